@@ -1,0 +1,1 @@
+"""Evaluate classification and clustering models, and publish the report."""

@@ -1,0 +1,121 @@
+"""Rows as the engine sees them: arrays of codes and numbers, already checked."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from evalreport.arrays import Floats, Hashes, Ints
+from evalreport.hashing import hash_integers
+from evalreport.task import Task
+
+BUCKETS = 256
+NOISE = -1
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """One model's output for a batch."""
+
+    labels: Ints | None = None
+    """Indices into `Task.classes`, or into `Model.clusters` with `NOISE` for no cluster."""
+    scores: Floats | None = None
+    """Finite float64: the positive class's score, or rows by `Task.classes` (fastest in column order)."""
+    projection: Floats | None = None
+    """Rows by 2: where a pipeline that reduces to two dimensions put each row."""
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Some of a task's rows. Codes may have any integer type, so widen them before doing arithmetic."""
+
+    task: Task
+    position: Ints | range
+    """Each row's place in the whole table, from 0."""
+    predictions: Mapping[str, Prediction]
+    truth: Ints | None = None
+    """Indices into `Task.classes`."""
+    weight: Floats | None = None
+    id_hash: Hashes | None = None
+    group_hash: Hashes | None = None
+    slices: tuple[Ints, ...] = ()
+    """For each of `Task.slicings`, indices into its labels."""
+    fold: Ints | None = None
+    """From 0, numbered on through the repeats. Every row occurs once in each repeat."""
+    features: Floats | None = None
+    """Rows by `Task.features`: finite float64, with text one-hot encoded."""
+    columns: pl.DataFrame | None = None
+    """The id, the image and the columns that metrics and examples asked for, under the config's names."""
+
+    def __len__(self) -> int:
+        return len(self.position)
+
+    @cached_property
+    def row_hash(self) -> Hashes:
+        """A random number that stays with the row from run to run."""
+        return hash_integers(self.position) if self.id_hash is None else self.id_hash
+
+    @cached_property
+    def bucket(self) -> Ints:
+        """The unit of resampling. A group's rows share one."""
+        return (self.row_hash if self.group_hash is None else self.group_hash).astype(np.uint8)
+
+    def take(self, index: Ints) -> "Batch":
+        return _take(self, index)
+
+    @staticmethod
+    def concatenate(batches: Sequence["Batch"]) -> "Batch":
+        return batches[0] if len(batches) == 1 else _concatenate(batches)
+
+
+Partition = Callable[[], Batch]
+"""Reads one batch. It can be pickled, so a worker may do the reading."""
+
+
+@dataclass(frozen=True)
+class Feed:
+    """A task and the way to its rows, which may be gone through more than once."""
+
+    task: Task
+    partitions: Callable[[], Iterator[Partition]]
+    count: int = 1
+    """How many partitions there are."""
+    warnings: Sequence[str] = ()
+
+
+def _take(rows: Any, index: Ints) -> Any:
+    match rows:
+        case Batch() | Prediction():
+            return replace(rows, **{f.name: _take(getattr(rows, f.name), index) for f in fields(rows)})
+        case np.ndarray() if rows.ndim == 2 and rows.flags.f_contiguous:
+            return rows.T.take(index, axis=1).T
+        case np.ndarray():
+            return rows.take(index, axis=0)
+        case pl.DataFrame():
+            return rows[index]
+        case range():
+            return index.astype(np.int64) * rows.step + rows.start
+        case tuple():
+            return tuple(_take(part, index) for part in rows)
+        case Mapping():
+            return {name: _take(part, index) for name, part in rows.items()}
+    return rows
+
+
+def _concatenate(parts: Sequence[Any]) -> Any:
+    match first := parts[0]:
+        case Batch() | Prediction():
+            joined = {f.name: _concatenate([getattr(part, f.name) for part in parts]) for f in fields(first)}
+            return replace(first, **joined)
+        case np.ndarray() | range():
+            return np.concatenate([np.arange(p.start, p.stop) if isinstance(p, range) else p for p in parts])
+        case pl.DataFrame():
+            return pl.concat(parts, how="vertical_relaxed")
+        case tuple():
+            return tuple(_concatenate(column) for column in zip(*parts, strict=True))
+        case Mapping():
+            return {name: _concatenate([part[name] for part in parts]) for name in first}
+    return first

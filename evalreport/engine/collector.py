@@ -1,0 +1,47 @@
+"""How a section asks the engine for the statistics that it draws."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, Protocol, cast
+
+from evalreport.config.schema import Config
+from evalreport.resources import Resources
+from evalreport.statistics.base import Statistic, T
+from evalreport.task import Model, Task
+
+
+@dataclass(frozen=True)
+class Setting:
+    """One task in one run."""
+
+    task: Task
+    config: Config
+    resources: Resources
+    reference: str
+    """The model that the others are compared with."""
+
+
+@dataclass(frozen=True)
+class Tallies:
+    """The finished tallies of all of a task's rows; with folds, the held-out rows of the first repeat."""
+
+    found: Mapping[tuple[str, Statistic[Any]], Any]
+
+    def of(self, model: Model, statistic: Statistic[T]) -> T:
+        tally = self.found[model.name, statistic]
+        if isinstance(tally, Exception):
+            raise tally
+        return cast(T, tally)
+
+
+class Collector(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    def needs(self, setting: Setting) -> Iterable[tuple[Model, Statistic[Any]]]:
+        """The statistics to count, and for which models."""
+        ...
+
+    def collect(self, setting: Setting, tallies: Tallies) -> Any:
+        """Strict JSON whose size does not grow with the rows, or None when there is nothing to show."""
+        ...

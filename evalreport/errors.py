@@ -1,0 +1,49 @@
+"""How the program says no."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from difflib import get_close_matches
+
+
+class RefusedError(ValueError):
+    """The config or the data cannot be evaluated. Each problem says where it is and how to fix it."""
+
+    def __init__(self, *problems: str) -> None:
+        super().__init__(*problems)
+        self.problems = problems
+
+    def __str__(self) -> str:
+        return "\n".join(self.problems)
+
+
+class Problems:
+    """Gathers refusals, so that the user hears of every mistake at once."""
+
+    def __init__(self, found: Iterable[str] = ()) -> None:
+        self.found = list(found)
+
+    def add(self, problem: str) -> None:
+        self.found.append(problem)
+
+    @contextmanager
+    def gather(self) -> Iterator[None]:
+        try:
+            yield
+        except RefusedError as refusal:
+            self.found.extend(refusal.problems)
+
+    def refuse_if_any(self) -> None:
+        if self.found:
+            raise RefusedError(*dict.fromkeys(self.found))
+
+
+def did_you_mean(typed: str, known: Iterable[str]) -> str:
+    """A sentence to append to a message, or nothing when no known name is close."""
+    by_folded = {name.casefold(): name for name in known}
+    close = get_close_matches(typed.casefold(), by_folded, n=1)
+    return f" Did you mean '{by_folded[close[0]]}'?" if close else ""
+
+
+def describe(error: BaseException) -> str:
+    """One line about an exception from someone else's code."""
+    return " ".join(f"{type(error).__name__}: {error}".split())

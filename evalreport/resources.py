@@ -1,0 +1,28 @@
+"""What a run may use."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Protocol, TypeVar
+
+from evalreport.progress import Progress
+
+Job = TypeVar("Job")
+Outcome = TypeVar("Outcome")
+
+
+class Workers(Protocol):
+    def map(self, work: Callable[[Job], Outcome], jobs: Iterable[Job]) -> Iterator[Outcome]:
+        """Do the jobs in other processes, a few at a time, and yield the outcomes in order."""
+        ...
+
+
+@dataclass(frozen=True)
+class Resources:
+    memory: int
+    """Bytes for the whole process."""
+    workers: Workers | None = None
+    """A cluster, if the config named one."""
+    cache: Path | None = None
+    """Where fitted predictions and embeddings are kept, unless caching is off."""
+    progress: Progress = field(default_factory=Progress)

@@ -1,0 +1,77 @@
+"""The parts of the results that are not tables."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from evalreport.task import Kind, Record
+
+Better = Literal["higher", "lower"]
+
+
+class Definition(Record):
+    """A metric as one config used it, so that a page can explain it without the plugin."""
+
+    name: str
+    """The name in the tables: the one the config used, or its `as`."""
+    builtin: str
+    """The name in the registry, whatever synonym was used."""
+    identity: str
+    """The registry name with the options that differ from the defaults. It is part of each row's key."""
+    revision: str
+    """Changes when the formula or an option's default does. Runs that differ in it cannot be compared."""
+    kind: Kind
+    summary: str
+    formula: str
+    better: Better | None
+    """None for a plain count."""
+    lowest: float | None
+    highest: float | None
+    averaging: dict[str, str] = {}
+    """By dataset, for a metric that exists for each class: `positive`, `macro`, `micro` or `weighted`."""
+
+
+class Verdict(Record):
+    """Which model is best on a task's first metric."""
+
+    dataset: str
+    kind: Kind
+    metric: str
+    ranking: tuple[str, ...]
+    """The models with a value, best first."""
+    tied: tuple[str, ...]
+    """The models that this much data cannot tell from the leader."""
+    reference: str | None
+    headline: str
+    details: tuple[str, ...] = ()
+
+
+class Failure(Record):
+    """Something that broke while the rest of the run went on."""
+
+    what: Literal["model", "metric", "section"]
+    name: str
+    dataset: str
+    message: str
+
+
+class SectionData(Record):
+    """What a section needs to draw itself."""
+
+    name: str
+    dataset: str
+    kind: Kind
+    data: Any
+
+
+class Provenance(Record):
+    started: datetime
+    seconds: float
+    seed: int
+    config: dict[str, Any]
+    """As written, with variables unexpanded and passwords hidden."""
+    config_fingerprint: str
+    versions: dict[str, str]
+    level: float | None
+    """The intervals' level, or None without intervals."""
+    class_rows: dict[str, dict[str, int]] = {}
+    """By dataset, the rows of each true class."""

@@ -1,0 +1,44 @@
+"""Everything that one run found."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+import polars as pl
+
+from evalreport.arrays import Floats
+from evalreport.results.records import Definition, Failure, Provenance, SectionData, Verdict
+from evalreport.results.tables import GATES
+from evalreport.task import Task
+
+Status = Literal["passed", "failed", "error"]
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Results:
+    """Tidy tables, and all else that a page is drawn from."""
+
+    name: str
+    title: str
+    description: str | None
+    provenance: Provenance
+    tasks: tuple[Task, ...]
+    definitions: tuple[Definition, ...]
+    metrics: pl.DataFrame
+    comparisons: pl.DataFrame
+    slices: pl.DataFrame
+    majority: pl.DataFrame
+    """What always predicting the commonest class scores, with the class shares as its probabilities."""
+    verdicts: tuple[Verdict, ...] = ()
+    sections: tuple[SectionData, ...] = ()
+    warnings: tuple[str, ...] = ()
+    failures: tuple[Failure, ...] = ()
+    gates: pl.DataFrame = field(default_factory=GATES.to_frame)
+    replicates: Mapping[str, Floats] = field(default_factory=dict)
+    """By row key, the first resampled values minus the value. Subtracting two of them pairs shared rows."""
+
+    @property
+    def status(self) -> Status:
+        if self.failures:
+            return "error"
+        return "passed" if self.gates["passed"].all() else "failed"

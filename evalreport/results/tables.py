@@ -1,0 +1,80 @@
+"""The fields of each table in the results."""
+
+import json
+
+import polars as pl
+
+_TEXT, _NUMBER, _COUNT, _FLAG = pl.String(), pl.Float64(), pl.Int64(), pl.Boolean()
+
+METRICS = pl.Schema(
+    {
+        "dataset": _TEXT,
+        "model": _TEXT,
+        "metric": _TEXT,
+        "class": _TEXT,
+        "slice": _TEXT,
+        "n": _COUNT,
+        "value": _NUMBER,
+        "low": _NUMBER,
+        "high": _NUMBER,
+        "method": _TEXT,
+        "note": _TEXT,
+        "key": _TEXT,
+        "error": _NUMBER,  # the standard error
+        "freedom": _NUMBER,  # that error's degrees of freedom
+        "small": _FLAG,  # too small to judge
+    }
+)
+COMPARISONS = pl.Schema(
+    {
+        "dataset": _TEXT,
+        "metric": _TEXT,
+        "class": _TEXT,
+        "slice": _TEXT,
+        "model": _TEXT,
+        "reference": _TEXT,
+        "difference": _NUMBER,
+        "low": _NUMBER,
+        "high": _NUMBER,
+        "p": _NUMBER,
+        "method": _TEXT,
+    }
+)
+SLICES = pl.Schema(
+    {
+        "dataset": _TEXT,
+        "model": _TEXT,
+        "metric": _TEXT,
+        "slice": _TEXT,
+        "rest": _NUMBER,  # the mean of the slicing's other slices, weighted by their rows
+        "difference": _NUMBER,
+        "p": _NUMBER,
+        "flagged": _FLAG,  # worse than the rest beyond noise, corrected for the number of slices
+    }
+)
+MAJORITY = pl.Schema({"dataset": _TEXT, "metric": _TEXT, "class": _TEXT, "value": _NUMBER})
+GATES = pl.Schema(
+    {
+        "dataset": _TEXT,
+        "model": _TEXT,
+        "metric": _TEXT,
+        "class": _TEXT,
+        "slice": _TEXT,
+        "passed": _FLAG,
+        "message": _TEXT,
+    }
+)
+TABLES = {
+    "metrics": METRICS,
+    "comparisons": COMPARISONS,
+    "slices": SLICES,
+    "majority": MAJORITY,
+    "gates": GATES,
+}
+
+
+def row_key(dataset: str, model: str, identity: str, class_: str | None, slice_key: str | None) -> str:
+    """What history matches rows on: a JSON list, so that no name can be mistaken for a separator."""
+    return json.dumps(
+        [dataset, model, identity, class_, slice_key], ensure_ascii=False, separators=(",", ":")
+    )

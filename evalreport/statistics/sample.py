@@ -1,0 +1,83 @@
+"""Bounded selections of whole rows: random samples, worst errors and the like."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+
+from evalreport.arrays import Floats, Ints
+from evalreport.batch import Batch
+from evalreport.hashing import hash_integers, uniform
+from evalreport.statistics.base import Statistic
+from evalreport.task import Model
+
+
+def lowest(priority: Floats, size: int, strata: Ints | None = None) -> Ints:
+    """Indices of the `size` lowest finite priorities in each stratum, lowest first."""
+    candidates = _candidates(priority, size, strata)
+    candidates = candidates[np.argsort(priority[candidates], kind="stable")]
+    if strata is None:
+        return candidates[:size]
+    order = np.argsort(strata[candidates], kind="stable")
+    grouped = strata[candidates][order]
+    rank = np.arange(len(order)) - np.searchsorted(grouped, grouped)
+    return candidates[np.sort(order[rank < size])]
+
+
+def _candidates(priority: Floats, size: int, strata: Ints | None) -> Ints:
+    """Rule out most rows without sorting them: a stratum's cut-off in some rows bounds that in all."""
+    finite = np.isfinite(priority)
+    if len(priority) < 16 * max(size, 1024):
+        return np.flatnonzero(finite)
+    codes = np.zeros(len(priority), np.uint8) if strata is None else strata
+    if codes.min() < 0 or codes.max() > len(codes):
+        return np.flatnonzero(finite)
+    some = lowest(priority[::8], size, codes[::8]) * 8
+    filled = np.bincount(codes[some], minlength=int(codes.max()) + 1) == size
+    cutoff = np.where(filled, -np.inf, np.inf)
+    np.maximum.at(cutoff, codes[some], priority[some])
+    return np.flatnonzero(finite & (priority <= cutoff[codes]))
+
+
+def shuffled(batch: Batch, seed: int = 0) -> Floats:
+    """A seeded priority between 0 and 1 for each row, which does not depend on the batching."""
+    return uniform(hash_integers(batch.row_hash ^ np.uint64(seed)))
+
+
+@dataclass(frozen=True)
+class Selected:
+    """The chosen rows, lowest priority first."""
+
+    rows: Batch
+    priority: Floats
+    strata: Ints | None
+    size: int
+
+    def trimmed(self) -> "Selected":
+        kept = lowest(self.priority, self.size, self.strata)
+        strata = None if self.strata is None else self.strata[kept]
+        return Selected(self.rows.take(kept), self.priority[kept], strata, self.size)
+
+    def __add__(self, other: "Selected") -> "Selected":
+        rows = Batch.concatenate([self.rows, other.rows])
+        priority = np.concatenate([self.priority, other.priority])
+        if self.strata is None or other.strata is None:
+            return Selected(rows, priority, None, self.size).trimmed()
+        return Selected(rows, priority, np.concatenate([self.strata, other.strata]), self.size).trimmed()
+
+
+@dataclass(frozen=True)
+class Selection(Statistic[Selected]):
+    """Keeps the `limit` rows of lowest priority in each stratum."""
+
+    limit: int
+
+    @abstractmethod
+    def priority(self, batch: Batch, model: Model) -> Floats:
+        """Lower goes first. A row with infinity is never chosen."""
+
+    def strata(self, batch: Batch, model: Model) -> Ints | None:
+        return None
+
+    def tally(self, batch: Batch, model: Model, survey: None) -> Selected:
+        return Selected(batch, self.priority(batch, model), self.strata(batch, model), self.limit).trimmed()

@@ -1,0 +1,84 @@
+"""What is being evaluated: one dataset's classes, slices and models, without any of its rows."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+Kind = Literal["classification", "clustering"]
+FOLD_SLICING = "cv_fold"
+
+
+class Record(BaseModel):
+    """An immutable value that is saved with the results."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+
+class Model(Record):
+    """One model on one dataset, and what it offers."""
+
+    name: str
+    source: str = ""
+    """A short description: its columns, estimator or file."""
+    error: str | None = None
+    """Why it failed. A failed model has no predictions."""
+    unlabelled: str | None = None
+    """Why it has no predicted labels, if it has none."""
+    scores: Literal["none", "margins", "probabilities"] = "none"
+    threshold: float | None = None
+    """Set when its labels are `score >= threshold`."""
+    clusters: tuple[str, ...] = ()
+    """The names of its clusters, noise aside."""
+    has_noise: bool = False
+    family: str | None = None
+    """The config entry that a sweep made it from."""
+    swept: dict[str, Any] = {}
+    """Its values of the swept parameters."""
+
+
+class Slicing(Record):
+    """A way to divide the rows. Each row is in exactly one of its slices."""
+
+    name: str
+    """`region`, or `region, device` for a cross."""
+    labels: tuple[str, ...]
+    """`region=north` and so on, in natural order."""
+    keys: tuple[str, ...]
+    """An identity for each slice that is unambiguous whatever the values contain."""
+
+
+class Task(Record):
+    """A dataset with its classifiers, or a dataset with its clusterers."""
+
+    dataset: str
+    kind: Kind
+    rows: int
+    """Rows evaluated. Cross-validation repeats count once."""
+    models: tuple[Model, ...]
+    classes: tuple[str, ...] = ()
+    """Declared, true and predicted classes. Empty for clustering without a target."""
+    positive: int | None = None
+    """The positive class's index. Set only when there are exactly two classes."""
+    slicings: tuple[Slicing, ...] = ()
+    folds: int = 1
+    repeats: int = 1
+    features: tuple[str, ...] = ()
+    """The names of the columns of `Batch.features`."""
+    target: str | None = None
+    id: str | None = None
+    weight: str | None = None
+    group: str | None = None
+    image_shape: tuple[int, ...] | None = None
+    image_column: str | None = None
+    source: str = ""
+    """Where the rows came from, as the config wrote it and without secrets."""
+    split: str | None = None
+    """The split in words."""
+    dropped: int = 0
+    """Rows left out by `missing: drop`."""
+    fingerprint: str = ""
+    """Changes when the data does."""
+
+    @property
+    def working_models(self) -> list[Model]:
+        return [model for model in self.models if model.error is None]
