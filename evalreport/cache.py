@@ -1,10 +1,81 @@
 """Keeps what is slow to make in the user's cache folder, away from anything that gets published."""
 
+import hashlib
 import os
+import pickle
+import sys
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, TypeVar, cast
 
+import numpy as np
 from platformdirs import user_cache_path
+
+Value = TypeVar("Value")
+LIBRARIES = ("evalreport", "numpy", "scipy", "scikit-learn")
 
 
 def cache_folder() -> Path:
     return Path(os.environ.get("EVALREPORT_CACHE") or user_cache_path("evalreport"))
+
+
+def cached(folder: Path | None, key_parts: Iterable[object], compute: Callable[[], Value]) -> Value:
+    """What `compute` gives, or gave before for the same key and library versions. It must not be None."""
+    entry = Entry(folder, key_parts)
+    found = entry.read()
+    if found is None:
+        entry.write(found := compute())
+    return cast(Value, found)
+
+
+class Entry:
+    """One value's place in the cache. With no folder, nothing is found and nothing is kept."""
+
+    def __init__(self, folder: Path | None, key_parts: Iterable[object]) -> None:
+        self.path = folder and folder / "values" / digest([library_versions(), *key_parts])
+
+    def read(self) -> Any:
+        """The value, or None if it is absent or damaged."""
+        if self.path is None:
+            return None
+        try:
+            stored = self.path.read_bytes()
+        except OSError:
+            return None
+        checksum, body = stored[:32], stored[32:]
+        return pickle.loads(body) if hashlib.sha256(body).digest() == checksum else None
+
+    def write(self, value: object) -> None:
+        if self.path is None:
+            return
+        body = pickle.dumps(value)
+        with suppress(OSError):  # a full or read-only cache only costs time
+            self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            with TemporaryDirectory(dir=self.path.parent) as scratch:
+                draft = Path(scratch, "draft")
+                draft.write_bytes(hashlib.sha256(body).digest() + body)
+                draft.replace(self.path)
+
+
+def digest(parts: Iterable[object]) -> str:
+    """A hash of numeric arrays and of plain values, which count by their `repr`."""
+    total = hashlib.sha256()
+    for part in parts:
+        if isinstance(part, np.ndarray):
+            total.update(f"{part.dtype}{part.shape}".encode())
+            total.update(hashlib.sha256(np.ascontiguousarray(part).reshape(-1).view(np.uint8).data).digest())
+        elif isinstance(part, list | tuple):
+            total.update(digest(part).encode())
+        else:
+            total.update(hashlib.sha256(repr(part).encode()).digest())
+    return total.hexdigest()
+
+
+@cache
+def library_versions() -> tuple[str, ...]:
+    from importlib.metadata import version
+
+    return (sys.version, *map(version, LIBRARIES))

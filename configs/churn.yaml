@@ -1,0 +1,22 @@
+# Three models whose predictions are already in a file. Nothing is fitted.
+title: Customer churn
+description: Synthetic data. The customers and the models' scores were made up by data/make_churn.py.
+
+datasets:
+  customers:
+    path: data/synthetic_churn.csv
+    target: churned                   # 1 is the positive class unless `positive` says otherwise
+    id: customer                      # pairs the rows from one run to the next
+    slices:
+      - region
+      - plan
+      - {column: age, bins: [30, 60]}
+      - {column: scored_on, every: month}
+
+models:
+  production: {score: p_production}   # the first model is the one the others are compared with
+  challenger: {score: p_challenger, threshold: 0.4}
+  rule_of_thumb: {prediction: rule_of_thumb}
+
+report:
+  examples: [region, plan, age, support_calls]   # shown beside the most confident errors
