@@ -1,0 +1,6 @@
+"""YAML to a frozen Config, with the file and line of every mistake."""
+
+from evalreport.config.loading import json_schema, load_config
+from evalreport.config.schema import Config
+
+__all__ = ["Config", "json_schema", "load_config"]

@@ -1,158 +1,273 @@
-"""The config's keys."""
+"""The config's top-level keys."""
 
+import os
+import re
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ByteSize, ConfigDict, Field, PrivateAttr
+from pydantic import AfterValidator, BeforeValidator, ByteSize, Field, PrivateAttr, WithJsonSchema
 
+from evalreport.config import forms, secrets
+from evalreport.config.datasets import DatasetSpec, Image, ReadOptions, SliceSpec, Split
+from evalreport.config.document import Keyed, dotted, texts, trail, typed
+from evalreport.config.forms import Count, Keys, Name, Names, Number, Numeric, Scalar, Seed, Text, Value
+from evalreport.config.models import ModelSpec, Step
+from evalreport.errors import RefusedError
 
-class Keys(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
-
-class ReadOptions(Keys):
-    separator: str | None = None
-    decimal: Literal[".", ","] | None = None
-    encoding: str = "utf-8"
-    header: bool | tuple[str, ...] = True
-    skip_lines: int | None = None
-    sheet: str | int | None = None
-    null_values: tuple[str, ...] = ()
-
-
-class SliceSpec(Keys):
-    column: str
-    bins: tuple[float, ...] | None = None
-    every: Literal["day", "week", "month"] | None = None
-
-
-class Split(Keys):
-    test_size: int | float | None = None
-    seed: int | None = None
-    stratify: bool = False
-    folds: int | None = None
-    repeats: int = 1
-    column: str | None = None
-    train: str | None = None
-
-
-class Image(Keys):
-    shape: tuple[int, ...] | None = None
-    column: str | None = None
-
-
-class DatasetSpec(Keys):
-    path: tuple[str, ...] = ()
-    builtin: Literal["iris", "digits", "wine", "breast_cancer"] | None = None
-    database: str | None = None
-    query: str | None = None
-    read: ReadOptions = ReadOptions()
-    target: str | None = None
-    positive: str | None = None
-    classes: tuple[str, ...] | None = None
-    labels: dict[str, str] = {}
-    id: str | None = None
-    weight: str | None = None
-    group: str | None = None
-    features: tuple[str, ...] | None = None
-    slices: tuple[tuple[SliceSpec, ...], ...] = ()
-    filter: str | None = None
-    split: Split | None = None
-    missing: Literal["refuse", "drop"] = "refuse"
-    image: Image | None = None
-
-
-class Step(Keys):
-    estimator: str
-    params: dict[str, Any] = {}
-
-
-class ModelSpec(Keys):
-    datasets: tuple[str, ...] | None = None
-    prediction: str | None = None
-    score: str | None = None
-    threshold: float | None = None
-    scores: str | dict[str, str] | None = None
-    cluster: str | None = None
-    noise: str = "-1"
-    path: tuple[str, ...] = ()
-    read: ReadOptions = ReadOptions()
-    estimator: str | None = None
-    params: dict[str, Any] = {}
-    pipeline: tuple[Step, ...] = ()
-    sweep: dict[str, tuple[Any, ...]] = {}
-    load: str | None = None
-    trust: bool = False
+__all__ = [
+    "AgainstModel",
+    "Config",
+    "DatasetSpec",
+    "EngineOptions",
+    "GateSpec",
+    "HistoryOptions",
+    "Image",
+    "MetricSpec",
+    "ModelSpec",
+    "ReadOptions",
+    "ReportOptions",
+    "SliceSpec",
+    "Split",
+    "Step",
+    "Uncertainty",
+]
 
 
 class MetricSpec(Keys):
-    name: str
-    alias: str | None = None
-    options: dict[str, Any] = {}
+    """A metric's name or a function's import path, with its options."""
+
+    name: Name
+    alias: Name | None = None
+    options: dict[str, Value] = {}
+
+
+def _metric(value: Any) -> Any:
+    if isinstance(value, MetricSpec):
+        return value
+    if isinstance(value, str):
+        return {"name": value}
+    if isinstance(value, Mapping) and len(value) == 1:
+        [(name, given)] = value.items()
+        if isinstance(given, Mapping) or typed(given) is None:
+            options = dict(given) if isinstance(given, Mapping) else {}
+            return {"name": name, "alias": options.pop("as", None), "options": options}
+    raise ValueError(
+        "should be a name, or one name with its options under it, as in {f1: {average: weighted}}"
+    )
 
 
 class Uncertainty(Keys):
-    level: float = 0.95
-    replicates: int = 1000
-    method: Literal["bootstrap", "classical"] = "bootstrap"
-    reference: str | None = None
-    false_alarms: float = 0.01
+    """Intervals and comparisons."""
+
+    level: Annotated[float, Field(ge=0.5, lt=1), Numeric] = Field(
+        default=0.95, description="The intervals' confidence level."
+    )
+    replicates: Annotated[int, Field(ge=20, le=100_000), Numeric] = Field(
+        default=1000, description="The number of bootstrap replicates."
+    )
+    method: Literal["bootstrap", "classical"] = Field(
+        default="bootstrap", description="With classical: Wilson, DeLong and McNemar where they apply."
+    )
+    reference: Name | None = Field(
+        default=None, description="The model to compare with. The first by default."
+    )
+    false_alarms: Annotated[float, Field(gt=0, le=0.5), Numeric] = Field(
+        default=0.01, description="The chance that noise alone fails any max_drop gate of a run."
+    )
+
+
+def _uncertainty(value: Any) -> Any:
+    switch = forms.as_switch(value)
+    return value if switch is None else {} if switch else None
 
 
 class AgainstModel(Keys):
-    model: str
+    """Another model of the same run."""
+
+    model: Name = Field(description="Its name.")
+
+
+def _against(value: Any) -> Any:
+    if (
+        isinstance(value, Mapping)
+        and list(value) == ["model"]
+        and isinstance(forms.as_text(value["model"]), str)
+    ):
+        return {"model": forms.as_text(value["model"])}
+    if isinstance(value, AgainstModel) or value in ("baseline", "previous"):
+        return value
+    raise ValueError("should be baseline, previous or {model: NAME}")
 
 
 class GateSpec(Keys):
-    metric: str
-    dataset: str | None = None
-    model: str | None = None
-    class_: str | None = Field(None, alias="class")
-    slices: bool | tuple[str, ...] = False
-    severity: Literal["fail", "warn"] = "fail"
-    min: float | None = None
-    max: float | None = None
-    max_drop: float | None = None
-    against: Literal["baseline", "previous"] | AgainstModel = "baseline"
+    """A condition that a run must meet."""
+
+    metric: Name = Field(description="The metric to check.")
+    dataset: Name | None = Field(default=None, description="Check this dataset only.")
+    model: Name | None = Field(default=None, description="Check this model only.")
+    class_: Name | None = Field(default=None, alias="class", description="Check this class's value.")
+    slices: forms.SwitchOrNames = Field(
+        default=False, description="Check slices too: true, or a list of them."
+    )
+    severity: Literal["fail", "warn"] = Field(default="fail", description="What a breach does to the run.")
+    min: Number | None = Field(default=None, description="The lowest value that passes.")
+    max: Number | None = Field(default=None, description="The highest value that passes.")
+    max_drop: Annotated[float, Field(ge=0), Numeric] | None = Field(
+        default=None, description="How much worse the value may get, beyond noise."
+    )
+    against: Annotated[Literal["baseline", "previous"] | AgainstModel, BeforeValidator(_against)] = Field(
+        default="baseline", description="What max_drop compares with."
+    )
 
 
 class HistoryOptions(Keys):
-    keep: int | None = None
+    """Earlier runs."""
+
+    keep: Count | None = Field(default=None, description="How many runs to keep. All by default.")
+
+
+def _examples(value: Any) -> Any:
+    names = forms.switch_or_names(value)
+    return () if names is True else names
+
+
+_Embedding = Literal["pca", "isomap", "tsne"]
 
 
 class ReportOptions(Keys):
-    sections: tuple[str, ...] | None = None
-    templates: str | None = None
-    embeddings: tuple[Literal["pca", "isomap", "tsne"], ...] | None = None
-    examples: Literal[False] | tuple[str, ...] = ()
+    """What the page shows."""
+
+    sections: Names | None = Field(
+        default=None, description="The sections to show. All that apply by default."
+    )
+    templates: Name | None = Field(
+        default=None, description="A folder of templates that replace the built-in ones."
+    )
+    embeddings: (
+        Annotated[
+            tuple[_Embedding, ...],
+            BeforeValidator(forms.as_list, json_schema_input_type=_Embedding | list[_Embedding]),
+        ]
+        | None
+    ) = Field(default=None, description="The projections of the features to draw. PCA by default.")
+    examples: Annotated[
+        Literal[False] | tuple[str, ...],
+        BeforeValidator(_examples, json_schema_input_type=Scalar | list[Scalar]),
+    ] = Field(
+        default=(), description="Columns to show with the worst errors, or false to publish no row at all."
+    )
+
+
+_Memory = Annotated[ByteSize, WithJsonSchema({"type": ["string", "integer"]})]
+
+
+def _enough_memory(size: ByteSize) -> ByteSize:
+    if size < 1_000_000:
+        raise ValueError("should be 1MB or more, with its unit, as in 2GB")
+    return size
 
 
 class EngineOptions(Keys):
-    memory: ByteSize | None = None
-    dask: str | None = None
+    """What a run may use."""
+
+    memory: Annotated[_Memory, AfterValidator(_enough_memory)] | None = Field(
+        default=None,
+        description="The memory to stay within, such as 2GB. Half of what is available by default.",
+    )
+    dask: Name | None = Field(
+        default=None, description="local, or a Dask scheduler's address: tcp://host:port."
+    )
+
+
+_MetricForm = str | Annotated[dict[str, dict[str, Any] | None], Field(min_length=1, max_length=1)]
+_Metrics = Annotated[
+    tuple[Annotated[MetricSpec, BeforeValidator(_metric)], ...],
+    Field(min_length=1),
+    BeforeValidator(forms.as_list, json_schema_input_type=_MetricForm | list[_MetricForm]),
+]
 
 
 class Config(Keys):
-    name: str
-    title: str | None = None
-    description: str | None = None
-    seed: int = 0
-    datasets: dict[str, DatasetSpec]
-    models: dict[str, ModelSpec]
-    metrics: tuple[MetricSpec, ...] | None = None
-    uncertainty: Uncertainty | None = Uncertainty()
-    gates: tuple[GateSpec, ...] = ()
-    history: HistoryOptions = HistoryOptions()
-    report: ReportOptions = ReportOptions()
-    plugins: tuple[str, ...] = ()
-    engine: EngineOptions = EngineOptions()
+    """What to evaluate, and how to judge and report it."""
+
+    name: Annotated[Text, AfterValidator(forms.folder_name)] = Field(
+        default="report",
+        description="The report's folder. By default, the config file's name without its ending.",
+    )
+    title: Text | None = Field(default=None, description="The page's heading.")
+    description: Text | None = Field(default=None, description="A paragraph under the heading.")
+    seed: Seed = Field(default=0, description="Seeds splits, estimators, samples and the bootstrap.")
+    datasets: dict[Name, DatasetSpec] = Field(min_length=1, description="The data to evaluate on, by name.")
+    models: dict[Name, ModelSpec] = Field(min_length=1, description="The models to evaluate, by name.")
+    metrics: _Metrics | None = Field(
+        default=None, description="The metrics to compute. The first ranks the models."
+    )
+    uncertainty: Annotated[
+        Uncertainty | None, BeforeValidator(_uncertainty, json_schema_input_type=bool | Uncertainty | None)
+    ] = Field(
+        default_factory=Uncertainty, description="Options for intervals and comparisons, or false for none."
+    )
+    gates: Annotated[
+        tuple[GateSpec, ...], BeforeValidator(forms.as_list, json_schema_input_type=GateSpec | list[GateSpec])
+    ] = Field(default=(), description="Conditions that fail the run when they are not met.")
+    history: HistoryOptions = Field(default_factory=HistoryOptions, description="How many runs to keep.")
+    report: ReportOptions = Field(default_factory=ReportOptions, description="What the page shows.")
+    plugins: Names = Field(default=(), description="Python files or modules that add metrics or sections.")
+    engine: EngineOptions = Field(default_factory=EngineOptions, description="Memory and workers.")
 
     _folder: Path = PrivateAttr(default_factory=Path.cwd)
+    _file: Path | None = PrivateAttr(default=None)
+    _document: Keyed = PrivateAttr(default_factory=Keyed)
+
+    def read_from(self, document: Keyed, file: Path | None) -> None:
+        """Remember what this config was made from."""
+        self._document, self._file = document, file
+        if file:
+            self._folder = file.absolute().parent
+
+    @property
+    def file(self) -> Path | None:
+        """The config's file, unless it was given as a dict."""
+        return self._file
+
+    @property
+    def written(self) -> dict[str, Any]:
+        """The config as written and overridden, fit for JSON: variables unexpanded, passwords hidden."""
+        return dict(secrets.publishable(self._document))
 
     def where(self, *keys: str | int) -> str:
-        """The file and line of a key, to start a message with."""
-        return ".".join(map(str, keys))
+        """The file and line of a key, or of the nearest key around it, to start a message with."""
+        return place_in(self._document, self._file, keys)
+
+    def expand(self, text: str) -> str:
+        """The text with `${VAR}` and `${VAR:-default}` filled in from the environment."""
+
+        def value(variable: re.Match[str]) -> str:
+            name = variable["name"]
+            found = os.environ.get(name) or variable["default"]
+            if found is None:
+                place = next((at for held, at in texts(self._document) if variable[0] in held), self.where())
+                raise RefusedError(
+                    f"{place}: the environment variable {name} is not set, or empty. "
+                    f"Set it, or give a default, as in ${{{name}:-value}}."
+                )
+            return found
+
+        return secrets.VARIABLE.sub(value, text)
 
     def resolve(self, path: str) -> Path:
-        """A path as the config wrote it, with variables expanded, from the config's folder."""
-        return self._folder / path
+        """A path as the config wrote it, with variables and ~ expanded, from the config's folder."""
+        # Unlike Path.expanduser, this leaves a name such as ~old.csv alone.
+        return self._folder / os.path.expanduser(self.expand(path))  # noqa: PTH111
+
+    def hide_secrets(self, text: str) -> str:
+        """The text without passwords, and with `${VAR}` in place of each variable's value."""
+        return secrets.hide(text, secrets.secrets_in(held for held, _ in texts(self._document)))
+
+
+def place_in(document: Keyed, file: Path | None, keys: tuple[str | int, ...]) -> str:
+    if steps := trail(document, keys):
+        container, key = steps[-1]
+        return str(container.places[key])
+    return file.name if file else dotted(keys) or "config"

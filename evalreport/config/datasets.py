@@ -1,0 +1,141 @@
+"""The keys of a dataset."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from evalreport.config import forms
+from evalreport.config.document import Plain
+from evalreport.config.forms import Count, Keys, Name, Names, Number, Numeric, Scalar, Seed, SomeNames
+
+
+def _sheet(value: Any) -> Any:
+    if isinstance(value, Plain) and value.isdecimal() and str(int(value)) == value:
+        return int(value)
+    if not isinstance(value, str | int):
+        raise ValueError("should be a sheet's name or position")
+    return value
+
+
+class ReadOptions(Keys):
+    """How to read a file, where the file itself does not tell."""
+
+    separator: Annotated[str, AfterValidator(forms.separator)] | None = Field(
+        default=None, description="The character between cells, or the word tab. Found from the header."
+    )
+    decimal: Literal[".", ","] | None = Field(
+        default=None, description="The decimal mark. Found from the values."
+    )
+    encoding: Annotated[str, AfterValidator(forms.encoding)] = Field(
+        default="utf-8", description="The text encoding, such as cp1252 or utf-16."
+    )
+    header: forms.SwitchOrNames = Field(
+        default=True,
+        description="For a file without a header: the columns' names, or false for column_1 and so on.",
+    )
+    skip_lines: Annotated[int, Field(ge=0), Numeric] | None = Field(
+        default=None, description="How many lines come before the header. Found from the columns' names."
+    )
+    sheet: Annotated[str | int, BeforeValidator(_sheet)] | None = Field(
+        default=None, description="A worksheet's name, or its position counted from 1."
+    )
+    null_values: forms.Texts = Field(
+        default=(), description="Cell contents that mean missing, besides nothing."
+    )
+
+
+class SliceSpec(Keys):
+    """One column to slice by."""
+
+    column: Name = Field(description="The column.")
+    bins: Annotated[tuple[Number, ...], Field(min_length=1), AfterValidator(forms.rising)] | None = Field(
+        default=None, description="Edges that divide a column of numbers."
+    )
+    every: Literal["day", "week", "month"] | None = Field(
+        default=None, description="The period that divides a column of dates."
+    )
+
+
+def _cross(value: Any) -> Any:
+    parts = forms.as_list(value)
+    if not isinstance(parts, list | tuple):
+        return parts
+    return [part if isinstance(part, Mapping | SliceSpec) else {"column": part} for part in parts]
+
+
+def _test_size(value: Any) -> Any:
+    size = forms.as_number(value)
+    if not (size >= 1 if isinstance(size, int) else 0 < size < 1):
+        raise ValueError("should be a share between 0 and 1, or a whole number of rows")
+    return size
+
+
+class Split(Keys):
+    """Which rows fit the estimators, and which rows test them."""
+
+    test_size: Annotated[int | float, BeforeValidator(_test_size)] | None = Field(
+        default=None, description="The share or number of rows held out; 0.25 if no other split is given."
+    )
+    seed: Seed | None = Field(default=None, description="Seeds the shuffle. The config's seed by default.")
+    stratify: bool = Field(default=False, description="Keep the classes' shares in the held-out rows.")
+    folds: Annotated[int, Field(ge=2, le=1000), Numeric] | None = Field(
+        default=None, description="Cross-validate with this many stratified folds."
+    )
+    repeats: Annotated[int, Field(ge=1, le=1000), Numeric] = Field(
+        default=1, description="How often to repeat the cross-validation."
+    )
+    column: Name | None = Field(default=None, description="A column that says train or test.")
+    train: Name | None = Field(default=None, description="A file of training rows.")
+
+
+class Image(Keys):
+    """Where each row's picture is."""
+
+    shape: Annotated[tuple[Count, ...], Field(min_length=2, max_length=3)] | None = Field(
+        default=None, description="Height, width and perhaps channels, when the features are pixels."
+    )
+    column: Name | None = Field(default=None, description="A column of paths to image files.")
+
+
+_OneSlice = Scalar | SliceSpec
+_Cross = Annotated[tuple[SliceSpec, ...], Field(min_length=1), BeforeValidator(_cross)]
+_Slices = Annotated[
+    tuple[_Cross, ...],
+    BeforeValidator(forms.as_list, json_schema_input_type=_OneSlice | list[_OneSlice | list[_OneSlice]]),
+]
+
+
+class DatasetSpec(Keys):
+    """A table of rows to evaluate on."""
+
+    path: Names = Field(default=(), description="A file, folder or glob, or a list of them.")
+    builtin: Literal["iris", "digits", "wine", "breast_cancer"] | None = Field(
+        default=None, description="A sample dataset that comes with scikit-learn."
+    )
+    database: Name | None = Field(default=None, description="sqlite:///file.db or postgresql://host/name.")
+    query: Name | None = Field(default=None, description="The SELECT statement to run on the database.")
+    read: ReadOptions = Field(default_factory=ReadOptions, description="How to read the files.")
+    target: Name | None = Field(default=None, description="The column of true labels.")
+    positive: Name | None = Field(default=None, description="The class to detect.")
+    classes: SomeNames | None = Field(default=None, description="The classes, in the order to show them.")
+    labels: dict[Name, Name] = Field(
+        default={}, description="New names for labels, in truth and predictions."
+    )
+    id: Name | None = Field(default=None, description="The column that identifies a row.")
+    weight: Name | None = Field(default=None, description="The column of sample weights.")
+    group: Name | None = Field(
+        default=None, description="The column that ties dependent rows, such as a patient."
+    )
+    features: SomeNames | None = Field(
+        default=None, description="Columns or patterns such as pixel_*. By default, all without another role."
+    )
+    slices: _Slices = Field(
+        default=(), description="Columns to break the results down by. An inner list crosses them."
+    )
+    filter: Name | None = Field(default=None, description="A SQL condition that rows must meet.")
+    split: Split | None = Field(default=None, description="How to divide the rows for fitting and testing.")
+    missing: Literal["refuse", "drop"] = Field(
+        default="refuse", description="What to do with rows that have no target, prediction or score."
+    )
+    image: Image | None = Field(default=None, description="Shows rows as pictures.")

@@ -1,0 +1,122 @@
+"""From a file or dict to a Config, finding every mistake on the way."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from evalreport.config.document import Keyed, from_python, trail
+from evalreport.config.overrides import apply_override
+from evalreport.config.rules import Mistake, broken_rules
+from evalreport.config.schema import Config, place_in
+from evalreport.config.secrets import hide_passwords
+from evalreport.config.wording import explain, intended_key
+from evalreport.config.yaml_text import read_file
+from evalreport.errors import Problems, RefusedError
+
+MAX_PROBLEMS = 100
+
+
+def load_config(
+    source: str | Path | Mapping[str, Any], overrides: Sequence[str] = ()
+) -> tuple[Config, list[str]]:
+    """The config and its problems.
+
+    Entries with mistakes are left out, so that the rest can still be checked against metrics and files.
+    A config that comes with problems must not be run. RefusedError is raised when too little is left.
+    """
+    problems = Problems()
+    file = None if isinstance(source, Mapping) else Path(source)
+    document = read_file(file, problems.found) if file else from_python(source)
+    if not isinstance(document, Keyed):
+        raise RefusedError(
+            f"{file}: this is not a config, which has the keys `datasets` and `models`. "
+            "`evalreport init DATA` writes one for a data file."
+        )
+    for override in overrides:
+        with problems.gather():
+            apply_override(document, override, problems.found)
+    config = None
+    with problems.gather():
+        config = _Pruner(document, file, problems.found).config()
+    found = [hide_passwords(problem) for problem in dict.fromkeys(problems.found)][:MAX_PROBLEMS]
+    if config is None:
+        raise RefusedError(*found)
+    return config, found
+
+
+def json_schema() -> dict[str, Any]:
+    """The config's JSON Schema, for editors."""
+    schema = Config.model_json_schema()
+    del schema["properties"]["name"]["default"]
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema, "title": "evalreport config"}
+
+
+class _Pruner:
+    """Validates again and again, each time without the entries that were wrong."""
+
+    def __init__(self, document: Keyed, file: Path | None, problems: list[str]) -> None:
+        self.document, self.file, self.problems = document, file, problems
+        self.default_name = {"name": file.stem} if file else {}
+
+    def config(self) -> Config | None:
+        while len(self.problems) < MAX_PROBLEMS:
+            given = {
+                key: value for key, value in self.document.items() if key != "name" or value not in ("", None)
+            }
+            try:
+                config = Config.model_validate(self.default_name | given)
+            except ValidationError as invalid:
+                if not self.repair(invalid):
+                    return None
+                continue
+            config.read_from(self.document, self.file)
+            if not (mistakes := list(broken_rules(config, self.document))):
+                return config
+            self.report(mistakes)
+            if not self.prune(mistakes):
+                return None
+        return None
+
+    def repair(self, invalid: ValidationError) -> bool:
+        """Report the errors and take them out. False if that changed nothing."""
+        errors = invalid.errors(include_url=False)[:MAX_PROBLEMS]
+        misspelt = [error for error in errors if error["type"] == "extra_forbidden"]
+        # Keys are put right first, since a misspelt key is also a missing one.
+        mistakes = [explain(error, self.document) for error in misspelt or errors]
+        if self.default_name and "name" not in self.document and any(m.keys == ("name",) for m in mistakes):
+            self.problems.append(
+                f"{self.file}: this file's name cannot name the report's folder. Add a `name`."
+            )
+            self.default_name = {}
+            return True
+        self.report(mistakes)
+        renamed = [mistake for mistake in mistakes if misspelt and self.rename(mistake)]
+        return self.prune([mistake for mistake in mistakes if mistake not in renamed]) or bool(renamed)
+
+    def report(self, mistakes: list[Mistake]) -> None:
+        for mistake in mistakes:
+            steps = trail(self.document, mistake.keys)
+            entry = steps[-1][0][steps[-1][1]] if steps else self.document
+            if mistake.message and not (mistake.lack and getattr(entry, "pruned", None)):
+                self.problems.append(f"{place_in(self.document, self.file, mistake.keys)}: {mistake.message}")
+
+    def rename(self, mistake: Mistake) -> bool:
+        container, key = trail(self.document, mistake.keys)[-1]
+        meant = intended_key(mistake.keys)
+        if meant is None or key != mistake.keys[-1] or meant in container:
+            return False
+        container.put(meant, container[key], container.places[key])
+        container.prune(key)
+        return True
+
+    def prune(self, mistakes: list[Mistake]) -> bool:
+        trails = (trail(self.document, mistake.prune or mistake.keys) for mistake in mistakes)
+        doomed = {(id(steps[-1][0]), steps[-1][1]): steps[-1] for steps in trails if steps}
+        # Later items go first, so that the positions of earlier ones hold.
+        for container, key in sorted(
+            doomed.values(), key=lambda step: -step[1] if isinstance(step[1], int) else 0
+        ):
+            container.prune(key)
+        return bool(doomed)

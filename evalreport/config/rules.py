@@ -1,0 +1,173 @@
+"""Rules that span several keys."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from evalreport.config.document import Keyed, KeyPath
+from evalreport.config.forms import Keys
+from evalreport.config.schema import AgainstModel, Config, DatasetSpec, GateSpec, ModelSpec
+from evalreport.errors import RefusedError, did_you_mean
+
+MAX_MODELS = 1000
+_COLUMNS = ("prediction", "score", "scores")
+_FITTED = ("estimator", "pipeline")
+
+
+@dataclass(frozen=True)
+class Mistake:
+    keys: KeyPath
+    message: str | None
+    """None when it only follows from a mistake that was already reported."""
+    lack: bool = False
+    """Something is absent from the entry at `keys`, which is no news if a key was pruned from it."""
+    prune: KeyPath | None = None
+    """What to take out so that the rest can be checked. The entry at `keys` by default."""
+
+
+def broken_rules(config: Config, document: Keyed) -> Iterator[Mistake]:
+    _limit_models(config)
+    for name, dataset in config.datasets.items():
+        yield from _dataset(dataset, ("datasets", name))
+    for name, model in config.models.items():
+        yield from _model(model, ("models", name))
+        for wanted in model.datasets or ():
+            yield from _exists(
+                config, document, "datasets", wanted, ("models", name, "datasets"), ("models", name)
+            )
+    for index, gate in enumerate(config.gates):
+        yield from _gate(gate, ("gates", index))
+        rival = gate.against.model if isinstance(gate.against, AgainstModel) else None
+        for key, kind, named in (
+            ("dataset", "datasets", gate.dataset),
+            ("model", "models", gate.model),
+            ("against", "models", rival),
+        ):
+            yield from _exists(config, document, kind, named, ("gates", index, key), ("gates", index))
+    if config.uncertainty:
+        keys = ("uncertainty", "reference")
+        yield from _exists(config, document, "models", config.uncertainty.reference, keys, keys)
+    yield from _repeated_metrics(config)
+
+
+def _limit_models(config: Config) -> None:
+    count = 0
+    for name, model in config.models.items():
+        count += math.prod(len(values) for values in model.sweep.values())
+        if count > MAX_MODELS:
+            raise RefusedError(
+                f"{config.where('models', name)}: with '{name}' there are more than {MAX_MODELS:,} models, which is "
+                "the limit. Each combination of a sweep counts. Try fewer, or divide them between configs."
+            )
+
+
+def _given(spec: Keys, keys: Sequence[str]) -> list[str]:
+    return [key for key in keys if key in spec.model_fields_set and getattr(spec, key) not in (None, (), {})]
+
+
+def _either(keys: Sequence[str]) -> str:
+    return " or ".join(filter(None, [", ".join(f"`{key}`" for key in keys[:-1]), f"`{keys[-1]}`"]))
+
+
+def _exclusive(spec: Keys, at: KeyPath, *kinds: Sequence[str]) -> Iterator[Mistake]:
+    present = [given for kind in kinds if (given := _given(spec, kind))]
+    for given in present[1:]:
+        for key in given:
+            yield Mistake((*at, key), f"`{key}` cannot be combined with `{present[0][0]}`. Keep one of them.")
+
+
+def _needs(spec: Keys, at: KeyPath, key: str, others: Sequence[str]) -> Iterator[Mistake]:
+    if _given(spec, [key]) and not _given(spec, others):
+        yield Mistake(at, f"`{key}` only works with {_either(others)}.", lack=True, prune=(*at, key))
+
+
+def _one_of(spec: Keys, at: KeyPath, what: str, keys: Sequence[str]) -> Iterator[Mistake]:
+    if not _given(spec, keys):
+        yield Mistake(at, f"{what} needs {_either(keys)}.", lack=True)
+
+
+def _dataset(dataset: DatasetSpec, at: KeyPath) -> Iterator[Mistake]:
+    # A dataset without any source may still be given a frame, so that is only refused when it is opened.
+    yield from _exclusive(dataset, at, ["path"], ["builtin"], ["database", "query"])
+    yield from _exclusive(dataset, at, ["builtin"], ["read"])
+    if bool(dataset.database) != bool(dataset.query) and not _given(dataset, ["path", "builtin"]):
+        yield Mistake(at, f"dataset '{at[-1]}' needs both `database` and `query`.", lack=True)
+    for role in _given(dataset, ["id", "weight"]):
+        if getattr(dataset, role) == dataset.target:
+            yield Mistake(
+                (*at, role), f"'{dataset.target}' is the target, so it cannot also be the `{role}`."
+            )
+    for index, cross in enumerate(dataset.slices):
+        if any(part.bins and part.every for part in cross):
+            yield Mistake((*at, "slices", index), "a slice takes `bins` or `every`, not both.")
+    if split := dataset.split:
+        inside = (*at, "split")
+        yield from _exclusive(split, inside, ["test_size"], ["folds"], ["column"], ["train"])
+        yield from _exclusive(split, inside, ["column", "train"], ["seed", "stratify"])
+        if split.repeats > 1:
+            yield from _needs(split, inside, "repeats", ["folds"])
+    if dataset.image:
+        yield from _exclusive(dataset.image, (*at, "image"), ["shape"], ["column"])
+        yield from _one_of(dataset.image, (*at, "image"), "`image`", ["shape", "column"])
+
+
+def _model(model: ModelSpec, at: KeyPath) -> Iterator[Mistake]:
+    kinds = (*_COLUMNS, "cluster", *_FITTED, "load")
+    yield from _one_of(model, at, f"model '{at[-1]}'", kinds)
+    if not _given(model, kinds):
+        return
+    yield from _exclusive(model, at, _COLUMNS, ["cluster"], ["estimator"], ["pipeline"], ["load"])
+    yield from _exclusive(model, at, ["score"], ["scores"])
+    if _given(model, ["score", "scores"]):
+        yield from _exclusive(model, at, ["prediction"], ["threshold"])
+    for key, others in {
+        "threshold": ("score", "scores", *_FITTED, "load"),
+        "noise": ("cluster", *_FITTED, "load"),
+        "path": (*_COLUMNS, "cluster"),
+        "read": ("path",),
+        "params": ("estimator",),
+        "sweep": _FITTED,
+        "trust": ("load",),
+    }.items():
+        yield from _needs(model, at, key, others)
+
+
+def _gate(gate: GateSpec, at: KeyPath) -> Iterator[Mistake]:
+    yield from _one_of(gate, at, f"the gate on '{gate.metric}'", ["min", "max", "max_drop"])
+    yield from _needs(gate, at, "against", ["max_drop"])
+    if gate.max_drop is not None and _given(gate, ["min", "max"]):
+        yield Mistake((*at, "max_drop"), "a gate takes `min` and `max`, or `max_drop`. Write two gates.")
+    if gate.min is not None and gate.max is not None and gate.min > gate.max:
+        yield Mistake(
+            (*at, "min"), f"`min` ({gate.min:g}) is above `max` ({gate.max:g}), so nothing can pass."
+        )
+    if isinstance(gate.against, AgainstModel) and gate.against.model == gate.model:
+        yield Mistake((*at, "against"), f"this gate compares '{gate.model}' with itself.", prune=at)
+
+
+def _exists(
+    config: Config, document: Keyed, kind: str, name: str | None, keys: KeyPath, prune: KeyPath
+) -> Iterator[Mistake]:
+    known = getattr(config, kind)
+    if name is None or name in known:
+        return
+    family = name.rpartition("=")[0]
+    if kind == "models" and any(spec.sweep and family.startswith(f"{key}[") for key, spec in known.items()):
+        return
+    pruned = {str(key) for key in document[kind].pruned}
+    if name in pruned or name.partition("[")[0] in pruned:
+        yield Mistake(keys, None, prune=prune)
+    else:
+        hint = did_you_mean(name, [*known, *pruned]) or f" The {kind} are: {', '.join(list(known)[:20])}."
+        yield Mistake(keys, f"there is no {kind[:-1]} named '{name}'.{hint}", prune=prune)
+
+
+def _repeated_metrics(config: Config) -> Iterator[Mistake]:
+    seen = set()
+    for index, metric in enumerate(config.metrics or ()):
+        name = metric.alias or metric.name
+        if name in seen:
+            yield Mistake(
+                ("metrics", index), f"two metrics are called '{name}'. Remove one, or rename it with `as`."
+            )
+        seen.add(name)
