@@ -63,6 +63,23 @@ class SectionData(Record):
     data: Any
 
 
+class Change(Record):
+    """Whether one thing differs from an earlier run."""
+
+    what: Literal["config", "data", "class balance", "slice mix"]
+    changed: bool
+    message: str
+
+
+class EarlierRun(Record):
+    """A run that this one was compared with."""
+
+    role: Literal["baseline", "previous"]
+    run: str
+    started: datetime
+    changes: tuple[Change, ...]
+
+
 class Provenance(Record):
     started: datetime
     seconds: float

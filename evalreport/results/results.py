@@ -7,7 +7,7 @@ from typing import Literal
 import polars as pl
 
 from evalreport.arrays import Floats
-from evalreport.results.records import Definition, Failure, Provenance, SectionData, Verdict
+from evalreport.results.records import Definition, EarlierRun, Failure, Provenance, SectionData, Verdict
 from evalreport.results.tables import GATES
 from evalreport.task import Task
 
@@ -36,9 +36,13 @@ class Results:
     gates: pl.DataFrame = field(default_factory=GATES.to_frame)
     replicates: Mapping[str, Floats] = field(default_factory=dict)
     """By row key, the first resampled values minus the value. Subtracting two of them pairs shared rows."""
+    run: str | None = None
+    """The name of its folder under `runs/`, once it is saved."""
+    earlier: tuple[EarlierRun, ...] = ()
 
     @property
     def status(self) -> Status:
         if self.failures:
             return "error"
-        return "passed" if self.gates["passed"].all() else "failed"
+        tolerated = self.gates["passed"] | (self.gates["severity"] == "warn")
+        return "passed" if tolerated.all() else "failed"

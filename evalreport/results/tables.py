@@ -62,6 +62,16 @@ GATES = pl.Schema(
         "slice": _TEXT,
         "passed": _FLAG,
         "message": _TEXT,
+        "gate": _COUNT,  # its place in the config's list, from 0
+        "rule": _TEXT,  # the gate in words
+        "severity": _TEXT,
+        "outcome": _TEXT,  # passed, failed, or why the row was not judged
+        "value": _NUMBER,
+        "reference": _NUMBER,  # the value that `max_drop` compared it with
+        "drop": _NUMBER,  # positive when the value is worse than the reference
+        "p": _NUMBER,  # one-sided and unadjusted
+        "detectable": _NUMBER,  # the drop that this check catches four times in five
+        "key": _TEXT,
     }
 )
 TABLES = {
