@@ -47,3 +47,7 @@ def did_you_mean(typed: str, known: Iterable[str]) -> str:
 def describe(error: BaseException) -> str:
     """One line about an exception from someone else's code."""
     return " ".join(f"{type(error).__name__}: {error}".split())
+
+
+class PluginError(RuntimeError):
+    """A plugin that the config uses cannot be imported."""

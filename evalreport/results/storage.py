@@ -1,0 +1,74 @@
+"""The saved format: results.json, with metrics.csv and replicates.npz beside it."""
+
+import json
+from dataclasses import fields
+from functools import cache
+from pathlib import Path
+from typing import Any, get_type_hints
+from zipfile import BadZipFile
+
+import numpy as np
+import polars as pl
+from pydantic import TypeAdapter
+
+from evalreport.arrays import Floats
+from evalreport.errors import RefusedError, describe
+from evalreport.results.results import Results
+from evalreport.results.tables import TABLES
+
+FORMAT = 1
+# A spreadsheet runs a cell that starts like this as a formula, unless it is only a number.
+_FORMULA, _NUMBER = r"^\s*[=+\-@]|^[\t\r]", r"^-\d+(\.\d+)?$"
+
+
+def write_results(results: Results, folder: Path) -> None:
+    (folder / "results.json").write_text(_to_json(results), encoding="utf-8")
+    text = pl.col(pl.String)
+    is_live = text.str.contains(_FORMULA) & ~text.str.contains(_NUMBER)
+    inert = results.metrics.with_columns(pl.when(is_live).then("'" + text).otherwise(text).name.keep())
+    inert.write_csv(folder / "metrics.csv")
+    lengths = np.array([len(deviations) for deviations in results.replicates.values()], dtype=np.int32)
+    np.savez(
+        folder / "replicates.npz",
+        keys=np.frombuffer(json.dumps(list(results.replicates)).encode(), dtype=np.uint8),
+        lengths=lengths,
+        deviations=np.concatenate([np.empty(0), *results.replicates.values()], dtype=np.float32),
+    )
+
+
+def read_results(folder: Path | str) -> Results:
+    """Open a saved run: the folder that holds its results.json."""
+    path = Path(folder) / "results.json"
+    try:
+        saved = json.loads(path.read_bytes())
+        if saved["format"] > FORMAT:
+            raise RefusedError(f"{path} has format {saved['format']}. Upgrade evalreport to open it.")
+        records = {name: kind.validate_python(saved[name]) for name, kind in _records().items() if name in saved}
+        tables = {name: pl.DataFrame(saved[name], schema=schema) for name, schema in TABLES.items()}
+        return Results(**records, **tables, replicates=_read_replicates(path.with_name("replicates.npz")))
+    except RefusedError:
+        raise
+    except (OSError, EOFError, ValueError, KeyError, TypeError, BadZipFile, pl.exceptions.PolarsError) as error:
+        raise RefusedError(f"The run in {folder} is damaged or missing ({describe(error)[:200]}).") from error
+
+
+@cache
+def _records() -> dict[str, TypeAdapter[Any]]:
+    hints = get_type_hints(Results)
+    names = [field.name for field in fields(Results) if field.name not in {*TABLES, "replicates"}]
+    return {name: TypeAdapter(hints[name]) for name in names}
+
+
+def _to_json(results: Results) -> str:
+    members = {"format": str(FORMAT), "status": json.dumps(results.status)}
+    members |= {name: kind.dump_json(getattr(results, name)).decode() for name, kind in _records().items()}
+    members |= {name: getattr(results, name).write_json() for name in TABLES}
+    return "{\n" + ",\n".join(f'"{name}": {text}' for name, text in members.items()) + "\n}\n"
+
+
+def _read_replicates(path: Path) -> dict[str, Floats]:
+    if not path.exists():  # results.json copied alone still renders
+        return {}
+    with np.load(path) as saved:
+        pieces = np.split(saved["deviations"], np.cumsum(saved["lengths"]))[:-1]
+        return dict(zip(json.loads(saved["keys"].tobytes()), pieces, strict=True))

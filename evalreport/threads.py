@@ -1,0 +1,38 @@
+"""Spreads numpy work over the cores. numpy lets go of the interpreter lock while it works."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, TypeVar
+
+from threadpoolctl import ThreadpoolController
+
+Job = TypeVar("Job")
+Outcome = TypeVar("Outcome")
+
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+# Below this many numbers, starting threads costs more than it saves.
+_WORTHWHILE = 100_000
+
+
+def in_threads(work: Callable[[Job], Outcome], jobs: Iterable[Job], numbers: int) -> Iterator[Outcome]:
+    """Outcomes in order. `numbers` is roughly how many the jobs handle together."""
+    if numbers < _WORTHWHILE:
+        yield from map(work, jobs)
+        return
+    with ThreadPoolExecutor(CORES) as pool:
+        yield from pool.map(work, jobs)
+
+
+@cache
+def _libraries() -> Any:
+    return ThreadpoolController()
+
+
+@contextmanager
+def single_threaded_blas() -> Iterator[None]:
+    """BLAS's own threads spin while ours work, and make the last digits depend on the machine."""
+    with _libraries().limit(limits=1, user_api="blas"):
+        yield
