@@ -1,9 +1,9 @@
 """Rows as the engine sees them: arrays of codes and numbers, already checked."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields, is_dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import numpy as np
 import polars as pl
@@ -14,6 +14,8 @@ from evalreport.task import Task
 
 BUCKETS = 256
 NOISE = -1
+
+Part = TypeVar("Part")
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,8 @@ class Batch:
     """Rows by `Task.features`: finite float64, with text one-hot encoded."""
     columns: pl.DataFrame | None = None
     """The id, the image and the columns that metrics and examples asked for, under the config's names."""
+    buckets: int = 1
+    """How many buckets to tally apart. The engine makes it `BUCKETS` when intervals are wanted."""
 
     def __len__(self) -> int:
         return len(self.position)
@@ -61,6 +65,8 @@ class Batch:
     @cached_property
     def bucket(self) -> Ints:
         """The unit of resampling. A group's rows share one."""
+        if self.buckets == 1:
+            return np.broadcast_to(np.uint8(0), len(self))
         return (self.row_hash if self.group_hash is None else self.group_hash).astype(np.uint8)
 
     def take(self, index: Ints) -> "Batch":
@@ -68,7 +74,7 @@ class Batch:
 
     @staticmethod
     def concatenate(batches: Sequence["Batch"]) -> "Batch":
-        return batches[0] if len(batches) == 1 else _concatenate(batches)
+        return concatenate(batches)
 
 
 Partition = Callable[[], Batch]
@@ -105,9 +111,14 @@ def _take(rows: Any, index: Ints) -> Any:
     return rows
 
 
+def concatenate(parts: Sequence[Part]) -> Part:
+    """Join dataclasses whose arrays all run along the rows."""
+    return parts[0] if len(parts) == 1 else cast(Part, _concatenate(parts))
+
+
 def _concatenate(parts: Sequence[Any]) -> Any:
     match first := parts[0]:
-        case Batch() | Prediction():
+        case _ if is_dataclass(first) and not isinstance(first, type):
             joined = {f.name: _concatenate([getattr(part, f.name) for part in parts]) for f in fields(first)}
             return replace(first, **joined)
         case np.ndarray() | range():

@@ -57,6 +57,8 @@ class Task(Record):
     models: tuple[Model, ...]
     classes: tuple[str, ...] = ()
     """Declared, true and predicted classes. Empty for clustering without a target."""
+    classes_declared: bool = False
+    """Whether the config gave the classes' order."""
     positive: int | None = None
     """The positive class's index. Set only when there are exactly two classes."""
     slicings: tuple[Slicing, ...] = ()

@@ -36,3 +36,7 @@ class Statistic(ABC, Generic[T]):
     def size(self, task: Task, model: Model, rows: int) -> int:
         """About how many bytes the tally of this many rows takes, for planning a streamed run."""
         return 0
+
+    def bounded(self) -> "Statistic[T]":
+        """A stand-in whose size does not grow with the rows, for when memory is short."""
+        return self

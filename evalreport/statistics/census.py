@@ -1,0 +1,99 @@
+"""How much evidence some rows hold, whatever the model."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from evalreport.arrays import Floats, Hashes
+from evalreport.batch import Batch
+from evalreport.statistics.base import Statistic
+from evalreport.statistics.counting import count
+from evalreport.task import Model
+
+_KEPT_HASHES = 256
+
+
+@dataclass(frozen=True)
+class Population:
+    rows: int
+    counted_rows: int
+    """Those with a weight above 0."""
+    class_rows: Floats
+    class_weight: Floats
+    bucket_weight: Floats
+    squared_weight: float
+    whole_weights: bool
+    lowest_groups: Hashes | None
+    """The lowest distinct group hashes, from which the number of groups follows."""
+
+    def __add__(self, other: "Population") -> "Population":
+        groups = None
+        if self.lowest_groups is not None and other.lowest_groups is not None:
+            groups = np.union1d(self.lowest_groups, other.lowest_groups)[:_KEPT_HASHES]
+        return Population(
+            self.rows + other.rows,
+            self.counted_rows + other.counted_rows,
+            self.class_rows + other.class_rows,
+            self.class_weight + other.class_weight,
+            self.bucket_weight + other.bucket_weight,
+            self.squared_weight + other.squared_weight,
+            self.whole_weights and other.whole_weights,
+            groups,
+        )
+
+    @property
+    def weight(self) -> float:
+        return float(self.bucket_weight.sum())
+
+    @property
+    def groups(self) -> float:
+        """Independent units: exact up to 255 groups, and within about 6% beyond."""
+        if self.lowest_groups is None:
+            return self.counted_rows
+        if len(self.lowest_groups) < _KEPT_HASHES:
+            return len(self.lowest_groups)
+        return min(self.counted_rows, (_KEPT_HASHES - 1) * 2.0**64 / float(self.lowest_groups[-1]))
+
+    @property
+    def observations(self) -> float:
+        """The n of formulas that count observations. Only whole weights can stand for repeated rows."""
+        return self.weight if self.whole_weights else self.counted_rows
+
+    @property
+    def freedom(self) -> float:
+        """Kish's effective number of buckets, less one."""
+        return max(1.0, float(1 / np.square(self.bucket_weight / self.weight).sum()) - 1)
+
+    @property
+    def pseudo_row_weight(self) -> float:
+        """What one unseen row would weigh. Unseen errors come in clumps when rows come in groups."""
+        return float(self.squared_weight / self.weight * np.sqrt(self.counted_rows / self.groups))
+
+
+@dataclass(frozen=True)
+class Census(Statistic[Population]):
+    def tally(self, batch: Batch, model: Model, survey: None) -> Population:
+        weight, classes = batch.weight, len(batch.task.classes)
+        counted = slice(None) if weight is None else weight > 0
+        class_rows = class_weight = np.zeros(0)
+        if batch.truth is not None:
+            class_rows = count([batch.truth[counted]], (classes,), None)
+            class_weight = class_rows if weight is None else count([batch.truth], (classes,), weight)
+        one_bucket = np.array([len(batch) if weight is None else weight.sum()], dtype=float)
+        return Population(
+            rows=len(batch),
+            counted_rows=len(batch) if weight is None else int(np.count_nonzero(weight)),
+            class_rows=class_rows,
+            class_weight=class_weight,
+            bucket_weight=one_bucket
+            if batch.buckets == 1
+            else count([batch.bucket], (batch.buckets,), weight),
+            squared_weight=len(batch) if weight is None else float(weight @ weight),
+            whole_weights=weight is None or bool((weight == np.floor(weight)).all()),
+            lowest_groups=None if batch.group_hash is None else _lowest_distinct(batch.group_hash[counted]),
+        )
+
+
+def _lowest_distinct(hashes: Hashes) -> Hashes:
+    ordered = np.sort(hashes)
+    return np.concatenate([ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]][: _KEPT_HASHES - 1]])

@@ -1,0 +1,217 @@
+"""True labels against predicted labels."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from evalreport.arrays import Floats, Ints
+from evalreport.batch import BUCKETS, Batch
+from evalreport.statistics.base import Statistic
+from evalreport.statistics.counting import SparseCounts, count, sum_by
+from evalreport.statistics.resampling import NoIntervalError, Resampler
+from evalreport.task import Model, Task
+
+_MOST_RESAMPLED_CELLS = 30_000_000
+
+
+@dataclass(frozen=True)
+class ClassCounts:
+    """Each class against the rest, in weighted rows. The four arrays have one shape, whatever it is."""
+
+    tp: Floats
+    fp: Floats
+    fn: Floats
+    tn: Floats
+
+    @cached_property
+    def n(self) -> Floats:
+        return self.tp + self.fp + self.fn + self.tn
+
+    def pooled(self) -> "ClassCounts":
+        """The classes' counts added up, for a micro average."""
+        return ClassCounts(*(part.sum(-1, keepdims=True) for part in (self.tp, self.fp, self.fn, self.tn)))
+
+
+@dataclass(frozen=True)
+class ConfusionTable:
+    """The whole table in weighted rows. Weights may have a replicate axis in front, so reduce with `axis=-1`."""
+
+    classes: tuple[str, ...]
+    rank: Ints
+    """Each class's place on an ordinal scale: in `classes` if declared, else among those that occur."""
+    correct: Floats
+    missed: Floats
+    """By true class, the rows given another label."""
+    false_alarms: Floats
+    """By predicted class, the rows that are of another."""
+    cells: Callable[[], tuple[Ints, Ints, Floats]] = field(repr=False)
+
+    @cached_property
+    def actual(self) -> Floats:
+        return self.correct + self.missed
+
+    @cached_property
+    def predicted(self) -> Floats:
+        return self.correct + self.false_alarms
+
+    @cached_property
+    def n(self) -> Floats:
+        return np.asarray(self.actual.sum(-1))
+
+    @cached_property
+    def _cells(self) -> tuple[Ints, Ints, Floats]:
+        return self.cells()
+
+    @property
+    def truth(self) -> Ints:
+        """The true class of each cell that has rows. `prediction` and `count` run alongside."""
+        return self._cells[0]
+
+    @property
+    def prediction(self) -> Ints:
+        return self._cells[1]
+
+    @property
+    def count(self) -> Floats:
+        return self._cells[2]
+
+    @cached_property
+    def matrix(self) -> Floats:
+        """Truth by prediction. It grows with the square of the classes; the other fields do not."""
+        size = len(self.classes)
+        if self.correct.ndim > 1 and self.correct.size * size > _MOST_RESAMPLED_CELLS:
+            raise NoIntervalError("the confusion matrix is too large to resample")
+        flat = sum_by(self.count, self.truth * size + self.prediction, size * size)
+        return flat.reshape(*flat.shape[:-1], size, size)
+
+    def class_counts(self, classes: Ints) -> ClassCounts:
+        tp, fp, fn = (part[..., classes] for part in (self.correct, self.false_alarms, self.missed))
+        return ClassCounts(tp, fp, fn, _remainder(self.n[..., None], tp + fn + fp))
+
+
+def _remainder(whole: Floats, part: Floats) -> Floats:
+    """A difference in which rounding cannot pass for rows."""
+    return np.where(whole - part > 1e-14 * whole, whole - part, 0.0)
+
+
+@dataclass(frozen=True)
+class ConfusionTally:
+    task: Task
+    counts: SparseCounts
+    """Truth by prediction by bucket."""
+    rows: tuple[tuple[Ints, Ints], ...] = ()
+    """Each batch's truth and labels, if they were kept."""
+    _made: dict[tuple[str, Resampler], Any] = field(default_factory=dict)
+
+    def __add__(self, other: "ConfusionTally") -> "ConfusionTally":
+        return ConfusionTally(self.task, self.counts + other.counts, self.rows + other.rows)
+
+    @cached_property
+    def observed(self) -> ConfusionTable:
+        table, size = self.counts.without_last_axis(), len(self.task.classes)
+        truth, prediction = table.codes
+        correct, missed, false_alarms = _margins(
+            truth, prediction, table.weight, size, np.zeros_like(truth), 1
+        )[0]
+        occurs = correct + missed + false_alarms > 0
+        rank = np.arange(size) if self.task.classes_declared else np.cumsum(occurs) - 1
+        cells = (truth, prediction, table.weight)
+        return ConfusionTable(self.task.classes, rank, correct, missed, false_alarms, lambda: cells)
+
+    @cached_property
+    def present(self) -> Ints:
+        """The classes in the truth or the predictions."""
+        return np.flatnonzero(self.observed.actual + self.observed.predicted)
+
+    @cached_property
+    def reported(self) -> Ints:
+        """The classes that get a row: those present, and always both in a binary task."""
+        return self.present if self.task.positive is None else np.arange(2)
+
+    def resampled_table(self, resampler: Resampler) -> ConfusionTable:
+        """Replicates that share one right and one wrong pseudo-row among the classes."""
+        if ("table", resampler) not in self._made:
+            self._made["table", resampler] = self._resample_table(resampler)
+        table: ConfusionTable = self._made["table", resampler]
+        return table
+
+    def resampled_classes(self, resampler: Resampler) -> ClassCounts:
+        """Replicates of the reported classes, each with pseudo-rows in its own four cells."""
+        if ("classes", resampler) not in self._made:
+            tp, fn, fp = np.moveaxis(self._resampled_margins(resampler), 1, 0)
+            tn = _remainder((tp + fn).sum(-1, keepdims=True), tp + fn + fp)
+            pseudo = resampler.pseudo_counts(resampler.generator(self.counts.weight), (4, len(self.reported)))
+            cells = np.stack([tp, fp, fn, tn], axis=1) + pseudo
+            cells *= self.observed.n / cells.sum(1, keepdims=True)
+            self._made["classes", resampler] = ClassCounts(*np.moveaxis(cells, 1, 0))
+        counts: ClassCounts = self._made["classes", resampler]
+        return counts
+
+    def _resampled_margins(self, resampler: Resampler) -> Floats:
+        if ("margins", resampler) not in self._made:
+            truth, prediction, bucket = self.counts.codes
+            truth, prediction = np.searchsorted(self.reported, [truth, prediction])
+            by_bucket = _margins(truth, prediction, self.counts.weight, len(self.reported), bucket, BUCKETS)
+            self._made["margins", resampler] = resampler.sums(by_bucket)
+        return np.asarray(self._made["margins", resampler])
+
+    def _resample_table(self, resampler: Resampler) -> ConfusionTable:
+        observed, size = self.observed, len(self.task.classes)
+        true = np.flatnonzero(observed.actual)
+        others = self.reported if len(self.reported) > 1 else np.arange(size)
+        mistaken = np.roll(others, -1)[np.searchsorted(others, true)]
+        share = 1.0 if self.task.positive is not None else 2 / max(2, len(true))
+        pseudo = resampler.pseudo_counts(resampler.generator(self.counts.weight), (2, len(true)), share)
+        pseudo[:, 1, mistaken == true] = 0
+        margins = np.zeros((resampler.replicates, 3, size))
+        margins[..., self.reported] = self._resampled_margins(resampler)
+        margins[:, :2, true] += pseudo
+        margins[:, 2, mistaken] += pseudo[:, 1]
+        scale = observed.n / margins[:, :2].sum((1, 2))
+
+        def cells() -> tuple[Ints, Ints, Floats]:
+            if len(observed.truth) * max(BUCKETS, resampler.replicates) > _MOST_RESAMPLED_CELLS:
+                raise NoIntervalError("the confusion table has too many cells to resample")
+            truth, prediction, bucket = self.counts.codes
+            cell = np.searchsorted(observed.truth * size + observed.prediction, truth * size + prediction)
+            seen = resampler.sums(count([bucket, cell], (BUCKETS, len(observed.truth)), self.counts.weight))
+            return (
+                np.concatenate([observed.truth, true, true]),
+                np.concatenate([observed.prediction, true, mistaken]),
+                np.hstack([seen, pseudo[:, 0], pseudo[:, 1]]) * scale[:, None],
+            )
+
+        correct, missed, false_alarms = np.moveaxis(margins * scale[:, None, None], 1, 0)
+        return ConfusionTable(observed.classes, observed.rank, correct, missed, false_alarms, cells)
+
+
+def _margins(truth: Ints, prediction: Ints, weight: Floats, size: int, bucket: Ints, buckets: int) -> Floats:
+    """Buckets by (correct, missed, false alarms) by classes."""
+    wrong = truth != prediction
+    codes = [
+        np.concatenate([bucket, bucket[wrong]]),
+        np.concatenate([wrong, np.full(wrong.sum(), 2)]),
+        np.concatenate([truth, prediction[wrong]]),
+    ]
+    return count(codes, (buckets, 3, size), np.concatenate([weight, weight[wrong]]))
+
+
+@dataclass(frozen=True)
+class Confusion(Statistic[ConfusionTally]):
+    keep_rows: bool = False
+    """McNemar's test needs to know which rows each model got right."""
+
+    def tally(self, batch: Batch, model: Model, survey: None) -> ConfusionTally:
+        truth, labels, size = batch.truth, batch.predictions[model.name].labels, len(batch.task.classes)
+        assert truth is not None and labels is not None
+        counts = SparseCounts.of([truth, labels, batch.bucket], (size, size, batch.buckets), batch.weight)
+        return ConfusionTally(batch.task, counts, ((truth, labels),) if self.keep_rows else ())
+
+    def size(self, task: Task, model: Model, rows: int) -> int:
+        return 16 * min(rows, BUCKETS * len(task.classes) ** 2) + 8 * rows * self.keep_rows
+
+    def bounded(self) -> "Confusion":
+        return Confusion()

@@ -1,0 +1,48 @@
+"""Replicates: the same tally as it might have come out, by weighting its buckets at random."""
+
+import zlib
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from evalreport.arrays import Floats
+from evalreport.batch import BUCKETS
+from evalreport.hashing import hash_integers, uniform
+
+
+class NoIntervalError(Exception):
+    """No interval is valid here. The message says why."""
+
+
+@lru_cache(maxsize=4)
+def bucket_weights(seed: int, replicates: int) -> Floats:
+    """Exponential weights, replicates by buckets: the same for every model, slice and night."""
+    start = hash_integers(np.array([seed % 2**63]))
+    return -np.log(uniform(hash_integers(np.arange(replicates * BUCKETS, dtype=np.uint64) + start))).reshape(
+        replicates, BUCKETS
+    )
+
+
+@dataclass(frozen=True)
+class Resampler:
+    seed: int
+    replicates: int
+    pseudo_row_weight: float
+    pseudo_rows: float = 0.5
+    """How many imagined rows of each kind a replicate holds on average."""
+
+    def sums(self, by_bucket: Floats) -> Floats:
+        """Replace the leading bucket axis with a replicate axis."""
+        flat = by_bucket.reshape(BUCKETS, -1)
+        return (bucket_weights(self.seed, self.replicates) @ flat).reshape(
+            self.replicates, *by_bucket.shape[1:]
+        )
+
+    def generator(self, observed: Floats) -> np.random.Generator:
+        """Randomness for pseudo-rows, which models that differ must not share: they may differ there too."""
+        return np.random.default_rng([self.seed % 2**63, zlib.crc32(observed.astype(np.float32).tobytes())])
+
+    def pseudo_counts(self, random: np.random.Generator, shape: tuple[int, ...], share: float = 1) -> Floats:
+        """Weights of imagined rows, so that what was never seen is still thought possible."""
+        return random.gamma(self.pseudo_rows * share, self.pseudo_row_weight, (self.replicates, *shape))

@@ -1,0 +1,64 @@
+"""The rows themselves, for what no summary can stand in for."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from evalreport.arrays import Floats, Ints
+from evalreport.batch import Batch, Prediction, concatenate
+from evalreport.statistics.base import Statistic
+from evalreport.task import Model, Task
+
+
+@dataclass(frozen=True)
+class Rows:
+    """The part of a batch that concerns one model."""
+
+    task: Task
+    truth: Ints | None
+    prediction: Prediction
+    weight: Floats | None
+    bucket: Ints
+
+    @classmethod
+    def of(cls, batch: Batch, model: Model) -> "Rows":
+        return cls(batch.task, batch.truth, batch.predictions[model.name], batch.weight, batch.bucket)
+
+
+@dataclass(frozen=True)
+class KeptRows:
+    parts: tuple[Rows, ...]
+
+    @classmethod
+    def of(cls, batch: Batch, model: Model) -> "KeptRows":
+        return cls((Rows.of(batch, model),))
+
+    def __add__(self, other: "KeptRows") -> "KeptRows":
+        return KeptRows(self.parts + other.parts)
+
+    @cached_property
+    def rows(self) -> Rows:
+        return concatenate(self.parts)
+
+
+@dataclass(frozen=True)
+class AllRows(Statistic[KeptRows]):
+    def tally(self, batch: Batch, model: Model, survey: None) -> KeptRows:
+        rows = Rows.of(batch, model)
+        prediction = Prediction(
+            rows.prediction.labels, rows.prediction.scores, features=features_of(batch, model)
+        )
+        return KeptRows((Rows(rows.task, rows.truth, prediction, rows.weight, rows.bucket),))
+
+    def size(self, task: Task, model: Model, rows: int) -> int:
+        return rows * 16 * (2 + len(task.classes) + len(task.features))
+
+
+@dataclass(frozen=True)
+class AllRowsByFold(AllRows):
+    per_fold = True
+
+
+def features_of(batch: Batch, model: Model) -> Floats | None:
+    """The space that a clusterer is judged in: its pipeline's own, or else the dataset's."""
+    own = batch.predictions[model.name].features
+    return batch.features if own is None else own
