@@ -28,6 +28,8 @@ class Prediction:
     """Finite float64: the positive class's score, or rows by `Task.classes` (fastest in column order)."""
     projection: Floats | None = None
     """Rows by 2: where a pipeline that reduces to two dimensions put each row."""
+    features: Floats | None = None
+    """Rows by `Model.features`: what a pipeline gave its clusterer. Metrics prefer it to `Batch.features`."""
 
 
 @dataclass(frozen=True)

@@ -30,6 +30,10 @@ class Model(Record):
     clusters: tuple[str, ...] = ()
     """The names of its clusters, noise aside."""
     has_noise: bool = False
+    features: tuple[str, ...] = ()
+    """The names of the columns of `Prediction.features`, if it has them."""
+    note: str | None = None
+    """What a reader should know about how it was measured."""
     family: str | None = None
     """The config entry that a sweep made it from."""
     swept: dict[str, Any] = {}

@@ -55,6 +55,9 @@ class SliceSpec(Keys):
     every: Literal["day", "week", "month"] | None = Field(
         default=None, description="The period that divides a column of dates."
     )
+    order: Literal["dmy", "mdy", "ymd"] | None = Field(
+        default=None, description="The order of day, month and year, where the dates do not show it."
+    )
 
 
 def _cross(value: Any) -> Any:
