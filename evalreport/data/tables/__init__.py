@@ -1,0 +1,52 @@
+"""The only code that opens users' tables: files, databases and frames."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from evalreport.config.schema import Config, ReadOptions
+from evalreport.data.tables.files import find_files
+from evalreport.data.tables.formats import format_of
+from evalreport.data.tables.formats.delimited import Delimited
+from evalreport.data.tables.frames import Frame
+from evalreport.data.tables.source import Request
+from evalreport.data.tables.table import Part, Table
+from evalreport.errors import RefusedError
+
+__all__ = ["Table", "frame_table", "open_table"]
+
+
+def open_table(
+    config: Config,
+    keys: tuple[str | int, ...],
+    *,
+    path: Sequence[str] = (),
+    database: str | None = None,
+    query: str | None = None,
+    read: ReadOptions,
+    wanted: Sequence[str],
+    filter: str | None = None,
+) -> Table:
+    """The table that the config describes at `keys`.
+
+    `wanted` has the column names that the config mentions. They help to find the header, and need not all exist.
+    """
+    if database and query:
+        from evalreport.data.tables.databases import open_query
+
+        source = open_query(config, keys, database, query)
+        name, parts = source.name, [Part(source)]
+    elif path:
+        name, parts = ", ".join(path), []
+        for file in find_files(config, config.where(*keys, "path"), path):
+            format_ = format_of(file.path) or Delimited
+            parts.append(Part(format_(Request(file.path, file.name, read, tuple(wanted))), file.partitions))
+    else:
+        raise RefusedError(
+            f"{config.where(*keys)}: '{keys[-1]}' needs a `path`, a `builtin`, or a `database` and a `query`."
+        )
+    return Table(name, parts, read).where(filter, config.where(*keys[:2], "filter"))
+
+
+def frame_table(frame: Any, name: str, filter: str | None = None) -> Table:
+    """A polars or pandas frame as a table."""
+    return Table(name, [Part(Frame(frame, name))], ReadOptions()).where(filter, name)

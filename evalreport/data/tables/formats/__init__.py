@@ -1,0 +1,22 @@
+"""One module for each file format. A subclass of `FileFormat` in a new module here is all that one takes."""
+
+import importlib
+import pkgutil
+from functools import cache
+from pathlib import Path
+
+from evalreport.data.tables.source import FileFormat
+from evalreport.data.tables.text import COMPRESSIONS
+
+
+@cache
+def formats() -> dict[str, type[FileFormat]]:
+    """Each format by its endings."""
+    for module in pkgutil.iter_modules(__path__):
+        importlib.import_module(f"{__name__}.{module.name}")
+    return {ending: format_ for format_ in FileFormat.__subclasses__() for ending in format_.endings}
+
+
+def format_of(path: Path) -> type[FileFormat] | None:
+    uncompressed = path.with_suffix("") if path.suffix.lower() in COMPRESSIONS else path
+    return formats().get(uncompressed.suffix.lower())

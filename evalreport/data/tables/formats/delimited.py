@@ -1,0 +1,227 @@
+"""CSV and its relatives.
+
+polars is fast, but pads short rows and lets long ones pass. So it only gets blocks of lines that are
+proven regular. Any other block goes through Python's csv module, which knows the line of each fault.
+"""
+
+import csv
+import io
+import re
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
+from typing import IO, Any
+
+import numpy as np
+import polars as pl
+
+from evalreport.data.tables.header import SAMPLE_ROWS, Header, Row, find_header, holds_data, refuse_if_data
+from evalreport.data.tables.numbers import decimal_mark
+from evalreport.data.tables.source import PLACE, FileFormat, Request, Source, trimmed
+from evalreport.data.tables.text import estimate_lines, open_text, read_block
+from evalreport.errors import RefusedError
+
+_SEPARATORS = ",;\t|"
+_SAMPLE_SIZE = 200_000
+_LONGEST_CELL = 16_000_000
+_QUOTE, _NEWLINE = b'"\n'
+
+
+class Delimited(FileFormat):
+    endings = (".csv", ".tsv", ".tab", ".psv")
+    unit = "line"
+
+    def __init__(self, request: Request) -> None:
+        self.request = request
+        with open_text(request) as stream:
+            deque(islice(stream, skipped := request.read.skip_lines or 0), maxlen=0)
+            sample = read_block(stream, request, _SAMPLE_SIZE).removeprefix("\ufeff")
+            lines = list(islice(chain(io.StringIO(sample), islice(stream, 2)), SAMPLE_ROWS))
+        self.separator, header = _layout(lines, skipped, request)
+        refuse_if_data(header, request)
+        self.header_line = header.line
+        self.names = _aligned(header, self.separator, lines[-1])
+        Source.__init__(self, request.name, self.names, request.wanted)
+        mark = decimal_mark(cell for _, cells in header.body for cell in cells[:200])
+        self.decimal = None if mark == self.separator else mark
+
+    def estimated_rows(self) -> int:
+        return max(estimate_lines(self.request) - self.header_line, 1)
+
+    def blocks(self, positions: Sequence[int]) -> Iterator[pl.DataFrame]:
+        with open_text(self.request) as stream:
+            deque(islice(stream, line := self.header_line), maxlen=0)
+            while block := read_block(stream, self.request):
+                block += _rest_of_quoted_cell(block, stream)
+                frame, lines = self._regular(block, line, positions) or self._irregular(
+                    block, stream, line, positions
+                )
+                line += lines
+                yield frame
+
+    def _regular(self, block: str, line: int, positions: Sequence[int]) -> tuple[pl.DataFrame, int] | None:
+        data = whole = block.encode()
+        if not data.endswith(b"\n") or data.endswith(b"\n\n"):
+            data = data.rstrip(b"\n") + b"\n"
+        places = _row_starts(data, self.separator.encode(), len(self.names))
+        if places is None or "\ufeff" in block:
+            return None
+        frame = self._parse(data, positions).with_columns(pl.Series(PLACE, places + line + 1))
+        # Only the other columns can tell an empty row, or the header again where files were joined end to end.
+        may_be_empty = all(frame[str(position)].has_nulls() for position in positions)
+        if may_be_empty or (frame.to_series() == self.names[positions[0]]).any():
+            everything = self._parse(data, range(len(self.names)))
+            frame = frame.filter(holds_data(everything, self.names))
+        return frame, int(np.count_nonzero(np.frombuffer(whole, np.uint8) == _NEWLINE))
+
+    def _parse(self, data: bytes, positions: Sequence[int]) -> pl.DataFrame:
+        schema = dict.fromkeys(map(str, range(len(self.names))), pl.String)
+        # A line to skip keeps polars from taking the first bytes for a compression's signature.
+        rows = pl.scan_csv(
+            b"\n" + data, skip_lines=1, has_header=False, separator=self.separator, schema=schema
+        )
+        frame = rows.select(map(str, positions)).collect()
+        padded = not data.isascii() or any(
+            mark in data for mark in (b" ", b'"', b"\t") if mark != self.separator.encode()
+        )
+        return trimmed(frame) if padded else frame
+
+    def _is_header(self, cells: Sequence[str]) -> bool:
+        named = [name for name in self.names if name]
+        return len(self.names) > 1 and [text for cell in cells if (text := cell.strip('\ufeff"'))] == named
+
+    def _irregular(
+        self, block: str, stream: IO[str], line: int, positions: Sequence[int]
+    ) -> tuple[pl.DataFrame, int]:
+        lines = io.StringIO(block).readlines()
+        # A quoted cell may run on past the block.
+        reader = _reader(chain(lines, stream), self.separator, strict=True)
+        rows, start = [], line + 1
+        try:
+            for raw in reader:
+                cells = [cell.strip() for cell in raw]
+                if any(cells) and not (self.names[-1] in (cells[-1], "") and self._is_header(cells)):
+                    if len(cells) != len(self.names):
+                        raise self._ragged(start, cells)
+                    rows.append([*(cells[position] or None for position in positions), start])
+                start = line + reader.line_num + 1
+                if reader.line_num >= len(lines):
+                    break
+        except csv.Error as error:
+            raise RefusedError(
+                f"{self.name}, line {start}: a quote is not closed properly ({error}). "
+                'The file may be truncated. Inside a quoted cell, write a quote as "".'
+            ) from None
+        schema = {**dict.fromkeys(map(str, positions), pl.String), PLACE: pl.Int64}
+        return pl.DataFrame(rows, schema, orient="row"), reader.line_num
+
+    def _ragged(self, line: int, cells: list[str]) -> RefusedError:
+        fix = (
+            f"Put quotes around cells that hold {self.separator!r}, or set `read.separator`."
+            if len(cells) > len(self.names)
+            else "If the file is truncated, export it again. Otherwise complete or remove this line."
+        )
+        return RefusedError(
+            f"{self.name}, line {line}: this row has {len(cells)} field{'s' * (len(cells) != 1)}, but the header has "
+            f"{len(self.names)}: {self.separator.join(cells)[:80]!r}. {fix}"
+        )
+
+
+def _reader(lines: Iterable[str], separator: str, *, strict: bool) -> Any:
+    csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
+    padding = re.compile(f'" +(?={re.escape(separator)}|$)')
+    unpadded = (padding.sub('"', line) if '" ' in line else line for line in lines)
+    return csv.reader(unpadded, delimiter=separator, skipinitialspace=True, strict=strict)
+
+
+def _layout(lines: list[str], skipped: int, request: Request) -> tuple[str, Header]:
+    """The separator that shows the most wanted names, or else makes the most even table, and its header."""
+    declared = re.fullmatch(r'"?sep=(.)"?[,;\t]*\n?', lines[0], re.IGNORECASE) if lines else None
+    if declared:
+        lines, skipped = lines[1:], skipped + 1
+    known = request.read.separator or (declared and declared[1])
+    headers = {}
+    for separator in known or _SEPARATORS + " ":
+        reader = _reader(lines, separator, strict=False)
+        sample: list[Row] = [
+            (skipped + reader.line_num, [cell.strip() for cell in cells]) for cells in reader
+        ]
+        if any(any(cells) for _, cells in sample) or not headers:
+            headers[separator] = find_header(sample, request)
+
+    def merit(separator: str) -> tuple[int, bool, float, int]:
+        header = headers[separator]
+        # Names and labels hold spaces too, so only the wanted names can speak for that separator.
+        splits = len(header.names) > 1 and (separator != " " or header.matches > 1)
+        buried = (
+            header.line - skipped > 1 and not header.matches and header.fit == 1 and _is_one_column(headers)
+        )
+        return (
+            header.matches - (separator == " " and not splits),
+            splits and not buried,
+            header.fit,
+            len(header.names),
+        )
+
+    separator = max(headers, key=merit)
+    header = headers[separator]
+    if declared and header.line < skipped:
+        header = Header(header.names, skipped, header.matches, header.body)
+    return separator, header
+
+
+def _is_one_column(headers: dict[str, Header]) -> bool:
+    """Whether the commas are all decimal marks under a single name."""
+    plain = headers.get(";")
+    return plain is not None and all(
+        re.fullmatch(r"-?\d+(,\d+)?", ";".join(cells)) for _, cells in plain.body
+    )
+
+
+def _aligned(header: Header, separator: str, last_line: str) -> list[str]:
+    """The names, with blanks where every row has a field that the header leaves out."""
+    names, rows = header.names, [cells for _, cells in header.body[: SAMPLE_ROWS // 2]]
+    widths = {len(cells) for cells in rows}
+    if len(widths) != 1 or (width := widths.pop()) == len(names):
+        return names
+    if not any(names[width:]) and not any(any(cells[len(names) :]) for cells in rows):
+        return (names + [""] * width)[:width]
+    # R's write.table gives each row a quoted name, and that column no header.
+    row_names = last_line.startswith('"') and len({cells[0] for cells in rows}) == len(rows)
+    return ["", *names] if width == len(names) + 1 and row_names and separator != "," else names
+
+
+def _rest_of_quoted_cell(block: str, stream: IO[str]) -> str:
+    lines: list[str] = []
+    quotes = block.count('"') if '"' in block else 0
+    while quotes % 2 and len(lines) < 1000 and (line := stream.readline()):
+        lines.append(line)
+        quotes += line.count('"')
+    return "".join(lines)
+
+
+def _row_starts(data: bytes, separator: bytes, width: int) -> np.ndarray[Any, Any] | None:
+    """The line of the block on which each row starts, if all rows have `width` properly quoted fields."""
+    skeleton = data.translate(None, bytes(set(range(256)) - {*separator, _QUOTE, _NEWLINE}))
+    outside = skeleton
+    if b'"' in skeleton:
+        if not _quotes_enclose_cells(data, separator[0]):
+            return None
+        skeleton = skeleton.replace(b'""', b"")
+        outside = b"".join(skeleton.split(b'"')[::2])
+    rows = len(outside) // width
+    if outside != (separator * (width - 1) + b"\n") * rows:
+        return None
+    if b'"' not in skeleton:
+        return np.arange(rows)
+    marks = np.frombuffer(skeleton, np.uint8)
+    ends_row = (np.cumsum(marks == _QUOTE) % 2 == 0)[marks == _NEWLINE]
+    return np.concatenate([[0], np.flatnonzero(ends_row)[:-1] + 1])
+
+
+def _quotes_enclose_cells(data: bytes, separator: int) -> bool:
+    codes = np.frombuffer(data, np.uint8)
+    quotes = np.flatnonzero(codes == _QUOTE)
+    # The data ends in a newline, which also serves as what comes before its first byte.
+    neighbours = np.concatenate([codes[quotes[::2] - 1], codes[quotes[1::2] + 1]])
+    return len(quotes) % 2 == 0 and bool(np.isin(neighbours, [separator, _QUOTE, _NEWLINE]).all())

@@ -1,0 +1,106 @@
+"""Excel and OpenDocument workbooks."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import polars as pl
+
+from evalreport.data.tables.header import SAMPLE_ROWS, Header, find_header, holds_data, refuse_if_data
+from evalreport.data.tables.source import PLACE, FileFormat, Request, Source, by_position, placed, trimmed
+from evalreport.errors import RefusedError, did_you_mean
+
+
+class Spreadsheet(FileFormat):
+    endings = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+    streams = False
+
+    def __init__(self, request: Request) -> None:
+        import fastexcel
+
+        try:
+            book = fastexcel.read_excel(request.path)
+            sheets = {name: _cells(book, name) for name in _candidates(book, request)}
+        except fastexcel.FastExcelError as error:
+            reason = str(error).partition("\n")[0].replace(str(request.path), request.name)
+            raise RefusedError(
+                f"{request.name} cannot be read as a workbook ({reason}). "
+                "It may be empty, truncated or protected by a password. Save it again."
+            ) from None
+        sheet, header = _choose(sheets, request)
+        refuse_if_data(header, request)
+        cells = sheets[sheet]
+        if len(header.names) != cells.width:
+            raise RefusedError(
+                f"{request.name}: `read.header` has {len(header.names)} names, but the sheet has {cells.width} columns."
+            )
+        name = f"{request.name}, sheet '{sheet}'" if len(book.sheet_names) > 1 else request.name
+        Source.__init__(self, name, header.names, request.wanted)
+        self.rows = (
+            placed(cells, 1).filter(holds_data(cells, header.names)).filter(pl.col(PLACE) > header.line)
+        )
+
+    def estimated_rows(self) -> int:
+        return self.rows.height
+
+    def blocks(self, positions: Sequence[int]) -> Iterator[pl.DataFrame]:
+        yield self.rows.select(*by_position(positions), PLACE)
+
+
+def _candidates(book: Any, request: Request) -> list[str]:
+    names: list[str] = book.sheet_names
+    sheet = request.read.sheet
+    if sheet is None:
+        return [name for name in names if book.load_sheet(name, n_rows=0).visible == "visible"]
+    if named := [name for name in names if name.strip().casefold() == str(sheet).strip().casefold()]:
+        return named[:1]
+    if isinstance(sheet, int) and 1 <= sheet <= len(names):
+        return [names[sheet - 1]]
+    raise RefusedError(
+        f"{request.name} has no sheet '{sheet}'.{did_you_mean(str(sheet), names)} "
+        f"Set `read.sheet` to a position counted from 1, or one of: {', '.join(names)}."
+    )
+
+
+def _cells(book: Any, sheet: str) -> pl.DataFrame:
+    """Every cell as text, from the sheet's first row on."""
+    text, numbers = (
+        pl.DataFrame(book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes=kind))
+        for kind in ("string", "float")
+    )
+    # fastexcel rounds numbers that it turns into text, which would tie close scores.
+    exact = [
+        number.cast(pl.String).zip_with(
+            (cell.cast(pl.Float64, strict=False) != number).fill_null(False), cell
+        )
+        for cell, number in zip(text, numbers, strict=True)
+    ]
+    return trimmed(pl.DataFrame(exact))
+
+
+def _choose(sheets: dict[str, pl.DataFrame], request: Request) -> tuple[str, Header]:
+    headers = {}
+    for name, cells in sheets.items():
+        first = cells.head(SAMPLE_ROWS + (request.read.skip_lines or 0)).rows()
+        if any(map(any, first[request.read.skip_lines or 0 :])):
+            sample = [(line, [cell or "" for cell in row]) for line, row in enumerate(first, 1)]
+            headers[name] = find_header(sample, request)
+    if not headers:
+        raise RefusedError(f"{request.name} is empty: it has no header and no rows.")
+    most = max(header.matches for header in headers.values())
+    best = [name for name, header in headers.items() if header.matches == most]
+    if not most:  # A sheet of notes has one column.
+        best = [name for name in best if len(headers[name].names) > 1] or best
+    if len(best) > 1:
+        raise SeveralSheetsError(request.name, best)
+    return best[0], headers[best[0]]
+
+
+class SeveralSheetsError(RefusedError):
+    def __init__(self, name: str, sheets: Sequence[str] = ()) -> None:
+        super().__init__(
+            f"{name}: the table could be on any of the sheets {', '.join(sheets)}. "
+            f"Choose one, as in `read: {{sheet: {sheets[0]}}}`."
+            if sheets
+            else name
+        )
+        self.sheets = sheets

@@ -1,0 +1,96 @@
+"""Finding the header among the first rows of a text file or worksheet."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from evalreport.data.tables.names import fold
+from evalreport.data.tables.source import Request
+from evalreport.errors import RefusedError
+
+SAMPLE_ROWS = 200
+Row = tuple[int, list[str]]
+"""The line that a row ends on, and its trimmed cells."""
+_NUMBER = re.compile(r"[-+]?[\d.,]*\d([eE][-+]?\d+)?")
+
+
+@dataclass(frozen=True)
+class Header:
+    names: list[str]
+    line: int
+    """Rows start after this line."""
+    matches: int
+    """How many of the wanted names it holds."""
+    body: list[Row]
+    """The sampled rows under it."""
+
+    @property
+    def fit(self) -> float:
+        """The share of those rows that are as wide as it is."""
+        return (
+            sum(len(cells) == len(self.names) for _, cells in self.body) / len(self.body) if self.body else 1
+        )
+
+
+def find_header(sample: Sequence[Row], request: Request) -> Header:
+    skip, given = request.read.skip_lines, request.read.header
+    rows = [(line, cells) for line, cells in sample if any(cells) and line > (skip or 0)]
+    if not rows:
+        raise RefusedError(
+            f"{request.name} is empty: it has no header and no rows{' after `skip_lines`' * bool(skip)}."
+        )
+    wanted = {fold(name) for name in request.wanted}
+    if given is not True:
+        names = list(given or (f"column_{at + 1}" for at in range(len(rows[0][1]))))
+        if [fold(cell) for cell in rows[0][1]] == [fold(name) for name in names]:
+            return Header(names, rows[0][0], 0, rows[1:])
+        return Header(names, skip or 0, 0, rows)
+    matches = [len(wanted.intersection(map(fold, cells))) if wanted else 0 for _, cells in rows]
+    at = 0
+    if skip is None:
+        most = max(matches)
+        at = _likeliest([index for index, count in enumerate(matches) if count == most], rows)
+    return Header(rows[at][1], rows[at][0], matches[at], rows[at + 1 :])
+
+
+def _likeliest(candidates: list[int], rows: Sequence[Row]) -> int:
+    """The first that names as many columns as the rows below it fill, which a title does not."""
+    filled = [sum(map(bool, cells)) for _, cells in rows]
+    usual = max(Counter(filled[len(filled) // 2 :]).items(), key=lambda pair: (pair[1], pair[0]))[0]
+    numeric = [any(map(_NUMBER.fullmatch, cells)) for _, cells in rows]
+    for at in candidates:
+        cells = rows[at][1]
+        if filled[at] + (not cells[0]) >= usual:
+            return at
+        # A header with a name too few: the row under it has numbers, where a header under a title has none.
+        if 1 < filled[at] == usual - 1 and numeric[at : at + 2] == [False, True]:
+            return at
+    return candidates[0]
+
+
+def refuse_if_data(header: Header, request: Request) -> None:
+    """Taking a first row of numbers for names would lose that row without a word."""
+    names = [name for name in header.names if name]
+    numbers = [name for name in names if _NUMBER.fullmatch(name)]
+    counting = numbers in ([str(n + first) for n in range(len(numbers))] for first in (0, 1))
+    if request.read.header is not True or header.matches or request.read.skip_lines is not None or counting:
+        return
+    if len(numbers) == len(names) or 2 * sum(not number.isdecimal() for number in numbers) >= len(names):
+        raise NoHeaderError(
+            f"{request.name}, line {header.line}: this looks like data, not a header: {', '.join(names[:5])}. "
+            "Name the columns with `read: {header: [a, b, ...]}`, or point at the header with `read.skip_lines`."
+        )
+
+
+def holds_data(cells: pl.DataFrame, names: Sequence[str]) -> pl.Series:
+    """False for each row that is empty, or is the header once more."""
+    filled = pl.any_horizontal(pl.all().is_not_null())
+    differs = [pl.nth(at).ne_missing(name) for at, name in enumerate(names) if name]
+    return cells.select(filled & pl.any_horizontal(differs) if len(differs) > 1 else filled).to_series()
+
+
+class NoHeaderError(RefusedError):
+    """The file starts with data."""

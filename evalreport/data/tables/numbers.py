@@ -1,0 +1,134 @@
+"""Numbers as people and spreadsheets write them."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import polars as pl
+
+NOT_AVAILABLE = ["", "na", "n/a", "#n/a", "<na>", "nan", "none", "null", "\\n"]
+_OTHER = {".": ",", ",": "."}
+_EITHER_WAY = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
+
+
+@dataclass(frozen=True)
+class NumberError(Exception):
+    row: int
+    complaint: str
+    ambiguous: bool = False
+
+
+def decimal_mark(cells: Iterable[str]) -> str | None:
+    """The mark that these cells use, if they leave no doubt."""
+    marks = {
+        match[1]
+        for cell in cells
+        if (match := re.fullmatch(r"[-+]?\d+([.,])\d+([eE][-+]?\d+)?", cell))
+        and not re.match(_EITHER_WAY, cell)
+    }
+    return marks.pop() if len(marks) == 1 else None
+
+
+def parse_numbers(text: pl.Series, declared: str | None, seen: str | None) -> pl.Series:
+    """Float64 with null for what is missing. `declared` is the config's decimal mark, and `seen` the file's."""
+    if "," not in (declared, seen):
+        plain = text.cast(pl.Float64, strict=False)
+        if plain.null_count() == text.null_count() or is_absent(text.filter(plain.is_null())).all():
+            return without_nan(plain)
+    present = ~is_absent(text)
+    readings, failures = {}, {}
+    for mark in declared or ".,":
+        readings[mark] = _read(text, mark)
+        failures[mark] = (readings[mark].is_null() & present).arg_true()
+    possible = [mark for mark in readings if failures[mark].is_empty()]
+    if not possible:
+        raise _not_a_number(failures, declared)
+    if len(possible) == 2 and (differ := (readings["."] != readings[","]) & present).any():
+        row = differ.arg_true()[0]
+        # Beside decimal commas, 1.234 may still be a column that another program wrote.
+        if seen is None or (seen == "," and "." in text[row]):
+            raise NumberError(
+                row, "may have a decimal mark or a thousands separator. " + _SET_DECIMAL, ambiguous=True
+            )
+        return without_nan(readings[seen])
+    return without_nan(readings[possible[0]])
+
+
+_SET_DECIMAL = """Say which with `read: {decimal: ","}` or `read: {decimal: "."}`."""
+
+
+def _not_a_number(failures: dict[str, pl.Series], declared: str | None) -> NumberError:
+    likelier = min(failures.values(), key=len)
+    if declared:
+        return NumberError(
+            likelier[0], f"is not a number with the `read.decimal` mark '{declared}'. Correct either."
+        )
+    if len(hopeless := failures["."].filter(failures["."].is_in(failures[","].implode()))):
+        return NumberError(
+            hopeless[0], "is not a number. Correct it, or list it in `read.null_values` if it means missing."
+        )
+    return NumberError(
+        likelier[0], "has another decimal mark than the rest of its column. Use one.", ambiguous=True
+    )
+
+
+def is_absent(text: pl.Series) -> pl.Series:
+    return text.str.strip_chars().str.to_lowercase().is_in(NOT_AVAILABLE).fill_null(True)
+
+
+def _read(text: pl.Series, mark: str) -> pl.Series:
+    """Null where a value is no number with this decimal mark."""
+    other = _OTHER[mark]
+    plain = text.str.replace(",", ".", literal=True) if mark == "," else text
+    numbers = plain.cast(pl.Float64, strict=False).set(
+        text.str.contains(other, literal=True).fill_null(False), None
+    )
+    rest = (numbers.is_null() & text.is_not_null()).arg_true()
+    if rest.is_empty():
+        return numbers
+    cell = pl.first().str.strip_chars().str.replace("−", "-", literal=True).str.replace(r"\s*%$", "e-2")
+    between = rf"[{other}\s'’]"
+    grouped = cell.str.contains(rf"^[-+]?[1-9]\d{{0,2}}({between}\d{{3}})+([{mark}]\d*)?(e-2)?$")
+    bare = (
+        pl.when(grouped)
+        .then(cell.str.replace_all(between, ""))
+        .when(~cell.str.contains(other, literal=True))
+        .then(cell)
+    )
+    spelt_out = (
+        text.gather(rest).to_frame("cell").select(bare.str.replace(",", ".", literal=True)).to_series()
+    )
+    return numbers.scatter(rest, spelt_out.cast(pl.Float64, strict=False))
+
+
+def without_nan(numbers: pl.Series) -> pl.Series:
+    # A sum is much quicker than a mask, and any NaN makes it NaN.
+    total = numbers.sum()
+    return numbers if total == total else numbers.fill_nan(None)
+
+
+def retype(text: pl.Series, declared: str | None, seen: str | None) -> pl.Series:
+    """Booleans, integers or floats if every value is one, else the text itself."""
+    if not (first := text.head(1000).filter(~is_absent(text.head(1000))).head(1)).is_empty():
+        if first[0].lower() in ("true", "false"):
+            return _booleans(text)
+        if not re.search(r"\d|inf", first[0], re.IGNORECASE):
+            return text
+    if text.str.contains(r"^\s*[-+]?0\d|^\d{19,}$").any():
+        return text
+    try:
+        numbers = parse_numbers(text, declared, seen)
+    except NumberError as error:
+        if error.ambiguous:
+            raise
+        return text
+    if numbers.null_count() == len(numbers):
+        return text
+    whole = text.cast(pl.Int64, strict=False)
+    return whole if whole.null_count() == numbers.null_count() else numbers
+
+
+def _booleans(text: pl.Series) -> pl.Series:
+    lower = text.str.to_lowercase()
+    truth = lower.replace_strict({"true": True, "false": False}, default=None, return_dtype=pl.Boolean)
+    return truth if (truth.is_not_null() | is_absent(text)).all() else text
