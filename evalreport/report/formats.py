@@ -1,0 +1,63 @@
+"""Numbers as the page writes them. Metric values and their intervals go through `results.digits`."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from evalreport.results.digits import format_interval, format_value
+
+Row = Mapping[str, Any]
+UNDEFINED = "–"
+
+
+def value(row: Row, field: str = "value") -> str:
+    """A row's value, to the digits that its interval supports."""
+    return UNDEFINED if row[field] is None else format_value(row[field], row.get("low"), row.get("high"))
+
+
+def interval(row: Row, field: str = "value") -> str:
+    if row[field] is None or row.get("low") is None or row.get("high") is None:
+        return ""
+    return format_interval(row[field], row["low"], row["high"])
+
+
+def number(amount: float | None) -> str:
+    """A number that has no interval."""
+    return value({"value": amount})
+
+
+def count(amount: float) -> str:
+    """Rows, or their summed weight."""
+    return f"{amount:,.0f}" if amount >= 100 or amount == round(amount) else f"{amount:.3g}"
+
+
+def percent(share: float | None) -> str:
+    """Never 0% for some, nor 100% for not quite all."""
+    if share is None:
+        return UNDEFINED
+    if 0 < share < 0.001:
+        return "<0.1%"
+    return ">99.9%" if 0.999 < share < 1 else f"{share:.1%}".replace(".0%", "%")
+
+
+def plural(amount: int, noun: str, nouns: str | None = None) -> str:
+    return f"{amount:,} {noun if amount == 1 else nouns or noun + 's'}"
+
+
+@dataclass(frozen=True)
+class Ruler:
+    """A shared scale for the interval bars down one column of a table."""
+
+    start: float
+    end: float
+
+    @staticmethod
+    def across(rows: Iterable[Row | None], field: str = "value", including: float | None = None) -> "Ruler":
+        found = [row.get(key) for row in rows if row for key in (field, "low", "high")]
+        numbers = [one for one in (*found, including) if one is not None]
+        return Ruler(min(numbers, default=0), max(numbers, default=0))
+
+    def place(self, amount: float) -> str:
+        """How far along the scale a number is, as a CSS length."""
+        span = self.end - self.start
+        return f"{min(max((amount - self.start) / span, 0), 1) if span else 0.5:.0%}"

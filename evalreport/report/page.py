@@ -1,0 +1,84 @@
+"""Puts the page together."""
+
+import base64
+import hashlib
+import re
+from dataclasses import dataclass
+from functools import lru_cache
+from html import escape
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from evalreport.report.leaderboard import Leaderboard
+from evalreport.report.library import chart_library
+from evalreport.report.view import View
+from evalreport.results.results import Results
+
+if TYPE_CHECKING:
+    from evalreport.report.drawing import Drawn
+
+# Users' text is escaped, so only a template can write these marks.
+_POLICY, _SCRIPTS, _CHART = "<!--policy-->", "<!--scripts-->", '<figure class="chart'
+
+
+@dataclass(frozen=True)
+class Part:
+    """All that the page shows of one task."""
+
+    view: View
+    label: str
+    prefix: str
+    """Keeps its anchors apart from those of other tasks."""
+    leaderboard: Leaderboard
+    sections: "list[Drawn]"
+
+
+def render_page(
+    results: Results, *, templates: Path | None = None, library: str | None = None, history: Any = None
+) -> str:
+    """The report as HTML. It is self-contained unless `library` gives the chart library's relative URL."""
+    from evalreport.report.environment import environment
+
+    jinja = environment(templates)
+    page = jinja.get_template("page.html").render(
+        results=results, history=history, parts=_parts(results, templates)
+    )
+    return with_scripts(page, jinja.get_template("scripts.js").render(), library)
+
+
+def with_scripts(page: str, script: str = "", library: str | None = None) -> str:
+    """Add the scripts to a page that extends `base.html`, with a policy that lets no others run."""
+    inline, tags, sources = [script], [], []
+    if _CHART in page and library is None:
+        inline.insert(0, chart_library())
+    elif _CHART in page and library is not None:
+        tags.append(f'<script src="{escape(library)}"></script>')
+        sources.append("'self' file:")
+    for text in inline:
+        tags.append(f"<script>{text}</script>")
+        sources.append(f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'")
+    policy = (
+        f"default-src 'none'; script-src {' '.join(sources)}; style-src 'unsafe-inline'; "
+        "img-src data: blob:; font-src data:; base-uri 'none'; form-action 'none'"
+    )
+    page = page.replace(_POLICY, f'<meta http-equiv="Content-Security-Policy" content="{policy}">', 1)
+    return page.replace(_SCRIPTS, "\n".join(tags), 1)
+
+
+@lru_cache(maxsize=1)  # a run renders its page twice: with the library inline, and with it shared
+def _parts(results: Results, templates: Path | None) -> list[Part]:
+    from evalreport.report.drawing import draw_sections
+    from evalreport.report.environment import environment
+
+    parts: list[Part] = []
+    datasets = [task.dataset for task in results.tasks]
+    for task in results.tasks:
+        view = View(results, task)
+        label = task.dataset if datasets.count(task.dataset) == 1 else f"{task.dataset} ({task.kind})"
+        prefix = re.sub(r"\W+", "-", label.lower()).strip("-") + "-" if len(datasets) > 1 else ""
+        if any(part.prefix == prefix for part in parts):
+            prefix += f"{len(parts) + 1}-"
+        parts.append(
+            Part(view, label, prefix, Leaderboard.of(view), draw_sections(view, environment(templates)))
+        )
+    return parts

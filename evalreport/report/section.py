@@ -1,0 +1,66 @@
+"""A section is a picture of results."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, ClassVar
+
+from evalreport.config.schema import Config
+from evalreport.engine.collector import Setting, Tallies
+from evalreport.errors import Problems, RefusedError
+from evalreport.plugins import Registry
+from evalreport.report.view import View
+from evalreport.statistics.base import Statistic
+from evalreport.task import Model
+
+SECTIONS = Registry["Section"](
+    "section", builtins="evalreport.report.sections", entry_points="evalreport.sections"
+)
+
+
+class Section:
+    """A part of the page, made once for each dataset. The docstring's first paragraph introduces it.
+
+    `needs` and `collect` run while the data is at hand. `draw` may run years later, from saved results alone.
+    """
+
+    name: ClassVar[str]
+    """Its name in `report.sections`, its anchor, and its template: `<name>.html`."""
+    title: ClassVar[str] = ""
+    order: ClassVar[int] = 1000
+    """Its place on the page when the config lists no sections. The built-ins are below 1000."""
+    uses_examples: ClassVar[bool] = False
+    """Whether it reads the id, the image or the `report.examples` columns, which are only loaded on demand."""
+    uses_features: ClassVar[bool] = False
+    """Whether it reads `Batch.features`, which are only loaded on demand."""
+
+    def __init_subclass__(cls) -> None:
+        if "name" in vars(cls):
+            SECTIONS.add(cls)
+
+    def needs(self, setting: Setting) -> Iterable[tuple[Model, Statistic[Any]]]:
+        """The statistics to count, and for which models."""
+        return ()
+
+    def collect(self, setting: Setting, tallies: Tallies) -> Any:
+        """Strict JSON whose size does not grow with the rows, or None when there is nothing to show."""
+        return {}
+
+    def draw(self, view: View, data: Any) -> Mapping[str, Any] | None:
+        """The template's variables, or None when there is nothing to show. `data` is what `collect` gave."""
+        return {}
+
+
+def choose_sections(config: Config) -> list[Section]:
+    """The sections that the config lists, in its order, or else all of them."""
+    if config.report.sections is None:
+        return [
+            section() for section in sorted(SECTIONS.all().values(), key=lambda one: (one.order, one.name))
+        ]
+    problems, chosen = Problems(), []
+    for place, name in enumerate(dict.fromkeys(config.report.sections)):
+        try:
+            chosen.append(SECTIONS.get(name)())
+        except RefusedError as refusal:
+            known = ", ".join(sorted(SECTIONS.all()))
+            problems.add(f"{config.where('report', 'sections', place)}: {refusal} The sections are {known}.")
+    problems.refuse_if_any()
+    return chosen

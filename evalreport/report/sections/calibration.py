@@ -1,0 +1,66 @@
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from evalreport.engine.collector import Setting, Tallies
+from evalreport.report import plots
+from evalreport.report.charts import Chart, rounded
+from evalreport.report.models import scored_models
+from evalreport.report.section import Section
+from evalreport.report.thresholds import compact
+from evalreport.report.view import View
+from evalreport.statistics.base import Statistic
+from evalreport.statistics.calibration import Calibration
+from evalreport.task import Model, Task
+
+BINS = 10
+
+
+class Reliability(Section):
+    """Whether a probability means what it says: of the rows given 0.8, about 80% should turn out so. Points
+    under the diagonal promise too much."""
+
+    name = "calibration"
+    title = "Calibration"
+    order = 550
+
+    def needs(self, setting: Setting) -> Iterable[tuple[Model, Statistic[Any]]]:
+        return [(model, Calibration(BINS)) for model in _models(setting.task)]
+
+    def collect(self, setting: Setting, tallies: Tallies) -> Any:
+        found = {}
+        for model in _models(setting.task):
+            bins = tallies.of(model, Calibration(BINS)).observed
+            filled = bins.weight > 0
+            weight = bins.weight[filled]
+            found[model.name] = {
+                "predicted": rounded(bins.confidence[filled] / weight, 3),
+                "observed": rounded(bins.hits[filled] / weight, 3),
+                "rows": compact(weight),
+            }
+        return {"models": found} if found else None
+
+    def draw(self, view: View, data: Any) -> Mapping[str, Any]:
+        entries = view.detailed(data["models"])
+        rows = [
+            view.series(model, x=one["predicted"], y=one["observed"], rows=one["rows"])
+            for model, one in entries
+        ]
+        binary = view.positive is not None
+        x = plots.axis("x", "Predicted probability" if binary else "Probability of the top class", plots.UNIT)
+        y = plots.axis("y", "Share that is positive" if binary else "Share that is right", plots.UNIT)
+        line, dots = plots.lines(x, y, dots=True, strokeWidth=1.5)
+        size = {"field": "rows", "type": "quantitative", "title": "Rows"}
+        dots["encoding"] |= {
+            "size": {**size, "legend": None, "scale": {"range": [12, 320]}},
+            "tooltip": plots.tooltip(x, y, size),
+        }
+        spec = plots.layered(plots.guide((0, 0), (1, 1)), line, dots)
+        description = "The observed share against the predicted probability, with a line for each model."
+        return {
+            "entries": entries,
+            "figure": Chart(spec, "Reliability diagram", description, {"": rows}, height=320),
+        }
+
+
+def _models(task: Task) -> list[Model]:
+    return [model for model in scored_models(task) if model.scores == "probabilities"]

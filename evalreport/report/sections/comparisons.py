@@ -1,0 +1,43 @@
+from collections.abc import Mapping
+from typing import Any
+
+import polars as pl
+
+from evalreport.report.formats import Row, Ruler
+from evalreport.report.section import Section
+from evalreport.report.view import View, share
+from evalreport.results.records import Definition
+
+
+class Comparisons(Section):
+    """Each difference is measured on the same rows for both models. Where its interval crosses zero, this
+    much data cannot say which is better."""
+
+    name = "comparisons"
+    title = "Comparisons"
+    order = 100
+
+    def draw(self, view: View, data: Any) -> Mapping[str, Any] | None:
+        found = view.own(view.results.comparisons).filter(
+            pl.col("class").is_null(), pl.col("slice").is_null()
+        )
+        rank = {model.name: place for place, model in enumerate(view.models)}
+        most = share(300, view.definitions, least=10, most=60)
+        tables = []
+        for metric in view.definitions:
+            rows = found.filter(pl.col("metric") == metric.name).to_dicts()
+            rows.sort(key=lambda row: sorted((rank[row["model"]], rank[row["reference"]]), reverse=True))
+            shown = [{**row, "reading": _reading(row, metric)} for row in rows[:most]]
+            if shown:
+                ruler = Ruler.across(shown, "difference", including=0)
+                tables.append({"metric": metric, "rows": shown, "all": len(rows), "ruler": ruler})
+        return {"tables": tables} if tables else None
+
+
+def _reading(row: Row, metric: Definition) -> str | None:
+    if row["difference"] is None or row["low"] is None or row["high"] is None:
+        return None
+    if row["low"] <= 0 <= row["high"]:
+        return "unclear"
+    way = "higher" if row["low"] > 0 else "lower"
+    return way if metric.better is None else "better" if way == metric.better else "worse"

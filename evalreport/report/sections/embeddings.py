@@ -1,0 +1,168 @@
+from collections.abc import Iterable, Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from evalreport.arrays import Floats, Ints
+from evalreport.batch import Batch
+from evalreport.cache import cached
+from evalreport.engine.collector import Setting, Tallies
+from evalreport.report import plots, projections
+from evalreport.report.charts import Chart
+from evalreport.report.examples import identities, rows_allowed, within
+from evalreport.report.images import has_images, thumbnails
+from evalreport.report.section import Section
+from evalreport.report.view import View
+from evalreport.statistics.base import Statistic
+from evalreport.statistics.examples import StratifiedRows, places_within
+from evalreport.task import Model, Task
+
+POINTS = 1000
+IMAGE_BYTES = 200_000
+MOST_MODELS = 12
+
+
+class Embeddings(Section):
+    """The rows laid out on a plane, so that similar ones lie close together."""
+
+    name = "embeddings"
+    title = "Embeddings"
+    order = 800
+    uses_examples = True
+    uses_features = True
+
+    def needs(self, setting: Setting) -> Iterable[tuple[Model, Statistic[Any]]]:
+        return [_sample(setting)] if _applies(setting) else []
+
+    def collect(self, setting: Setting, tallies: Tallies) -> Any:
+        if not _applies(setting):
+            return None
+        chosen = tallies.of(*_sample(setting))
+        rows = chosen.rows.take(_in_turn(chosen.strata, len(chosen.rows))[:POINTS])
+        images = None
+        if has_images(setting):
+            images = within(IMAGE_BYTES, thumbnails(rows, setting))
+            rows = rows.take(np.arange(len(images)))
+        if len(rows) < projections.FEWEST_ROWS or not (spaces := [*_shared(rows, setting), *_own(rows)]):
+            return None
+        labels = {name: one.labels for name, one in rows.predictions.items()}
+        return {
+            "spaces": spaces,
+            "truth": None if rows.truth is None else rows.truth.tolist(),
+            "labels": {name: found.tolist() for name, found in labels.items() if found is not None},
+            "ids": identities(rows, setting),
+            "images": images,
+        }
+
+    def draw(self, view: View, data: Any) -> Mapping[str, Any]:
+        entries = view.detailed(data["labels"])[:MOST_MODELS]
+        shown = {model.name for model, _ in entries}
+        spaces = [space for space in data["spaces"] if space["model"] is None or space["model"] in shown]
+        clustering = view.task.kind == "clustering"
+        classes = {
+            *(data["truth"] or ()),
+            *(() if clustering else (i for _, found in entries for i in found)),
+        }
+        saved = {
+            **data,
+            "spaces": spaces,
+            "labels": {model.name: found for model, found in entries},
+            "classes": {str(index): view.task.classes[index] for index in classes},
+            "clusters": {model.name: _cluster_names(model, found) for model, found in entries}
+            if clustering
+            else None,
+        }
+        colourings = {
+            "cluster": "Cluster" if clustering and entries else None,
+            "truth": "True class" if data["truth"] else None,
+            **({"prediction": "Prediction", "error": "Error"} if entries and not clustering else {}),
+        }
+        description = "A scatter plot with a point for each sampled row."
+        return {
+            "entries": entries,
+            "saved": saved,
+            "colourings": {key: title for key, title in colourings.items() if title},
+            "figure": Chart(_scatter(view.task, data), "Rows in two dimensions", description, height=460),
+        }
+
+
+def _applies(setting: Setting) -> bool:
+    return rows_allowed(setting) and len(setting.task.features) > 1 and bool(setting.task.working_models)
+
+
+def _sample(setting: Setting) -> tuple[Model, StratifiedRows]:
+    task = setting.task
+    model = max(task.working_models, key=lambda one: len(one.clusters))
+    strata = len(task.classes) or len(model.clusters) + model.has_noise
+    each = POINTS if task.rows <= POINTS else -(-POINTS // max(1, strata))
+    return model, StratifiedRows(each, setting.config.seed)
+
+
+def _in_turn(strata: Ints | None, rows: int) -> Ints:
+    """One row of each stratum, then a second of each, so that cutting the sample short keeps it stratified."""
+    return np.arange(rows) if strata is None else np.argsort(places_within(strata), kind="stable")
+
+
+def _shared(rows: Batch, setting: Setting) -> Iterable[dict[str, Any]]:
+    """The spaces that are made from the features alone."""
+    if rows.features is None:
+        return
+    pixels = setting.task.image_shape is not None
+    features = rows.features if pixels else projections.standardised(rows.features)
+    source = f"{features.shape[1]:,} {'pixels' if pixels else 'features, each scaled to unit variance'}"
+    methods, seed = setting.config.report.embeddings, setting.config.seed
+    for method in (
+        dict.fromkeys(("pca",) if methods is None else methods) if np.ptp(features, axis=0).any() else ()
+    ):
+        title = projections.TITLES[method]
+        if method == "pca":
+            points, shares = projections.pca(features)
+            note = f"The two axes hold {shares[0]:.0%} and {shares[1]:.0%} of the sample's variance."
+        else:
+            work = partial(projections.manifold, method, features, seed)
+            points = cached(setting.resources.cache, ["embedding", method, seed, features], work)
+            note = "Nearness has meaning here; long distances and the axes have little."
+        yield _space(title, points, f"{title} of {source}. {note}", None)
+
+
+def _own(rows: Batch) -> Iterable[dict[str, Any]]:
+    """The spaces of pipelines that reduce to two dimensions. Each fold would have another."""
+    for name, prediction in rows.predictions.items():
+        if prediction.projection is not None and rows.task.folds == 1:
+            note = "Where this model's own pipeline put the rows, before its last step."
+            yield _space(f"As {name} sees them", prediction.projection, note, name)
+
+
+def _space(title: str, points: Floats, note: str, model: str | None) -> dict[str, Any]:
+    """Positions in thousandths of the plot, which is all that a drawing needs."""
+    span = np.ptp(points, axis=0)
+    flat = span <= span.max() * 1e-6
+    places = np.where(flat, 500, 1000 * (points - points.min(axis=0)) / np.where(flat, 1, span))
+    x, y = np.rint(places).astype(int).T.tolist()
+    return {"title": title, "note": note, "model": model, "x": x, "y": y}
+
+
+def _cluster_names(model: Model, labels: list[int]) -> dict[str, str]:
+    return {str(index): model.clusters[index] if index >= 0 else "noise" for index in set(labels)}
+
+
+def _scatter(task: Task, data: Any) -> Any:
+    x, y = ({**plots.axis(field, "", {"domain": [-20, 1020], "nice": False}), "axis": None} for field in "xy")
+    titles = {
+        "image": "image" if data["images"] else None,  # the tooltip shows a field of this title as a picture
+        "id": "Id" if task.id else "Row",
+        "truth": "True class" if data["truth"] else None,
+        "label": "Cluster" if task.kind == "clustering" else "Predicted",
+    }
+    size = 28 if len(data["ids"]) > 500 else 44
+    return plots.layered(
+        plots.layer(
+            {"type": "point", "filled": True, "size": size, "opacity": 0.8, "aria": False},
+            x=x,
+            y=y,
+            color=plots.by_series("colour"),
+            shape=plots.by_series("shape"),
+            tooltip=[{"field": field, "title": title} for field, title in titles.items() if title],
+        )
+    )

@@ -1,0 +1,56 @@
+from collections import defaultdict
+from collections.abc import Mapping
+from math import floor, log10
+from statistics import fmean, stdev
+from typing import Any
+
+import polars as pl
+
+from evalreport.report.formats import Row, Ruler
+from evalreport.report.section import Section
+from evalreport.report.view import DETAILED_MODELS, View
+from evalreport.task import FOLD_SLICING
+
+MOST_DOTS = 50
+
+
+class Folds(Section):
+    """The mean over the folds says how good a model is, and the standard deviation how steady."""
+
+    name = "folds"
+    title = "Folds"
+    order = 150
+
+    def draw(self, view: View, data: Any) -> Mapping[str, Any] | None:
+        labels = [label for one in view.task.slicings if one.name == FOLD_SLICING for label in one.labels]
+        rows = view.metrics.filter(pl.col("slice").is_in(labels), pl.col("class").is_null()).drop_nulls(
+            "value"
+        )
+        if rows.is_empty():
+            return None
+        values: dict[tuple[str, str], list[float]] = defaultdict(list)
+        for model, metric, value in rows.select("model", "metric", "value").iter_rows():
+            values[model, metric].append(value)
+        models = [model for model in view.models[:DETAILED_MODELS] if model.error is None]
+        first = view.definitions[0].name
+        dots = {model.name: values.get((model.name, first), [])[:MOST_DOTS] for model in models}
+        return {
+            "models": models,
+            "folds": len(labels),
+            "spread": {key: _spread(found) for key, found in values.items()},
+            "dots": dots,
+            "ruler": Ruler.across({"value": value} for found in dots.values() for value in found),
+        }
+
+
+def _spread(values: list[float]) -> Row:
+    """The mean and the sample standard deviation, both to the digits that the latter supports."""
+    mean, deviation = fmean(values), stdev(values) if len(values) > 1 else 0.0
+    digits = min(6, max(0, 1 - floor(log10(deviation)))) if deviation > 1e-12 else 3
+    shown = f"± {deviation:,.{digits}f}" if len(values) > 1 else ""
+    return {
+        "value": mean,
+        "mean": f"{mean:,.{digits}f}".replace("-", "−"),
+        "deviation": shown,
+        "folds": len(values),
+    }

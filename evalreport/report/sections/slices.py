@@ -1,0 +1,81 @@
+from collections.abc import Mapping
+from typing import Any
+
+import polars as pl
+
+from evalreport.report.formats import Ruler
+from evalreport.report.section import Section
+from evalreport.report.view import View
+from evalreport.results.records import Definition
+from evalreport.task import FOLD_SLICING, Model
+
+MOST_MODELS = 6
+MOST_SLICES = 60
+MOST_CELLS = 720
+
+
+class Slices(Section):
+    """How the models do on parts of the data, worst first. A slice is flagged only when it is worse than the
+    rest beyond noise, allowing for how many slices were looked at."""
+
+    name = "slices"
+    title = "Slices"
+    order = 200
+
+    def draw(self, view: View, data: Any) -> Mapping[str, Any] | None:
+        labels = [label for one in view.task.slicings if one.name != FOLD_SLICING for label in one.labels]
+        models = [model for model in view.models if model.error is None][:MOST_MODELS]
+        if not labels or not models:
+            return None
+        keys = ["model", "metric", "slice"]
+        rows = view.metrics.filter(
+            pl.col("slice").is_in(labels),
+            pl.col("class").is_null(),
+            pl.col("model").is_in([model.name for model in models]),
+        ).join(
+            view.own(view.results.slices).select(*keys, "flagged", "rest"),
+            keys,
+            "left",
+            maintain_order="left",
+        )
+        by_metric = {key[0]: part for key, part in rows.partition_by("metric", as_dict=True).items()}
+        metrics = [metric for metric in view.definitions if metric.name in by_metric]
+        if not metrics:
+            return None
+        # The metric that ranks the models gets the long table, and the others share what room is left.
+        room = MOST_CELLS // len(models) - min(len(labels), MOST_SLICES)
+        others = min(MOST_SLICES, max(5, room // max(1, len(metrics) - 1)))
+        tables = [
+            _table(view, metric, models, by_metric[metric.name], others if place else MOST_SLICES)
+            for place, metric in enumerate(metrics)
+        ]
+        return {"models": models, "tables": tables}
+
+
+def _table(
+    view: View, metric: Definition, models: list[Model], rows: pl.DataFrame, most: int
+) -> dict[str, Any]:
+    """Slices by their mean over the models, those too small to judge last. Flagged ones are the last to be cut."""
+    slices = rows.group_by("slice", maintain_order=True).agg(
+        pl.col("n").max(),
+        pl.col("flagged").any(),
+        pl.col("small").fill_null(False).all(),
+        badness=pl.col("value").mean() * (1 if metric.better == "lower" else -1),
+    )
+    worst_first = slices.sort(
+        "small", "badness", descending=[False, True], nulls_last=True, maintain_order=True
+    )
+    kept = worst_first.sort("flagged", descending=True, maintain_order=True).head(most)["slice"].to_list()
+    shown = pl.col("slice").is_in(kept)
+    cells = {(row["slice"], row["model"]): row for row in rows.filter(shown).iter_rows(named=True)}
+    overall = [view.overall.get((model.name, metric.name)) for model in models]
+    judged = [row for row in cells.values() if not row["small"]] or cells.values()
+    return {
+        "metric": metric,
+        "slices": worst_first.filter(shown).to_dicts(),
+        "all": slices.height,
+        "flagged": slices["flagged"].sum(),
+        "cells": cells,
+        "overall": overall,
+        "ruler": Ruler.across([*judged, *overall]),
+    }

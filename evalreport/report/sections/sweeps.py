@@ -1,0 +1,143 @@
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from evalreport.report import formats, plots
+from evalreport.report.charts import Chart
+from evalreport.report.section import Section
+from evalreport.report.view import View
+from evalreport.results.records import Definition
+from evalreport.task import Model
+
+FOR_CHOOSING_K = ("wcss", "silhouette", "calinski_harabasz", "davies_bouldin")
+NAMES_OF_K = ("n_clusters", "n_components", "k")
+MOST_SWEEPS = 6
+MOST_CHARTS = 4
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """Models that differ in one numeric parameter alone, in its order."""
+
+    title: str
+    parameter: str
+    models: list[Model]
+
+    def value(self, model: Model) -> float:
+        return float(model.swept[self.parameter])
+
+
+class Sweeps(Section):
+    """How the metrics move with a swept parameter. A ring marks the value that each one prefers."""
+
+    name = "sweeps"
+    title = "Sweeps"
+    order = 50
+
+    def draw(self, view: View, data: Any) -> Mapping[str, Any] | None:
+        sweeps = _sweeps(view.task.working_models)
+        directed = [one for one in view.definitions if one.better]
+        usual = [one for name in FOR_CHOOSING_K if (one := view.definition(name))]
+        metrics = list({one.name: one for one in usual + directed}.values())[:MOST_CHARTS]
+        shown = [
+            (sweep, [found for metric in metrics if (found := _figure(view, sweep, metric))])
+            for sweep in sweeps[:MOST_SWEEPS]
+        ]
+        return {"sweeps": shown, "all": len(sweeps)} if any(charts for _, charts in shown) else None
+
+
+def _sweeps(models: list[Model]) -> list[Sweep]:
+    families = defaultdict(list)
+    for model in models:
+        if model.family is not None:
+            families[model.family].append(model)
+    found = defaultdict(list)
+    for family, members in families.items():
+        if parameter := _along(members):
+            for model in members:
+                fixed = [f"{name}={value}" for name, value in model.swept.items() if name != parameter]
+                found[", ".join([family, *fixed]), parameter].append(model)
+    return [
+        Sweep(title, parameter, sorted(members, key=lambda model: model.swept[parameter]))
+        for (title, parameter), members in found.items()
+        if len(members) > 1
+    ]
+
+
+def _along(members: list[Model]) -> str | None:
+    """The parameter for the horizontal axis: the number of clusters, or else the numeric one with most values."""
+    values = {name: [model.swept[name] for model in members] for name in members[0].swept}
+    numeric = [
+        name for name in values if all(type(one) in (int, float) and np.isfinite(one) for one in values[name])
+    ]
+    return max(numeric, key=lambda name: (_is_k(name), len(set(values[name]))), default=None)
+
+
+def _is_k(parameter: str) -> bool:
+    return parameter.rpartition("__")[2] in NAMES_OF_K
+
+
+def knee(x: list[float], y: list[float]) -> int | None:
+    """The place where a falling curve lies furthest under the line between its ends, if it bends at all."""
+    below = np.interp(x, [x[0], x[-1]], [y[0], y[-1]]) - y
+    return int(below.argmax()) if y[0] > y[-1] and below.max() > 1e-9 * (y[0] - y[-1]) else None
+
+
+def _figure(view: View, sweep: Sweep, metric: Definition) -> Chart | None:
+    found = [(model, view.overall.get((model.name, metric.name))) for model in sweep.models]
+    points = [(sweep.value(model), row) for model, row in found if row and row["value"] is not None]
+    if len(points) < 2:
+        return None
+    x, y = [at for at, _ in points], [row["value"] for _, row in points]
+    is_k = view.task.kind == "clustering" and _is_k(sweep.parameter)
+    name = "k" if is_k else sweep.parameter
+    if is_k and metric.builtin == "wcss":
+        place = knee(x, y)
+        says = "has no knee" if place is None else f"has its knee at k = {x[place]:g}"
+    else:
+        best = max(y) if metric.better == "higher" else min(y)
+        place = y.index(best) if min(y) < max(y) else None
+        says = "is the same throughout" if place is None else f"prefers {name} = {x[place]:g}"
+        says += ", among equals" if place is not None and y.count(best) > 1 else ""
+    rows = {
+        "x": x,
+        "y": y,
+        "low": [row["low"] for _, row in points],
+        "high": [row["high"] for _, row in points],
+        "text": [formats.value(row) for _, row in points],
+        "colour": [view.looks[row["model"]].colour for _, row in points],
+    }
+    ringed = [] if place is None else [{"x": x[place], "y": y[place]}]
+    title = f"{metric.name} {says}"
+    spec = _spec(name, metric, x, ringed)
+    return Chart(spec, title, f"{metric.name} against {name}. It {says}.", {"": [rows]}, height=220)
+
+
+def _spec(parameter: str, metric: Definition, values: list[float], ringed: list[dict[str, float]]) -> Any:
+    scale = {"type": "log" if 0 < 50 * values[0] <= values[-1] else "linear", "zero": False, "nice": False}
+    ticks = {"values": values, "format": "~g", "grid": False, "labelOverlap": "greedy", "labelSeparation": 6}
+    x = plots.axis("x", parameter, {**scale, "padding": 16}, **ticks)
+    y = plots.axis("y", f"{metric.better} is better", {"zero": False, "padding": 12})
+    colour = {"field": "colour", "type": "nominal", "scale": None}
+    tooltip = [{"field": "x", "title": "Parameter"}, {"field": "text", "title": "Value"}]
+    return plots.layered(
+        plots.layer({"type": "line", "color": "var(--faint)", "strokeWidth": 1.5, "aria": False}, x=x, y=y),
+        plots.layer(
+            {"type": "rule", "strokeWidth": 5, "opacity": 0.35, "strokeCap": "round", "aria": False},
+            x=x,
+            y={**y, "field": "low"},
+            y2={"field": "high"},
+            color=colour,
+        ),
+        plots.layer(
+            {"type": "circle", "size": 70, "opacity": 1, "aria": False},
+            x=x,
+            y=y,
+            color=colour,
+            tooltip=tooltip,
+        ),
+        plots.ring(ringed, size=300),
+    )

@@ -1,0 +1,103 @@
+"""One task's share of the results, arranged for drawing."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import polars as pl
+
+from evalreport.report.colours import Look, model_looks
+from evalreport.report.formats import Row
+from evalreport.results.records import Definition, Verdict
+from evalreport.results.results import Results
+from evalreport.task import Model, Task
+
+DETAILED_MODELS = 30
+
+
+@dataclass(frozen=True)
+class View:
+    """What a section draws from: one dataset with its classifiers, or with its clusterers."""
+
+    results: Results
+    task: Task
+
+    @cached_property
+    def metrics(self) -> pl.DataFrame:
+        """This task's rows of `Results.metrics`."""
+        return self.own(self.results.metrics)
+
+    def own(self, table: pl.DataFrame) -> pl.DataFrame:
+        """This task's rows of any table that has a dataset and a model."""
+        names = [model.name for model in self.task.models]
+        return table.filter(pl.col("dataset") == self.task.dataset, pl.col("model").is_in(names))
+
+    @cached_property
+    def overall(self) -> dict[tuple[str, str], Row]:
+        """By model and metric, the row for all classes and all slices."""
+        rows = self.metrics.filter(pl.col("class").is_null(), pl.col("slice").is_null())
+        return {(row["model"], row["metric"]): row for row in rows.iter_rows(named=True)}
+
+    @cached_property
+    def definitions(self) -> list[Definition]:
+        """The task's metrics. The one that ranks the models is first."""
+        present = {metric for _, metric in self.overall}
+        found = [
+            one for one in self.results.definitions if one.kind == self.task.kind and one.name in present
+        ]
+        return sorted(found, key=lambda one: self.verdict is not None and one.name != self.verdict.metric)
+
+    @cached_property
+    def verdict(self) -> Verdict | None:
+        own = (self.task.dataset, self.task.kind)
+        return next((one for one in self.results.verdicts if (one.dataset, one.kind) == own), None)
+
+    @cached_property
+    def models(self) -> list[Model]:
+        """The models, best first and failed last."""
+        rank = {name: place for place, name in enumerate(self.verdict.ranking if self.verdict else ())}
+        return sorted(
+            self.task.models, key=lambda one: (one.error is not None, rank.get(one.name, len(rank)))
+        )
+
+    def detailed(self, by_model: Mapping[str, Any]) -> list[tuple[Model, Any]]:
+        """Pair the best models, as many as a page has room for, with their entries."""
+        found = [(model, by_model[model.name]) for model in self.models if model.name in by_model]
+        return found[:DETAILED_MODELS]
+
+    def definition(self, builtin: str) -> Definition | None:
+        """A metric by its name in the registry, whatever the config called it."""
+        return next((one for one in self.definitions if one.builtin == builtin), None)
+
+    @cached_property
+    def looks(self) -> dict[str, Look]:
+        return model_looks(self.results)
+
+    def series(self, model: Model, **columns: Any) -> dict[str, Any]:
+        """A group of rows for `Chart.data`, named after a model and in its colour."""
+        look = self.looks[model.name]
+        return {"series": model.name, "colour": look.colour, "dash": look.variant, **columns}
+
+    @cached_property
+    def majority(self) -> dict[str, Row]:
+        """By metric, what always predicting the commonest class scores."""
+        if self.task.kind != "classification":
+            return {}
+        rows = self.results.majority.filter(pl.col("dataset") == self.task.dataset)
+        return {row["metric"]: row for row in rows.iter_rows(named=True)}
+
+    @property
+    def averaging(self) -> list[str]:
+        """The ways in which the task's metrics are averaged over classes."""
+        found = (one.averaging.get(self.task.dataset) for one in self.definitions)
+        return list(dict.fromkeys(filter(None, found)))
+
+    @property
+    def positive(self) -> str | None:
+        return None if self.task.positive is None else self.task.classes[self.task.positive]
+
+
+def share(budget: int, among: Iterable[Any], least: int, most: int) -> int:
+    """How much of a section's budget each model or class gets, so that many of them do not bloat the page."""
+    return max(least, min(most, budget // max(1, sum(1 for _ in among))))

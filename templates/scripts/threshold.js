@@ -1,0 +1,91 @@
+// The threshold explorer. The page holds exact counts for each threshold, and all else follows from them.
+function outcomeAt(model, place) {
+  const [tp, fp] = [model.tp[place], model.fp[place]];
+  const [fn, tn] = [Math.max(0, model.positives - tp), Math.max(0, model.negatives - fp)];
+  const rates = { precision: tp / (tp + fp), recall: tp / model.positives, specificity: tn / model.negatives };
+  return { place, threshold: model.thresholds[place], tp, fp, fn, tn, ...rates, f1: (2 * tp) / (2 * tp + fp + fn) };
+}
+
+function setUpExplorer(section) {
+  const models = savedIn(section);
+  const slider = section.querySelector("[type='range']");
+  const field = (name) => section.querySelector(`[data-show="${name}"]`);
+  const input = (name) => section.querySelector(`[name="${name}"]`);
+  const typed = (name) => input(name).valueAsNumber;
+  const [roc, precision] = figuresIn(section);
+  let model, outcomes;
+
+  function show(place, message = "") {
+    const now = outcomes[place];
+    slider.value = place;
+    slider.ariaValueText = field("threshold").textContent = now.threshold;
+    field("yaml").textContent = `threshold: ${now.threshold}`;
+    field("outcome").textContent = message;
+    for (const [name, total] of Object.entries({ tp: model.positives, fn: model.positives, fp: model.negatives, tn: model.negatives })) {
+      field(name).textContent = formatCount(now[name]);
+      field(name).parentElement.style.setProperty("--heat", now[name] && 0.15 + (0.85 * now[name]) / total);
+    }
+    for (const name of ["precision", "recall", "specificity", "f1"]) {
+      field(name).textContent = Number.isNaN(now[name]) ? "–" : now[name].toFixed(3);
+    }
+    roc.show("point", [{ x: 1 - now.specificity, y: now.recall }]);
+    precision.show("point", Number.isNaN(now.precision) ? [] : [{ x: now.recall, y: now.precision }]);
+  }
+
+  function load() {
+    model = models[picked(section, "model")];
+    outcomes = model.thresholds.map((_, place) => outcomeAt(model, place));
+    slider.max = outcomes.length - 1;
+    slider.style.setProperty("--colour", model.colour);
+    field("offered").textContent = model.complete
+      ? "The slider offers every distinct outcome, and the counts are exact."
+      : `The slider offers ${outcomes.length} of the possible thresholds, and the counts are exact at each.`;
+    roc.redraw();
+    precision.redraw();
+    show(model.start);
+  }
+
+  function curve(x, y) {
+    const points = outcomes.filter((one) => !Number.isNaN(y(one))).reverse();
+    const [xs, ys] = [points.map(x), points.map(y)];
+    return [{ series: model.series, colour: model.colour, dash: model.dash, x: [0, ...xs], y: [y === recallOf ? 0 : ys[0], ...ys] }];
+  }
+  const recallOf = (one) => one.recall;
+  roc.groups = () => curve((one) => 1 - one.specificity, recallOf);
+  precision.groups = () => curve(recallOf, (one) => one.precision);
+
+  const best = (among, merit) => among.reduce((leader, one) => (merit(one) > merit(leader) ? one : leader));
+  const goals = {
+    start: () => show(model.start),
+    f1: () => show(best(outcomes, (one) => one.f1).place),
+    cost() {
+      if (!(typed("false_positive") >= 0 && typed("false_negative") >= 0)) return show(slider.value, "Type two costs of 0 or more.");
+      const cost = (one) => one.fp * typed("false_positive") + one.fn * typed("false_negative");
+      const cheapest = best(outcomes, (one) => -cost(one));
+      show(cheapest.place, `Costs ${formatCount(cost(cheapest) / (model.positives + model.negatives))} a row.`);
+    },
+    recall() {
+      const enough = outcomes.filter((one) => one.recall >= typed("recall") && one.tp + one.fp > 0);
+      if (!enough.length) return show(slider.value, "Type a recall from 0 to 1.");
+      show(best(enough, (one) => one.precision).place);
+    },
+  };
+
+  for (const button of all("[data-goal]", section)) button.onclick = goals[button.dataset.goal];
+  input("false_positive").onchange = input("false_negative").onchange = goals.cost;
+  input("recall").onchange = goals.recall;
+  slider.oninput = () => show(slider.value);
+  section.querySelector("[data-copy]").onclick = async () => {
+    getSelection().selectAllChildren(field("yaml"));
+    try {
+      await navigator.clipboard.writeText(field("yaml").textContent);
+      field("outcome").textContent = "Copied.";
+    } catch {
+      field("outcome").textContent = "Selected; copy it with the keyboard.";
+    }
+  };
+  section.addEventListener("pick", load);
+  load();
+}
+
+all("[data-section='threshold']:has(.explorer)").forEach(setUpExplorer);
