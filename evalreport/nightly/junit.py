@@ -1,0 +1,49 @@
+"""junit.xml: each model and each check of a gate as a test case, which is what CI systems can display."""
+
+import re
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from evalreport.results.results import Results
+
+_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+
+
+def junit(results: Results) -> str:
+    root = Element("testsuites", name="evalreport")
+    started, seconds = results.provenance.started, results.provenance.seconds
+    suite = SubElement(
+        root, "testsuite", name=results.name, timestamp=f"{started:%Y-%m-%dT%H:%M:%S}", time=f"{seconds:.3f}"
+    )
+    _add_models(suite, results)
+    _add_gates(suite, results)
+    tags = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
+    suite.attrib |= {count: str(len(list(suite.iter(tag)))) for count, tag in tags.items()}
+    indent(root)
+    return _NOT_XML.sub("\ufffd", tostring(root, encoding="utf-8", xml_declaration=True).decode()) + "\n"
+
+
+def _add_models(suite: Element, results: Results) -> None:
+    for task in results.tasks:
+        for model in task.working_models:
+            SubElement(
+                suite, "testcase", classname=f"{results.name}.{task.dataset}", name=f"model {model.name}"
+            )
+    for failure in results.failures:
+        group, name = f"{results.name}.{failure.dataset}", f"{failure.what} {failure.name}"
+        case = SubElement(suite, "testcase", classname=group, name=name)
+        SubElement(case, "error", message=failure.message).text = failure.message
+
+
+def _add_gates(suite: Element, results: Results) -> None:
+    for row in results.gates.iter_rows(named=True):
+        place = [row["model"], row["class"] and f"class {row['class']}", row["slice"]]
+        name = f"gate {row['gate'] + 1}, {row['rule']}: {', '.join(filter(None, place))}"
+        case = SubElement(suite, "testcase", classname=f"{results.name}.{row['dataset']}", name=name)
+        if row["outcome"] == "passed":
+            SubElement(case, "system-out").text = row["message"]
+        elif row["passed"]:
+            SubElement(case, "skipped", message=row["message"])
+        elif row["severity"] == "warn":
+            SubElement(case, "skipped", message=f"Warning: {row['message']}")
+        else:
+            SubElement(case, "failure", message=row["message"]).text = row["message"]

@@ -1,0 +1,77 @@
+"""The top of the published folder: its lock, its index and its badges."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from evalreport.nightly.history import History
+from evalreport.nightly.index import Index
+from evalreport.nightly.pages import Attempt, Listing, Pages
+from evalreport.nightly.staging import staging
+
+STATE = ".evalreport"
+_SIGNATURE = "<!-- The list of reports, written by evalreport. -->\n"
+_FORGET_AFTER = timedelta(days=7)
+
+
+@contextmanager
+def locked(out: Path) -> Iterator[None]:
+    """One writer at a time. The system frees the lock of a process that dies."""
+    from filelock import FileLock
+
+    (out / STATE).mkdir(parents=True, exist_ok=True)
+    with FileLock(out / STATE / "lock"):
+        yield
+
+
+def is_site(folder: Path) -> bool:
+    index = folder / "index.html"
+    return (folder / STATE).is_dir() or (index.is_file() and _SIGNATURE.encode() in index.read_bytes())
+
+
+def is_foreign(out: Path) -> bool:
+    """Whether the folder has an index.html of the user's own, which must not be replaced."""
+    index = out / "index.html"
+    return index.is_file() and b"evalreport" not in index.read_bytes()
+
+
+def reports_in(out: Path) -> list[Path]:
+    return sorted(runs.parent for runs in out.glob("[!.]*/runs/") if any(runs.glob("*/results.json")))
+
+
+def note_attempt(out: Path, name: str, attempt: Attempt | None) -> None:
+    """Kept outside the report's folder, which a night without results leaves exactly as it was."""
+    if attempt is None:
+        (out / STATE / f"{name}.json").unlink(missing_ok=True)
+        return
+    with staging(out / STATE) as stage:
+        stage.write(f"{name}.json", attempt.model_dump_json())
+
+
+def update_site(out: Path, pages: Pages) -> None:
+    listings = list(_listings(out))
+    with staging(out) as stage:
+        if not is_foreign(out):
+            stage.write("index.html", pages.site(listings) + _SIGNATURE)
+        for listing in listings:
+            badge, name = pages.badge(listing), f"badges/{listing.name}.svg"
+            if not (out / name).is_file() or (out / name).read_bytes() != badge.encode():
+                stage.write(name, badge)
+
+
+def _listings(out: Path) -> Iterator[Listing]:
+    attempts = {}
+    for path in (out / STATE).glob("*.json"):
+        try:
+            attempts[path.stem] = Attempt.model_validate_json(path.read_bytes())
+        except ValidationError:
+            continue
+    for name in sorted({*attempts, *(folder.name for folder in reports_in(out))}, key=str.casefold):
+        entries = Index.read(out / name).entries or History(out / name).entries
+        attempt = attempts.get(name)
+        # A mistyped config never becomes a report, and should not stay on the index for good.
+        if entries or (attempt and datetime.now(UTC) - attempt.at < _FORGET_AFTER):
+            yield Listing(name, entries, attempt)
