@@ -8,12 +8,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from importlib.metadata import entry_points
 from pathlib import Path
+from types import ModuleType
 from typing import Any, Generic, TypeVar
 
 from evalreport.errors import PluginError, RefusedError, describe, did_you_mean
 
 Plugin = TypeVar("Plugin")
 _registries: list["Registry[Any]"] = []
+_file_modules: dict[str, ModuleType] = {}
 
 
 class Registry(Generic[Plugin]):
@@ -59,7 +61,9 @@ class Registry(Generic[Plugin]):
         return {vars(plugin)["name"]: plugin for plugin in self._classes.values()}
 
     def forget(self, module: str) -> None:
-        self._classes = {name: plugin for name, plugin in self._classes.items() if plugin.__module__ != module}
+        self._classes = {
+            name: plugin for name, plugin in self._classes.items() if plugin.__module__ != module
+        }
 
     def _load_builtins(self) -> None:
         if self._state == "new":
@@ -117,13 +121,19 @@ def _import_file(path: Path, cleanup: ExitStack) -> None:
         name = f"{name}_plugin"  # a file called statistics.py must not replace Python's
     module = importlib.util.module_from_spec(importlib.machinery.ModuleSpec(name, None, origin=str(path)))
     module.__file__ = str(path)
-    sys.modules[name] = module
+    sys.modules[name] = _file_modules[name] = module
     cleanup.callback(_forget, name)
     # Compiled afresh: cached bytecode misses an edit made within the same second.
     exec(compile(path.read_bytes(), path, "exec"), vars(module))
 
 
+def file_modules() -> list[ModuleType]:
+    """The modules that were made from the current config's files."""
+    return list(_file_modules.values())
+
+
 def _forget(module: str) -> None:
+    _file_modules.pop(module, None)
     sys.modules.pop(module, None)
     for registry in _registries:
         registry.forget(module)

@@ -1,0 +1,1 @@
+"""Plans, tallies, merges and resamples. It names no concrete metric."""

@@ -46,7 +46,7 @@ SLICES = pl.Schema(
         "model": _TEXT,
         "metric": _TEXT,
         "slice": _TEXT,
-        "rest": _NUMBER,  # the mean of the slicing's other slices, weighted by their rows
+        "rest": _NUMBER,  # the mean of the slicing's other slices, weighted by their size
         "difference": _NUMBER,
         "p": _NUMBER,
         "flagged": _FLAG,  # worse than the rest beyond noise, corrected for the number of slices

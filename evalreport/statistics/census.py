@@ -55,11 +55,6 @@ class Population:
         return min(self.counted_rows, (_KEPT_HASHES - 1) * 2.0**64 / float(self.lowest_groups[-1]))
 
     @property
-    def observations(self) -> float:
-        """The n of formulas that count observations. Only whole weights can stand for repeated rows."""
-        return self.weight if self.whole_weights else self.counted_rows
-
-    @property
     def freedom(self) -> float:
         """Kish's effective number of buckets, less one."""
         return max(1.0, float(1 / np.square(self.bucket_weight / self.weight).sum()) - 1)

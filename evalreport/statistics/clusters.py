@@ -75,6 +75,11 @@ class Centres:
         whole = self.whole_weights and other.whole_weights
         return Centres(self.rows + other.rows, self.sizes + other.sizes, origin, sums, whole)
 
+    @property
+    def observations(self) -> float:
+        """Only whole weights can stand for repeated rows."""
+        return float((self.sizes if self.whole_weights else self.rows).sum())
+
     @cached_property
     def offsets(self) -> Floats:
         """The centroids, from the origin."""
@@ -136,8 +141,9 @@ class Spread:
         centres, used = self.centres, self.sizes > 0
         sizes, offsets = self.sizes[used], centres.offsets[used]
         mean = sizes @ offsets / (sizes.sum() or 1)
-        n = float((sizes if centres.whole_weights else centres.rows).sum())
-        return Clusters(sizes, offsets - mean, self.squares[used].sum(1), self.sums[used, -1], n)
+        return Clusters(
+            sizes, offsets - mean, self.squares[used].sum(1), self.sums[used, -1], centres.observations
+        )
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from evalreport.arrays import Floats
 from evalreport.batch import Batch
@@ -33,7 +34,7 @@ class Sums:
 
 @dataclass(frozen=True)
 class Mean(Statistic[Sums]):
-    values: Callable[[Batch, Model], Floats]
+    values: Callable[[Batch, Model], ArrayLike]
 
     def tally(self, batch: Batch, model: Model, survey: None) -> Sums:
         values = np.asarray(self.values(batch, model), dtype=float)

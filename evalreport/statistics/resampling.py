@@ -1,12 +1,13 @@
 """Replicates: the same tally as it might have come out, by weighting its buckets at random."""
 
+import math
 import zlib
 from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
 
-from evalreport.arrays import Floats
+from evalreport.arrays import Floats, Ints
 from evalreport.batch import BUCKETS
 from evalreport.hashing import hash_integers, uniform
 
@@ -22,6 +23,12 @@ def bucket_weights(seed: int, replicates: int) -> Floats:
     return -np.log(uniform(hash_integers(np.arange(replicates * BUCKETS, dtype=np.uint64) + start))).reshape(
         replicates, BUCKETS
     )
+
+
+def bucket_repeats(seed: int, replicates: int) -> Ints:
+    """Poisson counts from the same random numbers, for what can only be resampled by repeating rows."""
+    at_most = np.cumsum([math.exp(-1) / math.factorial(repeats) for repeats in range(16)])
+    return np.searchsorted(at_most, -np.expm1(-bucket_weights(seed, replicates)))
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,75 @@
+"""The commands' arguments. This imports nothing heavy, so `--help` answers at once."""
+
+from argparse import SUPPRESS, ArgumentParser
+from pathlib import Path
+
+from evalreport import __version__
+
+_STATUSES = "exit status: 0 done, 1 a gate failed, 2 the config or data was refused, 3 something else failed"
+
+
+def build_parser() -> ArgumentParser:
+    parser = ArgumentParser(
+        prog="evalreport", description="Evaluate classification and clustering models.", epilog=_STATUSES
+    )
+    parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
+    parser.add_argument("--debug", action="store_true", help="show tracebacks")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str) -> ArgumentParser:
+        added = commands.add_parser(
+            name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.", epilog=_STATUSES
+        )
+        added.add_argument("--debug", action="store_true", default=SUPPRESS, help="show tracebacks")
+        return added
+
+    init = command("init", "write a config for a data file")
+    init.add_argument("data", metavar="DATA")
+    init.add_argument("--target", metavar="COLUMN", help="the column of true labels (default: a guess)")
+    init.add_argument("-o", "--output", metavar="CONFIG", type=Path, help="the config to write")
+
+    run = command("run", "evaluate configs and write their reports")
+    check = command("check", "validate configs against the files' headers, without evaluating")
+    for one in (run, check):
+        one.add_argument("configs", metavar="CONFIG", nargs="+", type=Path)
+        one.add_argument(
+            "--set", metavar="KEY=VALUE", action="append", default=[], help="override a key, as in a.b=1"
+        )
+    run.add_argument("--open", action="store_true", help="open each report in the browser")
+    run.add_argument(
+        "-q", "--quiet", action="store_true", help="print only warnings, failed gates and errors"
+    )
+    run.add_argument(
+        "--no-cache", action="store_true", help="fit models and embeddings afresh, and keep nothing"
+    )
+
+    metrics = command("metrics", "list the metrics, or explain one")
+    metrics.add_argument("name", metavar="NAME", nargs="?")
+    metrics.add_argument("--config", type=Path, help="include this config's plugins")
+
+    command("schema", "print the config's JSON Schema, for editors")
+
+    render = command("render", "rebuild pages from saved results, without the data")
+    render.add_argument("folder", metavar="DIR", type=Path, help="the site, one report or one run")
+    render.add_argument("--config", type=Path, help="draw with this config's templates and section plugins")
+
+    baseline = command("baseline", "make the latest run, or the one named, the baseline")
+    baseline.add_argument("--run", metavar="ID", help="a folder's name under runs/")
+    schedule = command("schedule", "print a nightly job definition")
+    schedule.add_argument(
+        "--for", dest="target", required=True, choices=["cron", "systemd", "github", "gitlab"]
+    )
+    schedule.add_argument(
+        "--at", default="02:00", metavar="HH:MM", help="the time of day (default: %(default)s)"
+    )
+    for one in (baseline, schedule):
+        one.add_argument("config", metavar="CONFIG", type=Path)
+    for one in (run, baseline, schedule):
+        one.add_argument(
+            "--out",
+            metavar="DIR",
+            type=Path,
+            default=Path("reports"),
+            help="the folder of reports (default: %(default)s)",
+        )
+    return parser

@@ -1,0 +1,126 @@
+"""One function for each command, which returns its exit status."""
+
+import json
+import sys
+from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from pathlib import Path
+
+from evalreport import nightly, runner
+from evalreport.cli import printing
+from evalreport.cli.entry import FAILED, GATE_FAILED, guarded
+from evalreport.cli.progress import choose_progress
+from evalreport.config import Config, json_schema, load_config
+from evalreport.errors import Problems, RefusedError
+from evalreport.metrics.base import METRICS
+from evalreport.plan import imported_plugins, templates_folder
+from evalreport.report.site import Pages
+
+
+def run(arguments: Namespace) -> int:
+    _refuse_shared_names(arguments)
+    return max(
+        [guarded(partial(_run_one, config, arguments), arguments.debug) for config in arguments.configs]
+    )
+
+
+def _run_one(config: Path, arguments: Namespace) -> int:
+    progress = choose_progress(arguments.quiet)
+    results = runner.run(
+        config, arguments.out, overrides=arguments.set, cache=not arguments.no_cache, progress=progress
+    )
+    page = arguments.out / results.name / "index.html"
+    printing.print_troubles(results)
+    if not arguments.quiet:
+        printing.print_summary(results, page)
+    if arguments.open:
+        import webbrowser
+
+        webbrowser.open(page.resolve().as_uri())
+    return {"passed": 0, "failed": GATE_FAILED, "error": FAILED}[results.status]
+
+
+def _refuse_shared_names(arguments: Namespace) -> None:
+    first_with: dict[str, Path] = {}
+    problems = Problems()
+    for path in arguments.configs if len(arguments.configs) > 1 else ():
+        with suppress(RefusedError):  # it is reported when its turn comes
+            name = load_config(path, arguments.set)[0].name
+            if name.casefold() in first_with:
+                problems.add(
+                    f"{first_with[name.casefold()]} and {path} are both named '{name}'. Give one another `name`."
+                )
+            first_with.setdefault(name.casefold(), path)
+    problems.refuse_if_any()
+
+
+def check(arguments: Namespace) -> int:
+    def check_one(config: Path) -> int:
+        runner.check(config, arguments.set)
+        print(f"{config} is valid.")
+        return 0
+
+    _refuse_shared_names(arguments)
+    return max([guarded(partial(check_one, config), arguments.debug) for config in arguments.configs])
+
+
+def init(arguments: Namespace) -> int:
+    import shlex
+
+    from evalreport.starter import write_config
+
+    written, guesses = write_config(arguments.data, arguments.target, arguments.output)
+    print(*guesses, f"Wrote {written}. Next: evalreport run {shlex.quote(str(written))} --open", sep="\n")
+    return 0
+
+
+def metrics(arguments: Namespace) -> int:
+    with _plugins_of(arguments.config):
+        if arguments.name:
+            printing.print_metric(METRICS.get(arguments.name))
+        else:
+            printing.print_metrics(METRICS.all().values())
+            for failure in METRICS.broken.values():
+                print("warning:", failure, file=sys.stderr)
+    return 0
+
+
+def schema(arguments: Namespace) -> int:
+    print(json.dumps(json_schema(), indent=2))
+    return 0
+
+
+def render(arguments: Namespace) -> int:
+    with _plugins_of(arguments.config) as config:
+        nightly.rebuild(arguments.folder, Pages(config and templates_folder(config)))
+    print(f"Rebuilt the pages in {arguments.folder}.")
+    return 0
+
+
+def baseline(arguments: Namespace) -> int:
+    with _plugins_of(arguments.config) as config:
+        assert config is not None
+        chosen = nightly.set_baseline(config, arguments.out, arguments.run, Pages(templates_folder(config)))
+    print(f"The baseline of {config.name} is now {chosen}.")
+    return 0
+
+
+def schedule(arguments: Namespace) -> int:
+    config, problems = load_config(arguments.config)
+    Problems(problems).refuse_if_any()
+    print(nightly.job_definition(config, arguments.target, arguments.at, arguments.out).rstrip("\n"))
+    return 0
+
+
+@contextmanager
+def _plugins_of(path: Path | None) -> Iterator[Config | None]:
+    if path is None:
+        yield None
+        return
+    config, found = load_config(path)
+    problems = Problems(found)
+    with imported_plugins(config, problems):
+        problems.refuse_if_any()
+        yield config

@@ -1,0 +1,120 @@
+"""What the commands print."""
+
+import dataclasses
+import re
+import shutil
+import sys
+import textwrap
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import polars as pl
+
+from evalreport.metrics.base import Metric
+from evalreport.results import Results
+from evalreport.results.digits import UNDEFINED, format_interval, format_value
+from evalreport.results.records import Verdict
+from evalreport.task import Task
+
+_MOST_LINES = 20
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")  # a label must not drive the terminal
+
+
+def print_troubles(results: Results) -> None:
+    lines = [f"warning: {warning}" for warning in results.warnings]
+    failed = results.gates.filter(~pl.col("passed"))
+    for gate in failed.head(_MOST_LINES).iter_rows(named=True):
+        lines.append(f"{'warning' if gate['severity'] == 'warn' else 'gate failed'}: {gate['message']}")
+    if len(failed) > _MOST_LINES:
+        lines.append(f"The report has {len(failed) - _MOST_LINES} more failed checks.")
+    lines += [
+        f"error: the {one.what} '{one.name}' failed on {one.dataset}: {one.message}"
+        for one in results.failures
+    ]
+    for line in lines:
+        print(_CONTROL.sub(" ", line), file=sys.stderr)
+
+
+def print_summary(results: Results, page: Path) -> None:
+    lines = []
+    for task, verdict in zip(results.tasks, results.verdicts, strict=True):
+        positive = (
+            ""
+            if task.positive is None or task.kind != "classification"
+            else f", positive class '{task.classes[task.positive]}'"
+        )
+        lines += [
+            "",
+            f"{task.dataset}: {task.rows:,} rows{positive}",
+            *_leaderboard(results, task, verdict),
+            "",
+        ]
+        lines += [verdict.headline, *verdict.details]
+        flagged = results.slices.filter("flagged", dataset=task.dataset, metric=verdict.metric)[
+            "slice"
+        ].unique(maintain_order=True)
+        if len(flagged):
+            more = f" and {len(flagged) - 5} more" if len(flagged) > 5 else ""
+            lines.append(f"Worse than the rest on {verdict.metric}: {'; '.join(flagged[:5])}{more}.")
+    if len(results.gates):
+        lines += ["", f"Gates: {'failed' if _has_failed_gate(results) else 'passed'}"]
+    for line in [*lines, "", f"Report: {page}"]:
+        print(_CONTROL.sub(" ", line))
+
+
+def _has_failed_gate(results: Results) -> bool:
+    return bool(len(results.gates.filter(~pl.col("passed"), severity="fail")))
+
+
+def _leaderboard(results: Results, task: Task, verdict: Verdict) -> list[str]:
+    """As many metrics as fit the terminal, the ranking one first and with its interval."""
+    overall = results.metrics.filter(
+        pl.col("class").is_null(), pl.col("slice").is_null(), dataset=task.dataset
+    )
+    rows = {(row["model"], row["metric"]): row for row in overall.iter_rows(named=True)}
+    models = list(dict.fromkeys([*verdict.ranking, *(model.name for model in task.models)]))[:_MOST_LINES]
+    columns = [["model", *models]]
+    for metric in dict.fromkeys([verdict.metric, *(metric for model, metric in rows if model == models[0])]):
+        cells = []
+        for model in models:
+            numbers = [rows[model, metric][field] for field in ("value", "low", "high")]
+            interval = format_interval(*numbers) if metric == verdict.metric else ""
+            cells.append(format_value(*numbers) + (interval and f" ({interval})"))
+        if len(columns) == 1 or set(cells) != {UNDEFINED}:
+            columns.append([metric, *cells])
+    while (
+        len(columns) > 2
+        and len(max(_aligned(columns), key=len)) > shutil.get_terminal_size((100, 24)).columns
+    ):
+        columns.pop()
+    return _aligned(columns)
+
+
+def _aligned(columns: Sequence[Sequence[str]]) -> list[str]:
+    widths = [max(map(len, column)) for column in columns]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in zip(*columns, strict=True)]
+
+
+def print_metrics(metrics: Iterable[type[Metric]]) -> None:
+    ordered = sorted(metrics, key=lambda metric: (metric.kind, metric.name))
+    rows = [(one.name, one.kind, one.better or "", one.summary()) for one in ordered]
+    print(*_aligned(list(zip(("name", "task", "better", "meaning"), *rows, strict=True))), sep="\n")
+
+
+def print_metric(metric: type[Metric]) -> None:
+    options = [
+        f"{name} ({'required' if default is dataclasses.MISSING else 'optional' if default is None else default})"
+        for name, default in metric.defaults().items()
+    ]
+    facts = {
+        "Formula": metric.formula,
+        "Task": metric.kind,
+        "Needs": ", ".join(metric.needs),
+        "Better": metric.better,
+        "Range": f"{metric.bounds[0]:g} to {metric.bounds[1]:g}",
+        "Undefined": f"when {metric.undefined_when}",
+        "Options": ", ".join(options),
+        "Synonyms": ", ".join(vars(metric).get("synonyms", ())),
+    }
+    print(metric.name, textwrap.fill(metric.summary(), 100), "", sep="\n")
+    print(*(f"{label + ':':<11}{fact}" for label, fact in facts.items() if fact), sep="\n")

@@ -1,0 +1,91 @@
+"""Puts the tasks' evaluations together as one Results."""
+
+import hashlib
+import json
+import math
+import platform
+import sys
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+import polars as pl
+
+from evalreport.config.schema import Config
+from evalreport.engine.evaluation import Evaluation
+from evalreport.metrics.revision import revision
+from evalreport.results.records import Definition, Provenance
+from evalreport.results.results import Results
+from evalreport.results.tables import TABLES
+
+_LIBRARIES = ("evalreport", "numpy", "polars", "sklearn", "scipy", "onnxruntime", "skops", "distributed")
+
+
+def assemble(evaluations: Sequence[Evaluation], config: Config, started: datetime) -> Results:
+    tables: dict[str, Any] = {}
+    for name in evaluations[0].tables:
+        rows, schema = [row for evaluation in evaluations for row in evaluation.tables[name]], TABLES[name]
+        columns = {column: [row[column] for row in rows] for column in schema}
+        tables[name] = pl.DataFrame(columns, schema=schema).fill_nan(None)
+    return Results(
+        name=config.name,
+        title=config.title or config.name,
+        description=config.description,
+        provenance=_provenance(evaluations, config, started),
+        tasks=tuple(evaluation.task for evaluation in evaluations),
+        definitions=_definitions(evaluations),
+        verdicts=tuple(verdict for evaluation in evaluations for verdict in evaluation.verdicts),
+        sections=tuple(section for evaluation in evaluations for section in evaluation.sections),
+        warnings=tuple(
+            dict.fromkeys(
+                config.hide_secrets(text) for evaluation in evaluations for text in evaluation.warnings
+            )
+        ),
+        failures=tuple(failure for evaluation in evaluations for failure in evaluation.failures),
+        replicates={
+            key: values for evaluation in evaluations for key, values in evaluation.deviations.items()
+        },
+        **tables,
+    )
+
+
+def _definitions(evaluations: Sequence[Evaluation]) -> tuple[Definition, ...]:
+    metrics = {named.name: named.metric for evaluation in evaluations for named in evaluation.metrics}
+    return tuple(
+        Definition(
+            name=name,
+            builtin=metric.name,
+            identity=metric.identity,
+            revision=revision(metric),
+            kind=metric.kind,
+            summary=metric.summary(),
+            formula=metric.formula,
+            better=metric.better,
+            lowest=metric.bounds[0] if math.isfinite(metric.bounds[0]) else None,
+            highest=metric.bounds[1] if math.isfinite(metric.bounds[1]) else None,
+            averaging={
+                one.task.dataset: averaging
+                for one in evaluations
+                if one.task.kind == metric.kind and (averaging := metric.averaging(one.task))
+            },
+        )
+        for name, metric in metrics.items()
+    )
+
+
+def _provenance(evaluations: Sequence[Evaluation], config: Config, started: datetime) -> Provenance:
+    written = config.written
+    loaded = {
+        name: getattr(sys.modules[name], "__version__", "") for name in _LIBRARIES if name in sys.modules
+    }
+    return Provenance(
+        started=started,
+        seconds=(datetime.now(UTC) - started).total_seconds(),
+        seed=config.seed,
+        config=written,
+        config_fingerprint=hashlib.sha256(json.dumps(written).encode()).hexdigest()[:16],
+        versions={"python": platform.python_version(), **loaded},
+        level=config.uncertainty.level if config.uncertainty else None,
+        # Reversed, so that a dataset's classifiers, which come first, have the say.
+        class_rows={one.task.dataset: one.class_rows for one in reversed(evaluations) if one.class_rows},
+    )

@@ -1,0 +1,84 @@
+"""Runs jobs on dask.distributed."""
+
+import logging
+import pickle
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+from evalreport.errors import RefusedError
+from evalreport.plugins import file_modules
+from evalreport.resources import Job, Outcome
+from evalreport.threads import CORES
+
+_CONNECT_SECONDS = 10
+_WAIT_FOR_WORKER_SECONDS = 60
+
+
+class DaskWorkers:
+    def __init__(self, client: Any) -> None:
+        self._client = client
+
+    def map(self, work: Callable[[Job], Outcome], jobs: Iterable[Job]) -> Iterator[Outcome]:
+        """Tasks carry all they need, so the scheduler can give a dead worker's to another."""
+        import cloudpickle
+
+        packed_work, running = cloudpickle.dumps(work), deque[Any]()
+        window = 2 * max(1, sum(self._client.nthreads().values()))
+        for job in jobs:
+            running.append(
+                self._client.submit(_unpack_and_do, packed_work, cloudpickle.dumps(job), pure=False)
+            )
+            if len(running) >= window:
+                yield pickle.loads(running.popleft().result())
+        while running:
+            yield pickle.loads(running.popleft().result())
+
+
+def _unpack_and_do(work: bytes, job: bytes) -> bytes:
+    import cloudpickle
+
+    return bytes(cloudpickle.dumps(pickle.loads(work)(pickle.loads(job))))
+
+
+@contextmanager
+def connect(address: str, where: str) -> Iterator[DaskWorkers]:
+    """`address` is a scheduler's, or `local` to start worker processes here."""
+    try:
+        import cloudpickle
+        import dask
+        import distributed
+    except ImportError as error:
+        raise RefusedError(
+            f"{where}: engine.dask needs Dask. Install evalreport with its `dask` extra."
+        ) from error
+    with ExitStack() as stack:
+        for module in file_modules():  # workers cannot import them, so their code travels with each task
+            cloudpickle.register_pickle_by_value(module)
+            stack.callback(cloudpickle.unregister_pickle_by_value, module)
+        stack.enter_context(dask.config.set({"distributed.admin.large-graph-warning-threshold": "10GB"}))
+        scheduler = stack.enter_context(_local_cluster(distributed)) if address == "local" else address
+        try:
+            client = stack.enter_context(
+                distributed.Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
+            )  # type: ignore[no-untyped-call]
+            client.wait_for_workers(1, timeout=_WAIT_FOR_WORKER_SECONDS)
+        except OSError as error:
+            raise RefusedError(
+                f"{where}: the Dask scheduler at {address} cannot be reached, or has no workers ({error}). "
+                "Check the address, or use `dask: local`."
+            ) from error
+        yield DaskWorkers(client)
+
+
+def _local_cluster(distributed: Any) -> Any:
+    return distributed.LocalCluster(
+        n_workers=CORES,
+        threads_per_worker=1,
+        host="127.0.0.1",
+        dashboard_address=None,
+        scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},  # or it listens on 8787 all the same
+        env={"POLARS_MAX_THREADS": "1"},
+        silence_logs=logging.ERROR,
+    )

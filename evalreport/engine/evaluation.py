@@ -1,0 +1,180 @@
+"""Evaluates one task: counts its rows, and applies the metrics and the sections to the tallies."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from math import isnan
+
+from evalreport.arrays import Floats
+from evalreport.batch import BUCKETS, Feed
+from evalreport.config.schema import Config
+from evalreport.engine.collector import Collector, Setting, Tallies
+from evalreport.engine.counter import Counted, Counter, Request
+from evalreport.engine.estimator import Estimator
+from evalreport.engine.flags import flag_slices
+from evalreport.engine.majority import majority_baseline
+from evalreport.engine.parts import EVERYTHING, parts_of, scopes_of
+from evalreport.engine.passes import plan_passes
+from evalreport.engine.tabulator import Findings, Row, Tabulator
+from evalreport.engine.verdict import give_verdict
+from evalreport.errors import describe
+from evalreport.metrics.choosing import Choice, Named
+from evalreport.metrics.estimate import Setup
+from evalreport.resources import Resources
+from evalreport.results.records import Failure, SectionData, Verdict
+from evalreport.task import Task
+from evalreport.threads import in_threads, single_threaded_blas
+
+# Replicates times classes is held to this, but never below the least, so that memory grows gently with classes.
+_MOST_REPLICATED_CLASSES = 400_000
+_LEAST_REPLICATES = 100
+
+
+@dataclass
+class Evaluation:
+    """One task's share of the results."""
+
+    task: Task
+    metrics: Sequence[Named]
+    tables: dict[str, list[Row]] = field(default_factory=dict)
+    deviations: dict[str, Floats] = field(default_factory=dict)
+    class_rows: dict[str, int] = field(default_factory=dict)
+    verdicts: list[Verdict] = field(default_factory=list)
+    sections: list[SectionData] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    failures: list[Failure] = field(default_factory=list)
+
+    def fail(self, collector: Collector, error: Exception) -> None:
+        self.failures.append(
+            Failure(what="section", name=collector.name, dataset=self.task.dataset, message=describe(error))
+        )
+
+
+def evaluate_task(
+    feed: Feed, choice: Choice, collectors: Sequence[Collector], config: Config, resources: Resources
+) -> Evaluation:
+    task = feed.task
+    evaluation = Evaluation(task, choice.for_task(task), warnings=list(feed.warnings))
+    tabulator = _tabulator(evaluation, choice, config)
+    setting = Setting(task, config, resources, tabulator.reference)
+    requests = {scope: tabulator.estimator.requests(scope) for scope in scopes_of(task)}
+    collectors, drawn = _needs(collectors, setting, evaluation)
+    requests[EVERYTHING] = list(dict.fromkeys(requests[EVERYTHING] + drawn))
+    counter = Counter(feed, resources, BUCKETS if config.uncertainty else 1)
+    passes = plan_passes(requests, task, resources.memory, counter.resident)
+    findings: list[Findings | None] = []
+    with single_threaded_blas():
+        for scopes in resources.progress.track(
+            passes.groups, f"Evaluating {task.dataset}", len(passes.groups)
+        ):
+            counted = counter.count(
+                (request for scope in scopes for request in requests[scope]), passes.bounded
+            )
+            if EVERYTHING in scopes:
+                findings.append(tabulator.tabulate(EVERYTHING, counted))
+                evaluation.sections += _collect(collectors, setting, drawn, counted, evaluation)
+            slices = [scope for scope in scopes if scope != EVERYTHING]
+            numbers = task.rows + len(slices) * tabulator.estimator.replicates * 100
+            findings += in_threads(partial(tabulator.tabulate, counted=counted), slices, numbers)
+            del counted  # or two passes' tallies would be alive at once
+        _conclude(evaluation, tabulator, [found for found in findings if found], resources)
+    return evaluation
+
+
+def _tabulator(evaluation: Evaluation, choice: Choice, config: Config) -> Tabulator:
+    task, options = evaluation.task, config.uncertainty
+    working = task.working_models or task.models
+    wanted = options and options.reference
+    reference = next(
+        (model for model in working if wanted and wanted in (model.name, model.family)), working[0]
+    )
+    if wanted and wanted not in (reference.name, reference.family) and len(working) > 1:
+        evaluation.warnings.append(
+            f"On {task.dataset}, the reference is '{reference.name}', since '{wanted}' has no results there."
+        )
+    replicates = classical = 0
+    if options:
+        affordable = max(_LEAST_REPLICATES, _MOST_REPLICATED_CLASSES // max(1, len(task.classes)))
+        replicates = options.replicates if len(task.classes) <= 100 else min(options.replicates, affordable)
+        if replicates < options.replicates:
+            evaluation.warnings.append(
+                f"With {len(task.classes):,} classes, the intervals on {task.dataset} use {replicates} replicates."
+            )
+        classical = options.method == "classical"
+        if classical and (task.weight or task.group):
+            evaluation.warnings.append(
+                f"Classical methods know no weights or groups, so {task.dataset} uses the bootstrap."
+            )
+            classical = False
+    estimator = Estimator(Setup(task, config.seed, bool(classical)), evaluation.metrics, replicates)
+    by_class = frozenset(
+        choice.identify(gate.metric) or "" for gate in config.gates if gate.class_ is not None
+    )
+    return Tabulator(estimator, options.level if options else None, reference.name, by_class)
+
+
+def _needs(
+    collectors: Sequence[Collector], setting: Setting, evaluation: Evaluation
+) -> tuple[list[Collector], list[Request]]:
+    part, working, requests = parts_of(EVERYTHING, setting.task)[0], [], []
+    for collector in collectors if setting.task.working_models else ():
+        try:
+            requests += [
+                Request(part, model.name, statistic) for model, statistic in collector.needs(setting)
+            ]
+            working.append(collector)
+        except Exception as error:
+            evaluation.fail(collector, error)
+    return working, requests
+
+
+def _collect(
+    collectors: Sequence[Collector],
+    setting: Setting,
+    requests: Sequence[Request],
+    counted: Counted,
+    evaluation: Evaluation,
+) -> Iterator[SectionData]:
+    tallies, task = Tallies({(one.model, one.statistic): counted[one] for one in requests}), setting.task
+    for collector in collectors:
+        try:
+            # Through JSON, so that a section draws the same now as from the saved file.
+            data = json.loads(json.dumps(collector.collect(setting, tallies), allow_nan=False))
+        except Exception as error:
+            evaluation.fail(collector, error)
+            continue
+        if data is not None:
+            yield SectionData(name=collector.name, dataset=task.dataset, kind=task.kind, data=data)
+
+
+def _conclude(
+    evaluation: Evaluation, tabulator: Tabulator, findings: Sequence[Findings], resources: Resources
+) -> None:
+    task, metrics, overall = evaluation.task, evaluation.metrics, findings[0]
+    majority = list(majority_baseline(task, metrics, overall.population, resources))
+    evaluation.tables = {
+        "metrics": [row for found in findings for row in found.metrics],
+        "comparisons": [row for found in findings for row in found.comparisons],
+        "slices": list(flag_slices(task, metrics, findings, tabulator.level)) if tabulator.level else [],
+        "majority": majority,
+    }
+    evaluation.deviations = {key: values for found in findings for key, values in found.deviations.items()}
+    evaluation.class_rows = dict(zip(task.classes, map(int, overall.population.class_rows), strict=True))
+    evaluation.verdicts.append(give_verdict(tabulator, overall, majority))
+    evaluation.failures += [
+        Failure(what="model", name=model.name, dataset=task.dataset, message=model.error)
+        for model in task.models
+        if model.error
+    ]
+    evaluation.failures += [tabulator.estimator.failures[key] for key in sorted(tabulator.estimator.failures)]
+    by_name = {named.name: named.metric for named in metrics}
+    for row in overall.metrics:
+        if (
+            row["class"] is None
+            and not isnan(row["value"])
+            and (warning := by_name[row["metric"]].warning(row["value"]))
+        ):
+            evaluation.warnings.append(
+                f"On {task.dataset}, '{row['model']}' has {row['metric']} {row['value']:.3f}. {warning}"
+            )

@@ -1,0 +1,45 @@
+"""Decides what is counted together, so that the tallies fit in memory."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from evalreport.engine.counter import Request
+from evalreport.engine.parts import Scope
+from evalreport.task import Task
+
+_SHARE_FOR_TALLIES = 1 / 3  # the rest is for the libraries, a batch, and adding two tallies
+_RESIDENT_BYTES = 64 << 20  # rows in memory are free to go through again, so little need be held at once
+
+
+@dataclass(frozen=True)
+class Passes:
+    groups: list[list[Scope]]
+    bounded: bool
+
+
+def plan_passes(
+    requests: Mapping[Scope, Sequence[Request]], task: Task, memory: int, resident: bool
+) -> Passes:
+    models = {model.name: model for model in task.models}
+
+    def size(scope: Scope, bounded: bool) -> int:
+        slices = 1 if scope.slicing is None else len(task.slicings[scope.slicing].labels)
+        return sum(
+            (statistic.bounded() if bounded else statistic).size(
+                task, models[model], task.rows * len(part.folds or range(task.folds)) // (slices * task.folds)
+            )
+            for part, model, statistic in requests[scope]
+        )
+
+    budget = _RESIDENT_BYTES if resident else memory * _SHARE_FOR_TALLIES
+    bounded = not resident and sum(size(scope, False) for scope in requests) > budget
+    groups: list[list[Scope]] = []
+    held = 0
+    for scope in requests:
+        needed = size(scope, bounded)
+        if not groups or held + needed > budget:
+            groups.append([])
+            held = 0
+        groups[-1].append(scope)
+        held += needed
+    return Passes(groups, bounded)

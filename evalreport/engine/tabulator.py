@@ -1,0 +1,171 @@
+"""Turns one scope's estimates into rows of the results."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from math import isnan
+from typing import Any
+
+import numpy as np
+
+from evalreport.arrays import Floats
+from evalreport.engine.counter import Counted
+from evalreport.engine.estimator import Estimator
+from evalreport.engine.evidence import Evidence
+from evalreport.engine.intervals import Intervals, differences, intervals
+from evalreport.engine.parts import EVERYTHING, Scope
+from evalreport.metrics.choosing import Named
+from evalreport.metrics.estimate import OVERALL, Estimate, join_notes
+from evalreport.results.tables import row_key
+from evalreport.statistics.census import Population
+
+SAVED_REPLICATES = 400
+_MOST_CLASSES_SAVED = 100
+
+Row = dict[str, Any]
+
+
+@dataclass
+class Findings:
+    """What one scope adds to the results."""
+
+    scope: Scope
+    population: Population
+    metrics: list[Row] = field(default_factory=list)
+    comparisons: list[Row] = field(default_factory=list)
+    deviations: dict[str, Floats] = field(default_factory=dict)
+    biases: dict[str, float] = field(default_factory=dict)
+
+
+@dataclass
+class Tabulator:
+    """The whole dataset must be tabulated before its slices, since it settles which model leads."""
+
+    estimator: Estimator
+    level: float | None
+    reference: str
+    gated_by_class: frozenset[str]
+    ranked_by: Named | None = None
+    ranking: tuple[str, ...] = ()
+
+    def tabulate(self, scope: Scope, counted: Counted) -> Findings | None:
+        population, task = self.estimator.population(scope, counted), self.estimator.setup.task
+        if population is None:
+            return None
+        findings, evidence = Findings(scope, population), Evidence(task, population)
+        waiting = []
+        for named in self.estimator.metrics:
+            estimates = {
+                model.name: self.estimator.estimate(named, model, scope, counted) for model in task.models
+            }
+            for model, estimate in estimates.items():
+                self._add_values(findings, evidence, named, model, estimate)
+            if scope == EVERYTHING and self.ranked_by is None:
+                self._rank(named, estimates)
+            waiting.append((named, estimates))
+            while waiting and (self.ranked_by or named is self.estimator.metrics[-1]):
+                findings.comparisons += self._comparisons(findings, *waiting.pop(0))
+        return findings
+
+    def _rank(self, named: Named, estimates: Mapping[str, Estimate]) -> None:
+        """By the first metric that has a direction and a value."""
+        values = {
+            model: estimate.value[0]
+            for model, estimate in estimates.items()
+            if np.isfinite(estimate.value[0])
+        }
+        if values and named.metric.better:
+            self.ranked_by = named
+            self.ranking = tuple(
+                sorted(values, key=values.__getitem__, reverse=named.metric.better == "higher")
+            )
+
+    def _add_values(
+        self, findings: Findings, evidence: Evidence, named: Named, model: str, estimate: Estimate
+    ) -> None:
+        task, population, scope = self.estimator.setup.task, findings.population, findings.scope
+        resampled = self.level is not None and population.weight > 0
+        freedom = population.freedom if resampled else np.nan
+        found = Intervals(*np.full((3, len(estimate.value)), np.nan), [""] * len(estimate.value))
+        if self.level is not None and resampled:
+            found = intervals(estimate, self.level, freedom, named.metric.bounds)
+        identity = named.metric.identity
+        saves_classes = named.name in self.gated_by_class or (
+            scope == EVERYTHING and len(task.classes) <= _MOST_CLASSES_SAVED
+        )
+        columns = (
+            part.tolist() for part in (estimate.classes, estimate.value, found.low, found.high, found.error)
+        )
+        for column, (index, value, low, high, error) in enumerate(zip(*columns, strict=True)):
+            class_ = None if index == OVERALL else task.classes[index]
+            key, note = row_key(task.dataset, model, identity, class_, scope.key), estimate.notes.get(index)
+            defined, has_interval = not isnan(value), not isnan(low)
+            shortage = evidence.shortage(index) if defined else None
+            if not defined:
+                note = note or f"undefined: {named.metric.undefined_when}"
+            elif resampled and not has_interval and "no interval" not in (note or ""):
+                note = join_notes(note, "no interval: the metric is undefined in too many replicates")
+            findings.metrics.append(
+                {
+                    "dataset": task.dataset,
+                    "model": model,
+                    "metric": named.name,
+                    "class": class_,
+                    "slice": scope.label,
+                    "n": population.rows,
+                    "value": value,
+                    "low": low,
+                    "high": high,
+                    "method": found.methods[column] if has_interval else None,
+                    "note": join_notes(note, shortage) if resampled else note,
+                    "key": key,
+                    "error": error,
+                    "freedom": None if isnan(error) else freedom,
+                    "small": shortage is not None,
+                }
+            )
+            if estimate.replicates is not None and not isnan(error) and (index == OVERALL or saves_classes):
+                findings.deviations[key] = (estimate.replicates[:SAVED_REPLICATES, column] - value).astype(
+                    np.float32
+                )
+                findings.biases[key] = estimate.bias if index == OVERALL else 0
+
+    def _comparisons(
+        self, findings: Findings, named: Named, estimates: Mapping[str, Estimate]
+    ) -> Iterator[Row]:
+        """Every model against the reference, and the leader against the rest."""
+        if self.level is None or not findings.population.weight:
+            return
+        task, others = self.estimator.setup.task, [model for model in estimates if model != self.reference]
+        pairs = [(model, self.reference) for model in others]
+        pairs += [
+            (leader, model)
+            for leader in self.ranking[:1]
+            for model in others
+            if leader not in (model, self.reference)
+        ]
+        for model, reference in pairs:
+            found = differences(
+                estimates[model],
+                estimates[reference],
+                self.level,
+                findings.population.freedom,
+                named.metric.bounds,
+            )
+            columns = (
+                part.tolist() for part in (found.classes, found.difference, found.low, found.high, found.p)
+            )
+            for index, difference, low, high, p, method in zip(*columns, found.methods, strict=True):
+                if not isnan(difference):
+                    yield {
+                        "dataset": task.dataset,
+                        "metric": named.name,
+                        "class": None if index == OVERALL else task.classes[index],
+                        "slice": findings.scope.label,
+                        "model": model,
+                        "reference": reference,
+                        "difference": difference,
+                        "low": low,
+                        "high": high,
+                        "p": p,
+                        "method": None if isnan(p) else method,
+                    }

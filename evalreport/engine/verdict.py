@@ -1,0 +1,142 @@
+"""Says in plain words which model is best, or that the data cannot tell."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from math import comb, isnan
+
+import numpy as np
+
+from evalreport.engine.intervals import holm
+from evalreport.engine.tabulator import Findings, Row, Tabulator
+from evalreport.metrics.choosing import Named
+from evalreport.results.digits import format_interval, format_value
+from evalreport.results.records import Verdict
+
+_MOST_NAMES = 4
+
+
+def give_verdict(tabulator: Tabulator, findings: Findings, majority: Sequence[Row]) -> Verdict:
+    task, named, ranking = tabulator.estimator.setup.task, tabulator.ranked_by, tabulator.ranking
+    metrics = tabulator.estimator.metrics
+    common = {
+        "dataset": task.dataset,
+        "kind": task.kind,
+        "ranking": ranking,
+        "reference": tabulator.reference,
+    }
+    if named is None:
+        headline = "No model can be ranked, since no metric with a direction has a value."
+        return Verdict(**common, metric=metrics[0].name, tied=(), headline=headline)  # type: ignore[arg-type]
+    values = {(row["metric"], row["model"]): row for row in findings.metrics if row["class"] is None}
+    leads = _leads(findings, named, ranking)
+    tied = _tied(leads, len(ranking), tabulator.level)
+    best = values[named.name, ranking[0]]
+    details = list(_caveats(tabulator, named, best))
+    baselines = {row["metric"]: row for row in majority if not isnan(row["value"])}
+    for checked in metrics:
+        if checked.name in baselines and (checked is named or checked.metric.flatters_majority):
+            rows = [values[checked.name, model.name] for model in task.working_models]
+            details += _against_majority(checked, rows, baselines[checked.name], strict=checked is named)
+    headline = _headline(best, values, ranking, leads, tied)
+    return Verdict(**common, metric=named.name, tied=tied, headline=headline, details=tuple(details))  # type: ignore[arg-type]
+
+
+def _leads(findings: Findings, named: Named, ranking: Sequence[str]) -> dict[str, Row]:
+    """By rival, how far the leader is ahead, as a positive number."""
+    leads, sign = {}, 1 if named.metric.better == "higher" else -1
+    for row in findings.comparisons:
+        if (
+            row["metric"] == named.name
+            and row["class"] is None
+            and ranking[0] in (row["model"], row["reference"])
+        ):
+            rival, turn = (row["reference"], sign) if row["model"] == ranking[0] else (row["model"], -sign)
+            low, high = sorted([turn * row["low"], turn * row["high"]])
+            leads[rival] = {"value": turn * row["difference"], "low": low, "high": high, "p": row["p"]}
+    return {rival: leads[rival] for rival in ranking[1:] if rival in leads and not isnan(leads[rival]["p"])}
+
+
+def _tied(leads: Mapping[str, Row], models: int, level: float | None) -> tuple[str, ...]:
+    """The leader was picked after looking, so every pair of models counts as a test."""
+    if level is None or not leads:
+        return ()
+    beaten = holm(np.array([lead["p"] for lead in leads.values()]), 1 - level, family=comb(models, 2))
+    return tuple(rival for rival, is_beaten in zip(leads, beaten, strict=True) if not is_beaten)
+
+
+def _headline(
+    best: Row,
+    values: Mapping[tuple[str, str], Row],
+    ranking: Sequence[str],
+    leads: Mapping[str, Row],
+    tied: Sequence[str],
+) -> str:
+    leader, metric = best["model"], best["metric"]
+    if len(ranking) == 1:
+        return f"{leader} scores {_with_interval(best)} on {metric}."
+    if tied:
+        gap = f"{leader} leads {tied[0]} by {_with_interval(leads[tied[0]])}"
+        beaten = [rival for rival in leads if rival not in tied]
+        rest = f" It is better than {_listed(beaten)}." if beaten else ""
+        return f"This much data cannot tell {_listed([leader, *tied])} apart on {metric}: {gap}, which may be noise.{rest}"
+    runner_up = ranking[1]
+    if runner_up in leads:
+        lead = _with_interval(leads[runner_up])
+        return f"{leader} is best on {metric} with {_number(best)}, ahead of {runner_up} by {lead}."
+    second = values[metric, runner_up]
+    if second["value"] == best["value"]:
+        return f"{leader} and {runner_up} are level on {metric} with {_number(best)}."
+    return f"{leader} ranks first on {metric} with {_number(best)}, and {runner_up} second with {_number(second)}."
+
+
+def _caveats(tabulator: Tabulator, named: Named, best: Row) -> Iterator[str]:
+    first, task, models = (
+        tabulator.estimator.metrics[0],
+        tabulator.estimator.setup.task,
+        len(tabulator.ranking),
+    )
+    if named is not first:
+        yield f"{first.name} has no value or no direction, so {named.name} ranks the models."
+    if unranked := [model.name for model in task.models if model.name not in tabulator.ranking]:
+        yield f"Not ranked, for want of a value: {_listed(unranked)}."
+    if isnan(best["low"]):
+        if models > 1:
+            yield f"{named.name} has no interval here, so the order may be noise."
+    elif best["small"]:
+        yield f"The data is {best['note'][best['note'].index('too small') :]}."
+    elif models > 2:
+        yield f"The verdict is corrected for comparing {models} models; the intervals are not."
+
+
+def _against_majority(named: Named, rows: Sequence[Row], baseline: Row, strict: bool) -> Iterator[str]:
+    sign = 1 if named.metric.better == "higher" else -1
+    bar = sign * baseline["value"] + 1e-9
+    no_better = [row["model"] for row in rows if sign * row["value"] <= bar]
+    unproven = [
+        row["model"] for row in rows if sign * row["low" if sign > 0 else "high"] <= bar < sign * row["value"]
+    ]
+    majority = f"the majority baseline on {named.name}: always predicting '{baseline['class']}' scores"
+    for models, how in (
+        (no_better, "no better than"),
+        (unproven if strict else [], "no better, beyond noise, than"),
+    ):
+        if models:
+            yield f"{_listed(models)} {'does' if len(models) == 1 else 'do'} {how} {majority} {format_value(baseline['value'])}."
+
+
+def _bounds(row: Row) -> tuple[float, float | None, float | None]:
+    return (row["value"], None, None) if isnan(row["low"]) else (row["value"], row["low"], row["high"])
+
+
+def _number(row: Row) -> str:
+    return format_value(*_bounds(row))
+
+
+def _with_interval(row: Row) -> str:
+    interval = format_interval(*_bounds(row))
+    return f"{_number(row)} ({interval})" if interval else _number(row)
+
+
+def _listed(names: Sequence[str]) -> str:
+    if len(names) > _MOST_NAMES:
+        names = [*names[: _MOST_NAMES - 1], f"{len(names) - _MOST_NAMES + 1} more"]
+    return names[0] if len(names) == 1 else f"{', '.join(names[:-1])} and {names[-1]}"

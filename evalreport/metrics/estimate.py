@@ -1,0 +1,119 @@
+"""What a metric is given, and what it gives back, for one model on one set of rows."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from evalreport.arrays import Floats, Ints
+from evalreport.metrics.classical import Classical
+from evalreport.statistics.census import Population
+from evalreport.statistics.resampling import NoIntervalError, Resampler
+from evalreport.task import Model, Task
+
+OVERALL = -1
+
+
+class UndefinedError(Exception):
+    """Raise this from `compute` when there is no value. The message becomes the row's note."""
+
+
+@dataclass(frozen=True)
+class Setup:
+    task: Task
+    seed: int = 0
+    classical: bool = False
+    """Whether textbook intervals and tests are wanted, and valid for these rows."""
+
+
+@dataclass(frozen=True)
+class Context:
+    setup: Setup
+    model: Model
+    population: Population
+    resampler: Resampler | None
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """Columns of results: the overall value first, then any classes in order."""
+
+    classes: Ints
+    value: Floats
+    """NaN where undefined."""
+    replicates: Floats | None = None
+    """Replicates by columns."""
+    bias: float = 0.0
+    """How far the overall value probably overshoots. Its interval is widened by this on the other side."""
+    notes: Mapping[int, str] = field(default_factory=dict)
+    classical: Mapping[int, Classical] = field(default_factory=dict)
+
+    @classmethod
+    def overall(cls, value: float, replicates: Floats | None = None, note: str | None = None) -> "Estimate":
+        columns = None if replicates is None else replicates[:, None]
+        return cls(np.array([OVERALL]), np.array([value], dtype=float), columns).noting(note)
+
+    @classmethod
+    def undefined(cls, reason: str) -> "Estimate":
+        return cls.overall(np.nan, note=reason)
+
+    def noting(self, note: str | None) -> "Estimate":
+        """With a further note on the overall value."""
+        if not note:
+            return self
+        return replace(self, notes={**self.notes, OVERALL: join_notes(self.notes.get(OVERALL), note) or note})
+
+    def recentred(self, bias_factor: float = 1) -> "Estimate":
+        """For an overall value that resampling shifts: move the replicates back, and take the shift as its bias."""
+        if self.replicates is None or not np.isfinite(self.replicates[:, 0]).any():
+            return self
+        shift = np.nanmean(self.replicates[:, 0]) - self.value[0]
+        replicates = self.replicates.copy()
+        replicates[:, 0] -= shift
+        return replace(self, replicates=replicates, bias=float(bias_factor * shift))
+
+    def with_classes(self, by_class: "Estimate") -> "Estimate":
+        both = None
+        if self.replicates is not None and by_class.replicates is not None:
+            both = np.hstack([self.replicates, by_class.replicates])
+        return Estimate(
+            np.append(self.classes, by_class.classes),
+            np.append(self.value, by_class.value),
+            both,
+            self.bias,
+            {**by_class.notes, **self.notes},
+            {**by_class.classical, **self.classical},
+        )
+
+
+def join_notes(*notes: str | None) -> str | None:
+    return "; ".join(dict.fromkeys(filter(None, notes))) or None
+
+
+def numbers(computed: ArrayLike, shape: tuple[int, ...]) -> Floats:
+    """What `compute` returned, with NaN for infinity. A formula that mixed up the axes is caught here."""
+    values = np.asarray(computed, dtype=float)
+    if values.shape != shape:
+        raise ValueError(
+            f"compute returned shape {values.shape} where {shape} was expected. Its arrays may have a replicate "
+            "axis in front: use numpy functions, and reduce with axis=-1."
+        )
+    return np.where(np.isfinite(values), values, np.nan)
+
+
+def estimate_whole(
+    compute: Callable[[Any], ArrayLike],
+    observed: Any,
+    resample: Callable[[Resampler], Any],
+    resampler: Resampler | None,
+) -> Estimate:
+    """Apply a formula with a single value to a statistic and to its replicates."""
+    value = float(numbers(compute(observed), ()))
+    if resampler is None or np.isnan(value):
+        return Estimate.overall(value)
+    try:
+        return Estimate.overall(value, numbers(compute(resample(resampler)), (resampler.replicates,)))
+    except NoIntervalError as reason:
+        return Estimate.overall(value, note=f"no interval: {reason}")

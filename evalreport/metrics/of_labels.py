@@ -1,0 +1,134 @@
+"""Base classes for formulas over true and predicted labels."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import ClassVar, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from evalreport.arrays import Bools, Floats
+from evalreport.metrics.averaging import Averaged
+from evalreport.metrics.base import Metric
+from evalreport.metrics.classical import Proportion
+from evalreport.metrics.estimate import OVERALL, Context, Estimate, Setup, estimate_whole, numbers
+from evalreport.statistics.confusion import ClassCounts, Confusion, ConfusionTable, ConfusionTally
+
+Cell = Literal["tp", "fp", "fn", "tn"]
+
+
+class ClassMetric(Averaged):
+    """A formula over one class's true and false positives and negatives."""
+
+    needs = ("labels",)
+
+    @abstractmethod
+    def compute(self, counts: ClassCounts) -> ArrayLike:
+        """Elementwise: the result has the shape of the counts."""
+
+    def statistic(self, setup: Setup) -> Confusion:
+        return Confusion(keep_rows=setup.classical)
+
+    def estimate(self, tally: ConfusionTally, context: Context) -> Estimate:
+        task, resampler, classes = context.setup.task, context.resampler, tally.reported
+        counts, averaging = tally.observed.class_counts(classes), self.averaging(task)
+        by_class = self._by_class(tally, counts, context)
+        if averaging == "positive":
+            return self._completed(self._positive_only(by_class, task), by_class, task)
+        resampled = None if resampler is None else tally.resampled_table(resampler).class_counts(classes)
+        if averaging == "micro":
+            replicates = None if resampled is None else self._apply(resampled.pooled())[:, 0]
+            return self._completed(
+                Estimate.overall(self._apply(counts.pooled())[0], replicates), by_class, task
+            )
+        weights = replicate_weights = (counts.tp + counts.fn + counts.fp > 0).astype(float)
+        if averaging == "weighted":
+            weights, replicate_weights = (some.tp + some.fn for some in (counts, resampled or counts))
+        replicates = None if resampled is None else self._apply(resampled)
+        return self._completed(
+            self._mean(by_class, replicates, weights, replicate_weights, task), by_class, task
+        )
+
+    def _by_class(self, tally: ConfusionTally, counts: ClassCounts, context: Context) -> Estimate:
+        resampler = context.resampler
+        replicates = None if resampler is None else self._apply(tally.resampled_classes(resampler))
+        return Estimate(tally.reported, self._apply(counts), replicates)
+
+    def _apply(self, counts: ClassCounts) -> Floats:
+        return numbers(self.compute(counts), counts.tp.shape)
+
+
+class ClassShare(ClassMetric):
+    """One cell's share of some of a class's four cells. Such a metric also has classical intervals and tests."""
+
+    bounds = (0, 1)
+    part: ClassVar[Cell]
+    whole: ClassVar[tuple[Cell, ...]]
+
+    def compute(self, counts: ClassCounts) -> ArrayLike:
+        return np.divide(getattr(counts, self.part), self._trials(counts))
+
+    def _trials(self, counts: ClassCounts) -> Floats:
+        return np.asarray(sum(getattr(counts, cell) for cell in self.whole))
+
+    def _by_class(self, tally: ConfusionTally, counts: ClassCounts, context: Context) -> Estimate:
+        estimate = super()._by_class(tally, counts, context)
+        if not context.setup.classical:
+            return estimate
+        paired = tally.rows and set(self.whole) in (
+            {"tp", "fn"},
+            {"tn", "fp"},
+        )  # the truth alone picks the trials
+        shares = zip(tally.reported.tolist(), getattr(counts, self.part), self._trials(counts), strict=True)
+        classical = {
+            index: Proportion(hits, trials, partial(self._outcomes, tally, index) if paired else None)
+            for index, hits, trials in shares
+            if trials
+        }
+        return replace(estimate, classical=classical)
+
+    def _outcomes(self, tally: ConfusionTally, index: int) -> Bools:
+        labels = [labels[(truth == index) == ("tp" in self.whole)] for truth, labels in tally.rows]
+        return np.asarray((np.concatenate(labels) == index) == (self.part in ("tp", "fp")))
+
+
+class ConfusionMetric(Metric):
+    """A formula over the whole confusion table."""
+
+    needs = ("labels",)
+
+    @abstractmethod
+    def compute(self, table: ConfusionTable) -> ArrayLike:
+        """The result has the shape of `table.n`."""
+
+    def statistic(self, setup: Setup) -> Confusion:
+        return Confusion(keep_rows=setup.classical)
+
+    def estimate(self, tally: ConfusionTally, context: Context) -> Estimate:
+        return estimate_whole(self.compute, tally.observed, tally.resampled_table, context.resampler)
+
+
+class RowShare(ConfusionMetric):
+    """The share of rows that are right, or wrong. It also has classical intervals and tests."""
+
+    bounds = (0, 1)
+    flatters_majority = True
+    right: ClassVar[bool]
+
+    def compute(self, table: ConfusionTable) -> ArrayLike:
+        return np.divide((table.correct if self.right else table.missed).sum(-1), table.n)
+
+    def estimate(self, tally: ConfusionTally, context: Context) -> Estimate:
+        estimate = super().estimate(tally, context)
+        if not context.setup.classical:
+            return estimate
+        outcomes: Callable[[], Bools] | None = partial(self._outcomes, tally) if tally.rows else None
+        rows = float(tally.observed.n)
+        return replace(
+            estimate, classical={OVERALL: Proportion(round(estimate.value[0] * rows), rows, outcomes)}
+        )
+
+    def _outcomes(self, tally: ConfusionTally) -> Bools:
+        return np.concatenate([(truth == labels) == self.right for truth, labels in tally.rows])

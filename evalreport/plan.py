@@ -1,0 +1,83 @@
+"""Everything that is settled before a row is read: the config, its plugins, metrics, sections and columns."""
+
+import importlib.util
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from evalreport import data, plugins
+from evalreport.config import Config
+from evalreport.errors import Problems, RefusedError
+from evalreport.metrics.choosing import Choice
+from evalreport.nightly import check_gates
+from evalreport.report import Section, choose_sections
+
+
+@dataclass(frozen=True)
+class Plan:
+    config: Config
+    frames: Mapping[str, Any]
+    choice: Choice
+    sections: Sequence[Section]
+    demand: data.Demand
+    templates: Path | None
+
+
+@contextmanager
+def planned(config: Config, found: Sequence[str], frames: Mapping[str, Any]) -> Iterator[Plan]:
+    """Refuses every mistake at once, those already `found` included. The config's plugins last as long as this."""
+    problems = Problems(found)
+    with imported_plugins(config, problems):
+        choice = Choice(config, problems)
+        sections: list[Section] = []
+        templates = None
+        with problems.gather():
+            sections = choose_sections(config)
+        with problems.gather():
+            templates = templates_folder(config)
+        uses_examples, uses_features = (
+            any(getattr(one, use) for one in sections) for use in ("uses_examples", "uses_features")
+        )
+        demand = data.Demand(choice.columns(), uses_examples, uses_features)
+        with problems.gather():
+            data.check(config, demand, frames)
+        with problems.gather():
+            check_gates(config, choice.identify)
+        problems.refuse_if_any()
+        yield Plan(config, frames, choice, sections, demand, templates)
+
+
+@contextmanager
+def imported_plugins(config: Config, problems: Problems) -> Iterator[None]:
+    located = []
+    for index in range(len(config.plugins)):
+        with problems.gather():
+            located.append(_locate(config, index))
+    with plugins.imported(located):
+        yield
+
+
+def _locate(config: Config, index: int) -> str | Path:
+    name = config.plugins[index]
+    for path in (config.resolve(name), config.resolve(f"{name}.py")):
+        if path.is_file():
+            return path
+    package = name.partition(".")[0]
+    if name.endswith(".py") or not package.isidentifier() or importlib.util.find_spec(package) is None:
+        raise RefusedError(
+            f"{config.where('plugins', index)}: '{name}' is neither a Python file nor an installed module."
+        )
+    return name
+
+
+def templates_folder(config: Config) -> Path | None:
+    if config.report.templates is None:
+        return None
+    folder = config.resolve(config.report.templates)
+    if not folder.is_dir():
+        raise RefusedError(
+            f"{config.where('report', 'templates')}: there is no folder '{config.report.templates}'."
+        )
+    return folder

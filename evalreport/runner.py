@@ -1,0 +1,107 @@
+"""The stages, in order."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from evalreport import nightly
+from evalreport.cache import cache_folder
+from evalreport.config import Config, load_config
+from evalreport.engine.assembly import assemble
+from evalreport.engine.cluster import connect
+from evalreport.engine.evaluation import evaluate_task
+from evalreport.errors import RefusedError, describe
+from evalreport.models import feeds
+from evalreport.plan import Plan, planned
+from evalreport.progress import Progress
+from evalreport.report.site import Pages
+from evalreport.resources import Resources
+from evalreport.results import Results
+
+Source = str | Path | Mapping[str, Any]
+
+
+def evaluate(config: Source, data: Mapping[str, Any] | None = None) -> Results:
+    """Evaluate a config, given as a path or a dict, and write no files.
+
+    `data` maps dataset names to polars or pandas frames, which replace their sources.
+    """
+    loaded, problems = load_config(config)
+    with _without_secrets(loaded), planned(loaded, problems, data or {}) as plan:
+        return nightly.judge(_evaluate(plan, None, Progress()), loaded, plan.choice.identify)
+
+
+def run(
+    config: Source,
+    out: str | Path = "reports",
+    *,
+    data: Mapping[str, Any] | None = None,
+    overrides: Sequence[str] = (),
+    cache: bool = True,
+    progress: Progress | None = None,
+) -> Results:
+    """Evaluate a config, judge its gates against its history, and write its report to `out/<name>/`."""
+    with _shown_on_the_site(Path(out)) as attempt:
+        attempt["name"] = Path(config).stem if isinstance(config, str | Path) else str(config.get("name"))
+        loaded, problems = load_config(config, overrides)
+        attempt["name"] = loaded.name
+        with _without_secrets(loaded), planned(loaded, problems, data or {}) as plan:
+            pages = Pages(plan.templates)
+            nightly.record_start(Path(out), loaded.name, pages)
+            results = _evaluate(plan, cache_folder() if cache else None, progress or Progress())
+            return nightly.publish(results, loaded, plan.choice.identify, Path(out), pages)
+
+
+def check(config: Source, overrides: Sequence[str] = ()) -> Config:
+    """Refuse whatever the config and the files' headers show to be wrong."""
+    loaded, problems = load_config(config, overrides)
+    with _without_secrets(loaded), planned(loaded, problems, {}):
+        return loaded
+
+
+def _evaluate(plan: Plan, cache: Path | None, progress: Progress) -> Results:
+    config, started = plan.config, datetime.now(UTC)
+    address, memory = config.engine.dask, config.engine.memory or psutil.virtual_memory().available // 2
+    with (
+        connect(config.expand(address), config.where("engine", "dask"))
+        if address
+        else nullcontext() as workers
+    ):
+        resources = Resources(int(memory), workers, cache, progress)
+        evaluations = [
+            evaluate_task(feed, plan.choice, plan.sections, config, resources)
+            for feed in feeds(config, plan.demand, plan.frames, resources)
+        ]
+    plan.choice.check_used(evaluation.task for evaluation in evaluations)
+    return assemble(evaluations, config, started)
+
+
+@contextmanager
+def _without_secrets(config: Config) -> Iterator[None]:
+    try:
+        yield
+    except RefusedError as refusal:
+        refusal.args = refusal.problems = tuple(config.hide_secrets(problem) for problem in refusal.problems)
+        raise
+    except Exception as error:
+        if (hidden := config.hide_secrets(describe(error))) != describe(error):
+            raise RuntimeError(hidden) from None
+        raise
+
+
+@contextmanager
+def _shown_on_the_site(out: Path) -> Iterator[dict[str, str]]:
+    """A night that ends early must not leave yesterday's green looking current."""
+    attempt: dict[str, str] = {}
+    try:
+        yield attempt
+    except Exception as error:
+        refused = isinstance(error, RefusedError)
+        nightly.record_failure(
+            out, attempt["name"], str(error) if refused else describe(error), Pages(None), refused=refused
+        )
+        raise
