@@ -11,7 +11,7 @@ from evalreport.errors import RefusedError, did_you_mean
 from evalreport.nightly import site
 from evalreport.nightly.gates import Earlier, judge
 from evalreport.nightly.history import BASELINE, Baseline, History, sizes_of
-from evalreport.nightly.index import Entry
+from evalreport.nightly.index import INDEX, Entry
 from evalreport.nightly.latest import redraw_latest, remembered_templates, share_library, stage_latest
 from evalreport.nightly.pages import Attempt, Pages
 from evalreport.nightly.selection import Identify, select_gates
@@ -24,6 +24,7 @@ def publish(results: Results, config: Config, identify: Identify, out: Path, pag
     """Judge a run against its history, save it, and bring the report and the site up to date."""
     select_gates(results, config, identify)  # refuses before the lock has made any folder
     with site.locked(out):
+        _refuse_foreign_folder(out / results.name)
         history = History(out / results.name)
         results = judge(results, config, identify, _earlier_runs(history, config))
         warnings = [*history.warnings, *_strangers(results, history)]
@@ -38,6 +39,18 @@ def publish(results: Results, config: Config, identify: Identify, out: Path, pag
         site.note_attempt(out, results.name, None)
         site.update_site(out, pages)
     return results
+
+
+def _refuse_foreign_folder(folder: Path) -> None:
+    taken = [
+        name
+        for name in ("index.html", "results.json", "metrics.csv", "summary.md")
+        if (folder / name).exists()
+    ]
+    if taken and not (folder / "runs").is_dir() and not (folder / INDEX).exists():
+        raise RefusedError(
+            f"{folder} is not a report, and its {taken[0]} would be replaced. Choose another --out or `name`."
+        )
 
 
 def _earlier_runs(history: History, config: Config) -> Earlier:
@@ -61,11 +74,12 @@ def _strangers(results: Results, history: History) -> list[str]:
     latest = history.entries[-1]
     datasets = {task.dataset for task in results.tasks}
     models = {model.name for task in results.tasks for model in task.models}
-    if datasets.intersection(latest.datasets) and models.intersection(latest.models):
+    if not datasets.isdisjoint(latest.datasets) and not models.isdisjoint(latest.models):
         return []
+    what = "dataset" if datasets.isdisjoint(latest.datasets) else "model"
     return [
-        f"This run shares no {'model' if datasets.intersection(latest.datasets) else 'dataset'} with the last "
-        f"run named '{results.name}'. If it is another evaluation, give it a `name` of its own."
+        f"This run shares no {what} with the last run named '{results.name}'. "
+        "If it is another evaluation, give its config a `name` of its own."
     ]
 
 

@@ -13,7 +13,7 @@ from evalreport.nightly.pages import Attempt, Listing, Pages
 from evalreport.nightly.staging import staging
 
 STATE = ".evalreport"
-_SIGNATURE = "<!-- The list of reports, written by evalreport. -->\n"
+_SIGNATURE = "<!-- The list of reports, written by evalreport. -->"
 _FORGET_AFTER = timedelta(days=7)
 
 
@@ -28,14 +28,16 @@ def locked(out: Path) -> Iterator[None]:
 
 
 def is_site(folder: Path) -> bool:
-    index = folder / "index.html"
-    return (folder / STATE).is_dir() or (index.is_file() and _SIGNATURE.encode() in index.read_bytes())
+    return (folder / STATE).is_dir() or _is_signed(folder / "index.html")
 
 
 def is_foreign(out: Path) -> bool:
     """Whether the folder has an index.html of the user's own, which must not be replaced."""
-    index = out / "index.html"
-    return index.is_file() and b"evalreport" not in index.read_bytes()
+    return (out / "index.html").is_file() and not _is_signed(out / "index.html")
+
+
+def _is_signed(index: Path) -> bool:
+    return index.is_file() and _SIGNATURE.encode() in index.read_bytes()
 
 
 def reports_in(out: Path) -> list[Path]:
@@ -55,7 +57,7 @@ def update_site(out: Path, pages: Pages) -> None:
     listings = list(_listings(out))
     with staging(out) as stage:
         if not is_foreign(out):
-            stage.write("index.html", pages.site(listings) + _SIGNATURE)
+            stage.write("index.html", f"{pages.site(listings)}\n{_SIGNATURE}\n")
         for listing in listings:
             badge, name = pages.badge(listing), f"badges/{listing.name}.svg"
             if not (out / name).is_file() or (out / name).read_bytes() != badge.encode():

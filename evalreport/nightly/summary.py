@@ -16,7 +16,8 @@ _HEADINGS = {
 }
 _MOST_LINES, _MOST_METRICS = 20, 6
 # An underscore inside a word is plain text already, and metrics' names are full of them.
-_MARKUP = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|^[-+#=]|(?<=^\d)[.)](?= )")
+_MARKUP = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|^[-+#=]")
+_NUMBERED = re.compile(r"^(\d+)([.)] )")
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 _LINKED = re.compile(r"(?<=@)(?=\w)|(?<=#)(?=\d)|(?<=:)(?=//)|(?<=www)(?=\.)")
 
@@ -24,7 +25,7 @@ _LINKED = re.compile(r"(?<=@)(?=\w)|(?<=#)(?=\d)|(?<=:)(?=//)|(?<=www)(?=\.)")
 def text(words: str) -> str:
     """Markdown that shows as these very words, and that links to nothing and mentions nobody."""
     inert = _MARKUP.sub(r"\\\g<0>", " ".join(words.split())[:600].translate(_ENTITIES))
-    return _LINKED.sub("&#8203;", inert)
+    return _LINKED.sub("&#8203;", _NUMBERED.sub(r"\1\\\2", inert))
 
 
 def summary(results: Results) -> str:

@@ -67,7 +67,7 @@ class Trends:
             f"{subject} in the last {len(self.entries)} runs",
             "A line for each model over the runs, with its interval as a band.",
             data,
-            follows=("trend",),
+            follows="trend",
             height=_HEIGHT,
         )
 
