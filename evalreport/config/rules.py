@@ -56,8 +56,8 @@ def _limit_models(config: Config) -> None:
         count += math.prod(len(values) for values in model.sweep.values())
         if count > MAX_MODELS:
             raise RefusedError(
-                f"{config.where('models', name)}: with '{name}' there are more than {MAX_MODELS:,} models, which is "
-                "the limit. Each combination of a sweep counts. Try fewer, or divide them between configs."
+                f"{config.where('models', name)}: with '{name}' there are more than {MAX_MODELS:,} models, "
+                "which is the limit. Each combination of a sweep counts. Divide them between configs."
             )
 
 

@@ -39,7 +39,7 @@ class MetricSpec(Keys):
 
     name: Name
     alias: Name | None = None
-    options: dict[str, Value] = {}
+    options: dict[str, Value] = Field(default={})
 
 
 def _metric(value: Any) -> Any:

@@ -49,7 +49,7 @@ def parse(content: bytes, place_of_line: Callable[[int], str], problems: list[st
     except yaml.reader.ReaderError as error:
         line = content.count(b"\n", 0, error.position) + 1
         raise RefusedError(
-            f"{place_of_line(line)}: not readable text ({error.reason}). Save the config with the encoding UTF-8."
+            f"{place_of_line(line)}: not readable text ({error.reason}). Save it with the encoding UTF-8."
         ) from None
 
 

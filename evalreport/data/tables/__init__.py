@@ -8,8 +8,9 @@ from evalreport.data.tables.files import find_files
 from evalreport.data.tables.formats import format_of
 from evalreport.data.tables.formats.delimited import Delimited
 from evalreport.data.tables.frames import Frame
+from evalreport.data.tables.part import Part
 from evalreport.data.tables.source import Request
-from evalreport.data.tables.table import Part, Table
+from evalreport.data.tables.table import Table
 from evalreport.errors import RefusedError
 
 __all__ = ["Table", "frame_table", "open_table"]
@@ -28,7 +29,7 @@ def open_table(
 ) -> Table:
     """The table that the config describes at `keys`.
 
-    `wanted` has the column names that the config mentions. They help to find the header, and need not all exist.
+    `wanted` has the column names that the config mentions. They help to find the header, and may be absent.
     """
     if database and query:
         from evalreport.data.tables.databases import open_query

@@ -136,7 +136,7 @@ class Postgres(Query):
                 cursor.execute("SET TRANSACTION READ ONLY")
                 yield cursor
         except (dbapi.Error, pl.exceptions.PolarsError) as error:
-            # The driver quotes parts of the address, which may have come from variables or be a password's tail.
+            # The driver quotes parts of the address, which may come from variables or the password.
             parts = re.split(r"[/:@?&=]", self.address)
             unwritten = {
                 text: "***" for part in parts if part not in self.name for text in (part, unquote(part))
@@ -155,7 +155,13 @@ class Postgres(Query):
     def fetch(self) -> Iterator[pl.DataFrame]:
         with self._cursor() as cursor:
             for batch in self._run(cursor).collect_batches():
-                yield batch.select(
-                    pl.nth(at).ext.storage() if isinstance(kind, pl.BaseExtension) else pl.nth(at)
-                    for at, kind in enumerate(batch.dtypes)
-                )
+                yield pl.DataFrame([_plain(column.alias(str(at))) for at, column in enumerate(batch)])
+
+
+def _plain(column: pl.Series) -> pl.Series:
+    """The driver wraps NUMERIC, UUID and others in Arrow extension types."""
+    if isinstance(column.dtype, pl.BaseExtension):
+        column = column.ext.storage()
+    if column.dtype == pl.Binary:
+        return column.bin.encode("hex").str.replace(r"^(.{8})(.{4})(.{4})(.{4})(.{12})$", "$1-$2-$3-$4-$5")
+    return column

@@ -5,7 +5,7 @@ That way a row's fate does not depend on which other rows are in its chunk.
 """
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -14,7 +14,7 @@ import polars as pl
 from evalreport.data.tables.names import Names
 from evalreport.errors import RefusedError, did_you_mean
 
-Use = Literal["text", "number", "time", "truth", "any"]
+Use = Literal["text", "number", "time", "day", "label", "any"]
 _TOKEN = re.compile(
     r"""'(?:[^']|'')*'|"(?:[^"]|"")*"|`[^`]*`|(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|\w[\w.]*|[<>=!|]+|\S"""
 )
@@ -34,31 +34,19 @@ _KEYWORDS = {
     "distinct",
     "from",
 }
-_COMPARING = {
-    "=",
-    "==",
-    "!=",
-    "<>",
-    "<",
-    "<=",
-    ">",
-    ">=",
-    "not",
-    "in",
-    "between",
-    "like",
-    "ilike",
-    "is",
-    "(",
-    "-",
-    "distinct",
-    "from",
+_COMPARING = {"=", "==", "!=", "<>", "<", "<=", ">", ">=", "(", "-"} | _KEYWORDS - {
+    "and",
+    "or",
+    "null",
+    "true",
+    "false",
 }
 _ARITHMETIC = {"<", "<=", ">", ">=", "+", "-", "*", "/", "%", "between"}
 FUNCTIONS: dict[str, Use] = {
     **dict.fromkeys(["abs", "round", "floor", "ceil"], "number"),
     **dict.fromkeys(["lower", "upper", "length", "substr", "starts_with", "ends_with"], "text"),
-    **dict.fromkeys(["year", "month", "day", "date"], "time"),
+    **dict.fromkeys(["year", "month", "day"], "time"),
+    "date": "day",
     "coalesce": "any",
 }
 
@@ -83,7 +71,7 @@ class Filter:
 
     def _translate(self, tokens: list[str], at: int, names: Names, columns: Sequence[str]) -> str:
         token, word = tokens[at], tokens[at].lower()
-        if _DATE.fullmatch(token) and not {"like", "ilike"} & {tokens[at - 1].lower()}:
+        if _DATE.fullmatch(token) and tokens[at - 1].lower() not in ("like", "ilike"):
             stamp = token[1:-1].replace("T", " ")
             return f"TIMESTAMP '{stamp}{'0000-00-00 00:00:00'[len(stamp) :]}'"
         if word in _KEYWORDS or not re.match(r'[^\W\d]|["`].', token):
@@ -93,7 +81,7 @@ class Filter:
                 f"{token} is not available. A filter looks at one row, with: {', '.join(FUNCTIONS)}."
             )
         if tokens[at + 1 : at + 2] == ["("]:
-            return token
+            return "" if word == "date" else token  # Its column arrives without the time of day.
         name = token[1:-1].replace('""', '"') if token[0] in '"`' else token
         if (column := names.find(name)) is None:
             raise self.refusal(
@@ -117,9 +105,9 @@ class Filter:
             reason = re.sub(rf"\bc{at}\b", mention.column.replace("\\", "\\\\"), reason)
         return self.refusal(f"{reason}. Write a SQL condition, such as region = 'north' AND age >= 18.")
 
-    def keeps(self, column: Callable[[str, Use], pl.Series]) -> pl.Series:
-        """Which rows meet the condition, given a way to get a column in the type that a use needs."""
-        inputs = pl.DataFrame([column(m.column, m.use).alias(f"c{at}") for at, m in enumerate(self.mentions)])
+    def keeps(self, mentioned: Sequence[pl.Series]) -> pl.Series:
+        """Which rows meet the condition, given the column of each mention in the type that its use needs."""
+        inputs = pl.DataFrame([column.alias(f"c{at}") for at, column in enumerate(mentioned)])
         try:
             kept = inputs.select(self._expression()).to_series()
         except pl.exceptions.PolarsError as error:
@@ -140,19 +128,12 @@ def _use(words: list[str], at: int) -> Use:
         if other.startswith("'"):
             return "time" if _DATE.fullmatch(other.upper()) else "text"
         if other in ("true", "false"):
-            return "truth"
+            return "any"
         if re.match(r"\.?\d", other):
             return "number"
-    return "number" if _ARITHMETIC & {*before[:1], *after[:1]} else "any"
-
-
-def as_time(column: pl.Series) -> pl.Series:
-    """Times on the clock where they were recorded, and null where text is not an ISO date."""
-    if column.dtype.is_temporal():
-        zoned = isinstance(column.dtype, pl.Datetime)
-        return (column.dt.replace_time_zone(None) if zoned else column).cast(pl.Datetime("us"))
-    text = pl.first().cast(pl.String).str.replace_all("/", "-").str.replace("T", " ")
-    local = text.str.replace(r"(:\d\d(?:\.\d+)?) ?(Z|UTC|[-+]\d\d(:?\d\d)?)$", "${1}")
-    forms = ("%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%d %H:%M", "%Y-%m-%d")
-    times = pl.coalesce(local.str.to_datetime(form, time_unit="us", strict=False) for form in forms)
-    return column.to_frame("cell").select(pl.when(text.str.contains(r"^\d{4}-")).then(times)).to_series()
+    neighbours = {*before[:1], *after[:1]}
+    if neighbours & _ARITHMETIC:
+        return "number"
+    if neighbours & {"=", "==", "!=", "<>"}:
+        return "label"
+    return "any"

@@ -79,9 +79,10 @@ def refuse_if_data(header: Header, request: Request) -> None:
     if request.read.header is not True or header.matches or request.read.skip_lines is not None or counting:
         return
     if len(numbers) == len(names) or 2 * sum(not number.isdecimal() for number in numbers) >= len(names):
-        raise NoHeaderError(
-            f"{request.name}, line {header.line}: this looks like data, not a header: {', '.join(names[:5])}. "
-            "Name the columns with `read: {header: [a, b, ...]}`, or point at the header with `read.skip_lines`."
+        raise RefusedError(
+            f"{request.name}, line {header.line}: this looks like data, not a header: "
+            f"{', '.join(names[:5])}. Name the columns with `read: {{header: [a, b, ...]}}`, "
+            "or point at the header with `read.skip_lines`."
         )
 
 
@@ -90,7 +91,3 @@ def holds_data(cells: pl.DataFrame, names: Sequence[str]) -> pl.Series:
     filled = pl.any_horizontal(pl.all().is_not_null())
     differs = [pl.nth(at).ne_missing(name) for at, name in enumerate(names) if name]
     return cells.select(filled & pl.any_horizontal(differs) if len(differs) > 1 else filled).to_series()
-
-
-class NoHeaderError(RefusedError):
-    """The file starts with data."""

@@ -30,7 +30,7 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
 
 
 def parse_numbers(text: pl.Series, declared: str | None, seen: str | None) -> pl.Series:
-    """Float64 with null for what is missing. `declared` is the config's decimal mark, and `seen` the file's."""
+    """Float64, null where missing. `declared` is the config's decimal mark, and `seen` the file's."""
     if "," not in (declared, seen):
         plain = text.cast(pl.Float64, strict=False)
         if plain.null_count() == text.null_count() or is_absent(text.filter(plain.is_null())).all():

@@ -33,6 +33,8 @@ class Source(ABC):
 
     unit = "row"
     streams = True
+    portable = False
+    """A copy can read any range of rows on another machine that sees the same files."""
     at_hand = True
     """False in a copy that was sent to a worker without its rows."""
     decimal: str | None = None
@@ -44,7 +46,8 @@ class Source(ABC):
         if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
             first, second = [at + 1 for at, name in enumerate(names) if name == repeated[0]][:2]
             raise RefusedError(
-                f"{name}: duplicate header: columns {first} and {second} are both named '{repeated[0]}'. Rename one."
+                f"{name}: duplicate header: columns {first} and {second} are both named '{repeated[0]}'. "
+                "Rename one, or name the columns with `read.header` if this row is data."
             )
         self.positions = {
             name: at for at, name in enumerate(names) if name and (name in wanted or not is_index(name))
@@ -57,7 +60,7 @@ class Source(ABC):
 
     @abstractmethod
     def blocks(self, positions: Sequence[int]) -> Iterator[pl.DataFrame]:
-        """These columns in order, a bounded number of rows at a time, and then a `PLACE` column in `unit`s."""
+        """These columns, a bounded number of rows at a time, with a `PLACE` column that counts `unit`s."""
 
     def whole(self, positions: Sequence[int]) -> Iterator[pl.DataFrame]:
         """The same rows, where memory is no concern. `PLACE` may be left out."""

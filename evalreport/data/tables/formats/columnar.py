@@ -1,5 +1,6 @@
 """Parquet and Arrow."""
 
+from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
@@ -11,13 +12,15 @@ from evalreport.errors import RefusedError
 
 
 class Columnar(Seekable):
+    portable = True
+
     def __init__(self, request: Request) -> None:
         self.path, self.name = request.path, request.name
         with self._reading():
             Source.__init__(self, request.name, self.scan().collect_schema().names(), request.wanted)
 
-    def scan(self) -> pl.LazyFrame:
-        raise NotImplementedError
+    @abstractmethod
+    def scan(self) -> pl.LazyFrame: ...
 
     @contextmanager
     def _reading(self) -> Iterator[None]:
@@ -56,8 +59,7 @@ class Arrow(Columnar, FileFormat):
     def scan(self) -> pl.LazyFrame:
         with self.path.open("rb") as file:
             # Arrow's stream layout has no index of its batches.
-            self.streams = file.read(6) == b"ARROW1"
-            if self.streams:
-                return pl.scan_ipc(self.path, glob=False, hive_partitioning=False)
-            file.seek(0)
-            return pl.read_ipc_stream(file).lazy()
+            self.streams = self.portable = file.read(6) == b"ARROW1"
+        if self.streams:
+            return pl.scan_ipc(self.path, glob=False, hive_partitioning=False)
+        return pl.read_ipc_stream(self.path).lazy()

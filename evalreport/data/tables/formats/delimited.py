@@ -9,6 +9,7 @@ import io
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import chain, islice
 from typing import IO, Any
 
@@ -67,7 +68,7 @@ class Delimited(FileFormat):
         if places is None or "\ufeff" in block:
             return None
         frame = self._parse(data, positions).with_columns(pl.Series(PLACE, places + line + 1))
-        # Only the other columns can tell an empty row, or the header again where files were joined end to end.
+        # Only the other columns can tell an empty row, or a header repeated where files were joined.
         may_be_empty = all(frame[str(position)].has_nulls() for position in positions)
         if may_be_empty or (frame.to_series() == self.names[positions[0]]).any():
             everything = self._parse(data, range(len(self.names)))
@@ -122,8 +123,8 @@ class Delimited(FileFormat):
             else "If the file is truncated, export it again. Otherwise complete or remove this line."
         )
         return RefusedError(
-            f"{self.name}, line {line}: this row has {len(cells)} field{'s' * (len(cells) != 1)}, but the header has "
-            f"{len(self.names)}: {self.separator.join(cells)[:80]!r}. {fix}"
+            f"{self.name}, line {line}: this row has {len(cells)} field{'s' * (len(cells) != 1)}, "
+            f"but the header has {len(self.names)}: {self.separator.join(cells)[:80]!r}. {fix}"
         )
 
 
@@ -140,42 +141,27 @@ def _layout(lines: list[str], skipped: int, request: Request) -> tuple[str, Head
     if declared:
         lines, skipped = lines[1:], skipped + 1
     known = request.read.separator or (declared and declared[1])
-    headers = {}
-    for separator in known or _SEPARATORS + " ":
-        reader = _reader(lines, separator, strict=False)
-        sample: list[Row] = [
-            (skipped + reader.line_num, [cell.strip() for cell in cells]) for cells in reader
-        ]
-        if any(any(cells) for _, cells in sample) or not headers:
-            headers[separator] = find_header(sample, request)
-
-    def merit(separator: str) -> tuple[int, bool, float, int]:
-        header = headers[separator]
-        # Names and labels hold spaces too, so only the wanted names can speak for that separator.
-        splits = len(header.names) > 1 and (separator != " " or header.matches > 1)
-        buried = (
-            header.line - skipped > 1 and not header.matches and header.fit == 1 and _is_one_column(headers)
-        )
-        return (
-            header.matches - (separator == " " and not splits),
-            splits and not buried,
-            header.fit,
-            len(header.names),
-        )
-
-    separator = max(headers, key=merit)
+    headers = {
+        separator: find_header(_sample(lines, skipped, separator), request)
+        for separator in known or _SEPARATORS
+    }
+    separator = max(headers, key=lambda candidate: _merit(headers[candidate]))
     header = headers[separator]
-    if declared and header.line < skipped:
-        header = Header(header.names, skipped, header.matches, header.body)
-    return separator, header
+    if not known and not header.matches:
+        # Names and labels hold spaces too, so only the wanted names can speak for that separator.
+        spaced = find_header(_sample(lines, skipped, " "), request)
+        if spaced.matches > 1 or (spaced.matches and len(header.names) == 1 and spaced.fit == 1):
+            separator, header = " ", spaced
+    return separator, replace(header, line=max(header.line, skipped))
 
 
-def _is_one_column(headers: dict[str, Header]) -> bool:
-    """Whether the commas are all decimal marks under a single name."""
-    plain = headers.get(";")
-    return plain is not None and all(
-        re.fullmatch(r"-?\d+(,\d+)?", ";".join(cells)) for _, cells in plain.body
-    )
+def _sample(lines: list[str], skipped: int, separator: str) -> list[Row]:
+    reader = _reader(lines, separator, strict=False)
+    return [(skipped + reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
+
+
+def _merit(header: Header) -> tuple[int, bool, float, int]:
+    return header.matches, len(header.names) > 1 and header.fit > 0, header.fit, len(header.names)
 
 
 def _aligned(header: Header, separator: str, last_line: str) -> list[str]:

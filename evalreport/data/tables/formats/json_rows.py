@@ -63,7 +63,12 @@ class Json(FileFormat):
 
     def _decode(self, text: str, lines_before: int) -> Any:
         try:
-            return json.loads(text, parse_float=str, parse_int=str, parse_constant=str)
+            return json.loads(
+                text,
+                parse_float=str,
+                parse_int=str,
+                parse_constant={"Infinity": "inf", "-Infinity": "-inf"}.get,
+            )
         except json.JSONDecodeError as error:
             raise RefusedError(
                 f"{self.name}, line {lines_before + error.lineno}: not valid JSON ({error.msg}, at character "
@@ -92,14 +97,14 @@ class Json(FileFormat):
             ):
                 return {str(name): [row[at] for row in rows] for at, name in enumerate(names)}
             case {**parts} if parts and all(isinstance(part, dict) for part in parts.values()):
-                index = _keys(list(parts.values()))
-                return {name: [part.get(row) for row in index] for name, part in parts.items()}
+                index = _keys(list(document.values()))
+                return {name: [part.get(row) for row in index] for name, part in document.items()}
             case {**parts}:
                 lists = [part for part in parts.values() if isinstance(part, list)]
                 if len(tables := [part for part in lists if part and isinstance(part[0], dict)]) == 1:
                     return self._columns(tables[0])
                 if len(lists) == len(parts) and len(set(map(len, lists))) == 1:
-                    return parts
+                    return dict(document)
         raise RefusedError(
             f"{self.name}: this JSON is not a table. Give a list of objects, one for each row, "
             "or an object of equally long lists, one for each column."

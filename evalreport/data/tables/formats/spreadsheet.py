@@ -31,7 +31,8 @@ class Spreadsheet(FileFormat):
         cells = sheets[sheet]
         if len(header.names) != cells.width:
             raise RefusedError(
-                f"{request.name}: `read.header` has {len(header.names)} names, but the sheet has {cells.width} columns."
+                f"{request.name}: `read.header` has {len(header.names)} names, "
+                f"but the sheet has {cells.width} columns."
             )
         name = f"{request.name}, sheet '{sheet}'" if len(book.sheet_names) > 1 else request.name
         Source.__init__(self, name, header.names, request.wanted)
@@ -91,16 +92,8 @@ def _choose(sheets: dict[str, pl.DataFrame], request: Request) -> tuple[str, Hea
     if not most:  # A sheet of notes has one column.
         best = [name for name in best if len(headers[name].names) > 1] or best
     if len(best) > 1:
-        raise SeveralSheetsError(request.name, best)
-    return best[0], headers[best[0]]
-
-
-class SeveralSheetsError(RefusedError):
-    def __init__(self, name: str, sheets: Sequence[str] = ()) -> None:
-        super().__init__(
-            f"{name}: the table could be on any of the sheets {', '.join(sheets)}. "
-            f"Choose one, as in `read: {{sheet: {sheets[0]}}}`."
-            if sheets
-            else name
+        raise RefusedError(
+            f"{request.name}: the table could be on any of the sheets {', '.join(best)}. "
+            f"Choose one, as in `read: {{sheet: {best[0]}}}`."
         )
-        self.sheets = sheets
+    return best[0], headers[best[0]]

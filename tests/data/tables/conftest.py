@@ -1,0 +1,37 @@
+import pytest
+
+from evalreport.config import load_config
+from evalreport.data.tables import open_table
+from evalreport.errors import RefusedError
+
+
+@pytest.fixture
+def table(tmp_path):
+    """Opens a dataset whose config is in the test's folder, after writing its file if there is content."""
+
+    def opened(content=None, path="d.csv", wanted=("y", "score"), **keys):
+        if content is not None:
+            (tmp_path / path).write_bytes(content.encode() if isinstance(content, str) else content)
+        (tmp_path / "case.yaml").write_text("datasets:\n  d: {}\nmodels: {m: {score: score}}\n")
+        config, _ = load_config(tmp_path / "case.yaml")
+        source = {} if "database" in keys else {"path": path}
+        described, problems = load_config({"datasets": {"d": source | keys}, "models": {"m": {"score": "s"}}})
+        assert problems == []
+        spec = described.datasets["d"]
+        keys = {key: getattr(spec, key) for key in ("path", "database", "query", "read", "filter")}
+        return open_table(config, ("datasets", "d"), wanted=wanted, **keys)
+
+    return opened
+
+
+@pytest.fixture
+def refusal(table):
+    """The message that stops a table from being opened, or its first column from being read."""
+
+    def message(*args, **keys):
+        with pytest.raises(RefusedError) as refused:
+            opened = table(*args, **keys)
+            opened.read(opened.columns[:1])
+        return str(refused.value)
+
+    return message

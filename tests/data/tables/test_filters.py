@@ -1,0 +1,76 @@
+from datetime import date
+
+import polars as pl
+import pytest
+
+from evalreport.errors import RefusedError
+
+FRAME = pl.DataFrame(
+    {
+        "y": ["a", "b", "c", "d"],
+        "Age": [9, 10, 100, None],
+        "net score": [0.5, 9.5, 200.25, 1.0],
+        "zip": ["007", "7", "x", None],
+        "day": [date(2026, 1, 31), date(2026, 2, 1), date(2025, 12, 31), None],
+        "ok": [True, False, True, None],
+    }
+)
+CONDITIONS = {
+    "age > 9": "bc",
+    "9 < AGE": "bc",
+    "age in (9, 100)": "ac",
+    "age = '10'": "b",
+    "age not between 9.5 and 50": "ac",
+    'age > "net score"': "ab",
+    "`net score` * 2 >= 19 or y = 'a'": "abc",
+    "age is null": "d",
+    "zip = '007'": "a",
+    "zip like '%7' and not y = 'a'": "b",
+    "upper(zip) = 'X'": "c",
+    "y <> zip": "abc",
+    "day >= '2026-01-31'": "ab",
+    "day < DATE '2026-01-01'": "c",
+    "year(day) = 2026": "ab",
+    "date(day) = '2026-02-01'": "b",
+    "ok": "ac",
+    "ok = false": "b",
+    "y != 'select'": "abcd",
+}
+
+
+@pytest.mark.parametrize("ending", ["csv", "parquet"])
+def test_conditions_mean_the_same_with_and_without_types(table, tmp_path, ending):
+    getattr(FRAME, f"write_{ending}")(tmp_path / f"d.{ending}")
+    for condition, kept in CONDITIONS.items():
+        opened = table(path=f"d.{ending}", filter=condition)
+        assert "".join(opened.read(["y"])["y"]) == kept, condition
+        assert "".join(y for chunk in opened.chunks(["y"], 1) for y in chunk()["y"]) == kept, condition
+
+
+def test_lines_are_those_of_the_file(table):
+    opened = table("y;score\na;0,1\n\nb;0,7\nc;10,5\n", filter="score > 0.5")
+    assert [opened.locate(row) for row in (0, 1)] == ["d.csv, line 4", "d.csv, line 5"]
+
+
+@pytest.mark.parametrize(
+    ("condition", "words"),
+    [
+        ("scroe > 1", "Did you mean 'score'?"),
+        ('y = "a"', "single quotes"),
+        ("y > 1", "line 2, column 'y': 'a' is not a number"),
+        ("y > '2026-01-01'", "not a date"),
+        ("score >", "Write a SQL condition"),
+        ("score + 1", "not true or false"),
+        ("score > 5", "no rows"),
+        ("score > avg(score)", "avg is not available"),
+        ("y in (select y from read_csv('d.csv'))", "select is not available"),
+    ],
+)
+def test_bad_conditions_are_refused(refusal, condition, words):
+    assert words in refusal("y,score\na,1\n", filter=condition)
+
+
+def test_a_worker_names_the_row_that_its_filter_cannot_read(table, tmp_path):
+    FRAME.write_parquet(tmp_path / "d.parquet")
+    with pytest.raises(RefusedError, match=r"d\.parquet, row 3, column 'zip'"):
+        [chunk() for chunk in table(path="d.parquet", filter="zip > 1").chunks(["y"], 2)]
