@@ -49,6 +49,8 @@ def run(
         attempt["name"] = Path(config).stem if isinstance(config, str | Path) else str(config.get("name"))
         loaded, problems = load_config(config, overrides)
         attempt["name"] = loaded.name
+        if loaded.report.examples is False:  # a message can quote a row's values
+            attempt["message"] = "The reason is in the job's log."
         with _without_secrets(loaded), planned(loaded, problems, data or {}) as plan:
             pages = Pages(plan.templates)
             nightly.record_start(Path(out), loaded.name, pages)
@@ -101,7 +103,6 @@ def _shown_on_the_site(out: Path) -> Iterator[dict[str, str]]:
         yield attempt
     except Exception as error:
         refused = isinstance(error, RefusedError)
-        nightly.record_failure(
-            out, attempt["name"], str(error) if refused else describe(error), Pages(None), refused=refused
-        )
+        message = attempt.get("message") or (str(error) if refused else describe(error))
+        nightly.record_failure(out, attempt["name"], message, Pages(None), refused=refused)
         raise

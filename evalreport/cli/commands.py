@@ -94,7 +94,8 @@ def schema(arguments: Namespace) -> int:
 
 def render(arguments: Namespace) -> int:
     with _plugins_of(arguments.config) as config:
-        nightly.rebuild(arguments.folder, Pages(config and templates_folder(config)))
+        for warning in nightly.rebuild(arguments.folder, Pages(config and templates_folder(config))):
+            print("warning:", warning, file=sys.stderr)
     print(f"Rebuilt the pages in {arguments.folder}.")
     return 0
 

@@ -7,6 +7,7 @@ from typing import Literal
 
 import numpy as np
 
+from evalreport.engine.intervals import few_units, standard_error
 from evalreport.engine.student import critical, two_sided_p
 from evalreport.nightly.rows import Row
 
@@ -59,13 +60,13 @@ def noise_between(row: Row, reference: Row) -> Noise | None:
         return Noise(apart, freedom, "unpaired")
     shared = min(len(row.replicates), len(reference.replicates))
     differences = row.replicates[:shared].astype(np.float64) - reference.replicates[:shared]
-    differences = differences[np.isfinite(differences)]
-    if len(differences) < _FEWEST_REPLICATES:
+    spread = float(standard_error(differences)) if shared >= _FEWEST_REPLICATES else math.nan
+    if math.isnan(spread):
         return Noise(apart, freedom, "unpaired")
-    if row.value == reference.value and not differences.any():
+    if row.value == reference.value and spread == 0:
         return Noise(apart, freedom, "fresh")
-    error = math.hypot(differences.std(ddof=1), _RESOLUTION * apart)
-    return Noise(error, 1 / (1 / freedom + 1 / (len(differences) - 1)), "paired")
+    error = math.hypot(spread * few_units(freedom), _RESOLUTION * apart)
+    return Noise(error, 1 / (1 / freedom + 1 / (shared - 1)), "paired")
 
 
 def noise_of_fresh_rows(row: Row) -> Noise | None:

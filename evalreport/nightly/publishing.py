@@ -36,6 +36,8 @@ def publish(results: Results, config: Config, identify: Identify, out: Path, pag
         results = replace(results, run=run, warnings=(*results.warnings, *warnings))
         _save(results, run, config, history, pages)
         remembered_templates(history.folder).write([pages.templates])
+        if config.file:
+            site.note_source(out, results.name, config.file)
         site.note_attempt(out, results.name, None)
         site.update_site(out, pages)
     return results
@@ -129,7 +131,7 @@ def _record(out: Path, name: str, attempt: Attempt, pages: Pages) -> None:
     with suppress(OSError):
         if site.is_site(out) and Path(name).name == name:
             with site.locked(out):
-                site.note_attempt(out, name, attempt)
+                site.note_attempt(out, site.report_from(out, name), attempt)
                 site.update_site(out, pages)
 
 

@@ -72,4 +72,4 @@ def _missing_templates(results: Results, pages: Pages) -> list[str]:
     wanted = (results.provenance.config.get("report") or {}).get("templates")
     if not wanted or pages.templates:
         return []
-    return [f"'{results.name}' was first drawn with the templates in '{wanted}'. Name them with --templates."]
+    return [f"'{results.name}' was first drawn with the templates in '{wanted}'. Use --config to keep them."]

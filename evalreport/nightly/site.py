@@ -1,5 +1,6 @@
 """The top of the published folder: its lock, its index and its badges."""
 
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
@@ -51,6 +52,16 @@ def note_attempt(out: Path, name: str, attempt: Attempt | None) -> None:
         return
     with staging(out / STATE) as stage:
         stage.write(f"{name}.json", attempt.model_dump_json())
+
+
+def note_source(out: Path, name: str, config_file: Path) -> None:
+    (out / STATE / f"{name}.source").write_text(json.dumps(config_file.stem))
+
+
+def report_from(out: Path, stem: str) -> str:
+    """The report that a config file made. A file too broken to give its `name` is known only by its stem."""
+    made = [path.stem for path in (out / STATE).glob("*.source") if path.read_text() == json.dumps(stem)]
+    return made[0] if len(made) == 1 and not (out / stem / "runs").is_dir() else stem
 
 
 def update_site(out: Path, pages: Pages) -> None:
