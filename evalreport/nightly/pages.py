@@ -52,6 +52,9 @@ class Pages(Protocol):
     def with_templates(self, templates: Path) -> Self:
         """The same pages, drawn with another folder of templates."""
 
+    def checked(self, results: Results) -> Results:
+        """The results, with a failure for each section that cannot be drawn."""
+
     def latest(self, results: Results, timeline: Timeline) -> str:
         """A report's front page, which needs no other file."""
 

@@ -33,7 +33,7 @@ def publish(results: Results, config: Config, identify: Identify, out: Path, pag
                 "The output folder has an index.html of its own, so no list of reports is written."
             )
         run = history.next_run(results.provenance.started)
-        results = replace(results, run=run, warnings=(*results.warnings, *warnings))
+        results = pages.checked(replace(results, run=run, warnings=(*results.warnings, *warnings)))
         _save(results, run, config, history, pages)
         remembered_templates(history.folder).write([pages.templates])
         if config.file:

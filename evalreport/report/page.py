@@ -3,7 +3,7 @@
 import base64
 import hashlib
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from html import escape
 from pathlib import Path
@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from evalreport.report.leaderboard import Leaderboard
 from evalreport.report.library import chart_library
 from evalreport.report.view import View
+from evalreport.results.records import Failure
 from evalreport.results.results import Results
 
 if TYPE_CHECKING:
@@ -44,6 +45,17 @@ def render_page(
         results=results, history=history, parts=_parts(results, templates)
     )
     return with_scripts(page, jinja.get_template("scripts.js").render(), library)
+
+
+def with_drawing_failures(results: Results, templates: Path | None = None) -> Results:
+    """The results with a failure for each section that cannot be drawn, so that the run's status shows it."""
+    failures = [
+        Failure(what="section", name=drawn.name, dataset=part.view.task.dataset, message=drawn.error)
+        for part in _parts(results, templates)
+        for drawn in part.sections
+        if drawn.error
+    ]
+    return replace(results, failures=(*results.failures, *failures)) if failures else results
 
 
 def with_scripts(page: str, script: str = "", library: str | None = None) -> str:

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from evalreport.nightly.pages import Listing, Timeline
 from evalreport.report.library import chart_library
-from evalreport.report.page import render_page, with_scripts
+from evalreport.report.page import render_page, with_drawing_failures, with_scripts
 from evalreport.report.site.listing import Sparkline, overdue_after
 from evalreport.report.site.trends import Past, Trends
 from evalreport.results.results import Results
@@ -19,6 +19,9 @@ class Pages:
 
     def with_templates(self, templates: Path) -> Self:
         return type(self)(templates)
+
+    def checked(self, results: Results) -> Results:
+        return with_drawing_failures(results, self.templates)
 
     def latest(self, results: Results, timeline: Timeline) -> str:
         trends = Trends(results, timeline) if timeline.entries else None
