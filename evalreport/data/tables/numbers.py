@@ -32,7 +32,7 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
 def parse_numbers(text: pl.Series, declared: str | None, seen: str | None) -> pl.Series:
     """Float64, null where missing. `declared` is the config's decimal mark, and `seen` the file's."""
     if "," not in (declared, seen):
-        plain = text.cast(pl.Float64, strict=False)
+        plain = _cast(text)
         if plain.null_count() == text.null_count() or is_absent(text.filter(plain.is_null())).all():
             return without_nan(plain)
     present = ~is_absent(text)
@@ -72,6 +72,13 @@ def _not_a_number(failures: dict[str, pl.Series], declared: str | None) -> Numbe
     )
 
 
+def _cast(text: pl.Series) -> pl.Series:
+    """A query uses every core, where Series.cast uses one."""
+    if len(text) < 50_000:
+        return text.cast(pl.Float64, strict=False)
+    return text.to_frame().lazy().cast(pl.Float64, strict=False).collect().to_series()
+
+
 def is_absent(text: pl.Series) -> pl.Series:
     return text.str.strip_chars().str.to_lowercase().is_in(NOT_AVAILABLE).fill_null(True)
 
@@ -80,9 +87,7 @@ def _read(text: pl.Series, mark: str) -> pl.Series:
     """Null where a value is no number with this decimal mark."""
     other = _OTHER[mark]
     plain = text.str.replace(",", ".", literal=True) if mark == "," else text
-    numbers = plain.cast(pl.Float64, strict=False).set(
-        text.str.contains(other, literal=True).fill_null(False), None
-    )
+    numbers = _cast(plain).set(text.str.contains(other, literal=True).fill_null(False), None)
     rest = (numbers.is_null() & text.is_not_null()).arg_true()
     if rest.is_empty():
         return numbers

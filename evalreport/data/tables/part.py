@@ -56,11 +56,13 @@ def stacked(frames: list[pl.DataFrame], columns: Sequence[str]) -> pl.DataFrame:
     if all(frame.dtypes == frames[0].dtypes for frame in frames[1:]):
         whole = pl.concat(frames)
     else:
-        mixed = {
-            name: pl.String
+        mixed = [
+            name
             for name in frames[0].columns
             if len(kinds := {frame[name].dtype for frame in frames} - {pl.Null()}) > 1
             and not all(kind.is_numeric() for kind in kinds)
-        }
-        whole = pl.concat([frame.cast({**mixed}) for frame in frames], how="vertical_relaxed")
+        ]
+        whole = pl.concat(
+            [frame.cast(dict.fromkeys(mixed, pl.String)) for frame in frames], how="vertical_relaxed"
+        )
     return whole.rename(dict(zip(whole.columns, columns, strict=True))) if columns else whole.drop("*")
