@@ -1,0 +1,65 @@
+"""A dataset that is open, with its labels counted. Its classifiers and its clusterers share it."""
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import cached_property
+
+from evalreport.data.census import take_census
+from evalreport.data.chunk import Chunk, Column
+from evalreport.data.features import Features, find_features
+from evalreport.data.roles import Layout
+from evalreport.data.scores import score_columns
+from evalreport.data.source import Source, Whole, read_training
+from evalreport.data.vocabulary import Vocabulary
+from evalreport.errors import RefusedError
+
+
+class Dataset:
+    def __init__(self, layout: Layout, source: Source) -> None:
+        self.layout, self.source = layout, source
+        labelled = [column for each in layout.outputs.values() for column in (each.prediction, each.cluster)]
+        self.census = take_census(layout, source, list(filter(None, [layout.target, *labelled])))
+        truth = Counter(self.census[layout.target] if layout.target else {})
+        if self.training and layout.target:
+            truth.update(take_census(layout, self.training, [layout.target])[layout.target])
+        self.vocabulary = Vocabulary(layout, truth)
+        self.warnings = self.vocabulary.warnings
+        self.warnings += source.warnings
+        self.scores = self._score_columns()
+        """By model, the column of each class."""
+
+    @cached_property
+    def training(self) -> Whole | None:
+        """The rows of the training file, under the dataset's own column names."""
+        layout = self.layout
+        if layout.training is None or layout.target is None:
+            return None
+        return read_training(layout.training, [layout.target, *layout.features])
+
+    @cached_property
+    def feature_columns(self) -> list[Column]:
+        scored = {column for columns in self.scores.values() for column in columns.values()}
+        named = {self.layout.table.find(name) for name in self.layout.spec.features or ()}
+        return [column for column in self.layout.features if column not in scored or column.name in named]
+
+    @cached_property
+    def features(self) -> Features:
+        return find_features(self.training or self.source, self.feature_columns, self.warnings)
+
+    def require_features(self, model: str) -> None:
+        if not self.features:
+            raise RefusedError(
+                f"{self.layout.where('features')}: {self.layout.table.name} has no usable features to fit model "
+                f"'{model}' on. They must be numbers, or text with categories that recur."
+            )
+
+    def sample(self, columns: Sequence[Column]) -> Chunk:
+        """The first chunk, which is all the rows unless they are streamed."""
+        return next(self.source.pieces(columns))()
+
+    def _score_columns(self) -> dict[str, dict[str, Column]]:
+        scored = {name: outputs.scores for name, outputs in self.layout.outputs.items() if outputs.scores}
+        if not scored:
+            return {}
+        sample = self.sample([column for columns in scored.values() for column in columns.values()])
+        return {name: score_columns(self.layout, name, self.vocabulary, sample) for name in scored}

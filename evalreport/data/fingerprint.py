@@ -1,0 +1,29 @@
+"""Checksums of columns. They notice a changed or moved value, and add up over chunks in any batching."""
+
+import zlib
+from typing import Any
+
+import numpy as np
+
+from evalreport.arrays import Floats, Hashes, Ints
+from evalreport.data.factors import Factor
+from evalreport.hashing import hash_integers
+
+_LANES = 4093  # a prime, so that no round number of rows maps a lane onto itself
+_MULTIPLIERS = hash_integers(range(_LANES)) | np.uint64(1)
+
+
+def checksum(values: Floats | Hashes | Ints, position: Ints | range) -> int:
+    """Sum every row into the lane of its position, which runs at the speed of memory, and weigh the lanes."""
+    words = values.view(f"u{values.itemsize}")
+    if not isinstance(position, range):
+        return int(words.astype(np.uint64, copy=False) @ _MULTIPLIERS[position % _LANES])
+    whole = len(words) - len(words) % _LANES
+    lanes = words[:whole].reshape(-1, _LANES).sum(axis=0, dtype=np.uint64)
+    lanes[: len(words) - whole] += words[whole:]
+    return int(np.roll(lanes, position.start % _LANES) @ _MULTIPLIERS)
+
+
+def checksum_of_factor(factor: Factor[Any], position: Ints | range) -> int:
+    hashes = [zlib.crc32(repr(value).encode()) & 0xFFFF for value in factor.values]
+    return checksum(factor.lookup(np.array(hashes, np.uint16)), position)

@@ -1,0 +1,61 @@
+"""Lines up a model's own file with the dataset's rows."""
+
+import numpy as np
+import polars as pl
+
+from evalreport.arrays import Bools, Ints
+from evalreport.data.chunk import UNMATCHED, Block
+from evalreport.data.labels import counted, listed
+from evalreport.data.roles import Layout
+from evalreport.errors import RefusedError
+
+
+def match_rows(
+    layout: Layout, own: Block, other: Block, source: int, needed: Bools
+) -> tuple[Ints | None, list[str]]:
+    """For each of the dataset's rows, its row in the other file (None: the same one), and any warnings."""
+    ours, theirs = own.table.name, other.table.name
+    if not layout.ids:
+        if len(own.frame) != len(other.frame):
+            raise RefusedError(
+                f"{theirs} has {counted(len(other.frame))} and {ours} has {len(own.frame):,}"
+                f"{' after its filter' if layout.spec.filter else ''}, so they cannot be matched by position. "
+                "Give the dataset an `id` that both hold."
+            )
+        return None, []
+    left, right = _unique_ids(own, layout.ids[0].name), _unique_ids(other, layout.ids[source].name)
+    if left.dtype != right.dtype:
+        left, right = left.cast(pl.String), right.cast(pl.String)
+    joined = left.to_frame("id").join(
+        right.to_frame("id").with_row_index(), "id", "left", maintain_order="left"
+    )
+    pick = joined["index"].cast(pl.Int64).fill_null(UNMATCHED).to_numpy()
+    unused = np.ones(len(right), bool)
+    unused[pick[pick != UNMATCHED]] = False
+    lacking = left.filter((pick == UNMATCHED) & needed)
+    surplus = right.clear() if layout.spec.filter else right.filter(unused)
+    if unused.all() or (layout.spec.missing == "refuse" and len(lacking) + len(surplus)):
+        faults = [
+            f"{counted(len(ids), 'id')} of {holder} not in {lacker} ({listed(ids.head(3))})"
+            for ids, holder, lacker in ((lacking, ours, theirs), (surplus, theirs, ours))
+            if len(ids)
+        ]
+        fix = "" if unused.all() else ", or set `missing: drop` to evaluate the rows that are in both"
+        raise RefusedError(f"The ids do not match: {'; '.join(faults)}. Make them agree{fix}.")
+    return pick, [f"left out {counted(len(surplus))} of {theirs} whose id {ours} lacks."] * bool(len(surplus))
+
+
+def _unique_ids(block: Block, name: str) -> pl.Series:
+    ids = block.keys(name)
+    if ids.has_nulls():
+        raise RefusedError(
+            f"{block.table.locate(ids.is_null().arg_true()[0])}: the id in column '{name}' is missing "
+            f"({counted(ids.null_count())} in all). Files are joined on it, so every row needs one."
+        )
+    if len(repeats := (~ids.is_first_distinct()).arg_true()):
+        examples = ids.gather(repeats).unique(maintain_order=True)
+        raise RefusedError(
+            f"{block.table.locate(repeats[0])}: duplicate id in column '{name}'. {counted(len(repeats))} "
+            f"repeat an earlier id ({listed(examples.head(3))}). Files are joined on it, so it must be unique."
+        )
+    return ids

@@ -1,0 +1,116 @@
+"""Divides rows into those that fit a model and those that test it."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from evalreport.arrays import Ints
+from evalreport.batch import Batch
+from evalreport.config.schema import Split
+from evalreport.data.factors import Factor
+from evalreport.data.labels import counted
+from evalreport.data.roles import Layout
+from evalreport.data.slices import slicing
+from evalreport.errors import RefusedError
+from evalreport.task import FOLD_SLICING, Slicing
+
+DEFAULT_TEST_SIZE = 0.25
+
+
+@dataclass(frozen=True)
+class Fold:
+    train: Ints
+    """In scikit-learn's order, on which some estimators depend."""
+    test: Ints
+
+
+def is_random(split: Split | None) -> bool:
+    return split is not None and not (split.column or split.train)
+
+
+def in_words(split: Split, seed: int, grouped: bool) -> str:
+    if split.column:
+        return f"the rows that '{split.column}' marks as test"
+    if split.train:
+        return f"fitted on {split.train}"
+    if split.folds:
+        repeats = f", repeated {split.repeats} times" if split.repeats > 1 else ""
+        return f"{split.folds} stratified folds{' of whole groups' if grouped else ''}{repeats}, seed {seed}"
+    size = split.test_size or DEFAULT_TEST_SIZE
+    held = counted(size) if isinstance(size, int) else f"{100 * size:g}% of the rows"
+    return f"{held} held out{', stratified' if split.stratify else ''}, seed {seed}"
+
+
+def random_folds(
+    layout: Layout, split: Split, seed: int, truth: NDArray[Any], groups: NDArray[Any] | None
+) -> list[Fold]:
+    """The very rows that scikit-learn picks."""
+    try:
+        with warnings.catch_warnings(action="ignore"):  # `caveats` says it in the config's terms
+            return [Fold(train, np.sort(test)) for train, test in _pairs(split, seed, truth, groups)]
+    except ValueError as error:
+        raise RefusedError(
+            f"{layout.where('split')}: {counted(len(truth))} cannot be split this way: {error} "
+            "Change the dataset's `split`."
+        ) from None
+
+
+def _pairs(
+    split: Split, seed: int, truth: NDArray[Any], groups: NDArray[Any] | None
+) -> Iterator[tuple[Ints, Ints]]:
+    from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold, train_test_split
+
+    rows = np.arange(len(truth))
+    if not split.folds:
+        size, strata = split.test_size or DEFAULT_TEST_SIZE, truth if split.stratify else None
+        yield train_test_split(rows, test_size=size, random_state=seed, stratify=strata)
+        return
+    if groups is not None and len(np.unique(groups)) < split.folds:
+        raise ValueError(f"there are fewer groups than the {split.folds} folds.")
+    random = np.random.RandomState(seed)  # shared by the repeats, as in RepeatedStratifiedKFold
+    splitter = StratifiedKFold if groups is None else StratifiedGroupKFold
+    for _ in range(split.repeats):
+        for train, test in splitter(split.folds, shuffle=True, random_state=random).split(
+            rows, truth, groups
+        ):
+            if not len(test):
+                raise ValueError("the groups are too uneven to fill every fold.")
+            yield train, test
+
+
+def caveats(split: Split, folds: Sequence[Fold], truth: NDArray[Any], groups: Ints | None) -> Iterator[str]:
+    rarest = int(np.unique(truth, return_counts=True)[1].min())
+    if split.folds and rarest < split.folds:
+        yield f"the rarest class has {counted(rarest)}, so some of the {split.folds} folds test none of it."
+    if groups is not None and (shared := len(np.intersect1d(groups[folds[0].train], groups[folds[0].test]))):
+        yield (
+            f"the training and the test rows share {counted(shared, 'group')}, which flatters fitted models. "
+            "`split: {folds: 5}` keeps each group on one side."
+        )
+
+
+def held_out(batch: Batch, split: Split, folds: Sequence[Fold]) -> Batch:
+    """The test rows of each fold, one fold after another."""
+    rows = batch.take(np.concatenate([fold.test for fold in folds]))
+    used = [_occurring(*pair) for pair in zip(batch.task.slicings, rows.slices, strict=True)]
+    changes: dict[str, Any] = {"rows": len(rows) // split.repeats}
+    if split.folds:
+        numbers = np.arange(len(folds), dtype=np.min_scalar_type(len(folds)))
+        fold = np.repeat(numbers, [len(fold.test) for fold in folds])
+        used.append((slicing([FOLD_SLICING], [(str(number + 1),) for number in range(len(folds))]), fold))
+        changes |= {"folds": split.folds, "repeats": split.repeats}
+        rows = replace(rows, fold=fold)
+    task = batch.task.model_copy(update=changes | {"slicings": tuple(each for each, _ in used)})
+    return replace(rows, task=task, slices=tuple(codes for _, codes in used))
+
+
+def _occurring(slices: Slicing, codes: Ints) -> tuple[Slicing, Ints]:
+    factor = Factor(range(len(slices.keys)), codes)
+    kept = sorted(factor.counts)
+    labels, keys = (tuple(names[code] for code in kept) for names in (slices.labels, slices.keys))
+    recoded = factor.encode({code: place for place, code in enumerate(kept)})
+    return Slicing(name=slices.name, labels=labels, keys=keys), recoded

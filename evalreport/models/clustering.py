@@ -1,0 +1,140 @@
+"""A dataset's clusterers as one feed. They see every row."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from evalreport.batch import NOISE, Feed, Prediction
+from evalreport.data.census import refuse_continuous
+from evalreport.data.chunk import Chunk, Column
+from evalreport.data.classes import Classes, in_order
+from evalreport.data.dataset import Dataset
+from evalreport.data.labels import canonical, missing_labels, natural_order
+from evalreport.data.rows import Predictor, Rows, base_needs, with_features
+from evalreport.errors import describe
+from evalreport.models.failures import failed, warnings_of
+from evalreport.models.fitting import fit_all
+from evalreport.models.jobs import Outcome
+from evalreport.models.lineup import Lineup, matrix_of
+from evalreport.models.saved import Runner, needs_of
+from evalreport.models.traits import accepts_missing
+from evalreport.resources import Resources
+from evalreport.task import Model
+
+OWN_SPACE = "Measured on the features as its pipeline gave them to the clusterer."
+_LOPSIDED = 20
+
+
+@dataclass(frozen=True)
+class ClusterColumn:
+    column: Column
+    codes: Mapping[str | None, int]
+
+    def __call__(self, chunk: Chunk) -> Prediction:
+        return Prediction(chunk.labels(self.column).encode(self.codes))
+
+
+class Clustering:
+    def __init__(self, dataset: Dataset, lineup: Lineup, resources: Resources) -> None:
+        self.dataset, self.lineup, self.resources = dataset, lineup, resources
+        self.config = dataset.layout.config
+        self.columns = {
+            name: column for name in lineup.columns if (column := dataset.layout.outputs[name].cluster)
+        }
+        self.runners = [saved.runner(dataset) for saved in lineup.saved]
+        self.models: list[Model] = []
+        self.predictors: dict[str, Predictor] = {}
+
+    def feed(self) -> Feed:
+        dataset, rows = self.dataset, self._rows()
+        for name, column in self.columns.items():
+            self._add_column(name, column, rows)
+        for saved, runner in zip(self.lineup.saved, self.runners, strict=True):
+            self._add_outcome(saved.model, saved.spec.noise, _predicted(runner, rows.first()))
+        if recipes := self.lineup.recipes:
+            fitted = fit_all(
+                recipes, matrix_of(dataset, [rows.first()], self.resources), [None], self.resources
+            )
+            for recipe, [outcome] in zip(recipes, fitted, strict=True):
+                self._add_outcome(recipe.model, recipe.spec.noise, outcome)
+        self._warn_of_scales(rows)
+        classes = Classes(in_order(dataset.vocabulary, rows.true_classes()) if dataset.layout.target else ())
+        models = self.lineup.in_order(self.models)
+        return rows.feed(rows.encoder("clustering", classes, models, dataset.features, self.predictors))
+
+    def _rows(self) -> Rows:
+        dataset, recipes = self.dataset, self.lineup.recipes
+        if recipes:
+            dataset.require_features(recipes[0].model.name)
+        imputed = [accepts_missing(recipe.build(), recipe.kind) for recipe in recipes]
+        imputed += [runner.loaded.accepts_missing for runner in self.runners]
+        needs = with_features(base_needs(dataset), dataset.features, bool(self.columns) or not all(imputed))
+        for runner in self.runners:
+            needs = needs_of(runner, needs)
+        labels = {}
+        for name, column in self.columns.items():
+            noise = canonical(self.config.models[name].noise)
+            labels[column] = missing_labels(dataset.census[column], [noise])
+        return Rows(dataset, replace(needs, labels={**labels, **needs.labels}))
+
+    def _add_column(self, name: str, column: Column, rows: Rows) -> None:
+        counts = {label: rows.survey.labels[column][label] for label in rows.labels(column)}
+        start = f"{self.config.where('models', name, 'cluster')}: column '{column.name}'"
+        refuse_continuous(counts, start, "Name the column of cluster labels.")
+        model = Model(name=name, source=f"column '{column.called}'")
+        self.predictors[name] = ClusterColumn(
+            column, self._add(model, set(counts), self.config.models[name].noise)
+        )
+
+    def _add_outcome(self, model: Model, noise: str, outcome: Outcome) -> None:
+        self.dataset.warnings.extend(warnings_of(self.config, model, [outcome]))
+        output, error = outcome.output, outcome.error
+        if output and (
+            None in output.labels.counts or not np.isfinite(0 if output.space is None else output.space).all()
+        ):
+            error = "ValueError: its labels or its transformed features have missing values"
+        if error or output is None:
+            self.models.append(failed(self.config, model, str(error)))
+            return
+        if output.space is not None:
+            model = model.model_copy(update={"features": output.space_names, "note": OWN_SPACE})
+        codes = self._add(model, set(map(str, output.labels.counts)), noise)
+        flat = output.space is not None and output.space.shape[1] == 2 < len(self.dataset.features.names)
+        prediction = Prediction(
+            output.labels.encode(codes), projection=output.space if flat else None, features=output.space
+        )
+        self.predictors[model.name] = lambda chunk: prediction
+
+    def _add(self, model: Model, labels: set[str], noise: str) -> dict[str | None, int]:
+        noise = canonical(noise)
+        clusters = tuple(sorted(labels - {noise}, key=natural_order))
+        self.models.append(model.model_copy(update={"clusters": clusters, "has_noise": noise in labels}))
+        return {noise: NOISE, **{label: code for code, label in enumerate(clusters)}}
+
+    def _warn_of_scales(self, rows: Rows) -> None:
+        if all(model.features or model.error for model in self.models):
+            return
+        chunk = rows.first()
+        spreads = {
+            column.called: float(np.nanstd(chunk.numbers(column)[:10_000]))
+            for column in self.dataset.features.numeric
+        }
+        ranked = sorted((name for name in spreads if spreads[name] > 0), key=spreads.__getitem__)
+        if (
+            len(ranked) > 1
+            and (ratio := spreads[ranked[-1]] / spreads[typical := ranked[(len(ranked) - 1) // 2]])
+            > _LOPSIDED
+        ):
+            self.dataset.warnings.append(
+                f"the features have very different scales: '{ranked[-1]}' varies {ratio:,.0f} times as much as "
+                f"'{typical}', so it all but decides the distances. To weigh them alike, start a pipeline with "
+                "sklearn.preprocessing.StandardScaler."
+            )
+
+
+def _predicted(runner: Runner, chunk: Chunk) -> Outcome:
+    try:
+        return Outcome(runner(chunk))
+    except Exception as error:
+        return Outcome(error=describe(error))

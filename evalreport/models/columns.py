@@ -1,0 +1,118 @@
+"""Models whose predictions are columns of a table."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+
+from evalreport.batch import Prediction
+from evalreport.data.chunk import Chunk, Column
+from evalreport.data.classes import Classes
+from evalreport.data.dataset import Dataset
+from evalreport.data.labels import counted, listed
+from evalreport.data.rows import Rows
+from evalreport.data.survey import Needs
+from evalreport.errors import RefusedError
+from evalreport.models.outputs import Scale, predict
+from evalreport.task import Model
+
+DEFAULT_THRESHOLD = 0.5
+NO_THRESHOLD = "Its scores are not between 0 and 1, so it has no labels until it is given a `threshold`."
+
+
+@dataclass(frozen=True)
+class ColumnPredictor:
+    classes: Classes
+    prediction: Column | None
+    codes: Mapping[str | None, int]
+    scores: Mapping[str, Column]
+    model: Model
+
+    def __call__(self, chunk: Chunk) -> Prediction:
+        labels = chunk.labels(self.prediction).encode(self.codes) if self.prediction else None
+        scores = {name: chunk.numbers(column) for name, column in self.scores.items()}
+        if self.model.unlabelled:
+            return Prediction(scores=next(iter(scores.values())))
+        return predict(self.classes, labels, scores, self.model.scores, self.model.threshold)
+
+
+class ColumnModel:
+    def __init__(self, dataset: Dataset, name: str) -> None:
+        self.dataset, self.name = dataset, name
+        self.outputs, self.spec = dataset.layout.outputs[name], dataset.layout.config.models[name]
+        self.by_class = dataset.scores.get(name, {})
+        self.numbers = (*filter(None, [self.outputs.score]), *self.by_class.values())
+        self._names: dict[str, str] = {}
+
+    def add_needs(self, needs: Needs) -> Needs:
+        labels = dict(needs.labels)
+        if column := self.outputs.prediction:
+            labels[column] = self.dataset.vocabulary.missing_in(self.dataset.census[column])
+        sums = {self.name: self.numbers} if len(self.by_class) > 1 else {}
+        numbers = tuple(dict.fromkeys([*needs.numbers, *self.numbers]))
+        return replace(needs, labels=labels, numbers=numbers, sums={**needs.sums, **sums})
+
+    def classes(self, rows: Rows) -> Iterable[str]:
+        """The classes that it predicts or scores."""
+        if column := self.outputs.prediction:
+            what = f"column '{column.name}' of {self.dataset.layout.tables[column.source].name}"
+            where = self._where("prediction")
+            self._names = self.dataset.vocabulary.predicted(rows.labels(column), self.name, where, what)
+        return [*self._names.values(), *self.by_class]
+
+    def predictor(self, rows: Rows, classes: Classes) -> ColumnPredictor:
+        scores, scale = self._scores(rows, classes), self._scale(rows)
+        threshold, unlabelled = self.spec.threshold, None
+        if threshold is not None:
+            classes.require_positive(self._where("threshold"), "threshold")
+        elif len(scores) == 1 and classes.positive and not self.outputs.prediction:
+            threshold, unlabelled = (
+                (DEFAULT_THRESHOLD, None) if scale == "probabilities" else (None, NO_THRESHOLD)
+            )
+        self._warn(rows, classes, scale)
+        model = Model(
+            name=self.name, source=self._source(), scores=scale, threshold=threshold, unlabelled=unlabelled
+        )
+        return ColumnPredictor(classes, self.outputs.prediction, classes.encoding(self._names), scores, model)
+
+    def _scores(self, rows: Rows, classes: Classes) -> Mapping[str, Column]:
+        if self.outputs.score:
+            classes.require_positive(self._where("score"), "score")
+            return {str(classes.positive): self.outputs.score}
+        if not self.by_class or list(self.by_class) == [classes.positive]:
+            return self.by_class
+        needed = {*rows.true_classes(), classes.positive}
+        if lacking := [name for name in classes.original if name in needed and name not in self.by_class]:
+            raise RefusedError(
+                f"{self._where('scores')}: no score column is named for {listed(lacking)}. There are columns for "
+                f"{listed(self.by_class)}. Add the others, or name them in a map from class to column."
+            )
+        return self.by_class
+
+    def _scale(self, rows: Rows) -> Scale:
+        if not self.numbers:
+            return "none"
+        extents = [rows.survey.extents[column] for column in self.numbers]
+        return "probabilities" if all(low >= 0 and high <= 1 for low, high in extents) else "margins"
+
+    def _warn(self, rows: Rows, classes: Classes, scale: Scale) -> None:
+        warn, model = self.dataset.warnings.append, f"model '{self.name}'"
+        if scale == "probabilities" and (unbalanced := rows.survey.unbalanced[self.name]):
+            warn(f"the scores of {model} do not sum to 1 in {counted(unbalanced)}. They are used as given.")
+        if scale == "probabilities" and not 0 <= (self.spec.threshold or 0) <= 1:
+            warn(f"the scores of {model} lie between 0 and 1, and its threshold does not.")
+        if (
+            classes.against_rest
+            and set(self._names.values()) == {"0", "1"}
+            and classes.positive not in ("0", "1")
+        ):
+            warn(
+                f"{model} predicts only the classes '0' and '1', and both count as the rest. If 1 stands for "
+                f"'{classes.positive}', name its column under `score` instead."
+            )
+
+    def _source(self) -> str:
+        names = [column.called for column in filter(None, [self.outputs.prediction, *self.numbers])]
+        file = f" of {', '.join(self.spec.path)}" if self.spec.path else ""
+        return f"column{'s' if len(names) > 1 else ''} {listed(names, 4)}{file}"
+
+    def _where(self, key: str) -> str:
+        return self.dataset.layout.config.where("models", self.name, key)

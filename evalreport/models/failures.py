@@ -1,0 +1,26 @@
+"""Words for what an estimator raised or warned of."""
+
+from collections.abc import Iterable, Iterator
+
+from evalreport.config.schema import Config
+from evalreport.models.jobs import Outcome
+from evalreport.task import Model
+
+_LONGEST = 500
+_NEVER_QUOTE_ROWS = ("ConvergenceWarning", "InvalidParameterError", "FutureWarning", "Its process")
+
+
+def publishable(config: Config, message: str) -> str:
+    """Other people's messages can quote a row, which `examples: false` forbids."""
+    if config.report.examples is False and not message.startswith(_NEVER_QUOTE_ROWS):
+        return f"{message.partition(':')[0]} (the text is withheld because of `examples: false`)"
+    return message if len(message) <= _LONGEST else f"{message[:_LONGEST]}…"
+
+
+def failed(config: Config, model: Model, error: str) -> Model:
+    return model.model_copy(update={"error": publishable(config, error)})
+
+
+def warnings_of(config: Config, model: Model, outcomes: Iterable[Outcome]) -> Iterator[str]:
+    for warning in list(dict.fromkeys(each for outcome in outcomes for each in outcome.warnings))[:3]:
+        yield f"model '{model.name}' warned: {publishable(config, warning)}"

@@ -1,0 +1,139 @@
+"""From what a classifier says about each class to a prediction in the task's terms."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from evalreport.arrays import Floats, Ints
+from evalreport.batch import Prediction
+from evalreport.data.chunk import MAX_CLASSES, Labels
+from evalreport.data.classes import Classes
+from evalreport.data.factors import factorize, narrow
+from evalreport.data.labels import canonical, listed
+
+Scale = Literal["none", "margins", "probabilities"]
+_ABSENT = {"probabilities": 0.0, "margins": -1e9}  # the score of a class that a model does not know
+_BLOCK_CELLS = 1 << 17
+
+
+def predict(
+    classes: Classes, labels: Ints | None, scores: Mapping[str, Floats], scale: Scale, threshold: float | None
+) -> Prediction:
+    """A threshold decides the labels; else they are as given; else the first class with the highest score."""
+    if not scores:
+        return Prediction(labels)
+    absent = (
+        np.full(len(next(iter(scores.values()))), _ABSENT[scale])
+        if len(scores) < len(classes.original)
+        else None
+    )
+    columns = [scores.get(name, absent) for name in classes.original]
+    if classes.positive is None:
+        matrix = np.stack(columns)  # type: ignore[arg-type]
+        return Prediction(_first_highest(matrix) if labels is None else labels, matrix.T)
+    place = classes.original.index(classes.positive)
+    score = np.ascontiguousarray(columns[place])
+    if threshold is not None:
+        labels = binary_labels(classes, score >= threshold)
+    elif labels is None:
+        labels = binary_labels(classes, _first_highest(np.stack(columns)) == place)  # type: ignore[arg-type]
+    return Prediction(labels, score)
+
+
+def binary_labels(classes: Classes, is_positive: NDArray[np.bool_]) -> Ints:
+    return (is_positive if classes.positive_code else ~is_positive).view(np.uint8)
+
+
+def _first_highest(by_class: Floats) -> Ints:
+    """`argmax(axis=0)`, which numpy would do by transposing everything first."""
+    count, rows = by_class.shape
+    countdown = narrow(range(count, 0, -1))[:, None]
+    labels = np.empty(rows, countdown.dtype)
+    step = max(_BLOCK_CELLS // count, 256)
+    for start in range(0, rows, step):
+        block = by_class[:, start : start + step]
+        labels[start : start + step] = count - ((block == block.max(axis=0)) * countdown).max(axis=0)
+    return labels
+
+
+def as_labels(values: Any) -> Labels:
+    """What an estimator returned, as canonical labels."""
+    array = np.asarray(values)
+    array = array[:, 0] if array.ndim == 2 and array.shape[1] == 1 else array
+    if array.ndim != 1:
+        raise ValueError(f"it gives an array of shape {array.shape}, not one label for each row")
+    series = pl.Series(array.astype(str) if array.dtype == object else array)
+    return factorize(series, MAX_CLASSES).map(lambda text: canonical(text or "") or None)
+
+
+def label_list(values: Any) -> tuple[str, ...]:
+    labels = as_labels(values)
+    return tuple(labels.values[code] or "" for code in labels.codes)
+
+
+@dataclass(frozen=True)
+class Output:
+    """What an estimator said about some rows, in its own labels."""
+
+    labels: Labels
+    scale: Scale = "none"
+    classes: tuple[str, ...] = ()
+    scores: Floats | None = None
+    """Rows by `classes`."""
+    space: Floats | None = None
+    """The rows as a pipeline's last step saw them, where that is of use."""
+    space_names: tuple[str, ...] = ()
+
+    def prediction(self, names: Mapping[str, str], classes: Classes, threshold: float | None) -> Prediction:
+        """`names` gives the class of each of the estimator's labels."""
+        if strange := [label for label in [*self.labels.counts, *self.classes] if label not in names]:
+            raise ValueError(f"it gives the labels {listed(strange)}, which are not among its classes")
+        if threshold is not None and self.scores is None:
+            raise ValueError("`threshold` needs scores, and it has no predict_proba or decision_function")
+        scores: dict[str, Floats] = {}
+        merge = np.add if self.scale == "probabilities" else np.maximum  # `labels` may join two classes
+        for label, column in zip(self.classes, () if self.scores is None else self.scores.T, strict=False):
+            name = names[label]
+            scores[name] = merge(scores[name], column) if name in scores else column
+        labels = self.labels.encode(classes.encoding(names))
+        return predict(classes, labels, scores, self.scale, threshold)
+
+
+def classify(estimator: Any, rows: Any) -> Output:
+    """Labels from `predict`; scores from `predict_proba`, else from `decision_function`."""
+    labels = as_labels(estimator.predict(rows))
+    if len(labels.codes) != rows.shape[0]:
+        raise ValueError(f"it gives {len(labels.codes):,} labels for {rows.shape[0]:,} rows")
+    if not hasattr(estimator, "classes_"):
+        return Output(labels)  # nothing says which score is for which class
+    classes = label_list(estimator.classes_)
+    scale: Scale
+    if hasattr(estimator, "predict_proba"):
+        scale, scores = "probabilities", np.asarray(estimator.predict_proba(rows), np.float64)
+    elif hasattr(estimator, "decision_function") and not _scores_pairs(estimator, len(classes)):
+        scale, scores = "margins", np.asarray(estimator.decision_function(rows), np.float64)
+        scores = np.column_stack([-scores, scores]) if scores.size == len(labels.codes) else scores
+    else:
+        return Output(labels)
+    return scored(labels, scale, classes, scores)
+
+
+def scored(labels: Labels, scale: Scale, classes: tuple[str, ...], scores: Floats) -> Output:
+    if scores.shape != (len(labels.codes), len(classes)):
+        raise ValueError(f"its scores have the shape {scores.shape}, not one for each row and class")
+    if not np.isfinite(scores).all():
+        raise ValueError("it gives scores that are NaN or infinite")
+    if scale == "probabilities":
+        if scores.min() < -1e-6 or scores.max() > 1 + 1e-6:
+            raise ValueError("its probabilities are not between 0 and 1")
+        scores = scores.clip(0, 1)  # rounding, mostly in float32
+    return Output(labels, scale, classes, scores)
+
+
+def _scores_pairs(estimator: Any, classes: int) -> bool:
+    last = estimator[-1] if hasattr(estimator, "steps") else estimator
+    return classes > 2 and getattr(last, "decision_function_shape", None) == "ovo"
