@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from evalreport import data, plugins
+from evalreport import data, models, plugins
 from evalreport.config import Config
 from evalreport.errors import Problems, RefusedError
 from evalreport.metrics.choosing import Choice
@@ -42,7 +42,7 @@ def planned(config: Config, found: Sequence[str], frames: Mapping[str, Any]) -> 
         )
         demand = data.Demand(choice.columns(), uses_examples, uses_features)
         with problems.gather():
-            data.check(config, demand, frames)
+            models.check(config, demand, frames)
         with problems.gather():
             check_gates(config, choice.identify)
         problems.refuse_if_any()
