@@ -1,0 +1,22 @@
+# Squeeze 64 pixels into two numbers, then classify. The report shows the test rows in each pipeline's plane.
+title: Reduce, then classify
+description: How much of a digit survives in two dimensions, by Isomap, PCA and t-SNE.
+
+datasets:
+  digits: {builtin: digits}
+
+models:
+  pca:
+    pipeline:
+      - {estimator: sklearn.decomposition.PCA, params: {n_components: 2}}
+      - &knn {estimator: sklearn.neighbors.KNeighborsClassifier, params: {n_neighbors: 3}}
+  isomap:
+    pipeline:
+      - {estimator: sklearn.manifold.Isomap, params: {n_components: 2, n_neighbors: 10}}
+      - *knn
+  tsne:
+    pipeline:
+      - estimator: evalreport.PredictableTSNE   # scikit-learn's TSNE cannot place new rows
+      - *knn
+
+metrics: [accuracy, f1]
