@@ -47,7 +47,6 @@ def broken_rules(config: Config, document: Keyed) -> Iterator[Mistake]:
     if config.uncertainty:
         keys = ("uncertainty", "reference")
         yield from _exists(config, document, "models", config.uncertainty.reference, keys, keys)
-    yield from _repeated_metrics(config)
 
 
 def _limit_models(config: Config) -> None:
@@ -160,14 +159,3 @@ def _exists(
     else:
         hint = did_you_mean(name, [*known, *pruned]) or f" The {kind} are: {', '.join(list(known)[:20])}."
         yield Mistake(keys, f"there is no {kind[:-1]} named '{name}'.{hint}", prune=prune)
-
-
-def _repeated_metrics(config: Config) -> Iterator[Mistake]:
-    seen = set()
-    for index, metric in enumerate(config.metrics or ()):
-        name = metric.alias or metric.name
-        if name in seen:
-            yield Mistake(
-                ("metrics", index), f"two metrics are called '{name}'. Remove one, or rename it with `as`."
-            )
-        seen.add(name)

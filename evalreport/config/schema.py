@@ -211,8 +211,10 @@ class Config(Keys):
     gates: Annotated[
         tuple[GateSpec, ...], BeforeValidator(forms.as_list, json_schema_input_type=GateSpec | list[GateSpec])
     ] = Field(default=(), description="Conditions that fail the run when they are not met.")
-    history: HistoryOptions = Field(default_factory=HistoryOptions, description="How many runs to keep.")
-    report: ReportOptions = Field(default_factory=ReportOptions, description="What the page shows.")
+    history: HistoryOptions = Field(default_factory=HistoryOptions, description="Which earlier runs stay.")
+    report: ReportOptions = Field(
+        default_factory=ReportOptions, description="Sections, templates and examples."
+    )
     plugins: Names = Field(default=(), description="Python files or modules that add metrics or sections.")
     engine: EngineOptions = Field(default_factory=EngineOptions, description="Memory and workers.")
 

@@ -13,7 +13,7 @@ HIDDEN = "***"
 VARIABLE = re.compile(r"\$\{(?P<name>[A-Za-z_]\w*)(?::-(?P<default>[^${}]*))?\}")
 _PASSWORDS = (
     # Up to the last @, since people leave @ and / in passwords unescaped.
-    re.compile(r"(://(?:\$\{[^${}]*\}|[^\s:/$]|\$(?!\{))*+:)([^\n]{1,500})(?=@)"),
+    re.compile(r"(://(?:\$\{[^${}]*\}|[^\s:/$]|\$(?!\{))*+:)(\S{1,500}|[^\n/@]{1,100})(?=@)"),
     re.compile(r"(password\s*=\s*)('[^']*'|[^\s&]+)", re.IGNORECASE),
 )
 _SECRET_KEY = re.compile(r"(^|_)(password|passwd|secret|token|api_?key)$", re.IGNORECASE)

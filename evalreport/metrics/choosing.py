@@ -62,7 +62,7 @@ class Choice:
     def for_task(self, task: Task) -> list[Named]:
         """The listed metrics of the task's kind, or the defaults when there are none."""
         chosen = [named for named in self.listed if named.metric.kind == task.kind] or _registered(
-            _defaults(task)
+            default_metrics(task)
         )
         always = _registered(["noise_share"] if any(model.has_noise for model in task.models) else [])
         for extra in always + self._gated:
@@ -94,7 +94,7 @@ def _registered(names: Iterable[str]) -> list[Named]:
     return [Named(name, METRICS.get(name).configured({})) for name in names]
 
 
-def _defaults(task: Task) -> list[str]:
+def default_metrics(task: Task) -> list[str]:
     if task.kind == "clustering":
         agreement = ["adjusted_rand", "normalized_mutual_info"] if task.classes else []
         return ["silhouette", "calinski_harabasz", "davies_bouldin", "wcss", *agreement]

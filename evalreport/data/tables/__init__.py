@@ -11,7 +11,6 @@ from evalreport.data.tables.frames import Frame
 from evalreport.data.tables.part import Part
 from evalreport.data.tables.source import Request
 from evalreport.data.tables.table import Table
-from evalreport.errors import RefusedError
 
 __all__ = ["Table", "frame_table", "open_table"]
 
@@ -36,15 +35,11 @@ def open_table(
 
         source = open_query(config, keys, database, query)
         name, parts = source.name, [Part(source)]
-    elif path:
+    else:
         name, parts = ", ".join(path), []
         for file in find_files(config, config.where(*keys, "path"), path):
             format_ = format_of(file.path) or Delimited
             parts.append(Part(format_(Request(file.path, file.name, read, tuple(wanted))), file.partitions))
-    else:
-        raise RefusedError(
-            f"{config.where(*keys)}: '{keys[-1]}' needs a `path`, a `builtin`, or a `database` and a `query`."
-        )
     return Table(name, parts, read).where(filter, config.where(*keys[:2], "filter"))
 
 

@@ -71,7 +71,6 @@ def test_a_part_without_a_used_column_is_refused(table, write):
         ("d", "mixes formats"),
         (["d/test.csv", "d/*.csv"], "listed twice"),
         ("s3://bucket/d.csv", "only reads local files"),
-        ([], "needs a `path`"),
     ],
 )
 def test_bad_paths_are_refused(refusal, write, path, words):

@@ -1,0 +1,61 @@
+import re
+from pathlib import Path
+
+import jsonschema
+import pytest
+import yaml
+
+from evalreport.config import json_schema
+
+ROOT = Path(__file__).parents[2]
+SHORT_FORMS = """
+datasets:
+  a: {path: a.csv, positive: 1, classes: [0, 1], labels: {"0": cat}, features: x,
+      read: {header: [a], sheet: 2}}
+  b: {path: [a, b], slices: [a, {column: b, bins: [1]}, [a, {column: t, every: day}]],
+      split: {test_size: 0.2}}
+models:
+  m: {scores: "p_{class}", noise: -1}
+  n: {pipeline: [a.B, {estimator: c.D, params: {x: [1]}}], sweep: {k: [1, 2]}}
+metrics: [f1, {f1: {average: micro, as: g}}]
+uncertainty: false
+gates: [{metric: f1, class: 1, slices: true, max_drop: 0, against: {model: n}}]
+report: {examples: false, embeddings: pca}
+engine: {memory: 2GB}
+"""
+
+
+def properties():
+    schema = json_schema()
+    return [
+        (key, spec)
+        for part in (schema, *schema["$defs"].values())
+        for key, spec in part["properties"].items()
+    ]
+
+
+def test_the_schema_accepts_what_people_type():
+    for text in (SHORT_FORMS, *(path.read_text() for path in (ROOT / "configs").glob("*.yaml"))):
+        jsonschema.validate(json_keys(yaml.safe_load(text)), json_schema())
+
+
+def json_keys(value):
+    return {str(key): json_keys(item) for key, item in value.items()} if isinstance(value, dict) else value
+
+
+@pytest.mark.parametrize(
+    "change", [{"sede": 1}, {"seed": -1}, {"uncertainty": {"level": 95}}, {"metrics": [3]}]
+)
+def test_the_schema_rejects_mistakes(change):
+    with pytest.raises(jsonschema.ValidationError):
+        jsonschema.validate(yaml.safe_load(SHORT_FORMS) | change, json_schema())
+
+
+def test_every_key_is_described_for_editors():
+    assert [key for key, spec in properties() if not spec.get("description")] == []
+
+
+def test_the_reference_has_a_row_for_every_key_and_no_other():
+    reference = (ROOT / "docs/config.md").read_text().partition("## Top level")[2].partition("## Limits")[0]
+    rows = re.findall(r"^\| `([\w.]+)` \|", reference, re.MULTILINE)
+    assert {part for row in rows for part in row.split(".")} == {key for key, _ in properties()}
