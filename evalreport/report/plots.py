@@ -1,4 +1,4 @@
-"""The altair charts that the built-in sections share. Their rows come from `Chart.data`, under fixed names."""
+"""The altair charts that the built-in sections share. Their rows come from `Chart.data`."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
@@ -36,12 +36,12 @@ def layer(
 
 
 def layered(*layers: dict[str, Any]) -> "alt.LayerChart":
-    """The layers as one chart. Checking it against the schema takes longer than all else, so tests do that."""
+    """The layers as one chart. Checking it against the schema is slow, so the tests do that."""
     import altair as alt
     from altair.utils.schemapi import debug_mode
 
     with debug_mode(False):
-        return alt.LayerChart(layer=[alt.Chart(**one) for one in layers])
+        return alt.LayerChart(layer=[alt.Chart(one["data"], alt.FacetedEncoding(**one["encoding"]), one["mark"]) for one in layers])
 
 
 def lines(
@@ -50,7 +50,7 @@ def lines(
     """A line for each series, in the order of its rows, with a tooltip at every point."""
     dash = {"field": "dash", "type": "nominal", "legend": None}
     dash_scale = {"domain": list(range(len(DASHES))), "range": DASHES}
-    shared = {"x": x, "y": y, "color": by_series("colour", legend={"symbolOpacity": 1})}
+    shared: dict[str, Any] = {"x": x, "y": y, "color": by_series("colour", legend={"symbolOpacity": 1})}
     return [
         layer(
             {"type": "line", "strokeWidth": 2, "strokeJoin": "round", "aria": False, **mark},

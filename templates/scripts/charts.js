@@ -92,25 +92,26 @@ class Figure {
   }
 
   fullSpec(groups, forFile) {
-    const { config, ...spec } = forVega(this.spec);
+    const spec = forVega(this.spec);
     const rows = groups.filter((group, place) => this.isOn(group, place)).flatMap(rowsOf);
     const single = !["facet", "repeat", "concat", "hconcat", "vconcat"].some((key) => key in spec);
     const size = { width: this.plot.clientWidth || 600, height: Number(this.plot.dataset.height) };
-    const theme = vega.mergeConfig(forVega(THEME), config ?? {});
-    theme.legend.disable = groups.some((group) => "series" in group) && !forFile;
     return {
       ...(single && { ...size, autosize: { type: forFile ? "pad" : "fit", contains: "padding" } }),
       ...(forFile && { title: forVega(this.element.querySelector("figcaption").textContent, "title") }),
       padding: forFile ? 16 : { top: 6, right: 8, bottom: 2, left: 2 },
       background: forFile ? colourOf("var(--surface)") : "transparent",
       ...spec,
-      config: theme,
       datasets: { rows, ...structuredClone(this.extra), ...spec.datasets },
     };
   }
 
-  embed(target, spec) {
-    return vegaEmbed(target, spec, { actions: false, ast: true, renderer: "svg", defaultStyle: false });
+  // On the page the legend is ours. A saved file needs Vega's.
+  embed(target, groups, forFile) {
+    const config = forVega(THEME);
+    config.legend.disable = groups.some((group) => "series" in group) && !forFile;
+    const options = { config, actions: false, ast: true, renderer: "svg", defaultStyle: false };
+    return vegaEmbed(target, this.fullSpec(groups, forFile), options);
   }
 
   draw() {
@@ -119,7 +120,7 @@ class Figure {
       const groups = this.groups();
       this.width = this.plot.clientWidth;
       this.drawn?.finalize();
-      this.drawn = await this.embed(this.plot, this.fullSpec(groups, false));
+      this.drawn = await this.embed(this.plot, groups, false);
       this.drawLegend(groups);
       this.element.dataset.drawn = "";
     }).catch((error) => {
@@ -151,7 +152,7 @@ class Figure {
   }
 
   async save(type) {
-    const copy = await this.embed(make("div"), this.fullSpec(this.groups(), true));
+    const copy = await this.embed(make("div"), this.groups(), true);
     const href = await copy.view.toImageURL(type.toLowerCase(), type === "PNG" ? 2 : 1);
     const name = this.element.querySelector("figcaption").textContent.toLowerCase().replace(/[^\p{L}\p{N}]+/gu, "-");
     make("a", { href, download: `${name}.${type.toLowerCase()}` }).click();
