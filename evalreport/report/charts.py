@@ -22,7 +22,7 @@ class Chart:
     data: Mapping[str, Sequence[Group]] = field(default_factory=dict)
     """Rows for the dataset named `rows`: one entry, or one for each choice in the pickers that it follows."""
     follows: str = ""
-    """Kinds of picker in its section, between spaces. The keys of `data` are their choices, joined by newlines."""
+    """Kinds of picker, between spaces. The keys of `data` are their choices, joined by newlines."""
     height: int = 280
 
     def payload(self) -> dict[str, Any]:

@@ -38,7 +38,7 @@ class _CompiledTemplates(jinja2.FileSystemBytecodeCache):
 
 @cache
 def environment(templates: Path | None = None) -> jinja2.Environment:
-    """The user's folder is searched first. Under `evalreport/` the originals stay in reach, to be extended."""
+    """The user's folder is searched first. The originals stay in reach under `evalreport/`."""
     ours = jinja2.FileSystemLoader(TEMPLATES)
     folders = [TEMPLATES] if templates is None else [templates, TEMPLATES]
     jinja = jinja2.Environment(
@@ -55,6 +55,7 @@ def environment(templates: Path | None = None) -> jinja2.Environment:
     jinja.filters.update(
         value=formats.value,
         interval=formats.interval,
+        value_like=formats.value_like,
         number=formats.number,
         rows=formats.count,
         percent=formats.percent,

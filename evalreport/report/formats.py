@@ -18,7 +18,13 @@ def value(row: Row, field: str = "value") -> str:
 def interval(row: Row, field: str = "value") -> str:
     if row[field] is None or row.get("low") is None or row.get("high") is None:
         return ""
-    return format_interval(row[field], row["low"], row["high"])
+    written = format_interval(row[field], row["low"], row["high"])
+    return written if row["low"] < 0 else written.replace(" to ", "–")  # a dash beside a minus sign misleads
+
+
+def value_like(amount: float | None, model: Row | None) -> str:
+    """A number that has no interval, to the digits of a neighbour that may have one."""
+    return value({**(model or {}), "value": amount})
 
 
 def number(amount: float | None) -> str:

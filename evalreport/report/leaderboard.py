@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from evalreport.report.formats import Ruler
+from evalreport.report.formats import Row, Ruler
 from evalreport.report.view import View
 from evalreport.results.records import Definition
 from evalreport.task import Model
@@ -29,9 +29,15 @@ class Leaderboard:
             row["note"] for row in rows if row and row["note"] and row["model"] not in failed
         )
         first = view.definitions[0].name if view.definitions else ""
-        leading = [*(view.overall.get((model.name, first)) for model in models), view.majority.get(first)]
+        leading = [view.overall.get((model.name, first)) for model in models]
         best = {one.name: value for one in view.definitions if (value := _best(view, one)) is not None}
-        return Leaderboard(models, Ruler.across(leading), best, list(notes)[:MOST_NOTES])
+        return Leaderboard(models, _ruler(leading, view.majority.get(first)), best, list(notes)[:MOST_NOTES])
+
+
+def _ruler(rows: list[Row | None], baseline: Row | None) -> Ruler:
+    """A baseline that is far off stays off the scale, or it would squeeze the intervals to dots."""
+    own, wider = Ruler.across(rows), Ruler.across([*rows, baseline])
+    return wider if wider.end - wider.start <= 2 * (own.end - own.start) else own
 
 
 def _best(view: View, metric: Definition) -> float | None:

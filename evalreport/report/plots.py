@@ -41,7 +41,11 @@ def layered(*layers: dict[str, Any]) -> "alt.LayerChart":
     from altair.utils.schemapi import debug_mode
 
     with debug_mode(False):
-        return alt.LayerChart(layer=[alt.Chart(one["data"], alt.FacetedEncoding(**one["encoding"]), one["mark"]) for one in layers])
+        return alt.LayerChart(
+            layer=[
+                alt.Chart(one["data"], alt.FacetedEncoding(**one["encoding"]), one["mark"]) for one in layers
+            ]
+        )
 
 
 def lines(

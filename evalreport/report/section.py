@@ -19,7 +19,7 @@ SECTIONS = Registry["Section"](
 class Section:
     """A part of the page, made once for each dataset. The docstring's first paragraph introduces it.
 
-    `needs` and `collect` run while the data is at hand. `draw` may run years later, from saved results alone.
+    `needs` and `collect` run while the data is at hand. `draw` may run much later, from saved results.
     """
 
     name: ClassVar[str]
@@ -28,7 +28,7 @@ class Section:
     order: ClassVar[int] = 1000
     """Its place on the page when the config lists no sections. The built-ins are below 1000."""
     uses_examples: ClassVar[bool] = False
-    """Whether it reads the id, the image or the `report.examples` columns, which are only loaded on demand."""
+    """Whether it reads the id, the image or the `report.examples` columns, which load on demand."""
     uses_features: ClassVar[bool] = False
     """Whether it reads `Batch.features`, which are only loaded on demand."""
 

@@ -39,7 +39,7 @@ class Scatter:
 
     @property
     def deviation(self) -> Floats:
-        return np.sqrt(self.squares / self.weight)
+        return np.asarray(np.sqrt(self.squares / self.weight))
 
 
 @dataclass(frozen=True)

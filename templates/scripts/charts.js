@@ -53,6 +53,19 @@ function rowsOf(group) {
   }));
 }
 
+// A channel may take each series' colour or shape from a field. Vega-Lite would order those apart from the
+// series, so they are spelled out. On the page the legend is ours, and only a saved file needs Vega's.
+function spellOutScales(spec, groups, forFile) {
+  const named = groups.filter((group) => "series" in group);
+  for (const channel of Object.values(spec.encoding ?? {})) {
+    const field = channel.field === "series" && channel.scale?.range?.field;
+    if (!field) continue;
+    channel.scale = forVega({ domain: named.map((group) => group.series), range: named.map((group) => group[field]) });
+    if (!forFile) channel.legend = null;
+  }
+  for (const layer of spec.layer ?? []) spellOutScales(layer, groups, forFile);
+}
+
 function legendKey({ colour, dash, shape }) {
   const svg = (tag, attributes) => {
     const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
@@ -93,7 +106,8 @@ class Figure {
 
   fullSpec(groups, forFile) {
     const spec = forVega(this.spec);
-    const rows = groups.filter((group, place) => this.isOn(group, place)).flatMap(rowsOf);
+    const shown = groups.filter((group, place) => this.isOn(group, place));
+    spellOutScales(spec, shown, forFile);
     const single = !["facet", "repeat", "concat", "hconcat", "vconcat"].some((key) => key in spec);
     const size = { width: this.plot.clientWidth || 600, height: Number(this.plot.dataset.height) };
     return {
@@ -102,15 +116,12 @@ class Figure {
       padding: forFile ? 16 : { top: 6, right: 8, bottom: 2, left: 2 },
       background: forFile ? colourOf("var(--surface)") : "transparent",
       ...spec,
-      datasets: { rows, ...structuredClone(this.extra), ...spec.datasets },
+      datasets: { rows: shown.flatMap(rowsOf), ...structuredClone(this.extra), ...spec.datasets },
     };
   }
 
-  // On the page the legend is ours. A saved file needs Vega's.
   embed(target, groups, forFile) {
-    const config = forVega(THEME);
-    config.legend.disable = groups.some((group) => "series" in group) && !forFile;
-    const options = { config, actions: false, ast: true, renderer: "svg", defaultStyle: false };
+    const options = { config: forVega(THEME), actions: false, ast: true, renderer: "svg", defaultStyle: false };
     return vegaEmbed(target, this.fullSpec(groups, forFile), options);
   }
 

@@ -42,7 +42,9 @@ class Reliability(Section):
     def draw(self, view: View, data: Any) -> Mapping[str, Any]:
         entries = view.detailed(data["models"])
         rows = [
-            view.series(model, x=one["predicted"], y=one["observed"], rows=one["rows"])
+            view.series(
+                model, x=one["predicted"], y=one["observed"], rows=one["rows"], share=_shares(one["rows"])
+            )
             for model, one in entries
         ]
         binary = view.positive is not None
@@ -51,15 +53,24 @@ class Reliability(Section):
         line, dots = plots.lines(x, y, dots=True, strokeWidth=1.5)
         size = {"field": "rows", "type": "quantitative", "title": "Rows"}
         dots["encoding"] |= {
-            "size": {**size, "legend": None, "scale": {"range": [12, 320]}},
+            "size": {**size, "legend": None, "scale": {"range": [12, 240]}},
             "tooltip": plots.tooltip(x, y, size),
         }
-        spec = plots.layered(plots.guide((0, 0), (1, 1)), line, dots)
-        description = "The observed share against the predicted probability, with a line for each model."
+        reliability = plots.layered(plots.guide((0, 0), (1, 1)), line, dots)
+        share = plots.axis("share", "Share of the rows", format="%")
+        sizes = plots.layered(*plots.lines(x, share, dots=True, strokeWidth=1.5))
+        against = "against the predicted probability, with a line for each model."
         return {
             "entries": entries,
-            "figure": Chart(spec, "Reliability diagram", description, {"": rows}, height=320),
+            "reliability": Chart(
+                reliability, "Reliability diagram", f"The observed share {against}", {"": rows}
+            ),
+            "sizes": Chart(sizes, "Rows in each bin", f"The share of the rows {against}", {"": rows}),
         }
+
+
+def _shares(weights: list[float]) -> list[float]:
+    return rounded((weight / sum(weights) for weight in weights), 3)
 
 
 def _models(task: Task) -> list[Model]:

@@ -51,7 +51,9 @@ class Classes(Section):
                 for rate in RATES
                 for one in [view.definition(rate)]
             },
-            "others": list(others.values())[::-1][: MOST_OTHER_METRICS if len(entries) <= 8 else 0],
+            "others": list(others.values())[::-1][
+                : MOST_OTHER_METRICS if len(entries) <= 8 and view.positive is None else 0
+            ],
         }
 
 

@@ -100,7 +100,7 @@ def _sample(setting: Setting) -> tuple[Model, StratifiedRows]:
 
 
 def _in_turn(strata: Ints | None, rows: int) -> Ints:
-    """One row of each stratum, then a second of each, so that cutting the sample short keeps it stratified."""
+    """One row of each stratum, then a second of each, so that a sample cut short is still stratified."""
     return np.arange(rows) if strata is None else np.argsort(places_within(strata), kind="stable")
 
 

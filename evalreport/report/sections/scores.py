@@ -22,7 +22,7 @@ class ScoreDistributions(RankingSection):
 
     def summarise(self, ranked: Ranked, setting: Setting, among: int) -> Mapping[str, Any]:
         low, high = score_range(ranked)
-        bins = 50 if setting.task.rows >= 2000 and among <= 12 else 25
+        bins = 50 if setting.task.rows >= 10_000 and among <= 12 else 25
         edges = round_steps(low, high, bins)
         if len(edges) > 2 and edges[-2] == high:
             edges = edges[:-1]  # the last bin includes its upper edge, or a probability of 1 would spill over
@@ -41,7 +41,7 @@ class ScoreDistributions(RankingSection):
         }
         x = plots.axis("x", "Score", {"zero": False, "nice": False}, grid=False)
         y = {**plots.axis("y", "Share of the class", format="%"), "stack": None}
-        shared = {"x": x, "y": y, "color": plots.by_series("colour")}
+        shared: dict[str, Any] = {"x": x, "y": y, "color": plots.by_series("colour")}
         spec = plots.layered(
             plots.layer(
                 {"type": "area", "interpolate": "step-after", "opacity": 0.3, "aria": False}, **shared
@@ -67,7 +67,7 @@ def _sides(view: View, index: int, found: Mapping[str, Any]) -> list[Group]:
     )
     return [
         {
-            "series": label,
+            "series": f"True class: {label}",
             "colour": colour,
             "shape": "square",
             "x": found["edges"],

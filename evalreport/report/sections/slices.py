@@ -55,7 +55,7 @@ class Slices(Section):
 def _table(
     view: View, metric: Definition, models: list[Model], rows: pl.DataFrame, most: int
 ) -> dict[str, Any]:
-    """Slices by their mean over the models, those too small to judge last. Flagged ones are the last to be cut."""
+    """Slices by their mean over the models, the too small ones last. Flagged ones are the last to be cut."""
     slices = rows.group_by("slice", maintain_order=True).agg(
         pl.col("n").max(),
         pl.col("flagged").any(),

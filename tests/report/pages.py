@@ -1,0 +1,90 @@
+"""Synthetic runs, and ways to read their pages."""
+
+import html
+import json
+import re
+
+import numpy as np
+import polars as pl
+
+from evalreport import evaluate
+
+BINARY_MODELS = {"old": {"score": "old"}, "new": {"score": "new", "threshold": 0.4}}
+
+
+def binary_rows(rows=400, seed=0):
+    random = np.random.default_rng(seed)
+    truth = random.random(rows) < 0.3
+
+    def score(skill):
+        return 1 / (1 + np.exp(-skill * (2 * truth - 1) - random.normal(size=rows)))
+
+    return pl.DataFrame(
+        {
+            "key": [f"key-{row}" for row in range(rows)],
+            "y": truth.astype(int),
+            "old": score(0.5),
+            "new": score(1.0),
+            "region": random.choice(["north", "south", "east"], rows),
+            "w": random.integers(0, 4, rows) / 2,
+        }
+    )
+
+
+def run(rows, models=BINARY_MODELS, dataset=None, **config):
+    datasets = {"test": {"path": "unused.csv", "target": "y", **(dataset or {})}}
+    return evaluate({"name": "test", "datasets": datasets, "models": models, **config}, {"test": rows})
+
+
+def saved(results, name):
+    assert not results.failures
+    return next((one.data for one in results.sections if one.name == name), None)
+
+
+def section(page, anchor):
+    return re.search(rf'<section id="{anchor}".*?</section>', page, re.DOTALL).group()
+
+
+def text(markup):
+    shown = re.sub(r"<(script|style).*?</\1>", "", markup, flags=re.DOTALL)
+    return " ".join(html.unescape(re.sub(r"<[^>]+>", " ", re.sub("</?bdi>", "", shown))).split())
+
+
+def table_rows(markup):
+    """The first table, as the text of each cell."""
+    table = re.search("<table.*?</table>", markup, re.DOTALL).group()
+    rows = re.findall("<tr.*?</tr>", table, re.DOTALL)
+    return [[text(cell) for cell in re.findall(r"<t[hd][ >].*?</t[hd]>", row, re.DOTALL)] for row in rows]
+
+
+def charts(markup):
+    found = re.findall(r'<script type="application/json">([^<]*)</script></figure>', markup)
+    return [json.loads(one) for one in found]
+
+
+class Visit:
+    def __init__(self, browser, url, allowed, **options):
+        self.problems = []
+        self.page = page = browser.new_context(**options).new_page()
+        page.set_default_timeout(60_000)
+        expected = (url, "data:", "blob:", *allowed)
+        page.on("request", lambda one: one.url.startswith(expected) or self.problems.append(one.url))
+        page.on("console", lambda one: one.type in ("error", "warning") and self.problems.append(one.text))
+        page.on("pageerror", lambda error: self.problems.append(str(error)))
+        page.goto(url)
+
+
+def draw_charts(page):
+    """Scroll to every chart, and count the marks that each one draws from its rows."""
+    marks = []
+    for figure in page.locator("figure.chart:visible").all():
+        figure.evaluate("figure => figure.scrollIntoView()")
+        figure.locator(".plot svg").wait_for()
+        marks.append(figure.evaluate(_MARKS_FROM_ROWS))
+    return marks
+
+
+_MARKS_FROM_ROWS = """figure => [...figure.querySelectorAll('.role-mark > *')].filter(mark => {
+    const box = mark.getBBox();
+    return mark.__data__.datum && 'step' in mark.__data__.datum && box.width + box.height > 0;
+}).length"""

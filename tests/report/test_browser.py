@@ -1,0 +1,183 @@
+"""The pages in Chromium. The `visit` fixture fails a test on any request, console error or warning."""
+
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+
+import evalreport
+from evalreport.report import chart_library, render_page
+from tests.report.pages import binary_rows, draw_charts, run
+
+EXAMPLES = sorted((Path(__file__).parents[2] / "configs").glob("*.yaml"))
+AWKWARD = [
+    "</script><img src=x>",
+    "{{ x }}",
+    "=1+1",
+    "constructor",
+    "__proto__",
+    "a.b[0]\\",
+    "猫 \"'",
+    "var(--x)",
+]
+PHONE = {"width": 400, "height": 800}
+
+
+@pytest.fixture(scope="module")
+def rows():
+    return binary_rows()
+
+
+@pytest.fixture(scope="module")
+def results(rows):
+    return run(rows, dataset={"id": "key", "slices": ["region"]}, report={"examples": ["region"]})
+
+
+@pytest.fixture(scope="module")
+def html(results):
+    return render_page(results)
+
+
+def shown(page, name):
+    return page.locator(f"#threshold [data-show={name}]").inner_text()
+
+
+def overflows(page):
+    return page.evaluate("document.documentElement.scrollWidth > innerWidth")
+
+
+@pytest.mark.parametrize("config", EXAMPLES, ids=lambda path: path.stem)
+def test_every_example_draws_all_its_charts_and_fits_a_phone(config, visit, tmp_path):
+    results = evalreport.run(config, tmp_path)
+    page = visit(tmp_path / results.name / "index.html", viewport=PHONE)
+    marks = draw_charts(page)
+    assert marks
+    assert all(marks)
+    assert page.get_by_text("This section failed").count() == 0
+    assert not overflows(page)
+
+
+def test_the_slider_counts_exactly(visit, html, rows):
+    page = visit(html)
+    assert shown(page, "threshold") == "0.4"
+    slider = page.locator("#threshold [type=range]")
+    for place in ("0", "57", "230", slider.get_attribute("max")):
+        slider.fill(place)
+        slider.press("ArrowLeft" if place == "57" else "Shift")
+        threshold = float(shown(page, "yaml").removeprefix("threshold: "))
+        taken, positive = rows["new"] >= threshold, rows["y"] == 1
+        counts = [taken & positive, taken & ~positive, ~taken & positive, ~taken & ~positive]
+        assert [int(shown(page, name)) for name in ("tp", "fp", "fn", "tn")] == [one.sum() for one in counts]
+    assert shown(page, "precision") == "–"
+
+
+def test_the_explorer_finds_the_best_thresholds_and_moves_its_point(visit, html, rows):
+    page = visit(html)
+    taken = rows["new"].to_numpy() >= rows["new"].to_numpy()[:, None]
+    truth = rows["y"].to_numpy()
+    tp, fp, positives = taken @ truth, taken @ (1 - truth), truth.sum()
+    page.locator("#threshold .chart").first.scroll_into_view_if_needed()
+    point = page.locator("#threshold .chart").first.locator(".mark-symbol").last.locator("path")
+    before = point.get_attribute("transform")
+
+    page.get_by_role("button", name="Best F1").click()
+    assert shown(page, "f1") == f"{np.max(2 * tp / (tp + fp + positives)):.3f}"
+    assert point.get_attribute("transform") != before
+    page.locator("[name=false_negative]").fill("8")
+    page.get_by_role("button", name="Lowest cost").click()
+    assert int(shown(page, "fp")) + 8 * int(shown(page, "fn")) == np.min(fp + 8 * (positives - tp))
+    page.locator("[name=recall]").fill("0.95")
+    page.get_by_role("button", name="Best precision").click()
+    assert shown(page, "precision") == f"{np.max((tp / (tp + fp))[tp / positives >= 0.95]):.3f}"
+
+
+def test_a_cell_shows_its_rows_by_mouse_and_keyboard(visit, html, rows):
+    page = visit(html)
+    ids = page.locator("#confusion .examples tbody td:first-child")
+    page.locator("#confusion [data-cell='1,0']:visible").click()
+    missed = rows.filter(pl.col("new") < 0.4, y=1).sort("new")
+    assert ids.all_inner_texts() == missed["key"].head(6).to_list()
+    page.locator("#confusion [data-cell='1,1']:visible").press("Enter")
+    assert ids.first.inner_text() == rows.filter(y=1).sort("new")["key"][-1]
+
+
+def test_shares_and_the_model_picker(visit, html, rows):
+    page = visit(html)
+    page.locator("#classes").get_by_role("button", name="old").click()
+    cell = page.locator("#confusion [data-cell='1,1']:visible b")
+    hits = rows.filter(pl.col("old") >= 0.5, y=1).height
+    assert cell.inner_text() == str(hits)
+    for name, total in (("Row shares", rows["y"].sum()), ("Column shares", (rows["old"] >= 0.5).sum())):
+        page.get_by_role("button", name=name).click()
+        assert float(cell.inner_text().rstrip("%")) == pytest.approx(100 * hits / total, abs=0.051)
+
+
+def test_tables_sort(visit, html):
+    page = visit(html)
+    names = page.locator("#leaderboard tbody .model")
+    heading = page.locator("#leaderboard").get_by_role("button", name="log_loss")
+    heading.click()
+    assert names.all_inner_texts() == ["old", "new"]
+    heading.press("Enter")
+    assert names.all_inner_texts() == ["new", "old"]
+
+
+def test_charts_wait_until_seen_follow_the_theme_and_save(visit, html):
+    page = visit(html)
+    figure = page.locator("#calibration .chart")
+    assert figure.locator(".plot svg").count() == 0
+    figure.scroll_into_view_if_needed()
+    figure.locator("path[stroke='rgb(0, 114, 178)']").wait_for(state="attached")
+    page.get_by_role("button", name="Switch between light and dark").click()
+    figure.locator("path[stroke='rgb(74, 168, 236)']").wait_for(state="attached")
+    for kind, content in (("SVG", b">new</text>"), ("PNG", b"\x89PNG")):
+        with page.expect_download() as download:
+            figure.get_by_role("button", name=f"Save as {kind}").click()
+        assert content in download.value.path().read_bytes()
+
+
+def test_printing_draws_the_charts_that_were_never_seen(visit, html):
+    page = visit(html, color_scheme="dark")
+    page.pdf()
+    assert page.locator(".plot svg").count() == page.locator(".chart").count() > 5
+
+
+def test_the_verdict_and_every_models_tables_read_without_javascript(visit, html, results):
+    page = visit(html, java_script_enabled=False)
+    assert page.locator(".verdict").inner_text() == results.verdicts[0].headline
+    assert page.locator("#confusion table:visible").count() == 2
+    assert page.locator(".picker:visible").count() == 0
+
+
+def test_a_shared_library_loads_from_disk(visit, results, tmp_path):
+    (tmp_path / "vega.js").write_text(chart_library(), encoding="utf-8")
+    page = visit(render_page(results, library="vega.js"), allowed=[(tmp_path / "vega.js").as_uri()])
+    assert all(draw_charts(page))
+
+
+def test_the_policy_stops_a_script_that_is_not_ours(browser, html, tmp_path):
+    (tmp_path / "page.html").write_text(html.replace("<main", "<script>window.ran = true</script><main"))
+    page = browser.new_page()
+    page.goto((tmp_path / "page.html").as_uri())
+    assert page.evaluate("[window.ran, document.documentElement.className]") == [None, "js"]
+
+
+def test_users_text_stays_text(visit):
+    random = np.random.default_rng(0)
+    truth = random.choice(AWKWARD, 240)
+    scores = {f"s{place}": random.random(240) + (truth == label) / 2 for place, label in enumerate(AWKWARD)}
+    total = sum(scores.values())
+    columns = {name: score / total for name, score in scores.items()}
+    rows = pl.DataFrame({"y": truth, **columns, "a": total, "b": random.random(240), AWKWARD[0]: truth[::-1]})
+    models = {name: {"scores": dict(zip(AWKWARD, columns, strict=True))} for name in AWKWARD}
+    dataset = {"slices": [AWKWARD[0]], "features": ["a", "b"]}
+    page = visit(render_page(run(rows, models, dataset, title=AWKWARD[0], report={"examples": [AWKWARD[0]]})))
+    assert page.title() == page.locator("h1").inner_text() == AWKWARD[0]
+    for name in ("constructor", "__proto__"):
+        page.locator("#confusion select").select_option(name)
+        assert page.locator("#confusion .examples tbody tr").count()
+        assert all(draw_charts(page))
+    for anchor in ("#calibration", "#embeddings"):
+        assert sorted(page.locator(f"{anchor} .legend bdi").all_inner_texts()) == sorted(AWKWARD)
+    assert page.locator("img[src='x']").count() == 0

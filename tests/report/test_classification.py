@@ -1,0 +1,187 @@
+"""Each section's numbers against scikit-learn's or a direct count."""
+
+import numpy as np
+import polars as pl
+import pytest
+from sklearn import metrics
+from sklearn.calibration import calibration_curve
+
+from evalreport import evaluate
+from evalreport.report import render_page
+from tests.report.pages import binary_rows, charts, run, saved, section, table_rows, text
+
+
+@pytest.fixture(scope="module")
+def rows():
+    return binary_rows(200)
+
+
+@pytest.fixture(scope="module")
+def results(rows):
+    return run(rows, dataset={"id": "key"}, report={"examples": ["region"]})
+
+
+@pytest.fixture(scope="module")
+def page(results):
+    return render_page(results)
+
+
+def assert_exact(offered, rows, weight):
+    taken = rows["new"].to_numpy() >= np.array(offered["thresholds"])[:, None]
+    positive = rows["y"].to_numpy() == 1
+    assert offered["tp"] == pytest.approx(taken @ (weight * positive))
+    assert offered["fp"] == pytest.approx(taken @ (weight * ~positive))
+
+
+@pytest.mark.parametrize("size", [60, 5000])
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("change", [pl.col("new"), pl.col("new").round(1), pl.col("new").log() * 1e6])
+def test_the_explorer_counts_exactly_and_offers_the_best_f1(size, weighted, change):
+    rows = binary_rows(size).with_columns(change)
+    dataset = {"weight": "w"} if weighted else {}
+    results = run(
+        rows, {"new": {"score": "new"}}, dataset, uncertainty=False, report={"sections": ["threshold"]}
+    )
+    offered = saved(results, "threshold")["models"]["new"]
+    weight = rows["w"].to_numpy() if weighted else np.ones(size)
+    assert_exact(offered, rows, weight)
+    assert len(offered["thresholds"]) <= 610
+    assert (offered["tp"][0], offered["tp"][-1], offered["fp"][-1]) == (offered["positives"], 0, 0)
+    precision, recall, _ = metrics.precision_recall_curve(rows["y"], rows["new"], sample_weight=weight)
+    tp, fp = np.array(offered["tp"]), np.array(offered["fp"])
+    best = np.max(2 * precision * recall / np.maximum(precision + recall, 1e-12))
+    assert np.max(2 * tp / (tp + fp + offered["positives"])) == pytest.approx(best)
+
+
+def test_the_explorer_starts_at_the_models_threshold(results):
+    offered = saved(results, "threshold")["models"]["new"]
+    assert offered["thresholds"][offered["start"]] == 0.4
+    assert offered["complete"]
+
+
+def test_curves_enclose_the_areas_that_the_metrics_give(page, rows):
+    roc, precision, gain, lift = (one["data"]["1"][0] for one in charts(section(page, "curves")))
+    assert roc["series"] == "new"
+    assert np.trapezoid(roc["y"], roc["x"]) == pytest.approx(
+        metrics.roc_auc_score(rows["y"], rows["new"]), abs=1e-3
+    )
+    area = np.diff(precision["x"]) @ precision["y"][1:]
+    assert area == pytest.approx(metrics.average_precision_score(rows["y"], rows["new"]), abs=2e-3)
+    found = rows.top_k(40, by="new")["y"].sum() / rows["y"].sum()
+    assert np.interp(0.2, gain["x"], gain["y"]) == pytest.approx(found, abs=2e-3)
+    assert lift["y"][lift["x"].index(0.2)] == pytest.approx(found / 0.2, abs=0.01)
+
+
+def test_a_thinned_curve_says_so_and_keeps_its_shape_with_rare_positives():
+    rows = binary_rows(60_000).filter((pl.col("y") == 0) | (pl.int_range(60_000) < 300))
+    page = render_page(run(rows, uncertainty=False, report={"sections": ["curves"]}))
+    roc = charts(page)[0]["data"]["1"][0]
+    assert len(roc["x"]) <= 242
+    assert np.trapezoid(roc["y"], roc["x"]) == pytest.approx(
+        metrics.roc_auc_score(rows["y"], rows["new"]), abs=2e-3
+    )
+    assert "thinned" in text(section(page, "curves"))
+
+
+def test_score_distributions(results, rows):
+    found = saved(results, "scores")["classes"]["1"]["new"]
+    counts, _ = np.histogram(rows.filter(y=1)["new"], found["edges"])
+    assert found["positives"] == pytest.approx(counts / rows["y"].sum(), abs=1e-3)
+
+
+def test_reliability(results, rows):
+    observed, predicted = calibration_curve(rows["y"], rows["new"], n_bins=10)
+    found = saved(results, "calibration")["models"]["new"]
+    assert found["observed"] == pytest.approx(observed, abs=1e-3)
+    assert found["predicted"] == pytest.approx(predicted, abs=1e-3)
+
+
+@pytest.mark.parametrize("positive", ["0", "1"])
+def test_the_binary_matrix_names_its_cells_whichever_class_is_positive(positive):
+    rows = pl.DataFrame({"y": [1] * 3 + [0] * 7, "guess": [1, 0, 0, 1, 1, 1, 0, 0, 0, 0]})
+    page = render_page(run(rows, {"m": {"prediction": "guess"}}, {"positive": positive}))
+    tn, fp, fn, tp = (4, 3, 2, 1) if positive == "1" else (1, 2, 3, 4)
+    assert [row[1:3] for row in table_rows(section(page, "confusion"))[1:]] == [
+        [f"True negative {tn} TN", f"False positive {fp} FP · type I error"],
+        [f"False negative {fn} FN · type II error", f"True positive {tp} TP"],
+    ]
+
+
+def test_the_class_table_equals_scikit_learns_report():
+    rows = pl.DataFrame({"y": list("aaaabbbccd"), "guess": list("aaebbbacaa"), "w": np.arange(1, 11) / 4})
+    results = run(rows, {"m": {"prediction": "guess"}}, {"weight": "w"}, metrics=["accuracy"])
+    found = saved(results, "classes")["models"]["m"]
+    expected = metrics.classification_report(
+        rows["y"], rows["guess"], sample_weight=rows["w"], output_dict=True, zero_division=0
+    )
+    named = {results.tasks[0].classes[one["class"]]: one for one in found["classes"]}
+    for name, row in {**named, "macro avg": found["macro"], "weighted avg": found["weighted"]}.items():
+        ours = [row[key] or 0 for key in ("precision", "recall", "f1", "support")]
+        assert ours == pytest.approx(list(expected[name].values()))
+    assert named["d"]["precision"] is None
+    assert table_rows(section(render_page(results), "confusion"))[4] == ["d", "2.5", "", "", "", "", "2.5"]
+
+
+def test_disagreement(results, rows):
+    was_right, is_right = (pl.col("old") >= 0.5) == pl.col("y"), (pl.col("new") >= 0.4) == pl.col("y")
+    for found in saved(results, "disagreement")["models"]["new"]["classes"]:
+        own = rows.filter(y=found["class"])
+        assert found["fixed"] == own.filter(~was_right, is_right).height
+        assert found["broken"] == own.filter(was_right, ~is_right).height
+    assert saved(results, "disagreement")["models"]["new"]["total"]["rows"] == 200
+
+
+def test_the_worst_errors_are_the_furthest_from_the_truth(results, rows):
+    wrong = rows.filter((pl.col("old") >= 0.5) != pl.col("y"))
+    worst = wrong.sort((pl.col("old") - pl.col("y")).abs(), descending=True).head(15)
+    found = saved(results, "errors")["models"]["old"]["rows"]
+    assert [(row["id"], *row["columns"]) for row in found] == worst.select("key", "region").rows()
+
+
+def test_many_classes_show_the_most_confused_pairs_with_their_rows():
+    truth = np.arange(3000) % 300
+    guess = np.where(truth == 7, 250, np.where(np.arange(3000) < 100, truth + 1, truth))
+    results = run(
+        pl.DataFrame({"y": truth, "guess": guess}), {"m": {"prediction": "guess"}}, uncertainty=False
+    )
+    assert table_rows(section(render_page(results), "confusion"))[1] == ["7", "250", "10", "100%", "50%"]
+    found = saved(results, "confusion")["models"]["m"]
+    assert {(row["truth"], row["label"]) for row in found["examples"]} == {
+        tuple(p[:2]) for p in found["pairs"]
+    }
+
+
+def test_slices_come_worst_first_with_flags_and_small_ones_last():
+    rows = binary_rows(3000).with_columns(
+        region=pl.when(pl.int_range(3000) < 6).then(pl.lit("tiny")).otherwise("region")
+    )
+    rows = rows.with_columns(
+        new=pl.when(pl.col("region").is_in(["south", "tiny"])).then(1 - pl.col("new")).otherwise("new")
+    )
+    for metric in ("accuracy", "log_loss"):
+        page = render_page(run(rows, {"new": {"score": "new"}}, {"slices": ["region"]}, metrics=[metric]))
+        names = [row[0] for row in table_rows(section(page, "slices"))[1:]]
+        assert names[0] == "region=south worse than the rest"
+        assert set(names[1:3]) == {"region=north", "region=east"}
+        assert names[3:] == ["region=tiny too small to judge", "All rows"]
+
+
+def test_comparisons_read_each_metric_in_its_own_direction():
+    page = render_page(run(binary_rows(2000), metrics=["log_loss"]))
+    row = table_rows(section(page, "comparisons"))[1]
+    assert (row[0], row[1], row[2][0], row[-1]) == ("new", "old", "−", "better")
+
+
+def test_folds_show_the_mean_and_the_deviation():
+    config = {
+        "name": "folds",
+        "datasets": {"wine": {"builtin": "wine", "split": {"folds": 4}}},
+        "models": {"knn": {"estimator": "sklearn.neighbors.KNeighborsClassifier"}},
+        "metrics": ["accuracy"],
+    }
+    results = evaluate(config)
+    values = results.metrics.filter(pl.col("slice").is_not_null())["value"]
+    page = render_page(results)
+    mean, deviation = map(float, table_rows(section(page, "folds"))[1][1].split("±"))
+    assert (mean, deviation) == pytest.approx((values.mean(), values.std()), abs=6e-4)
+    assert 'id="slices"' not in page

@@ -1,0 +1,110 @@
+import numpy as np
+import polars as pl
+import pytest
+from sklearn.decomposition import PCA
+from sklearn.metrics import silhouette_samples
+
+from evalreport import evaluate
+from evalreport.report import render_page
+from evalreport.report.projections import pca
+from evalreport.report.sections.sweeps import knee
+from evalreport.statistics.profile import _scatter
+from tests.report.pages import run, saved, section, table_rows, text
+
+
+@pytest.fixture(scope="module")
+def rows():
+    random = np.random.default_rng(0)
+    cluster = np.repeat([2, 0, 1, 3, -1], [50, 30, 20, 1, 9])
+    truth = np.repeat(["x", "y", "z"], [48, 32, 30])
+    a, b = random.normal(cluster * 3), random.normal(1e9 - cluster)
+    return pl.DataFrame({"y": truth, "found": cluster, "a": a, "b": b, "constant": 1.5})
+
+
+@pytest.fixture(scope="module")
+def results(rows):
+    return run(rows, {"m": {"cluster": "found"}})
+
+
+def test_cluster_sizes_and_profiles(results, rows):
+    found = saved(results, "clusters")["models"]["m"]
+    assert ([one["size"] for one in found["clusters"]], found["noise"]) == ([30, 20, 50, 1], 9)
+    first = rows.filter(found=0)
+    assert found["clusters"][0]["means"][0] == pytest.approx(first["a"].mean(), rel=1e-5)
+    distances = [(first[name].mean() - rows[name].mean()) / rows[name].std(ddof=0) for name in "ab"]
+    assert found["clusters"][0]["distances"] == pytest.approx([*distances, 0], rel=0.05)
+
+
+def test_a_tiny_cluster_gives_no_row_away(results):
+    assert saved(results, "clusters")["models"]["m"]["clusters"][3]["means"] is None
+
+
+def test_the_silhouette_profile(results, rows):
+    members = rows.filter(pl.col("found") >= 0).with_columns(pl.col("b") - 1e9)
+    values = silhouette_samples(members.select("a", "b"), members["found"])
+    found = saved(results, "silhouette")["models"]["m"]
+    assert found["mean"] == pytest.approx(values.mean(), abs=1e-3)
+    own, blade = values[members["found"] == 0], found["clusters"][0]["values"]
+    assert (blade[0], blade[-1]) == pytest.approx((own.max(), own.min()), abs=0.006)
+
+
+def test_clusters_stand_under_their_commonest_class(results):
+    assert table_rows(section(render_page(results), "contingency")) == [
+        ["Cluster → True ↓", "2", "0", "1", "3", "noise", "Total"],
+        ["x", "48", "", "", "", "", "48"],
+        ["y", "2", "30", "", "", "", "32"],
+        ["z", "", "", "20", "1", "9", "30"],
+    ]
+
+
+def test_each_metric_names_the_k_it_prefers():
+    kmeans = {
+        "estimator": "sklearn.cluster.KMeans",
+        "params": {"n_init": 5},
+        "sweep": {"n_clusters": [6, 2, 3, 4, 5]},
+    }
+    results = evaluate({"name": "k", "datasets": {"iris": {"builtin": "iris"}}, "models": {"kmeans": kmeans}})
+    shown = text(section(render_page(results), "sweeps"))
+    for finding in (
+        "wcss has its knee at k = 3",
+        "silhouette prefers k = 2",
+        "calinski_harabasz prefers k = 3",
+        "davies_bouldin prefers k = 2",
+    ):
+        assert finding in shown
+
+
+@pytest.mark.parametrize("y", [[4, 3, 2, 1], [4, 3.9, 3.5, 1], [1, 1, 1, 1], [1, 0, 3, 4]])
+def test_a_curve_without_an_elbow_has_no_knee(y):
+    assert knee([1, 2, 3, 4], y) is None
+
+
+@pytest.mark.parametrize("shape", [(40, 6), (6, 40)])
+def test_pca_equals_scikit_learns(shape):
+    features = np.random.default_rng(0).normal(size=shape)
+    points, shares = pca(features)
+    theirs = PCA(2).fit(features)
+    assert np.abs(points) == pytest.approx(np.abs(theirs.transform(features)))
+    assert shares == pytest.approx(theirs.explained_variance_ratio_)
+
+
+def test_feature_scatter_adds_up():
+    features, weight = np.random.default_rng(0).normal(1e6, size=(30, 2)), np.arange(30.0) // 10
+    total = sum(
+        (_scatter(features[at : at + 10], weight[at : at + 10]) for at in (10, 20)),
+        _scatter(features[:10], weight[:10]),
+    )
+    assert total.deviation == pytest.approx(np.repeat(features, weight.astype(int), axis=0).std(axis=0))
+
+
+def test_the_embedding_sample_is_seeded_bounded_and_holds_the_rare_class():
+    random = np.random.default_rng(0)
+    truth = np.repeat([0, 1], [19_990, 10])
+    rows = pl.DataFrame({"y": truth, "guess": truth, "a": random.random(20_000), "b": random.random(20_000)})
+
+    def sample(seed):
+        return saved(run(rows, {"m": {"prediction": "guess"}}, seed=seed, uncertainty=False), "embeddings")
+
+    assert sum(sample(0)["truth"]) == 10
+    assert len(sample(0)["ids"]) <= 1000
+    assert sample(0) == sample(0) != sample(1)
