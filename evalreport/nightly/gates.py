@@ -111,5 +111,10 @@ def _warnings(checks: list[Check], rows: list[dict[str, Any]]) -> Iterator[str]:
     for check, row in zip(checks, rows, strict=True):
         if check.overall and check.obstacle in ("new", "vanished"):
             yield f"{row['message']} {wording.MOVE_THE_BASELINE}"
-        elif row["drop"] is not None and row["p"] is None:
+        elif "drop" in row and row["p"] is None:
             yield f"'{row['metric']}' has no interval, so its `max_drop` gate cannot allow for noise."
+    parts = [row for check, row in zip(checks, rows, strict=True) if not check.overall]
+    judged = {row["rule"] for row in parts if row["outcome"] in ("passed", "failed", "first")}
+    for row in parts:
+        if row["rule"] not in judged:
+            yield f"The gate '{row['rule']}' could judge none of its {'slices' if row['slice'] else 'classes'}."
