@@ -4,8 +4,8 @@ Run `python benchmarks/gates.py`. Every night goes through `evalreport.evaluate`
 """
 
 import argparse
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections import deque
+from collections.abc import Iterator
 from math import sqrt
 from statistics import NormalDist
 
@@ -17,12 +17,13 @@ from evalreport.config import load_config
 from evalreport.nightly import judge
 
 ROWS, SMALL_SLICE, POSITIVES, AUC = 20_000, 400, 0.2, 0.92
-NIGHTS_PER_BASELINE = 5
+BASELINES_A_NIGHT = 10
 FIXED_TOLERANCE = 0.01
 EVALUATION = {
     "datasets": {"test": {"target": "y", "id": "id", "slices": ["region"]}},
     "models": {"model": {"score": "score", "threshold": 1.0}},
     "metrics": ["roc_auc"],
+    "uncertainty": {"replicates": 400},  # a run saves no more than these for its gates
     "report": {"sections": []},
 }
 GATES = {"gates": [{"metric": "roc_auc", "max_drop": 0, "slices": True}]}
@@ -41,77 +42,77 @@ def draw_rows(random: np.random.Generator, slices: int, first_id: int) -> pl.Dat
     return pl.DataFrame({"id": first_id + np.arange(ROWS), "y": y, "region": region, "score": score})
 
 
-def fresh(random: np.random.Generator, baseline: pl.DataFrame) -> pl.DataFrame:
-    return draw_rows(random, baseline["region"].n_unique(), first_id=int(random.integers(1, 10**9)) * ROWS)
+def retrained(random: np.random.Generator, rows: pl.DataFrame) -> pl.DataFrame:
+    """An equally good model, whose errors correlate 0.95 with the first one's."""
+    signal = separation(AUC) * rows["y"].to_numpy()
+    error = 0.95 * (rows["score"].to_numpy() - signal) + sqrt(1 - 0.95**2) * random.normal(size=ROWS)
+    return rows.with_columns(score=signal + error)
 
 
-def retrained(random: np.random.Generator, baseline: pl.DataFrame) -> pl.DataFrame:
-    """An equally good model, whose errors correlate 0.95 with the baseline's."""
-    signal = separation(AUC) * baseline["y"].to_numpy()
-    error = 0.95 * (baseline["score"].to_numpy() - signal) + sqrt(1 - 0.95**2) * random.normal(size=ROWS)
-    return baseline.with_columns(score=signal + error)
-
-
-def scrambled(random: np.random.Generator, baseline: pl.DataFrame) -> pl.DataFrame:
-    night = fresh(random, baseline)
-    score = night["score"].to_numpy().copy()
+def scrambled(random: np.random.Generator, rows: pl.DataFrame) -> pl.DataFrame:
+    score = rows["score"].to_numpy().copy()
     random.shuffle(score[:SMALL_SLICE])
-    return night.with_columns(score=score)
+    return rows.with_columns(score=score)
 
 
-def blurred(random: np.random.Generator, baseline: pl.DataFrame) -> pl.DataFrame:
+def blurred(random: np.random.Generator, rows: pl.DataFrame) -> pl.DataFrame:
     """Just enough noise on the scores to lower the true AUC by 0.005."""
     spread = sqrt((separation(AUC) / separation(AUC - 0.005)) ** 2 - 1)
-    return baseline.with_columns(score=baseline["score"].to_numpy() + random.normal(0, spread, ROWS))
+    return rows.with_columns(score=rows["score"].to_numpy() + random.normal(0, spread, ROWS))
 
 
-@dataclass(frozen=True)
-class Scenario:
-    title: str
-    night: Callable[[np.random.Generator, pl.DataFrame], pl.DataFrame]
-    target: str
-    culprit: pl.Expr
-    """The failed checks that count. A catch has to point at the harm."""
+def evaluated(rows: pl.DataFrame) -> evalreport.Results:
+    return evalreport.evaluate(EVALUATION, {"test": rows})
 
 
+def comparisons(nights: int, slices: int) -> Iterator[tuple[str, evalreport.Results, evalreport.Results]]:
+    """Scenarios, each with a night and its baseline. Every harmless night is a baseline for later ones."""
+    random = np.random.default_rng(slices)
+    baselines = deque([evaluated(draw_rows(random, slices, first_id=0))], maxlen=BASELINES_A_NIGHT)
+    for night in range(1, nights + 1):
+        rows = draw_rows(random, slices, first_id=night * ROWS)
+        harmless = evaluated(rows)
+        yield from (("fresh", harmless, baseline) for baseline in baselines)
+        if night % 5 == 1:
+            yield "retrained", evaluated(retrained(random, rows)), harmless
+        yield "scrambled", evaluated(scrambled(random, rows)), baselines[-1]
+        yield "blurred", evaluated(blurred(random, rows)), harmless
+        baselines.append(harmless)
+
+
+# Each scenario's title, and the checks that count: a catch has to point at the harm.
 SCENARIOS = {
-    "fresh": Scenario("No harm, new rows", fresh, "at most 2%", pl.lit(True)),
-    "retrained": Scenario("No harm, same rows, model retrained", retrained, "at most 2%", pl.lit(True)),
-    "scrambled": Scenario(
-        "A slice of 400 rows scrambled, new rows", scrambled, "at least 99%", pl.col("slice") == "region=0"
-    ),
-    "blurred": Scenario("AUC down 0.005, same rows", blurred, "at least 95%", pl.col("slice").is_null()),
+    "fresh": ("No harm, new rows", pl.lit(True)),
+    "retrained": ("No harm, same rows, an equally good model", pl.lit(True)),
+    "scrambled": ("A slice of 400 rows scrambled, new rows", pl.col("slice") == "region=0"),
+    "blurred": ("AUC down by 0.005, same rows", pl.col("slice").is_null()),
 }
 
 
-def simulate(nights: int, slices: int, seed: int = 0) -> pl.DataFrame:
-    """For each scenario, the nights on which the gate failed, and those on which a fixed tolerance would."""
-    random = np.random.default_rng([seed, slices])
+def simulate(nights: int, slices: int) -> pl.DataFrame:
+    """By scenario: the comparisons, the share that the gate failed, and the share a fixed tolerance would."""
     config, _ = load_config(EVALUATION | GATES)
     alarms = []
-    for night in range(nights):
-        if night % NIGHTS_PER_BASELINE == 0:
-            rows = draw_rows(random, slices, first_id=0)
-            baseline = evalreport.evaluate(EVALUATION, {"test": rows})
-        for name, scenario in SCENARIOS.items():
-            results = evalreport.evaluate(EVALUATION, {"test": scenario.night(random, rows)})
-            checks = judge(results, config, str, {"baseline": baseline}).gates.filter(scenario.culprit)
-            alarms.append((name, not checks["passed"].all(), (checks["drop"] > FIXED_TOLERANCE).any()))
+    for scenario, night, baseline in comparisons(nights, slices):
+        checks = judge(night, config, str, {"baseline": baseline}).gates.filter(SCENARIOS[scenario][1])
+        alarms.append((scenario, not checks["passed"].all(), (checks["drop"] > FIXED_TOLERANCE).any()))
     table = pl.DataFrame(alarms, schema=["scenario", "gate", "fixed"], orient="row")
-    return table.group_by("scenario", maintain_order=True).sum()
+    return table.group_by("scenario", maintain_order=True).agg(pl.len(), pl.mean("gate", "fixed"))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--nights", type=int, default=500)
     nights = parser.parse_args().nights
-    print(f"| Night | Slices | Gate failed | Target | A fixed tolerance of {FIXED_TOLERANCE} failed |")
-    print("| --- | ---: | ---: | --- | ---: |")
+    print(
+        f"| Night | Slices | Comparisons | The gate failed | A fixed tolerance of {FIXED_TOLERANCE} would |"
+    )
+    print("| --- | ---: | ---: | ---: | ---: |")
     for slices in (5, 50):
-        for name, gate, fixed in simulate(nights, slices).rows():
-            scenario = SCENARIOS[name]
-            cells = [scenario.title, slices, f"{gate / nights:.1%}", scenario.target, f"{fixed / nights:.1%}"]
-            print(f"| {' | '.join(map(str, cells))} |", flush=True)
+        for scenario, count, gate, fixed in simulate(nights, slices).rows():
+            print(
+                f"| {SCENARIOS[scenario][0]} | {slices} | {count:,} | {gate:.1%} | {fixed:.1%} |", flush=True
+            )
 
 
 if __name__ == "__main__":

@@ -57,7 +57,7 @@ def _data(earlier: Results, results: Results) -> Change:
         elif then[key].rows != task.rows:
             found[task.dataset] = f"{task.dataset} went from {then[key].rows:,} to {task.rows:,} rows"
         elif then[key].fingerprint != task.fingerprint:
-            found[task.dataset] = f"{task.dataset} has other values in as many rows ({task.rows:,})"
+            found[task.dataset] = f"{task.dataset} still has {task.rows:,} rows, but other values"
     message = f"The data changed: {_some(list(found.values()))}." if found else "The data is the same."
     return Change(what="data", changed=bool(found), message=message)
 
@@ -96,7 +96,7 @@ def _mix(what: Literal["class balance", "slice mix"], then: Counts, now: Counts)
         return []
     noise = -NormalDist().inv_cdf(_FALSE_ALARMS / 2 / len(shifts))
     moved = [
-        f"{part} went from {old:.1%} to {new:.1%} of the rows"
+        f"{part} from {old:.1%} to {new:.1%}"
         for z, old, new, part in sorted(shifts, reverse=True)
         if z > noise and abs(new - old) > _SMALLEST_SHIFT * min(old, 1 - old)
     ]

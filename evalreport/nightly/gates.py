@@ -117,4 +117,5 @@ def _warnings(checks: list[Check], rows: list[dict[str, Any]]) -> Iterator[str]:
     judged = {row["rule"] for row in parts if row["outcome"] in ("passed", "failed", "first")}
     for row in parts:
         if row["rule"] not in judged:
-            yield f"The gate '{row['rule']}' could judge none of its {'slices' if row['slice'] else 'classes'}."
+            what = "classes" if row["slice"] is None else "slices"
+            yield f"The gate '{row['rule']}' could judge none of its {what}."

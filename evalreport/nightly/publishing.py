@@ -144,7 +144,8 @@ def set_baseline(config: Config, out: Path, run: str | None, pages: Pages) -> st
         history = History(folder)
         names = [entry.run for entry in history.entries]
         if run is None or run == "latest":
-            run = max([*names[-1:], *history.damaged], default="")
+            run = history.latest_name()
+            run = names[-1] if names and run not in history.damaged else run
         if run not in names and run not in history.damaged:
             hint = did_you_mean(run, names) or f" The runs are the folders in {folder / 'runs'}."
             raise RefusedError(f"'{config.name}' has no run '{run}'.{hint}")

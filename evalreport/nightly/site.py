@@ -8,6 +8,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from evalreport.errors import RefusedError
 from evalreport.nightly.history import History
 from evalreport.nightly.index import Index
 from evalreport.nightly.pages import Attempt, Listing, Pages
@@ -23,7 +24,12 @@ def locked(out: Path) -> Iterator[None]:
     """One writer at a time. The system frees the lock of a process that dies."""
     from filelock import FileLock
 
-    (out / STATE).mkdir(parents=True, exist_ok=True)
+    try:
+        (out / STATE).mkdir(parents=True, exist_ok=True)
+    except (FileExistsError, NotADirectoryError, PermissionError) as error:
+        raise RefusedError(
+            f"Reports cannot be written to {out} ({error.strerror}). Choose another --out."
+        ) from None
     with FileLock(out / STATE / "lock"):
         yield
 

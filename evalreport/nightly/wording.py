@@ -118,9 +118,8 @@ def comparison(check: Check, drop: Drop, finding: Finding, values: tuple[float, 
         )
     if not finding.failed:
         return f"{words}, which noise can explain."
-    return (
-        f"{words}, more than {f'the allowed {drop.allowed:.12g} and ' * bool(drop.allowed)}noise can explain."
-    )
+    beyond = f"past the allowed {drop.allowed:.12g} by " if drop.allowed else ""
+    return f"{words}, {beyond}more than noise can explain."
 
 
 def sensitivity(drop: Drop, finding: Finding) -> str:

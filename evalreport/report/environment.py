@@ -16,6 +16,7 @@ from pydantic_core import to_json
 from evalreport.cache import cache_folder
 from evalreport.report import formats
 from evalreport.report.colours import model_looks
+from evalreport.report.site.gates import gate_figures, gate_groups
 from evalreport.results.digits import format_p
 
 _PACKAGE = Path(__file__).parent.parent
@@ -67,6 +68,8 @@ def environment(templates: Path | None = None) -> jinja2.Environment:
         verbatim=lambda name: Markup(_find(folders, name).read_text(encoding="utf-8")),
         data_url=lambda name: _data_url(_find(folders, name)),
         model_looks=model_looks,
+        gate_groups=gate_groups,
+        gate_figures=gate_figures,
     )
     return jinja
 

@@ -78,7 +78,7 @@ def test_changes_of_config_balance_and_mix_are_named(project):
     messages = {change.what: change.message for change in results.earlier[0].changes if change.changed}
     assert "models.model.threshold" in messages["config"]
     assert "class 1" in messages["class balance"]
-    assert "region=north in test went from 33.3% to 50.0%" in messages["slice mix"]
+    assert "region=north in test from 33.3% to 50.0%" in messages["slice mix"]
 
 
 def test_shared_rows_reveal_a_drop_that_new_rows_could_not(project):
@@ -163,6 +163,7 @@ def test_a_baseline_without_replicates_is_compared_unpaired(project):
 
 
 def test_the_simulation_is_quiet_on_noise_and_loud_on_harm():
-    alarms = dict(simulate(nights=25, slices=5).select("scenario", "gate").rows())
-    assert alarms["fresh"] + alarms["retrained"] <= 2
-    assert alarms["scrambled"] == alarms["blurred"] == 25
+    alarms = dict(simulate(nights=20, slices=5).select("scenario", "gate").rows())
+    assert alarms["fresh"] < 0.06
+    assert alarms["retrained"] == 0
+    assert alarms["scrambled"] == alarms["blurred"] == 1
