@@ -57,8 +57,8 @@ def in_order(vocabulary: Vocabulary, found: Iterable[str]) -> tuple[str, ...]:
     others = set(found) - set(vocabulary.declared)
     if len(others) > MAX_CLASSES:
         raise RefusedError(
-            f"{vocabulary.layout.where()}: the truth and the predictions have {len(others):,} classes between "
-            f"them, and the limit is {MAX_CLASSES:,}."
+            f"{vocabulary.layout.where()}: the truth and the predictions have {len(others):,} classes "
+            f"between them, and the limit is {MAX_CLASSES:,}."
         )
     return (*vocabulary.declared, *sorted(others, key=lambda name: natural_order(str(codes.get(name, name)))))
 

@@ -1,12 +1,11 @@
 """A dataset that is open, with its labels counted. Its classifiers and its clusterers share it."""
 
 from collections import Counter
-from collections.abc import Sequence
 from functools import cached_property
 
 from evalreport.data.census import take_census
-from evalreport.data.chunk import Chunk, Column
-from evalreport.data.features import Features, find_features
+from evalreport.data.chunk import Column
+from evalreport.data.features import Features, counts_rows, find_features
 from evalreport.data.roles import Layout
 from evalreport.data.scores import score_columns
 from evalreport.data.source import Source, Whole, read_training
@@ -44,22 +43,27 @@ class Dataset:
 
     @cached_property
     def features(self) -> Features:
-        return find_features(self.training or self.source, self.feature_columns, self.warnings)
+        source = self.training or self.source
+        features = find_features(source, self.feature_columns, self.warnings)
+        if features.numeric and not self.layout.spec.features:
+            sample = source.sample(features.numeric)
+            self.warnings.extend(
+                f"the feature '{column.called}' just counts the rows. Name it as the `id` to leave it out."
+                for column in features.numeric
+                if counts_rows(sample, column)
+            )
+        return features
 
     def require_features(self, model: str) -> None:
         if not self.features:
             raise RefusedError(
-                f"{self.layout.where('features')}: {self.layout.table.name} has no usable features to fit model "
-                f"'{model}' on. They must be numbers, or text with categories that recur."
+                f"{self.layout.where('features')}: {self.layout.table.name} has no usable features to fit "
+                f"model '{model}' on. They must be numbers, or text with categories that recur."
             )
-
-    def sample(self, columns: Sequence[Column]) -> Chunk:
-        """The first chunk, which is all the rows unless they are streamed."""
-        return next(self.source.pieces(columns))()
 
     def _score_columns(self) -> dict[str, dict[str, Column]]:
         scored = {name: outputs.scores for name, outputs in self.layout.outputs.items() if outputs.scores}
         if not scored:
             return {}
-        sample = self.sample([column for columns in scored.values() for column in columns.values()])
+        sample = self.source.sample([column for columns in scored.values() for column in columns.values()])
         return {name: score_columns(self.layout, name, self.vocabulary, sample) for name in scored}

@@ -77,8 +77,8 @@ def factorize(series: pl.Series, limit: int) -> Factor[str | None]:
     if series.null_count() == len(series):
         return Factor([None], np.zeros(len(series), np.uint8))
     if series.dtype == pl.Boolean:
-        codes = series.cast(pl.UInt8).fill_null(2).to_numpy()
-        return Factor(["false", "true", None][: 3 if series.has_nulls() else 2], codes)
+        spelled: list[str | None] = ["false", "true", None] if series.has_nulls() else ["false", "true"]
+        return Factor(spelled, series.cast(pl.UInt8).fill_null(2).to_numpy())
     if series.dtype.is_integer() and (factor := _of_close_integers(series, limit)):
         return factor
     distinct = series.unique().drop_nulls()

@@ -1,7 +1,7 @@
 """Turns feature columns into a matrix, with text one-hot encoded."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -15,6 +15,7 @@ from evalreport.data.factors import TooManyValuesError
 from evalreport.data.labels import is_fraction, is_number, listed, means_no_value
 from evalreport.data.slices import MISSING
 from evalreport.data.source import Source
+from evalreport.data.threads import for_each
 from evalreport.errors import RefusedError
 
 MAX_CATEGORIES = 1_000
@@ -32,6 +33,15 @@ class Feature:
             return [self.column.called]
         return [f"{self.column.called}={category or MISSING}" for category in self.categories]
 
+    def fill(self, columns: Floats, chunk: Chunk) -> None:
+        if self.categories is None:
+            columns[0] = chunk.numbers(self.column)
+            return
+        places = {category: place for place, category in enumerate(self.categories)}
+        labels = chunk.labels(self.column)
+        codes = labels.lookup(np.array([places.get(label, -1) for label in labels.values], np.int16))
+        np.equal(codes, np.arange(len(places))[:, None], out=columns, casting="unsafe")
+
 
 @dataclass(frozen=True)
 class Features:
@@ -45,8 +55,8 @@ class Features:
         return tuple(name for feature in self.features for name in feature.names)
 
     @property
-    def columns(self) -> list[Column]:
-        return [feature.column for feature in self.features]
+    def text(self) -> list[Column]:
+        return [feature.column for feature in self.features if feature.categories is not None]
 
     @property
     def numeric(self) -> list[Column]:
@@ -60,8 +70,9 @@ class Features:
     def matrix(self, chunk: Chunk) -> Floats:
         """Rows by `names`, in column order, with NaN for a missing number."""
         columns = np.empty((len(self.names), len(chunk)))
-        for place, values in enumerate(self._values(chunk)):
-            columns[place] = values
+        ends = np.cumsum([len(feature.names) for feature in self.features])
+        shares = list(zip(self.features, np.split(columns, ends[:-1]), strict=True))
+        for_each(lambda share: share[0].fill(share[1], chunk), shares, len(chunk))
         return columns.T
 
     def finite_matrix(self, chunk: Chunk) -> Floats:
@@ -73,47 +84,48 @@ class Features:
                 values[~known] = values[known].mean() if known.any() else 0
         return matrix
 
-    def _values(self, chunk: Chunk) -> Iterator[Floats | Bools]:
-        for feature in self.features:
-            if feature.categories is None:
-                yield chunk.numbers(feature.column)
-            else:
-                places = {category: place for place, category in enumerate(feature.categories)}
-                labels = chunk.labels(feature.column)
-                codes = labels.lookup(np.array([places.get(label, -1) for label in labels.values], np.int16))
-                yield from (codes == place for place in range(len(places)))
-
 
 def find_features(source: Source, columns: Sequence[Column], warnings: list[str]) -> Features:
     """Tell numbers from text, find the categories, and leave out what cannot be a feature."""
     if not columns:
         return Features()
-    sample = next(source.pieces(columns))()
+    sample = source.sample(columns)
     text = [column for column in columns if not sample.typed(column).dtype.is_numeric()]
+    for column in text:
+        if refuse_spoilt_numbers(sample, column):
+            warnings.append(
+                f"the feature '{column.called}' mixes numbers and text, so each value is a category."
+            )
+    categories = _find_categories(source, text)
+    unusable = {
+        column: column.called
+        for column in columns
+        if not categories.get(column, sample.typed(column).count())
+    }
+    if unusable:
+        warnings.append(
+            f"the features leave out {listed(unusable.values())}: a feature needs numbers, or text with at "
+            f"most {MAX_CATEGORIES:,} categories that recur."
+        )
+    return Features(
+        tuple(Feature(column, categories.get(column)) for column in columns if column not in unusable)
+    )
+
+
+def counts_rows(sample: Chunk, column: Column) -> bool:
+    """Whether a column of numbers is 1, 2, 3 and so on, which gives away the class in a sorted file."""
+    head = sample.numbers(column)[:1000]
+    return len(head) >= 20 and bool(np.all(np.diff(head) == 1))
+
+
+def _find_categories(source: Source, text: Sequence[Column]) -> dict[Column, tuple[str | None, ...]]:
     census: dict[Column, Counts | None] = {column: Counter() for column in text}
     for found in source.map(partial(_categories, text), text) if text else ():
         for column, counts in found.items():
             before = census[column]
-            census[column] = None if before is None or counts is None else before + counts
-            if len(census[column] or ()) > MAX_CATEGORIES:
-                census[column] = None
-    features, unusable = [], []
-    for column in columns:
-        if column not in census:
-            usable = sample.typed(column).null_count() < len(sample)
-            features.append(Feature(column)) if usable else unusable.append(column.called)
-        elif categories := _usable(census[column]):
-            features.append(Feature(column, categories))
-        else:
-            unusable.append(column.called)
-    for column in text:
-        _refuse_spoilt_numbers(sample, column, warnings)
-    if unusable:
-        warnings.append(
-            f"left {listed(unusable)} out of the features: a feature needs numbers, or text with at most "
-            f"{MAX_CATEGORIES:,} categories that recur."
-        )
-    return Features(tuple(features))
+            total = None if before is None or counts is None else before + counts
+            census[column] = None if total is None or len(total) > MAX_CATEGORIES else total
+    return {column: _usable(counts) for column, counts in census.items()}
 
 
 def _categories(columns: Sequence[Column], chunk: Chunk) -> dict[Column, Counts | None]:
@@ -136,24 +148,22 @@ def _usable(counts: Counts | None) -> tuple[str | None, ...]:
     return (*(["true"] if present == ["false", "true"] else present), *missing)
 
 
-def _refuse_spoilt_numbers(sample: Chunk, column: Column, warnings: list[str]) -> None:
-    """One '?' must not turn a column of measurements into hundreds of categories."""
+def refuse_spoilt_numbers(sample: Chunk, column: Column) -> bool:
+    """One '?' must not turn measurements into categories. Says whether a milder mix was let through."""
     series = sample.series(column)
     if series.dtype != pl.String:
-        return
+        return False
     distinct = series.drop_nulls().unique(maintain_order=True).head(MAX_CATEGORIES)
-    labels = [text for text in distinct if not means_no_value(text)]
-    numbers = [text.replace(",", ".") for text in labels if is_number(text.replace(",", "."))]
-    words = [text for text in labels if not is_number(text.replace(",", "."))]
+    labels = {text: text.replace(",", ".") for text in distinct if not means_no_value(text)}
+    numbers = [label for label in labels.values() if is_number(label)]
+    words = [text for text, label in labels.items() if not is_number(label.lstrip("0") or "0")]
     if not words or len(numbers) < 3 * len(words):
-        return
+        return False
     if len(numbers) >= 10 * len(words) or any(map(is_fraction, numbers)):
         row = (series == words[0]).arg_true()[0]
         raise RefusedError(
-            f"{sample.locate(column, row)}: '{words[0]}' in the feature '{column.name}' is not a number, as the "
-            "other values are. Correct it, list it under `read.null_values`, or leave the column out of "
+            f"{sample.locate(column, row)}: '{words[0]}' in the feature '{column.name}' is not a number, as "
+            "the other values are. Correct it, list it under `read.null_values`, or leave the column out of "
             "`features`."
         )
-    warnings.append(
-        f"the feature '{column.called}' holds both numbers and text, so each value is a category."
-    )
+    return True

@@ -19,8 +19,8 @@ def match_rows(
         if len(own.frame) != len(other.frame):
             raise RefusedError(
                 f"{theirs} has {counted(len(other.frame))} and {ours} has {len(own.frame):,}"
-                f"{' after its filter' if layout.spec.filter else ''}, so they cannot be matched by position. "
-                "Give the dataset an `id` that both hold."
+                f"{' after its filter' if layout.spec.filter else ''}, so they cannot be matched by "
+                "position. Give the dataset an `id` that both hold."
             )
         return None, []
     left, right = _unique_ids(own, layout.ids[0].name), _unique_ids(other, layout.ids[source].name)
@@ -42,7 +42,9 @@ def match_rows(
         ]
         fix = "" if unused.all() else ", or set `missing: drop` to evaluate the rows that are in both"
         raise RefusedError(f"The ids do not match: {'; '.join(faults)}. Make them agree{fix}.")
-    return pick, [f"left out {counted(len(surplus))} of {theirs} whose id {ours} lacks."] * bool(len(surplus))
+    return pick, [f"{theirs} has {counted(len(surplus))} whose id {ours} lacks, which are left out."] * bool(
+        len(surplus)
+    )
 
 
 def _unique_ids(block: Block, name: str) -> pl.Series:
@@ -55,7 +57,7 @@ def _unique_ids(block: Block, name: str) -> pl.Series:
     if len(repeats := (~ids.is_first_distinct()).arg_true()):
         examples = ids.gather(repeats).unique(maintain_order=True)
         raise RefusedError(
-            f"{block.table.locate(repeats[0])}: duplicate id in column '{name}'. {counted(len(repeats))} "
-            f"repeat an earlier id ({listed(examples.head(3))}). Files are joined on it, so it must be unique."
+            f"{block.table.locate(repeats[0])}: duplicate id in column '{name}': {listed(examples.head(3))} "
+            f"({counted(len(repeats), 'repeat')} in all). Files are joined on it, so it must be unique."
         )
     return ids

@@ -13,9 +13,9 @@ from evalreport.data.labels import listed
 from evalreport.data.roles import ANY_COLUMN, Layout, Outputs
 from evalreport.data.slices import Axis, Slicer
 from evalreport.data.tables import Table, frame_table, open_table
+from evalreport.data.tables.names import is_index
 from evalreport.errors import Problems, RefusedError, did_you_mean
-
-_INDEX_COLUMN = re.compile(r"|Unnamed: \d+(\.\d+)?|__index_level_\d+__|__UNNAMED__\d+|\.\.\.1")
+from evalreport.task import FOLD_SLICING
 
 
 @dataclass(frozen=True)
@@ -49,8 +49,8 @@ def open_layout(config: Config, name: str, demand: Demand, frames: Mapping[str, 
         ids=tuple(filter(None, [header.find(spec.id, *at, "id")])),
         weight=header.find(spec.weight, *at, "weight"),
         group=header.find(spec.group, *at, "group"),
-        part=header.find(spec.split and spec.split.column, *at, "split", "column"),
-        image=header.find(spec.image and spec.image.column, *at, "image", "column"),
+        part=header.find(spec.split.column if spec.split else None, *at, "split", "column"),
+        image=header.find(spec.image.column if spec.image else None, *at, "image", "column"),
         slicers=tuple(_slicers(header, spec, at)),
     )
     layout = _with_outputs(layout, header)
@@ -128,15 +128,20 @@ def _named(model: ModelSpec) -> list[str]:
 
 
 def _slicers(header: _Header, spec: DatasetSpec, at: tuple[str, str]) -> Iterator[Slicer]:
-    seen = set()
+    seen: dict[tuple[Column, ...], list[object]] = {}
     for index, cross in enumerate(spec.slices):
         where = header.config.where(*at, "slices", index)
         columns = [header.find(axis.column, *at, "slices", index) for axis in cross]
         axes = tuple(Axis(column, axis, where) for column, axis in zip(columns, cross, strict=True) if column)
-        identity = tuple((axis.column, axis.spec.bins, axis.spec.every) for axis in axes)
-        if axes and identity not in seen:
-            yield Slicer(axes)
-        seen.add(identity)
+        earlier = seen.setdefault(tuple(axis.column for axis in axes), [])
+        division = [(axis.bins, axis.every) for axis in cross]
+        if axes and division not in earlier:
+            yield Slicer(axes, len(earlier))
+            earlier.append(division)
+        if spec.split and spec.split.folds and [axis.column for axis in cross] == [FOLD_SLICING]:
+            header.problems.add(
+                f"{where}: `folds` adds the slices {FOLD_SLICING}=1 and so on. Remove this one."
+            )
 
 
 def _with_outputs(layout: Layout, own: _Header) -> Layout:
@@ -203,12 +208,12 @@ def named_columns(layout: Layout, table: Table) -> set[str]:
 
 
 def _features(layout: Layout, header: _Header) -> tuple[Column, ...]:
-    """Score columns that are named just like their classes are taken out later, once the classes are known."""
+    """Score columns that are named just like their classes are taken out once the classes are known."""
     table, at = header.table, ("datasets", layout.name, "features")
     taken = named_columns(layout, table)
     for pattern in {model.scores for model in layout.config.models.values() if isinstance(model.scores, str)}:
         taken.update(_fitting(table, pattern) if pattern != ANY_COLUMN else ())
-    free = [name for name in table.columns if name not in taken and not _INDEX_COLUMN.fullmatch(name)]
+    free = [name for name in table.columns if name not in taken and not is_index(name)]
     features: list[Column] = []
     for entry in layout.spec.features or ["*"]:
         if table.find(entry) is None and any(mark in entry for mark in "*?["):

@@ -1,26 +1,27 @@
-"""A task's rows once they are surveyed, and the encoder that turns a chunk of them into a batch."""
+"""A task's rows once they are surveyed."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 
-import polars as pl
+import numpy as np
 
-from evalreport.batch import Batch, Feed, Partition, Prediction
-from evalreport.cache import digest
+from evalreport.batch import Batch, Feed, Partition
 from evalreport.data.chunk import Chunk, Column
 from evalreport.data.classes import Classes
 from evalreport.data.dataset import Dataset
+from evalreport.data.encoder import Encoder, Predictor
 from evalreport.data.features import Features
 from evalreport.data.labels import counted
-from evalreport.data.slices import Cell, Slicer
+from evalreport.data.needs import Needs
 from evalreport.data.source import Held, Piece, Source, Whole
-from evalreport.data.survey import Needs, Survey, survey_chunk
+from evalreport.data.survey import Survey, survey_chunk
 from evalreport.errors import RefusedError
 from evalreport.task import Kind, Model, Task
 
-Predictor = Callable[[Chunk], Prediction]
+_FEATURE_FIX = (
+    " Or leave the column out of `features`, or start a pipeline with sklearn.impute.SimpleImputer."
+)
 
 
 def base_needs(dataset: Dataset) -> Needs:
@@ -29,18 +30,11 @@ def base_needs(dataset: Dataset) -> Needs:
     return Needs(
         labels={layout.target: dataset.vocabulary.missing} if layout.target else {},
         numbers=tuple(filter(None, [layout.weight])),
-        keys=tuple(filter(None, [layout.id, layout.group])),
+        id=layout.id,
+        group=layout.group,
         weight=layout.weight,
         slicers=layout.slicers,
     )
-
-
-def with_features(needs: Needs, features: Features, complete: bool) -> Needs:
-    """Also look at the features. With `complete`, a row must have all their numbers."""
-    text = tuple(feature.column for feature in features.features if feature.categories is not None)
-    if complete:
-        return replace(needs, numbers=(*needs.numbers, *features.numeric), optional_labels=text)
-    return replace(needs, optional_numbers=tuple(features.numeric), optional_labels=text)
 
 
 def take_survey(dataset: Dataset, source: Source, needs: Needs, noun: str = "row") -> Survey:
@@ -57,7 +51,7 @@ def take_survey(dataset: Dataset, source: Source, needs: Needs, noun: str = "row
         raise RefusedError(f"{layout.where()}: {layout.table.name} leaves no {noun}s to use: {reason}.")
     if survey.gaps:
         dataset.warnings.append(
-            f"dropped {survey.dropped:,} of {counted(survey.rows + survey.dropped, noun)} for missing values "
+            f"`missing: drop` dropped {survey.dropped:,} of {counted(survey.rows + survey.dropped, noun)} "
             f"({survey.lacks()})."
         )
     if needs.weight and survey.extents[needs.weight][1] == 0:
@@ -69,46 +63,9 @@ def _gaps(dataset: Dataset, source: Source, survey: Survey) -> Iterator[str]:
     features = set(dataset.feature_columns)
     for column, gap in list(survey.gaps.items())[:10]:
         fix = "Fill them in, or set `missing: drop` on the dataset to leave those rows out."
-        if column in features:
-            fix += " Or leave the column out of `features`, or start a pipeline with sklearn.impute.SimpleImputer."
+        fix += _FEATURE_FIX if column in features else ""
         place = source.tables[gap.first.source].locate(gap.first.row)
         yield f"{place}: the value of '{column.name}' is missing ({counted(gap.rows)} in all). {fix}"
-
-
-@dataclass(frozen=True)
-class Encoder:
-    """Small enough to send to a worker with each piece."""
-
-    task: Task
-    needs: Needs
-    target: Column | None
-    truth: Mapping[str | None, int]
-    slices: Sequence[tuple[Slicer, Mapping[Cell, int]]]
-    id: Column | None
-    group: Column | None
-    carried: Sequence[Column]
-    features: Features
-    predictors: Mapping[str, Predictor]
-
-    def __call__(self, piece: Piece) -> Batch:
-        chunk = self.needs.select(piece()).chunk
-        return Batch(
-            task=self.task,
-            position=chunk.position,
-            predictions={name: predict(chunk) for name, predict in self.predictors.items()},
-            truth=chunk.labels(self.target).encode(self.truth) if self.target else None,
-            weight=chunk.numbers(self.needs.weight) if self.needs.weight else None,
-            id_hash=chunk.hashes(self.id) if self.id else None,
-            group_hash=chunk.hashes(self.group) if self.group else None,
-            slices=tuple(slicer.factor(chunk).encode(codes) for slicer, codes in self.slices),
-            features=self.features.finite_matrix(chunk) if self.features else None,
-            columns=pl.DataFrame([self._carried(chunk, column) for column in self.carried])
-            if self.carried
-            else None,
-        )
-
-    def _carried(self, chunk: Chunk, column: Column) -> pl.Series:
-        return (chunk.keys(column) if column == self.id else chunk.typed(column)).alias(column.called)
 
 
 class Rows:
@@ -118,6 +75,8 @@ class Rows:
         self.dataset, self.needs = dataset, needs
         self.survey = take_survey(dataset, dataset.source, needs)
         self._first: Chunk | None = None
+        if needs.id and isinstance(dataset.source, Whole):
+            self._warn_of_repeats(needs.id)
         self._sliced = [slicer.finish(self.survey.cells[place]) for place, slicer in enumerate(needs.slicers)]
 
     def labels(self, column: Column) -> list[str]:
@@ -143,19 +102,8 @@ class Rows:
         layout = self.dataset.layout
         task = self._task(kind, classes, models, features)
         truth = classes.encoding(self.dataset.vocabulary.true)
-        slices = [(slicer, codes) for slicer, (_, codes) in zip(layout.slicers, self._sliced, strict=True)]
-        return Encoder(
-            task,
-            self.needs,
-            layout.target,
-            truth,
-            slices,
-            layout.id,
-            layout.group,
-            layout.carried,
-            features,
-            predictors,
-        )
+        slices = [codes for _, codes in self._sliced]
+        return Encoder(task, self.needs, layout.target, truth, slices, layout.carried, features, predictors)
 
     def batch(self, encoder: Encoder) -> Batch:
         [piece] = self._pieces()
@@ -170,6 +118,14 @@ class Rows:
 
         return Feed(encoder.task, partitions, count=sum(map(bool, self.survey.sizes)))
 
+    def _warn_of_repeats(self, column: Column) -> None:
+        hashes = np.sort(self.first().hashes(column))
+        if repeats := int(np.count_nonzero(hashes[1:] == hashes[:-1])):
+            self.dataset.warnings.append(
+                f"the id '{column.called}' repeats in {counted(repeats)}. Remove duplicate rows or, if rows "
+                "that share it belong together, name it as the `group`."
+            )
+
     def _pieces(self, columns: Sequence[Column] = ()) -> Iterator[Piece]:
         pieces = self.dataset.source.pieces([*self.needs.columns(), *columns])
         return (piece for piece, rows in zip(pieces, self.survey.sizes, strict=True) if rows)
@@ -179,11 +135,9 @@ class Rows:
         spec, shape = layout.spec, layout.spec.image.shape if layout.spec.image else None
         if shape and features and len(features.names) != math.prod(shape):
             raise RefusedError(
-                f"{layout.where('image')}: the shape {list(shape)} has {math.prod(shape):,} pixels, and there are "
-                f"{counted(len(features.names), 'feature')}. List just the pixels under `features`."
+                f"{layout.where('image')}: the shape {list(shape)} has {math.prod(shape):,} pixels, and "
+                f"there are {counted(len(features.names), 'feature')}. List just the pixels under `features`."
             )
-        sums = [total % (1 << 64) for _, total in sorted(survey.checksums.items())]
-        labels = [sorted(self.labels(column)) for column in survey.labels]
         return Task(
             dataset=layout.name,
             kind=kind,
@@ -201,7 +155,7 @@ class Rows:
             image_column=spec.image.column if spec.image else None,
             source=layout.table.name + (f" where {spec.filter}" if spec.filter else ""),
             dropped=survey.dropped,
-            fingerprint=digest([survey.rows, sums, labels])[:16],
+            fingerprint=survey.fingerprint,
         )
 
 

@@ -48,7 +48,7 @@ class Axis:
             names = dict(sorted(names.items(), key=lambda item: natural_order(item[1])))
         if len(set(names.values())) > MAX_SLICE_VALUES:
             raise self._too_many()
-        return {**names, **dict.fromkeys(missing)}  # type: ignore[dict-item]
+        return dict([*names.items(), *((value, None) for value in missing)])
 
     def _binned(self, chunk: Chunk, edges: Sequence[float]) -> Labels:
         values = chunk.numbers(self.column)
@@ -101,8 +101,8 @@ class Axis:
     def _too_many(self) -> RefusedError:
         fix = "Use a longer period" if self.spec.every else "Group them with `bins` or `every`"
         return RefusedError(
-            f"{self.where}: column '{self.column.name}' makes more than {MAX_SLICE_VALUES:,} slices, which is "
-            f"the limit. {fix}, or slice by another column."
+            f"{self.where}: column '{self.column.name}' makes more than {MAX_SLICE_VALUES:,} slices, "
+            f"which is the limit. {fix}, or slice by another column."
         )
 
 
@@ -116,6 +116,8 @@ class Slicer:
     """One entry of a dataset's `slices`."""
 
     axes: tuple[Axis, ...]
+    variant: int = 0
+    """How many earlier entries divide the same columns in another way."""
 
     def factor(self, chunk: Chunk) -> Factor[Cell]:
         return chunk.once(self, lambda: cross([axis.factor(chunk) for axis in self.axes]))
@@ -135,17 +137,19 @@ class Slicer:
         columns = [axis.column.called for axis in self.axes]
         if len(slices) > MAX_CROSSED_SLICES:
             raise RefusedError(
-                f"{self.axes[0].where}: crossing {listed(columns)} makes {len(slices):,} slices, and the limit "
-                f"is {MAX_CROSSED_SLICES:,}. Cross fewer columns, or group their values."
+                f"{self.axes[0].where}: crossing {listed(columns)} makes {len(slices):,} slices, and the "
+                f"limit is {MAX_CROSSED_SLICES:,}. Cross fewer columns, or group their values."
             )
         codes = {cell: code for code, cell in enumerate(slices)}
-        return slicing(columns, slices), {cell: codes[name] for cell, name in named.items()}
+        return slicing(columns, slices, self.variant), {cell: codes[name] for cell, name in named.items()}
 
 
-def slicing(columns: Sequence[str], slices: Sequence[Cell]) -> Slicing:
+def slicing(columns: Sequence[str], slices: Sequence[Cell], variant: int = 0) -> Slicing:
     pairs = [list(zip(columns, cell, strict=True)) for cell in slices]
     return Slicing(
         name=", ".join(columns),
         labels=tuple(", ".join(f"{column}={value or MISSING}" for column, value in pair) for pair in pairs),
-        keys=tuple(json.dumps(pair, ensure_ascii=False, separators=(",", ":")) for pair in pairs),
+        keys=tuple(
+            json.dumps(pair, ensure_ascii=False, separators=(",", ":")) + "'" * variant for pair in pairs
+        ),
     )

@@ -45,6 +45,9 @@ class Whole:
         self.chunk, self.warnings = chunk, list(warnings)
         self.tables = [block.table for block in chunk.blocks]
 
+    def sample(self, columns: Iterable[Column]) -> Chunk:
+        return self.chunk
+
     def pieces(self, columns: Iterable[Column]) -> Iterator[Piece]:
         yield Held(self.chunk)
 
@@ -60,6 +63,10 @@ class Stream:
         self.tables = [table]
         self.warnings: list[str] = []
         self._sizes: list[int] = []
+
+    def sample(self, columns: Iterable[Column]) -> Chunk:
+        """The first chunk that has rows, from which to judge what the columns hold."""
+        return next(piece for piece, rows in zip(self.pieces(columns), self._sizes, strict=True) if rows)()
 
     def pieces(self, columns: Iterable[Column]) -> Iterator[Piece]:
         starts = [0, *accumulate(self._sizes)]
@@ -100,15 +107,16 @@ def open_source(
 ) -> Source:
     """Stream what would crowd the memory, unless something (the obstacle) needs all the rows at once."""
     columns = list(dict.fromkeys(columns))
-    obstacle = obstacle or ("joining a model's own file" if len(layout.tables) > 1 else None)
-    rows = layout.table.estimated_rows()
+    if len(layout.tables) > 1 or not layout.table.streams:
+        obstacle = obstacle or ("joining a model's own file" if layout.table.streams else "this file format")
+    rows = layout.table.estimated_rows() + (layout.training.estimated_rows() if layout.training else 0)
     row_bytes = _BYTES_A_CELL * len(columns) + _BYTES_A_MODEL * models
     if obstacle and rows * row_bytes // 2 > resources.memory:
         raise RefusedError(
             f"{layout.where()}: {obstacle} cannot stream: it needs all the rows in memory. About "
-            f"{counted(rows)} of {counted(len(columns), 'column')} take {rows * row_bytes / 2e6:,.0f} MB, and "
-            f"`engine.memory` is {resources.memory / 1e6:,.0f} MB. Raise it, use fewer rows with `filter`, or "
-            "evaluate predictions that are columns of the dataset."
+            f"{counted(rows)} of {counted(len(columns), 'column')} take {rows * row_bytes / 2e6:,.0f} MB, "
+            f"and `engine.memory` is {resources.memory / 1e6:,.0f} MB. Raise it, use fewer rows, or "
+            "evaluate prediction columns of one CSV or Parquet table."
         )
     size = min(_MOST_ROWS, resources.memory // 6 // row_bytes)
     if resources.workers:

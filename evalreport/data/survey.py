@@ -1,82 +1,20 @@
 """The second pass over the rows: which are complete, and what do those hold? Surveys of chunks add up."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
-from evalreport.arrays import Bools
+from evalreport.cache import digest
 from evalreport.data.census import Counts
-from evalreport.data.chunk import Chunk, Column, Place
+from evalreport.data.chunk import Chunk, Column
 from evalreport.data.fingerprint import checksum, checksum_of_factor
-from evalreport.data.labels import counted
-from evalreport.data.parts import rows_of_part
+from evalreport.data.needs import Gap, Needs
 from evalreport.data.scores import SUM_TOLERANCE, row_sums
-from evalreport.data.slices import Cell, Slicer
+from evalreport.data.slices import Cell
+from evalreport.data.threads import for_each
 from evalreport.errors import RefusedError
-
-
-@dataclass(frozen=True, eq=False)
-class Needs:
-    """What a row must have to be used, and what else to look at."""
-
-    labels: Mapping[Column, frozenset[str | None]] = field(default_factory=dict)
-    """With the labels that mean missing."""
-    numbers: tuple[Column, ...] = ()
-    keys: tuple[Column, ...] = ()
-    weight: Column | None = None
-    part: tuple[Column, str] | None = None
-    """Only the rows of this part count."""
-    slicers: tuple[Slicer, ...] = ()
-    sums: Mapping[str, tuple[Column, ...]] = field(default_factory=dict)
-    """By model, the scores that should add up to 1."""
-    optional_numbers: tuple[Column, ...] = ()
-    optional_labels: tuple[Column, ...] = ()
-    also: tuple[Column, ...] = ()
-    """Read for a saved model, and left as they are."""
-
-    def columns(self) -> list[Column]:
-        sliced = [axis.column for slicer in self.slicers for axis in slicer.axes]
-        optional = [*self.optional_numbers, *self.optional_labels, *(self.part[:1] if self.part else ())]
-        return [*self.labels, *self.numbers, *self.keys, *sliced, *optional, *self.also]
-
-    def select(self, chunk: Chunk) -> "Selection":
-        return chunk.once(self, lambda: self._select(chunk))
-
-    def _select(self, chunk: Chunk) -> "Selection":
-        if self.part:
-            chunk = chunk.take(np.flatnonzero(rows_of_part(chunk, *self.part)))
-        lacking, gaps = np.False_, {}
-        for column, rows in self._gaps(chunk):
-            gaps[column] = Gap(int(rows.sum()), chunk.place(column, int(rows.argmax())))
-            lacking = lacking | rows
-        kept = chunk.take(np.flatnonzero(~lacking)) if gaps else chunk
-        return Selection(kept, len(chunk) - len(kept), gaps)
-
-    def _gaps(self, chunk: Chunk) -> Iterator[tuple[Column, Bools]]:
-        for column, missing in self.labels.items():
-            if not missing.isdisjoint(chunk.labels(column).counts):
-                yield column, chunk.labels(column).among(missing)
-        for column in self.numbers:
-            if np.isnan(chunk.extent(column)[0]):
-                yield column, np.isnan(chunk.numbers(column))
-        for column in self.keys:
-            if chunk.keys(column).has_nulls():
-                yield column, chunk.keys(column).is_null().to_numpy()
-
-
-@dataclass(frozen=True)
-class Gap:
-    rows: int
-    first: Place
-
-
-@dataclass(frozen=True)
-class Selection:
-    chunk: Chunk
-    dropped: int
-    gaps: Mapping[Column, Gap]
 
 
 @dataclass
@@ -96,6 +34,12 @@ class Survey:
     @property
     def rows(self) -> int:
         return sum(self.sizes)
+
+    @property
+    def fingerprint(self) -> str:
+        sums = [total % (1 << 64) for _, total in sorted(self.checksums.items())]
+        labels = ["\n".join(sorted(filter(None, counts))) for counts in self.labels.values()]
+        return digest([self.rows, sums, labels])[:16]
 
     def add(self, later: "Survey") -> None:
         self.sizes += later.sizes
@@ -122,13 +66,13 @@ class Survey:
 def survey_chunk(needs: Needs, whole: Chunk) -> Survey:
     selection = needs.select(whole)
     chunk = selection.chunk
-    for column in (*needs.numbers, *needs.optional_numbers):
-        _check_numbers(chunk, column, column == needs.weight)
+    numbers = (*needs.numbers, *needs.optional_numbers)
+    checksums = for_each(partial(_checked_sum, chunk, needs.weight), numbers, len(chunk))
+    checksums += [checksum(chunk.hashes(column), chunk.position) for column in needs.keys]
     cells = [slicer.factor(chunk) for slicer in needs.slicers]
-    labels = {column: chunk.labels(column) for column in (*needs.labels, *needs.optional_labels)}
-    words = [*map(chunk.numbers, (*needs.numbers, *needs.optional_numbers)), *map(chunk.hashes, needs.keys)]
-    checksums = [checksum(values, chunk.position) for values in words]
-    checksums += [checksum_of_factor(factor, chunk.position) for factor in [*labels.values(), *cells]]
+    checksums += [checksum_of_factor(factor, chunk.position) for factor in cells]
+    labels = {column: chunk.labels(column) for column in (*needs.labels, *needs.categories)}
+    checksums += [checksum_of_factor(factor, chunk.position) for factor in labels.values()]
     return Survey(
         sizes=[len(chunk)],
         dropped=selection.dropped,
@@ -147,6 +91,11 @@ def _unbalanced(chunk: Chunk, columns: tuple[Column, ...]) -> int:
     return int(np.count_nonzero(total > 1 + slack) + np.count_nonzero(total < 1 - slack))
 
 
+def _checked_sum(chunk: Chunk, weight: Column | None, column: Column) -> int:
+    _check_numbers(chunk, column, column == weight)
+    return checksum(chunk.numbers(column), chunk.position)
+
+
 def _check_numbers(chunk: Chunk, column: Column, is_weight: bool) -> None:
     low, high = chunk.extent(column)
     if (low >= 0 if is_weight else low > -np.inf) and high < np.inf:
@@ -157,6 +106,6 @@ def _check_numbers(chunk: Chunk, column: Column, is_weight: bool) -> None:
         row = int(wrong.argmax())
         fault = "infinite" if np.isinf(values[row]) else "a negative weight"
         raise RefusedError(
-            f"{chunk.locate(column, row)}: {values[row]:g} in column '{column.name}' is {fault} "
-            f"({counted(int(wrong.sum()))} like it so far). Correct it, or leave the row out with `filter`."
+            f"{chunk.locate(column, row)}: {values[row]:g} in column '{column.name}' is {fault}. "
+            "Correct it, or leave such rows out with `filter`."
         )

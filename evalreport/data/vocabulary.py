@@ -42,9 +42,7 @@ class Vocabulary:
             canonical(label) for label in [*spec.labels, *(spec.classes or ()), spec.positive or ""]
         }
         self.missing = missing_labels(truth, self._typed)
-        present = {
-            label: rows for label, rows in truth.items() if label is not None and label not in self.missing
-        }
+        present = {label: truth[label] for label in sorted(filter(None, truth)) if label not in self.missing}
         self._spelling = _boolean_spelling({self._renamed.get(unified(label), label) for label in present})
         self.true = {label: self.name(label) for label in present}
         """The class of each label of the target."""
@@ -97,19 +95,19 @@ class Vocabulary:
             10, 2 * len(self._known)
         ):
             raise RefusedError(
-                f"{where}: {what} holds scores, not labels: {listed(fractions or numbers, 3)}, where the classes "
-                f"are {listed(self._known)}. Name it under `score` instead of `prediction`."
+                f"{where}: {what} holds scores, not labels: {listed(fractions or numbers, 3)}, where the "
+                f"classes are {listed(self._known)}. Name it under `score` instead of `prediction`."
             )
         if strange and len(strange) == len(names):
             raise RefusedError(
-                f"{where}: {what} shares no label with the truth. It has {listed(strange)}, and the target has "
-                f"{listed(self._known)}. Say which is which with the dataset's `labels`, as in "
-                f"`labels: {{{strange[0]}: {next(iter(self._known))}}}`."
+                f"{where}: {what} shares no label with the truth. It has {listed(strange)}, and the "
+                f"target has {listed(self._known)}. Say which is which with the dataset's `labels`, "
+                f"as in `labels: {{{strange[0]}: {next(iter(self._known))}}}`."
             )
         if strange:
             self.warnings.append(
-                f"model '{model}' predicts {listed(strange)}, which the target never holds. If these are other "
-                "names for true classes, map them with `labels`."
+                f"model '{model}' predicts {listed(strange)}, which the target never holds. If these are "
+                "other names for true classes, map them with `labels`."
             )
         return names
 
@@ -135,9 +133,10 @@ class Vocabulary:
             return alike[0]
         hint = did_you_mean(name, self._known)
         if len(self._known) > 1 or (hint and opposite(name) not in self._known):
+            hint = hint or " If it is only absent this time, list it under `classes`."
             raise RefusedError(
                 f"{self.layout.where('positive')}: the positive class '{text}' is not among the classes, "
-                f"{listed(self._known, 10)}.{hint or ' If it is only absent this time, list it under `classes`.'}"
+                f"{listed(self._known, 10)}.{hint}"
             )
         self.warnings.append(f"no row has the positive class '{name}'.")
         return name
@@ -160,8 +159,8 @@ class Vocabulary:
             )
         if alike := next((names for names in self._folded.values() if len(names) > 1), None):
             self.warnings.append(
-                f"the true classes {listed(sorted(alike))} differ only in letter case, and count as different "
-                "classes. Merge them with `labels` if they are one."
+                f"the true classes {listed(sorted(alike))} differ only in letter case, and count as "
+                "different classes. Merge them with `labels` if they are one."
             )
 
 

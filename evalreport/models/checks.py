@@ -46,7 +46,7 @@ def _kinds(config: Config, problems: Problems) -> dict[str, Kind]:
                     kinds[name] = recipe.kind
                     if spec.sweep and recipe.model.name in names:
                         problems.add(
-                            f"{config.where('models', name, 'sweep')}: two models are called '{recipe.model.name}'."
+                            f"{config.where('models', name)}: two models are called '{recipe.model.name}'."
                         )
                     names.add(recipe.model.name)
             else:
@@ -69,7 +69,7 @@ def refuse_unfit(layout: Layout, kinds: Mapping[str, Kind]) -> None:
             )
         if name in kinds and (spec.estimator or spec.pipeline) and not layout.features:
             problems.add(
-                f"{layout.where('features')}: {layout.table.name} has no features to fit model '{name}' on, since "
-                "every column has another role. To use a column that is also a slice, name it under `features`."
+                f"{layout.where('features')}: {layout.table.name} has no features to fit model '{name}' on, "
+                "since every column has another role. To use a slice column, name it under `features`."
             )
     problems.refuse_if_any()

@@ -7,15 +7,17 @@ from typing import TypeVar
 import numpy as np
 
 from evalreport.batch import Batch, Feed
+from evalreport.cache import digest
 from evalreport.config.schema import Split
 from evalreport.data import splits
 from evalreport.data.chunk import Chunk
 from evalreport.data.classes import Classes, settle
 from evalreport.data.dataset import Dataset
+from evalreport.data.encoder import Encoder
 from evalreport.data.features import Features
-from evalreport.data.rows import Encoder, Rows, base_needs, feed_of, take_survey, with_features
+from evalreport.data.needs import Needs
+from evalreport.data.rows import Rows, base_needs, feed_of, take_survey
 from evalreport.data.source import Whole
-from evalreport.data.survey import Needs
 from evalreport.errors import RefusedError, describe
 from evalreport.models.columns import ColumnModel
 from evalreport.models.failures import failed
@@ -43,6 +45,7 @@ class Classification:
             *(SavedClassifier(dataset, saved) for saved in lineup.saved),
         ]
         self.models: dict[str, Model] = {}
+        self.fingerprints: list[str] = []
 
     def feed(self) -> Feed:
         rows, training = Rows(self.dataset, self._needs()), self._training_rows()
@@ -55,7 +58,7 @@ class Classification:
         )
 
     def _needs(self) -> Needs:
-        needs = with_features(base_needs(self.dataset), self.features, self.complete)
+        needs = base_needs(self.dataset).with_features(self.features, self.complete)
         for model in self.given:
             needs = model.add_needs(needs)
         return replace(needs, part=(self.layout.part, "test")) if self.layout.part else needs
@@ -69,8 +72,8 @@ class Classification:
         needs = Needs(
             labels=base_needs(self.dataset).labels, part=(layout.part, "train") if layout.part else None
         )
-        needs = with_features(needs, self.features, self.complete)
-        take_survey(self.dataset, source, needs, "training row")
+        needs = needs.with_features(self.features, self.complete)
+        self.fingerprints.append(take_survey(self.dataset, source, needs, "training row").fingerprint)
         return needs.select(source.chunk).chunk
 
     def _classes(self, rows: Rows, training: Chunk | None) -> Classes:
@@ -101,7 +104,10 @@ class Classification:
             "classification", classes, self.lineup.in_order(self.models.values()), drawn, predictors
         )
         words = self.split and splits.in_words(self.split, self._seed(self.split), bool(self.layout.group))
-        return replace(encoder, task=encoder.task.model_copy(update={"split": words}))
+        fingerprint = digest([encoder.task.fingerprint, self.fingerprints])[:16]
+        return replace(
+            encoder, task=encoder.task.model_copy(update={"split": words, "fingerprint": fingerprint})
+        )
 
     def _attempt(
         self, model: ColumnModel | SavedClassifier, step: Callable[[ColumnModel | SavedClassifier], Result]

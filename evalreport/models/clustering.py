@@ -10,14 +10,15 @@ from evalreport.data.census import refuse_continuous
 from evalreport.data.chunk import Chunk, Column
 from evalreport.data.classes import Classes, in_order
 from evalreport.data.dataset import Dataset
+from evalreport.data.encoder import Predictor
 from evalreport.data.labels import canonical, missing_labels, natural_order
-from evalreport.data.rows import Predictor, Rows, base_needs, with_features
+from evalreport.data.rows import Rows, base_needs
 from evalreport.errors import describe
 from evalreport.models.failures import failed, warnings_of
 from evalreport.models.fitting import fit_all
+from evalreport.models.inputs import Runner
 from evalreport.models.jobs import Outcome
 from evalreport.models.lineup import Lineup, matrix_of
-from evalreport.models.saved import Runner, needs_of
 from evalreport.models.traits import accepts_missing
 from evalreport.resources import Resources
 from evalreport.task import Model
@@ -69,9 +70,9 @@ class Clustering:
             dataset.require_features(recipes[0].model.name)
         imputed = [accepts_missing(recipe.build(), recipe.kind) for recipe in recipes]
         imputed += [runner.loaded.accepts_missing for runner in self.runners]
-        needs = with_features(base_needs(dataset), dataset.features, bool(self.columns) or not all(imputed))
+        needs = base_needs(dataset).with_features(dataset.features, bool(self.columns) or not all(imputed))
         for runner in self.runners:
-            needs = needs_of(runner, needs)
+            needs = runner.add_needs(needs)
         labels = {}
         for name, column in self.columns.items():
             noise = canonical(self.config.models[name].noise)
@@ -115,22 +116,22 @@ class Clustering:
     def _warn_of_scales(self, rows: Rows) -> None:
         if all(model.features or model.error for model in self.models):
             return
-        chunk = rows.first()
-        spreads = {
-            column.called: float(np.nanstd(chunk.numbers(column)[:10_000]))
-            for column in self.dataset.features.numeric
-        }
-        ranked = sorted((name for name in spreads if spreads[name] > 0), key=spreads.__getitem__)
-        if (
-            len(ranked) > 1
-            and (ratio := spreads[ranked[-1]] / spreads[typical := ranked[(len(ranked) - 1) // 2]])
-            > _LOPSIDED
-        ):
+        spreads = [(_spread(rows.first(), column), column.called) for column in self.dataset.features.numeric]
+        if len(ranked := sorted(pair for pair in spreads if pair[0] > 0)) < 2:
+            return
+        (most, widest), (usual, typical) = ranked[-1], ranked[(len(ranked) - 1) // 2]
+        if most > _LOPSIDED * usual:
             self.dataset.warnings.append(
-                f"the features have very different scales: '{ranked[-1]}' varies {ratio:,.0f} times as much as "
-                f"'{typical}', so it all but decides the distances. To weigh them alike, start a pipeline with "
-                "sklearn.preprocessing.StandardScaler."
+                f"the features have very different scales: '{widest}' varies {most / usual:,.0f} times as "
+                f"much as '{typical}', so it all but decides the distances. To weigh them alike, start a "
+                "pipeline with sklearn.preprocessing.StandardScaler."
             )
+
+
+def _spread(chunk: Chunk, column: Column) -> float:
+    values = chunk.numbers(column)[:: len(chunk) // 2000 + 1]
+    known = values[~np.isnan(values)]
+    return float(known.std()) if len(known) else 0.0
 
 
 def _predicted(runner: Runner, chunk: Chunk) -> Outcome:

@@ -8,8 +8,8 @@ from evalreport.data.chunk import Chunk, Column
 from evalreport.data.classes import Classes
 from evalreport.data.dataset import Dataset
 from evalreport.data.labels import counted, listed
+from evalreport.data.needs import Needs
 from evalreport.data.rows import Rows
-from evalreport.data.survey import Needs
 from evalreport.errors import RefusedError
 from evalreport.models.outputs import Scale, predict
 from evalreport.task import Model
@@ -47,8 +47,7 @@ class ColumnModel:
         if column := self.outputs.prediction:
             labels[column] = self.dataset.vocabulary.missing_in(self.dataset.census[column])
         sums = {self.name: self.numbers} if len(self.by_class) > 1 else {}
-        numbers = tuple(dict.fromkeys([*needs.numbers, *self.numbers]))
-        return replace(needs, labels=labels, numbers=numbers, sums={**needs.sums, **sums})
+        return replace(needs.with_numbers(self.numbers), labels=labels, sums={**needs.sums, **sums})
 
     def classes(self, rows: Rows) -> Iterable[str]:
         """The classes that it predicts or scores."""
@@ -82,8 +81,8 @@ class ColumnModel:
         needed = {*rows.true_classes(), classes.positive}
         if lacking := [name for name in classes.original if name in needed and name not in self.by_class]:
             raise RefusedError(
-                f"{self._where('scores')}: no score column is named for {listed(lacking)}. There are columns for "
-                f"{listed(self.by_class)}. Add the others, or name them in a map from class to column."
+                f"{self._where('scores')}: no score column is named for {listed(lacking)}. There are columns "
+                f"for {listed(self.by_class)}. Add the others, or name them in a map from class to column."
             )
         return self.by_class
 

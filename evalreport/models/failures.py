@@ -3,11 +3,12 @@
 from collections.abc import Iterable, Iterator
 
 from evalreport.config.schema import Config
+from evalreport.models.fitting import CRASHED
 from evalreport.models.jobs import Outcome
 from evalreport.task import Model
 
 _LONGEST = 500
-_NEVER_QUOTE_ROWS = ("ConvergenceWarning", "InvalidParameterError", "FutureWarning", "Its process")
+_NEVER_QUOTE_ROWS = ("ConvergenceWarning", "InvalidParameterError", "FutureWarning", CRASHED)
 
 
 def publishable(config: Config, message: str) -> str:

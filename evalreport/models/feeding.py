@@ -40,11 +40,9 @@ def _feeds(layout: Layout, demand: Demand, resources: Resources) -> Iterator[Fee
     dataset = Dataset(
         layout, open_source(layout, columns, len(classifiers) + len(clusterers), obstacle, resources)
     )
-    for saved in [*classifiers.saved, *clusterers.saved]:
-        dataset.warnings.extend(f"model '{saved.name}' warned: {each}" for each in saved.loaded.warnings)
     made = [Classification(dataset, classifiers, draws_features, resources).feed()] if classifiers else []
     made += [Clustering(dataset, clusterers, resources).feed()] if clusterers else []
-    warnings = [f"Dataset '{layout.name}': {warning}" for warning in dict.fromkeys(dataset.warnings)]
+    warnings = [f"On {layout.name}, {warning}" for warning in dict.fromkeys(dataset.warnings)]
     made[0] = replace(made[0], warnings=warnings)
     del dataset  # the engine needs the memory of the rows as they were read
     while made:

@@ -1,20 +1,34 @@
 """Runs fits: from the cache, on a cluster's workers, or on this machine's cores."""
 
-import sys
+import pickle
 from collections.abc import Iterator, Sequence
-from pathlib import Path
-from types import ModuleType
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
 
 from evalreport.cache import Entry, digest
 from evalreport.data.splits import Fold
+from evalreport.models.code import Code
 from evalreport.models.jobs import Job, Matrix, Outcome, run_job
 from evalreport.models.recipes import Recipe, Relabel
 from evalreport.resources import Resources
 
-_WORTH_WORKERS = 200_000  # cells over all the fits; below it, starting processes takes longer than fitting
-_CRASHED = (
-    "Its process died while fitting, which usually means too little memory or a crash in compiled code."
-)
+CRASHED = "Its process died while fitting, from too little memory or a crash in compiled code."
+_WORTH_PROCESSES = 200_000  # cells over all the fits; below it, starting processes takes longer than fitting
+
+
+@dataclass(frozen=True)
+class _Unfitted:
+    steps: Sequence[object]
+    code: Code
+
+    @cached_property
+    def local(self) -> bytes:
+        return pickle.dumps(self.steps)
+
+    @cached_property
+    def portable(self) -> bytes:
+        return self.code.portable(self.steps)
 
 
 def fit_all(
@@ -25,38 +39,45 @@ def fit_all(
     relabel: Relabel = lambda label: label,
 ) -> list[list[Outcome]]:
     """For each recipe, the outcome of each fold."""
-    data = resources.cache and digest([matrix.values.T, matrix.names, matrix.indicators, matrix.truth])
-    rows = [resources.cache and fold and digest([fold.train, fold.test]) for fold in folds]
-    jobs, entries = [], []
-    for recipe in recipes:
-        modules = _local_modules(recipe)
-        steps = _pickled(recipe.build(relabel), modules)
-        labelled = [relabel(label) for step in recipe.steps for label in step.labels()]
-        identity = resources.cache and [recipe.steps, labelled, _code(recipe, modules)]
-        jobs += [Job(steps, matrix, fold) for fold in folds]
-        entries += [Entry(resources.cache, ["fit", data, these, identity]) for these in rows]
-    outcomes: list[Outcome | None] = [entry.read() for entry in entries]
-    pending = [place for place, outcome in enumerate(outcomes) if outcome is None]
-    foreign = any(
-        not each.__module__.startswith("sklearn.") for recipe in recipes for each in _classes(recipe)
+    codes = {classes: Code(classes) for classes in {recipe.classes for recipe in recipes}}
+    models = [_Unfitted(recipe.build(relabel), codes[recipe.classes]) for recipe in recipes]
+    fits = list(product(models, folds))
+    entries = _entries(models, matrix, folds, resources)
+    outcomes: list[Outcome] = [entry.read() for entry in entries]
+    if pending := [place for place, outcome in enumerate(outcomes) if not outcome]:
+        fitted = _run([fits[place] for place in pending], matrix, resources)
+        for place, outcome in zip(
+            pending, resources.progress.track(fitted, "Fitting", len(pending)), strict=True
+        ):
+            outcomes[place] = outcome
+            if outcome.error is None:
+                entries[place].write(outcome)
+    return [outcomes[start : start + len(folds)] for start in range(0, len(outcomes), len(folds))]
+
+
+def _entries(
+    models: Sequence[_Unfitted], matrix: Matrix, folds: Sequence[Fold | None], resources: Resources
+) -> list[Entry]:
+    if resources.cache is None:
+        return [Entry(None, [])] * (len(models) * len(folds))
+    data = digest([matrix.values.T, matrix.names, matrix.indicators, matrix.truth])
+    rows = [fold and digest([fold.train, fold.test]) for fold in folds]
+    identities = {code: code.identity() for code in {model.code for model in models}}
+    recipes = [digest([model.local, identities[model.code]]) for model in models]
+    return [Entry(resources.cache, ["fit", data, *key]) for key in product(recipes, rows)]
+
+
+def _run(
+    fits: Sequence[tuple[_Unfitted, Fold | None]], matrix: Matrix, resources: Resources
+) -> Iterator[Outcome]:
+    # How long other people's estimators take cannot be told from the size of the data.
+    slow = len(fits) * matrix.values.size >= _WORTH_PROCESSES or not all(
+        model.code.is_scikit_learn for model, _ in fits
     )
-    fitted = _run([jobs[place] for place in pending], foreign, resources)
-    for place, outcome in zip(
-        pending, resources.progress.track(fitted, "Fitting", len(pending)) if pending else (), strict=True
-    ):
-        outcomes[place] = outcome
-        if outcome.error is None:
-            entries[place].write(outcome)
-    done = list(filter(None, outcomes))
-    return [done[start : start + len(folds)] for start in range(0, len(done), len(folds))]
-
-
-def _run(jobs: Sequence[Job], foreign: bool, resources: Resources) -> Iterator[Outcome]:
-    if resources.workers:
-        return resources.workers.map(run_job, jobs)
-    if len(jobs) > 1 and (foreign or len(jobs) * jobs[0].matrix.values.size >= _WORTH_WORKERS):
-        return _in_parallel(jobs, resources.memory)
-    return map(run_job, jobs)
+    if not resources.workers and not (slow and len(fits) > 1):
+        return (run_job(Job(model.local, matrix, fold)) for model, fold in fits)
+    jobs = [Job(model.portable, matrix, fold) for model, fold in fits]
+    return resources.workers.map(run_job, jobs) if resources.workers else _in_parallel(jobs, resources.memory)
 
 
 def _in_parallel(jobs: Sequence[Job], memory: int) -> Iterator[Outcome]:
@@ -65,7 +86,7 @@ def _in_parallel(jobs: Sequence[Job], memory: int) -> Iterator[Outcome]:
     from joblib import Parallel, cpu_count, delayed
 
     copies = memory // (4 * jobs[0].matrix.values.nbytes + 1)
-    parallel = Parallel(max(min(cpu_count(), len(jobs), copies), 1), return_as="generator")
+    parallel = Parallel(max(min(cpu_count(), copies), 1), return_as="generator")
     done = 0
     try:
         for outcome in parallel(delayed(run_job)(job) for job in jobs):
@@ -76,52 +97,4 @@ def _in_parallel(jobs: Sequence[Job], memory: int) -> Iterator[Outcome]:
             try:
                 yield from Parallel(2)([delayed(run_job)(job)])
             except BrokenExecutor:
-                yield Outcome(error=_CRASHED)
-
-
-def _classes(recipe: Recipe) -> list[type]:
-    return [each for step in recipe.steps for each in step.classes()]
-
-
-def _local_modules(recipe: Recipe) -> list[ModuleType]:
-    """The user's own files that are imported, which workers cannot import and no version number covers."""
-    homes = {sys.modules[each.__module__] for each in _classes(recipe)}
-    files = [_file(home) for home in homes if home.__name__.partition(".")[0] != "evalreport"]
-    folders = {file.parent for file in files if file and _is_local(file)}
-    if not folders:
-        return []
-    modules = {name: module for name, module in list(sys.modules.items()) if isinstance(module, ModuleType)}
-    return [
-        module
-        for name, module in sorted(modules.items())
-        if (file := _file(module)) and _is_local(file) and not folders.isdisjoint(file.parents)
-        if name.partition(".")[0] not in ("evalreport", "__main__", "__mp_main__") or module in homes
-    ]
-
-
-def _file(module: ModuleType) -> Path | None:
-    file = vars(module).get("__file__")
-    return Path(file) if isinstance(file, str) and file.endswith(".py") else None
-
-
-def _is_local(file: Path) -> bool:
-    return {"site-packages", "dist-packages"}.isdisjoint(file.parts) and file.is_file()
-
-
-def _pickled(steps: object, modules: Sequence[ModuleType]) -> bytes:
-    import cloudpickle
-
-    for module in modules:
-        cloudpickle.register_pickle_by_value(module)
-    try:
-        return bytes(cloudpickle.dumps(steps))
-    finally:
-        for module in modules:
-            cloudpickle.unregister_pickle_by_value(module)
-
-
-def _code(recipe: Recipe, modules: Sequence[ModuleType]) -> list[object]:
-    """What stands for the estimators' code in a cache key: their packages' versions and local sources."""
-    packages = sorted({each.__module__.partition(".")[0] for each in _classes(recipe)})
-    versions = [getattr(sys.modules[package], "__version__", None) for package in packages]
-    return [packages, versions, [file.read_bytes() for file in map(_file, modules) if file]]
+                yield Outcome(error=CRASHED)

@@ -37,7 +37,7 @@ class Matrix:
 @dataclass(frozen=True)
 class Job:
     steps: bytes
-    """The unfitted estimators, pickled together with any classes that a worker could not import."""
+    """The unfitted estimators, pickled."""
     matrix: Matrix
     fold: Fold | None
     """None for a clusterer, which sees every row."""
@@ -51,11 +51,13 @@ def run_job(job: Job) -> Outcome:
             output = _classify(steps, job.matrix, job.fold) if job.fold else _cluster(steps, job.matrix)
         except (Exception, SystemExit) as error:
             return Outcome(error=describe(error))
-    said = (
-        describe(Warning(str(each.message).split("\n\n")[0])).replace("Warning", each.category.__name__, 1)
-        for each in caught
-    )
-    return Outcome(output, warnings=tuple(dict.fromkeys(said))[:5])
+    return Outcome(output, warnings=in_words(caught))
+
+
+def in_words(caught: Sequence[warnings.WarningMessage] | None) -> tuple[str, ...]:
+    """The first paragraph of each of the first few warnings."""
+    said = (f"{each.category.__name__}: {each.message}".partition("\n\n")[0] for each in caught or ())
+    return tuple(dict.fromkeys(" ".join(text.split()) for text in said))[:3]
 
 
 def _classify(steps: Sequence[Any], matrix: Matrix, fold: Fold) -> Output:

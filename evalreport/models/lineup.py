@@ -10,9 +10,9 @@ from evalreport.data.dataset import Dataset
 from evalreport.data.layout import models_on
 from evalreport.data.roles import Layout
 from evalreport.errors import RefusedError
+from evalreport.models.inputs import SavedModel
 from evalreport.models.jobs import Matrix
 from evalreport.models.recipes import Recipe, recipes
-from evalreport.models.saved import SavedModel
 from evalreport.resources import Resources
 from evalreport.task import Kind, Model
 
@@ -64,8 +64,8 @@ def matrix_of(dataset: Dataset, chunks: Sequence[Chunk], resources: Resources) -
     if size > resources.memory:
         raise RefusedError(
             f"{dataset.layout.where('features')}: fitting cannot stream, and with text one-hot encoded the "
-            f"{len(features.names):,} features take {size / 1e6:,.0f} MB, more than `engine.memory`. Raise it, "
-            "or list fewer `features`."
+            f"{len(features.names):,} features take {size / 1e6:,.0f} MB, more than `engine.memory`. "
+            "Raise it, or list fewer `features`."
         )
     values = [features.matrix(chunk) for chunk in chunks]
     return Matrix(

@@ -3,6 +3,7 @@
 import importlib.util
 import warnings
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -11,10 +12,10 @@ import polars as pl
 from evalreport.config.schema import Config
 from evalreport.data.labels import listed
 from evalreport.errors import RefusedError, describe, did_you_mean
-from evalreport.models.jobs import dense, names_after
+from evalreport.models.jobs import dense, in_words, names_after
 from evalreport.models.onnx import OnnxModel
 from evalreport.models.outputs import Output, as_labels, classify
-from evalreport.models.traits import accepts_missing, kind_of, steps_of
+from evalreport.models.traits import accepts_missing, encoded_columns, kind_of, steps_of, takes_documents
 from evalreport.task import Kind
 
 _EXTRAS = {".onnx": ("onnxruntime", "onnx"), ".skops": ("skops", "skops")}
@@ -61,11 +62,29 @@ class Estimator:
     def accepts_missing(self) -> bool:
         return accepts_missing(steps_of(self.fitted), self.kind)
 
+    @cached_property
+    def _encoded(self) -> dict[str, bool]:
+        return encoded_columns(self.fitted, self.inputs)
+
     def wants_number(self, feature: str) -> bool | None:
-        return None
+        return self._encoded.get(feature)
+
+    def _rows(self, frame: pl.DataFrame) -> Any:
+        steps = steps_of(self.fitted)
+        if not self.inputs:
+            return (
+                frame.to_series().fill_null("").to_numpy() if takes_documents(steps[0]) else frame.to_numpy()
+            )
+        if importlib.util.find_spec("pandas") is None:
+            return frame
+        import pandas as pd  # many pipelines work with nothing else, and whoever made one has it
+
+        rows = pd.DataFrame({series.name: series.to_numpy() for series in frame}).fillna(float("nan"))
+        text = [series.name for series in frame if series.dtype == pl.String and len(steps) == 1]
+        return rows.astype(dict.fromkeys(text, "category"))  # the only way a bare estimator takes text
 
     def predict(self, frame: pl.DataFrame) -> Output:
-        rows = _as_it_was_fitted(frame) if self.inputs else frame.to_numpy()
+        rows = self._rows(frame)
         with warnings.catch_warnings(action="ignore", category=UserWarning):
             if self.kind == "classification":
                 return classify(self.fitted, rows)
@@ -76,15 +95,6 @@ class Estimator:
         return replace(
             output, space=space, space_names=names_after(self.fitted[:-1], self.inputs, space.shape[1])
         )
-
-
-def _as_it_was_fitted(frame: pl.DataFrame) -> Any:
-    """Many pipelines work only with pandas frames, and whoever made one has pandas."""
-    if importlib.util.find_spec("pandas") is None:
-        return frame
-    import pandas as pd
-
-    return pd.DataFrame({series.name: series.to_numpy() for series in frame})
 
 
 def check_file(config: Config, name: str) -> Path:
@@ -126,11 +136,10 @@ def load(config: Config, name: str) -> Loaded:
         ) from None
     if not hasattr(fitted, "predict") or (kind := kind_of(steps_of(fitted)[-1])) is None:
         raise RefusedError(
-            f"{where}: '{spec.load}' holds a {type(fitted).__name__}, not a classifier or clusterer with `predict`."
+            f"{where}: '{spec.load}' holds a {type(fitted).__name__}, not a classifier or clusterer that "
+            "has `predict`."
         )
-    return Estimator(
-        fitted, kind, tuple(dict.fromkeys(" ".join(str(each.message).split()) for each in caught or ()))[:3]
-    )
+    return Estimator(fitted, kind, in_words(caught))
 
 
 def _read_joblib(path: Path) -> Any:

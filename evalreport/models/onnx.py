@@ -44,7 +44,6 @@ class OnnxModel:
     """Takes one matrix of unnamed features, or one input for each column. A session cannot be pickled."""
 
     model: bytes
-    accepts_missing = True
     warnings = ()
 
     @staticmethod
@@ -58,7 +57,17 @@ class OnnxModel:
     @property
     def kind(self) -> Kind:
         names = [output.name for output in _session(self.model).get_outputs()]
-        return "clustering" if names == ["label", "scores"] else "classification"  # skl2onnx's k-means
+        is_k_means = self._producer == "skl2onnx" and names == ["label", "scores"]
+        return "clustering" if is_k_means else "classification"
+
+    @property
+    def accepts_missing(self) -> bool:
+        """Most graphs turn NaN into a wrong answer. Imputers and onnxmltools' boosted trees handle it."""
+        return b"Imputer" in self.model or self._producer == "OnnxMLTools"
+
+    @property
+    def _producer(self) -> str:
+        return str(_session(self.model).get_modelmeta().producer_name)
 
     @property
     def inputs(self) -> tuple[str, ...]:
@@ -82,7 +91,9 @@ class OnnxModel:
             tensor.name: _tensor(frame if len(tensors) == 1 else frame[:, [place]], tensor)
             for place, tensor in enumerate(tensors)
         }
-        labels, classes, scores = None, (), None  # type: tuple[Labels | None, tuple[str, ...], Floats | None]
+        labels: Labels | None = None
+        classes: tuple[str, ...] = ()
+        scores: Floats | None = None
         for tensor, value in zip(session.get_outputs(), session.run(None, feed), strict=True):
             if tensor.name == "class_labels":
                 classes = label_list(value)

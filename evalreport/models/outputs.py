@@ -1,18 +1,17 @@
 """From what a classifier says about each class to a prediction in the task's terms."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
-from evalreport.arrays import Floats, Ints
+from evalreport.arrays import Bools, Floats, Ints
 from evalreport.batch import Prediction
 from evalreport.data.chunk import MAX_CLASSES, Labels
 from evalreport.data.classes import Classes
-from evalreport.data.factors import factorize, narrow
+from evalreport.data.factors import Factor, factorize, narrow
 from evalreport.data.labels import canonical, listed
 
 Scale = Literal["none", "margins", "probabilities"]
@@ -26,25 +25,21 @@ def predict(
     """A threshold decides the labels; else they are as given; else the first class with the highest score."""
     if not scores:
         return Prediction(labels)
-    absent = (
-        np.full(len(next(iter(scores.values()))), _ABSENT[scale])
-        if len(scores) < len(classes.original)
-        else None
-    )
+    absent = np.broadcast_to(_ABSENT[scale], len(next(iter(scores.values()))))
     columns = [scores.get(name, absent) for name in classes.original]
     if classes.positive is None:
-        matrix = np.stack(columns)  # type: ignore[arg-type]
+        matrix = np.stack(columns)
         return Prediction(_first_highest(matrix) if labels is None else labels, matrix.T)
     place = classes.original.index(classes.positive)
     score = np.ascontiguousarray(columns[place])
     if threshold is not None:
-        labels = binary_labels(classes, score >= threshold)
+        labels = _binary_labels(classes, score >= threshold)
     elif labels is None:
-        labels = binary_labels(classes, _first_highest(np.stack(columns)) == place)  # type: ignore[arg-type]
+        labels = _binary_labels(classes, _first_highest(np.stack(columns)) == place)
     return Prediction(labels, score)
 
 
-def binary_labels(classes: Classes, is_positive: NDArray[np.bool_]) -> Ints:
+def _binary_labels(classes: Classes, is_positive: Bools) -> Ints:
     return (is_positive if classes.positive_code else ~is_positive).view(np.uint8)
 
 
@@ -87,6 +82,19 @@ class Output:
     space: Floats | None = None
     """The rows as a pipeline's last step saw them, where that is of use."""
     space_names: tuple[str, ...] = ()
+
+    @staticmethod
+    def concatenate(parts: Sequence["Output"]) -> "Output":
+        offsets = np.cumsum([0, *(len(part.labels.values) for part in parts[:-1])])
+        codes = [part.labels.codes + offset for part, offset in zip(parts, offsets, strict=True)]
+        scores = [part.scores for part in parts if part.scores is not None]
+        spaces = [part.space for part in parts if part.space is not None]
+        return replace(
+            parts[0],
+            labels=Factor([value for part in parts for value in part.labels.values], np.concatenate(codes)),
+            scores=np.concatenate(scores) if scores else None,
+            space=np.concatenate(spaces) if spaces else None,
+        )
 
     def prediction(self, names: Mapping[str, str], classes: Classes, threshold: float | None) -> Prediction:
         """`names` gives the class of each of the estimator's labels."""

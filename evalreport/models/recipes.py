@@ -31,12 +31,6 @@ class Part:
             params["constant"] = relabel(params["constant"])
         return self.estimator(**params)
 
-    def labels(self) -> list[Any]:
-        """The classes that its params name."""
-        named: list[Any] = []
-        self.build(lambda label: named.append(label) or label)  # type: ignore[func-returns-value]
-        return named
-
     def classes(self) -> list[type]:
         return [
             self.estimator,
@@ -64,6 +58,10 @@ class Recipe:
     spec: ModelSpec
     steps: tuple[Part, ...]
     kind: Kind
+
+    @property
+    def classes(self) -> tuple[type, ...]:
+        return tuple(each for step in self.steps for each in step.classes())
 
     def build(self, relabel: Relabel = lambda label: label) -> list[Any]:
         return [step.build(relabel) for step in self.steps]
@@ -108,12 +106,12 @@ def _as_in_yaml(value: Any) -> str:
 def _part(config: Config, path: str, params: Mapping[str, Any], keys: tuple[str | int, ...]) -> Part:
     estimator = _import(path, config.where(*keys, "estimator"))
     accepted = inspect.signature(estimator).parameters
-    if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in accepted.values()):
-        Problems(
-            f"{config.where(*keys, 'params', name)}: {path} has no parameter '{name}'.{did_you_mean(name, accepted)}"
-            for name in params
-            if name not in accepted
-        ).refuse_if_any()
+    Problems(
+        f"{config.where(*keys, 'params', name)}: {path} has no parameter '{name}'."
+        + did_you_mean(name, accepted)
+        for name in params
+        if name not in accepted and not _takes_any(estimator)
+    ).refuse_if_any()
     arguments = {name: _argument(config, value, (*keys, "params", name)) for name, value in params.items()}
     for name, value in arguments.items():
         if isinstance(value, list) and name in accepted and isinstance(accepted[name].default, tuple):
@@ -123,13 +121,16 @@ def _part(config: Config, path: str, params: Mapping[str, Any], keys: tuple[str 
     return Part(estimator, arguments)
 
 
+def _takes_any(estimator: type) -> bool:
+    return any(each.kind is each.VAR_KEYWORD for each in inspect.signature(estimator).parameters.values())
+
+
 def _parameters(estimator: type) -> set[str]:
     """Its own, and those that it hands on to its base classes through `**kwargs`."""
     names: set[str] = set()
     for base in estimator.__mro__[:-1]:
-        accepted = inspect.signature(base).parameters
-        names.update(accepted)
-        if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in accepted.values()):
+        names.update(inspect.signature(base).parameters)
+        if not _takes_any(base):
             break
     return names
 
@@ -173,10 +174,7 @@ def _swept(config: Config, name: str, key: str, steps: Sequence[Part]) -> tuple[
         for place, step in enumerate(steps)
         if prefix.lower() in ("", prefixes[place]) and param in {*_parameters(step.estimator), *step.params}
     ]
-    takes_any = any(
-        each.kind is each.VAR_KEYWORD for each in inspect.signature(steps[-1].estimator).parameters.values()
-    )
-    if len(places) == 1 or (not places and not prefix and takes_any):
+    if len(places) == 1 or (not places and not prefix and _takes_any(steps[-1].estimator)):
         return places[0] if places else len(steps) - 1, param
     where = config.where("models", name, "sweep", key)
     if places:
@@ -202,7 +200,7 @@ def _kind(config: Config, name: str, steps: Sequence[Part]) -> Kind:
         ):
             hint = " Use evalreport.PredictableTSNE." if type(step).__name__ == "TSNE" else ""
             raise RefusedError(
-                f"{where}: {type(step).__name__} has no `transform` for new rows, so no step can follow it.{hint}"
+                f"{where}: {type(step).__name__} has no `transform`, so no step can follow it.{hint}"
             )
     if kind := kind_of(last):
         return kind

@@ -27,7 +27,7 @@ class Targets:
 
     def __init__(self, dataset: Dataset, classes: Classes) -> None:
         self.dataset, self.classes = dataset, classes
-        true = [name for name in classes.original if name in set(dataset.vocabulary.true.values())]
+        true = sorted(set(dataset.vocabulary.true.values()) & set(classes.original))
         codes = dataset.vocabulary.codes()
         self.values: Mapping[str, int | str]
         if classes.against_rest:

@@ -41,6 +41,28 @@ def accepts_missing(steps: Sequence[Any], kind: Kind) -> bool:
     return kind == "classification"
 
 
+def takes_documents(step: Any) -> bool:
+    """Whether it wants a list of strings and not a table, as TfidfVectorizer does."""
+    tags = _tags(step)
+    return bool(tags and tags.input_tags.string and not tags.input_tags.two_d_array)
+
+
+def encoded_columns(fitted: Any, columns: Sequence[Any]) -> dict[str, bool]:
+    """For each column that a fitted encoder takes, whether its categories are numbers. '1' is not 1 to it."""
+    for step in steps_of(fitted):
+        if hasattr(step, "transformers_"):
+            parts = [
+                encoded_columns(part, names)
+                for _, part, names in step.transformers_
+                if isinstance(names, list)
+            ]
+            return {name: numeric for part in parts for name, numeric in part.items()}
+        if len(getattr(step, "categories_", ())) == len(columns):
+            pairs = zip(columns, getattr(step, "categories_", ()), strict=True)
+            return {name: not any(isinstance(each, str) for each in known) for name, known in pairs}
+    return {}
+
+
 def _is_sklearn(step: Any) -> bool:
     """Others inherit tags that they never set, so they are left to try."""
     return type(step).__module__.startswith(("sklearn.", "evalreport."))
