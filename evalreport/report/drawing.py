@@ -52,7 +52,7 @@ def _template(section: type[Section], jinja: jinja2.Environment) -> jinja2.Templ
     try:
         return jinja.get_template(f"sections/{section.name}.html")
     except jinja2.TemplateNotFound:
-        beside = Path(inspect.getfile(section.draw)).with_name(f"{section.name}.html")
-    if beside.is_file():
+        source = getattr(inspect.getmodule(section), "__file__", None)  # a notebook has none
+    if source and (beside := Path(source).with_name(f"{section.name}.html")).is_file():
         return jinja.from_string(beside.read_text(encoding="utf-8"))
     return jinja.get_template("charts.html")

@@ -19,19 +19,27 @@ class Leaderboard:
     """By metric, the best value, where the models differ."""
     notes: list[str]
     """The footnotes, each said once."""
+    shared_notes: dict[str, str]
+    """By metric, a note that holds for its whole column."""
 
     @staticmethod
     def of(view: View) -> "Leaderboard":
         models = view.models[:MOST_MODELS]
-        rows = [view.overall.get((model.name, one.name)) for model in models for one in view.definitions]
-        failed = {model.name for model in models if model.error}
-        notes = dict.fromkeys(
-            row["note"] for row in rows if row and row["note"] and row["model"] not in failed
+        working = [model.name for model in models if model.error is None]
+        columns = {
+            one.name: [view.overall.get((name, one.name)) for name in working] for one in view.definitions
+        }
+        notes = {
+            name: list(dict.fromkeys(row["note"] for row in rows if row)) for name, rows in columns.items()
+        }
+        first = next(iter(columns), "")
+        return Leaderboard(
+            models,
+            _ruler(columns.get(first, []), view.majority.get(first)),
+            {one.name: value for one in view.definitions if (value := _best(view, one)) is not None},
+            list(dict.fromkeys(note for found in notes.values() for note in found if note))[:MOST_NOTES],
+            {name: found[0] for name, found in notes.items() if len(found) == 1 and found[0]},
         )
-        first = view.definitions[0].name if view.definitions else ""
-        leading = [view.overall.get((model.name, first)) for model in models]
-        best = {one.name: value for one in view.definitions if (value := _best(view, one)) is not None}
-        return Leaderboard(models, _ruler(leading, view.majority.get(first)), best, list(notes)[:MOST_NOTES])
 
 
 def _ruler(rows: list[Row | None], baseline: Row | None) -> Ruler:

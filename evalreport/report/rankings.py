@@ -50,12 +50,10 @@ def has_both_sides(ranked: Ranked) -> bool:
 
 
 def _hardest(classes: list[int], most: int, task: Task, tallies: Tallies) -> list[int]:
-    """The classes that the models miss most, in the task's order."""
-    if len(classes) <= most:
-        return classes
+    """The classes that the models miss most, those first."""
     missed = np.zeros(len(task.classes))
     for model in scored_models(task):
         if model.unlabelled is None:
             counts = tallies.of(model, Confusion()).observed
             missed += counts.actual - counts.correct
-    return sorted(sorted(classes, key=lambda index: -missed[index])[:most])
+    return sorted(classes, key=lambda index: -missed[index])[:most]

@@ -108,6 +108,7 @@ class Figure {
     const spec = forVega(this.spec);
     const shown = groups.filter((group, place) => this.isOn(group, place));
     spellOutScales(spec, shown, forFile);
+    const layered = shown.some((group) => "dash" in group) ? shown.toReversed() : shown; // the best line on top
     const single = !["facet", "repeat", "concat", "hconcat", "vconcat"].some((key) => key in spec);
     const size = { width: this.plot.clientWidth || 600, height: Number(this.plot.dataset.height) };
     return {
@@ -116,7 +117,7 @@ class Figure {
       padding: forFile ? 16 : { top: 6, right: 8, bottom: 2, left: 2 },
       background: forFile ? colourOf("var(--surface)") : "transparent",
       ...spec,
-      datasets: { rows: shown.flatMap(rowsOf), ...structuredClone(this.extra), ...spec.datasets },
+      datasets: { rows: layered.flatMap(rowsOf), ...structuredClone(this.extra), ...spec.datasets },
     };
   }
 

@@ -47,7 +47,7 @@ def section(page, anchor):
 
 def text(markup):
     shown = re.sub(r"<(script|style).*?</\1>", "", markup, flags=re.DOTALL)
-    return " ".join(html.unescape(re.sub(r"<[^>]+>", " ", re.sub("</?bdi>", "", shown))).split())
+    return " ".join(html.unescape(re.sub(r"<[^>]+>", " ", re.sub("</?bdi>|<wbr>", "", shown))).split())
 
 
 def table_rows(markup):

@@ -125,7 +125,7 @@ def test_tables_sort(visit, html):
 
 def test_charts_wait_until_seen_follow_the_theme_and_save(visit, html):
     page = visit(html)
-    figure = page.locator("#calibration .chart")
+    figure = page.locator("#calibration .chart").first
     assert figure.locator(".plot svg").count() == 0
     figure.scroll_into_view_if_needed()
     figure.locator("path[stroke='rgb(0, 114, 178)']").wait_for(state="attached")
@@ -175,9 +175,11 @@ def test_users_text_stays_text(visit):
     page = visit(render_page(run(rows, models, dataset, title=AWKWARD[0], report={"examples": [AWKWARD[0]]})))
     assert page.title() == page.locator("h1").inner_text() == AWKWARD[0]
     for name in ("constructor", "__proto__"):
-        page.locator("#confusion select").select_option(name)
+        page.locator("#confusion [data-picker=model]").locator("select").select_option(name)
         assert page.locator("#confusion .examples tbody tr").count()
-        assert all(draw_charts(page))
+    assert all(draw_charts(page))
     for anchor in ("#calibration", "#embeddings"):
-        assert sorted(page.locator(f"{anchor} .legend bdi").all_inner_texts()) == sorted(AWKWARD)
+        assert sorted(page.locator(f"{anchor} .legend").first.locator("bdi").all_inner_texts()) == sorted(
+            AWKWARD
+        )
     assert page.locator("img[src='x']").count() == 0

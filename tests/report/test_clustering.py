@@ -103,7 +103,10 @@ def test_the_embedding_sample_is_seeded_bounded_and_holds_the_rare_class():
     rows = pl.DataFrame({"y": truth, "guess": truth, "a": random.random(20_000), "b": random.random(20_000)})
 
     def sample(seed):
-        return saved(run(rows, {"m": {"prediction": "guess"}}, seed=seed, uncertainty=False), "embeddings")
+        return saved(
+            run(rows, {"m": {"prediction": "guess"}}, {"features": ["a", "b"]}, seed=seed, uncertainty=False),
+            "embeddings",
+        )
 
     assert sum(sample(0)["truth"]) == 10
     assert len(sample(0)["ids"]) <= 1000

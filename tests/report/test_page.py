@@ -36,7 +36,7 @@ def test_the_first_screen(results):
     assert results.verdicts[0].headline in text(summary)
     rows = table_rows(summary)
     assert [row[0].split()[0] for row in rows] == ["Model", "new", "old", "Majority"]
-    value, low, _, high = rows[1][1].split()
+    value, low, high = rows[1][1].replace("–", " ").split()
     auc = results.metrics.filter(
         pl.col("slice").is_null(), pl.col("class").is_null(), model="new", metric="roc_auc"
     )

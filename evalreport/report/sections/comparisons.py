@@ -21,8 +21,9 @@ class Comparisons(Section):
         found = view.own(view.results.comparisons).filter(
             pl.col("class").is_null(), pl.col("slice").is_null()
         )
+        found = found.drop_nulls(["difference", "low", "high"])
         rank = {model.name: place for place, model in enumerate(view.models)}
-        most = share(300, view.definitions, least=10, most=60)
+        most = share(160, view.definitions, least=10, most=60)
         tables = []
         for metric in view.definitions:
             rows = found.filter(pl.col("metric") == metric.name).to_dicts()
@@ -34,10 +35,8 @@ class Comparisons(Section):
         return {"tables": tables} if tables else None
 
 
-def _reading(row: Row, metric: Definition) -> str | None:
-    if row["difference"] is None or row["low"] is None or row["high"] is None:
-        return None
+def _reading(row: Row, metric: Definition) -> str:
     if row["low"] <= 0 <= row["high"]:
-        return "unclear"
+        return "cannot tell"
     way = "higher" if row["low"] > 0 else "lower"
     return way if metric.better is None else "better" if way == metric.better else "worse"

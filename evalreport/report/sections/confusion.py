@@ -17,7 +17,7 @@ from evalreport.task import Model, Task
 MOST_CLASSES = 26
 MOST_CELLS = 4000
 EXAMPLES_IN_A_CELL = 6
-EXAMPLE_BYTES = 90_000
+EXAMPLE_BYTES = 60_000
 
 
 class ConfusionMatrix(Section):

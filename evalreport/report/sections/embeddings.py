@@ -19,7 +19,7 @@ from evalreport.statistics.examples import StratifiedRows, places_within
 from evalreport.task import Model, Task
 
 POINTS = 1000
-IMAGE_BYTES = 200_000
+IMAGE_BYTES = 150_000
 MOST_MODELS = 12
 
 

@@ -12,7 +12,7 @@ from evalreport.statistics.examples import RandomRows
 from evalreport.task import Model
 
 MOST_IMAGES = 48
-BYTES = 70_000
+BYTES = 50_000
 
 
 class Gallery(Section):

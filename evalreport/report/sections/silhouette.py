@@ -41,7 +41,7 @@ class SilhouetteProfile(Section):
     def draw(self, view: View, data: Any) -> Mapping[str, Any]:
         entries = view.detailed(data["models"])
         rows = {model.name: _blades(model, entry) for model, entry in entries}
-        x = {**plots.axis("x", "Silhouette", {"domainMax": 1}), "stack": None}
+        x = {**plots.axis("x", "Silhouette", {"domainMax": 1, "nice": False, "padding": 8}), "stack": None}
         y = {**plots.axis("y", "", {"reverse": True, "nice": False}), "axis": None}
         blade = {"type": "area", "orient": "horizontal", "opacity": 0.85, "aria": False}
         spec = plots.layered(
@@ -98,7 +98,7 @@ def _blades(model: Model, entry: Mapping[str, Any]) -> list[Group]:
         bottom = top + max(one["share"], GAP)
         groups.append(
             {
-                "series": model.clusters[one["cluster"]],
+                "series": f"Cluster {model.clusters[one['cluster']]}",
                 "remark": f"mean {one['mean']:.2f}",
                 "colour": class_colour(place),
                 "shape": "square",

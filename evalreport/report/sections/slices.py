@@ -12,6 +12,7 @@ from evalreport.task import FOLD_SLICING, Model
 MOST_MODELS = 6
 MOST_SLICES = 60
 MOST_CELLS = 720
+MOST_CELLS_WITH_BARS = 450
 
 
 class Slices(Section):
@@ -49,6 +50,9 @@ class Slices(Section):
             _table(view, metric, models, by_metric[metric.name], others if place else MOST_SLICES)
             for place, metric in enumerate(metrics)
         ]
+        cells = sum(len(table["cells"]) for table in tables)
+        for place, table in enumerate(tables):
+            table["bars"] = len(models) <= 4 and (place == 0 or cells <= MOST_CELLS_WITH_BARS)
         return {"models": models, "tables": tables}
 
 

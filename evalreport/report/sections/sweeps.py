@@ -102,7 +102,7 @@ def _figure(view: View, sweep: Sweep, metric: Definition) -> Chart | None:
         place = y.index(best) if min(y) < max(y) else None
         says = "is the same throughout" if place is None else f"prefers {name} = {x[place]:g}"
         says += ", among equals" if place is not None and y.count(best) > 1 else ""
-    rows = {
+    rows: dict[str, list[Any]] = {
         "x": x,
         "y": y,
         "low": [row["low"] for _, row in points],
@@ -112,32 +112,31 @@ def _figure(view: View, sweep: Sweep, metric: Definition) -> Chart | None:
     }
     ringed = [] if place is None else [{"x": x[place], "y": y[place]}]
     title = f"{metric.name} {says}"
-    spec = _spec(name, metric, x, ringed)
+    spec = _spec(name, metric, x, ringed, any(low is not None for low in rows["low"]))
     return Chart(spec, title, f"{metric.name} against {name}. It {says}.", {"": [rows]}, height=220)
 
 
-def _spec(parameter: str, metric: Definition, values: list[float], ringed: list[dict[str, float]]) -> Any:
-    scale = {"type": "log" if 0 < 50 * values[0] <= values[-1] else "linear", "zero": False, "nice": False}
-    ticks = {"values": values, "format": "~g", "grid": False, "labelOverlap": "greedy", "labelSeparation": 6}
-    x = plots.axis("x", parameter, {**scale, "padding": 16}, **ticks)
+def _spec(
+    parameter: str, metric: Definition, values: list[float], ringed: list[dict[str, float]], intervals: bool
+) -> Any:
+    scale = {"type": "log"} if 0 < 50 * values[0] <= values[-1] else {"zero": False}
+    ticks = {
+        "values": values,
+        "tickCount": 2 * len(values),
+        "format": "~g",
+        "grid": False,
+        "labelOverlap": "greedy",
+        "labelSeparation": 6,
+    }
+    x = plots.axis("x", parameter, {**scale, "nice": False, "padding": 16}, **ticks)
     y = plots.axis("y", f"{metric.better} is better", {"zero": False, "padding": 12})
     colour = {"field": "colour", "type": "nominal", "scale": None}
     tooltip = [{"field": "x", "title": "Parameter"}, {"field": "text", "title": "Value"}]
+    bar = {"type": "rule", "strokeWidth": 5, "opacity": 0.35, "strokeCap": "round", "aria": False}
+    dot = {"type": "circle", "size": 70, "opacity": 1, "aria": False}
     return plots.layered(
         plots.layer({"type": "line", "color": "var(--faint)", "strokeWidth": 1.5, "aria": False}, x=x, y=y),
-        plots.layer(
-            {"type": "rule", "strokeWidth": 5, "opacity": 0.35, "strokeCap": "round", "aria": False},
-            x=x,
-            y={**y, "field": "low"},
-            y2={"field": "high"},
-            color=colour,
-        ),
-        plots.layer(
-            {"type": "circle", "size": 70, "opacity": 1, "aria": False},
-            x=x,
-            y=y,
-            color=colour,
-            tooltip=tooltip,
-        ),
-        plots.ring(ringed, size=300),
+        *[plots.layer(bar, x=x, y={**y, "field": "low"}, y2={"field": "high"}, color=colour)] * intervals,
+        plots.layer(dot, x=x, y=y, color=colour, tooltip=tooltip),
+        *[plots.ring(ringed, size=300)] * bool(ringed),
     )
