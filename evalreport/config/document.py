@@ -3,12 +3,14 @@
 import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import count
 from os import PathLike, fspath
 from typing import Any
 
 from evalreport.errors import RefusedError
 
 MAX_DEPTH = 50
+_MOST_VALUES = 300_000
 KeyPath = tuple[str | int, ...]
 
 _WORDS: dict[str, Any] = {
@@ -81,23 +83,33 @@ def typed(value: Any) -> Any:
     return value.value if isinstance(value, Plain) else value
 
 
-def from_python(value: Any, keys: KeyPath = ()) -> Any:
+def from_python(config: Mapping[str, Any]) -> Any:
     """A copy of a config given as a dict. Its places are key paths."""
-    if len(keys) > MAX_DEPTH:
-        raise RefusedError(f"{dotted(keys[:3])}: the config is nested more than {MAX_DEPTH} levels deep.")
-    # Tuples among an estimator's parameters must stay tuples.
-    is_parameter = "params" in keys[2:] or "sweep" in keys[2:-2]
-    if isinstance(value, Mapping):
-        keyed = Keyed()
-        for key, item in value.items():
-            keyed.put(key, from_python(item, (*keys, key)), dotted((*keys, key)))
-        return keyed
-    if isinstance(value, list) or (isinstance(value, tuple | range) and not is_parameter):
-        listed = Listed()
-        for index, item in enumerate(value):
-            listed.add(from_python(item, (*keys, index)), dotted((*keys, index)))
-        return listed
-    return fspath(value) if isinstance(value, PathLike) else value
+    copied = count()
+
+    def copy(value: Any, keys: KeyPath) -> Any:
+        if len(keys) > MAX_DEPTH or next(copied) > _MOST_VALUES:
+            raise RefusedError(
+                f"{dotted(keys[:3])}: the config is nested more than {MAX_DEPTH} levels deep, "
+                f"or has more than {_MOST_VALUES:,} values."
+            )
+        if isinstance(value, Mapping):
+            keyed = Keyed()
+            for key, item in value.items():
+                keyed.put(key, copy(item, (*keys, key)), dotted((*keys, key)))
+            return keyed
+        # Tuples and arrays among an estimator's parameters stay what they are.
+        if "params" not in keys[2:] and "sweep" not in keys[2:-2]:
+            value = list(value) if isinstance(value, tuple | range) else value
+            value = value.tolist() if hasattr(value, "tolist") else value
+        if isinstance(value, list):
+            listed = Listed()
+            for index, item in enumerate(value):
+                listed.add(copy(item, (*keys, index)), dotted((*keys, index)))
+            return listed
+        return fspath(value) if isinstance(value, PathLike) else value
+
+    return copy(config, ())
 
 
 def dotted(keys: Sequence[str | int]) -> str:

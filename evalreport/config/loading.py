@@ -1,6 +1,7 @@
 """From a file or dict to a Config, finding every mistake on the way."""
 
 from collections.abc import Mapping, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -27,8 +28,10 @@ def load_config(
     A config that comes with problems must not be run. RefusedError is raised when too little is left.
     """
     problems = Problems()
-    file = None if isinstance(source, Mapping) else Path(source)
-    document = read_file(file, problems.found) if file else from_python(source)
+    if isinstance(source, Mapping):
+        file, document = None, from_python(source)
+    else:
+        document = read_file(file := Path(source), problems.found)
     if not isinstance(document, Keyed):
         raise RefusedError(
             f"{file}: this is not a config, which has the keys `datasets` and `models`. "
@@ -72,7 +75,7 @@ class _Pruner:
                     return None
                 continue
             config.read_from(self.document, self.file)
-            if not (mistakes := list(broken_rules(config, self.document))):
+            if not (mistakes := list(islice(broken_rules(config, self.document), MAX_PROBLEMS))):
                 return config
             self.report(mistakes)
             if not self.prune(mistakes):

@@ -42,7 +42,7 @@ def parse(content: bytes, place_of_line: Callable[[int], str], problems: list[st
         line = error.problem_mark.line if error.problem_mark else 0
         start = error.context_mark.line if error.context_mark else line
         context = f" ({error.context} from line {start + 1})" if start != line else ""
-        hint = _hint(b"".join(content.splitlines()[line : line + 1]))
+        hint = _hint(b"".join(content.splitlines()[max(line - 1, 0) : line + 1]))
         raise RefusedError(
             f"{place_of_line(line + 1)}: not valid YAML: {error.problem}{context}. {hint}"
         ) from None
@@ -56,6 +56,8 @@ def parse(content: bytes, place_of_line: Callable[[int], str], problems: list[st
 def _hint(line: bytes) -> str:
     if b"\t" in line:
         return "Indent with spaces, not tabs."
+    if "\u00a0".encode() in line:
+        return "Replace the non-breaking spaces with ordinary ones."
     if b"${" in line or b"{class}" in line:
         return 'Put quotes around a value that holds braces, as in "p_{class}" or "${DATA}/test.csv".'
     if b"\\" in line:

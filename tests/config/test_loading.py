@@ -2,6 +2,7 @@ import json
 import pickle
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from evalreport.config import load_config
@@ -304,3 +305,10 @@ def test_a_mistake_does_not_quote_a_password(problems):
 def test_ordinary_text_is_not_taken_for_a_password(good):
     text = "See https://example.org:8443/models, or write to ann@example.org"
     assert good(f"{BASE}description: '{text}'").written["description"] == text
+
+
+def test_a_dict_may_hold_arrays():
+    model = {"estimator": "a.B", "sweep": {"C": np.logspace(0, 1, 2), "sizes": [(1, 2), (3,)]}}
+    config, found = load_config({"datasets": {"d": {"classes": np.arange(2)}}, "models": {"m": model}})
+    assert (found, config.datasets["d"].classes) == ([], ("0", "1"))
+    assert config.models["m"].sweep == {"C": (1, 10), "sizes": ((1, 2), (3,))}

@@ -65,6 +65,10 @@ def _matching(config: Config, place: str, written: str) -> list[File]:
         found = {
             file for file in found if not _is_hidden(file.relative_to(root)) or pattern.startswith(("_", "."))
         }
+    if (root / "_delta_log").is_dir():
+        raise RefusedError(
+            f"{place}: {written} is a Delta table, whose files also hold deleted rows. Export it as Parquet."
+        )
     _check(found, f"{place}: {written}")
     return [_part(file, root, written) for file in sorted(found, key=_natural)]
 

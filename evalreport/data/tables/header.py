@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from evalreport.data.tables.names import fold
+from evalreport.data.tables.numbers import NOT_AVAILABLE
 from evalreport.data.tables.source import Request
 from evalreport.errors import RefusedError
 
@@ -71,12 +72,32 @@ def _likeliest(candidates: list[int], rows: Sequence[Row]) -> int:
     return candidates[0]
 
 
-def refuse_if_data(header: Header, request: Request) -> None:
-    """Taking a first row of numbers for names would lose that row without a word."""
+def check_header(header: Header, request: Request) -> None:
+    """Refuse a header that is plainly a row, or a row that is plainly a header, unless the config insists."""
+    if request.read.skip_lines is not None:
+        return
+    if request.read.header is not True:
+        _refuse_words_above_numbers(header, request)
+    elif not header.matches:
+        _refuse_numbers_as_names(header, request)
+
+
+def _refuse_words_above_numbers(header: Header, request: Request) -> None:
+    columns = zip(*(cells for _, cells in header.body), strict=False)
+    tops = [top for top, *below in columns if len(below) > 1 and all(map(_NUMBER.fullmatch, below))]
+    if tops and not any(_NUMBER.fullmatch(top) or top.lower() in NOT_AVAILABLE for top in tops):
+        line, cells = header.body[0]
+        raise RefusedError(
+            f"{request.name}, line {line}: this looks like a header, not data: {', '.join(cells[:5])}. "
+            f"Remove `read.header`, or pass over it with `read.skip_lines: {line}`. If it is data, set that to 0."
+        )
+
+
+def _refuse_numbers_as_names(header: Header, request: Request) -> None:
     names = [name for name in header.names if name]
     numbers = [name for name in names if _NUMBER.fullmatch(name)]
     counting = numbers in ([str(n + first) for n in range(len(numbers))] for first in (0, 1))
-    if request.read.header is not True or header.matches or request.read.skip_lines is not None or counting:
+    if counting:
         return
     if len(numbers) == len(names) or 2 * sum(not number.isdecimal() for number in numbers) >= len(names):
         raise RefusedError(

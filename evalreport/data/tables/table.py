@@ -88,7 +88,7 @@ class Table:
 
     def _no_rows(self) -> RefusedError:
         if self._filter:
-            return self._filter.refusal(f"no rows of {self.name} are left.")
+            return self._filter.refusal(f"nothing is left: {self.name} has no rows that meet it.")
         return RefusedError(f"{self.name} has a header but no rows.")
 
     def _kept(

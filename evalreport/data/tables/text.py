@@ -16,6 +16,7 @@ from evalreport.errors import RefusedError
 BLOCK_SIZE = 4_000_000
 COMPRESSIONS = {
     ".gz": "gzip",
+    ".gzip": "gzip",
     ".bz2": "bz2",
     ".xz": "lzma",
     ".zst": "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd",

@@ -164,3 +164,18 @@ def test_blocks_and_chunks_change_neither_rows_nor_lines(table, monkeypatch, row
 def test_rows_are_estimated_from_the_start_of_the_file(table, monkeypatch):
     monkeypatch.setattr(text, "BLOCK_SIZE", 50_000)
     assert table("y,score\n" + "cat,0.5\n" * 50_000).estimated_rows() == pytest.approx(50_000, rel=0.05)
+
+
+def test_quotes_escaped_as_spark_does(table):
+    opened = table('y,score\n"say \\"hi\\", then",1\n"C:\\",2\n')
+    assert values(opened) == [('say "hi", then', 1), ("C:\\", 2)]
+
+
+def test_a_header_is_not_counted_as_a_row_when_the_config_renames_it(table, refusal):
+    content, names = "a,b\n1,1\n0,1\n", ["y", "score"]
+    assert "`read.skip_lines: 1`" in refusal(content, read={"header": names})
+    assert values(table(content, read={"header": names, "skip_lines": 1})) == [("1", 1), ("0", 1)]
+
+
+def test_a_missing_value_keeps_its_row_in_a_file_of_one_column(table):
+    assert table('y\na\n""\n\nb\n').read(["y"])["y"].to_list() == ["a", None, "b"]

@@ -85,3 +85,8 @@ def test_messages_show_variables_unexpanded(refusal, write, tmp_path, monkeypatc
         message = refusal(path=path)
         assert "${DATA}" in message
         assert "private" not in message
+
+
+def test_a_delta_table_is_not_read_as_its_files(refusal, write):
+    write({"d/_delta_log/0.json": "{}", "d/part-0.parquet": ""})
+    assert "Delta table" in refusal(path="d")

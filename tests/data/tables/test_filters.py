@@ -33,6 +33,12 @@ CONDITIONS = {
     "year(day) = 2026": "ab",
     "date(day) = '2026-02-01'": "b",
     "ok": "ac",
+    "floor(`net score`) = 9 or ceil(`net score`) = 201 or round(abs(age)) = 9": "abc",
+    "length(zip) = 3 or substr(zip, 1, 1) = 'x'": "ac",
+    "starts_with(zip, '0') or ends_with(zip, 'x') or y ilike 'D'": "acd",
+    "coalesce(age, 0) < 10": "ad",
+    "coalesce(zip, 'none') = 'none'": "d",
+    "month(day) = 2 or day(day) = 31": "abc",
     "ok = false": "b",
     "y != 'select'": "abcd",
 }

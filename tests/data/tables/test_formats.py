@@ -16,7 +16,7 @@ FRAME = pl.DataFrame({"y": ["cat", "07", None], "score": [0.1234567890123456, 1e
 PANDAS = pd.DataFrame(FRAME.to_dict(as_series=False))
 WRITERS = {
     "d.parquet": FRAME.write_parquet,
-    "d.PARQUET": PANDAS.set_axis([5, 3, 9]).to_parquet,
+    "d.PARQUET": FRAME.with_row_index("__index_level_0__").write_parquet,
     "d.arrow": FRAME.write_ipc,
     "stream.arrow": FRAME.write_ipc_stream,
     "d.json": FRAME.write_json,

@@ -8,24 +8,24 @@ import csv
 import io
 import re
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, islice
-from typing import IO, Any
+from typing import IO
 
 import numpy as np
 import polars as pl
 
-from evalreport.data.tables.header import SAMPLE_ROWS, Header, Row, find_header, holds_data, refuse_if_data
+from evalreport.data.tables import text
+from evalreport.data.tables.header import SAMPLE_ROWS, Header, Row, check_header, find_header, holds_data
 from evalreport.data.tables.numbers import decimal_mark
+from evalreport.data.tables.quoting import NEWLINE, rest_of_quoted_cell, row_starts, split_cells
 from evalreport.data.tables.source import PLACE, FileFormat, Request, Source, trimmed
 from evalreport.data.tables.text import estimate_lines, open_text, read_block
 from evalreport.errors import RefusedError
 
 _SEPARATORS = ",;\t|"
 _SAMPLE_SIZE = 200_000
-_LONGEST_CELL = 16_000_000
-_QUOTE, _NEWLINE = b'"\n'
 
 
 class Delimited(FileFormat):
@@ -39,7 +39,7 @@ class Delimited(FileFormat):
             sample = read_block(stream, request, _SAMPLE_SIZE).removeprefix("\ufeff")
             lines = list(islice(chain(io.StringIO(sample), islice(stream, 2)), SAMPLE_ROWS))
         self.separator, header = _layout(lines, skipped, request)
-        refuse_if_data(header, request)
+        check_header(header, request)
         self.header_line = header.line
         self.names = _aligned(header, self.separator, lines[-1])
         Source.__init__(self, request.name, self.names, request.wanted)
@@ -52,8 +52,10 @@ class Delimited(FileFormat):
     def blocks(self, positions: Sequence[int]) -> Iterator[pl.DataFrame]:
         with open_text(self.request) as stream:
             deque(islice(stream, line := self.header_line), maxlen=0)
-            while block := read_block(stream, self.request):
-                block += _rest_of_quoted_cell(block, stream)
+            # polars has a cost for each column of each block, so wide files get larger blocks.
+            size = text.BLOCK_SIZE * min(1 + len(positions) // 100, 8)
+            while block := read_block(stream, self.request, size):
+                block += rest_of_quoted_cell(block, stream)
                 frame, lines = self._regular(block, line, positions) or self._irregular(
                     block, stream, line, positions
                 )
@@ -64,8 +66,8 @@ class Delimited(FileFormat):
         data = whole = block.encode()
         if not data.endswith(b"\n") or data.endswith(b"\n\n"):
             data = data.rstrip(b"\n") + b"\n"
-        places = _row_starts(data, self.separator.encode(), len(self.names))
-        if places is None or "\ufeff" in block:
+        places = row_starts(data, self.separator.encode(), len(self.names))
+        if places is None or "\ufeff" in block or (len(self.names) == 1 and b'""' in data):
             return None
         frame = self._parse(data, positions).with_columns(pl.Series(PLACE, places + line + 1))
         # Only the other columns can tell an empty row, or a header repeated where files were joined.
@@ -73,7 +75,7 @@ class Delimited(FileFormat):
         if may_be_empty or (frame.to_series() == self.names[positions[0]]).any():
             everything = self._parse(data, range(len(self.names)))
             frame = frame.filter(holds_data(everything, self.names))
-        return frame, int(np.count_nonzero(np.frombuffer(whole, np.uint8) == _NEWLINE))
+        return frame, int(np.count_nonzero(np.frombuffer(whole, np.uint8) == NEWLINE))
 
     def _parse(self, data: bytes, positions: Sequence[int]) -> pl.DataFrame:
         schema = dict.fromkeys(map(str, range(len(self.names))), pl.String)
@@ -89,19 +91,21 @@ class Delimited(FileFormat):
 
     def _is_header(self, cells: Sequence[str]) -> bool:
         named = [name for name in self.names if name]
-        return len(self.names) > 1 and [text for cell in cells if (text := cell.strip('\ufeff"'))] == named
+        return len(self.names) > 1 and [name for cell in cells if (name := cell.strip('\ufeff"'))] == named
 
     def _irregular(
         self, block: str, stream: IO[str], line: int, positions: Sequence[int]
     ) -> tuple[pl.DataFrame, int]:
         lines = io.StringIO(block).readlines()
         # A quoted cell may run on past the block.
-        reader = _reader(chain(lines, stream), self.separator, strict=True)
+        reader = split_cells(chain(lines, stream), self.separator, strict=True)
         rows, start = [], line + 1
         try:
             for raw in reader:
                 cells = [cell.strip() for cell in raw]
-                if any(cells) and not (self.names[-1] in (cells[-1], "") and self._is_header(cells)):
+                # In a file of one column, "" is how pandas tells a missing value from an empty line.
+                is_row = any(cells) or len(raw) == len(self.names) == 1
+                if is_row and not (self.names[-1] in (cells[-1], "") and self._is_header(cells)):
                     if len(cells) != len(self.names):
                         raise self._ragged(start, cells)
                     rows.append([*(cells[position] or None for position in positions), start])
@@ -128,13 +132,6 @@ class Delimited(FileFormat):
         )
 
 
-def _reader(lines: Iterable[str], separator: str, *, strict: bool) -> Any:
-    csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
-    padding = re.compile(f'" +(?={re.escape(separator)}|$)')
-    unpadded = (padding.sub('"', line) if '" ' in line else line for line in lines)
-    return csv.reader(unpadded, delimiter=separator, skipinitialspace=True, strict=strict)
-
-
 def _layout(lines: list[str], skipped: int, request: Request) -> tuple[str, Header]:
     """The separator that shows the most wanted names, or else makes the most even table, and its header."""
     declared = re.fullmatch(r'"?sep=(.)"?[,;\t]*\n?', lines[0], re.IGNORECASE) if lines else None
@@ -156,7 +153,7 @@ def _layout(lines: list[str], skipped: int, request: Request) -> tuple[str, Head
 
 
 def _sample(lines: list[str], skipped: int, separator: str) -> list[Row]:
-    reader = _reader(lines, separator, strict=False)
+    reader = split_cells(lines, separator, strict=False)
     return [(skipped + reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
 
 
@@ -175,39 +172,3 @@ def _aligned(header: Header, separator: str, last_line: str) -> list[str]:
     # R's write.table gives each row a quoted name, and that column no header.
     row_names = last_line.startswith('"') and len({cells[0] for cells in rows}) == len(rows)
     return ["", *names] if width == len(names) + 1 and row_names and separator != "," else names
-
-
-def _rest_of_quoted_cell(block: str, stream: IO[str]) -> str:
-    lines: list[str] = []
-    quotes = block.count('"') if '"' in block else 0
-    while quotes % 2 and len(lines) < 1000 and (line := stream.readline()):
-        lines.append(line)
-        quotes += line.count('"')
-    return "".join(lines)
-
-
-def _row_starts(data: bytes, separator: bytes, width: int) -> np.ndarray[Any, Any] | None:
-    """The line of the block on which each row starts, if all rows have `width` properly quoted fields."""
-    skeleton = data.translate(None, bytes(set(range(256)) - {*separator, _QUOTE, _NEWLINE}))
-    outside = skeleton
-    if b'"' in skeleton:
-        if not _quotes_enclose_cells(data, separator[0]):
-            return None
-        skeleton = skeleton.replace(b'""', b"")
-        outside = b"".join(skeleton.split(b'"')[::2])
-    rows = len(outside) // width
-    if outside != (separator * (width - 1) + b"\n") * rows:
-        return None
-    if b'"' not in skeleton:
-        return np.arange(rows)
-    marks = np.frombuffer(skeleton, np.uint8)
-    ends_row = (np.cumsum(marks == _QUOTE) % 2 == 0)[marks == _NEWLINE]
-    return np.concatenate([[0], np.flatnonzero(ends_row)[:-1] + 1])
-
-
-def _quotes_enclose_cells(data: bytes, separator: int) -> bool:
-    codes = np.frombuffer(data, np.uint8)
-    quotes = np.flatnonzero(codes == _QUOTE)
-    # The data ends in a newline, which also serves as what comes before its first byte.
-    neighbours = np.concatenate([codes[quotes[::2] - 1], codes[quotes[1::2] + 1]])
-    return len(quotes) % 2 == 0 and bool(np.isin(neighbours, [separator, _QUOTE, _NEWLINE]).all())

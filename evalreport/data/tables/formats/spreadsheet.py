@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from evalreport.data.tables.header import SAMPLE_ROWS, Header, find_header, holds_data, refuse_if_data
+from evalreport.data.tables.header import SAMPLE_ROWS, Header, check_header, find_header, holds_data
 from evalreport.data.tables.source import PLACE, FileFormat, Request, Source, by_position, placed, trimmed
 from evalreport.errors import RefusedError, did_you_mean
 
@@ -27,7 +27,7 @@ class Spreadsheet(FileFormat):
                 "It may be empty, truncated or protected by a password. Save it again."
             ) from None
         sheet, header = _choose(sheets, request)
-        refuse_if_data(header, request)
+        check_header(header, request)
         cells = sheets[sheet]
         if len(header.names) != cells.width:
             raise RefusedError(
