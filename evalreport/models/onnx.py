@@ -125,6 +125,10 @@ def _with_scores(labels: Labels | None, classes: tuple[str, ...], scores: Floats
     if labels is None:  # a network's outputs are numbered from 0
         classes = classes or tuple(map(str, range(scores.shape[1])))
         labels = Factor(classes, scores.argmax(axis=1))
+    if scale == "margins" and len(classes) == 2:
+        # skl2onnx keeps libsvm's sign for a binary SVC, so its scores contradict its labels.
+        agreement = np.mean(labels.among(frozenset(classes[1:])) == (scores[:, 1] > scores[:, 0]))
+        scores = scores if agreement >= 0.5 else scores[:, ::-1]
     if classes:
         return scored(labels, scale, classes, scores)
     if not np.isfinite(scores).all():

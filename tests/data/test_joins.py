@@ -1,0 +1,69 @@
+import polars as pl
+import pytest
+
+from tests.data.feeding import csv, fed, holds, refusal
+
+ROWS = csv(id=[1, 2, 3], y="aba", part=["train", "test", "test"])
+OWN_FILE = "{m: {path: p.csv, prediction: p}}"
+BY_ID = {"target": "y", "id": "id"}
+
+
+@pytest.fixture
+def folder(tmp_path):
+    def with_predictions(**columns):
+        (tmp_path / "p.csv").write_text(csv(**columns))
+        return tmp_path
+
+    return with_predictions
+
+
+@pytest.mark.parametrize("rows", [ROWS, pl.DataFrame({"id": [1.0, 2.0, 3.0], "y": list("aba")})])
+def test_joined_on_id_in_any_order_and_type(folder, rows):
+    assert fed(folder(ID=[3, "1.0", 2], p="bab"), rows, BY_ID, OWN_FILE).labels() == list("abb")
+
+
+def test_joined_by_position_even_under_the_targets_name(folder):
+    models = "{m: {path: p.csv, prediction: y}}"
+    assert fed(folder(y="bba"), ROWS, models=models).labels() == list("bba")
+    assert holds(refusal(folder(y="bb"), ROWS, models=models), "2 rows", "has 3", "`id`")
+
+
+@pytest.mark.parametrize(
+    ("ids", "words"),
+    [
+        ([1, 1, 2], ["p.csv, line 3", "duplicate", "'1'"]),
+        ([1, 2, 9], ["1 id of d.csv not in p.csv ('3')", "1 id of p.csv not in d.csv ('9')"]),
+        ([1, "", 3], ["p.csv, line 3", "missing"]),
+        (["01", "02", "03"], ["3 ids"]),
+    ],
+)
+def test_ids_must_be_unique_and_match(folder, ids, words):
+    assert holds(refusal(folder(id=ids, p="aba"), ROWS, BY_ID, OWN_FILE), *words)
+
+
+def test_a_file_without_the_id_is_not_joined_by_position(folder):
+    assert "no column 'id'" in refusal(folder(p="aba"), ROWS, BY_ID, OWN_FILE)
+
+
+def test_dropping_unmatched_rows_drops_them_for_every_model(folder):
+    rows = csv(id=[1, 2, 3], y=[0, 1, 1], q=[0, 0, 1])
+    models = "{m: {path: p.csv, score: s}, n: {prediction: q}}"
+    found = fed(folder(id=[3, 9, 1], s=[0.8, 5, 0.1]), rows, BY_ID | {"missing": "drop"}, models)
+    assert (found.scores().tolist(), found.labels("n"), found.task.dropped) == ([0.1, 0.8], ["0", "1"], 1)
+    assert holds(found.warnings, "1 of 3 rows", "p.csv has 1 row")
+
+
+def test_a_bad_value_is_located_in_its_own_file(folder):
+    message = refusal(
+        folder(id=[2, 1], s=["inf", 0.1]), csv(id=[1, 2], y=[0, 1]), BY_ID, "{m: {path: p.csv, score: s}}"
+    )
+    assert "p.csv, line 2" in message
+
+
+def test_the_file_may_hold_filtered_rows_and_lack_training_rows(folder):
+    assert fed(folder(id=[1, 2, 3], p="aab"), ROWS, BY_ID | {"filter": "id > 1"}, OWN_FILE).labels() == list(
+        "ab"
+    )
+    assert fed(
+        folder(id=[3, 2], p="ba"), ROWS, BY_ID | {"split": {"column": "part"}}, OWN_FILE
+    ).labels() == list("ab")

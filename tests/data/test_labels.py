@@ -1,0 +1,197 @@
+from decimal import Decimal
+
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from evalreport.data.factors import factorize
+from evalreport.data.labels import canonical, natural_order
+from tests.data.feeding import csv, fed, holds, refusal
+
+
+@pytest.mark.parametrize(
+    ("spellings", "label"),
+    [
+        (["1", "1.0", " 1.00 ", "+1", "1.", "1.000000000000000000e+00"], "1"),
+        (["0", "-0.0", ".0"], "0"),
+        (["100000", "1e+05"], "100000"),
+        (["0.50", ".5"], "0.5"),
+        (["TRUE", "True", "true"], "true"),
+        (["07"], "07"),
+        (["2E1"], "2E1"),
+        (["9007199254740993.0"], "9007199254740993"),
+    ],
+)
+def test_spellings_of_one_label(spellings, label):
+    assert {canonical(text) for text in spellings} == {label}
+
+
+def test_natural_order():
+    labels = ["-1", "2", "10", "a", "B2", "b10"]
+    assert sorted(labels[3:] + labels[2::-1], key=natural_order) == labels
+
+
+@given(
+    st.lists(st.none() | st.integers(-128, 127), min_size=1),
+    st.sampled_from([pl.Int8, pl.Int64, pl.Int128, pl.Float32, pl.String, pl.Categorical, pl.Decimal(9, 2)]),
+    st.sampled_from([1, 10**6]),
+)
+def test_a_factor_gives_back_its_column(numbers, dtype, scale):
+    scale = scale if dtype in (pl.Int64, pl.String) else 1
+    numbers = [None if number is None else number * scale for number in numbers]
+    series = pl.Series(numbers, dtype=pl.Int64)
+    factor = factorize((series.cast(pl.String) if dtype == pl.Categorical else series).cast(dtype), 1000)
+    found = [factor.values[code] for code in factor.codes]
+    assert [text and Decimal(text) for text in found] == numbers
+
+
+@pytest.mark.parametrize(
+    "predicted",
+    [
+        [1.0, 0.0, 0.0],
+        [True, False, False],
+        ["1", " 0", "0.0"],
+        ["TRUE", "false", "False"],
+        np.uint8([1, 0, 0]),
+    ],
+)
+@pytest.mark.parametrize("truth", [[1, 0, 1], [True, False, True]])
+def test_numbers_booleans_and_text_agree(tmp_path, truth, predicted):
+    found = fed(tmp_path, pl.DataFrame({"y": truth, "p": predicted}))
+    assert found.task.classes == (("false", "true") if truth[0] is True else ("0", "1"))
+    assert (found.batch.truth.tolist(), found.batch.predictions["m"].labels.tolist()) == (
+        [1, 0, 1],
+        [1, 0, 0],
+    )
+    assert found.task.positive == 1
+
+
+def test_labels_with_a_decimal_comma(tmp_path):
+    assert fed(tmp_path, "y;p\n1;1,0\n0;0,0\n").labels() == ["1", "0"]
+
+
+def test_leading_zeros_make_another_class(tmp_path):
+    assert fed(tmp_path, csv(y=["07", 7], p=[7, 7])).truth == ["07", "7"]
+
+
+@pytest.mark.parametrize("word", ["NA", "N/A", "None", "null", "nan"])
+def test_no_value_is_a_class_among_words_and_missing_among_numbers(tmp_path, word):
+    assert fed(tmp_path, csv(y=["a", word], p=[word, word])).labels() == [word, word]
+    assert holds(refusal(tmp_path, csv(y=[1, word, 0], p=[1, 1, 0])), "line 3", "'y'", "missing: drop")
+    assert "line 4" in refusal(tmp_path, csv(y=[1, 0, 0], p=["true", "false", word]))
+
+
+def test_a_declared_class_is_never_missing(tmp_path):
+    assert fed(tmp_path, csv(y=[1, "NA"], p=[1, "NA"]), "{target: y, classes: [1, NA]}").truth == ["1", "NA"]
+
+
+def test_predictions_in_another_letter_case(tmp_path):
+    found = fed(tmp_path, csv(y=["cat", "dog"], p=["CAT", "Dog"]))
+    assert found.labels() == ["cat", "dog"]
+    assert holds(found.warnings, "CAT", "letter case")
+
+
+def test_true_classes_that_differ_in_case_stay_apart(tmp_path):
+    found = fed(tmp_path, csv(y=["ab", "AB", "c"], p=["AB", "ab", "Ab"]))
+    assert found.labels() == ["AB", "ab", "Ab"]
+    assert "differ only in letter case" in found.warnings
+
+
+def test_names_against_codes(tmp_path):
+    rows = csv(y=["cat", "dog"], p=[0, "1.0"])
+    assert holds(refusal(tmp_path, rows), "cat", "labels")
+    assert fed(tmp_path, rows, "{target: y, labels: {0: cat, 1: dog}}").labels() == ["cat", "dog"]
+
+
+def test_renaming_keeps_the_order_of_codes_and_takes_either_name(tmp_path):
+    rows, labels = csv(y=[0, 1, 2], p=[2, 1, 0]), {0: "low", 1: "mid", 2: "high"}
+    assert fed(tmp_path, rows, {"target": "y", "labels": labels}).task.classes == ("low", "mid", "high")
+    for positive in (2, "high"):
+        assert fed(tmp_path, rows, {"target": "y", "labels": labels, "positive": positive}).positive == "high"
+
+
+def test_labels_can_swap_and_merge(tmp_path):
+    found = fed(tmp_path, csv(y=[0, 1, 2], p=[0, 1, 1]), "{target: y, labels: {0: 1, 1: 0, 2: 0}}")
+    assert (found.truth, found.positive) == (["1", "0", "0"], "1")
+
+
+@pytest.mark.parametrize("scores", [[0.0, 0.7, 1.0] * 10, list(range(30))])
+def test_scores_are_no_predictions(tmp_path, scores):
+    assert holds(refusal(tmp_path, csv(y=[0, 1] * 15, p=scores)), "scores", "`score`")
+
+
+def test_a_label_that_the_truth_lacks_is_a_class_with_a_warning(tmp_path):
+    found = fed(tmp_path, csv(y=["a", "b"], p=["a", "unsure"]))
+    assert found.task.classes == ("a", "b", "unsure")
+    assert "unsure" in found.warnings
+
+
+@pytest.mark.parametrize(
+    ("labels", "positive"),
+    [((0, 1), "1"), ((-1, 1), "1"), (("No", "Yes"), "Yes"), (("FALSE", "TRUE"), "true"), ((1, 2), None)],
+)
+def test_the_usual_positive_class(tmp_path, labels, positive):
+    assert fed(tmp_path, csv(y=labels, p=labels)).positive == positive
+
+
+def test_a_named_positive_class(tmp_path):
+    rows = csv(y=["no", "yes"], p=["no", "no"])
+    assert fed(tmp_path, rows, {"target": "y", "positive": "no"}).positive == "no"
+    assert fed(tmp_path, rows, {"target": "y", "positive": "No"}).positive == "no"
+    assert holds(refusal(tmp_path, rows, "{target: y, positive: yess}"), "c.yaml:", "Did you mean 'yes'")
+
+
+@pytest.mark.parametrize(
+    ("truth", "predicted", "keys", "classes", "positive"),
+    [
+        (1, 1, {}, ("0", "1"), "1"),
+        (0, 1, {}, ("0", "1"), "1"),
+        ("No", "No", {}, ("No", "Yes"), "Yes"),
+        ("fraud", "fraud", {"positive": "fraud"}, ("fraud", "rest"), "fraud"),
+        ("ok", "fraud", {"positive": "fraud"}, ("fraud", "ok"), "fraud"),
+    ],
+)
+def test_a_binary_task_keeps_two_classes_when_one_is_absent(
+    tmp_path, truth, predicted, keys, classes, positive
+):
+    found = fed(tmp_path, csv(y=[truth] * 2, p=[predicted] * 2), {"target": "y", **keys})
+    assert (found.task.classes, found.positive) == (classes, positive)
+
+
+@pytest.mark.parametrize(("positive", "classes"), [("b", ("rest", "b")), ("rest", ("not rest", "rest"))])
+def test_one_class_against_the_rest(tmp_path, positive, classes):
+    labels = ["a", "b", "rest"]
+    found = fed(tmp_path, csv(y=labels, p=labels), {"target": "y", "positive": positive})
+    assert found.task.classes == classes
+    assert found.batch.truth.tolist() == [label == positive for label in labels]
+    assert found.labels() == found.truth
+
+
+def test_declared_classes(tmp_path):
+    rows = csv(y=["a", "b"], p=["a", "b"])
+    assert fed(tmp_path, rows, "{target: y, classes: [c, b, a]}").task.classes == ("c", "b", "a")
+    assert holds(refusal(tmp_path, rows, "{target: y, classes: [a, c]}"), "'b'", "`classes`")
+
+
+@pytest.mark.parametrize(
+    ("truth", "word"), [([0.13, 2.7, 3.14, 1.9], "continuous"), ([f"u{n}" for n in range(40)], "an id")]
+)
+def test_a_target_that_holds_no_classes(tmp_path, truth, word):
+    rows = csv(y=truth, p=truth)
+    assert holds(refusal(tmp_path, rows), "'y'", word)
+    assert len(fed(tmp_path, rows, {"target": "y", "classes": truth}).task.classes) == len(truth)
+
+
+def test_half_star_ratings_are_classes(tmp_path):
+    stars = [0.5, 1.0, 1.5, 2.0, 2.5] * 4
+    assert fed(tmp_path, csv(y=stars, p=stars)).task.classes == ("0.5", "1", "1.5", "2", "2.5")
+
+
+def test_ten_thousand_classes_work_and_the_limit_is_refused(tmp_path):
+    labels = np.arange(30_000) % 10_000
+    found = fed(tmp_path, pl.DataFrame({"y": labels, "p": labels[::-1].astype(str)}))
+    assert np.array_equal(found.batch.predictions["m"].labels, labels[::-1])
+    labels = np.arange(600_000) % 300_000
+    assert "100,000" in refusal(tmp_path, pl.DataFrame({"y": labels, "p": labels}))
