@@ -48,6 +48,11 @@ def draft(sample: Sample, roles: Roles, name: str, path: str) -> Draft:
     text.lines += [f"  {quoted(name)}:", f"    path: {quoted(path)}"]
     if sample.partial:
         text.guesses.append(f"Looked at the first {len(sample.columns[0].values):,} rows only.")
+    usable = {column.name for column in sample.columns}
+    if unusable := [column for column in sample.table.columns if column not in usable]:
+        text.guesses.append(
+            f"Left out {quoted(unusable)}: lists, bytes, or numbers that need `read.decimal`."
+        )
     if sample.read:
         text.key(
             "read",
@@ -82,8 +87,8 @@ def _labels(text: Draft, roles: Roles) -> None:
     guess = f"target: {quoted(roles.target.name)}, with {len(roles.target.classes):,} classes"
     text.key("target", roles.target.name, "the true labels", guess)
     if roles.renamed:
-        guess = f"labels: {quoted(roles.renamed)}, from the order of the score columns"
-        text.key("labels", roles.renamed, "guessed from the order of the score columns", guess)
+        guess = f"labels: {quoted(roles.renamed)}, guessed from the classes' order"
+        text.key("labels", roles.renamed, "guessed from the classes' order", guess)
     if roles.positive:
         text.key("positive", roles.renamed.get(roles.positive, roles.positive), "the class to detect")
     elif len(roles.target.classes) == 2 and not usual_positive(roles.target):

@@ -74,6 +74,8 @@ def find_models(target: Column, columns: Sequence[Column]) -> tuple[list[Guess],
     taken = {column for guess in scored for column in guess.columns}
     free = [column for column in columns if column not in taken]
     labelled = _predictions(target, free, renamed, any_scores=bool(scored))
+    if not labelled and not renamed and (coded := _coded_prediction(target, free)):
+        labelled, renamed = [coded], {str(code): label for code, label in enumerate(target.classes)}
     positive = None
     if len(target.classes) == 2:
         singles, positive = _single_scores(
@@ -152,6 +154,13 @@ def _predictions(
     return [column for column in able if column in named or (is_credible and column in alike)]
 
 
+def _coded_prediction(target: Column, columns: Sequence[Column]) -> Column | None:
+    """Predictions that number the target's classes in sorted order, as label encoders do."""
+    codes = set(map(str, range(len(target.classes))))
+    named = (column for column in columns if PREDICTION_WORDS & set(column.words))
+    return next((column for column in named if column.classes and set(column.classes) <= codes), None)
+
+
 def _single_scores(
     target: Column, columns: Sequence[Column], any_labels: bool
 ) -> tuple[list[Column], str | None]:
@@ -190,8 +199,11 @@ def _is_margin(column: Column, alone: bool) -> bool:
 def _class_named(target: Column, column: Column) -> str | None:
     name = f" {' '.join(column.words)} "
     named = [label for label in target.classes if f" {' '.join(words_of(label))} " in name]
-    # The 0 of `score_0` may as well number a model, and the true of `p_true` is the usual class anyway.
-    return max((label for label in named if not is_integer(label)), key=len, default=None)
+    # The 0 of `score_0` may as well number a model, so the values must bear it out.
+    favoured = target.classes[_lead(target, column) > 0]
+    return max(
+        (label for label in named if not is_integer(label) or label == favoured), key=len, default=None
+    )
 
 
 def _lead(target: Column, column: Column) -> float:

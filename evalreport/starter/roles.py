@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import chain, combinations
 
 from evalreport.data.labels import listed
 from evalreport.errors import RefusedError, did_you_mean
@@ -54,7 +55,7 @@ class Roles:
 
 
 def guess_roles(sample: Sample, target: str | None) -> Roles:
-    roles = Roles(target=_named_target(sample, target) if target else _likely_target(sample.columns))
+    roles = Roles(target=_named_target(sample, target) if target else _likely_target(sample))
     rest = [column for column in sample.columns if column is not roles.target]
     keys = [
         column
@@ -99,15 +100,20 @@ def _named_target(sample: Sample, target: str) -> Column:
         hint = did_you_mean(target, names) or f" Its columns are {listed(names, 12)}."
         raise RefusedError(f"--target: {sample.table.name} has no column '{target}'.{hint}")
     if column.labels is None:
-        raise RefusedError(
-            f"--target: column '{column.name}' of {sample.table.name} does not hold classes: it has "
-            f"{column.distinct:,} distinct values in {len(column.values):,} rows, "
-            "like an id or a continuous number."
-        )
+        raise _not_classes(sample, column)
     return column
 
 
-def _likely_target(columns: Sequence[Column]) -> Column | None:
+def _not_classes(sample: Sample, column: Column) -> RefusedError:
+    return RefusedError(
+        f"{sample.table.name}: column '{column.name}' does not hold classes. "
+        f"It has {column.distinct:,} distinct values in {len(column.values):,} rows, "
+        "like an id or a continuous number. Name the column of true labels with --target."
+    )
+
+
+def _likely_target(sample: Sample) -> Column | None:
+    columns = sample.columns
     able = [
         c for c in columns if not (PREDICTION_WORDS | _CLUSTER_WORDS) & set(c.words) and c.labels is not None
     ]
@@ -115,6 +121,9 @@ def _likely_target(columns: Sequence[Column]) -> Column | None:
         for column in able:
             if words & set(column.words) and set(column.words) <= words | _FILLER_WORDS:
                 return column
+    for column in columns:
+        if column.labels is None and column.words in (("target",), ("y", "true"), ("actual",), ("truth",)):
+            raise _not_classes(sample, column)
     able = [column for column in able if 1 < column.distinct < len(column.values)]
     if named := [column for column in able if (_TARGET_WORDS[0] | _TARGET_WORDS[1]) & set(column.words)]:
         return named[0]
@@ -130,8 +139,13 @@ def _likely_target(columns: Sequence[Column]) -> Column | None:
     if len(able) == len(columns) > 1 and all(agreement(able[0], other) > 0.3 for other in able[1:]):
         return able[0]
     few = [column for column in able if column.distinct <= (10 if column.numbers is not None else 100)]
-    ends = [column for column in (columns[-1], columns[0]) if column in few] if columns else []
-    return next(iter([*ends, *(column for column in reversed(few) if usual_positive(column))]), None)
+    texts = [column for column in few if column.numbers is None][:20]
+    guesses = chain(
+        (column for column in (*columns[-1:], *columns[:1]) if column in few),
+        (first for first, second in combinations(texts, 2) if agreement(first, second) > 0.3),
+        (column for column in reversed(few) if usual_positive(column)),
+    )
+    return next(guesses, None)
 
 
 def _slices(columns: Sequence[Column]) -> list[Column]:

@@ -1,6 +1,7 @@
 """A first look at a table that no config describes yet."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -104,11 +105,12 @@ def take_sample(data: str, target: str | None) -> Sample:
         if table.estimated_rows() > rows
         else table.read(table.columns)
     )
-    columns = [
-        Column(name, table.typed(values))
-        for name, values in zip(table.columns, frame, strict=True)
-        if not values.dtype.is_nested() and values.dtype not in (pl.Binary, pl.Object)
-    ]
+    columns = []
+    for name, values in zip(table.columns, frame, strict=True):
+        # A column of doubtful numbers, such as 1,234, gets no role, and the draft says so.
+        with suppress(RefusedError):
+            if not values.dtype.is_nested() and values.dtype not in (pl.Binary, pl.Object):
+                columns.append(Column(name, table.typed(values)))
     return Sample(table, columns, read, table.estimated_rows() > rows)
 
 

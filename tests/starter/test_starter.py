@@ -153,3 +153,34 @@ def test_a_wrong_target_is_refused(init, tmp_path, target, words):
     with pytest.raises(RefusedError, match=words):
         init({"y": YES, "score": SCORE}, target)
     assert not (tmp_path / "d.yaml").exists()
+
+
+def test_predictions_as_codes_are_not_taken_for_a_feature(init):
+    dataset, models = init({"label": ANIMALS[CODES], "pred": SHARES.argmax(1)})
+    assert (dataset.labels["2"], models) == ("guinea pig", {"model": {"prediction": "pred"}})
+
+
+def test_roles_are_found_from_values_in_any_language(init):
+    words = np.array(["nein", "ja"])
+    columns = {
+        "Betrag": NOISE,
+        "Wahr": words[YES],
+        "Vorhersage": words[(SCORE > 0.6) * 1],
+        "Alter": SCORE * 90,
+    }
+    dataset, models = init(columns)
+    assert (dataset.target, models) == ("Wahr", {"vorhersage": {"prediction": "Vorhersage"}})
+
+
+def test_a_score_for_class_zero(init):
+    assert init({"y": YES, "proba_0": 1 - SCORE})[0].positive == "0"
+
+
+def test_doubtful_numbers_are_left_out(init):
+    dataset, _ = init({"y": YES, "x": CODES, "amount": ["1,234"] * ROWS})
+    assert dataset.features == ("x",)
+
+
+def test_a_continuous_target_is_not_clustered(init):
+    with pytest.raises(RefusedError, match="does not hold classes"):
+        init({"x": NOISE, "target": SCORE * 9})

@@ -89,7 +89,8 @@ def _refuse_words_above_numbers(header: Header, request: Request) -> None:
         line, cells = header.body[0]
         raise RefusedError(
             f"{request.name}, line {line}: this looks like a header, not data: {', '.join(cells[:5])}. "
-            f"Remove `read.header`, or pass over it with `read.skip_lines: {line}`. If it is data, set that to 0."
+            f"Remove `read.header`, or pass over it with `read.skip_lines: {line}`. "
+            "If it is data, set that to 0."
         )
 
 
