@@ -14,6 +14,7 @@ from evalreport.arrays import Bools, Ints
 Value = TypeVar("Value", bound=Hashable)
 Other = TypeVar("Other", bound=Hashable)
 _WIDEST_SPAN = 1 << 17
+_SAMPLE = 20_000
 
 
 class TooManyValuesError(Exception):
@@ -81,17 +82,25 @@ def factorize(series: pl.Series, limit: int) -> Factor[str | None]:
         return Factor(spelled, series.cast(pl.UInt8).fill_null(2).to_numpy())
     if series.dtype.is_integer() and (factor := _of_close_integers(series, limit)):
         return factor
-    distinct = series.unique().drop_nulls()
+    # A sample mostly has every value, which saves hashing all the rows twice.
+    values, places = _numbered(series, series.gather_every(len(series) // _SAMPLE + 1), limit)
+    if places.null_count() > series.null_count():
+        values, places = _numbered(series, series, limit)
+    codes = places.cast(pl.UInt32).fill_null(len(values)) if places.has_nulls() else places
+    texts = [*values, None] if places.has_nulls() else values.to_list()
+    return Factor(texts, codes.to_numpy().astype(np.min_scalar_type(len(texts)), copy=False))
+
+
+def _numbered(series: pl.Series, sample: pl.Series, limit: int) -> tuple[pl.Series, pl.Series]:
+    """The sample's distinct values, and each row's place among them or null."""
+    distinct = sample.unique().drop_nulls()
     if len(distinct) > limit:
         raise TooManyValuesError
     values = distinct.cast(pl.String)
     if series.dtype in (pl.String, pl.Categorical, pl.Enum):
-        places = series.cast(pl.Enum(values)).to_physical()
-    else:
-        places = series.replace_strict(distinct, pl.int_range(len(distinct), eager=True), default=None)
-    codes = places.cast(pl.UInt32).fill_null(len(values)) if places.has_nulls() else places
-    texts = [*values, None] if places.has_nulls() else values.to_list()
-    return Factor(texts, codes.to_numpy().astype(np.min_scalar_type(len(texts)), copy=False))
+        return values, series.cast(pl.Enum(values), strict=False).to_physical()
+    places = pl.int_range(len(distinct), eager=True)
+    return values, series.replace_strict(distinct, places, default=None, return_dtype=pl.Int64)
 
 
 def _of_close_integers(series: pl.Series, limit: int) -> Factor[str | None] | None:

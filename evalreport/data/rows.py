@@ -144,6 +144,7 @@ class Rows:
             rows=survey.rows,
             models=tuple(models),
             classes=classes.names,
+            classes_declared=bool(spec.classes),
             positive=classes.positive_code,
             slicings=tuple(slicing for slicing, _ in self._sliced),
             features=features.names,

@@ -171,7 +171,8 @@ def test_one_class_against_the_rest(tmp_path, positive, classes):
 
 def test_declared_classes(tmp_path):
     rows = csv(y=["a", "b"], p=["a", "b"])
-    assert fed(tmp_path, rows, "{target: y, classes: [c, b, a]}").task.classes == ("c", "b", "a")
+    task = fed(tmp_path, rows, "{target: y, classes: [c, b, a]}").task
+    assert (task.classes, task.classes_declared) == (("c", "b", "a"), True)
     assert holds(refusal(tmp_path, rows, "{target: y, classes: [a, c]}"), "'b'", "`classes`")
 
 
@@ -195,3 +196,12 @@ def test_ten_thousand_classes_work_and_the_limit_is_refused(tmp_path):
     assert np.array_equal(found.batch.predictions["m"].labels, labels[::-1])
     labels = np.arange(600_000) % 300_000
     assert "100,000" in refusal(tmp_path, pl.DataFrame({"y": labels, "p": labels}))
+
+
+@pytest.mark.parametrize("common", ["a", 0.5, None])
+@pytest.mark.parametrize("categorical", [False, True])
+def test_a_value_that_occurs_once_in_a_long_column_is_found(common, categorical):
+    rare = 0.25 if common == 0.5 else "b"
+    series = pl.Series([common, rare, *[common] * 50_000])
+    factor = factorize(series.cast(pl.String).cast(pl.Categorical) if categorical else series, 10)
+    assert factor.counts == {common and str(common): 50_001, str(rare): 1}
