@@ -1,7 +1,7 @@
 """Pairs each row that a gate covers with what it is held to, or says why it cannot be judged."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from evalreport.nightly.rows import Place, Row, definition_of, rows_of, task_of
@@ -25,6 +25,12 @@ class Check:
     def overall(self) -> bool:
         return self.gate.is_overall(self.row.place)
 
+    @property
+    def lost_its_value(self) -> bool:
+        """Whether it is undefined although its reference was fit to judge, which can itself be the harm."""
+        had_one = self.reference is not None and self.reference.value is not None and not self.reference.small
+        return self.obstacle == "undefined" and had_one
+
 
 def checks_of(gate: Gate, results: Results, earlier: Results | None) -> list[Check]:
     rows = gate.rows(results, gate.definition.name)
@@ -47,7 +53,7 @@ def _unfit(gate: Gate, row: Row) -> Check | None:
 
 def _compare(gate: Gate, row: Row, reference: Row | None, missing: Obstacle, detail: str = "") -> Check:
     if unfit := _unfit(gate, row):
-        return unfit
+        return replace(unfit, reference=reference) if unfit.obstacle == "undefined" else unfit
     if reference is not None and reference.small and not gate.is_overall(row.place):
         return Check(gate, row, reference, "small")
     if reference is None or reference.value is None:

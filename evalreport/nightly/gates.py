@@ -111,6 +111,8 @@ def _warnings(checks: list[Check], rows: list[dict[str, Any]]) -> Iterator[str]:
     for check, row in zip(checks, rows, strict=True):
         if check.overall and check.obstacle in ("new", "vanished"):
             yield f"{row['message']} {wording.MOVE_THE_BASELINE}"
+        elif check.lost_its_value and not check.overall:
+            yield f"{row['message']} It is not judged, though {wording.reference_of(check.gate)} has a value."
         elif "drop" in row and row["p"] is None:
             yield f"'{row['metric']}' has no interval, so its `max_drop` gate cannot allow for noise."
     parts = [row for check, row in zip(checks, rows, strict=True) if not check.overall]

@@ -18,7 +18,10 @@ from evalreport.task import Record
 BASELINE = "baseline.json"
 _RUN_NAME = "%Y-%m-%dT%H%M%SZ"
 _IS_RUN_NAME = re.compile(r"\d{4}-\d\d-\d\dT\d{6}Z").fullmatch
-_REPAIR = "Restore it, or choose another with `evalreport baseline CONFIG [--run ID]`."
+_REPAIR = (
+    "Restore it, choose another with `evalreport baseline CONFIG [--run ID]`, "
+    f"or delete {BASELINE} to use the oldest run that passed."
+)
 
 
 class Baseline(Record):

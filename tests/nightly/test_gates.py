@@ -120,6 +120,13 @@ def test_small_new_and_vanished_slices_are_listed_and_not_judged(project):
     assert listed == {"region=east": "new", "region=tiny": "small", "region=west": "vanished"}
 
 
+def test_a_slice_that_loses_its_value_gets_a_warning(project):
+    project.night(metrics=["precision"], gates=[{"metric": "precision", "max_drop": 0, "slices": True}])
+    results = project.night(rows().with_columns(p=pl.when(region="west").then(0).otherwise("p")))
+    assert outcomes(results)["region=west"] == "undefined"
+    assert any("(region=west) is undefined" in warning for warning in results.warnings)
+
+
 def test_a_renamed_model_does_not_switch_its_gate_off_in_silence(project):
     project.night(gates=[DROP])
     warnings = " ".join(project.night(models={"renamed": {"score": "p"}}).warnings)
