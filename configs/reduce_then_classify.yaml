@@ -12,7 +12,7 @@ models:
       - &knn {estimator: sklearn.neighbors.KNeighborsClassifier, params: {n_neighbors: 3}}
   isomap:
     pipeline:
-      - {estimator: sklearn.manifold.Isomap, params: {n_components: 2, n_neighbors: 10}}
+      - {estimator: sklearn.manifold.Isomap, params: {n_components: 2}}   # its warnings appear on the page
       - *knn
   tsne:
     pipeline:

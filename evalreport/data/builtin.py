@@ -25,6 +25,4 @@ def load_builtin(spec: DatasetSpec) -> tuple[pl.DataFrame, DatasetSpec]:
 def _names_of_codes(names: list[str], renamed: dict[str, str]) -> dict[str, str]:
     """scikit-learn's codes work wherever a class is named, and models trained on them need no `labels`."""
     final = [renamed.get(name, renamed.get(str(code), name)) for code, name in enumerate(names)]
-    return (
-        renamed | dict(zip(names, final, strict=True)) | {str(code): name for code, name in enumerate(final)}
-    )
+    return renamed | dict(zip(names, final, strict=True)) | {str(code): name for code, name in enumerate(final)}

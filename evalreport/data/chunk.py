@@ -64,9 +64,7 @@ class Block(_Memo):
         return series
 
     def numbers(self, name: str) -> Floats:
-        return self.once(
-            ("numbers", name), lambda: self.table.numbers(self.series(name), self.start).to_numpy()
-        )
+        return self.once(("numbers", name), lambda: self.table.numbers(self.series(name), self.start).to_numpy())
 
     def labels(self, name: str, limit: int) -> Labels:
         # One value may be spelled in several ways, so the exact limit is left to whoever counts them.

@@ -14,8 +14,8 @@ from evalreport.errors import RefusedError
 
 
 class Dataset:
-    def __init__(self, layout: Layout, source: Source) -> None:
-        self.layout, self.source = layout, source
+    def __init__(self, layout: Layout, source: Source, memory: int) -> None:
+        self.layout, self.source, self.memory = layout, source, memory
         labelled = [column for each in layout.outputs.values() for column in (each.prediction, each.cluster)]
         self.census = take_census(layout, source, list(filter(None, [layout.target, *labelled])))
         truth = Counter(self.census[layout.target] if layout.target else {})
@@ -45,8 +45,16 @@ class Dataset:
     def features(self) -> Features:
         source = self.training or self.source
         features = find_features(source, self.feature_columns, self.warnings)
-        if features.numeric and not self.layout.spec.features:
-            sample = source.sample(features.numeric)
+        if not features:
+            return features
+        sample = source.sample(self.feature_columns)
+        if (size := 8 * len(features.names) * len(sample)) > self.memory:
+            raise RefusedError(
+                f"{self.layout.where('features')}: with text one-hot encoded, the {len(features.names):,} "
+                f"features take {size / 1e6:,.0f} MB, more than `engine.memory`. Raise it, or list fewer "
+                "`features`."
+            )
+        if not self.layout.spec.features:
             self.warnings.extend(
                 f"the feature '{column.called}' just counts the rows. Name it as the `id` to leave it out."
                 for column in features.numeric

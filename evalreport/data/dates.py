@@ -1,7 +1,7 @@
 """Reads dates as people write them. Which number is the day is settled by the whole column, never guessed."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from datetime import date
 from functools import lru_cache
@@ -9,13 +9,9 @@ from functools import lru_cache
 import polars as pl
 
 ORDERS = ("ymd", "dmy", "mdy")
-_TIME = (
-    r"(?i)(T|\s|^)\d{1,2}:\d\d(:\d\d([.,]\d+)?)?(\s*[ap]\.?m\.?)?\s*(z|[a-z]{2,4}\b)?\s*([+-]\d\d(:?\d\d)?)?"
-)
+_TIME = r"(?i)(T|\s|^)\d{1,2}:\d\d(:\d\d([.,]\d+)?)?(\s*[ap]\.?m\.?)?\s*(z|[a-z]{2,4}\b)?\s*([+-]\d\d(:?\d\d)?)?"
 _MONTH_NAMES = "january february march april may june july august september october november december"
-_MONTHS = {
-    name[:length]: number for number, name in enumerate(_MONTH_NAMES.split(), 1) for length in (3, 4, None)
-}
+_MONTHS = {name[:length]: number for number, name in enumerate(_MONTH_NAMES.split(), 1) for length in (3, 4, None)}
 _FILLERS = re.compile(r"st|nd|rd|th|of|at|(mon|tues?|wed(nes)?|thu(rs?)?|fri|sat(ur)?|sun)(day)?")
 
 
@@ -36,9 +32,7 @@ def days(series: pl.Series) -> pl.Series:
 @lru_cache(maxsize=1 << 14)
 def readings(text: str, whole_months: bool = False) -> Mapping[str, date]:
     """The date under each order of day, month and year that makes one of it."""
-    tokens = [
-        token for token in re.findall(r"[0-9]+|[^\W\d_]+", text.lower()) if not _FILLERS.fullmatch(token)
-    ]
+    tokens = [token for token in re.findall(r"[0-9]+|[^\W\d_]+", text.lower()) if not _FILLERS.fullmatch(token)]
     if len(tokens) == 1 and len(tokens[0]) == 8:
         tokens = [tokens[0][:4], tokens[0][4:6], tokens[0][6:]]
     if len(tokens) == 2 and whole_months and any(len(token) == 4 and token.isdigit() for token in tokens):
@@ -63,6 +57,13 @@ def _date(y: str, m: str, d: str) -> date | None:
 
 def possible_orders(texts: Collection[str], whole_months: bool) -> list[str]:
     return [order for order in ORDERS if all(order in readings(text, whole_months) for text in texts)]
+
+
+def plausible_orders(texts: Collection[str], orders: Sequence[str], whole_months: bool) -> list[str]:
+    """Taking the day for a two-digit year scatters a few months over decades, which rules that order out."""
+    days = {order: [readings(text, whole_months)[order] for text in texts] for order in orders}
+    spans = {order: (max(found) - min(found)).days if found else 0 for order, found in days.items()}
+    return [order for order in orders if spans[order] <= 3 * min(spans.values()) + 2 * 366]
 
 
 def period(day: date, every: str) -> str:

@@ -25,22 +25,48 @@ MAX_CATEGORIES = 1_000
 class Feature:
     column: Column
     categories: tuple[str | None, ...] | None = None
-    """None for a number."""
+    """None for numbers."""
+    width: int | None = None
+    """Set when each row holds a list of numbers, such as an embedding."""
 
     @property
     def names(self) -> list[str]:
+        if self.width:
+            return [f"{self.column.called}[{place}]" for place in range(self.width)]
         if self.categories is None:
             return [self.column.called]
         return [f"{self.column.called}={category or MISSING}" for category in self.categories]
 
     def fill(self, columns: Floats, chunk: Chunk) -> None:
-        if self.categories is None:
+        if self.width:
+            columns[:] = _vectors(chunk, self.column, self.width).T
+        elif self.categories is None:
             columns[0] = chunk.numbers(self.column)
-            return
-        places = {category: place for place, category in enumerate(self.categories)}
-        labels = chunk.labels(self.column)
-        codes = labels.lookup(np.array([places.get(label, -1) for label in labels.values], np.int16))
-        np.equal(codes, np.arange(len(places))[:, None], out=columns, casting="unsafe")
+        else:
+            places = {category: place for place, category in enumerate(self.categories)}
+            labels = chunk.labels(self.column)
+            codes = labels.lookup(np.array([places.get(label, -1) for label in labels.values], np.int16))
+            np.equal(codes, np.arange(len(places))[:, None], out=columns, casting="unsafe")
+
+
+def _vectors(chunk: Chunk, column: Column, width: int) -> Floats:
+    lists = chunk.series(column).cast(pl.List(pl.Float64))
+    sound = lists.list.len().eq_missing(width).to_numpy()
+    if sound.all():
+        values = lists.list.to_array(width).to_numpy()
+        if (sound := np.isfinite(values).all(axis=1)).all():
+            return values
+    raise RefusedError(
+        f"{chunk.locate(column, int(sound.argmin()))}: the feature '{column.name}' needs a list of {width} "
+        "finite numbers in every row. Correct it, or leave the column out of `features`."
+    )
+
+
+def _width(series: pl.Series) -> int:
+    """How many numbers the first row lists, or 0 for any other kind of column."""
+    dtype = series.dtype
+    is_vector = isinstance(dtype, pl.List | pl.Array) and dtype.inner.is_numeric() and series.count()
+    return len(series.drop_nulls()[0]) if is_vector else 0
 
 
 @dataclass(frozen=True)
@@ -60,7 +86,11 @@ class Features:
 
     @property
     def numeric(self) -> list[Column]:
-        return [feature.column for feature in self.features if feature.categories is None]
+        return [each.column for each in self.features if each.categories is None and not each.width]
+
+    @property
+    def vectors(self) -> list[Column]:
+        return [feature.column for feature in self.features if feature.width]
 
     @property
     def indicators(self) -> Bools:
@@ -90,25 +120,22 @@ def find_features(source: Source, columns: Sequence[Column], warnings: list[str]
     if not columns:
         return Features()
     sample = source.sample(columns)
-    text = [column for column in columns if not sample.typed(column).dtype.is_numeric()]
+    widths = {column: width for column in columns if (width := _width(sample.series(column)))}
+    text = [column for column in columns if column not in widths and not sample.typed(column).dtype.is_numeric()]
     for column in text:
         if refuse_spoilt_numbers(sample, column):
-            warnings.append(
-                f"the feature '{column.called}' mixes numbers and text, so each value is a category."
-            )
+            warnings.append(f"the feature '{column.called}' mixes numbers and text, so each value is a category.")
     categories = _find_categories(source, text)
-    unusable = {
-        column: column.called
-        for column in columns
-        if not categories.get(column, sample.typed(column).count())
-    }
+    unusable = {column: column.called for column in columns if not categories.get(column, sample.typed(column).count())}
     if unusable:
         warnings.append(
             f"the features leave out {listed(unusable.values())}: a feature needs numbers, or text with at "
             f"most {MAX_CATEGORIES:,} categories that recur."
         )
     return Features(
-        tuple(Feature(column, categories.get(column)) for column in columns if column not in unusable)
+        tuple(
+            Feature(column, categories.get(column), widths.get(column)) for column in columns if column not in unusable
+        )
     )
 
 

@@ -10,9 +10,7 @@ from evalreport.data.roles import Layout
 from evalreport.errors import RefusedError
 
 
-def match_rows(
-    layout: Layout, own: Block, other: Block, source: int, needed: Bools
-) -> tuple[Ints | None, list[str]]:
+def match_rows(layout: Layout, own: Block, other: Block, source: int, needed: Bools) -> tuple[Ints | None, list[str]]:
     """For each of the dataset's rows, its row in the other file (None: the same one), and any warnings."""
     ours, theirs = own.table.name, other.table.name
     if not layout.ids:
@@ -26,9 +24,7 @@ def match_rows(
     left, right = _unique_ids(own, layout.ids[0].name), _unique_ids(other, layout.ids[source].name)
     if left.dtype != right.dtype:
         left, right = left.cast(pl.String), right.cast(pl.String)
-    joined = left.to_frame("id").join(
-        right.to_frame("id").with_row_index(), "id", "left", maintain_order="left"
-    )
+    joined = left.to_frame("id").join(right.to_frame("id").with_row_index(), "id", "left", maintain_order="left")
     pick = joined["index"].cast(pl.Int64).fill_null(UNMATCHED).to_numpy()
     unused = np.ones(len(right), bool)
     unused[pick[pick != UNMATCHED]] = False

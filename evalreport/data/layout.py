@@ -91,13 +91,9 @@ def _open_dataset(config: Config, name: str, frames: Mapping[str, Any]) -> tuple
         frame, spec = load_builtin(spec)
         return frame_table(frame, f"{spec.builtin} (built in)", spec.filter), spec
     if not (spec.path or spec.database):
-        raise RefusedError(
-            f"{config.where('datasets', name)}: dataset '{name}' needs `path`, `builtin` or `database`."
-        )
+        raise RefusedError(f"{config.where('datasets', name)}: dataset '{name}' needs `path`, `builtin` or `database`.")
     wanted = [*_named_by_dataset(spec), *(feature for feature in spec.features or () if "*" not in feature)]
-    wanted += [
-        column for model in models_on(config, name).values() if not model.path for column in _named(model)
-    ]
+    wanted += [column for model in models_on(config, name).values() if not model.path for column in _named(model)]
     keys = ("datasets", name)
     source: dict[str, Any] = {"path": spec.path, "database": spec.database, "query": spec.query}
     return open_table(config, keys, **source, read=spec.read, wanted=wanted, filter=spec.filter), spec
@@ -108,9 +104,7 @@ def _open_training(layout: Layout) -> Table | None:
     if not (spec.split and spec.split.train and layout.target):
         return None
     keys = ("datasets", layout.name, "split", "train")
-    table = open_table(
-        layout.config, keys, path=(spec.split.train,), read=spec.read, wanted=[layout.target.name]
-    )
+    table = open_table(layout.config, keys, path=(spec.split.train,), read=spec.read, wanted=[layout.target.name])
     if table.find(layout.target.name) is None:
         raise RefusedError(f"{layout.config.where(*keys)}: {lacks(table, layout.target.called)}")
     return table
@@ -139,9 +133,7 @@ def _slicers(header: _Header, spec: DatasetSpec, at: tuple[str, str]) -> Iterato
             yield Slicer(axes, len(earlier))
             earlier.append(division)
         if spec.split and spec.split.folds and [axis.column for axis in cross] == [FOLD_SLICING]:
-            header.problems.add(
-                f"{where}: `folds` adds the slices {FOLD_SLICING}=1 and so on. Remove this one."
-            )
+            header.problems.add(f"{where}: `folds` adds the slices {FOLD_SLICING}=1 and so on. Remove this one.")
 
 
 def _with_outputs(layout: Layout, own: _Header) -> Layout:

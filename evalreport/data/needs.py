@@ -45,7 +45,7 @@ class Needs:
     optional_numbers: tuple[Column, ...] = ()
     categories: tuple[Column, ...] = ()
     unparsed: tuple[Column, ...] = ()
-    """Read for a saved model, and left as they are."""
+    """Read for later, and not surveyed."""
 
     @property
     def keys(self) -> list[Column]:
@@ -63,7 +63,8 @@ class Needs:
 
     def with_features(self, features: Features, required: bool) -> "Needs":
         """Missing text is a category of its own, so only numbers can be required."""
-        return replace(self.with_numbers(features.numeric, required), categories=tuple(features.text))
+        needs = self.with_numbers(features.numeric, required)
+        return replace(needs, categories=tuple(features.text), unparsed=(*self.unparsed, *features.vectors))
 
     def select(self, chunk: Chunk) -> Selection:
         # A chunk that remembered itself would be a cycle, and outlive its turn in a stream.
@@ -85,9 +86,7 @@ class Needs:
         for column, missing in self.labels.items():
             if not missing.isdisjoint(chunk.labels(column).counts):
                 yield column, chunk.labels(column).among(missing)
-        for column, (low, _) in zip(
-            self.numbers, for_each(chunk.extent, self.numbers, len(chunk)), strict=True
-        ):
+        for column, (low, _) in zip(self.numbers, for_each(chunk.extent, self.numbers, len(chunk)), strict=True):
             if np.isnan(low):
                 yield column, np.isnan(chunk.numbers(column))
         for column in self.keys:

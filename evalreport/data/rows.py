@@ -19,9 +19,7 @@ from evalreport.data.survey import Survey, survey_chunk
 from evalreport.errors import RefusedError
 from evalreport.task import Kind, Model, Task
 
-_FEATURE_FIX = (
-    " Or leave the column out of `features`, or start a pipeline with sklearn.impute.SimpleImputer."
-)
+_FEATURE_FIX = " Or leave the column out of `features`, or start a pipeline with sklearn.impute.SimpleImputer."
 
 
 def base_needs(dataset: Dataset) -> Needs:

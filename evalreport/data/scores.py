@@ -31,9 +31,7 @@ def score_columns(layout: Layout, model: str, vocabulary: Vocabulary, sample: Ch
     if isinstance(pattern, str) and others:
         others = _other_classes(layout, model, pattern, chosen, others, sample)
     if others:
-        vocabulary.warnings.append(
-            f"model '{model}' has scores for {listed(others)}, which the target never holds."
-        )
+        vocabulary.warnings.append(f"model '{model}' has scores for {listed(others)}, which the target never holds.")
     vocabulary.match_all(map(canonical, chosen), f"the score columns of model '{model}'")
     columns: dict[str, Column] = {}
     for label in [*chosen, *others]:

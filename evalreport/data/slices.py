@@ -61,13 +61,9 @@ class Axis:
     def _days(self, chunk: Chunk) -> Labels:
         series = chunk.series(self.column)
         days = factorize(dates.days(series), _MAX_DAYS)
-        days = days.map(
-            lambda text: None if not text or means_no_value(text) or text == "NaT" else text.strip()
-        )
+        days = days.map(lambda text: None if not text or means_no_value(text) or text == "NaT" else text.strip())
         whole_months = self.spec.every == "month"
-        if wrong := frozenset(
-            t for t in days.counts if t is not None and not dates.readings(t, whole_months)
-        ):
+        if wrong := frozenset(t for t in days.counts if t is not None and not dates.readings(t, whole_months)):
             row = int(days.among(wrong).argmax())
             raise RefusedError(
                 f"{chunk.locate(self.column, row)}: '{series[row]}' in column '{self.column.name}' is not a "
@@ -87,9 +83,9 @@ class Axis:
                 f"{start} are not all in {self.spec.order or 'one'} order of day, month and year: "
                 f"{listed(odd.values())}. Write them like 2026-12-25."
             )
+        orders = dates.plausible_orders(texts, orders, whole_months)
         first, *others = (
-            {text: dates.period(dates.readings(text, whole_months)[order], every) for text in texts}
-            for order in orders
+            {text: dates.period(dates.readings(text, whole_months)[order], every) for text in texts} for order in orders
         )
         if unclear := sorted(text for text in texts if any(other[text] != first[text] for other in others)):
             raise RefusedError(
@@ -149,7 +145,5 @@ def slicing(columns: Sequence[str], slices: Sequence[Cell], variant: int = 0) ->
     return Slicing(
         name=", ".join(columns),
         labels=tuple(", ".join(f"{column}={value or MISSING}" for column, value in pair) for pair in pairs),
-        keys=tuple(
-            json.dumps(pair, ensure_ascii=False, separators=(",", ":")) + "'" * variant for pair in pairs
-        ),
+        keys=tuple(json.dumps(pair, ensure_ascii=False, separators=(",", ":")) + "'" * variant for pair in pairs),
     )

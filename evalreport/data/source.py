@@ -82,9 +82,7 @@ class Stream:
             sizes.append(size)
             yield outcome
         if self._sizes not in ([], sizes):
-            raise RefusedError(
-                f"{self.table.name} changed while it was being read. Run again when it is complete."
-            )
+            raise RefusedError(f"{self.table.name} changed while it was being read. Run again when it is complete.")
         self._sizes = sizes
         if not any(sizes):
             raise RefusedError(f"No rows of {self.table.name} are left after its `filter`.")
@@ -139,9 +137,7 @@ def _read_whole(layout: Layout, columns: Iterable[Column]) -> Whole:
     if len(blocks) == 1:
         return Whole(own)
     needed = rows_of_part(own, layout.part, "test") if layout.part else np.ones(len(own), bool)
-    matches = [
-        match_rows(layout, blocks[0], blocks[source], source, needed) for source in range(1, len(blocks))
-    ]
+    matches = [match_rows(layout, blocks[0], blocks[source], source, needed) for source in range(1, len(blocks))]
     chunk = Chunk(blocks, [None, *(pick for pick, _ in matches)])
     return Whole(chunk, (warning for _, warnings in matches for warning in warnings))
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from evalreport.arrays import Ints
@@ -45,6 +46,13 @@ def in_words(split: Split, seed: int, grouped: bool) -> str:
     return f"{held} held out{', stratified' if split.stratify else ''}, seed {seed}"
 
 
+def numbered(groups: pl.Series) -> Ints:
+    """In order of value, so that the folds are the same whether a file holds 10 as a number or as text."""
+    numbers = groups.cast(pl.Int64, strict=False)
+    are_numbers = numbers.cast(pl.String).eq_missing(groups.cast(pl.String)).all()
+    return (numbers if are_numbers else groups).rank("dense").to_numpy()
+
+
 def random_folds(
     layout: Layout, split: Split, seed: int, truth: NDArray[Any], groups: NDArray[Any] | None
 ) -> list[Fold]:
@@ -59,9 +67,7 @@ def random_folds(
         ) from None
 
 
-def _pairs(
-    split: Split, seed: int, truth: NDArray[Any], groups: NDArray[Any] | None
-) -> Iterator[tuple[Ints, Ints]]:
+def _pairs(split: Split, seed: int, truth: NDArray[Any], groups: NDArray[Any] | None) -> Iterator[tuple[Ints, Ints]]:
     from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold, train_test_split
 
     rows = np.arange(len(truth))
@@ -74,9 +80,7 @@ def _pairs(
     random = np.random.RandomState(seed)  # shared by the repeats, as in RepeatedStratifiedKFold
     splitter = StratifiedKFold if groups is None else StratifiedGroupKFold
     for _ in range(split.repeats):
-        for train, test in splitter(split.folds, shuffle=True, random_state=random).split(
-            rows, truth, groups
-        ):
+        for train, test in splitter(split.folds, shuffle=True, random_state=random).split(rows, truth, groups):
             if not len(test):
                 raise ValueError("the groups are too uneven to fill every fold.")
             yield train, test

@@ -58,9 +58,7 @@ class Survey:
         self.checksums.update(later.checksums)
 
     def lacks(self) -> str:
-        return ", ".join(
-            f"{gap.rows:,} without '{column.called}'" for column, gap in list(self.gaps.items())[:5]
-        )
+        return ", ".join(f"{gap.rows:,} without '{column.called}'" for column, gap in list(self.gaps.items())[:5])
 
 
 def survey_chunk(needs: Needs, whole: Chunk) -> Survey:

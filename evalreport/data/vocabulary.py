@@ -38,9 +38,7 @@ class Vocabulary:
         self.warnings: list[str] = []
         self._renamed = {unified(canonical(old)): canonical(new) for old, new in spec.labels.items()}
         self._new_names = set(self._renamed.values())
-        self._typed = {
-            canonical(label) for label in [*spec.labels, *(spec.classes or ()), spec.positive or ""]
-        }
+        self._typed = {canonical(label) for label in [*spec.labels, *(spec.classes or ()), spec.positive or ""]}
         self.missing = missing_labels(truth, self._typed)
         present = {label: truth[label] for label in sorted(filter(None, truth)) if label not in self.missing}
         self._spelling = _boolean_spelling({self._renamed.get(unified(label), label) for label in present})
@@ -86,14 +84,10 @@ class Vocabulary:
     def predicted(self, labels: Collection[str], model: str, where: str, what: str) -> dict[str, str]:
         """The class of each label that a model gives. Refuses what cannot be labels of this target."""
         names = self.match_all(sorted(labels), f"the labels of model '{model}'")
-        strange = [
-            name for name in names.values() if not self.knows(name) and (name != REST or not self.positive)
-        ]
+        strange = [name for name in names.values() if not self.knows(name) and (name != REST or not self.positive)]
         numbers = [name for name in strange if is_number(name)]
         fractions = [name for name in numbers if is_fraction(name)]
-        if (fractions and not any(map(is_fraction, self._known))) or len(numbers) > max(
-            10, 2 * len(self._known)
-        ):
+        if (fractions and not any(map(is_fraction, self._known))) or len(numbers) > max(10, 2 * len(self._known)):
             raise RefusedError(
                 f"{where}: {what} holds scores, not labels: {listed(fractions or numbers, 3)}, where the "
                 f"classes are {listed(self._known)}. Name it under `score` instead of `prediction`."

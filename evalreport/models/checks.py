@@ -18,18 +18,14 @@ def check(config: Config, demand: Demand, frames: Mapping[str, Any]) -> None:
     problems, layouts = Problems(), []
     for name in frames:
         if name not in config.datasets:
-            problems.add(
-                f"data['{name}']: the config has no such dataset.{did_you_mean(str(name), config.datasets)}"
-            )
+            problems.add(f"data['{name}']: the config has no such dataset.{did_you_mean(str(name), config.datasets)}")
     kinds = _kinds(config, problems)
     for name in config.datasets:
         with problems.gather():
             layouts.append(open_layout(config, name, demand, frames))
             refuse_unfit(layouts[-1], kinds)
     for column in config.report.examples or ():
-        if len(layouts) == len(config.datasets) > 0 and all(
-            each.table.find(column) is None for each in layouts
-        ):
+        if len(layouts) == len(config.datasets) > 0 and all(each.table.find(column) is None for each in layouts):
             problems.add(f"{config.where('report', 'examples')}: {lacks(layouts[0].table, column)}")
     problems.refuse_if_any()
 
@@ -45,9 +41,7 @@ def _kinds(config: Config, problems: Problems) -> dict[str, Kind]:
                 for recipe in recipes(config, name):
                     kinds[name] = recipe.kind
                     if spec.sweep and recipe.model.name in names:
-                        problems.add(
-                            f"{config.where('models', name)}: two models are called '{recipe.model.name}'."
-                        )
+                        problems.add(f"{config.where('models', name)}: two models are called '{recipe.model.name}'.")
                     names.add(recipe.model.name)
             else:
                 kinds[name] = "clustering" if spec.cluster else "classification"
@@ -64,9 +58,7 @@ def refuse_unfit(layout: Layout, kinds: Mapping[str, Kind]) -> None:
                 f"evaluate the classifier '{name}'."
             )
         if kinds.get(name) == "clustering" and spec.threshold is not None:
-            problems.add(
-                f"{layout.config.where('models', name, 'threshold')}: a clusterer takes no `threshold`."
-            )
+            problems.add(f"{layout.config.where('models', name, 'threshold')}: a clusterer takes no `threshold`.")
         if name in kinds and (spec.estimator or spec.pipeline) and not layout.features:
             problems.add(
                 f"{layout.where('features')}: {layout.table.name} has no features to fit model '{name}' on, "

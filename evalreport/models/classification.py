@@ -53,9 +53,7 @@ class Classification:
         encoder = self._encoder(rows, classes)
         if self.split is None or not (self.lineup.recipes or splits.is_random(self.split)):
             return rows.feed(encoder)
-        return feed_of(
-            self._divide_and_fit(self.split, rows, encoder, Targets(self.dataset, classes), training)
-        )
+        return feed_of(self._divide_and_fit(self.split, rows, encoder, Targets(self.dataset, classes), training))
 
     def _needs(self) -> Needs:
         needs = base_needs(self.dataset).with_features(self.features, self.complete)
@@ -69,9 +67,7 @@ class Classification:
         if not self.lineup.recipes or not (layout.part or layout.training):
             return None
         assert isinstance(source, Whole)
-        needs = Needs(
-            labels=base_needs(self.dataset).labels, part=(layout.part, "train") if layout.part else None
-        )
+        needs = Needs(labels=base_needs(self.dataset).labels, part=(layout.part, "train") if layout.part else None)
         needs = needs.with_features(self.features, self.complete)
         self.fingerprints.append(take_survey(self.dataset, source, needs, "training row").fingerprint)
         return needs.select(source.chunk).chunk
@@ -80,17 +76,14 @@ class Classification:
         found = rows.true_classes()
         if training and self.layout.target:
             found.update(
-                self.dataset.vocabulary.true[str(label)]
-                for label in training.labels(self.layout.target).counts
+                self.dataset.vocabulary.true[str(label)] for label in training.labels(self.layout.target).counts
             )
         for model in self.given:
             found.update(self._attempt(model, lambda model: model.classes(rows)) or ())
         classes = settle(self.dataset.vocabulary, found)
         for recipe in self.lineup.recipes:
             if recipe.spec.threshold is not None:
-                where = self.layout.config.where(
-                    "models", recipe.model.family or recipe.model.name, "threshold"
-                )
+                where = self.layout.config.where("models", recipe.model.family or recipe.model.name, "threshold")
                 classes.require_positive(where, "threshold")
         return classes
 
@@ -100,14 +93,10 @@ class Classification:
             if predictor := self._attempt(model, lambda model: model.predictor(rows, classes)):
                 predictors[model.name], self.models[model.name] = predictor, predictor.model
         drawn = self.features if self.draws_features else Features()
-        encoder = rows.encoder(
-            "classification", classes, self.lineup.in_order(self.models.values()), drawn, predictors
-        )
+        encoder = rows.encoder("classification", classes, self.lineup.in_order(self.models.values()), drawn, predictors)
         words = self.split and splits.in_words(self.split, self._seed(self.split), bool(self.layout.group))
         fingerprint = digest([encoder.task.fingerprint, self.fingerprints])[:16]
-        return replace(
-            encoder, task=encoder.task.model_copy(update={"split": words, "fingerprint": fingerprint})
-        )
+        return replace(encoder, task=encoder.task.model_copy(update={"split": words, "fingerprint": fingerprint}))
 
     def _attempt(
         self, model: ColumnModel | SavedClassifier, step: Callable[[ColumnModel | SavedClassifier], Result]
@@ -136,14 +125,14 @@ class Classification:
         if training:
             folds = [splits.Fold(np.arange(len(tested), len(truth)), np.arange(len(tested)))]
         else:
-            groups = tested.keys(self.layout.group).rank("dense").to_numpy() if self.layout.group else None
+            groups = splits.numbered(tested.keys(self.layout.group)) if self.layout.group else None
             folds = splits.random_folds(self.layout, split, self._seed(split), truth, groups)
             if self.lineup.recipes:
                 self.dataset.warnings.extend(splits.caveats(split, folds, truth, groups))
             batch = splits.held_out(batch, split, folds)
         if not self.lineup.recipes:
             return batch
-        matrix = replace(matrix_of(self.dataset, chunks, self.resources), truth=truth)
+        matrix = replace(matrix_of(self.features, chunks), truth=truth)
         models, predictions = fit_classifiers(self.lineup.recipes, targets, matrix, folds, self.resources)
         task = batch.task.model_copy(update={"models": self.lineup.in_order([*batch.task.models, *models])})
         return replace(batch, task=task, predictions={**batch.predictions, **predictions})

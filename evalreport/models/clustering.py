@@ -40,9 +40,7 @@ class Clustering:
     def __init__(self, dataset: Dataset, lineup: Lineup, resources: Resources) -> None:
         self.dataset, self.lineup, self.resources = dataset, lineup, resources
         self.config = dataset.layout.config
-        self.columns = {
-            name: column for name in lineup.columns if (column := dataset.layout.outputs[name].cluster)
-        }
+        self.columns = {name: column for name in lineup.columns if (column := dataset.layout.outputs[name].cluster)}
         self.runners = [saved.runner(dataset) for saved in lineup.saved]
         self.models: list[Model] = []
         self.predictors: dict[str, Predictor] = {}
@@ -54,9 +52,7 @@ class Clustering:
         for saved, runner in zip(self.lineup.saved, self.runners, strict=True):
             self._add_outcome(saved.model, saved.spec.noise, _predicted(runner, rows.first()))
         if recipes := self.lineup.recipes:
-            fitted = fit_all(
-                recipes, matrix_of(dataset, [rows.first()], self.resources), [None], self.resources
-            )
+            fitted = fit_all(recipes, matrix_of(dataset.features, [rows.first()]), [None], self.resources)
             for recipe, [outcome] in zip(recipes, fitted, strict=True):
                 self._add_outcome(recipe.model, recipe.spec.noise, outcome)
         self._warn_of_scales(rows)
@@ -84,9 +80,7 @@ class Clustering:
         start = f"{self.config.where('models', name, 'cluster')}: column '{column.name}'"
         refuse_continuous(counts, start, "Name the column of cluster labels.")
         model = Model(name=name, source=f"column '{column.called}'")
-        self.predictors[name] = ClusterColumn(
-            column, self._add(model, set(counts), self.config.models[name].noise)
-        )
+        self.predictors[name] = ClusterColumn(column, self._add(model, set(counts), self.config.models[name].noise))
 
     def _add_outcome(self, model: Model, noise: str, outcome: Outcome) -> None:
         self.dataset.warnings.extend(warnings_of(self.config, model, [outcome]))

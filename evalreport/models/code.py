@@ -18,9 +18,7 @@ class Code:
         self.homes = [sys.modules[name] for name in sorted({each.__module__ for each in classes})]
         folders = {file.parent for file in map(_own_file, self.homes) if file}
         imported = sorted(sys.modules.copy().items()) if folders else []
-        self.own = [
-            module for _, module in imported if (file := _own_file(module)) and folders & set(file.parents)
-        ]
+        self.own = [module for _, module in imported if (file := _own_file(module)) and folders & set(file.parents)]
         """The user's imported files in the estimators' folders, which workers lack and no version covers."""
 
     @property

@@ -63,13 +63,9 @@ class ColumnModel:
         if threshold is not None:
             classes.require_positive(self._where("threshold"), "threshold")
         elif len(scores) == 1 and classes.positive and not self.outputs.prediction:
-            threshold, unlabelled = (
-                (DEFAULT_THRESHOLD, None) if scale == "probabilities" else (None, NO_THRESHOLD)
-            )
+            threshold, unlabelled = (DEFAULT_THRESHOLD, None) if scale == "probabilities" else (None, NO_THRESHOLD)
         self._warn(rows, classes, scale)
-        model = Model(
-            name=self.name, source=self._source(), scores=scale, threshold=threshold, unlabelled=unlabelled
-        )
+        model = Model(name=self.name, source=self._source(), scores=scale, threshold=threshold, unlabelled=unlabelled)
         return ColumnPredictor(classes, self.outputs.prediction, classes.encoding(self._names), scores, model)
 
     def _scores(self, rows: Rows, classes: Classes) -> Mapping[str, Column]:
@@ -98,11 +94,7 @@ class ColumnModel:
             warn(f"the scores of {model} do not sum to 1 in {counted(unbalanced)}. They are used as given.")
         if scale == "probabilities" and not 0 <= (self.spec.threshold or 0) <= 1:
             warn(f"the scores of {model} lie between 0 and 1, and its threshold does not.")
-        if (
-            classes.against_rest
-            and set(self._names.values()) == {"0", "1"}
-            and classes.positive not in ("0", "1")
-        ):
+        if classes.against_rest and set(self._names.values()) == {"0", "1"} and classes.positive not in ("0", "1"):
             warn(
                 f"{model} predicts only the classes '0' and '1', and both count as the rest. If 1 stands for "
                 f"'{classes.positive}', name its column under `score` instead."

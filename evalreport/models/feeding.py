@@ -31,20 +31,17 @@ def _feeds(layout: Layout, demand: Demand, resources: Resources) -> Iterator[Fee
     classifiers, clusterers = lineups(layout).values()
     refuse_unfit(layout, {model.name: model.kind for model in [*classifiers.saved, *clusterers.saved]})
     spec = layout.spec
-    has_features = bool(
-        classifiers.recipes or spec.features or spec.builtin or (spec.image and spec.image.shape)
-    )
+    has_features = bool(classifiers.recipes or spec.features or spec.builtin or (spec.image and spec.image.shape))
     draws_features = demand.features and has_features and bool(classifiers)
     columns = _columns(layout, classifiers, clusterers, draws_features)
     obstacle = _obstacle(layout, classifiers, clusterers)
-    dataset = Dataset(
-        layout, open_source(layout, columns, len(classifiers) + len(clusterers), obstacle, resources)
-    )
+    source = open_source(layout, columns, len(classifiers) + len(clusterers), obstacle, resources)
+    dataset = Dataset(layout, source, resources.memory)
     made = [Classification(dataset, classifiers, draws_features, resources).feed()] if classifiers else []
     made += [Clustering(dataset, clusterers, resources).feed()] if clusterers else []
     warnings = [f"On {layout.name}, {warning}" for warning in dict.fromkeys(dataset.warnings)]
     made[0] = replace(made[0], warnings=warnings)
-    del dataset  # the engine needs the memory of the rows as they were read
+    del dataset, source  # the engine needs the memory of the rows as they were read
     while made:
         yield made.pop(0)
 

@@ -46,9 +46,7 @@ def fit_all(
     outcomes: list[Outcome] = [entry.read() for entry in entries]
     if pending := [place for place, outcome in enumerate(outcomes) if not outcome]:
         fitted = _run([fits[place] for place in pending], matrix, resources)
-        for place, outcome in zip(
-            pending, resources.progress.track(fitted, "Fitting", len(pending)), strict=True
-        ):
+        for place, outcome in zip(pending, resources.progress.track(fitted, "Fitting", len(pending)), strict=True):
             outcomes[place] = outcome
             if outcome.error is None:
                 entries[place].write(outcome)
@@ -67,9 +65,7 @@ def _entries(
     return [Entry(resources.cache, ["fit", data, *key]) for key in product(recipes, rows)]
 
 
-def _run(
-    fits: Sequence[tuple[_Unfitted, Fold | None]], matrix: Matrix, resources: Resources
-) -> Iterator[Outcome]:
+def _run(fits: Sequence[tuple[_Unfitted, Fold | None]], matrix: Matrix, resources: Resources) -> Iterator[Outcome]:
     # How long other people's estimators take cannot be told from the size of the data.
     slow = len(fits) * matrix.values.size >= _WORTH_PROCESSES or not all(
         model.code.is_scikit_learn for model, _ in fits

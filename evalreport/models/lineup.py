@@ -6,14 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from evalreport.data.chunk import Chunk
-from evalreport.data.dataset import Dataset
+from evalreport.data.features import Features
 from evalreport.data.layout import models_on
 from evalreport.data.roles import Layout
-from evalreport.errors import RefusedError
 from evalreport.models.inputs import SavedModel
 from evalreport.models.jobs import Matrix
 from evalreport.models.recipes import Recipe, recipes
-from evalreport.resources import Resources
 from evalreport.task import Kind, Model
 
 
@@ -45,11 +43,7 @@ def lineups(layout: Layout) -> dict[Kind, Lineup]:
     kinds: tuple[Kind, Kind] = ("classification", "clustering")
     return {
         kind: Lineup(
-            [
-                name
-                for name, outputs in layout.outputs.items()
-                if bool(outputs.cluster) == (kind == "clustering")
-            ],
+            [name for name, outputs in layout.outputs.items() if bool(outputs.cluster) == (kind == "clustering")],
             [model for model in saved if model.kind == kind],
             [recipe for recipe in fitted if recipe.kind == kind],
             list(specs),
@@ -58,16 +52,6 @@ def lineups(layout: Layout) -> dict[Kind, Lineup]:
     }
 
 
-def matrix_of(dataset: Dataset, chunks: Sequence[Chunk], resources: Resources) -> Matrix:
-    features = dataset.features
-    size = 8 * len(features.names) * sum(map(len, chunks))
-    if size > resources.memory:
-        raise RefusedError(
-            f"{dataset.layout.where('features')}: fitting cannot stream, and with text one-hot encoded the "
-            f"{len(features.names):,} features take {size / 1e6:,.0f} MB, more than `engine.memory`. "
-            "Raise it, or list fewer `features`."
-        )
+def matrix_of(features: Features, chunks: Sequence[Chunk]) -> Matrix:
     values = [features.matrix(chunk) for chunk in chunks]
-    return Matrix(
-        values[0] if len(values) == 1 else np.concatenate(values), features.names, features.indicators
-    )
+    return Matrix(values[0] if len(values) == 1 else np.concatenate(values), features.names, features.indicators)

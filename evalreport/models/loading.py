@@ -72,9 +72,7 @@ class Estimator:
     def _rows(self, frame: pl.DataFrame) -> Any:
         steps = steps_of(self.fitted)
         if not self.inputs:
-            return (
-                frame.to_series().fill_null("").to_numpy() if takes_documents(steps[0]) else frame.to_numpy()
-            )
+            return frame.to_series().fill_null("").to_numpy() if takes_documents(steps[0]) else frame.to_numpy()
         if importlib.util.find_spec("pandas") is None:
             return frame
         import pandas as pd  # many pipelines work with nothing else, and whoever made one has it
@@ -92,9 +90,7 @@ class Estimator:
             if len(steps_of(self.fitted)) == 1:
                 return output
             space = dense(self.fitted[:-1].transform(rows))
-        return replace(
-            output, space=space, space_names=names_after(self.fitted[:-1], self.inputs, space.shape[1])
-        )
+        return replace(output, space=space, space_names=names_after(self.fitted[:-1], self.inputs, space.shape[1]))
 
 
 def check_file(config: Config, name: str) -> Path:
@@ -123,11 +119,7 @@ def load(config: Config, name: str) -> Loaded:
         if path.suffix.lower() == ".onnx":
             return OnnxModel.read(path)
         with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
-            fitted = (
-                _read_skops(path, spec.trust, where)
-                if path.suffix.lower() == ".skops"
-                else _read_joblib(path)
-            )
+            fitted = _read_skops(path, spec.trust, where) if path.suffix.lower() == ".skops" else _read_joblib(path)
     except RefusedError:
         raise
     except Exception as error:
@@ -136,8 +128,7 @@ def load(config: Config, name: str) -> Loaded:
         ) from None
     if not hasattr(fitted, "predict") or (kind := kind_of(steps_of(fitted)[-1])) is None:
         raise RefusedError(
-            f"{where}: '{spec.load}' holds a {type(fitted).__name__}, not a classifier or clusterer that "
-            "has `predict`."
+            f"{where}: '{spec.load}' holds a {type(fitted).__name__}, not a classifier or clusterer that has `predict`."
         )
     return Estimator(fitted, kind, in_words(caught))
 

@@ -107,8 +107,7 @@ def _part(config: Config, path: str, params: Mapping[str, Any], keys: tuple[str 
     estimator = _import(path, config.where(*keys, "estimator"))
     accepted = inspect.signature(estimator).parameters
     Problems(
-        f"{config.where(*keys, 'params', name)}: {path} has no parameter '{name}'."
-        + did_you_mean(name, accepted)
+        f"{config.where(*keys, 'params', name)}: {path} has no parameter '{name}'." + did_you_mean(name, accepted)
         for name in params
         if name not in accepted and not _takes_any(estimator)
     ).refuse_if_any()
@@ -146,9 +145,7 @@ def _import(path: str, where: str) -> type:
     try:
         found = pkgutil.resolve_name(path)
     except Exception as error:
-        raise RefusedError(
-            f"{where}: cannot import '{path}' ({describe(error)}).{_import_hint(path)}"
-        ) from None
+        raise RefusedError(f"{where}: cannot import '{path}' ({describe(error)}).{_import_hint(path)}") from None
     if not (inspect.isclass(found) and callable(getattr(found, "fit", None))):
         raise RefusedError(
             f"{where}: '{path}' is not an estimator. Name a class with a `fit` method, such as "
@@ -181,9 +178,7 @@ def _swept(config: Config, name: str, key: str, steps: Sequence[Part]) -> tuple[
         choices = " or ".join(f"{prefixes[place]}__{param}" for place in places)
         raise RefusedError(f"{where}: several steps have the parameter '{param}'. Write {choices}.")
     known = [each for step in steps for each in _parameters(step.estimator)]
-    raise RefusedError(
-        f"{where}: model '{name}' has no parameter '{key}' to sweep.{did_you_mean(key, known)}"
-    )
+    raise RefusedError(f"{where}: model '{name}' has no parameter '{key}' to sweep.{did_you_mean(key, known)}")
 
 
 def _kind(config: Config, name: str, steps: Sequence[Part]) -> Kind:
@@ -191,17 +186,11 @@ def _kind(config: Config, name: str, steps: Sequence[Part]) -> Kind:
     try:
         *transformers, last = (step.build() for step in steps)
     except Exception as error:
-        raise RefusedError(
-            f"{where}: model '{name}' cannot be made from its params: {describe(error)}"
-        ) from None
+        raise RefusedError(f"{where}: model '{name}' cannot be made from its params: {describe(error)}") from None
     for step in transformers:
-        if not hasattr(step, "transform") and not (
-            hasattr(step, "fit_transform") and kind_of(last) == "clustering"
-        ):
+        if not hasattr(step, "transform") and not (hasattr(step, "fit_transform") and kind_of(last) == "clustering"):
             hint = " Use evalreport.PredictableTSNE." if type(step).__name__ == "TSNE" else ""
-            raise RefusedError(
-                f"{where}: {type(step).__name__} has no `transform`, so no step can follow it.{hint}"
-            )
+            raise RefusedError(f"{where}: {type(step).__name__} has no `transform`, so no step can follow it.{hint}")
     if kind := kind_of(last):
         return kind
     raise RefusedError(f"{where}: {type(last).__name__} is neither a classifier nor a clusterer.")

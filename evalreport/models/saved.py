@@ -83,9 +83,7 @@ class SavedClassifier:
         labels = {*seen.values(), *(label for label in usual if is_integer(label) == numeric)}
         guesses = [list(seen.values()), sorted(labels, key=int) if numeric else sorted(labels)]
         for order in [*guesses, ["0", "1"]]:
-            if len(set(order)) == len(order) == width and all(
-                order[at] == label for at, label in seen.items()
-            ):
+            if len(set(order)) == len(order) == width and all(order[at] == label for at, label in seen.items()):
                 return tuple(order)
         self._warn("gives scores that cannot be matched to classes, so only its labels are used.")
         return ()

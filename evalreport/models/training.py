@@ -44,9 +44,7 @@ class Targets:
         assert self.dataset.layout.target
         labels, true = chunk.labels(self.dataset.layout.target), self.dataset.vocabulary.true
         unused = next(iter(self.values.values()))
-        return np.array([self.values.get(true.get(label or "", ""), unused) for label in labels.values])[
-            labels.codes
-        ]
+        return np.array([self.values.get(true.get(label or "", ""), unused) for label in labels.values])[labels.codes]
 
     def relabel(self, label: Any) -> Any:
         """A class as `class_weight` names it."""

@@ -51,11 +51,7 @@ def encoded_columns(fitted: Any, columns: Sequence[Any]) -> dict[str, bool]:
     """For each column that a fitted encoder takes, whether its categories are numbers. '1' is not 1 to it."""
     for step in steps_of(fitted):
         if hasattr(step, "transformers_"):
-            parts = [
-                encoded_columns(part, names)
-                for _, part, names in step.transformers_
-                if isinstance(names, list)
-            ]
+            parts = [encoded_columns(part, names) for _, part, names in step.transformers_ if isinstance(names, list)]
             return {name: numeric for part in parts for name, numeric in part.items()}
         if len(getattr(step, "categories_", ())) == len(columns):
             pairs = zip(columns, getattr(step, "categories_", ()), strict=True)

@@ -90,9 +90,7 @@ def all_fed(config, frames, demand=None, resources=ROOMY):
     return found
 
 
-def fed(
-    folder, rows, dataset="{target: y}", models="{m: {prediction: p}}", demand=None, resources=ROOMY, **top
-):
+def fed(folder, rows, dataset="{target: y}", models="{m: {prediction: p}}", demand=None, resources=ROOMY, **top):
     [only] = all_fed(*config_in(folder, rows, dataset, models, **top), demand, resources)
     return only
 

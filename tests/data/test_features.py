@@ -3,6 +3,7 @@ import polars as pl
 import pytest
 
 from evalreport.data import Demand
+from evalreport.resources import Resources
 from tests.data.feeding import all_fed, config_in, csv, fed, holds, refusal
 
 CLUSTERS = "{m: {cluster: c}}"
@@ -23,17 +24,13 @@ def test_no_column_with_a_role_is_a_feature(tmp_path, features, prefix):
 def test_a_slice_can_be_named_as_a_feature_and_the_target_cannot(tmp_path):
     rows = csv(y="ab", c=[0, 1], r=[1, 2], pixel_1=[3, 4], pixel_2=[5, 6], x=[0, 0])
     keys = {"target": "y", "slices": ["r"]}
-    assert fed(tmp_path, rows, keys | {"features": ["Pixel_*", "r"]}, CLUSTERS).batch.features[
-        0
-    ].tolist() == [3, 5, 1]
+    assert fed(tmp_path, rows, keys | {"features": ["Pixel_*", "r"]}, CLUSTERS).batch.features[0].tolist() == [3, 5, 1]
     assert "is the target" in refusal(tmp_path, rows, keys | {"features": ["x", "Y"]}, CLUSTERS)
     assert "fits no column" in refusal(tmp_path, rows, keys | {"features": ["voxel_*"]}, CLUSTERS)
 
 
 def test_text_is_one_hot_encoded_alike_from_text_and_from_types(tmp_path):
-    frame = pl.DataFrame(
-        {"c": [0, 1, 1], "t": ["b", None, "b"], "flag": [True, False, True], "x": [1.5, 2, 3]}
-    )
+    frame = pl.DataFrame({"c": [0, 1, 1], "t": ["b", None, "b"], "flag": [True, False, True], "x": [1.5, 2, 3]})
     for rows in (frame, frame.write_csv(), frame.cast({"t": pl.Categorical})):
         found = fed(tmp_path, rows, {}, CLUSTERS)
         assert found.task.features == ("t=b", "t=(missing)", "flag=true", "x")
@@ -83,3 +80,21 @@ def test_long_columns_are_read_in_threads_to_the_same_effect(tmp_path):
     values = np.random.default_rng(0).random((200_000, 3))
     found = fed(tmp_path, pl.DataFrame(values).with_columns(c=0), {}, CLUSTERS)
     assert np.array_equal(found.batch.features, values)
+
+
+@pytest.mark.parametrize("dtype", [pl.List(pl.Float32), pl.Array(pl.Int64, 2)])
+def test_a_list_of_numbers_is_as_many_features(tmp_path, dtype):
+    pl.DataFrame({"e": pl.Series([[1, 2], [3, 4]]).cast(dtype), "c": [0, 1]}).write_parquet(tmp_path / "d.parquet")
+    found = fed(tmp_path, "d.parquet", {}, CLUSTERS)
+    assert (found.task.features, found.batch.features.tolist()) == (("e[0]", "e[1]"), [[1, 2], [3, 4]])
+
+
+@pytest.mark.parametrize("second", [[3], None, [3, None]])
+def test_lists_must_be_whole(tmp_path, second):
+    frame = pl.DataFrame({"e": [[1, 2], second], "c": [0, 1]})
+    assert holds(refusal(tmp_path, frame, {}, CLUSTERS), "row 2", "list of 2")
+
+
+def test_categories_that_would_not_fit_are_refused(tmp_path):
+    frame = pl.DataFrame({"t": [f"t{n}" for n in range(500)] * 2, "c": 0})
+    assert holds(refusal(tmp_path, frame, {}, CLUSTERS, resources=Resources(1_000_000)), "one-hot", "4 MB")

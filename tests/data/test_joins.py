@@ -61,9 +61,5 @@ def test_a_bad_value_is_located_in_its_own_file(folder):
 
 
 def test_the_file_may_hold_filtered_rows_and_lack_training_rows(folder):
-    assert fed(folder(id=[1, 2, 3], p="aab"), ROWS, BY_ID | {"filter": "id > 1"}, OWN_FILE).labels() == list(
-        "ab"
-    )
-    assert fed(
-        folder(id=[3, 2], p="ba"), ROWS, BY_ID | {"split": {"column": "part"}}, OWN_FILE
-    ).labels() == list("ab")
+    assert fed(folder(id=[1, 2, 3], p="aab"), ROWS, BY_ID | {"filter": "id > 1"}, OWN_FILE).labels() == list("ab")
+    assert fed(folder(id=[3, 2], p="ba"), ROWS, BY_ID | {"split": {"column": "part"}}, OWN_FILE).labels() == list("ab")

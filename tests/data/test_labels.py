@@ -153,9 +153,7 @@ def test_a_named_positive_class(tmp_path):
         ("ok", "fraud", {"positive": "fraud"}, ("fraud", "ok"), "fraud"),
     ],
 )
-def test_a_binary_task_keeps_two_classes_when_one_is_absent(
-    tmp_path, truth, predicted, keys, classes, positive
-):
+def test_a_binary_task_keeps_two_classes_when_one_is_absent(tmp_path, truth, predicted, keys, classes, positive):
     found = fed(tmp_path, csv(y=[truth] * 2, p=[predicted] * 2), {"target": "y", **keys})
     assert (found.task.classes, found.positive) == (classes, positive)
 

@@ -73,9 +73,7 @@ def test_columns_are_carried_only_on_demand(tmp_path):
         "i": "007",
         "name": "a",
     }
-    assert fed(tmp_path, rows, keys, demand=demand, report={"examples": False}).batch.columns.columns == [
-        "cost"
-    ]
+    assert fed(tmp_path, rows, keys, demand=demand, report={"examples": False}).batch.columns.columns == ["cost"]
 
 
 def test_every_wrong_name_is_refused_at_once(tmp_path):

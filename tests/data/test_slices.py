@@ -26,9 +26,7 @@ def test_numbers_are_one_slice_however_they_are_written(tmp_path):
 
 
 def test_bins_hold_their_lower_edge(tmp_path):
-    found = fed(
-        tmp_path, *arguments([{"column": "age", "bins": [30, 60.5]}], age=[61.0, 30, None, 29.9, 60.5])
-    )
+    found = fed(tmp_path, *arguments([{"column": "age", "bins": [30, 60.5]}], age=[61.0, 30, None, 29.9, 60.5]))
     labels = ("age=(-inf, 30)", "age=[30, 60.5)", "age=[60.5, inf)", "age=(missing)")
     assert found.task.slicings[0].labels == labels
     assert found.batch.slices[0].tolist() == [2, 1, 3, 0, 2]
@@ -84,9 +82,7 @@ def test_weeks_and_months(tmp_path):
     days = ["2027-01-03", "2027-01-04", "2026-12-28"]
     assert fed(tmp_path, *by_period("week", days)).slices() == ["t=2026-W53", "t=2027-W01", "t=2026-W53"]
     assert fed(tmp_path, *by_period("month", days)).task.slicings[0].labels == ("t=2026-12", "t=2027-01")
-    assert set(fed(tmp_path, *by_period("month", ["2026-03", "Mar 2026", "3/2026"])).slices()) == {
-        "t=2026-03"
-    }
+    assert set(fed(tmp_path, *by_period("month", ["2026-03", "Mar 2026", "3/2026"])).slices()) == {"t=2026-03"}
 
 
 def test_the_whole_column_settles_which_number_is_the_day(tmp_path):
@@ -117,3 +113,9 @@ def test_what_is_no_date(tmp_path, days, words):
 def test_the_limit_on_slice_values(tmp_path, count):
     assert len(fed(tmp_path, *arguments(["r"], r=[*range(1000), None])).task.slicings[0].labels) == 1001
     assert holds(refusal(tmp_path, *arguments(["r"], r=range(count))), "'r'", "1,000", "bins")
+
+
+def test_years_of_two_digits(tmp_path):
+    for days in (["25/12/26", "03/11/26"], ["26/12/25", "26/11/03"]):
+        assert fed(tmp_path, *by_period("day", days)).slices() == ["t=2026-12-25", "t=2026-11-03"]
+    assert "ambiguous" in refusal(tmp_path, *by_period("day", ["25/12/26"]))

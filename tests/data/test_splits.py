@@ -1,7 +1,7 @@
 import numpy as np
 import polars as pl
 import pytest
-from sklearn.model_selection import RepeatedStratifiedKFold, train_test_split
+from sklearn.model_selection import RepeatedStratifiedKFold, StratifiedGroupKFold, train_test_split
 
 from tests.data.feeding import csv, fed, holds, refusal
 
@@ -47,9 +47,7 @@ def test_slices_without_held_out_rows_are_gone(tmp_path):
     assert set(found.task.slicings[0].labels) == set(found.slices())
 
 
-@pytest.mark.parametrize(
-    "keys", ["split: {test_size: 60}", "split: {folds: 40}", "split: {folds: 20}, group: g"]
-)
+@pytest.mark.parametrize("keys", ["split: {test_size: 60}", "split: {folds: 40}", "split: {folds: 20}, group: g"])
 def test_too_few_rows_to_split(tmp_path, keys):
     assert holds(refusal(tmp_path, FRAME, f"{{target: y, {keys}}}"), "c.yaml:", "cannot be split")
 
@@ -83,6 +81,11 @@ def test_a_training_file_is_matched_by_name(tmp_path):
 
 def test_a_gap_in_the_training_file_is_located_there(tmp_path):
     (tmp_path / "t.csv").write_text(csv(y=["a", "b", ""], x=[0, 9, 0]))
-    assert "t.csv, line 4" in refusal(
-        tmp_path, csv(x=[8, 0], y="ab"), "{target: y, split: {train: t.csv}}", NEAREST
-    )
+    assert "t.csv, line 4" in refusal(tmp_path, csv(x=[8, 0], y="ab"), "{target: y, split: {train: t.csv}}", NEAREST)
+
+
+def test_grouped_folds_are_scikit_learns_in_any_format(tmp_path):
+    splitter = StratifiedGroupKFold(3, shuffle=True, random_state=0)
+    expected = np.concatenate([test for _, test in splitter.split(TRUTH, TRUTH, FRAME["g"])])
+    for rows in (FRAME, FRAME.write_csv()):
+        assert np.array_equal(fed(tmp_path, rows, "{target: y, group: g, split: {folds: 3}}").batch.position, expected)

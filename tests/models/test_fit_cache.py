@@ -39,9 +39,7 @@ def fit(tmp_path):
         models = {"m": {"estimator": "own_estimators.Constant", "params": params, **model}}
         with plugins.imported([file]):
             resources = replace(ROOMY, cache=folder)
-            found = fed(
-                tmp_path, rows, {"target": "y", **(keys or {})}, models, resources=resources, seed=seed
-            )
+            found = fed(tmp_path, rows, {"target": "y", **(keys or {})}, models, resources=resources, seed=seed)
         return found, log.read_text().split()
 
     return run
@@ -85,9 +83,7 @@ def test_own_estimators_run_in_other_processes_and_a_crash_fails_one_model(fit):
     assert "not among its classes" in found.model("m[answer=c]").error
 
 
-@pytest.mark.parametrize(
-    "damage", [lambda stored: stored[:-3], lambda stored: b"", lambda stored: stored[::-1]]
-)
+@pytest.mark.parametrize("damage", [lambda stored: stored[:-3], lambda stored: b"", lambda stored: stored[::-1]])
 def test_a_damaged_entry_is_computed_again(tmp_path, damage):
     assert cache.cached(tmp_path, ["key"], lambda: 1) == cache.cached(tmp_path, ["key"], lambda: 2) == 1
     [entry] = (tmp_path / "values").iterdir()

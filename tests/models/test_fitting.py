@@ -77,9 +77,7 @@ def test_folds_pool_their_held_out_predictions(tmp_path):
     found = fed(tmp_path, None, IRIS | {"split": {"folds": 3}}, estimator(LOGISTIC, max_iter=500))
     folds = StratifiedKFold(3, shuffle=True, random_state=0)
     rows, truth = load_iris(return_X_y=True)
-    expected = cross_val_predict(
-        LogisticRegression(max_iter=500), rows, truth, cv=folds, method="predict_proba"
-    )
+    expected = cross_val_predict(LogisticRegression(max_iter=500), rows, truth, cv=folds, method="predict_proba")
     assert np.allclose(found.scores(), expected[found.batch.position])
 
 
@@ -93,14 +91,10 @@ def test_a_class_that_a_training_fold_lacked_has_probability_zero(tmp_path):
 
 def test_categories_come_from_the_training_rows_only(tmp_path):
     rows = csv(y="abab", t=["u", "v", "u", "new"], part=["train", "train", "test", "test"])
-    found = fed(
-        tmp_path, rows, "{target: y, split: {column: part}}", estimator("sklearn.naive_bayes.BernoulliNB")
-    )
+    found = fed(tmp_path, rows, "{target: y, split: {column: part}}", estimator("sklearn.naive_bayes.BernoulliNB"))
     assert np.allclose(found.scores(), [[0.8, 0.2], [0.5, 0.5]])
     models = {"m": {"pipeline": ["sklearn.preprocessing.FunctionTransformer", NEAREST]}}
-    projection = (
-        fed(tmp_path, rows, "{target: y, split: {column: part}}", models).batch.predictions["m"].projection
-    )
+    projection = fed(tmp_path, rows, "{target: y, split: {column: part}}", models).batch.predictions["m"].projection
     assert projection.tolist() == [[1, 0], [0, 0]]
 
 
@@ -122,9 +116,7 @@ def test_missing_features_go_to_those_that_take_them(tmp_path):
 
 
 def test_sweeps_name_their_models_and_find_their_step(tmp_path):
-    models = {
-        "m": {"pipeline": ["sklearn.decomposition.PCA", NEAREST], "sweep": {"n_components": [2, 3], "p": [1]}}
-    }
+    models = {"m": {"pipeline": ["sklearn.decomposition.PCA", NEAREST], "sweep": {"n_components": [2, 3], "p": [1]}}}
     found = fed(tmp_path, None, IRIS, models)
     assert [model.name for model in found.task.models] == ["m[n_components=2, p=1]", "m[n_components=3, p=1]"]
     assert (found.task.models[0].family, found.task.models[0].swept) == ("m", {"n_components": 2, "p": 1})
@@ -132,9 +124,7 @@ def test_sweeps_name_their_models_and_find_their_step(tmp_path):
 
 
 def test_an_estimator_inside_params(tmp_path):
-    models = estimator(
-        "sklearn.calibration.CalibratedClassifierCV", estimator={"estimator": "sklearn.svm.SVC"}
-    )
+    models = estimator("sklearn.calibration.CalibratedClassifierCV", estimator={"estimator": "sklearn.svm.SVC"})
     assert fed(tmp_path, None, IRIS, models).model().scores == "probabilities"
 
 
@@ -192,7 +182,5 @@ def test_predictable_tsne_places_a_new_row_among_its_neighbours():
     new = rows[0] + 0.01
     distances = np.linalg.norm(rows - new, axis=1)
     nearest = np.argsort(distances)[:3]
-    assert np.allclose(
-        model.transform([new]), np.average(model.embedding_[nearest], 0, 1 / distances[nearest])
-    )
+    assert np.allclose(model.transform([new]), np.average(model.embedding_[nearest], 0, 1 / distances[nearest]))
     assert np.allclose(model.transform(rows), model.embedding_)

@@ -51,9 +51,7 @@ def test_features_are_matched_by_name_and_predicted_in_batches(tmp_path, monkeyp
 
 def test_lightgbm_whose_feature_names_lost_their_spaces(tmp_path):
     model = LGBMClassifier(n_estimators=3, verbose=-1, n_jobs=1).fit(ROWS, NAMES)
-    assert np.allclose(
-        fed(tmp_path, SHUFFLED, models=saved(tmp_path, model)).scores(), model.predict_proba(ROWS)
-    )
+    assert np.allclose(fed(tmp_path, SHUFFLED, models=saved(tmp_path, model)).scores(), model.predict_proba(ROWS))
 
 
 def test_a_pickle_is_not_opened_without_trust(tmp_path):
@@ -71,9 +69,7 @@ def test_a_pickle_is_not_opened_without_trust(tmp_path):
 def test_skops_needs_trust_for_types_it_does_not_know(tmp_path):
     tree = DecisionTreeClassifier().fit(ROWS, NAMES)
     assert holds(refusal(tmp_path, SHUFFLED, models=saved(tmp_path, tree, "m.skops")), "Tree", "trust: true")
-    assert fed(tmp_path, SHUFFLED, models=saved(tmp_path, tree, "m.skops", trust=True)).labels() == list(
-        NAMES
-    )
+    assert fed(tmp_path, SHUFFLED, models=saved(tmp_path, tree, "m.skops", trust=True)).labels() == list(NAMES)
 
 
 @pytest.mark.parametrize("name", ["m.onnx", "m.skops", "m.joblib"])
@@ -88,9 +84,7 @@ def test_features_that_the_dataset_cannot_give(tmp_path):
     models = saved(tmp_path, logistic())
     assert "'petal width (cm)'" in refusal(tmp_path, SHUFFLED.replace("petal width", "pw"), models=models)
     for cell, word in (("", "missing"), ("?", "not a number")):
-        assert holds(
-            refusal(tmp_path, SHUFFLED.replace("\n0.2,", f"\n{cell},", 1), models=models), "line 2", word
-        )
+        assert holds(refusal(tmp_path, SHUFFLED.replace("\n0.2,", f"\n{cell},", 1), models=models), "line 2", word)
     leaky = saved(tmp_path, logistic(ROWS.assign(y=IRIS.target)))
     assert "takes the target" in refusal(tmp_path, SHUFFLED, models=leaky)
 
@@ -106,9 +100,7 @@ def test_unnamed_features_go_by_order_with_a_warning(tmp_path):
 def test_a_models_codes_need_labels(tmp_path):
     models = saved(tmp_path, logistic(truth=IRIS.target))
     assert "`labels`" in refusal(tmp_path, SHUFFLED, models=models)
-    found = fed(
-        tmp_path, SHUFFLED, {"target": "y", "labels": {0: "setosa", 1: "versicolor", 2: "virginica"}}, models
-    )
+    found = fed(tmp_path, SHUFFLED, {"target": "y", "labels": {0: "setosa", 1: "versicolor", 2: "virginica"}}, models)
     assert found.labels() == fed(tmp_path, None, {"builtin": "iris"}, models).labels()
 
 
