@@ -23,7 +23,7 @@ from evalreport.models.traits import accepts_missing
 from evalreport.resources import Resources
 from evalreport.task import Model
 
-OWN_SPACE = "Measured on the features as its pipeline gave them to the clusterer."
+OWN_SPACE = "Measured on the features as the pipeline gave them to the clusterer."
 _LOPSIDED = 20
 
 

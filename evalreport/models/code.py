@@ -36,7 +36,8 @@ class Code:
         import cloudpickle
 
         with ExitStack() as cleanup:
-            for module in dict.fromkeys(self.own):
+            registered = cloudpickle.list_registry_pickle_by_value()  # by whoever connected to a cluster
+            for module in {module for module in self.own if module.__name__ not in registered}:
                 cloudpickle.register_pickle_by_value(module)
                 cleanup.callback(cloudpickle.unregister_pickle_by_value, module)
             try:

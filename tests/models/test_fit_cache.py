@@ -1,9 +1,12 @@
+import sys
 from dataclasses import replace
 
+import cloudpickle
 import numpy as np
 import pytest
 
 from evalreport import cache, plugins
+from evalreport.models.code import Code
 from tests.data.feeding import ROOMY, csv, fed
 
 ROWS = csv(y="ab" * 10, x=range(0, 40, 2))
@@ -101,3 +104,13 @@ def test_keys_see_all_of_an_array_and_the_borders_between_parts():
     changed = np.where(np.arange(5000) == 2500, 1.0, 0.0)
     keys = [[values], [changed], [values.reshape(2, -1)], ["ab", "c"], ["a", "bc"], [["a"], "bc"]]
     assert len({cache.digest(key) for key in keys}) == len(keys)
+
+
+def test_a_module_that_a_cluster_already_sends_by_value_stays_so(tmp_path):
+    (tmp_path / "own_estimators.py").write_text(ESTIMATOR)
+    with plugins.imported([tmp_path / "own_estimators.py"]):
+        module = sys.modules["own_estimators"]
+        cloudpickle.register_pickle_by_value(module)
+        Code([module.Constant]).portable(module.Constant)
+        assert "own_estimators" in cloudpickle.list_registry_pickle_by_value()
+        cloudpickle.unregister_pickle_by_value(module)
