@@ -43,9 +43,7 @@ def environment(templates: Path | None = None) -> jinja2.Environment:
     ours = jinja2.FileSystemLoader(TEMPLATES)
     folders = [TEMPLATES] if templates is None else [templates, TEMPLATES]
     jinja = jinja2.Environment(
-        loader=jinja2.ChoiceLoader(
-            [jinja2.FileSystemLoader(folders), jinja2.PrefixLoader({"evalreport": ours})]
-        ),
+        loader=jinja2.ChoiceLoader([jinja2.FileSystemLoader(folders), jinja2.PrefixLoader({"evalreport": ours})]),
         bytecode_cache=_CompiledTemplates(str(cache_folder() / f"templates-{jinja2.__version__}")),
         autoescape=True,
         undefined=jinja2.StrictUndefined,

@@ -12,6 +12,7 @@ from evalreport.report.images import thumbnails
 from evalreport.task import Model
 
 LONGEST_TEXT = 240
+FEWEST_ROWS = 5  # the mean of fewer rows would give those rows away
 Example = dict[str, Any]
 Item = TypeVar("Item")
 
@@ -23,9 +24,7 @@ def rows_allowed(setting: Setting) -> bool:
 def shown_columns(rows: Batch, setting: Setting) -> list[str]:
     """The `report.examples` columns that this dataset has."""
     present = [] if rows.columns is None else rows.columns.columns
-    return [
-        name for name in setting.config.report.examples or () if name in present and name != setting.task.id
-    ]
+    return [name for name in setting.config.report.examples or () if name in present and name != setting.task.id]
 
 
 def identities(rows: Batch, setting: Setting) -> list[str]:

@@ -26,12 +26,8 @@ class Leaderboard:
     def of(view: View) -> "Leaderboard":
         models = view.models[:MOST_MODELS]
         working = [model.name for model in models if model.error is None]
-        columns = {
-            one.name: [view.overall.get((name, one.name)) for name in working] for one in view.definitions
-        }
-        notes = {
-            name: list(dict.fromkeys(row["note"] for row in rows if row)) for name, rows in columns.items()
-        }
+        columns = {one.name: [view.overall.get((name, one.name)) for name in working] for one in view.definitions}
+        notes = {name: list(dict.fromkeys(row["note"] for row in rows if row)) for name, rows in columns.items()}
         first = next(iter(columns), "")
         return Leaderboard(
             models,

@@ -41,9 +41,7 @@ def render_page(
     from evalreport.report.environment import environment
 
     jinja = environment(templates)
-    page = jinja.get_template("page.html").render(
-        results=results, history=history, parts=_parts(results, templates)
-    )
+    page = jinja.get_template("page.html").render(results=results, history=history, parts=_parts(results, templates))
     return with_scripts(page, jinja.get_template("scripts.js").render(), library)
 
 
@@ -90,7 +88,5 @@ def _parts(results: Results, templates: Path | None) -> list[Part]:
         prefix = re.sub(r"\W+", "-", label.lower()).strip("-") + "-" if len(datasets) > 1 else ""
         if any(part.prefix == prefix for part in parts):
             prefix += f"{len(parts) + 1}-"
-        parts.append(
-            Part(view, label, prefix, Leaderboard.of(view), draw_sections(view, environment(templates)))
-        )
+        parts.append(Part(view, label, prefix, Leaderboard.of(view), draw_sections(view, environment(templates))))
     return parts

@@ -27,9 +27,7 @@ def tooltip(*channels: dict[str, Any], series: str = "Model") -> list[dict[str, 
     return [{"field": "series", "title": series}, *numbers]
 
 
-def layer(
-    mark: dict[str, Any], data: str | Sequence[dict[str, Any]] = "rows", **encoding: Any
-) -> dict[str, Any]:
+def layer(mark: dict[str, Any], data: str | Sequence[dict[str, Any]] = "rows", **encoding: Any) -> dict[str, Any]:
     """One mark over a named dataset, or over rows of its own."""
     source = {"name": data} if isinstance(data, str) else {"values": list(data)}
     return {"mark": mark, "data": source, "encoding": encoding}
@@ -42,9 +40,7 @@ def layered(*layers: dict[str, Any]) -> "alt.LayerChart":
 
     with debug_mode(False):
         return alt.LayerChart(
-            layer=[
-                alt.Chart(one["data"], alt.FacetedEncoding(**one["encoding"]), one["mark"]) for one in layers
-            ]
+            layer=[alt.Chart(one["data"], alt.FacetedEncoding(**one["encoding"]), one["mark"]) for one in layers]
         )
 
 

@@ -35,7 +35,5 @@ def manifold(method: str, features: Floats, seed: int) -> Floats:
         estimator = Isomap(n_neighbors=min(10, others), eigen_solver="dense")  # the other solver is unseeded
     else:
         estimator = TSNE(perplexity=min(30, others / 3), random_state=seed % 2**32)
-    with warnings.catch_warnings(
-        action="ignore"
-    ):  # well-parted classes make a graph in pieces, which it joins
+    with warnings.catch_warnings(action="ignore"):  # well-parted classes make a graph in pieces, which it joins
         return np.asarray(estimator.fit_transform(features), float)

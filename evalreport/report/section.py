@@ -11,9 +11,7 @@ from evalreport.report.view import View
 from evalreport.statistics.base import Statistic
 from evalreport.task import Model
 
-SECTIONS = Registry["Section"](
-    "section", builtins="evalreport.report.sections", entry_points="evalreport.sections"
-)
+SECTIONS = Registry["Section"]("section", builtins="evalreport.report.sections", entry_points="evalreport.sections")
 
 
 class Section:
@@ -52,9 +50,7 @@ class Section:
 def choose_sections(config: Config) -> list[Section]:
     """The sections that the config lists, in its order, or else all of them."""
     if config.report.sections is None:
-        return [
-            section() for section in sorted(SECTIONS.all().values(), key=lambda one: (one.order, one.name))
-        ]
+        return [section() for section in sorted(SECTIONS.all().values(), key=lambda one: (one.order, one.name))]
     problems, chosen = Problems(), []
     for place, name in enumerate(dict.fromkeys(config.report.sections)):
         try:

@@ -75,9 +75,7 @@ def round_steps(low: float, high: float, most: int) -> Floats:
     step = next(size for size in (1, 2, 5, 10) if size * 10.0**power >= rough * (1 - 1e-9))
     first, last = (int(np.floor(end / (step * 10.0**power))) for end in (low, high))
     steps = np.array([float(f"{place * step}e{power}") for place in range(first - 1, last + 3)])
-    return steps[
-        np.searchsorted(steps, low, side="right") - 1 : np.searchsorted(steps, high, side="right") + 1
-    ]
+    return steps[np.searchsorted(steps, low, side="right") - 1 : np.searchsorted(steps, high, side="right") + 1]
 
 
 def score_range(ranked: Ranked) -> tuple[float, float]:

@@ -43,9 +43,7 @@ class View:
     def definitions(self) -> list[Definition]:
         """The task's metrics. The one that ranks the models is first."""
         present = {metric for _, metric in self.overall}
-        found = [
-            one for one in self.results.definitions if one.kind == self.task.kind and one.name in present
-        ]
+        found = [one for one in self.results.definitions if one.kind == self.task.kind and one.name in present]
         return sorted(found, key=lambda one: self.verdict is not None and one.name != self.verdict.metric)
 
     @cached_property
@@ -57,9 +55,7 @@ class View:
     def models(self) -> list[Model]:
         """The models, best first and failed last."""
         rank = {name: place for place, name in enumerate(self.verdict.ranking if self.verdict else ())}
-        return sorted(
-            self.task.models, key=lambda one: (one.error is not None, rank.get(one.name, len(rank)))
-        )
+        return sorted(self.task.models, key=lambda one: (one.error is not None, rank.get(one.name, len(rank))))
 
     def detailed(self, by_model: Mapping[str, Any]) -> list[tuple[Model, Any]]:
         """Pair the best models, as many as a page has room for, with their entries."""
@@ -86,6 +82,11 @@ class View:
             return {}
         rows = self.results.majority.filter(pl.col("dataset") == self.task.dataset)
         return {row["metric"]: row for row in rows.iter_rows(named=True)}
+
+    @property
+    def reference(self) -> str | None:
+        """The model that the others are compared with."""
+        return self.verdict.reference if self.verdict else None
 
     @property
     def averaging(self) -> list[str]:

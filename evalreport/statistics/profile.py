@@ -33,9 +33,7 @@ class Scatter:
             return self if self.weight else other
         gap, total = other.mean - self.mean, self.weight + other.weight
         between = gap**2 * (self.weight * other.weight / total)
-        return Scatter(
-            total, self.mean + gap * (other.weight / total), self.squares + other.squares + between
-        )
+        return Scatter(total, self.mean + gap * (other.weight / total), self.squares + other.squares + between)
 
     @property
     def deviation(self) -> Floats:
@@ -50,9 +48,7 @@ class FeatureScatter(Statistic[Scatter]):
         features = np.empty((len(batch), 0)) if batch.features is None else batch.features
         weight = np.ones(len(batch)) if batch.weight is None else batch.weight
         step = max(256, _BLOCK_NUMBERS // max(1, features.shape[1]))
-        blocks = (
-            _scatter(features[at : at + step], weight[at : at + step]) for at in range(0, len(batch), step)
-        )
+        blocks = (_scatter(features[at : at + step], weight[at : at + step]) for at in range(0, len(batch), step))
         return sum(blocks, next(blocks))
 
 

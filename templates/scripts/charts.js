@@ -113,7 +113,7 @@ class Figure {
     const size = { width: this.plot.clientWidth || 600, height: Number(this.plot.dataset.height) };
     return {
       ...(single && { ...size, autosize: { type: forFile ? "pad" : "fit", contains: "padding" } }),
-      ...(forFile && { title: forVega(this.element.querySelector("figcaption").textContent, "title") }),
+      ...(forFile && { title: forVega(this.fileTitle(), "title") }),
       padding: forFile ? 16 : { top: 6, right: 8, bottom: 2, left: 2 },
       background: forFile ? colourOf("var(--surface)") : "transparent",
       ...spec,
@@ -153,20 +153,31 @@ class Figure {
 
   drawLegend(groups) {
     const focused = [...this.legend.children].indexOf(document.activeElement);
-    this.legend.replaceChildren(...groups.flatMap((group, place) => {
-      if (!("series" in group)) return [];
+    const entries = groups.filter((group) => "series" in group).map((group, place) => {
       const on = this.isOn(group, place);
       const onclick = () => (this.toggled.set(group.series, !on), this.draw());
       const label = make("span", {}, make("bdi", {}, group.series), make("small", {}, group.remark ? ` ${group.remark}` : ""));
       return make("button", { type: "button", ariaPressed: on, title: "Show or hide", onclick }, legendKey(group), label);
-    }));
+    });
+    if (!this.unfolded && entries.length > SERIES_AT_FIRST && "dash" in groups[0]) {
+      const onclick = () => ((this.unfolded = true), this.drawLegend(groups));
+      const rest = entries.splice(SERIES_AT_FIRST);
+      entries.push(make("button", { type: "button", className: "more", onclick }, `${rest.length} more, not drawn…`));
+    }
+    this.legend.replaceChildren(...entries);
     this.legend.children[focused]?.focus();
+  }
+
+  // A saved chart has no pickers beside it to say which model or class it shows.
+  fileTitle() {
+    const chosen = all(".picker:not([hidden]) :is(option:checked, [aria-pressed='true'])", this.section ?? this.element);
+    return [this.element.querySelector("figcaption"), ...chosen].map((one) => one.textContent).join(" · ");
   }
 
   async save(type) {
     const copy = await this.embed(make("div"), this.groups(), true);
     const href = await copy.view.toImageURL(type.toLowerCase(), type === "PNG" ? 2 : 1);
-    const name = this.element.querySelector("figcaption").textContent.toLowerCase().replace(/[^\p{L}\p{N}]+/gu, "-");
+    const name = this.fileTitle().toLowerCase().replace(/[^\p{L}\p{N}]+/gu, "-");
     make("a", { href, download: `${name}.${type.toLowerCase()}` }).click();
     copy.finalize();
   }

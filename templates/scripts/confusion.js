@@ -20,7 +20,7 @@ function exampleTable(rows, saved) {
     "score" in rows[0] && ["Score", (row) => String(row.score)],
     ...saved.columns.map((name, place) => [name, (row) => make("bdi", {}, row.columns[place])]),
   ].filter(Boolean);
-  const line = (tag, contents) => make("tr", {}, ...contents.map((content) => make(tag, { className: "text" }, content)));
+  const line = (tag, contents) => make("tr", {}, ...contents.map((content) => make(tag, { className: "text prose" }, content)));
   const table = make("table", {},
     make("thead", {}, line("th", fields.map(([name]) => name))),
     make("tbody", {}, ...rows.map((row) => line("td", fields.map(([, content]) => content(row))))));

@@ -40,6 +40,14 @@ function markCurrentLink() {
 addEventListener("scroll", markCurrentLink, { passive: true });
 markCurrentLink();
 
+// Shown in a notebook's frame, a link to an anchor would load the notebook's own address.
+for (const link of location.href === "about:srcdoc" ? all("a[href^='#']") : []) {
+  link.addEventListener("click", (event) => {
+    event.preventDefault();
+    document.getElementById(link.getAttribute("href").slice(1)).scrollIntoView();
+  });
+}
+
 const pickerOf = (section, kind) => section.querySelector(`[data-picker="${kind}"]`);
 const choicesOf = (picker) => all("option, button", picker);
 

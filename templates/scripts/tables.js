@@ -24,3 +24,15 @@ for (const table of all("table.sortable")) {
     heading.append(make("button", { type: "button", onclick: () => sortTable(table, heading) }, ...heading.childNodes));
   }
 }
+
+// A long table starts with its first rows, so that it does not bury the sections below it.
+for (const table of all("table.sortable").filter((table) => table.tBodies[0].rows.length > 16)) {
+  const button = make("button", { type: "button", className: "action unfold screen" });
+  button.onclick = () => {
+    const folded = table.classList.toggle("folded");
+    button.ariaExpanded = !folded;
+    button.textContent = folded ? `Show all ${table.tBodies[0].rows.length} rows` : "Show fewer";
+  };
+  button.onclick();
+  table.parentElement.after(button);
+}

@@ -1,5 +1,6 @@
 """The pages in Chromium. The `visit` fixture fails a test on any request, console error or warning."""
 
+from html import escape
 from pathlib import Path
 
 import numpy as np
@@ -156,6 +157,14 @@ def test_a_shared_library_loads_from_disk(visit, results, tmp_path):
     assert all(draw_charts(page))
 
 
+def test_navigation_stays_inside_a_notebooks_frame(visit, html):
+    page = visit(f'<iframe width="1200" height="600" srcdoc="{escape(html)}"></iframe>')
+    frame = page.frame_locator("iframe")
+    frame.locator("nav").get_by_role("link", name="Worst errors").click()
+    frame.locator("nav [aria-current]", has_text="Worst errors").wait_for()
+    assert frame.locator("iframe").count() == 0
+
+
 def test_the_policy_stops_a_script_that_is_not_ours(browser, html, tmp_path):
     (tmp_path / "page.html").write_text(html.replace("<main", "<script>window.ran = true</script><main"))
     page = browser.new_page()
@@ -179,7 +188,41 @@ def test_users_text_stays_text(visit):
         assert page.locator("#confusion .examples tbody tr").count()
     assert all(draw_charts(page))
     for anchor in ("#calibration", "#embeddings"):
-        assert sorted(page.locator(f"{anchor} .legend").first.locator("bdi").all_inner_texts()) == sorted(
-            AWKWARD
-        )
+        assert sorted(page.locator(f"{anchor} .legend").first.locator("bdi").all_inner_texts()) == sorted(AWKWARD)
     assert page.locator("img[src='x']").count() == 0
+
+
+def test_many_models_fold_away_until_asked_for(visit):
+    rows = binary_rows(200).with_columns((pl.col("new") ** (1 + n / 9)).alias(f"m{n}") for n in range(18))
+    models = {f"m{n}": {"score": f"m{n}"} for n in range(18)}
+    page = visit(render_page(run(rows, models, uncertainty=False, report={"sections": ["calibration"]})))
+    assert page.locator("#leaderboard tbody tr:visible").count() == 12
+    page.get_by_role("button", name="Show all 18 rows").click()
+    assert page.locator("#leaderboard tbody tr:visible").count() == 18
+    figure = page.locator(".chart").first
+    figure.scroll_into_view_if_needed()
+    figure.get_by_role("button", name="10 more").click()
+    before = figure.locator(".mark-line").count()
+    figure.locator(".legend button").last.click()
+    figure.locator(".mark-line").nth(before).wait_for(state="attached")
+
+
+def test_an_embedding_recolours_and_shows_the_image_under_the_pointer(visit):
+    pipeline = [
+        {"estimator": "sklearn.decomposition.PCA", "params": {"n_components": 2}},
+        {"estimator": "sklearn.naive_bayes.GaussianNB"},
+    ]
+    config = {
+        "name": "digits",
+        "datasets": {"digits": {"builtin": "digits"}},
+        "models": {"flat": {"pipeline": pipeline}},
+    }
+    results = evalreport.evaluate({**config, "metrics": ["error_rate"], "report": {"sections": ["embeddings"]}})
+    page = visit(render_page(results))
+    page.get_by_role("button", name="As flat sees them").click()
+    page.locator("#embeddings").get_by_role("button", name="Error").click()
+    page.locator(".legend").get_by_text("Wrong").wait_for()
+    wrong = page.locator(".role-mark path[fill='rgb(185, 50, 20)']")
+    assert wrong.count() == round(450 * results.metrics["value"][0])
+    wrong.last.hover()
+    assert page.locator("#vg-tooltip-element img").get_attribute("src").startswith("data:image/webp")

@@ -27,10 +27,9 @@ def page(results):
 
 
 def assert_exact(offered, rows, weight):
-    taken = rows["new"].to_numpy() >= np.array(offered["thresholds"])[:, None]
-    positive = rows["y"].to_numpy() == 1
-    assert offered["tp"] == pytest.approx(taken @ (weight * positive))
-    assert offered["fp"] == pytest.approx(taken @ (weight * ~positive))
+    scores, truth = rows["new"].to_numpy(), rows["y"].to_numpy()
+    for name, own in (("tp", weight * truth), ("fp", weight * (1 - truth))):
+        assert offered[name] == [own @ (scores >= threshold) for threshold in offered["thresholds"]]
 
 
 @pytest.mark.parametrize("size", [60, 5000])
@@ -39,9 +38,7 @@ def assert_exact(offered, rows, weight):
 def test_the_explorer_counts_exactly_and_offers_the_best_f1(size, weighted, change):
     rows = binary_rows(size).with_columns(change)
     dataset = {"weight": "w"} if weighted else {}
-    results = run(
-        rows, {"new": {"score": "new"}}, dataset, uncertainty=False, report={"sections": ["threshold"]}
-    )
+    results = run(rows, {"new": {"score": "new"}}, dataset, uncertainty=False, report={"sections": ["threshold"]})
     offered = saved(results, "threshold")["models"]["new"]
     weight = rows["w"].to_numpy() if weighted else np.ones(size)
     assert_exact(offered, rows, weight)
@@ -53,6 +50,28 @@ def test_the_explorer_counts_exactly_and_offers_the_best_f1(size, weighted, chan
     assert np.max(2 * tp / (tp + fp + offered["positives"])) == pytest.approx(best)
 
 
+def test_a_streamed_run_offers_only_exact_counts_and_keeps_its_worst_errors(tmp_path):
+    rows = binary_rows(150_000)
+    rows.write_parquet(tmp_path / "rows.parquet", row_group_size=20_000)
+    config = {
+        "name": "streamed",
+        "datasets": {"test": {"path": str(tmp_path / "rows.parquet"), "target": "y", "id": "key"}},
+        "models": {"new": {"score": "new"}},
+        "uncertainty": False,
+        "engine": {"memory": "10MB"},
+    }
+    results = evaluate(config)
+    assert saved(results, "scores")["classes"]["1"]["new"]["binned"]
+    offered = saved(results, "threshold")["models"]["new"]
+    assert_exact(offered, rows, np.ones(len(rows)))
+    assert offered["thresholds"][offered["start"]] == 0.5
+    worst = rows.sort((pl.col("new") - pl.col("y")).abs())["key"][-1]
+    assert saved(results, "errors")["models"]["new"]["rows"][0]["id"] == worst
+    private = saved(evaluate({**config, "report": {"examples": False}}), "threshold")["models"]["new"]
+    assert_exact(private, rows, np.ones(len(rows)))
+    assert not set(private["thresholds"]) & set(rows["new"])
+
+
 def test_the_explorer_starts_at_the_models_threshold(results):
     offered = saved(results, "threshold")["models"]["new"]
     assert offered["thresholds"][offered["start"]] == 0.4
@@ -62,9 +81,7 @@ def test_the_explorer_starts_at_the_models_threshold(results):
 def test_curves_enclose_the_areas_that_the_metrics_give(page, rows):
     roc, precision, gain, lift = (one["data"]["1"][0] for one in charts(section(page, "curves")))
     assert roc["series"] == "new"
-    assert np.trapezoid(roc["y"], roc["x"]) == pytest.approx(
-        metrics.roc_auc_score(rows["y"], rows["new"]), abs=1e-3
-    )
+    assert np.trapezoid(roc["y"], roc["x"]) == pytest.approx(metrics.roc_auc_score(rows["y"], rows["new"]), abs=1e-3)
     area = np.diff(precision["x"]) @ precision["y"][1:]
     assert area == pytest.approx(metrics.average_precision_score(rows["y"], rows["new"]), abs=2e-3)
     found = rows.top_k(40, by="new")["y"].sum() / rows["y"].sum()
@@ -77,9 +94,7 @@ def test_a_thinned_curve_says_so_and_keeps_its_shape_with_rare_positives():
     page = render_page(run(rows, uncertainty=False, report={"sections": ["curves"]}))
     roc = charts(page)[0]["data"]["1"][0]
     assert len(roc["x"]) <= 242
-    assert np.trapezoid(roc["y"], roc["x"]) == pytest.approx(
-        metrics.roc_auc_score(rows["y"], rows["new"]), abs=2e-3
-    )
+    assert np.trapezoid(roc["y"], roc["x"]) == pytest.approx(metrics.roc_auc_score(rows["y"], rows["new"]), abs=2e-3)
     assert "thinned" in text(section(page, "curves"))
 
 
@@ -141,14 +156,10 @@ def test_the_worst_errors_are_the_furthest_from_the_truth(results, rows):
 def test_many_classes_show_the_most_confused_pairs_with_their_rows():
     truth = np.arange(3000) % 300
     guess = np.where(truth == 7, 250, np.where(np.arange(3000) < 100, truth + 1, truth))
-    results = run(
-        pl.DataFrame({"y": truth, "guess": guess}), {"m": {"prediction": "guess"}}, uncertainty=False
-    )
+    results = run(pl.DataFrame({"y": truth, "guess": guess}), {"m": {"prediction": "guess"}}, uncertainty=False)
     assert table_rows(section(render_page(results), "confusion"))[1] == ["7", "250", "10", "100%", "50%"]
     found = saved(results, "confusion")["models"]["m"]
-    assert {(row["truth"], row["label"]) for row in found["examples"]} == {
-        tuple(p[:2]) for p in found["pairs"]
-    }
+    assert {(row["truth"], row["label"]) for row in found["examples"]} == {tuple(p[:2]) for p in found["pairs"]}
 
 
 def test_slices_come_worst_first_with_flags_and_small_ones_last():

@@ -37,9 +37,7 @@ def test_the_first_screen(results):
     rows = table_rows(summary)
     assert [row[0].split()[0] for row in rows] == ["Model", "new", "old", "Majority"]
     value, low, high = rows[1][1].replace("–", " ").split()
-    auc = results.metrics.filter(
-        pl.col("slice").is_null(), pl.col("class").is_null(), model="new", metric="roc_auc"
-    )
+    auc = results.metrics.filter(pl.col("slice").is_null(), pl.col("class").is_null(), model="new", metric="roc_auc")
     assert [float(value), float(low), float(high)] == pytest.approx(
         auc.select("value", "low", "high").row(0), abs=0.005
     )
@@ -71,9 +69,7 @@ def test_a_failed_model_is_shown_beside_the_others():
         "broken": {"estimator": "sklearn.svm.SVC", "params": {"C": -1}},
         "tree": {"estimator": "sklearn.tree.DecisionTreeClassifier"},
     }
-    page = render_page(
-        evalreport.evaluate({"name": "x", "datasets": {"iris": {"builtin": "iris"}}, "models": models})
-    )
+    page = render_page(evalreport.evaluate({"name": "x", "datasets": {"iris": {"builtin": "iris"}}, "models": models}))
     assert table_rows(section(page, "summary"))[2][1].startswith("Failed.")
     assert "This section failed" not in page
     assert "tree" in text(section(page, "confusion"))
@@ -97,9 +93,16 @@ def test_a_shared_library_is_linked_and_not_inlined(results):
 
 def test_no_sections_need_no_chart_library(tmp_path):
     config = write_config(tmp_path, report={"sections": []})
-    code = "import sys, evalreport; evalreport.run(*sys.argv[1:]); assert not {'altair', 'vl_convert'} & set(sys.modules)"
+    code = (
+        "import sys, evalreport; evalreport.run(*sys.argv[1:]); assert not {'altair', 'vl_convert'} & set(sys.modules)"
+    )
     subprocess.run([sys.executable, "-c", code, config, tmp_path / "out"], check=True)
     assert (tmp_path / "out/churn/index.html").stat().st_size < 100_000
+
+
+def test_saved_results_draw_the_same_page(tmp_path):
+    results = evalreport.run(write_config(tmp_path), tmp_path / "out")
+    assert render_page(evalreport.read_results(tmp_path / "out/churn")) == render_page(results)
 
 
 def test_sections_come_in_the_configs_order():
@@ -141,9 +144,7 @@ def test_row_values_reach_the_output_only_when_allowed(tmp_path, examples, prese
     rows = binary_rows().with_columns(note=notes, file=pl.lit("red.png"), new=pl.col("new").clip(0, 0.987653))
     rows.write_csv(tmp_path / "rows.csv")
     evalreport.run(config, tmp_path / "out")
-    output = "".join(
-        file.read_text(errors="replace") for file in (tmp_path / "out").rglob("*") if file.is_file()
-    )
+    output = "".join(file.read_text(errors="replace") for file in (tmp_path / "out").rglob("*") if file.is_file())
     output = output.replace(chart_library(), "")
     assert [word for word in present + absent if word in output] == present
 
@@ -217,9 +218,7 @@ def test_the_page_does_not_grow_with_the_rows():
 def test_many_models_classes_and_slices_stay_bounded():
     random = np.random.default_rng(0)
     truth = np.arange(5000) % 1000
-    guesses = {
-        f"m{n}": np.where(random.random(5000) < 0.7, truth, random.permutation(truth)) for n in range(32)
-    }
+    guesses = {f"m{n}": np.where(random.random(5000) < 0.7, truth, random.permutation(truth)) for n in range(32)}
     rows = pl.DataFrame({"y": truth, "part": np.arange(5000) % 100, **guesses})
     models = {name: {"prediction": name} for name in guesses}
     page = render_page(run(rows, models, {"slices": ["part"]}, metrics=["accuracy"], uncertainty=False))

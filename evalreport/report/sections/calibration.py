@@ -1,9 +1,12 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+import numpy as np
+
 from evalreport.engine.collector import Setting, Tallies
 from evalreport.report import plots
 from evalreport.report.charts import Chart, rounded
+from evalreport.report.examples import FEWEST_ROWS, rows_allowed
 from evalreport.report.models import scored_models
 from evalreport.report.section import Section
 from evalreport.report.thresholds import compact
@@ -32,8 +35,11 @@ class Reliability(Section):
             bins = tallies.of(model, Calibration(BINS)).observed
             filled = bins.weight > 0
             weight = bins.weight[filled]
+            predicted = bins.confidence[filled] / weight
+            if not rows_allowed(setting):  # the mean of a bin with one row is that row's score
+                predicted = np.where(weight < FEWEST_ROWS, (np.flatnonzero(filled) + 0.5) / BINS, predicted)
             found[model.name] = {
-                "predicted": rounded(bins.confidence[filled] / weight, 3),
+                "predicted": rounded(predicted, 3),
                 "observed": rounded(bins.hits[filled] / weight, 3),
                 "rows": compact(weight),
             }
@@ -42,9 +48,7 @@ class Reliability(Section):
     def draw(self, view: View, data: Any) -> Mapping[str, Any]:
         entries = view.detailed(data["models"])
         rows = [
-            view.series(
-                model, x=one["predicted"], y=one["observed"], rows=one["rows"], share=_shares(one["rows"])
-            )
+            view.series(model, x=one["predicted"], y=one["observed"], rows=one["rows"], share=_shares(one["rows"]))
             for model, one in entries
         ]
         binary = view.positive is not None
@@ -62,9 +66,7 @@ class Reliability(Section):
         against = "against the predicted probability, with a line for each model."
         return {
             "entries": entries,
-            "reliability": Chart(
-                reliability, "Reliability diagram", f"The observed share {against}", {"": rows}
-            ),
+            "reliability": Chart(reliability, "Reliability diagram", f"The observed share {against}", {"": rows}),
             "sizes": Chart(sizes, "Rows in each bin", f"The share of the rows {against}", {"": rows}),
         }
 

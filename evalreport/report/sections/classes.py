@@ -47,9 +47,7 @@ class Classes(Section):
             "rows": {(row["model"], row["metric"], row["class"]): row for row in found.iter_rows(named=True)},
             # Repeats are averaged in the metrics, whereas this table counts the first alone.
             "rates": {
-                rate: one if view.task.repeats == 1 else None
-                for rate in RATES
-                for one in [view.definition(rate)]
+                rate: one if view.task.repeats == 1 else None for rate in RATES for one in [view.definition(rate)]
             },
             "others": list(others.values())[::-1][
                 : MOST_OTHER_METRICS if len(entries) <= 8 and view.positive is None else 0
@@ -67,9 +65,7 @@ def _table(counts: Any, most: int) -> dict[str, Any]:
     shown = np.arange(len(present)) if len(present) <= most else worst[:most]
     support, total = compact(actual), compact(actual.sum(keepdims=True))[0]
     return {
-        "classes": [
-            {"class": int(present[at]), "support": support[at], **_named(rates[:, at])} for at in shown
-        ],
+        "classes": [{"class": int(present[at]), "support": support[at], **_named(rates[:, at])} for at in shown],
         "macro": {"support": total, **_named(np.nan_to_num(rates).mean(axis=1))},
         "weighted": {"support": total, **_named(np.nan_to_num(rates) @ actual / total)},
         "all": len(present),

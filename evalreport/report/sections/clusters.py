@@ -7,6 +7,7 @@ from evalreport.arrays import Ints
 from evalreport.engine.collector import Setting, Tallies
 from evalreport.report.charts import rounded
 from evalreport.report.colours import class_colour
+from evalreport.report.examples import FEWEST_ROWS
 from evalreport.report.models import clusterers
 from evalreport.report.section import Section
 from evalreport.report.thresholds import compact
@@ -17,7 +18,6 @@ from evalreport.statistics.profile import FeatureMeans, FeatureScatter, Scatter
 from evalreport.task import Model
 
 MOST_FEATURES = 10
-FEWEST_ROWS = 5  # the means of fewer rows would give those rows away
 
 
 class Clusters(Section):
@@ -30,9 +30,7 @@ class Clusters(Section):
 
     def needs(self, setting: Setting) -> Iterable[tuple[Model, Statistic[Any]]]:
         models = clusterers(setting.task)
-        return [(model, FeatureMeans()) for model in models] + [
-            (model, FeatureScatter()) for model in models[:1]
-        ]
+        return [(model, FeatureMeans()) for model in models] + [(model, FeatureScatter()) for model in models[:1]]
 
     def collect(self, setting: Setting, tallies: Tallies) -> Any:
         if not (models := clusterers(setting.task)):
@@ -51,9 +49,7 @@ def _profile(centres: Centres, scatter: Scatter, most: int) -> dict[str, Any]:
     shown = np.sort(used[np.argsort(-centres.sizes[used], kind="stable")[:most]])
     means = centres.origin + centres.offsets[shown]
     distances = (means - scatter.mean) / np.where(scatter.deviation > 0, scatter.deviation, np.inf)
-    features: Ints = np.sort(
-        np.argsort(-(centres.sizes[shown] @ distances**2), kind="stable")[:MOST_FEATURES]
-    )
+    features: Ints = np.sort(np.argsort(-(centres.sizes[shown] @ distances**2), kind="stable")[:MOST_FEATURES])
     if centres.rows.sum() < FEWEST_ROWS:
         features = features[:0]
     clusters = [

@@ -18,16 +18,17 @@ class Comparisons(Section):
     order = 100
 
     def draw(self, view: View, data: Any) -> Mapping[str, Any] | None:
-        found = view.own(view.results.comparisons).filter(
-            pl.col("class").is_null(), pl.col("slice").is_null()
-        )
+        found = view.own(view.results.comparisons).filter(pl.col("class").is_null(), pl.col("slice").is_null())
         found = found.drop_nulls(["difference", "low", "high"])
+        # How the leader compares with the reference matters most, however low the reference ranks.
         rank = {model.name: place for place, model in enumerate(view.models)}
+        first = {view.models[0].name, view.reference}
         most = share(160, view.definitions, least=10, most=60)
         tables = []
         for metric in view.definitions:
             rows = found.filter(pl.col("metric") == metric.name).to_dicts()
             rows.sort(key=lambda row: sorted((rank[row["model"]], rank[row["reference"]]), reverse=True))
+            rows.sort(key=lambda row: {row["model"], row["reference"]} != first)
             shown = [{**row, "reading": _reading(row, metric)} for row in rows[:most]]
             if shown:
                 ruler = Ruler.across(shown, "difference", including=0)

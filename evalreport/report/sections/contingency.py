@@ -34,11 +34,7 @@ class ClustersAgainstClasses(Section):
         if not (models := _models(setting.task)):
             return None
         side = min(LONGEST_SIDE, isqrt(MOST_CELLS // len(models[:DETAILED_MODELS])))
-        return {
-            "models": {
-                model.name: _table(tallies.of(model, Contingency()).observed, side) for model in models
-            }
-        }
+        return {"models": {model.name: _table(tallies.of(model, Contingency()).observed, side) for model in models}}
 
     def draw(self, view: View, data: Any) -> Mapping[str, Any]:
         return {"entries": view.detailed(data["models"]), "noise": NOISE}

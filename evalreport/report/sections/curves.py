@@ -28,17 +28,14 @@ class Curves(RankingSection):
         """The true and false positives as the threshold comes down, to the point where all rows are taken."""
         cuts = spread(ranked, max(40, min(240, POINTS // among)))
         found, false = (
-            np.append(side.at_least(cuts.values)[::-1], side.total)
-            for side in (ranked.positives, ranked.negatives)
+            np.append(side.at_least(cuts.values)[::-1], side.total) for side in (ranked.positives, ranked.negatives)
         )
         kept = np.diff(found + false, prepend=0) > 0
         return {"tp": compact(found[kept]), "fp": compact(false[kept]), "complete": cuts.complete}
 
     def draw(self, view: View, data: Any) -> Mapping[str, Any]:
         def chart(spec: Any, title: str, says: str, shape: Shape, metric: str | None = None) -> Chart:
-            rows = {
-                index: _series(view, index, found, shape, metric) for index, found in data["classes"].items()
-            }
+            rows = {index: _series(view, index, found, shape, metric) for index, found in data["classes"].items()}
             return Chart(spec, title, f"{says}, with a line for each model.", rows, follows="class")
 
         taken = plots.axis("x", "Share of rows taken, highest scores first", plots.UNIT, format="%")
@@ -59,15 +56,11 @@ class Curves(RankingSection):
             "precision": precision,
             "gain": chart(gained, "Cumulative gain", "Positives found against rows taken", _gain),
             "lift": chart(lifted, "Lift", "Precision over the share of positives, against rows taken", _lift),
-            "thinned": not all(
-                one["complete"] for found in data["classes"].values() for one in found.values()
-            ),
+            "thinned": not all(one["complete"] for found in data["classes"].values() for one in found.values()),
         }
 
 
-def _series(
-    view: View, index: str, found: Mapping[str, Any], shape: Shape, metric: str | None
-) -> list[Group]:
+def _series(view: View, index: str, found: Mapping[str, Any], shape: Shape, metric: str | None) -> list[Group]:
     remarks = _areas(view, view.task.classes[int(index)], metric) if metric else {}
     groups: list[Group] = []
     for model, counts in view.detailed(found):

@@ -31,9 +31,7 @@ class WhereModelsDisagree(Section):
             shown = np.argsort(-changed, kind="stable")[: share(200, models, least=5, most=20)]
             found[model.name] = {
                 "total": _named(counts.sum(axis=0)),
-                "classes": [
-                    {"class": int(index), **_named(counts[index])} for index in shown if changed[index]
-                ],
+                "classes": [{"class": int(index), **_named(counts[index])} for index in shown if changed[index]],
                 "changed": int(np.count_nonzero(changed)),
             }
         return {"reference": setting.reference, "models": found} if found else None

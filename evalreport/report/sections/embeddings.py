@@ -69,9 +69,7 @@ class Embeddings(Section):
             "spaces": spaces,
             "labels": {model.name: found for model, found in entries},
             "classes": {str(index): view.task.classes[index] for index in classes},
-            "clusters": {model.name: _cluster_names(model, found) for model, found in entries}
-            if clustering
-            else None,
+            "clusters": {model.name: _cluster_names(model, found) for model, found in entries} if clustering else None,
         }
         colourings = {
             "cluster": "Cluster" if clustering and entries else None,
@@ -112,9 +110,7 @@ def _shared(rows: Batch, setting: Setting) -> Iterable[dict[str, Any]]:
     features = rows.features if pixels else projections.standardised(rows.features)
     source = f"{features.shape[1]:,} {'pixels' if pixels else 'features, each scaled to unit variance'}"
     methods, seed = setting.config.report.embeddings, setting.config.seed
-    for method in (
-        dict.fromkeys(("pca",) if methods is None else methods) if np.ptp(features, axis=0).any() else ()
-    ):
+    for method in dict.fromkeys(("pca",) if methods is None else methods) if np.ptp(features, axis=0).any() else ():
         title = projections.TITLES[method]
         if method == "pca":
             points, shares = projections.pca(features)
@@ -155,7 +151,7 @@ def _scatter(task: Task, data: Any) -> Any:
         "truth": "True class" if data["truth"] else None,
         "label": "Cluster" if task.kind == "clustering" else "Predicted",
     }
-    size = 28 if len(data["ids"]) > 500 else 44
+    size = 40 if len(data["ids"]) > 500 else 60
     return plots.layered(
         plots.layer(
             {"type": "point", "filled": True, "size": size, "opacity": 0.8, "aria": False},

@@ -23,9 +23,7 @@ class Folds(Section):
 
     def draw(self, view: View, data: Any) -> Mapping[str, Any] | None:
         labels = [label for one in view.task.slicings if one.name == FOLD_SLICING for label in one.labels]
-        rows = view.metrics.filter(pl.col("slice").is_in(labels), pl.col("class").is_null()).drop_nulls(
-            "value"
-        )
+        rows = view.metrics.filter(pl.col("slice").is_in(labels), pl.col("class").is_null()).drop_nulls("value")
         if rows.is_empty():
             return None
         values: dict[tuple[str, str], list[float]] = defaultdict(list)

@@ -35,9 +35,7 @@ class Gallery(Section):
         labels = {model.name: rows.predictions[model.name].labels for model in models}
         return {
             "rows": [{key: one.get(key) for key in ("id", "truth", "image")} for one in shown],
-            "models": {
-                name: found[: len(shown)].tolist() for name, found in labels.items() if found is not None
-            },
+            "models": {name: found[: len(shown)].tolist() for name, found in labels.items() if found is not None},
         }
 
     def draw(self, view: View, data: Any) -> Mapping[str, Any]:

@@ -43,12 +43,8 @@ class ScoreDistributions(RankingSection):
         y = {**plots.axis("y", "Share of the class", format="%"), "stack": None}
         shared: dict[str, Any] = {"x": x, "y": y, "color": plots.by_series("colour")}
         spec = plots.layered(
-            plots.layer(
-                {"type": "area", "interpolate": "step-after", "opacity": 0.3, "aria": False}, **shared
-            ),
-            plots.layer(
-                {"type": "line", "interpolate": "step-after", "strokeWidth": 1.5, "aria": False}, **shared
-            ),
+            plots.layer({"type": "area", "interpolate": "step-after", "opacity": 0.3, "aria": False}, **shared),
+            plots.layer({"type": "line", "interpolate": "step-after", "strokeWidth": 1.5, "aria": False}, **shared),
         )
         description = "Histograms of the score, for the rows of the class and for the others."
         return {

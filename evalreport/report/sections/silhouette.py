@@ -32,9 +32,7 @@ class SilhouetteProfile(Section):
         return [(model, Silhouettes(setting.config.seed)) for model in _models(setting.task)]
 
     def collect(self, setting: Setting, tallies: Tallies) -> Any:
-        found = {
-            model.name: tallies.of(model, Silhouettes(setting.config.seed)) for model in _models(setting.task)
-        }
+        found = {model.name: tallies.of(model, Silhouettes(setting.config.seed)) for model in _models(setting.task)}
         defined = {name: _profile(one) for name, one in found.items() if np.isfinite(one.values).any()}
         return {"models": defined} if defined else None
 

@@ -25,7 +25,7 @@ class Slices(Section):
 
     def draw(self, view: View, data: Any) -> Mapping[str, Any] | None:
         labels = [label for one in view.task.slicings if one.name != FOLD_SLICING for label in one.labels]
-        models = [model for model in view.models if model.error is None][:MOST_MODELS]
+        models = _models(view)
         if not labels or not models:
             return None
         keys = ["model", "metric", "slice"]
@@ -56,9 +56,14 @@ class Slices(Section):
         return {"models": models, "tables": tables}
 
 
-def _table(
-    view: View, metric: Definition, models: list[Model], rows: pl.DataFrame, most: int
-) -> dict[str, Any]:
+def _models(view: View) -> list[Model]:
+    """The best models and the reference."""
+    working = [model for model in view.models if model.error is None]
+    beyond = [model for model in working[MOST_MODELS:] if model.name == view.reference]
+    return working[: MOST_MODELS - len(beyond)] + beyond
+
+
+def _table(view: View, metric: Definition, models: list[Model], rows: pl.DataFrame, most: int) -> dict[str, Any]:
     """Slices by their mean over the models, the too small ones last. Flagged ones are the last to be cut."""
     slices = rows.group_by("slice", maintain_order=True).agg(
         pl.col("n").max(),
@@ -66,9 +71,7 @@ def _table(
         pl.col("small").fill_null(False).all(),
         badness=pl.col("value").mean() * (1 if metric.better == "lower" else -1),
     )
-    worst_first = slices.sort(
-        "small", "badness", descending=[False, True], nulls_last=True, maintain_order=True
-    )
+    worst_first = slices.sort("small", "badness", descending=[False, True], nulls_last=True, maintain_order=True)
     kept = worst_first.sort("flagged", descending=True, maintain_order=True).head(most)["slice"].to_list()
     shown = pl.col("slice").is_in(kept)
     cells = {(row["slice"], row["model"]): row for row in rows.filter(shown).iter_rows(named=True)}

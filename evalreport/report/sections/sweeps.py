@@ -70,9 +70,7 @@ def _sweeps(models: list[Model]) -> list[Sweep]:
 def _along(members: list[Model]) -> str | None:
     """What goes on the horizontal axis: the number of clusters, or the parameter with most values."""
     values = {name: [model.swept[name] for model in members] for name in members[0].swept}
-    numeric = [
-        name for name in values if all(type(one) in (int, float) and np.isfinite(one) for one in values[name])
-    ]
+    numeric = [name for name in values if all(type(one) in (int, float) and np.isfinite(one) for one in values[name])]
     return max(numeric, key=lambda name: (_is_k(name), len(set(values[name]))), default=None)
 
 

@@ -54,12 +54,8 @@ class ThresholdExplorer(Section):
         here = plots.ring("point")
         return {
             "entries": entries,
-            "saved": {
-                model.name: view.series(model, own=model.threshold, **entry) for model, entry in entries
-            },
-            "roc": Chart(
-                plots.roc(here), "On the ROC curve", "The threshold's point on the ROC curve.", height=230
-            ),
+            "saved": {model.name: view.series(model, **entry) for model, entry in entries},
+            "roc": Chart(plots.roc(here), "On the ROC curve", "The threshold's point on the ROC curve.", height=230),
             "precision": Chart(
                 plots.precision_recall(here),
                 "On the precision-recall curve",
@@ -75,10 +71,11 @@ def _models(task: Task) -> list[Model]:
 
 def _counts(ranked: Ranked, model: Model, most: int, from_rows: bool) -> dict[str, Any]:
     cuts = _offered(ranked, most, from_rows)
-    usual = (
-        model.threshold if model.threshold is not None else 0.5 if model.scores == "probabilities" else 0.0
-    )
-    thresholds = on_edges(np.union1d(cuts.values, [usual]), ranked)
+    usual = model.threshold if model.threshold is not None else 0.5 if model.scores == "probabilities" else 0.0
+    wanted = np.union1d(cuts.values, [usual])
+    if ranked.edges is not None and not from_rows:  # apart from the hundredths, the edges are rows' scores
+        wanted = np.arange(101) / 100
+    thresholds = on_edges(wanted, ranked)
     return {
         "thresholds": thresholds.tolist(),
         "tp": compact(ranked.positives.at_least(thresholds)),
@@ -113,10 +110,7 @@ def _best_for_f1(ranked: Ranked) -> Floats:
     falling = ranked.observed
     place = np.argmax(falling.tp / (falling.tp + falling.fp + falling.positives))
     best = distinct(ranked.positives.values)[[-1 - place]]
-    lower = [
-        side.values[: np.searchsorted(side.values, best[0])][-1:]
-        for side in (ranked.positives, ranked.negatives)
-    ]
+    lower = [side.values[: np.searchsorted(side.values, best[0])][-1:] for side in (ranked.positives, ranked.negatives)]
     if ranked.edges is not None or not (below := np.concatenate(lower)).size:
         return best
     return shortest_between(below.max(keepdims=True), best)
