@@ -54,8 +54,13 @@ class Block(_Memo):
         super().__init__()
         self.table, self.frame, self.start = table, frame, start
 
+    def cells(self, name: str) -> pl.Series:
+        """Under a neutral name, since polars reads some names as patterns. Durations become seconds."""
+        cells = self.frame.get_column(name).alias("cell")
+        return cells.dt.total_microseconds() / 1e6 if cells.dtype == pl.Duration else cells
+
     def series(self, name: str) -> pl.Series:
-        series = self.frame.get_column(name)
+        series = self.cells(name)
         if series.dtype.is_nested() or series.dtype in (pl.Object, pl.Binary):
             raise RefusedError(
                 f"{self.table.name}: column '{name}' holds {series.dtype}, where one number or text is "
@@ -64,7 +69,16 @@ class Block(_Memo):
         return series
 
     def numbers(self, name: str) -> Floats:
-        return self.once(("numbers", name), lambda: self.table.numbers(self.series(name), self.start).to_numpy())
+        def parse() -> Floats:
+            return self.table.numbers(self.series(name).alias(name), self.start).to_numpy()
+
+        return self.once(("numbers", name), parse)
+
+    def typed(self, name: str) -> pl.Series:
+        def parse() -> pl.Series:
+            return self.table.typed(self.cells(name).alias(name), self.start).alias("cell")
+
+        return self.once(("typed", name), parse)
 
     def labels(self, name: str, limit: int) -> Labels:
         # One value may be spelled in several ways, so the exact limit is left to whoever counts them.
@@ -133,17 +147,17 @@ class Chunk(_Memo):
 
         return self.once(("labels", column), picked)
 
+    def cells(self, column: Column) -> pl.Series:
+        """The values as they were read, which may be lists."""
+        return self._picked(self.blocks[column.source].cells(column.name), column)
+
     def series(self, column: Column) -> pl.Series:
-        """The values as they were read."""
-        return self._picked(self.blocks[column.source].frame.get_column(column.name), column)
+        """The values as they were read, one in each row."""
+        return self._picked(self.blocks[column.source].series(column.name), column)
 
     def typed(self, column: Column) -> pl.Series:
         """Numbers if every value is one."""
-        block = self.blocks[column.source]
-        whole = block.once(
-            ("typed", column), lambda: block.table.typed(block.frame.get_column(column.name), block.start)
-        )
-        return self._picked(whole, column)
+        return self._picked(self.blocks[column.source].typed(column.name), column)
 
     def keys(self, column: Column) -> pl.Series:
         block = self.blocks[column.source]

@@ -50,7 +50,7 @@ class Feature:
 
 
 def _vectors(chunk: Chunk, column: Column, width: int) -> Floats:
-    lists = chunk.series(column).cast(pl.List(pl.Float64))
+    lists = chunk.cells(column).cast(pl.List(pl.Float64))
     sound = lists.list.len().eq_missing(width).to_numpy()
     if sound.all():
         values = lists.list.to_array(width).to_numpy()
@@ -120,7 +120,7 @@ def find_features(source: Source, columns: Sequence[Column], warnings: list[str]
     if not columns:
         return Features()
     sample = source.sample(columns)
-    widths = {column: width for column in columns if (width := _width(sample.series(column)))}
+    widths = {column: width for column in columns if (width := _width(sample.cells(column)))}
     text = [column for column in columns if column not in widths and not sample.typed(column).dtype.is_numeric()]
     for column in text:
         if refuse_spoilt_numbers(sample, column):
@@ -158,7 +158,7 @@ def _find_categories(source: Source, text: Sequence[Column]) -> dict[Column, tup
 def _categories(columns: Sequence[Column], chunk: Chunk) -> dict[Column, Counts | None]:
     found: dict[Column, Counts | None] = dict.fromkeys(columns)
     for column in columns:
-        dtype = chunk.series(column).dtype
+        dtype = chunk.cells(column).dtype
         if not dtype.is_nested() and dtype not in (pl.Object, pl.Binary):
             try:
                 found[column] = chunk.labels(column, MAX_CATEGORIES).counts
@@ -177,7 +177,7 @@ def _usable(counts: Counts | None) -> tuple[str | None, ...]:
 
 def refuse_spoilt_numbers(sample: Chunk, column: Column) -> bool:
     """One '?' must not turn measurements into categories. Says whether a milder mix was let through."""
-    series = sample.series(column)
+    series = sample.cells(column)
     if series.dtype != pl.String:
         return False
     distinct = series.drop_nulls().unique(maintain_order=True).head(MAX_CATEGORIES)

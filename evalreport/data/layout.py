@@ -206,11 +206,13 @@ def _features(layout: Layout, header: _Header) -> tuple[Column, ...]:
     for pattern in {model.scores for model in layout.config.models.values() if isinstance(model.scores, str)}:
         taken.update(_fitting(table, pattern) if pattern != ANY_COLUMN else ())
     free = [name for name in table.columns if name not in taken and not is_index(name)]
+    if layout.spec.features is None:
+        return tuple(Column(name, name) for name in free)
     features: list[Column] = []
-    for entry in layout.spec.features or ["*"]:
+    for entry in layout.spec.features:
         if table.find(entry) is None and any(mark in entry for mark in "*?["):
             matches = [name for name in free if fnmatchcase(name.strip().casefold(), entry.casefold())]
-            if layout.spec.features and not matches:
+            if not matches:
                 header.problems.add(
                     f"{header.config.where(*at)}: '{entry}' fits no column of {table.name} that is free of "
                     f"other roles. Those are {listed(free, 12) or 'none'}."

@@ -146,6 +146,11 @@ class Vocabulary:
             fix = "Name the column of true labels or, if these really are classes, list them under `classes`."
             refuse_continuous(counts, f"{layout.where('target')}: {target}", fix)
             refuse_ids(counts, f"{layout.where('target')}: {target}", fix)
+            if len(counts) > max(20, 0.7 * sum(counts.values())) and all(map(is_number, counts)):
+                self.warnings.append(
+                    f"most values of the target '{layout.spec.target}' occur only once. Each counts as a "
+                    "class, which is wrong if the column is a quantity."
+                )
         if self.declared and (others := list(self._known)[len(self.declared) :]):
             raise RefusedError(
                 f"{layout.where('classes')}: {target} holds {listed(others)}, which `classes` lacks."

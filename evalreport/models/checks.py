@@ -13,8 +13,8 @@ from evalreport.models.recipes import recipes
 from evalreport.task import Kind
 
 
-def check(config: Config, demand: Demand, frames: Mapping[str, Any]) -> None:
-    """Refuse with every problem that shows without reading rows or loading models."""
+def check(config: Config, demand: Demand, frames: Mapping[str, Any]) -> dict[str, Kind]:
+    """Refuse what shows without reading rows or loading models, and give the kind of each model not loaded."""
     problems, layouts = Problems(), []
     for name in frames:
         if name not in config.datasets:
@@ -28,6 +28,7 @@ def check(config: Config, demand: Demand, frames: Mapping[str, Any]) -> None:
         if len(layouts) == len(config.datasets) > 0 and all(each.table.find(column) is None for each in layouts):
             problems.add(f"{config.where('report', 'examples')}: {lacks(layouts[0].table, column)}")
     problems.refuse_if_any()
+    return kinds
 
 
 def _kinds(config: Config, problems: Problems) -> dict[str, Kind]:

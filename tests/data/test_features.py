@@ -1,3 +1,5 @@
+from datetime import timedelta
+
 import numpy as np
 import polars as pl
 import pytest
@@ -98,3 +100,15 @@ def test_lists_must_be_whole(tmp_path, second):
 def test_categories_that_would_not_fit_are_refused(tmp_path):
     frame = pl.DataFrame({"t": [f"t{n}" for n in range(500)] * 2, "c": 0})
     assert holds(refusal(tmp_path, frame, {}, CLUSTERS, resources=Resources(1_000_000)), "one-hot", "4 MB")
+
+
+def test_names_that_look_like_patterns_are_just_names(tmp_path):
+    rows = csv(**{"*": "aabb", "^a$": [0, 1.5, 2, 3], "^t$": ["2026-01-01"] * 4, "^i$": "wxyz", "c": [0, 0, 1, 1]})
+    found = fed(tmp_path, rows, {"id": "^i$", "slices": [{"column": "^t$", "every": "day"}]}, CLUSTERS)
+    assert (found.task.features, found.slices()[0]) == (("*=a", "*=b", "^a$"), "^t$=2026-01-01")
+
+
+def test_a_duration_is_seconds_and_a_record_is_no_feature(tmp_path):
+    frame = pl.DataFrame({"c": [0, 1], "t": [timedelta(minutes=1), timedelta(0)], "s": [{"a": 1}] * 2})
+    assert fed(tmp_path, frame, {}, CLUSTERS).batch.features.tolist() == [[60], [0]]
+    assert "Struct" in refusal(tmp_path, frame, "{slices: [{column: s, every: day}]}", CLUSTERS)

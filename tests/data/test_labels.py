@@ -203,3 +203,8 @@ def test_a_value_that_occurs_once_in_a_long_column_is_found(common, categorical)
     series = pl.Series([common, rare, *[common] * 50_000])
     factor = factorize(series.cast(pl.String).cast(pl.Categorical) if categorical else series, 10)
     assert factor.counts == {common and str(common): 50_001, str(rare): 1}
+
+
+def test_whole_numbers_that_rarely_repeat_may_be_a_quantity(tmp_path):
+    prices = [*range(100, 180), *range(100, 120)]
+    assert "quantity" in fed(tmp_path, csv(y=prices, p=prices)).warnings
