@@ -37,14 +37,10 @@ def assemble(evaluations: Sequence[Evaluation], config: Config, started: datetim
         verdicts=tuple(verdict for evaluation in evaluations for verdict in evaluation.verdicts),
         sections=tuple(section for evaluation in evaluations for section in evaluation.sections),
         warnings=tuple(
-            dict.fromkeys(
-                config.hide_secrets(text) for evaluation in evaluations for text in evaluation.warnings
-            )
+            dict.fromkeys(config.hide_secrets(text) for evaluation in evaluations for text in evaluation.warnings)
         ),
         failures=tuple(failure for evaluation in evaluations for failure in evaluation.failures),
-        replicates={
-            key: values for evaluation in evaluations for key, values in evaluation.deviations.items()
-        },
+        replicates={key: values for evaluation in evaluations for key, values in evaluation.deviations.items()},
         **tables,
     )
 
@@ -75,9 +71,7 @@ def _definitions(evaluations: Sequence[Evaluation]) -> tuple[Definition, ...]:
 
 def _provenance(evaluations: Sequence[Evaluation], config: Config, started: datetime) -> Provenance:
     written = config.written
-    loaded = {
-        name: getattr(sys.modules[name], "__version__", "") for name in _LIBRARIES if name in sys.modules
-    }
+    loaded = {name: getattr(sys.modules[name], "__version__", "") for name in _LIBRARIES if name in sys.modules}
     return Provenance(
         started=started,
         seconds=(datetime.now(UTC) - started).total_seconds(),

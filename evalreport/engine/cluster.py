@@ -27,9 +27,7 @@ class DaskWorkers:
         packed_work, running = cloudpickle.dumps(work), deque[Any]()
         window = 2 * max(1, sum(self._client.nthreads().values()))
         for job in jobs:
-            running.append(
-                self._client.submit(_unpack_and_do, packed_work, cloudpickle.dumps(job), pure=False)
-            )
+            running.append(self._client.submit(_unpack_and_do, packed_work, cloudpickle.dumps(job), pure=False))
             if len(running) >= window:
                 yield pickle.loads(running.popleft().result())
         while running:
@@ -50,9 +48,7 @@ def connect(address: str, where: str) -> Iterator[DaskWorkers]:
         import dask
         import distributed
     except ImportError as error:
-        raise RefusedError(
-            f"{where}: engine.dask needs Dask. Install evalreport with its `dask` extra."
-        ) from error
+        raise RefusedError(f"{where}: engine.dask needs Dask. Install evalreport with its `dask` extra.") from error
     with ExitStack() as stack:
         for module in file_modules():  # workers cannot import them, so their code travels with each task
             cloudpickle.register_pickle_by_value(module)
@@ -60,9 +56,7 @@ def connect(address: str, where: str) -> Iterator[DaskWorkers]:
         stack.enter_context(dask.config.set({"distributed.admin.large-graph-warning-threshold": "10GB"}))
         scheduler = stack.enter_context(_local_cluster(distributed)) if address == "local" else address
         try:
-            client = stack.enter_context(
-                distributed.Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
-            )  # type: ignore[no-untyped-call]
+            client = stack.enter_context(distributed.Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False))  # type: ignore[no-untyped-call]
             client.wait_for_workers(1, timeout=_WAIT_FOR_WORKER_SECONDS)
         except OSError as error:
             raise RefusedError(

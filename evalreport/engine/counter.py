@@ -43,16 +43,12 @@ class Counter:
 
     def count(self, requests: Iterable[Request], bounded: bool = False) -> Counted:
         """With `bounded`, statistics whose size grows with the rows give way to their stand-ins."""
-        actual = {
-            one: one._replace(statistic=one.statistic.bounded()) if bounded else one for one in requests
-        }
+        actual = {one: one._replace(statistic=one.statistic.bounded()) if bounded else one for one in requests}
         counted = self._with_surveys(list(dict.fromkeys(actual.values())))
         return {request: counted[stand_in] for request, stand_in in actual.items()}
 
     def _with_surveys(self, requests: Sequence[Request]) -> dict[Request, Any]:
-        surveys = {
-            one: one._replace(statistic=first) for one in requests if (first := one.statistic.surveys())
-        }
+        surveys = {one: one._replace(statistic=first) for one in requests if (first := one.statistic.surveys())}
         counted = self._with_surveys(list(dict.fromkeys(surveys.values()))) if surveys else {}
         jobs = {}
         for request in requests:

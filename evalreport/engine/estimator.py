@@ -54,10 +54,8 @@ class Estimator:
         except UndefinedError as reason:
             return Estimate.undefined(str(reason))
         except Exception as error:
-            message = f"{describe(error)} (on the model '{model.name}')"
-            failure = Failure(
-                what="metric", name=named.name, dataset=self.setup.task.dataset, message=message
-            )
+            message = f"{named.metric.explain(error)} (on the model '{model.name}')"
+            failure = Failure(what="metric", name=named.name, dataset=self.setup.task.dataset, message=message)
             self.failures.setdefault((named.name, model.name), failure)
             return Estimate.undefined(f"the metric failed: {describe(error)}")
 
@@ -68,16 +66,11 @@ class Estimator:
         if reason := named.metric.unavailable(self.setup.task, model):
             raise UndefinedError(reason)
         statistic = named.metric.statistic(self.setup)
-        return [
-            Request(part, model.name, statistic)
-            for part in parts_of(scope, self.setup.task, statistic.per_fold)
-        ]
+        return [Request(part, model.name, statistic) for part in parts_of(scope, self.setup.task, statistic.per_fold)]
 
     def _estimates(self, named: Named, model: Model, scope: Scope, counted: Counted) -> Iterator[Estimate]:
         task = self.setup.task
-        requests = [
-            request for request in self._requests(named, model, scope) if counted[request] is not None
-        ]
+        requests = [request for request in self._requests(named, model, scope) if counted[request] is not None]
         for request in requests:
             tally, population = counted[request], counted[self._census(request.part)]
             if isinstance(tally, Exception):
@@ -88,9 +81,7 @@ class Estimator:
             resampler = None
             if self.replicates:
                 sharing = min(len(requests), task.folds) if request.statistic.per_fold else 1
-                resampler = Resampler(
-                    self.setup.seed, self.replicates, population.pseudo_row_weight, 0.5 / sharing
-                )
+                resampler = Resampler(self.setup.seed, self.replicates, population.pseudo_row_weight, 0.5 / sharing)
             yield named.metric.estimate(tally, Context(self.setup, model, population, resampler))
 
 

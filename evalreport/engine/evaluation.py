@@ -65,12 +65,8 @@ def evaluate_task(
     passes = plan_passes(requests, task, resources.memory, counter.resident)
     findings: list[Findings | None] = []
     with single_threaded_blas():
-        for scopes in resources.progress.track(
-            passes.groups, f"Evaluating {task.dataset}", len(passes.groups)
-        ):
-            counted = counter.count(
-                (request for scope in scopes for request in requests[scope]), passes.bounded
-            )
+        for scopes in resources.progress.track(passes.groups, f"Evaluating {task.dataset}", len(passes.groups)):
+            counted = counter.count((request for scope in scopes for request in requests[scope]), passes.bounded)
             if EVERYTHING in scopes:
                 findings.append(tabulator.tabulate(EVERYTHING, counted))
                 evaluation.sections += _collect(collectors, setting, drawn, counted, evaluation)
@@ -86,9 +82,7 @@ def _tabulator(evaluation: Evaluation, choice: Choice, config: Config) -> Tabula
     task, options = evaluation.task, config.uncertainty
     working = task.working_models or task.models
     wanted = options and options.reference
-    reference = next(
-        (model for model in working if wanted and wanted in (model.name, model.family)), working[0]
-    )
+    reference = next((model for model in working if wanted and wanted in (model.name, model.family)), working[0])
     if wanted and wanted not in (reference.name, reference.family) and len(working) > 1:
         evaluation.warnings.append(
             f"On {task.dataset}, the reference is '{reference.name}', since '{wanted}' has no results there."
@@ -108,9 +102,7 @@ def _tabulator(evaluation: Evaluation, choice: Choice, config: Config) -> Tabula
             )
             classical = False
     estimator = Estimator(Setup(task, config.seed, bool(classical)), evaluation.metrics, replicates)
-    by_class = frozenset(
-        choice.identify(gate.metric) or "" for gate in config.gates if gate.class_ is not None
-    )
+    by_class = frozenset(choice.identify(gate.metric) or "" for gate in config.gates if gate.class_ is not None)
     return Tabulator(estimator, options.level if options else None, reference.name, by_class)
 
 
@@ -120,9 +112,7 @@ def _needs(
     part, working, requests = parts_of(EVERYTHING, setting.task)[0], [], []
     for collector in collectors if setting.task.working_models else ():
         try:
-            requests += [
-                Request(part, model.name, statistic) for model, statistic in collector.needs(setting)
-            ]
+            requests += [Request(part, model.name, statistic) for model, statistic in collector.needs(setting)]
             working.append(collector)
         except Exception as error:
             evaluation.fail(collector, error)
@@ -148,9 +138,7 @@ def _collect(
             yield SectionData(name=collector.name, dataset=task.dataset, kind=task.kind, data=data)
 
 
-def _conclude(
-    evaluation: Evaluation, tabulator: Tabulator, findings: Sequence[Findings], resources: Resources
-) -> None:
+def _conclude(evaluation: Evaluation, tabulator: Tabulator, findings: Sequence[Findings], resources: Resources) -> None:
     task, metrics, overall = evaluation.task, evaluation.metrics, findings[0]
     majority = list(majority_baseline(task, metrics, overall.population, resources))
     evaluation.tables = {

@@ -1,13 +1,18 @@
-"""Whether some rows are too few to judge by."""
+"""How much some rows can tell: their degrees of freedom, and whether they are too few to judge by."""
+
+from dataclasses import replace
 
 import numpy as np
 
-from evalreport.metrics.estimate import OVERALL
+from evalreport.arrays import Floats, Ints
+from evalreport.metrics.base import Metric
+from evalreport.metrics.estimate import OVERALL, Estimate
 from evalreport.statistics.census import Population
 from evalreport.task import Task
 
 LEAST_CLASS_ROWS = 5
 LEAST_GROUPS = 20
+_LEAST_SHARE_OF_VARIANCE = 0.05
 _TOLERATED_SHARE_OF_RARE_CLASSES = 0.2  # Cochran's rule for sparse tables
 
 
@@ -15,9 +20,36 @@ class Evidence:
     def __init__(self, task: Task, population: Population) -> None:
         self._task, self._rows = task, population.class_rows
         self._total = population.counted_rows
+        self._freedom = population.freedom if population.weight else 1.0
         self._few_units = None
         if population.groups < LEAST_GROUPS:
             self._few_units = _some(population.groups, "group" if task.group else "row")
+
+    def freedom(self, metric: Metric, classes: Ints) -> Floats:
+        """For each column. The spread of a class's few rows is itself uncertain, and resampling understates it.
+
+        Twice the class's rows makes up for that: in simulation it holds coverage down to 5 rows a class.
+        """
+        freedom = np.full(len(classes), self._freedom)
+        present = self._rows[self._rows > 0]
+        if not metric.rests_on_each_class or not len(present):
+            return freedom
+        overall = present.min() if len(self._rows) == 2 else self._total
+        rows = np.where(classes == OVERALL, overall, np.minimum(self._rows, self._total - self._rows)[classes])
+        return np.minimum(freedom, np.where(rows > 0, 2 * np.maximum(rows, LEAST_CLASS_ROWS), np.inf))
+
+    def widened(self, metric: Metric, estimate: Estimate) -> Estimate:
+        """Resampling finds only (m − 1) / (m + 1) of the variance in a class of m rows. A macro average makes it up."""
+        rows = self._rows[self._rows > 0]
+        if estimate.replicates is None or len(self._rows) <= 2 or not len(rows) or not metric.is_macro(self._task):
+            return estimate
+        found = float(((rows - 1) / (rows + 1) / rows).sum() / (1 / rows).sum())
+        replicates = estimate.replicates.copy()
+        if found < _LEAST_SHARE_OF_VARIANCE:
+            replicates[:, 0] = np.nan
+            return replace(estimate, replicates=replicates).noting("no interval: most classes have a single row")
+        replicates[:, 0] = estimate.value[0] + (replicates[:, 0] - estimate.value[0]) / np.sqrt(found)
+        return replace(estimate, replicates=replicates, bias=estimate.bias / found)
 
     def shortage(self, index: int) -> str | None:
         """What a class, or the overall value, has too few of."""

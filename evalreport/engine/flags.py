@@ -13,13 +13,9 @@ from evalreport.metrics.choosing import Named
 from evalreport.task import FOLD_SLICING, Task
 
 
-def flag_slices(
-    task: Task, metrics: Sequence[Named], findings: Sequence[Findings], level: float
-) -> Iterator[Row]:
+def flag_slices(task: Task, metrics: Sequence[Named], findings: Sequence[Findings], level: float) -> Iterator[Row]:
     """For each metric, one family of tests holds all the slices of all the models."""
-    siblings: dict[str, dict[tuple[int, str], list[tuple[Findings, Row]]]] = defaultdict(
-        lambda: defaultdict(list)
-    )
+    siblings: dict[str, dict[tuple[int, str], list[tuple[Findings, Row]]]] = defaultdict(lambda: defaultdict(list))
     for found in findings:
         slicing = found.scope.slicing
         if slicing is not None and task.slicings[slicing].name != FOLD_SLICING:
@@ -29,12 +25,7 @@ def flag_slices(
     for named in metrics:
         if named.metric.better is None or named.metric.grows_with_rows:
             continue
-        rows = [
-            row
-            for slices in siblings[named.name].values()
-            if len(slices) > 1
-            for row in _against_the_rest(slices)
-        ]
+        rows = [row for slices in siblings[named.name].values() if len(slices) > 1 for row in _against_the_rest(slices)]
         judged = [row for row in rows if row["p"] is not None]
         worse = -1 if named.metric.better == "higher" else 1
         for row, is_real in zip(judged, holm(np.array([row["p"] for row in judged]), 1 - level), strict=True):
@@ -56,7 +47,7 @@ def _against_the_rest(slices: Sequence[tuple[Findings, Row]]) -> Iterator[Row]:
     # Small slices look better or worse on a biased metric, so the gap must exceed that too.
     beyond_bias = np.maximum(np.abs(difference) - np.abs(minus_rest(biases)) - 1e-12, 0)
     freedom = np.array([row["freedom"] for _, row in slices])
-    error = standard_error(minus_rest(np.nan_to_num(deviations))) * [few_units(one) for one in freedom]
+    error = standard_error(minus_rest(np.nan_to_num(deviations))) * few_units(freedom)
     p = two_sided_p(np.divide(beyond_bias, error, out=np.zeros(len(error)), where=error > 0), freedom)
     for (_, row), gap, chance in zip(slices, difference.tolist(), p.tolist(), strict=True):
         yield {name: row[name] for name in ("dataset", "model", "metric", "slice")} | {

@@ -1,10 +1,10 @@
 """From replicates to intervals, standard errors and paired differences."""
 
 from dataclasses import dataclass
-from functools import lru_cache
 from statistics import NormalDist
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from evalreport.arrays import Bools, Floats, Ints
 from evalreport.engine.student import critical, two_sided_p
@@ -43,17 +43,12 @@ def standard_error(replicates: Floats) -> Floats:
     return np.where(count >= _LEAST_SHARE_DEFINED * len(replicates), np.sqrt(variance), np.nan)
 
 
-def few_units(freedom: float) -> float:
+def few_units(freedom: ArrayLike) -> Floats:
     """Exponential weights understate the spread of a mean of few units by this factor."""
-    return float(np.sqrt((freedom + 2) / freedom))
+    return np.asarray(np.sqrt(1 + np.divide(2, freedom)))
 
 
-@lru_cache(maxsize=64)
-def _critical(level: float, freedom: float) -> float:
-    return float(critical((1 - level) / 2, freedom))
-
-
-def intervals(estimate: Estimate, level: float, freedom: float, bounds: tuple[float, float]) -> Intervals:
+def intervals(estimate: Estimate, level: float, freedom: Floats, bounds: tuple[float, float]) -> Intervals:
     """Percentiles of the replicates, stretched from normal to Student's t when there are few independent units."""
     value, replicates = estimate.value, estimate.replicates
     low, high, error = np.full((3, len(value)), np.nan)
@@ -61,14 +56,12 @@ def intervals(estimate: Estimate, level: float, freedom: float, bounds: tuple[fl
         error = standard_error(replicates) * few_units(freedom)
         ordered = np.sort(replicates.T)  # undefined ones go last
         count = np.isfinite(ordered).sum(1)
-        least, low, middle, high, most = (
-            _percentile(ordered, count, p) for p in (0, (1 - level) / 2, 0.5, (1 + level) / 2, 1)
-        )
-        stretch = few_units(freedom) * _critical(level, freedom) / NormalDist().inv_cdf((1 + level) / 2)
-        low, high = (
-            np.maximum(least, middle + (low - middle) * stretch),
-            np.minimum(most, middle + (high - middle) * stretch),
-        )
+        least, low, middle, high, most = _percentiles(ordered, count, [0, (1 - level) / 2, 0.5, (1 + level) / 2, 1])
+        stretch = few_units(freedom) * critical((1 - level) / 2, freedom) / NormalDist().inv_cdf((1 + level) / 2)
+        low, high = middle + (low - middle) * stretch, middle + (high - middle) * stretch
+        # With no stated bound, only the replicates show what values are possible.
+        low = low if np.isfinite(bounds[0]) else np.maximum(low, least)
+        high = high if np.isfinite(bounds[1]) else np.minimum(high, most)
         low[0] -= max(estimate.bias, 0)
         high[0] -= min(estimate.bias, 0)
         low[np.isnan(error)] = high[np.isnan(error)] = np.nan
@@ -81,33 +74,27 @@ def intervals(estimate: Estimate, level: float, freedom: float, bounds: tuple[fl
     return Intervals(low, high, np.where(np.isnan(value), np.nan, error), methods)
 
 
-def _percentile(ordered: Floats, count: Ints, share: float) -> Floats:
-    place = np.clip(share * (count + 1) - 1, 0, np.maximum(count - 1, 0))
+def _percentiles(ordered: Floats, count: Ints, shares: list[float]) -> Floats:
+    place = np.clip(np.outer(shares, count + 1) - 1, 0, np.maximum(count - 1, 0))
     rows, below = np.arange(len(ordered)), place.astype(int)
     lower, upper = ordered[rows, below], ordered[rows, np.ceil(place).astype(int)]
     return np.asarray(lower + (upper - lower) * (place - below))
 
 
 def differences(
-    model: Estimate, reference: Estimate, level: float, freedom: float, bounds: tuple[float, float]
+    model: Estimate, reference: Estimate, level: float, freedom: Floats, bounds: tuple[float, float]
 ) -> Differences:
     """Model minus reference, with a t test on the paired replicates' standard error."""
-    classes, ours, theirs = np.intersect1d(
-        model.classes, reference.classes, assume_unique=True, return_indices=True
-    )
-    difference = model.value[ours] - reference.value[theirs]
+    classes, ours, theirs = np.intersect1d(model.classes, reference.classes, assume_unique=True, return_indices=True)
+    difference, freedom = model.value[ours] - reference.value[theirs], freedom[ours]
     error = np.full(len(classes), np.nan)
     if model.replicates is not None and reference.replicates is not None:
-        error = standard_error(model.replicates[:, ours] - reference.replicates[:, theirs]) * few_units(
-            freedom
-        )
+        error = standard_error(model.replicates[:, ours] - reference.replicates[:, theirs]) * few_units(freedom)
     # What is left of equal values after rounding is no difference, however small the error.
     rounding = 1e-12 * np.abs(model.value[ours])
     with np.errstate(all="ignore"):
-        p = two_sided_p(
-            np.where((np.abs(difference) <= rounding) & np.isfinite(error), 0, difference / error), freedom
-        )
-    margin = _critical(level, freedom) * error
+        p = two_sided_p(np.where((np.abs(difference) <= rounding) & np.isfinite(error), 0, difference / error), freedom)
+    margin = critical((1 - level) / 2, freedom) * error
     low, high, methods = difference - margin, difference + margin, ["bootstrap"] * len(classes)
     for index in model.classical.keys() & reference.classical.keys():
         if textbook := model.classical[index].minus(reference.classical[index], level):

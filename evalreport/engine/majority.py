@@ -33,12 +33,8 @@ def majority_baseline(
     alone = task.model_copy(update={"models": (model,), "folds": 1, "repeats": 1, "weight": "rows"})
     prediction = Prediction(np.full(len(truth), commonest), scores)
     batch = Batch(alone, range(len(truth)), {model.name: prediction}, truth, population.class_weight[truth])
-    estimator = Estimator(
-        Setup(alone), [named for named in metrics if not named.metric.columns()], replicates=0
-    )
-    counted = Counter(Feed(alone, lambda: iter([lambda: batch])), resources, 1).count(
-        estimator.requests(EVERYTHING)
-    )
+    estimator = Estimator(Setup(alone), [named for named in metrics if not named.metric.columns()], replicates=0)
+    counted = Counter(Feed(alone, lambda: iter([lambda: batch])), resources, 1).count(estimator.requests(EVERYTHING))
     for named in estimator.metrics:
         value = float(estimator.estimate(named, model, EVERYTHING, counted).value[0])
         yield {

@@ -57,9 +57,7 @@ class Divider:
             size = len(self.batch.task.slicings[scope.slicing].labels)
             codes = self.batch.slices[scope.slicing].astype(np.min_scalar_type(size), copy=False)
             order = np.argsort(codes, kind="stable")  # a radix sort, for narrow codes
-            self._by_slice[scope.slicing] = np.split(
-                order, np.cumsum(np.bincount(codes, minlength=size))[:-1]
-            )
+            self._by_slice[scope.slicing] = np.split(order, np.cumsum(np.bincount(codes, minlength=size))[:-1])
 
     def rows(self, part: Part) -> Batch:
         """The part's scope must have been prepared."""

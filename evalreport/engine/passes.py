@@ -17,9 +17,7 @@ class Passes:
     bounded: bool
 
 
-def plan_passes(
-    requests: Mapping[Scope, Sequence[Request]], task: Task, memory: int, resident: bool
-) -> Passes:
+def plan_passes(requests: Mapping[Scope, Sequence[Request]], task: Task, memory: int, resident: bool) -> Passes:
     models = {model.name: model for model in task.models}
 
     def size(scope: Scope, bounded: bool) -> int:

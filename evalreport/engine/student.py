@@ -29,6 +29,4 @@ def two_sided_p(t: ArrayLike, freedom: ArrayLike) -> Floats:
 def critical(tail_probability: ArrayLike, freedom: ArrayLike) -> Floats:
     """The t that is exceeded with this probability, which is at most a half."""
     degrees, factor = _terms(freedom)
-    return np.asarray(
-        np.sqrt(degrees * np.expm1(np.square(_normal_quantile(tail_probability) / factor) / degrees))
-    )
+    return np.asarray(np.sqrt(degrees * np.expm1(np.square(_normal_quantile(tail_probability) / factor) / degrees)))

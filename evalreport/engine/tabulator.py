@@ -55,7 +55,8 @@ class Tabulator:
         waiting = []
         for named in self.estimator.metrics:
             estimates = {
-                model.name: self.estimator.estimate(named, model, scope, counted) for model in task.models
+                model.name: evidence.widened(named.metric, self.estimator.estimate(named, model, scope, counted))
+                for model in task.models
             }
             for model, estimate in estimates.items():
                 self._add_values(findings, evidence, named, model, estimate)
@@ -63,28 +64,20 @@ class Tabulator:
                 self._rank(named, estimates)
             waiting.append((named, estimates))
             while waiting and (self.ranked_by or named is self.estimator.metrics[-1]):
-                findings.comparisons += self._comparisons(findings, *waiting.pop(0))
+                findings.comparisons += self._comparisons(findings, evidence, *waiting.pop(0))
         return findings
 
     def _rank(self, named: Named, estimates: Mapping[str, Estimate]) -> None:
         """By the first metric that has a direction and a value."""
-        values = {
-            model: estimate.value[0]
-            for model, estimate in estimates.items()
-            if np.isfinite(estimate.value[0])
-        }
+        values = {model: estimate.value[0] for model, estimate in estimates.items() if np.isfinite(estimate.value[0])}
         if values and named.metric.better:
             self.ranked_by = named
-            self.ranking = tuple(
-                sorted(values, key=values.__getitem__, reverse=named.metric.better == "higher")
-            )
+            self.ranking = tuple(sorted(values, key=values.__getitem__, reverse=named.metric.better == "higher"))
 
-    def _add_values(
-        self, findings: Findings, evidence: Evidence, named: Named, model: str, estimate: Estimate
-    ) -> None:
+    def _add_values(self, findings: Findings, evidence: Evidence, named: Named, model: str, estimate: Estimate) -> None:
         task, population, scope = self.estimator.setup.task, findings.population, findings.scope
         resampled = self.level is not None and population.weight > 0
-        freedom = population.freedom if resampled else np.nan
+        freedom = evidence.freedom(named.metric, estimate.classes)
         found = Intervals(*np.full((3, len(estimate.value)), np.nan), [""] * len(estimate.value))
         if self.level is not None and resampled:
             found = intervals(estimate, self.level, freedom, named.metric.bounds)
@@ -92,9 +85,7 @@ class Tabulator:
         saves_classes = named.name in self.gated_by_class or (
             scope == EVERYTHING and len(task.classes) <= _MOST_CLASSES_SAVED
         )
-        columns = (
-            part.tolist() for part in (estimate.classes, estimate.value, found.low, found.high, found.error)
-        )
+        columns = (part.tolist() for part in (estimate.classes, estimate.value, found.low, found.high, found.error))
         for column, (index, value, low, high, error) in enumerate(zip(*columns, strict=True)):
             class_ = None if index == OVERALL else task.classes[index]
             key, note = row_key(task.dataset, model, identity, class_, scope.key), estimate.notes.get(index)
@@ -119,18 +110,16 @@ class Tabulator:
                     "note": join_notes(note, shortage) if resampled else note,
                     "key": key,
                     "error": error,
-                    "freedom": None if isnan(error) else freedom,
+                    "freedom": None if isnan(error) else float(freedom[column]),
                     "small": shortage is not None,
                 }
             )
             if estimate.replicates is not None and not isnan(error) and (index == OVERALL or saves_classes):
-                findings.deviations[key] = (estimate.replicates[:SAVED_REPLICATES, column] - value).astype(
-                    np.float32
-                )
+                findings.deviations[key] = (estimate.replicates[:SAVED_REPLICATES, column] - value).astype(np.float32)
                 findings.biases[key] = estimate.bias if index == OVERALL else 0
 
     def _comparisons(
-        self, findings: Findings, named: Named, estimates: Mapping[str, Estimate]
+        self, findings: Findings, evidence: Evidence, named: Named, estimates: Mapping[str, Estimate]
     ) -> Iterator[Row]:
         """Every model against the reference, and the leader against the rest."""
         if self.level is None or not findings.population.weight:
@@ -138,22 +127,17 @@ class Tabulator:
         task, others = self.estimator.setup.task, [model for model in estimates if model != self.reference]
         pairs = [(model, self.reference) for model in others]
         pairs += [
-            (leader, model)
-            for leader in self.ranking[:1]
-            for model in others
-            if leader not in (model, self.reference)
+            (leader, model) for leader in self.ranking[:1] for model in others if leader not in (model, self.reference)
         ]
         for model, reference in pairs:
             found = differences(
                 estimates[model],
                 estimates[reference],
                 self.level,
-                findings.population.freedom,
+                evidence.freedom(named.metric, estimates[model].classes),
                 named.metric.bounds,
             )
-            columns = (
-                part.tolist() for part in (found.classes, found.difference, found.low, found.high, found.p)
-            )
+            columns = (part.tolist() for part in (found.classes, found.difference, found.low, found.high, found.p))
             for index, difference, low, high, p, method in zip(*columns, found.methods, strict=True):
                 if not isnan(difference):
                     yield {

@@ -44,11 +44,7 @@ def _leads(findings: Findings, named: Named, ranking: Sequence[str]) -> dict[str
     """By rival, how far the leader is ahead, as a positive number."""
     leads, sign = {}, 1 if named.metric.better == "higher" else -1
     for row in findings.comparisons:
-        if (
-            row["metric"] == named.name
-            and row["class"] is None
-            and ranking[0] in (row["model"], row["reference"])
-        ):
+        if row["metric"] == named.name and row["class"] is None and ranking[0] in (row["model"], row["reference"]):
             rival, turn = (row["reference"], sign) if row["model"] == ranking[0] else (row["model"], -sign)
             low, high = sorted([turn * row["low"], turn * row["high"]])
             leads[rival] = {"value": turn * row["difference"], "low": low, "high": high, "p": row["p"]}
@@ -74,10 +70,12 @@ def _headline(
     if len(ranking) == 1:
         return f"{leader} scores {_with_interval(best)} on {metric}."
     if tied:
-        gap = f"{leader} leads {tied[0]} by {_with_interval(leads[tied[0]])}"
+        gap = f"{leader} leads {tied[0]} by {_with_interval(leads[tied[0]])}, which may be noise"
+        if leads[tied[0]]["p"] == 1 and abs(leads[tied[0]]["value"]) <= 1e-12 * abs(best["value"]):
+            gap = f"{leader} and {tied[0]} both score {_number(best)}"
         beaten = [rival for rival in leads if rival not in tied]
         rest = f" It is better than {_listed(beaten)}." if beaten else ""
-        return f"This much data cannot tell {_listed([leader, *tied])} apart on {metric}: {gap}, which may be noise.{rest}"
+        return f"This much data cannot tell {_listed([leader, *tied])} apart on {metric}: {gap}.{rest}"
     runner_up = ranking[1]
     if runner_up in leads:
         lead = _with_interval(leads[runner_up])
@@ -111,16 +109,15 @@ def _against_majority(named: Named, rows: Sequence[Row], baseline: Row, strict: 
     sign = 1 if named.metric.better == "higher" else -1
     bar = sign * baseline["value"] + 1e-9
     no_better = [row["model"] for row in rows if sign * row["value"] <= bar]
-    unproven = [
-        row["model"] for row in rows if sign * row["low" if sign > 0 else "high"] <= bar < sign * row["value"]
-    ]
+    unproven = [row["model"] for row in rows if sign * row["low" if sign > 0 else "high"] <= bar < sign * row["value"]]
     majority = f"the majority baseline on {named.name}: always predicting '{baseline['class']}' scores"
+    score = format_value(baseline["value"])
     for models, how in (
         (no_better, "no better than"),
         (unproven if strict else [], "no better, beyond noise, than"),
     ):
         if models:
-            yield f"{_listed(models)} {'does' if len(models) == 1 else 'do'} {how} {majority} {format_value(baseline['value'])}."
+            yield f"{_listed(models)} {'does' if len(models) == 1 else 'do'} {how} {majority} {score}."
 
 
 def _bounds(row: Row) -> tuple[float, float | None, float | None]:

@@ -16,6 +16,7 @@ Average = Literal["macro", "micro", "weighted"]
 class Averaged(Metric):
     """A metric that exists for each class."""
 
+    rests_on_each_class = True
     default_average: ClassVar[Average] = "macro"
     undefined_as: ClassVar[float | None] = None
     """What a class without a value counts as in an average. By default it is left out."""

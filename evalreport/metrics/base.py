@@ -4,12 +4,16 @@ import dataclasses
 import inspect
 import json
 import math
+import re
+import traceback
 from abc import ABC, abstractmethod
+from pathlib import Path
 from typing import Any, ClassVar, Literal, Self, dataclass_transform, get_type_hints
 
+import numpy as np
 from pydantic import TypeAdapter, ValidationError
 
-from evalreport.errors import Problems, RefusedError, did_you_mean
+from evalreport.errors import Problems, RefusedError, describe, did_you_mean
 from evalreport.metrics.estimate import Context, Estimate, Setup
 from evalreport.plugins import Registry
 from evalreport.statistics.base import Statistic
@@ -17,16 +21,49 @@ from evalreport.task import Kind, Model, Task
 
 Needs = Literal["labels", "scores", "probabilities", "features", "target"]
 
+_NEEDS_A_SCALAR = re.compile(r"truth value of an array|to Python scalars|numpy.ndarray doesn't define")
+_USE_NUMPY = ". A formula is given arrays: use np.where, np.maximum and np.sqrt in place of if, max and math.sqrt."
+
 
 @dataclass_transform(kw_only_default=True, frozen_default=True, eq_default=False)
 class _Options:
     """Annotated attributes of a subclass become its options."""
 
     def __init_subclass__(cls) -> None:
+        # Dataclasses would ignore `average = "micro"` in a subclass, for want of an annotation.
+        for option in dataclasses.fields(cls) if dataclasses.is_dataclass(cls) else ():
+            if option.name in vars(cls):
+                cls.__annotations__ = {option.name: _hint(cls, option.name), **inspect.get_annotations(cls)}
         for name, hint in inspect.get_annotations(cls).items():
             if isinstance(default := vars(cls).get(name), list | dict | set) and "ClassVar" not in str(hint):
                 setattr(cls, name, dataclasses.field(default_factory=default.copy))
         dataclasses.dataclass(frozen=True, kw_only=True, eq=False, repr=False)(cls)
+
+
+def _hint(cls: type, option: str) -> Any:
+    """One option's type. The other annotations may name things that only a type checker imports."""
+    owner = next(base for base in cls.__mro__ if option in inspect.get_annotations(base))
+    annotations = {option: inspect.get_annotations(owner)[option]}
+    alone = type(owner.__name__, (), {"__module__": owner.__module__, "__annotations__": annotations})
+    return get_type_hints(alone, localns=dict(vars(owner)), include_extras=True)[option]
+
+
+def plain(value: Any) -> Any:
+    """For JSON that is the same in every process: sets are sorted, and no address shows."""
+    match value:
+        case dict():
+            return {str(key): plain(item) for key, item in value.items()}
+        case list() | tuple():
+            return [plain(item) for item in value]
+        case set() | frozenset():
+            return sorted(map(plain, value), key=repr)
+        case np.ndarray() | np.generic():
+            return plain(value.tolist())
+        case float() if value.is_integer():
+            return int(value)
+        case None | int() | float() | str():
+            return value
+    return re.sub(r" at 0x[0-9a-fA-F]+", "", str(value))
 
 
 class Metric(_Options, ABC):
@@ -44,6 +81,8 @@ class Metric(_Options, ABC):
     """True for a count or a total, by which slices of different sizes cannot be compared."""
     flatters_majority: ClassVar[bool] = False
     """Whether always predicting the commonest class can look good on it, which the verdict then checks for."""
+    rests_on_each_class: ClassVar[bool] = False
+    """Whether a class with few rows weighs heavily in it, so that its intervals allow for that."""
     version: ClassVar[int] = 1
     """Raise it when the meaning changes, so that history does not compare old values with new."""
 
@@ -54,6 +93,8 @@ class Metric(_Options, ABC):
                 raise RefusedError(
                     f"The metric '{cls.name}' has better = {cls.better!r}. Use 'higher' or 'lower'."
                 )
+            if isinstance(cls.synonyms, str) or "." in cls.name:
+                raise RefusedError(f"The metric '{cls.name}' needs a name without dots, and a tuple as `synonyms`.")
             METRICS.add(cls)
 
     @abstractmethod
@@ -71,6 +112,10 @@ class Metric(_Options, ABC):
     def averaging(self, task: Task) -> str | None:
         """How the overall value comes from the classes', if the metric exists for each class."""
         return None
+
+    def is_macro(self, task: Task) -> bool:
+        """Whether every class counts equally in the overall value, however few its rows."""
+        return self.averaging(task) == "macro"
 
     def warning(self, value: float) -> str | None:
         """What to tell the user when the overall value suggests a mistake."""
@@ -115,7 +160,7 @@ class Metric(_Options, ABC):
                 problems.add(f"The metric '{cls.name}' has no option '{name}'.{hint}")
                 continue
             try:
-                checked[name] = TypeAdapter(get_type_hints(cls, include_extras=True)[name]).validate_python(
+                checked[name] = TypeAdapter(_hint(cls, name)).validate_python(
                     value
                 )
             except ValidationError as error:
@@ -124,7 +169,10 @@ class Metric(_Options, ABC):
             if known[name] is dataclasses.MISSING and name not in options:
                 problems.add(f"The metric '{cls.name}' needs the option '{name}'.")
         problems.refuse_if_any()
-        return cls(**checked)
+        try:
+            return cls(**checked)
+        except ValueError as error:  # from its `__post_init__`
+            raise RefusedError(f"The options of '{cls.name}' do not go together: {error}") from error
 
     @property
     def identity(self) -> str:
@@ -134,9 +182,16 @@ class Metric(_Options, ABC):
             for name, default in self.defaults().items()
             if (value := getattr(self, name)) != default
         }
-        return self.name + (
-            json.dumps(changed, sort_keys=True, separators=(",", ":"), default=str) if changed else ""
-        )
+        return self.name + (json.dumps(plain(changed), sort_keys=True, separators=(",", ":")) if changed else "")
+
+    def explain(self, error: Exception) -> str:
+        """A failure in one line, with its place in the plugin's own code."""
+        own = [
+            f" ({Path(frame.f_code.co_filename).name}, line {line})"
+            for frame, line in traceback.walk_tb(error.__traceback__)
+            if frame.f_globals.get("__name__") == type(self).__module__
+        ]
+        return describe(error) + "".join(own[-1:]) + (_USE_NUMPY if _NEEDS_A_SCALAR.search(str(error)) else "")
 
 
 METRICS = Registry[Metric]("metric", builtins="evalreport.metrics.builtin", entry_points="evalreport.metrics")

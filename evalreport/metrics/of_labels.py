@@ -37,6 +37,8 @@ class ClassMetric(Averaged):
         by_class = self._by_class(tally, counts, context)
         if averaging == "positive":
             return self._completed(self._positive_only(by_class, task), by_class, task)
+        if resampler and averaging != "micro":  # recentring will take one share's effect away again
+            resampler = replace(resampler, pseudo_rows=2 * resampler.pseudo_rows)
         resampled = None if resampler is None else tally.resampled_table(resampler).class_counts(classes)
         if averaging == "micro":
             replicates = None if resampled is None else self._apply(resampled.pooled())[:, 0]
@@ -98,6 +100,7 @@ class ConfusionMetric(Metric):
     """A formula over the whole confusion table."""
 
     needs = ("labels",)
+    rests_on_each_class = True
 
     @abstractmethod
     def compute(self, table: ConfusionTable) -> ArrayLike:
@@ -114,7 +117,7 @@ class RowShare(ConfusionMetric):
     """The share of rows that are right, or wrong. It also has classical intervals and tests."""
 
     bounds = (0, 1)
-    flatters_majority = True
+    flatters_majority, rests_on_each_class = True, False
     right: ClassVar[bool]
 
     def compute(self, table: ConfusionTable) -> ArrayLike:

@@ -106,7 +106,7 @@ class RankingMetric(Averaged):
                 (abs(float(self._apply(extreme)) - value) for extreme in ranked.extremes()), default=0
             )
             if resampler is not None:
-                replicates = np.array([self._apply(ranked.resampled(resampler, share)) for share in shares])
+                replicates = np.array([self._apply(ranking) for ranking in ranked.resampled(resampler, shares)])
                 replicates += value - self._apply(ranked.coarse())
         return value, max(error, 1e-12) if ranked.extremes() else 0, replicates
 

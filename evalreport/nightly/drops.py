@@ -65,7 +65,7 @@ def noise_between(row: Row, reference: Row) -> Noise | None:
         return Noise(apart, freedom, "unpaired")
     if row.value == reference.value and spread == 0:
         return Noise(apart, freedom, "fresh")
-    error = math.hypot(spread * few_units(freedom), _RESOLUTION * apart)
+    error = math.hypot(spread * float(few_units(freedom)), _RESOLUTION * apart)
     return Noise(error, 1 / (1 / freedom + 1 / (shared - 1)), "paired")
 
 

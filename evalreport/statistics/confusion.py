@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from evalreport.arrays import Floats, Ints
+from evalreport.arrays import Floats, Ints, Shared
 from evalreport.batch import BUCKETS, Batch
 from evalreport.statistics.base import Statistic
 from evalreport.statistics.counting import SparseCounts, count, sum_by
@@ -18,7 +18,7 @@ _MOST_RESAMPLED_CELLS = 30_000_000
 
 
 @dataclass(frozen=True)
-class ClassCounts:
+class ClassCounts(Shared):
     """Each class against the rest, in weighted rows. The four arrays have one shape, whatever it is."""
 
     tp: Floats
@@ -36,7 +36,7 @@ class ClassCounts:
 
 
 @dataclass(frozen=True)
-class ConfusionTable:
+class ConfusionTable(Shared):
     """The whole table in weighted rows. Weights may have a replicate axis in front, so reduce with `axis=-1`."""
 
     classes: tuple[str, ...]
@@ -113,9 +113,7 @@ class ConfusionTally:
     def observed(self) -> ConfusionTable:
         table, size = self.counts.without_last_axis(), len(self.task.classes)
         truth, prediction = table.codes
-        correct, missed, false_alarms = _margins(
-            truth, prediction, table.weight, size, np.zeros_like(truth), 1
-        )[0]
+        correct, missed, false_alarms = _margins(truth, prediction, table.weight, size, np.zeros_like(truth), 1)[0]
         occurs = correct + missed + false_alarms > 0
         rank = np.arange(size) if self.task.classes_declared else np.cumsum(occurs) - 1
         cells = (truth, prediction, table.weight)
@@ -132,7 +130,7 @@ class ConfusionTally:
         return self.present if self.task.positive is None else np.arange(2)
 
     def resampled_table(self, resampler: Resampler) -> ConfusionTable:
-        """Replicates that share one right and one wrong pseudo-row among the classes."""
+        """Replicates that share a right and a wrong pseudo-row among the classes."""
         if ("table", resampler) not in self._made:
             self._made["table", resampler] = self._resample_table(resampler)
         table: ConfusionTable = self._made["table", resampler]
@@ -163,7 +161,7 @@ class ConfusionTally:
         true = np.flatnonzero(observed.actual)
         others = self.reported if len(self.reported) > 1 else np.arange(size)
         mistaken = np.roll(others, -1)[np.searchsorted(others, true)]
-        share = 1.0 if self.task.positive is not None else 2 / max(2, len(true))
+        share = 1.0 if self.task.positive is not None else 1 / len(true)
         pseudo = resampler.pseudo_counts(resampler.generator(self.counts.weight), (2, len(true)), share)
         pseudo[:, 1, mistaken == true] = 0
         margins = np.zeros((resampler.replicates, 3, size))

@@ -1,12 +1,13 @@
 """One class's scores against the rest's, in order."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from evalreport.arrays import Bools, Floats, Ints
+from evalreport.arrays import Bools, Floats, Ints, Shared
 from evalreport.batch import BUCKETS
 from evalreport.statistics.counting import BLOCK, count
 from evalreport.statistics.resampling import Resampler
@@ -16,7 +17,7 @@ _CUTS = 32  # for each side, evenly by rank and again on a logit scale
 
 
 @dataclass(frozen=True)
-class Ranking:
+class Ranking(Shared):
     """Weighted rows at falling thresholds, along the last axis. Tied scores are one threshold.
 
     A threshold that adds no positive row may be left out. There may be a replicate axis in front.
@@ -33,9 +34,8 @@ class Ranking:
     negatives: Floats
 
     @classmethod
-    def of_cells(cls, positive: Floats, negative: Floats) -> "Ranking":
-        """From the weight of each side in cells of rising score."""
-        new_tp, new_fp = positive[..., ::-1], negative[..., ::-1]
+    def of_cells(cls, new_tp: Floats, new_fp: Floats) -> "Ranking":
+        """From the weight of each side in cells of falling score."""
         tp, fp = new_tp.cumsum(-1), new_fp.cumsum(-1)
         return cls(tp, fp, new_tp, new_fp, tp[..., -1], fp[..., -1])
 
@@ -75,9 +75,7 @@ class SortedScores:
         return float(len(self.values) if self.above is None else self.above[0])
 
     def weight_from(self, places: Ints) -> Floats:
-        return (
-            np.subtract(len(self.values), places, dtype=float) if self.above is None else self.above[places]
-        )
+        return np.subtract(len(self.values), places, dtype=float) if self.above is None else self.above[places]
 
     def at_least(self, thresholds: Floats) -> Floats:
         return self.weight_from(np.searchsorted(self.values, thresholds))
@@ -127,9 +125,7 @@ class Ranked(ABC):
         from_each = self.positives.weight_from(np.flatnonzero(np.append(is_first, True)))
         fp, new_fp = self.negatives.at(values if is_first.all() else values[is_first])
         totals = np.array(self.positives.total), np.array(self.negatives.total)
-        return Ranking(
-            from_each[-2::-1], fp[::-1], (from_each[:-1] - from_each[1:])[::-1], new_fp[::-1], *totals
-        )
+        return Ranking(from_each[-2::-1], fp[::-1], (from_each[:-1] - from_each[1:])[::-1], new_fp[::-1], *totals)
 
     @abstractmethod
     def count_buckets(self) -> Floats:
@@ -137,9 +133,9 @@ class Ranked(ABC):
 
     @cached_property
     def _by_bucket(self) -> Floats:
-        """As shares of the total, which single precision holds well at twice the speed."""
+        """By falling score, as shares of the total, which single precision holds well at twice the speed."""
         cells = self.count_buckets()
-        return (cells[..., cells.any((0, 1))] / self._total).astype(np.float32)
+        return np.divide(cells.take(np.flatnonzero(cells.sum((0, 1)))[::-1], axis=-1), self._total).astype(np.float32)
 
     @property
     def _total(self) -> float:
@@ -154,13 +150,14 @@ class Ranked(ABC):
         negative, positive = self._by_bucket.sum(0, dtype=float) * self._total
         return Ranking.of_cells(positive, negative)
 
-    def resampled(self, resampler: Resampler, share: float = 1) -> Ranking:
-        """Replicates with a pseudo-row of each side at a random place."""
-        cells = resampler.sums(self._by_bucket) * self._total
-        random = resampler.generator(self._by_bucket.sum(0))
-        places = random.integers(cells.shape[-1], size=(len(cells), 2))
-        cells[np.arange(len(cells))[:, None], [0, 1], places] += resampler.pseudo_counts(random, (2,), share)
-        return Ranking.of_cells(cells[:, 1], cells[:, 0])
+    def resampled(self, resampler: Resampler, shares: Sequence[float]) -> Iterator[Ranking]:
+        """Replicates with a share of a pseudo-row of each side at a random place, for each of the shares."""
+        seen, random = resampler.sums(self._by_bucket), resampler.generator(self._by_bucket.sum(0))
+        for share in shares:
+            cells = seen * np.float32(self._total)
+            places = random.integers(cells.shape[-1], size=(len(cells), 2))
+            cells[np.arange(len(cells))[:, None], [0, 1], places] += resampler.pseudo_counts(random, (2,), share)
+            yield Ranking.of_cells(cells[:, 1], cells[:, 0])
 
 
 @dataclass(frozen=True)
@@ -177,9 +174,7 @@ class Contest:
         scores, filled = np.empty(np.count_nonzero(chosen)), 0
         for start in range(0, len(chosen), BLOCK):  # in cache, and without the branches of a mask
             places = np.flatnonzero(chosen[start : start + BLOCK])
-            self.scores[start : start + BLOCK].take(
-                places, out=scores[filled : filled + len(places)], mode="clip"
-            )
+            self.scores[start : start + BLOCK].take(places, out=scores[filled : filled + len(places)], mode="clip")
             filled += len(places)
         return SortedScores.of(scores, None if self.weight is None else self.weight[chosen])
 
@@ -209,9 +204,7 @@ class ExactlyRanked(Ranked):
         def beaten_by(side: SortedScores, own: Floats) -> Floats:
             return (side.at_least(own) + side.at_least(np.nextafter(own, np.inf))) / (2 * side.total)
 
-        return 1 - beaten_by(self.negatives, scores[is_positive]), beaten_by(
-            self.positives, scores[~is_positive]
-        )
+        return 1 - beaten_by(self.negatives, scores[is_positive]), beaten_by(self.positives, scores[~is_positive])
 
 
 class Binned(Ranked):
@@ -247,7 +240,7 @@ class Binned(Ranked):
         return self._buckets
 
     def extremes(self) -> tuple[Ranking, ...]:
-        tied = Ranking.of_cells(self._cells[1], self._cells[0])
+        tied = Ranking.of_cells(self._cells[1, ::-1], self._cells[0, ::-1])
         is_unknown = np.arange(len(tied.tp)) % 2 == 0
         hidden_tp, hidden_fp = tied.new_tp * is_unknown, tied.new_fp * is_unknown
         untied = replace(tied, new_fp=tied.new_fp - hidden_fp)

@@ -17,12 +17,10 @@ class NoIntervalError(Exception):
 
 
 @lru_cache(maxsize=4)
-def bucket_weights(seed: int, replicates: int) -> Floats:
+def bucket_weights(seed: int, replicates: int, bytes_each: int = 8) -> Floats:
     """Exponential weights, replicates by buckets: the same for every model, slice and night."""
-    start = hash_integers(np.array([seed % 2**63]))
-    return -np.log(uniform(hash_integers(np.arange(replicates * BUCKETS, dtype=np.uint64) + start))).reshape(
-        replicates, BUCKETS
-    )
+    counters = np.arange(replicates * BUCKETS, dtype=np.uint64) + hash_integers(np.array([seed % 2**63]))
+    return -np.log(uniform(hash_integers(counters))).reshape(replicates, BUCKETS).astype(f"f{bytes_each}")
 
 
 def bucket_repeats(seed: int, replicates: int) -> Ints:
@@ -41,10 +39,8 @@ class Resampler:
 
     def sums(self, by_bucket: Floats) -> Floats:
         """Replace the leading bucket axis with a replicate axis."""
-        flat = by_bucket.reshape(BUCKETS, -1)
-        return (bucket_weights(self.seed, self.replicates) @ flat).reshape(
-            self.replicates, *by_bucket.shape[1:]
-        )
+        weights = bucket_weights(self.seed, self.replicates, by_bucket.itemsize)
+        return (weights @ by_bucket.reshape(BUCKETS, -1)).reshape(self.replicates, *by_bucket.shape[1:])
 
     def generator(self, observed: Floats) -> np.random.Generator:
         """Randomness for pseudo-rows, which models that differ must not share: they may differ there too."""

@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from evalreport import ConfusionMetric, ConfusionTable, Floats, RowShare
+from evalreport import ConfusionMetric, ConfusionTable, Floats, RowShare, Task
 
 
 class Accuracy(RowShare):
@@ -33,6 +33,9 @@ class BalancedAccuracy(ConfusionMetric):
     name = "balanced_accuracy"
     bounds = (0, 1)
     formula = "mean over true classes of TP / (TP + FN)"
+
+    def is_macro(self, task: Task) -> bool:
+        return True
 
     def compute(self, table: ConfusionTable) -> ArrayLike:
         return np.nanmean(table.correct / table.actual, axis=-1)
