@@ -1,0 +1,38 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: demo test lint benchmark
+
+demo: $(VENV)/.installed
+	$(BIN)/evalreport run configs/churn.yaml
+
+test: $(VENV)/.installed-dev
+	$(BIN)/pytest -n auto
+
+lint: $(VENV)/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Evidently needs an older pandas, so it gets an environment of its own.
+benchmark: $(VENV)/.installed-benchmark .venv-evidently/.installed
+	$(BIN)/python -m benchmarks.speed --evidently .venv-evidently/bin/python
+
+%/bin/python:
+	$(PYTHON) -m venv $*
+
+$(VENV)/.installed: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+$(VENV)/.installed-%: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable ".[$*]"
+	touch $@
+
+.venv-evidently/.installed: | .venv-evidently/bin/python
+	.venv-evidently/bin/python -m pip install --quiet evidently "pandas<3" pyarrow
+	touch $@
+
+.PRECIOUS: %/bin/python

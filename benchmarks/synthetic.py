@@ -1,0 +1,52 @@
+"""Seeded synthetic tables, and the configs that evaluate them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+import evalreport
+
+
+def binary(rows: int, models: int = 1, slices: int = 1, seed: int = 0, positives: float = 0.3) -> pl.DataFrame:
+    """`y`, `region`, and calibrated scores `p0`, `p1`... with an AUC of about 0.86."""
+    random = np.random.default_rng(seed)
+    y = (random.random(rows) < positives).astype(np.int64)
+    signals = (1.5 * (y - 0.5) + random.normal(size=rows) for _ in range(models))
+    scores = {f"p{m}": 1 / (1 + (1 / positives - 1) * np.exp(-1.5 * signal)) for m, signal in enumerate(signals)}
+    return pl.DataFrame({"y": y, "region": random.integers(slices, size=rows), **scores})
+
+
+def multiclass(rows: int, classes: int) -> pl.DataFrame:
+    """`y`, and a probability `p_0`, `p_1`... for each class."""
+    random = np.random.default_rng(0)
+    y, odds = random.integers(classes, size=rows), random.normal(size=(classes, rows))
+    odds[y, np.arange(rows)] += 2
+    odds = np.exp(2 * odds)
+    return pl.DataFrame({"y": y, **{f"p_{index}": column for index, column in enumerate(odds / odds.sum(0))}})
+
+
+def blobs(rows: int, features: int = 32, clusters: int = 8) -> pl.DataFrame:
+    """`cluster`, and the features `x0`, `x1`..."""
+    random = np.random.default_rng(0)
+    cluster = random.integers(clusters, size=rows)
+    columns = (random.normal(size=clusters)[cluster] + random.normal(size=rows) for _ in range(features))
+    return pl.DataFrame({"cluster": cluster, **{f"x{index}": column for index, column in enumerate(columns)}})
+
+
+def numbers_only(
+    frame: pl.DataFrame,
+    models: dict[str, Any],
+    metrics: Sequence[str] | None,
+    intervals: bool = False,
+    **dataset: Any,
+) -> evalreport.Results:
+    """Evaluate a frame without sections."""
+    config = {"datasets": {"d": dataset}, "models": models, "uncertainty": intervals, "report": {"sections": []}}
+    return evalreport.evaluate(config | ({"metrics": list(metrics)} if metrics else {}), {"d": frame})
+
+
+def overall(results: evalreport.Results, field: str = "value") -> dict[str, float]:
+    rows = results.metrics.filter(pl.col("class").is_null(), pl.col("slice").is_null())
+    return dict(zip(rows["metric"], rows[field], strict=True))
