@@ -171,7 +171,7 @@ def table(settings: Sequence[Setting], trials: int, replicates: int) -> Iterator
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=1000, help="samples for each setting; a quarter with 100 classes")
-    parser.add_argument("--replicates", type=int, default=1000)
+    parser.add_argument("--replicates", type=int, default=400, help="fewer than a report's, for speed")
     parser.add_argument("--only", type=int, nargs="+", help="the settings to run, numbered from 0")
     arguments = parser.parse_args()
     settings = [SETTINGS[number] for number in arguments.only] if arguments.only else SETTINGS

@@ -71,8 +71,9 @@ class Batch:
             return np.broadcast_to(np.uint8(0), len(self))
         return (self.row_hash if self.group_hash is None else self.group_hash).astype(np.uint8)
 
-    def take(self, index: Ints) -> "Batch":
-        return _take(self, index)
+    def take(self, index: Ints | slice) -> "Batch":
+        taken: Batch = _take(self, index)
+        return taken
 
     @staticmethod
     def concatenate(batches: Sequence["Batch"]) -> "Batch":
@@ -94,18 +95,20 @@ class Feed:
     warnings: Sequence[str] = ()
 
 
-def _take(rows: Any, index: Ints) -> Any:
+def _take(rows: Any, index: Ints | slice) -> Any:
     match rows:
         case Batch() | Prediction():
             return replace(rows, **{f.name: _take(getattr(rows, f.name), index) for f in fields(rows)})
+        case np.ndarray() | pl.DataFrame() | range() if isinstance(index, slice):
+            return rows[index]
         case np.ndarray() if rows.ndim == 2 and rows.flags.f_contiguous:
-            return rows.T.take(index, axis=1).T
+            return rows.T.take(np.asarray(index), axis=1).T
         case np.ndarray():
-            return rows.take(index, axis=0)
+            return rows.take(np.asarray(index), axis=0)
         case pl.DataFrame():
             return rows[index]
         case range():
-            return index.astype(np.int64) * rows.step + rows.start
+            return np.asarray(index, np.int64) * rows.step + rows.start
         case tuple():
             return tuple(_take(part, index) for part in rows)
         case Mapping():

@@ -1,11 +1,12 @@
 """Spreads numpy work over the cores. numpy lets go of the interpreter lock while it works."""
 
+import functools
 import os
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import cache
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
@@ -26,7 +27,7 @@ def in_threads(work: Callable[[Job], Outcome], jobs: Iterable[Job], numbers: int
         yield from pool.map(work, jobs)
 
 
-@cache
+@functools.cache
 def _libraries() -> Any:
     return ThreadpoolController()
 
@@ -36,3 +37,16 @@ def single_threaded_blas() -> Iterator[None]:
     """BLAS's own threads spin while ours work, and make the last digits depend on the machine."""
     with _libraries().limit(limits=1, user_api="blas"):
         yield
+
+
+if TYPE_CHECKING or sys.version_info >= (3, 12):
+    from functools import cached_property as cached_property
+else:
+
+    class cached_property(functools.cached_property):
+        """Python 3.11's holds one lock for all instances, so threads would take turns."""
+
+        def __get__(self, instance, owner=None):
+            if instance is None:
+                return self
+            return vars(instance).setdefault(self.attrname, self.func(instance))

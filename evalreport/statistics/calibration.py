@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from evalreport.arrays import Floats
+from evalreport.arrays import Floats, Shared
 from evalreport.batch import BUCKETS, Batch
 from evalreport.statistics.base import Statistic
 from evalreport.statistics.counting import count
@@ -13,7 +13,7 @@ from evalreport.task import Model, Task
 
 
 @dataclass(frozen=True)
-class Reliability:
+class Reliability(Shared):
     """Weighted sums in bins of confidence, along the last axis."""
 
     weight: Floats
@@ -40,9 +40,7 @@ class CalibrationTally:
         spread = observed.weight / observed.weight.sum()
         hit, miss = resampler.pseudo_counts(resampler.generator(observed.hits), (2,)).T[..., None]
         pseudo_confidence = (hit + miss) * observed.confidence / observed.weight.sum()
-        return Reliability(
-            weight + (hit + miss) * spread, confidence + pseudo_confidence, hits + hit * spread
-        )
+        return Reliability(weight + (hit + miss) * spread, confidence + pseudo_confidence, hits + hit * spread)
 
 
 @dataclass(frozen=True)

@@ -80,9 +80,7 @@ class Census(Statistic[Population]):
             counted_rows=len(batch) if weight is None else int(np.count_nonzero(weight)),
             class_rows=class_rows,
             class_weight=class_weight,
-            bucket_weight=one_bucket
-            if batch.buckets == 1
-            else count([batch.bucket], (batch.buckets,), weight),
+            bucket_weight=one_bucket if batch.buckets == 1 else count([batch.bucket], (batch.buckets,), weight),
             squared_weight=len(batch) if weight is None else float(weight @ weight),
             whole_weights=weight is None or bool((weight == np.floor(weight)).all()),
             lowest_groups=None if batch.group_hash is None else _lowest_distinct(batch.group_hash[counted]),

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from evalreport.arrays import Floats, Ints
+from evalreport.arrays import Floats, Ints, Shared
 from evalreport.batch import NOISE, Batch
 from evalreport.statistics.base import Statistic
 from evalreport.statistics.counting import count
@@ -34,22 +34,19 @@ class Members:
         counted = labels != NOISE if batch.weight is None else (labels != NOISE) & (batch.weight > 0)
         index = slice(None) if counted.all() else np.flatnonzero(counted)
         features = np.empty((len(batch), 0)) if features is None else features
-        return cls(
-            index, labels[index], None if batch.weight is None else batch.weight[index], features[index]
-        )
+        return cls(index, labels[index], None if batch.weight is None else batch.weight[index], features[index])
 
-    def sum_by_cluster(
-        self, clusters: int, origin: Floats, numbers: Callable[[Floats, Ints], Floats]
-    ) -> Floats:
+    def sum_by_cluster(self, clusters: int, origin: Floats, numbers: Callable[[Floats, Ints], Floats]) -> Floats:
         """Weighted sums of `numbers`, which is given blocks of features by rows, measured from `origin`."""
         rows, width = self.features.shape
         step = max(256, _BLOCK_NUMBERS // max(1, width), clusters)
 
         def sum_block(start: int) -> Floats:
             labels = self.labels[start : start + step]
-            values = numbers(self.features[start : start + step].T - origin[:, None], labels)
+            block = self.features[start : start + step].T
+            values = numbers(block - origin[:, None] if origin.any() else block, labels)
             if self.weight is not None:
-                values *= self.weight[start : start + step]
+                values = values * self.weight[start : start + step]
             if clusters <= _FEW_CLUSTERS:
                 return np.asarray((labels == np.arange(clusters)[:, None]).astype(float) @ values.T)
             return np.array([np.bincount(labels, row, clusters) for row in values]).reshape(-1, clusters).T
@@ -86,20 +83,27 @@ class Centres:
         return self.sums / np.where(self.sizes > 0, self.sizes, 1)[:, None]
 
 
+def _origin(some_rows: Floats) -> Floats:
+    """Zero will do, and saves a subtraction, for features that are not far from it."""
+    if not len(some_rows):
+        return np.zeros(some_rows.shape[1])
+    return np.where(np.abs(some_rows[0]) > 10 * np.abs(some_rows - some_rows[0]).mean(0), some_rows[0], 0)
+
+
 @dataclass(frozen=True)
 class Centroids(Statistic[Centres]):
     def tally(self, batch: Batch, model: Model, survey: None) -> Centres:
         members, clusters = Members.of(batch, model), len(model.clusters)
         rows = count([members.labels], (clusters,), None)
         sizes = rows if members.weight is None else count([members.labels], (clusters,), members.weight)
-        origin = members.features[:1].sum(0)
+        origin = _origin(members.features[:1000])
         sums = members.sum_by_cluster(clusters, origin, lambda block, _: block)
         whole = members.weight is None or bool((members.weight == np.floor(members.weight)).all())
         return Centres(rows, sizes, origin, sums, whole)
 
 
 @dataclass(frozen=True)
-class Clusters:
+class Clusters(Shared):
     """The clusters that have rows, along the first axis. Sizes and sums are weighted."""
 
     sizes: Floats
@@ -141,9 +145,7 @@ class Spread:
         centres, used = self.centres, self.sizes > 0
         sizes, offsets = self.sizes[used], centres.offsets[used]
         mean = sizes @ offsets / (sizes.sum() or 1)
-        return Clusters(
-            sizes, offsets - mean, self.squares[used].sum(1), self.sums[used, -1], centres.observations
-        )
+        return Clusters(sizes, offsets - mean, self.squares[used].sum(1), self.sums[used, -1], centres.observations)
 
 
 @dataclass(frozen=True)
@@ -162,9 +164,7 @@ class Moments(Statistic[Spread]):
             return numbers
 
         members = Members.of(batch, model)
-        return Spread(
-            survey, members.sum_by_cluster(len(model.clusters), survey.origin, squares_and_distance)
-        )
+        return Spread(survey, members.sum_by_cluster(len(model.clusters), survey.origin, squares_and_distance))
 
     def size(self, task: Task, model: Model, rows: int) -> int:
         return 24 * len(model.clusters) * len(task.features)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from evalreport.statistics.base import Statistic
 from evalreport.statistics.counting import SparseCounts, count, sum_by
 from evalreport.statistics.resampling import NoIntervalError, Resampler
 from evalreport.task import Model, Task
+from evalreport.threads import cached_property
 
 _MOST_RESAMPLED_CELLS = 30_000_000
 

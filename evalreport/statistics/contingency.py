@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from evalreport.arrays import Floats, Ints
+from evalreport.arrays import Floats, Ints, Shared
 from evalreport.batch import BUCKETS, Batch
 from evalreport.statistics.base import Statistic
 from evalreport.statistics.census import Population
@@ -17,7 +17,7 @@ _MOST_RESAMPLED_CELLS = 10_000
 
 
 @dataclass(frozen=True)
-class Cells:
+class Cells(Shared):
     """The cells that have rows. Noise is one more cluster, with the index `NOISE`."""
 
     truth: Ints
@@ -82,9 +82,7 @@ class ContingencyTally:
         truth, cluster = (np.unique(codes, return_inverse=True)[1] for codes in self.counts.codes[:2])
         by_bucket = count([self.counts.codes[2], truth, cluster], (BUCKETS, *shape), self.counts.weight)
         cells = resampler.sums(by_bucket.reshape(BUCKETS, -1))
-        cells += resampler.pseudo_counts(
-            resampler.generator(table.count), cells.shape[1:], 2 / cells.shape[1]
-        )
+        cells += resampler.pseudo_counts(resampler.generator(table.count), cells.shape[1:], 2 / cells.shape[1])
         cells *= table.n / cells.sum(1, keepdims=True)
         every_truth, every_cluster = np.indices(shape).reshape(2, -1)
         return ContingencyTable(every_truth, every_cluster, cells, table.self_pairs, table.whole)

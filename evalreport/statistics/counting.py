@@ -9,6 +9,7 @@ import numpy as np
 from evalreport.arrays import Floats, Ints
 
 BLOCK = 1 << 16  # rows whose temporaries stay in cache
+_TABLE_SIZE = 1 << 14
 
 
 def count(codes: Sequence[Ints], shape: tuple[int, ...], weight: Floats | None) -> Floats:
@@ -72,3 +73,27 @@ def sum_by(values: Floats, codes: Ints, size: int) -> Floats:
     rows = values.reshape(math.prod(values.shape[:-1]), -1)
     cells = (np.arange(len(rows))[:, None] * size + codes).ravel()
     return np.bincount(cells, rows.ravel(), len(rows) * size).astype(float).reshape(*values.shape[:-1], size)
+
+
+def cells_of(values: Floats, cuts: Floats) -> Ints:
+    """How many of the ascending cuts each value reaches.
+
+    A binary search mispredicts most of its branches, so a table settles the values that are not close to a cut.
+    """
+    with np.errstate(all="ignore"):
+        scale = _TABLE_SIZE / np.ptp(cuts) if len(values) > _TABLE_SIZE else np.inf
+    if not 0 < scale < np.inf:
+        return cuts.searchsorted(values, "right")
+
+    def entry(numbers: Floats) -> Ints:
+        return np.asarray(((numbers.clip(cuts[0], cuts[-1]) - cuts[0]) * scale).astype(np.intp))
+
+    table = entry(cuts).searchsorted(np.arange(_TABLE_SIZE + 1)).astype(np.int16)
+    table[entry(cuts)] = -1
+    cells = np.empty(len(values), dtype=np.int16)
+    for start in range(0, len(values), BLOCK):
+        block = values[start : start + BLOCK]
+        found = table.take(entry(block), out=cells[start : start + BLOCK], mode="clip")
+        close = np.flatnonzero(found < 0)
+        found[close] = cuts.searchsorted(block[close], "right")
+    return cells

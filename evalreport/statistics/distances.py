@@ -17,8 +17,10 @@ class Points:
         self._left = np.column_stack([-2 * centred, self._norms, ones])
         self._right = np.column_stack([centred, ones, self._norms])
 
-    def distances(self, rows: slice, columns: slice) -> Floats:
-        squared = self._left[rows] @ self._right[columns].T
+    def distances(self, rows: slice, columns: slice, space: Floats) -> Floats:
+        """Rows by columns, written into `space`: fresh memory for each block would cost more than the sums."""
+        left, right = self._left[rows], self._right[columns]
+        squared = np.matmul(left, right.T, out=space[: len(left) * len(right)].reshape(len(left), len(right)))
         # Two close points have about the same norm, so the smaller block maximum bounds theirs.
         limit = _SUSPECT * min(self._norms[rows].max(), self._norms[columns].max())
         if squared.min() <= limit:

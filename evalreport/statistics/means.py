@@ -2,14 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import reduce
+from operator import add
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from evalreport.arrays import Floats
+from evalreport.arrays import Floats, Ints
 from evalreport.batch import Batch
 from evalreport.statistics.base import Statistic
-from evalreport.statistics.counting import count
+from evalreport.statistics.counting import BLOCK, count
 from evalreport.statistics.resampling import Resampler
 from evalreport.task import Model
 
@@ -27,9 +29,7 @@ class Sums:
     def resampled(self, bucket_weight: Floats, resampler: Resampler, extremes: tuple[float, float]) -> Floats:
         """Replicates of the mean, with a pseudo-row at each extreme."""
         pseudo = resampler.pseudo_counts(resampler.generator(self.total), (2,))
-        return (resampler.sums(self.total) + pseudo @ extremes) / (
-            resampler.sums(bucket_weight) + pseudo.sum(1)
-        )
+        return (resampler.sums(self.total) + pseudo @ extremes) / (resampler.sums(bucket_weight) + pseudo.sum(1))
 
 
 @dataclass(frozen=True)
@@ -37,18 +37,17 @@ class Mean(Statistic[Sums]):
     values: Callable[[Batch, Model], ArrayLike]
 
     def tally(self, batch: Batch, model: Model, survey: None) -> Sums:
+        """A block at a time, so that the formula's temporaries stay in cache."""
+        blocks = (slice(start, start + BLOCK) for start in range(0, len(batch), BLOCK))
+        return reduce(add, (self._sums(batch.take(block), batch.bucket[block], model) for block in blocks))
+
+    def _sums(self, batch: Batch, bucket: Ints, model: Model) -> Sums:
         values = np.asarray(self.values(batch, model), dtype=float)
         if values.shape != (len(batch),):
-            raise ValueError(
-                f"expected one number for each of {len(batch)} rows, but got shape {values.shape}"
-            )
+            raise ValueError(f"expected one number for each of {len(batch)} rows, but got shape {values.shape}")
         weighted = values
         if batch.weight is not None:
             weighted = np.where(batch.weight > 0, values, 0) * batch.weight
             values = values[batch.weight > 0]
-        total = (
-            weighted.sum(keepdims=True)
-            if batch.buckets == 1
-            else count([batch.bucket], (batch.buckets,), weighted)
-        )
+        total = weighted.sum(keepdims=True) if batch.buckets == 1 else count([bucket], (batch.buckets,), weighted)
         return Sums(total, float(values.min(initial=np.inf)), float(values.max(initial=-np.inf)))

@@ -3,15 +3,14 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
 from evalreport.arrays import Bools, Floats, Ints, Shared
 from evalreport.batch import BUCKETS
-from evalreport.statistics.counting import BLOCK, count
+from evalreport.statistics.counting import BLOCK, cells_of, count
 from evalreport.statistics.resampling import Resampler
-from evalreport.threads import in_threads
+from evalreport.threads import cached_property, in_threads
 
 _CUTS = 32  # for each side, evenly by rank and again on a logit scale
 
@@ -50,7 +49,9 @@ class Ranking(Shared):
     @cached_property
     def precision(self) -> Floats:
         """0 above the highest score, where there is no row."""
-        return self.tp / np.maximum(self.tp + self.fp, np.finfo(self.tp.dtype).tiny)
+        flagged = self.tp + self.fp
+        flagged += np.finfo(flagged.dtype).tiny
+        return np.asarray(np.divide(self.tp, flagged, out=flagged))
 
 
 @dataclass(frozen=True)
@@ -179,13 +180,7 @@ class Contest:
         return SortedScores.of(scores, None if self.weight is None else self.weight[chosen])
 
     def count_buckets(self, cuts: Floats) -> Floats:
-        cells = np.empty(len(self.scores), dtype=np.uint16)
-
-        def fill(start: int) -> None:
-            cells[start : start + BLOCK] = cuts.searchsorted(self.scores[start : start + BLOCK], "right")
-
-        list(in_threads(fill, range(0, len(cells), BLOCK), len(cells)))
-        codes = [self.bucket, self.is_positive.view(np.uint8), cells]
+        codes = [self.bucket, self.is_positive.view(np.uint8), cells_of(self.scores, cuts)]
         return count(codes, (BUCKETS, 2, len(cuts) + 1), self.weight)
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, Literal, Protocol
 
 import numpy as np
@@ -16,7 +15,7 @@ from evalreport.statistics.ranked import Binned, Contest, ExactlyRanked, Ranked,
 from evalreport.statistics.rows import KeptRows, Rows
 from evalreport.statistics.sample import lowest, shuffled
 from evalreport.task import Model, Task
-from evalreport.threads import in_threads
+from evalreport.threads import cached_property, in_threads
 
 POOLED = -1
 # Edges from this many random rows of each side bound the error of an AUC by about 3e-5.
@@ -61,9 +60,7 @@ class Rankings(Statistic[RankingTally]):
         for index in range(len(rows.task.classes)):
             if positive is None or index == positive or self.every_class:
                 column = scores[:, index] if positive is None else scores if index == positive else -scores
-                weight = (
-                    rows.weight if class_weight is None else self._paired(rows, truth, index, class_weight)
-                )
+                weight = rows.weight if class_weight is None else self._paired(rows, truth, index, class_weight)
                 yield index, Contest(column, truth == index, weight, rows.bucket)
 
     def _paired(self, rows: Rows, truth: Ints, index: int, class_weight: Floats) -> Floats:
@@ -79,9 +76,7 @@ class Rankings(Statistic[RankingTally]):
 def _pooled(rows: Rows, truth: Ints, scores: Floats) -> Contest:
     size = len(rows.task.classes)
     if scores.ndim == 1:
-        scores = np.column_stack(
-            [scores if index == rows.task.positive else 1 - scores for index in range(2)]
-        )
+        scores = np.column_stack([scores if index == rows.task.positive else 1 - scores for index in range(2)])
     is_positive = (truth == np.arange(size)[:, None]).ravel()
     weight = None if rows.weight is None else np.tile(rows.weight, size)
     return Contest(scores.ravel("F"), is_positive, weight, np.tile(rows.bucket, size))
@@ -100,9 +95,7 @@ class _KeptScores:
         rows = self.kept.rows
         assert rows.truth is not None
         paired = "pairs" in self.statistic.scheme
-        class_weight = (
-            np.bincount(rows.truth, rows.weight, len(rows.task.classes)).astype(float) if paired else None
-        )
+        class_weight = np.bincount(rows.truth, rows.weight, len(rows.task.classes)).astype(float) if paired else None
         contests = dict(self.statistic.contests(rows, class_weight))
         ranked = in_threads(ExactlyRanked, contests.values(), len(rows.truth) * (len(contests) - 1))
         return dict(zip(contests, ranked, strict=True))
@@ -129,10 +122,7 @@ class _ScoreSample:
     class_weight: Floats | None
 
     def __add__(self, other: "_ScoreSample") -> "_ScoreSample":
-        sides = {
-            index: (a + other.sides[index][0], b + other.sides[index][1])
-            for index, (a, b) in self.sides.items()
-        }
+        sides = {index: (a + other.sides[index][0], b + other.sides[index][1]) for index, (a, b) in self.sides.items()}
         return replace(self, sides=sides)
 
     @cached_property
@@ -164,9 +154,7 @@ class _SampledScores(Statistic[_ScoreSample]):
                 columns = np.arange(len(batch.task.classes), dtype=np.uint64)[:, None]
                 lots = uniform(hash_integers((batch.row_hash + columns).ravel()))
             if contest.weight is not None:  # heavy rows must be edges more often
-                lots = np.divide(
-                    -np.log1p(-lots), contest.weight, np.full(len(lots), np.inf), where=contest.weight > 0
-                )
+                lots = np.divide(-np.log1p(-lots), contest.weight, np.full(len(lots), np.inf), where=contest.weight > 0)
             negatives, positives = (
                 _Drawn(np.where(side, lots, np.inf), contest.scores).trimmed()
                 for side in (~contest.is_positive, contest.is_positive)

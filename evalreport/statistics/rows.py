@@ -44,9 +44,7 @@ class KeptRows:
 class AllRows(Statistic[KeptRows]):
     def tally(self, batch: Batch, model: Model, survey: None) -> KeptRows:
         rows = Rows.of(batch, model)
-        prediction = Prediction(
-            rows.prediction.labels, rows.prediction.scores, features=features_of(batch, model)
-        )
+        prediction = Prediction(rows.prediction.labels, rows.prediction.scores, features=features_of(batch, model))
         return KeptRows((Rows(rows.task, rows.truth, prediction, rows.weight, rows.bucket),))
 
     def size(self, task: Task, model: Model, rows: int) -> int:

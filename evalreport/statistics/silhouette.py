@@ -84,8 +84,9 @@ def _own_and_nearest(points: Points, cluster: Ints, weights: Floats) -> tuple[Fl
         block = blocks[index]
         sums = np.zeros((block.stop - block.start, len(sizes)))
         owed = np.zeros((len(pending), members[index].shape[1]))
+        space = np.empty(_BLOCK * _BLOCK)
         for other in range(index if once else 0, len(blocks)):
-            distances = points.distances(block, blocks[other])
+            distances = points.distances(block, blocks[other], space)
             sums[:, spans[other]] += distances @ members[other]
             if once and other > index:
                 owed[blocks[other]] = (members[index].T @ distances).T

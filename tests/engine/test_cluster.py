@@ -1,0 +1,84 @@
+import os
+import socket
+
+import pytest
+from distributed import LocalCluster
+
+import evalreport
+from evalreport.engine import cluster
+from tests.engine.common import MODELS, assert_same_numbers, binary, config
+
+PLUGIN = '''
+import os, pathlib, signal
+import numpy as np
+from evalreport import MeanMetric
+
+class Sharpness(MeanMetric):
+    """How far scores are from a half."""
+
+    name = "sharpness"
+    marks: str
+    kill: bool = False
+
+    def values(self, batch, model):
+        marks = pathlib.Path(self.marks)
+        (marks / f"pid-{os.getpid()}").touch()
+        if self.kill and batch.position[0] > 0 and not (marks / "killed").exists():
+            (marks / "killed").touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+        return np.abs(batch.predictions[model.name].scores - 0.5)
+'''
+
+
+@pytest.fixture(scope="module")
+def scheduler():
+    options = {"dashboard_address": None, "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
+    with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", **options) as workers:
+        yield workers.scheduler_address
+
+
+@pytest.fixture
+def run(tmp_path):
+    (tmp_path / "sharp.py").write_text(PLUGIN)
+    binary(40_000).write_parquet(tmp_path / "d.parquet", row_group_size=5000)
+
+    def run(engine, kill=False):
+        metrics = ["roc_auc", "f1", "log_loss", {"sharpness": {"marks": str(tmp_path), "kill": kill}}]
+        dataset = {"path": str(tmp_path / "d.parquet"), "slices": ["region"], "id": "id"}
+        plugins, report = [str(tmp_path / "sharp.py")], {"sections": ["errors", "confusion"]}
+        results = evalreport.evaluate(config(MODELS, metrics, dataset, engine=engine, plugins=plugins, report=report))
+        assert not results.failures
+        return results
+
+    return run
+
+
+def test_workers_give_the_results_of_a_local_run_plugins_included(run, scheduler, tmp_path):
+    remote = run({"dask": scheduler})
+    assert {mark.name for mark in tmp_path.glob("pid-*")} - {f"pid-{os.getpid()}"}
+    local = run({})
+    assert_same_numbers(remote.metrics, local.metrics)
+    assert remote.sections == local.sections
+
+
+def test_a_worker_killed_midway_changes_nothing(run, scheduler, tmp_path):
+    remote = run({"dask": scheduler}, kill=True)
+    assert (tmp_path / "killed").exists()
+    assert_same_numbers(remote.metrics, run({}).metrics)
+
+
+def test_models_are_fitted_on_a_cluster_started_for_the_run():
+    models = {"knn": {"estimator": "sklearn.neighbors.KNeighborsClassifier", "sweep": {"n_neighbors": [1, 5]}}}
+    iris = {"datasets": {"iris": {"builtin": "iris"}}, "models": models, "report": {"sections": []}}
+    assert_same_numbers(
+        evalreport.evaluate(iris | {"engine": {"dask": "local"}}).metrics, evalreport.evaluate(iris).metrics
+    )
+
+
+def test_an_unreachable_scheduler_is_refused(run, monkeypatch):
+    monkeypatch.setattr(cluster, "_CONNECT_SECONDS", 1)
+    with socket.socket() as never_listens:
+        never_listens.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{never_listens.getsockname()[1]}"
+        with pytest.raises(evalreport.RefusedError, match=f"scheduler at {address} cannot be reached"):
+            run({"dask": address})

@@ -1,0 +1,121 @@
+import numpy as np
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+from scipy import stats
+
+from benchmarks import intervals as simulation
+from evalreport.metrics.base import METRICS
+from tests.engine.common import MODELS, assert_same_numbers, binary, evaluate, multiclass, row
+
+EVERY_METRIC = [name for name, metric in METRICS.all().items() if ".builtin." in metric.__module__]
+CLASSIFICATION = [name for name in EVERY_METRIC if METRICS.get(name).kind == "classification"]
+
+
+def width(found):
+    return found["high"] - found["low"]
+
+
+@pytest.mark.parametrize(
+    ("frame", "models"),
+    [(binary(), MODELS), (binary(40, a=9), MODELS), (multiclass(), {"m": {"scores": "p_{class}"}})],
+    ids=["binary", "perfect", "multiclass"],
+)
+def test_every_value_has_an_interval_that_holds_it_within_the_range(frame, models):
+    results = evaluate(frame, models, CLASSIFICATION, {"slices": ["region"], "weight": "w"})
+    for found in results.metrics.drop_nulls("value").to_dicts():
+        lowest, highest = METRICS.get(found["metric"]).bounds
+        assert lowest <= found["low"] <= found["value"] <= found["high"] <= highest, found
+        assert found["method"] == "bootstrap"
+
+
+def test_intervals_are_the_same_from_run_to_run_and_in_any_row_order():
+    frame, dataset = binary(), {"id": "id"}
+    first = evaluate(frame, dataset=dataset)
+    assert_frame_equal(first.metrics, evaluate(frame, dataset=dataset).metrics, check_exact=True)
+    assert_same_numbers(
+        first.metrics, evaluate(frame.sample(fraction=1, shuffle=True, seed=0), dataset=dataset).metrics
+    )
+    assert not first.metrics["low"].equals(evaluate(frame, dataset=dataset, seed=1).metrics["low"])
+
+
+def test_a_proportion_is_close_to_jeffreys_interval():
+    frame = pl.DataFrame({"y": [1] * 47 + [0] * 403, "said": [1] * 46 + [0] * 404})
+    found = row(evaluate(frame, {"m": {"prediction": "said"}}, ["recall"]).metrics)
+    assert [found["low"], found["high"]] == pytest.approx(stats.beta(46.5, 1.5).interval(0.95), abs=0.015)
+
+
+def test_copies_within_a_group_add_no_certainty():
+    frame = binary(200)
+    copies = pl.concat([frame] * 10)
+    once, grouped, naive = (
+        width(row(evaluate(rows, metrics=["accuracy"], dataset=dataset).metrics, model="a"))
+        for rows, dataset in ((frame, {}), (copies, {"group": "id"}), (copies, {}))
+    )
+    assert grouped == pytest.approx(once, rel=0.15)
+    assert naive < once / 2
+
+
+def test_the_scale_of_the_weights_is_no_matter():
+    frame, dataset = binary(), {"weight": "w"}
+    small, large = (evaluate(frame.with_columns(pl.col("w") * scale), dataset=dataset) for scale in (1e-3, 1e6))
+    assert small.metrics["low"].to_numpy() == pytest.approx(large.metrics["low"].to_numpy(), abs=0.01)
+
+
+def test_few_groups_are_too_small_to_judge():
+    frame = binary().with_columns(nineteen=pl.col("id") % 19, twenty=pl.col("id") % 20)
+    few, enough = (
+        row(evaluate(frame, metrics=["f1"], dataset={"group": group}).metrics, model="a")
+        for group in ("nineteen", "twenty")
+    )
+    assert (few["small"], few["note"]) == (True, "too small to judge: only 19 groups")
+    assert (enough["small"], enough["note"]) == (False, None)
+
+
+def test_differences_are_paired():
+    frame = binary(4000)
+    frame = frame.with_columns(b=(pl.col("a") + np.random.default_rng(1).normal(0, 0.05, 4000)).clip(0, 1))
+    results = evaluate(frame, metrics=["roc_auc"])
+    assert width(row(results.comparisons)) < width(row(results.metrics, model="a")) / 3
+
+
+def test_identical_models_do_not_differ():
+    comparisons = evaluate(binary().with_columns(b="a")).comparisons
+    assert set(comparisons.select("difference", "p").rows()) == {(0, 1)}
+
+
+@pytest.mark.parametrize(("errors", "is_real"), [(2, False), (4, False), (12, True)])
+def test_a_few_errors_tell_models_apart_about_when_an_exact_test_does(errors, is_real):
+    frame = binary(500).with_columns(a="y", b=pl.when(pl.col("id") < errors).then(1 - pl.col("y")).otherwise("y"))
+    assert (row(evaluate(frame, metrics=["accuracy"]).comparisons)["p"] < 0.05) == is_real
+
+
+def test_clustering_rows_have_an_interval_or_say_why_not():
+    frame = multiclass().with_columns(c=(pl.col("p_0") * 4).floor())
+    clustering = [name for name in EVERY_METRIC if name not in CLASSIFICATION]
+    metrics = evaluate(frame, {"m": {"cluster": "c"}}, clustering, {"features": ["p_*"]}).metrics
+    assert metrics.filter(pl.col("low").is_null())["note"].str.contains("no interval: ").all(ignore_nulls=False)
+    assert row(metrics, metric="silhouette")["low"] is None
+    found = row(metrics, metric="adjusted_rand")
+    assert found["low"] < found["value"] < found["high"]
+
+
+def test_a_macro_average_over_single_rows_has_no_interval():
+    frame = pl.DataFrame({"y": [f"c{n}" for n in range(40)] + ["c0"] * 60}).with_columns(said=pl.col("y").reverse())
+    metrics = evaluate(frame, {"m": {"prediction": "said"}}, ["recall", "accuracy"]).metrics
+    assert "most classes have a single row" in row(metrics, metric="recall")["note"]
+    assert row(metrics, metric="accuracy")["low"] is not None
+
+
+def test_no_uncertainty_gives_no_intervals_or_comparisons():
+    results = evaluate(binary(), uncertainty=False)
+    assert results.metrics["low"].is_null().all()
+    assert results.comparisons.is_empty()
+
+
+@pytest.mark.parametrize("setting", [3, 5, 15], ids=lambda number: str(simulation.SETTINGS[number]))
+def test_simulated_intervals_cover_the_truth(setting):
+    coverage, alarms = simulation.simulate(simulation.SETTINGS[setting], trials=100, replicates=200)
+    assert coverage.min() >= 0.9
+    assert 0.93 <= coverage.mean() <= 0.99
+    assert alarms.mean() <= 0.06

@@ -1,0 +1,60 @@
+import numpy as np
+import polars as pl
+import pytest
+
+from evalreport.engine.intervals import holm
+from tests.engine.common import MODELS, binary, evaluate, row
+
+
+def test_a_clear_lead_is_named_with_its_size():
+    (verdict,) = evaluate(binary(3000, a=1, b=2)).verdicts
+    assert (verdict.ranking, verdict.tied, verdict.metric) == (("b", "a"), (), "roc_auc")
+    assert verdict.headline.startswith("b is best on roc_auc with 0.9")
+    assert "ahead of a by 0.1" in verdict.headline
+
+
+def test_lower_is_better_for_a_loss():
+    (verdict,) = evaluate(binary(3000, a=1, b=2), metrics=["log_loss"]).verdicts
+    assert verdict.ranking == ("b", "a")
+    assert "by 0." in verdict.headline
+
+
+def test_a_lead_within_noise_is_no_lead():
+    (verdict,) = evaluate(binary(200, a=1.5, b=1.5)).verdicts
+    assert len(verdict.tied) == 1
+    assert "cannot tell" in verdict.headline
+
+
+def test_the_verdict_is_corrected_for_the_number_of_models():
+    frame = binary(400).with_columns(a="y", b=pl.when(pl.col("id") < 8).then(1 - pl.col("y")).otherwise("y"))
+    crowd = MODELS | {f"copy{number}": {"score": "b"} for number in range(8)}
+    assert evaluate(frame, MODELS, ["accuracy"]).verdicts[0].tied == ()
+    assert "b" in evaluate(frame, crowd, ["accuracy"]).verdicts[0].tied
+
+
+def test_holm_stops_at_the_first_test_that_fails():
+    assert holm(np.array([0.04, 0.001, 0.03]), 0.05).tolist() == [False, True, False]
+    assert holm(np.array([0.04, 0.001, 0.02]), 0.05).tolist() == [True, True, True]
+
+
+def test_models_meet_the_reference_and_the_leader_meets_the_rest():
+    frame = binary(a=1, b=3).with_columns(c=1 - pl.col("a"))
+    results = evaluate(frame, MODELS | {"c": {"score": "c"}}, ["accuracy"], uncertainty={"reference": "c"})
+    assert results.comparisons.select("model", "reference").rows() == [("a", "c"), ("b", "c"), ("b", "a")]
+    values = dict(results.metrics.select("model", "value").rows())
+    assert row(results.comparisons, reference="a")["difference"] == pytest.approx(values["b"] - values["a"])
+
+
+def test_a_model_no_better_than_the_majority_is_called_out():
+    frame = binary(positives=0.1, a=4).with_columns(b=0.1)
+    results = evaluate(frame, metrics=["accuracy", "log_loss", "roc_auc"])
+    share = frame["y"].mean()
+    entropy = -share * np.log(share) - (1 - share) * np.log(1 - share)
+    assert results.majority["value"].to_list() == pytest.approx([1 - share, entropy, 0.5])
+    (detail,) = results.verdicts[0].details
+    assert detail.startswith("b does no better than the majority baseline on accuracy")
+
+
+def test_the_first_metric_with_a_direction_ranks():
+    (verdict,) = evaluate(binary(3000, a=1, b=2), metrics=["support", "f1"]).verdicts
+    assert (verdict.metric, verdict.ranking) == ("f1", ("b", "a"))
