@@ -1,6 +1,6 @@
 """How often 95% intervals cover a known truth, and how often two equally good models are called different.
 
-Run `python benchmarks/intervals.py`. Samples are drawn from a synthetic population, whose own values are the truth.
+Run `python -m benchmarks.intervals`. Samples are drawn from a synthetic population, whose own values are the truth.
 """
 
 import argparse
@@ -156,16 +156,16 @@ def simulate(setting: Setting, trials: int, replicates: int = 1000) -> tuple[np.
 
 
 def table(settings: Sequence[Setting], trials: int, replicates: int) -> Iterator[str]:
-    yield f"| Setting | Samples | {' | '.join(METRICS)} | Called different |"
-    yield "| --- " + "| ---: " * (len(METRICS) + 2) + "|"
+    yield f"| Setting | Samples | {' | '.join(METRICS)} | Called different | Most for one metric |"
+    yield "| --- " + "| ---: " * (len(METRICS) + 3) + "|"
     coverages = []
     for setting in settings:
         samples = trials // 4 if setting.classes > 10 else trials
         coverage, alarms = simulate(setting, samples, replicates)
         coverages.append(coverage)
         shares = " | ".join(f"{100 * share:.1f}" for share in coverage)
-        yield f"| {setting} | {samples:,} | {shares} | {100 * alarms.max():.1f} |"
-    yield "| Mean | | " + " | ".join(f"{100 * share:.1f}" for share in np.mean(coverages, axis=0)) + " | |"
+        yield f"| {setting} | {samples:,} | {shares} | {100 * alarms.mean():.1f} | {100 * alarms.max():.1f} |"
+    yield "| Mean | | " + " | ".join(f"{100 * share:.1f}" for share in np.mean(coverages, axis=0)) + " | | |"
 
 
 def main() -> None:

@@ -1,5 +1,7 @@
 """Runs a command, and turns what goes wrong into a message and an exit status."""
 
+import atexit
+import gc
 import io
 import sys
 import traceback
@@ -14,6 +16,11 @@ GATE_FAILED, REFUSED, FAILED, INTERRUPTED = 1, 2, 3, 130
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = build_parser().parse_args(argv)
+    if argv is None:
+        # The process is ours, and most of its objects are libraries' that live to the end. Sweeping them over
+        # and over, and once more at exit, takes a sixth of a small run.
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(
             errors="replace"

@@ -59,7 +59,8 @@ class Counter:
                 jobs[request] = _Job(request.part, self._models[request.model], request.statistic, survey)
         totals: list[Any] = [None] * len(jobs)
         for tallies in self._pass(list(jobs.values())):
-            totals = [_add(total, tally) for total, tally in zip(totals, tallies, strict=True)]
+            for number in reversed(range(len(jobs))):  # one at a time, so that no third copy builds up
+                totals[number] = _add(totals[number], tallies.pop())
         return counted | dict(zip(jobs, totals, strict=True))
 
     def _pass(self, jobs: Sequence[_Job]) -> Iterator[list[Any]]:

@@ -1,9 +1,10 @@
 """Evaluates one task: counts its rows, and applies the metrics and the sections to the tallies."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import chain
 from math import isnan
 
 from evalreport.arrays import Floats
@@ -14,7 +15,7 @@ from evalreport.engine.counter import Counted, Counter, Request
 from evalreport.engine.estimator import Estimator
 from evalreport.engine.flags import flag_slices
 from evalreport.engine.majority import majority_baseline
-from evalreport.engine.parts import EVERYTHING, parts_of, scopes_of
+from evalreport.engine.parts import EVERYTHING, Scope, parts_of, scopes_of
 from evalreport.engine.passes import plan_passes
 from evalreport.engine.tabulator import Findings, Row, Tabulator
 from evalreport.engine.verdict import give_verdict
@@ -66,16 +67,24 @@ def evaluate_task(
     findings: list[Findings | None] = []
     with single_threaded_blas():
         for scopes in resources.progress.track(passes.groups, f"Evaluating {task.dataset}", len(passes.groups)):
-            counted = counter.count((request for scope in scopes for request in requests[scope]), passes.bounded)
-            if EVERYTHING in scopes:
-                findings.append(tabulator.tabulate(EVERYTHING, counted))
-                evaluation.sections += _collect(collectors, setting, drawn, counted, evaluation)
-            slices = [scope for scope in scopes if scope != EVERYTHING]
-            numbers = task.rows + len(slices) * tabulator.estimator.replicates * 100
-            findings += in_threads(partial(tabulator.tabulate, counted=counted), slices, numbers)
-            del counted  # or two passes' tallies would be alive at once
+            waiting = _count(counter, {scope: requests[scope] for scope in scopes}, passes.bounded)
+            if EVERYTHING in waiting:
+                evaluation.sections += _collect(collectors, setting, drawn, waiting[EVERYTHING], evaluation)
+                findings.append(tabulator.tabulate(EVERYTHING, waiting.pop(EVERYTHING)))
+            numbers = task.rows + len(waiting) * tabulator.estimator.replicates * 100
+            findings += in_threads(partial(_tabulate_and_release, tabulator, waiting), list(waiting), numbers)
         _conclude(evaluation, tabulator, [found for found in findings if found], resources)
     return evaluation
+
+
+def _count(counter: Counter, requests: Mapping[Scope, Sequence[Request]], bounded: bool) -> dict[Scope, Counted]:
+    counted = counter.count(chain.from_iterable(requests.values()), bounded)
+    return {scope: {request: counted[request] for request in own} for scope, own in requests.items()}
+
+
+def _tabulate_and_release(tabulator: Tabulator, waiting: dict[Scope, Counted], scope: Scope) -> Findings | None:
+    """A tally keeps the replicates that were drawn from it, which are many times its size."""
+    return tabulator.tabulate(scope, waiting.pop(scope))
 
 
 def _tabulator(evaluation: Evaluation, choice: Choice, config: Config) -> Tabulator:

@@ -7,7 +7,7 @@ from evalreport.engine.counter import Request
 from evalreport.engine.parts import Scope
 from evalreport.task import Task
 
-_SHARE_FOR_TALLIES = 1 / 3  # the rest is for the libraries, a batch, and adding two tallies
+_SHARE_FOR_TALLIES = 1 / 4  # the rest is for the libraries, a batch, and adding two tallies
 _RESIDENT_BYTES = 64 << 20  # rows in memory are free to go through again, so little need be held at once
 
 

@@ -1,6 +1,7 @@
 """Says in plain words which model is best, or that the data cannot tell."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from math import comb, isnan
 
 import numpy as np
@@ -11,33 +12,30 @@ from evalreport.metrics.choosing import Named
 from evalreport.results.digits import format_interval, format_value
 from evalreport.results.records import Verdict
 
-_MOST_NAMES = 4
+_MOST_NAMES = 3
 
 
 def give_verdict(tabulator: Tabulator, findings: Findings, majority: Sequence[Row]) -> Verdict:
     task, named, ranking = tabulator.estimator.setup.task, tabulator.ranked_by, tabulator.ranking
     metrics = tabulator.estimator.metrics
-    common = {
-        "dataset": task.dataset,
-        "kind": task.kind,
-        "ranking": ranking,
-        "reference": tabulator.reference,
-    }
+    verdict = partial(Verdict, dataset=task.dataset, kind=task.kind, ranking=ranking, reference=tabulator.reference)
     if named is None:
         headline = "No model can be ranked, since no metric with a direction has a value."
-        return Verdict(**common, metric=metrics[0].name, tied=(), headline=headline)  # type: ignore[arg-type]
+        return verdict(metric=metrics[0].name, tied=(), headline=headline)
     values = {(row["metric"], row["model"]): row for row in findings.metrics if row["class"] is None}
     leads = _leads(findings, named, ranking)
     tied = _tied(leads, len(ranking), tabulator.level)
     best = values[named.name, ranking[0]]
-    details = list(_caveats(tabulator, named, best))
+    beaten = [rival for rival in leads if rival not in tied]
+    details = [f"{ranking[0]} is better than {_listed(beaten)}."] if tied and beaten else []
+    details += _caveats(tabulator, named, best)
     baselines = {row["metric"]: row for row in majority if not isnan(row["value"])}
     for checked in metrics:
         if checked.name in baselines and (checked is named or checked.metric.flatters_majority):
             rows = [values[checked.name, model.name] for model in task.working_models]
             details += _against_majority(checked, rows, baselines[checked.name], strict=checked is named)
     headline = _headline(best, values, ranking, leads, tied)
-    return Verdict(**common, metric=named.name, tied=tied, headline=headline, details=tuple(details))  # type: ignore[arg-type]
+    return verdict(metric=named.name, tied=tied, headline=headline, details=tuple(details))
 
 
 def _leads(findings: Findings, named: Named, ranking: Sequence[str]) -> dict[str, Row]:
@@ -73,9 +71,7 @@ def _headline(
         gap = f"{leader} leads {tied[0]} by {_with_interval(leads[tied[0]])}, which may be noise"
         if leads[tied[0]]["p"] == 1 and abs(leads[tied[0]]["value"]) <= 1e-12 * abs(best["value"]):
             gap = f"{leader} and {tied[0]} both score {_number(best)}"
-        beaten = [rival for rival in leads if rival not in tied]
-        rest = f" It is better than {_listed(beaten)}." if beaten else ""
-        return f"This much data cannot tell {_listed([leader, *tied])} apart on {metric}: {gap}.{rest}"
+        return f"This much data cannot tell {_listed([leader, *tied])} apart on {metric}: {gap}."
     runner_up = ranking[1]
     if runner_up in leads:
         lead = _with_interval(leads[runner_up])

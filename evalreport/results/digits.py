@@ -9,7 +9,7 @@ _ROUNDING = 1e-7  # an interval this narrow is a single point
 def decimals(value: float, low: float | None = None, high: float | None = None) -> int:
     """Down to the first digit of the interval's half-width, or the second when that is a 1."""
     if low is not None and high is not None and high - low > _ROUNDING * abs(value):
-        return min(10, max(0, math.ceil(-math.log10((high - low) / 4) - 1e-9)))
+        return min(10, max(int(high - low < 10), math.ceil(-math.log10((high - low) / 4) - 1e-9)))
     if value == round(value):
         return 0
     return min(10, max(0, 3 - math.floor(math.log10(abs(value)))))
