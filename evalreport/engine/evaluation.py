@@ -16,7 +16,7 @@ from evalreport.engine.estimator import Estimator
 from evalreport.engine.flags import flag_slices
 from evalreport.engine.majority import majority_baseline
 from evalreport.engine.parts import EVERYTHING, Scope, parts_of, scopes_of
-from evalreport.engine.passes import plan_passes
+from evalreport.engine.passes import plan_passes, refuse_what_cannot_stream
 from evalreport.engine.tabulator import Findings, Row, Tabulator
 from evalreport.engine.verdict import give_verdict
 from evalreport.errors import describe
@@ -63,6 +63,8 @@ def evaluate_task(
     collectors, drawn = _needs(collectors, setting, evaluation)
     requests[EVERYTHING] = list(dict.fromkeys(requests[EVERYTHING] + drawn))
     counter = Counter(feed, resources, BUCKETS if config.uncertainty else 1)
+    if not counter.resident:
+        refuse_what_cannot_stream(tabulator.estimator, resources.memory)
     passes = plan_passes(requests, task, resources.memory, counter.resident)
     findings: list[Findings | None] = []
     with single_threaded_blas():

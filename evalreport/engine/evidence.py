@@ -36,7 +36,7 @@ class Evidence:
             return freedom
         overall = present.min() if len(self._rows) == 2 else self._total
         rows = np.where(classes == OVERALL, overall, np.minimum(self._rows, self._total - self._rows)[classes])
-        return np.minimum(freedom, np.where(rows > 0, 2 * np.maximum(rows, LEAST_CLASS_ROWS), np.inf))
+        return np.where(rows > 0, np.minimum(freedom, 2 * np.maximum(rows, LEAST_CLASS_ROWS)), freedom)
 
     def widened(self, metric: Metric, estimate: Estimate) -> Estimate:
         """Resampling finds only (m − 1) / (m + 1) of the variance in a class of m rows. A macro average makes it up."""

@@ -48,6 +48,11 @@ def few_units(freedom: ArrayLike) -> Floats:
     return np.asarray(np.sqrt(1 + np.divide(2, freedom)))
 
 
+def no_intervals(estimate: Estimate) -> Intervals:
+    missing = np.full(len(estimate.value), np.nan)
+    return Intervals(missing, missing, missing, [])
+
+
 def intervals(estimate: Estimate, level: float, freedom: Floats, bounds: tuple[float, float]) -> Intervals:
     """Percentiles of the replicates, stretched from normal to Student's t when there are few independent units."""
     value, replicates = estimate.value, estimate.replicates

@@ -4,10 +4,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from evalreport.engine.counter import Request
+from evalreport.engine.estimator import Estimator
 from evalreport.engine.parts import Scope
+from evalreport.errors import Problems
 from evalreport.task import Task
 
 _SHARE_FOR_TALLIES = 1 / 4  # the rest is for the libraries, a batch, and adding two tallies
+_ALWAYS_AFFORDABLE = 256 << 20  # little more than the libraries take
 _RESIDENT_BYTES = 64 << 20  # rows in memory are free to go through again, so little need be held at once
 
 
@@ -15,6 +18,19 @@ _RESIDENT_BYTES = 64 << 20  # rows in memory are free to go through again, so li
 class Passes:
     groups: list[list[Scope]]
     bounded: bool
+
+
+def refuse_what_cannot_stream(estimator: Estimator, memory: int) -> None:
+    setup, problems = estimator.setup, Problems()
+    for named in estimator.metrics:
+        models = [model for model in setup.task.working_models if not named.metric.unavailable(setup.task, model)]
+        needed = sum(named.metric.statistic(setup).bounded().size(setup.task, one, setup.task.rows) for one in models)
+        if needed > max(memory, _ALWAYS_AFFORDABLE):
+            problems.add(
+                f"The metric '{named.name}' cannot be streamed within `engine.memory` on {setup.task.dataset}: it "
+                f"needs about {needed / 1e6:,.0f} MB. Raise the memory, `filter` the rows, or leave the metric out."
+            )
+    problems.refuse_if_any()
 
 
 def plan_passes(requests: Mapping[Scope, Sequence[Request]], task: Task, memory: int, resident: bool) -> Passes:

@@ -11,7 +11,7 @@ from evalreport.arrays import Floats
 from evalreport.engine.counter import Counted
 from evalreport.engine.estimator import Estimator
 from evalreport.engine.evidence import Evidence
-from evalreport.engine.intervals import Intervals, differences, intervals
+from evalreport.engine.intervals import differences, intervals, no_intervals
 from evalreport.engine.parts import EVERYTHING, Scope
 from evalreport.metrics.choosing import Named
 from evalreport.metrics.estimate import OVERALL, Estimate, join_notes
@@ -78,9 +78,7 @@ class Tabulator:
         task, population, scope = self.estimator.setup.task, findings.population, findings.scope
         resampled = self.level is not None and population.weight > 0
         freedom = evidence.freedom(named.metric, estimate.classes)
-        found = Intervals(*np.full((3, len(estimate.value)), np.nan), [""] * len(estimate.value))
-        if self.level is not None and resampled:
-            found = intervals(estimate, self.level, freedom, named.metric.bounds)
+        found = intervals(estimate, self.level, freedom, named.metric.bounds) if self.level else no_intervals(estimate)
         identity = named.metric.identity
         saves_classes = named.name in self.gated_by_class or (
             scope == EVERYTHING and len(task.classes) <= _MOST_CLASSES_SAVED

@@ -43,10 +43,8 @@ def read_results(folder: Path | str) -> Results:
         saved = json.loads(path.read_bytes())
         if saved["format"] > FORMAT:
             raise RefusedError(f"{path} has format {saved['format']}. Upgrade evalreport to open it.")
-        records = {
-            name: kind.validate_python(saved[name]) for name, kind in _records().items() if name in saved
-        }
-        tables = {name: pl.DataFrame(saved[name], schema=schema) for name, schema in TABLES.items()}
+        records = {name: kind.validate_python(saved[name]) for name, kind in _records().items() if name in saved}
+        tables: dict[str, Any] = {name: pl.DataFrame(saved[name], schema=schema) for name, schema in TABLES.items()}
         return Results(**records, **tables, replicates=_read_replicates(path.with_name("replicates.npz")))
     except RefusedError:
         raise

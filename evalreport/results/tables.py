@@ -85,6 +85,4 @@ TABLES = {
 
 def row_key(dataset: str, model: str, identity: str, class_: str | None, slice_key: str | None) -> str:
     """What history matches rows on: a JSON list, so that no name can be mistaken for a separator."""
-    return json.dumps(
-        [dataset, model, identity, class_, slice_key], ensure_ascii=False, separators=(",", ":")
-    )
+    return json.dumps([dataset, model, identity, class_, slice_key], ensure_ascii=False, separators=(",", ":"))

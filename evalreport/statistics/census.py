@@ -70,7 +70,8 @@ class Census(Statistic[Population]):
     def tally(self, batch: Batch, model: Model, survey: None) -> Population:
         weight, classes = batch.weight, len(batch.task.classes)
         counted = slice(None) if weight is None else weight > 0
-        class_rows = class_weight = np.zeros(0)
+        class_rows: Floats = np.zeros(0)
+        class_weight = class_rows
         if batch.truth is not None:
             class_rows = count([batch.truth[counted]], (classes,), None)
             class_weight = class_rows if weight is None else count([batch.truth], (classes,), weight)

@@ -49,7 +49,7 @@ class Members:
                 values = values * self.weight[start : start + step]
             if clusters <= _FEW_CLUSTERS:
                 return np.asarray((labels == np.arange(clusters)[:, None]).astype(float) @ values.T)
-            return np.array([np.bincount(labels, row, clusters) for row in values]).reshape(-1, clusters).T
+            return np.array([np.bincount(labels, row, clusters) for row in values], float).reshape(-1, clusters).T
 
         starts = range(0, max(1, rows), step)
         shares = [starts[core::CORES] for core in range(CORES)]

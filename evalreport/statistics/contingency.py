@@ -49,7 +49,7 @@ class ContingencyTable(Cells):
     @property
     def identical(self) -> bool:
         """Whether the clusters are exactly the classes."""
-        return len(self.truth) == self.class_sizes.shape[-1] == self.cluster_sizes.shape[-1]
+        return bool(len(self.truth) == self.class_sizes.shape[-1] == self.cluster_sizes.shape[-1])
 
 
 @dataclass(frozen=True)

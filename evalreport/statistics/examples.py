@@ -22,7 +22,7 @@ def doubt(batch: Batch, model: Model, seed: int) -> Floats:
     if scores.ndim == 2:
         return np.asarray(-scores[np.arange(len(labels)), labels])
     middle = 0.5 if model.scores == "probabilities" else model.threshold or 0.0
-    return (scores - middle) * np.where(labels == batch.task.positive, -1.0, 1.0)
+    return np.asarray((scores - middle) * np.where(labels == batch.task.positive, -1.0, 1.0))
 
 
 def cell_codes(batch: Batch, model: Model) -> Ints:

@@ -29,7 +29,8 @@ class Sums:
     def resampled(self, bucket_weight: Floats, resampler: Resampler, extremes: tuple[float, float]) -> Floats:
         """Replicates of the mean, with a pseudo-row at each extreme."""
         pseudo = resampler.pseudo_counts(resampler.generator(self.total), (2,))
-        return (resampler.sums(self.total) + pseudo @ extremes) / (resampler.sums(bucket_weight) + pseudo.sum(1))
+        total = resampler.sums(self.total) + pseudo @ extremes
+        return np.asarray(total / (resampler.sums(bucket_weight) + pseudo.sum(1)))
 
 
 @dataclass(frozen=True)
