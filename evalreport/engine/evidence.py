@@ -39,7 +39,7 @@ class Evidence:
         return np.where(rows > 0, np.minimum(freedom, 2 * np.maximum(rows, LEAST_CLASS_ROWS)), freedom)
 
     def widened(self, metric: Metric, estimate: Estimate) -> Estimate:
-        """Resampling finds only (m − 1) / (m + 1) of the variance in a class of m rows. A macro average makes it up."""
+        """Resampling finds only (m - 1) / (m + 1) of the variance in a class of m rows. A macro average makes it up."""
         rows = self._rows[self._rows > 0]
         if estimate.replicates is None or len(self._rows) <= 2 or not len(rows) or not metric.is_macro(self._task):
             return estimate

@@ -3,6 +3,8 @@
 from datetime import datetime
 from typing import Any, Literal
 
+from pydantic import Field
+
 from evalreport.task import Kind, Record
 
 Better = Literal["higher", "lower"]
@@ -26,7 +28,7 @@ class Definition(Record):
     """None for a plain count."""
     lowest: float | None
     highest: float | None
-    averaging: dict[str, str] = {}
+    averaging: dict[str, str] = Field(default_factory=dict)
     """By dataset, for a metric that exists for each class: `positive`, `macro`, `micro` or `weighted`."""
 
 
@@ -90,5 +92,5 @@ class Provenance(Record):
     versions: dict[str, str]
     level: float | None
     """The intervals' level, or None without intervals."""
-    class_rows: dict[str, dict[str, int]] = {}
+    class_rows: dict[str, dict[str, int]] = Field(default_factory=dict)
     """By dataset, the rows of each true class."""
