@@ -25,23 +25,20 @@ def build_parser() -> ArgumentParser:
 
     init = command("init", "write a config for a data file")
     init.add_argument("data", metavar="DATA")
-    init.add_argument("--target", metavar="COLUMN", help="the column of true labels (default: a guess)")
+    labels = init.add_mutually_exclusive_group()
+    labels.add_argument("--target", metavar="COLUMN", help="the column of true labels (default: a guess)")
+    labels.add_argument("--no-target", action="store_true", help="there are no true labels: cluster the rows")
+    init.add_argument("--encoding", metavar="NAME", help="the text's encoding, such as cp1252 (default: utf-8)")
     init.add_argument("-o", "--output", metavar="CONFIG", type=Path, help="the config to write")
 
     run = command("run", "evaluate configs and write their reports")
     check = command("check", "validate configs against the files' headers, without evaluating")
     for one in (run, check):
         one.add_argument("configs", metavar="CONFIG", nargs="+", type=Path)
-        one.add_argument(
-            "--set", metavar="KEY=VALUE", action="append", default=[], help="override a key, as in a.b=1"
-        )
+        one.add_argument("--set", metavar="KEY=VALUE", action="append", default=[], help="override a key, as in a.b=1")
     run.add_argument("--open", action="store_true", help="open each report in the browser")
-    run.add_argument(
-        "-q", "--quiet", action="store_true", help="print only warnings, failed gates and errors"
-    )
-    run.add_argument(
-        "--no-cache", action="store_true", help="fit models and embeddings afresh, and keep nothing"
-    )
+    run.add_argument("-q", "--quiet", action="store_true", help="print only warnings, failed gates and errors")
+    run.add_argument("--no-cache", action="store_true", help="fit models and embeddings afresh, and keep nothing")
 
     metrics = command("metrics", "list the metrics, or explain one")
     metrics.add_argument("name", metavar="NAME", nargs="?")
@@ -56,12 +53,8 @@ def build_parser() -> ArgumentParser:
     baseline = command("baseline", "make the latest run, or the one named, the baseline")
     baseline.add_argument("--run", metavar="ID", help="a folder's name under runs/")
     schedule = command("schedule", "print a nightly job definition")
-    schedule.add_argument(
-        "--for", dest="target", required=True, choices=["cron", "systemd", "github", "gitlab"]
-    )
-    schedule.add_argument(
-        "--at", default="02:00", metavar="HH:MM", help="the time of day (default: %(default)s)"
-    )
+    schedule.add_argument("--for", dest="target", required=True, choices=["cron", "systemd", "github", "gitlab"])
+    schedule.add_argument("--at", default="02:00", metavar="HH:MM", help="the time of day (default: %(default)s)")
     for one in (baseline, schedule):
         one.add_argument("config", metavar="CONFIG", type=Path)
     for one in (run, baseline, schedule):

@@ -21,9 +21,7 @@ from evalreport.report.site import Pages
 
 def run(arguments: Namespace) -> int:
     _refuse_shared_names(arguments)
-    return max(
-        [guarded(partial(_run_one, config, arguments), arguments.debug) for config in arguments.configs]
-    )
+    return max([guarded(partial(_run_one, config, arguments), arguments.debug) for config in arguments.configs])
 
 
 def _run_one(config: Path, arguments: Namespace) -> int:
@@ -71,7 +69,13 @@ def init(arguments: Namespace) -> int:
 
     from evalreport.starter import write_config
 
-    written, guesses = write_config(arguments.data, arguments.target, arguments.output)
+    written, guesses = write_config(
+        arguments.data,
+        arguments.target,
+        arguments.output,
+        labelled=not arguments.no_target,
+        encoding=arguments.encoding,
+    )
     print(*guesses, f"Wrote {written}. Next: evalreport run {shlex.quote(str(written))} --open", sep="\n")
     return 0
 

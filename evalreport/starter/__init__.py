@@ -12,15 +12,20 @@ from evalreport.starter.sample import take_sample
 __all__ = ["write_config"]
 
 
-def write_config(data: str, target: str | None, output: Path | None) -> tuple[Path, list[str]]:
+def write_config(
+    data: str, target: str | None, output: Path | None, *, labelled: bool = True, encoding: str | None = None
+) -> tuple[Path, list[str]]:
     """Write a commented config that runs as it is. Returns its path, and what was guessed."""
     name = _name_for(data)
     output = output or Path(f"{name}.yaml")
     taken = RefusedError(f"{output} already exists, and is left as it is. Name another file with -o.")
     if os.path.lexists(output):
         raise taken
-    sample = take_sample(data, target)
-    roles = guess_roles(sample, target)
+    try:
+        sample = take_sample(data, target, encoding)
+    except RefusedError as refusal:
+        raise RefusedError(*map(_without_a_config, refusal.problems)) from None
+    roles = guess_roles(sample, target, labelled=labelled)
     if not roles.rest and not (roles.models and roles.target):
         raise RefusedError(
             f"{sample.table.name} has neither predictions nor features, so there is nothing to evaluate."
@@ -33,6 +38,12 @@ def write_config(data: str, target: str | None, output: Path | None) -> tuple[Pa
     except OSError as error:
         raise RefusedError(f"{output} cannot be written: {error.strerror}.") from None
     return output, text.guesses
+
+
+def _without_a_config(problem: str) -> str:
+    """There is no config to edit yet, so a message must name the command's option instead of the key."""
+    problem = re.sub(r"`read: \{encoding: (\S+)\}`", r"`--encoding \1`", problem)
+    return re.sub(r"(datasets\.data\.)?read\.encoding", "--encoding", problem)
 
 
 def _name_for(data: str) -> str:
@@ -48,6 +59,4 @@ def _seen_from(output: Path, data: str) -> str:
     """Paths in a config start from its folder."""
     if Path(data).is_absolute() or data.startswith(("~/", "${")):
         return data
-    return Path(
-        os.path.relpath(Path(data).parent.resolve(), output.parent.resolve()), Path(data).name
-    ).as_posix()
+    return Path(os.path.relpath(Path(data).parent.resolve(), output.parent.resolve()), Path(data).name).as_posix()

@@ -8,12 +8,18 @@ from typing import Any, Literal
 from evalreport.metrics.choosing import default_metrics
 from evalreport.starter.outputs import Guess, usual_positive
 from evalreport.starter.roles import Roles
-from evalreport.starter.sample import Sample
+from evalreport.starter.sample import Column, Sample
 from evalreport.task import Model, Task
 
 _YAML_WORDS = {"null", "true", "false", "yes", "no", "on", "off"}
 _FILL = "{estimator: sklearn.impute.SimpleImputer}"
 _SCALE = "{estimator: sklearn.preprocessing.StandardScaler}"
+_WHY_READ = {
+    "encoding": "how the text was saved",
+    "header": "the first row seems to be data",
+    "sheet": "the first sheet",
+}
+_MOST_CATEGORIES = 50
 
 
 def quoted(value: Any) -> str:
@@ -50,15 +56,9 @@ def draft(sample: Sample, roles: Roles, name: str, path: str) -> Draft:
         text.guesses.append(f"Looked at the first {len(sample.columns[0].values):,} rows only.")
     usable = {column.name for column in sample.columns}
     if unusable := [column for column in sample.table.columns if column not in usable]:
-        text.guesses.append(
-            f"Left out {quoted(unusable)}: lists, bytes, or numbers that need `read.decimal`."
-        )
+        text.guesses.append(f"Left out {quoted(unusable)}: lists, bytes, or numbers that need `read.decimal`.")
     if sample.read:
-        text.key(
-            "read",
-            sample.read,
-            "the first row seems to be data" if "header" in sample.read else "the first sheet",
-        )
+        text.key("read", sample.read, "; ".join(_WHY_READ[option] for option in sample.read))
     _labels(text, roles)
     _other_roles(text, sample, roles)
     text.lines += ["", "models:"]
@@ -80,9 +80,7 @@ def draft(sample: Sample, roles: Roles, name: str, path: str) -> Draft:
 
 def _labels(text: Draft, roles: Roles) -> None:
     if not roles.target:
-        text.guesses.append(
-            "No column looks like true labels, so this is clustering. Name one with --target."
-        )
+        text.guesses.append("No target, so this is clustering. If a column holds true labels, name it with --target.")
         return
     guess = f"target: {quoted(roles.target.name)}, with {len(roles.target.classes):,} classes"
     text.key("target", roles.target.name, "the true labels", guess)
@@ -92,9 +90,7 @@ def _labels(text: Draft, roles: Roles) -> None:
     if roles.positive:
         text.key("positive", roles.renamed.get(roles.positive, roles.positive), "the class to detect")
     elif len(roles.target.classes) == 2 and not usual_positive(roles.target):
-        text.suggest(
-            "positive", roles.target.classes[0], "name the class to detect; until then both are averaged"
-        )
+        text.suggest("positive", roles.target.classes[0], "name the class to detect; until then both are averaged")
 
 
 def _other_roles(text: Draft, sample: Sample, roles: Roles) -> None:
@@ -123,7 +119,11 @@ def _needs_features(roles: Roles) -> bool:
 def _features(text: Draft, sample: Sample, roles: Roles) -> None:
     fits_classifiers = roles.target is not None and not roles.models
     part = roles.part if fits_classifiers else None
-    features = [column for column in roles.rest if column is not part]
+    candidates = [column for column in roles.rest if column is not part]
+    features = _telling(candidates, distances=not fits_classifiers)
+    if left_out := [column.name for column in candidates if column not in features]:
+        why = "dates, or text with many values" if fits_classifiers else "only numbers make fair distances"
+        text.guesses.append(f"Left out of the features: {quoted(left_out)} ({why}).")
     others = {roles.target, roles.id, part, *(column for model in roles.models for column in model.columns)}
     if features and len(features) + len(others - {None}) < len(sample.table.columns):
         text.key("features", [column.name for column in features], "the columns to learn from")
@@ -131,6 +131,14 @@ def _features(text: Draft, sample: Sample, roles: Roles) -> None:
         text.key("split", {"column": part.name}, "says which rows fit and which test")
     elif fits_classifiers:
         text.suggest("split", {"folds": 5}, "to cross-validate; a quarter of the rows is held out by default")
+
+
+def _telling(columns: list[Column], *, distances: bool) -> list[Column]:
+    """Each category becomes a feature, and once scaled, a column of dates outweighs all the measurements."""
+    numbers = [column for column in columns if column.numbers is not None]
+    if distances and numbers:
+        return numbers
+    return [c for c in columns if c.numbers is not None or c.distinct <= _MOST_CATEGORIES] or columns
 
 
 def _column_models(text: Draft, models: list[Guess]) -> None:
@@ -166,7 +174,8 @@ def _estimators(text: Draft, roles: Roles) -> None:
         )
         text.lines += ["  forest:", "    estimator: sklearn.ensemble.RandomForestClassifier"]
         text.guesses.append(
-            "No column looks like predictions, so a baseline and two estimators will be fitted."
+            "No column looks like predictions, so a baseline and two estimators will be fitted. "
+            "To cluster the rows instead, use --no-target."
         )
     else:
         pipeline("kmeans", _SCALE, "{estimator: sklearn.cluster.KMeans, params: {n_init: 10}}")

@@ -135,9 +135,7 @@ def _by_order(target: Column, numeric: Sequence[Column]) -> tuple[list[Guess], d
     return [], {}
 
 
-def _predictions(
-    target: Column, columns: Sequence[Column], renamed: dict[str, str], any_scores: bool
-) -> list[Column]:
+def _predictions(target: Column, columns: Sequence[Column], renamed: dict[str, str], any_scores: bool) -> list[Column]:
     able = [column for column in columns if column.labels is not None]
     named = [
         column
@@ -145,9 +143,7 @@ def _predictions(
         if (PREDICTION_WORDS & set(column.words) or column.words in (("label",), ("output",)))
         and (agreement(target, column) > -1 or set(column.classes) <= set(renamed.values()))
     ]
-    alike = [
-        c for c in able if c not in named and c.distinct <= 2 * target.distinct and agreement(target, c) > 0.3
-    ]
+    alike = [c for c in able if c not in named and c.distinct <= 2 * target.distinct and agreement(target, c) > 0.3]
     # A feature can be a yes or no, or a small number, that happens to go with the target.
     by_chance = usual_positive(target) or all(map(is_integer, target.classes))
     is_credible = not by_chance or named or any_scores or 2 * len(alike) >= len(columns)
@@ -161,17 +157,11 @@ def _coded_prediction(target: Column, columns: Sequence[Column]) -> Column | Non
     return next((column for column in named if column.classes and set(column.classes) <= codes), None)
 
 
-def _single_scores(
-    target: Column, columns: Sequence[Column], any_labels: bool
-) -> tuple[list[Column], str | None]:
+def _single_scores(target: Column, columns: Sequence[Column], any_labels: bool) -> tuple[list[Column], str | None]:
     """The columns that score one of two classes, and that class."""
     shares = [column for column in columns if column.is_share and column.is_fractional]
     found = [column for column in shares if (_SCORE_WORDS | PREDICTION_WORDS) & set(column.words)]
-    found += [
-        c
-        for c in columns
-        if c.numbers is not None and c not in shares and _is_margin(c, alone=len(columns) < 3)
-    ]
+    found += [c for c in columns if c.numbers is not None and c not in shares and _is_margin(c, alone=len(columns) < 3)]
     if any_labels:  # The confidence in the predicted label is never under a half, and scores no one class.
         found = [c for c in found if not (c.is_share and c.numbers is not None and (c.numbers >= 0.5).all())]
     numeric = [column for column in columns if column.is_fractional]
@@ -191,9 +181,7 @@ def _is_margin(column: Column, alone: bool) -> bool:
     is_plain = words <= _ROLE_WORDS | {"model", "raw"} and bool(
         words & (_MARGIN_WORDS | _SCORE_WORDS | PREDICTION_WORDS)
     )
-    return column.distinct > 2 and (
-        is_plain or bool(words & {"logit", "logits"}) or (alone and "score" in words)
-    )
+    return column.distinct > 2 and (is_plain or bool(words & {"logit", "logits"}) or (alone and "score" in words))
 
 
 def _class_named(target: Column, column: Column) -> str | None:
@@ -201,9 +189,7 @@ def _class_named(target: Column, column: Column) -> str | None:
     named = [label for label in target.classes if f" {' '.join(words_of(label))} " in name]
     # The 0 of `score_0` may as well number a model, so the values must bear it out.
     favoured = target.classes[_lead(target, column) > 0]
-    return max(
-        (label for label in named if not is_integer(label) or label == favoured), key=len, default=None
-    )
+    return max((label for label in named if not is_integer(label) or label == favoured), key=len, default=None)
 
 
 def _lead(target: Column, column: Column) -> float:

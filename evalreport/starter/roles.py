@@ -54,24 +54,18 @@ class Roles:
     """Columns that could be features."""
 
 
-def guess_roles(sample: Sample, target: str | None) -> Roles:
-    roles = Roles(target=_named_target(sample, target) if target else _likely_target(sample))
+def guess_roles(sample: Sample, target: str | None, *, labelled: bool) -> Roles:
+    roles = Roles()
+    if labelled:
+        roles.target = _named_target(sample, target) if target else _likely_target(sample)
     rest = [column for column in sample.columns if column is not roles.target]
     keys = [
-        column
-        for column in rest
-        if _ID_WORDS & {*column.words[-1:], *column.words[:1]} and not column.is_fractional
+        column for column in rest if _ID_WORDS & {*column.words[-1:], *column.words[:1]} and not column.is_fractional
     ]
     roles.id = next((key for key in keys if key.distinct == len(key.values)), None)
-    keys = [
-        key
-        for key in keys
-        if key is roles.id or (key.distinct > _MOST_SLICE_VALUES and key.words[-1] == "id")
-    ]
+    keys = [key for key in keys if key is roles.id or (key.distinct > _MOST_SLICE_VALUES and key.words[-1] == "id")]
     roles.group = next((key for key in keys if key.distinct < len(key.values)), None)
-    roles.weight = next(
-        (c for c in rest if _WEIGHT_WORDS & set(c.words[-1:]) and c.numbers is not None), None
-    )
+    roles.weight = next((c for c in rest if _WEIGHT_WORDS & set(c.words[-1:]) and c.numbers is not None), None)
     rest = [column for column in rest if column not in keys]
 
     clusters = [column for column in rest if _CLUSTER_WORDS & set(column.words) and column.labels is not None]
@@ -114,9 +108,7 @@ def _not_classes(sample: Sample, column: Column) -> RefusedError:
 
 def _likely_target(sample: Sample) -> Column | None:
     columns = sample.columns
-    able = [
-        c for c in columns if not (PREDICTION_WORDS | _CLUSTER_WORDS) & set(c.words) and c.labels is not None
-    ]
+    able = [c for c in columns if not (PREDICTION_WORDS | _CLUSTER_WORDS) & set(c.words) and c.labels is not None]
     for words in _TARGET_WORDS:
         for column in able:
             if words & set(column.words) and set(column.words) <= words | _FILLER_WORDS:
@@ -150,11 +142,7 @@ def _likely_target(sample: Sample) -> Column | None:
 
 def _slices(columns: Sequence[Column]) -> list[Column]:
     """Text comes first, since a few whole numbers may as well be a measurement."""
-    few = [
-        c
-        for c in columns
-        if 1 < c.distinct <= min(_MOST_SLICE_VALUES, len(c.values) // 2) and c.labels is not None
-    ]
+    few = [c for c in columns if 1 < c.distinct <= min(_MOST_SLICE_VALUES, len(c.values) // 2) and c.labels is not None]
     return sorted(few, key=lambda column: column.numbers is not None)[:_MOST_SLICES]
 
 

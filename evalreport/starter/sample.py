@@ -91,8 +91,10 @@ class Sample:
     partial: bool
 
 
-def take_sample(data: str, target: str | None) -> Sample:
-    read: dict[str, Any] = {"header": False} if _starts_with_data(data) else {}
+def take_sample(data: str, target: str | None, encoding: str | None) -> Sample:
+    read: dict[str, Any] = {"encoding": encoding} if encoding else {}
+    if _starts_with_data(data, read):
+        read["header"] = False
     try:
         table = _open(data, read, target)
     except RefusedError:
@@ -100,11 +102,7 @@ def take_sample(data: str, target: str | None) -> Sample:
             raise
         table = _open(data, read := {**read, "sheet": 1}, target)
     rows = max(MAX_CELLS // len(table.columns), 1000)
-    frame = (
-        next(table.chunks(table.columns, rows))()
-        if table.estimated_rows() > rows
-        else table.read(table.columns)
-    )
+    frame = next(table.chunks(table.columns, rows))() if table.estimated_rows() > rows else table.read(table.columns)
     columns = []
     for name, values in zip(table.columns, frame, strict=True):
         # A column of doubtful numbers, such as 1,234, gets no role, and the draft says so.
@@ -115,26 +113,22 @@ def take_sample(data: str, target: str | None) -> Sample:
 
 
 def _open(data: str, read: dict[str, Any], target: str | None) -> Table:
-    config, _ = load_config(
-        {"datasets": {"data": {"path": data, "read": read}}, "models": {"any": {"score": "any"}}}
-    )
+    config, problems = load_config({"datasets": {"data": {"path": data, "read": read}}, "models": {"any": {"score": "any"}}})
+    if problems:
+        raise RefusedError(*problems)
     options = config.datasets["data"].read
     try:
-        return open_table(
-            config, ("datasets", "data"), path=[data], read=options, wanted=[target] if target else []
-        )
+        return open_table(config, ("datasets", "data"), path=[data], read=options, wanted=[target] if target else [])
     except RefusedError as refusal:
-        raise RefusedError(
-            *(problem.removeprefix("datasets.data.path: ") for problem in refusal.problems)
-        ) from None
+        raise RefusedError(*(problem.removeprefix("datasets.data.path: ") for problem in refusal.problems)) from None
 
 
-def _starts_with_data(data: str) -> bool:
+def _starts_with_data(data: str, read: dict[str, Any]) -> bool:
     """Whether most cells of the first row are like those below them, and none is a word above numbers."""
     if format_of(Path(data)) not in (None, Delimited, Spreadsheet):
         return False
     try:
-        table = _open(data, {"header": False}, None)
+        table = _open(data, {**read, "header": False}, None)
         frame = next(table.chunks(table.columns, 2000))()
     except RefusedError:
         return False

@@ -4,6 +4,7 @@ import pytest
 import xlsxwriter
 
 import evalreport
+from evalreport.cli import main
 from evalreport.config import load_config
 from evalreport.errors import RefusedError
 from evalreport.starter import write_config
@@ -31,8 +32,7 @@ def init(tmp_path, monkeypatch):
         assert guesses
         assert problems == []
         assert (
-            evalreport.evaluate(loaded.written | {"uncertainty": False, "report": {"sections": []}}).status
-            == "passed"
+            evalreport.evaluate(loaded.written | {"uncertainty": False, "report": {"sections": []}}).status == "passed"
         )
         return loaded.datasets["d"], {
             name: spec.model_dump(exclude_defaults=True) for name, spec in loaded.models.items()
@@ -41,9 +41,7 @@ def init(tmp_path, monkeypatch):
     return config
 
 
-@pytest.mark.parametrize(
-    "pattern", ["p_{class}", "probability({class})", ".pred_{class}", "{class}", "{class} prob"]
-)
+@pytest.mark.parametrize("pattern", ["p_{class}", "probability({class})", ".pred_{class}", "{class}", "{class} prob"])
 def test_a_score_column_for_each_class(init, pattern):
     scores = {pattern.replace("{class}", name): SHARES[:, at] for at, name in enumerate(ANIMALS)}
     dataset, models = init({".pred_class": ANIMALS[SHARES.argmax(1)], **scores, "animal": ANIMALS[CODES]})
@@ -76,18 +74,14 @@ def test_several_models_with_an_id_slices_and_a_weight(init, tmp_path):
     assert "# weight: weight" in (tmp_path / "d.yaml").read_text()
 
 
-@pytest.mark.parametrize(
-    ("column", "scores", "positive"), [("p_good", 1 - SCORE, "good"), ("score", SCORE, "bad")]
-)
+@pytest.mark.parametrize(("column", "scores", "positive"), [("p_good", 1 - SCORE, "good"), ("score", SCORE, "bad")])
 def test_the_positive_class_is_the_one_that_is_scored(init, column, scores, positive):
     dataset, _ = init({"truth": np.array(["good", "bad"])[YES], column: scores})
     assert dataset.positive == positive
 
 
 def test_confidence_in_the_predicted_label_is_no_score(init):
-    _, models = init(
-        {"y": YES, "pred": (SCORE > 0.5).astype(int), "confidence": np.maximum(SCORE, 1 - SCORE)}
-    )
+    _, models = init({"y": YES, "pred": (SCORE > 0.5).astype(int), "confidence": np.maximum(SCORE, 1 - SCORE)})
     assert models == {"model": {"prediction": "pred"}}
 
 
@@ -146,9 +140,7 @@ def test_the_path_starts_from_the_config_and_nothing_is_overwritten(tmp_path, mo
     assert path.read_text() == "mine"
 
 
-@pytest.mark.parametrize(
-    ("target", "words"), [("scroe", "Did you mean 'score'"), ("score", "does not hold classes")]
-)
+@pytest.mark.parametrize(("target", "words"), [("scroe", "Did you mean 'score'"), ("score", "does not hold classes")])
 def test_a_wrong_target_is_refused(init, tmp_path, target, words):
     with pytest.raises(RefusedError, match=words):
         init({"y": YES, "score": SCORE}, target)
@@ -184,3 +176,31 @@ def test_doubtful_numbers_are_left_out(init):
 def test_a_continuous_target_is_not_clustered(init):
     with pytest.raises(RefusedError, match="does not hold classes"):
         init({"x": NOISE, "target": SCORE * 9})
+
+
+def test_dates_and_categories_do_not_drown_the_clusters(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    days = [f"2026-{1 + row % 10:02}-{1 + row % 7:02}" for row in range(ROWS)]
+    columns = {"income": CODES * 4e4 + NOISE * 2e3, "share": CODES % 2 + SCORE / 9, "day": days, "region": REGION}
+    pl.DataFrame(columns).write_csv("d.csv")
+    assert main(["init", "d.csv", "--no-target"]) == 0
+    assert "Left out of the features: [day, region]" in capsys.readouterr().out
+    results = evalreport.evaluate(load_config("d.yaml")[0].written | {"report": {"sections": []}})
+    assert results.verdicts[0].ranking[0] == "kmeans[n_clusters=3]"
+
+
+def test_classifiers_keep_categories_but_not_free_text(init):
+    dataset, _ = init({"x": NOISE, "mail": [f"{row}@example.com" for row in range(ROWS)], "region": REGION, "y": YES})
+    assert dataset.features == ("x", "region")
+
+
+def test_another_encoding_is_an_option_that_the_refusal_names(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    table = pl.DataFrame({"y": YES, "score": SCORE, "région": REGION}).write_csv(separator=";")
+    (tmp_path / "d.csv").write_text(f"Export;;\n{table}", encoding="cp1252")
+    assert main(["init", "d.csv"]) == 2
+    assert "`--encoding cp1252`" in capsys.readouterr().err
+    assert main(["init", "d.csv", "--encoding", "cp9999"]) == 2
+    assert "error: --encoding" in capsys.readouterr().err
+    assert main(["init", "d.csv", "--encoding", "cp1252"]) == 0
+    assert "région=north" in evalreport.evaluate("d.yaml").metrics["slice"]
