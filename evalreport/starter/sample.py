@@ -113,7 +113,9 @@ def take_sample(data: str, target: str | None, encoding: str | None) -> Sample:
 
 
 def _open(data: str, read: dict[str, Any], target: str | None) -> Table:
-    config, problems = load_config({"datasets": {"data": {"path": data, "read": read}}, "models": {"any": {"score": "any"}}})
+    config, problems = load_config(
+        {"datasets": {"data": {"path": data, "read": read}}, "models": {"any": {"score": "any"}}}
+    )
     if problems:
         raise RefusedError(*problems)
     options = config.datasets["data"].read
