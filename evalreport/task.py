@@ -80,6 +80,8 @@ class Task(Record):
     """Where the rows came from, as the config wrote it and without secrets."""
     split: str | None = None
     """The split in words."""
+    filtered: bool = False
+    """Whether a `filter` chose the rows. Positions then count only those that meet it."""
     dropped: int = 0
     """Rows left out by `missing: drop`."""
     fingerprint: str = ""

@@ -153,6 +153,7 @@ class Rows:
             image_shape=shape if features else None,
             image_column=spec.image.column if spec.image else None,
             source=layout.table.name + (f" where {spec.filter}" if spec.filter else ""),
+            filtered=bool(spec.filter),
             dropped=survey.dropped,
             fingerprint=survey.fingerprint,
         )

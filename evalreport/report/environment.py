@@ -59,6 +59,7 @@ def environment(templates: Path | None = None) -> jinja2.Environment:
         rows=formats.count,
         percent=formats.percent,
         plural=formats.plural,
+        prose=formats.prose,
         p=format_p,
         yaml=partial(yaml.safe_dump, sort_keys=False, allow_unicode=True, default_flow_style=None),
     )

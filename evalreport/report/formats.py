@@ -1,8 +1,11 @@
 """Numbers as the page writes them. Metric values and their intervals go through `results.digits`."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
+
+from markupsafe import Markup, escape
 
 from evalreport.results.digits import format_interval, format_value
 
@@ -48,6 +51,11 @@ def percent(share: float | None) -> str:
 
 def plural(amount: int, noun: str, nouns: str | None = None) -> str:
     return f"{amount:,} {noun if amount == 1 else nouns or noun + 's'}"
+
+
+def prose(message: str) -> Markup:
+    """A message that was written for the terminal, with its `keys` set as code."""
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(message))))
 
 
 @dataclass(frozen=True)

@@ -41,10 +41,25 @@ class View:
 
     @cached_property
     def definitions(self) -> list[Definition]:
-        """The task's metrics. The one that ranks the models is first."""
+        """The task's metrics. The one that ranks the models is first, and the gated ones follow."""
         present = {metric for _, metric in self.overall}
         found = [one for one in self.results.definitions if one.kind == self.task.kind and one.name in present]
-        return sorted(found, key=lambda one: self.verdict is not None and one.name != self.verdict.metric)
+        ranking, gated = self.verdict and self.verdict.metric, set(self.own(self.results.gates)["metric"])
+        return sorted(found, key=lambda one: (one.name != ranking, one.name not in gated))
+
+    @cached_property
+    def flags(self) -> dict[str, dict[str, list[str]]]:
+        """By metric and slice, the models that do worse there than on the rest."""
+        found: dict[str, dict[str, list[str]]] = {}
+        flagged = self.own(self.results.slices).filter("flagged")
+        for metric, label, model in flagged.select("metric", "slice", "model").iter_rows():
+            found.setdefault(metric, {}).setdefault(label, []).append(model)
+        return found
+
+    @property
+    def row_heading(self) -> str:
+        """What to call the value that identifies an example row."""
+        return self.task.id or ("Row after filter" if self.task.filtered else "Row")
 
     @cached_property
     def verdict(self) -> Verdict | None:

@@ -196,3 +196,46 @@ def test_folds_show_the_mean_and_the_deviation():
     mean, deviation = map(float, table_rows(section(page, "folds"))[1][1].split("±"))
     assert (mean, deviation) == pytest.approx((values.mean(), values.std()), abs=6e-4)
     assert 'id="slices"' not in page
+
+
+def test_no_flag_is_hidden_however_many_models_there_are():
+    rows = binary_rows(3000).with_columns(
+        odd=pl.when(region="south").then(1 - pl.col("new")).otherwise("new"),
+    )
+    models = {f"good{n}": {"score": "new"} for n in range(7)} | {f"odd{n}": {"score": "odd"} for n in range(7)}
+    page = render_page(run(rows, models, {"slices": ["region"]}, metrics=["accuracy"]))
+    slices = section(page, "slices")
+    assert table_rows(slices)[0][2:] == ["good0", "odd0", "odd1", "odd2", "odd3", "odd4"]
+    assert "Also flagged: region=south (odd5, odd6)." in text(slices)
+    assert "Worse than the rest on accuracy: region=south (odd0, odd1, odd2 and 4 more)." in text(
+        section(page, "summary")
+    )
+
+
+def test_a_slice_without_a_value_says_so_and_comes_last():
+    rows = binary_rows().with_columns(region=pl.when(y=0, region="east").then(pl.lit("calm")).otherwise("region"))
+    page = render_page(run(rows, dataset={"slices": ["region"]}, metrics=["roc_auc"]))
+    assert {row[0] for row in table_rows(section(page, "slices"))[3:-1]} == {
+        "region=calm no value here",
+        "region=east no value here",
+    }
+
+
+def test_row_numbers_after_a_filter_do_not_pass_for_the_files():
+    plain, filtered = (render_page(run(binary_rows(), dataset=keys)) for keys in ({}, {"filter": "region = 'east'"}))
+    assert table_rows(section(plain, "errors"))[0][0] == "Row"
+    assert table_rows(section(filtered, "errors"))[0][0] == "Row after filter"
+    assert '"Row after filter"' in section(filtered, "confusion")
+
+
+def test_gated_metrics_follow_the_ranking_one():
+    results = run(binary_rows(), metrics=["f1", "recall", "brier"], gates=[{"metric": "brier", "max": 1}])
+    headings = table_rows(section(render_page(results), "summary"))[0]
+    assert [heading.split()[0] for heading in headings if heading] == ["Model", "f1", "brier", "recall"]
+
+
+def test_keys_in_a_warning_are_set_as_code_and_stay_text():
+    rows = binary_rows().with_columns(pl.col("new").shift().alias("<b>"))
+    summary = section(render_page(run(rows, {"m": {"score": "<b>"}}, {"missing": "drop"})), "summary")
+    assert "<code>missing: drop</code>" in summary
+    assert "&lt;b&gt;" in summary

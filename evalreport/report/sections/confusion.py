@@ -51,7 +51,7 @@ class ConfusionMatrix(Section):
             "scored": [model.name for model, _ in entries if model.scores != "none"],
             "classes": {str(index): view.task.classes[index] for index in used},
             "columns": entries[0][1].get("columns", []),
-            "id": view.task.id or "Row",
+            "id": view.row_heading,
         }
         positive = view.task.positive
         order = range(len(view.task.classes)) if positive is None else [1 - positive, positive]

@@ -16,7 +16,7 @@ from evalreport.report.section import Section
 from evalreport.report.view import View
 from evalreport.statistics.base import Statistic
 from evalreport.statistics.examples import StratifiedRows, places_within
-from evalreport.task import Model, Task
+from evalreport.task import Model
 
 POINTS = 1000
 IMAGE_BYTES = 150_000
@@ -81,7 +81,7 @@ class Embeddings(Section):
             "entries": entries,
             "saved": saved,
             "colourings": {key: title for key, title in colourings.items() if title},
-            "figure": Chart(_scatter(view.task, data), "Rows in two dimensions", description, height=460),
+            "figure": Chart(_scatter(view, data), "Rows in two dimensions", description, height=460),
         }
 
 
@@ -143,11 +143,12 @@ def _cluster_names(model: Model, labels: list[int]) -> dict[str, str]:
     return {str(index): model.clusters[index] if index >= 0 else "noise" for index in set(labels)}
 
 
-def _scatter(task: Task, data: Any) -> Any:
+def _scatter(view: View, data: Any) -> Any:
+    task = view.task
     x, y = ({**plots.axis(field, "", {"domain": [-20, 1020], "nice": False}), "axis": None} for field in "xy")
     titles = {
         "image": "image" if data["images"] else None,  # the tooltip shows a field of this title as a picture
-        "id": "Id" if task.id else "Row",
+        "id": "Id" if task.id else view.row_heading,
         "truth": "True class" if data["truth"] else None,
         "label": "Cluster" if task.kind == "clustering" else "Predicted",
     }

@@ -53,14 +53,18 @@ class Slices(Section):
         cells = sum(len(table["cells"]) for table in tables)
         for place, table in enumerate(tables):
             table["bars"] = len(models) <= 4 and (place == 0 or cells <= MOST_CELLS_WITH_BARS)
-        return {"models": models, "tables": tables}
+        choices = [metric.name + (" ⚑" if metric.name in view.flags else "") for metric in metrics]
+        return {"models": models, "tables": tables, "labels": choices}
 
 
 def _models(view: View) -> list[Model]:
-    """The best models and the reference."""
+    """The best model and the reference, then those with a flag on the ranking metric, then the next best."""
     working = [model for model in view.models if model.error is None]
-    beyond = [model for model in working[MOST_MODELS:] if model.name == view.reference]
-    return working[: MOST_MODELS - len(beyond)] + beyond
+    flags = view.flags.get(view.verdict.metric, {}) if view.verdict else {}
+    flagged = {name for names in flags.values() for name in names}
+    wanted = sorted(working[1:], key=lambda model: (model.name != view.reference, model.name not in flagged))
+    kept = {model.name for model in working[:1] + wanted[: MOST_MODELS - 1]}
+    return [model for model in working if model.name in kept]
 
 
 def _table(view: View, metric: Definition, models: list[Model], rows: pl.DataFrame, most: int) -> dict[str, Any]:
@@ -68,7 +72,9 @@ def _table(view: View, metric: Definition, models: list[Model], rows: pl.DataFra
     slices = rows.group_by("slice", maintain_order=True).agg(
         pl.col("n").max(),
         pl.col("flagged").any(),
-        pl.col("small").fill_null(False).all(),
+        # A slice with no value at all cannot be judged either.
+        (pl.col("small").fill_null(False) | pl.col("value").is_null()).all(),
+        undefined=pl.col("value").is_null().all(),
         badness=pl.col("value").mean() * (1 if metric.better == "lower" else -1),
     )
     worst_first = slices.sort("small", "badness", descending=[False, True], nulls_last=True, maintain_order=True)
@@ -77,11 +83,16 @@ def _table(view: View, metric: Definition, models: list[Model], rows: pl.DataFra
     cells = {(row["slice"], row["model"]): row for row in rows.filter(shown).iter_rows(named=True)}
     overall = [view.overall.get((model.name, metric.name)) for model in models]
     judged = [row for row in cells.values() if not row["small"]] or cells.values()
+    flags, columns = view.flags.get(metric.name, {}), {model.name for model in models}
+    unseen = {
+        label: [name for name in names if name not in columns or label not in kept] for label, names in flags.items()
+    }
     return {
         "metric": metric,
         "slices": worst_first.filter(shown).to_dicts(),
         "all": slices.height,
-        "flagged": slices["flagged"].sum(),
+        "flagged": len(flags),
+        "unseen": {label: names for label, names in unseen.items() if names},
         "cells": cells,
         "overall": overall,
         "ruler": Ruler.across([*judged, *overall]),
