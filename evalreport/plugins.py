@@ -45,7 +45,7 @@ class Registry(Generic[Plugin]):
         self._classes.update(dict.fromkeys(names, plugin))
 
     def get(self, name: str) -> type[Plugin]:
-        self._load()
+        self.load()
         if name in self._contested:
             raise RefusedError(self._contested[name])
         if name in self._classes:
@@ -57,13 +57,11 @@ class Registry(Generic[Plugin]):
 
     def all(self) -> dict[str, type[Plugin]]:
         """Every class under its own name, without the synonyms."""
-        self._load()
+        self.load()
         return {vars(plugin)["name"]: plugin for plugin in self._classes.values()}
 
     def forget(self, module: str) -> None:
-        self._classes = {
-            name: plugin for name, plugin in self._classes.items() if plugin.__module__ != module
-        }
+        self._classes = {name: plugin for name, plugin in self._classes.items() if plugin.__module__ != module}
 
     def _load_builtins(self) -> None:
         if self._state == "new":
@@ -72,15 +70,20 @@ class Registry(Generic[Plugin]):
             for module in pkgutil.iter_modules(package.__path__):
                 importlib.import_module(f"{self._builtins}.{module.name}")
 
-    def _load(self) -> None:
+    def load(self) -> None:
+        """Import the built-in and the installed plugins, once."""
         self._load_builtins()
         if self._state != "built in":
             return
         self._state = "installing"
         for entry in entry_points(group=self._group):
+            before = set(self._classes.values())
             try:
                 entry.load()
-            except Exception as error:
+            except (Exception, SystemExit) as error:
+                for plugin in set(self._classes.values()) - before:
+                    if plugin.__module__ not in sys.modules:  # it stopped halfway
+                        self.forget(plugin.__module__)
                 failure = f"The plugin '{entry.name}' ({entry.value}) failed to import: {describe(error)}"
                 self.broken[entry.name] = failure
         self._state = "ready"
@@ -93,16 +96,18 @@ def _origin(plugin: type) -> str:
 @contextmanager
 def imported(plugins: Sequence[str | Path]) -> Iterator[None]:
     """Import modules and files. What a file defines is gone afterwards, so configs do not see each other's."""
+    for registry in _registries if plugins else ():
+        registry.load()  # first, so that a clash is blamed on this config and leaves the others alone
     with ExitStack() as cleanup:
-        for plugin in plugins:
+        for plugin in dict.fromkeys(one.resolve() if isinstance(one, Path) else one for one in plugins):
             try:
                 if isinstance(plugin, Path):
-                    _import_file(plugin.resolve(), cleanup)
+                    _import_file(plugin, cleanup)
                 else:
                     importlib.import_module(plugin)
             except RefusedError:
                 raise
-            except Exception as error:
+            except (Exception, SystemExit) as error:
                 name = plugin.name if isinstance(plugin, Path) else plugin
                 raise PluginError(f"The plugin '{name}' failed to import: {describe(error)}") from error
         yield
@@ -113,18 +118,34 @@ def _import_file(path: Path, cleanup: ExitStack) -> None:
     loaded_from = getattr(sys.modules.get(name), "__file__", None)
     if loaded_from and Path(loaded_from).resolve() == path:
         return
+    before = set(sys.modules)
     sys.path.append(str(path.parent))  # for its neighbours, and for worker processes
     cleanup.callback(sys.path.remove, str(path.parent))
+    cleanup.callback(lambda: _forget(*_neighbours(path.parent, before)))
     importlib.invalidate_caches()
-    holder = None if name in sys.modules else importlib.util.find_spec(name)
-    if name in sys.modules or (holder and Path(holder.origin or "").resolve() != path):
-        name = f"{name}_plugin"  # a file called statistics.py must not replace Python's
+    while name in sys.modules or ((holder := importlib.util.find_spec(name)) and Path(holder.origin or "") != path):
+        name += "_plugin"  # a file called statistics.py must not replace Python's
     module = importlib.util.module_from_spec(importlib.machinery.ModuleSpec(name, None, origin=str(path)))
     module.__file__ = str(path)
     sys.modules[name] = _file_modules[name] = module
     cleanup.callback(_forget, name)
     # Compiled afresh: cached bytecode misses an edit made within the same second.
-    exec(compile(path.read_bytes(), path, "exec"), vars(module))
+    exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(module))
+    _file_modules.update({neighbour: sys.modules[neighbour] for neighbour in _neighbours(path.parent, before)})
+
+
+def _neighbours(folder: Path, before: set[str]) -> list[str]:
+    """The modules imported from a folder since `before`. Another config's folder may have others by those names."""
+
+    def is_here(name: str) -> bool:
+        members = getattr(sys.modules.get(name), "__dict__", {})
+        return any(
+            place and Path(place).parent == folder for place in members.get("__path__", [members.get("__file__")])
+        )
+
+    new = set(sys.modules) - before
+    packages = {name for name in new if "." not in name and is_here(name)}
+    return [name for name in new if name.partition(".")[0] in packages]
 
 
 def file_modules() -> list[ModuleType]:
@@ -132,8 +153,9 @@ def file_modules() -> list[ModuleType]:
     return list(_file_modules.values())
 
 
-def _forget(module: str) -> None:
-    _file_modules.pop(module, None)
-    sys.modules.pop(module, None)
-    for registry in _registries:
-        registry.forget(module)
+def _forget(*modules: str) -> None:
+    for module in modules:
+        _file_modules.pop(module, None)
+        sys.modules.pop(module, None)
+        for registry in _registries:
+            registry.forget(module)

@@ -31,9 +31,7 @@ class Averaged(Metric):
         column = int(np.searchsorted(by_class.classes, task.positive))
         replicates = None if by_class.replicates is None else by_class.replicates[:, column]
         overall = Estimate.overall(by_class.value[column], replicates, by_class.notes.get(task.positive))
-        classical = (
-            {OVERALL: by_class.classical[task.positive]} if task.positive in by_class.classical else {}
-        )
+        classical = {OVERALL: by_class.classical[task.positive]} if task.positive in by_class.classical else {}
         return replace(overall, classical=classical)
 
     def _mean(
@@ -49,9 +47,7 @@ class Averaged(Metric):
 
         def mean(values: Floats, shares: Floats) -> Floats:
             shares = shares * ~undefined if self.undefined_as is None else shares
-            return np.asarray(
-                (np.where(undefined, self.undefined_as or 0, values) * shares).sum(-1) / shares.sum(-1)
-            )
+            return np.asarray((np.where(undefined, self.undefined_as or 0, values) * shares).sum(-1) / shares.sum(-1))
 
         overall = Estimate.overall(
             float(mean(by_class.value, weights)),
@@ -66,16 +62,10 @@ class Averaged(Metric):
 
     def _completed(self, overall: Estimate, by_class: Estimate, task: Task) -> Estimate:
         if len(task.classes) == 2 and task.positive is None and self.average is None:
-            overall = overall.noting(
-                f"no class is positive, so this is the {self.default_average} average of both"
-            )
+            overall = overall.noting(f"no class is positive, so this is the {self.default_average} average of both")
         return overall.with_classes(by_class)
 
 
 def _named(classes: Ints, task: Task) -> str:
     names = ", ".join(f"'{task.classes[index]}'" for index in classes[:3])
-    return (
-        f"class {names}"
-        if len(classes) == 1
-        else f"{len(classes):,} classes ({names}{', …' * (len(classes) > 3)})"
-    )
+    return f"class {names}" if len(classes) == 1 else f"{len(classes):,} classes ({names}{', …' * (len(classes) > 3)})"

@@ -31,7 +31,8 @@ class _Options:
 
     def __init_subclass__(cls) -> None:
         # Dataclasses would ignore `average = "micro"` in a subclass, for want of an annotation.
-        for option in dataclasses.fields(cls) if dataclasses.is_dataclass(cls) else ():
+        inherited: tuple[dataclasses.Field[Any], ...] = dataclasses.fields(cls) if dataclasses.is_dataclass(cls) else ()
+        for option in inherited:
             if option.name in vars(cls):
                 cls.__annotations__ = {option.name: _hint(cls, option.name), **inspect.get_annotations(cls)}
         for name, hint in inspect.get_annotations(cls).items():
@@ -90,9 +91,7 @@ class Metric(_Options, ABC):
         super().__init_subclass__()
         if "name" in vars(cls):
             if cls.better not in ("higher", "lower", None):
-                raise RefusedError(
-                    f"The metric '{cls.name}' has better = {cls.better!r}. Use 'higher' or 'lower'."
-                )
+                raise RefusedError(f"The metric '{cls.name}' has better = {cls.better!r}. Use 'higher' or 'lower'.")
             if isinstance(cls.synonyms, str) or "." in cls.name:
                 raise RefusedError(f"The metric '{cls.name}' needs a name without dots, and a tuple as `synonyms`.")
             METRICS.add(cls)
@@ -143,9 +142,7 @@ class Metric(_Options, ABC):
     def defaults(cls) -> dict[str, Any]:
         """Each option's default, which is `dataclasses.MISSING` if the config must give it."""
         return {
-            option.name: option.default
-            if option.default_factory is dataclasses.MISSING
-            else option.default_factory()
+            option.name: option.default if option.default_factory is dataclasses.MISSING else option.default_factory()
             for option in dataclasses.fields(cls)
             if not hasattr(Metric, option.name) and option.name != "name"
         }
@@ -160,9 +157,7 @@ class Metric(_Options, ABC):
                 problems.add(f"The metric '{cls.name}' has no option '{name}'.{hint}")
                 continue
             try:
-                checked[name] = TypeAdapter(_hint(cls, name)).validate_python(
-                    value
-                )
+                checked[name] = TypeAdapter(_hint(cls, name)).validate_python(value)
             except ValidationError as error:
                 problems.add(f"The option '{name}' of '{cls.name}' is {value!r}. {error.errors()[0]['msg']}.")
         for name in known:
@@ -178,9 +173,7 @@ class Metric(_Options, ABC):
     def identity(self) -> str:
         """Its name with the options that were changed, the same whatever a config calls it."""
         changed = {
-            name: value
-            for name, default in self.defaults().items()
-            if (value := getattr(self, name)) != default
+            name: value for name, default in self.defaults().items() if (value := getattr(self, name)) != default
         }
         return self.name + (json.dumps(plain(changed), sort_keys=True, separators=(",", ":")) if changed else "")
 

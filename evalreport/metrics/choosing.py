@@ -1,6 +1,6 @@
 """From the config's list of metrics to the ones that each task gets."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -8,7 +8,7 @@ from evalreport.config.schema import Config, MetricSpec
 from evalreport.errors import Problems, RefusedError
 from evalreport.metrics.base import METRICS, Metric
 from evalreport.metrics.function import function_metric
-from evalreport.task import Task
+from evalreport.task import Kind, Task
 
 
 @dataclass(frozen=True)
@@ -21,11 +21,12 @@ class Named:
 
 class Choice:
     def __init__(self, config: Config, problems: Problems) -> None:
-        self._config = config
         self.listed: list[Named] = []
+        self._places: dict[str, str] = {}
         for index, spec in enumerate(config.metrics or ()):
             try:
                 self._list(Named(spec.alias or spec.name, _instance(spec)))
+                self._places[self.listed[-1].name] = config.where("metrics", index)
             except RefusedError as refusal:
                 for problem in refusal.problems:
                     problems.add(f"{config.where('metrics', index)}: {problem}")
@@ -42,20 +43,14 @@ class Choice:
 
     def columns(self) -> tuple[str, ...]:
         """The dataset columns that the metrics read."""
-        return tuple(
-            dict.fromkeys(name for named in self.listed + self._gated for name in named.metric.columns())
-        )
+        return tuple(dict.fromkeys(name for named in self.listed + self._gated for name in named.metric.columns()))
 
     def identify(self, name: str) -> str | None:
         """The name in the results of the metric that a gate calls `name`."""
         known = self.listed + self._gated
         if any(named.name == name for named in known):
             return name
-        same = [
-            named
-            for named in known
-            if name in (named.metric.name, *vars(type(named.metric)).get("synonyms", ()))
-        ]
+        same = [named for named in known if name in (named.metric.name, *vars(type(named.metric)).get("synonyms", ()))]
         plain = [named for named in same if named.metric.identity == named.metric.name]
         return plain[0].name if plain else same[0].name if len(same) == 1 else None
 
@@ -67,19 +62,18 @@ class Choice:
         always = _registered(["noise_share"] if any(model.has_noise for model in task.models) else [])
         for extra in always + self._gated:
             is_new = all(
-                extra.metric.identity != other.metric.identity and extra.name != other.name
-                for other in chosen
+                extra.metric.identity != other.metric.identity and extra.name != other.name for other in chosen
             )
             if is_new and extra.metric.kind == task.kind:
                 chosen.append(extra)
         return chosen
 
-    def check_used(self, tasks: Iterable[Task]) -> None:
-        kinds = {task.kind for task in tasks}
+    def check_kinds(self, kinds: Collection[Kind]) -> None:
+        """Refuse the metrics that no model has a use for."""
         Problems(
-            f"{self._config.where('metrics', index)}: '{named.name}' is a {named.metric.kind} metric, but no model "
+            f"{self._places[named.name]}: '{named.name}' is a {named.metric.kind} metric, but no model "
             f"does {named.metric.kind}. See `evalreport metrics` for the ones that fit."
-            for index, named in enumerate(self.listed)
+            for named in self.listed
             if named.metric.kind not in kinds
         ).refuse_if_any()
 

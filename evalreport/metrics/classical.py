@@ -73,9 +73,7 @@ class Placements:
 
     @property
     def error(self) -> float:
-        return math.sqrt(
-            sum(float(side.var(ddof=1)) / len(side) for side in (self.positives, self.negatives))
-        )
+        return math.sqrt(sum(float(side.var(ddof=1)) / len(side) for side in (self.positives, self.negatives)))
 
     def interval(self, level: float) -> tuple[float, float]:
         centre, margin = float(self.positives.mean()), _z(level) * self.error

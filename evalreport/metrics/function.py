@@ -4,6 +4,7 @@ import inspect
 import json
 import math
 import pkgutil
+import threading
 import warnings
 from collections.abc import Callable
 from typing import Any, Literal
@@ -23,6 +24,8 @@ from evalreport.task import Model, Task
 
 MOST_REPLICATES = 200
 MOST_RESAMPLED_ROWS = 100_000
+# Slices run in threads, but neither catching warnings nor a stranger's function is safe in two at once.
+_ONE_AT_A_TIME = threading.Lock()
 
 Input = Literal["labels", "scores", "probabilities", "clusters", "features"]
 _INPUT_BY_PARAMETER: dict[str, Input] = {
@@ -75,7 +78,7 @@ class FunctionMetric(Metric):
             return float(numbers(self.function(first[index], second[index], **weight, **self.arguments), ()))
 
         every_row = np.flatnonzero(second != NOISE) if self.input == "features" else np.arange(len(first))
-        with warnings.catch_warnings(record=True) as caught:
+        with _ONE_AT_A_TIME, warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
             try:
                 value = call(every_row)
@@ -89,9 +92,7 @@ class FunctionMetric(Metric):
             if self.kind == "clustering":
                 return estimate.noting(NEEDS_REFITTING)
             if len(first) > MOST_RESAMPLED_ROWS:
-                return estimate.noting(
-                    f"no interval: functions are resampled up to {MOST_RESAMPLED_ROWS:,} rows"
-                )
+                return estimate.noting(f"no interval: functions are resampled up to {MOST_RESAMPLED_ROWS:,} rows")
             return Estimate.overall(value, _replicates(call, rows, resampler), estimate.notes.get(-1))
 
     def _inputs(self, rows: Rows) -> tuple[Any, Any]:
@@ -104,9 +105,7 @@ class FunctionMetric(Metric):
         if task.positive is not None:
             labels = (labels == task.positive).astype(int)
         elif self.input == "labels":
-            whole = all(
-                name.removeprefix("-").isdecimal() and str(int(name)) == name for name in task.classes
-            )
+            whole = all(name.removeprefix("-").isdecimal() and str(int(name)) == name for name in task.classes)
             labels = np.array([int(name) for name in task.classes] if whole else task.classes)
         return labels[rows.truth], labels[prediction.labels] if self.input == "labels" else prediction.scores
 
@@ -130,10 +129,12 @@ def function_metric(path: str, options: dict[str, Any]) -> FunctionMetric:
     except ValidationError as error:
         first = error.errors()[0]
         raise RefusedError(f"The option '{first['loc'][0]}' of '{path}' is wrong. {first['msg']}.") from error
-    except (ImportError, AttributeError, ValueError, TypeError) as error:
+    except ImportError as error:
         raise RefusedError(
-            f"'{path}' cannot be called as function(truth, output): {describe(error)}"
+            f"'{path}' cannot be imported: {describe(error)}. A file beside the config must be listed in `plugins`."
         ) from error
+    except (AttributeError, ValueError, TypeError) as error:
+        raise RefusedError(f"'{path}' cannot be called as function(truth, output): {describe(error)}") from error
     second_parameter = [*signature.parameters, ""][1]
     given = settings.input or _INPUT_BY_PARAMETER.get(second_parameter, "labels")
     # scikit-learn's naming convention, but for the one score of its own that breaks it

@@ -2,27 +2,26 @@
 
 from abc import abstractmethod
 from functools import partial
+from typing import ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from evalreport.arrays import Floats
-from evalreport.metrics.base import Metric
+from evalreport.metrics.base import Metric, Needs
 from evalreport.metrics.estimate import Context, Estimate, Setup, UndefinedError, estimate_whole, numbers
 from evalreport.statistics.clusters import Clusters, Moments, Spread
 from evalreport.statistics.contingency import Contingency, ContingencyTable, ContingencyTally
 from evalreport.statistics.silhouette import Silhouettes, SilhouetteTally
 
-NEEDS_REFITTING = (
-    "no interval: the clusters were chosen to suit these rows, so an honest one would need refitting"
-)
+NEEDS_REFITTING = "no interval: the clusters were chosen to suit these rows, so an honest one would need refitting"
 
 
 class ClusterMetric(Metric):
     """A formula over each cluster's size, centroid and spread."""
 
     kind = "clustering"
-    needs = ("features",)
+    needs: ClassVar[tuple[Needs, ...]] = ("features",)
 
     @abstractmethod
     def compute(self, clusters: Clusters) -> ArrayLike:
@@ -35,9 +34,7 @@ class ClusterMetric(Metric):
         if "features" in self.needs and not len(tally.observed.sizes):
             raise UndefinedError("every row is noise")
         value = float(numbers(self.compute(tally.observed), ()))
-        return Estimate.overall(
-            value, note=NEEDS_REFITTING if context.resampler and np.isfinite(value) else None
-        )
+        return Estimate.overall(value, note=NEEDS_REFITTING if context.resampler and np.isfinite(value) else None)
 
 
 class SilhouetteMetric(Metric):
@@ -57,7 +54,7 @@ class SilhouetteMetric(Metric):
     def estimate(self, tally: SilhouetteTally, context: Context) -> Estimate:
         if not 2 <= np.count_nonzero(tally.centres.sizes) < tally.centres.observations:
             raise UndefinedError(self.undefined_when)
-        value = float(numbers(self.compute(tally.values, tally.weights), ()))
+        value = float(numbers(self.compute(tally.values.copy(), tally.weights), ()))
         return Estimate.overall(value, note=tally.note).noting(NEEDS_REFITTING if context.resampler else None)
 
 
@@ -77,9 +74,7 @@ class ContingencyMetric(Metric):
     def estimate(self, tally: ContingencyTally, context: Context) -> Estimate:
         population = context.population
         resample = partial(tally.resampled, population)
-        estimate = estimate_whole(
-            self.compute, tally.table(population), resample, context.resampler
-        ).recentred(2)
+        estimate = estimate_whole(self.compute, tally.table(population), resample, context.resampler).recentred(2)
         # Only an upward shift is the formula's own bias. A downward one comes from the pseudo-row.
         if estimate.replicates is not None and estimate.bias > 2 * np.nanstd(estimate.replicates):
             note = "no interval: with so few rows in each cell, resampling is biased by more than its spread"

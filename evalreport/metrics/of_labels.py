@@ -42,16 +42,12 @@ class ClassMetric(Averaged):
         resampled = None if resampler is None else tally.resampled_table(resampler).class_counts(classes)
         if averaging == "micro":
             replicates = None if resampled is None else self._apply(resampled.pooled())[:, 0]
-            return self._completed(
-                Estimate.overall(self._apply(counts.pooled())[0], replicates), by_class, task
-            )
+            return self._completed(Estimate.overall(self._apply(counts.pooled())[0], replicates), by_class, task)
         weights = replicate_weights = (counts.tp + counts.fn + counts.fp > 0).astype(float)
         if averaging == "weighted":
             weights, replicate_weights = (some.tp + some.fn for some in (counts, resampled or counts))
         replicates = None if resampled is None else self._apply(resampled)
-        return self._completed(
-            self._mean(by_class, replicates, weights, replicate_weights, task), by_class, task
-        )
+        return self._completed(self._mean(by_class, replicates, weights, replicate_weights, task), by_class, task)
 
     def _by_class(self, tally: ConfusionTally, counts: ClassCounts, context: Context) -> Estimate:
         resampler = context.resampler
@@ -70,7 +66,7 @@ class ClassShare(ClassMetric):
     whole: ClassVar[tuple[Cell, ...]]
 
     def compute(self, counts: ClassCounts) -> ArrayLike:
-        return np.divide(getattr(counts, self.part), self._trials(counts))
+        return np.asarray(getattr(counts, self.part) / self._trials(counts))
 
     def _trials(self, counts: ClassCounts) -> Floats:
         return np.asarray(sum(getattr(counts, cell) for cell in self.whole))
@@ -121,7 +117,7 @@ class RowShare(ConfusionMetric):
     right: ClassVar[bool]
 
     def compute(self, table: ConfusionTable) -> ArrayLike:
-        return np.divide((table.correct if self.right else table.missed).sum(-1), table.n)
+        return np.asarray((table.correct if self.right else table.missed).sum(-1) / table.n)
 
     def estimate(self, tally: ConfusionTally, context: Context) -> Estimate:
         estimate = super().estimate(tally, context)
@@ -129,9 +125,7 @@ class RowShare(ConfusionMetric):
             return estimate
         outcomes: Callable[[], Bools] | None = partial(self._outcomes, tally) if tally.rows else None
         rows = float(tally.observed.n)
-        return replace(
-            estimate, classical={OVERALL: Proportion(round(estimate.value[0] * rows), rows, outcomes)}
-        )
+        return replace(estimate, classical={OVERALL: Proportion(round(estimate.value[0] * rows), rows, outcomes)})
 
     def _outcomes(self, tally: ConfusionTally) -> Bools:
         return np.concatenate([(truth == labels) == self.right for truth, labels in tally.rows])

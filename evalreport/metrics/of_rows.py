@@ -2,6 +2,7 @@
 
 import math
 from abc import abstractmethod
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -66,16 +67,24 @@ class RowMetric(MeanMetric):
         """Each row's number, from that row alone."""
 
     def _reads(self) -> list[str]:
-        return list(dict.fromkeys(self.compute(Row()).meta.root_names()))
+        expression = self.compute(Row())
+        if not isinstance(expression, pl.Expr):
+            raise TypeError(f"compute returned {type(expression).__name__}, where a polars expression was expected")
+        return list(dict.fromkeys(expression.meta.root_names()))
 
     def _known(self) -> set[str]:
         return {name.removeprefix(Row._PREFIX) for name in self._reads() if name.startswith(Row._PREFIX)}
 
     def columns(self) -> tuple[str, ...]:
-        return tuple(name for name in self._reads() if not name.startswith(Row._PREFIX))
+        try:
+            return tuple(name for name in self._reads() if not name.startswith(Row._PREFIX))
+        except Exception:
+            return ()  # `unavailable` meets the same exception, and then only this metric fails
 
     def unavailable(self, task: Task, model: Model) -> str | None:
         known = self._known()
+        if known and task.kind == "clustering":
+            return "clusterers have no predicted class or score"
         if known & {"positive", "predicted_positive"} and task.positive is None:
             return "the dataset has no positive class"
         if known & {"prediction", "correct", "predicted_positive"} and model.unlabelled:
@@ -85,24 +94,29 @@ class RowMetric(MeanMetric):
         return super().unavailable(task, model)
 
     def values(self, batch: Batch, model: Model) -> ArrayLike:
-        prediction = batch.predictions[model.name]
-        truth, labels, scores, task = batch.truth, prediction.labels, prediction.scores, batch.task
-        assert truth is not None
-        makers = {
-            "truth": lambda: pl.Series(task.classes).gather(truth),
-            "prediction": lambda: pl.Series(task.classes).gather(np.asarray(labels)),
-            "correct": lambda: truth == labels,
-            "positive": lambda: truth == task.positive,
-            "predicted_positive": lambda: labels == task.positive,
-            "score": lambda: (
-                scores if task.positive is not None else np.asarray(scores)[np.arange(len(truth)), truth]
-            ),
-        }
-        known = [pl.Series(Row._PREFIX + name, makers[name]()) for name in self._known()]  # type: ignore[no-untyped-call]
-        own = [] if batch.columns is None else [batch.columns.get_column(name) for name in self.columns()]
+        known = [pl.Series(Row._PREFIX + name, _fact(name, batch, model)) for name in self._known()]
+        own = [] if batch.columns is None else [_widened(batch.columns.get_column(name)) for name in self.columns()]
         frame = pl.DataFrame([*known, *own], height=len(batch))
-        return (
-            frame.with_columns(self.compute(Row()).cast(pl.Float64).alias(Row._PREFIX))
-            .get_column(Row._PREFIX)
-            .to_numpy()
-        )
+        values = self.compute(Row()).cast(pl.Float64).alias(Row._PREFIX)
+        return frame.with_columns(values).get_column(Row._PREFIX).to_numpy()
+
+
+def _fact(name: str, batch: Batch, model: Model) -> Any:
+    """The values behind one of `Row`'s expressions."""
+    task, prediction = batch.task, batch.predictions[model.name]
+    truth, labels, scores = np.asarray(batch.truth), np.asarray(prediction.labels), np.asarray(prediction.scores)
+    match name:
+        case "truth" | "prediction":
+            return pl.Series(task.classes).gather(truth if name == "truth" else labels)
+        case "positive" | "predicted_positive":
+            return (truth if name == "positive" else labels) == task.positive
+        case "correct":
+            return truth == labels
+    return scores if task.positive is not None else scores[np.arange(len(truth)), truth]
+
+
+def _widened(column: pl.Series) -> pl.Series:
+    """Narrow and unsigned integers would wrap around in a formula, and so depend on the file's format."""
+    if column.dtype.is_integer() and column.dtype != pl.Int64:
+        return column.cast(pl.Int128 if column.dtype in (pl.UInt64, pl.Int128) else pl.Int64)
+    return column.cast(pl.Float64) if column.dtype.is_float() or column.dtype.is_decimal() else column

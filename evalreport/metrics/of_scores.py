@@ -54,30 +54,20 @@ class RankingMetric(Averaged):
         shares = (1.0,) if averaging in ("positive", "micro") else (1.0, 1 / len(classes))
         size = context.population.rows + (100_000 if context.resampler else 0)
         found = list(
-            in_threads(
-                lambda one: self._of_class(one, context.resampler, shares), ranked, size * (len(ranked) - 1)
-            )
+            in_threads(lambda one: self._of_class(one, context.resampler, shares), ranked, size * (len(ranked) - 1))
         )
         values, errors = (
             np.array([value for value, _, _ in found]),
             np.array([error for _, error, _ in found]),
         )
-        drawn = (
-            None
-            if context.resampler is None
-            else np.stack([replicates for _, _, replicates in found], axis=-1)
-        )
+        drawn = None if context.resampler is None else np.stack([replicates for _, _, replicates in found], axis=-1)
         if averaging == "micro":
             return Estimate.overall(values[0], None if drawn is None else drawn[0, :, 0], _binned(errors[0]))
         support = context.population.class_weight[classes]
         kept = (support > 0) | (task.positive is not None)
-        notes = {
-            int(index): note for index, error in zip(classes, errors, strict=True) if (note := _binned(error))
-        }
+        notes = {int(index): note for index, error in zip(classes, errors, strict=True) if (note := _binned(error))}
         replicates = None if drawn is None else drawn[0][:, kept]
-        by_class = Estimate(
-            classes[kept], values[kept], replicates, 0, notes, self._classical(tally, context)
-        )
+        by_class = Estimate(classes[kept], values[kept], replicates, 0, notes, self._classical(tally, context))
         if averaging == "positive":
             overall = self._positive_only(by_class, task)
             return self._completed(overall.recentred() if self.optimised else overall, by_class, task)
@@ -102,9 +92,7 @@ class RankingMetric(Averaged):
             return np.nan, 0, replicates
         with np.errstate(all="ignore"):  # a new thread starts with numpy's defaults
             value = float(self._apply(ranked.observed))
-            error = max(
-                (abs(float(self._apply(extreme)) - value) for extreme in ranked.extremes()), default=0
-            )
+            error = max((abs(float(self._apply(extreme)) - value) for extreme in ranked.extremes()), default=0)
             if resampler is not None:
                 replicates = np.array([self._apply(ranking) for ranking in ranked.resampled(resampler, shares)])
                 replicates += value - self._apply(ranked.coarse())

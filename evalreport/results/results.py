@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from html import escape
 from typing import Literal
 
 import polars as pl
@@ -46,3 +47,18 @@ class Results:
             return "error"
         tolerated = self.gates["passed"] | (self.gates["severity"] == "warn")
         return "passed" if tolerated.all() else "failed"
+
+    def __repr__(self) -> str:
+        headlines = "".join(f" {verdict.dataset}: {verdict.headline}" for verdict in self.verdicts)
+        return f"<Results '{self.name}', {self.status}, {len(self.metrics):,} values.{headlines}>"
+
+    def _repr_html_(self) -> str:
+        """The report for a notebook, in a frame that keeps its styles and scripts from the notebook's."""
+        from evalreport.report import render_page
+
+        # Without a base of its own, a link to a section would load the notebook into the frame.
+        page = render_page(self).replace("<head>", '<head><base href="about:srcdoc">', 1)
+        return (
+            f'<iframe title="{escape(self.title)}" sandbox="allow-scripts allow-downloads" '
+            f'style="width: 100%; height: 800px; border: 0" srcdoc="{escape(page)}"></iframe>'
+        )

@@ -1,5 +1,7 @@
 """Metrics of clusters against the true classes. Noise counts as one more cluster."""
 
+from typing import ClassVar
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -7,7 +9,7 @@ from evalreport import ContingencyMetric, ContingencyTable, Floats, UndefinedErr
 
 
 class _Agreement(ContingencyMetric):
-    bounds = (0, 1)
+    bounds: ClassVar[tuple[float, float]] = (0, 1)
 
     def compute(self, table: ContingencyTable) -> ArrayLike:
         return np.ones_like(table.n) if table.identical else self.of_different(table)
@@ -19,7 +21,8 @@ class _Agreement(ContingencyMetric):
 def _pairs(table: ContingencyTable) -> list[Floats]:
     """Ordered pairs of observations in one cell, in one class, in one cluster, and in all."""
     parts = (table.count, table.class_sizes, table.cluster_sizes, table.n[..., None])
-    return [np.square(sizes).sum(-1) - table.self_pairs for sizes in parts]
+    pairs = (np.square(sizes).sum(-1) - table.self_pairs for sizes in parts)
+    return [np.where(some > 1e-13 * table.self_pairs, some, 0) for some in pairs]  # rounding is no pair
 
 
 def _entropy(sizes: Floats) -> Floats:
@@ -97,9 +100,7 @@ class AdjustedMutualInfo(_Agreement):
             raise UndefinedError(self.undefined_when)
         mutual, classes, clusters = _information(table)
         # Replicates share the expectation at their mean sizes, since it is slow and hardly varies.
-        sizes = (
-            np.atleast_2d(part).mean(0).round().clip(1) for part in (table.class_sizes, table.cluster_sizes)
-        )
+        sizes = (np.atleast_2d(part).mean(0).round().clip(1) for part in (table.class_sizes, table.cluster_sizes))
         expected = _expected_information(*sizes)
         return (mutual - expected) / ((classes + clusters) / 2 - expected)
 
@@ -150,7 +151,7 @@ class Purity(_Agreement):
     def of_different(self, table: ContingencyTable) -> ArrayLike:
         order = np.argsort(table.cluster, kind="stable")
         starts = np.flatnonzero(np.diff(table.cluster[order], prepend=-1))
-        return np.divide(np.maximum.reduceat(table.count[..., order], starts, axis=-1).sum(-1), table.n)
+        return np.asarray(np.maximum.reduceat(table.count[..., order], starts, axis=-1).sum(-1) / table.n)
 
 
 class MatchedAccuracy(_Agreement):

@@ -74,18 +74,17 @@ class DaviesBouldin(ClusterMetric):
     name = "davies_bouldin"
     better = "lower"
     bounds = (0, math.inf)
-    formula = (
-        "mean over i of max over j of (sᵢ + sⱼ) / ‖cᵢ − cⱼ‖, where s is the mean distance to the centroid c"
-    )
+    formula = "mean over i of max over j of (sᵢ + sⱼ) / ‖cᵢ − cⱼ‖, where s is the mean distance to the centroid c"
     undefined_when = "there are fewer than two clusters, or two centroids coincide"
 
     def compute(self, clusters: Clusters) -> ArrayLike:
         _require_several(clusters)
         spread, worst = clusters.distances / clusters.sizes, []
+        rounding = 1e-13 * np.abs(clusters.centroids).max()
         for index, centroid in enumerate(clusters.centroids):
             apart = np.linalg.norm(clusters.centroids - centroid, axis=1)
             apart[index] = np.inf
-            if (apart <= 1e-12 * (spread + spread[index])).any():
+            if (apart <= rounding + 1e-12 * (spread + spread[index])).any():
                 raise UndefinedError("two centroids coincide")
             worst.append(((spread + spread[index]) / apart).max())
         return float(np.mean(worst))
@@ -126,4 +125,4 @@ class NoiseShare(MeanMetric):
     formula = "noise rows / n"
 
     def values(self, batch: Batch, model: Model) -> ArrayLike:
-        return np.asarray(batch.predictions[model.name].labels) == NOISE
+        return np.asarray(batch.predictions[model.name].labels == NOISE)

@@ -32,7 +32,7 @@ class LogLoss(MeanMetric):
     needs = ("probabilities",)
 
     def values(self, batch: Batch, model: Model) -> ArrayLike:
-        return -np.log(_scores(batch, model)[1].clip(_EPSILON, 1 - _EPSILON))
+        return np.asarray(-np.log(_scores(batch, model)[1].clip(_EPSILON, 1 - _EPSILON)))
 
     def extremes(self, sums: Sums, rows: float) -> tuple[float, float]:
         """A mistake too rare to be among these rows would have been given a probability of about 1 / rows."""
@@ -54,7 +54,7 @@ class Brier(MeanMetric):
         if scores.ndim == 1:
             return np.square(1 - own)
         errors = (np.einsum("ij,ij->i", scores, scores) - own**2).clip(0) + (1 - own) ** 2
-        return np.divide(errors, 2 if scores.shape[1] == 2 else 1)
+        return np.asarray(errors / (2 if scores.shape[1] == 2 else 1))
 
     def extremes(self, sums: Sums, rows: float) -> tuple[float, float]:
         return 0, max(1, sums.most)
@@ -73,15 +73,15 @@ class TopKAccuracy(MeanMetric):
     def values(self, batch: Batch, model: Model) -> ArrayLike:
         scores, own = _scores(batch, model)
         if scores.ndim == 2:
-            return np.clip((self.k - (scores > own[:, None]).sum(1)) / (scores == own[:, None]).sum(1), 0, 1)
+            return np.asarray((self.k - (scores > own[:, None]).sum(1)) / (scores == own[:, None]).sum(1)).clip(0, 1)
         if self.k > 1:
             return np.ones(len(batch))
         lead = np.sign(scores - (0.5 if model.scores == "probabilities" else 0))
-        return (1 + np.where(batch.truth == batch.task.positive, lead, -lead)) / 2
+        return np.asarray(1 + np.where(batch.truth == batch.task.positive, lead, -lead)) / 2
 
 
 class CalibrationError(CalibrationMetric):
-    """How far the stated probabilities are from how often they come true: the positive class's, or else the top one's."""
+    """How far the probabilities of the positive class, or else of the top one, are from how often they come true."""
 
     name = "calibration_error"
     synonyms = ("ece",)
@@ -90,4 +90,4 @@ class CalibrationError(CalibrationMetric):
     formula = "Σ over bins of share of rows × |mean probability − share right|"
 
     def compute(self, bins: Reliability) -> ArrayLike:
-        return np.divide(np.abs(bins.confidence - bins.hits).sum(-1), bins.weight.sum(-1))
+        return np.asarray(np.abs(bins.confidence - bins.hits).sum(-1) / bins.weight.sum(-1))

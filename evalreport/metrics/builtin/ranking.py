@@ -23,12 +23,16 @@ class RocAuc(RankingMetric):
 
     multiclass: Literal["ovr", "ovo"] = "ovr"
 
+    def __post_init__(self) -> None:
+        if self.multiclass == "ovo" and self.average == "micro":
+            raise ValueError("pairs of classes have no micro average. Use macro or weighted.")
+
     def by_pairs(self) -> bool:
         return self.multiclass == "ovo"
 
     def compute(self, ranking: Ranking) -> ArrayLike:
         lost = np.vecdot(ranking.new_tp, ranking.fp) - np.vecdot(ranking.new_tp, ranking.new_fp) / 2
-        return np.subtract(1, lost / ranking.positives / ranking.negatives)
+        return np.asarray(1 - lost / ranking.positives / ranking.negatives)
 
     def warning(self, value: float) -> str | None:
         if value >= 0.5 - _ROUNDING:
@@ -47,7 +51,7 @@ class AveragePrecision(RankingMetric):
     needs_negatives = False
 
     def compute(self, ranking: Ranking) -> ArrayLike:
-        return np.divide(np.vecdot(ranking.new_tp, ranking.precision), ranking.positives)
+        return np.asarray(np.vecdot(ranking.new_tp, ranking.precision) / ranking.positives)
 
 
 class KolmogorovSmirnov(RankingMetric):
@@ -62,7 +66,7 @@ class KolmogorovSmirnov(RankingMetric):
     def compute(self, ranking: Ranking) -> ArrayLike:
         gap = ranking.recall - ranking.fall_out
         step = ranking.new_tp / ranking.positives[..., None] - ranking.new_fp / ranking.negatives[..., None]
-        return np.maximum(gap.max(-1), (step - gap).max(-1))  # at each threshold, and just above it
+        return np.asarray(np.maximum(gap.max(-1), (step - gap).max(-1)))  # at each threshold, and just above it
 
 
 class RecallAtPrecision(RankingMetric):
@@ -77,7 +81,7 @@ class RecallAtPrecision(RankingMetric):
     precision: Share = 0.9
 
     def compute(self, ranking: Ranking) -> ArrayLike:
-        return np.max(ranking.recall * (ranking.precision >= self.precision - _ROUNDING), axis=-1)
+        return np.asarray((ranking.recall * (ranking.precision >= self.precision - _ROUNDING)).max(-1))
 
 
 class PrecisionAtRecall(RankingMetric):
@@ -92,4 +96,4 @@ class PrecisionAtRecall(RankingMetric):
     recall: Share = 0.9
 
     def compute(self, ranking: Ranking) -> ArrayLike:
-        return np.max(ranking.precision * (ranking.recall >= self.recall - _ROUNDING), axis=-1)
+        return np.asarray((ranking.precision * (ranking.recall >= self.recall - _ROUNDING)).max(-1))

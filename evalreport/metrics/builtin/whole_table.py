@@ -38,7 +38,7 @@ class BalancedAccuracy(ConfusionMetric):
         return True
 
     def compute(self, table: ConfusionTable) -> ArrayLike:
-        return np.nanmean(table.correct / table.actual, axis=-1)
+        return np.asarray(np.nanmean(table.correct / table.actual, axis=-1))
 
 
 class MatthewsCorrelation(ConfusionMetric):
@@ -47,9 +47,7 @@ class MatthewsCorrelation(ConfusionMetric):
     name = "mcc"
     synonyms = ("matthews_corrcoef", "matthews")
     bounds = (-1, 1)
-    formula = (
-        "(TP·TN − FP·FN) / √((TP + FP)(TP + FN)(TN + FP)(TN + FN)), and Gorodkin's form for more classes"
-    )
+    formula = "(TP·TN − FP·FN) / √((TP + FP)(TP + FN)(TN + FP)(TN + FN)), and Gorodkin's form for more classes"
     undefined_when = "the truth or the predictions hold only one class"
 
     def compute(self, table: ConfusionTable) -> ArrayLike:
@@ -57,7 +55,7 @@ class MatthewsCorrelation(ConfusionMetric):
         actual, predicted = table.actual / n, table.predicted / table.predicted.sum(-1, keepdims=True)
         covariance = (table.correct / n - actual * predicted).sum(-1)
         spreads = (actual * (1 - actual)).sum(-1) * (predicted * (1 - predicted)).sum(-1)
-        return np.divide(covariance, np.sqrt(spreads))
+        return np.asarray(covariance / np.sqrt(spreads))
 
 
 class CohenKappa(ConfusionMetric):
@@ -74,18 +72,16 @@ class CohenKappa(ConfusionMetric):
     def compute(self, table: ConfusionTable) -> ArrayLike:
         actual, predicted = (part / part.sum(-1, keepdims=True) for part in (table.actual, table.predicted))
         if self.weights is None:
-            return np.subtract(1, table.missed.sum(-1) / table.n / (actual * (1 - predicted)).sum(-1))
+            return np.asarray(1 - table.missed.sum(-1) / table.n / (actual * (1 - predicted)).sum(-1))
         gaps = np.abs(table.rank[table.truth] - table.rank[table.prediction])
         observed = table.count @ (gaps if self.weights == "linear" else gaps**2) / table.n
-        return np.subtract(1, observed / self._expected_gap(actual, predicted, table))
+        return np.asarray(1 - observed / self._expected_gap(actual, predicted, table))
 
     def _expected_gap(self, actual: Floats, predicted: Floats, table: ConfusionTable) -> Floats:
         """From the margins alone, so that many classes need no table of all their pairs."""
         if self.weights == "linear":
             below, predicted_below = actual.cumsum(-1)[..., :-1], predicted.cumsum(-1)[..., :-1]
-            return np.asarray(
-                (below * (1 - predicted_below) + predicted_below * (1 - below)) @ np.diff(table.rank)
-            )
+            return np.asarray((below * (1 - predicted_below) + predicted_below * (1 - below)) @ np.diff(table.rank))
         means = [(shares @ table.rank)[..., None] for shares in (actual, predicted)]
         squares = actual * (table.rank - means[0]) ** 2 + predicted * (table.rank - means[1]) ** 2
         return np.asarray(squares.sum(-1) + (means[0] - means[1])[..., 0] ** 2)

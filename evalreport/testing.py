@@ -1,0 +1,201 @@
+"""Checks that a metric keeps the promises that slices, streaming and intervals rely on."""
+
+import copy
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import fields, is_dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from evalreport.arrays import Floats
+from evalreport.batch import BUCKETS, NOISE, Batch, Feed, Prediction
+from evalreport.data.source import Held
+from evalreport.engine.counter import Counter
+from evalreport.engine.estimator import Estimator
+from evalreport.engine.parts import EVERYTHING
+from evalreport.metrics.base import Metric
+from evalreport.metrics.choosing import Named
+from evalreport.metrics.estimate import OVERALL, Estimate, Setup
+from evalreport.resources import Resources
+from evalreport.statistics.confusion import ConfusionTable
+from evalreport.task import Kind, Model, Task
+
+__all__ = ["check_metric"]
+
+_ROWS, _REPLICATES = 240, 53
+# A formula may share a slow term among replicates, if that moves them by less than this part of their spread.
+_SHARE_OF_SPREAD = 0.2
+
+
+def check_metric(
+    metric: type[Metric] | Metric,
+    /,
+    *,
+    classes: Sequence[str] | None = None,
+    columns: Mapping[str, Sequence[Any]] | None = None,
+    **options: Any,
+) -> None:
+    """Run a metric through the engine on synthetic rows, and raise AssertionError at its first fault.
+
+    `options` are the metric's, as a config would give them. `classes` replaces the two tasks that are tried, 0 and
+    1 and then 0, 1 and 2; of two classes the second is positive. `columns` gives values to draw a column from, where
+    positive numbers would not do.
+    """
+    if isinstance(metric, type):
+        metric = metric.configured(options)
+    elif options:
+        raise TypeError("Give either a metric class with options, or an instance without.")
+    reasons = []
+    tasks = [("0", "1"), ("0", "1", "2")] if classes is None else [tuple(classes)]
+    for names in tasks:
+        trial = _Trial(metric, _synthetic(metric, names, columns or {}))
+        if np.isnan(trial.expected.value).all():
+            reasons.append(trial.expected.notes.get(OVERALL, metric.undefined_when))
+            continue
+        trial.check_row_order()
+        trial.check_batching()
+        trial.check_weights()
+        trial.check_replicates()
+        trial.check_empty_input()
+        trial.check_bounds()
+    if len(reasons) == len(tasks):
+        raise AssertionError(f"'{metric.name}' has no value on ordinary rows, so nothing was checked: {reasons[0]}.")
+
+
+class _Trial:
+    def __init__(self, metric: Metric, batch: Batch) -> None:
+        self.metric, self.batch = metric, batch
+        self.random = np.random.default_rng(0)
+        self.expected = self._estimate("ordinary rows", [batch])
+
+    def check_row_order(self) -> None:
+        shuffled = self._estimate("row order", [self.batch.take(self.random.permutation(_ROWS))])
+        self._compare("row order", self.expected, shuffled, "when the rows are shuffled")
+
+    def check_batching(self) -> None:
+        batches = [self.batch.take(rows) for rows in np.split(np.arange(_ROWS), [1, 8, 100])]
+        how = "when the rows come in batches. A row's number must not depend on other rows"
+        self._compare("batching", self.expected, self._estimate("batching", batches), how)
+
+    def check_weights(self) -> None:
+        repeats = self.random.integers(4, size=_ROWS)
+        repeated = self._estimate("weights", [self.batch.take(np.repeat(np.arange(_ROWS), repeats))])
+        weighted = self._estimate("weights", [_weighted(self.batch, repeats.astype(float))])
+        self._compare("weights", repeated, weighted, "when repeated rows become one row with a weight")
+
+    def check_replicates(self) -> None:
+        """Whatever `compute` gives for all the replicates at once, it must give for each of them alone."""
+        watched, calls = copy.copy(self.metric), []
+        compute: Any = getattr(self.metric, "compute", None)
+
+        def recording(*arguments: Any) -> Any:
+            result = compute(*arguments)
+            if is_dataclass(arguments[0]) and np.shape(result)[:1] == (_REPLICATES,):
+                calls.append((arguments[0], np.asarray(result, dtype=float)))
+            return result
+
+        object.__setattr__(watched, "compute", recording)
+        self._estimate("replicate axis", [self.batch], watched)
+        for statistic, together in calls:
+            with np.errstate(all="ignore"):
+                alone = np.array([compute(_replicate(statistic, index)) for index in range(_REPLICATES)], dtype=float)
+                slack = _SHARE_OF_SPREAD * np.nan_to_num(alone.std(0), posinf=0)
+            if not np.isclose(together, alone, rtol=1e-4, atol=slack + 1e-9, equal_nan=True).all():
+                raise self._fault("replicate axis", "one replicate's result depends on the others. Reduce with axis=-1")
+
+    def check_empty_input(self) -> None:
+        """A slice may lack any kind of row. The value may then be undefined, but nothing may raise."""
+        for lack, batch in _scarce(self.batch):
+            self._estimate(f"empty input ({lack})", [batch], self.metric)
+
+    def check_bounds(self) -> None:
+        (low, high), values = self.metric.bounds, self.expected.value
+        if len(outside := values[(values < low - 1e-9) | (values > high + 1e-9)]):
+            raise self._fault("bounds", f"it gives {outside[0]:.12g}, outside {low:g} to {high:g}")
+
+    def _estimate(self, check: str, batches: Sequence[Batch], resampled: Metric | None = None) -> Estimate:
+        """With `resampled`, that metric is estimated with replicates."""
+        task, named = batches[0].task, Named(self.metric.name, resampled or self.metric)
+        estimator = Estimator(Setup(task), [named], _REPLICATES if resampled else 0)
+        feed = Feed(task, lambda: map(Held, batches), len(batches))
+        counted = Counter(feed, Resources(1 << 30), BUCKETS if resampled else 1).count(estimator.requests(EVERYTHING))
+        estimate = estimator.estimate(named, task.models[0], EVERYTHING, counted)
+        for failure in estimator.failures.values():
+            raise self._fault(check, failure.message)
+        return estimate
+
+    def _compare(self, check: str, expected: Estimate, found: Estimate, how: str) -> None:
+        same_rows = np.array_equal(expected.classes, found.classes)
+        if not (same_rows and np.allclose(found.value, expected.value, rtol=1e-9, atol=1e-12, equal_nan=True)):
+            raise self._fault(check, f"{expected.value.tolist()} becomes {found.value.tolist()} {how}")
+
+    def _fault(self, check: str, what: str) -> AssertionError:
+        classes = len(self.batch.task.classes)
+        return AssertionError(f"'{self.metric.name}' fails the check of {check}, with {classes} classes: {what}.")
+
+
+def _replicate(statistic: Any, index: int) -> Any:
+    def one(part: Any) -> Any:
+        has_axis = isinstance(part, np.ndarray) and part.dtype.kind == "f" and part.shape[:1] == (_REPLICATES,)
+        return np.asarray(part[index]) if has_axis else part
+
+    parts = {field.name: one(getattr(statistic, field.name)) for field in fields(statistic)}
+    if isinstance(statistic, ConfusionTable):
+        parts["cells"] = lambda: (statistic.truth, statistic.prediction, statistic.count[index])
+    return replace(statistic, **parts)
+
+
+def _weighted(batch: Batch, weight: Floats) -> Batch:
+    return replace(batch, task=batch.task.model_copy(update={"weight": "weight"}), weight=weight)
+
+
+def _scarce(batch: Batch) -> Iterator[tuple[str, Batch]]:
+    truth, labels = np.asarray(batch.truth), np.asarray(batch.predictions["model"].labels)
+    yield "no weight", _weighted(batch, np.zeros(_ROWS))
+    kept = {
+        "one row": np.arange(_ROWS) == 0,
+        "only the first class": truth == 0,
+        "no row of the first class": truth != 0,
+        "only one predicted label": labels == 0,
+        "no mistake": labels == truth,
+        "only mistakes": labels != truth,
+        "only noise": labels == NOISE,
+    }
+    yield from ((lack, batch.take(np.flatnonzero(rows))) for lack, rows in kept.items() if rows.any())
+
+
+def _synthetic(metric: Metric, classes: tuple[str, ...], columns: Mapping[str, Sequence[Any]]) -> Batch:
+    """A middling model's output, with tied scores or with noise."""
+    random, size = np.random.default_rng(1), len(classes)
+    truth = random.integers(size, size=_ROWS)
+    features = random.normal(size=(_ROWS, size)) + 1.5 * np.eye(size)[truth]
+    model, prediction = _model(metric.kind, features)
+    task = Task(
+        dataset="synthetic",
+        kind=metric.kind,
+        rows=_ROWS,
+        models=(model,),
+        classes=classes,
+        positive=1 if size == 2 and metric.kind == "classification" else None,
+        features=tuple(f"x{index}" for index in range(size)),
+        target="target",
+    )
+    own = [
+        pl.Series(name, columns[name]).gather(random.integers(len(columns[name]), size=_ROWS))
+        if name in columns
+        else pl.Series(name, random.uniform(1, 100, _ROWS))
+        for name in metric.columns()
+    ]
+    frame = pl.DataFrame(own) if own else None
+    return Batch(task, np.arange(_ROWS), {model.name: prediction}, truth, features=features, columns=frame)
+
+
+def _model(kind: Kind, features: Floats) -> tuple[Model, Prediction]:
+    labels, size = features.argmax(1), features.shape[1]
+    if kind == "clustering":
+        model = Model(name="model", clusters=tuple(map(str, range(size))), has_noise=True)
+        return model, Prediction(np.where(features.max(1) > 0.3, labels, NOISE))
+    odds = np.exp(features.round(1))
+    scores = odds / odds.sum(1, keepdims=True)
+    return Model(name="model", scores="probabilities"), Prediction(labels, scores[:, 1] if size == 2 else scores)

@@ -1,0 +1,46 @@
+import ast
+from pathlib import Path
+
+import pytest
+
+import evalreport
+from evalreport.metrics import builtin
+from evalreport.metrics.base import METRICS
+from evalreport.testing import check_metric
+
+BUILT_IN = {name: metric for name, metric in METRICS.all().items() if metric.__module__.startswith("evalreport.")}
+
+
+@pytest.mark.parametrize("name", BUILT_IN)
+def test_every_built_in_passes_the_checks(name):
+    check_metric(BUILT_IN[name])
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("f1", {"average": "micro"}),
+        ("precision", {"average": "weighted"}),
+        ("cohen_kappa", {"weights": "linear"}),
+        ("cohen_kappa", {"weights": "quadratic"}),
+        ("roc_auc", {"multiclass": "ovo", "average": "weighted"}),
+        ("average_precision", {"average": "micro"}),
+    ],
+)
+def test_their_options_pass_too(name, options):
+    check_metric(BUILT_IN[name], **options)
+
+
+@pytest.mark.parametrize("file", sorted(Path(builtin.__file__).parent.glob("*.py")), ids=lambda file: file.name)
+def test_built_ins_import_only_the_public_api(file):
+    for node in ast.walk(ast.parse(file.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.Import):
+            assert not any(alias.name.startswith("evalreport.") for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            assert not node.level and not node.module.startswith("evalreport.")
+            assert node.module != "evalreport" or {alias.name for alias in node.names} <= set(dir(evalreport))
+
+
+def test_every_public_name_loads():
+    assert all(getattr(evalreport, name) is not None for name in dir(evalreport))
+    assert (Path(evalreport.__file__).parent / "py.typed").exists()
