@@ -98,7 +98,7 @@ def schema(arguments: Namespace) -> int:
 
 def render(arguments: Namespace) -> int:
     with _plugins_of(arguments.config) as config:
-        for warning in nightly.rebuild(arguments.folder, Pages(config and templates_folder(config))):
+        for warning in nightly.rebuild(arguments.folder, Pages(templates_folder(config) if config else None)):
             print("warning:", warning, file=sys.stderr)
     print(f"Rebuilt the pages in {arguments.folder}.")
     return 0

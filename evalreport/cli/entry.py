@@ -22,9 +22,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         gc.set_threshold(200_000)
         atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(
-            errors="replace"
-        )  # a label that the terminal cannot show must not fail the run
+        sys.stdout.reconfigure(errors="replace")  # a label that the terminal cannot show must not fail the run
 
     def command() -> int:
         from evalreport.cli import commands

@@ -27,10 +27,7 @@ def print_troubles(results: Results) -> None:
         lines.append(f"{'warning' if gate['severity'] == 'warn' else 'gate failed'}: {gate['message']}")
     if len(failed) > _MOST_LINES:
         lines.append(f"The report has {len(failed) - _MOST_LINES} more failed checks.")
-    lines += [
-        f"error: the {one.what} '{one.name}' failed on {one.dataset}: {one.message}"
-        for one in results.failures
-    ]
+    lines += [f"error: the {one.what} '{one.name}' failed on {one.dataset}: {one.message}" for one in results.failures]
     for line in lines:
         print(_CONTROL.sub(" ", line), file=sys.stderr)
 
@@ -50,9 +47,9 @@ def print_summary(results: Results, page: Path) -> None:
             "",
         ]
         lines += [verdict.headline, *verdict.details]
-        flagged = results.slices.filter("flagged", dataset=task.dataset, metric=verdict.metric)[
-            "slice"
-        ].unique(maintain_order=True)
+        flagged = results.slices.filter("flagged", dataset=task.dataset, metric=verdict.metric)["slice"].unique(
+            maintain_order=True
+        )
         if len(flagged):
             more = f" and {len(flagged) - 5} more" if len(flagged) > 5 else ""
             lines.append(f"Worse than the rest on {verdict.metric}: {'; '.join(flagged[:5])}{more}.")
@@ -67,14 +64,14 @@ def _has_failed_gate(results: Results) -> bool:
 
 
 def _leaderboard(results: Results, task: Task, verdict: Verdict) -> list[str]:
-    """As many metrics as fit the terminal, the ranking one first and with its interval."""
-    overall = results.metrics.filter(
-        pl.col("class").is_null(), pl.col("slice").is_null(), dataset=task.dataset
-    )
+    """As many metrics as fit the terminal, the ranking one first and with its interval, then the gated ones."""
+    overall = results.metrics.filter(pl.col("class").is_null(), pl.col("slice").is_null(), dataset=task.dataset)
     rows = {(row["model"], row["metric"]): row for row in overall.iter_rows(named=True)}
     models = list(dict.fromkeys([*verdict.ranking, *(model.name for model in task.models)]))[:_MOST_LINES]
     columns = [["model", *models]]
-    for metric in dict.fromkeys([verdict.metric, *(metric for model, metric in rows if model == models[0])]):
+    gated = set(results.gates.filter(dataset=task.dataset)["metric"])
+    metrics = sorted((metric for model, metric in rows if model == models[0]), key=lambda name: name not in gated)
+    for metric in dict.fromkeys([verdict.metric, *metrics]):
         cells = []
         for model in models:
             numbers = [rows[model, metric][field] for field in ("value", "low", "high")]
@@ -82,10 +79,7 @@ def _leaderboard(results: Results, task: Task, verdict: Verdict) -> list[str]:
             cells.append(format_value(*numbers) + (interval and f" ({interval})"))
         if len(columns) == 1 or set(cells) != {UNDEFINED}:
             columns.append([metric, *cells])
-    while (
-        len(columns) > 2
-        and len(max(_aligned(columns), key=len)) > shutil.get_terminal_size((100, 24)).columns
-    ):
+    while len(columns) > 2 and len(max(_aligned(columns), key=len)) > shutil.get_terminal_size((100, 24)).columns:
         columns.pop()
     return _aligned(columns)
 

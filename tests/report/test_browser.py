@@ -226,3 +226,10 @@ def test_an_embedding_recolours_and_shows_the_image_under_the_pointer(visit):
     assert wrong.count() == round(450 * results.metrics["value"][0])
     wrong.last.hover()
     assert page.locator("#vg-tooltip-element img").get_attribute("src").startswith("data:image/webp")
+
+
+def test_a_comparison_can_be_read_on_a_phone_without_scrolling(visit, rows):
+    models = {"gradient_boosting[depth=12]": {"score": "new"}, "logistic_regression[C=0.001]": {"score": "old"}}
+    page = visit(render_page(run(rows, models, report={"sections": ["comparisons"]})), viewport=PHONE)
+    assert page.locator("#comparisons .scroll:visible").evaluate("box => box.scrollWidth <= box.clientWidth")
+    assert page.locator("#comparisons .pill:visible").inner_text() == "worse"
