@@ -39,7 +39,7 @@ class Problems:
 
 def did_you_mean(typed: str, known: Iterable[str]) -> str:
     """A sentence to append to a message, or nothing when no known name is close."""
-    by_folded = {name.casefold(): name for name in known}
+    by_folded = {name.casefold(): name for name in known if name != typed}
     close = get_close_matches(typed.casefold(), by_folded, n=1)
     return f" Did you mean '{by_folded[close[0]]}'?" if close else ""
 

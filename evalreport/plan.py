@@ -42,7 +42,9 @@ def planned(config: Config, found: Sequence[str], frames: Mapping[str, Any]) -> 
         )
         demand = data.Demand(choice.columns(), uses_examples, uses_features)
         with problems.gather():
-            models.check(config, demand, frames)
+            kinds = models.check(config, demand, frames)
+            if not found and len(kinds) == len(config.models):
+                choice.check_kinds(set(kinds.values()))
         with problems.gather():
             check_gates(config, choice.identify)
         problems.refuse_if_any()
@@ -77,7 +79,5 @@ def templates_folder(config: Config) -> Path | None:
         return None
     folder = config.resolve(config.report.templates)
     if not folder.is_dir():
-        raise RefusedError(
-            f"{config.where('report', 'templates')}: there is no folder '{config.report.templates}'."
-        )
+        raise RefusedError(f"{config.where('report', 'templates')}: there is no folder '{config.report.templates}'.")
     return folder

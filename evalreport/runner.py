@@ -68,17 +68,13 @@ def check(config: Source, overrides: Sequence[str] = ()) -> Config:
 def _evaluate(plan: Plan, cache: Path | None, progress: Progress) -> Results:
     config, started = plan.config, datetime.now(UTC)
     address, memory = config.engine.dask, config.engine.memory or psutil.virtual_memory().available // 2
-    with (
-        connect(config.expand(address), config.where("engine", "dask"))
-        if address
-        else nullcontext() as workers
-    ):
+    with connect(config.expand(address), config.where("engine", "dask")) if address else nullcontext() as workers:
         resources = Resources(int(memory), workers, cache, progress)
         evaluations = [
             evaluate_task(feed, plan.choice, plan.sections, config, resources)
             for feed in feeds(config, plan.demand, plan.frames, resources)
         ]
-    plan.choice.check_used(evaluation.task for evaluation in evaluations)
+    plan.choice.check_kinds({one.task.kind for one in evaluations})  # a saved model's is known only now
     return assemble(evaluations, config, started)
 
 

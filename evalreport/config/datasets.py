@@ -24,9 +24,7 @@ class ReadOptions(Keys):
     separator: Annotated[str, AfterValidator(forms.separator)] | None = Field(
         default=None, description="The character between cells, or the word tab. Found from the header."
     )
-    decimal: Literal[".", ","] | None = Field(
-        default=None, description="The decimal mark. Found from the values."
-    )
+    decimal: Literal[".", ","] | None = Field(default=None, description="The decimal mark. Found from the values.")
     encoding: Annotated[str, AfterValidator(forms.encoding)] = Field(
         default="utf-8", description="The text encoding, such as cp1252 or utf-16."
     )
@@ -40,9 +38,7 @@ class ReadOptions(Keys):
     sheet: Annotated[str | int, BeforeValidator(_sheet)] | None = Field(
         default=None, description="A worksheet's name, or its position counted from 1."
     )
-    null_values: forms.Texts = Field(
-        default=(), description="Cell contents that mean missing, besides nothing."
-    )
+    null_values: forms.Texts = Field(default=(), description="Cell contents that mean missing, besides nothing.")
 
 
 class SliceSpec(Keys):
@@ -122,20 +118,14 @@ class DatasetSpec(Keys):
     target: Name | None = Field(default=None, description="The column of true labels.")
     positive: Name | None = Field(default=None, description="The class to detect.")
     classes: SomeNames | None = Field(default=None, description="The classes, in the order to show them.")
-    labels: dict[Name, Name] = Field(
-        default={}, description="New names for labels, in truth and predictions."
-    )
+    labels: dict[Name, Name] = Field(default={}, description="New names for labels, in truth and predictions.")
     id: Name | None = Field(default=None, description="The column that identifies a row.")
     weight: Name | None = Field(default=None, description="The column of sample weights.")
-    group: Name | None = Field(
-        default=None, description="The column that ties dependent rows, such as a patient."
-    )
+    group: Name | None = Field(default=None, description="The column that ties dependent rows, such as a patient.")
     features: SomeNames | None = Field(
         default=None, description="Columns or patterns such as pixel_*. By default, all without another role."
     )
-    slices: _Slices = Field(
-        default=(), description="Columns to break the results down by. An inner list crosses them."
-    )
+    slices: _Slices = Field(default=(), description="Columns to break the results down by. An inner list crosses them.")
     filter: Name | None = Field(default=None, description="A SQL condition that rows must meet.")
     split: Split | None = Field(default=None, description="How to divide the rows for fitting and testing.")
     missing: Literal["refuse", "drop"] = Field(

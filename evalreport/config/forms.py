@@ -72,9 +72,7 @@ def switch_or_names(value: Any) -> Any:
     names = as_list(value)
     if not isinstance(names, list | tuple):
         raise ValueError("should be true, false or a list of names")
-    return [
-        ", ".join(map(str, name)) if isinstance(name, list | tuple) else str(as_text(name)) for name in names
-    ]
+    return [", ".join(map(str, name)) if isinstance(name, list | tuple) else str(as_text(name)) for name in names]
 
 
 def filled(text: str) -> str:
@@ -110,9 +108,7 @@ def encoding(name: str) -> str:
     try:
         "a".encode(name)
     except (LookupError, ValueError):
-        raise ValueError(
-            "should be an encoding that Python knows, such as cp1252, latin-1 or utf-16"
-        ) from None
+        raise ValueError("should be an encoding that Python knows, such as cp1252, latin-1 or utf-16") from None
     return codecs.lookup(name).name
 
 

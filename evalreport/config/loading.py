@@ -19,9 +19,7 @@ from evalreport.errors import Problems, RefusedError
 MAX_PROBLEMS = 100
 
 
-def load_config(
-    source: str | Path | Mapping[str, Any], overrides: Sequence[str] = ()
-) -> tuple[Config, list[str]]:
+def load_config(source: str | Path | Mapping[str, Any], overrides: Sequence[str] = ()) -> tuple[Config, list[str]]:
     """The config and its problems.
 
     Entries with mistakes are left out, so that the rest can still be checked against metrics and files.
@@ -65,9 +63,7 @@ class _Pruner:
 
     def config(self) -> Config | None:
         while len(self.problems) < MAX_PROBLEMS:
-            given = {
-                key: value for key, value in self.document.items() if key != "name" or value not in ("", None)
-            }
+            given = {key: value for key, value in self.document.items() if key != "name" or value not in ("", None)}
             try:
                 config = Config.model_validate(self.default_name | given)
             except ValidationError as invalid:
@@ -89,9 +85,7 @@ class _Pruner:
         # Keys are put right first, since a misspelt key is also a missing one.
         mistakes = [explain(error, self.document) for error in misspelt or errors]
         if self.default_name and "name" not in self.document and any(m.keys == ("name",) for m in mistakes):
-            self.problems.append(
-                f"{self.file}: this file's name cannot name the report's folder. Add a `name`."
-            )
+            self.problems.append(f"{self.file}: this file's name cannot name the report's folder. Add a `name`.")
             self.default_name = {}
             return True
         self.report(mistakes)
@@ -118,8 +112,6 @@ class _Pruner:
         trails = (trail(self.document, mistake.prune or mistake.keys) for mistake in mistakes)
         doomed = {(id(steps[-1][0]), steps[-1][1]): steps[-1] for steps in trails if steps}
         # Later items go first, so that the positions of earlier ones hold.
-        for container, key in sorted(
-            doomed.values(), key=lambda step: -step[1] if isinstance(step[1], int) else 0
-        ):
+        for container, key in sorted(doomed.values(), key=lambda step: -step[1] if isinstance(step[1], int) else 0):
             container.prune(key)
         return bool(doomed)

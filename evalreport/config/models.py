@@ -30,35 +30,24 @@ def _scores(value: Any) -> Any:
         columns = {forms.as_text(label): forms.as_text(column) for label, column in value.items()}
         if all(isinstance(text, str) and text for pair in columns.items() for text in pair):
             return columns
-    raise ValueError(
-        'should be a pattern such as "p_{class}", or a map from class to column (one column is a `score`)'
-    )
+    raise ValueError('should be a pattern such as "p_{class}", or a map from class to column (one column is a `score`)')
 
 
 class ModelSpec(Keys):
     """Predictions in columns, an estimator to fit, or a fitted model to load."""
 
-    datasets: SomeNames | None = Field(
-        default=None, description="The datasets to evaluate on. All by default."
-    )
+    datasets: SomeNames | None = Field(default=None, description="The datasets to evaluate on. All by default.")
     prediction: Name | None = Field(default=None, description="The column of predicted labels.")
     score: Name | None = Field(default=None, description="The column of scores for the positive class.")
-    threshold: Number | None = Field(
-        default=None, description="The lowest score that predicts the positive class."
-    )
+    threshold: Number | None = Field(default=None, description="The lowest score that predicts the positive class.")
     scores: (
-        Annotated[
-            str | dict[str, str], BeforeValidator(_scores, json_schema_input_type=str | dict[str, Scalar])
-        ]
-        | None
+        Annotated[str | dict[str, str], BeforeValidator(_scores, json_schema_input_type=str | dict[str, Scalar])] | None
     ) = Field(default=None, description="A score column for each class: a pattern like p_{class}, or a map.")
     cluster: Name | None = Field(default=None, description="The column of cluster labels.")
     noise: Name = Field(default="-1", description="The cluster label of rows that are in no cluster.")
     path: Names = Field(default=(), description="The model's own file of predictions.")
     read: ReadOptions = Field(default_factory=ReadOptions, description="How to read that file.")
-    estimator: Name | None = Field(
-        default=None, description="The import path of a classifier or clusterer to fit."
-    )
+    estimator: Name | None = Field(default=None, description="The import path of a classifier or clusterer to fit.")
     params: dict[str, Value] = Field(default={}, description="Arguments for the estimator.")
     pipeline: tuple[Annotated[Step, BeforeValidator(_step, json_schema_input_type=str | Step)], ...] = Field(
         default=(), description="Transformers and then an estimator, fitted as one."
@@ -66,7 +55,5 @@ class ModelSpec(Keys):
     sweep: dict[str, forms.Values] = Field(
         default={}, description="Values to try for parameters. Each combination is a model."
     )
-    load: Name | None = Field(
-        default=None, description="A fitted model's file: ONNX, skops, joblib or pickle."
-    )
+    load: Name | None = Field(default=None, description="A fitted model's file: ONNX, skops, joblib or pickle.")
     trust: bool = Field(default=False, description="Allow that file to run code as it loads.")

@@ -36,11 +36,7 @@ def _next_key(node: Any, parts: list[str], path: str) -> tuple[Any, list[str]]:
         length = next((n for n in range(len(parts), 1, -1) if ".".join(parts[:n]) in node), 1)
         return Plain(".".join(parts[:length])), parts[length:]
     if not isinstance(node, Listed):
-        raise RefusedError(
-            f"{PLACE}: in {path}, what comes before '{parts[0]}' has no keys. Set it as a whole."
-        )
+        raise RefusedError(f"{PLACE}: in {path}, what comes before '{parts[0]}' has no keys. Set it as a whole.")
     if not re.fullmatch("[0-9]{1,9}", parts[0]) or int(parts[0]) > len(node):
-        raise RefusedError(
-            f"{PLACE}: in {path}, '{parts[0]}' should be a position in a list, from 0 to {len(node)}."
-        )
+        raise RefusedError(f"{PLACE}: in {path}, '{parts[0]}' should be a position in a list, from 0 to {len(node)}.")
     return int(parts[0]), parts[1:]

@@ -32,9 +32,7 @@ def broken_rules(config: Config, document: Keyed) -> Iterator[Mistake]:
     for name, model in config.models.items():
         yield from _model(model, ("models", name))
         for wanted in model.datasets or ():
-            yield from _exists(
-                config, document, "datasets", wanted, ("models", name, "datasets"), ("models", name)
-            )
+            yield from _exists(config, document, "datasets", wanted, ("models", name, "datasets"), ("models", name))
     for index, gate in enumerate(config.gates):
         yield from _gate(gate, ("gates", index))
         rival = gate.against.model if isinstance(gate.against, AgainstModel) else None
@@ -93,9 +91,7 @@ def _dataset(dataset: DatasetSpec, at: KeyPath) -> Iterator[Mistake]:
         yield Mistake(at, f"dataset '{at[-1]}' needs both `database` and `query`.", lack=True)
     for role in _given(dataset, ["id", "weight"]):
         if getattr(dataset, role) == dataset.target:
-            yield Mistake(
-                (*at, role), f"'{dataset.target}' is the target, so it cannot also be the `{role}`."
-            )
+            yield Mistake((*at, role), f"'{dataset.target}' is the target, so it cannot also be the `{role}`.")
     for index, cross in enumerate(dataset.slices):
         if any(part.bins and part.every for part in cross):
             yield Mistake((*at, "slices", index), "a slice takes `bins` or `every`, not both.")
@@ -137,9 +133,7 @@ def _gate(gate: GateSpec, at: KeyPath) -> Iterator[Mistake]:
     if gate.max_drop is not None and _given(gate, ["min", "max"]):
         yield Mistake((*at, "max_drop"), "a gate takes `min` and `max`, or `max_drop`. Write two gates.")
     if gate.min is not None and gate.max is not None and gate.min > gate.max:
-        yield Mistake(
-            (*at, "min"), f"`min` ({gate.min:g}) is above `max` ({gate.max:g}), so nothing can pass."
-        )
+        yield Mistake((*at, "min"), f"`min` ({gate.min:g}) is above `max` ({gate.max:g}), so nothing can pass.")
     if isinstance(gate.against, AgainstModel) and gate.against.model == gate.model:
         yield Mistake((*at, "against"), f"this gate compares '{gate.model}' with itself.", prune=at)
 

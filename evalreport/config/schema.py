@@ -52,9 +52,7 @@ def _metric(value: Any) -> Any:
         if isinstance(given, Mapping) or typed(given) is None:
             options = dict(given) if isinstance(given, Mapping) else {}
             return {"name": name, "alias": options.pop("as", None), "options": options}
-    raise ValueError(
-        "should be a name, or one name with its options under it, as in {f1: {average: weighted}}"
-    )
+    raise ValueError("should be a name, or one name with its options under it, as in {f1: {average: weighted}}")
 
 
 class Uncertainty(Keys):
@@ -69,9 +67,7 @@ class Uncertainty(Keys):
     method: Literal["bootstrap", "classical"] = Field(
         default="bootstrap", description="With classical: Wilson, DeLong and McNemar where they apply."
     )
-    reference: Name | None = Field(
-        default=None, description="The model to compare with. The first by default."
-    )
+    reference: Name | None = Field(default=None, description="The model to compare with. The first by default.")
     false_alarms: Annotated[float, Field(gt=0, le=0.5), Numeric] = Field(
         default=0.01, description="The chance that noise alone fails any max_drop gate of a run."
     )
@@ -89,11 +85,7 @@ class AgainstModel(Keys):
 
 
 def _against(value: Any) -> Any:
-    if (
-        isinstance(value, Mapping)
-        and list(value) == ["model"]
-        and isinstance(forms.as_text(value["model"]), str)
-    ):
+    if isinstance(value, Mapping) and list(value) == ["model"] and isinstance(forms.as_text(value["model"]), str):
         return {"model": forms.as_text(value["model"])}
     if isinstance(value, AgainstModel) or value in ("baseline", "previous"):
         return value
@@ -107,9 +99,7 @@ class GateSpec(Keys):
     dataset: Name | None = Field(default=None, description="Check this dataset only.")
     model: Name | None = Field(default=None, description="Check this model only.")
     class_: Name | None = Field(default=None, alias="class", description="Check this class's value.")
-    slices: forms.SwitchOrNames = Field(
-        default=False, description="Check slices too: true, or a list of them."
-    )
+    slices: forms.SwitchOrNames = Field(default=False, description="Check slices too: true, or a list of them.")
     severity: Literal["fail", "warn"] = Field(default="fail", description="What a breach does to the run.")
     min: Number | None = Field(default=None, description="The lowest value that passes.")
     max: Number | None = Field(default=None, description="The highest value that passes.")
@@ -138,12 +128,8 @@ _Embedding = Literal["pca", "isomap", "tsne"]
 class ReportOptions(Keys):
     """What the page shows."""
 
-    sections: Names | None = Field(
-        default=None, description="The sections to show. All that apply by default."
-    )
-    templates: Name | None = Field(
-        default=None, description="A folder of templates that replace the built-in ones."
-    )
+    sections: Names | None = Field(default=None, description="The sections to show. All that apply by default.")
+    templates: Name | None = Field(default=None, description="A folder of templates that replace the built-in ones.")
     embeddings: (
         Annotated[
             tuple[_Embedding, ...],
@@ -154,9 +140,7 @@ class ReportOptions(Keys):
     examples: Annotated[
         Literal[False] | tuple[str, ...],
         BeforeValidator(_examples, json_schema_input_type=Scalar | list[Scalar]),
-    ] = Field(
-        default=(), description="Columns to show with the worst errors, or false to publish no row at all."
-    )
+    ] = Field(default=(), description="Columns to show with the worst errors, or false to publish no row at all.")
 
 
 _Memory = Annotated[ByteSize, WithJsonSchema({"type": ["string", "integer"]})]
@@ -175,9 +159,7 @@ class EngineOptions(Keys):
         default=None,
         description="The memory to stay within, such as 2GB. Half of what is available by default.",
     )
-    dask: Name | None = Field(
-        default=None, description="local, or a Dask scheduler's address: tcp://host:port."
-    )
+    dask: Name | None = Field(default=None, description="local, or a Dask scheduler's address: tcp://host:port.")
 
 
 _MetricForm = str | Annotated[dict[str, dict[str, Any] | None], Field(min_length=1, max_length=1)]
@@ -200,21 +182,15 @@ class Config(Keys):
     seed: Seed = Field(default=0, description="Seeds splits, estimators, samples and the bootstrap.")
     datasets: dict[Name, DatasetSpec] = Field(min_length=1, description="The data to evaluate on, by name.")
     models: dict[Name, ModelSpec] = Field(min_length=1, description="The models to evaluate, by name.")
-    metrics: _Metrics | None = Field(
-        default=None, description="The metrics to compute. The first ranks the models."
-    )
+    metrics: _Metrics | None = Field(default=None, description="The metrics to compute. The first ranks the models.")
     uncertainty: Annotated[
         Uncertainty | None, BeforeValidator(_uncertainty, json_schema_input_type=bool | Uncertainty | None)
-    ] = Field(
-        default_factory=Uncertainty, description="Options for intervals and comparisons, or false for none."
-    )
+    ] = Field(default_factory=Uncertainty, description="Options for intervals and comparisons, or false for none.")
     gates: Annotated[
         tuple[GateSpec, ...], BeforeValidator(forms.as_list, json_schema_input_type=GateSpec | list[GateSpec])
     ] = Field(default=(), description="Conditions that fail the run when they are not met.")
     history: HistoryOptions = Field(default_factory=HistoryOptions, description="Which earlier runs stay.")
-    report: ReportOptions = Field(
-        default_factory=ReportOptions, description="Sections, templates and examples."
-    )
+    report: ReportOptions = Field(default_factory=ReportOptions, description="Sections, templates and examples.")
     plugins: Names = Field(default=(), description="Python files or modules that add metrics or sections.")
     engine: EngineOptions = Field(default_factory=EngineOptions, description="Memory and workers.")
 

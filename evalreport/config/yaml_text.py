@@ -17,9 +17,7 @@ MAX_BYTES = 1_000_000
 MAX_EXPANDED = 5_000_000
 """Characters once aliases are expanded, where each value counts for `_VALUE_SIZE` more than its text."""
 _VALUE_SIZE = 16
-_STANDARD_TAGS = {
-    f"tag:yaml.org,2002:{name}" for name in ("str", "int", "float", "bool", "null", "seq", "map")
-}
+_STANDARD_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("str", "int", "float", "bool", "null", "seq", "map")}
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
@@ -43,9 +41,7 @@ def parse(content: bytes, place_of_line: Callable[[int], str], problems: list[st
         start = error.context_mark.line if error.context_mark else line
         context = f" ({error.context} from line {start + 1})" if start != line else ""
         hint = _hint(b"".join(content.splitlines()[max(line - 1, 0) : line + 1]))
-        raise RefusedError(
-            f"{place_of_line(line + 1)}: not valid YAML: {error.problem}{context}. {hint}"
-        ) from None
+        raise RefusedError(f"{place_of_line(line + 1)}: not valid YAML: {error.problem}{context}. {hint}") from None
     except yaml.reader.ReaderError as error:
         line = content.count(b"\n", 0, error.position) + 1
         raise RefusedError(
@@ -79,9 +75,7 @@ class _Builder:
             if isinstance(event, yaml.NodeEvent) and (root := self.node(event, 0)) != "":
                 roots.append(root)
                 if len(roots) > 1:
-                    raise RefusedError(
-                        f"{self.place(event)}: a second config starts here. Give it its own file."
-                    )
+                    raise RefusedError(f"{self.place(event)}: a second config starts here. Give it its own file.")
         return roots[0] if roots else Plain("")
 
     def place(self, event: Any) -> str:
@@ -90,9 +84,7 @@ class _Builder:
     def count(self, event: Any, depth: int, text: str = "") -> None:
         self.size += _VALUE_SIZE + len(text)
         if depth > MAX_DEPTH:
-            raise RefusedError(
-                f"{self.place(event)}: the config is nested more than {MAX_DEPTH} levels deep."
-            )
+            raise RefusedError(f"{self.place(event)}: the config is nested more than {MAX_DEPTH} levels deep.")
         if self.size > MAX_EXPANDED:
             raise RefusedError(f"{self.place(event)}: with its aliases expanded, the config is over 5 MB.")
 
@@ -105,9 +97,7 @@ class _Builder:
                 )
             return self.copy(self.anchors[event.anchor], event, depth)
         if event.tag and event.tag not in _STANDARD_TAGS:
-            raise RefusedError(
-                f"{self.place(event)}: the YAML tag {event.tag} is not allowed. Write plain values."
-            )
+            raise RefusedError(f"{self.place(event)}: the YAML tag {event.tag} is not allowed. Write plain values.")
         self.count(event, depth, getattr(event, "value", ""))
         value: Any
         if isinstance(event, yaml.ScalarEvent):
@@ -131,15 +121,11 @@ class _Builder:
             key, place = self.node(event, depth + 1), self.place(event)
             value = self.node(next(self.events), depth + 1)
             if not isinstance(key, str):
-                raise RefusedError(
-                    f"{place}: a key must be text. Put quotes around text in braces or brackets."
-                )
+                raise RefusedError(f"{place}: a key must be text. Put quotes around text in braces or brackets.")
             if key == "<<" and isinstance(key, Plain):
                 _merge(merged, value, place)
             elif key in keyed:
-                self.problems.append(
-                    f"{place}: '{key}' is already set at {keyed.places[key]}. Remove or rename one."
-                )
+                self.problems.append(f"{place}: '{key}' is already set at {keyed.places[key]}. Remove or rename one.")
             else:
                 keyed.put(key, value, place)
         merged.update(keyed)

@@ -71,14 +71,9 @@ def _class_rows(results: Results) -> Counts:
 
 def _slice_rows(results: Results) -> Counts:
     sliced = results.metrics.filter(pl.col("class").is_null(), pl.col("slice").is_not_null())
-    sizes = {
-        (dataset, label): n
-        for dataset, label, n in sliced.group_by("dataset", "slice").agg(pl.max("n")).rows()
-    }
+    sizes = {(dataset, label): n for dataset, label, n in sliced.group_by("dataset", "slice").agg(pl.max("n")).rows()}
     return {
-        (task.dataset, slicing.name): {
-            label: sizes.get((task.dataset, label)) or 0 for label in slicing.labels
-        }
+        (task.dataset, slicing.name): {label: sizes.get((task.dataset, label)) or 0 for label in slicing.labels}
         for task in results.tasks
         for slicing in task.slicings
     }

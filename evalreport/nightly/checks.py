@@ -74,9 +74,7 @@ def _against_run(gate: Gate, rows: dict[Place, Row], results: Results, earlier: 
     then = _earlier_definition(gate.definition, earlier)
     references = gate.rows(earlier, then.name) if then else {}
     datasets = {place.dataset for place in rows}
-    changes = {
-        name: then and _redefinition(gate.definition, results, then, earlier, name) for name in datasets
-    }
+    changes = {name: then and _redefinition(gate.definition, results, then, earlier, name) for name in datasets}
     for place, row in rows.items():
         if not (change := changes[place.dataset]):
             yield _compare(gate, row, references.get(place), "new")

@@ -101,9 +101,7 @@ def _row(check: Check, drop: Drop | None, finding: Finding | None) -> dict[str, 
 def _outside(value: float, lowest: float | None, highest: float | None) -> bool:
     """A value that is at its limit but for rounding meets it."""
     slack = 1e-12 * abs(value)
-    return (lowest is not None and value + slack < lowest) or (
-        highest is not None and value - slack > highest
-    )
+    return (lowest is not None and value + slack < lowest) or (highest is not None and value - slack > highest)
 
 
 def _warnings(checks: list[Check], rows: list[dict[str, Any]]) -> Iterator[str]:

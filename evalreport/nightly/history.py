@@ -77,9 +77,7 @@ class History:
         except FileNotFoundError:
             return next((Baseline(run=entry.run) for entry in self.entries if entry.status == "passed"), None)
         except ValidationError:
-            raise RefusedError(
-                f"{self.folder / BASELINE} names the baseline, but is damaged. {_REPAIR}"
-            ) from None
+            raise RefusedError(f"{self.folder / BASELINE} names the baseline, but is damaged. {_REPAIR}") from None
 
     def baseline_run(self) -> str | None:
         """The baseline's name for display, where a damaged record of it is no reason to stop."""

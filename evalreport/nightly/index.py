@@ -84,9 +84,7 @@ class Index(Record):
 
     def text(self) -> str:
         bare = {"points": (), "datasets": (), "models": ()}
-        old = [
-            entry.model_copy(update=bare) if entry.models else entry for entry in self.entries[:-TREND_RUNS]
-        ]
+        old = [entry.model_copy(update=bare) if entry.models else entry for entry in self.entries[:-TREND_RUNS]]
         return Index(entries=(*old, *self.entries[-TREND_RUNS:])).model_dump_json(exclude_defaults=True)
 
 
@@ -113,9 +111,7 @@ def _points(results: Results) -> tuple[Point, ...]:
         pl.col("metric").is_in(metrics), pl.col("class").is_null(), pl.col("slice").is_null()
     ).drop_nulls("value")
     revisions = {definition.name: definition.revision for definition in results.definitions}
-    positives = {
-        task.dataset: task.classes[task.positive] for task in results.tasks if task.positive is not None
-    }
+    positives = {task.dataset: task.classes[task.positive] for task in results.tasks if task.positive is not None}
     points = [
         Point(meaning=f"{row['key']} {revisions.get(row['metric'])} {positives.get(row['dataset'])}", **row)
         for row in overall.iter_rows(named=True)

@@ -25,9 +25,7 @@ def junit(results: Results) -> str:
 def _add_models(suite: Element, results: Results) -> None:
     for task in results.tasks:
         for model in task.working_models:
-            SubElement(
-                suite, "testcase", classname=f"{results.name}.{task.dataset}", name=f"model {model.name}"
-            )
+            SubElement(suite, "testcase", classname=f"{results.name}.{task.dataset}", name=f"model {model.name}")
     for failure in results.failures:
         group, name = f"{results.name}.{failure.dataset}", f"{failure.what} {failure.name}"
         case = SubElement(suite, "testcase", classname=group, name=name)

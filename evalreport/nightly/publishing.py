@@ -29,9 +29,7 @@ def publish(results: Results, config: Config, identify: Identify, out: Path, pag
         results = judge(results, config, identify, _earlier_runs(history, config))
         warnings = [*history.warnings, *_strangers(results, history)]
         if site.is_foreign(out):
-            warnings.append(
-                "The output folder has an index.html of its own, so no list of reports is written."
-            )
+            warnings.append("The output folder has an index.html of its own, so no list of reports is written.")
         run = history.next_run(results.provenance.started)
         results = pages.checked(replace(results, run=run, warnings=(*results.warnings, *warnings)))
         _save(results, run, config, history, pages)
@@ -44,11 +42,7 @@ def publish(results: Results, config: Config, identify: Identify, out: Path, pag
 
 
 def _refuse_foreign_folder(folder: Path) -> None:
-    taken = [
-        name
-        for name in ("index.html", "results.json", "metrics.csv", "summary.md")
-        if (folder / name).exists()
-    ]
+    taken = [name for name in ("index.html", "results.json", "metrics.csv", "summary.md") if (folder / name).exists()]
     if taken and not (folder / "runs").is_dir() and not (folder / INDEX).exists():
         raise RefusedError(
             f"{folder} is not a report, and its {taken[0]} would be replaced. Choose another --out or `name`."

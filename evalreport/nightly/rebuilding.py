@@ -48,9 +48,7 @@ def _reports(reports: list[Path], pages: Pages, out: Path | None, only: str | No
 
 def _as_last_drawn(report: Path, pages: Pages) -> Pages:
     (templates,) = remembered_templates(report).read() or [None]
-    return (
-        pages.with_templates(templates) if templates and templates.is_dir() and not pages.templates else pages
-    )
+    return pages.with_templates(templates) if templates and templates.is_dir() and not pages.templates else pages
 
 
 def _report(history: History, pages: Pages, only: str | None) -> list[str]:

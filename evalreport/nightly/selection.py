@@ -72,9 +72,7 @@ def check_gates(config: Config, identify: Identify) -> None:
 def _mistakes(spec: GateSpec, config: Config, identify: Identify) -> Iterable[tuple[str, str]]:
     if identify(spec.metric) is None:
         listed = [metric.alias or metric.name for metric in config.metrics or ()]
-        hint = (
-            did_you_mean(spec.metric, listed) or " Name one from `evalreport metrics`, under `metrics` too."
-        )
+        hint = did_you_mean(spec.metric, listed) or " Name one from `evalreport metrics`, under `metrics` too."
         yield "metric", f"This run has no metric '{spec.metric}' to gate.{hint}"
     datasets = [dataset for name, dataset in config.datasets.items() if spec.dataset in (None, name)]
     sliced = any(dataset.slices or (dataset.split and dataset.split.folds) for dataset in datasets)
@@ -144,9 +142,7 @@ def _label(spec: GateSpec, tasks: list[Task], config: Config) -> str | None:
         return unified(canonical(label))
 
     classes = {plain(label): label for task in tasks for label in task.classes}
-    renamed = {
-        plain(old): plain(new) for task in tasks for old, new in config.datasets[task.dataset].labels.items()
-    }
+    renamed = {plain(old): plain(new) for task in tasks for old, new in config.datasets[task.dataset].labels.items()}
     wanted = plain(spec.class_)
     if (label := classes.get(wanted) or classes.get(renamed.get(wanted, ""))) is None:
         raise RefusedError(_unknown("class", spec.class_, classes.values()))
@@ -156,9 +152,7 @@ def _label(spec: GateSpec, tasks: list[Task], config: Config) -> str | None:
 def _why_nothing(gate: Gate, tasks: list[Task]) -> str:
     models = [(task.dataset, model.name) for task in tasks for model in task.models]
     if not any(covers(gate.spec, *pair) for pair in models):
-        return (
-            f"The gate matches no model that has '{gate.definition.name}'. Check its `model` and `dataset`."
-        )
+        return f"The gate matches no model that has '{gate.definition.name}'. Check its `model` and `dataset`."
     if gate.label is not None:
         return f"'{gate.definition.name}' has no value for each class here. Remove the gate's `class`."
     return f"The gate's models have no '{gate.definition.name}', so it matches nothing."

@@ -27,9 +27,7 @@ def locked(out: Path) -> Iterator[None]:
     try:
         (out / STATE).mkdir(parents=True, exist_ok=True)
     except (FileExistsError, NotADirectoryError, PermissionError) as error:
-        raise RefusedError(
-            f"Reports cannot be written to {out} ({error.strerror}). Choose another --out."
-        ) from None
+        raise RefusedError(f"Reports cannot be written to {out} ({error.strerror}). Choose another --out.") from None
     with FileLock(out / STATE / "lock"):
         yield
 

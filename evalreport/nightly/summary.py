@@ -69,9 +69,7 @@ def _leaderboards(results: Results) -> Iterator[str]:
     overall = results.metrics.filter(pl.col("class").is_null(), pl.col("slice").is_null())
     verdicts = {(verdict.dataset, verdict.kind): verdict for verdict in results.verdicts}
     for task in results.tasks[:_MOST_LINES]:
-        rows = overall.filter(pl.col("dataset") == task.dataset).select(
-            "model", "metric", "value", "low", "high"
-        )
+        rows = overall.filter(pl.col("dataset") == task.dataset).select("model", "metric", "value", "low", "high")
         cells = {(model, metric): estimate(*numbers) for model, metric, *numbers in rows.rows()}
         verdict = verdicts.get((task.dataset, task.kind))
         models = [*dict.fromkeys([*(verdict.ranking if verdict else ()), *(m.name for m in task.models)])]

@@ -113,9 +113,7 @@ def comparison(check: Check, drop: Drop, finding: Finding, values: tuple[float, 
     if drop.size <= drop.allowed or (finding.p is None and not finding.failed):
         return f"{words}, within the allowed {drop.allowed:.12g}."
     if finding.p is None:
-        return (
-            f"{words}, more than the allowed {drop.allowed:.12g}. It has no interval, so this may be noise."
-        )
+        return f"{words}, more than the allowed {drop.allowed:.12g}. It has no interval, so this may be noise."
     if not finding.failed:
         return f"{words}, which noise can explain."
     beyond = f"past the allowed {drop.allowed:.12g} by " if drop.allowed else ""

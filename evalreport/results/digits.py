@@ -3,7 +3,7 @@
 import math
 
 UNDEFINED = "–"
-_ROUNDING = 1e-7  # an interval this narrow is a single point
+_ROUNDING = 1e-6  # an interval this narrow is a single point, blurred by single-precision replicates
 
 
 def decimals(value: float, low: float | None = None, high: float | None = None) -> int:

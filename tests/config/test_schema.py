@@ -27,11 +27,7 @@ engine: {memory: 2GB}
 
 def properties():
     schema = json_schema()
-    return [
-        (key, spec)
-        for part in (schema, *schema["$defs"].values())
-        for key, spec in part["properties"].items()
-    ]
+    return [(key, spec) for part in (schema, *schema["$defs"].values()) for key, spec in part["properties"].items()]
 
 
 def test_the_schema_accepts_what_people_type():
@@ -43,9 +39,7 @@ def json_keys(value):
     return {str(key): json_keys(item) for key, item in value.items()} if isinstance(value, dict) else value
 
 
-@pytest.mark.parametrize(
-    "change", [{"sede": 1}, {"seed": -1}, {"uncertainty": {"level": 95}}, {"metrics": [3]}]
-)
+@pytest.mark.parametrize("change", [{"sede": 1}, {"seed": -1}, {"uncertainty": {"level": 95}}, {"metrics": [3]}])
 def test_the_schema_rejects_mistakes(change):
     with pytest.raises(jsonschema.ValidationError):
         jsonschema.validate(yaml.safe_load(SHORT_FORMS) | change, json_schema())

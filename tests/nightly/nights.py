@@ -18,9 +18,7 @@ def rows(seed=0, size=3000, noise=0.0, broken=None, positives=0.3, regions=("nor
     margin = np.where(region == broken, random.normal(size=size), margin)
     score = 1 / (1 + np.exp(-(margin + noise * random.normal(size=size))))
     weak = 1 / (1 + np.exp(-(margin + random.normal(size=size))))
-    return pl.DataFrame(
-        {"id": seed * size + np.arange(size), "y": y, "region": region, "p": score, "weak": weak}
-    )
+    return pl.DataFrame({"id": seed * size + np.arange(size), "y": y, "region": region, "p": score, "weak": weak})
 
 
 class Project:

@@ -7,9 +7,7 @@ from evalreport.errors import RefusedError
 from tests.nightly.nights import DROP, failures, outcomes, rows
 
 TWO_MODELS = {"model": {"score": "p"}, "weak": {"score": "weak"}}
-FOUR_IN_FIVE = pl.DataFrame(
-    {"id": range(10), "y": [1] * 5 + [0] * 5, "region": "north", "p": [0.9] * 4 + [0.1] * 6}
-)
+FOUR_IN_FIVE = pl.DataFrame({"id": range(10), "y": [1] * 5 + [0] * 5, "region": "north", "p": [0.9] * 4 + [0.1] * 6})
 
 
 @pytest.mark.parametrize(
@@ -29,9 +27,7 @@ def test_floors_and_ceilings_hold_the_value_itself(project, limits, status):
 
 
 def test_a_gate_on_every_class_names_the_one_that_fails(project):
-    results = project.evaluate(
-        gates=[{"metric": "precision", "class": "*", "min": 0.8}], metrics=["precision"]
-    )
+    results = project.evaluate(gates=[{"metric": "precision", "class": "*", "min": 0.8}], metrics=["precision"])
     assert results.gates.select("class", "passed").rows() == [("0", True), ("1", False)]
 
 
@@ -136,9 +132,7 @@ def test_a_renamed_model_does_not_switch_its_gate_off_in_silence(project):
 
 def test_a_synonym_or_alias_keeps_its_history(project):
     project.night(gates=[DROP])
-    results = project.night(
-        rows(noise=1), metrics=[{"auc": {"as": "area"}}], gates=[DROP | {"metric": "area"}]
-    )
+    results = project.night(rows(noise=1), metrics=[{"auc": {"as": "area"}}], gates=[DROP | {"metric": "area"}])
     assert [row["outcome"] for row in failures(results)] == ["failed"]
 
 

@@ -64,9 +64,7 @@ def test_actionlint_accepts_the_workflow(project):
 @pytest.mark.parametrize(("target", "schema"), [("github", "github-workflows"), ("gitlab", "gitlab-ci")])
 def test_the_ci_jobs_fit_their_schemas(project, target, schema):
     Path("job.yml").write_text(definition(project, target))
-    subprocess.run(
-        [program("check-jsonschema"), "--builtin-schema", f"vendor.{schema}", "job.yml"], check=True
-    )
+    subprocess.run([program("check-jsonschema"), "--builtin-schema", f"vendor.{schema}", "job.yml"], check=True)
 
 
 def shell(script, variables):
@@ -105,9 +103,7 @@ def test_the_github_steps_keep_history_on_a_branch(project, tmp_path):
         return status
 
     run = two_nights_on_fresh_machines(project, job)
-    saved = subprocess.check_output(
-        [git, "-C", tmp_path / "origin", "ls-tree", "-r", "evalreport-history"], text=True
-    )
+    saved = subprocess.check_output([git, "-C", tmp_path / "origin", "ls-tree", "-r", "evalreport-history"], text=True)
     assert f"\tmy night/runs/{run}/results.json" in saved
     assert "a gate failed" in (tmp_path / "summary").read_text()
 

@@ -28,9 +28,7 @@ MARKDOWN = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 def test_users_text_stays_text_in_markdown(words):
     tokens = MARKDOWN.parse(text(words))
     assert [token.type for token in tokens] == ["paragraph_open", "inline", "paragraph_close"]
-    assert [(part.type, part.content.replace("\u200b", "")) for part in tokens[1].children] == [
-        ("text", words)
-    ]
+    assert [(part.type, part.content.replace("\u200b", "")) for part in tokens[1].children] == [("text", words)]
 
 
 def test_the_summary_and_the_test_report_explain_a_failure(project):

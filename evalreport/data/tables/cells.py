@@ -37,9 +37,7 @@ class Cells:
             numbers = column.cast(pl.Float64)
             return without_nan(numbers) if column.dtype.is_float() else numbers
         if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Object, pl.Duration):
-            raise RefusedError(
-                f"{locate(0)}: column '{name}' holds {column.dtype}, not one number for each row."
-            )
+            raise RefusedError(f"{locate(0)}: column '{name}' holds {column.dtype}, not one number for each row.")
         try:
             return parse_numbers(column.cast(pl.String), self.read.decimal, self.decimal_seen)
         except NumberError as error:
@@ -47,9 +45,7 @@ class Cells:
 
     def typed(self, column: pl.Series, name: str, locate: Locate) -> pl.Series:
         try:
-            return (
-                retype(column, self.read.decimal, self.decimal_seen) if column.dtype == pl.String else column
-            )
+            return retype(column, self.read.decimal, self.decimal_seen) if column.dtype == pl.String else column
         except NumberError as error:
             raise _bad_cell(column, name, error.row, locate, error.complaint) from None
 
@@ -62,9 +58,7 @@ class Cells:
         if use in ("time", "day") or (use == "number" and _as_time(column.drop_nulls().head(1)).count()):
             times = _as_time(column)
             if len(bad := (times.is_null() & ~is_absent(column.cast(pl.String))).arg_true()):
-                raise _bad_cell(
-                    column, name, bad[0], locate, "is not a date like 2026-12-31, as a filter needs."
-                )
+                raise _bad_cell(column, name, bad[0], locate, "is not a date like 2026-12-31, as a filter needs.")
             return times.dt.truncate("1d") if use == "day" else times
         column = self.typed(column, name, locate)
         if column.dtype.is_integer() or column.dtype == pl.Boolean:
@@ -93,8 +87,4 @@ def _as_time(column: pl.Series) -> pl.Series:
 def _as_label(column: pl.Series) -> pl.Series:
     """Text in which 1 and 1.0 are spelt alike, for comparing one column with another."""
     text = column.cast(pl.String)
-    return (
-        text.str.replace(r"^(-?\d+)\.0+$", "$1")
-        .str.replace("(?i)^true$", "1")
-        .str.replace("(?i)^false$", "0")
-    )
+    return text.str.replace(r"^(-?\d+)\.0+$", "$1").str.replace("(?i)^true$", "1").str.replace("(?i)^false$", "0")

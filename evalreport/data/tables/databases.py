@@ -110,9 +110,7 @@ class Sqlite(Query):
     def fetch(self) -> Iterator[pl.DataFrame]:
         with self._cursor() as cursor:
             while rows := cursor.fetchmany(_BATCH_CELLS // len(cursor.description)):
-                yield pl.DataFrame(
-                    [column_of(str(at), cells) for at, cells in enumerate(zip(*rows, strict=True))]
-                )
+                yield pl.DataFrame([column_of(str(at), cells) for at, cells in enumerate(zip(*rows, strict=True))])
 
 
 class Postgres(Query):
@@ -125,12 +123,8 @@ class Postgres(Query):
         try:
             from adbc_driver_postgresql import dbapi
         except ImportError:
-            raise RefusedError(
-                f"{self.place}: PostgreSQL needs `pip install 'evalreport[postgres]'`."
-            ) from None
-        timeout = (
-            "" if "connect_timeout" in self.address else "?&"["?" in self.address] + "connect_timeout=20"
-        )
+            raise RefusedError(f"{self.place}: PostgreSQL needs `pip install 'evalreport[postgres]'`.") from None
+        timeout = "" if "connect_timeout" in self.address else "?&"["?" in self.address] + "connect_timeout=20"
         try:
             with dbapi.connect(self.address + timeout) as connection, connection.cursor() as cursor:
                 cursor.execute("SET TRANSACTION READ ONLY")
@@ -138,9 +132,7 @@ class Postgres(Query):
         except (dbapi.Error, pl.exceptions.PolarsError) as error:
             # The driver quotes parts of the address, which may come from variables or the password.
             parts = re.split(r"[/:@?&=]", self.address)
-            unwritten = {
-                text: "***" for part in parts if part not in self.name for text in (part, unquote(part))
-            }
+            unwritten = {text: "***" for part in parts if part not in self.name for text in (part, unquote(part))}
             raise self.failure(hide(str(error), unwritten)) from None
 
     def _run(self, cursor: Any, limit: str = "") -> pl.LazyFrame:

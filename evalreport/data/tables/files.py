@@ -30,9 +30,7 @@ def find_files(config: Config, place: str, paths: Sequence[str]) -> list[File]:
         with problems.gather():
             for file in _matching(config, place, written):
                 if (real := file.path.resolve()) in files:
-                    raise RefusedError(
-                        f"{place}: {file.name} is listed twice, which would count its rows twice."
-                    )
+                    raise RefusedError(f"{place}: {file.name} is listed twice, which would count its rows twice.")
                 files[real] = file
     problems.refuse_if_any()
     return list(files.values())
@@ -41,9 +39,7 @@ def find_files(config: Config, place: str, paths: Sequence[str]) -> list[File]:
 def _matching(config: Config, place: str, written: str) -> list[File]:
     expanded, path = config.expand(written), config.resolve(written)
     if re.match(r"\w{2,}://", expanded):
-        raise RefusedError(
-            f"{place}: {written} is an address, and `path` only reads local files. Download it first."
-        )
+        raise RefusedError(f"{place}: {written} is an address, and `path` only reads local files. Download it first.")
     if os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises on a name that is too long)
         return [File(path, written)]
     if os.path.isdir(path):  # noqa: PTH112
@@ -62,9 +58,7 @@ def _matching(config: Config, place: str, written: str) -> list[File]:
         pattern = str(Path(*parts[first:]))
         matches = [root / match for match in glob.glob(pattern, root_dir=root, recursive=True)]  # noqa: PTH207
         found = {file for match in matches for file in (_in_folder(match) if match.is_dir() else [match])}
-        found = {
-            file for file in found if not _is_hidden(file.relative_to(root)) or pattern.startswith(("_", "."))
-        }
+        found = {file for file in found if not _is_hidden(file.relative_to(root)) or pattern.startswith(("_", "."))}
     if (root / "_delta_log").is_dir():
         raise RefusedError(
             f"{place}: {written} is a Delta table, whose files also hold deleted rows. Export it as Parquet."
@@ -88,9 +82,7 @@ def _check(found: set[Path], subject: str) -> None:
         raise RefusedError(f"{subject} matches no data file. The known endings are {', '.join(formats())}.")
     if len(kinds := {format_of(file): file.name for file in sorted(found)}) > 1:
         first, second = list(kinds.values())[:2]
-        raise RefusedError(
-            f"{subject} mixes formats: {first} and {second}. Choose with a pattern such as *.csv."
-        )
+        raise RefusedError(f"{subject} mixes formats: {first} and {second}. Choose with a pattern such as *.csv.")
 
 
 def _natural(file: Path) -> list[str | int]:
@@ -104,7 +96,6 @@ def _part(file: Path, root: Path, written: str) -> File:
     relative = file.relative_to(root)
     pairs = (folder.split("=", 1) for folder in relative.parent.parts if "=" in folder[1:])
     partitions = {
-        unquote(key): None if value in ("", "__HIVE_DEFAULT_PARTITION__") else unquote(value)
-        for key, value in pairs
+        unquote(key): None if value in ("", "__HIVE_DEFAULT_PARTITION__") else unquote(value) for key, value in pairs
     }
     return File(file, f"{relative.as_posix()} in {written}", partitions)

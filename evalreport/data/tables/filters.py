@@ -77,9 +77,7 @@ class Filter:
         if word in _KEYWORDS or not re.match(r'[^\W\d]|["`].', token):
             return token
         if word == "select" or (tokens[at + 1 : at + 2] == ["("] and word not in FUNCTIONS):
-            raise self.refusal(
-                f"{token} is not available. A filter looks at one row, with: {', '.join(FUNCTIONS)}."
-            )
+            raise self.refusal(f"{token} is not available. A filter looks at one row, with: {', '.join(FUNCTIONS)}.")
         if tokens[at + 1 : at + 2] == ["("]:
             return "" if word == "date" else token  # Its column arrives without the time of day.
         name = token[1:-1].replace('""', '"') if token[0] in '"`' else token

@@ -31,9 +31,7 @@ class Header:
     @property
     def fit(self) -> float:
         """The share of those rows that are as wide as it is."""
-        return (
-            sum(len(cells) == len(self.names) for _, cells in self.body) / len(self.body) if self.body else 1
-        )
+        return sum(len(cells) == len(self.names) for _, cells in self.body) / len(self.body) if self.body else 1
 
 
 def find_header(sample: Sequence[Row], request: Request) -> Header:

@@ -23,8 +23,7 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
     marks = {
         match[1]
         for cell in cells
-        if (match := re.fullmatch(r"[-+]?\d+([.,])\d+([eE][-+]?\d+)?", cell))
-        and not re.match(_EITHER_WAY, cell)
+        if (match := re.fullmatch(r"[-+]?\d+([.,])\d+([eE][-+]?\d+)?", cell)) and not re.match(_EITHER_WAY, cell)
     }
     return marks.pop() if len(marks) == 1 else None
 
@@ -47,9 +46,7 @@ def parse_numbers(text: pl.Series, declared: str | None, seen: str | None) -> pl
         row = differ.arg_true()[0]
         # Beside decimal commas, 1.234 may still be a column that another program wrote.
         if seen is None or (seen == "," and "." in text[row]):
-            raise NumberError(
-                row, "may have a decimal mark or a thousands separator. " + _SET_DECIMAL, ambiguous=True
-            )
+            raise NumberError(row, "may have a decimal mark or a thousands separator. " + _SET_DECIMAL, ambiguous=True)
         return without_nan(readings[seen])
     return without_nan(readings[possible[0]])
 
@@ -60,16 +57,12 @@ _SET_DECIMAL = """Say which with `read: {decimal: ","}` or `read: {decimal: "."}
 def _not_a_number(failures: dict[str, pl.Series], declared: str | None) -> NumberError:
     likelier = min(failures.values(), key=len)
     if declared:
-        return NumberError(
-            likelier[0], f"is not a number with the `read.decimal` mark '{declared}'. Correct either."
-        )
+        return NumberError(likelier[0], f"is not a number with the `read.decimal` mark '{declared}'. Correct either.")
     if len(hopeless := failures["."].filter(failures["."].is_in(failures[","].implode()))):
         return NumberError(
             hopeless[0], "is not a number. Correct it, or list it in `read.null_values` if it means missing."
         )
-    return NumberError(
-        likelier[0], "has another decimal mark than the rest of its column. Use one.", ambiguous=True
-    )
+    return NumberError(likelier[0], "has another decimal mark than the rest of its column. Use one.", ambiguous=True)
 
 
 def _cast(text: pl.Series) -> pl.Series:
@@ -100,9 +93,7 @@ def _read(text: pl.Series, mark: str) -> pl.Series:
         .when(~cell.str.contains(other, literal=True))
         .then(cell)
     )
-    spelt_out = (
-        text.gather(rest).to_frame("cell").select(bare.str.replace(",", ".", literal=True)).to_series()
-    )
+    spelt_out = text.gather(rest).to_frame("cell").select(bare.str.replace(",", ".", literal=True)).to_series()
     return numbers.scatter(rest, spelt_out.cast(pl.Float64, strict=False))
 
 

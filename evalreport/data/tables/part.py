@@ -62,7 +62,5 @@ def stacked(frames: list[pl.DataFrame], columns: Sequence[str]) -> pl.DataFrame:
             if len(kinds := {frame[name].dtype for frame in frames} - {pl.Null()}) > 1
             and not all(kind.is_numeric() for kind in kinds)
         ]
-        whole = pl.concat(
-            [frame.cast(dict.fromkeys(mixed, pl.String)) for frame in frames], how="vertical_relaxed"
-        )
+        whole = pl.concat([frame.cast(dict.fromkeys(mixed, pl.String)) for frame in frames], how="vertical_relaxed")
     return whole.rename(dict(zip(whole.columns, columns, strict=True))) if columns else whole.drop("*")

@@ -49,9 +49,7 @@ class Source(ABC):
                 f"{name}: duplicate header: columns {first} and {second} are both named '{repeated[0]}'. "
                 "Rename one, or name the columns with `read.header` if this row is data."
             )
-        self.positions = {
-            name: at for at, name in enumerate(names) if name and (name in wanted or not is_index(name))
-        }
+        self.positions = {name: at for at, name in enumerate(names) if name and (name in wanted or not is_index(name))}
         if not self.positions:
             raise RefusedError(f"{name} is empty: it has no columns and no rows.")
 
@@ -101,9 +99,7 @@ def by_position(positions: Sequence[int]) -> list[pl.Expr]:
 def trimmed(frame: pl.DataFrame) -> pl.DataFrame:
     """Text without the spaces around it, and null where nothing is left."""
 
-    return frame.with_columns(pl.col(pl.String).str.strip_chars()).with_columns(
-        pl.col(pl.String).replace("", None)
-    )
+    return frame.with_columns(pl.col(pl.String).str.strip_chars()).with_columns(pl.col(pl.String).replace("", None))
 
 
 def column_of(name: str, values: Iterable[Any]) -> pl.Series:
@@ -119,6 +115,4 @@ def column_of(name: str, values: Iterable[Any]) -> pl.Series:
                 return column
         except (OverflowError, TypeError):
             pass  # Such as integers beyond 64 bits, which are exact as text.
-    return pl.Series(
-        name, [None if cell is None else str(cell) for cell in cells], pl.String if kinds else pl.Null
-    )
+    return pl.Series(name, [None if cell is None else str(cell) for cell in cells], pl.String if kinds else pl.Null)

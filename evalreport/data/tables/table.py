@@ -19,9 +19,7 @@ Chunks = Iterator[Callable[[], pl.DataFrame]]
 class Table:
     """Rows under one header. Opening a table reads only as much as it takes to find that header."""
 
-    def __init__(
-        self, name: str, parts: Sequence[Part], read: ReadOptions, condition: Filter | None = None
-    ) -> None:
+    def __init__(self, name: str, parts: Sequence[Part], read: ReadOptions, condition: Filter | None = None) -> None:
         self.name, self._parts, self._filter = name, parts, condition
         self.columns = united_columns(parts)
         self.streams = all(part.source.streams for part in parts)
@@ -66,9 +64,7 @@ class Table:
 
     def numbers(self, column: pl.Series, first_row: int = 0) -> pl.Series:
         """Float64, with null for what is missing. The column starts at row `first_row` of `read`."""
-        numbers = self._cells.numbers(
-            column.alias("cell"), column.name, lambda row: self.locate(first_row + row)
-        )
+        numbers = self._cells.numbers(column.alias("cell"), column.name, lambda row: self.locate(first_row + row))
         return numbers.alias(column.name)
 
     def typed(self, column: pl.Series, first_row: int = 0) -> pl.Series:
@@ -107,9 +103,7 @@ class Table:
             if self._filter:
                 locate = partial(part.locate, block, first_row)
                 inputs = [
-                    self._cells.for_use(
-                        part.column(block, mention.column), mention.column, mention.use, locate
-                    )
+                    self._cells.for_use(part.column(block, mention.column), mention.column, mention.use, locate)
                     for mention in mentions
                 ]
                 frame = frame.filter(self._filter.keeps(inputs))
@@ -126,16 +120,12 @@ class Table:
         [part] = self._parts
         source = part.source
         assert isinstance(source, Seekable)
-        return stacked(
-            [*self._kept(part, lambda at: [source.rows(at, start, rows)], columns, start)], columns
-        )
+        return stacked([*self._kept(part, lambda at: [source.rows(at, start, rows)], columns, start)], columns)
 
     def _batches(self, columns: Sequence[str], rows: int) -> Chunks:
         waiting: list[pl.DataFrame] = []
         count = 0
-        for frame in (
-            frame for part in self._parts for frame in self._kept(part, part.source.blocks, columns)
-        ):
+        for frame in (frame for part in self._parts for frame in self._kept(part, part.source.blocks, columns)):
             while count + frame.height >= rows:
                 yield stacked([*waiting, frame.head(rows - count)], columns).clone
                 frame, waiting, count = frame.slice(rows - count), [], 0

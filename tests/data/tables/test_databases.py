@@ -54,9 +54,7 @@ def test_bad_queries_are_refused(refusal, sqlite):
     assert "no such table: u" in refusal(database=sqlite, query="select * from u")
     assert "both named 'y'" in refusal(database=sqlite, query="select y, y from t")
     assert "no rows" in refusal(database=sqlite, query="select * from t where 0")
-    assert "mysql://me:***@host/db should look like" in refusal(
-        database="mysql://me:word@host/db", query="select 1"
-    )
+    assert "mysql://me:***@host/db should look like" in refusal(database="mysql://me:word@host/db", query="select 1")
 
 
 @pytest.fixture(scope="module")
@@ -64,9 +62,7 @@ def postgres():
     """The address of a throwaway server on loopback."""
     programs = max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
     if programs is None:
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(
-            "Debian's postgresql is not installed"
-        )
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("Debian's postgresql is not installed")
     # The server refuses to run as root, and pytest's own folders are private to their owner.
     user = "nobody" if os.geteuid() == 0 else None
     with tempfile.TemporaryDirectory() as folder, socket.socket() as probe:
@@ -107,12 +103,8 @@ def test_postgres_types(table, postgres):
 
 
 def test_postgres_rows_arrive_in_order(table, postgres):
-    opened = table(
-        database=postgres, query="select n as y from generate_series(1, 300000) n;", filter="y > 10"
-    )
-    assert pl.concat(chunk() for chunk in opened.chunks(["y"], 100_000))["y"].to_list() == list(
-        range(11, 300_001)
-    )
+    opened = table(database=postgres, query="select n as y from generate_series(1, 300000) n;", filter="y > 10")
+    assert pl.concat(chunk() for chunk in opened.chunks(["y"], 100_000))["y"].to_list() == list(range(11, 300_001))
 
 
 @pytest.mark.parametrize(

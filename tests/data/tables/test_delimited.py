@@ -140,9 +140,7 @@ def test_text_stays_as_it_was_written(table):
 cells = st.text('ab ,;"\né', max_size=4)
 
 
-@given(
-    st.lists(st.tuples(cells, cells, cells), min_size=1, max_size=25), st.integers(1, 60), st.integers(1, 9)
-)
+@given(st.lists(st.tuples(cells, cells, cells), min_size=1, max_size=25), st.integers(1, 60), st.integers(1, 9))
 def test_blocks_and_chunks_change_neither_rows_nor_lines(table, monkeypatch, rows, block_size, chunk_rows):
     monkeypatch.setattr(text, "BLOCK_SIZE", block_size)
     file, expected, lines = io.StringIO("Title\n\ny,score,note\n"), [], []

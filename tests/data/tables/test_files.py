@@ -14,9 +14,7 @@ def write(tmp_path):
     return files
 
 
-@pytest.mark.parametrize(
-    "path", ["out", "out/", "out/*", "o*/**/*.csv", ["out/part-2.csv", "out/part-1?.csv"]]
-)
+@pytest.mark.parametrize("path", ["out", "out/", "out/*", "o*/**/*.csv", ["out/part-2.csv", "out/part-1?.csv"]])
 def test_parts_are_stacked_in_natural_order_by_column_name(table, write, path):
     write(
         {
@@ -51,9 +49,7 @@ def test_hive_folders_become_columns(table, tmp_path):
 
 def test_types_may_differ_between_files(table, tmp_path):
     pl.DataFrame({"y": [1], "score": [1]}).write_parquet(tmp_path / "1.parquet")
-    pl.DataFrame({"y": pl.Series(["b"], dtype=pl.Categorical), "score": [0.5]}).write_parquet(
-        tmp_path / "2.parquet"
-    )
+    pl.DataFrame({"y": pl.Series(["b"], dtype=pl.Categorical), "score": [0.5]}).write_parquet(tmp_path / "2.parquet")
     assert table(path="*.parquet").read(["y", "score"]).rows() == [("1", 1.0), ("b", 0.5)]
 
 

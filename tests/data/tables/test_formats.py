@@ -22,9 +22,7 @@ WRITERS = {
     "d.json": FRAME.write_json,
     "d.jsonl": FRAME.write_ndjson,
     "lines.json": FRAME.write_ndjson,
-    "lists.json": lambda path: path.write_text(
-        json.dumps(PANDAS.to_dict("list"), indent=1).replace("NaN", "null")
-    ),
+    "lists.json": lambda path: path.write_text(json.dumps(PANDAS.to_dict("list"), indent=1).replace("NaN", "null")),
     "pandas.json": lambda path: path.write_text(json.dumps(PANDAS.to_dict())),
     "split.json": lambda path: path.write_text(json.dumps(PANDAS.to_dict("split"))),
     "wrapped.json": lambda path: path.write_text(json.dumps({"version": 1, "rows": FRAME.to_dicts()})),
@@ -41,12 +39,8 @@ def test_every_format_gives_the_same_values(table, refusal, tmp_path, name):
     chunks = [pickle.loads(pickle.dumps(chunk))() for chunk in opened.chunks(["score", "y"], 2)]
     for frame in (opened.read(["score", "y"]), pl.concat(chunks)):
         assert frame["y"].to_list() == FRAME["y"].to_list()
-        assert (
-            pickle.loads(pickle.dumps(opened)).numbers(frame["score"]).to_list() == FRAME["score"].to_list()
-        )
-    assert opened.streams == (
-        name.lower() in ("d.parquet", "d.arrow") or name.endswith(("jsonl", "lines.json"))
-    )
+        assert pickle.loads(pickle.dumps(opened)).numbers(frame["score"]).to_list() == FRAME["score"].to_list()
+    assert opened.streams == (name.lower() in ("d.parquet", "d.arrow") or name.endswith(("jsonl", "lines.json")))
     whole = (tmp_path / name).read_bytes()
     for damaged in (b"", whole[: len(whole) // 2 + 3]):
         message = refusal(damaged, name)

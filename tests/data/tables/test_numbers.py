@@ -76,9 +76,7 @@ def test_a_column_is_typed_only_if_every_value_agrees(table, cells, expected):
 
 
 def test_typed_columns_become_floats_without_nan():
-    frame = pl.DataFrame(
-        {"a": pl.Series([0.5, float("nan")], dtype=pl.Float32), "b": [True, None], "c": [[1], [2]]}
-    )
+    frame = pl.DataFrame({"a": pl.Series([0.5, float("nan")], dtype=pl.Float32), "b": [True, None], "c": [[1], [2]]})
     opened = frame_table(frame, "data")
     assert opened.numbers(frame["a"]).to_list() == [0.5, None]
     assert opened.numbers(frame["b"]).to_list() == [1, None]

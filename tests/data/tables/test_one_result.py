@@ -26,10 +26,7 @@ HEADER = ["truth", "guess", "net score", "region"]
 def rows_of(seed, classes):
     random = np.random.default_rng(seed)
     regions = ["north", "süd, west", 'the "east"', "07", None]
-    return [
-        [classes[at % 2], classes[random.integers(2)], float(random.random()), regions[at % 5]]
-        for at in range(30)
-    ]
+    return [[classes[at % 2], classes[random.integers(2)], float(random.random()), regions[at % 5]] for at in range(30)]
 
 
 def evaluated(source, classes, data=None):
@@ -93,9 +90,7 @@ def as_hive(folder, rows, draw):
 
 
 def as_sparse_json(folder, rows, draw):
-    records = (
-        {name: cell for name, cell in zip(HEADER, row, strict=True) if cell is not None} for row in rows
-    )
+    records = ({name: cell for name, cell in zip(HEADER, row, strict=True) if cell is not None} for row in rows)
     (folder / "d.json").write_text("\n".join(map(json.dumps, records)))
     return {"path": folder / "d.json"}
 
@@ -113,16 +108,12 @@ def as_sqlite(folder, rows, draw):
 )
 def test_one_table_in_many_forms_gives_one_result(save, examples):
     @settings(max_examples=examples)
-    @given(
-        st.integers(0, 99), st.sampled_from([(0, 1), ("no", "yes"), ("NA", "café"), ("7", "07")]), st.data()
-    )
+    @given(st.integers(0, 99), st.sampled_from([(0, 1), ("no", "yes"), ("NA", "café"), ("7", "07")]), st.data())
     def same(seed, classes, data):
         rows = rows_of(seed, classes)
         clean = evaluated({}, classes, {"d": pl.DataFrame(rows, HEADER, orient="row")})
         with tempfile.TemporaryDirectory() as folder:
-            assert_frame_equal(
-                evaluated(save(Path(folder), rows, data.draw), classes), clean, rel_tol=1e-12, abs_tol=0
-            )
+            assert_frame_equal(evaluated(save(Path(folder), rows, data.draw), classes), clean, rel_tol=1e-12, abs_tol=0)
 
     same()
 

@@ -56,9 +56,7 @@ class Delimited(FileFormat):
             size = text.BLOCK_SIZE * min(1 + len(positions) // 100, 8)
             while block := read_block(stream, self.request, size):
                 block += rest_of_quoted_cell(block, stream)
-                frame, lines = self._regular(block, line, positions) or self._irregular(
-                    block, stream, line, positions
-                )
+                frame, lines = self._regular(block, line, positions) or self._irregular(block, stream, line, positions)
                 line += lines
                 yield frame
 
@@ -80,9 +78,7 @@ class Delimited(FileFormat):
     def _parse(self, data: bytes, positions: Sequence[int]) -> pl.DataFrame:
         schema = dict.fromkeys(map(str, range(len(self.names))), pl.String)
         # A line to skip keeps polars from taking the first bytes for a compression's signature.
-        rows = pl.scan_csv(
-            b"\n" + data, skip_lines=1, has_header=False, separator=self.separator, schema=schema
-        )
+        rows = pl.scan_csv(b"\n" + data, skip_lines=1, has_header=False, separator=self.separator, schema=schema)
         frame = rows.select(map(str, positions)).collect()
         padded = not data.isascii() or any(
             mark in data for mark in (b" ", b'"', b"\t") if mark != self.separator.encode()
@@ -93,9 +89,7 @@ class Delimited(FileFormat):
         named = [name for name in self.names if name]
         return len(self.names) > 1 and [name for cell in cells if (name := cell.strip('\ufeff"'))] == named
 
-    def _irregular(
-        self, block: str, stream: IO[str], line: int, positions: Sequence[int]
-    ) -> tuple[pl.DataFrame, int]:
+    def _irregular(self, block: str, stream: IO[str], line: int, positions: Sequence[int]) -> tuple[pl.DataFrame, int]:
         lines = io.StringIO(block).readlines()
         # A quoted cell may run on past the block.
         reader = split_cells(chain(lines, stream), self.separator, strict=True)
@@ -139,8 +133,7 @@ def _layout(lines: list[str], skipped: int, request: Request) -> tuple[str, Head
         lines, skipped = lines[1:], skipped + 1
     known = request.read.separator or (declared and declared[1])
     headers = {
-        separator: find_header(_sample(lines, skipped, separator), request)
-        for separator in known or _SEPARATORS
+        separator: find_header(_sample(lines, skipped, separator), request) for separator in known or _SEPARATORS
     }
     separator = max(headers, key=lambda candidate: _merit(headers[candidate]))
     header = headers[separator]

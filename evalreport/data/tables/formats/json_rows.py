@@ -43,9 +43,7 @@ class Json(FileFormat):
         with open_text(self.request) as stream:
             while block := read_block(stream, self.request):
                 lines = block.removesuffix("\n").split("\n")
-                places = [
-                    number for number, text in enumerate(lines, line + 1) if text and not text.isspace()
-                ]
+                places = [number for number, text in enumerate(lines, line + 1) if text and not text.isspace()]
                 frame = self._parse(block, line, keys, len(places))
                 frame.columns = list(map(str, positions))
                 yield trimmed(frame).with_columns(pl.Series(PLACE, places, pl.Int64))
@@ -83,9 +81,7 @@ class Json(FileFormat):
             if text.strip():
                 records.append(self._decode(text, before))
                 if not isinstance(records[-1], dict):
-                    raise RefusedError(
-                        f"{self.name}, line {before + 1}: each line should be one JSON object."
-                    )
+                    raise RefusedError(f"{self.name}, line {before + 1}: each line should be one JSON object.")
         return records
 
     def _columns(self, document: Any) -> dict[str, list[Any]]:

@@ -31,14 +31,11 @@ class Spreadsheet(FileFormat):
         cells = sheets[sheet]
         if len(header.names) != cells.width:
             raise RefusedError(
-                f"{request.name}: `read.header` has {len(header.names)} names, "
-                f"but the sheet has {cells.width} columns."
+                f"{request.name}: `read.header` has {len(header.names)} names, but the sheet has {cells.width} columns."
             )
         name = f"{request.name}, sheet '{sheet}'" if len(book.sheet_names) > 1 else request.name
         Source.__init__(self, name, header.names, request.wanted)
-        self.rows = (
-            placed(cells, 1).filter(holds_data(cells, header.names)).filter(pl.col(PLACE) > header.line)
-        )
+        self.rows = placed(cells, 1).filter(holds_data(cells, header.names)).filter(pl.col(PLACE) > header.line)
 
     def estimated_rows(self) -> int:
         return self.rows.height
@@ -65,14 +62,11 @@ def _candidates(book: Any, request: Request) -> list[str]:
 def _cells(book: Any, sheet: str) -> pl.DataFrame:
     """Every cell as text, from the sheet's first row on."""
     text, numbers = (
-        pl.DataFrame(book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes=kind))
-        for kind in ("string", "float")
+        pl.DataFrame(book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes=kind)) for kind in ("string", "float")
     )
     # fastexcel rounds numbers that it turns into text, which would tie close scores.
     exact = [
-        number.cast(pl.String).zip_with(
-            (cell.cast(pl.Float64, strict=False) != number).fill_null(False), cell
-        )
+        number.cast(pl.String).zip_with((cell.cast(pl.Float64, strict=False) != number).fill_null(False), cell)
         for cell, number in zip(text, numbers, strict=True)
     ]
     return trimmed(pl.DataFrame(exact))
