@@ -77,7 +77,7 @@ class TopKAccuracy(MeanMetric):
         if self.k > 1:
             return np.ones(len(batch))
         lead = np.sign(scores - (0.5 if model.scores == "probabilities" else 0))
-        return np.asarray(1 + np.where(batch.truth == batch.task.positive, lead, -lead)) / 2
+        return np.asarray((1 + np.where(batch.truth == batch.task.positive, lead, -lead)) / 2)
 
 
 class CalibrationError(CalibrationMetric):
