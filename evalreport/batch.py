@@ -30,6 +30,8 @@ class Prediction:
     """Rows by 2: where a pipeline that reduces to two dimensions put each row."""
     features: Floats | None = None
     """Rows by `Model.features`: what a pipeline gave its clusterer. Metrics prefer it to `Batch.features`."""
+    negative_scores: Floats | None = None
+    """The other class's score, where `scores` is the positive's and the model gives both."""
 
 
 @dataclass(frozen=True)

@@ -31,7 +31,8 @@ class ColumnPredictor:
         scores = {name: chunk.numbers(column) for name, column in self.scores.items()}
         if self.model.unlabelled:
             return Prediction(scores=next(iter(scores.values())))
-        return predict(self.classes, labels, scores, self.model.scores, self.model.threshold)
+        prediction = predict(self.classes, labels, scores, self.model.scores, self.model.threshold)
+        return replace(prediction, negative_scores=None) if len(scores) == 1 else prediction
 
 
 class ColumnModel:

@@ -36,7 +36,8 @@ def predict(
         labels = _binary_labels(classes, score >= threshold)
     elif labels is None:
         labels = _binary_labels(classes, _first_highest(np.stack(columns)) == place)
-    return Prediction(labels, score)
+    negative = None if classes.against_rest else columns[1 - place]
+    return Prediction(labels, score, negative_scores=negative)
 
 
 def _binary_labels(classes: Classes, is_positive: Bools) -> Ints:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from evalreport.batch import Prediction
+from evalreport.batch import Prediction, concatenate
 from evalreport.data.chunk import Chunk
 from evalreport.data.classes import Classes
 from evalreport.data.dataset import Dataset
@@ -82,6 +82,4 @@ def _joined(recipe: Recipe, targets: Targets, outcomes: Sequence[Outcome]) -> tu
     model = recipe.model.model_copy(update={"scores": outputs[0].scale, "threshold": threshold})
     if len(parts) == 1:  # different fits share no space
         return model, replace(parts[0], projection=outputs[0].space)
-    labels = np.concatenate([part.labels for part in parts if part.labels is not None])
-    scores = [part.scores.T for part in parts if part.scores is not None]
-    return model, Prediction(labels, np.concatenate(scores, axis=-1).T if scores else None)
+    return model, concatenate(parts)

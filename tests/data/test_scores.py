@@ -1,7 +1,9 @@
 import numpy as np
 import polars as pl
 import pytest
+from sklearn.metrics import brier_score_loss, log_loss, roc_auc_score
 
+from evalreport import evaluate
 from tests.data.feeding import csv, fed, holds, refusal
 
 SCORE = "{m: {score: s}}"
@@ -102,3 +104,31 @@ def test_a_threshold_needs_a_positive_class(tmp_path):
     rows = csv(y="ab", p_a=[0.35, 0.1], p_b=[0.65, 0.9])
     assert "`positive`" in refusal(tmp_path, rows, models=models)
     assert fed(tmp_path, rows, "{target: y, positive: a}", models).labels() == ["a", "b"]
+
+
+@pytest.mark.filterwarnings("ignore:The y_prob values do not sum to one")
+@pytest.mark.parametrize("positive", ["a", "b"])
+def test_both_columns_of_a_binary_task_count_as_given(positive):
+    truth, scores = np.array(list("abbaab")), np.random.default_rng(0).uniform(0.05, 0.45, (6, 2))
+    frame = pl.DataFrame({"y": truth, "p_a": scores[:, 0], "p_b": scores[:, 1]})
+    assert values_of(frame, positive, ["log_loss", "brier", {"top_k_accuracy": {"k": 1}}]) == pytest.approx(
+        [log_loss(truth, scores), brier_score_loss(truth, scores), np.mean(scores.argmax(1) == (truth == "b"))]
+    )
+
+
+def test_against_the_rest_the_other_class_gets_what_the_positive_leaves():
+    truth, scores = np.array(list("abcabc")), np.random.default_rng(0).dirichlet(np.ones(3), 6).round(2)
+    frame = pl.from_numpy(scores, ["p_a", "p_b", "p_c"], orient="row").with_columns(y=truth)
+    expected = [oracle(truth == "b", scores[:, 1]) for oracle in (log_loss, brier_score_loss, roc_auc_score)]
+    assert values_of(frame, "b", ["log_loss", "brier", "roc_auc", "accuracy"]) == pytest.approx(
+        [
+            *expected,
+            np.mean((scores.argmax(1) == 1) == (truth == "b")),
+        ]
+    )
+
+
+def values_of(frame, positive, metrics):
+    config = {"datasets": {"d": {"target": "y", "positive": positive}}, "models": PATTERN, "metrics": metrics}
+    results = evaluate(config | {"uncertainty": False, "report": {"sections": []}}, {"d": frame})
+    return results.metrics.filter(pl.col("class").is_null())["value"].to_list()

@@ -13,9 +13,12 @@ _EPSILON = float(np.finfo(np.float64).eps)
 
 
 def _scores(batch: Batch, model: Model) -> tuple[Floats, Floats]:
-    """All the scores, and the true class's. A lone score leaves 1 minus itself to the other class."""
-    scores = batch.predictions[model.name].scores
+    """All the scores, in any order, and the true class's. A lone score leaves 1 minus itself to the other class."""
+    prediction = batch.predictions[model.name]
+    scores = prediction.scores
     assert scores is not None
+    if (negative := prediction.negative_scores) is not None:
+        return np.stack([negative, scores]).T, np.where(batch.truth == batch.task.positive, scores, negative)
     if scores.ndim == 1:
         return scores, np.abs((batch.truth != batch.task.positive) - scores)
     return scores, scores[np.arange(len(batch)), batch.truth]
