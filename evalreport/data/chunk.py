@@ -12,6 +12,7 @@ from evalreport.arrays import Floats, Hashes, Ints
 from evalreport.data.factors import Factor, factorize
 from evalreport.data.labels import canonical
 from evalreport.data.tables import Table
+from evalreport.data.tables.source import is_flat
 from evalreport.errors import RefusedError
 from evalreport.hashing import hash_column
 
@@ -61,7 +62,7 @@ class Block(_Memo):
 
     def series(self, name: str) -> pl.Series:
         series = self.cells(name)
-        if series.dtype.is_nested() or series.dtype in (pl.Object, pl.Binary):
+        if not is_flat(series.dtype):
             raise RefusedError(
                 f"{self.table.name}: column '{name}' holds {series.dtype}, where one number or text is "
                 "needed in each row. Give each value a column of its own."

@@ -1,6 +1,6 @@
 """Settles a task's classes, their order and the positive one."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -71,10 +71,10 @@ def settle(vocabulary: Vocabulary, found: Iterable[str]) -> Classes:
         [only] = names
         names.update(filter(None, [opposite(only) or (positive and _rest(positive))]))
     ordered = in_order(vocabulary, names)
-    return Classes(ordered, positive or _usual_positive(ordered))
+    return Classes(ordered, positive or usual_positive(ordered))
 
 
-def _usual_positive(names: tuple[str, ...]) -> str | None:
+def usual_positive(names: Collection[str]) -> str | None:
     positives = [name for name in names if name.lower() in OPPOSITES]
     negatives = [name for name in names if name.lower() in NEGATIVES]
     return positives[0] if len(names) == 2 and positives and negatives else None

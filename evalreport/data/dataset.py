@@ -3,9 +3,9 @@
 from collections import Counter
 from functools import cached_property
 
-from evalreport.data.census import take_census
 from evalreport.data.chunk import Column
 from evalreport.data.features import Features, counts_rows, find_features
+from evalreport.data.label_counts import count_labels
 from evalreport.data.roles import Layout
 from evalreport.data.scores import score_columns
 from evalreport.data.source import Source, Whole, read_training
@@ -17,10 +17,10 @@ class Dataset:
     def __init__(self, layout: Layout, source: Source, memory: int) -> None:
         self.layout, self.source, self.memory = layout, source, memory
         labelled = [column for each in layout.outputs.values() for column in (each.prediction, each.cluster)]
-        self.census = take_census(layout, source, list(filter(None, [layout.target, *labelled])))
-        truth = Counter(self.census[layout.target] if layout.target else {})
+        self.label_counts = count_labels(layout, source, list(filter(None, [layout.target, *labelled])))
+        truth = Counter(self.label_counts[layout.target] if layout.target else {})
         if self.training and layout.target:
-            truth.update(take_census(layout, self.training, [layout.target])[layout.target])
+            truth.update(count_labels(layout, self.training, [layout.target])[layout.target])
         self.vocabulary = Vocabulary(layout, truth)
         self.warnings = self.vocabulary.warnings
         self.warnings += source.warnings

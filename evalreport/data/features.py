@@ -1,22 +1,20 @@
 """Turns feature columns into a matrix, with text one-hot encoded."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 import polars as pl
 
 from evalreport.arrays import Bools, Floats
-from evalreport.data.census import Counts
 from evalreport.data.chunk import Chunk, Column
-from evalreport.data.factors import TooManyValuesError
+from evalreport.data.label_counts import Counts, count_up_to
 from evalreport.data.labels import is_fraction, is_number, listed, means_no_value
 from evalreport.data.slices import MISSING
 from evalreport.data.source import Source
-from evalreport.data.threads import for_each
+from evalreport.data.tables.source import is_flat
 from evalreport.errors import RefusedError
+from evalreport.threads import in_threads
 
 MAX_CATEGORIES = 1_000
 
@@ -102,7 +100,7 @@ class Features:
         columns = np.empty((len(self.names), len(chunk)))
         ends = np.cumsum([len(feature.names) for feature in self.features])
         shares = list(zip(self.features, np.split(columns, ends[:-1]), strict=True))
-        for_each(lambda share: share[0].fill(share[1], chunk), shares, len(chunk))
+        list(in_threads(lambda share: share[0].fill(share[1], chunk), shares, len(chunk)))
         return columns.T
 
     def finite_matrix(self, chunk: Chunk) -> Floats:
@@ -125,7 +123,7 @@ def find_features(source: Source, columns: Sequence[Column], warnings: list[str]
     for column in text:
         if refuse_spoilt_numbers(sample, column):
             warnings.append(f"the feature '{column.called}' mixes numbers and text, so each value is a category.")
-    categories = _find_categories(source, text)
+    categories = _find_categories(source, sample, text)
     unusable = {column: column.called for column in columns if not categories.get(column, sample.typed(column).count())}
     if unusable:
         warnings.append(
@@ -145,26 +143,10 @@ def counts_rows(sample: Chunk, column: Column) -> bool:
     return len(head) >= 20 and bool(np.all(np.diff(head) == 1))
 
 
-def _find_categories(source: Source, text: Sequence[Column]) -> dict[Column, tuple[str | None, ...]]:
-    census: dict[Column, Counts | None] = {column: Counter() for column in text}
-    for found in source.map(partial(_categories, text), text) if text else ():
-        for column, counts in found.items():
-            before = census[column]
-            total = None if before is None or counts is None else before + counts
-            census[column] = None if total is None or len(total) > MAX_CATEGORIES else total
-    return {column: _usable(counts) for column, counts in census.items()}
-
-
-def _categories(columns: Sequence[Column], chunk: Chunk) -> dict[Column, Counts | None]:
-    found: dict[Column, Counts | None] = dict.fromkeys(columns)
-    for column in columns:
-        dtype = chunk.cells(column).dtype
-        if not dtype.is_nested() and dtype not in (pl.Object, pl.Binary):
-            try:
-                found[column] = chunk.labels(column, MAX_CATEGORIES).counts
-            except TooManyValuesError:
-                continue
-    return found
+def _find_categories(source: Source, sample: Chunk, text: Sequence[Column]) -> dict[Column, tuple[str | None, ...]]:
+    flat = [column for column in text if is_flat(sample.cells(column).dtype)]
+    totals = count_up_to(MAX_CATEGORIES, source, flat) if flat else {}
+    return {column: _usable(totals.get(column)) for column in text}
 
 
 def _usable(counts: Counts | None) -> tuple[str | None, ...]:

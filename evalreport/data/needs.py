@@ -10,7 +10,7 @@ from evalreport.data.chunk import Chunk, Column, Place
 from evalreport.data.features import Features
 from evalreport.data.parts import rows_of_part
 from evalreport.data.slices import Slicer
-from evalreport.data.threads import for_each
+from evalreport.threads import in_threads
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,7 @@ class Needs:
         for column, missing in self.labels.items():
             if not missing.isdisjoint(chunk.labels(column).counts):
                 yield column, chunk.labels(column).among(missing)
-        for column, (low, _) in zip(self.numbers, for_each(chunk.extent, self.numbers, len(chunk)), strict=True):
+        for column, (low, _) in zip(self.numbers, in_threads(chunk.extent, self.numbers, len(chunk)), strict=True):
             if np.isnan(low):
                 yield column, np.isnan(chunk.numbers(column))
         for column in self.keys:

@@ -8,10 +8,10 @@ from itertools import pairwise
 import numpy as np
 
 from evalreport.config.schema import SliceSpec
-from evalreport.data import dates
 from evalreport.data.chunk import Chunk, Column, Labels
 from evalreport.data.factors import Factor, TooManyValuesError, cross, factorize
 from evalreport.data.labels import listed, means_no_value, missing_labels, natural_order
+from evalreport.data.tables import dates
 from evalreport.errors import RefusedError
 from evalreport.task import Slicing
 

@@ -7,14 +7,14 @@ from functools import partial
 import numpy as np
 
 from evalreport.cache import digest
-from evalreport.data.census import Counts
 from evalreport.data.chunk import Chunk, Column
 from evalreport.data.fingerprint import checksum, checksum_of_factor
+from evalreport.data.label_counts import Counts
 from evalreport.data.needs import Gap, Needs
 from evalreport.data.scores import SUM_TOLERANCE, row_sums
 from evalreport.data.slices import Cell
-from evalreport.data.threads import for_each
 from evalreport.errors import RefusedError
+from evalreport.threads import in_threads
 
 
 @dataclass
@@ -65,7 +65,7 @@ def survey_chunk(needs: Needs, whole: Chunk) -> Survey:
     selection = needs.select(whole)
     chunk = selection.chunk
     numbers = (*needs.numbers, *needs.optional_numbers)
-    checksums = for_each(partial(_checked_sum, chunk, needs.weight), numbers, len(chunk))
+    checksums = list(in_threads(partial(_checked_sum, chunk, needs.weight), numbers, len(chunk)))
     checksums += [checksum(chunk.hashes(column), chunk.position) for column in needs.keys]
     cells = [slicer.factor(chunk) for slicer in needs.slicers]
     checksums += [checksum_of_factor(factor, chunk.position) for factor in cells]

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 
-from evalreport.data.census import Counts, refuse_continuous, refuse_ids
+from evalreport.data.label_counts import Counts, refuse_continuous, refuse_ids
 from evalreport.data.labels import (
     BOOLEAN_NUMBERS,
     canonical,

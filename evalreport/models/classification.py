@@ -16,8 +16,8 @@ from evalreport.data.dataset import Dataset
 from evalreport.data.encoder import Encoder
 from evalreport.data.features import Features
 from evalreport.data.needs import Needs
-from evalreport.data.rows import Rows, base_needs, feed_of, take_survey
 from evalreport.data.source import Whole
+from evalreport.data.task_rows import TaskRows, base_needs, feed_of, take_survey
 from evalreport.errors import RefusedError, describe
 from evalreport.models.columns import ColumnModel
 from evalreport.models.failures import failed
@@ -48,7 +48,7 @@ class Classification:
         self.fingerprints: list[str] = []
 
     def feed(self) -> Feed:
-        rows, training = Rows(self.dataset, self._needs()), self._training_rows()
+        rows, training = TaskRows(self.dataset, self._needs()), self._training_rows()
         classes = self._classes(rows, training)
         encoder = self._encoder(rows, classes)
         if self.split is None or not (self.lineup.recipes or splits.is_random(self.split)):
@@ -72,7 +72,7 @@ class Classification:
         self.fingerprints.append(take_survey(self.dataset, source, needs, "training row").fingerprint)
         return needs.select(source.chunk).chunk
 
-    def _classes(self, rows: Rows, training: Chunk | None) -> Classes:
+    def _classes(self, rows: TaskRows, training: Chunk | None) -> Classes:
         found = rows.true_classes()
         if training and self.layout.target:
             found.update(
@@ -87,7 +87,7 @@ class Classification:
                 classes.require_positive(where, "threshold")
         return classes
 
-    def _encoder(self, rows: Rows, classes: Classes) -> Encoder:
+    def _encoder(self, rows: TaskRows, classes: Classes) -> Encoder:
         predictors = {}
         for model in self.given:
             if predictor := self._attempt(model, lambda model: model.predictor(rows, classes)):
@@ -116,7 +116,7 @@ class Classification:
         return self.layout.config.seed if split.seed is None else split.seed
 
     def _divide_and_fit(
-        self, split: Split, rows: Rows, encoder: Encoder, targets: Targets, training: Chunk | None
+        self, split: Split, rows: TaskRows, encoder: Encoder, targets: Targets, training: Chunk | None
     ) -> Batch:
         tested, batch = rows.first(), rows.batch(encoder)
         chunks = [tested, training] if training else [tested]

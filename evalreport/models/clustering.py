@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from evalreport.batch import NOISE, Feed, Prediction
-from evalreport.data.census import refuse_continuous
 from evalreport.data.chunk import Chunk, Column
 from evalreport.data.classes import Classes, in_order
 from evalreport.data.dataset import Dataset
 from evalreport.data.encoder import Predictor
+from evalreport.data.label_counts import refuse_continuous
 from evalreport.data.labels import canonical, missing_labels, natural_order
-from evalreport.data.rows import Rows, base_needs
+from evalreport.data.task_rows import TaskRows, base_needs
 from evalreport.errors import describe
 from evalreport.models.failures import failed, warnings_of
 from evalreport.models.fitting import fit_all
@@ -60,7 +60,7 @@ class Clustering:
         models = self.lineup.in_order(self.models)
         return rows.feed(rows.encoder("clustering", classes, models, dataset.features, self.predictors))
 
-    def _rows(self) -> Rows:
+    def _rows(self) -> TaskRows:
         dataset, recipes = self.dataset, self.lineup.recipes
         if recipes:
             dataset.require_features(recipes[0].model.name)
@@ -72,10 +72,10 @@ class Clustering:
         labels = {}
         for name, column in self.columns.items():
             noise = canonical(self.config.models[name].noise)
-            labels[column] = missing_labels(dataset.census[column], [noise])
-        return Rows(dataset, replace(needs, labels={**labels, **needs.labels}))
+            labels[column] = missing_labels(dataset.label_counts[column], [noise])
+        return TaskRows(dataset, replace(needs, labels={**labels, **needs.labels}))
 
-    def _add_column(self, name: str, column: Column, rows: Rows) -> None:
+    def _add_column(self, name: str, column: Column, rows: TaskRows) -> None:
         counts = {label: rows.survey.labels[column][label] for label in rows.labels(column)}
         start = f"{self.config.where('models', name, 'cluster')}: column '{column.name}'"
         refuse_continuous(counts, start, "Name the column of cluster labels.")
@@ -107,7 +107,7 @@ class Clustering:
         self.models.append(model.model_copy(update={"clusters": clusters, "has_noise": noise in labels}))
         return {noise: NOISE, **{label: code for code, label in enumerate(clusters)}}
 
-    def _warn_of_scales(self, rows: Rows) -> None:
+    def _warn_of_scales(self, rows: TaskRows) -> None:
         if all(model.features or model.error for model in self.models):
             return
         spreads = [(_spread(rows.first(), column), column.called) for column in self.dataset.features.numeric]

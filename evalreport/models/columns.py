@@ -9,7 +9,7 @@ from evalreport.data.classes import Classes
 from evalreport.data.dataset import Dataset
 from evalreport.data.labels import counted, listed
 from evalreport.data.needs import Needs
-from evalreport.data.rows import Rows
+from evalreport.data.task_rows import TaskRows
 from evalreport.errors import RefusedError
 from evalreport.models.outputs import Scale, predict
 from evalreport.task import Model
@@ -46,11 +46,11 @@ class ColumnModel:
     def add_needs(self, needs: Needs) -> Needs:
         labels = dict(needs.labels)
         if column := self.outputs.prediction:
-            labels[column] = self.dataset.vocabulary.missing_in(self.dataset.census[column])
+            labels[column] = self.dataset.vocabulary.missing_in(self.dataset.label_counts[column])
         sums = {self.name: self.numbers} if len(self.by_class) > 1 else {}
         return replace(needs.with_numbers(self.numbers), labels=labels, sums={**needs.sums, **sums})
 
-    def classes(self, rows: Rows) -> Iterable[str]:
+    def classes(self, rows: TaskRows) -> Iterable[str]:
         """The classes that it predicts or scores."""
         if column := self.outputs.prediction:
             what = f"column '{column.name}' of {self.dataset.layout.tables[column.source].name}"
@@ -58,7 +58,7 @@ class ColumnModel:
             self._names = self.dataset.vocabulary.predicted(rows.labels(column), self.name, where, what)
         return [*self._names.values(), *self.by_class]
 
-    def predictor(self, rows: Rows, classes: Classes) -> ColumnPredictor:
+    def predictor(self, rows: TaskRows, classes: Classes) -> ColumnPredictor:
         scores, scale = self._scores(rows, classes), self._scale(rows)
         threshold, unlabelled = self.spec.threshold, None
         if threshold is not None:
@@ -69,7 +69,7 @@ class ColumnModel:
         model = Model(name=self.name, source=self._source(), scores=scale, threshold=threshold, unlabelled=unlabelled)
         return ColumnPredictor(classes, self.outputs.prediction, classes.encoding(self._names), scores, model)
 
-    def _scores(self, rows: Rows, classes: Classes) -> Mapping[str, Column]:
+    def _scores(self, rows: TaskRows, classes: Classes) -> Mapping[str, Column]:
         if self.outputs.score:
             classes.require_positive(self._where("score"), "score")
             return {str(classes.positive): self.outputs.score}
@@ -83,13 +83,13 @@ class ColumnModel:
             )
         return self.by_class
 
-    def _scale(self, rows: Rows) -> Scale:
+    def _scale(self, rows: TaskRows) -> Scale:
         if not self.numbers:
             return "none"
         extents = [rows.survey.extents[column] for column in self.numbers]
         return "probabilities" if all(low >= 0 and high <= 1 for low, high in extents) else "margins"
 
-    def _warn(self, rows: Rows, classes: Classes, scale: Scale) -> None:
+    def _warn(self, rows: TaskRows, classes: Classes, scale: Scale) -> None:
         warn, model = self.dataset.warnings.append, f"model '{self.name}'"
         if scale == "probabilities" and (unbalanced := rows.survey.unbalanced[self.name]):
             warn(f"the scores of {model} do not sum to 1 in {counted(unbalanced)}. They are used as given.")

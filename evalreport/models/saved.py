@@ -13,7 +13,7 @@ from evalreport.data.dataset import Dataset
 from evalreport.data.factors import Factor
 from evalreport.data.labels import is_integer, unified
 from evalreport.data.needs import Needs
-from evalreport.data.rows import Rows
+from evalreport.data.task_rows import TaskRows
 from evalreport.models.inputs import Runner, SavedModel
 from evalreport.models.outputs import Output
 from evalreport.task import Model
@@ -46,7 +46,7 @@ class SavedClassifier:
     def add_needs(self, needs: Needs) -> Needs:
         return self.runner.add_needs(needs)
 
-    def classes(self, rows: Rows) -> Iterable[str]:
+    def classes(self, rows: TaskRows) -> Iterable[str]:
         output, vocabulary, true = self.runner(rows.first()), self.dataset.vocabulary, rows.true_classes()
         usual = {label: name for label, name in vocabulary.spellings().items() if name in true}
         self._scored = output.classes or self._scored_by_agreement(output, usual)
@@ -62,7 +62,7 @@ class SavedClassifier:
         self._names = usual | found  # later chunks may bring labels that the first did not
         return found.values()
 
-    def predictor(self, rows: Rows, classes: Classes) -> SavedPredictor:
+    def predictor(self, rows: TaskRows, classes: Classes) -> SavedPredictor:
         threshold = self.saved.spec.threshold
         if threshold is not None:
             classes.require_positive(self.saved.where, "threshold")

@@ -5,8 +5,9 @@ import re
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from evalreport.data.classes import usual_positive
 from evalreport.metrics.choosing import default_metrics
-from evalreport.starter.outputs import Guess, usual_positive
+from evalreport.starter.outputs import Guess
 from evalreport.starter.roles import Roles
 from evalreport.starter.sample import Column, Sample
 from evalreport.task import Model, Task
@@ -89,7 +90,7 @@ def _labels(text: Draft, roles: Roles) -> None:
         text.key("labels", roles.renamed, "guessed from the classes' order", guess)
     if roles.positive:
         text.key("positive", roles.renamed.get(roles.positive, roles.positive), "the class to detect")
-    elif len(roles.target.classes) == 2 and not usual_positive(roles.target):
+    elif len(roles.target.classes) == 2 and not usual_positive(roles.target.classes):
         text.suggest("positive", roles.target.classes[0], "name the class to detect; until then both are averaged")
 
 

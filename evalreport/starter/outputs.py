@@ -8,32 +8,12 @@ from typing import Any
 
 import polars as pl
 
+from evalreport.data.classes import usual_positive
 from evalreport.data.labels import is_integer, unified
-from evalreport.data.vocabulary import NEGATIVES, OPPOSITES
 from evalreport.starter.sample import Column, words_of
 
-PREDICTION_WORDS = {
-    "pred",
-    "preds",
-    "predict",
-    "predicted",
-    "prediction",
-    "predictions",
-    "yhat",
-    "ypred",
-    "hat",
-}
-_SCORE_WORDS = {
-    "p",
-    "prob",
-    "probs",
-    "proba",
-    "probability",
-    "probabilities",
-    "score",
-    "scores",
-    "confidence",
-}
+PREDICTION_WORDS = {"pred", "preds", "predict", "predicted", "prediction", "predictions", "yhat", "ypred", "hat"}
+_SCORE_WORDS = {"p", "prob", "probs", "proba", "probability", "probabilities", "score", "scores", "confidence"}
 _MARGIN_WORDS = {"score", "scores", "logit", "logits", "margin", "decision", "function"}
 _ROLE_WORDS = PREDICTION_WORDS | _SCORE_WORDS | _MARGIN_WORDS | {"y", "label", "class", "positive", "pos"}
 _WORD_EDGE = re.compile(r"^|$|(?<=[\W_])|(?=[\W_])|(?<=[^\W\d])(?=\d)|(?<=[a-z])(?=[A-Z])")
@@ -46,12 +26,6 @@ class Guess:
     name: str
     keys: dict[str, Any]
     columns: list[Column]
-
-
-def usual_positive(target: Column) -> str | None:
-    by_word = {label.lower(): label for label in target.classes}
-    positives = [label for word, label in by_word.items() if word in OPPOSITES]
-    return positives[0] if len(by_word) == 2 and positives and by_word.keys() & NEGATIVES.keys() else None
 
 
 def agreement(target: Column, other: Column) -> float:
@@ -83,7 +57,7 @@ def find_models(target: Column, columns: Sequence[Column]) -> tuple[list[Guess],
         )
         scored += [Guess(_stem(column.name, target), {"score": column.name}, [column]) for column in singles]
     guesses = _paired([Guess(_stem(c.name, target), {"prediction": c.name}, [c]) for c in labelled], scored)
-    return guesses, None if positive == usual_positive(target) else positive, renamed
+    return guesses, None if positive == usual_positive(target.classes) else positive, renamed
 
 
 def _stem(name: str, target: Column) -> str:
@@ -145,7 +119,7 @@ def _predictions(target: Column, columns: Sequence[Column], renamed: dict[str, s
     ]
     alike = [c for c in able if c not in named and c.distinct <= 2 * target.distinct and agreement(target, c) > 0.3]
     # A feature can be a yes or no, or a small number, that happens to go with the target.
-    by_chance = usual_positive(target) or all(map(is_integer, target.classes))
+    by_chance = usual_positive(target.classes) or all(map(is_integer, target.classes))
     is_credible = not by_chance or named or any_scores or 2 * len(alike) >= len(columns)
     return [column for column in able if column in named or (is_credible and column in alike)]
 
@@ -171,7 +145,7 @@ def _single_scores(target: Column, columns: Sequence[Column], any_labels: bool) 
     if not found:
         return [], None
     favoured = target.classes[_lead(target, found[0]) > 0]
-    positive = _class_named(target, found[0]) or usual_positive(target) or favoured
+    positive = _class_named(target, found[0]) or usual_positive(target.classes) or favoured
     return [column for column in found if _class_named(target, column) in (None, positive)], positive
 
 

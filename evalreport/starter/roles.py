@@ -4,26 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import chain, combinations
 
+from evalreport.data.classes import usual_positive
 from evalreport.data.labels import listed
 from evalreport.errors import RefusedError, did_you_mean
-from evalreport.starter.outputs import PREDICTION_WORDS, Guess, agreement, find_models, usual_positive
+from evalreport.starter.outputs import PREDICTION_WORDS, Guess, agreement, find_models
 from evalreport.starter.sample import Column, Sample
 
 # From the surest to the weakest.
 _TARGET_WORDS = (
-    {
-        "true",
-        "truth",
-        "actual",
-        "actuals",
-        "gold",
-        "gt",
-        "groundtruth",
-        "ytrue",
-        "obs",
-        "observed",
-        "expected",
-    },
+    {"true", "truth", "actual", "actuals", "gold", "gt", "groundtruth", "ytrue", "obs", "observed", "expected"},
     {"target", "targets"},
     {"y", "label", "labels"},
     {"class", "outcome", "reference", "response"},
@@ -83,7 +72,7 @@ def guess_roles(sample: Sample, target: str | None, *, labelled: bool) -> Roles:
     )
     roles.slices = _slices([column for column in roles.rest if column is not roles.weight])
     if roles.target and not roles.positive and len(roles.target.classes) == 2 and not roles.models:
-        roles.positive = None if usual_positive(roles.target) else _rarer_class(roles.target)
+        roles.positive = None if usual_positive(roles.target.classes) else _rarer_class(roles.target)
     return roles
 
 
@@ -135,7 +124,7 @@ def _likely_target(sample: Sample) -> Column | None:
     guesses = chain(
         (column for column in (*columns[-1:], *columns[:1]) if column in few),
         (first for first, second in combinations(texts, 2) if agreement(first, second) > 0.3),
-        (column for column in reversed(few) if usual_positive(column)),
+        (column for column in reversed(few) if usual_positive(column.classes)),
     )
     return next(guesses, None)
 

@@ -10,6 +10,7 @@ from typing import Any
 import polars as pl
 
 from evalreport.config import load_config
+from evalreport.data.chunk import MAX_CLASSES
 from evalreport.data.labels import (
     canonical,
     is_number,
@@ -22,10 +23,10 @@ from evalreport.data.tables import Table, open_table
 from evalreport.data.tables.formats import format_of
 from evalreport.data.tables.formats.delimited import Delimited
 from evalreport.data.tables.formats.spreadsheet import Spreadsheet
+from evalreport.data.tables.source import is_flat
 from evalreport.errors import RefusedError
 
 MAX_CELLS = 20_000_000
-_MOST_LABELS = 100_000
 
 
 def words_of(name: str) -> tuple[str, ...]:
@@ -56,7 +57,7 @@ class Column:
     @cached_property
     def labels(self) -> pl.Series | None:
         """Each row's label, or None if the values cannot be classes."""
-        too_many = self.distinct > _MOST_LABELS or 20 <= len(self.values) < self.distinct / 0.95
+        too_many = self.distinct > MAX_CLASSES or 20 <= len(self.values) < self.distinct / 0.95
         if too_many or not self.distinct or self.values.dtype.is_temporal() or self.is_fractional:
             return None
         text = self.values.cast(pl.String)
@@ -107,7 +108,7 @@ def take_sample(data: str, target: str | None, encoding: str | None) -> Sample:
     for name, values in zip(table.columns, frame, strict=True):
         # A column of doubtful numbers, such as 1,234, gets no role, and the draft says so.
         with suppress(RefusedError):
-            if not values.dtype.is_nested() and values.dtype not in (pl.Binary, pl.Object):
+            if is_flat(values.dtype):
                 columns.append(Column(name, table.typed(values)))
     return Sample(table, columns, read, table.estimated_rows() > rows)
 

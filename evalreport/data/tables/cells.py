@@ -8,7 +8,7 @@ import polars as pl
 from evalreport.config.schema import ReadOptions
 from evalreport.data.tables.filters import Use
 from evalreport.data.tables.numbers import NumberError, is_absent, parse_numbers, retype, without_nan
-from evalreport.data.tables.source import PLACE
+from evalreport.data.tables.source import PLACE, is_flat
 from evalreport.errors import RefusedError
 
 Locate = Callable[[int], str]
@@ -36,7 +36,7 @@ class Cells:
         if column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null):
             numbers = column.cast(pl.Float64)
             return without_nan(numbers) if column.dtype.is_float() else numbers
-        if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Object, pl.Duration):
+        if not is_flat(column.dtype) or column.dtype == pl.Duration:
             raise RefusedError(f"{locate(0)}: column '{name}' holds {column.dtype}, not one number for each row.")
         try:
             return parse_numbers(column.cast(pl.String), self.read.decimal, self.decimal_seen)

@@ -19,21 +19,7 @@ _TOKEN = re.compile(
     r"""'(?:[^']|'')*'|"(?:[^"]|"")*"|`[^`]*`|(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|\w[\w.]*|[<>=!|]+|\S"""
 )
 _DATE = re.compile(r"'\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d+)?)?)?'")
-_KEYWORDS = {
-    "and",
-    "or",
-    "not",
-    "in",
-    "is",
-    "null",
-    "like",
-    "ilike",
-    "between",
-    "true",
-    "false",
-    "distinct",
-    "from",
-}
+_KEYWORDS = {"and", "or", "not", "in", "is", "null", "like", "ilike", "between", "true", "false", "distinct", "from"}
 _COMPARING = {"=", "==", "!=", "<>", "<", "<=", ">", ">=", "(", "-"} | _KEYWORDS - {
     "and",
     "or",

@@ -116,3 +116,8 @@ def column_of(name: str, values: Iterable[Any]) -> pl.Series:
         except (OverflowError, TypeError):
             pass  # Such as integers beyond 64 bits, which are exact as text.
     return pl.Series(name, [None if cell is None else str(cell) for cell in cells], pl.String if kinds else pl.Null)
+
+
+def is_flat(dtype: pl.DataType) -> bool:
+    """Whether each row holds one number, date or text."""
+    return not dtype.is_nested() and dtype not in (pl.Object, pl.Binary)

@@ -66,7 +66,7 @@ def _gaps(dataset: Dataset, source: Source, survey: Survey) -> Iterator[str]:
         yield f"{place}: the value of '{column.name}' is missing ({counted(gap.rows)} in all). {fix}"
 
 
-class Rows:
+class TaskRows:
     """The complete rows of one task."""
 
     def __init__(self, dataset: Dataset, needs: Needs) -> None:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 
 from evalreport.data.chunk import MAX_CLASSES, Chunk, Column
@@ -14,27 +15,34 @@ from evalreport.errors import RefusedError
 Counts = Counter[str | None]
 
 
-def take_census(layout: Layout, source: Source, columns: Sequence[Column]) -> dict[Column, Counts]:
-    census: dict[Column, Counts] = {column: Counter() for column in columns}
-    for found in source.map(partial(_count, tuple(census)), columns):
-        for column, counts in found.items():
-            census[column].update(counts or {})
-            if counts is None or len(census[column]) - (None in census[column]) > MAX_CLASSES:
-                raise RefusedError(
-                    f"{layout.tables[column.source].name}: column '{column.name}' has more than "
-                    f"{MAX_CLASSES:,} distinct values, which is the limit on classes. If it is an id or a "
-                    "continuous number, name the column of labels instead; scores go under `score`."
-                )
-    return census
-
-
-def _count(columns: Sequence[Column], chunk: Chunk) -> dict[Column, Counts | None]:
-    found: dict[Column, Counts | None] = {}
+def count_labels(layout: Layout, source: Source, columns: Sequence[Column]) -> dict[Column, Counts]:
+    totals = count_up_to(MAX_CLASSES, source, columns)
     for column in columns:
-        try:
-            found[column] = chunk.labels(column).counts
-        except TooManyValuesError:
-            found[column] = None
+        if column not in totals:
+            raise RefusedError(
+                f"{layout.tables[column.source].name}: column '{column.name}' has more than "
+                f"{MAX_CLASSES:,} distinct values, which is the limit on classes. If it is an id or a "
+                "continuous number, name the column of labels instead; scores go under `score`."
+            )
+    return totals
+
+
+def count_up_to(limit: int, source: Source, columns: Sequence[Column]) -> dict[Column, Counts]:
+    """The rows of each label, for those of the columns that have at most `limit` labels."""
+    totals: dict[Column, Counts] = {column: Counter() for column in columns}
+    for found in source.map(partial(_count, limit, tuple(totals)), columns):
+        for column, counts in list(totals.items()):
+            counts.update(found.get(column))
+            if column not in found or len(counts) - (None in counts) > limit:
+                del totals[column]
+    return totals
+
+
+def _count(limit: int, columns: Sequence[Column], chunk: Chunk) -> dict[Column, Counts]:
+    found = {}
+    for column in columns:
+        with suppress(TooManyValuesError):
+            found[column] = chunk.labels(column, limit).counts
     return found
 
 
