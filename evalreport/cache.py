@@ -4,7 +4,7 @@ import hashlib
 import os
 import pickle
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -16,26 +16,30 @@ from platformdirs import user_cache_path
 
 Value = TypeVar("Value")
 LIBRARIES = ("evalreport", "numpy", "scipy", "scikit-learn")
+MOST_BYTES = 1_000_000_000
+"""For each kind of value."""
+_LEAST_FILE = 4096  # what even a tiny file takes on disk
 
 
 def cache_folder() -> Path:
     return Path(os.environ.get("EVALREPORT_CACHE") or user_cache_path("evalreport"))
 
 
-def cached(folder: Path | None, key_parts: Iterable[object], compute: Callable[[], Value]) -> Value:
+def cached(folder: Path | None, key_parts: Sequence[object], compute: Callable[[], Value]) -> Value:
     """What `compute` gives, or gave before for the same key and library versions. It must not be None."""
     entry = Entry(folder, key_parts)
     found = entry.read()
     if found is None:
         entry.write(found := compute())
+        entry.trim_its_kind()
     return cast(Value, found)
 
 
 class Entry:
-    """One value's place in the cache. With no folder, nothing is found and nothing is kept."""
+    """One value's place in the cache. Its key starts with its kind. With no folder, nothing is found or kept."""
 
-    def __init__(self, folder: Path | None, key_parts: Iterable[object]) -> None:
-        self.path = folder and folder / "values" / digest([library_versions(), *key_parts])
+    def __init__(self, folder: Path | None, key_parts: Sequence[object]) -> None:
+        self.path = folder and folder / "values" / str(key_parts[0]) / digest([library_versions(), *key_parts])
 
     def read(self) -> Any:
         """The value, or None if it is absent or damaged."""
@@ -45,6 +49,8 @@ class Entry:
             stored = self.path.read_bytes()
         except OSError:
             return None
+        with suppress(OSError):
+            os.utime(self.path)  # marks it as used
         checksum, body = stored[:32], stored[32:]
         return pickle.loads(body) if hashlib.sha256(body).digest() == checksum else None
 
@@ -53,11 +59,23 @@ class Entry:
             return
         body = pickle.dumps(value)
         with suppress(OSError):  # a full or read-only cache only costs time
-            self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self.path.parent.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self.path.parent.mkdir(exist_ok=True)
             with TemporaryDirectory(dir=self.path.parent) as scratch:
                 draft = Path(scratch, "draft")
                 draft.write_bytes(hashlib.sha256(body).digest() + body)
                 draft.replace(self.path)
+
+    def trim_its_kind(self) -> None:
+        """Beyond `MOST_BYTES`, remove the values that have gone unused the longest."""
+        if self.path is None:
+            return
+        with suppress(OSError):  # another run may be trimming too
+            files = [(file.stat(), file) for file in self.path.parent.iterdir() if file.is_file()]
+            room = MOST_BYTES
+            for status, file in sorted(files, key=lambda pair: -pair[0].st_mtime):
+                if (room := room - max(status.st_size, _LEAST_FILE)) < 0:
+                    file.unlink()
 
 
 def digest(parts: Iterable[object]) -> str:

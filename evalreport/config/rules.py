@@ -113,8 +113,6 @@ def _model(model: ModelSpec, at: KeyPath) -> Iterator[Mistake]:
         return
     yield from _exclusive(model, at, _COLUMNS, ["cluster"], ["estimator"], ["pipeline"], ["load"])
     yield from _exclusive(model, at, ["score"], ["scores"])
-    if _given(model, ["score", "scores"]):
-        yield from _exclusive(model, at, ["prediction"], ["threshold"])
     for key, others in {
         "threshold": ("score", "scores", *_FITTED, "load"),
         "noise": ("cluster", *_FITTED, "load"),

@@ -18,7 +18,7 @@ from evalreport.hashing import hash_column
 
 MAX_CLASSES = 100_000
 UNMATCHED = -1
-_DECIMAL_COMMA = re.compile(r"[+-]?[0-9]+,[0-9]+")
+_DECIMAL_COMMA = re.compile(r"[+-]?(0|[1-9][0-9]*),[0-9]+")
 Parsed = TypeVar("Parsed")
 Labels = Factor[str | None]
 
@@ -86,7 +86,7 @@ class Block(_Memo):
         return self.once(("labels", name), lambda: factorize(self.series(name), 2 * limit).map(self._label))
 
     def _label(self, text: str | None) -> str | None:
-        if text and _DECIMAL_COMMA.fullmatch(text) and self.table.typed(pl.Series([text])).dtype.is_numeric():
+        if text and self.table.decimal == "," and _DECIMAL_COMMA.fullmatch(text):
             text = text.replace(",", ".")
         return canonical(text or "") or None
 

@@ -23,6 +23,7 @@ class Dataset:
             truth.update(count_labels(layout, self.training, [layout.target])[layout.target])
         self.vocabulary = Vocabulary(layout, truth)
         self.warnings = self.vocabulary.warnings
+        self.warnings += [each for table in (*layout.tables, layout.training) if table for each in table.warnings]
         self.warnings += source.warnings
         self.scores = self._score_columns()
         """By model, the column of each class."""

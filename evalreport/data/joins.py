@@ -14,13 +14,7 @@ def match_rows(layout: Layout, own: Block, other: Block, source: int, needed: Bo
     """For each of the dataset's rows, its row in the other file (None: the same one), and any warnings."""
     ours, theirs = own.table.name, other.table.name
     if not layout.ids:
-        if len(own.frame) != len(other.frame):
-            raise RefusedError(
-                f"{theirs} has {counted(len(other.frame))} and {ours} has {len(own.frame):,}"
-                f"{' after its filter' if layout.spec.filter else ''}, so they cannot be matched by "
-                "position. Give the dataset an `id` that both hold."
-            )
-        return None, []
+        return _by_position(own, other), []
     left, right = _unique_ids(own, layout.ids[0].name), _unique_ids(other, layout.ids[source].name)
     if left.dtype != right.dtype:
         left, right = left.cast(pl.String), right.cast(pl.String)
@@ -38,8 +32,21 @@ def match_rows(layout: Layout, own: Block, other: Block, source: int, needed: Bo
         ]
         fix = "" if unused.all() else ", or set `missing: drop` to evaluate the rows that are in both"
         raise RefusedError(f"The ids do not match: {'; '.join(faults)}. Make them agree{fix}.")
-    return pick, [f"{theirs} has {counted(len(surplus))} whose id {ours} lacks, which are left out."] * bool(
-        len(surplus)
+    left_out = f"{theirs} has {counted(len(surplus))} whose id {ours} lacks, which are left out."
+    return pick, [left_out] if len(surplus) else []
+
+
+def _by_position(own: Block, other: Block) -> Ints | None:
+    """The other file has the rows that pass the filter, or else all of them."""
+    if len(own.frame) == len(other.frame):
+        return None
+    passing = own.table.passing().to_numpy()
+    if len(passing) == len(other.frame):
+        return np.flatnonzero(passing)
+    filtered = f" ({len(own.frame):,} after its filter)" if len(own.frame) < len(passing) else ""
+    raise RefusedError(
+        f"{other.table.name} has {counted(len(other.frame))} and {own.table.name} has {len(passing):,}{filtered}, "
+        "so they cannot be matched by position. Give the dataset an `id` that both hold."
     )
 
 

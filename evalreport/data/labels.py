@@ -1,6 +1,7 @@
 """When two spellings are one label, and which labels mean that there is none."""
 
 import re
+import unicodedata
 from collections.abc import Collection, Iterable
 from decimal import Decimal
 from itertools import islice
@@ -14,7 +15,7 @@ BOOLEAN_NUMBERS = {"true": "1", "false": "0"}
 
 def canonical(text: str) -> str:
     """The one spelling of a label: `1` for `1.0`, `true` for `TRUE`, and otherwise the trimmed text."""
-    text = text.strip()
+    text = unicodedata.normalize("NFC", text.strip())
     if text.lower() in BOOLEAN_NUMBERS:
         return text.lower()
     if not is_number(text):

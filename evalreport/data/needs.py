@@ -45,7 +45,7 @@ class Needs:
     optional_numbers: tuple[Column, ...] = ()
     categories: tuple[Column, ...] = ()
     unparsed: tuple[Column, ...] = ()
-    """Read for later, and not surveyed."""
+    """Read for later, and surveyed only for the fingerprint."""
 
     @property
     def keys(self) -> list[Column]:

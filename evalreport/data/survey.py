@@ -8,7 +8,7 @@ import numpy as np
 
 from evalreport.cache import digest
 from evalreport.data.chunk import Chunk, Column
-from evalreport.data.fingerprint import checksum, checksum_of_factor
+from evalreport.data.fingerprint import checksum, checksum_of_cells, checksum_of_factor
 from evalreport.data.label_counts import Counts
 from evalreport.data.needs import Gap, Needs
 from evalreport.data.scores import SUM_TOLERANCE, row_sums
@@ -71,6 +71,8 @@ def survey_chunk(needs: Needs, whole: Chunk) -> Survey:
     checksums += [checksum_of_factor(factor, chunk.position) for factor in cells]
     labels = {column: chunk.labels(column) for column in (*needs.labels, *needs.categories)}
     checksums += [checksum_of_factor(factor, chunk.position) for factor in labels.values()]
+    others = [column for column in dict.fromkeys(needs.unparsed) if column not in {*numbers, *labels}]
+    checksums += [checksum_of_cells(chunk.cells(column), chunk.position) for column in others]
     return Survey(
         sizes=[len(chunk)],
         dropped=selection.dropped,

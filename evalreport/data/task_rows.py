@@ -1,8 +1,9 @@
 """A task's rows once they are surveyed."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
+from itertools import chain
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from evalreport.data.encoder import Encoder, Predictor
 from evalreport.data.features import Features
 from evalreport.data.labels import counted
 from evalreport.data.needs import Needs
-from evalreport.data.source import Held, Piece, Source, Whole
+from evalreport.data.source import Held, Outcome, Piece, Source, Whole
 from evalreport.data.survey import Survey, survey_chunk
 from evalreport.errors import RefusedError
 from evalreport.task import Kind, Model, Task
@@ -89,6 +90,11 @@ class TaskRows:
         self._first = self._first or self.needs.select(next(self._pieces())()).chunk
         return self._first
 
+    def map(self, work: Callable[[Chunk], Outcome]) -> Iterator[Outcome]:
+        """One more pass, over every chunk that has rows."""
+        outcomes = self.dataset.source.map(partial(_on_complete_rows, self.needs, work), self.needs.columns())
+        return chain.from_iterable(outcomes)
+
     def encoder(
         self,
         kind: Kind,
@@ -142,7 +148,7 @@ class TaskRows:
             rows=survey.rows,
             models=tuple(models),
             classes=classes.names,
-            classes_declared=bool(spec.classes),
+            classes_declared=bool(spec.classes) and not self.dataset.vocabulary.undeclared,
             positive=classes.positive_code,
             slicings=tuple(slicing for slicing, _ in self._sliced),
             features=features.names,
@@ -157,6 +163,11 @@ class TaskRows:
             dropped=survey.dropped,
             fingerprint=survey.fingerprint,
         )
+
+
+def _on_complete_rows(needs: Needs, work: Callable[[Chunk], Outcome], whole: Chunk) -> list[Outcome]:
+    chunk = needs.select(whole).chunk
+    return [work(chunk)] if len(chunk) else []
 
 
 def feed_of(batch: Batch) -> Feed:

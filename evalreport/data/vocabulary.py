@@ -1,7 +1,8 @@
 """Turns the labels of files, models and the config into the names of classes."""
 
+import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from evalreport.data.label_counts import Counts, refuse_continuous, refuse_ids
 from evalreport.data.labels import (
@@ -20,6 +21,7 @@ from evalreport.errors import RefusedError, did_you_mean
 OPPOSITES = {"1": "0", "true": "false", "yes": "no"}
 NEGATIVES = {"0": "1", "-1": "1", "false": "true", "no": "yes"}
 REST = "rest"
+_PADDING = re.compile(r"""[\s_"']|[.,;!]+$|^0+(?=\d)|(?<=[^\W\d])-(?=\w)""")
 
 
 def opposite(label: str) -> str | None:
@@ -44,13 +46,15 @@ class Vocabulary:
         self._spelling = _boolean_spelling({self._renamed.get(unified(label), label) for label in present})
         self.true = {label: self.name(label) for label in present}
         """The class of each label of the target."""
-        self.declared = tuple(self._configured(label) for label in spec.classes or ())
+        self.declared = self._declared(spec.classes or ())
+        self.undeclared = sorted(set(self.true.values()) - set(self.declared))
         self._known = dict.fromkeys([*self.declared, *self.true.values()])
         self._folded = defaultdict(list)
         for name in self._known:
             self._folded[name.casefold()].append(name)
         self._check_truth(present)
         self.positive = None if spec.positive is None else self._positive(spec.positive)
+        self._warn_of_lookalikes()
 
     def name(self, label: str) -> str:
         """The class of a canonical label."""
@@ -118,6 +122,16 @@ class Vocabulary:
         label = canonical(text)
         return self._spelling.get(label, label) if label in self._new_names else self.name(label)
 
+    def _declared(self, typed: Sequence[str]) -> tuple[str, ...]:
+        names = [self._configured(text) for text in typed]
+        unlisted = {name.casefold(): name for name in self.true.values() if name not in names}
+        absent = set(names) - set(self.true.values())
+        if bent := {name: unlisted[name.casefold()] for name in sorted(absent) if name.casefold() in unlisted}:
+            self.warnings.append(
+                f"`classes` differs from the target in letter case: {listed(bent)} counted as {listed(bent.values())}."
+            )
+        return tuple(bent.get(name, name) for name in names)
+
     def _positive(self, text: str) -> str:
         name = self._configured(text)
         if name in self._known:
@@ -142,7 +156,7 @@ class Vocabulary:
             raise RefusedError(
                 f"{layout.where('classes')}: `classes` names a class twice: {listed(self.declared, 10)}."
             )
-        if not self.declared and not self._renamed:
+        if self.undeclared and not self._renamed:
             fix = "Name the column of true labels or, if these really are classes, list them under `classes`."
             refuse_continuous(counts, f"{layout.where('target')}: {target}", fix)
             refuse_ids(counts, f"{layout.where('target')}: {target}", fix)
@@ -151,16 +165,36 @@ class Vocabulary:
                     f"most values of the target '{layout.spec.target}' occur only once. Each counts as a "
                     "class, which is wrong if the column is a quantity."
                 )
-        if self.declared and (others := list(self._known)[len(self.declared) :]):
+        if not (self.declared and self.undeclared):
+            return
+        lacks = f"{target} holds {listed(self.undeclared)}, which `classes` lacks"
+        # Where each lacks names that the other has, they are probably the same classes.
+        if absent := sorted(set(self.declared) - set(self.true.values())):
             raise RefusedError(
-                f"{layout.where('classes')}: {target} holds {listed(others)}, which `classes` lacks."
-                f"{did_you_mean(others[0], self.declared)} List every class, or leave rows out with `filter`."
+                f"{layout.where('classes')}: {lacks}, and no row has {listed(absent)}."
+                f"{did_you_mean(absent[0], self.undeclared)} List every class, or rename them with `labels`."
             )
-        if alike := next((names for names in self._folded.values() if len(names) > 1), None):
+        self.warnings.append(f"{lacks}. They come last. To leave their rows out, use `filter`.")
+
+    def _warn_of_lookalikes(self) -> None:
+        positive, true = self.positive, dict.fromkeys(self.true.values())
+        twins = [name for name in true if positive and name != positive and _look_alike(name, positive)]
+        if twins:
             self.warnings.append(
-                f"the true classes {listed(sorted(alike))} differ only in letter case, and count as "
+                f"the target also holds {listed(twins)}, which does not count as the positive class "
+                f"'{positive}'. Merge them with `labels` if they are one."
+            )
+        if alike := [name for names in self._folded.values() if len(names) > 1 for name in sorted(names)]:
+            self.warnings.append(
+                f"the true classes {listed(alike, 6)} differ only in letter case, and count as "
                 "different classes. Merge them with `labels` if they are one."
             )
+
+
+def _look_alike(first: str, second: str) -> bool:
+    """The same but for letter case and padding, or two ways to say yes."""
+    pair = {_PADDING.sub("", name.casefold()) for name in (first, second)}
+    return len(pair) == 1 or pair <= OPPOSITES.keys() or pair in ({"yes", "y"}, {"true", "t"})
 
 
 def _boolean_spelling(truth: Collection[str]) -> dict[str, str]:

@@ -60,7 +60,7 @@ class ColumnModel:
 
     def predictor(self, rows: TaskRows, classes: Classes) -> ColumnPredictor:
         scores, scale = self._scores(rows, classes), self._scale(rows)
-        threshold, unlabelled = self.spec.threshold, None
+        threshold, unlabelled = None if self.outputs.prediction else self.spec.threshold, None
         if threshold is not None:
             classes.require_positive(self._where("threshold"), "threshold")
         elif len(scores) == 1 and classes.positive and not self.outputs.prediction:
@@ -93,7 +93,9 @@ class ColumnModel:
         warn, model = self.dataset.warnings.append, f"model '{self.name}'"
         if scale == "probabilities" and (unbalanced := rows.survey.unbalanced[self.name]):
             warn(f"the scores of {model} do not sum to 1 in {counted(unbalanced)}. They are used as given.")
-        if scale == "probabilities" and not 0 <= (self.spec.threshold or 0) <= 1:
+        if self.outputs.prediction and self.spec.threshold is not None:
+            warn(f"{model} has its labels in `prediction`, so its `threshold` is not used. Remove one of them.")
+        elif scale == "probabilities" and not 0 <= (self.spec.threshold or 0) <= 1:
             warn(f"the scores of {model} lie between 0 and 1, and its threshold does not.")
         if classes.against_rest and set(self._names.values()) == {"0", "1"} and classes.positive not in ("0", "1"):
             warn(

@@ -50,6 +50,7 @@ def fit_all(
             outcomes[place] = outcome
             if outcome.error is None:
                 entries[place].write(outcome)
+        entries[0].trim_its_kind()
     return [outcomes[start : start + len(folds)] for start in range(0, len(outcomes), len(folds))]
 
 
@@ -57,7 +58,7 @@ def _entries(
     models: Sequence[_Unfitted], matrix: Matrix, folds: Sequence[Fold | None], resources: Resources
 ) -> list[Entry]:
     if resources.cache is None:
-        return [Entry(None, [])] * (len(models) * len(folds))
+        return [Entry(None, ["fit"])] * (len(models) * len(folds))
     data = digest([matrix.values.T, matrix.names, matrix.indicators, matrix.truth])
     rows = [fold and digest([fold.train, fold.test]) for fold in folds]
     identities = {code: code.identity() for code in {model.code for model in models}}

@@ -56,6 +56,11 @@ def _first_highest(by_class: Floats) -> Ints:
     return labels
 
 
+def joint_scale(scales: Sequence[Scale]) -> Scale:
+    """Some rows' scores can look like probabilities by chance."""
+    return "margins" if "margins" in scales else scales[0]
+
+
 def as_labels(values: Any) -> Labels:
     """What an estimator returned, as canonical labels."""
     array = np.asarray(values)
@@ -92,6 +97,7 @@ class Output:
         spaces = [part.space for part in parts if part.space is not None]
         return replace(
             parts[0],
+            scale=joint_scale([part.scale for part in parts]),
             labels=Factor([value for part in parts for value in part.labels.values], np.concatenate(codes)),
             scores=np.concatenate(scores) if scores else None,
             space=np.concatenate(spaces) if spaces else None,

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from evalreport.data.labels import is_integer, unified
 from evalreport.data.needs import Needs
 from evalreport.data.task_rows import TaskRows
 from evalreport.models.inputs import Runner, SavedModel
-from evalreport.models.outputs import Output
+from evalreport.models.outputs import Output, Scale, joint_scale
 from evalreport.task import Model
 
 
@@ -42,11 +43,15 @@ class SavedClassifier:
         self.runner = saved.runner(dataset)
         self._names: dict[str, str] = {}
         self._scored: tuple[str, ...] = ()
+        self._scale: Scale = "none"
 
     def add_needs(self, needs: Needs) -> Needs:
         return self.runner.add_needs(needs)
 
     def classes(self, rows: TaskRows) -> Iterable[str]:
+        # A stream is predicted once beforehand: when the engine is counting, it is too late to fail alone.
+        given, scales = zip(*rows.map(partial(_labels_and_scale, self.runner)), strict=True)
+        self._scale = joint_scale(scales)
         output, vocabulary, true = self.runner(rows.first()), self.dataset.vocabulary, rows.true_classes()
         usual = {label: name for label, name in vocabulary.spellings().items() if name in true}
         self._scored = output.classes or self._scored_by_agreement(output, usual)
@@ -57,16 +62,15 @@ class SavedClassifier:
             }
             self._warn(f"knows only 0 and 1, so 1 is taken to mean '{positive}'.")
             return []
-        labels = {*self._scored, *filter(None, output.labels.counts)}
-        found = vocabulary.predicted(labels, self.name, self.saved.where, f"model '{self.name}'")
-        self._names = usual | found  # later chunks may bring labels that the first did not
-        return found.values()
+        labels = set(self._scored).union(*given)
+        self._names = vocabulary.predicted(labels, self.name, self.saved.where, f"model '{self.name}'")
+        return self._names.values()
 
     def predictor(self, rows: TaskRows, classes: Classes) -> SavedPredictor:
         threshold = self.saved.spec.threshold
         if threshold is not None:
             classes.require_positive(self.saved.where, "threshold")
-        scale = self.runner(rows.first()).scale if self._scored else "none"
+        scale = self._scale if self._scored else "none"
         model = self.saved.model.model_copy(update={"scores": scale, "threshold": threshold})
         predictor = SavedPredictor(self.runner, self._names, self._scored, classes, model)
         predictor(rows.first())  # so that a failure is this model's and not the run's
@@ -90,6 +94,13 @@ class SavedClassifier:
 
     def _warn(self, predicate: str) -> None:
         self.dataset.warnings.append(f"model '{self.name}' {predicate}")
+
+
+def _labels_and_scale(runner: Runner, chunk: Chunk) -> tuple[set[str], Scale]:
+    output = runner(chunk)
+    if None in output.labels.counts:
+        raise ValueError("it gives no label for some rows")
+    return set(filter(None, output.labels.counts)), output.scale
 
 
 def _commonest(output: Output, rows: Bools) -> str:

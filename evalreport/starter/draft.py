@@ -18,7 +18,6 @@ _SCALE = "{estimator: sklearn.preprocessing.StandardScaler}"
 _WHY_READ = {
     "encoding": "how the text was saved",
     "header": "the first row seems to be data",
-    "sheet": "the first sheet",
 }
 _MOST_CATEGORIES = 50
 
@@ -53,6 +52,7 @@ class Draft:
 def draft(sample: Sample, roles: Roles, name: str, path: str) -> Draft:
     text = Draft(["# The columns' roles are guesses from their names and values. Check them.", "datasets:"])
     text.lines += [f"  {quoted(name)}:", f"    path: {quoted(path)}"]
+    text.guesses += sample.table.warnings
     if sample.partial:
         text.guesses.append(f"Looked at the first {len(sample.columns[0].values):,} rows only.")
     usable = {column.name for column in sample.columns}

@@ -96,12 +96,7 @@ def take_sample(data: str, target: str | None, encoding: str | None) -> Sample:
     read: dict[str, Any] = {"encoding": encoding} if encoding else {}
     if _starts_with_data(data, read):
         read["header"] = False
-    try:
-        table = _open(data, read, target)
-    except RefusedError:
-        if format_of(Path(data)) is not Spreadsheet:
-            raise
-        table = _open(data, read := {**read, "sheet": 1}, target)
+    table = _open(data, read, target)
     rows = max(MAX_CELLS // len(table.columns), 1000)
     frame = next(table.chunks(table.columns, rows))() if table.estimated_rows() > rows else table.read(table.columns)
     columns = []

@@ -63,3 +63,10 @@ def test_a_bad_value_is_located_in_its_own_file(folder):
 def test_the_file_may_hold_filtered_rows_and_lack_training_rows(folder):
     assert fed(folder(id=[1, 2, 3], p="aab"), ROWS, BY_ID | {"filter": "id > 1"}, OWN_FILE).labels() == list("ab")
     assert fed(folder(id=[3, 2], p="ba"), ROWS, BY_ID | {"split": {"column": "part"}}, OWN_FILE).labels() == list("ab")
+
+
+def test_by_position_the_file_holds_the_rows_before_or_after_the_filter(folder):
+    keys = {"target": "y", "filter": "id <> 2"}
+    assert fed(folder(p="baa"), ROWS, keys, OWN_FILE).labels() == list("ba")
+    assert fed(folder(p="ba"), ROWS, keys, OWN_FILE).labels() == list("ba")
+    assert holds(refusal(folder(p="b"), ROWS, keys, OWN_FILE), "1 row", "has 3 (2 after its filter)")

@@ -171,7 +171,6 @@ def test_declared_classes(tmp_path):
     rows = csv(y=["a", "b"], p=["a", "b"])
     task = fed(tmp_path, rows, "{target: y, classes: [c, b, a]}").task
     assert (task.classes, task.classes_declared) == (("c", "b", "a"), True)
-    assert holds(refusal(tmp_path, rows, "{target: y, classes: [a, c]}"), "'b'", "`classes`")
 
 
 @pytest.mark.parametrize(
@@ -208,3 +207,43 @@ def test_a_value_that_occurs_once_in_a_long_column_is_found(common, categorical)
 def test_whole_numbers_that_rarely_repeat_may_be_a_quantity(tmp_path):
     prices = [*range(100, 180), *range(100, 120)]
     assert "quantity" in fed(tmp_path, csv(y=prices, p=prices)).warnings
+
+
+def test_a_comma_in_a_label_is_a_decimal_mark_only_where_the_file_has_those(tmp_path):
+    labels = ["1", "1,000", "1,1", "1,10"]
+    quoted = [f'"{label}"' for label in labels]
+    for others in ([1] * 4, [0.5] * 4):
+        assert fed(tmp_path, csv(y=quoted, p=quoted, x=others)).truth == labels
+    german = "y;p;x\n" + "".join(f"{label};{label};0,5\n" for label in labels)
+    assert fed(tmp_path, german).truth == ["1", "1", "1.1", "1.1"]
+
+
+@pytest.mark.parametrize(
+    ("positive", "twin"),
+    [("spam", "Spam"), ("spam", "spam."), ("not ok", "not_ok"), ("1", "01"), ("yes", "1"), ("yes", "Y")],
+)
+def test_a_lookalike_of_the_positive_class_does_not_join_the_rest_silently(tmp_path, positive, twin):
+    labels = [positive, twin, "other"]
+    found = fed(tmp_path, csv(y=labels, p=labels), {"target": "y", "positive": positive})
+    assert found.truth == [positive, "rest", "rest"]
+    assert holds(found.warnings, f"'{twin}'", "positive class", "`labels`")
+
+
+@pytest.mark.parametrize("labels", [["1", "-1", "0"], ["A+", "A-", "A"], ["15", "1.5", "1-5"], ["1", "y", "t"]])
+def test_signs_and_digits_keep_classes_apart_from_the_positive(tmp_path, labels):
+    assert not fed(tmp_path, csv(y=labels, p=labels), {"target": "y", "positive": labels[0]}).warnings
+
+
+def test_an_accent_is_the_same_however_unicode_composes_it(tmp_path):
+    assert fed(tmp_path, csv(y=["caf\u00e9", "tea"], p=["cafe\u0301", "tea"])).labels() == ["caf\u00e9", "tea"]
+
+
+def test_true_labels_that_classes_lacks_come_last_unless_it_misspells_them(tmp_path):
+    rows = csv(y=["low", "high", "mid"], p=["low", "high", "mid"])
+    found = fed(tmp_path, rows, "{target: y, classes: [mid, low]}")
+    assert (found.task.classes, found.task.classes_declared) == (("mid", "low", "high"), False)
+    assert holds(found.warnings, "'high'", "`classes`")
+    found = fed(tmp_path, rows, "{target: y, classes: [Low, Mid, High]}")
+    assert (found.task.classes, found.task.classes_declared) == (("low", "mid", "high"), True)
+    assert "letter case" in found.warnings
+    assert holds(refusal(tmp_path, rows, "{target: y, classes: [low, mid, hihg]}"), "'hihg'", "'high'")

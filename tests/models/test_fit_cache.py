@@ -1,8 +1,10 @@
+import os
 import sys
 from dataclasses import replace
 
 import cloudpickle
 import numpy as np
+import polars as pl
 import pytest
 
 from evalreport import cache, plugins
@@ -89,7 +91,7 @@ def test_own_estimators_run_in_other_processes_and_a_crash_fails_one_model(fit):
 @pytest.mark.parametrize("damage", [lambda stored: stored[:-3], lambda stored: b"", lambda stored: stored[::-1]])
 def test_a_damaged_entry_is_computed_again(tmp_path, damage):
     assert cache.cached(tmp_path, ["key"], lambda: 1) == cache.cached(tmp_path, ["key"], lambda: 2) == 1
-    [entry] = (tmp_path / "values").iterdir()
+    [entry] = (tmp_path / "values" / "key").iterdir()
     entry.write_bytes(damage(entry.read_bytes()))
     assert cache.cached(tmp_path, ["key"], lambda: 3) == 3
 
@@ -114,3 +116,28 @@ def test_a_module_that_a_cluster_already_sends_by_value_stays_so(tmp_path):
         Code([module.Constant]).portable(module.Constant)
         assert "own_estimators" in cloudpickle.list_registry_pickle_by_value()
         cloudpickle.unregister_pickle_by_value(module)
+
+
+def test_a_change_inside_a_list_of_numbers_misses_the_cache_and_shows_in_the_fingerprint(fit):
+    def rows(last):
+        return pl.DataFrame({"y": list("ab" * 10), "embedding": [[0.5, 1.0]] * 19 + [[0.5, last]]})
+
+    (first, _), (same, no_fits), (changed, fits) = fit(rows(1.0)), fit(rows(1.0)), fit(rows(2.0))
+    assert (len(no_fits), len(fits)) == (0, 1)
+    assert first.task.fingerprint == same.task.fingerprint != changed.task.fingerprint
+
+
+def test_a_full_cache_gives_up_what_has_gone_unused_the_longest(tmp_path, monkeypatch):
+    monkeypatch.setattr(cache, "MOST_BYTES", 25_000)
+    keys = [["other", 0], ["fit", 1], ["fit", 2]]
+    for age, key in enumerate(keys):
+        cache.cached(tmp_path, key, lambda: bytes(10_000))
+        os.utime(cache.Entry(tmp_path, key).path, (age, age))
+    cache.Entry(tmp_path, ["fit", 1]).read()
+    cache.cached(tmp_path, ["fit", 3], lambda: bytes(10_000))
+    assert [cache.Entry(tmp_path, key).path.exists() for key in [*keys, ["fit", 3]]] == [True, True, False, True]
+
+
+def test_fitting_trims_the_cache(fit, monkeypatch):
+    monkeypatch.setattr(cache, "MOST_BYTES", 0)
+    assert len(fit()[1]) == len(fit()[1]) == 1

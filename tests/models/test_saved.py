@@ -187,3 +187,31 @@ def test_a_saved_model_that_raises_fails_alone(tmp_path):
     found = fed(tmp_path, SHUFFLED, models=models)
     assert [model.error is None for model in found.task.models] == [False, True]
     assert list(found.batch.predictions) == ["n"]
+
+
+class Fussy:
+    """Has no `classes_`, and behaves otherwise on the long petals that only late rows have."""
+
+    def __init__(self, late):
+        self.late = late
+
+    def predict(self, rows):
+        if self.late == "raise" and rows[:, 2].max() > 6:
+            raise ValueError("too long")
+        return np.where(rows[:, 2] > 6, self.late, "setosa")
+
+
+@pytest.mark.parametrize("resources", [CRAMPED, replace(ROOMY, workers=Elsewhere())])
+def test_what_a_saved_model_does_late_in_a_stream_counts_as_if_it_came_first(tmp_path, resources):
+    models = {late or "blank": saved(tmp_path, Fussy(late), f"m{late}.joblib")["m"] for late in ("raise", "", "giant")}
+    found = fed(tmp_path, IN_ORDER, models=models, resources=resources)
+    assert found.count > 1
+    assert "too long" in found.model("raise").error
+    assert "no label" in found.model("blank").error
+    assert found.labels("giant") == Fussy("giant").predict(ROWS.to_numpy()).tolist()
+
+
+def test_text_that_only_a_saved_model_reads_is_in_the_fingerprint(tmp_path):
+    models = saved(tmp_path, make_pipeline(CountVectorizer(), LogisticRegression()).fit(["good", "bad"], ["a", "b"]))
+    texts = (["good", "bad"], ["good", "bad"], ["good", "so bad"], ["bad", "good"])
+    assert len({fed(tmp_path, csv(y="ab", t=text), models=models).task.fingerprint for text in texts}) == 3

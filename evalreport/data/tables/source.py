@@ -39,6 +39,7 @@ class Source(ABC):
     """False in a copy that was sent to a worker without its rows."""
     decimal: str | None = None
     """The decimal mark that its first rows show, if they show one."""
+    warnings: Sequence[str] = ()
 
     def __init__(self, name: str, header: Sequence[str], wanted: Sequence[str] = ()) -> None:
         self.name = name

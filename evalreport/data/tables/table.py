@@ -13,6 +13,7 @@ from evalreport.data.tables.part import Part, stacked, united_columns
 from evalreport.data.tables.source import PLACE, Seekable
 from evalreport.errors import RefusedError
 
+Blocks = Callable[[Sequence[int]], Iterable[pl.DataFrame]]
 Chunks = Iterator[Callable[[], pl.DataFrame]]
 
 
@@ -26,6 +27,9 @@ class Table:
         self._names = Names(self.columns)
         marks = {part.source.decimal for part in parts} - {None}
         self._cells = Cells(read, marks.pop() if len(marks) == 1 else None)
+        self.decimal = read.decimal or self._cells.decimal_seen
+        """The decimal mark, if the config or the first rows tell."""
+        self.warnings = [warning for part in parts for warning in part.source.warnings]
 
     def where(self, condition: str | None, place: str) -> "Table":
         """The rows that meet a SQL condition. `place` is where it was written."""
@@ -82,33 +86,37 @@ class Table:
                 remaining -= frame.height
         return f"{self.name}, row {row + 1}{' of those that pass the filter' * bool(self._filter)}"
 
+    def passing(self) -> pl.Series:
+        """For every row before the filter, whether it passes. It reads the table again."""
+        judged = (pair for part in self._parts for pair in self._judged(part, part.source.whole, []))
+        return pl.concat(pl.repeat(True, len(block), eager=True) if keeps is None else keeps for block, keeps in judged)
+
     def _no_rows(self) -> RefusedError:
         if self._filter:
             return self._filter.refusal(f"nothing is left: {self.name} has no rows that meet it.")
         return RefusedError(f"{self.name} has a header but no rows.")
 
-    def _kept(
-        self,
-        part: Part,
-        blocks: Callable[[Sequence[int]], Iterable[pl.DataFrame]],
-        columns: Sequence[str],
-        first_row: int = 0,
-    ) -> Iterator[pl.DataFrame]:
+    def _kept(self, part: Part, blocks: Blocks, columns: Sequence[str], first_row: int = 0) -> Iterator[pl.DataFrame]:
         """Each block's rows that pass the filter: the columns, named by number, or else just the places."""
+        for block, keeps in self._judged(part, blocks, columns, first_row):
+            named = [part.column(block, column).alias(str(at)) for at, column in enumerate(columns)]
+            frame = pl.DataFrame(named or [block.get_column(PLACE, default=block.to_series())])
+            yield frame if keeps is None else frame.filter(keeps)
+
+    def _judged(
+        self, part: Part, blocks: Blocks, columns: Sequence[str], first_row: int = 0
+    ) -> Iterator[tuple[pl.DataFrame, pl.Series | None]]:
+        """Each block, and which of its rows pass the filter if there is one."""
         mentions = self._filter.mentions if self._filter else []
         for raw in blocks(part.positions([*columns, *(mention.column for mention in mentions)])):
             block = self._cells.with_nulls(raw)
-            named = [part.column(block, column).alias(str(at)) for at, column in enumerate(columns)]
-            frame = pl.DataFrame(named or [block.get_column(PLACE, default=block.to_series())])
-            if self._filter:
-                locate = partial(part.locate, block, first_row)
-                inputs = [
-                    self._cells.for_use(part.column(block, mention.column), mention.column, mention.use, locate)
-                    for mention in mentions
-                ]
-                frame = frame.filter(self._filter.keeps(inputs))
+            locate = partial(part.locate, block, first_row)
+            inputs = [
+                self._cells.for_use(part.column(block, mention.column), mention.column, mention.use, locate)
+                for mention in mentions
+            ]
             first_row += block.height
-            yield frame
+            yield block, self._filter.keeps(inputs) if self._filter else None
 
     def _ranges(self, columns: Sequence[str], rows: int) -> Chunks:
         for part in self._parts:

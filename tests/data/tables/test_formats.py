@@ -11,6 +11,7 @@ import xlsxwriter
 
 from evalreport.data.tables import frame_table
 from evalreport.errors import RefusedError
+from tests.data.feeding import fed, holds
 
 FRAME = pl.DataFrame({"y": ["cat", "07", None], "score": [0.1234567890123456, 1e-12, 3.0]})
 PANDAS = pd.DataFrame(FRAME.to_dict(as_series=False))
@@ -98,9 +99,12 @@ def test_error_cells_are_missing_values(table, tmp_path):
     assert table(path="d.xlsx").read(["score"])["score"].to_list() == [None, "0.5"]
 
 
-def test_a_sheet_is_never_guessed(table, refusal, tmp_path):
-    workbook(tmp_path / "d.xlsx", train=[["y"], ["a"]], test=[["y"], ["b"]])
-    assert "sheets train, test" in refusal(path="d.xlsx")
+def test_of_several_fitting_sheets_the_first_is_used_with_a_warning(table, refusal, tmp_path):
+    workbook(tmp_path / "d.xlsx", train=[["y", "p"], ["a", "a"]], test=[["y", "p"], ["b", "b"]])
+    found = fed(tmp_path, "d.xlsx")
+    assert found.truth == ["a"]
+    assert holds(found.warnings, "only the first, 'train'", "sheet: test")
+    assert not fed(tmp_path, "d.xlsx", "{target: y, read: {sheet: train}}").warnings
     assert "Did you mean 'test'" in refusal(path="d.xlsx", read={"sheet": "tst"})
     for sheet in ("Test", 2):
         assert table(path="d.xlsx", read={"sheet": sheet}).read(["y"]).item() == "b"

@@ -26,7 +26,12 @@ class Spreadsheet(FileFormat):
                 f"{request.name} cannot be read as a workbook ({reason}). "
                 "It may be empty, truncated or protected by a password. Save it again."
             ) from None
-        sheet, header = _choose(sheets, request)
+        (sheet, header), *rivals = _fitting(sheets, request).items()
+        if rivals:
+            self.warnings = [
+                f"{request.name} has several sheets that fit, and only the first, '{sheet}', is used. "
+                f"Choose one, as in `read: {{sheet: {rivals[0][0]}}}`."
+            ]
         check_header(header, request)
         cells = sheets[sheet]
         if len(header.names) != cells.width:
@@ -72,7 +77,7 @@ def _cells(book: Any, sheet: str) -> pl.DataFrame:
     return trimmed(pl.DataFrame(exact))
 
 
-def _choose(sheets: dict[str, pl.DataFrame], request: Request) -> tuple[str, Header]:
+def _fitting(sheets: dict[str, pl.DataFrame], request: Request) -> dict[str, Header]:
     headers = {}
     for name, cells in sheets.items():
         first = cells.head(SAMPLE_ROWS + (request.read.skip_lines or 0)).rows()
@@ -85,9 +90,4 @@ def _choose(sheets: dict[str, pl.DataFrame], request: Request) -> tuple[str, Hea
     best = [name for name, header in headers.items() if header.matches == most]
     if not most:  # A sheet of notes has one column.
         best = [name for name in best if len(headers[name].names) > 1] or best
-    if len(best) > 1:
-        raise RefusedError(
-            f"{request.name}: the table could be on any of the sheets {', '.join(best)}. "
-            f"Choose one, as in `read: {{sheet: {best[0]}}}`."
-        )
-    return best[0], headers[best[0]]
+    return {name: headers[name] for name in best}
