@@ -25,6 +25,9 @@ class ReadOptions(Keys):
         default=None, description="The character between cells, or the word tab. Found from the header."
     )
     decimal: Literal[".", ","] | None = Field(default=None, description="The decimal mark. Found from the values.")
+    dates: Literal["dmy", "mdy", "ymd"] | None = Field(
+        default=None, description="The order of day, month and year. Found from the values."
+    )
     encoding: Annotated[str, AfterValidator(forms.encoding)] = Field(
         default="utf-8", description="The text encoding, such as cp1252 or utf-16."
     )
@@ -50,9 +53,6 @@ class SliceSpec(Keys):
     )
     every: Literal["day", "week", "month"] | None = Field(
         default=None, description="The period that divides a column of dates."
-    )
-    order: Literal["dmy", "mdy", "ymd"] | None = Field(
-        default=None, description="The order of day, month and year, where the dates do not show it."
     )
 
 

@@ -86,7 +86,7 @@ def lacks(table: Table, called: str) -> str:
 def _open_dataset(config: Config, name: str, frames: Mapping[str, Any]) -> tuple[Table, DatasetSpec]:
     spec = config.datasets[name]
     if name in frames:
-        return frame_table(frames[name], f"data['{name}']", spec.filter), spec
+        return frame_table(frames[name], f"data['{name}']", spec.filter, spec.read), spec
     if spec.builtin:
         frame, spec = load_builtin(spec)
         return frame_table(frame, f"{spec.builtin} (built in)", spec.filter), spec
@@ -126,7 +126,9 @@ def _slicers(header: _Header, spec: DatasetSpec, at: tuple[str, str]) -> Iterato
     for index, cross in enumerate(spec.slices):
         where = header.config.where(*at, "slices", index)
         columns = [header.find(axis.column, *at, "slices", index) for axis in cross]
-        axes = tuple(Axis(column, axis, where) for column, axis in zip(columns, cross, strict=True) if column)
+        axes = tuple(
+            Axis(column, axis, where, spec.read.dates) for column, axis in zip(columns, cross, strict=True) if column
+        )
         earlier = seen.setdefault(tuple(axis.column for axis in axes), [])
         division = [(axis.bins, axis.every) for axis in cross]
         if axes and division not in earlier:

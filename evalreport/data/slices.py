@@ -28,6 +28,8 @@ class Axis:
     column: Column
     spec: SliceSpec
     where: str
+    order: str | None
+    """Of day, month and year, if the config tells."""
 
     def factor(self, chunk: Chunk) -> Labels:
         try:
@@ -72,27 +74,8 @@ class Axis:
         return days
 
     def _periods(self, texts: Sequence[str], every: str) -> dict[str, str]:
-        whole_months = every == "month"
-        orders = dates.possible_orders(texts, whole_months)
-        if self.spec.order:
-            orders = [order for order in orders if order == self.spec.order]
-        start = f"{self.where}: the dates in column '{self.column.name}'"
-        if not orders:
-            odd = {tuple(dates.readings(text, whole_months)): text for text in sorted(texts)}
-            raise RefusedError(
-                f"{start} are not all in {self.spec.order or 'one'} order of day, month and year: "
-                f"{listed(odd.values())}. Write them like 2026-12-25."
-            )
-        orders = dates.plausible_orders(texts, orders, whole_months)
-        first, *others = (
-            {text: dates.period(dates.readings(text, whole_months)[order], every) for text in texts} for order in orders
-        )
-        if unclear := sorted(text for text in texts if any(other[text] != first[text] for other in others)):
-            raise RefusedError(
-                f"{start} are ambiguous: nothing shows which number is the day in {listed(unclear, 1)}. "
-                f"Add {' or '.join(f'`order: {order}`' for order in orders)} to the slice."
-            )
-        return first
+        order = dates.settle_order(texts, self.order, f"{self.where}: the dates in column '{self.column.name}'", every)
+        return {text: dates.period(dates.readings(text, every == "month")[order], every) for text in texts}
 
     def _too_many(self) -> RefusedError:
         fix = "Use a longer period" if self.spec.every else "Group them with `bins` or `every`"

@@ -11,8 +11,8 @@ def arguments(slices, **columns):
     return frame, {"target": "y", "slices": slices}
 
 
-def by_period(every, values, **more):
-    return arguments([{"column": "t", "every": every, **more}], t=values)
+def by_period(every, values):
+    return arguments([{"column": "t", "every": every}], t=values)
 
 
 def test_values_in_natural_order_with_missing_last(tmp_path):
@@ -92,8 +92,9 @@ def test_the_whole_column_settles_which_number_is_the_day(tmp_path):
 
 def test_ambiguous_dates_are_refused_until_the_order_is_given(tmp_path):
     days = ["01/02/2026", "03/04/2026"]
-    assert holds(refusal(tmp_path, *by_period("month", days)), "ambiguous", "01/02/2026", "order: dmy")
-    assert fed(tmp_path, *by_period("month", days, order="mdy")).slices() == ["t=2026-01", "t=2026-03"]
+    assert holds(refusal(tmp_path, *by_period("month", days)), "ambiguous", "01/02/2026", "dates: dmy")
+    rows, keys, *_ = by_period("month", days)
+    assert fed(tmp_path, rows, keys | {"read": {"dates": "mdy"}}).slices() == ["t=2026-01", "t=2026-03"]
 
 
 @pytest.mark.parametrize(

@@ -43,6 +43,6 @@ def open_table(
     return Table(name, parts, read).where(filter, config.where(*keys[:2], "filter"))
 
 
-def frame_table(frame: Any, name: str, filter: str | None = None) -> Table:
+def frame_table(frame: Any, name: str, filter: str | None = None, read: ReadOptions | None = None) -> Table:
     """A polars or pandas frame as a table."""
-    return Table(name, [Part(Frame(frame, name))], ReadOptions()).where(filter, name)
+    return Table(name, [Part(Frame(frame, name))], read or ReadOptions()).where(filter, name)

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import polars as pl
 
 from evalreport.config.schema import ReadOptions
-from evalreport.data.tables.filters import Use
+from evalreport.data.tables import dates
+from evalreport.data.tables.filters import Use, as_label
 from evalreport.data.tables.numbers import NumberError, is_absent, parse_numbers, retype, without_nan
 from evalreport.data.tables.source import PLACE, is_flat
 from evalreport.errors import RefusedError
@@ -49,21 +50,23 @@ class Cells:
         except NumberError as error:
             raise _bad_cell(column, name, error.row, locate, error.complaint) from None
 
-    def for_use(self, column: pl.Series, name: str, use: Use, locate: Locate) -> pl.Series:
-        """The column in the type that a filter's use of it needs."""
+    def for_use(self, column: pl.Series, name: str, use: Use, locate: Locate, order: Callable[[], str]) -> pl.Series:
+        """The column in the type that a filter's use of it needs. `order` settles doubtful dates."""
         if use in ("text", "label") or column.dtype in (pl.Categorical, pl.Enum):
             column = column.cast(pl.String)
         if use in ("text", "label"):
-            return column if use == "text" else _as_label(column)
-        if use in ("time", "day") or (use == "number" and _as_time(column.drop_nulls().head(1)).count()):
-            times = _as_time(column)
-            if len(bad := (times.is_null() & ~is_absent(column.cast(pl.String))).arg_true()):
-                raise _bad_cell(column, name, bad[0], locate, "is not a date like 2026-12-31, as a filter needs.")
+            return column if use == "text" else as_label(column)
+        if use in ("time", "day") or (use == "ordered" and _starts_with_date(column)):
+            if not column.dtype.is_temporal():
+                column = without_absent(column)
+            times = dates.times(column, order)
+            if len(bad := (times.is_null() & column.is_not_null()).arg_true()):
+                raise _bad_cell(column, name, bad[0], locate, "is not a date. Write it like 2026-12-25.")
             return times.dt.truncate("1d") if use == "day" else times
         column = self.typed(column, name, locate)
         if column.dtype.is_integer() or column.dtype == pl.Boolean:
             return column
-        if use == "number" or column.dtype.is_float():
+        if use in ("number", "ordered") or column.dtype.is_float():
             return self.numbers(column, name, locate)
         return column if column.count() else column.cast(pl.Null)
 
@@ -72,19 +75,13 @@ def _bad_cell(column: pl.Series, name: str, row: int, locate: Locate, complaint:
     return RefusedError(f"{locate(row)}, column '{name}': {str(column[row])[:80]!r} {complaint}")
 
 
-def _as_time(column: pl.Series) -> pl.Series:
-    """Times on the clock where they were recorded, and null where text is not an ISO date."""
-    if column.dtype.is_temporal():
-        zoned = isinstance(column.dtype, pl.Datetime)
-        return (column.dt.replace_time_zone(None) if zoned else column).cast(pl.Datetime("us"))
-    text = pl.first().cast(pl.String).str.replace_all("/", "-").str.replace("T", " ")
-    local = text.str.replace(r"(:\d\d(?:\.\d+)?) ?(Z|UTC|[-+]\d\d(:?\d\d)?)$", "${1}")
-    forms = ("%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%d %H:%M", "%Y-%m-%d")
-    times = pl.coalesce(local.str.to_datetime(form, time_unit="us", strict=False) for form in forms)
-    return column.to_frame("cell").select(pl.when(text.str.contains(r"^\d{4}-")).then(times)).to_series()
-
-
-def _as_label(column: pl.Series) -> pl.Series:
-    """Text in which 1 and 1.0 are spelt alike, for comparing one column with another."""
+def without_absent(column: pl.Series) -> pl.Series:
+    """As text, with null for `NA` and its like."""
     text = column.cast(pl.String)
-    return text.str.replace(r"^(-?\d+)\.0+$", "$1").str.replace("(?i)^true$", "1").str.replace("(?i)^false$", "0")
+    return text.set(is_absent(text) | text.eq_missing("NaT"), None)
+
+
+def _starts_with_date(column: pl.Series) -> bool:
+    if column.dtype != pl.String:
+        return column.dtype.is_temporal()
+    return any(map(dates.is_date, column.drop_nulls().head(20)))

@@ -1,15 +1,21 @@
 """Reads dates as people write them. Which number is the day is settled by the whole column, never guessed."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from datetime import date
 from functools import lru_cache
 
 import polars as pl
 
+from evalreport.data.labels import listed
+from evalreport.errors import RefusedError
+
 ORDERS = ("ymd", "dmy", "mdy")
-_TIME = r"(?i)(T|\s|^)\d{1,2}:\d\d(:\d\d([.,]\d+)?)?(\s*[ap]\.?m\.?)?\s*(z|[a-z]{2,4}\b)?\s*([+-]\d\d(:?\d\d)?)?"
+_TIME = (
+    r"(?i)(?:T|\s|^)(?P<hour>[0-9]{1,2}):(?P<minute>[0-9]{2})(?::(?P<second>[0-9]{2}(?:[.,][0-9]+)?))?"
+    r"(?:\s*(?P<half>[ap])\.?m\.?)?\s*(?:z|[a-z]{2,4}\b)?\s*(?:[+-]\d\d(?::?\d\d)?)?"
+)
 _MONTH_NAMES = "january february march april may june july august september october november december"
 _MONTHS = {name[:length]: number for number, name in enumerate(_MONTH_NAMES.split(), 1) for length in (3, 4, None)}
 _FILLERS = re.compile(r"st|nd|rd|th|of|at|(mon|tues?|wed(nes)?|thu(rs?)?|fri|sat(ur)?|sun)(day)?")
@@ -22,11 +28,18 @@ def days(series: pl.Series) -> pl.Series:
     if series.dtype == pl.Date:
         return series
     text = series.cast(pl.String).str.strip_chars()
-    stamps = text.cast(pl.Float64, strict=False)
-    for unit, scale in (("s", 1), ("ms", 1000)):  # Unix times from 2001 to 2096
-        if stamps.null_count() == text.null_count() and stamps.is_between(1e9 * scale, 4e9 * scale).all():
-            return (stamps * (1000 if unit == "s" else 1)).cast(pl.Int64).cast(pl.Datetime("ms")).dt.date()
+    if (stamps := _unix_times(text)) is not None:
+        return stamps.dt.date()
     return text.str.replace(_TIME, " ").str.replace(r"^(\d{8})(T?\d{6}Z?|\.0)$", "$1")
+
+
+def _unix_times(text: pl.Series) -> pl.Series | None:
+    """If all are seconds, or all milliseconds, from 2001 to 2096."""
+    stamps = text.cast(pl.Float64, strict=False)
+    for scale in (1, 1000):
+        if stamps.null_count() == text.null_count() and stamps.is_between(1e9 * scale, 4e9 * scale).all():
+            return (stamps * (1e6 / scale)).cast(pl.Int64).cast(pl.Datetime("us"))
+    return None
 
 
 @lru_cache(maxsize=1 << 14)
@@ -49,21 +62,65 @@ def readings(text: str, whole_months: bool = False) -> Mapping[str, date]:
 
 def _date(y: str, m: str, d: str) -> date | None:
     with suppress(ValueError):
-        if len(y) in (2, 4) and len(d) <= 2:
+        if len(y) in (2, 4) and len(d) <= 2 and (len(m) <= 2 or m in _MONTHS):
             year = int(y) if len(y) == 4 else int(y) + (2000 if int(y) < 69 else 1900)
             return date(year, _MONTHS.get(m) or int(m), int(d))
     return None
 
 
-def possible_orders(texts: Collection[str], whole_months: bool) -> list[str]:
-    return [order for order in ORDERS if all(order in readings(text, whole_months) for text in texts)]
+def is_date(text: str, whole_months: bool = False) -> bool:
+    """Whether it is written as one. A bare number may be anything."""
+    return not re.fullmatch(r"[0-9]*\.?[0-9]*", text) and bool(readings(re.sub(_TIME, " ", text), whole_months))
 
 
-def plausible_orders(texts: Collection[str], orders: Sequence[str], whole_months: bool) -> list[str]:
+def settle_order(texts: Collection[str], declared: str | None, subject: str, every: str = "day") -> str:
+    """The order of day, month and year in a column, as far as it matters to periods of this length."""
+    found = {text: readings(text, every == "month") for text in sorted(texts)}
+    orders = [order for order in ORDERS if declared in (None, order) and all(order in each for each in found.values())]
+    if not orders:
+        odd = {tuple(each): text for text, each in found.items()}
+        raise RefusedError(
+            f"{subject} are not all in {declared or 'one'} order of day, month and year: {listed(odd.values())}. "
+            "Write them like 2026-12-25."
+        )
+    orders = _plausible({order: [each[order] for each in found.values()] for order in orders})
+    for text, each in found.items():
+        if len({period(each[order], every) for order in orders}) > 1:
+            raise RefusedError(
+                f"{subject} are ambiguous: nothing shows which number is the day in '{text}'. Give the dataset "
+                f"{' or '.join(f'`read: {{dates: {order}}}`' for order in orders)}."
+            )
+    return orders[0]
+
+
+def _plausible(days_by_order: Mapping[str, Sequence[date]]) -> list[str]:
     """Taking the day for a two-digit year scatters a few months over decades, which rules that order out."""
-    days = {order: [readings(text, whole_months)[order] for text in texts] for order in orders}
-    spans = {order: (max(found) - min(found)).days if found else 0 for order, found in days.items()}
-    return [order for order in orders if spans[order] <= 3 * min(spans.values()) + 2 * 366]
+    spans = {order: (max(found) - min(found)).days if found else 0 for order, found in days_by_order.items()}
+    return [order for order, span in spans.items() if span <= 3 * min(spans.values()) + 2 * 366]
+
+
+def times(series: pl.Series, order: Callable[[], str]) -> pl.Series:
+    """Times on the clock where they were recorded, and null for what is none. `order` is asked only in doubt."""
+    if series.dtype.is_temporal():
+        local = series.dt.replace_time_zone(None) if series.dtype == pl.Datetime else series
+        return local.cast(pl.Datetime("us"))
+    text = series.cast(pl.String).str.strip_chars()
+    if (stamps := _unix_times(text)) is not None:
+        return stamps
+    written = days(text)
+    found = {day: each for day in written.drop_nulls().unique() if (each := readings(day, whole_months=True))}
+    clear = all(len(each) == len(ORDERS) and len(set(each.values())) == 1 for each in found.values())
+    chosen = ORDERS[0] if clear else order()
+    midnights = written.replace_strict(
+        {day: each[chosen] for day, each in found.items()}, default=None, return_dtype=pl.Date
+    )
+    hour, minute, second, half = (pl.col(name) for name in ("hour", "minute", "second", "half"))
+    hours = pl.when(half.is_null()).then(hour.cast(pl.Int64)).otherwise(hour.cast(pl.Int64) % 12)
+    hours += 12 * half.is_in(["p", "P"]).fill_null(False).cast(pl.Int64)
+    seconds = (hours * 60 + minute.cast(pl.Int64)) * 60 + second.str.replace(",", ".").cast(pl.Float64).fill_null(0)
+    clock = text.str.replace(r"^(\d{8})T?(\d\d)(\d\d)(\d\d)Z?$", "$2:$3:$4").str.extract_groups(_TIME).struct.unnest()
+    elapsed = clock.select((seconds * 1e6).round().fill_null(0).cast(pl.Int64).cast(pl.Duration("us"))).to_series()
+    return midnights.cast(pl.Datetime("us")) + elapsed
 
 
 def period(day: date, every: str) -> str:

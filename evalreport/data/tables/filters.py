@@ -6,28 +6,26 @@ That way a row's fate does not depend on which other rows are in its chunk.
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal
+from functools import partial
+from typing import Literal, NamedTuple
 
 import polars as pl
 
+from evalreport.data.tables import dates
 from evalreport.data.tables.names import Names
 from evalreport.errors import RefusedError, did_you_mean
 
-Use = Literal["text", "number", "time", "day", "label", "any"]
+Use = Literal["text", "number", "time", "day", "label", "ordered", "any"]
 _TOKEN = re.compile(
     r"""'(?:[^']|'')*'|"(?:[^"]|"")*"|`[^`]*`|(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|\w[\w.]*|[<>=!|]+|\S"""
 )
-_DATE = re.compile(r"'\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d+)?)?)?'")
+_STAMP = "TIMESTAMP "
+_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?")
+_ORDERING = {"<", "<=", ">", ">=", "between"}
+_EQUALITY = {"=", "==", "!=", "<>", "in"}
 _KEYWORDS = {"and", "or", "not", "in", "is", "null", "like", "ilike", "between", "true", "false", "distinct", "from"}
-_COMPARING = {"=", "==", "!=", "<>", "<", "<=", ">", ">=", "(", "-"} | _KEYWORDS - {
-    "and",
-    "or",
-    "null",
-    "true",
-    "false",
-}
-_ARITHMETIC = {"<", "<=", ">", ">=", "+", "-", "*", "/", "%", "between"}
+_COMPARING = _ORDERING | _EQUALITY | {"(", "-", "not", "is", "like", "ilike", "distinct", "from"}
+_ARITHMETIC = {"+", "-", "*", "/", "%"}
 FUNCTIONS: dict[str, Use] = {
     **dict.fromkeys(["abs", "round", "floor", "ceil"], "number"),
     **dict.fromkeys(["lower", "upper", "length", "substr", "starts_with", "ends_with"], "text"),
@@ -37,8 +35,7 @@ FUNCTIONS: dict[str, Use] = {
 }
 
 
-@dataclass(frozen=True)
-class Mention:
+class Mention(NamedTuple):
     column: str
     use: Use
 
@@ -48,6 +45,8 @@ class Filter:
         self.condition, self.place = condition, place
         self.mentions: list[Mention] = []
         tokens = _TOKEN.findall(re.sub(r"(?i)\b(date|timestamp)\s+(?='\d{4}-)", "", condition))
+        operators = [_operator([token.lower() for token in tokens], at) for at in range(len(tokens))]
+        tokens = [self._literal(*pair) for pair in zip(tokens, operators, strict=True)]
         names = Names(columns)
         self.sql = " ".join(self._translate(tokens, at, names, columns) for at in range(len(tokens)))
         self._expression()
@@ -55,12 +54,28 @@ class Filter:
     def refusal(self, reason: str) -> RefusedError:
         return RefusedError(f"{self.place}: in the filter `{self.condition}`, {reason}")
 
+    def _literal(self, token: str, operator: str | None) -> str:
+        """Quoted dates and numbers count as such: as text, '10' would come before '9'."""
+        text = token[1:-1]
+        if not token.startswith("'") or operator is None:
+            return token
+        if dates.is_date(text, operator in _ORDERING) and (operator in _ORDERING or re.search("[0-9]{4}", text)):
+            return f"{_STAMP}'{dates.times(pl.Series([text]), partial(self._order_of, text)).item()}'"
+        if operator in _ORDERING and re.match(r"[0-9]{4}-[0-9]{2}-[0-9]{2}\b", text):
+            raise self.refusal(f"{token} is not a date.")
+        if operator in _ORDERING:
+            return text if _NUMBER.fullmatch(text) else token
+        return f"'{as_label(pl.Series([text])).item()}'"
+
+    def _order_of(self, text: str) -> str:
+        found = dates.readings(dates.days(pl.Series([text])).item())
+        if len(set(found.values())) > 1:
+            raise self.refusal(f"nothing shows which number is the day in '{text}'. Write it like '2026-12-25'.")
+        return next(iter(found))
+
     def _translate(self, tokens: list[str], at: int, names: Names, columns: Sequence[str]) -> str:
         token, word = tokens[at], tokens[at].lower()
-        if _DATE.fullmatch(token) and tokens[at - 1].lower() not in ("like", "ilike"):
-            stamp = token[1:-1].replace("T", " ")
-            return f"TIMESTAMP '{stamp}{'0000-00-00 00:00:00'[len(stamp) :]}'"
-        if word in _KEYWORDS or not re.match(r'[^\W\d]|["`].', token):
+        if word in _KEYWORDS or token.startswith(_STAMP) or not re.match(r'[^\W\d]|["`].', token):
             return token
         if word == "select" or (tokens[at + 1 : at + 2] == ["("] and word not in FUNCTIONS):
             raise self.refusal(f"{token} is not available. A filter looks at one row, with: {', '.join(FUNCTIONS)}.")
@@ -109,8 +124,10 @@ def _use(words: list[str], at: int) -> Use:
         return "text"
     for side in (after, before):
         other = next((word for word in side if word not in _COMPARING), "")
-        if other.startswith("'"):
-            return "time" if _DATE.fullmatch(other.upper()) else "text"
+        if other.startswith(_STAMP.lower()):
+            return "time"
+        if other.startswith("'"):  # Respelling a column is slow, and only matters where a number is sought.
+            return "label" if any(re.fullmatch(r"'-?[0-9]+'", word) for word in words) else "text"
         if other in ("true", "false"):
             return "any"
         if re.match(r"\.?\d", other):
@@ -118,6 +135,23 @@ def _use(words: list[str], at: int) -> Use:
     neighbours = {*before[:1], *after[:1]}
     if neighbours & _ARITHMETIC:
         return "number"
-    if neighbours & {"=", "==", "!=", "<>"}:
-        return "label"
-    return "any"
+    if neighbours & _ORDERING:
+        return "ordered"
+    return "label" if neighbours & _EQUALITY else "any"
+
+
+def _operator(words: list[str], at: int) -> str | None:
+    """What compares the word at this place with a column. None if it is compared with a function's text."""
+    left = at - 1
+    while left > 0 and (words[left][0] in "(,'" or words[max(left - 2, 0) : left + 1 : 2] == ["between", "and"]):
+        left -= 1
+    if left > 0 and words[left] in _ORDERING | _EQUALITY:
+        operand = words[: left - (words[left - 1] == "not")]
+        return words[left] if operand[-1:] != [")"] or operand[-4:-2] == ["date", "("] else None
+    return next((word for word in words[at + 1 : at + 2] if word in _ORDERING | _EQUALITY), None)
+
+
+def as_label(column: pl.Series) -> pl.Series:
+    """Text in which 1, 1.0 and TRUE are spelt alike."""
+    text = column.cast(pl.String)
+    return text.str.replace(r"^(-?\d+)\.0+$", "$1").str.replace("(?i)^true$", "1").str.replace("(?i)^false$", "0")

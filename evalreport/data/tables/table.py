@@ -6,13 +6,15 @@ from functools import partial
 import polars as pl
 
 from evalreport.config.schema import ReadOptions
-from evalreport.data.tables.cells import Cells
+from evalreport.data.tables import dates
+from evalreport.data.tables.cells import Cells, without_absent
 from evalreport.data.tables.filters import Filter
 from evalreport.data.tables.names import Names
 from evalreport.data.tables.part import Part, stacked, united_columns
 from evalreport.data.tables.source import PLACE, Seekable
 from evalreport.errors import RefusedError
 
+_ROWS_AT_A_TIME = 200_000
 Blocks = Callable[[Sequence[int]], Iterable[pl.DataFrame]]
 Chunks = Iterator[Callable[[], pl.DataFrame]]
 
@@ -27,6 +29,7 @@ class Table:
         self._names = Names(self.columns)
         marks = {part.source.decimal for part in parts} - {None}
         self._cells = Cells(read, marks.pop() if len(marks) == 1 else None)
+        self._date_orders: dict[str, str] = {}
         self.decimal = read.decimal or self._cells.decimal_seen
         """The decimal mark, if the config or the first rows tell."""
         self.warnings = [warning for part in parts for warning in part.source.warnings]
@@ -112,11 +115,22 @@ class Table:
             block = self._cells.with_nulls(raw)
             locate = partial(part.locate, block, first_row)
             inputs = [
-                self._cells.for_use(part.column(block, mention.column), mention.column, mention.use, locate)
-                for mention in mentions
+                self._cells.for_use(part.column(block, name), name, use, locate, partial(self._date_order, name))
+                for name, use in mentions
             ]
             first_row += block.height
             yield block, self._filter.keeps(inputs) if self._filter else None
+
+    def _date_order(self, name: str) -> str:
+        """From all the rows, so that no chunk reads 01/02/2026 its own way."""
+        if name not in self._date_orders:
+            texts: set[str] = set()
+            for chunk in Table(self.name, self._parts, self._cells.read).chunks([name], _ROWS_AT_A_TIME):
+                cells = without_absent(chunk().to_series().alias("cell"))
+                texts.update(filter(dates.readings, dates.days(cells).drop_nulls().unique().cast(pl.String)))
+            subject = f"{self.name}: the dates in column '{name}'"
+            self._date_orders[name] = dates.settle_order(texts, self._cells.read.dates, subject)
+        return self._date_orders[name]
 
     def _ranges(self, columns: Sequence[str], rows: int) -> Chunks:
         for part in self._parts:

@@ -1,8 +1,9 @@
-from datetime import date
+from datetime import date, datetime
 
 import polars as pl
 import pytest
 
+from evalreport.data.tables import text
 from evalreport.errors import RefusedError
 
 FRAME = pl.DataFrame(
@@ -41,6 +42,17 @@ CONDITIONS = {
     "month(day) = 2 or day(day) = 31": "abc",
     "ok = false": "b",
     "y != 'select'": "abcd",
+    "age > '9'": "bc",
+    "age between '9' and '10'": "ab",
+    "`net score` != '1'": "abc",
+    "ok in ('maybe', 'TRUE')": "ac",
+    "lower(ok) = 'true'": "ac",
+    "day >= '31/01/2026'": "ab",
+    "'2026/2/1' > day": "ac",
+    "day not in ('31 Jan 2026', '2026-02-01')": "c",
+    "day between '2025-12-31' and '2026-01-31'": "ac",
+    "substr(day, 1, 10) = '2026-01-31' or starts_with(day, '2026-02-01')": "ab",
+    "day <= day": "abc",
 }
 
 
@@ -65,6 +77,7 @@ def test_lines_are_those_of_the_file(table):
         ('y = "a"', "single quotes"),
         ("y > 1", "line 2, column 'y': 'a' is not a number"),
         ("y > '2026-01-01'", "not a date"),
+        ("y > '01/02/2026'", "which number is the day"),
         ("score >", "Write a SQL condition"),
         ("score + 1", "not true or false"),
         ("score > 5", "no rows"),
@@ -80,3 +93,32 @@ def test_a_worker_names_the_row_that_its_filter_cannot_read(table, tmp_path):
     FRAME.write_parquet(tmp_path / "d.parquet")
     with pytest.raises(RefusedError, match=r"d\.parquet, row 3, column 'zip'"):
         [chunk() for chunk in table(path="d.parquet", filter="zip > 1").chunks(["y"], 2)]
+
+
+@pytest.mark.parametrize(
+    "form",
+    ["%d/%m/%Y %H:%M", "%m/%d/%y %I:%M:%S %p", "%d.%m.%Y %H:%M", "%b %d, %Y %H:%M", "%Y%m%dT%H%M%SZ", "%FT%T+02:00"],
+)
+def test_dates_are_read_in_the_order_that_the_whole_column_shows(table, monkeypatch, form):
+    monkeypatch.setattr(text, "BLOCK_SIZE", 1)
+    times = [datetime(2026, 2, 1, 0, 30), datetime(2026, 2, 1, 12, 30), datetime(2026, 1, 2), datetime(2026, 3, 13)]
+    rows = "y;t\n" + "".join(f"{y};{time:{form}}\n" for y, time in zip("abcd", times, strict=True)) + "e;NA\n"
+    for condition, kept in {
+        "t > '2026-02-01 01:00'": "bd",
+        "date(t) = '2026-02-01'": "ab",
+        "month(t) = 1": "c",
+    }.items():
+        assert "".join(table(rows, filter=condition).read(["y"])["y"]) == kept, condition
+
+
+def test_ambiguous_dates_need_their_order(table, refusal):
+    rows, condition = "y,t\na,01/02/2026\nb,02/01/2026\n", "t >= '2026-02-01'"
+    assert "`read: {dates: dmy}`" in refusal(rows, filter=condition)
+    assert table(rows, filter=condition, read={"dates": "mdy"}).read(["y"]).item() == "b"
+
+
+def test_unix_times_are_dates_beside_a_date_and_numbers_beside_a_number(table, refusal):
+    rows = "y,t\na,1767225599\nb,1767225600\n"
+    for condition in ("t >= '2026-01-01'", "t >= 1767225600"):
+        assert table(rows, filter=condition).read(["y"]).item() == "b"
+    assert "not a number" in refusal("y,t\na,2025-01-01\n", filter="t > 20260101")
