@@ -1,0 +1,1 @@
+"""An example of a metric and a section for evalreport."""
