@@ -15,7 +15,7 @@ BOOLEAN_NUMBERS = {"true": "1", "false": "0"}
 
 def canonical(text: str) -> str:
     """The one spelling of a label: `1` for `1.0`, `true` for `TRUE`, and otherwise the trimmed text."""
-    text = unicodedata.normalize("NFC", text.strip())
+    text = unicodedata.normalize("NFC", text.strip()).replace("\N{NO-BREAK SPACE}", " ")
     if text.lower() in BOOLEAN_NUMBERS:
         return text.lower()
     if not is_number(text):

@@ -8,6 +8,7 @@ from evalreport.data.label_counts import Counts, refuse_continuous, refuse_ids
 from evalreport.data.labels import (
     BOOLEAN_NUMBERS,
     canonical,
+    counted,
     is_fraction,
     is_integer,
     is_number,
@@ -55,6 +56,8 @@ class Vocabulary:
         self._check_truth(present)
         self.positive = None if spec.positive is None else self._positive(spec.positive)
         self._warn_of_lookalikes()
+        if self.positive is None and not self.declared:
+            self._warn_of_strays(present)
 
     def name(self, label: str) -> str:
         """The class of a canonical label."""
@@ -175,6 +178,17 @@ class Vocabulary:
                 f"{did_you_mean(absent[0], self.undeclared)} List every class, or rename them with `labels`."
             )
         self.warnings.append(f"{lacks}. They come last. To leave their rows out, use `filter`.")
+
+    def _warn_of_strays(self, counts: Mapping[str, int]) -> None:
+        """One '?' or a row of totals turns a yes-or-no task into an average over three classes."""
+        strays = [label for label, name in self.true.items() if name.lower() not in OPPOSITES | NEGATIVES]
+        rows, total = sum(counts[label] for label in strays), sum(counts.values())
+        is_rare = 0 < rows <= max(total // 100, total >= 10)
+        if is_rare and len(counts) == len(strays) + 2 and "2" not in strays:
+            self.warnings.append(
+                f"the target is yes or no but for {listed(strays)} in {counted(rows)}, so metrics are averaged "
+                "over all these classes. Leave such rows out with `filter` or `read.null_values`, or set `positive`."
+            )
 
     def _warn_of_lookalikes(self) -> None:
         positive, true = self.positive, dict.fromkeys(self.true.values())

@@ -234,8 +234,8 @@ def test_signs_and_digits_keep_classes_apart_from_the_positive(tmp_path, labels)
     assert not fed(tmp_path, csv(y=labels, p=labels), {"target": "y", "positive": labels[0]}).warnings
 
 
-def test_an_accent_is_the_same_however_unicode_composes_it(tmp_path):
-    assert fed(tmp_path, csv(y=["caf\u00e9", "tea"], p=["cafe\u0301", "tea"])).labels() == ["caf\u00e9", "tea"]
+def test_accents_and_spaces_are_the_same_however_unicode_spells_them(tmp_path):
+    assert fed(tmp_path, csv(y=["caf\u00e9", "a b"], p=["cafe\u0301", "a\u00a0b"])).labels() == ["caf\u00e9", "a b"]
 
 
 def test_true_labels_that_classes_lacks_come_last_unless_it_misspells_them(tmp_path):
@@ -247,3 +247,9 @@ def test_true_labels_that_classes_lacks_come_last_unless_it_misspells_them(tmp_p
     assert (found.task.classes, found.task.classes_declared) == (("low", "mid", "high"), True)
     assert "letter case" in found.warnings
     assert holds(refusal(tmp_path, rows, "{target: y, classes: [low, mid, hihg]}"), "'hihg'", "'high'")
+
+
+@pytest.mark.parametrize(("stray", "warned"), [("?", True), (10, True), (2, False)])
+def test_a_stray_label_or_a_row_of_totals_in_a_binary_target_gets_a_warning(tmp_path, stray, warned):
+    labels = [0, 1] * 10 + [stray]
+    assert (f"but for '{stray}' in 1 row" in fed(tmp_path, csv(y=labels, p=labels)).warnings) == warned

@@ -78,6 +78,7 @@ def test_lines_are_those_of_the_file(table):
         ("y > 1", "line 2, column 'y': 'a' is not a number"),
         ("y > '2026-01-01'", "not a date"),
         ("y > '01/02/2026'", "which number is the day"),
+        ("y > '2026-02-30'", "'2026-02-30' is not a date"),
         ("score >", "Write a SQL condition"),
         ("score + 1", "not true or false"),
         ("score > 5", "no rows"),
@@ -107,6 +108,7 @@ def test_dates_are_read_in_the_order_that_the_whole_column_shows(table, monkeypa
         "t > '2026-02-01 01:00'": "bd",
         "date(t) = '2026-02-01'": "ab",
         "month(t) = 1": "c",
+        "t < '2026-02'": "c",
     }.items():
         assert "".join(table(rows, filter=condition).read(["y"])["y"]) == kept, condition
 
