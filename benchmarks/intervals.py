@@ -19,7 +19,8 @@ from evalreport.resources import Resources
 from evalreport.task import Model, Task
 
 METRICS = ("accuracy", "precision", "recall", "f1", "mcc", "roc_auc", "average_precision", "log_loss")
-GOOD, NEAR_PERFECT = 1.5, 4.5  # how far apart the classes' signals are: binary AUCs of 0.86 and 0.9993
+# How far apart the classes' signals are: binary AUCs of 0.64, 0.86 and 0.9993.
+WEAK, GOOD, NEAR_PERFECT = 0.5, 1.5, 4.5
 GROUP_ROWS = 10
 
 
@@ -36,6 +37,7 @@ class Setting:
         traits = [
             f"{self.rows:,} rows",
             f"{self.positives:.0%} positives" if self.classes == 2 else f"{self.classes} classes",
+            "weak" * (self.separation < (GOOD if self.classes == 2 else 2)),
             "near-perfect" * (self.separation >= NEAR_PERFECT),
             "weights" * self.weighted,
             f"{self.rows // GROUP_ROWS} groups" * self.grouped,
@@ -49,6 +51,7 @@ SETTINGS = (
     Setting(50, separation=NEAR_PERFECT),
     Setting(200, 0.1),
     Setting(500, 0.01),
+    Setting(500, 0.01, separation=WEAK),
     Setting(500, 0.1, separation=NEAR_PERFECT),
     Setting(1000),
     Setting(2000, separation=NEAR_PERFECT),
@@ -62,9 +65,11 @@ SETTINGS = (
     Setting(200, 0.3, grouped=True),
     Setting(200, 0.3, separation=NEAR_PERFECT, grouped=True),
     Setting(2000, 0.1, grouped=True, weighted=True),
+    Setting(50, classes=10, separation=1),
     Setting(50, classes=10, separation=2.5),
     Setting(1000, classes=10, separation=2.5),
     Setting(300, classes=10, separation=5),
+    Setting(500, classes=100, separation=1.5),
     Setting(500, classes=100, separation=3),
     Setting(3000, classes=100, separation=3),
 )

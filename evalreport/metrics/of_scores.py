@@ -2,6 +2,7 @@
 
 import math
 from abc import abstractmethod
+from dataclasses import replace
 from typing import Annotated, ClassVar
 
 import numpy as np
@@ -18,6 +19,9 @@ from evalreport.statistics.ranked import ExactlyRanked, Ranked, Ranking
 from evalreport.statistics.ranking import POOLED, Rankings, RankingTally
 from evalreport.statistics.resampling import Resampler
 from evalreport.threads import in_threads
+
+# A few rows of a class flatter a formula such as average precision. In simulation, resampling shows under half of that.
+_UNSEEN_BIAS = 2.5
 
 
 class RankingMetric(Averaged):
@@ -73,6 +77,8 @@ class RankingMetric(Averaged):
             return self._completed(overall.recentred() if self.optimised else overall, by_class, task)
         weights = self._class_weights(support[kept], averaging)
         overall = self._mean(by_class, None if drawn is None else drawn[1][:, kept], weights, weights, task)
+        if overall.bias > 0:
+            overall = replace(overall, bias=_UNSEEN_BIAS * overall.bias)
         if not kept.all():
             overall = overall.noting(f"classes without rows are left out of the average ({(~kept).sum():,})")
         return self._completed(overall.noting(_binned(errors.max())), by_class, task)

@@ -113,9 +113,30 @@ def test_no_uncertainty_gives_no_intervals_or_comparisons():
     assert results.comparisons.is_empty()
 
 
-@pytest.mark.parametrize("setting", [3, 5, 15], ids=lambda number: str(simulation.SETTINGS[number]))
+@pytest.mark.parametrize(
+    "setting",
+    [
+        simulation.Setting(200, 0.1),
+        simulation.Setting(500, 0.1, separation=simulation.NEAR_PERFECT),
+        simulation.Setting(200, 0.3, grouped=True),
+    ],
+    ids=str,
+)
 def test_simulated_intervals_cover_the_truth(setting):
-    coverage, alarms = simulation.simulate(simulation.SETTINGS[setting], trials=100, replicates=200)
+    coverage, alarms = simulation.simulate(setting, trials=100, replicates=200)
     assert coverage.min() >= 0.9
     assert 0.93 <= coverage.mean() <= 0.99
     assert alarms.mean() <= 0.06
+
+
+def test_the_interval_of_a_flattered_macro_average_reaches_the_truth():
+    setting, random = simulation.Setting(500, classes=100, separation=1), np.random.default_rng(0)
+    everyone = simulation.population(setting, random)
+    truth, estimate = (
+        next(row for row in evaluation.tables["metrics"] if row["metric"] == "average_precision")
+        for evaluation in (
+            simulation.evaluate(everyone, uncertainty=False),
+            simulation.evaluate(simulation.sample(everyone, setting, random), {"replicates": 200}),
+        )
+    )
+    assert estimate["low"] + estimate["error"] < truth["value"] < estimate["value"] - 3 * estimate["error"]
