@@ -1,7 +1,7 @@
 """The weighted mean of a number that each row has."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from operator import add
 
@@ -39,8 +39,9 @@ class Mean(Statistic[Sums]):
 
     def tally(self, batch: Batch, model: Model, survey: None) -> Sums:
         """A block at a time, so that the formula's temporaries stay in cache."""
+        own = replace(batch, predictions={model.name: batch.predictions[model.name]})
         blocks = (slice(start, start + BLOCK) for start in range(0, len(batch), BLOCK))
-        return reduce(add, (self._sums(batch.take(block), batch.bucket[block], model) for block in blocks))
+        return reduce(add, (self._sums(own.take(block), batch.bucket[block], model) for block in blocks))
 
     def _sums(self, batch: Batch, bucket: Ints, model: Model) -> Sums:
         values = np.asarray(self.values(batch, model), dtype=float)

@@ -17,7 +17,7 @@ from evalreport.threads import in_threads
 EXACT_ROWS = 50_000
 SAMPLED_ROWS = 20_000
 _LEAST_FROM_A_CLUSTER = 20
-_BLOCK = 320  # a block of distances fits the second-level cache
+_BLOCK = 256  # a block of distances fits the second-level cache
 _MOST_PENDING_SUMS = 10_000_000
 
 
