@@ -84,13 +84,17 @@ _HOMES = {
 }
 
 
-def __getattr__(name: str) -> Any:
+def _load(name: str) -> Any:
     for home, names in _HOMES.items():
         if name in names:
             return getattr(importlib.import_module(f"{__name__}.{home}"), name)
     if name == "testing":
         return importlib.import_module(f"{__name__}.testing")
     raise AttributeError(f"module '{__name__}' has no attribute '{name}'")
+
+
+if not TYPE_CHECKING:  # or type checkers would accept any name
+    __getattr__ = _load
 
 
 def __dir__() -> list[str]:

@@ -2,14 +2,14 @@
 
 import importlib.util
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from evalreport import data, models, plugins
 from evalreport.config import Config
-from evalreport.errors import Problems, RefusedError
+from evalreport.errors import PluginError, Problems, RefusedError
 from evalreport.metrics.choosing import Choice
 from evalreport.nightly import check_gates
 from evalreport.report import Section, choose_sections
@@ -53,24 +53,29 @@ def planned(config: Config, found: Sequence[str], frames: Mapping[str, Any]) -> 
 
 @contextmanager
 def imported_plugins(config: Config, problems: Problems) -> Iterator[None]:
-    located = []
-    for index in range(len(config.plugins)):
-        with problems.gather():
-            located.append(_locate(config, index))
-    with plugins.imported(located):
+    """A plugin that cannot be imported ends the checks, since its metrics would all seem unknown."""
+    with ExitStack() as stack:
+        for index, name in enumerate(config.plugins):
+            where = config.where("plugins", index)
+            if (located := _locate(config, name)) is None:
+                problems.add(f"{where}: '{name}' is neither a Python file nor an installed module.")
+                continue
+            try:
+                stack.enter_context(plugins.imported([located]))
+            except RefusedError as refusal:
+                raise RefusedError(*problems.found, *(f"{where}: {one}" for one in refusal.problems)) from refusal
+            except PluginError as error:
+                raise PluginError("\n".join([*problems.found, f"{where}: {error}"])) from error.__cause__
         yield
 
 
-def _locate(config: Config, index: int) -> str | Path:
-    name = config.plugins[index]
+def _locate(config: Config, name: str) -> str | Path | None:
     for path in (config.resolve(name), config.resolve(f"{name}.py")):
         if path.is_file():
             return path
     package = name.partition(".")[0]
     if name.endswith(".py") or not package.isidentifier() or importlib.util.find_spec(package) is None:
-        raise RefusedError(
-            f"{config.where('plugins', index)}: '{name}' is neither a Python file nor an installed module."
-        )
+        return None
     return name
 
 

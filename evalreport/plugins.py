@@ -4,6 +4,7 @@ import importlib
 import importlib.util
 import pkgutil
 import sys
+import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from importlib.metadata import entry_points
@@ -44,6 +45,10 @@ class Registry(Generic[Plugin]):
                 raise RefusedError(clash)
         self._classes.update(dict.fromkeys(names, plugin))
 
+    def knows(self, name: str) -> bool:
+        self.load()
+        return name in self._classes or name in self._contested or name in self.broken
+
     def get(self, name: str) -> type[Plugin]:
         self.load()
         if name in self._contested:
@@ -59,6 +64,9 @@ class Registry(Generic[Plugin]):
         """Every class under its own name, without the synonyms."""
         self.load()
         return {vars(plugin)["name"]: plugin for plugin in self._classes.values()}
+
+    def modules(self) -> set[str]:
+        return {plugin.__module__ for plugin in self._classes.values()}
 
     def forget(self, module: str) -> None:
         self._classes = {name: plugin for name, plugin in self._classes.items() if plugin.__module__ != module}
@@ -76,17 +84,40 @@ class Registry(Generic[Plugin]):
         if self._state != "built in":
             return
         self._state = "installing"
-        for entry in entry_points(group=self._group):
-            before = set(self._classes.values())
+        for entry in sorted(entry_points(group=self._group), key=lambda entry: (entry.name, entry.value)):
             try:
-                entry.load()
+                with _all_or_nothing():
+                    entry.load()
             except (Exception, SystemExit) as error:
-                for plugin in set(self._classes.values()) - before:
-                    if plugin.__module__ not in sys.modules:  # it stopped halfway
-                        self.forget(plugin.__module__)
-                failure = f"The plugin '{entry.name}' ({entry.value}) failed to import: {describe(error)}"
-                self.broken[entry.name] = failure
+                reason = str(error) if isinstance(error, RefusedError) else describe_in(entry.module, error)
+                self.broken[entry.name] = f"The plugin '{entry.name}' ({entry.value}) failed to import: {reason}"
         self._state = "ready"
+
+
+def broken_plugins() -> list[str]:
+    """Why each installed plugin that failed to import did."""
+    return [failure for registry in _registries for failure in registry.broken.values()]
+
+
+def describe_in(module: str, error: BaseException) -> str:
+    """One line about an exception, with the last place in the module's own code that it passed."""
+    places = [
+        f" ({Path(frame.f_code.co_filename).name}, line {line})"
+        for frame, line in traceback.walk_tb(error.__traceback__)
+        if frame.f_globals.get("__name__") == module
+    ]
+    return describe(error) + "".join(places[-1:])
+
+
+@contextmanager
+def _all_or_nothing() -> Iterator[None]:
+    """A module whose import stops halfway leaves no class behind."""
+    before = {module for registry in _registries for module in registry.modules()}
+    try:
+        yield
+    except BaseException:
+        _forget(*{module for registry in _registries for module in registry.modules()} - before - set(sys.modules))
+        raise
 
 
 def _origin(plugin: type) -> str:
@@ -96,35 +127,45 @@ def _origin(plugin: type) -> str:
 @contextmanager
 def imported(plugins: Sequence[str | Path]) -> Iterator[None]:
     """Import modules and files. What a file defines is gone afterwards, so configs do not see each other's."""
-    for registry in _registries if plugins else ():
+    for registry in _registries:
         registry.load()  # first, so that a clash is blamed on this config and leaves the others alone
     with ExitStack() as cleanup:
-        for plugin in dict.fromkeys(one.resolve() if isinstance(one, Path) else one for one in plugins):
+        for plugin in plugins:
+            label, module = (plugin.name, _module_name(plugin)) if isinstance(plugin, Path) else (plugin, plugin)
             try:
-                if isinstance(plugin, Path):
-                    _import_file(plugin, cleanup)
-                else:
-                    importlib.import_module(plugin)
+                with _all_or_nothing():
+                    if isinstance(plugin, str):
+                        importlib.import_module(module)
+                    elif module not in sys.modules:
+                        _import_file(plugin.resolve(), module, cleanup)
             except RefusedError:
                 raise
             except (Exception, SystemExit) as error:
-                name = plugin.name if isinstance(plugin, Path) else plugin
-                raise PluginError(f"The plugin '{name}' failed to import: {describe(error)}") from error
+                raise PluginError(f"The plugin '{label}' failed to import: {describe_in(module, error)}") from error
         yield
 
 
-def _import_file(path: Path, cleanup: ExitStack) -> None:
-    name = path.stem.replace(".", "_")
-    loaded_from = getattr(sys.modules.get(name), "__file__", None)
-    if loaded_from and Path(loaded_from).resolve() == path:
-        return
+def _module_name(path: Path) -> str:
+    """The file's stem, unless another module has it: a file called statistics.py must not replace Python's."""
+    importlib.invalidate_caches()
+    name = path.resolve().stem.replace(".", "_")
+    while True:
+        if name in sys.modules:
+            holder = getattr(sys.modules[name], "__file__", None)
+        elif spec := importlib.util.find_spec(name):
+            holder = spec.origin
+        else:
+            return name
+        if holder and Path(holder).resolve() == path.resolve():
+            return name
+        name += "_plugin"
+
+
+def _import_file(path: Path, name: str, cleanup: ExitStack) -> None:
     before = set(sys.modules)
     sys.path.append(str(path.parent))  # for its neighbours, and for worker processes
     cleanup.callback(sys.path.remove, str(path.parent))
     cleanup.callback(lambda: _forget(*_neighbours(path.parent, before)))
-    importlib.invalidate_caches()
-    while name in sys.modules or ((holder := importlib.util.find_spec(name)) and Path(holder.origin or "") != path):
-        name += "_plugin"  # a file called statistics.py must not replace Python's
     module = importlib.util.module_from_spec(importlib.machinery.ModuleSpec(name, None, origin=str(path)))
     module.__file__ = str(path)
     sys.modules[name] = _file_modules[name] = module

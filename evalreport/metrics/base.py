@@ -5,17 +5,15 @@ import inspect
 import json
 import math
 import re
-import traceback
 from abc import ABC, abstractmethod
-from pathlib import Path
-from typing import Any, ClassVar, Literal, Self, dataclass_transform, get_type_hints
+from typing import Any, ClassVar, Literal, Self, dataclass_transform, get_args, get_origin, get_type_hints
 
 import numpy as np
 from pydantic import TypeAdapter, ValidationError
 
-from evalreport.errors import Problems, RefusedError, describe, did_you_mean
+from evalreport.errors import PluginError, Problems, RefusedError, did_you_mean
 from evalreport.metrics.estimate import Context, Estimate, Setup
-from evalreport.plugins import Registry
+from evalreport.plugins import Registry, describe_in
 from evalreport.statistics.base import Statistic
 from evalreport.task import Kind, Model, Task
 
@@ -47,6 +45,12 @@ def _hint(cls: type, option: str) -> Any:
     annotations = {option: inspect.get_annotations(owner)[option]}
     alone = type(owner.__name__, (), {"__module__": owner.__module__, "__annotations__": annotations})
     return get_type_hints(alone, localns=dict(vars(owner)), include_extras=True)[option]
+
+
+def option_choices(metric: type, option: str) -> list[Any]:
+    """The values that an option's `Literal` allows."""
+    hint = _hint(metric, option)
+    return [value for part in (hint, *get_args(hint)) if get_origin(part) is Literal for value in get_args(part)]
 
 
 def plain(value: Any) -> Any:
@@ -150,16 +154,23 @@ class Metric(_Options, ABC):
     @classmethod
     def configured(cls, options: dict[str, Any]) -> Self:
         """An instance with checked options."""
+        if lacking := sorted(cls.__abstractmethods__):
+            raise PluginError(f"The metric '{cls.name}' ({cls.__qualname__}) lacks the method `{lacking[0]}`.")
         known, problems, checked = cls.defaults(), Problems(), {}
         for name, value in options.items():
             if name not in known:
                 hint = did_you_mean(name, [*known, "as"]) or f" It takes: {', '.join([*known, 'as'])}."
+                if name in vars(cls) and not hasattr(Metric, name):
+                    hint = f" To make it one, give it a type, as in `{name}: float = ...`."
                 problems.add(f"The metric '{cls.name}' has no option '{name}'.{hint}")
                 continue
             try:
                 checked[name] = TypeAdapter(_hint(cls, name)).validate_python(value)
             except ValidationError as error:
                 problems.add(f"The option '{name}' of '{cls.name}' is {value!r}. {error.errors()[0]['msg']}.")
+                continue
+            if isinstance(value, bool) and not isinstance(checked[name], bool):  # pydantic would take it for 1 or 0
+                problems.add(f"The option '{name}' of '{cls.name}' is {str(value).lower()}, where a number is needed.")
         for name in known:
             if known[name] is dataclasses.MISSING and name not in options:
                 problems.add(f"The metric '{cls.name}' needs the option '{name}'.")
@@ -179,12 +190,7 @@ class Metric(_Options, ABC):
 
     def explain(self, error: Exception) -> str:
         """A failure in one line, with its place in the plugin's own code."""
-        own = [
-            f" ({Path(frame.f_code.co_filename).name}, line {line})"
-            for frame, line in traceback.walk_tb(error.__traceback__)
-            if frame.f_globals.get("__name__") == type(self).__module__
-        ]
-        return describe(error) + "".join(own[-1:]) + (_USE_NUMPY if _NEEDS_A_SCALAR.search(str(error)) else "")
+        return describe_in(type(self).__module__, error) + (_USE_NUMPY if _NEEDS_A_SCALAR.search(str(error)) else "")
 
 
 METRICS = Registry[Metric]("metric", builtins="evalreport.metrics.builtin", entry_points="evalreport.metrics")

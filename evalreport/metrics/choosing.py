@@ -1,11 +1,10 @@
 """From the config's list of metrics to the ones that each task gets."""
 
 from collections.abc import Collection, Iterable
-from contextlib import suppress
 from dataclasses import dataclass
 
 from evalreport.config.schema import Config, MetricSpec
-from evalreport.errors import Problems, RefusedError
+from evalreport.errors import PluginError, Problems, RefusedError
 from evalreport.metrics.base import METRICS, Metric
 from evalreport.metrics.function import function_metric
 from evalreport.task import Kind, Task
@@ -30,11 +29,16 @@ class Choice:
             except RefusedError as refusal:
                 for problem in refusal.problems:
                     problems.add(f"{config.where('metrics', index)}: {problem}")
+            except PluginError as error:
+                raise PluginError(f"{config.where('metrics', index)}: {error}") from error
         self._gated: list[Named] = []
         if config.metrics is None:
-            for gate in config.gates:
-                with suppress(RefusedError):  # the gates' own check reports it
-                    self._gated += _registered([METRICS.get(gate.metric).name])
+            for index, gate in enumerate(config.gates):
+                try:
+                    if METRICS.knows(gate.metric):  # or else the gates' own check reports it
+                        self._gated += _registered([METRICS.get(gate.metric).name])
+                except RefusedError as refusal:
+                    problems.add(f"{config.where('gates', index, 'metric')}: {refusal}")
 
     def _list(self, named: Named) -> None:
         if any(other.name == named.name for other in self.listed):

@@ -67,6 +67,12 @@ class FunctionMetric(Metric):
     def unavailable(self, task: Task, model: Model) -> str | None:
         if task.weight is not None and "sample_weight" not in inspect.signature(self.function).parameters:
             return "the dataset has weights, and the function takes no sample_weight"
+        if self.input == "scores" and len(task.classes) == 2 and task.positive is None:
+            return "the dataset has no positive class"
+        is_recoded = task.positive is not None and (task.classes, task.positive) != (("0", "1"), 1)
+        for option in ("pos_label", "labels"):
+            if is_recoded and self.kind == "classification" and option in self.arguments:
+                return f"the function is given 1 for the positive class and 0 for the other, so leave out '{option}'"
         return super().unavailable(task, model)
 
     def estimate(self, tally: KeptRows, context: Context) -> Estimate:
@@ -75,7 +81,10 @@ class FunctionMetric(Metric):
 
         def call(index: Ints) -> float:
             weight = {} if rows.weight is None else {"sample_weight": rows.weight[index]}
-            return float(numbers(self.function(first[index], second[index], **weight, **self.arguments), ()))
+            result = self.function(first[index], second[index], **weight, **self.arguments)
+            if result is None or np.ndim(result):
+                raise TypeError(f"the function returned {type(result).__name__}, where one number was expected")
+            return float(numbers(result, ()))
 
         every_row = np.flatnonzero(second != NOISE) if self.input == "features" else np.arange(len(first))
         with _ONE_AT_A_TIME, warnings.catch_warnings(record=True) as caught:

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
+from evalreport.arrays import Floats
 from evalreport.batch import Batch
 from evalreport.metrics.base import Metric
 from evalreport.metrics.estimate import Context, Estimate, Setup, UndefinedError
@@ -97,8 +98,17 @@ class RowMetric(MeanMetric):
         known = [pl.Series(Row._PREFIX + name, _fact(name, batch, model)) for name in self._known()]
         own = [] if batch.columns is None else [_widened(batch.columns.get_column(name)) for name in self.columns()]
         frame = pl.DataFrame([*known, *own], height=len(batch))
-        values = self.compute(Row()).cast(pl.Float64).alias(Row._PREFIX)
-        return frame.with_columns(values).get_column(Row._PREFIX).to_numpy()
+        expression = self.compute(Row())
+        values, middle = _evaluated(expression, frame), len(frame) // 2
+        # A sum or a rank would be taken over whichever rows share a batch, and give a plausible wrong number.
+        for some in (slice(0, 1), slice(middle, middle + 7), slice(-64, None)):
+            if not np.allclose(_evaluated(expression, frame[some]), values[some], rtol=1e-6, atol=0, equal_nan=True):
+                raise ValueError("a row's number depends on other rows. Leave out sum, mean, rank, over and the like")
+        return values
+
+
+def _evaluated(expression: pl.Expr, frame: pl.DataFrame) -> Floats:
+    return frame.with_columns(expression.cast(pl.Float64).alias(Row._PREFIX)).get_column(Row._PREFIX).to_numpy()
 
 
 def _fact(name: str, batch: Batch, model: Model) -> Any:

@@ -44,3 +44,10 @@ def test_built_ins_import_only_the_public_api(file):
 def test_every_public_name_loads():
     assert all(getattr(evalreport, name) is not None for name in dir(evalreport))
     assert (Path(evalreport.__file__).parent / "py.typed").exists()
+
+
+def test_type_checkers_see_the_same_names():
+    tree = ast.parse(Path(evalreport.__file__).read_text(encoding="utf-8"))
+    assert sorted(node.asname for node in ast.walk(tree) if isinstance(node, ast.alias) and node.asname) == dir(
+        evalreport
+    )
