@@ -1,9 +1,8 @@
 """One function for each command, which returns its exit status."""
 
 import json
-import sys
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -12,16 +11,29 @@ from evalreport import nightly, runner
 from evalreport.cli import printing
 from evalreport.cli.entry import FAILED, GATE_FAILED, guarded
 from evalreport.cli.progress import choose_progress
+from evalreport.cli.streams import complain, say
 from evalreport.config import Config, json_schema, load_config
 from evalreport.errors import Problems, RefusedError
 from evalreport.metrics.base import METRICS
 from evalreport.plan import imported_plugins, templates_folder
+from evalreport.plugins import broken_plugins
 from evalreport.report.site import Pages
 
 
 def run(arguments: Namespace) -> int:
+    return _for_each_config(_run_one, arguments)
+
+
+def _for_each_config(work: Callable[[Path, Namespace], int], arguments: Namespace) -> int:
+    """A config that fails does not stop the next, and the highest status wins."""
     _refuse_shared_names(arguments)
-    return max([guarded(partial(_run_one, config, arguments), arguments.debug) for config in arguments.configs])
+    statuses = [guarded(partial(work, config, arguments), arguments.debug) for config in arguments.configs]
+    _warn_of_broken_plugins()
+    return max(statuses)
+
+
+def _warn_of_broken_plugins() -> None:
+    complain(*(f"warning: {failure}" for failure in broken_plugins()))
 
 
 def _run_one(config: Path, arguments: Namespace) -> int:
@@ -55,13 +67,13 @@ def _refuse_shared_names(arguments: Namespace) -> None:
 
 
 def check(arguments: Namespace) -> int:
-    def check_one(config: Path) -> int:
-        runner.check(config, arguments.set)
-        print(f"{config} is valid.")
-        return 0
+    return _for_each_config(_check_one, arguments)
 
-    _refuse_shared_names(arguments)
-    return max([guarded(partial(check_one, config), arguments.debug) for config in arguments.configs])
+
+def _check_one(config: Path, arguments: Namespace) -> int:
+    runner.check(config, arguments.set)
+    say(f"{config} is valid.")
+    return 0
 
 
 def init(arguments: Namespace) -> int:
@@ -76,7 +88,7 @@ def init(arguments: Namespace) -> int:
         labelled=not arguments.no_target,
         encoding=arguments.encoding,
     )
-    print(*guesses, f"Wrote {written}. Next: evalreport run {shlex.quote(str(written))} --open", sep="\n")
+    say(*guesses, f"Wrote {written}. Next: evalreport run {shlex.quote(str(written))} --open")
     return 0
 
 
@@ -86,21 +98,20 @@ def metrics(arguments: Namespace) -> int:
             printing.print_metric(METRICS.get(arguments.name))
         else:
             printing.print_metrics(METRICS.all().values())
-            for failure in METRICS.broken.values():
-                print("warning:", failure, file=sys.stderr)
+            _warn_of_broken_plugins()
     return 0
 
 
 def schema(arguments: Namespace) -> int:
-    print(json.dumps(json_schema(), indent=2))
+    say(*json.dumps(json_schema(), indent=2).splitlines())
     return 0
 
 
 def render(arguments: Namespace) -> int:
     with _plugins_of(arguments.config) as config:
         for warning in nightly.rebuild(arguments.folder, Pages(templates_folder(config) if config else None)):
-            print("warning:", warning, file=sys.stderr)
-    print(f"Rebuilt the pages in {arguments.folder}.")
+            complain(f"warning: {warning}")
+    say(f"Rebuilt the pages in {arguments.folder}.")
     return 0
 
 
@@ -108,7 +119,7 @@ def baseline(arguments: Namespace) -> int:
     with _plugins_of(arguments.config) as config:
         assert config is not None
         chosen = nightly.set_baseline(config, arguments.out, arguments.run, Pages(templates_folder(config)))
-    print(f"The baseline of {config.name} is now {chosen}.")
+    say(f"The baseline of {config.name} is now {chosen}.")
     return 0
 
 

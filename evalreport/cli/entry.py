@@ -6,9 +6,9 @@ import io
 import sys
 import traceback
 from collections.abc import Callable, Sequence
-from functools import partial
 
 from evalreport.cli.arguments import build_parser
+from evalreport.cli.streams import complain
 from evalreport.errors import PluginError, RefusedError, describe
 
 GATE_FAILED, REFUSED, FAILED, INTERRUPTED = 1, 2, 3, 130
@@ -39,18 +39,16 @@ def main(argv: Sequence[str] | None = None) -> int:
 def guarded(work: Callable[[], int], debug: bool) -> int:
     try:
         return work()
-    except BrokenPipeError:
-        raise SystemExit(FAILED) from None
-    except Exception as error:
+    except KeyboardInterrupt:
+        raise
+    except BaseException as error:  # a plugin's sys.exit and a panic in polars must not pass for another status
         if debug:
             traceback.print_exception(error)
-        say = partial(print, "error:", file=sys.stderr)
         if isinstance(error, RefusedError):
             for problem in error.problems:
-                say(problem)
+                complain(f"error: {problem}")
             return REFUSED
-        say(
-            str(error) if isinstance(error, PluginError) else describe(error),
-            *([] if debug else ["(--debug shows where)"]),
-        )
+        message = str(error) if isinstance(error, PluginError) else describe(error)
+        for line in (message + ("" if debug else " (--debug shows where)")).split("\n"):
+            complain(f"error: {line}")
         return FAILED

@@ -1,23 +1,21 @@
 """What the commands print."""
 
 import dataclasses
-import re
 import shutil
-import sys
 import textwrap
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import polars as pl
 
-from evalreport.metrics.base import Metric
+from evalreport.cli.streams import complain, say
+from evalreport.metrics.base import Metric, option_choices
 from evalreport.results import Results
 from evalreport.results.digits import UNDEFINED, format_interval, format_value
 from evalreport.results.records import Verdict
 from evalreport.task import Task
 
 _MOST_LINES = 20
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")  # a label must not drive the terminal
 
 
 def print_troubles(results: Results) -> None:
@@ -28,8 +26,7 @@ def print_troubles(results: Results) -> None:
     if len(failed) > _MOST_LINES:
         lines.append(f"The report has {len(failed) - _MOST_LINES} more failed checks.")
     lines += [f"error: the {one.what} '{one.name}' failed on {one.dataset}: {one.message}" for one in results.failures]
-    for line in lines:
-        print(_CONTROL.sub(" ", line), file=sys.stderr)
+    complain(*lines)
 
 
 def print_summary(results: Results, page: Path) -> None:
@@ -55,8 +52,7 @@ def print_summary(results: Results, page: Path) -> None:
             lines.append(f"Worse than the rest on {verdict.metric}: {'; '.join(flagged[:5])}{more}.")
     if len(results.gates):
         lines += ["", f"Gates: {'failed' if _has_failed_gate(results) else 'passed'}"]
-    for line in [*lines, "", f"Report: {page}"]:
-        print(_CONTROL.sub(" ", line))
+    say(*lines, "", f"Report: {page}")
 
 
 def _has_failed_gate(results: Results) -> bool:
@@ -92,14 +88,11 @@ def _aligned(columns: Sequence[Sequence[str]]) -> list[str]:
 def print_metrics(metrics: Iterable[type[Metric]]) -> None:
     ordered = sorted(metrics, key=lambda metric: (metric.kind, metric.name))
     rows = [(one.name, one.kind, one.better or "", one.summary()) for one in ordered]
-    print(*_aligned(list(zip(("name", "task", "better", "meaning"), *rows, strict=True))), sep="\n")
+    say(*_aligned(list(zip(("name", "task", "better", "meaning"), *rows, strict=True))))
 
 
 def print_metric(metric: type[Metric]) -> None:
-    options = [
-        f"{name} ({'required' if default is dataclasses.MISSING else 'optional' if default is None else default})"
-        for name, default in metric.defaults().items()
-    ]
+    options = [_option(name, default, option_choices(metric, name)) for name, default in metric.defaults().items()]
     facts = {
         "Formula": metric.formula,
         "Task": metric.kind,
@@ -110,5 +103,11 @@ def print_metric(metric: type[Metric]) -> None:
         "Options": ", ".join(options),
         "Synonyms": ", ".join(vars(metric).get("synonyms", ())),
     }
-    print(metric.name, textwrap.fill(metric.summary(), 100), "", sep="\n")
-    print(*(f"{label + ':':<11}{fact}" for label, fact in facts.items() if fact), sep="\n")
+    say(metric.name, *textwrap.wrap(metric.summary(), 100), "")
+    say(*(f"{label + ':':<11}{fact}" for label, fact in facts.items() if fact))
+
+
+def _option(name: str, default: object, choices: Sequence[object]) -> str:
+    among = f"{', '.join(map(str, choices[:-1]))} or {choices[-1]}; " if len(choices) > 1 else ""
+    otherwise = "required" if default is dataclasses.MISSING else "optional" if default is None else default
+    return f"{name} ({among}{otherwise})"

@@ -4,6 +4,7 @@ import sys
 import time
 from collections.abc import Iterable, Iterator
 
+from evalreport.cli.streams import complain
 from evalreport.progress import Progress, Step
 
 _SECONDS_BETWEEN_LINES = 10
@@ -15,12 +16,12 @@ def choose_progress(quiet: bool) -> Progress:
 
 class Lines(Progress):
     def track(self, steps: Iterable[Step], description: str, total: int) -> Iterator[Step]:
-        print(description, file=sys.stderr)
+        complain(description)
         last_line = time.monotonic()
         for done, step in enumerate(steps, start=1):
             yield step
             if time.monotonic() - last_line > _SECONDS_BETWEEN_LINES:
-                print(f"{description}: {done} of {total}", file=sys.stderr)
+                complain(f"{description}: {done} of {total}")
                 last_line = time.monotonic()
 
 
