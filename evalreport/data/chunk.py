@@ -18,6 +18,7 @@ from evalreport.hashing import hash_column
 
 MAX_CLASSES = 100_000
 UNMATCHED = -1
+_CACHED_ROWS = 1 << 16
 _DECIMAL_COMMA = re.compile(r"[+-]?(0|[1-9][0-9]*),[0-9]+")
 Parsed = TypeVar("Parsed")
 Labels = Factor[str | None]
@@ -71,7 +72,10 @@ class Block(_Memo):
 
     def numbers(self, name: str) -> Floats:
         def parse() -> Floats:
-            return self.table.numbers(self.series(name).alias(name), self.start).to_numpy()
+            series = self.series(name)
+            if series.dtype.is_float():  # NaN already stands for missing, so nothing need be looked at
+                return series.cast(pl.Float64).to_numpy()
+            return self.table.numbers(series.alias(name), self.start).to_numpy()
 
         return self.once(("numbers", name), parse)
 
@@ -102,6 +106,9 @@ class Block(_Memo):
         text = series.cast(pl.String).str.strip_chars()
         if text.str.ends_with(".0").any():
             text = text.str.replace(r"^(-?[0-9]+)\.0$", "$1")
+        if text.str.contains("e+", literal=True).any():  # R writes 100000 as 1e+05
+            round_numbers = text.filter(text.str.contains(r"^[1-9](\.[0-9]+)?e\+[0-9]{2}$")).unique()
+            text = text.replace({number: canonical(number) for number in round_numbers})
         return text.replace("", None)
 
 
@@ -129,11 +136,12 @@ class Chunk(_Memo):
 
     def extent(self, column: Column) -> tuple[float, float]:
         """The lowest and highest number, or NaN if one is missing."""
-        values = self.numbers(column)
-        return self.once(
-            ("extent", column),
-            lambda: (float(values.min(initial=np.inf)), float(values.max(initial=-np.inf))),
-        )
+        return self.once(("extent", column), lambda: _extent(self.numbers(column)))
+
+    def as_precise(self, column: Column, bound: float) -> float:
+        """A threshold or edge in the column's own precision: a float32 0.7 is a little under 0.7."""
+        dtype = self.blocks[column.source].frame.schema[column.name]
+        return float(pl.Series([bound], dtype=pl.Float64).cast(dtype).item()) if dtype.is_float() else bound
 
     def labels(self, column: Column, limit: int = MAX_CLASSES) -> Labels:
         """Canonical labels, with None for an empty cell."""
@@ -181,3 +189,10 @@ class Chunk(_Memo):
     def _picked(self, series: pl.Series, column: Column) -> pl.Series:
         pick = self.picks[column.source]
         return series if pick is None else series.gather(pl.Series(pick).replace(UNMATCHED, None))
+
+
+def _extent(values: Floats) -> tuple[float, float]:
+    """A block at a time, so that the values come from memory once."""
+    blocks = (values[start : start + _CACHED_ROWS] for start in range(0, len(values), _CACHED_ROWS))
+    lows, highs = np.array([(np.inf, -np.inf), *((block.min(), block.max()) for block in blocks)]).T
+    return float(lows.min()), float(highs.max())

@@ -1,5 +1,8 @@
 """Lines up a model's own file with the dataset's rows."""
 
+from collections.abc import Iterator
+from itertools import islice
+
 import numpy as np
 import polars as pl
 
@@ -7,14 +10,19 @@ from evalreport.arrays import Bools, Ints
 from evalreport.data.chunk import UNMATCHED, Block
 from evalreport.data.labels import counted, listed
 from evalreport.data.roles import Layout
+from evalreport.data.tables import Table
+from evalreport.data.tables.source import is_flat
 from evalreport.errors import RefusedError
+
+_MOST_COMPARED = 5
 
 
 def match_rows(layout: Layout, own: Block, other: Block, source: int, needed: Bools) -> tuple[Ints | None, list[str]]:
     """For each of the dataset's rows, its row in the other file (None: the same one), and any warnings."""
     ours, theirs = own.table.name, other.table.name
     if not layout.ids:
-        return _by_position(own, other), []
+        rows = _by_position(own, other)
+        return rows, list(islice(_signs_of_disorder(layout, other.table, rows), 1))
     left, right = _unique_ids(own, layout.ids[0].name), _unique_ids(other, layout.ids[source].name)
     if left.dtype != right.dtype:
         left, right = left.cast(pl.String), right.cast(pl.String)
@@ -48,6 +56,33 @@ def _by_position(own: Block, other: Block) -> Ints | None:
         f"{other.table.name} has {counted(len(other.frame))} and {own.table.name} has {len(passing):,}{filtered}, "
         "so they cannot be matched by position. Give the dataset an `id` that both hold."
     )
+
+
+def _signs_of_disorder(layout: Layout, other: Table, rows: Ints | None) -> Iterator[str]:
+    """Columns of both files that hold the same keys, or the same true labels, in different rows."""
+    scored = {column.name for outputs in layout.outputs.values() for column in outputs.columns()}
+    pairs = [(name, found) for name in layout.table.columns if (found := other.find(name)) and found not in scored]
+    if not (pairs := pairs[:_MOST_COMPARED]):
+        return
+    try:
+        frames = layout.table.read([name for name, _ in pairs]), other.read([name for _, name in pairs])
+    except RefusedError:  # only some files of a folder have the column, and the config does not need it
+        return
+    for name, found in pairs:
+        dtypes = frames[0][name].dtype, frames[1][found].dtype
+        if not all(is_flat(dtype) and not dtype.is_float() for dtype in dtypes):
+            continue
+        ours = Block(layout.table, frames[0]).keys(name).cast(pl.String)
+        theirs = Block(other, frames[1]).keys(found).cast(pl.String)
+        if ours.equals(theirs if rows is None else theirs.gather(rows)):
+            continue
+        is_key = ours.n_unique() == len(ours) and ours.is_in(theirs.implode()).all()
+        if is_key or (layout.target and name == layout.target.name and ours.sort().equals(theirs.sort())):
+            yield (
+                f"{other.name} is matched by position, but its column '{found}' has the values of "
+                f"{layout.table.name} in another order. If the rows are out of step, the results are wrong: "
+                "give the dataset an `id` that both hold."
+            )
 
 
 def _unique_ids(block: Block, name: str) -> pl.Series:

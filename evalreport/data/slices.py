@@ -56,7 +56,7 @@ class Axis:
         values = chunk.numbers(self.column)
         codes = np.zeros(len(values), np.min_scalar_type(len(edges) + 1))
         for edge in edges:
-            codes += values >= edge
+            codes += values >= chunk.as_precise(self.column, edge)
         codes[np.isnan(values)] = len(edges) + 1
         return Factor([*_bin_names(edges), None], codes)
 

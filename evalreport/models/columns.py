@@ -31,7 +31,9 @@ class ColumnPredictor:
         scores = {name: chunk.numbers(column) for name, column in self.scores.items()}
         if self.model.unlabelled:
             return Prediction(scores=next(iter(scores.values())))
-        prediction = predict(self.classes, labels, scores, self.model.scores, self.model.threshold)
+        if (threshold := self.model.threshold) is not None:
+            threshold = chunk.as_precise(self.scores[str(self.classes.positive)], threshold)
+        prediction = predict(self.classes, labels, scores, self.model.scores, threshold)
         return replace(prediction, negative_scores=None) if len(scores) == 1 else prediction
 
 

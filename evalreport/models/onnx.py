@@ -1,7 +1,7 @@
 """Runs an ONNX model with ONNX Runtime."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -106,7 +106,7 @@ class OnnxModel:
         if labels is not None and (scores is None or self.kind == "clustering"):
             return Output(labels)
         assert scores is not None
-        return _with_scores(labels, classes, scores)
+        return replace(_with_scores(labels, classes, scores), from_one_score=labels is None and scores.shape[1] == 1)
 
 
 def _tensor(frame: pl.DataFrame, tensor: Any) -> Any:

@@ -88,6 +88,15 @@ class Output:
     space: Floats | None = None
     """The rows as a pipeline's last step saw them, where that is of use."""
     space_names: tuple[str, ...] = ()
+    from_one_score: bool = False
+    """It gave only the second class's score, so the labels depend on what kind of score that is."""
+
+    def as_margins(self) -> "Output":
+        """For a lone score that other rows show to be no probability."""
+        assert self.scores is not None
+        score = self.scores[:, 1]
+        labels = Factor(self.classes, (score > 0).view(np.uint8))
+        return replace(self, labels=labels, scale="margins", scores=np.column_stack([-score, score]))
 
     @staticmethod
     def concatenate(parts: Sequence["Output"]) -> "Output":

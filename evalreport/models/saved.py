@@ -31,6 +31,8 @@ class SavedPredictor:
 
     def __call__(self, chunk: Chunk) -> Prediction:
         output = self.runner(chunk)
+        if output.from_one_score and self.model.scores == "margins":
+            output = output.as_margins()
         output = replace(output, classes=self.scored, scores=output.scores if self.scored else None)
         return output.prediction(self.names, self.classes, self.model.threshold)
 

@@ -70,3 +70,15 @@ def test_by_position_the_file_holds_the_rows_before_or_after_the_filter(folder):
     assert fed(folder(p="baa"), ROWS, keys, OWN_FILE).labels() == list("ba")
     assert fed(folder(p="ba"), ROWS, keys, OWN_FILE).labels() == list("ba")
     assert holds(refusal(folder(p="b"), ROWS, keys, OWN_FILE), "1 row", "has 3 (2 after its filter)")
+
+
+def test_a_shared_column_shows_that_rows_matched_by_position_are_out_of_step(folder):
+    assert holds(fed(folder(id=[2, 1, 3], p="baa"), ROWS, models=OWN_FILE).warnings, "'id'", "another order")
+    assert "'y' has the values" in fed(folder(y="baa", p="baa"), ROWS, models=OWN_FILE).warnings
+    assert not fed(folder(id=[1.0, 2.0, 3.0], y="bbb", p="baa"), ROWS, models=OWN_FILE).warnings
+    assert not fed(folder(id=[1, 2, 3], p="baa"), ROWS, {"target": "y", "filter": "id > 1"}, OWN_FILE).warnings
+
+
+def test_round_ids_as_r_writes_them(folder):
+    rows = csv(id=[99999, 100000, 1200000], y="aba")
+    assert fed(folder(id=["1e+05", "1.2e+06", 99999], p="bab"), rows, BY_ID, OWN_FILE).labels() == list("bba")

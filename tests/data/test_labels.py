@@ -253,3 +253,7 @@ def test_true_labels_that_classes_lacks_come_last_unless_it_misspells_them(tmp_p
 def test_a_stray_label_or_a_row_of_totals_in_a_binary_target_gets_a_warning(tmp_path, stray, warned):
     labels = [0, 1] * 10 + [stray]
     assert (f"but for '{stray}' in 1 row" in fed(tmp_path, csv(y=labels, p=labels)).warnings) == warned
+
+
+def test_a_file_from_numpys_savetxt(tmp_path):
+    assert fed(tmp_path, "# y,p\n1.000000e+00,1.0e+00\n0.000000e+00,1.0e+00\n").truth == ["1", "0"]

@@ -2,7 +2,7 @@ import polars as pl
 import pytest
 
 from evalreport.data import Demand
-from tests.data.feeding import all_fed, config_in, csv, fed, holds, refusal
+from tests.data.feeding import CRAMPED, ROOMY, all_fed, config_in, csv, fed, holds, refusal
 
 TWO = "{m: {prediction: p}, n: {score: s}}"
 
@@ -97,3 +97,14 @@ def test_a_frame_for_an_unknown_dataset(tmp_path):
 def test_a_classifier_needs_a_target_other_than_its_own_column(tmp_path):
     assert "`target`" in refusal(tmp_path, csv(y=[0, 1], p=[0, 1]), {})
     assert "with itself" in refusal(tmp_path, csv(y=[0, 1], p=[0, 1]), models="{m: {prediction: Y}}")
+
+
+@pytest.mark.parametrize("resources", [ROOMY, CRAMPED])
+def test_rows_keep_their_place_in_the_file_after_others_are_left_out(tmp_path, resources):
+    scores = ["" if row % 7 == 0 else row / 1000 for row in range(400)]
+    rows, keys = csv(y=[0, 1] * 200, s=scores, n=range(400)), {"target": "y", "missing": "drop"}
+    found = fed(tmp_path, rows, keys, "{m: {score: s}}", resources=resources)
+    assert (found.batch.position / 1000).tolist() == found.scores().tolist()
+    for wrong in ("inf", "high"):
+        spoilt, filtered = rows.replace("0.302", wrong), keys | {"filter": "n % 3 > 0"}
+        assert "d.csv, line 304" in refusal(tmp_path, spoilt, filtered, "{m: {score: s}}", resources=resources)

@@ -135,3 +135,11 @@ def values_of(frame, positive, metrics):
     config = {"datasets": {"d": {"target": "y", "positive": positive}}, "models": PATTERN, "metrics": metrics}
     results = evaluate(config | {"uncertainty": False, "report": {"sections": []}}, {"d": frame})
     return results.metrics.filter(pl.col("class").is_null())["value"].to_list()
+
+
+def test_a_float32_score_on_a_threshold_an_edge_or_a_filters_bound_counts_as_on_it(tmp_path):
+    frame = pl.DataFrame({"y": [1, 0, 1], "s": pl.Series([0.7, 0.1, 0.9], dtype=pl.Float32)})
+    keys = {"target": "y", "slices": {"column": "s", "bins": [0.7]}}
+    found = fed(tmp_path, frame, keys, "{m: {score: s, threshold: 0.7}}")
+    assert (found.labels(), found.slices()[0]) == (["1", "0", "1"], "s=[0.7, inf)")
+    assert fed(tmp_path, frame, "{target: y, filter: s >= 0.7}", SCORE).task.rows == 2

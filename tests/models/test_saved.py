@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 import skops.io
 from lightgbm import LGBMClassifier
+from onnx import TensorProto, helper
 from skl2onnx import to_onnx
 from sklearn.cluster import KMeans
 from sklearn.compose import make_column_transformer
@@ -215,3 +216,14 @@ def test_text_that_only_a_saved_model_reads_is_in_the_fingerprint(tmp_path):
     models = saved(tmp_path, make_pipeline(CountVectorizer(), LogisticRegression()).fit(["good", "bad"], ["a", "b"]))
     texts = (["good", "bad"], ["good", "bad"], ["good", "so bad"], ["bad", "good"])
     assert len({fed(tmp_path, csv(y="ab", t=text), models=models).task.fingerprint for text in texts}) == 3
+
+
+@pytest.mark.parametrize("resources", [ROOMY, CRAMPED])
+def test_a_last_batch_of_logits_between_zero_and_one_is_still_logits(tmp_path, monkeypatch, resources):
+    monkeypatch.setattr(inputs, "BATCH_ROWS", 64)
+    x, logit = (helper.make_tensor_value_info(name, TensorProto.FLOAT, [None, 1]) for name in ("x", "logit"))
+    graph = helper.make_graph([helper.make_node("Identity", ["x"], ["logit"])], "net", [x], [logit])
+    network = helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 17)])
+    rows = csv(y=[0, 1] * 64 + [1], x=[-2, 2] * 64 + [0.25])
+    found = fed(tmp_path, rows, models=saved(tmp_path, network, "m.onnx"), resources=resources)
+    assert (found.model().scores, found.labels()) == ("margins", found.truth)

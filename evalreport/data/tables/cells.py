@@ -64,9 +64,13 @@ class Cells:
                 raise _bad_cell(column, name, bad[0], locate, "is not a date. Write it like 2026-12-25.")
             return times.dt.truncate("1d") if use == "day" else times
         column = self.typed(column, name, locate)
-        if column.dtype.is_integer() or column.dtype == pl.Boolean:
+        if column.dtype.is_integer():  # Narrow and unsigned ones would wrap in arithmetic.
+            return column.cast(pl.Int128 if column.dtype in (pl.UInt64, pl.Int128) else pl.Int64)
+        if column.dtype.is_float():  # In its own precision, so that a float32 0.7 is 0.7.
+            return without_nan(column)
+        if column.dtype == pl.Boolean:
             return column
-        if use in ("number", "ordered") or column.dtype.is_float():
+        if use in ("number", "ordered"):
             return self.numbers(column, name, locate)
         return column if column.count() else column.cast(pl.Null)
 

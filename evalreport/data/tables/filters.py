@@ -45,6 +45,7 @@ class Filter:
         self.condition, self.place = condition, place
         self.mentions: list[Mention] = []
         tokens = _TOKEN.findall(re.sub(r"(?i)\b(date|timestamp)\s+(?='\d{4}-)", "", condition))
+        self._refuse_lookalikes()
         operators = [_operator([token.lower() for token in tokens], at) for at in range(len(tokens))]
         tokens = [self._literal(*pair) for pair in zip(tokens, operators, strict=True)]
         names = Names(columns)
@@ -53,6 +54,14 @@ class Filter:
 
     def refusal(self, reason: str) -> RefusedError:
         return RefusedError(f"{self.place}: in the filter `{self.condition}`, {reason}")
+
+    def _refuse_lookalikes(self) -> None:
+        """Valid SQL that does not mean what it seems to."""
+        bare = re.sub(r"""'[^']*'|"[^"]*"|`[^`]*`""", "_", self.condition)
+        if date := re.search(r"\b([0-9]{4}([-/][0-9]{1,2}){2}|([0-9]{1,2}[-/]){2}[0-9]{4})\b", bare):
+            raise self.refusal(f"{date[0]} would be worked out as a number. Put a date in single quotes.")
+        if re.search(r"[<>]=?\s*([\w.-]+|\w+\([^()]*\))\s*[<>]", bare):
+            raise self.refusal("comparisons cannot be chained. Write a < x AND x < b, or use BETWEEN.")
 
     def _literal(self, token: str, operator: str | None) -> str:
         """Quoted dates and numbers count as such: as text, '10' would come before '9'."""

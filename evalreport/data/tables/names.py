@@ -9,7 +9,8 @@ _INDEX = re.compile(r"Unnamed: \d+|__index_level_\d+__|__null_dask_index__|\.\.\
 
 
 def fold(name: str) -> str:
-    return "".join(unicodedata.normalize("NFKC", name).casefold().split())
+    """numpy's savetxt starts the header with '# '."""
+    return "".join(unicodedata.normalize("NFKC", name).removeprefix("# ").casefold().split())
 
 
 def is_index(name: str) -> bool:

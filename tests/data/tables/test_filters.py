@@ -79,6 +79,8 @@ def test_lines_are_those_of_the_file(table):
         ("y > '2026-01-01'", "not a date"),
         ("y > '01/02/2026'", "which number is the day"),
         ("y > '2026-02-30'", "'2026-02-30' is not a date"),
+        ("0 < score <= 2", "cannot be chained"),
+        ("score > 2026-01-01", "single quotes"),
         ("score >", "Write a SQL condition"),
         ("score + 1", "not true or false"),
         ("score > 5", "no rows"),
@@ -124,3 +126,8 @@ def test_unix_times_are_dates_beside_a_date_and_numbers_beside_a_number(table, r
     for condition in ("t >= '2026-01-01'", "t >= 1767225600"):
         assert table(rows, filter=condition).read(["y"]).item() == "b"
     assert "not a number" in refusal("y,t\na,2025-01-01\n", filter="t > 20260101")
+
+
+def test_narrow_integers_do_not_wrap(table, tmp_path):
+    pl.DataFrame({"y": list("abc"), "n": pl.Series([200, 5, 50], dtype=pl.UInt8)}).write_parquet(tmp_path / "d.parquet")
+    assert table(path="d.parquet", filter="n * 2 > 300 or n - 10 < 0").read(["y"])["y"].to_list() == ["a", "b"]
