@@ -99,6 +99,13 @@ class SortedScores:
         list(in_threads(fill, range(0, len(scores), 4096), len(scores) // 4))
         return at_least, tied
 
+    def on_and_between(self, edges: Floats) -> Floats:
+        """The weight below all the ascending edges, then on and just above each."""
+        above = edges.searchsorted(self.values)
+        cells = 2 * above + (edges.take(above, mode="clip") == self.values)
+        weight = None if self.above is None else -np.diff(self.above)
+        return np.bincount(cells, weight, 2 * len(edges) + 1).astype(float)
+
     def cuts(self) -> Floats:
         """Scores that divide this side into cells for resampling, finely in its tails, where the sides overlap."""
         rows = len(self.values)
@@ -212,8 +219,7 @@ class Binned(Ranked):
 
     @classmethod
     def of(cls, contest: Contest, edges: Floats, cuts: Floats | None) -> "Binned":
-        floors = _floors(edges)
-        cells = np.stack([-np.diff(contest.side(side).at_least(floors), append=0) for side in (False, True)])
+        cells = np.stack([contest.side(side).on_and_between(edges) for side in (False, True)])
         return cls(edges, cells, np.zeros(0) if cuts is None else contest.count_buckets(cuts))
 
     def __add__(self, other: "Binned") -> "Binned":
@@ -229,7 +235,9 @@ class Binned(Ranked):
 
     @property
     def _stand_ins(self) -> Floats:
-        return np.append(np.nextafter(self.edges[:1], -np.inf), _floors(self.edges)[1:])
+        """A score in each cell."""
+        on_and_above = np.column_stack([self.edges, np.nextafter(self.edges, np.inf)])
+        return np.append(np.nextafter(self.edges[0], -np.inf), on_and_above)
 
     def count_buckets(self) -> Floats:
         return self._buckets
@@ -241,8 +249,3 @@ class Binned(Ranked):
         untied = replace(tied, new_fp=tied.new_fp - hidden_fp)
         # At best a bin's positives come before its negatives; at worst after them, and counted last.
         return replace(untied, fp=tied.fp - hidden_fp), replace(untied, tp=tied.tp - hidden_tp)
-
-
-def _floors(edges: Floats) -> Floats:
-    """The lowest score of each cell: below all edges, then on and just above each."""
-    return np.append(-np.inf, np.column_stack([edges, np.nextafter(edges, np.inf)]))

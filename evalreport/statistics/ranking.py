@@ -13,7 +13,7 @@ from evalreport.statistics.base import Statistic
 from evalreport.statistics.census import Census, Population
 from evalreport.statistics.ranked import Binned, Contest, ExactlyRanked, Ranked, SortedScores
 from evalreport.statistics.rows import KeptRows, Rows
-from evalreport.statistics.sample import lowest, shuffled
+from evalreport.statistics.sample import shuffled
 from evalreport.task import Model, Task
 from evalreport.threads import cached_property, in_threads
 
@@ -109,7 +109,9 @@ class _Drawn:
     scores: Floats
 
     def trimmed(self) -> "_Drawn":
-        kept = lowest(self.lots, _EDGES_A_SIDE)
+        kept = np.flatnonzero(np.isfinite(self.lots))
+        if len(kept) > _EDGES_A_SIDE:
+            kept = kept[np.argpartition(self.lots[kept], _EDGES_A_SIDE)[:_EDGES_A_SIDE]]
         return _Drawn(self.lots[kept], self.scores[kept])
 
     def __add__(self, other: "_Drawn") -> "_Drawn":
