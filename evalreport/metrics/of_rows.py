@@ -47,7 +47,7 @@ class MeanMetric(Metric):
 class Row:
     """Polars expressions for what the evaluation knows about a row. `pl.col` reads the dataset's other columns."""
 
-    _PREFIX = "\0"  # keeps these apart from any real column
+    _PREFIX = "evalreport.Row."  # keeps these apart from any real column
 
     truth = pl.col(f"{_PREFIX}truth")
     """The true class, as text."""
@@ -71,6 +71,8 @@ class RowMetric(MeanMetric):
         expression = self.compute(Row())
         if not isinstance(expression, pl.Expr):
             raise TypeError(f"compute returned {type(expression).__name__}, where a polars expression was expected")
+        if expression.meta.has_multiple_outputs():  # it would match only the columns that happened to be read
+            raise ValueError("name each column with a pl.col of its own, rather than by a list, pattern or selector")
         return list(dict.fromkeys(expression.meta.root_names()))
 
     def _known(self) -> set[str]:
@@ -97,7 +99,7 @@ class RowMetric(MeanMetric):
     def values(self, batch: Batch, model: Model) -> ArrayLike:
         known = [pl.Series(Row._PREFIX + name, _fact(name, batch, model)) for name in self._known()]
         own = [] if batch.columns is None else [_widened(batch.columns.get_column(name)) for name in self.columns()]
-        frame = pl.DataFrame([*known, *own], height=len(batch))
+        frame = pl.DataFrame([*known, *own] or [pl.zeros(len(batch), eager=True)])  # a constant needs a height too
         expression = self.compute(Row())
         values, middle = _evaluated(expression, frame), len(frame) // 2
         # A sum or a rank would be taken over whichever rows share a batch, and give a plausible wrong number.

@@ -115,6 +115,27 @@ def test_a_formula_that_mixes_rows_fails_rather_than_mislead(expression):
     assert row(results.metrics)["value"] is None
 
 
+def test_a_formula_must_name_its_columns():
+    class Pattern(RowMetric):
+        name = "pattern"
+
+        def compute(self, row):
+            return pl.sum_horizontal(pl.col("^[bw]$")) * W
+
+    (failure,) = evalreport.evaluate(config(ONE, ["pattern"]), {"d": binary()}).failures
+    assert "name each column" in failure.message
+
+
+def test_a_formula_may_read_no_column():
+    class Flat(RowMetric):
+        name = "flat"
+
+        def compute(self, row):
+            return pl.lit(3)
+
+    assert row(evaluate(binary(), ONE, ["flat"]).metrics)["value"] == 3
+
+
 def test_formulas_over_clusters(manual):
     class WorstSilhouette(SilhouetteMetric):
         name = "worst_silhouette"
