@@ -26,7 +26,7 @@ class Dataset:
         self.warnings += [each for table in (*layout.tables, layout.training) if table for each in table.warnings]
         self.warnings += source.warnings
         self.scores = self._score_columns()
-        """By model, the column of each class."""
+        """By model, the class of each score column."""
 
     @cached_property
     def training(self) -> Whole | None:
@@ -38,7 +38,7 @@ class Dataset:
 
     @cached_property
     def feature_columns(self) -> list[Column]:
-        scored = {column for columns in self.scores.values() for column in columns.values()}
+        scored = {column for columns in self.scores.values() for column in columns}
         named = {self.layout.table.find(name) for name in self.layout.spec.features or ()}
         return [column for column in self.layout.features if column not in scored or column.name in named]
 
@@ -70,7 +70,7 @@ class Dataset:
                 f"model '{model}' on. They must be numbers, or text with categories that recur."
             )
 
-    def _score_columns(self) -> dict[str, dict[str, Column]]:
+    def _score_columns(self) -> dict[str, dict[Column, str]]:
         scored = {name: outputs.scores for name, outputs in self.layout.outputs.items() if outputs.scores}
         if not scored:
             return {}

@@ -9,7 +9,7 @@ from itertools import islice
 # No leading zero, and no exponent without its sign: 07 and 2E1 are codes.
 _NUMBER = re.compile(r"[+-]?(?:(?:0|[1-9][0-9]*)(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-][0-9]{1,3})?")
 _DIGITS = re.compile(r"([0-9]{1,30})")
-_NO_VALUE = frozenset({"na", "n/a", "#n/a", "<na>", "none", "null", "nan"})
+NO_VALUE = frozenset({"na", "n/a", "#n/a", "<na>", "none", "null", "nan"})
 BOOLEAN_NUMBERS = {"true": "1", "false": "0"}
 
 
@@ -43,7 +43,7 @@ def is_integer(label: str) -> bool:
 
 
 def means_no_value(label: str) -> bool:
-    return label.lower() in _NO_VALUE
+    return label.lower() in NO_VALUE
 
 
 def missing_labels(found: Iterable[str | None], known: Collection[str] = ()) -> frozenset[str | None]:

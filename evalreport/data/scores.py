@@ -6,7 +6,7 @@ import numpy as np
 
 from evalreport.arrays import Floats
 from evalreport.data.chunk import Chunk, Column
-from evalreport.data.labels import canonical, listed
+from evalreport.data.labels import canonical, listed, natural_order
 from evalreport.data.layout import named_columns
 from evalreport.data.roles import ANY_COLUMN, Layout
 from evalreport.data.vocabulary import Vocabulary
@@ -15,31 +15,35 @@ from evalreport.errors import RefusedError
 SUM_TOLERANCE = 0.001
 
 
-def score_columns(layout: Layout, model: str, vocabulary: Vocabulary, sample: Chunk) -> dict[str, Column]:
-    """The column of each class that the model scores, which may be a class that the truth lacks."""
+def score_columns(layout: Layout, model: str, vocabulary: Vocabulary, sample: Chunk) -> dict[Column, str]:
+    """The class of each of the model's score columns. The truth may lack it, and `labels` may give it several."""
     candidates, pattern = layout.outputs[model].scores, layout.config.models[model].scores
     where = layout.config.where("models", model, "scores")
     matched = {label: vocabulary.match(canonical(label)) for label in candidates}
-    chosen = [label for label, name in matched.items() if vocabulary.knows(name)]
+    chosen = [label for label, name in matched.items() if vocabulary.knows(name) or vocabulary.is_rest(name)]
     if not chosen:
         raise RefusedError(
             f"{where}: the score columns are for {listed(candidates, 8)}, and the target has "
             f"{listed(set(vocabulary.true.values()))}. Say which is which with the dataset's `labels`, or "
             "with a map from class to column under `scores`."
         )
-    others = [label for label, name in matched.items() if not vocabulary.knows(name)]
+    others = sorted(matched.keys() - chosen, key=natural_order)
     if isinstance(pattern, str) and others:
         others = _other_classes(layout, model, pattern, chosen, others, sample)
     if others:
         vocabulary.warnings.append(f"model '{model}' has scores for {listed(others)}, which the target never holds.")
     vocabulary.match_all(map(canonical, chosen), f"the score columns of model '{model}'")
-    columns: dict[str, Column] = {}
+    firsts: dict[str, str] = {}
     for label in [*chosen, *others]:
-        if (first := columns.setdefault(matched[label], candidates[label])) != candidates[label]:
+        first = firsts.setdefault(matched[label], label)
+        if first != label and not vocabulary.merges(canonical(first), canonical(label)):
             raise RefusedError(
-                f"{where}: columns '{first.name}' and '{candidates[label].name}' are both for the class "
+                f"{where}: columns '{candidates[first].name}' and '{candidates[label].name}' are both for the class "
                 f"'{matched[label]}'. Name one column for each class in a map under `scores`."
             )
+    columns = {candidates[label]: matched[label] for label in [*chosen, *others]}
+    if len(columns) < len(chosen) + len(others):
+        raise RefusedError(f"{where}: one column is named for two classes. Give each its own.")
     return columns
 
 

@@ -76,6 +76,14 @@ class Vocabulary:
             return True
         return len(self._known) == 1 and name == opposite(next(iter(self._known)))
 
+    def is_rest(self, name: str) -> bool:
+        return name == REST and self.positive is not None
+
+    def merges(self, first: str, second: str) -> bool:
+        """Whether two labels of one class are that because `labels` says so, and not by their spelling."""
+        pair = {unified(first), unified(second)}
+        return len(pair) == 2 and all(label in self._renamed or label in self._new_names for label in pair)
+
     def missing_in(self, predicted: Counts) -> frozenset[str | None]:
         return missing_labels(predicted, self._typed | set(self.true))
 
@@ -91,7 +99,7 @@ class Vocabulary:
     def predicted(self, labels: Collection[str], model: str, where: str, what: str) -> dict[str, str]:
         """The class of each label that a model gives. Refuses what cannot be labels of this target."""
         names = self.match_all(sorted(labels), f"the labels of model '{model}'")
-        strange = [name for name in names.values() if not self.knows(name) and (name != REST or not self.positive)]
+        strange = [name for name in names.values() if not self.knows(name) and not self.is_rest(name)]
         numbers = [name for name in strange if is_number(name)]
         fractions = [name for name in numbers if is_fraction(name)]
         if (fractions and not any(map(is_fraction, self._known))) or len(numbers) > max(10, 2 * len(self._known)):
@@ -100,10 +108,12 @@ class Vocabulary:
                 f"classes are {listed(self._known)}. Name it under `score` instead of `prediction`."
             )
         if strange and len(strange) == len(names):
+            pair = f"1: {self.positive}" if self.positive and "1" in strange else f"{strange[0]}: CLASS"
+            pair += f", 0: {REST}" if self.positive and len(self._known) > 2 and strange == ["0", "1"] else ""
             raise RefusedError(
                 f"{where}: {what} shares no label with the truth. It has {listed(strange)}, and the "
                 f"target has {listed(self._known)}. Say which is which with the dataset's `labels`, "
-                f"as in `labels: {{{strange[0]}: {next(iter(self._known))}}}`."
+                f"as in `labels: {{{pair}}}`."
             )
         if strange:
             self.warnings.append(

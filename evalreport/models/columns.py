@@ -11,7 +11,7 @@ from evalreport.data.labels import counted, listed
 from evalreport.data.needs import Needs
 from evalreport.data.task_rows import TaskRows
 from evalreport.errors import RefusedError
-from evalreport.models.outputs import Scale, predict
+from evalreport.models.outputs import Scale, by_class, predict
 from evalreport.task import Model
 
 DEFAULT_THRESHOLD = 0.5
@@ -23,16 +23,18 @@ class ColumnPredictor:
     classes: Classes
     prediction: Column | None
     codes: Mapping[str | None, int]
-    scores: Mapping[str, Column]
+    scores: Mapping[Column, str]
+    """With the class of each."""
     model: Model
 
     def __call__(self, chunk: Chunk) -> Prediction:
         labels = chunk.labels(self.prediction).encode(self.codes) if self.prediction else None
-        scores = {name: chunk.numbers(column) for name, column in self.scores.items()}
+        scores = by_class(((name, chunk.numbers(column)) for column, name in self.scores.items()), self.model.scores)
         if self.model.unlabelled:
             return Prediction(scores=next(iter(scores.values())))
         if (threshold := self.model.threshold) is not None:
-            threshold = chunk.as_precise(self.scores[str(self.classes.positive)], threshold)
+            positive = next(column for column, name in self.scores.items() if name == self.classes.positive)
+            threshold = chunk.as_precise(positive, threshold)
         prediction = predict(self.classes, labels, scores, self.model.scores, threshold)
         return replace(prediction, negative_scores=None) if len(scores) == 1 else prediction
 
@@ -41,15 +43,16 @@ class ColumnModel:
     def __init__(self, dataset: Dataset, name: str) -> None:
         self.dataset, self.name = dataset, name
         self.outputs, self.spec = dataset.layout.outputs[name], dataset.layout.config.models[name]
-        self.by_class = dataset.scores.get(name, {})
-        self.numbers = (*filter(None, [self.outputs.score]), *self.by_class.values())
+        self.class_of = dataset.scores.get(name, {})
+        self.scored = dict.fromkeys(self.class_of.values()).keys()
+        self.numbers = (*filter(None, [self.outputs.score]), *self.class_of)
         self._names: dict[str, str] = {}
 
     def add_needs(self, needs: Needs) -> Needs:
         labels = dict(needs.labels)
         if column := self.outputs.prediction:
             labels[column] = self.dataset.vocabulary.missing_in(self.dataset.label_counts[column])
-        sums = {self.name: self.numbers} if len(self.by_class) > 1 else {}
+        sums = {self.name: self.numbers} if len(self.scored) > 1 else {}
         return replace(needs.with_numbers(self.numbers), labels=labels, sums={**needs.sums, **sums})
 
     def classes(self, rows: TaskRows) -> Iterable[str]:
@@ -58,32 +61,32 @@ class ColumnModel:
             what = f"column '{column.name}' of {self.dataset.layout.tables[column.source].name}"
             where = self._where("prediction")
             self._names = self.dataset.vocabulary.predicted(rows.labels(column), self.name, where, what)
-        return [*self._names.values(), *self.by_class]
+        return [*self._names.values(), *self.scored]
 
     def predictor(self, rows: TaskRows, classes: Classes) -> ColumnPredictor:
         scores, scale = self._scores(rows, classes), self._scale(rows)
         threshold, unlabelled = None if self.outputs.prediction else self.spec.threshold, None
         if threshold is not None:
             classes.require_positive(self._where("threshold"), "threshold")
-        elif len(scores) == 1 and classes.positive and not self.outputs.prediction:
+        elif len(set(scores.values())) == 1 and classes.positive and not self.outputs.prediction:
             threshold, unlabelled = (DEFAULT_THRESHOLD, None) if scale == "probabilities" else (None, NO_THRESHOLD)
         self._warn(rows, classes, scale)
         model = Model(name=self.name, source=self._source(), scores=scale, threshold=threshold, unlabelled=unlabelled)
         return ColumnPredictor(classes, self.outputs.prediction, classes.encoding(self._names), scores, model)
 
-    def _scores(self, rows: TaskRows, classes: Classes) -> Mapping[str, Column]:
+    def _scores(self, rows: TaskRows, classes: Classes) -> Mapping[Column, str]:
         if self.outputs.score:
             classes.require_positive(self._where("score"), "score")
-            return {str(classes.positive): self.outputs.score}
-        if not self.by_class or list(self.by_class) == [classes.positive]:
-            return self.by_class
+            return {self.outputs.score: str(classes.positive)}
+        if set(self.scored) in (set(), {classes.positive}, set(classes.names)):
+            return self.class_of
         needed = {*rows.true_classes(), classes.positive}
-        if lacking := [name for name in classes.original if name in needed and name not in self.by_class]:
+        if lacking := [name for name in classes.original if name in needed and name not in self.scored]:
             raise RefusedError(
                 f"{self._where('scores')}: no score column is named for {listed(lacking)}. There are columns "
-                f"for {listed(self.by_class)}. Add the others, or name them in a map from class to column."
+                f"for {listed(self.scored)}. Add the others, or name them in a map from class to column."
             )
-        return self.by_class
+        return self.class_of
 
     def _scale(self, rows: TaskRows) -> Scale:
         if not self.numbers:

@@ -1,6 +1,6 @@
 """From what a classifier says about each class to a prediction in the task's terms."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -36,8 +36,24 @@ def predict(
         labels = _binary_labels(classes, score >= threshold)
     elif labels is None:
         labels = _binary_labels(classes, _first_highest(np.stack(columns)) == place)
-    negative = None if classes.against_rest else columns[1 - place]
+    if classes.against_rest:
+        negative = scores[classes.names[0]] if scores.keys() == set(classes.names) else None
+    else:
+        negative = columns[1 - place]
     return Prediction(labels, score, negative_scores=negative)
+
+
+def by_class(columns: Iterable[tuple[str, Floats]], scale: Scale) -> dict[str, Floats]:
+    """Where `labels` joins classes, their probabilities add up, and of other scores the highest counts."""
+    scores: dict[str, Floats] = {}
+    for name, column in columns:
+        if name not in scores:
+            scores[name] = column
+        elif scale == "probabilities":
+            scores[name] = np.minimum(scores[name] + column, 1)
+        else:
+            scores[name] = np.maximum(scores[name], column)
+    return scores
 
 
 def _binary_labels(classes: Classes, is_positive: Bools) -> Ints:
@@ -95,7 +111,7 @@ class Output:
         """For a lone score that other rows show to be no probability."""
         assert self.scores is not None
         score = self.scores[:, 1]
-        labels = Factor(self.classes, (score > 0).view(np.uint8))
+        labels: Labels = Factor(self.classes, (score > 0).view(np.uint8))
         return replace(self, labels=labels, scale="margins", scores=np.column_stack([-score, score]))
 
     @staticmethod
@@ -118,11 +134,8 @@ class Output:
             raise ValueError(f"it gives the labels {listed(strange)}, which are not among its classes")
         if threshold is not None and self.scores is None:
             raise ValueError("`threshold` needs scores, and it has no predict_proba or decision_function")
-        scores: dict[str, Floats] = {}
-        merge = np.add if self.scale == "probabilities" else np.maximum  # `labels` may join two classes
-        for label, column in zip(self.classes, () if self.scores is None else self.scores.T, strict=False):
-            name = names[label]
-            scores[name] = merge(scores[name], column) if name in scores else column
+        columns = zip(self.classes, () if self.scores is None else self.scores.T, strict=False)
+        scores = by_class(((names[label], column) for label, column in columns), self.scale)
         labels = self.labels.encode(classes.encoding(names))
         return predict(classes, labels, scores, self.scale, threshold)
 

@@ -103,6 +103,8 @@ def _other_roles(text: Draft, sample: Sample, roles: Roles) -> None:
         text.suggest("weight", roles.weight.name, "if this is a sample weight")
     slices = [column.name for column in roles.slices]
     if not _needs_features(roles):
+        if roles.part:
+            text.key("split", {"column": roles.part.name}, "only the rows that it marks as test are evaluated")
         if slices:
             text.key("slices", slices, "results for each value of these")
     else:

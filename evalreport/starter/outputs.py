@@ -57,7 +57,10 @@ def find_models(target: Column, columns: Sequence[Column]) -> tuple[list[Guess],
         )
         scored += [Guess(_stem(column.name, target), {"score": column.name}, [column]) for column in singles]
     guesses = _paired([Guess(_stem(c.name, target), {"prediction": c.name}, [c]) for c in labelled], scored)
-    return guesses, None if positive == usual_positive(target.classes) else positive, renamed
+    usual = usual_positive(target.classes)
+    if renamed:  # under its new name, no class is positive by default
+        return guesses, positive or usual, renamed
+    return guesses, None if positive == usual else positive, renamed
 
 
 def _stem(name: str, target: Column) -> str:

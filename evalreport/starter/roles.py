@@ -70,7 +70,7 @@ def guess_roles(sample: Sample, target: str | None, *, labelled: bool) -> Roles:
     roles.part = next(
         (c for c in roles.rest if c.distinct == 2 and {*map(str.lower, c.classes)} == {"train", "test"}), None
     )
-    roles.slices = _slices([column for column in roles.rest if column is not roles.weight])
+    roles.slices = _slices([column for column in roles.rest if column not in (roles.weight, roles.part)])
     if roles.target and not roles.positive and len(roles.target.classes) == 2 and not roles.models:
         roles.positive = None if usual_positive(roles.target.classes) else _rarer_class(roles.target)
     return roles

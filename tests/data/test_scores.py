@@ -143,3 +143,22 @@ def test_a_float32_score_on_a_threshold_an_edge_or_a_filters_bound_counts_as_on_
     found = fed(tmp_path, frame, keys, "{m: {score: s, threshold: 0.7}}")
     assert (found.labels(), found.slices()[0]) == (["1", "0", "1"], "s=[0.7, inf)")
     assert fed(tmp_path, frame, "{target: y, filter: s >= 0.7}", SCORE).task.rows == 2
+
+
+def test_classes_that_labels_merges_have_their_probabilities_added(tmp_path):
+    rows = csv(y="abc", p_a=[0.25, 0.5, 0], p_b=[0.375, 0.25, 0.25], p_c=[0.375, 0.25, 0.75])
+    found = fed(tmp_path, rows, "{target: y, labels: {a: b}}", PATTERN)
+    assert (found.scores()[:, 0].tolist(), found.labels(), found.warnings) == ([0.625, 0.75, 0.25], list("bbc"), "")
+    twice = csv(y=[0, 1], p_0=[1, 0], p_1=[0, 1], p_true=[0, 1])
+    assert "both for the class" in refusal(tmp_path, twice, models=PATTERN)
+    assert "two classes" in refusal(tmp_path, twice, models="{m: {scores: {0: p_1, 1: p_1}}}")
+
+
+def test_a_model_of_one_class_against_the_rest_may_speak_of_the_rest(tmp_path):
+    rows = csv(y="abc", p_a=[0.75, 0.5, 0], p_rest=[0.25, 0.625, 1], p=[1, 0, 0])
+    keys = {"target": "y", "positive": "a"}
+    found = fed(tmp_path, rows, keys, PATTERN)
+    assert found.labels() == found.truth
+    assert found.batch.predictions["m"].negative_scores.tolist() == [0.25, 0.625, 1]
+    assert "`labels: {1: a, 0: rest}`" in refusal(tmp_path, rows, keys)
+    assert fed(tmp_path, rows, keys | {"labels": {1: "a", 0: "rest"}}).labels() == found.truth

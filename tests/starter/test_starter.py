@@ -205,3 +205,13 @@ def test_another_encoding_is_an_option_that_the_refusal_names(tmp_path, monkeypa
     assert "error: --encoding" in capsys.readouterr().err
     assert main(["init", "d.csv", "--encoding", "cp1252"]) == 0
     assert "région=north" in evalreport.evaluate("d.yaml").metrics["slice"]
+
+
+def test_predictions_for_training_rows_are_not_evaluated(init):
+    dataset, _ = init({"y": YES, "score": SCORE, "set": ["train"] * 80 + ["test"] * 40})
+    assert (dataset.split.column, dataset.slices) == ("set", ())
+
+
+def test_naming_the_codes_keeps_one_as_the_positive_class(init):
+    dataset, _ = init({"label": YES, "prob_ham": 1 - SCORE, "prob_spam": SCORE})
+    assert (dataset.labels, dataset.positive) == ({"0": "ham", "1": "spam"}, "spam")

@@ -9,6 +9,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from evalreport.config.schema import Config
+from evalreport.data.labels import natural_order
 from evalreport.data.tables.formats import format_of, formats
 from evalreport.errors import Problems, RefusedError, did_you_mean
 
@@ -64,7 +65,7 @@ def _matching(config: Config, place: str, written: str) -> list[File]:
             f"{place}: {written} is a Delta table, whose files also hold deleted rows. Export it as Parquet."
         )
     _check(found, f"{place}: {written}")
-    return [_part(file, root, written) for file in sorted(found, key=_natural)]
+    return [_part(file, root, written) for file in sorted(found, key=lambda file: natural_order(file.as_posix()))]
 
 
 def _is_hidden(relative: Path) -> bool:
@@ -83,13 +84,6 @@ def _check(found: set[Path], subject: str) -> None:
     if len(kinds := {format_of(file): file.name for file in sorted(found)}) > 1:
         first, second = list(kinds.values())[:2]
         raise RefusedError(f"{subject} mixes formats: {first} and {second}. Choose with a pattern such as *.csv.")
-
-
-def _natural(file: Path) -> list[str | int]:
-    return [int(part) if at % 2 else part for at, part in enumerate(re.split("([0-9]+)", str(file)))] + [
-        -1,
-        str(file),
-    ]
 
 
 def _part(file: Path, root: Path, written: str) -> File:

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 
 import polars as pl
 
-NOT_AVAILABLE = ["", "na", "n/a", "#n/a", "<na>", "nan", "none", "null", "\\n"]
+from evalreport.data.labels import NO_VALUE
+
+NOT_AVAILABLE = ["", "\\n", *sorted(NO_VALUE)]
 _OTHER = {".": ",", ",": "."}
 _EITHER_WAY = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
 

@@ -99,7 +99,6 @@ def by_position(positions: Sequence[int]) -> list[pl.Expr]:
 
 def trimmed(frame: pl.DataFrame) -> pl.DataFrame:
     """Text without the spaces around it, and null where nothing is left."""
-
     return frame.with_columns(pl.col(pl.String).str.strip_chars()).with_columns(pl.col(pl.String).replace("", None))
 
 
