@@ -87,5 +87,5 @@ def without_absent(column: pl.Series) -> pl.Series:
 
 def _starts_with_date(column: pl.Series) -> bool:
     if column.dtype != pl.String:
-        return column.dtype.is_temporal()
+        return column.dtype in (pl.Date, pl.Datetime)
     return any(map(dates.is_date, column.drop_nulls().head(20)))

@@ -101,7 +101,7 @@ def _plausible(days_by_order: Mapping[str, Sequence[date]]) -> list[str]:
 
 def times(series: pl.Series, order: Callable[[], str]) -> pl.Series:
     """Times on the clock where they were recorded, and null for what is none. `order` is asked only in doubt."""
-    if series.dtype.is_temporal():
+    if series.dtype in (pl.Date, pl.Datetime):
         local = series.dt.replace_time_zone(None) if series.dtype == pl.Datetime else series
         return local.cast(pl.Datetime("us"))
     text = series.cast(pl.String).str.strip_chars()

@@ -21,6 +21,8 @@ _TOKEN = re.compile(
 )
 _STAMP = "TIMESTAMP "
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?")
+# 2026.1.2 and 1.2.10 may be versions, which are equal as text.
+_VERSION = re.compile(r"[0-9]+([._-][0-9]{1,2}){2}(?<![0-9]{4}-[0-9]{2}-[0-9]{2})")
 _ORDERING = {"<", "<=", ">", ">=", "between"}
 _EQUALITY = {"=", "==", "!=", "<>", "in"}
 _KEYWORDS = {"and", "or", "not", "in", "is", "null", "like", "ilike", "between", "true", "false", "distinct", "from"}
@@ -68,11 +70,12 @@ class Filter:
         text = token[1:-1]
         if not token.startswith("'") or operator is None:
             return token
-        if dates.is_date(text, operator in _ORDERING) and (operator in _ORDERING or re.search("[0-9]{4}", text)):
+        is_ordered = operator in _ORDERING
+        if dates.is_date(text, whole_months=is_ordered) and (is_ordered or not _VERSION.fullmatch(text)):
             return f"{_STAMP}'{dates.times(pl.Series([text]), partial(self._order_of, text)).item()}'"
-        if operator in _ORDERING and re.match(r"[0-9]{4}-[0-9]{2}-[0-9]{2}\b", text):
+        if is_ordered and re.match(r"[0-9]{4}-[0-9]{2}-[0-9]{2}\b", text):
             raise self.refusal(f"{token} is not a date.")
-        if operator in _ORDERING:
+        if is_ordered:
             return text if _NUMBER.fullmatch(text) else token
         return f"'{as_label(pl.Series([text])).item()}'"
 

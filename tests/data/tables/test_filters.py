@@ -131,3 +131,8 @@ def test_unix_times_are_dates_beside_a_date_and_numbers_beside_a_number(table, r
 def test_narrow_integers_do_not_wrap(table, tmp_path):
     pl.DataFrame({"y": list("abc"), "n": pl.Series([200, 5, 50], dtype=pl.UInt8)}).write_parquet(tmp_path / "d.parquet")
     assert table(path="d.parquet", filter="n * 2 > 300 or n - 10 < 0").read(["y"])["y"].to_list() == ["a", "b"]
+
+
+@pytest.mark.parametrize("version", ["2026.1.2", "1.2.10", "2026_01_02"])
+def test_a_version_that_could_be_a_date_is_text(table, version):
+    assert table(f"y,v\na,{version}\nb,dev\n", filter=f"v = '{version}'").read(["y"]).item() == "a"
