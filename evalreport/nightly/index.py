@@ -7,7 +7,7 @@ from typing import Self
 import polars as pl
 from pydantic import ValidationError
 
-from evalreport.nightly.wording import estimate
+from evalreport.nightly.wording import brief, estimate
 from evalreport.results.results import Results, Status
 from evalreport.task import Record
 
@@ -99,7 +99,7 @@ def reason(results: Results) -> str:
         failure = results.failures[0]
         return f"The {failure.what} {failure.name} failed: {failure.message}"
     if results.status == "failed":
-        return str(broken_gates(results)["message"][0])
+        return brief(broken_gates(results)["message"][0])
     return results.verdicts[0].headline if results.verdicts else ""
 
 

@@ -68,13 +68,14 @@ def _gates(results: Results) -> Iterator[str]:
 def _leaderboards(results: Results) -> Iterator[str]:
     overall = results.metrics.filter(pl.col("class").is_null(), pl.col("slice").is_null())
     verdicts = {(verdict.dataset, verdict.kind): verdict for verdict in results.verdicts}
+    gated = set(results.gates["metric"])
     for task in results.tasks[:_MOST_LINES]:
         rows = overall.filter(pl.col("dataset") == task.dataset).select("model", "metric", "value", "low", "high")
         cells = {(model, metric): estimate(*numbers) for model, metric, *numbers in rows.rows()}
         verdict = verdicts.get((task.dataset, task.kind))
         models = [*dict.fromkeys([*(verdict.ranking if verdict else ()), *(m.name for m in task.models)])]
         metrics = [d.name for d in results.definitions if any((model, d.name) in cells for model in models)]
-        metrics = metrics[:_MOST_METRICS]
+        metrics = sorted(metrics, key=lambda name: (name != metrics[0], name not in gated))[:_MOST_METRICS]
         yield f"### {text(task.dataset)} ({task.rows:,} rows)"
         yield text(verdict.headline) if verdict else ""
         lines = [_line(["Model", *map(text, metrics)]), _line(["---", *["---:"] * len(metrics)])]

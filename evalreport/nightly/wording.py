@@ -1,6 +1,7 @@
 """Gates and their outcomes in plain words."""
 
 import math
+import re
 
 from evalreport.nightly.checks import Check
 from evalreport.nightly.drops import Drop, Finding
@@ -15,6 +16,7 @@ NOT_JUDGED = {
     "vanished": "vanished",
     "undefined": "undefined",
 }
+_SENSITIVITY = re.compile(r" This much data can detect a drop of about [\d,.]+$")
 
 
 def estimate(value: float | None, low: float | None, high: float | None) -> str:
@@ -126,3 +128,8 @@ def sensitivity(drop: Drop, finding: Finding) -> str:
         return ""
     rows = "On new rows, this" if drop.noise.method == "fresh" else "This"
     return f" {rows} much data can detect a drop of about {amount(finding.detectable)}."
+
+
+def brief(message: str) -> str:
+    """A failed check's message without its sensitivity, for places that only have to say what went wrong."""
+    return _SENSITIVITY.sub("", message)

@@ -14,6 +14,8 @@ from markupsafe import Markup
 from pydantic_core import to_json
 
 from evalreport.cache import cache_folder
+from evalreport.nightly.index import broken_gates
+from evalreport.nightly.wording import brief
 from evalreport.report import formats
 from evalreport.report.colours import model_looks
 from evalreport.report.site.gates import gate_figures, gate_groups
@@ -60,6 +62,7 @@ def environment(templates: Path | None = None) -> jinja2.Environment:
         percent=formats.percent,
         plural=formats.plural,
         prose=formats.prose,
+        brief=brief,
         p=format_p,
         yaml=partial(yaml.safe_dump, sort_keys=False, allow_unicode=True, default_flow_style=None),
     )
@@ -67,6 +70,7 @@ def environment(templates: Path | None = None) -> jinja2.Environment:
         verbatim=lambda name: Markup(_find(folders, name).read_text(encoding="utf-8")),
         data_url=lambda name: _data_url(_find(folders, name)),
         model_looks=model_looks,
+        broken_gates=broken_gates,
         gate_groups=gate_groups,
         gate_figures=gate_figures,
     )

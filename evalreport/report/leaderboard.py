@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 
+import polars as pl
+
+from evalreport.nightly.index import broken_gates
 from evalreport.report.formats import Row, Ruler
 from evalreport.report.view import View
 from evalreport.results.records import Definition
@@ -9,18 +12,22 @@ from evalreport.task import Model
 
 MOST_MODELS = 100
 MOST_NOTES = 20
+_FAVOUR_MORE_CLUSTERS = ("wcss", "bcss")
 
 
 @dataclass(frozen=True)
 class Leaderboard:
     models: list[Model]
-    ruler: Ruler
+    ruler: Ruler | None
+    """The scale of the first metric's bars. There is none when one bar would stand alone."""
     best: dict[str, float]
     """By metric, the best value, where the models differ."""
     notes: list[str]
     """The footnotes, each said once."""
     shared_notes: dict[str, str]
     """By metric, a note that holds for its whole column."""
+    breached: dict[tuple[str, str], str]
+    """By model and metric, the severity of a gate that the overall value did not pass."""
 
     @staticmethod
     def of(view: View) -> "Leaderboard":
@@ -35,18 +42,29 @@ class Leaderboard:
             {one.name: value for one in view.definitions if (value := _best(view, one)) is not None},
             list(dict.fromkeys(note for found in notes.values() for note in found if note))[:MOST_NOTES],
             {name: found[0] for name, found in notes.items() if len(found) == 1 and found[0]},
+            _breached(view),
         )
 
 
-def _ruler(rows: list[Row | None], baseline: Row | None) -> Ruler:
+def _ruler(rows: list[Row | None], baseline: Row | None) -> Ruler | None:
     """A baseline that is far off stays off the scale, or it would squeeze the intervals to dots."""
     own, wider = Ruler.across(rows), Ruler.across([*rows, baseline])
-    return wider if wider.end - wider.start <= 2 * (own.end - own.start) else own
+    if baseline and wider.end - wider.start <= 2 * (own.end - own.start):
+        return wider
+    return own if len(rows) > 1 else None
+
+
+def _breached(view: View) -> dict[tuple[str, str], str]:
+    overall = view.own(broken_gates(view.results)).filter(pl.col("class").is_null(), pl.col("slice").is_null())
+    # Reversed, so that a failure replaces a warning.
+    return {(row["model"], row["metric"]): row["severity"] for row in overall.reverse().iter_rows(named=True)}
 
 
 def _best(view: View, metric: Definition) -> float | None:
     rows = (view.overall.get((model.name, metric.name)) for model in view.models)
     values: set[float] = {row["value"] for row in rows if row and row["value"] is not None}
     if metric.better is None or len(values) < 2:
+        return None
+    if metric.builtin in _FAVOUR_MORE_CLUSTERS and len({len(one.clusters) for one in view.task.working_models}) > 1:
         return None
     return max(values) if metric.better == "higher" else min(values)

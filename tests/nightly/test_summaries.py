@@ -53,3 +53,9 @@ def test_the_summary_and_the_test_report_explain_a_failure(project):
         "region=<b>&|"
         in suite.findall("testcase/failure")[-1].get("message") + suite.findall("testcase/failure")[0].text
     )
+
+
+def test_the_summary_has_room_for_a_gated_metric(project):
+    metrics = ["roc_auc", "f1", "accuracy", "precision", "recall", "mcc", "brier"]
+    project.night(metrics=metrics, gates=[{"metric": "brier", "max": 1}])
+    assert "| Model | roc_auc | brier | f1 |" in (project.report / "summary.md").read_text()

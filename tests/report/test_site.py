@@ -12,8 +12,8 @@ from evalreport.nightly.history import History
 from evalreport.nightly.pages import Timeline
 from evalreport.report.site.trends import Trends
 from evalreport.results.storage import read_results
-from tests.nightly.nights import DROP, Project, rows
-from tests.report.pages import Visit
+from tests.nightly.nights import DROP, Project, failures, rows
+from tests.report.pages import Visit, section, text
 
 TITLE = "</script><b>{{ x }}"
 
@@ -85,9 +85,13 @@ def test_a_reader_gets_from_the_index_to_a_past_run(browser, project, address):
     page.locator("#history .chart").scroll_into_view_if_needed()
     page.wait_for_selector("#history [data-drawn]")
     assert page.locator("#history .mark-line path").count() == 2
-    page.get_by_role("link", name=project.runs()[0]).click()
+    page.get_by_role("row", name=project.runs()[0]).get_by_role("link").click()
     page.locator(".chart").first.scroll_into_view_if_needed()
     page.wait_for_selector("[data-drawn] svg")
+    assert f"Saved run {project.runs()[0]}" in page.locator("header").inner_text()
+    for link, arrival in (("Latest report", "Evaluation report"), ("All reports", "1 not passing")):
+        page.locator("header").get_by_role("link", name=link).click()
+        page.locator("header", has_text=arrival, has_not_text="Saved run").wait_for()
     page.context.close()
     assert visit.problems == []
 
@@ -99,3 +103,47 @@ def test_a_report_that_nobody_runs_any_more_shows_as_overdue(visit, project):
     page.reload()
     assert page.locator(".overdue").is_visible()
     assert page.locator(".state time").inner_text() == "3 days ago"
+
+
+def test_the_banner_starts_with_the_broken_slice_and_counts_what_it_leaves_out(project):
+    results = read_results(project.report)
+    banner = re.search(r'(?s)<div class="callout bad">.*?</div>', (project.report / "index.html").read_text()).group()
+    first, *_, last = map(text, re.findall("<li>.*?</li>", banner))
+    assert "region=west" in first
+    assert first.endswith("more than noise can explain.")
+    assert History(project.report).entries[-1].reason == first
+    assert last == f"And {len(failures(results)) - 3} more."
+
+
+def test_only_a_run_that_dropped_says_how_to_accept_it(project):
+    _, passed, failed = (
+        text(section((project.report / "runs" / run / "index.html").read_text(), "gates")) for run in project.runs()
+    )
+    assert f"evalreport baseline CONFIG --run {project.runs()[-1]}" in failed
+    assert "evalreport baseline" not in passed
+
+
+def test_a_checks_change_can_be_read_on_a_phone_without_scrolling(visit, project):
+    page = visit(project.report / "index.html", viewport={"width": 400, "height": 800})
+    checks = page.locator("#gates .scroll").first
+    assert "worse" in checks.inner_text()
+    assert checks.evaluate("box => box.scrollWidth <= box.clientWidth")
+
+
+def test_runs_of_one_minute_are_told_apart_on_the_trend(project):
+    start = datetime(2027, 3, 1, 2, tzinfo=UTC)
+    entries = [
+        entry.model_copy(update={"started": start + timedelta(seconds=20 * place)})
+        for place, entry in enumerate(History(project.report).entries)
+    ]
+    assert "02:00:40" in str(Trends(read_results(project.report), Timeline(entries, None)).chart().payload()["spec"])
+
+
+def test_the_index_links_to_a_recent_failure_after_a_recovery(tmp_path):
+    project = Project(tmp_path)
+    project.night(gates=[DROP])
+    assert "did not pass" not in (project.out / "index.html").read_text()
+    project.night(rows(broken="west"))
+    project.night()
+    page = (project.out / "index.html").read_text()
+    assert f'1 of the last 3 runs did not pass, on <a href="night/runs/{project.runs()[1]}/index.html">' in page

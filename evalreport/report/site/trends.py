@@ -89,7 +89,8 @@ class Trends:
         """Runs are spaced evenly, since reruns come minutes apart and nights a day."""
         times = [entry.started for entry in self.entries]
         one_day = times[0].date() == times[-1].date()
-        labels = [f"{time:%H:%M}" if one_day else f"{time.day} {time:%b}" for time in times]
+        clock = "%H:%M" if len({f"{time:%H:%M}" for time in times}) == len(times) else "%H:%M:%S"
+        labels = [f"{time:{clock}}" if one_day else f"{time.day} {time:%b}" for time in times]
         return axis(
             "run",
             "",
