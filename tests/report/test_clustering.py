@@ -70,8 +70,39 @@ def test_each_metric_names_the_k_it_prefers():
         "silhouette prefers k = 2",
         "calinski_harabasz prefers k = 3",
         "davies_bouldin prefers k = 2",
+        "The metrics disagree: k = 2 (silhouette, davies_bouldin); k = 3 (wcss, calinski_harabasz).",
     ):
         assert finding in shown
+    assert "largest k tried" not in shown
+
+
+@pytest.fixture(scope="module")
+def short_sweep():
+    """The page for three clear clusters, from a sweep that stops at three."""
+    points = np.random.default_rng(0).normal(np.repeat(20 * np.eye(3), 30, axis=0))
+    rows = pl.DataFrame(points, ["a", "b", "c"]).with_columns(constant=1.0)
+    kmeans = {"estimator": "sklearn.cluster.KMeans", "sweep": {"n_clusters": [2, 3]}}
+    return render_page(run(rows, {"kmeans": kmeans}, {"target": None}))
+
+
+def test_metrics_that_agree_on_the_last_k_suggest_a_longer_sweep(short_sweep):
+    finding = "agree on k = 3 (silhouette, calinski_harabasz, davies_bouldin). 3 is the largest k tried"
+    assert finding in text(section(short_sweep, "sweeps"))
+
+
+def test_the_most_clusters_do_not_win_on_the_sum_of_squares(short_sweep):
+    summary = section(short_sweep, "summary")
+    assert table_rows(summary)[0][-1].endswith("wcss ↓")
+    assert summary.count('class="best"') == 3
+
+
+def test_a_page_without_intervals_names_no_reference_and_explains_none(short_sweep):
+    assert "reference" not in text(section(short_sweep, "summary"))
+    assert "interval" not in text(section(short_sweep, "metrics"))
+
+
+def test_no_distance_from_the_mean_has_no_sign(short_sweep):
+    assert table_rows(section(short_sweep, "clusters"))[1][-1].endswith(" 0.0 sd")
 
 
 @pytest.mark.parametrize("y", [[4, 3, 2, 1], [4, 3.9, 3.5, 1], [1, 1, 1, 1], [1, 0, 3, 4]])

@@ -16,6 +16,7 @@ FOR_CHOOSING_K = ("wcss", "silhouette", "calinski_harabasz", "davies_bouldin")
 NAMES_OF_K = ("n_clusters", "n_components", "k")
 MOST_SWEEPS = 6
 MOST_CHARTS = 4
+_SHORT_LABELS = "abs(datum.value) >= 1e6 ? replace(format(datum.value, '~s'), 'G', 'B') : datum.label"
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,15 @@ class Sweep:
 
     def value(self, model: Model) -> float:
         return float(model.swept[self.parameter])
+
+
+@dataclass(frozen=True)
+class Preference:
+    """One metric's chart, and the value that it points to."""
+
+    metric: str
+    value: float | None
+    chart: Chart
 
 
 class Sweeps(Section):
@@ -43,10 +53,11 @@ class Sweeps(Section):
         usual = [one for name in FOR_CHOOSING_K if (one := view.definition(name))]
         metrics = list({one.name: one for one in usual + directed}.values())[:MOST_CHARTS]
         shown = [
-            (sweep, [found for metric in metrics if (found := _figure(view, sweep, metric))])
+            (sweep, [found for metric in metrics if (found := _preference(view, sweep, metric))])
             for sweep in sweeps[:MOST_SWEEPS]
         ]
-        return {"sweeps": shown, "all": len(sweeps)} if any(charts for _, charts in shown) else None
+        drawn = [(sweep, [one.chart for one in found], _finding(view, sweep, found)) for sweep, found in shown]
+        return {"sweeps": drawn, "all": len(sweeps)} if any(found for _, found in shown) else None
 
 
 def _sweeps(models: list[Model]) -> list[Sweep]:
@@ -84,13 +95,32 @@ def knee(x: list[float], y: list[float]) -> int | None:
     return int(below.argmax()) if y[0] > y[-1] and below.max() > 1e-9 * (y[0] - y[-1]) else None
 
 
-def _figure(view: View, sweep: Sweep, metric: Definition) -> Chart | None:
+def _chooses_k(view: View, sweep: Sweep) -> bool:
+    return view.task.kind == "clustering" and _is_k(sweep.parameter)
+
+
+def _finding(view: View, sweep: Sweep, preferences: list[Preference]) -> str:
+    """Whether the metrics agree on k, which is what such a sweep is run to learn."""
+    votes = defaultdict(list)
+    for one in preferences:
+        if one.value is not None:
+            votes[one.value].append(one.metric)
+    if not _chooses_k(view, sweep) or sum(map(len, votes.values())) < 2:
+        return ""
+    ranked = sorted(votes, key=lambda k: (-len(votes[k]), k))
+    camps = "; ".join(f"k = {k:g} ({', '.join(votes[k])})" for k in ranked)
+    words = f"The metrics {'agree on' if len(votes) == 1 else 'disagree:'} {camps}."
+    largest = sweep.value(sweep.models[-1])
+    return words + f" {largest:g} is the largest k tried, so a larger one may score better." * (largest in votes)
+
+
+def _preference(view: View, sweep: Sweep, metric: Definition) -> Preference | None:
     found = [(model, view.overall.get((model.name, metric.name))) for model in sweep.models]
     points = [(sweep.value(model), row) for model, row in found if row and row["value"] is not None]
     if len(points) < 2:
         return None
     x, y = [at for at, _ in points], [row["value"] for _, row in points]
-    is_k = view.task.kind == "clustering" and _is_k(sweep.parameter)
+    is_k = _chooses_k(view, sweep)
     name = "k" if is_k else sweep.parameter
     if is_k and metric.builtin == "wcss":
         place = knee(x, y)
@@ -111,7 +141,8 @@ def _figure(view: View, sweep: Sweep, metric: Definition) -> Chart | None:
     ringed = [] if place is None else [{"x": x[place], "y": y[place]}]
     title = f"{metric.name} {says}"
     spec = _spec(name, metric, x, ringed, any(low is not None for low in rows["low"]))
-    return Chart(spec, title, f"{metric.name} against {name}. It {says}.", {"": [rows]}, height=220)
+    chart = Chart(spec, title, f"{metric.name} against {name}. It {says}.", {"": [rows]}, height=220)
+    return Preference(metric.name, None if place is None else x[place], chart)
 
 
 def _spec(
@@ -127,7 +158,7 @@ def _spec(
         "labelSeparation": 6,
     }
     x = plots.axis("x", parameter, {**scale, "nice": False, "padding": 16}, **ticks)
-    y = plots.axis("y", f"{metric.better} is better", {"zero": False, "padding": 12})
+    y = plots.axis("y", f"{metric.better} is better", {"zero": False, "padding": 12}, labelExpr=_SHORT_LABELS)
     colour = {"field": "colour", "type": "nominal", "scale": None}
     tooltip = [{"field": "x", "title": "Parameter"}, {"field": "text", "title": "Value"}]
     bar = {"type": "rule", "strokeWidth": 5, "opacity": 0.35, "strokeCap": "round", "aria": False}
