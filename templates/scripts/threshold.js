@@ -18,7 +18,7 @@ function setUpExplorer(section) {
   function show(place, message = "") {
     const now = outcomes[place];
     slider.value = place;
-    slider.ariaValueText = field("threshold").textContent = now.threshold;
+    slider.ariaValueText = input("threshold").value = now.threshold;
     field("yaml").textContent = `threshold: ${now.threshold}`;
     field("outcome").textContent = message;
     for (const [name, total] of Object.entries({ tp: model.positives, fn: model.positives, fp: model.negatives, tn: model.negatives })) {
@@ -71,9 +71,23 @@ function setUpExplorer(section) {
     },
   };
 
+  function goToTyped() {
+    const wanted = typed("threshold");
+    if (Number.isNaN(wanted)) return show(slider.value, "Type a number.");
+    const nearest = best(outcomes, (one) => -Math.abs(one.threshold - wanted));
+    show(nearest.place, nearest.threshold === wanted ? "" : `This is the nearest to ${wanted} on offer.`);
+  }
+
   for (const button of all("[data-goal]", section)) button.onclick = goals[button.dataset.goal];
   input("false_positive").onchange = input("false_negative").onchange = goals.cost;
   input("recall").onchange = goals.recall;
+  input("threshold").onchange = goToTyped;
+  input("threshold").onkeydown = (event) => {
+    const step = { ArrowUp: 1, ArrowDown: -1 }[event.key];
+    if (!step) return;
+    event.preventDefault(); // the browser would step by 1, which is the whole range of a probability
+    if (outcomes[slider.valueAsNumber + step]) show(slider.valueAsNumber + step);
+  };
   slider.oninput = () => show(slider.value);
   section.querySelector("[data-copy]").onclick = async () => {
     getSelection().selectAllChildren(field("yaml"));

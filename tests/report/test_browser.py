@@ -61,7 +61,7 @@ def test_every_example_draws_all_its_charts_and_fits_a_phone(config, visit, tmp_
 
 def test_the_slider_counts_exactly(visit, html, rows):
     page = visit(html)
-    assert shown(page, "threshold") == "0.4"
+    assert page.locator("[name=threshold]").input_value() == "0.4"
     slider = page.locator("#threshold [type=range]")
     for place in ("0", "57", "230", slider.get_attribute("max")):
         slider.fill(place)
@@ -71,6 +71,24 @@ def test_the_slider_counts_exactly(visit, html, rows):
         counts = [taken & positive, taken & ~positive, ~taken & positive, ~taken & ~positive]
         assert [int(shown(page, name)) for name in ("tp", "fp", "fn", "tn")] == [one.sum() for one in counts]
     assert shown(page, "precision") == "–"
+
+
+def test_a_typed_threshold_goes_to_the_nearest_on_offer_and_says_so(visit, html, rows):
+    page = visit(html)
+    box = page.get_by_label("Type a threshold")
+
+    def enter(typed, key="Enter"):
+        box.fill(typed)
+        box.press(key)
+        assert shown(page, "yaml") == f"threshold: {box.input_value()}"
+        assert int(shown(page, "tp")) == rows.filter(pl.col("new") >= float(box.input_value()), y=1).height
+        return float(box.input_value())
+
+    assert enter("0.7123456") == pytest.approx(0.712, abs=0.01)
+    assert "nearest to 0.7123456" in shown(page, "outcome")
+    assert (enter("0.4"), shown(page, "outcome")) == (0.4, "")
+    assert enter("") == 0.4
+    assert 0.4 < enter("0.4", "ArrowUp") < 0.42
 
 
 def test_the_explorer_finds_the_best_thresholds_and_moves_its_point(visit, html, rows):
@@ -233,3 +251,22 @@ def test_a_comparison_can_be_read_on_a_phone_without_scrolling(visit, rows):
     page = visit(render_page(run(rows, models, report={"sections": ["comparisons"]})), viewport=PHONE)
     assert page.locator("#comparisons .scroll:visible").evaluate("box => box.scrollWidth <= box.clientWidth")
     assert page.locator("#comparisons .pill:visible").inner_text() == "worse"
+
+
+def test_a_close_call_and_the_classes_fit_a_phone(visit):
+    rows = binary_rows(4000).with_columns(twin=pl.col("new").round(2))
+    models = {"new": {"score": "new"}, "twin": {"score": "twin"}}
+    results = run(rows, models, metrics=["f1", "precision", "recall"], report={"sections": ["comparisons", "classes"]})
+    page = visit(render_page(results), viewport=PHONE)
+    assert page.locator("#comparisons .pill:visible").inner_text() == "cannot tell"
+    for anchor in ("#comparisons", "#classes"):
+        assert page.locator(f"{anchor} .scroll:visible").evaluate("box => box.scrollWidth <= box.clientWidth")
+
+
+def test_a_sweeps_axis_shortens_huge_numbers(visit, rows):
+    kmeans = {"estimator": "sklearn.cluster.KMeans", "sweep": {"n_clusters": [2, 3]}}
+    income = rows.with_columns(income=pl.col("new") * 1e5)
+    results = run(income, {"k": kmeans}, {"features": ["income"]}, metrics=["wcss"], report={"sections": ["sweeps"]})
+    page = visit(render_page(results))
+    assert all(draw_charts(page))
+    assert "50B" in page.locator("#sweeps .role-axis-label text").all_text_contents()
