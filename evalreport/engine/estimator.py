@@ -15,6 +15,8 @@ from evalreport.statistics.census import Census, Population
 from evalreport.statistics.resampling import Resampler
 from evalreport.task import Model
 
+_LEAST_WEIGHT, _MOST_WEIGHT = 1e-100, 1e100  # formulas multiply weights, and the products must fit in a float
+
 
 @dataclass
 class Estimator:
@@ -78,6 +80,8 @@ class Estimator:
             if not population.weight:
                 yield Estimate.undefined("every row has a weight of 0")
                 continue
+            if not _LEAST_WEIGHT < population.weight < _MOST_WEIGHT:
+                raise UndefinedError(f"the weights add up to {population.weight:.0e}, too far from 1: rescale them")
             resampler = None
             if self.replicates:
                 sharing = min(len(requests), task.folds) if request.statistic.per_fold else 1

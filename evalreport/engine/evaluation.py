@@ -96,7 +96,8 @@ def _tabulator(evaluation: Evaluation, choice: Choice, config: Config) -> Tabula
     reference = next((model for model in working if wanted and wanted in (model.name, model.family)), working[0])
     if wanted and wanted not in (reference.name, reference.family) and len(working) > 1:
         evaluation.warnings.append(
-            f"On {task.dataset}, the reference is '{reference.name}', since '{wanted}' has no results there."
+            f"On {task.dataset}, the reference for {task.kind} is '{reference.name}', "
+            f"since '{wanted}' has no such results there."
         )
     replicates = classical = 0
     if options:

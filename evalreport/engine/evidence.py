@@ -47,7 +47,9 @@ class Evidence:
         replicates = estimate.replicates.copy()
         if found < _LEAST_SHARE_OF_VARIANCE:
             replicates[:, 0] = np.nan
-            return replace(estimate, replicates=replicates).noting("no interval: most classes have a single row")
+            lone = np.count_nonzero(rows == 1)
+            note = f"no interval: a single row decides {lone:,} of the {len(rows):,} classes in the average"
+            return replace(estimate, replicates=replicates).noting(note)
         replicates[:, 0] = estimate.value[0] + (replicates[:, 0] - estimate.value[0]) / np.sqrt(found)
         return replace(estimate, replicates=replicates, bias=estimate.bias / found)
 

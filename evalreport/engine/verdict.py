@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
-from math import comb, isnan
+from math import comb, isclose, isnan
 
 import numpy as np
 
@@ -28,7 +28,7 @@ def give_verdict(tabulator: Tabulator, findings: Findings, majority: Sequence[Ro
     best = values[named.name, ranking[0]]
     beaten = [rival for rival in leads if rival not in tied]
     details = [f"{ranking[0]} is better than {_listed(beaten)}."] if tied and beaten else []
-    details += _caveats(tabulator, named, best)
+    details += _caveats(tabulator, named, best, leads)
     baselines = {row["metric"]: row for row in majority if not isnan(row["value"])}
     for checked in metrics:
         if checked.name in baselines and (checked is named or checked.metric.flatters_majority):
@@ -77,12 +77,13 @@ def _headline(
         lead = _with_interval(leads[runner_up])
         return f"{leader} is best on {metric} with {_number(best)}, ahead of {runner_up} by {lead}."
     second = values[metric, runner_up]
-    if second["value"] == best["value"]:
-        return f"{leader} and {runner_up} are level on {metric} with {_number(best)}."
+    level = [model for model in ranking if isclose(values[metric, model]["value"], best["value"], rel_tol=1e-12)]
+    if len(level) > 1:
+        return f"{_listed(level)} are level on {metric} with {_number(best)}."
     return f"{leader} ranks first on {metric} with {_number(best)}, and {runner_up} second with {_number(second)}."
 
 
-def _caveats(tabulator: Tabulator, named: Named, best: Row) -> Iterator[str]:
+def _caveats(tabulator: Tabulator, named: Named, best: Row, leads: Mapping[str, Row]) -> Iterator[str]:
     first, task, models = (
         tabulator.estimator.metrics[0],
         tabulator.estimator.setup.task,
@@ -92,12 +93,18 @@ def _caveats(tabulator: Tabulator, named: Named, best: Row) -> Iterator[str]:
         yield f"{first.name} has no value or no direction, so {named.name} ranks the models."
     if unranked := [model.name for model in task.models if model.name not in tabulator.ranking]:
         yield f"Not ranked, for want of a value: {_listed(unranked)}."
+    noisy = [model.name for model in task.models if model.has_noise and model.name in tabulator.ranking]
+    if noisy and "features" in named.metric.needs:
+        yield f"{named.name} leaves out the noise rows of {_listed(noisy)}, which can flatter a model."
+    untested = [rival for rival in tabulator.ranking[1:] if rival not in leads]
+    if untested and not isnan(best["low"]):
+        yield f"The lead over {_listed(untested)} has no interval, so it may be noise."
     if isnan(best["low"]):
         if models > 1:
             yield f"{named.name} has no interval here, so the order may be noise."
     elif best["small"]:
         yield f"The data is {best['note'][best['note'].index('too small') :]}."
-    elif models > 2:
+    elif models > 2 and leads:
         yield f"The verdict is corrected for comparing {models} models; the intervals are not."
 
 

@@ -9,6 +9,8 @@ from evalreport.metrics.base import METRICS, Metric
 from evalreport.metrics.function import function_metric
 from evalreport.task import Kind, Task
 
+_NOISE_SHARE = "noise_share"
+
 
 @dataclass(frozen=True)
 class Named:
@@ -39,6 +41,8 @@ class Choice:
                         self._gated += _registered([METRICS.get(gate.metric).name])
                 except RefusedError as refusal:
                     problems.add(f"{config.where('gates', index, 'metric')}: {refusal}")
+        elif any(gate.metric == _NOISE_SHARE for gate in config.gates) and not self.identify(_NOISE_SHARE):
+            self._gated += _registered([_NOISE_SHARE])  # it is shown without being listed, so it may be gated too
 
     def _list(self, named: Named) -> None:
         if any(other.name == named.name for other in self.listed):
@@ -63,7 +67,7 @@ class Choice:
         chosen = [named for named in self.listed if named.metric.kind == task.kind] or _registered(
             default_metrics(task)
         )
-        always = _registered(["noise_share"] if any(model.has_noise for model in task.models) else [])
+        always = _registered([_NOISE_SHARE] if any(model.has_noise for model in task.models) else [])
         for extra in always + self._gated:
             is_new = all(
                 extra.metric.identity != other.metric.identity and extra.name != other.name for other in chosen

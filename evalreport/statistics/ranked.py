@@ -13,6 +13,7 @@ from evalreport.statistics.resampling import Resampler
 from evalreport.threads import cached_property, in_threads
 
 _CUTS = 32  # for each side, evenly by rank and again on a logit scale
+_SINGLE_PRECISION_TOTALS = (1e-12, 1e12)  # beyond these, a product of two weights would not fit
 
 
 @dataclass(frozen=True)
@@ -161,8 +162,10 @@ class Ranked(ABC):
     def resampled(self, resampler: Resampler, shares: Sequence[float]) -> Iterator[Ranking]:
         """Replicates with a share of a pseudo-row of each side at a random place, for each of the shares."""
         seen, random = resampler.sums(self._by_bucket), resampler.generator(self._by_bucket.sum(0))
+        least, most = _SINGLE_PRECISION_TOTALS
+        total = np.float32(self._total) if least < self._total < most else np.float64(self._total)
         for share in shares:
-            cells = seen * np.float32(self._total)
+            cells = seen * total
             places = random.integers(cells.shape[-1], size=(len(cells), 2))
             cells[np.arange(len(cells))[:, None], [0, 1], places] += resampler.pseudo_counts(random, (2,), share)
             yield Ranking.of_cells(cells[:, 1], cells[:, 0])

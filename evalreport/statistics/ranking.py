@@ -40,7 +40,7 @@ class Rankings(Statistic[RankingTally]):
     every_class: bool = False
 
     def tally(self, batch: Batch, model: Model, survey: Any) -> RankingTally:
-        return _KeptScores(self, KeptRows.of(batch, model))
+        return _KeptScores(self, model, KeptRows.of(batch, model))
 
     def size(self, task: Task, model: Model, rows: int) -> int:
         return rows * self.columns(task) * (40 if task.weight is None else 80)
@@ -51,15 +51,15 @@ class Rankings(Statistic[RankingTally]):
     def columns(self, task: Task) -> int:
         return len(task.classes) if task.positive is None or self.every_class else 1
 
-    def contests(self, rows: Rows, class_weight: Floats | None) -> Iterator[tuple[int, Contest]]:
+    def contests(self, rows: Rows, model: Model, class_weight: Floats | None) -> Iterator[tuple[int, Contest]]:
         truth, scores, positive = rows.truth, rows.prediction.scores, rows.task.positive
         assert truth is not None and scores is not None
         if self.scheme == "pooled":
-            yield POOLED, _pooled(rows, truth, scores)
+            yield POOLED, _pooled(rows, truth, scores, model)
             return
         for index in range(len(rows.task.classes)):
             if positive is None or index == positive or self.every_class:
-                column = scores[:, index] if positive is None else scores if index == positive else -scores
+                column = scores[:, index] if positive is None else scores if index == positive else _negative(rows, 0)
                 weight = rows.weight if class_weight is None else self._paired(rows, truth, index, class_weight)
                 yield index, Contest(column, truth == index, weight, rows.bucket)
 
@@ -73,10 +73,18 @@ class Rankings(Statistic[RankingTally]):
         return factor[truth] if rows.weight is None else factor[truth] * rows.weight
 
 
-def _pooled(rows: Rows, truth: Ints, scores: Floats) -> Contest:
+def _negative(rows: Rows, total: float) -> Floats:
+    """The negative class's own scores, or else what the positive's leave of the total."""
+    scores, own = rows.prediction.scores, rows.prediction.negative_scores
+    assert scores is not None
+    return total - scores if own is None else own
+
+
+def _pooled(rows: Rows, truth: Ints, scores: Floats, model: Model) -> Contest:
     size = len(rows.task.classes)
     if scores.ndim == 1:
-        scores = np.column_stack([scores if index == rows.task.positive else 1 - scores for index in range(2)])
+        negative = _negative(rows, 1 if model.scores == "probabilities" else 0)
+        scores = np.column_stack([scores if index == rows.task.positive else negative for index in range(2)])
     is_positive = (truth == np.arange(size)[:, None]).ravel()
     weight = None if rows.weight is None else np.tile(rows.weight, size)
     return Contest(scores.ravel("F"), is_positive, weight, np.tile(rows.bucket, size))
@@ -85,6 +93,7 @@ def _pooled(rows: Rows, truth: Ints, scores: Floats) -> Contest:
 @dataclass(frozen=True)
 class _KeptScores:
     statistic: Rankings
+    model: Model
     kept: KeptRows
 
     def __add__(self, other: "_KeptScores") -> "_KeptScores":
@@ -96,7 +105,7 @@ class _KeptScores:
         assert rows.truth is not None
         paired = "pairs" in self.statistic.scheme
         class_weight = np.bincount(rows.truth, rows.weight, len(rows.task.classes)).astype(float) if paired else None
-        contests = dict(self.statistic.contests(rows, class_weight))
+        contests = dict(self.statistic.contests(rows, self.model, class_weight))
         ranked = in_threads(ExactlyRanked, contests.values(), len(rows.truth) * (len(contests) - 1))
         return dict(zip(contests, ranked, strict=True))
 
@@ -150,7 +159,7 @@ class _SampledScores(Statistic[_ScoreSample]):
     def tally(self, batch: Batch, model: Model, survey: Population | None) -> _ScoreSample:
         class_weight = None if survey is None else survey.class_weight
         row_lots, sides = shuffled(batch), {}
-        for index, contest in self.rankings.contests(Rows.of(batch, model), class_weight):
+        for index, contest in self.rankings.contests(Rows.of(batch, model), model, class_weight):
             lots = row_lots
             if index == POOLED:
                 columns = np.arange(len(batch.task.classes), dtype=np.uint64)[:, None]
@@ -184,7 +193,7 @@ class _BinnedRankings(Rankings):
 
     def tally(self, batch: Batch, model: Model, survey: _ScoreSample) -> RankingTally:
         binned = {}
-        for index, contest in self.contests(Rows.of(batch, model), survey.class_weight):
+        for index, contest in self.contests(Rows.of(batch, model), model, survey.class_weight):
             edges, cuts = survey.grids[index]
             binned[index] = Binned.of(contest, edges, cuts if batch.buckets > 1 else None)
         return _BinnedScores(binned)

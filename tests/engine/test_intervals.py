@@ -103,7 +103,7 @@ def test_clustering_rows_have_an_interval_or_say_why_not():
 def test_a_macro_average_over_single_rows_has_no_interval():
     frame = pl.DataFrame({"y": [f"c{n}" for n in range(40)] + ["c0"] * 60}).with_columns(said=pl.col("y").reverse())
     metrics = evaluate(frame, {"m": {"prediction": "said"}}, ["recall", "accuracy"]).metrics
-    assert "most classes have a single row" in row(metrics, metric="recall")["note"]
+    assert "a single row decides" in row(metrics, metric="recall")["note"]
     assert row(metrics, metric="accuracy")["low"] is not None
 
 

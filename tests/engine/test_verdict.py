@@ -58,3 +58,27 @@ def test_a_model_no_better_than_the_majority_is_called_out():
 def test_the_first_metric_with_a_direction_ranks():
     (verdict,) = evaluate(binary(3000, a=1, b=2), metrics=["support", "f1"]).verdicts
     assert (verdict.metric, verdict.ranking) == ("f1", ("b", "a"))
+
+
+def test_without_intervals_every_level_model_is_named():
+    models = MODELS | {"c": {"score": "a"}}
+    (verdict,) = evaluate(binary(100).with_columns(b="a"), models, uncertainty=False).verdicts
+    assert verdict.headline.startswith("a, b and c are level")
+
+
+def test_a_lead_that_rests_on_leaving_noise_out_is_qualified():
+    frame = binary(100).with_columns(every=pl.col("a").round())
+    frame = frame.with_columns(few=pl.when(pl.col("a").is_between(0.2, 0.8)).then(-1).otherwise("every"))
+    models = {name: {"cluster": name} for name in ("every", "few")}
+    said = {
+        metric: " ".join(evaluate(frame, models, [metric], {"features": ["a"]}).verdicts[0].details)
+        for metric in ("silhouette", "adjusted_rand")
+    }
+    assert "leaves out the noise rows of few," in said["silhouette"]
+    assert "noise rows" not in said["adjusted_rand"]
+
+
+def test_a_lead_that_could_not_be_tested_says_so():
+    frame = binary(120, a=4).with_columns(good=pl.col("a").round(), pairs=pl.col("id") // 2)
+    (verdict,) = evaluate(frame, {name: {"cluster": name} for name in ("good", "pairs")}, ["ari"]).verdicts
+    assert verdict.details == ("The lead over pairs has no interval, so it may be noise.",)

@@ -76,3 +76,9 @@ def test_one_metric_under_two_names_has_its_rows_twice_and_can_be_gated_by_eithe
 def test_a_list_that_cannot_be_met_is_refused(metrics, words):
     with pytest.raises(evalreport.RefusedError, match=words):
         names(ONE, metrics)
+
+
+def test_the_noise_share_can_be_gated_without_being_listed():
+    gates = [{"metric": "noise_share", "max": 0.1}]
+    results = evaluate(FRAME, {"m": {"cluster": "noisy"}}, ["wcss"], {"features": ["a"]}, gates=gates)
+    assert results.gates.select("metric", "passed").rows() == [("noise_share", False)]

@@ -7,6 +7,8 @@ from numpy.typing import ArrayLike
 
 from evalreport import ContingencyMetric, ContingencyTable, Floats, UndefinedError
 
+_LARGE_CELL = 1e6  # from here, a cell's expected information follows from its variance to within 1e-12
+
 
 class _Agreement(ContingencyMetric):
     bounds: ClassVar[tuple[float, float]] = (0, 1)
@@ -111,6 +113,9 @@ def _expected_information(class_sizes: Floats, cluster_sizes: Floats) -> float:
     for a, classes in zip(*np.unique(class_sizes, return_counts=True), strict=True):
         for b, clusters in zip(*np.unique(cluster_sizes, return_counts=True), strict=True):
             mean = a * b / n
+            if mean > _LARGE_CELL:
+                expected += classes * clusters * (1 - a / n) * (1 - b / n) / (2 * (n - 1))
+                continue
             reach = 12 * np.sqrt(mean) + 40
             cell = np.arange(max(0, a + b - n, np.floor(mean - reach)), min(a, b, np.ceil(mean + reach)) + 1)
             step = (a - cell[:-1]) * (b - cell[:-1]) / (cell[1:] * (n - a - b + cell[1:]))
