@@ -9,7 +9,8 @@ import altair as alt
 import pytest
 
 from evalreport.nightly.history import History
-from evalreport.nightly.pages import Timeline
+from evalreport.nightly.pages import Listing, Timeline
+from evalreport.report.site import Pages
 from evalreport.report.site.trends import Trends
 from evalreport.results.storage import read_results
 from tests.nightly.nights import DROP, Project, failures, rows
@@ -147,3 +148,9 @@ def test_the_index_links_to_a_recent_failure_after_a_recovery(tmp_path):
     project.night()
     page = (project.out / "index.html").read_text()
     assert f'1 of the last 3 runs did not pass, on <a href="night/runs/{project.runs()[1]}/index.html">' in page
+
+
+def test_a_sparkline_needs_two_runs(project):
+    entries = History(project.report).entries
+    pages = [Pages().site([Listing("night", entries[:count], None)]) for count in (1, 2)]
+    assert ["<polyline" in page for page in pages] == [False, True]
