@@ -51,8 +51,8 @@ class Batch:
     """For each of `Task.slicings`, indices into its labels."""
     fold: Ints | None = None
     """From 0, numbered on through the repeats. Every row occurs once in each repeat."""
-    features: Floats | None = None
-    """Rows by `Task.features`: finite float64, with text one-hot encoded."""
+    feature_columns: tuple[Floats, ...] = ()
+    """For each of `Task.features`, finite float64, with text one-hot encoded. They share the table's memory."""
     columns: pl.DataFrame | None = None
     """The id, the image and the columns that metrics and examples asked for, under the config's names."""
     buckets: int = 1
@@ -60,6 +60,11 @@ class Batch:
 
     def __len__(self) -> int:
         return len(self.position)
+
+    @cached_property
+    def features(self) -> Floats | None:
+        """Rows by `Task.features`. It is a copy, so take the wanted rows first."""
+        return np.array(self.feature_columns).T if self.feature_columns else None
 
     @cached_property
     def row_hash(self) -> Hashes:

@@ -188,7 +188,9 @@ def _synthetic(metric: Metric, classes: tuple[str, ...], columns: Mapping[str, S
         for name in metric.columns()
     ]
     frame = pl.DataFrame(own) if own else None
-    return Batch(task, np.arange(_ROWS), {model.name: prediction}, truth, features=features, columns=frame)
+    return Batch(
+        task, np.arange(_ROWS), {model.name: prediction}, truth, feature_columns=tuple(features.T), columns=frame
+    )
 
 
 def _model(kind: Kind, features: Floats) -> tuple[Model, Prediction]:

@@ -43,7 +43,7 @@ class Encoder:
             id_hash=chunk.hashes(needs.id) if needs.id else None,
             group_hash=chunk.hashes(needs.group) if needs.group else None,
             slices=tuple(slicer.factor(chunk).encode(codes) for slicer, codes in sliced),
-            features=self.features.finite_matrix(chunk) if self.features else None,
+            feature_columns=self.features.finite_columns(chunk),
             columns=pl.DataFrame(carried) if carried else None,
         )
 

@@ -14,7 +14,6 @@ from evalreport.data.slices import MISSING
 from evalreport.data.source import Source
 from evalreport.data.tables.source import is_flat
 from evalreport.errors import RefusedError
-from evalreport.threads import in_threads
 
 MAX_CATEGORIES = 1_000
 
@@ -35,16 +34,24 @@ class Feature:
             return [self.column.called]
         return [f"{self.column.called}={category or MISSING}" for category in self.categories]
 
-    def fill(self, columns: Floats, chunk: Chunk) -> None:
+    def values(self, chunk: Chunk) -> Floats | Bools:
+        """`names` by rows, with NaN for a missing number."""
         if self.width:
-            columns[:] = _vectors(chunk, self.column, self.width).T
-        elif self.categories is None:
-            columns[0] = chunk.numbers(self.column)
-        else:
-            places = {category: place for place, category in enumerate(self.categories)}
-            labels = chunk.labels(self.column)
-            codes = labels.lookup(np.array([places.get(label, -1) for label in labels.values], np.int16))
-            np.equal(codes, np.arange(len(places))[:, None], out=columns, casting="unsafe")
+            return _vectors(chunk, self.column, self.width).T
+        if self.categories is None:
+            return chunk.numbers(self.column)[None]
+        places = {category: place for place, category in enumerate(self.categories)}
+        labels = chunk.labels(self.column)
+        codes = labels.lookup(np.array([places.get(label, -1) for label in labels.values], np.int16))
+        return np.asarray(codes == np.arange(len(places))[:, None])
+
+    def finite_values(self, chunk: Chunk) -> Floats:
+        """With the column's mean for a missing number, which is good enough to draw."""
+        values = np.ascontiguousarray(self.values(chunk), dtype=float)
+        if self.width or self.categories is not None or np.isfinite(chunk.extent(self.column)).all():
+            return values
+        known = np.isfinite(values)
+        return np.where(known, values, values[known].mean() if known.any() else 0)
 
 
 def _vectors(chunk: Chunk, column: Column, width: int) -> Floats:
@@ -97,20 +104,10 @@ class Features:
 
     def matrix(self, chunk: Chunk) -> Floats:
         """Rows by `names`, in column order, with NaN for a missing number."""
-        columns = np.empty((len(self.names), len(chunk)))
-        ends = np.cumsum([len(feature.names) for feature in self.features])
-        shares = list(zip(self.features, np.split(columns, ends[:-1]), strict=True))
-        list(in_threads(lambda share: share[0].fill(share[1], chunk), shares, len(chunk)))
-        return columns.T
+        return np.concatenate([feature.values(chunk) for feature in self.features], dtype=float).T
 
-    def finite_matrix(self, chunk: Chunk) -> Floats:
-        """With the column's mean for a missing number, which is good enough to draw."""
-        matrix = self.matrix(chunk)
-        if not all(np.isfinite(chunk.extent(column)).all() for column in self.numeric):
-            for values in matrix.T:
-                known = np.isfinite(values)
-                values[~known] = values[known].mean() if known.any() else 0
-        return matrix
+    def finite_columns(self, chunk: Chunk) -> tuple[Floats, ...]:
+        return tuple(column for feature in self.features for column in feature.finite_values(chunk))
 
 
 def find_features(source: Source, columns: Sequence[Column], warnings: list[str]) -> Features:

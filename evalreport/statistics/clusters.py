@@ -1,6 +1,6 @@
 """Each cluster's size, centre and spread. Noise rows are left out."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,10 +12,12 @@ from evalreport.statistics.base import Statistic
 from evalreport.statistics.counting import count
 from evalreport.statistics.rows import features_of
 from evalreport.task import Model, Task
-from evalreport.threads import CORES, in_threads
+from evalreport.threads import in_threads
 
-_BLOCK_NUMBERS = 1 << 16
-_FEW_CLUSTERS = 48  # up to here, a matrix product sums by cluster faster than bincount
+_BLOCK = 1 << 15  # rows whose temporaries stay in cache
+
+Numbers = Callable[[Iterable[Floats], Ints], Iterable[Floats]]
+"""From some rows' feature columns and labels to the columns to be summed."""
 
 
 @dataclass(frozen=True)
@@ -25,35 +27,41 @@ class Members:
     index: Ints | slice
     labels: Ints
     weight: Floats | None
-    features: Floats
+    columns: tuple[Floats, ...]
+    """The features of all the batch's rows."""
 
     @classmethod
     def of(cls, batch: Batch, model: Model) -> "Members":
-        labels, features = batch.predictions[model.name].labels, features_of(batch, model)
+        labels = batch.predictions[model.name].labels
         assert labels is not None
         counted = labels != NOISE if batch.weight is None else (labels != NOISE) & (batch.weight > 0)
         index = slice(None) if counted.all() else np.flatnonzero(counted)
-        features = np.empty((len(batch), 0)) if features is None else features
-        return cls(index, labels[index], None if batch.weight is None else batch.weight[index], features[index])
+        weight = None if batch.weight is None else batch.weight[index]
+        return cls(index, labels[index], weight, features_of(batch, model))
 
-    def sum_by_cluster(self, clusters: int, origin: Floats, numbers: Callable[[Floats, Ints], Floats]) -> Floats:
-        """Weighted sums of `numbers`, which is given blocks of features by rows, measured from `origin`."""
-        rows, width = self.features.shape
-        step = max(256, _BLOCK_NUMBERS // max(1, width), clusters)
+    def features(self, members: Ints | slice) -> Floats:
+        """A copy, members by features."""
+        rows, shape = self._rows(members), (len(self.columns), len(self.labels[members]))
+        return np.array([column[rows] for column in self.columns]).reshape(shape).T
+
+    def sum_by_cluster(self, clusters: int, origin: Floats, numbers: Numbers) -> Floats:
+        """Clusters by `numbers`: their weighted sums, with the features measured from `origin`."""
+        step = max(_BLOCK, clusters)
 
         def sum_block(start: int) -> Floats:
-            labels = self.labels[start : start + step]
-            block = self.features[start : start + step].T
-            values = numbers(block - origin[:, None] if origin.any() else block, labels)
-            if self.weight is not None:
-                values = values * self.weight[start : start + step]
-            if clusters <= _FEW_CLUSTERS:
-                return np.asarray((labels == np.arange(clusters)[:, None]).astype(float) @ values.T)
-            return np.array([np.bincount(labels, row, clusters) for row in values], float).reshape(-1, clusters).T
+            members = slice(start, start + step)
+            labels, rows = self.labels[members].astype(np.intp), self._rows(members)
+            shifts = zip(self.columns, origin.tolist(), strict=True)
+            found = numbers((column[rows] - shift if shift else column[rows] for column, shift in shifts), labels)
+            weighted = found if self.weight is None else (values * self.weight[members] for values in found)
+            sums = [np.bincount(labels, values, clusters) for values in weighted]
+            return np.array(sums, float).reshape(len(sums), clusters).T
 
-        starts = range(0, max(1, rows), step)
-        shares = [starts[core::CORES] for core in range(CORES)]
-        return np.asarray(sum(in_threads(lambda share: sum(map(sum_block, share)), shares, rows * width)))
+        starts = range(0, max(1, len(self.labels)), step)
+        return np.asarray(sum(in_threads(sum_block, starts, (len(self.labels) - step) * len(self.columns))))
+
+    def _rows(self, members: Ints | slice) -> Ints | slice:
+        return members if isinstance(self.index, slice) else self.index[members]
 
 
 @dataclass(frozen=True)
@@ -96,8 +104,8 @@ class Centroids(Statistic[Centres]):
         members, clusters = Members.of(batch, model), len(model.clusters)
         rows = count([members.labels], (clusters,), None)
         sizes = rows if members.weight is None else count([members.labels], (clusters,), members.weight)
-        origin = _origin(members.features[:1000])
-        sums = members.sum_by_cluster(clusters, origin, lambda block, _: block)
+        origin = _origin(members.features(slice(1000)))
+        sums = members.sum_by_cluster(clusters, origin, lambda columns, _: columns)
         whole = members.weight is None or bool((members.weight == np.floor(members.weight)).all())
         return Centres(rows, sizes, origin, sums, whole)
 
@@ -123,7 +131,7 @@ class Spread:
 
     centres: Centres
     sums: Floats
-    """Clusters by each feature's squares, then the distances."""
+    """Clusters by (squared distances, distances) to the centroid."""
 
     def __add__(self, other: "Spread") -> "Spread":
         return Spread(self.centres, self.sums + other.sums)
@@ -136,16 +144,12 @@ class Spread:
     def centroids(self) -> Floats:
         return self.centres.origin + self.centres.offsets
 
-    @property
-    def squares(self) -> Floats:
-        return self.sums[:, :-1]
-
     @cached_property
     def observed(self) -> Clusters:
         centres, used = self.centres, self.sizes > 0
         sizes, offsets = self.sizes[used], centres.offsets[used]
         mean = sizes @ offsets / (sizes.sum() or 1)
-        return Clusters(sizes, offsets - mean, self.squares[used].sum(1), self.sums[used, -1], centres.observations)
+        return Clusters(sizes, offsets - mean, self.sums[used, 0], self.sums[used, 1], centres.observations)
 
 
 @dataclass(frozen=True)
@@ -156,12 +160,13 @@ class Moments(Statistic[Spread]):
     def tally(self, batch: Batch, model: Model, survey: Centres) -> Spread:
         offsets = np.ascontiguousarray(survey.offsets.T)
 
-        def squares_and_distance(block: Floats, labels: Ints) -> Floats:
-            numbers = np.empty((len(block) + 1, len(labels)))
-            squares = offsets.take(labels, axis=1, out=numbers[:-1], mode="clip")
-            np.square(np.subtract(block, squares, out=squares), out=squares)
-            np.sqrt(squares.sum(0), out=numbers[-1])
-            return numbers
+        def squares_and_distance(columns: Iterable[Floats], labels: Ints) -> Iterable[Floats]:
+            squares, gap = np.zeros((2, len(labels)))
+            for column, centroids in zip(columns, offsets, strict=True):
+                centroids.take(labels, out=gap, mode="clip")
+                gap -= column
+                squares += np.square(gap, out=gap)
+            return squares, np.sqrt(squares)
 
         members = Members.of(batch, model)
         return Spread(survey, members.sum_by_cluster(len(model.clusters), survey.origin, squares_and_distance))

@@ -1,5 +1,6 @@
 """Clusters described in the dataset's own features, whatever space a pipeline clustered them in."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,8 +10,6 @@ from evalreport.batch import Batch, Prediction
 from evalreport.statistics.base import Statistic
 from evalreport.statistics.clusters import Centres, Centroids
 from evalreport.task import Model
-
-_BLOCK_NUMBERS = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -27,6 +26,16 @@ class Scatter:
     weight: float
     mean: Floats
     squares: Floats
+
+    @classmethod
+    def of(cls, columns: Sequence[Floats], weight: Floats) -> "Scatter":
+        total, (mean, squares) = float(weight.sum()), np.zeros((2, len(columns)))
+        for index, column in enumerate(columns):
+            shifted = column - column[0]
+            offset = weight @ shifted / (total or 1)
+            shifted -= offset
+            mean[index], squares[index] = column[0] + offset, weight @ np.square(shifted, out=shifted)
+        return cls(total, mean, squares)
 
     def __add__(self, other: "Scatter") -> "Scatter":
         if not (self.weight and other.weight):
@@ -45,14 +54,4 @@ class FeatureScatter(Statistic[Scatter]):
     """Over all rows, so it is the same for every model."""
 
     def tally(self, batch: Batch, model: Model, survey: None) -> Scatter:
-        features = np.empty((len(batch), 0)) if batch.features is None else batch.features
-        weight = np.ones(len(batch)) if batch.weight is None else batch.weight
-        step = max(256, _BLOCK_NUMBERS // max(1, features.shape[1]))
-        blocks = (_scatter(features[at : at + step], weight[at : at + step]) for at in range(0, len(batch), step))
-        return sum(blocks, next(blocks))
-
-
-def _scatter(features: Floats, weight: Floats) -> Scatter:
-    total, shifted = float(weight.sum()), features - features[0]
-    offset = weight @ shifted / (total or 1)
-    return Scatter(total, features[0] + offset, weight @ (shifted - offset) ** 2)
+        return Scatter.of(batch.feature_columns, np.ones(len(batch)) if batch.weight is None else batch.weight)

@@ -1,7 +1,9 @@
 """The rows themselves, for what no summary can stand in for."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+
+import numpy as np
 
 from evalreport.arrays import Floats, Ints
 from evalreport.batch import Batch, Prediction, concatenate
@@ -44,7 +46,8 @@ class KeptRows:
 class AllRows(Statistic[KeptRows]):
     def tally(self, batch: Batch, model: Model, survey: None) -> KeptRows:
         rows = Rows.of(batch, model)
-        prediction = Prediction(rows.prediction.labels, rows.prediction.scores, features=features_of(batch, model))
+        features = np.array(features_of(batch, model)).T if batch.task.kind == "clustering" else None
+        prediction = replace(rows.prediction, projection=None, features=features)
         return KeptRows((Rows(rows.task, rows.truth, prediction, rows.weight, rows.bucket),))
 
     def size(self, task: Task, model: Model, rows: int) -> int:
@@ -56,7 +59,7 @@ class AllRowsByFold(AllRows):
     per_fold = True
 
 
-def features_of(batch: Batch, model: Model) -> Floats | None:
-    """The space that a clusterer is judged in: its pipeline's own, or else the dataset's."""
+def features_of(batch: Batch, model: Model) -> tuple[Floats, ...]:
+    """The columns that a clusterer is judged on: its pipeline's own, or else the dataset's."""
     own = batch.predictions[model.name].features
-    return batch.features if own is None else own
+    return batch.feature_columns if own is None else tuple(own.T)

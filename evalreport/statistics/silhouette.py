@@ -119,7 +119,7 @@ class Silhouettes(Statistic[SilhouetteTally]):
             rate = np.maximum(SAMPLED_ROWS / rows, _LEAST_FROM_A_CLUSTER / np.maximum(survey.rows, 1))
             kept = np.flatnonzero(shuffled(batch, self.seed)[members.index] < rate[members.labels])
         weights = np.ones(len(members.labels)) if members.weight is None else members.weight
-        return SilhouetteTally(survey, ((members.features[kept], members.labels[kept], weights[kept]),))
+        return SilhouetteTally(survey, ((members.features(kept), members.labels[kept], weights[kept]),))
 
     def size(self, task: Task, model: Model, rows: int) -> int:
         return 16 * min(rows, EXACT_ROWS) * (2 + len(task.features))

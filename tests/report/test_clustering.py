@@ -8,7 +8,7 @@ from evalreport import evaluate
 from evalreport.report import render_page
 from evalreport.report.projections import pca
 from evalreport.report.sections.sweeps import knee
-from evalreport.statistics.profile import _scatter
+from evalreport.statistics.profile import Scatter
 from tests.report.pages import run, saved, section, table_rows, text
 
 
@@ -122,8 +122,8 @@ def test_pca_equals_scikit_learns(shape):
 def test_feature_scatter_adds_up():
     features, weight = np.random.default_rng(0).normal(1e6, size=(30, 2)), np.arange(30.0) // 10
     total = sum(
-        (_scatter(features[at : at + 10], weight[at : at + 10]) for at in (10, 20)),
-        _scatter(features[:10], weight[:10]),
+        (Scatter.of(features[at : at + 10].T, weight[at : at + 10]) for at in (10, 20)),
+        Scatter.of(features[:10].T, weight[:10]),
     )
     assert total.deviation == pytest.approx(np.repeat(features, weight.astype(int), axis=0).std(axis=0))
 
