@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from evalreport.arrays import Floats, Ints
-from evalreport.metrics.base import Metric
+from evalreport.metrics.base import Metric, Side
 from evalreport.metrics.estimate import OVERALL, Estimate
 from evalreport.statistics.census import Population
 from evalreport.task import Task
@@ -13,6 +13,7 @@ from evalreport.task import Task
 LEAST_CLASS_ROWS = 5
 LEAST_GROUPS = 20
 _LEAST_SHARE_OF_VARIANCE = 0.05
+_FOUND_IN_TWO_ROWS = 1 / 3
 _TOLERATED_SHARE_OF_RARE_CLASSES = 0.2  # Cochran's rule for sparse tables
 
 
@@ -44,25 +45,31 @@ class Evidence:
         if estimate.replicates is None or len(self._rows) <= 2 or not len(rows) or not metric.is_macro(self._task):
             return estimate
         found = float(((rows - 1) / (rows + 1) / rows).sum() / (1 / rows).sum())
-        replicates = estimate.replicates.copy()
-        if found < _LEAST_SHARE_OF_VARIANCE:
+        replicates, lone = estimate.replicates.copy(), np.count_nonzero(rows == 1)
+        decided = f"a single row decides {lone:,} of the {len(rows):,} classes in the average"
+        if found < _FOUND_IN_TWO_ROWS and 0 < lone <= _TOLERATED_SHARE_OF_RARE_CLASSES * len(rows):
+            # Their spread comes from the pseudo-rows. Scaling that up as well would drown the other classes.
+            found, estimate = _FOUND_IN_TWO_ROWS, estimate.noting(f"the interval is rough: {decided}")
+        elif found < _LEAST_SHARE_OF_VARIANCE:
             replicates[:, 0] = np.nan
-            lone = np.count_nonzero(rows == 1)
-            note = f"no interval: a single row decides {lone:,} of the {len(rows):,} classes in the average"
-            return replace(estimate, replicates=replicates).noting(note)
+            return replace(estimate, replicates=replicates).noting(f"no interval: {decided}")
         replicates[:, 0] = estimate.value[0] + (replicates[:, 0] - estimate.value[0]) / np.sqrt(found)
         return replace(estimate, replicates=replicates, bias=estimate.bias / found)
 
-    def shortage(self, index: int) -> str | None:
+    def shortage(self, metric: Metric, index: int) -> str | None:
         """What a class, or the overall value, has too few of."""
-        lack = self._few_units or (self._of_all() if index == OVERALL else self._of_class(index))
+        if index == OVERALL and self._task.positive is not None and metric.averaging(self._task) == "positive":
+            index = self._task.positive
+        lack = self._few_units or (self._of_all() if index == OVERALL else self._of_class(index, metric.looks_at))
         return lack and f"too small to judge: {lack}"
 
-    def _of_class(self, index: int) -> str | None:
+    def _of_class(self, index: int, side: Side = "both") -> str | None:
         rows = self._rows[index]
-        if rows < LEAST_CLASS_ROWS:
+        if rows < LEAST_CLASS_ROWS and side != "rest":
             return f"{_some(rows, 'row')} of class '{self._task.classes[index]}'"
-        if self._total - rows < LEAST_CLASS_ROWS:
+        if self._total - rows < LEAST_CLASS_ROWS and side != "class":
+            if len(self._rows) == 2:
+                return self._of_class(1 - index, "class")
             return f"{_some(self._total - rows, 'row')} outside class '{self._task.classes[index]}'"
         return None
 

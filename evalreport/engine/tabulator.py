@@ -88,7 +88,7 @@ class Tabulator:
             class_ = None if index == OVERALL else task.classes[index]
             key, note = row_key(task.dataset, model, identity, class_, scope.key), estimate.notes.get(index)
             defined, has_interval = not isnan(value), not isnan(low)
-            shortage = evidence.shortage(index) if defined else None
+            shortage = evidence.shortage(named.metric, index) if defined else None
             if not defined:
                 note = note or f"undefined: {named.metric.undefined_when}"
             elif resampled and not has_interval and "no interval" not in (note or ""):

@@ -18,6 +18,7 @@ from evalreport.statistics.base import Statistic
 from evalreport.task import Kind, Model, Task
 
 Needs = Literal["labels", "scores", "probabilities", "features", "target"]
+Side = Literal["class", "rest", "both"]
 
 _NEEDS_A_SCALAR = re.compile(r"truth value of an array|to Python scalars|numpy.ndarray doesn't define")
 _USE_NUMPY = ". A formula is given arrays: use np.where, np.maximum and np.sqrt in place of if, max and math.sqrt."
@@ -88,6 +89,8 @@ class Metric(_Options, ABC):
     """Whether always predicting the commonest class can look good on it, which the verdict then checks for."""
     rests_on_each_class: ClassVar[bool] = False
     """Whether a class with few rows weighs heavily in it, so that its intervals allow for that."""
+    looks_at: ClassVar[Side] = "both"
+    """Whose rows a class's value depends on. Only those must be numerous enough to judge it."""
     version: ClassVar[int] = 1
     """Raise it when the meaning changes, so that history does not compare old values with new."""
 

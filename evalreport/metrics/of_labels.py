@@ -75,10 +75,7 @@ class ClassShare(ClassMetric):
         estimate = super()._by_class(tally, counts, context)
         if not context.setup.classical:
             return estimate
-        paired = tally.rows and set(self.whole) in (
-            {"tp", "fn"},
-            {"tn", "fp"},
-        )  # the truth alone picks the trials
+        paired = tally.rows and self.looks_at != "both"  # the truth alone picks the trials
         shares = zip(tally.reported.tolist(), getattr(counts, self.part), self._trials(counts), strict=True)
         classical = {
             index: Proportion(hits, trials, partial(self._outcomes, tally, index) if paired else None)

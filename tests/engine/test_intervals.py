@@ -140,3 +140,13 @@ def test_the_interval_of_a_flattered_macro_average_reaches_the_truth():
         )
     )
     assert estimate["low"] + estimate["error"] < truth["value"] < estimate["value"] - 3 * estimate["error"]
+
+
+@pytest.mark.parametrize("rows", [300, 3000])
+def test_one_class_of_a_single_row_does_not_drown_a_macro_average(rows):
+    truth = np.append(np.arange(rows) % 4, 4)
+    said = np.where(np.random.default_rng(0).random(rows + 1) < 0.8, truth, (truth + 1) % 4)
+    found = row(evaluate(pl.DataFrame({"y": truth, "said": said}), {"m": {"prediction": "said"}}, ["recall"]).metrics)
+    # That row moves the average by a fifth.
+    assert 0.2 < found["high"] - found["low"] < 0.6
+    assert "rough: a single row decides 1 of the 5 classes" in found["note"]

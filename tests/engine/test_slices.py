@@ -77,3 +77,11 @@ def test_a_slice_without_weight_is_undefined():
     east = results.metrics.filter(slice="region=east")
     assert east["value"].is_null().all()
     assert set(east["note"]) == {"every row has a weight of 0"}
+
+
+def test_a_slice_of_positives_alone_is_judged_on_recall():
+    frame = binary(2000, a=4).with_columns(scam=(pl.col("id") < 200) & (pl.col("y") == 1))
+    frame = frame.with_columns(a=pl.when("scam").then(0.1).otherwise("a"))
+    results = evaluate(frame, {"a": {"score": "a"}}, ["recall", "f1"], {"slices": ["scam"]})
+    assert results.slices.filter("flagged").select("metric", "slice").rows() == [("recall", "scam=true")]
+    assert row(results.metrics, metric="f1", slice="scam=true")["note"] == "too small to judge: no rows of class '0'"

@@ -30,6 +30,7 @@ class Recall(ClassShare):
     synonyms = ("sensitivity", "tpr", "true_positive_rate", "hit_rate")
     formula = "TP / (TP + FN)"
     part, whole = "tp", ("tp", "fn")
+    looks_at = "class"
     undefined_when, undefined_as = _NO_ROWS, 0
 
 
@@ -40,6 +41,7 @@ class Specificity(ClassShare):
     synonyms = ("tnr", "true_negative_rate", "selectivity")
     formula = "TN / (TN + FP)"
     part, whole = "tn", ("tn", "fp")
+    looks_at = "rest"
     undefined_when = _ALL_ROWS
 
 
@@ -51,6 +53,7 @@ class FallOut(ClassShare):
     better = "lower"
     formula = "FP / (FP + TN)"
     part, whole = "fp", ("fp", "tn")
+    looks_at = "rest"
     undefined_when = _ALL_ROWS
 
 
@@ -62,6 +65,7 @@ class MissRate(ClassShare):
     better = "lower"
     formula = "FN / (FN + TP)"
     part, whole = "fn", ("fn", "tp")
+    looks_at = "class"
     undefined_when = _NO_ROWS
 
 
