@@ -10,6 +10,7 @@ import polars as pl
 
 from evalreport.cli.streams import complain, say
 from evalreport.metrics.base import Metric, option_choices
+from evalreport.nightly import broken_gates
 from evalreport.results import Results
 from evalreport.results.digits import UNDEFINED, format_interval, format_value
 from evalreport.results.records import Verdict
@@ -20,7 +21,7 @@ _MOST_LINES = 20
 
 def print_troubles(results: Results) -> None:
     lines = [f"warning: {warning}" for warning in results.warnings]
-    failed = results.gates.filter(~pl.col("passed"))
+    failed = broken_gates(results)
     for gate in failed.head(_MOST_LINES).iter_rows(named=True):
         lines.append(f"{'warning' if gate['severity'] == 'warn' else 'gate failed'}: {gate['message']}")
     if len(failed) > _MOST_LINES:

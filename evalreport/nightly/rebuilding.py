@@ -27,7 +27,7 @@ def rebuild(folder: Path, pages: Pages) -> list[str]:
         return _reports([folder.parents[1]], pages, _site_around(folder.parents[1]), only=folder.name)
     with staging(folder) as stage:
         stage.write("index.html", pages.latest(results, Timeline((), None)))
-    return _missing_templates(results, pages)
+    return _shortcomings(results, pages)
 
 
 def _site_around(report: Path) -> Path | None:
@@ -54,20 +54,26 @@ def _as_last_drawn(report: Path, pages: Pages) -> Pages:
 def _report(history: History, pages: Pages, only: str | None) -> list[str]:
     with staging(history.folder) as stage:
         library = share_library(stage, pages)
-    warnings = []
+    newest = None
     for run in [only] if only else [entry.run for entry in history.entries]:
         if results := history.open(run):
+            newest = results
             with staging(history.folder) as stage:
                 stage.write(f"runs/{run}/index.html", pages.past(results, library))
-            warnings = _missing_templates(results, pages)
     if not history.entries:
         raise RefusedError(f"{history.folder} has no run that can be read.", *history.damaged.values())
     redraw_latest(history, pages)
-    return [*warnings, *history.warnings]
+    return [*(_shortcomings(newest, pages) if newest else ()), *history.warnings]
 
 
-def _missing_templates(results: Results, pages: Pages) -> list[str]:
+def _shortcomings(results: Results, pages: Pages) -> list[str]:
+    warnings = [
+        f"the section '{failure.name}' of '{results.name}' could not be drawn: {failure.message}"
+        for failure in pages.checked(results).failures[len(results.failures) :]
+    ]
     wanted = (results.provenance.config.get("report") or {}).get("templates")
-    if not wanted or pages.templates:
-        return []
-    return [f"'{results.name}' was first drawn with the templates in '{wanted}'. Use --config to keep them."]
+    if wanted and not pages.templates:
+        warnings.append(
+            f"'{results.name}' was first drawn with the templates in '{wanted}'. Use --config to keep them."
+        )
+    return warnings

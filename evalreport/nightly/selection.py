@@ -1,6 +1,6 @@
 """Which rows each gate covers. A gate that covers none would pass forever, so it is refused."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 
 from evalreport.config.schema import AgainstModel, Config, GateSpec
@@ -25,8 +25,12 @@ class Gate:
     definition: Definition
     slicings: frozenset[tuple[str, str]]
     """The dataset and name of each slicing that it covers."""
-    label: str | None
-    """Its class as the results spell it."""
+    labels: Mapping[str, str]
+    """By dataset, its class as the results spell it. Empty for a gate on the overall value."""
+
+    @property
+    def label(self) -> str | None:
+        return next(iter(self.labels.values()), None)
 
     def rows(self, results: Results, metric: str) -> dict[Place, Row]:
         """The rows that it covers, in this run or in an earlier one."""
@@ -41,7 +45,7 @@ class Gate:
             place: row
             for place, row in rows_of(results, metric, classes=self.label is not None).items()
             if covers(self.spec, place.dataset, place.model)
-            and self.label in (None, EVERY_CLASS, place.class_)
+            and (self.label in (None, EVERY_CLASS) or self.labels.get(place.dataset) == place.class_)
             and (place.slice_key is None or (place.dataset, place.slice_key) in slices)
         }
 
@@ -108,7 +112,7 @@ def _select(number: int, config: Config, results: Results, metric: str) -> Gate:
     if spec.max_drop is not None and definition.better is None:
         raise RefusedError(f"'{metric}' has no better direction, so it cannot drop. Use `min` or `max`.")
     tasks = [t for t in results.tasks if t.kind == definition.kind and spec.dataset in (None, t.dataset)]
-    gate = Gate(number, spec, definition, _slicings(spec, tasks), _label(spec, tasks, config))
+    gate = Gate(number, spec, definition, _slicings(spec, tasks), _labels(spec, tasks, config))
     places = gate.rows(results, metric)
     if not places:
         raise RefusedError(_why_nothing(gate, tasks))
@@ -133,20 +137,26 @@ def _slicings(spec: GateSpec, tasks: list[Task]) -> frozenset[tuple[str, str]]:
     return frozenset(pair for pair in every if pair[1].casefold() in map(str.casefold, spec.slices))
 
 
-def _label(spec: GateSpec, tasks: list[Task], config: Config) -> str | None:
+def _labels(spec: GateSpec, tasks: list[Task], config: Config) -> dict[str, str]:
     """Like any label in the config: `1.0` and `true` name the class 1, and `labels` renames it."""
-    if spec.class_ is None or spec.class_ == EVERY_CLASS:
-        return spec.class_
+    if spec.class_ is None:
+        return {}
+    if spec.class_ == EVERY_CLASS:
+        return {task.dataset: EVERY_CLASS for task in tasks}
 
     def plain(label: str) -> str:
         return unified(canonical(label))
 
-    classes = {plain(label): label for task in tasks for label in task.classes}
-    renamed = {plain(old): plain(new) for task in tasks for old, new in config.datasets[task.dataset].labels.items()}
-    wanted = plain(spec.class_)
-    if (label := classes.get(wanted) or classes.get(renamed.get(wanted, ""))) is None:
-        raise RefusedError(_unknown("class", spec.class_, classes.values()))
-    return label
+    wanted, labels = plain(spec.class_), {}
+    for task in tasks:
+        classes = {plain(label): label for label in task.classes}
+        renamed = {plain(old): plain(new) for old, new in config.datasets[task.dataset].labels.items()}
+        if label := classes.get(wanted) or classes.get(renamed.get(wanted, "")):
+            labels[task.dataset] = label
+        elif any(covers(spec, task.dataset, model.name) for model in task.models):
+            unknown = _unknown("class", spec.class_, task.classes)
+            raise RefusedError(f"On {task.dataset}: {unknown} Or limit it with `dataset`." if tasks[1:] else unknown)
+    return labels
 
 
 def _why_nothing(gate: Gate, tasks: list[Task]) -> str:

@@ -86,7 +86,8 @@ def obstacle(check: Check) -> str:
         case "incomparable":
             words = f"cannot be compared with {reference}: {check.detail}. {MOVE_THE_BASELINE}"
         case _:
-            words = f"is undefined: {check.detail.rstrip('.')}." if check.detail else "is undefined."
+            reason = check.detail.removeprefix("undefined: ").rstrip(".")
+            words = f"is undefined: {reason}." if reason else "is undefined."
     return f"{_subject(check)} {words}"
 
 

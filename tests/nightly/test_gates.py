@@ -2,6 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+import evalreport
 from benchmarks.gates import simulate
 from evalreport.errors import RefusedError
 from tests.nightly.nights import DROP, failures, outcomes, rows
@@ -168,3 +169,24 @@ def test_the_simulation_is_quiet_on_noise_and_loud_on_harm():
     assert alarms["fresh"] < 0.06
     assert alarms["retrained"] == 0
     assert alarms["scrambled"] == alarms["blurred"] == 1
+
+
+def two_datasets(other_truth):
+    missed = FOUR_IN_FIVE.with_columns(said=0)
+    data = {"missed": missed, "other": missed.with_columns(y=other_truth, said=other_truth)}
+    config = {
+        "datasets": {name: {"target": "y"} for name in data},
+        "models": {"model": {"prediction": "said"}},
+        "gates": [{"metric": "recall", "class": 1, "min": 0.5}],
+        "report": {"sections": []},
+    }
+    return evalreport.evaluate(config, data)
+
+
+def test_a_class_gate_covers_each_datasets_spelling():
+    assert dict(two_datasets(pl.col("y") == 1).gates["dataset", "passed"].rows()) == {"missed": False, "other": True}
+
+
+def test_a_class_gate_does_not_skip_a_dataset_without_the_class():
+    with pytest.raises(RefusedError, match=r"On other: .* no class '1'.*`dataset`"):
+        two_datasets(pl.col("y") + 5)

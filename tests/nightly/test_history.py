@@ -128,6 +128,14 @@ def test_rebuilding_remembers_the_templates_but_not_for_a_copy(project, tmp_path
     assert [path.name for path in copy.parent.iterdir()] == ["night"]
 
 
+def test_rebuilding_names_a_section_that_cannot_be_drawn(project, tmp_path):
+    project.night(report={"sections": ["confusion"]})
+    (tmp_path / "theme" / "sections").mkdir(parents=True)
+    (tmp_path / "theme" / "sections" / "confusion.html").write_text("{{ 1 / 0 }}")
+    [warning] = rebuild(project.out, Pages(tmp_path / "theme"))
+    assert "'confusion' of 'night' could not be drawn" in warning
+
+
 def test_a_folder_without_results_is_refused(tmp_path):
     with pytest.raises(RefusedError, match="no saved results"):
         rebuild(tmp_path, Pages())
