@@ -1,14 +1,21 @@
 """Names for the numpy arrays that pass between the stages."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
 Hashes = NDArray[np.uint64]
+Precision = Literal["float64", "float32", "float16"]
+
+
+def as_precise(bounds: ArrayLike, precision: Precision) -> Floats:
+    """Thresholds or edges as a column of that precision holds them: a float32 0.7 is a little under 0.7."""
+    with np.errstate(over="ignore"):
+        return np.asarray(bounds, dtype=precision).astype(float)
 
 
 class Shared:

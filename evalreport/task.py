@@ -4,6 +4,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
+from evalreport.arrays import Precision
+
 Kind = Literal["classification", "clustering"]
 FOLD_SLICING = "cv_fold"
 
@@ -27,6 +29,8 @@ class Model(Record):
     scores: Literal["none", "margins", "probabilities"] = "none"
     threshold: float | None = None
     """Set when its labels are `score >= threshold`."""
+    precision: Precision = "float64"
+    """That of its score column, in which a threshold is compared."""
     clusters: tuple[str, ...] = ()
     """The names of its clusters, noise aside."""
     has_noise: bool = False

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeVar, cast
 import numpy as np
 import polars as pl
 
-from evalreport.arrays import Floats, Hashes, Ints
+from evalreport.arrays import Floats, Hashes, Ints, Precision
 from evalreport.data.factors import Factor, factorize
 from evalreport.data.labels import canonical
 from evalreport.data.tables import Table
@@ -138,10 +138,9 @@ class Chunk(_Memo):
         """The lowest and highest number, or NaN if one is missing."""
         return self.once(("extent", column), lambda: _extent(self.numbers(column)))
 
-    def as_precise(self, column: Column, bound: float) -> float:
-        """A threshold or edge in the column's own precision: a float32 0.7 is a little under 0.7."""
+    def precision(self, column: Column) -> Precision:
         dtype = self.blocks[column.source].frame.schema[column.name]
-        return float(pl.Series([bound], dtype=pl.Float64).cast(dtype).item()) if dtype.is_float() else bound
+        return "float32" if dtype == pl.Float32 else "float16" if dtype == pl.Float16 else "float64"
 
     def labels(self, column: Column, limit: int = MAX_CLASSES) -> Labels:
         """Canonical labels, with None for an empty cell."""

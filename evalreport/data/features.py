@@ -16,6 +16,7 @@ from evalreport.data.tables.source import is_flat
 from evalreport.errors import RefusedError
 
 MAX_CATEGORIES = 1_000
+_MANY_CATEGORIES = 100
 
 
 @dataclass(frozen=True)
@@ -121,6 +122,11 @@ def find_features(source: Source, columns: Sequence[Column], warnings: list[str]
         if refuse_spoilt_numbers(sample, column):
             warnings.append(f"the feature '{column.called}' mixes numbers and text, so each value is a category.")
     categories = _find_categories(source, sample, text)
+    if many := [column.called for column, found in categories.items() if len(found) > _MANY_CATEGORIES]:
+        warnings.append(
+            f"each of the more than {_MANY_CATEGORIES} values of {listed(many)} becomes a feature of its own. If "
+            "these are dates or names, leave them out of `features`."
+        )
     unusable = {column: column.called for column in columns if not categories.get(column, sample.typed(column).count())}
     if unusable:
         warnings.append(

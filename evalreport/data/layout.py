@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from typing import Any
 
@@ -22,8 +22,8 @@ from evalreport.task import FOLD_SLICING
 class Demand:
     """What the metrics and sections want besides truth and predictions."""
 
-    columns: tuple[str, ...] = ()
-    """Read by metrics."""
+    columns: Mapping[str, str] = field(default_factory=dict)
+    """Each with a metric that reads it."""
     examples: bool = False
     """Some section shows rows."""
     features: bool = False
@@ -69,11 +69,11 @@ class _Header:
     problems: Problems
     source: int = 0
 
-    def find(self, called: str | None, *keys: str | int) -> Column | None:
+    def find(self, called: str | None, *keys: str | int, why: str = "") -> Column | None:
         if called is None:
             return None
         if (name := self.table.find(called)) is None:
-            self.problems.add(f"{self.config.where(*keys)}: {lacks(self.table, called)}")
+            self.problems.add(f"{self.config.where(*keys)}: {why}{lacks(self.table, called)}")
             return None
         return Column(name, called, self.source)
 
@@ -238,7 +238,10 @@ def _trained_features(layout: Layout, header: _Header) -> tuple[Column, ...]:
 
 
 def _carried(layout: Layout, header: _Header, demand: Demand) -> tuple[Column, ...]:
-    columns = [header.find(name, "metrics") for name in demand.columns]
+    columns = [
+        header.find(name, "metrics", why=f"The metric '{metric}' reads '{name}', but ")
+        for name, metric in demand.columns.items()
+    ]
     examples = layout.config.report.examples
     if demand.examples and examples is not False:
         # With several datasets, each shows those that it has.

@@ -7,6 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from evalreport.arrays import as_precise
 from evalreport.config.schema import SliceSpec
 from evalreport.data.chunk import Chunk, Column, Labels
 from evalreport.data.factors import Factor, TooManyValuesError, cross, factorize
@@ -56,7 +57,7 @@ class Axis:
         values = chunk.numbers(self.column)
         codes = np.zeros(len(values), np.min_scalar_type(len(edges) + 1))
         for edge in edges:
-            codes += values >= chunk.as_precise(self.column, edge)
+            codes += values >= as_precise(edge, chunk.precision(self.column))
         codes[np.isnan(values)] = len(edges) + 1
         return Factor([*_bin_names(edges), None], codes)
 

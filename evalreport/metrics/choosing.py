@@ -49,9 +49,9 @@ class Choice:
             raise RefusedError(f"'{named.name}' is listed twice. Give one of them another name with `as`.")
         self.listed.append(named)
 
-    def columns(self) -> tuple[str, ...]:
-        """The dataset columns that the metrics read."""
-        return tuple(dict.fromkeys(name for named in self.listed + self._gated for name in named.metric.columns()))
+    def columns(self) -> dict[str, str]:
+        """The dataset columns that the metrics read, each with one of its readers."""
+        return {column: named.name for named in self.listed + self._gated for column in named.metric.columns()}
 
     def identify(self, name: str) -> str | None:
         """The name in the results of the metric that a gate calls `name`."""

@@ -11,7 +11,7 @@ from evalreport.cache import digest
 from evalreport.config.schema import Split
 from evalreport.data import splits
 from evalreport.data.chunk import Chunk
-from evalreport.data.classes import Classes, settle
+from evalreport.data.classes import Classes, settle, usual_positive
 from evalreport.data.dataset import Dataset
 from evalreport.data.encoder import Encoder
 from evalreport.data.features import Features
@@ -78,9 +78,15 @@ class Classification:
             found.update(
                 self.dataset.vocabulary.true[str(label)] for label in training.labels(self.layout.target).counts
             )
+        usual = usual_positive(found)
         for model in self.given:
             found.update(self._attempt(model, lambda model: model.classes(rows)) or ())
         classes = settle(self.dataset.vocabulary, found)
+        if usual and classes.positive is None:
+            self.dataset.warnings.append(
+                f"the target has two classes, but the task has {len(classes.names)}, so every model's metrics are "
+                f"averages over them. Set `positive: {usual}` for the values of that class against the rest."
+            )
         for recipe in self.lineup.recipes:
             if recipe.spec.threshold is not None:
                 where = self.layout.config.where("models", recipe.model.family or recipe.model.name, "threshold")

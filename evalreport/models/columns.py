@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
+from evalreport.arrays import as_precise
 from evalreport.batch import Prediction
 from evalreport.data.chunk import Chunk, Column
 from evalreport.data.classes import Classes
@@ -33,8 +34,7 @@ class ColumnPredictor:
         if self.model.unlabelled:
             return Prediction(scores=next(iter(scores.values())))
         if (threshold := self.model.threshold) is not None:
-            positive = next(column for column, name in self.scores.items() if name == self.classes.positive)
-            threshold = chunk.as_precise(positive, threshold)
+            threshold = float(as_precise(threshold, self.model.precision))
         prediction = predict(self.classes, labels, scores, self.model.scores, threshold)
         return replace(prediction, negative_scores=None) if len(scores) == 1 else prediction
 
@@ -72,6 +72,8 @@ class ColumnModel:
             threshold, unlabelled = (DEFAULT_THRESHOLD, None) if scale == "probabilities" else (None, NO_THRESHOLD)
         self._warn(rows, classes, scale)
         model = Model(name=self.name, source=self._source(), scores=scale, threshold=threshold, unlabelled=unlabelled)
+        for column in [column for column, name in scores.items() if name == classes.positive][:1]:
+            model = model.model_copy(update={"precision": rows.first().precision(column)})
         return ColumnPredictor(classes, self.outputs.prediction, classes.encoding(self._names), scores, model)
 
     def _scores(self, rows: TaskRows, classes: Classes) -> Mapping[Column, str]:

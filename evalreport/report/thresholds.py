@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from evalreport.arrays import Floats
+from evalreport.arrays import Floats, Precision
 from evalreport.statistics.ranked import Ranked, SortedScores
 
 _MOST_DIGITS = 17
@@ -53,6 +53,12 @@ def on_edges(values: Floats, ranked: Ranked) -> Floats:
     if ranked.edges is None:
         return values
     return np.unique(ranked.edges[(np.searchsorted(ranked.edges, values, side="right") - 1).clip(min=0)])
+
+
+def as_typed(values: Floats, precision: Precision) -> Floats:
+    """The shortest decimals that are these values in that precision."""
+    limit = np.finfo(precision).max
+    return values.clip(-limit, limit).astype(precision).astype(str).astype(float)
 
 
 def shortest_between(low: Floats, high: Floats) -> Floats:

@@ -6,7 +6,7 @@ from typing import Any, Literal, Protocol
 
 import numpy as np
 
-from evalreport.arrays import Floats, Ints
+from evalreport.arrays import Floats, Ints, Precision, as_precise
 from evalreport.batch import Batch
 from evalreport.hashing import hash_integers, uniform
 from evalreport.statistics.base import Statistic
@@ -131,6 +131,7 @@ class _Drawn:
 class _ScoreSample:
     sides: dict[int, tuple[_Drawn, _Drawn]]
     class_weight: Floats | None
+    precision: Precision
 
     def __add__(self, other: "_ScoreSample") -> "_ScoreSample":
         sides = {index: (a + other.sides[index][0], b + other.sides[index][1]) for index, (a, b) in self.sides.items()}
@@ -139,7 +140,7 @@ class _ScoreSample:
     @cached_property
     def grids(self) -> dict[int, tuple[Floats, Floats]]:
         """By class, the fine edges for the value and the coarse cuts for resampling."""
-        round_thresholds = np.arange(101) / 100
+        round_thresholds = as_precise(np.arange(101) / 100, self.precision)
         return {
             index: (
                 np.unique(np.concatenate([round_thresholds, *(side.scores for side in sides)])),
@@ -171,7 +172,7 @@ class _SampledScores(Statistic[_ScoreSample]):
                 for side in (~contest.is_positive, contest.is_positive)
             )
             sides[index] = negatives, positives
-        return _ScoreSample(sides, class_weight)
+        return _ScoreSample(sides, class_weight, model.precision)
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,11 @@ def test_no_column_with_a_role_is_a_feature(tmp_path, features, prefix):
     assert clusters.task.features == ("x",)
 
 
+def test_a_feature_of_many_categories_gets_a_warning(tmp_path):
+    rows = csv(c=[0, 1] * 101, day=[f"day {number // 2}" for number in range(202)])
+    assert holds(fed(tmp_path, rows, {}, CLUSTERS).warnings, "'day'", "leave them out of `features`")
+
+
 def test_a_slice_can_be_named_as_a_feature_and_the_target_cannot(tmp_path):
     rows = csv(y="ab", c=[0, 1], r=[1, 2], pixel_1=[3, 4], pixel_2=[5, 6], x=[0, 0])
     keys = {"target": "y", "slices": ["r"]}

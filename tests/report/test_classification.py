@@ -78,6 +78,17 @@ def test_the_explorer_starts_at_the_models_threshold(results):
     assert offered["complete"]
 
 
+@pytest.mark.parametrize("size", [300, 30_000])
+def test_the_explorer_meets_single_precision_scores_as_the_metrics_do(size):
+    rows = binary_rows(size).with_columns(pl.col("old").round(2 if size > 300 else 1).cast(pl.Float32))
+    shown = {"report": {"sections": ["threshold"]}, "uncertainty": False, "metrics": ["true_positives"]}
+    results = run(rows, {"old": {"score": "old", "threshold": 0.7}}, **shown)
+    offered, positives = saved(results, "threshold")["models"]["old"], rows.filter(y=1)["old"].to_numpy()
+    assert offered["thresholds"][offered["start"]] == 0.7
+    assert offered["tp"][offered["start"]] == results.metrics["value"][0]
+    assert offered["tp"] == [(positives >= np.float32(threshold)).sum() for threshold in offered["thresholds"]]
+
+
 def test_curves_enclose_the_areas_that_the_metrics_give(page, rows):
     roc, precision, gain, lift = (one["data"]["1"][0] for one in charts(section(page, "curves")))
     assert roc["series"] == "new"

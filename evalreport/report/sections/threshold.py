@@ -3,7 +3,7 @@ from typing import Any
 
 import numpy as np
 
-from evalreport.arrays import Floats
+from evalreport.arrays import Floats, Precision, as_precise
 from evalreport.engine.collector import Setting, Tallies
 from evalreport.report import plots
 from evalreport.report.charts import Chart
@@ -13,6 +13,7 @@ from evalreport.report.rankings import has_both_sides
 from evalreport.report.section import Section
 from evalreport.report.thresholds import (
     Cuts,
+    as_typed,
     compact,
     distinct,
     on_edges,
@@ -70,16 +71,17 @@ def _models(task: Task) -> list[Model]:
 
 
 def _counts(ranked: Ranked, model: Model, most: int, from_rows: bool) -> dict[str, Any]:
-    cuts = _offered(ranked, most, from_rows)
+    cuts = _offered(ranked, most, from_rows, model.precision)
     usual = model.threshold if model.threshold is not None else 0.5 if model.scores == "probabilities" else 0.0
     wanted = np.union1d(cuts.values, [usual])
     if ranked.edges is not None and not from_rows:  # apart from the hundredths, the edges are rows' scores
         wanted = np.arange(101) / 100
-    thresholds = on_edges(wanted, ranked)
+    thresholds = np.unique(as_typed(on_edges(as_precise(wanted, model.precision), ranked), model.precision))
+    compared = as_precise(thresholds, model.precision)
     return {
         "thresholds": thresholds.tolist(),
-        "tp": compact(ranked.positives.at_least(thresholds)),
-        "fp": compact(ranked.negatives.at_least(thresholds)),
+        "tp": compact(ranked.positives.at_least(compared)),
+        "fp": compact(ranked.negatives.at_least(compared)),
         "positives": compact(np.array([ranked.positives.total]))[0],
         "negatives": compact(np.array([ranked.negatives.total]))[0],
         "start": int(np.abs(thresholds - usual).argmin()),
@@ -87,7 +89,7 @@ def _counts(ranked: Ranked, model: Model, most: int, from_rows: bool) -> dict[st
     }
 
 
-def _offered(ranked: Ranked, most: int, from_rows: bool) -> Cuts:
+def _offered(ranked: Ranked, most: int, from_rows: bool, precision: Precision) -> Cuts:
     """Short numbers that fall between the scores. Even steps alone give nothing away about any one row."""
     low, high = score_range(ranked)
     if not from_rows:
@@ -95,17 +97,17 @@ def _offered(ranked: Ranked, most: int, from_rows: bool) -> Cuts:
     steps = round_steps(low, high, most // 6)
     every = spread(ranked, most)
     if every.complete:
-        return Cuts(np.concatenate([steps[:1], _between(every.values), steps[-1:]]), True)
+        return Cuts(np.concatenate([steps[:1], _between(as_typed(every.values, precision)), steps[-1:]]), True)
     anchors = spread(ranked, most * 3 // 4).values
-    near = _between(anchors) if ranked.edges is None else anchors
-    return Cuts(np.concatenate([steps, near, _best_for_f1(ranked)]), False)
+    near = _between(as_typed(anchors, precision)) if ranked.edges is None else anchors
+    return Cuts(np.concatenate([steps, near, _best_for_f1(ranked, precision)]), False)
 
 
 def _between(ascending: Floats) -> Floats:
     return shortest_between(ascending[:-1], ascending[1:])
 
 
-def _best_for_f1(ranked: Ranked) -> Floats:
+def _best_for_f1(ranked: Ranked, precision: Precision) -> Floats:
     """The best of all thresholds, which thinning would most likely skip. It lies at a positive's score."""
     falling = ranked.observed
     place = np.argmax(falling.tp / (falling.tp + falling.fp + falling.positives))
@@ -113,4 +115,4 @@ def _best_for_f1(ranked: Ranked) -> Floats:
     lower = [side.values[: np.searchsorted(side.values, best[0])][-1:] for side in (ranked.positives, ranked.negatives)]
     if ranked.edges is not None or not (below := np.concatenate(lower)).size:
         return best
-    return shortest_between(below.max(keepdims=True), best)
+    return _between(as_typed(np.append(below.max(), best), precision))
