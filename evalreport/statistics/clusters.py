@@ -14,7 +14,7 @@ from evalreport.statistics.rows import features_of
 from evalreport.task import Model, Task
 from evalreport.threads import in_threads
 
-_BLOCK = 1 << 15  # rows whose temporaries stay in cache
+_BLOCK = 1 << 16  # rows: few enough to stay in cache, and enough for threads to seldom wait on the interpreter
 
 Numbers = Callable[[Iterable[Floats], Ints], Iterable[Floats]]
 """From some rows' feature columns and labels to the columns to be summed."""
