@@ -1,5 +1,6 @@
 """Spreads numpy work over the cores. numpy lets go of the interpreter lock while it works."""
 
+import ctypes
 import functools
 import os
 import sys
@@ -25,6 +26,12 @@ def in_threads(work: Callable[[Job], Outcome], jobs: Iterable[Job], numbers: int
         return
     with ThreadPoolExecutor(CORES) as pool:
         yield from pool.map(work, jobs)
+
+
+def release_freed_memory() -> None:
+    """glibc keeps what each thread has freed for that thread, which over many batches doubles the peak."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
 
 
 @functools.cache

@@ -13,7 +13,7 @@ from evalreport.engine.parts import Divider, Part
 from evalreport.resources import Resources
 from evalreport.statistics.base import Statistic
 from evalreport.task import Model
-from evalreport.threads import in_threads, single_threaded_blas
+from evalreport.threads import in_threads, release_freed_memory, single_threaded_blas
 
 
 class Request(NamedTuple):
@@ -76,6 +76,7 @@ def _read(partition: Partition, buckets: int) -> Divider:
 
 
 def _tally_partition(jobs: Sequence[_Job], buckets: int, partition: Partition) -> list[Any]:
+    release_freed_memory()
     with single_threaded_blas():
         return _tally(jobs, _read(partition, buckets))
 
