@@ -1,6 +1,6 @@
 """How often a `max_drop: 0` gate cries wolf, and how often it catches harm, on synthetic nights.
 
-Run `python benchmarks/gates.py`. Every night goes through `evalreport.evaluate` and the real gate.
+Run `python -m benchmarks.gates`. Every night goes through `evalreport.evaluate` and the real gate.
 """
 
 import argparse
