@@ -12,6 +12,7 @@ from evalreport.arrays import Floats, Hashes, Ints, Precision
 from evalreport.data.factors import Factor, factorize
 from evalreport.data.labels import canonical
 from evalreport.data.tables import Table
+from evalreport.data.tables.dates import plain_times
 from evalreport.data.tables.source import is_flat
 from evalreport.errors import RefusedError
 from evalreport.hashing import hash_column
@@ -109,7 +110,7 @@ class Block(_Memo):
         if text.str.contains("e+", literal=True).any():  # R writes 100000 as 1e+05
             round_numbers = text.filter(text.str.contains(r"^[1-9](\.[0-9]+)?e\+[0-9]{2}$")).unique()
             text = text.replace({number: canonical(number) for number in round_numbers})
-        return text.replace("", None)
+        return plain_times(text).replace("", None)
 
 
 class Chunk(_Memo):

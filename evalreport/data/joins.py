@@ -47,15 +47,32 @@ def match_rows(layout: Layout, own: Block, other: Block, source: int, needed: Bo
 def _by_position(own: Block, other: Block) -> Ints | None:
     """The other file has the rows that pass the filter, or else all of them."""
     if len(own.frame) == len(other.frame):
+        _refuse_unlike_gaps(own.table, other.table, len(other.frame))
         return None
     passing = own.table.passing().to_numpy()
     if len(passing) == len(other.frame):
+        _refuse_unlike_gaps(own.table, other.table, len(other.frame))
         return np.flatnonzero(passing)
+    skipped = [place for table in (own.table, other.table) for _, place in table.skipped()]
+    hint = f" Empty rows do not count, such as {skipped[0]}." if skipped else ""
     filtered = f" ({len(own.frame):,} after its filter)" if len(own.frame) < len(passing) else ""
     raise RefusedError(
         f"{other.table.name} has {counted(len(other.frame))} and {own.table.name} has {len(passing):,}{filtered}, "
-        "so they cannot be matched by position. Give the dataset an `id` that both hold."
+        f"so they cannot be matched by position.{hint} Give the dataset an `id` that both hold."
     )
+
+
+def _refuse_unlike_gaps(own: Table, other: Table, rows: int) -> None:
+    """Skipping a missing value in each file keeps their lengths equal, and shifts the rows in between."""
+    if not (theirs := other.skipped()) or not (ours := own.skipped()):
+        return
+    inner = [[before for before, _ in gaps if before < rows] for gaps in (ours, theirs)]
+    if inner[0] != inner[1]:
+        raise RefusedError(
+            f"{own.name} and {other.name} are matched by position, but have empty rows in different places, "
+            f"starting at {ours[0][1]} and {theirs[0][1]}. If those are missing values, the rows are out of step "
+            "without them. Give the dataset an `id` that both hold, or delete the empty rows if they mean nothing."
+        )
 
 
 def _signs_of_disorder(layout: Layout, other: Table, rows: Ints | None) -> Iterator[str]:

@@ -82,3 +82,44 @@ def test_a_shared_column_shows_that_rows_matched_by_position_are_out_of_step(fol
 def test_round_ids_as_r_writes_them(folder):
     rows = csv(id=[99999, 100000, 1200000], y="aba")
     assert fed(folder(id=["1e+05", "1.2e+06", 99999], p="bab"), rows, BY_ID, OWN_FILE).labels() == list("bba")
+
+
+def with_gap(name, values, gap):
+    return "\n".join([name, *values[:gap], "", *values[gap:]]) + "\n"
+
+
+@pytest.mark.parametrize(("ours", "theirs"), [(1, 3), (0, 2), (1, 4), (4, 0)])
+def test_missing_values_that_look_like_empty_rows_never_shift_a_match_by_position(tmp_path, ours, theirs):
+    (tmp_path / "p.csv").write_text(with_gap("p", "abab", theirs))
+    message = refusal(tmp_path, with_gap("y", "abab", ours), models=OWN_FILE)
+    assert holds(message, "empty rows", f"d.csv, line {ours + 2}", f"p.csv, line {theirs + 2}")
+
+
+def test_rows_of_empty_cells_count_as_gaps_in_text_and_in_a_sheet(tmp_path):
+    pl.DataFrame({"p": ["a", "b", None, "b"], "q": [1, 2, None, 3]}).write_excel(tmp_path / "p.xlsx")
+    message = refusal(tmp_path, "y,z\na,1\n,\nb,2\na,3\n", models="{m: {path: p.xlsx, prediction: p}}")
+    assert holds(message, "d.csv, line 3", "p.xlsx, row 4")
+
+
+@pytest.mark.parametrize("truth", ["y\na\nb\na\nb\n", with_gap("y", "abab", 2) + "\n", "y,z\na,1\n\nb,1\na,1\nb,1\n"])
+def test_empty_rows_that_cannot_shift_anything_are_skipped(tmp_path, truth):
+    (tmp_path / "p.csv").write_text(with_gap("p", "abba", 2))
+    assert fed(tmp_path, truth, models=OWN_FILE).labels() == list("abba")
+
+
+def test_unequal_lengths_name_an_empty_row(folder):
+    assert "p.csv, line 3" in refusal(folder(p=["a", "", "b"]), ROWS, models=OWN_FILE)
+
+
+@pytest.mark.parametrize(
+    ("zone", "written"),
+    [
+        (None, ["2026-01-01 10:00:00.250", "2026-01-01 00:00:00", "2026-01-01 10:00:00"]),
+        (None, ["2026-01-01T10:00:00.250000", "2026-01-01", "2026-01-01T10:00:00.000000"]),
+        ("UTC", ["2026-01-01T10:00:00.25Z", "2026-01-01 00:00:00+00:00", "2026-01-01T10:00:00.000+0000"]),
+    ],
+)
+def test_timestamps_join_however_they_are_padded(folder, zone, written):
+    times = pl.Series(["2026-01-01 00:00:00.0", "2026-01-01 10:00:00.0", "2026-01-01 10:00:00.25"])
+    rows = pl.DataFrame({"id": times.str.to_datetime().dt.replace_time_zone(zone), "y": list("aba")})
+    assert fed(folder(id=written, p="abb"), rows, BY_ID, OWN_FILE).labels() == list("bba")

@@ -21,6 +21,19 @@ _MONTHS = {name[:length]: number for number, name in enumerate(_MONTH_NAMES.spli
 _FILLERS = re.compile(r"st|nd|rd|th|of|at|(mon|tues?|wed(nes)?|thu(rs?)?|fri|sat(ur)?|sun)(day)?")
 
 
+def plain_times(text: pl.Series) -> pl.Series:
+    """One spelling for the ISO timestamps that pandas, polars and R write. Other text stays as it is."""
+    if not text.str.contains(":", literal=True).any():
+        return text
+    moment = r"^([0-9]{4}-[0-9]{2}-[0-9]{2})[T ]([0-9]{2}:[0-9]{2}:[0-9]{2})"
+    return (
+        text.str.replace(moment + r"(?:(\.[0-9]*[1-9])0*|\.0+)?([Z+-].*)?$", "$1 $2$3$4")
+        .str.replace(moment + r"(\.[0-9]+)?Z$", "$1 $2$3+00:00")
+        .str.replace(moment + r"(\.[0-9]+)?([+-][0-9]{2})([0-9]{2})$", "$1 $2$3$4:$5")
+        .str.replace(r"^([0-9]{4}-[0-9]{2}-[0-9]{2}) 00:00:00$", "$1")
+    )
+
+
 def days(series: pl.Series) -> pl.Series:
     """The column without its times of day, so that few distinct values are left. No zone is converted."""
     if series.dtype == pl.Datetime:

@@ -38,7 +38,9 @@ class Part:
         return pl.repeat(self.partitions[name], block.height, dtype=pl.String, eager=True)
 
     def locate(self, block: pl.DataFrame, first_row: int, row: int) -> str:
-        place = block[PLACE][row] if PLACE in block.columns else first_row + row + 1
+        return self.describe(block[PLACE][row] if PLACE in block.columns else first_row + row + 1)
+
+    def describe(self, place: int) -> str:
         return f"{self.source.name}, {self.source.unit} {place}"
 
 

@@ -65,6 +65,10 @@ class Source(ABC):
         """The same rows, where memory is no concern. `PLACE` may be left out."""
         return self.blocks(positions)
 
+    def empty_places(self) -> list[int]:
+        """The places under the header where a row of nothing but missing values may stand."""
+        return []
+
 
 class Seekable(Source):
     """A source that can read any range of rows by itself."""

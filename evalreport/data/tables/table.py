@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 
+import numpy as np
 import polars as pl
 
 from evalreport.config.schema import ReadOptions
@@ -93,6 +94,18 @@ class Table:
         """For every row before the filter, whether it passes. It reads the table again."""
         judged = (pair for part in self._parts for pair in self._judged(part, part.source.whole, []))
         return pl.concat(pl.repeat(True, len(block), eager=True) if keeps is None else keeps for block, keeps in judged)
+
+    def skipped(self) -> list[tuple[int, str]]:
+        """The empty rows: how many rows precede each before the filter, and its place. It reads the table again."""
+        found, earlier = [], 0
+        empty = [np.array(part.source.empty_places(), int) for part in self._parts]
+        for part, places in zip(self._parts, empty, strict=True) if any(map(len, empty)) else ():
+            blocks = (block[PLACE].to_numpy() for block in part.source.blocks(part.positions([])))
+            kept = np.concatenate([places[:0], *blocks])
+            for place in np.setdiff1d(places, kept):
+                found.append((earlier + int(kept.searchsorted(place)), part.describe(place)))
+            earlier += len(kept)
+        return found
 
     def _no_rows(self) -> RefusedError:
         if self._filter:

@@ -60,6 +60,12 @@ class Delimited(FileFormat):
                 line += lines
                 yield frame
 
+    def empty_places(self) -> list[int]:
+        filling, separators = f'{self.separator}" \t\n', len(self.names) - 1
+        with open_text(self.request) as stream:
+            lines = enumerate(islice(stream, self.header_line, None), self.header_line + 1)
+            return [at for at, line in lines if not line.strip(filling) and line.count(self.separator) == separators]
+
     def _regular(self, block: str, line: int, positions: Sequence[int]) -> tuple[pl.DataFrame, int] | None:
         data = whole = block.encode()
         if not data.endswith(b"\n") or data.endswith(b"\n\n"):

@@ -40,10 +40,15 @@ class Spreadsheet(FileFormat):
             )
         name = f"{request.name}, sheet '{sheet}'" if len(book.sheet_names) > 1 else request.name
         Source.__init__(self, name, header.names, request.wanted)
-        self.rows = placed(cells, 1).filter(holds_data(cells, header.names)).filter(pl.col(PLACE) > header.line)
+        body = placed(cells, 1).slice(header.line)
+        self.rows = body.filter(holds_data(body.drop(PLACE), header.names))
+        self._empty = body.filter(pl.all_horizontal(pl.exclude(PLACE).is_null()))[PLACE]
 
     def estimated_rows(self) -> int:
         return self.rows.height
+
+    def empty_places(self) -> list[int]:
+        return self._empty.to_list()
 
     def blocks(self, positions: Sequence[int]) -> Iterator[pl.DataFrame]:
         yield self.rows.select(*by_position(positions), PLACE)
