@@ -8,6 +8,7 @@ from evalreport.arrays import Precision
 
 Kind = Literal["classification", "clustering"]
 FOLD_SLICING = "cv_fold"
+FEWEST_ROWS = 5  # what is said of fewer rows would give those rows away
 
 
 class Record(BaseModel):

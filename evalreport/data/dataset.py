@@ -45,7 +45,8 @@ class Dataset:
     @cached_property
     def features(self) -> Features:
         source = self.training or self.source
-        features = find_features(source, self.feature_columns, self.warnings)
+        private = self.layout.config.report.examples is False
+        features = find_features(source, self.feature_columns, self.warnings, private)
         if not features:
             return features
         sample = source.sample(self.feature_columns)

@@ -14,6 +14,7 @@ from evalreport.data.slices import MISSING
 from evalreport.data.source import Source
 from evalreport.data.tables.source import is_flat
 from evalreport.errors import RefusedError
+from evalreport.task import FEWEST_ROWS
 
 MAX_CATEGORIES = 1_000
 _MANY_CATEGORIES = 100
@@ -26,6 +27,8 @@ class Feature:
     """None for numbers."""
     width: int | None = None
     """Set when each row holds a list of numbers, such as an embedding."""
+    unnamed: frozenset[str | None] = frozenset()
+    """The categories that are numbered instead, since feature names are published."""
 
     @property
     def names(self) -> list[str]:
@@ -33,7 +36,8 @@ class Feature:
             return [f"{self.column.called}[{place}]" for place in range(self.width)]
         if self.categories is None:
             return [self.column.called]
-        return [f"{self.column.called}={category or MISSING}" for category in self.categories]
+        shown = (f"(rare {at})" if name in self.unnamed else name for at, name in enumerate(self.categories, 1))
+        return [f"{self.column.called}={category or MISSING}" for category in shown]
 
     def values(self, chunk: Chunk) -> Floats | Bools:
         """`names` by rows, with NaN for a missing number."""
@@ -111,7 +115,7 @@ class Features:
         return tuple(column for feature in self.features for column in feature.finite_values(chunk))
 
 
-def find_features(source: Source, columns: Sequence[Column], warnings: list[str]) -> Features:
+def find_features(source: Source, columns: Sequence[Column], warnings: list[str], private: bool) -> Features:
     """Tell numbers from text, find the categories, and leave out what cannot be a feature."""
     if not columns:
         return Features()
@@ -121,7 +125,9 @@ def find_features(source: Source, columns: Sequence[Column], warnings: list[str]
     for column in text:
         if refuse_spoilt_numbers(sample, column):
             warnings.append(f"the feature '{column.called}' mixes numbers and text, so each value is a category.")
-    categories = _find_categories(source, sample, text)
+    flat = [column for column in text if is_flat(sample.cells(column).dtype)]
+    totals = count_up_to(MAX_CATEGORIES, source, flat) if flat else {}
+    categories = {column: _usable(totals.get(column)) for column in text}
     if many := [column.called for column, found in categories.items() if len(found) > _MANY_CATEGORIES]:
         warnings.append(
             f"each of the more than {_MANY_CATEGORIES} values of {listed(many)} becomes a feature of its own. If "
@@ -135,7 +141,9 @@ def find_features(source: Source, columns: Sequence[Column], warnings: list[str]
         )
     return Features(
         tuple(
-            Feature(column, categories.get(column), widths.get(column)) for column in columns if column not in unusable
+            Feature(column, categories.get(column), widths.get(column), _rare(totals.get(column) if private else None))
+            for column in columns
+            if column not in unusable
         )
     )
 
@@ -146,10 +154,8 @@ def counts_rows(sample: Chunk, column: Column) -> bool:
     return len(head) >= 20 and bool(np.all(np.diff(head) == 1))
 
 
-def _find_categories(source: Source, sample: Chunk, text: Sequence[Column]) -> dict[Column, tuple[str | None, ...]]:
-    flat = [column for column in text if is_flat(sample.cells(column).dtype)]
-    totals = count_up_to(MAX_CATEGORIES, source, flat) if flat else {}
-    return {column: _usable(totals.get(column)) for column in text}
+def _rare(counts: Counts | None) -> frozenset[str | None]:
+    return frozenset(label for label, rows in (counts or {}).items() if rows < FEWEST_ROWS)
 
 
 def _usable(counts: Counts | None) -> tuple[str | None, ...]:

@@ -12,7 +12,6 @@ from evalreport.report.images import thumbnails
 from evalreport.task import Model
 
 LONGEST_TEXT = 240
-FEWEST_ROWS = 5  # the mean of fewer rows would give those rows away
 Example = dict[str, Any]
 Item = TypeVar("Item")
 

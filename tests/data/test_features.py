@@ -117,3 +117,13 @@ def test_a_duration_is_seconds_and_a_record_is_no_feature(tmp_path):
     frame = pl.DataFrame({"c": [0, 1], "t": [timedelta(minutes=1), timedelta(0)], "s": [{"a": 1}] * 2})
     assert fed(tmp_path, frame, {}, CLUSTERS).batch.features.tolist() == [[60], [0]]
     assert "Struct" in refusal(tmp_path, frame, "{slices: [{column: s, every: day}]}", CLUSTERS)
+
+
+def test_without_examples_no_feature_is_named_after_a_rare_value(tmp_path):
+    rows = csv(c=[0, 1] * 4, mail=["ann@x", "bo@x", "bo@x", *["none@x"] * 5])
+    shown, withheld = (
+        fed(tmp_path, rows, {}, "{m: {cluster: c}}", report=report) for report in ({}, {"examples": False})
+    )
+    assert shown.task.features == ("mail=ann@x", "mail=bo@x", "mail=none@x")
+    assert withheld.task.features == ("mail=(rare 1)", "mail=(rare 2)", "mail=none@x")
+    assert withheld.batch.features.tolist() == shown.batch.features.tolist()

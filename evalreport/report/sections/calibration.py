@@ -6,14 +6,14 @@ import numpy as np
 from evalreport.engine.collector import Setting, Tallies
 from evalreport.report import plots
 from evalreport.report.charts import Chart, rounded
-from evalreport.report.examples import FEWEST_ROWS, rows_allowed
+from evalreport.report.examples import rows_allowed
 from evalreport.report.models import scored_models
 from evalreport.report.section import Section
 from evalreport.report.thresholds import compact
 from evalreport.report.view import View
 from evalreport.statistics.base import Statistic
 from evalreport.statistics.calibration import Calibration
-from evalreport.task import Model, Task
+from evalreport.task import FEWEST_ROWS, Model, Task
 
 BINS = 10
 

@@ -7,7 +7,6 @@ from evalreport.arrays import Ints
 from evalreport.engine.collector import Setting, Tallies
 from evalreport.report.charts import rounded
 from evalreport.report.colours import class_colour
-from evalreport.report.examples import FEWEST_ROWS
 from evalreport.report.models import clusterers
 from evalreport.report.section import Section
 from evalreport.report.thresholds import compact
@@ -15,7 +14,7 @@ from evalreport.report.view import DETAILED_MODELS, View, share
 from evalreport.statistics.base import Statistic
 from evalreport.statistics.clusters import Centres
 from evalreport.statistics.profile import FeatureMeans, FeatureScatter, Scatter
-from evalreport.task import Model
+from evalreport.task import FEWEST_ROWS, Model
 
 MOST_FEATURES = 10
 
