@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
+import polars as pl
 
 from evalreport.arrays import as_precise
 from evalreport.config.schema import SliceSpec
 from evalreport.data.chunk import Chunk, Column, Labels
 from evalreport.data.factors import Factor, TooManyValuesError, cross, factorize
-from evalreport.data.labels import listed, means_no_value, missing_labels, natural_order
+from evalreport.data.labels import listed, means_no_value, missing_labels, natural_order, unified
 from evalreport.data.tables import dates
 from evalreport.errors import RefusedError
 from evalreport.task import Slicing
@@ -47,7 +48,7 @@ class Axis:
         if self.spec.bins:
             names = {name: name for name in _bin_names(self.spec.bins)}
         else:
-            names = self._periods(values, self.spec.every) if self.spec.every else {v: v for v in values}
+            names = self._periods(values, self.spec.every) if self.spec.every else _spelled_alike(values)
             names = dict(sorted(names.items(), key=lambda item: natural_order(item[1])))
         if len(set(names.values())) > MAX_SLICE_VALUES:
             raise self._too_many()
@@ -84,6 +85,12 @@ class Axis:
             f"{self.where}: column '{self.column.name}' makes more than {MAX_SLICE_VALUES:,} slices, "
             f"which is the limit. {fix}, or slice by another column."
         )
+
+
+def _spelled_alike(values: Sequence[str]) -> dict[str, str]:
+    plain = dates.plain_times(pl.Series(values, dtype=pl.String))
+    found = set(values)
+    return {value: unified(name) if unified(name) in found else name for value, name in zip(values, plain, strict=True)}
 
 
 def _bin_names(edges: Sequence[float]) -> list[str]:
@@ -126,8 +133,9 @@ class Slicer:
 
 def slicing(columns: Sequence[str], slices: Sequence[Cell], variant: int = 0) -> Slicing:
     pairs = [list(zip(columns, cell, strict=True)) for cell in slices]
+    keys = [[(column, value and unified(value)) for column, value in pair] for pair in pairs]
     return Slicing(
         name=", ".join(columns),
         labels=tuple(", ".join(f"{column}={value or MISSING}" for column, value in pair) for pair in pairs),
-        keys=tuple(json.dumps(pair, ensure_ascii=False, separators=(",", ":")) + "'" * variant for pair in pairs),
+        keys=tuple(json.dumps(key, ensure_ascii=False, separators=(",", ":")) + "'" * variant for key in keys),
     )

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from evalreport.arrays import Floats
+from evalreport.data.labels import unified
 from evalreport.engine.counter import Counted
 from evalreport.engine.estimator import Estimator
 from evalreport.engine.evidence import Evidence
@@ -86,7 +87,8 @@ class Tabulator:
         columns = (part.tolist() for part in (estimate.classes, estimate.value, found.low, found.high, found.error))
         for column, (index, value, low, high, error) in enumerate(zip(*columns, strict=True)):
             class_ = None if index == OVERALL else task.classes[index]
-            key, note = row_key(task.dataset, model, identity, class_, scope.key), estimate.notes.get(index)
+            key = row_key(task.dataset, model, identity, class_ and unified(class_), scope.key)
+            note = estimate.notes.get(index)
             defined, has_interval = not isnan(value), not isnan(low)
             shortage = evidence.shortage(named.metric, index) if defined else None
             if not defined:

@@ -2,17 +2,19 @@
 
 import json
 import math
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from statistics import NormalDist
 from typing import Any, Literal
 
 import polars as pl
 
+from evalreport.data.labels import unified
 from evalreport.results.records import Change
 from evalreport.results.results import Results
 
-Counts = dict[tuple[str, str], dict[str, int]]
-"""By dataset and way of dividing its rows, the rows in each part."""
+Counts = dict[tuple[str, str], dict[str, tuple[str, int]]]
+"""By dataset, way of dividing its rows and key of a part, that part's name and rows."""
 _FALSE_ALARMS = 0.01
 _SMALLEST_SHIFT = 0.1
 """A share has to move by this much of itself to matter, however many rows prove that it moved."""
@@ -64,7 +66,7 @@ def _data(earlier: Results, results: Results) -> Change:
 
 def _class_rows(results: Results) -> Counts:
     return {
-        (dataset, "class"): {f"class {label}": count for label, count in rows.items()}
+        (dataset, "class"): {unified(label): (f"class {label}", count) for label, count in rows.items()}
         for dataset, rows in results.provenance.class_rows.items()
     }
 
@@ -73,7 +75,10 @@ def _slice_rows(results: Results) -> Counts:
     sliced = results.metrics.filter(pl.col("class").is_null(), pl.col("slice").is_not_null())
     sizes = {(dataset, label): n for dataset, label, n in sliced.group_by("dataset", "slice").agg(pl.max("n")).rows()}
     return {
-        (task.dataset, slicing.name): {label: sizes.get((task.dataset, label)) or 0 for label in slicing.labels}
+        (task.dataset, slicing.name): {
+            key: (label, sizes.get((task.dataset, label)) or 0)
+            for key, label in zip(slicing.keys, slicing.labels, strict=True)
+        }
         for task in results.tasks
         for slicing in task.slicings
     }
@@ -81,12 +86,15 @@ def _slice_rows(results: Results) -> Counts:
 
 def _mix(what: Literal["class balance", "slice mix"], then: Counts, now: Counts) -> list[Change]:
     """The shares that moved by more than a fresh sample of the same population would, the clearest first."""
-    shifts = [
-        (*_shift(then[key].get(part, 0), totals[0], now[key].get(part, 0), totals[1]), f"{part} in {key[0]}")
-        for key in now
-        if key in then and all(totals := (sum(then[key].values()), sum(now[key].values())))
-        for part in {**then[key], **now[key]}
-    ]
+    shifts = []
+    for key in now.keys() & then.keys():
+        before, after = (Counter({part: rows for part, (_, rows) in run[key].items()}) for run in (then, now))
+        totals = before.total(), after.total()
+        shifts += [
+            (*_shift(before[part], totals[0], after[part], totals[1]), f"{name} in {key[0]}")
+            for part, (name, _) in (then[key] | now[key]).items()
+            if all(totals)
+        ]
     if not shifts:
         return []
     noise = -NormalDist().inv_cdf(_FALSE_ALARMS / 2 / len(shifts))

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from evalreport.data.labels import unified
 from evalreport.nightly.rows import Place, Row, definition_of, rows_of, task_of
 from evalreport.nightly.selection import Gate, rival_of
 from evalreport.results.records import Definition
@@ -104,8 +105,8 @@ def _redefinition(now: Definition, results: Results, then: Definition, earlier: 
         return f"it was {then.identity} and is now {now.identity}"
     if now.revision != then.revision:
         return "its formula or a default changed"
-    positives = [None if t.positive is None else t.classes[t.positive] for t in (earlier_task, task)]
-    if None not in positives and positives[0] != positives[1]:
+    positives = [t.classes[t.positive] for t in (earlier_task, task) if t.positive is not None]
+    if len(set(map(unified, positives))) > 1:
         return f"the positive class was '{positives[0]}' and is now '{positives[1]}'"
     averages = [definition.averaging.get(dataset) for definition in (then, now)]
     if None not in averages and averages[0] != averages[1]:

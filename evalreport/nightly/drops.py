@@ -14,7 +14,7 @@ from evalreport.nightly.rows import Row
 MISSED = 0.2
 """How often a check misses the drop that it calls detectable."""
 _FEWEST_REPLICATES = 20
-_ROUNDING = 1e-12
+ROUNDING = 1e-12
 # Ranking metrics resample binned scores. Two near-equal scores can swap, which moves the exact value and no
 # replicate, so a paired error is never taken for less than this share of the values' own error.
 _RESOLUTION = 0.02
@@ -79,7 +79,7 @@ def _freedom(row: Row) -> float:
 
 def assess(drops: Sequence[Drop], false_alarms: float) -> list[Finding]:
     """One-sided t tests that together raise a false alarm at most `false_alarms` of the time."""
-    findings = [Finding(drop.size > drop.allowed + _ROUNDING) for drop in drops]
+    findings = [Finding(drop.size > drop.allowed + ROUNDING) for drop in drops]
     noisy = {i: drop.noise for i, drop in enumerate(drops) if drop.noise and drop.noise.error > 0}
     if not noisy:
         return findings

@@ -13,11 +13,11 @@ from evalreport.task import Task
 
 
 class Place(NamedTuple):
-    """Where a metric was measured. It holds the slice's key, since two slices can share a label."""
+    """Where a metric was measured. It holds keys, since two slices can share a label and `true` is also `1`."""
 
     dataset: str
     model: str
-    class_: str | None
+    class_key: str | None
     slice_key: str | None
 
 
@@ -27,6 +27,7 @@ class Row:
 
     place: Place
     metric: str
+    class_: str | None
     slice: str | None
     key: str
     n: int
@@ -43,12 +44,12 @@ class Row:
 def rows_of(results: Results, metric: str, classes: bool) -> dict[Place, Row]:
     """The rows of one metric: those for each class if `classes`, else the others."""
     table = results.metrics.filter(pl.col("metric") == metric, pl.col("class").is_not_null() == classes)
-    fields = table.select("slice", "key", "n", "value", "low", "high", "note", "error", "freedom", "small")
+    fields = table.select("class", "slice", "key", "n", "value", "low", "high", "note", "error", "freedom", "small")
     rows = {}
     for cells in fields.iter_rows(named=True):
-        dataset, model, _, class_, slice_key = json.loads(cells["key"])
-        place = Place(dataset, model, class_, slice_key)
-        rows[place] = Row(place, metric, replicates=results.replicates.get(cells["key"]), **cells)
+        dataset, model, _, class_key, slice_key = json.loads(cells["key"])
+        place = Place(dataset, model, class_key, slice_key)
+        rows[place] = Row(place, metric, cells.pop("class"), replicates=results.replicates.get(cells["key"]), **cells)
     return rows
 
 

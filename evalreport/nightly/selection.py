@@ -45,7 +45,7 @@ class Gate:
             place: row
             for place, row in rows_of(results, metric, classes=self.label is not None).items()
             if covers(self.spec, place.dataset, place.model)
-            and (self.label in (None, EVERY_CLASS) or self.labels.get(place.dataset) == place.class_)
+            and (self.label in (None, EVERY_CLASS) or unified(self.labels.get(place.dataset, "")) == place.class_key)
             and (place.slice_key is None or (place.dataset, place.slice_key) in slices)
         }
 
@@ -163,6 +163,8 @@ def _why_nothing(gate: Gate, tasks: list[Task]) -> str:
     models = [(task.dataset, model.name) for task in tasks for model in task.models]
     if not any(covers(gate.spec, *pair) for pair in models):
         return f"The gate matches no model that has '{gate.definition.name}'. Check its `model` and `dataset`."
+    if "positive" in gate.definition.averaging.values() and gate.label is not None:
+        return f"'{gate.definition.name}' is measured for the positive class alone. Give the metric `average: macro`."
     if gate.label is not None:
         return f"'{gate.definition.name}' has no value for each class here. Remove the gate's `class`."
     return f"The gate's models have no '{gate.definition.name}', so it matches nothing."

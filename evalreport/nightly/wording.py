@@ -4,7 +4,7 @@ import math
 import re
 
 from evalreport.nightly.checks import Check
-from evalreport.nightly.drops import Drop, Finding
+from evalreport.nightly.drops import ROUNDING, Drop, Finding
 from evalreport.nightly.selection import EVERY_CLASS, Gate, rival_of
 from evalreport.results.digits import format_interval, format_value
 
@@ -65,7 +65,7 @@ def rule(gate: Gate) -> str:
 
 def _subject(check: Check) -> str:
     place, slice_ = check.row.place, check.row.slice
-    parts = [f"class {place.class_}"] * (place.class_ is not None) + [slice_] * (slice_ is not None)
+    parts = [f"class {check.row.class_}"] * (place.class_key is not None) + [slice_] * (slice_ is not None)
     where = f" ({', '.join(map(str, parts))})" if parts else ""
     return f"{check.gate.definition.name} of {place.model} on {place.dataset}{where}"
 
@@ -107,7 +107,7 @@ def limit(check: Check, value: float) -> str:
 def comparison(check: Check, drop: Drop, finding: Finding, values: tuple[float, float]) -> str:
     now, then = pair(*values)
     reference = reference_of(check.gate)
-    if drop.size == 0:
+    if abs(drop.size) <= ROUNDING * abs(values[0]):
         return f"{_subject(check)} is {now}, the same as {reference}."
     direction = "worse" if drop.size > 0 else "better"
     words = f"{_subject(check)} is {now}, {amount(abs(drop.size))} {direction} than {reference} ({then})"

@@ -3,7 +3,7 @@ from datetime import UTC, date, datetime
 import polars as pl
 import pytest
 
-from tests.data.feeding import fed, holds, refusal
+from tests.data.feeding import csv, fed, holds, refusal
 
 
 def arguments(slices, **columns):
@@ -120,3 +120,8 @@ def test_years_of_two_digits(tmp_path):
     for days in (["25/12/26", "03/11/26"], ["26/12/25", "26/11/03"]):
         assert fed(tmp_path, *by_period("day", days)).slices() == ["t=2026-12-25", "t=2026-11-03"]
     assert "ambiguous" in refusal(tmp_path, *by_period("day", ["25/12/26"]))
+
+
+def test_one_value_in_two_spellings_is_one_slice(tmp_path):
+    rows = csv(y="abab", p="abab", s=[1, "TRUE", "2026-01-01 00:00:00.000", "2026-01-01"])
+    assert fed(tmp_path, rows, "{target: y, slices: [s]}").slices() == ["s=1", "s=1", "s=2026-01-01", "s=2026-01-01"]

@@ -43,6 +43,7 @@ def test_an_undefined_overall_value_fails(project):
         ({"metric": "roc_acu", "min": 0}, "Did you mean 'roc_auc'"),
         ({"metric": "recall", "min": 0, "class": "7"}, "no class '7'"),
         ({"metric": "log_loss", "min": 0, "class": "1"}, "no value for each class"),
+        ({"metric": "roc_auc", "min": 0, "class": "0"}, "positive class alone"),
         ({"metric": "recall", "min": 0, "slices": ["regoin"]}, "Did you mean 'region'"),
         ({"metric": "recall", "max_drop": 0, "against": {"model": "model"}}, "matches no model"),
         ({"metric": "support", "max_drop": 0}, "no better direction"),
@@ -190,3 +191,17 @@ def test_a_class_gate_covers_each_datasets_spelling():
 def test_a_class_gate_does_not_skip_a_dataset_without_the_class():
     with pytest.raises(RefusedError, match=r"On other: .* no class '1'.*`dataset`"):
         two_datasets(pl.col("y") + 5)
+
+
+def test_booleans_are_one_and_zero_from_night_to_night(project):
+    def night(broken, dtype):
+        frame = rows(regions=(0, 1), broken=broken)
+        return project.night(frame.cast({"y": dtype, "region": dtype}), gates=gates)
+
+    gates = [DROP | {"slices": True}, {"metric": "recall", "class": "*", "max_drop": 0}]
+    night(None, pl.Int8)
+    same = night(None, pl.Boolean)
+    assert set(same.gates["outcome"]) == {"passed"}
+    assert set(same.gates["class"]) == {None, "false", "true"}
+    assert not [change for change in same.earlier[0].changes if change.changed and change.what != "data"]
+    assert "region=true" in [row["slice"] for row in failures(night(1, pl.Boolean))]
