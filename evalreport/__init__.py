@@ -93,9 +93,10 @@ def _load(name: str) -> Any:
     raise AttributeError(f"module '{__name__}' has no attribute '{name}'")
 
 
-if not TYPE_CHECKING:  # or type checkers would accept any name
-    __getattr__ = _load
-
-
 def __dir__() -> list[str]:
     return sorted(name for names in _HOMES.values() for name in names)
+
+
+if not TYPE_CHECKING:  # or type checkers would accept any name
+    __getattr__ = _load
+    __all__ = __dir__()

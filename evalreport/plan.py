@@ -40,7 +40,7 @@ def planned(config: Config, found: Sequence[str], frames: Mapping[str, Any]) -> 
         uses_examples, uses_features = (
             any(getattr(one, use) for one in sections) for use in ("uses_examples", "uses_features")
         )
-        demand = data.Demand(choice.columns(), uses_examples, uses_features)
+        demand = data.Demand(choice.columns(), uses_examples, uses_features, choice.measures_distances())
         with problems.gather():
             kinds = models.check(config, demand, frames)
             if not found and len(kinds) == len(config.models):

@@ -28,6 +28,8 @@ class Demand:
     """Some section shows rows."""
     features: bool = False
     """Some section draws a classification task's features."""
+    distances: bool = True
+    """Some metric measures clusters by their features."""
 
 
 def models_on(config: Config, dataset: str) -> dict[str, ModelSpec]:

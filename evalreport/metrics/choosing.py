@@ -53,6 +53,11 @@ class Choice:
         """The dataset columns that the metrics read, each with one of its readers."""
         return {column: named.name for named in self.listed + self._gated for column in named.metric.columns()}
 
+    def measures_distances(self) -> bool:
+        """Whether a clustering task gets a metric that needs features, as the default ones do."""
+        by_default = not any(named.metric.kind == "clustering" for named in self.listed)
+        return by_default or any("features" in named.metric.needs for named in self.listed)
+
     def identify(self, name: str) -> str | None:
         """The name in the results of the metric that a gate calls `name`."""
         known = self.listed + self._gated

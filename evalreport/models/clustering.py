@@ -10,6 +10,7 @@ from evalreport.data.chunk import Chunk, Column
 from evalreport.data.classes import Classes, in_order
 from evalreport.data.dataset import Dataset
 from evalreport.data.encoder import Predictor
+from evalreport.data.features import Features
 from evalreport.data.label_counts import refuse_continuous
 from evalreport.data.labels import canonical, missing_labels, natural_order
 from evalreport.data.task_rows import TaskRows, base_needs
@@ -37,8 +38,9 @@ class ClusterColumn:
 
 
 class Clustering:
-    def __init__(self, dataset: Dataset, lineup: Lineup, resources: Resources) -> None:
+    def __init__(self, dataset: Dataset, lineup: Lineup, with_features: bool, resources: Resources) -> None:
         self.dataset, self.lineup, self.resources = dataset, lineup, resources
+        self.features = dataset.features if with_features else Features()
         self.config = dataset.layout.config
         self.columns = {name: column for name in lineup.columns if (column := dataset.layout.outputs[name].cluster)}
         self.runners = [saved.runner(dataset) for saved in lineup.saved]
@@ -52,13 +54,13 @@ class Clustering:
         for saved, runner in zip(self.lineup.saved, self.runners, strict=True):
             self._add_outcome(saved.model, saved.spec.noise, _predicted(runner, rows.first()))
         if recipes := self.lineup.recipes:
-            fitted = fit_all(recipes, matrix_of(dataset.features, [rows.first()]), [None], self.resources)
+            fitted = fit_all(recipes, matrix_of(self.features, [rows.first()]), [None], self.resources)
             for recipe, [outcome] in zip(recipes, fitted, strict=True):
                 self._add_outcome(recipe.model, recipe.spec.noise, outcome)
         self._warn_of_scales(rows)
         classes = Classes(in_order(dataset.vocabulary, rows.true_classes()) if dataset.layout.target else ())
         models = self.lineup.in_order(self.models)
-        return rows.feed(rows.encoder("clustering", classes, models, dataset.features, self.predictors))
+        return rows.feed(rows.encoder("clustering", classes, models, self.features, self.predictors))
 
     def _rows(self) -> TaskRows:
         dataset, recipes = self.dataset, self.lineup.recipes
@@ -66,7 +68,7 @@ class Clustering:
             dataset.require_features(recipes[0].model.name)
         imputed = [accepts_missing(recipe.build(), recipe.kind) for recipe in recipes]
         imputed += [runner.loaded.accepts_missing for runner in self.runners]
-        needs = base_needs(dataset).with_features(dataset.features, bool(self.columns) or not all(imputed))
+        needs = base_needs(dataset).with_features(self.features, bool(self.columns) or not all(imputed))
         for runner in self.runners:
             needs = runner.add_needs(needs)
         labels = {}
@@ -95,7 +97,7 @@ class Clustering:
         if output.space is not None:
             model = model.model_copy(update={"features": output.space_names, "note": OWN_SPACE})
         codes = self._add(model, set(map(str, output.labels.counts)), noise)
-        flat = output.space is not None and output.space.shape[1] == 2 < len(self.dataset.features.names)
+        flat = output.space is not None and output.space.shape[1] == 2 < len(self.features.names)
         prediction = Prediction(
             output.labels.encode(codes), projection=output.space if flat else None, features=output.space
         )
@@ -110,7 +112,7 @@ class Clustering:
     def _warn_of_scales(self, rows: TaskRows) -> None:
         if all(model.features or model.error for model in self.models):
             return
-        spreads = [(_spread(rows.first(), column), column.called) for column in self.dataset.features.numeric]
+        spreads = [(_spread(rows.first(), column), column.called) for column in self.features.numeric]
         if len(ranked := sorted(pair for pair in spreads if pair[0] > 0)) < 2:
             return
         (most, widest), (usual, typical) = ranked[-1], ranked[(len(ranked) - 1) // 2]

@@ -31,14 +31,15 @@ def _feeds(layout: Layout, demand: Demand, resources: Resources) -> Iterator[Fee
     classifiers, clusterers = lineups(layout).values()
     refuse_unfit(layout, {model.name: model.kind for model in [*classifiers.saved, *clusterers.saved]})
     spec = layout.spec
-    has_features = bool(classifiers.recipes or spec.features or spec.builtin or (spec.image and spec.image.shape))
-    draws_features = demand.features and has_features and bool(classifiers)
-    columns = _columns(layout, classifiers, clusterers, draws_features)
+    declared = bool(spec.features or spec.builtin or (spec.image and spec.image.shape))
+    draws_features = demand.features and (declared or bool(classifiers.recipes)) and bool(classifiers)
+    measured = demand.distances or declared or bool(clusterers.recipes or clusterers.saved)
+    columns = _columns(layout, classifiers, clusterers, draws_features or (measured and bool(clusterers)))
     obstacle = _obstacle(layout, classifiers, clusterers)
     source = open_source(layout, columns, len(classifiers) + len(clusterers), obstacle, resources)
     dataset = Dataset(layout, source, resources.memory)
     made = [Classification(dataset, classifiers, draws_features, resources).feed()] if classifiers else []
-    made += [Clustering(dataset, clusterers, resources).feed()] if clusterers else []
+    made += [Clustering(dataset, clusterers, measured, resources).feed()] if clusterers else []
     warnings = [f"On {layout.name}, {warning}" for warning in dict.fromkeys(dataset.warnings)]
     made[0] = replace(made[0], warnings=warnings)
     del dataset, source  # the engine needs the memory of the rows as they were read
@@ -46,7 +47,7 @@ def _feeds(layout: Layout, demand: Demand, resources: Resources) -> Iterator[Fee
         yield made.pop(0)
 
 
-def _columns(layout: Layout, classifiers: Lineup, clusterers: Lineup, draws_features: bool) -> list[Column]:
+def _columns(layout: Layout, classifiers: Lineup, clusterers: Lineup, with_features: bool) -> list[Column]:
     """All that any model needs, so that a table in memory is read once."""
     saved = [*classifiers.saved, *clusterers.saved]
     columns = [
@@ -55,7 +56,7 @@ def _columns(layout: Layout, classifiers: Lineup, clusterers: Lineup, draws_feat
         *(column for model in saved for column in model.named or ()),
     ]
     columns += [column for outputs in layout.outputs.values() for column in outputs.columns()]
-    if draws_features or classifiers.recipes or clusterers or any(not model.named for model in saved):
+    if with_features or classifiers.recipes or any(not model.named for model in saved):
         columns += layout.features
     return columns
 

@@ -1,9 +1,12 @@
 import numpy as np
+import polars as pl
 import pytest
 from sklearn.cluster import KMeans
 from sklearn.datasets import load_wine
+from sklearn.metrics import adjusted_rand_score
 from sklearn.preprocessing import scale
 
+import evalreport
 from evalreport.batch import NOISE
 from tests.data.feeding import all_fed, config_in, csv, fed, holds, refusal
 
@@ -75,3 +78,12 @@ def test_gaps_need_an_imputer(tmp_path):
 def test_too_many_clusters_fail_one_model_of_a_sweep(tmp_path):
     found = fed(tmp_path, csv(x=[0, 1, 5]), {}, {"m": K_MEANS | {"sweep": {"n_clusters": [2, 9]}}})
     assert [model.error is None for model in found.task.models] == [True, False]
+
+
+def test_a_column_that_no_metric_reads_takes_no_rows_away():
+    rows = pl.DataFrame({"y": list("aabbab"), "k": [0, 0, 1, 1, 1, 0], "other": [1.5, 2, 3, 5, None, None]})
+    config = {"datasets": {"d": {"target": "y", "missing": "drop"}}, "models": {"m": {"cluster": "k"}}}
+    alone = evalreport.evaluate(config | {"metrics": ["adjusted_rand"]}, {"d": rows})
+    assert alone.metrics["value"].to_list() == [pytest.approx(adjusted_rand_score(rows["y"], rows["k"]))]
+    assert not alone.failures
+    assert evalreport.evaluate(config | {"metrics": ["adjusted_rand", "wcss"]}, {"d": rows}).tasks[0].dropped == 2
