@@ -10,6 +10,7 @@ from evalreport.arrays import Bools, Floats, Ints, Shared
 from evalreport.batch import BUCKETS
 from evalreport.statistics.counting import BLOCK, cells_of, count
 from evalreport.statistics.resampling import Resampler
+from evalreport.statistics.sorting import ascending, ascending_order
 from evalreport.threads import cached_property, in_threads
 
 _CUTS = 32  # for each side, evenly by rank and again on a logit scale
@@ -66,10 +67,9 @@ class SortedScores:
     def of(cls, scores: Floats, weight: Floats | None) -> "SortedScores":
         """Takes `scores` over, and may sort it in place."""
         if weight is None:
-            scores.sort()
-            return cls(scores)
+            return cls(ascending(scores))
         scores, weight = scores[weight > 0], weight[weight > 0]
-        order = np.argsort(scores)
+        order = ascending_order(scores)
         return cls(scores[order], np.append(np.cumsum(weight[order[::-1]])[::-1], 0))
 
     @property
