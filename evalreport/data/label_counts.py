@@ -1,7 +1,7 @@
 """The first pass over the rows: which labels do the columns of labels hold?"""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 
@@ -16,26 +16,32 @@ Counts = Counter[str | None]
 
 
 def count_labels(layout: Layout, source: Source, columns: Sequence[Column]) -> dict[Column, Counts]:
-    totals = count_up_to(MAX_CLASSES, source, columns)
-    for column in columns:
-        if column not in totals:
-            raise RefusedError(
-                f"{layout.tables[column.source].name}: column '{column.name}' has more than "
-                f"{MAX_CLASSES:,} distinct values, which is the limit on classes. If it is an id or a "
-                "continuous number, name the column of labels instead; scores go under `score`."
-            )
+    totals: dict[Column, Counts] = {column: Counter() for column in columns}
+    for column in _overflowing(totals, MAX_CLASSES, source):
+        raise RefusedError(
+            f"{layout.tables[column.source].name}: column '{column.name}' has more than "
+            f"{MAX_CLASSES:,} distinct values, which is the limit on classes. If it is an id or a "
+            "continuous number, name the column of labels instead; scores go under `score`."
+        )
     return totals
 
 
 def count_up_to(limit: int, source: Source, columns: Sequence[Column]) -> dict[Column, Counts]:
     """The rows of each label, for those of the columns that have at most `limit` labels."""
     totals: dict[Column, Counts] = {column: Counter() for column in columns}
-    for found in source.map(partial(_count, limit, tuple(totals)), columns):
+    for column in _overflowing(totals, limit, source):
+        del totals[column]
+    return totals
+
+
+def _overflowing(totals: dict[Column, Counts], limit: int, source: Source) -> Iterator[Column]:
+    """Adds each chunk to the totals, and yields a column as soon as it has too many labels."""
+    columns = tuple(totals)
+    for found in source.map(partial(_count, limit, columns), columns):
         for column, counts in list(totals.items()):
             counts.update(found.get(column))
             if column not in found or len(counts) - (None in counts) > limit:
-                del totals[column]
-    return totals
+                yield column
 
 
 def _count(limit: int, columns: Sequence[Column], chunk: Chunk) -> dict[Column, Counts]:

@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 
 from evalreport.data.factors import factorize
 from evalreport.data.labels import canonical, natural_order
-from tests.data.feeding import csv, fed, holds, refusal
+from evalreport.resources import Resources
+from tests.data.feeding import Elsewhere, csv, fed, holds, refusal
 
 
 @pytest.mark.parametrize(
@@ -257,3 +258,10 @@ def test_a_stray_label_or_a_row_of_totals_in_a_binary_target_gets_a_warning(tmp_
 
 def test_a_file_from_numpys_savetxt(tmp_path):
     assert fed(tmp_path, "# y,p\n1.000000e+00,1.0e+00\n0.000000e+00,1.0e+00\n").truth == ["1", "0"]
+
+
+def test_a_stream_with_too_many_classes_is_refused_without_reading_on(tmp_path):
+    workers = Elsewhere()
+    rows = pl.DataFrame({"y": np.arange(880_000), "p": 0})
+    assert "100,000" in refusal(tmp_path, rows, resources=Resources(1 << 32, workers))
+    assert workers.jobs == 1
