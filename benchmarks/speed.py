@@ -5,7 +5,6 @@ Run `make benchmark`, or `python -m benchmarks.speed` with the `benchmark` extra
 
 import argparse
 import json
-import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -18,9 +17,8 @@ from sklearn import metrics
 import evalreport
 from benchmarks import synthetic
 from benchmarks.synthetic import numbers_only, overall
-from benchmarks.timing import process, require_agreement, timed
+from benchmarks.timing import COMMAND, process, require_agreement, timed
 
-COMMAND = Path(sys.executable).with_name("evalreport")
 SCORE = {"m": {"score": "p0"}}
 CLUSTER = {"m": {"cluster": "cluster"}}
 

@@ -10,8 +10,7 @@ import polars as pl
 
 import evalreport
 from benchmarks import synthetic
-from benchmarks.speed import COMMAND
-from benchmarks.timing import process, require_agreement
+from benchmarks.timing import COMMAND, process, require_agreement
 
 _ROWS_A_FILE = 5_000_000
 

@@ -6,9 +6,11 @@ import sys
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, TypeVar
 
 Outcome = TypeVar("Outcome")
+COMMAND = Path(sys.executable).with_name("evalreport")
 _SECONDS_FOR_REPEATS = 6
 
 

@@ -71,7 +71,8 @@ def survey_chunk(needs: Needs, whole: Chunk) -> Survey:
     checksums += [checksum_of_factor(factor, chunk.position) for factor in cells]
     labels = {column: chunk.labels(column) for column in (*needs.labels, *needs.categories)}
     checksums += [checksum_of_factor(factor, chunk.position) for factor in labels.values()]
-    others = [column for column in dict.fromkeys(needs.unparsed) if column not in {*numbers, *labels}]
+    summed = {*numbers, *labels}
+    others = [column for column in dict.fromkeys(needs.unparsed) if column not in summed]
     checksums += [checksum_of_cells(chunk.cells(column), chunk.position) for column in others]
     return Survey(
         sizes=[len(chunk)],

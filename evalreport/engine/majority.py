@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from evalreport.batch import Batch, Feed, Prediction
+from evalreport.batch import Batch, Prediction
+from evalreport.data.task_rows import feed_of
 from evalreport.engine.counter import Counter
 from evalreport.engine.estimator import Estimator
 from evalreport.engine.parts import EVERYTHING
@@ -34,7 +35,7 @@ def majority_baseline(
     prediction = Prediction(np.full(len(truth), commonest), scores)
     batch = Batch(alone, range(len(truth)), {model.name: prediction}, truth, population.class_weight[truth])
     estimator = Estimator(Setup(alone), [named for named in metrics if not named.metric.columns()], replicates=0)
-    counted = Counter(Feed(alone, lambda: iter([lambda: batch])), resources, 1).count(estimator.requests(EVERYTHING))
+    counted = Counter(feed_of(batch), resources, 1).count(estimator.requests(EVERYTHING))
     for named in estimator.metrics:
         value = float(estimator.estimate(named, model, EVERYTHING, counted).value[0])
         yield {

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from evalreport.arrays import Floats
 from evalreport.batch import Batch
+from evalreport.data.tables.numbers import wide_integers
 from evalreport.metrics.base import Metric
 from evalreport.metrics.estimate import Context, Estimate, Setup, UndefinedError
 from evalreport.statistics.means import Mean, Sums
@@ -128,7 +129,7 @@ def _fact(name: str, batch: Batch, model: Model) -> Any:
 
 
 def _widened(column: pl.Series) -> pl.Series:
-    """Narrow and unsigned integers would wrap around in a formula, and so depend on the file's format."""
-    if column.dtype.is_integer() and column.dtype != pl.Int64:
-        return column.cast(pl.Int128 if column.dtype in (pl.UInt64, pl.Int128) else pl.Int64)
+    """So that a formula's result does not depend on the file's format."""
+    if column.dtype.is_integer():
+        return wide_integers(column)
     return column.cast(pl.Float64) if column.dtype.is_float() or column.dtype.is_decimal() else column

@@ -10,7 +10,7 @@ from evalreport.config.schema import Config, GateSpec, Uncertainty
 from evalreport.nightly import wording
 from evalreport.nightly.changes import changes_since
 from evalreport.nightly.checks import Check, checks_of
-from evalreport.nightly.drops import Drop, Finding, assess, noise_between, noise_of_fresh_rows
+from evalreport.nightly.drops import ROUNDING, Drop, Finding, assess, noise_between, noise_of_fresh_rows
 from evalreport.nightly.selection import Identify, select_gates
 from evalreport.results.records import EarlierRun
 from evalreport.results.results import Results
@@ -100,7 +100,7 @@ def _row(check: Check, drop: Drop | None, finding: Finding | None) -> dict[str, 
 
 def _outside(value: float, lowest: float | None, highest: float | None) -> bool:
     """A value that is at its limit but for rounding meets it."""
-    slack = 1e-12 * abs(value)
+    slack = ROUNDING * abs(value)
     return (lowest is not None and value + slack < lowest) or (highest is not None and value - slack > highest)
 
 

@@ -18,6 +18,8 @@ from evalreport.task import Model, Task
 from evalreport.threads import cached_property, in_threads
 
 POOLED = -1
+ROUND_THRESHOLDS = np.arange(101) / 100
+"""Always among the edges of binned scores, so that counts there are exact."""
 # Edges from this many random rows of each side bound the error of an AUC by about 3e-5.
 _EDGES_A_SIDE = 1 << 14
 
@@ -140,7 +142,7 @@ class _ScoreSample:
     @cached_property
     def grids(self) -> dict[int, tuple[Floats, Floats]]:
         """By class, the fine edges for the value and the coarse cuts for resampling."""
-        round_thresholds = as_precise(np.arange(101) / 100, self.precision)
+        round_thresholds = as_precise(ROUND_THRESHOLDS, self.precision)
         return {
             index: (
                 np.unique(np.concatenate([round_thresholds, *(side.scores for side in sides)])),

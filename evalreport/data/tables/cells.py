@@ -8,7 +8,7 @@ import polars as pl
 from evalreport.config.schema import ReadOptions
 from evalreport.data.tables import dates
 from evalreport.data.tables.filters import Use, as_label
-from evalreport.data.tables.numbers import NumberError, is_absent, parse_numbers, retype, without_nan
+from evalreport.data.tables.numbers import NumberError, is_absent, parse_numbers, retype, wide_integers, without_nan
 from evalreport.data.tables.source import PLACE, is_flat
 from evalreport.errors import RefusedError
 
@@ -64,8 +64,8 @@ class Cells:
                 raise _bad_cell(column, name, bad[0], locate, "is not a date. Write it like 2026-12-25.")
             return times.dt.truncate("1d") if use == "day" else times
         column = self.typed(column, name, locate)
-        if column.dtype.is_integer():  # Narrow and unsigned ones would wrap in arithmetic.
-            return column.cast(pl.Int128 if column.dtype in (pl.UInt64, pl.Int128) else pl.Int64)
+        if column.dtype.is_integer():
+            return wide_integers(column)
         if column.dtype.is_float():  # In its own precision, so that a float32 0.7 is 0.7.
             return without_nan(column)
         if column.dtype == pl.Boolean:

@@ -48,8 +48,8 @@ class Filter:
         self.mentions: list[Mention] = []
         tokens = _TOKEN.findall(re.sub(r"(?i)\b(date|timestamp)\s+(?='\d{4}-)", "", condition))
         self._refuse_lookalikes()
-        operators = [_operator([token.lower() for token in tokens], at) for at in range(len(tokens))]
-        tokens = [self._literal(*pair) for pair in zip(tokens, operators, strict=True)]
+        words = [token.lower() for token in tokens]
+        tokens = [self._literal(token, _operator(words, at)) for at, token in enumerate(tokens)]
         names = Names(columns)
         self.sql = " ".join(self._translate(tokens, at, names, columns) for at in range(len(tokens)))
         self._expression()

@@ -99,6 +99,11 @@ def _read(text: pl.Series, mark: str) -> pl.Series:
     return numbers.scatter(rest, spelt_out.cast(pl.Float64, strict=False))
 
 
+def wide_integers(integers: pl.Series) -> pl.Series:
+    """Narrow and unsigned ones would wrap around in arithmetic."""
+    return integers.cast(pl.Int128 if integers.dtype in (pl.UInt64, pl.Int128) else pl.Int64)
+
+
 def without_nan(numbers: pl.Series) -> pl.Series:
     # A sum is much quicker than a mask, and any NaN makes it NaN.
     total = numbers.sum()

@@ -97,9 +97,11 @@ class Table:
 
     def skipped(self) -> list[tuple[int, str]]:
         """The empty rows: how many rows precede each before the filter, and its place. It reads the table again."""
-        found, earlier = [], 0
         empty = [np.array(part.source.empty_places(), int) for part in self._parts]
-        for part, places in zip(self._parts, empty, strict=True) if any(map(len, empty)) else ():
+        if not any(map(len, empty)):
+            return []
+        found, earlier = [], 0
+        for part, places in zip(self._parts, empty, strict=True):
             blocks = (block[PLACE].to_numpy() for block in part.source.blocks(part.positions([])))
             kept = np.concatenate([places[:0], *blocks])
             for place in np.setdiff1d(places, kept):

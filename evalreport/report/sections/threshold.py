@@ -25,7 +25,7 @@ from evalreport.report.thresholds import (
 from evalreport.report.view import DETAILED_MODELS, View, share
 from evalreport.statistics.base import Statistic
 from evalreport.statistics.ranked import Ranked
-from evalreport.statistics.ranking import Rankings
+from evalreport.statistics.ranking import ROUND_THRESHOLDS, Rankings
 from evalreport.task import Model, Task
 
 
@@ -75,7 +75,7 @@ def _counts(ranked: Ranked, model: Model, most: int, from_rows: bool) -> dict[st
     usual = model.threshold if model.threshold is not None else 0.5 if model.scores == "probabilities" else 0.0
     wanted = np.union1d(cuts.values, [usual])
     if ranked.edges is not None and not from_rows:  # apart from the hundredths, the edges are rows' scores
-        wanted = np.arange(101) / 100
+        wanted = ROUND_THRESHOLDS
     thresholds = np.unique(as_typed(on_edges(as_precise(wanted, model.precision), ranked), model.precision))
     compared = as_precise(thresholds, model.precision)
     return {
