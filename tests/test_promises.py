@@ -1,0 +1,37 @@
+"""What the first release exported. A changed revision would make every user's gates `incomparable`."""
+
+import json
+import pickle
+from pathlib import Path
+
+import pytest
+
+import evalreport
+from evalreport.metrics.base import METRICS
+from evalreport.metrics.revision import revision
+from evalreport.report.environment import TEMPLATES
+from evalreport.report.section import SECTIONS
+
+RELEASED = json.loads((Path(__file__).parent / "results/saved/format1/interface.json").read_text(encoding="utf-8"))
+
+
+@pytest.mark.parametrize(("name", "released"), RELEASED["metrics"].items())
+def test_a_released_metric_keeps_its_revision_and_synonyms(name, released):
+    assert revision(METRICS.get(name).configured({})) == released["revision"]
+    assert all(METRICS.get(synonym) is METRICS.get(name) for synonym in released["synonyms"])
+
+
+@pytest.mark.parametrize(("name", "members"), RELEASED["names"].items())
+def test_a_released_name_keeps_its_members(name, members):
+    exported = getattr(evalreport, name)
+    annotated = {one for owner in getattr(exported, "__mro__", ()) for one in vars(owner).get("__annotations__", ())}
+    assert [member for member in members if not hasattr(exported, member) and member not in annotated] == []
+
+
+def test_released_sections_and_templates_keep_their_names():
+    assert set(RELEASED["sections"]) <= set(SECTIONS.all())
+    assert [name for name in RELEASED["templates"] if not (TEMPLATES / name).is_file()] == []
+
+
+def test_a_pickled_pipeline_still_finds_its_tsne():
+    assert pickle.loads(b"cevalreport.models.tsne\nPredictableTSNE\n.") is evalreport.PredictableTSNE
