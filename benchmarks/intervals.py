@@ -9,9 +9,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from evalreport.batch import Batch, Prediction
+from evalreport.batch import Batch, Feed, Prediction
 from evalreport.config import load_config
-from evalreport.data.task_rows import feed_of
 from evalreport.engine.evaluation import Evaluation, evaluate_task
 from evalreport.errors import Problems
 from evalreport.hashing import hash_integers
@@ -138,7 +137,7 @@ def evaluate(rows: Batch, uncertainty: dict[str, int] | bool) -> Evaluation:
             "uncertainty": uncertainty,
         }
     )
-    return evaluate_task(feed_of(rows), Choice(config, Problems()), [], config, Resources(memory=1 << 32))
+    return evaluate_task(Feed.of(rows), Choice(config, Problems()), [], config, Resources(memory=1 << 32))
 
 
 def simulate(setting: Setting, trials: int, replicates: int = 1000) -> tuple[np.ndarray, np.ndarray]:

@@ -3,19 +3,20 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, is_dataclass, replace
 from functools import cached_property
-from typing import Any, TypeVar, cast
+from typing import Any, Generic, TypeVar, cast
 
 import numpy as np
 import polars as pl
 
-from evalreport.arrays import Floats, Hashes, Ints
+from evalreport.arrays import Bools, Floats, Hashes, Ints
 from evalreport.hashing import hash_integers
 from evalreport.task import Task
 
 BUCKETS = 256
 NOISE = -1
 
-Part = TypeVar("Part")
+Kept = TypeVar("Kept")
+Joinable = TypeVar("Joinable")
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,8 @@ class Prediction:
     """Rows by `Model.features`: what a pipeline gave its clusterer. Metrics prefer it to `Batch.features`."""
     negative_scores: Floats | None = None
     """The other class's score, where `scores` is the positive's and the model gives both."""
+    values: Floats | None = None
+    """Predicted numbers, for a target that is not one class: one for each row, or rows by columns."""
 
 
 @dataclass(frozen=True)
@@ -57,6 +60,8 @@ class Batch:
     """The id, the image and the columns that metrics and examples asked for, under the config's names."""
     buckets: int = 1
     """How many buckets to tally apart. The engine makes it `BUCKETS` when intervals are wanted."""
+    target: Floats | Bools | None = None
+    """The truth where it is not one class: an amount for each row, or rows by `Task.classes`."""
 
     def __len__(self) -> int:
         return len(self.position)
@@ -87,6 +92,16 @@ class Batch:
         return concatenate(batches)
 
 
+@dataclass(frozen=True)
+class Held(Generic[Kept]):
+    """Hands out what is already in memory."""
+
+    value: Kept
+
+    def __call__(self) -> Kept:
+        return self.value
+
+
 Partition = Callable[[], Batch]
 """Reads one batch. It can be pickled, so a worker may do the reading."""
 
@@ -100,6 +115,10 @@ class Feed:
     count: int = 1
     """How many partitions there are."""
     warnings: Sequence[str] = ()
+
+    @staticmethod
+    def of(batch: Batch) -> "Feed":
+        return Feed(batch.task, lambda: iter([Held(batch)]))
 
 
 def _take(rows: Any, index: Ints | slice) -> Any:
@@ -123,9 +142,9 @@ def _take(rows: Any, index: Ints | slice) -> Any:
     return rows
 
 
-def concatenate(parts: Sequence[Part]) -> Part:
+def concatenate(parts: Sequence[Joinable]) -> Joinable:
     """Join dataclasses whose arrays all run along the rows."""
-    return parts[0] if len(parts) == 1 else cast(Part, _concatenate(parts))
+    return parts[0] if len(parts) == 1 else cast(Joinable, _concatenate(parts))
 
 
 def _concatenate(parts: Sequence[Any]) -> Any:

@@ -7,21 +7,24 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from evalreport import data, models, plugins
+from evalreport import plugins
 from evalreport.config import Config
+from evalreport.data.columns.finding import Demand
+from evalreport.data.columns.layout import Layout
 from evalreport.errors import PluginError, Problems, RefusedError
 from evalreport.metrics.choosing import Choice
+from evalreport.models.checks import check
 from evalreport.nightly import check_gates
-from evalreport.report import Section, choose_sections
+from evalreport.report.section import Section, choose_sections
 
 
 @dataclass(frozen=True)
 class Plan:
     config: Config
-    frames: Mapping[str, Any]
+    layouts: list[Layout]
     choice: Choice
     sections: Sequence[Section]
-    demand: data.Demand
+    demand: Demand
     templates: Path | None
 
 
@@ -40,15 +43,17 @@ def planned(config: Config, found: Sequence[str], frames: Mapping[str, Any]) -> 
         uses_examples, uses_features = (
             any(getattr(one, use) for one in sections) for use in ("uses_examples", "uses_features")
         )
-        demand = data.Demand(choice.columns(), uses_examples, uses_features, choice.measures_distances())
+        demand = Demand(
+            choice.columns(), uses_examples, uses_features, choice.measures_distances(), choice.listed_kinds()
+        )
         with problems.gather():
-            kinds = models.check(config, demand, frames)
-            if not found and len(kinds) == len(config.models):
-                choice.check_kinds(set(kinds.values()))
+            checked = check(config, demand, frames)
+            if not found and checked.kinds is not None:
+                choice.check_kinds(checked.kinds)
         with problems.gather():
             check_gates(config, choice.identify)
         problems.refuse_if_any()
-        yield Plan(config, frames, choice, sections, demand, templates)
+        yield Plan(config, checked.layouts, choice, sections, demand, templates)
 
 
 @contextmanager

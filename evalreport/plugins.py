@@ -22,8 +22,10 @@ _file_modules: dict[str, ModuleType] = {}
 class Registry(Generic[Plugin]):
     """Classes by their `name` and `synonyms`. Two classes cannot share one."""
 
-    def __init__(self, noun: str, builtins: str, entry_points: str) -> None:
-        self._noun, self._builtins, self._group = noun, builtins, entry_points
+    def __init__(self, noun: str, builtins: Sequence[str], entry_points: str) -> None:
+        self._noun, self._group = noun, entry_points
+        self._unloaded = list(builtins)
+        """Packages of built-in classes. Each is imported only when a name is not found without it."""
         self._classes: dict[str, type[Plugin]] = {}
         self._contested: dict[str, str] = {}
         self._state = "new"
@@ -32,7 +34,7 @@ class Registry(Generic[Plugin]):
         _registries.append(self)
 
     def add(self, plugin: type[Plugin]) -> None:
-        if not plugin.__module__.startswith(f"{self._builtins}."):
+        if not is_built_in(plugin):
             self._load_builtins()
         names = [vars(plugin)["name"], *vars(plugin).get("synonyms", ())]
         for name in names:
@@ -47,10 +49,12 @@ class Registry(Generic[Plugin]):
 
     def knows(self, name: str) -> bool:
         self.load()
+        self._load_builtins(until=name)
         return name in self._classes or name in self._contested or name in self.broken
 
     def get(self, name: str) -> type[Plugin]:
         self.load()
+        self._load_builtins(until=name)
         if name in self._contested:
             raise RefusedError(self._contested[name])
         if name in self._classes:
@@ -63,6 +67,7 @@ class Registry(Generic[Plugin]):
     def all(self) -> dict[str, type[Plugin]]:
         """Every class under its own name, without the synonyms."""
         self.load()
+        self._load_builtins()
         return {vars(plugin)["name"]: plugin for plugin in self._classes.values()}
 
     def modules(self) -> set[str]:
@@ -71,17 +76,15 @@ class Registry(Generic[Plugin]):
     def forget(self, module: str) -> None:
         self._classes = {name: plugin for name, plugin in self._classes.items() if plugin.__module__ != module}
 
-    def _load_builtins(self) -> None:
-        if self._state == "new":
-            self._state = "built in"
-            package = importlib.import_module(self._builtins)
+    def _load_builtins(self, until: str | None = None) -> None:
+        while self._unloaded and until not in self._classes:
+            package = importlib.import_module(self._unloaded.pop(0))
             for module in pkgutil.iter_modules(package.__path__):
-                importlib.import_module(f"{self._builtins}.{module.name}")
+                importlib.import_module(f"{package.__name__}.{module.name}")
 
     def load(self) -> None:
-        """Import the built-in and the installed plugins, once."""
-        self._load_builtins()
-        if self._state != "built in":
+        """Import the installed plugins, once."""
+        if self._state != "new":
             return
         self._state = "installing"
         for entry in sorted(entry_points(group=self._group), key=lambda entry: (entry.name, entry.value)):
@@ -92,6 +95,10 @@ class Registry(Generic[Plugin]):
                 reason = str(error) if isinstance(error, RefusedError) else describe_in(entry.module, error)
                 self.broken[entry.name] = f"The plugin '{entry.name}' ({entry.value}) failed to import: {reason}"
         self._state = "ready"
+
+
+def is_built_in(plugin: type) -> bool:
+    return plugin.__module__.startswith("evalreport.")
 
 
 def broken_plugins() -> list[str]:

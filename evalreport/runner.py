@@ -12,20 +12,20 @@ from evalreport import nightly
 from evalreport.cache import cache_folder
 from evalreport.config import Config, load_config
 from evalreport.engine.assembly import assemble
-from evalreport.engine.cluster import connect
+from evalreport.engine.counting.dask import connect
 from evalreport.engine.evaluation import evaluate_task
 from evalreport.errors import RefusedError, describe
-from evalreport.models import feeds
+from evalreport.models.feeding import feeds
 from evalreport.plan import Plan, planned
 from evalreport.progress import Progress
 from evalreport.report.site import Pages
 from evalreport.resources import Resources
 from evalreport.results import Results
 
-Source = str | Path | Mapping[str, Any]
+ConfigSource = str | Path | Mapping[str, Any]
 
 
-def evaluate(config: Source, data: Mapping[str, Any] | None = None) -> Results:
+def evaluate(config: ConfigSource, data: Mapping[str, Any] | None = None) -> Results:
     """Evaluate a config, given as a path or a dict, and write no files.
 
     `data` maps dataset names to polars or pandas frames, which replace their sources.
@@ -36,7 +36,7 @@ def evaluate(config: Source, data: Mapping[str, Any] | None = None) -> Results:
 
 
 def run(
-    config: Source,
+    config: ConfigSource,
     out: str | Path = "reports",
     *,
     data: Mapping[str, Any] | None = None,
@@ -58,7 +58,7 @@ def run(
             return nightly.publish(results, loaded, plan.choice.identify, Path(out), pages)
 
 
-def check(config: Source, overrides: Sequence[str] = ()) -> Config:
+def check(config: ConfigSource, overrides: Sequence[str] = ()) -> Config:
     """Refuse whatever the config and the files' headers show to be wrong."""
     loaded, problems = load_config(config, overrides)
     with _without_secrets(loaded), planned(loaded, problems, {}):
@@ -72,7 +72,7 @@ def _evaluate(plan: Plan, cache: Path | None, progress: Progress) -> Results:
         resources = Resources(int(memory), workers, cache, progress)
         evaluations = [
             evaluate_task(feed, plan.choice, plan.sections, config, resources)
-            for feed in feeds(config, plan.demand, plan.frames, resources)
+            for feed in feeds(plan.layouts, plan.demand, resources)
         ]
     plan.choice.check_kinds({one.task.kind for one in evaluations})  # a saved model's is known only now
     return assemble(evaluations, config, started)

@@ -6,7 +6,8 @@ from pydantic import BaseModel, ConfigDict
 
 from evalreport.arrays import Precision
 
-Kind = Literal["classification", "clustering"]
+Kind = str
+"""The name of a `TaskKind`."""
 FOLD_SLICING = "cv_fold"
 FEWEST_ROWS = 5  # what is said of fewer rows would give those rows away
 
@@ -44,6 +45,10 @@ class Model(Record):
     swept: dict[str, Any] = {}
     """Its values of the swept parameters."""
 
+    @property
+    def is_clusterer(self) -> bool:
+        return bool(self.clusters) or self.has_noise
+
 
 class Slicing(Record):
     """A way to divide the rows. Each row is in exactly one of its slices."""
@@ -57,7 +62,7 @@ class Slicing(Record):
 
 
 class Task(Record):
-    """A dataset with its classifiers, or a dataset with its clusterers."""
+    """A dataset with its models of one kind."""
 
     dataset: str
     kind: Kind
@@ -65,7 +70,7 @@ class Task(Record):
     """Rows evaluated. Cross-validation repeats count once."""
     models: tuple[Model, ...]
     classes: tuple[str, ...] = ()
-    """Declared, true and predicted classes. Empty for clustering without a target."""
+    """Declared, true and predicted classes. Empty when the target has none, or there is no target."""
     classes_declared: bool = False
     """Whether the config gave the classes' order."""
     positive: int | None = None

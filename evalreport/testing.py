@@ -9,17 +9,16 @@ import numpy as np
 import polars as pl
 
 from evalreport.arrays import Floats
-from evalreport.batch import BUCKETS, NOISE, Batch, Feed, Prediction
-from evalreport.data.source import Held
-from evalreport.engine.counter import Counter
-from evalreport.engine.estimator import Estimator
-from evalreport.engine.parts import EVERYTHING
+from evalreport.batch import BUCKETS, NOISE, Batch, Feed, Held
+from evalreport.engine.counting.counter import Counter
+from evalreport.engine.counting.scopes import EVERYTHING
+from evalreport.engine.inference.estimates import Calculator
+from evalreport.kinds import DEFAULT_KIND, kind_named
 from evalreport.metrics.base import Metric
 from evalreport.metrics.choosing import Named
 from evalreport.metrics.estimate import OVERALL, Estimate, Setup
 from evalreport.resources import Resources
 from evalreport.statistics.confusion import ConfusionTable
-from evalreport.task import Kind, Model, Task
 
 __all__ = ["check_metric"]
 
@@ -117,11 +116,11 @@ class _Trial:
     def _estimate(self, check: str, batches: Sequence[Batch], resampled: Metric | None = None) -> Estimate:
         """With `resampled`, that metric is estimated with replicates."""
         task, named = batches[0].task, Named(self.metric.name, resampled or self.metric)
-        estimator = Estimator(Setup(task), [named], _REPLICATES if resampled else 0)
+        calculator = Calculator(Setup(task), [named], _REPLICATES if resampled else 0)
         feed = Feed(task, lambda: map(Held, batches), len(batches))
-        counted = Counter(feed, Resources(1 << 30), BUCKETS if resampled else 1).count(estimator.requests(EVERYTHING))
-        estimate = estimator.estimate(named, task.models[0], EVERYTHING, counted)
-        for failure in estimator.failures.values():
+        counted = Counter(feed, Resources(1 << 30), BUCKETS if resampled else 1).count(calculator.requests(EVERYTHING))
+        estimate = calculator.estimate(named, task.models[0], EVERYTHING, counted)
+        for failure in calculator.failures.values():
             raise self._fault(check, failure.message)
         return estimate
 
@@ -166,38 +165,13 @@ def _scarce(batch: Batch) -> Iterator[tuple[str, Batch]]:
 
 
 def _synthetic(metric: Metric, classes: tuple[str, ...], columns: Mapping[str, Sequence[Any]]) -> Batch:
-    """A middling model's output, with tied scores or with noise."""
-    random, size = np.random.default_rng(1), len(classes)
-    truth = random.integers(size, size=_ROWS)
-    features = random.normal(size=(_ROWS, size)) + 1.5 * np.eye(size)[truth]
-    model, prediction = _model(metric.kind, features)
-    task = Task(
-        dataset="synthetic",
-        kind=metric.kind,
-        rows=_ROWS,
-        models=(model,),
-        classes=classes,
-        positive=1 if size == 2 and metric.kind == "classification" else None,
-        features=tuple(f"x{index}" for index in range(size)),
-        target="target",
-    )
+    """The example of the metric's kind, with the columns that the metric reads."""
+    random = np.random.default_rng(2)
     own = [
         pl.Series(name, columns[name]).gather(random.integers(len(columns[name]), size=_ROWS))
         if name in columns
         else pl.Series(name, random.uniform(1, 100, _ROWS))
         for name in metric.columns()
     ]
-    frame = pl.DataFrame(own) if own else None
-    return Batch(
-        task, np.arange(_ROWS), {model.name: prediction}, truth, feature_columns=tuple(features.T), columns=frame
-    )
-
-
-def _model(kind: Kind, features: Floats) -> tuple[Model, Prediction]:
-    labels, size = features.argmax(1), features.shape[1]
-    if kind == "clustering":
-        model = Model(name="model", clusters=tuple(map(str, range(size))), has_noise=True)
-        return model, Prediction(np.where(features.max(1) > 0.3, labels, NOISE))
-    odds = np.exp(features.round(1))
-    scores = odds / odds.sum(1, keepdims=True)
-    return Model(name="model", scores="probabilities"), Prediction(labels, scores[:, 1] if size == 2 else scores)
+    batch = kind_named(metric.kind or DEFAULT_KIND).example(_ROWS, classes)
+    return replace(batch, columns=pl.DataFrame(own) if own else None)

@@ -17,10 +17,11 @@ import evalreport
 from evalreport import plugins
 from evalreport.config import load_config
 from evalreport.errors import Problems
+from evalreport.kinds import kind_named
 from evalreport.metrics.averaging import Averaged
 from evalreport.metrics.base import METRICS
-from evalreport.metrics.choosing import Choice, default_metrics
-from evalreport.report import choose_sections
+from evalreport.metrics.choosing import Choice
+from evalreport.report.section import choose_sections
 from evalreport.task import Model, Task
 
 ROOT = Path(__file__).parent.parent
@@ -189,7 +190,9 @@ def test_the_reference_gives_the_default_sets():
 
     def defaults(kind, classes, offered="none"):
         model = Model(name="m", scores=offered)
-        return default_metrics(Task(dataset="d", kind=kind, rows=9, models=(model,), classes=tuple(classes)))
+        return kind_named(kind).default_metrics(
+            Task(dataset="d", kind=kind, rows=9, models=(model,), classes=tuple(classes))
+        )
 
     assert defaults("classification", "abc") == labels
     assert defaults("classification", "abc", "margins") == labels + scores

@@ -9,9 +9,7 @@ _STATUSES = "exit status: 0 done, 1 a gate failed, 2 the config or data was refu
 
 
 def build_parser() -> ArgumentParser:
-    parser = ArgumentParser(
-        prog="evalreport", description="Evaluate classification and clustering models.", epilog=_STATUSES
-    )
+    parser = ArgumentParser(prog="evalreport", description="Evaluate machine-learning models.", epilog=_STATUSES)
     parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
     parser.add_argument("--debug", action="store_true", help="show tracebacks")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")

@@ -33,11 +33,7 @@ def print_troubles(results: Results) -> None:
 def print_summary(results: Results, page: Path) -> None:
     lines = []
     for task, verdict in zip(results.tasks, results.verdicts, strict=True):
-        positive = (
-            ""
-            if task.positive is None or task.kind != "classification"
-            else f", positive class '{task.classes[task.positive]}'"
-        )
+        positive = "" if task.positive is None else f", positive class '{task.classes[task.positive]}'"
         lines += [
             "",
             f"{task.dataset}: {task.rows:,} rows{positive}",
@@ -87,8 +83,8 @@ def _aligned(columns: Sequence[Sequence[str]]) -> list[str]:
 
 
 def print_metrics(metrics: Iterable[type[Metric]]) -> None:
-    ordered = sorted(metrics, key=lambda metric: (metric.kind, metric.name))
-    rows = [(one.name, one.kind, one.better or "", one.summary()) for one in ordered]
+    ordered = sorted(metrics, key=lambda metric: (metric.kind or "", metric.name))
+    rows = [(one.name, one.kind or "any", one.better or "", one.summary()) for one in ordered]
     say(*_aligned(list(zip(("name", "task", "better", "meaning"), *rows, strict=True))))
 
 

@@ -8,6 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from evalreport.config import forms
 from evalreport.config.document import Plain
 from evalreport.config.forms import Count, Keys, Name, Names, Number, Numeric, Scalar, Seed, SomeNames
+from evalreport.kinds import KIND_NAMES
 
 
 def _sheet(value: Any) -> Any:
@@ -115,6 +116,9 @@ class DatasetSpec(Keys):
     database: Name | None = Field(default=None, description="sqlite:///file.db or postgresql://host/name.")
     query: Name | None = Field(default=None, description="The SELECT statement to run on the database.")
     read: ReadOptions = Field(default_factory=ReadOptions, description="How to read the files.")
+    task: Literal[*KIND_NAMES] | None = Field(  # type: ignore[valid-type]
+        default=None, description="The kind of task. By default it follows from the target and the models."
+    )
     target: Name | None = Field(default=None, description="The column of true labels.")
     positive: Name | None = Field(default=None, description="The class to detect.")
     classes: SomeNames | None = Field(default=None, description="The classes, in the order to show them.")

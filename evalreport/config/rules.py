@@ -8,6 +8,7 @@ from evalreport.config.document import Keyed, KeyPath
 from evalreport.config.forms import Keys
 from evalreport.config.schema import AgainstModel, Config, DatasetSpec, GateSpec, ModelSpec
 from evalreport.errors import RefusedError, did_you_mean
+from evalreport.wording import joined
 
 MAX_MODELS = 1000
 _COLUMNS = ("prediction", "score", "scores")
@@ -63,7 +64,7 @@ def _given(spec: Keys, keys: Sequence[str]) -> list[str]:
 
 
 def _either(keys: Sequence[str]) -> str:
-    return " or ".join(filter(None, [", ".join(f"`{key}`" for key in keys[:-1]), f"`{keys[-1]}`"]))
+    return joined([f"`{key}`" for key in keys], last="or")
 
 
 def _exclusive(spec: Keys, at: KeyPath, *kinds: Sequence[str]) -> Iterator[Mistake]:

@@ -1,32 +1,38 @@
-"""A dataset that is open, with its labels counted. Its classifiers and its clusterers share it."""
+"""A dataset that is open. Its tasks share it, and what none of them asks for is never read."""
 
 from collections import Counter
 from functools import cached_property
 
-from evalreport.data.chunk import Column
+from evalreport.data.chunks.chunk import Column
+from evalreport.data.columns.layout import Layout
 from evalreport.data.features import Features, counts_rows, find_features
-from evalreport.data.label_counts import count_labels
-from evalreport.data.roles import Layout
-from evalreport.data.scores import score_columns
-from evalreport.data.source import Source, Whole, read_training
-from evalreport.data.vocabulary import Vocabulary
+from evalreport.data.labels.counts import Counts, count_labels
+from evalreport.data.labels.score_columns import score_columns
+from evalreport.data.labels.vocabulary import Vocabulary
+from evalreport.data.reading.source import RowSource, Whole, read_training
 from evalreport.errors import RefusedError
 
 
 class Dataset:
-    def __init__(self, layout: Layout, source: Source, memory: int) -> None:
+    def __init__(self, layout: Layout, source: RowSource, memory: int) -> None:
         self.layout, self.source, self.memory = layout, source, memory
+        self.warnings = [each for table in (*layout.tables, layout.training) if table for each in table.warnings]
+        self.warnings += source.warnings
+
+    @cached_property
+    def label_counts(self) -> dict[Column, Counts]:
+        """The rows of each label, in the target and in the models' columns of labels."""
+        layout = self.layout
         labelled = [column for each in layout.outputs.values() for column in (each.prediction, each.cluster)]
-        self.label_counts = count_labels(layout, source, list(filter(None, [layout.target, *labelled])))
-        truth = Counter(self.label_counts[layout.target] if layout.target else {})
+        return count_labels(layout, self.source, list(filter(None, [layout.target, *labelled])))
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        layout, counts = self.layout, self.label_counts
+        truth = Counter(counts[layout.target] if layout.target else {})
         if self.training and layout.target:
             truth.update(count_labels(layout, self.training, [layout.target])[layout.target])
-        self.vocabulary = Vocabulary(layout, truth)
-        self.warnings = self.vocabulary.warnings
-        self.warnings += [each for table in (*layout.tables, layout.training) if table for each in table.warnings]
-        self.warnings += source.warnings
-        self.scores = self._score_columns()
-        """By model, the class of each score column."""
+        return Vocabulary(layout, truth, self.warnings)
 
     @cached_property
     def training(self) -> Whole | None:
@@ -71,9 +77,12 @@ class Dataset:
                 f"model '{model}' on. They must be numbers, or text with categories that recur."
             )
 
-    def _score_columns(self) -> dict[str, dict[Column, str]]:
+    @cached_property
+    def scores(self) -> dict[str, dict[Column, str]]:
+        """By model, the class of each score column."""
         scored = {name: outputs.scores for name, outputs in self.layout.outputs.items() if outputs.scores}
         if not scored:
             return {}
+        vocabulary = self.vocabulary
         sample = self.source.sample([column for columns in scored.values() for column in columns.values()])
-        return {name: score_columns(self.layout, name, self.vocabulary, sample) for name in scored}
+        return {name: score_columns(self.layout, name, vocabulary, sample) for name in scored}

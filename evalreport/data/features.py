@@ -7,14 +7,15 @@ import numpy as np
 import polars as pl
 
 from evalreport.arrays import Bools, Floats
-from evalreport.data.chunk import Chunk, Column
-from evalreport.data.label_counts import Counts, count_up_to
-from evalreport.data.labels import is_fraction, is_number, listed, means_no_value
-from evalreport.data.slices import MISSING
-from evalreport.data.source import Source
+from evalreport.data.chunks.chunk import Chunk, Column
+from evalreport.data.columns.slices import MISSING
+from evalreport.data.labels.counts import Counts, count_up_to
+from evalreport.data.reading.source import RowSource
+from evalreport.data.spelling import is_fraction, is_number, means_no_value
 from evalreport.data.tables.source import is_flat
 from evalreport.errors import RefusedError
 from evalreport.task import FEWEST_ROWS
+from evalreport.wording import listed
 
 MAX_CATEGORIES = 1_000
 _MANY_CATEGORIES = 100
@@ -115,7 +116,7 @@ class Features:
         return tuple(column for feature in self.features for column in feature.finite_values(chunk))
 
 
-def find_features(source: Source, columns: Sequence[Column], warnings: list[str], private: bool) -> Features:
+def find_features(source: RowSource, columns: Sequence[Column], warnings: list[str], private: bool) -> Features:
     """Tell numbers from text, find the categories, and leave out what cannot be a feature."""
     if not columns:
         return Features()

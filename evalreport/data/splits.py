@@ -12,12 +12,12 @@ from numpy.typing import NDArray
 from evalreport.arrays import Ints
 from evalreport.batch import Batch
 from evalreport.config.schema import Split
-from evalreport.data.factors import Factor
-from evalreport.data.labels import counted
-from evalreport.data.roles import Layout
-from evalreport.data.slices import slicing
+from evalreport.data.chunks.factors import Factor
+from evalreport.data.columns.layout import Layout
+from evalreport.data.columns.slices import slicing
 from evalreport.errors import RefusedError
 from evalreport.task import FOLD_SLICING, Slicing
+from evalreport.wording import counted
 
 DEFAULT_TEST_SIZE = 0.25
 

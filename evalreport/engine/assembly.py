@@ -46,14 +46,16 @@ def assemble(evaluations: Sequence[Evaluation], config: Config, started: datetim
 
 
 def _definitions(evaluations: Sequence[Evaluation]) -> tuple[Definition, ...]:
-    metrics = {named.name: named.metric for evaluation in evaluations for named in evaluation.metrics}
+    metrics = {
+        (named.name, evaluation.task.kind): named.metric for evaluation in evaluations for named in evaluation.metrics
+    }
     return tuple(
         Definition(
             name=name,
             builtin=metric.name,
             identity=metric.identity,
             revision=revision(metric),
-            kind=metric.kind,
+            kind=kind,
             summary=metric.summary(),
             formula=metric.formula,
             better=metric.better,
@@ -62,10 +64,10 @@ def _definitions(evaluations: Sequence[Evaluation]) -> tuple[Definition, ...]:
             averaging={
                 one.task.dataset: averaging
                 for one in evaluations
-                if one.task.kind == metric.kind and (averaging := metric.averaging(one.task))
+                if one.task.kind == kind and (averaging := metric.averaging(one.task))
             },
         )
-        for name, metric in metrics.items()
+        for (name, kind), metric in metrics.items()
     )
 
 

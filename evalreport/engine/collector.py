@@ -38,6 +38,9 @@ class Collector(Protocol):
     @property
     def name(self) -> str: ...
 
+    @property
+    def kinds(self) -> tuple[str, ...]: ...
+
     def needs(self, setting: Setting) -> Iterable[tuple[Model, Statistic[Any]]]:
         """The statistics to count, and for which models."""
         ...

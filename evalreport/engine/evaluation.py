@@ -10,20 +10,21 @@ from math import isnan
 from evalreport.arrays import Floats
 from evalreport.batch import BUCKETS, Feed
 from evalreport.config.schema import Config
+from evalreport.engine.baseline import majority_baseline
 from evalreport.engine.collector import Collector, Setting, Tallies
-from evalreport.engine.counter import Counted, Counter, Request
-from evalreport.engine.estimator import Estimator
+from evalreport.engine.counting.counter import Counted, Counter, Request
+from evalreport.engine.counting.scopes import EVERYTHING, Scope, parts_of, scopes_of
 from evalreport.engine.flags import flag_slices
-from evalreport.engine.majority import majority_baseline
-from evalreport.engine.parts import EVERYTHING, Scope, parts_of, scopes_of
+from evalreport.engine.inference.estimates import Calculator
 from evalreport.engine.passes import plan_passes, refuse_what_cannot_stream
-from evalreport.engine.tabulator import Findings, Row, Tabulator
+from evalreport.engine.tabulator import Findings, Tabulator
 from evalreport.engine.verdict import give_verdict
 from evalreport.errors import describe
 from evalreport.metrics.choosing import Choice, Named
 from evalreport.metrics.estimate import Setup
 from evalreport.resources import Resources
 from evalreport.results.records import Failure, SectionData, Verdict
+from evalreport.results.tables import TableRow
 from evalreport.task import Task
 from evalreport.threads import in_threads, single_threaded_blas
 
@@ -38,7 +39,7 @@ class Evaluation:
 
     task: Task
     metrics: Sequence[Named]
-    tables: dict[str, list[Row]] = field(default_factory=dict)
+    tables: dict[str, list[TableRow]] = field(default_factory=dict)
     deviations: dict[str, Floats] = field(default_factory=dict)
     class_rows: dict[str, int] = field(default_factory=dict)
     verdicts: list[Verdict] = field(default_factory=list)
@@ -59,12 +60,13 @@ def evaluate_task(
     evaluation = Evaluation(task, choice.for_task(task), warnings=list(feed.warnings))
     tabulator = _tabulator(evaluation, choice, config)
     setting = Setting(task, config, resources, tabulator.reference)
-    requests = {scope: tabulator.estimator.requests(scope) for scope in scopes_of(task)}
+    requests = {scope: tabulator.calculator.requests(scope) for scope in scopes_of(task)}
+    collectors = [one for one in collectors if task.kind in (one.kinds or [task.kind])]
     collectors, drawn = _needs(collectors, setting, evaluation)
     requests[EVERYTHING] = list(dict.fromkeys(requests[EVERYTHING] + drawn))
     counter = Counter(feed, resources, BUCKETS if config.uncertainty else 1)
     if not counter.resident:
-        refuse_what_cannot_stream(tabulator.estimator, resources.memory)
+        refuse_what_cannot_stream(tabulator.calculator, resources.memory)
     passes = plan_passes(requests, task, resources.memory, counter.resident)
     findings: list[Findings | None] = []
     with single_threaded_blas():
@@ -73,7 +75,7 @@ def evaluate_task(
             if EVERYTHING in waiting:
                 evaluation.sections += _collect(collectors, setting, drawn, waiting[EVERYTHING], evaluation)
                 findings.append(tabulator.tabulate(EVERYTHING, waiting.pop(EVERYTHING)))
-            numbers = task.rows + len(waiting) * tabulator.estimator.replicates * 100
+            numbers = task.rows + len(waiting) * tabulator.calculator.replicates * 100
             findings += in_threads(partial(_tabulate_and_release, tabulator, waiting), list(waiting), numbers)
         _conclude(evaluation, tabulator, [found for found in findings if found], resources)
     return evaluation
@@ -113,9 +115,9 @@ def _tabulator(evaluation: Evaluation, choice: Choice, config: Config) -> Tabula
                 f"Classical methods know no weights or groups, so {task.dataset} uses the bootstrap."
             )
             classical = False
-    estimator = Estimator(Setup(task, config.seed, bool(classical)), evaluation.metrics, replicates)
+    calculator = Calculator(Setup(task, config.seed, bool(classical)), evaluation.metrics, replicates)
     by_class = frozenset(choice.identify(gate.metric) or "" for gate in config.gates if gate.class_ is not None)
-    return Tabulator(estimator, options.level if options else None, reference.name, by_class)
+    return Tabulator(calculator, options.level if options else None, reference.name, by_class)
 
 
 def _needs(
@@ -167,7 +169,7 @@ def _conclude(evaluation: Evaluation, tabulator: Tabulator, findings: Sequence[F
         for model in task.models
         if model.error
     ]
-    evaluation.failures += [tabulator.estimator.failures[key] for key in sorted(tabulator.estimator.failures)]
+    evaluation.failures += [tabulator.calculator.failures[key] for key in sorted(tabulator.calculator.failures)]
     by_name = {named.name: named.metric for named in metrics}
     for row in overall.metrics:
         if (

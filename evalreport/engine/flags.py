@@ -6,16 +6,17 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from evalreport.arrays import Floats
-from evalreport.engine.intervals import few_units, holm, standard_error
-from evalreport.engine.student import two_sided_p
-from evalreport.engine.tabulator import Findings, Row
+from evalreport.engine.inference.intervals import few_units, holm, standard_error
+from evalreport.engine.inference.student import two_sided_p
+from evalreport.engine.tabulator import Findings
 from evalreport.metrics.choosing import Named
+from evalreport.results.tables import TableRow
 from evalreport.task import FOLD_SLICING, Task
 
 
-def flag_slices(task: Task, metrics: Sequence[Named], findings: Sequence[Findings], level: float) -> Iterator[Row]:
+def flag_slices(task: Task, metrics: Sequence[Named], findings: Sequence[Findings], level: float) -> Iterator[TableRow]:
     """For each metric, one family of tests holds all the slices of all the models."""
-    siblings: dict[str, dict[tuple[int, str], list[tuple[Findings, Row]]]] = defaultdict(lambda: defaultdict(list))
+    siblings: dict[str, dict[tuple[int, str], list[tuple[Findings, TableRow]]]] = defaultdict(lambda: defaultdict(list))
     for found in findings:
         slicing = found.scope.slicing
         if slicing is not None and task.slicings[slicing].name != FOLD_SLICING:
@@ -33,7 +34,7 @@ def flag_slices(task: Task, metrics: Sequence[Named], findings: Sequence[Finding
         yield from rows
 
 
-def _against_the_rest(slices: Sequence[tuple[Findings, Row]]) -> Iterator[Row]:
+def _against_the_rest(slices: Sequence[tuple[Findings, TableRow]]) -> Iterator[TableRow]:
     """The rest is the mean of the other slices. Pooling them would credit an AUC with the gaps between slices."""
     sizes = np.array([found.population.weight for found, _ in slices])
     deviations = np.array([found.deviations[row["key"]] for found, row in slices], dtype=float).T

@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from evalreport.engine.counter import Request
-from evalreport.engine.estimator import Estimator
-from evalreport.engine.parts import Scope
+from evalreport.engine.counting.counter import Request
+from evalreport.engine.counting.scopes import Scope
+from evalreport.engine.inference.estimates import Calculator
 from evalreport.errors import Problems
 from evalreport.task import Task
 
@@ -20,9 +20,9 @@ class Passes:
     bounded: bool
 
 
-def refuse_what_cannot_stream(estimator: Estimator, memory: int) -> None:
-    setup, problems = estimator.setup, Problems()
-    for named in estimator.metrics:
+def refuse_what_cannot_stream(calculator: Calculator, memory: int) -> None:
+    setup, problems = calculator.setup, Problems()
+    for named in calculator.metrics:
         models = [model for model in setup.task.working_models if not named.metric.unavailable(setup.task, model)]
         needed = sum(named.metric.statistic(setup).bounded().size(setup.task, one, setup.task.rows) for one in models)
         if needed > max(memory, _ALWAYS_AFFORDABLE):

@@ -3,26 +3,23 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from math import isnan
-from typing import Any
 
 import numpy as np
 
 from evalreport.arrays import Floats
-from evalreport.data.labels import unified
-from evalreport.engine.counter import Counted
-from evalreport.engine.estimator import Estimator
-from evalreport.engine.evidence import Evidence
-from evalreport.engine.intervals import differences, intervals, no_intervals
-from evalreport.engine.parts import EVERYTHING, Scope
+from evalreport.data.spelling import unified
+from evalreport.engine.counting.counter import Counted
+from evalreport.engine.counting.scopes import EVERYTHING, Scope
+from evalreport.engine.inference.estimates import Calculator
+from evalreport.engine.inference.evidence import Evidence
+from evalreport.engine.inference.intervals import differences, intervals, no_intervals
 from evalreport.metrics.choosing import Named
 from evalreport.metrics.estimate import OVERALL, Estimate, join_notes
-from evalreport.results.tables import row_key
+from evalreport.results.tables import TableRow, row_key
 from evalreport.statistics.census import Population
 
 SAVED_REPLICATES = 400
 _MOST_CLASSES_SAVED = 100
-
-Row = dict[str, Any]
 
 
 @dataclass
@@ -31,8 +28,8 @@ class Findings:
 
     scope: Scope
     population: Population
-    metrics: list[Row] = field(default_factory=list)
-    comparisons: list[Row] = field(default_factory=list)
+    metrics: list[TableRow] = field(default_factory=list)
+    comparisons: list[TableRow] = field(default_factory=list)
     deviations: dict[str, Floats] = field(default_factory=dict)
     biases: dict[str, float] = field(default_factory=dict)
 
@@ -41,7 +38,7 @@ class Findings:
 class Tabulator:
     """The whole dataset must be tabulated before its slices, since it settles which model leads."""
 
-    estimator: Estimator
+    calculator: Calculator
     level: float | None
     reference: str
     gated_by_class: frozenset[str]
@@ -49,14 +46,14 @@ class Tabulator:
     ranking: tuple[str, ...] = ()
 
     def tabulate(self, scope: Scope, counted: Counted) -> Findings | None:
-        population, task = self.estimator.population(scope, counted), self.estimator.setup.task
+        population, task = self.calculator.population(scope, counted), self.calculator.setup.task
         if population is None:
             return None
         findings, evidence = Findings(scope, population), Evidence(task, population)
         waiting = []
-        for named in self.estimator.metrics:
+        for named in self.calculator.metrics:
             estimates = {
-                model.name: evidence.widened(named.metric, self.estimator.estimate(named, model, scope, counted))
+                model.name: evidence.widened(named.metric, self.calculator.estimate(named, model, scope, counted))
                 for model in task.models
             }
             for model, estimate in estimates.items():
@@ -64,7 +61,7 @@ class Tabulator:
             if scope == EVERYTHING and self.ranked_by is None:
                 self._rank(named, estimates)
             waiting.append((named, estimates))
-            while waiting and (self.ranked_by or named is self.estimator.metrics[-1]):
+            while waiting and (self.ranked_by or named is self.calculator.metrics[-1]):
                 findings.comparisons += self._comparisons(findings, evidence, *waiting.pop(0))
         return findings
 
@@ -76,7 +73,7 @@ class Tabulator:
             self.ranking = tuple(sorted(values, key=values.__getitem__, reverse=named.metric.better == "higher"))
 
     def _add_values(self, findings: Findings, evidence: Evidence, named: Named, model: str, estimate: Estimate) -> None:
-        task, population, scope = self.estimator.setup.task, findings.population, findings.scope
+        task, population, scope = self.calculator.setup.task, findings.population, findings.scope
         resampled = self.level is not None and population.weight > 0
         freedom = evidence.freedom(named.metric, estimate.classes)
         found = intervals(estimate, self.level, freedom, named.metric.bounds) if self.level else no_intervals(estimate)
@@ -120,11 +117,11 @@ class Tabulator:
 
     def _comparisons(
         self, findings: Findings, evidence: Evidence, named: Named, estimates: Mapping[str, Estimate]
-    ) -> Iterator[Row]:
+    ) -> Iterator[TableRow]:
         """Every model against the reference, and the leader against the rest."""
         if self.level is None or not findings.population.weight:
             return
-        task, others = self.estimator.setup.task, [model for model in estimates if model != self.reference]
+        task, others = self.calculator.setup.task, [model for model in estimates if model != self.reference]
         pairs = [(model, self.reference) for model in others]
         pairs += [
             (leader, model) for leader in self.ranking[:1] for model in others if leader not in (model, self.reference)

@@ -6,18 +6,20 @@ from math import comb, isclose, isnan
 
 import numpy as np
 
-from evalreport.engine.intervals import holm
-from evalreport.engine.tabulator import Findings, Row, Tabulator
+from evalreport.engine.inference.intervals import holm
+from evalreport.engine.tabulator import Findings, Tabulator
 from evalreport.metrics.choosing import Named
 from evalreport.results.digits import format_interval, format_value
 from evalreport.results.records import Verdict
+from evalreport.results.tables import TableRow
+from evalreport.wording import joined
 
-_MOST_NAMES = 3
+_listed = partial(joined, most=3)
 
 
-def give_verdict(tabulator: Tabulator, findings: Findings, majority: Sequence[Row]) -> Verdict:
-    task, named, ranking = tabulator.estimator.setup.task, tabulator.ranked_by, tabulator.ranking
-    metrics = tabulator.estimator.metrics
+def give_verdict(tabulator: Tabulator, findings: Findings, majority: Sequence[TableRow]) -> Verdict:
+    task, named, ranking = tabulator.calculator.setup.task, tabulator.ranked_by, tabulator.ranking
+    metrics = tabulator.calculator.metrics
     verdict = partial(Verdict, dataset=task.dataset, kind=task.kind, ranking=ranking, reference=tabulator.reference)
     if named is None:
         headline = "No model can be ranked, since no metric with a direction has a value."
@@ -38,7 +40,7 @@ def give_verdict(tabulator: Tabulator, findings: Findings, majority: Sequence[Ro
     return verdict(metric=named.name, tied=tied, headline=headline, details=tuple(details))
 
 
-def _leads(findings: Findings, named: Named, ranking: Sequence[str]) -> dict[str, Row]:
+def _leads(findings: Findings, named: Named, ranking: Sequence[str]) -> dict[str, TableRow]:
     """By rival, how far the leader is ahead, as a positive number."""
     leads, sign = {}, 1 if named.metric.better == "higher" else -1
     for row in findings.comparisons:
@@ -49,7 +51,7 @@ def _leads(findings: Findings, named: Named, ranking: Sequence[str]) -> dict[str
     return {rival: leads[rival] for rival in ranking[1:] if rival in leads and not isnan(leads[rival]["p"])}
 
 
-def _tied(leads: Mapping[str, Row], models: int, level: float | None) -> tuple[str, ...]:
+def _tied(leads: Mapping[str, TableRow], models: int, level: float | None) -> tuple[str, ...]:
     """The leader was picked after looking, so every pair of models counts as a test."""
     if level is None or not leads:
         return ()
@@ -58,10 +60,10 @@ def _tied(leads: Mapping[str, Row], models: int, level: float | None) -> tuple[s
 
 
 def _headline(
-    best: Row,
-    values: Mapping[tuple[str, str], Row],
+    best: TableRow,
+    values: Mapping[tuple[str, str], TableRow],
     ranking: Sequence[str],
-    leads: Mapping[str, Row],
+    leads: Mapping[str, TableRow],
     tied: Sequence[str],
 ) -> str:
     leader, metric = best["model"], best["metric"]
@@ -83,10 +85,10 @@ def _headline(
     return f"{leader} ranks first on {metric} with {_number(best)}, and {runner_up} second with {_number(second)}."
 
 
-def _caveats(tabulator: Tabulator, named: Named, best: Row, leads: Mapping[str, Row]) -> Iterator[str]:
+def _caveats(tabulator: Tabulator, named: Named, best: TableRow, leads: Mapping[str, TableRow]) -> Iterator[str]:
     first, task, models = (
-        tabulator.estimator.metrics[0],
-        tabulator.estimator.setup.task,
+        tabulator.calculator.metrics[0],
+        tabulator.calculator.setup.task,
         len(tabulator.ranking),
     )
     if named is not first:
@@ -108,7 +110,7 @@ def _caveats(tabulator: Tabulator, named: Named, best: Row, leads: Mapping[str, 
         yield f"The verdict is corrected for comparing {models} models; the intervals are not."
 
 
-def _against_majority(named: Named, rows: Sequence[Row], baseline: Row, strict: bool) -> Iterator[str]:
+def _against_majority(named: Named, rows: Sequence[TableRow], baseline: TableRow, strict: bool) -> Iterator[str]:
     sign = 1 if named.metric.better == "higher" else -1
     bar = sign * baseline["value"] + 1e-9
     no_better = [row["model"] for row in rows if sign * row["value"] <= bar]
@@ -123,20 +125,14 @@ def _against_majority(named: Named, rows: Sequence[Row], baseline: Row, strict: 
             yield f"{_listed(models)} {'does' if len(models) == 1 else 'do'} {how} {majority} {score}."
 
 
-def _bounds(row: Row) -> tuple[float, float | None, float | None]:
+def _bounds(row: TableRow) -> tuple[float, float | None, float | None]:
     return (row["value"], None, None) if isnan(row["low"]) else (row["value"], row["low"], row["high"])
 
 
-def _number(row: Row) -> str:
+def _number(row: TableRow) -> str:
     return format_value(*_bounds(row))
 
 
-def _with_interval(row: Row) -> str:
+def _with_interval(row: TableRow) -> str:
     interval = format_interval(*_bounds(row))
     return f"{_number(row)} ({interval})" if interval else _number(row)
-
-
-def _listed(names: Sequence[str]) -> str:
-    if len(names) > _MOST_NAMES:
-        names = [*names[: _MOST_NAMES - 1], f"{len(names) - _MOST_NAMES + 1} more"]
-    return names[0] if len(names) == 1 else f"{', '.join(names[:-1])} and {names[-1]}"

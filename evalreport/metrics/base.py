@@ -12,12 +12,13 @@ import numpy as np
 from pydantic import TypeAdapter, ValidationError
 
 from evalreport.errors import PluginError, Problems, RefusedError, did_you_mean
+from evalreport.kinds import DEFAULT_KIND, packages_of_kinds
 from evalreport.metrics.estimate import Context, Estimate, Setup
 from evalreport.plugins import Registry, describe_in
 from evalreport.statistics.base import Statistic
 from evalreport.task import Kind, Model, Task
 
-Needs = Literal["labels", "scores", "probabilities", "features", "target"]
+Requirement = Literal["labels", "scores", "probabilities", "features", "target"]
 Side = Literal["class", "rest", "both"]
 
 _NEEDS_A_SCALAR = re.compile(r"truth value of an array|to Python scalars|numpy.ndarray doesn't define")
@@ -77,11 +78,12 @@ class Metric(_Options, ABC):
 
     name: ClassVar[str]
     synonyms: ClassVar[tuple[str, ...]] = ()
-    kind: ClassVar[Kind] = "classification"
+    kind: ClassVar[Kind | None] = DEFAULT_KIND
+    """None for a metric that suits every kind of task."""
     better: ClassVar[Literal["higher", "lower"] | None] = "higher"
     bounds: ClassVar[tuple[float, float]] = (-math.inf, math.inf)
     formula: ClassVar[str] = ""
-    needs: ClassVar[tuple[Needs, ...]] = ()
+    needs: ClassVar[tuple[Requirement, ...]] = ()
     undefined_when: ClassVar[str] = "its formula divides by zero"
     grows_with_rows: ClassVar[bool] = False
     """True for a count or a total, by which slices of different sizes cannot be compared."""
@@ -196,4 +198,6 @@ class Metric(_Options, ABC):
         return describe_in(type(self).__module__, error) + (_USE_NUMPY if _NEEDS_A_SCALAR.search(str(error)) else "")
 
 
-METRICS = Registry[Metric]("metric", builtins="evalreport.metrics.builtin", entry_points="evalreport.metrics")
+METRICS = Registry[Metric](
+    "metric", builtins=["evalreport.metrics.builtin", *packages_of_kinds("metrics")], entry_points="evalreport.metrics"
+)

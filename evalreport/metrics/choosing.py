@@ -5,11 +5,10 @@ from dataclasses import dataclass
 
 from evalreport.config.schema import Config, MetricSpec
 from evalreport.errors import PluginError, Problems, RefusedError
+from evalreport.kinds import all_kinds, kind_named
 from evalreport.metrics.base import METRICS, Metric
 from evalreport.metrics.function import function_metric
 from evalreport.task import Kind, Task
-
-_NOISE_SHARE = "noise_share"
 
 
 @dataclass(frozen=True)
@@ -41,8 +40,10 @@ class Choice:
                         self._gated += _registered([METRICS.get(gate.metric).name])
                 except RefusedError as refusal:
                     problems.add(f"{config.where('gates', index, 'metric')}: {refusal}")
-        elif any(gate.metric == _NOISE_SHARE for gate in config.gates) and not self.identify(_NOISE_SHARE):
-            self._gated += _registered([_NOISE_SHARE])  # it is shown without being listed, so it may be gated too
+        else:  # what is shown without being listed may be gated too
+            unasked = {name for kind in all_kinds() for name in kind.unasked_metrics}
+            gated = dict.fromkeys(gate.metric for gate in config.gates)
+            self._gated += _registered(name for name in gated if name in unasked and not self.identify(name))
 
     def _list(self, named: Named) -> None:
         if any(other.name == named.name for other in self.listed):
@@ -54,9 +55,12 @@ class Choice:
         return {column: named.name for named in self.listed + self._gated for column in named.metric.columns()}
 
     def measures_distances(self) -> bool:
-        """Whether a clustering task gets a metric that needs features, as the default ones do."""
-        by_default = not any(named.metric.kind == "clustering" for named in self.listed)
-        return by_default or any("features" in named.metric.needs for named in self.listed)
+        """Whether a listed metric needs the features."""
+        return any("features" in named.metric.needs for named in self.listed)
+
+    def listed_kinds(self) -> frozenset[Kind]:
+        """The kinds of task that get listed metrics of their own, and so no default ones."""
+        return frozenset(kind.name for kind in all_kinds() if _particular(_adopted(self.listed, kind.name)))
 
     def identify(self, name: str) -> str | None:
         """The name in the results of the metric that a gate calls `name`."""
@@ -69,15 +73,12 @@ class Choice:
 
     def for_task(self, task: Task) -> list[Named]:
         """The listed metrics of the task's kind, or the defaults when there are none."""
-        chosen = [named for named in self.listed if named.metric.kind == task.kind] or _registered(
-            default_metrics(task)
-        )
-        always = _registered([_NOISE_SHARE] if any(model.has_noise for model in task.models) else [])
-        for extra in always + self._gated:
-            is_new = all(
-                extra.metric.identity != other.metric.identity and extra.name != other.name for other in chosen
-            )
-            if is_new and extra.metric.kind == task.kind:
+        kind, chosen = kind_named(task.kind), _adopted(self.listed, task.kind)
+        if not _particular(chosen) and len(chosen) < max(len(self.listed), 1):
+            chosen = _adopted(_registered(kind.default_metrics(task)), task.kind) + chosen
+        unasked = _registered(name for name, applies in kind.unasked_metrics.items() if applies(task))
+        for extra in _adopted(unasked + self._gated, task.kind):
+            if all(extra.metric.identity != other.metric.identity and extra.name != other.name for other in chosen):
                 chosen.append(extra)
         return chosen
 
@@ -87,8 +88,16 @@ class Choice:
             f"{self._places[named.name]}: '{named.name}' is a {named.metric.kind} metric, but no model "
             f"does {named.metric.kind}. See `evalreport metrics` for the ones that fit."
             for named in self.listed
-            if named.metric.kind not in kinds
+            if not any(kind_named(kind).adopt(named.metric) for kind in kinds)
         ).refuse_if_any()
+
+
+def _adopted(metrics: Iterable[Named], kind: Kind) -> list[Named]:
+    return [Named(named.name, metric) for named in metrics if (metric := kind_named(kind).adopt(named.metric))]
+
+
+def _particular(metrics: Iterable[Named]) -> bool:
+    return any(named.metric.kind is not None for named in metrics)
 
 
 def _instance(spec: MetricSpec) -> Metric:
@@ -99,15 +108,3 @@ def _instance(spec: MetricSpec) -> Metric:
 
 def _registered(names: Iterable[str]) -> list[Named]:
     return [Named(name, METRICS.get(name).configured({})) for name in names]
-
-
-def default_metrics(task: Task) -> list[str]:
-    if task.kind == "clustering":
-        agreement = ["adjusted_rand", "normalized_mutual_info"] if task.classes else []
-        return ["silhouette", "calinski_harabasz", "davies_bouldin", "wcss", *agreement]
-    offered = {model.scores for model in task.working_models}
-    names = ["f1", "accuracy", "balanced_accuracy", "precision", "recall", "specificity", "mcc"]
-    if offered - {"none"}:
-        names.insert(0 if len(task.classes) == 2 and "none" not in offered else len(names), "roc_auc")
-        names.append("average_precision")
-    return names + (["log_loss", "brier"] if "probabilities" in offered else [])

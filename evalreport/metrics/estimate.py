@@ -14,6 +14,7 @@ from evalreport.statistics.resampling import NoIntervalError, Resampler
 from evalreport.task import Model, Task
 
 OVERALL = -1
+NEEDS_REFITTING = "no interval: the clusters were chosen to suit these rows, so an honest one would need refitting"
 
 
 class UndefinedError(Exception):

@@ -15,9 +15,9 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from evalreport.arrays import Floats, Ints
 from evalreport.batch import NOISE
 from evalreport.errors import RefusedError, describe
-from evalreport.metrics.base import Metric, Needs
-from evalreport.metrics.estimate import Context, Estimate, Setup, numbers
-from evalreport.metrics.of_clusters import NEEDS_REFITTING
+from evalreport.kinds import all_kinds
+from evalreport.metrics.base import Metric, Requirement
+from evalreport.metrics.estimate import NEEDS_REFITTING, Context, Estimate, Setup, numbers
 from evalreport.statistics.resampling import Resampler, bucket_repeats
 from evalreport.statistics.rows import AllRows, AllRowsByFold, KeptRows, Rows
 from evalreport.task import Model, Task
@@ -36,7 +36,7 @@ _INPUT_BY_PARAMETER: dict[str, Input] = {
     "labels_pred": "clusters",
     "labels": "features",
 }
-_NEEDS: dict[Input, Needs] = {"clusters": "target"}
+_NEEDS: dict[Input, Requirement] = {"clusters": "target"}
 
 
 class _Options(BaseModel):
@@ -71,7 +71,7 @@ class FunctionMetric(Metric):
             return "the dataset has no positive class"
         is_recoded = task.positive is not None and (task.classes, task.positive) != (("0", "1"), 1)
         for option in ("pos_label", "labels"):
-            if is_recoded and self.kind == "classification" and option in self.arguments:
+            if is_recoded and not model.is_clusterer and option in self.arguments:
                 return f"the function is given 1 for the positive class and 0 for the other, so leave out '{option}'"
         return super().unavailable(task, model)
 
@@ -98,7 +98,7 @@ class FunctionMetric(Metric):
             estimate = Estimate.overall(value, note=str(caught[0].message) if caught else None)
             if resampler is None or math.isnan(value):
                 return estimate
-            if self.kind == "clustering":
+            if context.model.is_clusterer:
                 return estimate.noting(NEEDS_REFITTING)
             if len(first) > MOST_RESAMPLED_ROWS:
                 return estimate.noting(f"no interval: functions are resampled up to {MOST_RESAMPLED_ROWS:,} rows")
@@ -152,7 +152,7 @@ def function_metric(path: str, options: dict[str, Any]) -> FunctionMetric:
     traits = {
         "__doc__": inspect.getdoc(function) or f"The function {path}.",
         "better": better,
-        "kind": "clustering" if given in ("clusters", "features") else "classification",
+        "kind": next(kind.name for kind in all_kinds() if given in kind.function_inputs),
         "needs": (_NEEDS.get(given, given),),
     }
     metric: type[FunctionMetric] = type("NamedFunction", (FunctionMetric,), traits)

@@ -87,7 +87,7 @@ class RowMetric(MeanMetric):
 
     def unavailable(self, task: Task, model: Model) -> str | None:
         known = self._known()
-        if known and task.kind == "clustering":
+        if known and model.is_clusterer:
             return "clusterers have no predicted class or score"
         if known & {"positive", "predicted_positive"} and task.positive is None:
             return "the dataset has no positive class"

@@ -14,10 +14,10 @@ from evalreport.metrics.averaging import Averaged
 from evalreport.metrics.base import Metric
 from evalreport.metrics.classical import Classical, Placements
 from evalreport.metrics.estimate import Context, Estimate, Setup, estimate_whole, numbers
-from evalreport.statistics.calibration import Calibration, CalibrationTally, Reliability
-from evalreport.statistics.ranked import ExactlyRanked, Ranked, Ranking
-from evalreport.statistics.ranking import POOLED, Rankings, RankingTally
 from evalreport.statistics.resampling import Resampler
+from evalreport.statistics.scores.calibration import Calibration, CalibrationTally, Reliability
+from evalreport.statistics.scores.ranked import ExactlyRanked, Ranked, Ranking
+from evalreport.statistics.scores.ranking import POOLED, Rankings, RankingTally
 from evalreport.threads import in_threads
 
 # A few rows of a class flatter a formula such as average precision. In simulation, resampling shows under half of that.

@@ -16,7 +16,7 @@ import numpy as np
 
 from evalreport.metrics.base import Metric, plain
 from evalreport.metrics.function import FunctionMetric
-from evalreport.plugins import file_modules
+from evalreport.plugins import file_modules, is_built_in
 
 _CONSTANTS = (int, float, str, tuple, list, dict, set, frozenset, np.ndarray, np.generic)
 
@@ -32,7 +32,7 @@ def _definition(metric: Metric) -> Iterator[Any]:
         if not metric.name.startswith("sklearn."):  # its code changes with each release, its meaning does not
             yield from _Reader(metric.name.partition(":")[0]).read(metric.function)
         return
-    if type(metric).__module__.startswith("evalreport.metrics.builtin."):
+    if is_built_in(type(metric)):
         return  # its defaults never change, and gaining an option must not cut its history
     options = {name: getattr(metric, name) for name in metric.defaults()}
     yield options

@@ -1,6 +1,1 @@
-"""Prediction columns, fitted estimators and saved models: each yields predictions."""
-
-from evalreport.models.checks import check
-from evalreport.models.feeding import feeds
-
-__all__ = ["check", "feeds"]
+"""Fitted estimators and saved models. Each turns rows into raw outputs, which a kind of task interprets."""

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator
 
 from evalreport.config.schema import Config
-from evalreport.models.fitting import CRASHED
-from evalreport.models.jobs import Outcome
+from evalreport.models.fitting.jobs import Outcome
+from evalreport.models.fitting.running import CRASHED
 from evalreport.task import Model
 
 _LONGEST = 500

@@ -1,55 +1,106 @@
-"""The models of one kind on one dataset."""
+"""Sorts a dataset's models by their kind of task."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from evalreport.data.chunk import Chunk
+from evalreport.config.schema import ModelSpec
+from evalreport.data.chunks.chunk import Chunk
+from evalreport.data.columns.finding import models_on
+from evalreport.data.columns.layout import Layout
 from evalreport.data.features import Features
-from evalreport.data.layout import models_on
-from evalreport.data.roles import Layout
-from evalreport.models.inputs import SavedModel
-from evalreport.models.jobs import Matrix
-from evalreport.models.recipes import Recipe, recipes
+from evalreport.errors import Problems
+from evalreport.kinds import TaskKind, all_kinds
+from evalreport.models.fitting.jobs import Matrix
+from evalreport.models.fitting.recipes import Recipe, recipes
+from evalreport.models.saved.inputs import SavedModel
+from evalreport.models.traits import Role
 from evalreport.task import Kind, Model
 
 
 @dataclass(frozen=True)
+class Entrant:
+    """One entry of the config's models, on one dataset."""
+
+    layout: Layout
+    name: str
+    role: Role | None
+    """What its estimator is, or None for columns."""
+
+    @property
+    def spec(self) -> ModelSpec:
+        return self.layout.config.models[self.name]
+
+    def where(self, *keys: str) -> str:
+        return self.layout.config.where("models", self.name, *keys)
+
+    @cached_property
+    def kind(self) -> TaskKind:
+        return max(all_kinds(), key=lambda kind: kind.claims(self))
+
+    def problems(self) -> Iterator[str]:
+        layout, kind = self.layout, self.kind
+        if kind.supervised and layout.spec.task not in (None, kind.name):
+            yield (
+                f"{self.where()}: model '{self.name}' is a {kind.model_noun}, but dataset '{layout.name}' has "
+                f"`task: {layout.spec.task}`. Change one of them, or keep them apart with the model's `datasets`."
+            )
+        yield from kind.problems(self)
+        if (self.spec.estimator or self.spec.pipeline) and not layout.features:
+            yield (
+                f"{layout.where('features')}: {layout.table.name} has no features to fit model '{self.name}' on, "
+                "since every column has another role. To use a slice column, name it under `features`."
+            )
+
+    def idle_keys(self) -> list[str]:
+        """The keys that it has and that only other kinds use."""
+        foreign = {key for kind in all_kinds() for key in kind.model_keys} - self.kind.model_keys
+        return sorted(foreign & self.spec.model_fields_set)
+
+
+@dataclass(frozen=True)
 class Lineup:
+    """The models of one kind on one dataset."""
+
+    kind: Kind
     columns: Sequence[str]
     saved: Sequence[SavedModel]
     recipes: Sequence[Recipe]
     order: Sequence[str]
     """The config's entries."""
 
-    def __len__(self) -> int:
-        return len(self.columns) + len(self.saved) + len(self.recipes)
-
     def in_order(self, models: Iterable[Model]) -> tuple[Model, ...]:
         places = {name: place for place, name in enumerate(self.order)}
         return tuple(sorted(models, key=lambda model: places[model.family or model.name]))
 
 
-def lineups(layout: Layout) -> dict[Kind, Lineup]:
+def lineups(layout: Layout, warnings: list[str]) -> list[Lineup]:
+    """Loads the saved models, since only then is their kind known."""
     specs = models_on(layout.config, layout.name)
-    saved = [SavedModel(layout, name) for name, spec in specs.items() if spec.load]
-    fitted = [
-        recipe
-        for name, spec in specs.items()
-        if spec.estimator or spec.pipeline
-        for recipe in recipes(layout.config, name)
-    ]
-    kinds: tuple[Kind, Kind] = ("classification", "clustering")
-    return {
-        kind: Lineup(
-            [name for name, outputs in layout.outputs.items() if bool(outputs.cluster) == (kind == "clustering")],
-            [model for model in saved if model.kind == kind],
-            [recipe for recipe in fitted if recipe.kind == kind],
+    saved = {name: SavedModel(layout, name) for name, spec in specs.items() if spec.load}
+    fitted = {name: recipes(layout.config, name) for name, spec in specs.items() if spec.estimator or spec.pipeline}
+    roles = {name: one.role for name, one in saved.items()} | {name: some[0].role for name, some in fitted.items()}
+    entrants = [Entrant(layout, name, roles.get(name)) for name in specs]
+    Problems(problem for entrant in entrants for problem in entrant.problems()).refuse_if_any()
+    warnings.extend(
+        f"model '{one.name}' is a {one.kind.model_noun}, so its `{key}` has no effect. Remove it."
+        for one in entrants
+        for key in one.idle_keys()
+    )
+    by_kind = {kind.name: [one.name for one in entrants if one.kind is kind] for kind in all_kinds()}
+    return [
+        Lineup(
+            kind,
+            [name for name in names if name in layout.outputs],
+            [saved[name] for name in names if name in saved],
+            [recipe for name in names for recipe in fitted.get(name, ())],
             list(specs),
         )
-        for kind in kinds
-    }
+        for kind, names in by_kind.items()
+        if names
+    ]
 
 
 def matrix_of(features: Features, chunks: Sequence[Chunk]) -> Matrix:

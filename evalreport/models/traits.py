@@ -1,9 +1,9 @@
 """What an estimator is and what it accepts, from its scikit-learn tags or else from its methods."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
-from evalreport.task import Kind
+Role = Literal["classifier", "clusterer"]
 
 
 def _tags(estimator: Any) -> Any:
@@ -13,15 +13,15 @@ def _tags(estimator: Any) -> Any:
         return None
 
 
-def kind_of(estimator: Any) -> Kind | None:
+def role_of(estimator: Any) -> Role | None:
     role = getattr(_tags(estimator), "estimator_type", None) or getattr(estimator, "_estimator_type", None)
     if role in ("regressor", "outlier_detector"):
         return None
     if role != "classifier" and hasattr(estimator, "fit_predict"):
-        return "clustering"
+        return "clusterer"
     if role == "clusterer":
-        return "clustering"
-    return "classification" if hasattr(estimator, "predict") else None
+        return "clusterer"
+    return "classifier" if hasattr(estimator, "predict") else None
 
 
 def steps_of(estimator: Any) -> list[Any]:
@@ -30,7 +30,7 @@ def steps_of(estimator: Any) -> list[Any]:
     return [step for _, step in estimator.steps if step not in (None, "passthrough")]
 
 
-def accepts_missing(steps: Sequence[Any], kind: Kind) -> bool:
+def accepts_missing(steps: Sequence[Any], role: Role) -> bool:
     """Whether rows that lack a number can go through. Distances between clusters need them filled in."""
     for step in steps:
         tags = _tags(step)
@@ -38,7 +38,7 @@ def accepts_missing(steps: Sequence[Any], kind: Kind) -> bool:
             return True
         if tags and not (tags.input_tags.allow_nan or tags.no_validation) and _is_sklearn(step):
             return False
-    return kind == "classification"
+    return role == "classifier"
 
 
 def takes_documents(step: Any) -> bool:

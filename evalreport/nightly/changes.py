@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 import polars as pl
 
-from evalreport.data.labels import unified
+from evalreport.data.spelling import unified
 from evalreport.results.records import Change
 from evalreport.results.results import Results
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from evalreport.data.labels import unified
+from evalreport.data.spelling import unified
 from evalreport.nightly.rows import Place, Row, definition_of, rows_of, task_of
 from evalreport.nightly.selection import Gate, rival_of
 from evalreport.results.records import Definition

@@ -7,8 +7,8 @@ from typing import Literal
 
 import numpy as np
 
-from evalreport.engine.intervals import few_units, standard_error
-from evalreport.engine.student import critical, two_sided_p
+from evalreport.engine.inference.intervals import few_units, standard_error
+from evalreport.engine.inference.student import critical, two_sided_p
 from evalreport.nightly.rows import Row
 
 MISSED = 0.2

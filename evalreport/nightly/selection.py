@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 
 from evalreport.config.schema import AgainstModel, Config, GateSpec
-from evalreport.data.labels import canonical, unified
+from evalreport.data.spelling import canonical, unified
 from evalreport.errors import Problems, RefusedError, did_you_mean
 from evalreport.nightly.rows import Place, Row, definition_of, rows_of
 from evalreport.results.records import Definition

@@ -7,8 +7,8 @@ from pathlib import Path
 import jinja2
 from markupsafe import Markup
 
-from evalreport.errors import describe
-from evalreport.report.charts import Chart
+from evalreport.errors import PluginError, RefusedError, describe
+from evalreport.report.charts.chart import Chart
 from evalreport.report.section import SECTIONS, Section
 from evalreport.report.view import View
 from evalreport.results.records import SectionData
@@ -33,7 +33,9 @@ def draw_sections(view: View, jinja: jinja2.Environment) -> list[Drawn]:
 
 def _draw(saved: SectionData, view: View, jinja: jinja2.Environment) -> Drawn | None:
     title = saved.name.replace("_", " ").capitalize()
-    if not (section := SECTIONS.all().get(saved.name)):
+    try:
+        section = SECTIONS.get(saved.name)
+    except (RefusedError, PluginError):
         return Drawn(saved.name, title, absent=True)
     title = section.title or title
     try:

@@ -17,9 +17,10 @@ from evalreport.cache import cache_folder
 from evalreport.nightly.index import broken_gates
 from evalreport.nightly.wording import brief
 from evalreport.report import formats
-from evalreport.report.colours import model_looks
+from evalreport.report.charts.colours import model_looks
 from evalreport.report.site.gates import gate_figures, gate_groups
 from evalreport.results.digits import format_p
+from evalreport.wording import counted
 
 _PACKAGE = Path(__file__).parent.parent
 # A wheel carries the templates inside the package, and a checkout beside it.
@@ -60,7 +61,7 @@ def environment(templates: Path | None = None) -> jinja2.Environment:
         number=formats.number,
         rows=formats.count,
         percent=formats.percent,
-        plural=formats.plural,
+        plural=counted,
         prose=formats.prose,
         brief=brief,
         p=format_p,

@@ -1,31 +1,30 @@
 """Numbers as the page writes them. Metric values and their intervals go through `results.digits`."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
 
 from markupsafe import Markup, escape
 
 from evalreport.results.digits import format_interval, format_value
+from evalreport.results.tables import TableRow
 
-Row = Mapping[str, Any]
 UNDEFINED = "–"
 
 
-def value(row: Row, field: str = "value") -> str:
+def value(row: TableRow, field: str = "value") -> str:
     """A row's value, to the digits that its interval supports."""
     return UNDEFINED if row[field] is None else format_value(row[field], row.get("low"), row.get("high"))
 
 
-def interval(row: Row, field: str = "value") -> str:
+def interval(row: TableRow, field: str = "value") -> str:
     if row[field] is None or row.get("low") is None or row.get("high") is None:
         return ""
     written = format_interval(row[field], row["low"], row["high"])
     return written if row["low"] < 0 else written.replace(" to ", "–")  # a dash beside a minus sign misleads
 
 
-def value_like(amount: float | None, model: Row | None) -> str:
+def value_like(amount: float | None, model: TableRow | None) -> str:
     """A number that has no interval, to the digits of a neighbour that may have one."""
     return value({**(model or {}), "value": amount})
 
@@ -49,10 +48,6 @@ def percent(share: float | None) -> str:
     return ">99.9%" if 0.999 < share < 1 else f"{share:.1%}".replace(".0%", "%")
 
 
-def plural(amount: int, noun: str, nouns: str | None = None) -> str:
-    return f"{amount:,} {noun if amount == 1 else nouns or noun + 's'}"
-
-
 def prose(message: str) -> Markup:
     """A message that was written for the terminal, with its `keys` set as code."""
     return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(message))))
@@ -66,7 +61,7 @@ class Ruler:
     end: float
 
     @staticmethod
-    def across(rows: Iterable[Row | None], field: str = "value", including: float | None = None) -> "Ruler":
+    def across(rows: Iterable[TableRow | None], field: str = "value", including: float | None = None) -> "Ruler":
         found = [row.get(key) for row in rows if row for key in (field, "low", "high")]
         numbers = [one for one in (*found, including) if one is not None]
         return Ruler(min(numbers, default=0), max(numbers, default=0))

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import polars as pl
 
 from evalreport.nightly.index import broken_gates
-from evalreport.report.formats import Row, Ruler
+from evalreport.report.formats import Ruler
 from evalreport.report.view import View
 from evalreport.results.records import Definition
+from evalreport.results.tables import TableRow
 from evalreport.task import Model
 
 MOST_MODELS = 100
@@ -46,7 +47,7 @@ class Leaderboard:
         )
 
 
-def _ruler(rows: list[Row | None], baseline: Row | None) -> Ruler | None:
+def _ruler(rows: list[TableRow | None], baseline: TableRow | None) -> Ruler | None:
     """A baseline that is far off stays off the scale, or it would squeeze the intervals to dots."""
     own, wider = Ruler.across(rows), Ruler.across([*rows, baseline])
     if baseline and wider.end - wider.start <= 2 * (own.end - own.start):

@@ -9,8 +9,8 @@ from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from evalreport.report.charts.library import chart_library
 from evalreport.report.leaderboard import Leaderboard
-from evalreport.report.library import chart_library
 from evalreport.report.view import View
 from evalreport.results.records import Failure
 from evalreport.results.results import Results
@@ -23,7 +23,7 @@ _POLICY, _SCRIPTS, _CHART = "<!--policy-->", "<!--scripts-->", '<figure class="c
 
 
 @dataclass(frozen=True)
-class Part:
+class TaskPage:
     """All that the page shows of one task."""
 
     view: View
@@ -76,11 +76,11 @@ def with_scripts(page: str, script: str = "", library: str | None = None) -> str
 
 
 @lru_cache(maxsize=1)  # a run renders its page twice: with the library inline, and with it shared
-def _parts(results: Results, templates: Path | None) -> list[Part]:
+def _parts(results: Results, templates: Path | None) -> list[TaskPage]:
     from evalreport.report.drawing import draw_sections
     from evalreport.report.environment import environment
 
-    parts: list[Part] = []
+    parts: list[TaskPage] = []
     datasets = [task.dataset for task in results.tasks]
     for task in results.tasks:
         view = View(results, task)
@@ -88,5 +88,5 @@ def _parts(results: Results, templates: Path | None) -> list[Part]:
         prefix = re.sub(r"\W+", "-", label.lower()).strip("-") + "-" if len(datasets) > 1 else ""
         if any(part.prefix == prefix for part in parts):
             prefix += f"{len(parts) + 1}-"
-        parts.append(Part(view, label, prefix, Leaderboard.of(view), draw_sections(view, environment(templates))))
+        parts.append(TaskPage(view, label, prefix, Leaderboard.of(view), draw_sections(view, environment(templates))))
     return parts

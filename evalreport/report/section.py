@@ -6,12 +6,17 @@ from typing import Any, ClassVar
 from evalreport.config.schema import Config
 from evalreport.engine.collector import Setting, Tallies
 from evalreport.errors import Problems, RefusedError
+from evalreport.kinds import packages_of_kinds
 from evalreport.plugins import Registry
 from evalreport.report.view import View
 from evalreport.statistics.base import Statistic
 from evalreport.task import Model
 
-SECTIONS = Registry["Section"]("section", builtins="evalreport.report.sections", entry_points="evalreport.sections")
+SECTIONS = Registry["Section"](
+    "section",
+    builtins=["evalreport.report.sections", *packages_of_kinds("sections")],
+    entry_points="evalreport.sections",
+)
 
 
 class Section:
@@ -25,6 +30,8 @@ class Section:
     title: ClassVar[str] = ""
     order: ClassVar[int] = 1000
     """Its place on the page when the config lists no sections. The built-ins are below 1000."""
+    kinds: ClassVar[tuple[str, ...]] = ()
+    """The kinds of task that it applies to. All by default."""
     uses_examples: ClassVar[bool] = False
     """Whether it reads the id, the image or the `report.examples` columns, which load on demand."""
     uses_features: ClassVar[bool] = False

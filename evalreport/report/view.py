@@ -7,10 +7,11 @@ from typing import Any
 
 import polars as pl
 
-from evalreport.report.colours import Look, model_looks
-from evalreport.report.formats import Row
+from evalreport.kinds import TaskKind, kind_named
+from evalreport.report.charts.colours import Look, model_looks
 from evalreport.results.records import Definition, Verdict
 from evalreport.results.results import Results
+from evalreport.results.tables import TableRow
 from evalreport.task import Model, Task
 
 DETAILED_MODELS = 30
@@ -18,10 +19,14 @@ DETAILED_MODELS = 30
 
 @dataclass(frozen=True)
 class View:
-    """What a section draws from: one dataset with its classifiers, or with its clusterers."""
+    """What a section draws from: one dataset with its models of one kind."""
 
     results: Results
     task: Task
+
+    @property
+    def kind(self) -> TaskKind:
+        return kind_named(self.task.kind)
 
     @cached_property
     def metrics(self) -> pl.DataFrame:
@@ -34,7 +39,7 @@ class View:
         return table.filter(pl.col("dataset") == self.task.dataset, pl.col("model").is_in(names))
 
     @cached_property
-    def overall(self) -> dict[tuple[str, str], Row]:
+    def overall(self) -> dict[tuple[str, str], TableRow]:
         """By model and metric, the row for all classes and all slices."""
         rows = self.metrics.filter(pl.col("class").is_null(), pl.col("slice").is_null())
         return {(row["model"], row["metric"]): row for row in rows.iter_rows(named=True)}
@@ -91,9 +96,9 @@ class View:
         return {"series": model.name, "colour": look.colour, "dash": look.variant, **columns}
 
     @cached_property
-    def majority(self) -> dict[str, Row]:
+    def majority(self) -> dict[str, TableRow]:
         """By metric, what always predicting the commonest class scores."""
-        if self.task.kind != "classification":
+        if not self.kind.supervised:
             return {}
         rows = self.results.majority.filter(pl.col("dataset") == self.task.dataset)
         return {row["metric"]: row for row in rows.iter_rows(named=True)}

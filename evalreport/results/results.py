@@ -54,7 +54,7 @@ class Results:
 
     def _repr_html_(self) -> str:
         """The report for a notebook, in a frame that keeps its styles and scripts from the notebook's."""
-        from evalreport.report import render_page
+        from evalreport.report.page import render_page
 
         # Without a base of its own, a link to a section would load the notebook into the frame.
         page = render_page(self).replace("<head>", '<head><base href="about:srcdoc">', 1)

@@ -1,8 +1,12 @@
 """The fields of each table in the results."""
 
 import json
+from typing import Any
 
 import polars as pl
+
+TableRow = dict[str, Any]
+"""One row of a table, by field."""
 
 _TEXT, _NUMBER, _COUNT, _FLAG = pl.String(), pl.Float64(), pl.Int64(), pl.Boolean()
 

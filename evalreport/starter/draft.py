@@ -5,8 +5,8 @@ import re
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from evalreport.data.classes import usual_positive
-from evalreport.metrics.choosing import default_metrics
+from evalreport.data.labels.classes import usual_positive
+from evalreport.kinds import kind_named
 from evalreport.starter.outputs import Guess
 from evalreport.starter.roles import Roles
 from evalreport.starter.sample import Column, Sample
@@ -197,7 +197,7 @@ def _metrics(roles: Roles) -> list[str]:
         models=tuple(Model(name="", scores=scores) for scores in offers),
         classes=tuple(roles.target.classes if roles.target else ()),
     )
-    return default_metrics(task)
+    return kind_named(task.kind).default_metrics(task)
 
 
 def _scores(model: Guess) -> Literal["none", "margins", "probabilities"]:

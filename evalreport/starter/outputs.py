@@ -8,8 +8,8 @@ from typing import Any
 
 import polars as pl
 
-from evalreport.data.classes import usual_positive
-from evalreport.data.labels import is_integer, unified
+from evalreport.data.labels.classes import usual_positive
+from evalreport.data.spelling import is_integer, unified
 from evalreport.starter.sample import Column, words_of
 
 PREDICTION_WORDS = {"pred", "preds", "predict", "predicted", "prediction", "predictions", "yhat", "ypred", "hat"}

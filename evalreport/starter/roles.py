@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import chain, combinations
 
-from evalreport.data.classes import usual_positive
-from evalreport.data.labels import listed
+from evalreport.data.labels.classes import usual_positive
 from evalreport.errors import RefusedError, did_you_mean
 from evalreport.starter.outputs import PREDICTION_WORDS, Guess, agreement, find_models
 from evalreport.starter.sample import Column, Sample
+from evalreport.wording import listed
 
 # From the surest to the weakest.
 _TARGET_WORDS = (

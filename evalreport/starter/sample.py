@@ -10,15 +10,8 @@ from typing import Any
 import polars as pl
 
 from evalreport.config import load_config
-from evalreport.data.chunk import MAX_CLASSES
-from evalreport.data.labels import (
-    canonical,
-    is_number,
-    means_no_value,
-    missing_labels,
-    natural_order,
-    unified,
-)
+from evalreport.data.chunks.chunk import MAX_CLASSES
+from evalreport.data.spelling import canonical, is_number, means_no_value, missing_labels, natural_order, unified
 from evalreport.data.tables import Table, open_table
 from evalreport.data.tables.formats import format_of
 from evalreport.data.tables.formats.delimited import Delimited

@@ -46,7 +46,7 @@ class KeptRows:
 class AllRows(Statistic[KeptRows]):
     def tally(self, batch: Batch, model: Model, survey: None) -> KeptRows:
         rows = Rows.of(batch, model)
-        features = np.array(features_of(batch, model)).T if batch.task.kind == "clustering" else None
+        features = np.array(features_of(batch, model)).T if model.is_clusterer else None
         prediction = replace(rows.prediction, projection=None, features=features)
         return KeptRows((Rows(rows.task, rows.truth, prediction, rows.weight, rows.bucket),))
 

@@ -81,3 +81,32 @@ class Selection(Statistic[Selected]):
 
     def tally(self, batch: Batch, model: Model, survey: None) -> Selected:
         return Selected(batch, self.priority(batch, model), self.strata(batch, model), self.limit).trimmed()
+
+
+def places_within(strata: Ints) -> Ints:
+    """For each row, how many rows of its stratum come before it."""
+    order = np.argsort(strata, kind="stable")
+    places = np.empty(len(order), np.intp)
+    places[order] = np.arange(len(order)) - np.searchsorted(strata[order], strata[order])
+    return places
+
+
+@dataclass(frozen=True)
+class RandomRows(Selection):
+    """A seeded sample."""
+
+    seed: int = 0
+
+    def priority(self, batch: Batch, model: Model) -> Floats:
+        return shuffled(batch, self.seed)
+
+
+@dataclass(frozen=True)
+class StratifiedRows(RandomRows):
+    """A seeded sample from each true class, or without a target from each of the model's clusters."""
+
+    def strata(self, batch: Batch, model: Model) -> Ints | None:
+        if batch.truth is not None:
+            return batch.truth
+        clusters = batch.predictions[model.name].labels
+        return None if clusters is None else clusters.astype(np.int64) + 1

@@ -8,9 +8,10 @@ import yaml
 
 from evalreport.batch import Batch
 from evalreport.config import load_config
-from evalreport.data import Demand
+from evalreport.data.columns.finding import Demand
 from evalreport.errors import RefusedError
-from evalreport.models import check, feeds
+from evalreport.models.checks import check
+from evalreport.models.feeding import feeds
 from evalreport.resources import Resources
 
 ROOMY = Resources(1 << 32)
@@ -78,9 +79,8 @@ def config_in(folder, rows, dataset, models, **top):
 
 def all_fed(config, frames, demand=None, resources=ROOMY):
     demand = demand or Demand()
-    check(config, demand, frames)
     found = []
-    for feed in feeds(config, demand, frames, resources):
+    for feed in feeds(check(config, demand, frames).layouts, demand, resources):
         batches = [pickle.loads(pickle.dumps(partition))() for partition in feed.partitions()]
         assert len(batches) == feed.count
         assert all(map(len, batches))

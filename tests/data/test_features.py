@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from evalreport.data import Demand
+from evalreport.data.columns.finding import Demand
 from evalreport.resources import Resources
 from tests.data.feeding import all_fed, config_in, csv, fed, holds, refusal
 

@@ -1,7 +1,7 @@
 import polars as pl
 import pytest
 
-from evalreport.data import Demand
+from evalreport.data.columns.finding import Demand
 from tests.data.feeding import CRAMPED, ROOMY, all_fed, config_in, csv, fed, holds, refusal
 
 TWO = "{m: {prediction: p}, n: {score: s}}"

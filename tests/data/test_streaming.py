@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from evalreport.data import Demand
+from evalreport.data.columns.finding import Demand
 from tests.data.feeding import CRAMPED, ROOMY, Elsewhere, fed, holds, refusal
 
 ROWS = 600

@@ -5,7 +5,7 @@ import pytest
 from distributed import LocalCluster
 
 import evalreport
-from evalreport.engine import cluster
+from evalreport.engine.counting import dask as cluster
 from tests.engine.common import MODELS, assert_same_numbers, binary, config
 
 PLUGIN = '''

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 import evalreport
-from evalreport.engine import counter
+from evalreport.engine.counting import counter
 from tests.engine.common import MODELS, assert_same_numbers, binary, config, evaluate, multiclass, row
 
 RANKING = ["roc_auc", "average_precision", "ks", "recall_at_precision", "precision_at_recall"]
@@ -80,8 +80,8 @@ def test_many_classes_stream_under_every_average(tmp_path):
 
 
 def test_clusters_stream_and_the_silhouette_says_that_it_was_sampled(tmp_path, batches, monkeypatch):
-    monkeypatch.setattr("evalreport.statistics.silhouette.EXACT_ROWS", 5000)
-    monkeypatch.setattr("evalreport.statistics.silhouette.SAMPLED_ROWS", 2000)
+    monkeypatch.setattr("evalreport.tasks.clustering.statistics.silhouette.EXACT_ROWS", 5000)
+    monkeypatch.setattr("evalreport.tasks.clustering.statistics.silhouette.SAMPLED_ROWS", 2000)
     frame = multiclass(60_000).with_columns(c=np.where(np.arange(60_000) < 3, 9, np.arange(60_000) % 3))
     frame = frame.with_columns(pl.col("p_0") + pl.col("c") + 1e9)
     models, dataset = {"m": {"cluster": "c"}}, {"features": ["p_*"]}

@@ -2,7 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from evalreport.engine.intervals import holm
+from evalreport.engine.inference.intervals import holm
 from tests.engine.common import MODELS, binary, evaluate, row
 
 

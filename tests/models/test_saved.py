@@ -19,7 +19,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
-from evalreport.models import inputs
+from evalreport.models.saved import inputs
 from tests.data.feeding import CRAMPED, ROOMY, Elsewhere, csv, fed, holds, refusal
 
 IRIS = load_iris(as_frame=True)

@@ -10,7 +10,7 @@ from evalreport.report.section import SECTIONS
 def own_registries(monkeypatch, tmp_path):
     """What a test defines, imports or installs is gone afterwards."""
     for registry in (METRICS, SECTIONS):
-        registry.load()
+        registry.all()
         for part in ("_classes", "_contested", "broken"):
             monkeypatch.setattr(registry, part, dict(getattr(registry, part)))
     yield
@@ -33,6 +33,6 @@ def install(monkeypatch, tmp_path):
             (info / "entry_points.txt").write_text(f"[evalreport.{group}]\n{entry_point} = {module}\n")
         monkeypatch.syspath_prepend(site)
         for registry in (METRICS, SECTIONS):
-            monkeypatch.setattr(registry, "_state", "built in")
+            monkeypatch.setattr(registry, "_state", "new")
 
     return install

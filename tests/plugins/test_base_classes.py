@@ -12,7 +12,7 @@ from sklearn.metrics import roc_curve, silhouette_samples
 import evalreport
 from evalreport import CalibrationMetric, ClassMetric, ContingencyMetric, RowMetric, SilhouetteMetric
 from evalreport.metrics.base import METRICS
-from evalreport.report import render_page
+from evalreport.report.page import render_page
 from tests.engine.common import MODELS, assert_same_numbers, binary, config, evaluate, multiclass, row
 from tests.nightly.nights import Project, failures, rows
 from tests.plugins.sources import ERROR_COST, documented

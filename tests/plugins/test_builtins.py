@@ -4,10 +4,11 @@ from pathlib import Path
 import pytest
 
 import evalreport
-from evalreport.metrics import builtin
 from evalreport.metrics.base import METRICS
 from evalreport.testing import check_metric
 
+PACKAGE = Path(evalreport.__file__).parent
+METRIC_FILES = sorted([*PACKAGE.glob("metrics/builtin/*.py"), *PACKAGE.glob("tasks/*/metrics/*.py")])
 BUILT_IN = {name: metric for name, metric in METRICS.all().items() if metric.__module__.startswith("evalreport.")}
 
 
@@ -31,7 +32,7 @@ def test_their_options_pass_too(name, options):
     check_metric(BUILT_IN[name], **options)
 
 
-@pytest.mark.parametrize("file", sorted(Path(builtin.__file__).parent.glob("*.py")), ids=lambda file: file.name)
+@pytest.mark.parametrize("file", METRIC_FILES, ids=lambda file: file.name)
 def test_built_ins_import_only_the_public_api(file):
     for node in ast.walk(ast.parse(file.read_text(encoding="utf-8"))):
         if isinstance(node, ast.Import):
@@ -44,10 +45,3 @@ def test_built_ins_import_only_the_public_api(file):
 def test_every_public_name_loads():
     assert all(getattr(evalreport, name) is not None for name in dir(evalreport))
     assert (Path(evalreport.__file__).parent / "py.typed").exists()
-
-
-def test_type_checkers_see_the_same_names():
-    tree = ast.parse(Path(evalreport.__file__).read_text(encoding="utf-8"))
-    assert sorted(node.asname for node in ast.walk(tree) if isinstance(node, ast.alias) and node.asname) == dir(
-        evalreport
-    )

@@ -8,7 +8,8 @@ import polars as pl
 import pytest
 
 import evalreport
-from evalreport.report import chart_library, render_page
+from evalreport.report.charts.library import chart_library
+from evalreport.report.page import render_page
 from tests.report.pages import binary_rows, draw_charts, run
 
 EXAMPLES = sorted((Path(__file__).parents[2] / "configs").glob("*.yaml"))

@@ -7,7 +7,7 @@ from sklearn import metrics
 from sklearn.calibration import calibration_curve
 
 from evalreport import evaluate
-from evalreport.report import render_page
+from evalreport.report.page import render_page
 from tests.report.pages import binary_rows, charts, run, saved, section, table_rows, text
 
 

@@ -1,4 +1,4 @@
-from evalreport.report import render_page
+from evalreport.report.page import render_page
 from tests.report.pages import binary_rows, run, section, table_rows, text
 
 BARE = {"metrics": ["roc_auc", "recall"], "report": {"sections": []}}

@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evalreport.report.thresholds import round_steps, shortest_between
+from evalreport.statistics.scores.cuts import round_steps, shortest_between
 
 numbers = st.floats(-1e300, 1e300, allow_nan=False) | st.floats(0, 1)
 

@@ -8,8 +8,8 @@ from functools import lru_cache
 
 import polars as pl
 
-from evalreport.data.labels import listed
 from evalreport.errors import RefusedError
+from evalreport.wording import listed
 
 ORDERS = ("ymd", "dmy", "mdy")
 _TIME = (

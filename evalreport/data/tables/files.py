@@ -9,7 +9,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from evalreport.config.schema import Config
-from evalreport.data.labels import natural_order
+from evalreport.data.spelling import natural_order
 from evalreport.data.tables.formats import format_of, formats
 from evalreport.errors import Problems, RefusedError, did_you_mean
 

@@ -13,7 +13,7 @@ from evalreport.data.tables.source import Request
 from evalreport.errors import RefusedError
 
 SAMPLE_ROWS = 200
-Row = tuple[int, list[str]]
+Line = tuple[int, list[str]]
 """The line that a row ends on, and its trimmed cells."""
 _NUMBER = re.compile(r"[-+]?[\d.,]*\d([eE][-+]?\d+)?")
 
@@ -25,7 +25,7 @@ class Header:
     """Rows start after this line."""
     matches: int
     """How many of the wanted names it holds."""
-    body: list[Row]
+    body: list[Line]
     """The sampled rows under it."""
 
     @property
@@ -34,7 +34,7 @@ class Header:
         return sum(len(cells) == len(self.names) for _, cells in self.body) / len(self.body) if self.body else 1
 
 
-def find_header(sample: Sequence[Row], request: Request) -> Header:
+def find_header(sample: Sequence[Line], request: Request) -> Header:
     skip, given = request.read.skip_lines, request.read.header
     rows = [(line, cells) for line, cells in sample if any(cells) and line > (skip or 0)]
     if not rows:
@@ -55,7 +55,7 @@ def find_header(sample: Sequence[Row], request: Request) -> Header:
     return Header(rows[at][1], rows[at][0], matches[at], rows[at + 1 :])
 
 
-def _likeliest(candidates: list[int], rows: Sequence[Row]) -> int:
+def _likeliest(candidates: list[int], rows: Sequence[Line]) -> int:
     """The first that names as many columns as the rows below it fill, which a title does not."""
     filled = [sum(map(bool, cells)) for _, cells in rows]
     usual = max(Counter(filled[len(filled) // 2 :]).items(), key=lambda pair: (pair[1], pair[0]))[0]

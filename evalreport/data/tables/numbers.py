@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from evalreport.data.labels import NO_VALUE
+from evalreport.data.spelling import NO_VALUE
 
 NOT_AVAILABLE = ["", "\\n", *sorted(NO_VALUE)]
 _OTHER = {".": ",", ",": "."}

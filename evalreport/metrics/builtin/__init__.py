@@ -1,1 +1,1 @@
-"""The metrics that come with evalreport. They use the public API alone, as a plugin would."""
+"""The metrics that suit every kind of task. They use the public API alone, as a plugin would."""

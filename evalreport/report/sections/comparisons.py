@@ -3,10 +3,11 @@ from typing import Any
 
 import polars as pl
 
-from evalreport.report.formats import Row, Ruler
+from evalreport.report.formats import Ruler
 from evalreport.report.section import Section
 from evalreport.report.view import View, share
 from evalreport.results.records import Definition
+from evalreport.results.tables import TableRow
 
 
 class Comparisons(Section):
@@ -36,7 +37,7 @@ class Comparisons(Section):
         return {"tables": tables} if tables else None
 
 
-def _reading(row: Row, metric: Definition) -> str:
+def _reading(row: TableRow, metric: Definition) -> str:
     if row["low"] <= 0 <= row["high"]:
         return "cannot tell"
     way = "higher" if row["low"] > 0 else "lower"

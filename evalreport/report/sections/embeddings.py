@@ -8,14 +8,15 @@ from evalreport.arrays import Floats, Ints
 from evalreport.batch import Batch
 from evalreport.cache import cached
 from evalreport.engine.collector import Setting, Tallies
-from evalreport.report import plots, projections
-from evalreport.report.charts import Chart
-from evalreport.report.examples import identities, rows_allowed, within
-from evalreport.report.images import has_images, thumbnails
+from evalreport.report.charts import plots
+from evalreport.report.charts.chart import Chart
+from evalreport.report.rows import projections
+from evalreport.report.rows.examples import identities, rows_allowed, within
+from evalreport.report.rows.images import has_images, thumbnails
 from evalreport.report.section import Section
 from evalreport.report.view import View
 from evalreport.statistics.base import Statistic
-from evalreport.statistics.examples import StratifiedRows, places_within
+from evalreport.statistics.sample import StratifiedRows, places_within
 from evalreport.task import Model
 
 POINTS = 1000
@@ -59,22 +60,22 @@ class Embeddings(Section):
         entries = view.detailed(data["labels"])[:MOST_MODELS]
         shown = {model.name for model, _ in entries}
         spaces = [space for space in data["spaces"] if space["model"] is None or space["model"] in shown]
-        clustering = view.task.kind == "clustering"
+        of_clusters = not view.kind.supervised
         classes = {
             *(data["truth"] or ()),
-            *(() if clustering else (i for _, found in entries for i in found)),
+            *(() if of_clusters else (i for _, found in entries for i in found)),
         }
         saved = {
             **data,
             "spaces": spaces,
             "labels": {model.name: found for model, found in entries},
             "classes": {str(index): view.task.classes[index] for index in classes},
-            "clusters": {model.name: _cluster_names(model, found) for model, found in entries} if clustering else None,
+            "clusters": {model.name: _cluster_names(model, found) for model, found in entries} if of_clusters else None,
         }
         colourings = {
-            "cluster": "Cluster" if clustering and entries else None,
+            "cluster": "Cluster" if of_clusters and entries else None,
             "truth": "True class" if data["truth"] else None,
-            **({"prediction": "Prediction", "error": "Error"} if entries and not clustering else {}),
+            **({"prediction": "Prediction", "error": "Error"} if entries and not of_clusters else {}),
         }
         description = "A scatter plot with a point for each sampled row."
         return {
@@ -150,7 +151,7 @@ def _scatter(view: View, data: Any) -> Any:
         "image": "image" if data["images"] else None,  # the tooltip shows a field of this title as a picture
         "id": "Id" if task.id else view.row_heading,
         "truth": "True class" if data["truth"] else None,
-        "label": "Cluster" if task.kind == "clustering" else "Predicted",
+        "label": "Predicted" if view.kind.supervised else "Cluster",
     }
     size = 40 if len(data["ids"]) > 500 else 60
     return plots.layered(

@@ -6,9 +6,10 @@ from typing import Any
 
 import polars as pl
 
-from evalreport.report.formats import Row, Ruler
+from evalreport.report.formats import Ruler
 from evalreport.report.section import Section
 from evalreport.report.view import DETAILED_MODELS, View
+from evalreport.results.tables import TableRow
 from evalreport.task import FOLD_SLICING
 
 MOST_DOTS = 50
@@ -41,7 +42,7 @@ class Folds(Section):
         }
 
 
-def _spread(values: list[float]) -> Row:
+def _spread(values: list[float]) -> TableRow:
     """The mean and the sample standard deviation, both to the digits that the latter supports."""
     mean, deviation = fmean(values), stdev(values) if len(values) > 1 else 0.0
     digits = min(6, max(0, 1 - floor(log10(deviation)))) if deviation > 1e-12 else 3

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from evalreport.report import formats, plots
-from evalreport.report.charts import Chart
+from evalreport.report import formats
+from evalreport.report.charts import plots
+from evalreport.report.charts.chart import Chart
 from evalreport.report.section import Section
 from evalreport.report.view import View
 from evalreport.results.records import Definition
@@ -96,7 +97,7 @@ def knee(x: list[float], y: list[float]) -> int | None:
 
 
 def _chooses_k(view: View, sweep: Sweep) -> bool:
-    return view.task.kind == "clustering" and _is_k(sweep.parameter)
+    return not view.kind.supervised and _is_k(sweep.parameter)
 
 
 def _finding(view: View, sweep: Sweep, preferences: list[Preference]) -> str:

@@ -1,13 +1,12 @@
 """Arranges a run's gates for the page: the trouble first, and the rest folded away."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from evalreport.nightly.wording import amount, pair
 from evalreport.report.formats import UNDEFINED, number
 from evalreport.results.results import Results
+from evalreport.results.tables import TableRow
 
-Row = dict[str, Any]
 _TONES = ("bad", "warn", "good", "")
 _MOST_OVERALL_SHOWN = 6
 
@@ -18,9 +17,9 @@ class GateGroup:
 
     rule: str
     tone: str
-    shown: list[Row]
-    passed: list[Row]
-    skipped: list[Row]
+    shown: list[TableRow]
+    passed: list[TableRow]
+    skipped: list[TableRow]
 
 
 def gate_groups(results: Results) -> list[GateGroup]:
@@ -28,7 +27,7 @@ def gate_groups(results: Results) -> list[GateGroup]:
     return sorted(groups, key=lambda group: _TONES.index(group.tone))
 
 
-def _group(rows: list[Row]) -> GateGroup:
+def _group(rows: list[TableRow]) -> GateGroup:
     broken = sorted((row for row in rows if not row["passed"]), key=lambda row: row["p"] or 0)
     overall = [row for row in rows if row["passed"] and row["slice"] is None][:_MOST_OVERALL_SHOWN]
     rest = [row for row in rows if row["passed"] and row not in overall]
@@ -45,7 +44,7 @@ def _group(rows: list[Row]) -> GateGroup:
     )
 
 
-def gate_figures(row: Row) -> dict[str, str]:
+def gate_figures(row: TableRow) -> dict[str, str]:
     """A check's numbers, to the same digits as its message."""
     value, reference, change = number(row["value"]), number(row["reference"]), UNDEFINED
     if (drop := row["drop"]) is not None:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from evalreport.nightly.pages import Listing, Timeline
-from evalreport.report.library import chart_library
+from evalreport.report.charts.library import chart_library
 from evalreport.report.page import render_page, with_drawing_failures, with_scripts
 from evalreport.report.site.listing import Sparkline, overdue_after
 from evalreport.report.site.trends import Past, Trends

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 from evalreport.nightly.index import TREND_RUNS, Entry, Point
 from evalreport.nightly.pages import Timeline
-from evalreport.report.charts import Chart, Group, rounded
-from evalreport.report.colours import model_looks
-from evalreport.report.plots import axis, layer, layered, lines
+from evalreport.report.charts.chart import Chart, Group, rounded
+from evalreport.report.charts.colours import model_looks
+from evalreport.report.charts.plots import axis, layer, layered, lines
 from evalreport.results.results import Results
 
 if TYPE_CHECKING:

@@ -17,7 +17,7 @@ import numpy as np
 import polars as pl
 
 from evalreport.data.tables import text
-from evalreport.data.tables.header import SAMPLE_ROWS, Header, Row, check_header, find_header, holds_data
+from evalreport.data.tables.header import SAMPLE_ROWS, Header, Line, check_header, find_header, holds_data
 from evalreport.data.tables.numbers import decimal_mark
 from evalreport.data.tables.quoting import NEWLINE, rest_of_quoted_cell, row_starts, split_cells
 from evalreport.data.tables.source import PLACE, FileFormat, Request, Source, trimmed
@@ -151,7 +151,7 @@ def _layout(lines: list[str], skipped: int, request: Request) -> tuple[str, Head
     return separator, replace(header, line=max(header.line, skipped))
 
 
-def _sample(lines: list[str], skipped: int, separator: str) -> list[Row]:
+def _sample(lines: list[str], skipped: int, separator: str) -> list[Line]:
     reader = split_cells(lines, separator, strict=False)
     return [(skipped + reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
 

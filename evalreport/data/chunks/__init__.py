@@ -1,0 +1,1 @@
+"""Some rows of a table, parsed as numbers, labels or keys."""

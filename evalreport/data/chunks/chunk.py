@@ -1,0 +1,198 @@
+"""Some rows of a dataset and of the files joined to it, parsed as their roles need."""
+
+import re
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeVar, cast
+
+import numpy as np
+import polars as pl
+
+from evalreport.arrays import Floats, Hashes, Ints, Precision
+from evalreport.data.chunks.factors import Factor, factorize
+from evalreport.data.spelling import canonical
+from evalreport.data.tables import Table
+from evalreport.data.tables.dates import plain_times
+from evalreport.data.tables.source import is_flat
+from evalreport.errors import RefusedError
+from evalreport.hashing import hash_column
+
+MAX_CLASSES = 100_000
+UNMATCHED = -1
+_CACHED_ROWS = 1 << 16
+_DECIMAL_COMMA = re.compile(r"[+-]?(0|[1-9][0-9]*),[0-9]+")
+Parsed = TypeVar("Parsed")
+Labels = Factor[str | None]
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    """As the header spells it."""
+    called: str = field(compare=False)
+    """As the config spells it."""
+    source: int = 0
+    """0 for the dataset's own table; the models' files follow."""
+
+
+class Place(NamedTuple):
+    source: int
+    row: int
+
+
+class _Memo:
+    def __init__(self) -> None:
+        self._found: dict[Hashable, Any] = {}
+
+    def once(self, key: Hashable, parse: Callable[[], Parsed]) -> Parsed:
+        if key not in self._found:
+            self._found[key] = parse()
+        return cast(Parsed, self._found[key])
+
+
+class Block(_Memo):
+    """Consecutive rows of one table."""
+
+    def __init__(self, table: Table, frame: pl.DataFrame, start: int = 0) -> None:
+        super().__init__()
+        self.table, self.frame, self.start = table, frame, start
+
+    def cells(self, name: str) -> pl.Series:
+        """Under a neutral name, since polars reads some names as patterns. Durations become seconds."""
+        cells = self.frame.get_column(name).alias("cell")
+        return cells.dt.total_microseconds() / 1e6 if cells.dtype == pl.Duration else cells
+
+    def series(self, name: str) -> pl.Series:
+        series = self.cells(name)
+        if not is_flat(series.dtype):
+            raise RefusedError(
+                f"{self.table.name}: column '{name}' holds {series.dtype}, where one number or text is "
+                "needed in each row. Give each value a column of its own."
+            )
+        return series
+
+    def numbers(self, name: str) -> Floats:
+        def parse() -> Floats:
+            series = self.series(name)
+            if series.dtype.is_float():  # NaN already stands for missing, so nothing need be looked at
+                return series.cast(pl.Float64).to_numpy()
+            return self.table.numbers(series.alias(name), self.start).to_numpy()
+
+        return self.once(("numbers", name), parse)
+
+    def typed(self, name: str) -> pl.Series:
+        def parse() -> pl.Series:
+            return self.table.typed(self.cells(name).alias(name), self.start).alias("cell")
+
+        return self.once(("typed", name), parse)
+
+    def labels(self, name: str, limit: int) -> Labels:
+        # One value may be spelled in several ways, so the exact limit is left to whoever counts them.
+        return self.once(("labels", name), lambda: factorize(self.series(name), 2 * limit).map(self._label))
+
+    def _label(self, text: str | None) -> str | None:
+        if text and self.table.decimal == "," and _DECIMAL_COMMA.fullmatch(text):
+            text = text.replace(",", ".")
+        return canonical(text or "") or None
+
+    def keys(self, name: str) -> pl.Series:
+        """Ids or groups as integers or trimmed text, with `12.0` as `12`."""
+        series = self.series(name)
+        if series.dtype.is_integer():
+            return series
+        if series.dtype.is_float():
+            series = series.fill_nan(None)
+            if (whole := series.cast(pl.Int64, strict=False)).eq_missing(series).all():
+                return whole
+        text = series.cast(pl.String).str.strip_chars()
+        if text.str.ends_with(".0").any():
+            text = text.str.replace(r"^(-?[0-9]+)\.0$", "$1")
+        if text.str.contains("e+", literal=True).any():  # R writes 100000 as 1e+05
+            round_numbers = text.filter(text.str.contains(r"^[1-9](\.[0-9]+)?e\+[0-9]{2}$")).unique()
+            text = text.replace({number: canonical(number) for number in round_numbers})
+        return plain_times(text).replace("", None)
+
+
+class Chunk(_Memo):
+    """The same rows of each table. A pick lists them within a block; None means all of it."""
+
+    def __init__(self, blocks: Sequence[Block], picks: Sequence[Ints | None] = (None,)) -> None:
+        super().__init__()
+        self.blocks, self.picks = blocks, picks
+        own, pick = blocks[0], picks[0]
+        self.position = range(own.start, own.start + len(own.frame)) if pick is None else pick + own.start
+
+    def __len__(self) -> int:
+        return len(self.position)
+
+    def take(self, rows: Ints) -> "Chunk":
+        return Chunk(self.blocks, [rows if pick is None else pick[rows] for pick in self.picks])
+
+    def numbers(self, column: Column) -> Floats:
+        """Float64, with NaN where there is no value."""
+        values, pick = self.blocks[column.source].numbers(column.name), self.picks[column.source]
+        if pick is None:
+            return values
+        return self.once(("numbers", column), lambda: np.where(pick == UNMATCHED, np.nan, values[pick]))
+
+    def extent(self, column: Column) -> tuple[float, float]:
+        """The lowest and highest number, or NaN if one is missing."""
+        return self.once(("extent", column), lambda: _extent(self.numbers(column)))
+
+    def precision(self, column: Column) -> Precision:
+        dtype = self.blocks[column.source].frame.schema[column.name]
+        return "float32" if dtype == pl.Float32 else "float16" if dtype == pl.Float16 else "float64"
+
+    def labels(self, column: Column, limit: int = MAX_CLASSES) -> Labels:
+        """Canonical labels, with None for an empty cell."""
+        whole, pick = self.blocks[column.source].labels(column.name, limit), self.picks[column.source]
+        if pick is None:
+            return whole
+
+        def picked() -> Labels:
+            codes = whole.codes[pick].astype(np.min_scalar_type(len(whole.values)))
+            codes[pick == UNMATCHED] = len(whole.values)
+            return Factor([*whole.values, None], codes)
+
+        return self.once(("labels", column), picked)
+
+    def cells(self, column: Column) -> pl.Series:
+        """The values as they were read, which may be lists."""
+        return self._picked(self.blocks[column.source].cells(column.name), column)
+
+    def series(self, column: Column) -> pl.Series:
+        """The values as they were read, one in each row."""
+        return self._picked(self.blocks[column.source].series(column.name), column)
+
+    def typed(self, column: Column) -> pl.Series:
+        """Numbers if every value is one."""
+        return self._picked(self.blocks[column.source].typed(column.name), column)
+
+    def keys(self, column: Column) -> pl.Series:
+        block = self.blocks[column.source]
+        return self._picked(block.once(("keys", column), lambda: block.keys(column.name)), column)
+
+    def hashes(self, column: Column) -> Hashes:
+        return self.once(("hashes", column), lambda: hash_column(self.keys(column)))
+
+    def place(self, column: Column, row: int) -> Place:
+        block, pick = self.blocks[column.source], self.picks[column.source]
+        if pick is not None and pick[row] == UNMATCHED:
+            return Place(0, int(self.position[row]))
+        return Place(column.source, block.start + (row if pick is None else int(pick[row])))
+
+    def locate(self, column: Column, row: int) -> str:
+        """The file and line of a value, to start a refusal with. It reads the file again."""
+        source, row = self.place(column, row)
+        return self.blocks[source].table.locate(row)
+
+    def _picked(self, series: pl.Series, column: Column) -> pl.Series:
+        pick = self.picks[column.source]
+        return series if pick is None else series.gather(pl.Series(pick).replace(UNMATCHED, None))
+
+
+def _extent(values: Floats) -> tuple[float, float]:
+    """A block at a time, so that the values come from memory once."""
+    blocks = (values[start : start + _CACHED_ROWS] for start in range(0, len(values), _CACHED_ROWS))
+    lows, highs = np.array([(np.inf, -np.inf), *((block.min(), block.max()) for block in blocks)]).T
+    return float(lows.min()), float(highs.max())

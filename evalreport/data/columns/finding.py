@@ -1,0 +1,254 @@
+"""Opens a dataset's tables and finds the config's columns in their headers."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
+from typing import Any
+
+from evalreport.config.schema import Config, DatasetSpec, ModelSpec
+from evalreport.data.chunks.chunk import Column
+from evalreport.data.columns.builtin import load_builtin
+from evalreport.data.columns.layout import ANY_COLUMN, Layout, Outputs
+from evalreport.data.columns.slices import Axis, Slicer
+from evalreport.data.tables import Table, frame_table, open_table
+from evalreport.data.tables.names import is_index
+from evalreport.errors import Problems, RefusedError, did_you_mean
+from evalreport.task import FOLD_SLICING
+from evalreport.wording import listed
+
+
+@dataclass(frozen=True)
+class Demand:
+    """What the metrics and sections want besides truth and predictions."""
+
+    columns: Mapping[str, str] = field(default_factory=dict)
+    """Each with a metric that reads it."""
+    examples: bool = False
+    """Some section shows rows."""
+    features: bool = False
+    """Some section draws the features."""
+    distances: bool = False
+    """Some listed metric needs the features."""
+    listed_kinds: frozenset[str] = frozenset()
+    """The kinds of task that get no default metrics."""
+
+
+def models_on(config: Config, dataset: str) -> dict[str, ModelSpec]:
+    return {name: spec for name, spec in config.models.items() if dataset in (spec.datasets or [dataset])}
+
+
+def open_layout(config: Config, name: str, demand: Demand, frames: Mapping[str, Any]) -> Layout:
+    """Reads headers only, and refuses with every column that is not there."""
+    table, spec = _open_dataset(config, name, frames)
+    header = _Header(config, table, Problems())
+    at = ("datasets", name)
+    layout = Layout(
+        config,
+        name,
+        spec,
+        tables=(table,),
+        target=header.find(spec.target, *at, "target"),
+        features=(),
+        ids=tuple(filter(None, [header.find(spec.id, *at, "id")])),
+        weight=header.find(spec.weight, *at, "weight"),
+        group=header.find(spec.group, *at, "group"),
+        part=header.find(spec.split.column if spec.split else None, *at, "split", "column"),
+        image=header.find(spec.image.column if spec.image else None, *at, "image", "column"),
+        slicers=tuple(_slicers(header, spec, at)),
+    )
+    layout = _with_outputs(layout, header)
+    with header.problems.gather():
+        layout = replace(layout, training=_open_training(layout))
+    features = _trained_features(layout, header) if layout.training else _features(layout, header)
+    layout = replace(layout, features=features, carried=_carried(layout, header, demand))
+    header.problems.refuse_if_any()
+    return layout
+
+
+@dataclass(frozen=True)
+class _Header:
+    config: Config
+    table: Table
+    problems: Problems
+    source: int = 0
+
+    def find(self, called: str | None, *keys: str | int, why: str = "") -> Column | None:
+        if called is None:
+            return None
+        if (name := self.table.find(called)) is None:
+            self.problems.add(f"{self.config.where(*keys)}: {why}{lacks(self.table, called)}")
+            return None
+        return Column(name, called, self.source)
+
+
+def lacks(table: Table, called: str) -> str:
+    hint = did_you_mean(called, table.columns) or f" Its columns are {listed(table.columns, 12)}."
+    return f"{table.name} has no column '{called}'.{hint}"
+
+
+def _open_dataset(config: Config, name: str, frames: Mapping[str, Any]) -> tuple[Table, DatasetSpec]:
+    spec = config.datasets[name]
+    if name in frames:
+        return frame_table(frames[name], f"data['{name}']", spec.filter, spec.read), spec
+    if spec.builtin:
+        frame, spec = load_builtin(spec)
+        return frame_table(frame, f"{spec.builtin} (built in)", spec.filter), spec
+    if not (spec.path or spec.database):
+        raise RefusedError(f"{config.where('datasets', name)}: dataset '{name}' needs `path`, `builtin` or `database`.")
+    wanted = [*_named_by_dataset(spec), *(feature for feature in spec.features or () if "*" not in feature)]
+    wanted += [column for model in models_on(config, name).values() if not model.path for column in _named(model)]
+    keys = ("datasets", name)
+    source: dict[str, Any] = {"path": spec.path, "database": spec.database, "query": spec.query}
+    return open_table(config, keys, **source, read=spec.read, wanted=wanted, filter=spec.filter), spec
+
+
+def _open_training(layout: Layout) -> Table | None:
+    spec = layout.spec
+    if not (spec.split and spec.split.train and layout.target):
+        return None
+    keys = ("datasets", layout.name, "split", "train")
+    table = open_table(layout.config, keys, path=(spec.split.train,), read=spec.read, wanted=[layout.target.name])
+    if table.find(layout.target.name) is None:
+        raise RefusedError(f"{layout.config.where(*keys)}: {lacks(table, layout.target.called)}")
+    return table
+
+
+def _named_by_dataset(spec: DatasetSpec) -> list[str]:
+    roles = [spec.target, spec.id, spec.weight, spec.group]
+    roles += [spec.split.column if spec.split else None, spec.image.column if spec.image else None]
+    return [*filter(None, roles), *(axis.column for cross in spec.slices for axis in cross)]
+
+
+def _named(model: ModelSpec) -> list[str]:
+    mapped = model.scores.values() if isinstance(model.scores, dict) else []
+    return [*filter(None, [model.prediction, model.score, model.cluster]), *mapped]
+
+
+def _slicers(header: _Header, spec: DatasetSpec, at: tuple[str, str]) -> Iterator[Slicer]:
+    seen: dict[tuple[Column, ...], list[object]] = {}
+    for index, cross in enumerate(spec.slices):
+        where = header.config.where(*at, "slices", index)
+        columns = [header.find(axis.column, *at, "slices", index) for axis in cross]
+        axes = tuple(
+            Axis(column, axis, where, spec.read.dates) for column, axis in zip(columns, cross, strict=True) if column
+        )
+        earlier = seen.setdefault(tuple(axis.column for axis in axes), [])
+        division = [(axis.bins, axis.every) for axis in cross]
+        if axes and division not in earlier:
+            yield Slicer(axes, len(earlier))
+            earlier.append(division)
+        if spec.split and spec.split.folds and [axis.column for axis in cross] == [FOLD_SLICING]:
+            header.problems.add(f"{where}: `folds` adds the slices {FOLD_SLICING}=1 and so on. Remove this one.")
+
+
+def _with_outputs(layout: Layout, own: _Header) -> Layout:
+    config, ids, outputs = layout.config, list(layout.ids), {}
+    headers: dict[object, _Header] = {None: own}
+    for name, model in models_on(config, layout.name).items():
+        file = (model.path, model.read) if model.path else None
+        with own.problems.gather():
+            if file not in headers:
+                wanted = [*_named(model), *filter(None, [layout.spec.id])]
+                table = open_table(config, ("models", name), path=model.path, read=model.read, wanted=wanted)
+                headers[file] = _Header(config, table, own.problems, len(headers))
+                ids += filter(None, [headers[file].find(layout.spec.id, "models", name, "path")])
+            if _named(model) or model.scores:
+                outputs[name] = _outputs(layout, headers[file], name, model)
+    return replace(layout, tables=tuple(h.table for h in headers.values()), ids=tuple(ids), outputs=outputs)
+
+
+def _outputs(layout: Layout, header: _Header, name: str, model: ModelSpec) -> Outputs:
+    at = ("models", name)
+    if isinstance(model.scores, str):
+        scores = _candidates(layout, header, model.scores)
+        if not scores:
+            header.problems.add(
+                f"{header.config.where(*at, 'scores')}: no column of {header.table.name} fits "
+                f"'{model.scores}'. Its columns are {listed(header.table.columns, 12)}."
+            )
+    else:
+        found = {label: header.find(column, *at, "scores") for label, column in (model.scores or {}).items()}
+        scores = {label: column for label, column in found.items() if column}
+    single = {key: header.find(getattr(model, key), *at, key) for key in ("prediction", "score", "cluster")}
+    for key, column in single.items():
+        if column and column == layout.target and key != "cluster":
+            header.problems.add(
+                f"{header.config.where(*at, key)}: '{column.called}' is the target, so the model would be "
+                "compared with itself. Name the column that holds its predictions."
+            )
+    return Outputs(**single, scores=scores)
+
+
+def _candidates(layout: Layout, header: _Header, pattern: str) -> dict[str, Column]:
+    """The columns that fit a pattern, less those that say what a row is."""
+    spec = layout.spec
+    taken = _found(header.table, filter(None, [spec.id] if header.source else [spec.target, spec.id]))
+    fitting = _fitting(header.table, pattern).items()
+    return {label: Column(name, name, header.source) for name, label in fitting if name not in taken}
+
+
+def _fitting(table: Table, pattern: str) -> dict[str, str]:
+    """The class that each fitting column names."""
+    before, _, after = pattern.strip().partition(ANY_COLUMN)
+    shape = re.compile(f"{re.escape(before)}(.+){re.escape(after)}", re.IGNORECASE | re.DOTALL)
+    return {name: match[1] for name in table.columns if (match := shape.fullmatch(name.strip()))}
+
+
+def _found(table: Table, names: Iterable[str]) -> set[str]:
+    return {found for name in names if (found := table.find(name)) is not None}
+
+
+def named_columns(layout: Layout, table: Table) -> set[str]:
+    """The columns that the dataset or any model of the config names outright."""
+    names = [name for model in layout.config.models.values() for name in _named(model)]
+    return _found(table, [*_named_by_dataset(layout.spec), *names])
+
+
+def _features(layout: Layout, header: _Header) -> tuple[Column, ...]:
+    """Score columns that are named just like their classes are taken out once the classes are known."""
+    table, at = header.table, ("datasets", layout.name, "features")
+    taken = named_columns(layout, table)
+    for pattern in {model.scores for model in layout.config.models.values() if isinstance(model.scores, str)}:
+        taken.update(_fitting(table, pattern) if pattern != ANY_COLUMN else ())
+    free = [name for name in table.columns if name not in taken and not is_index(name)]
+    if layout.spec.features is None:
+        return tuple(Column(name, name) for name in free)
+    features: list[Column] = []
+    for entry in layout.spec.features:
+        if table.find(entry) is None and any(mark in entry for mark in "*?["):
+            matches = [name for name in free if fnmatchcase(name.strip().casefold(), entry.casefold())]
+            if not matches:
+                header.problems.add(
+                    f"{header.config.where(*at)}: '{entry}' fits no column of {table.name} that is free of "
+                    f"other roles. Those are {listed(free, 12) or 'none'}."
+                )
+            features += [Column(name, name) for name in matches]
+        elif column := header.find(entry, *at):
+            for role, holder in (("target", layout.target), ("split column", layout.part)):
+                if holder and table.find(holder.called) == column.name:
+                    message = f"'{entry}' is the {role}, so it cannot be a feature."
+                    header.problems.add(f"{header.config.where(*at)}: {message}")
+            features.append(column)
+    return tuple(dict.fromkeys(features))
+
+
+def _trained_features(layout: Layout, header: _Header) -> tuple[Column, ...]:
+    """The training file decides what the features are, and the dataset must have them all."""
+    assert layout.training
+    features = _features(layout, replace(header, table=layout.training))
+    found = [header.find(column.called, "datasets", layout.name, "split", "train") for column in features]
+    return tuple(filter(None, found))
+
+
+def _carried(layout: Layout, header: _Header, demand: Demand) -> tuple[Column, ...]:
+    columns = [
+        header.find(name, "metrics", why=f"The metric '{metric}' reads '{name}', but ")
+        for name, metric in demand.columns.items()
+    ]
+    examples = layout.config.report.examples
+    if demand.examples and examples is not False:
+        # With several datasets, each shows those that it has.
+        columns += [layout.id, layout.image]
+        columns += [Column(name, called) for called in examples if (name := header.table.find(called))]
+    return tuple({column.called: column for column in columns if column}.values())

@@ -1,0 +1,72 @@
+"""Which column of which table plays which role."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+
+from evalreport.config.schema import Config, DatasetSpec
+from evalreport.data.chunks.chunk import Column
+from evalreport.data.columns.slices import Slicer
+from evalreport.data.tables import Table
+
+ANY_COLUMN = "{class}"
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """The columns that hold one model's predictions."""
+
+    prediction: Column | None = None
+    score: Column | None = None
+    cluster: Column | None = None
+    scores: Mapping[str, Column] = field(default_factory=dict)
+    """By the class that each names. With a pattern, these are only candidates."""
+
+    def columns(self) -> Iterator[Column]:
+        yield from filter(None, [self.prediction, self.score, self.cluster])
+        yield from self.scores.values()
+
+
+@dataclass(frozen=True)
+class Layout:
+    """A dataset as its headers show it."""
+
+    config: Config
+    name: str
+    spec: DatasetSpec
+    tables: tuple[Table, ...]
+    """The dataset's own, then the files of its models."""
+    target: Column | None
+    features: tuple[Column, ...]
+    ids: tuple[Column, ...] = ()
+    """One for each table, or none."""
+    weight: Column | None = None
+    group: Column | None = None
+    part: Column | None = None
+    """The column that says train or test."""
+    image: Column | None = None
+    slicers: tuple[Slicer, ...] = ()
+    outputs: Mapping[str, Outputs] = field(default_factory=dict)
+    carried: tuple[Column, ...] = ()
+    """What metrics and examples want in `Batch.columns`."""
+    training: Table | None = None
+
+    @property
+    def table(self) -> Table:
+        return self.tables[0]
+
+    @property
+    def id(self) -> Column | None:
+        return self.ids[0] if self.ids else None
+
+    @property
+    def declares_features(self) -> bool:
+        """Whether the features were chosen, and are not just the columns left over."""
+        return bool(self.spec.features or self.spec.builtin or (self.spec.image and self.spec.image.shape))
+
+    def where(self, *keys: str | int) -> str:
+        return self.config.where("datasets", self.name, *keys)
+
+    def described(self) -> list[Column]:
+        """The columns that say what a row is, as opposed to what a model makes of it."""
+        sliced = [axis.column for slicer in self.slicers for axis in slicer.axes]
+        return [*filter(None, [self.target, self.weight, self.group, self.part]), *self.ids, *sliced]

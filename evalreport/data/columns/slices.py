@@ -1,0 +1,142 @@
+"""Divides rows by a column's values, by bins, by dates, or by several of these at once."""
+
+import json
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+import polars as pl
+
+from evalreport.arrays import as_precise
+from evalreport.config.schema import SliceSpec
+from evalreport.data.chunks.chunk import Chunk, Column, Labels
+from evalreport.data.chunks.factors import Factor, TooManyValuesError, cross, factorize
+from evalreport.data.spelling import means_no_value, missing_labels, natural_order, unified
+from evalreport.data.tables import dates
+from evalreport.errors import RefusedError
+from evalreport.task import Slicing
+from evalreport.wording import listed
+
+MAX_SLICE_VALUES = 1_000
+MAX_CROSSED_SLICES = 10_000
+MISSING = "(missing)"
+_MAX_DAYS = 100_000
+Cell = tuple[str | None, ...]
+"""What a row holds in each column of a cross."""
+
+
+@dataclass(frozen=True)
+class Axis:
+    column: Column
+    spec: SliceSpec
+    where: str
+    order: str | None
+    """Of day, month and year, if the config tells."""
+
+    def factor(self, chunk: Chunk) -> Labels:
+        try:
+            if self.spec.bins:
+                return self._binned(chunk, self.spec.bins)
+            return self._days(chunk) if self.spec.every else chunk.labels(self.column, MAX_SLICE_VALUES)
+        except TooManyValuesError:
+            raise self._too_many() from None
+
+    def names(self, found: Collection[str | None]) -> dict[str | None, str | None]:
+        """The slice of each value that `factor` gave, in the slices' order and with the missing one last."""
+        missing = missing_labels(found)
+        values = [value for value in found if value is not None and value not in missing]
+        if self.spec.bins:
+            names = {name: name for name in _bin_names(self.spec.bins)}
+        else:
+            names = self._periods(values, self.spec.every) if self.spec.every else _spelled_alike(values)
+            names = dict(sorted(names.items(), key=lambda item: natural_order(item[1])))
+        if len(set(names.values())) > MAX_SLICE_VALUES:
+            raise self._too_many()
+        return dict([*names.items(), *((value, None) for value in missing)])
+
+    def _binned(self, chunk: Chunk, edges: Sequence[float]) -> Labels:
+        values = chunk.numbers(self.column)
+        codes = np.zeros(len(values), np.min_scalar_type(len(edges) + 1))
+        for edge in edges:
+            codes += values >= as_precise(edge, chunk.precision(self.column))
+        codes[np.isnan(values)] = len(edges) + 1
+        return Factor([*_bin_names(edges), None], codes)
+
+    def _days(self, chunk: Chunk) -> Labels:
+        series = chunk.series(self.column)
+        days = factorize(dates.days(series), _MAX_DAYS)
+        days = days.map(lambda text: None if not text or means_no_value(text) or text == "NaT" else text.strip())
+        whole_months = self.spec.every == "month"
+        if wrong := frozenset(t for t in days.counts if t is not None and not dates.readings(t, whole_months)):
+            row = int(days.among(wrong).argmax())
+            raise RefusedError(
+                f"{chunk.locate(self.column, row)}: '{series[row]}' in column '{self.column.name}' is not a "
+                "date. Write it like 2026-12-25, or leave the cell empty."
+            )
+        return days
+
+    def _periods(self, texts: Sequence[str], every: str) -> dict[str, str]:
+        order = dates.settle_order(texts, self.order, f"{self.where}: the dates in column '{self.column.name}'", every)
+        return {text: dates.period(dates.readings(text, every == "month")[order], every) for text in texts}
+
+    def _too_many(self) -> RefusedError:
+        fix = "Use a longer period" if self.spec.every else "Group them with `bins` or `every`"
+        return RefusedError(
+            f"{self.where}: column '{self.column.name}' makes more than {MAX_SLICE_VALUES:,} slices, "
+            f"which is the limit. {fix}, or slice by another column."
+        )
+
+
+def _spelled_alike(values: Sequence[str]) -> dict[str, str]:
+    plain = dates.plain_times(pl.Series(values, dtype=pl.String))
+    found = set(values)
+    return {value: unified(name) if unified(name) in found else name for value, name in zip(values, plain, strict=True)}
+
+
+def _bin_names(edges: Sequence[float]) -> list[str]:
+    bounds = ["-inf", *(np.format_float_positional(float(edge), trim="-") for edge in edges), "inf"]
+    return [f"{'(' if low == '-inf' else '['}{low}, {high})" for low, high in pairwise(bounds)]
+
+
+@dataclass(frozen=True)
+class Slicer:
+    """One entry of a dataset's `slices`."""
+
+    axes: tuple[Axis, ...]
+    variant: int = 0
+    """How many earlier entries divide the same columns in another way."""
+
+    def factor(self, chunk: Chunk) -> Factor[Cell]:
+        return chunk.once(self, lambda: cross([axis.factor(chunk) for axis in self.axes]))
+
+    def check_size(self, found: Collection[Cell]) -> None:
+        """Refuse as soon as some of the rows show too many values."""
+        for place, axis in enumerate(self.axes):
+            if not axis.spec.every:
+                axis.names({cell[place] for cell in found})
+
+    def finish(self, found: Collection[Cell]) -> tuple[Slicing, dict[Cell, int]]:
+        """The slices that the rows have, and the slice of each cell."""
+        names = [axis.names({cell[place] for cell in found}) for place, axis in enumerate(self.axes)]
+        ranks = [{name: rank for rank, name in enumerate(of_axis.values())} for of_axis in names]
+        named = {cell: tuple(names[place][value] for place, value in enumerate(cell)) for cell in found}
+        slices = sorted(set(named.values()), key=lambda cell: [ranks[i][name] for i, name in enumerate(cell)])
+        columns = [axis.column.called for axis in self.axes]
+        if len(slices) > MAX_CROSSED_SLICES:
+            raise RefusedError(
+                f"{self.axes[0].where}: crossing {listed(columns)} makes {len(slices):,} slices, and the "
+                f"limit is {MAX_CROSSED_SLICES:,}. Cross fewer columns, or group their values."
+            )
+        codes = {cell: code for code, cell in enumerate(slices)}
+        return slicing(columns, slices, self.variant), {cell: codes[name] for cell, name in named.items()}
+
+
+def slicing(columns: Sequence[str], slices: Sequence[Cell], variant: int = 0) -> Slicing:
+    pairs = [list(zip(columns, cell, strict=True)) for cell in slices]
+    keys = [[(column, value and unified(value)) for column, value in pair] for pair in pairs]
+    return Slicing(
+        name=", ".join(columns),
+        labels=tuple(", ".join(f"{column}={value or MISSING}" for column, value in pair) for pair in pairs),
+        keys=tuple(json.dumps(key, ensure_ascii=False, separators=(",", ":")) + "'" * variant for key in keys),
+    )

@@ -1,0 +1,1 @@
+"""How labels are counted and turned into classes."""

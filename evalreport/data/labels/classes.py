@@ -1,0 +1,85 @@
+"""Settles a task's classes, their order and the positive one."""
+
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from evalreport.data.chunks.chunk import MAX_CLASSES
+from evalreport.data.labels.vocabulary import NEGATIVES, OPPOSITES, REST, Vocabulary, opposite
+from evalreport.data.spelling import natural_order
+from evalreport.errors import RefusedError
+from evalreport.wording import listed
+
+
+@dataclass(frozen=True)
+class Classes:
+    original: tuple[str, ...]
+    """Every class in order, before one is set against the rest."""
+    positive: str | None = None
+
+    @property
+    def against_rest(self) -> bool:
+        return self.positive is not None and len(self.original) > 2
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        """The task's classes."""
+        if self.positive is None or not self.against_rest:
+            return self.original
+        return (_rest(self.positive), self.positive)
+
+    @cached_property
+    def codes(self) -> Mapping[str, int]:
+        """The index in `names` of each original class."""
+        if self.against_rest:
+            return {name: int(name == self.positive) for name in self.original}
+        return {name: code for code, name in enumerate(self.original)}
+
+    @property
+    def positive_code(self) -> int | None:
+        return None if self.positive is None else self.codes[self.positive]
+
+    def encoding(self, names: Mapping[str, str]) -> dict[str | None, int]:
+        """From labels to codes, given the class of each label."""
+        return {label: self.codes[name] for label, name in names.items() if name in self.codes}
+
+    def require_positive(self, where: str, key: str) -> None:
+        if self.positive is None:
+            other = "" if key == "threshold" else ", or give a column for each class under `scores`"
+            raise RefusedError(
+                f"{where}: `{key}` applies to the positive class, and nothing says which of "
+                f"{listed(self.original)} that is. Set the dataset's `positive`{other}."
+            )
+
+
+def in_order(vocabulary: Vocabulary, found: Iterable[str]) -> tuple[str, ...]:
+    """Declared classes first. Renaming codes with `labels` leaves their order alone."""
+    codes = vocabulary.codes()
+    others = set(found) - set(vocabulary.declared)
+    if len(others) > MAX_CLASSES:
+        raise RefusedError(
+            f"{vocabulary.layout.where()}: the truth and the predictions have {len(others):,} classes "
+            f"between them, and the limit is {MAX_CLASSES:,}."
+        )
+    return (*vocabulary.declared, *sorted(others, key=lambda name: natural_order(str(codes.get(name, name)))))
+
+
+def settle(vocabulary: Vocabulary, found: Iterable[str]) -> Classes:
+    """The classes of a task, given those that the truth and the models have."""
+    positive = vocabulary.positive
+    names = {*found, *vocabulary.declared, *filter(None, [positive])}
+    if len(names) == 1:
+        [only] = names
+        names.update(filter(None, [opposite(only) or (positive and _rest(positive))]))
+    ordered = in_order(vocabulary, names)
+    return Classes(ordered, positive or usual_positive(ordered))
+
+
+def usual_positive(names: Collection[str]) -> str | None:
+    positives = [name for name in names if name.lower() in OPPOSITES]
+    negatives = [name for name in names if name.lower() in NEGATIVES]
+    return positives[0] if len(names) == 2 and positives and negatives else None
+
+
+def _rest(positive: str) -> str:
+    return f"not {REST}" if positive == REST else REST

@@ -1,0 +1,72 @@
+"""The first pass over the rows: which labels do the columns of labels hold?"""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
+
+from evalreport.data.chunks.chunk import MAX_CLASSES, Chunk, Column
+from evalreport.data.chunks.factors import TooManyValuesError
+from evalreport.data.columns.layout import Layout
+from evalreport.data.reading.source import RowSource
+from evalreport.data.spelling import is_fraction
+from evalreport.errors import RefusedError
+from evalreport.wording import counted, listed
+
+Counts = Counter[str | None]
+
+
+def count_labels(layout: Layout, source: RowSource, columns: Sequence[Column]) -> dict[Column, Counts]:
+    totals: dict[Column, Counts] = {column: Counter() for column in columns}
+    for column in _overflowing(totals, MAX_CLASSES, source):
+        raise RefusedError(
+            f"{layout.tables[column.source].name}: column '{column.name}' has more than "
+            f"{MAX_CLASSES:,} distinct values, which is the limit on classes. If it is an id or a "
+            "continuous number, name the column of labels instead; scores go under `score`."
+        )
+    return totals
+
+
+def count_up_to(limit: int, source: RowSource, columns: Sequence[Column]) -> dict[Column, Counts]:
+    """The rows of each label, for those of the columns that have at most `limit` labels."""
+    totals: dict[Column, Counts] = {column: Counter() for column in columns}
+    for column in _overflowing(totals, limit, source):
+        del totals[column]
+    return totals
+
+
+def _overflowing(totals: dict[Column, Counts], limit: int, source: RowSource) -> Iterator[Column]:
+    """Adds each chunk to the totals, and yields a column as soon as it has too many labels."""
+    columns = tuple(totals)
+    for found in source.map(partial(_count, limit, columns), columns):
+        for column, counts in list(totals.items()):
+            counts.update(found.get(column))
+            if column not in found or len(counts) - (None in counts) > limit:
+                yield column
+
+
+def _count(limit: int, columns: Sequence[Column], chunk: Chunk) -> dict[Column, Counts]:
+    found = {}
+    for column in columns:
+        with suppress(TooManyValuesError):
+            found[column] = chunk.labels(column, limit).counts
+    return found
+
+
+def refuse_continuous(counts: Mapping[str, int], start: str, fix: str) -> None:
+    fractions = [label for label in counts if is_fraction(label)]
+    rows = sum(counts.values())
+    if len(fractions) > 20 or (len(fractions) >= 3 and len(counts) > 0.75 * rows):
+        raise RefusedError(
+            f"{start} holds continuous numbers, not classes: {counted(len(counts), 'distinct value')} in "
+            f"{counted(rows)}, such as {listed(fractions[:3])}. {fix}"
+        )
+
+
+def refuse_ids(counts: Mapping[str, int], start: str, fix: str) -> None:
+    rows = sum(counts.values())
+    if rows >= 20 and len(counts) > 0.95 * rows:
+        raise RefusedError(
+            f"{start} looks like an id or a continuous number, not classes: it has {len(counts):,} distinct "
+            f"values in {counted(rows)}, such as {listed(list(counts)[:3])}. {fix}"
+        )

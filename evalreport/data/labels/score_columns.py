@@ -1,0 +1,86 @@
+"""Matches the columns of `scores` to classes by name."""
+
+from collections.abc import Collection, Iterable
+
+import numpy as np
+
+from evalreport.arrays import Floats
+from evalreport.data.chunks.chunk import Chunk, Column
+from evalreport.data.columns.finding import named_columns
+from evalreport.data.columns.layout import ANY_COLUMN, Layout
+from evalreport.data.labels.vocabulary import Vocabulary
+from evalreport.data.spelling import canonical, natural_order
+from evalreport.errors import RefusedError
+from evalreport.wording import listed
+
+SUM_TOLERANCE = 0.001
+
+
+def score_columns(layout: Layout, model: str, vocabulary: Vocabulary, sample: Chunk) -> dict[Column, str]:
+    """The class of each of the model's score columns. The truth may lack it, and `labels` may give it several."""
+    candidates, pattern = layout.outputs[model].scores, layout.config.models[model].scores
+    where = layout.config.where("models", model, "scores")
+    matched = {label: vocabulary.match(canonical(label)) for label in candidates}
+    chosen = [label for label, name in matched.items() if vocabulary.knows(name) or vocabulary.is_rest(name)]
+    if not chosen:
+        raise RefusedError(
+            f"{where}: the score columns are for {listed(candidates, 8)}, and the target has "
+            f"{listed(set(vocabulary.true.values()))}. Say which is which with the dataset's `labels`, or "
+            "with a map from class to column under `scores`."
+        )
+    others = sorted(matched.keys() - chosen, key=natural_order)
+    if isinstance(pattern, str) and others:
+        others = _other_classes(layout, model, pattern, chosen, others, sample)
+    if others:
+        vocabulary.warnings.append(f"model '{model}' has scores for {listed(others)}, which the target never holds.")
+    vocabulary.match_all(map(canonical, chosen), f"the score columns of model '{model}'")
+    firsts: dict[str, str] = {}
+    for label in [*chosen, *others]:
+        first = firsts.setdefault(matched[label], label)
+        if first != label and not vocabulary.merges(canonical(first), canonical(label)):
+            raise RefusedError(
+                f"{where}: columns '{candidates[first].name}' and '{candidates[label].name}' are both for the class "
+                f"'{matched[label]}'. Name one column for each class in a map under `scores`."
+            )
+    columns = {candidates[label]: matched[label] for label in [*chosen, *others]}
+    if len(columns) < len(chosen) + len(others):
+        raise RefusedError(f"{where}: one column is named for two classes. Give each its own.")
+    return columns
+
+
+def _other_classes(
+    layout: Layout, model: str, pattern: str, known: list[str], others: list[str], sample: Chunk
+) -> list[str]:
+    """Tell the scores of absent classes from columns that fit the pattern by chance, such as `p_value`."""
+    candidates = layout.outputs[model].scores
+    taken = named_columns(layout, layout.tables[candidates[known[0]].source]) | {
+        column.name
+        for other, outputs in layout.outputs.items()
+        if isinstance(rival := layout.config.models[other].scores, str) and len(rival) > len(pattern)
+        for column in outputs.scores.values()
+    }
+    free = [label for label in others if candidates[label].name not in taken]
+    free = [label for label in free if sample.typed(candidates[label]).dtype.is_numeric()]
+    if pattern == ANY_COLUMN:
+        free = [label for label in free if not np.any(np.abs(sample.numbers(candidates[label]) - 0.5) > 0.5)]
+    if not free:
+        return []
+    without, together = (
+        _sum_to_one(sample, [candidates[label] for label in labels]) for labels in (known, known + free)
+    )
+    if pattern == ANY_COLUMN:
+        return free if together and not without else []
+    return free if together or not without else []
+
+
+def _sum_to_one(sample: Chunk, columns: Collection[Column]) -> bool:
+    off = np.abs(row_sums(sample, columns) - 1)
+    off = off[~np.isnan(off)]
+    return bool(len(off) and np.mean(off <= 20 * SUM_TOLERANCE) > 0.95)  # rounded exports are a little off
+
+
+def row_sums(chunk: Chunk, columns: Iterable[Column]) -> Floats:
+    total = np.zeros(len(chunk))
+    for column in columns:
+        total += chunk.numbers(column)
+    return total

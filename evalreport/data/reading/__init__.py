@@ -1,0 +1,1 @@
+"""Reads a dataset whole or as a stream, with its models' files joined to it."""

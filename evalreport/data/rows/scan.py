@@ -1,0 +1,112 @@
+"""The second pass over the rows: which are complete, and what do those hold? Scans of chunks add up."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+
+from evalreport.cache import digest
+from evalreport.data.chunks.chunk import Chunk, Column
+from evalreport.data.chunks.fingerprint import checksum, checksum_of_cells, checksum_of_factor
+from evalreport.data.columns.slices import Cell
+from evalreport.data.labels.counts import Counts
+from evalreport.data.labels.score_columns import SUM_TOLERANCE, row_sums
+from evalreport.data.rows.needs import Gap, Needs
+from evalreport.errors import RefusedError
+from evalreport.threads import in_threads
+
+
+@dataclass
+class Scan:
+    sizes: list[int] = field(default_factory=list)
+    """The complete rows of each chunk."""
+    dropped: int = 0
+    gaps: dict[Column, Gap] = field(default_factory=dict)
+    labels: dict[Column, Counts] = field(default_factory=dict)
+    extents: dict[Column, tuple[float, float]] = field(default_factory=dict)
+    cells: dict[int, set[Cell]] = field(default_factory=dict)
+    """For each slicer."""
+    unbalanced: Counter[str] = field(default_factory=Counter)
+    """By model, the rows whose scores do not add up to 1."""
+    checksums: Counter[int] = field(default_factory=Counter)
+
+    @property
+    def rows(self) -> int:
+        return sum(self.sizes)
+
+    @property
+    def fingerprint(self) -> str:
+        sums = [total % (1 << 64) for _, total in sorted(self.checksums.items())]
+        labels = ["\n".join(sorted(filter(None, counts))) for counts in self.labels.values()]
+        return digest([self.rows, sums, labels])[:16]
+
+    def add(self, later: "Scan") -> None:
+        self.sizes += later.sizes
+        self.dropped += later.dropped
+        for column, gap in later.gaps.items():
+            before = self.gaps.get(column, Gap(0, gap.first))
+            self.gaps[column] = Gap(before.rows + gap.rows, before.first)
+        for column, counts in later.labels.items():
+            self.labels.setdefault(column, Counter()).update(counts)
+        for column, (low, high) in later.extents.items():
+            lowest, highest = self.extents.get(column, (low, high))
+            self.extents[column] = (min(low, lowest), max(high, highest))
+        for place, cells in later.cells.items():
+            self.cells.setdefault(place, set()).update(cells)
+        self.unbalanced.update(later.unbalanced)
+        self.checksums.update(later.checksums)
+
+    def lacks(self) -> str:
+        return ", ".join(f"{gap.rows:,} without '{column.called}'" for column, gap in list(self.gaps.items())[:5])
+
+
+def scan_chunk(needs: Needs, whole: Chunk) -> Scan:
+    selection = needs.select(whole)
+    chunk = selection.chunk
+    numbers = (*needs.numbers, *needs.optional_numbers)
+    checksums = list(in_threads(partial(_checked_sum, chunk, needs.weight), numbers, len(chunk)))
+    checksums += [checksum(chunk.hashes(column), chunk.position) for column in needs.keys]
+    cells = [slicer.factor(chunk) for slicer in needs.slicers]
+    checksums += [checksum_of_factor(factor, chunk.position) for factor in cells]
+    labels = {column: chunk.labels(column) for column in (*needs.labels, *needs.categories)}
+    checksums += [checksum_of_factor(factor, chunk.position) for factor in labels.values()]
+    summed = {*numbers, *labels}
+    others = [column for column in dict.fromkeys(needs.unparsed) if column not in summed]
+    checksums += [checksum_of_cells(chunk.cells(column), chunk.position) for column in others]
+    return Scan(
+        sizes=[len(chunk)],
+        dropped=selection.dropped,
+        gaps=dict(selection.gaps),
+        labels={column: labels[column].counts for column in needs.labels},
+        extents={column: chunk.extent(column) for column in needs.numbers},
+        cells={place: set(factor.counts) for place, factor in enumerate(cells)},
+        unbalanced=Counter({model: _unbalanced(chunk, columns) for model, columns in needs.sums.items()}),
+        checksums=Counter(dict(enumerate(checksums))),
+    )
+
+
+def _unbalanced(chunk: Chunk, columns: tuple[Column, ...]) -> int:
+    total = row_sums(chunk, columns)
+    slack = SUM_TOLERANCE + 1e-12  # 0.333 three times is just within
+    return int(np.count_nonzero(total > 1 + slack) + np.count_nonzero(total < 1 - slack))
+
+
+def _checked_sum(chunk: Chunk, weight: Column | None, column: Column) -> int:
+    _check_numbers(chunk, column, column == weight)
+    return checksum(chunk.numbers(column), chunk.position)
+
+
+def _check_numbers(chunk: Chunk, column: Column, is_weight: bool) -> None:
+    low, high = chunk.extent(column)
+    if (low >= 0 if is_weight else low > -np.inf) and high < np.inf:
+        return
+    values = chunk.numbers(column)
+    wrong = np.isinf(values) | ((values < 0) & is_weight)
+    if wrong.any():
+        row = int(wrong.argmax())
+        fault = "infinite" if np.isinf(values[row]) else "a negative weight"
+        raise RefusedError(
+            f"{chunk.locate(column, row)}: {values[row]:g} in column '{column.name}' is {fault}. "
+            "Correct it, or leave such rows out with `filter`."
+        )

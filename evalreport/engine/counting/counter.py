@@ -1,0 +1,117 @@
+"""Goes through the batches and adds up their tallies: in memory, as a stream, or on a cluster."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from evalreport.batch import Feed, Partition
+from evalreport.engine.counting.scopes import Divider, Part
+from evalreport.resources import Resources
+from evalreport.statistics.base import Statistic
+from evalreport.task import Model
+from evalreport.threads import in_threads, release_freed_memory, single_threaded_blas
+
+
+class Request(NamedTuple):
+    part: Part
+    model: str
+    statistic: Statistic[Any]
+
+
+Counted = Mapping[Request, Any]
+"""Each request's tally; None when its part has no rows, or the exception when counting it failed."""
+
+
+class _Job(NamedTuple):
+    part: Part
+    model: Model
+    statistic: Statistic[Any]
+    survey: Any
+
+
+class Counter:
+    def __init__(self, feed: Feed, resources: Resources, buckets: int) -> None:
+        self._feed, self._resources, self._buckets = feed, resources, buckets
+        self._models = {model.name: model for model in feed.task.models}
+        self.resident = feed.count == 1
+        """Whether the rows are one batch, which is read once however many passes there are."""
+        self._divider = _read(next(feed.partitions()), buckets) if self.resident else None
+
+    def count(self, requests: Iterable[Request], bounded: bool = False) -> Counted:
+        """With `bounded`, statistics whose size grows with the rows give way to their stand-ins."""
+        actual = {one: one._replace(statistic=one.statistic.bounded()) if bounded else one for one in requests}
+        counted = self._with_surveys(list(dict.fromkeys(actual.values())))
+        return {request: counted[stand_in] for request, stand_in in actual.items()}
+
+    def _with_surveys(self, requests: Sequence[Request]) -> dict[Request, Any]:
+        surveys = {one: one._replace(statistic=first) for one in requests if (first := one.statistic.surveys())}
+        counted = self._with_surveys(list(dict.fromkeys(surveys.values()))) if surveys else {}
+        jobs = {}
+        for request in requests:
+            survey = counted[surveys[request]] if request in surveys else None
+            if isinstance(survey, Exception):
+                counted[request] = survey
+            elif request not in counted:
+                jobs[request] = _Job(request.part, self._models[request.model], request.statistic, survey)
+        totals: list[Any] = [None] * len(jobs)
+        for tallies in self._pass(list(jobs.values())):
+            for number in reversed(range(len(jobs))):  # one at a time, so that no third copy builds up
+                totals[number] = _add(totals[number], tallies.pop())
+        return counted | dict(zip(jobs, totals, strict=True))
+
+    def _pass(self, jobs: Sequence[_Job]) -> Iterator[list[Any]]:
+        if self._divider is not None:
+            return iter([_tally(jobs, self._divider)])
+        workers, work = self._resources.workers, partial(_tally_partition, jobs, self._buckets)
+        tallies = (map if workers is None else workers.map)(work, self._feed.partitions())
+        return self._resources.progress.track(tallies, f"Reading {self._feed.task.dataset}", self._feed.count)
+
+
+def _read(partition: Partition, buckets: int) -> Divider:
+    return Divider(replace(partition(), buckets=buckets))
+
+
+def _tally_partition(jobs: Sequence[_Job], buckets: int, partition: Partition) -> list[Any]:
+    release_freed_memory()
+    with single_threaded_blas():
+        return _tally(jobs, _read(partition, buckets))
+
+
+def _tally(jobs: Sequence[_Job], divider: Divider) -> list[Any]:
+    by_part: dict[Part, list[int]] = defaultdict(list)
+    for number, job in enumerate(jobs):
+        by_part[job.part].append(number)
+        divider.prepare(job.part.scope)
+    tallies: list[Any] = [None] * len(jobs)
+
+    def tally_part(part: Part) -> None:
+        rows = divider.rows(part)
+
+        def tally_job(number: int) -> None:
+            _, model, statistic, survey = jobs[number]
+            try:
+                with np.errstate(all="ignore"):
+                    tallies[number] = statistic.tally(rows, model, survey)
+            except Exception as error:  # one metric's failure must not stop the others
+                tallies[number] = error
+
+        if len(rows):
+            list(in_threads(tally_job, by_part[part], len(rows) // len(by_part)))
+
+    list(in_threads(tally_part, by_part, len(divider.batch) if len(by_part) > 1 else 0))
+    return tallies
+
+
+def _add(total: Any, tally: Any) -> Any:
+    if total is None or isinstance(tally, Exception):
+        return tally
+    if tally is None or isinstance(total, Exception):
+        return total
+    try:
+        return total + tally
+    except Exception as error:
+        return error

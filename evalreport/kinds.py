@@ -1,0 +1,109 @@
+"""What a kind of task provides, and the registry of kinds. Outside `tasks/`, only this file names one."""
+
+from __future__ import annotations
+
+import importlib
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from enum import IntEnum
+from functools import cache
+from typing import TYPE_CHECKING, ClassVar
+
+if TYPE_CHECKING:
+    from evalreport.batch import Batch, Feed
+    from evalreport.data.columns.finding import Demand
+    from evalreport.data.columns.layout import Layout
+    from evalreport.data.dataset import Dataset
+    from evalreport.metrics.base import Metric
+    from evalreport.models.lineup import Entrant, Lineup
+    from evalreport.report.view import View
+    from evalreport.resources import Resources
+    from evalreport.statistics.census import Population
+    from evalreport.task import Task
+
+KIND_NAMES = ("classification", "clustering")
+"""Each is a folder of `tasks/`, whose `kind.py` defines `KIND`. A dataset's tasks come in this order."""
+DEFAULT_KIND = KIND_NAMES[0]
+"""The kind of a metric that names none."""
+
+
+class Claim(IntEnum):
+    """How sure a kind is that a model on a dataset is its own. The surest kind gets the model."""
+
+    NONE = 0
+    FALLBACK = 1
+    """It can evaluate the model if no other kind wants it."""
+    BY_DATA = 2
+    BY_TASK_KEY = 3
+    BY_MODEL = 4
+
+
+class TaskKind(ABC):
+    """All that is particular to one kind of task. Its metrics and sections are found in its folder."""
+
+    name: ClassVar[str]
+    model_noun: ClassVar[str]
+    """What messages call one of its models."""
+    model_keys: ClassVar[frozenset[str]]
+    """The keys that its models may have, among those that not every kind uses."""
+    supervised: ClassVar[bool] = True
+    """Whether its models predict the target."""
+    function_inputs: ClassVar[tuple[str, ...]] = ()
+    """The values of `input` that make a function one of its metrics."""
+    unasked_metrics: ClassVar[Mapping[str, Callable[[Task], bool]]] = {}
+    """Metrics that are shown without being listed, each with the test of when."""
+
+    @abstractmethod
+    def claims(self, entrant: Entrant) -> Claim:
+        """Whether this model, on this dataset, is of this kind."""
+
+    def problems(self, entrant: Entrant) -> Iterator[str]:
+        """Why a model that it claimed cannot be evaluated, as far as the config and the headers show."""
+        yield from ()
+
+    @abstractmethod
+    def reads_features(self, layout: Layout, lineup: Lineup, demand: Demand) -> bool:
+        """Whether its batches carry the features."""
+
+    @abstractmethod
+    def obstacle(self, layout: Layout, lineup: Lineup) -> str | None:
+        """What needs all the rows in memory at once, if anything does."""
+
+    @abstractmethod
+    def feed(self, dataset: Dataset, lineup: Lineup, with_features: bool, resources: Resources) -> Feed:
+        """Turn the target and the models' raw outputs into batches."""
+
+    @abstractmethod
+    def default_metrics(self, task: Task) -> list[str]:
+        """What to compute when the config lists no metric of this kind. The first ranks the models."""
+
+    def adopt(self, metric: Metric) -> Metric | None:
+        """The metric as this kind computes it, or None if it has no use for it."""
+        return metric if metric.kind in (self.name, None) else None
+
+    def baseline(self, task: Task, population: Population) -> Batch | None:
+        """A few weighted rows on which a model that knows nothing scores what it would on the whole dataset."""
+        return None
+
+    def facts(self, view: View) -> Mapping[str, str]:
+        """What the page says about the dataset besides its size, by heading."""
+        return {}
+
+    @abstractmethod
+    def example(self, rows: int, classes: Sequence[str]) -> Batch:
+        """Synthetic rows with a middling model named `model`, on which metrics, sections and analyses are checked."""
+
+
+@cache
+def kind_named(name: str) -> TaskKind:
+    kind: TaskKind = importlib.import_module(f"evalreport.tasks.{name}.kind").KIND
+    return kind
+
+
+def all_kinds() -> list[TaskKind]:
+    return [kind_named(name) for name in KIND_NAMES]
+
+
+def packages_of_kinds(part: str) -> list[str]:
+    """Where the kinds keep their `metrics` or their `sections`."""
+    return [f"evalreport.tasks.{name}.{part}" for name in KIND_NAMES]

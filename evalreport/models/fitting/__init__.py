@@ -1,0 +1,1 @@
+"""Builds estimators from a config and fits them."""

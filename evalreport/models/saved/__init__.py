@@ -1,0 +1,1 @@
+"""Opens fitted models and feeds rows to them."""

@@ -1,0 +1,175 @@
+"""The steps that all kinds with a target share: check the rows, predict them, split them and fit."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Generic, Protocol, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from evalreport.batch import Batch, Feed, Prediction
+from evalreport.cache import digest
+from evalreport.config.schema import Split
+from evalreport.data import splits
+from evalreport.data.chunks.chunk import Chunk
+from evalreport.data.dataset import Dataset
+from evalreport.data.features import Features
+from evalreport.data.reading.source import Whole
+from evalreport.data.rows.needs import Needs
+from evalreport.data.rows.target import Target
+from evalreport.data.rows.task_rows import TaskRows, base_needs, scan_rows
+from evalreport.errors import RefusedError, describe
+from evalreport.models.failures import failed, warnings_of
+from evalreport.models.fitting.jobs import Matrix
+from evalreport.models.fitting.recipes import Recipe
+from evalreport.models.fitting.running import fit_all
+from evalreport.models.lineup import Lineup, matrix_of
+from evalreport.models.outputs import Output
+from evalreport.models.predicting import BatchMaker
+from evalreport.models.traits import accepts_missing
+from evalreport.resources import Resources
+from evalreport.task import Model
+
+Truth = TypeVar("Truth", bound=Target)
+Result = TypeVar("Result")
+
+
+class ModelPredictor(Protocol):
+    @property
+    def model(self) -> Model: ...
+
+    def __call__(self, chunk: Chunk) -> Prediction: ...
+
+
+class Fitting(Protocol):
+    """What estimators are fitted on, and how their outputs are read."""
+
+    def of(self, chunk: Chunk) -> NDArray[Any]:
+        """The `y` of these rows."""
+
+    def relabel(self, label: Any) -> Any:
+        """A class that an estimator's params name, as `y` spells it."""
+
+    def joined(self, recipe: Recipe, outputs: Sequence[Output]) -> tuple[Model, Prediction]:
+        """The prediction for the test rows of each fold, one fold after another. A ValueError fails the model."""
+
+
+class SupervisedFeeder(ABC, Generic[Truth]):
+    """A dataset's models of one kind as one feed. Columns, saved models and fitted ones all see the same rows."""
+
+    def __init__(self, dataset: Dataset, lineup: Lineup, with_features: bool, resources: Resources) -> None:
+        self.dataset, self.lineup, self.resources = dataset, lineup, resources
+        self.layout, self.with_features = dataset.layout, with_features
+        self.split = self.layout.spec.split or (Split() if lineup.recipes else None)
+        self.features = dataset.features if lineup.recipes or with_features else Features()
+        if lineup.recipes:
+            dataset.require_features(lineup.recipes[0].model.name)
+        self._complete = not all(accepts_missing(recipe.build(), recipe.role) for recipe in lineup.recipes)
+        self._failed: dict[str, Model] = {}
+        self._fingerprints: list[str] = []
+
+    @abstractmethod
+    def target_needs(self, needs: Needs) -> Needs:
+        """Add what a row must have to count as labelled."""
+
+    @abstractmethod
+    def model_needs(self, needs: Needs) -> Needs:
+        """Add what the columns and the saved models need of a row."""
+
+    @abstractmethod
+    def target(self, rows: TaskRows, training: Chunk | None) -> Truth:
+        """Settle how the truth is read, now that the rows have been scanned."""
+
+    @abstractmethod
+    def predictors(self, rows: TaskRows, target: Truth) -> Mapping[str, Callable[[], ModelPredictor]]:
+        """For each model that is not fitted here, a function that makes its predictor."""
+
+    @abstractmethod
+    def fitting(self, target: Truth) -> Fitting: ...
+
+    def feed(self) -> Feed:
+        rows, training = TaskRows(self.dataset, self._needs()), self._training_rows()
+        target = self.target(rows, training)
+        maker = self._maker(rows, target)
+        if self.split is None or not (self.lineup.recipes or splits.is_random(self.split)):
+            return maker.feed(rows)
+        return Feed.of(self._divide_and_fit(self.split, rows, maker, self.fitting(target), training))
+
+    def attempt(self, name: str, step: Callable[[], Result]) -> Result | None:
+        """A saved model that raises has failed, and the others go on."""
+        if name in self._failed:
+            return None
+        try:
+            return step()
+        except Exception as error:
+            saved = next((one for one in self.lineup.saved if one.name == name), None)
+            if isinstance(error, RefusedError) or saved is None:
+                raise
+            self._failed[name] = failed(self.layout.config, saved.model, describe(error))
+            return None
+
+    def _needs(self) -> Needs:
+        needs = self.target_needs(base_needs(self.dataset)).with_features(self.features, self._complete)
+        needs = self.model_needs(needs)
+        return replace(needs, part=(self.layout.part, "test")) if self.layout.part else needs
+
+    def _training_rows(self) -> Chunk | None:
+        """The rows to fit on, when a column or a file of their own sets them apart."""
+        layout, source = self.layout, self.dataset.training or self.dataset.source
+        if not self.lineup.recipes or not (layout.part or layout.training):
+            return None
+        assert isinstance(source, Whole)
+        needs = self.target_needs(Needs(part=(layout.part, "train") if layout.part else None))
+        needs = needs.with_features(self.features, self._complete)
+        self._fingerprints.append(scan_rows(self.dataset, source, needs, "training row").fingerprint)
+        return needs.select(source.chunk).chunk
+
+    def _maker(self, rows: TaskRows, target: Truth) -> BatchMaker:
+        makers = self.predictors(rows, target).items()
+        predictors = {name: found for name, make in makers if (found := self.attempt(name, make))}
+        models = self.lineup.in_order([*self._failed.values(), *(one.model for one in predictors.values())])
+        encoder = rows.encoder(self.lineup.kind, target, models, self.features if self.with_features else Features())
+        words = self.split and splits.in_words(self.split, self._seed(self.split), bool(self.layout.group))
+        fingerprint = digest([encoder.task.fingerprint, self._fingerprints])[:16]
+        task = encoder.task.model_copy(update={"split": words, "fingerprint": fingerprint})
+        return BatchMaker(replace(encoder, task=task), predictors)
+
+    def _seed(self, split: Split) -> int:
+        return self.layout.config.seed if split.seed is None else split.seed
+
+    def _divide_and_fit(
+        self, split: Split, rows: TaskRows, maker: BatchMaker, fitting: Fitting, training: Chunk | None
+    ) -> Batch:
+        tested, batch = rows.first(), maker.whole(rows)
+        chunks = [tested, training] if training else [tested]
+        truth = np.concatenate([fitting.of(chunk) for chunk in chunks])
+        folds: Sequence[splits.Fold]
+        if training:
+            folds = [splits.Fold(np.arange(len(tested), len(truth)), np.arange(len(tested)))]
+        else:
+            groups = splits.numbered(tested.keys(self.layout.group)) if self.layout.group else None
+            folds = splits.random_folds(self.layout, split, self._seed(split), truth, groups)
+            if self.lineup.recipes:
+                self.dataset.warnings.extend(splits.caveats(split, folds, truth, groups))
+            batch = splits.held_out(batch, split, folds)
+        if not self.lineup.recipes:
+            return batch
+        return self._with_fitted(batch, fitting, replace(matrix_of(self.features, chunks), truth=truth), folds)
+
+    def _with_fitted(self, batch: Batch, fitting: Fitting, matrix: Matrix, folds: Sequence[splits.Fold]) -> Batch:
+        config, recipes = self.layout.config, self.lineup.recipes
+        models, predictions = list(batch.task.models), dict(batch.predictions)
+        fitted = fit_all(recipes, matrix, folds, self.resources, fitting.relabel)
+        for recipe, outcomes in zip(recipes, fitted, strict=True):
+            self.dataset.warnings.extend(warnings_of(config, recipe.model, outcomes))
+            if error := next((outcome.error for outcome in outcomes if outcome.error), None):
+                models.append(failed(config, recipe.model, error))
+                continue
+            try:
+                model, predictions[recipe.model.name] = fitting.joined(recipe, [o.output for o in outcomes if o.output])
+            except ValueError as wrong:
+                model = failed(config, recipe.model, describe(wrong))
+            models.append(model)
+        task = batch.task.model_copy(update={"models": self.lineup.in_order(models)})
+        return replace(batch, task=task, predictions=predictions)

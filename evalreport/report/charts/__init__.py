@@ -1,0 +1,1 @@
+"""Charts: how they are described, coloured and shipped."""

@@ -1,0 +1,69 @@
+"""The one place where rows become something that is saved, so the one place that decides what is shown."""
+
+from collections.abc import Iterator
+from typing import Any, TypeVar
+
+import numpy as np
+from pydantic_core import to_json
+
+from evalreport.batch import Batch
+from evalreport.engine.collector import Setting
+from evalreport.report.rows.images import thumbnails
+from evalreport.task import Model
+
+LONGEST_TEXT = 240
+Example = dict[str, Any]
+Item = TypeVar("Item")
+
+
+def rows_allowed(setting: Setting) -> bool:
+    return setting.config.report.examples is not False
+
+
+def shown_columns(rows: Batch, setting: Setting) -> list[str]:
+    """The `report.examples` columns that this dataset has."""
+    present = [] if rows.columns is None else rows.columns.columns
+    return [name for name in setting.config.report.examples or () if name in present and name != setting.task.id]
+
+
+def identities(rows: Batch, setting: Setting) -> list[str]:
+    """Each row's id, or else its number counted from 1."""
+    if setting.task.id is None or rows.columns is None:
+        return [str(position + 1) for position in rows.position]
+    return [_text(value) for value in rows.columns.get_column(setting.task.id)]
+
+
+def examples(rows: Batch, model: Model, setting: Setting) -> Iterator[Example]:
+    """Each row's id, classes, score, image and the columns that the config chose."""
+    prediction = rows.predictions[model.name]
+    assert rows.truth is not None and prediction.labels is not None
+    names = shown_columns(rows, setting)
+    columns = [[] if rows.columns is None else rows.columns.get_column(name).to_list() for name in names]
+    pictures = thumbnails(rows, setting)
+    for place, identity in enumerate(identities(rows, setting)):
+        label = int(prediction.labels[place])
+        example: Example = {"id": identity, "truth": int(rows.truth[place]), "label": label}
+        if prediction.scores is not None:
+            score = prediction.scores[place]
+            example["score"] = float(f"{score[label] if np.ndim(score) else score:.6g}")
+        if names:
+            example["columns"] = [_text(column[place]) for column in columns]
+        if picture := next(pictures):
+            example["image"] = picture
+        yield example
+
+
+def within(budget: int, found: Iterator[Item], least: int = 0) -> list[Item]:
+    """The first examples, as many as fit in `budget` bytes."""
+    kept: list[Item] = []
+    for example in found:
+        budget -= len(to_json(example))
+        if budget < 0 and len(kept) >= least:
+            break
+        kept.append(example)
+    return kept
+
+
+def _text(value: object) -> str:
+    text = "" if value is None else str(value)
+    return text if len(text) <= LONGEST_TEXT else f"{text[: LONGEST_TEXT - 1]}…"

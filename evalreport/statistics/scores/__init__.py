@@ -1,0 +1,1 @@
+"""Tallies of scores: their order and their calibration."""

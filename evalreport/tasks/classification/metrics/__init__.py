@@ -1,0 +1,1 @@
+"""The metrics of classifiers. They use the public API alone, as a plugin would."""

@@ -1,0 +1,1 @@
+"""From columns, saved models and fitted estimators to predicted classes and scores."""

@@ -1,0 +1,1 @@
+"""The sections about classifiers, one to a file."""

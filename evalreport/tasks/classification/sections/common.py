@@ -1,0 +1,59 @@
+"""What the sections that draw scores have in common."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from evalreport.engine.collector import Setting, Tallies
+from evalreport.report.section import Section
+from evalreport.report.view import share
+from evalreport.statistics.base import Statistic
+from evalreport.statistics.confusion import Confusion
+from evalreport.statistics.scores.ranked import Ranked
+from evalreport.statistics.scores.ranking import Rankings
+from evalreport.task import Model, Task
+from evalreport.tasks.classification.models import scored_models
+
+
+class RankingSection(Section):
+    """Saves something for each model with scores and each class, taken against the rest."""
+
+    def needs(self, setting: Setting) -> Iterable[tuple[Model, Statistic[Any]]]:
+        for model in scored_models(setting.task):
+            yield model, Rankings()
+            if model.unlabelled is None:
+                yield model, Confusion()
+
+    def collect(self, setting: Setting, tallies: Tallies) -> Any:
+        if not (models := scored_models(setting.task)):
+            return None
+        rankings = {model.name: tallies.of(model, Rankings()).by_class for model in models}
+        possible = [index for index, ranked in rankings[models[0].name].items() if has_both_sides(ranked)]
+        shown = _hardest(possible, share(60, models, least=2, most=12), setting.task, tallies)
+        classes = {
+            str(index): {
+                name: self.summarise(by_class[index], setting, len(shown) * len(models))
+                for name, by_class in rankings.items()
+            }
+            for index in shown
+        }
+        return {"classes": classes, "possible": len(possible)} if classes else None
+
+    def summarise(self, ranked: Ranked, setting: Setting, among: int) -> Mapping[str, Any]:
+        """What to save of one ranking, given how many there are to save."""
+        raise NotImplementedError
+
+
+def has_both_sides(ranked: Ranked) -> bool:
+    return bool(ranked.positives.total > 0 and ranked.negatives.total > 0)
+
+
+def _hardest(classes: list[int], most: int, task: Task, tallies: Tallies) -> list[int]:
+    """The classes that the models miss most, those first."""
+    missed = np.zeros(len(task.classes))
+    for model in scored_models(task):
+        if model.unlabelled is None:
+            counts = tallies.of(model, Confusion()).observed
+            missed += counts.actual - counts.correct
+    return sorted(classes, key=lambda index: -missed[index])[:most]

@@ -1,0 +1,76 @@
+"""Selections of rows to show: the most confident answers, and samples from every class."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from evalreport.arrays import Floats, Ints
+from evalreport.batch import Batch
+from evalreport.statistics.base import Statistic
+from evalreport.statistics.confusion import Confusion
+from evalreport.statistics.sample import Selected, Selection, shuffled
+from evalreport.task import Model
+
+
+def doubt(batch: Batch, model: Model, seed: int) -> Floats:
+    """Lowest where the model is surest of its label. Without scores, the order is random."""
+    prediction = batch.predictions[model.name]
+    scores, labels = prediction.scores, prediction.labels
+    if scores is None or labels is None:
+        return shuffled(batch, seed)
+    if scores.ndim == 2:
+        return np.asarray(-scores[np.arange(len(labels)), labels])
+    middle = 0.5 if model.scores == "probabilities" else model.threshold or 0.0
+    return np.asarray((scores - middle) * np.where(labels == batch.task.positive, -1.0, 1.0))
+
+
+def cell_codes(batch: Batch, model: Model) -> Ints:
+    """Each row's cell of the confusion matrix, counted along its rows."""
+    labels = batch.predictions[model.name].labels
+    assert batch.truth is not None and labels is not None
+    return batch.truth.astype(np.int64) * len(batch.task.classes) + labels
+
+
+def counted(batch: Batch, priority: Floats) -> Floats:
+    """Rule out the rows of weight 0, which are in no count."""
+    return priority if batch.weight is None else np.where(batch.weight > 0, priority, np.inf)
+
+
+@dataclass(frozen=True)
+class WorstErrors(Selection):
+    """The wrong answers that the model was surest of."""
+
+    seed: int = 0
+
+    def priority(self, batch: Batch, model: Model) -> Floats:
+        wrong = batch.truth != batch.predictions[model.name].labels
+        return counted(batch, np.where(wrong, doubt(batch, model, self.seed), np.inf))
+
+
+@dataclass(frozen=True)
+class CellExamples(Statistic[Selected]):
+    """The surest rows of each cell of the confusion matrix, or only of its `pairs` commonest errors."""
+
+    limit: int
+    seed: int = 0
+    pairs: int | None = None
+
+    def surveys(self) -> Statistic[Any] | None:
+        return None if self.pairs is None else Confusion()
+
+    def tally(self, batch: Batch, model: Model, survey: Any) -> Selected:
+        cells, priority = cell_codes(batch, model), counted(batch, doubt(batch, model, self.seed))
+        if self.pairs is not None:
+            table = survey.observed
+            top = commonest_errors(table, self.pairs)
+            wanted = table.truth[top].astype(np.int64) * len(batch.task.classes) + table.prediction[top]
+            priority = np.where(np.isin(cells, wanted), priority, np.inf)
+        return Selected(batch, priority, cells, self.limit).trimmed()
+
+
+def commonest_errors(table: Any, most: int) -> Ints:
+    """Places in a sparse confusion table, largest count first."""
+    errors = np.flatnonzero((table.truth != table.prediction) & (table.count > 0))
+    order = np.lexsort((table.prediction[errors], table.truth[errors], -table.count[errors]))
+    return errors[order[:most]]

@@ -1,0 +1,62 @@
+"""Clustering as a kind of task."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import ClassVar
+
+import numpy as np
+
+from evalreport.batch import NOISE, Batch, Feed, Prediction
+from evalreport.data.columns.finding import Demand
+from evalreport.data.columns.layout import Layout
+from evalreport.data.dataset import Dataset
+from evalreport.kinds import Claim, TaskKind
+from evalreport.models.lineup import Entrant, Lineup
+from evalreport.resources import Resources
+from evalreport.task import Model, Task
+from evalreport.tasks.synthetic import overlapping_classes
+
+
+class Clustering(TaskKind):
+    name = "clustering"
+    model_noun = "clusterer"
+    model_keys = frozenset({"cluster", "noise"})
+    supervised = False
+    function_inputs = ("clusters", "features")
+    unasked_metrics: ClassVar[Mapping[str, Callable[[Task], bool]]] = {
+        "noise_share": lambda task: any(model.has_noise for model in task.models)
+    }
+
+    def claims(self, entrant: Entrant) -> Claim:
+        return Claim.BY_MODEL if entrant.spec.cluster or entrant.role == "clusterer" else Claim.NONE
+
+    def problems(self, entrant: Entrant) -> Iterator[str]:
+        if entrant.spec.threshold is not None:
+            yield f"{entrant.where('threshold')}: a clusterer takes no `threshold`."
+
+    def reads_features(self, layout: Layout, lineup: Lineup, demand: Demand) -> bool:
+        measured = demand.distances or self.name not in demand.listed_kinds
+        return measured or layout.declares_features or bool(lineup.recipes or lineup.saved)
+
+    def obstacle(self, layout: Layout, lineup: Lineup) -> str | None:
+        return "fitting" if lineup.recipes else "a saved clusterer" if lineup.saved else None
+
+    def feed(self, dataset: Dataset, lineup: Lineup, with_features: bool, resources: Resources) -> Feed:
+        from evalreport.tasks.clustering.feed import ClustererFeeder
+
+        return ClustererFeeder(dataset, lineup, with_features, resources).feed()
+
+    def default_metrics(self, task: Task) -> list[str]:
+        agreement = ["adjusted_rand", "normalized_mutual_info"] if task.classes else []
+        return ["silhouette", "calinski_harabasz", "davies_bouldin", "wcss", *agreement]
+
+    def example(self, rows: int, classes: Sequence[str]) -> Batch:
+        """Some rows are noise."""
+        batch, features = overlapping_classes(self.name, rows, classes)
+        model = Model(name="model", clusters=tuple(map(str, range(len(classes)))), has_noise=True)
+        prediction = Prediction(np.where(features.max(1) > 0.3, features.argmax(1), NOISE))
+        task = batch.task.model_copy(update={"models": (model,)})
+        return replace(batch, task=task, predictions={model.name: prediction})
+
+
+KIND = Clustering()

@@ -1,0 +1,1 @@
+"""The metrics of clusterers. They use the public API alone, as a plugin would."""

@@ -1,0 +1,1 @@
+"""The sections about clusterers, one to a file."""

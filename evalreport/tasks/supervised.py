@@ -1,0 +1,38 @@
+"""What the kinds whose models predict a target have in common."""
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from typing import Any
+
+from evalreport.batch import Feed
+from evalreport.data.columns.finding import Demand
+from evalreport.data.columns.layout import Layout
+from evalreport.data.dataset import Dataset
+from evalreport.data.splits import is_random
+from evalreport.kinds import TaskKind
+from evalreport.models.lineup import Entrant, Lineup
+from evalreport.models.supervised import SupervisedFeeder
+from evalreport.resources import Resources
+
+
+class SupervisedKind(TaskKind):
+    @abstractmethod
+    def feeder(self) -> type[SupervisedFeeder[Any]]:
+        """Imported on demand, so that a run loads only its own kind."""
+
+    def problems(self, entrant: Entrant) -> Iterator[str]:
+        layout = entrant.layout
+        if layout.spec.target is None:
+            yield (
+                f"{layout.where()}: dataset '{layout.name}' needs a `target`, the column of true labels, to "
+                f"evaluate the {self.model_noun} '{entrant.name}'."
+            )
+
+    def reads_features(self, layout: Layout, lineup: Lineup, demand: Demand) -> bool:
+        return demand.features and (layout.declares_features or bool(lineup.recipes))
+
+    def obstacle(self, layout: Layout, lineup: Lineup) -> str | None:
+        return "fitting" if lineup.recipes else "a random split" if is_random(layout.spec.split) else None
+
+    def feed(self, dataset: Dataset, lineup: Lineup, with_features: bool, resources: Resources) -> Feed:
+        return self.feeder()(dataset, lineup, with_features, resources).feed()
