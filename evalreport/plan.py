@@ -12,9 +12,9 @@ from evalreport.config import Config
 from evalreport.data.columns.finding import Demand
 from evalreport.data.columns.layout import Layout
 from evalreport.errors import PluginError, Problems, RefusedError
+from evalreport.gates.selection import check_gates
 from evalreport.metrics.choosing import Choice
 from evalreport.models.checks import check
-from evalreport.nightly import check_gates
 from evalreport.report.section import Section, choose_sections
 
 

@@ -8,17 +8,17 @@ from typing import Any
 
 import psutil
 
-from evalreport import nightly
 from evalreport.cache import cache_folder
 from evalreport.config import Config, load_config
 from evalreport.engine.assembly import assemble
 from evalreport.engine.counting.dask import connect
 from evalreport.engine.evaluation import evaluate_task
 from evalreport.errors import RefusedError, describe
+from evalreport.gates.judging import judge
+from evalreport.history.publishing import publish, record_failure, record_start
 from evalreport.models.feeding import feeds
 from evalreport.plan import Plan, planned
 from evalreport.progress import Progress
-from evalreport.report.site import Pages
 from evalreport.resources import Resources
 from evalreport.results import Results
 
@@ -32,7 +32,7 @@ def evaluate(config: ConfigSource, data: Mapping[str, Any] | None = None) -> Res
     """
     loaded, problems = load_config(config)
     with _without_secrets(loaded), planned(loaded, problems, data or {}) as plan:
-        return nightly.judge(_evaluate(plan, None, Progress()), loaded, plan.choice.identify)
+        return judge(_evaluate(plan, None, Progress()), loaded, plan.choice.identify)
 
 
 def run(
@@ -52,10 +52,9 @@ def run(
         if loaded.report.examples is False:  # a message can quote a row's values
             attempt["message"] = "The reason is in the job's log."
         with _without_secrets(loaded), planned(loaded, problems, data or {}) as plan:
-            pages = Pages(plan.templates)
-            nightly.record_start(Path(out), loaded.name, pages)
+            record_start(Path(out), loaded.name, plan.templates)
             results = _evaluate(plan, cache_folder() if cache else None, progress or Progress())
-            return nightly.publish(results, loaded, plan.choice.identify, Path(out), pages)
+            return publish(results, loaded, plan.choice.identify, Path(out), plan.templates)
 
 
 def check(config: ConfigSource, overrides: Sequence[str] = ()) -> Config:
@@ -100,5 +99,5 @@ def _shown_on_the_site(out: Path) -> Iterator[dict[str, str]]:
     except Exception as error:
         refused = isinstance(error, RefusedError)
         message = attempt.get("message") or (str(error) if refused else describe(error))
-        nightly.record_failure(out, attempt["name"], message, Pages(None), refused=refused)
+        record_failure(out, attempt["name"], message, refused=refused)
         raise

@@ -7,17 +7,19 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
-from evalreport import nightly, runner
+from evalreport import runner
 from evalreport.cli import printing
-from evalreport.cli.entry import FAILED, GATE_FAILED, guarded
 from evalreport.cli.progress import choose_progress
+from evalreport.cli.statuses import FAILED, GATE_FAILED, guarded
 from evalreport.cli.streams import complain, say
 from evalreport.config import Config, json_schema, load_config
 from evalreport.errors import Problems, RefusedError
+from evalreport.history.jobs.schedule import job_definition
+from evalreport.history.publishing import set_baseline
+from evalreport.history.rebuilding import rebuild
 from evalreport.metrics.base import METRICS
 from evalreport.plan import imported_plugins, templates_folder
 from evalreport.plugins import broken_plugins
-from evalreport.report.site import Pages
 
 
 def run(arguments: Namespace) -> int:
@@ -109,7 +111,7 @@ def schema(arguments: Namespace) -> int:
 
 def render(arguments: Namespace) -> int:
     with _plugins_of(arguments.config) as config:
-        for warning in nightly.rebuild(arguments.folder, Pages(templates_folder(config) if config else None)):
+        for warning in rebuild(arguments.folder, templates_folder(config) if config else None):
             complain(f"warning: {warning}")
     say(f"Rebuilt the pages in {arguments.folder}.")
     return 0
@@ -118,7 +120,7 @@ def render(arguments: Namespace) -> int:
 def baseline(arguments: Namespace) -> int:
     with _plugins_of(arguments.config) as config:
         assert config is not None
-        chosen = nightly.set_baseline(config, arguments.out, arguments.run, Pages(templates_folder(config)))
+        chosen = set_baseline(config, arguments.out, arguments.run, templates_folder(config))
     say(f"The baseline of {config.name} is now {chosen}.")
     return 0
 
@@ -126,7 +128,7 @@ def baseline(arguments: Namespace) -> int:
 def schedule(arguments: Namespace) -> int:
     config, problems = load_config(arguments.config)
     Problems(problems).refuse_if_any()
-    print(nightly.job_definition(config, arguments.target, arguments.at, arguments.out).rstrip("\n"))
+    print(job_definition(config, arguments.target, arguments.at, arguments.out).rstrip("\n"))
     return 0
 
 

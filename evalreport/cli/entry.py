@@ -1,17 +1,13 @@
-"""Runs a command, and turns what goes wrong into a message and an exit status."""
+"""Runs the command that the arguments name."""
 
 import atexit
 import gc
 import io
 import sys
-import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from evalreport.cli.arguments import build_parser
-from evalreport.cli.streams import complain
-from evalreport.errors import PluginError, RefusedError, describe
-
-GATE_FAILED, REFUSED, FAILED, INTERRUPTED = 1, 2, 3, 130
+from evalreport.cli.statuses import INTERRUPTED, guarded
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -34,21 +30,3 @@ def main(argv: Sequence[str] | None = None) -> int:
         return guarded(command, arguments.debug)
     except KeyboardInterrupt:
         return INTERRUPTED
-
-
-def guarded(work: Callable[[], int], debug: bool) -> int:
-    try:
-        return work()
-    except KeyboardInterrupt:
-        raise
-    except BaseException as error:  # a plugin's sys.exit and a panic in polars must not pass for another status
-        if debug:
-            traceback.print_exception(error)
-        if isinstance(error, RefusedError):
-            for problem in error.problems:
-                complain(f"error: {problem}")
-            return REFUSED
-        message = str(error) if isinstance(error, PluginError) else describe(error)
-        for line in (message + ("" if debug else " (--debug shows where)")).split("\n"):
-            complain(f"error: {line}")
-        return FAILED

@@ -9,8 +9,8 @@ from pathlib import Path
 import polars as pl
 
 from evalreport.cli.streams import complain, say
+from evalreport.gates.outcome import broken_gates
 from evalreport.metrics.base import Metric, option_choices
-from evalreport.nightly import broken_gates
 from evalreport.results import Results
 from evalreport.results.digits import UNDEFINED, format_interval, format_value
 from evalreport.results.records import Verdict

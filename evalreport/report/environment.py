@@ -14,11 +14,11 @@ from markupsafe import Markup
 from pydantic_core import to_json
 
 from evalreport.cache import cache_folder
-from evalreport.nightly.index import broken_gates
-from evalreport.nightly.wording import brief
+from evalreport.gates.outcome import broken_gates
+from evalreport.gates.wording import brief
 from evalreport.report import formats
 from evalreport.report.charts.colours import model_looks
-from evalreport.report.site.gates import gate_figures, gate_groups
+from evalreport.report.gates import gate_figures, gate_groups
 from evalreport.results.digits import format_p
 from evalreport.wording import counted
 

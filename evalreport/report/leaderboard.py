@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from evalreport.nightly.index import broken_gates
+from evalreport.gates.outcome import broken_gates
 from evalreport.report.formats import Ruler
 from evalreport.report.view import View
 from evalreport.results.records import Definition

@@ -14,7 +14,7 @@ from evalreport import CalibrationMetric, ClassMetric, ContingencyMetric, RowMet
 from evalreport.metrics.base import METRICS
 from evalreport.report.page import render_page
 from tests.engine.common import MODELS, assert_same_numbers, binary, config, evaluate, multiclass, row
-from tests.nightly.nights import Project, failures, rows
+from tests.history.nights import Project, failures, rows
 from tests.plugins.sources import ERROR_COST, documented
 
 ONE = {"a": {"score": "a"}}

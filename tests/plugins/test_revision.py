@@ -4,7 +4,7 @@ from evalreport import plugins
 from evalreport.metrics.base import METRICS
 from evalreport.metrics.function import function_metric
 from evalreport.metrics.revision import revision
-from tests.nightly.nights import Project, failures
+from tests.history.nights import Project, failures
 from tests.plugins.sources import ERROR_COST
 
 FILES = {

@@ -8,12 +8,12 @@ from urllib.parse import unquote
 import altair as alt
 import pytest
 
-from evalreport.nightly.history import History
-from evalreport.nightly.pages import Listing, Timeline
-from evalreport.report.site import Pages
-from evalreport.report.site.trends import Trends
+from evalreport.history.pages.drawing import Pages
+from evalreport.history.pages.trends import Trends
+from evalreport.history.saved.runs import History
+from evalreport.history.saved.timeline import Listing, Timeline
 from evalreport.results.storage import read_results
-from tests.nightly.nights import DROP, Project, failures, rows
+from tests.history.nights import DROP, Project, failures, rows
 from tests.report.pages import Visit, section, text
 
 TITLE = "</script><b>{{ x }}"

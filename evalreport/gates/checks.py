@@ -1,0 +1,114 @@
+"""Pairs each row that a gate covers with what it is held to, or says why it cannot be judged."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from evalreport.data.spelling import unified
+from evalreport.gates.measurements import Measurement, Place, definition_of, rows_of, task_of
+from evalreport.gates.selection import Gate, rival_of
+from evalreport.results.records import Definition
+from evalreport.results.results import Results
+
+Obstacle = Literal["first", "small", "new", "vanished", "undefined", "incomparable"]
+
+
+@dataclass(frozen=True)
+class Check:
+    gate: Gate
+    row: Measurement
+    reference: Measurement | None = None
+    obstacle: Obstacle | None = None
+    """Why the row cannot be judged."""
+    detail: str = ""
+
+    @property
+    def overall(self) -> bool:
+        return self.gate.is_overall(self.row.place)
+
+    @property
+    def lost_its_value(self) -> bool:
+        """Whether it is undefined although its reference was fit to judge, which can itself be the harm."""
+        had_one = self.reference is not None and self.reference.value is not None and not self.reference.small
+        return self.obstacle == "undefined" and had_one
+
+
+def checks_of(gate: Gate, results: Results, earlier: Results | None) -> list[Check]:
+    rows = gate.rows(results, gate.definition.name)
+    if gate.spec.max_drop is None:
+        return [_unfit(gate, row) or Check(gate, row) for row in rows.values()]
+    if (rival := rival_of(gate.spec)) is not None:
+        return list(_against_model(gate, rows, results, rival))
+    if earlier is None:
+        return [_unfit(gate, row) or Check(gate, row, obstacle="first") for row in rows.values()]
+    return list(_against_run(gate, rows, results, earlier))
+
+
+def _unfit(gate: Gate, row: Measurement) -> Check | None:
+    if row.small and not gate.is_overall(row.place):
+        return Check(gate, row, obstacle="small")
+    if row.value is None:
+        return Check(gate, row, obstacle="undefined", detail=row.note or "")
+    return None
+
+
+def _compare(gate: Gate, row: Measurement, reference: Measurement | None, missing: Obstacle, detail: str = "") -> Check:
+    if unfit := _unfit(gate, row):
+        return replace(unfit, reference=reference) if unfit.obstacle == "undefined" else unfit
+    if reference is not None and reference.small and not gate.is_overall(row.place):
+        return Check(gate, row, reference, "small")
+    if reference is None or reference.value is None:
+        return Check(gate, row, obstacle=missing, detail=detail)
+    return Check(gate, row, reference)
+
+
+def _against_model(gate: Gate, rows: dict[Place, Measurement], results: Results, rival: str) -> Iterator[Check]:
+    every = rows_of(results, gate.definition.name, classes=gate.label is not None)
+    datasets = {task.dataset for task in results.tasks if any(model.name == rival for model in task.models)}
+    for place, row in rows.items():
+        if place.dataset in datasets:
+            reference = every.get(place._replace(model=rival))
+            yield _compare(gate, row, reference, "undefined", f"{rival} has no value to compare with")
+
+
+def _against_run(gate: Gate, rows: dict[Place, Measurement], results: Results, earlier: Results) -> Iterator[Check]:
+    then = _earlier_definition(gate.definition, earlier)
+    references = gate.rows(earlier, then.name) if then else {}
+    datasets = {place.dataset for place in rows}
+    changes = {name: then and _redefinition(gate.definition, results, then, earlier, name) for name in datasets}
+    for place, row in rows.items():
+        if not (change := changes[place.dataset]):
+            yield _compare(gate, row, references.get(place), "new")
+        elif place.slice_key is None:
+            yield Check(gate, row, obstacle="incomparable", detail=change)
+    models = {(place.dataset, place.model) for place in rows}
+    for place, reference in references.items():
+        # A whole model or dataset that is gone gets one row, not one for each of its slices.
+        listed = place.slice_key is None or (place.dataset, place.model) in models
+        if place not in rows and listed and not changes.get(place.dataset):
+            yield Check(gate, reference, reference, "vanished")
+
+
+def _earlier_definition(now: Definition, earlier: Results) -> Definition | None:
+    """The same metric under any name, else what had this name, else its formula with other options."""
+    same = (then for then in earlier.definitions if then.identity == now.identity)
+    akin = (then for then in earlier.definitions if then.builtin == now.builtin)
+    return next(same, None) or definition_of(earlier, now.name) or next(akin, None)
+
+
+def _redefinition(now: Definition, results: Results, then: Definition, earlier: Results, dataset: str) -> str:
+    """How the metric's meaning changed on a dataset, if it did."""
+    task, earlier_task = task_of(results, dataset, now), task_of(earlier, dataset, then)
+    if task is None or earlier_task is None:
+        return ""
+    if now.identity != then.identity:
+        return f"it was {then.identity} and is now {now.identity}"
+    if now.revision != then.revision:
+        return "its formula or a default changed"
+    positives = [t.classes[t.positive] for t in (earlier_task, task) if t.positive is not None]
+    if len(set(map(unified, positives))) > 1:
+        return f"the positive class was '{positives[0]}' and is now '{positives[1]}'"
+    averages = [definition.averaging.get(dataset) for definition in (then, now)]
+    if None not in averages and averages[0] != averages[1]:
+        return f"its averaging was '{averages[0]}' and is now '{averages[1]}'"
+    return ""

@@ -1,0 +1,121 @@
+"""Holds a run's results to the config's gates."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any, Literal
+
+import polars as pl
+
+from evalreport.config.schema import Config, GateSpec, Uncertainty
+from evalreport.gates import wording
+from evalreport.gates.changes import changes_since
+from evalreport.gates.checks import Check, checks_of
+from evalreport.gates.drops import ROUNDING, Drop, Finding, assess, noise_between, noise_of_fresh_rows
+from evalreport.gates.selection import Identify, select_gates
+from evalreport.results.records import EarlierRun
+from evalreport.results.results import Results
+from evalreport.results.tables import GATES
+
+Earlier = Mapping[Literal["baseline", "previous"], Results]
+
+
+def judge(results: Results, config: Config, identify: Identify, history: Earlier | None = None) -> Results:
+    """The results with their gates filled in. `history` holds the earlier runs that there are."""
+    history = history or {}
+    checks = [
+        check
+        for gate in select_gates(results, config, identify)
+        for check in checks_of(gate, results, _earlier_run(gate.spec, history))
+    ]
+    drops = {at: drop for at, check in enumerate(checks) if (drop := _drop(check))}
+    false_alarms = (config.uncertainty or Uncertainty()).false_alarms
+    findings = dict(zip(drops, assess(list(drops.values()), false_alarms), strict=True))
+    rows = [_row(check, drops.get(at), findings.get(at)) for at, check in enumerate(checks)]
+    return replace(
+        results,
+        gates=pl.DataFrame(rows, schema=GATES),
+        warnings=(*results.warnings, *dict.fromkeys(_warnings(checks, rows))),
+        earlier=tuple(
+            EarlierRun(
+                role=role,
+                run=run.run or "",
+                started=run.provenance.started,
+                changes=changes_since(run, results),
+            )
+            for role, run in history.items()
+        ),
+    )
+
+
+def _earlier_run(spec: GateSpec, history: Earlier) -> Results | None:
+    return history.get(spec.against) if isinstance(spec.against, str) else None
+
+
+def _drop(check: Check) -> Drop | None:
+    row, reference, allowed = check.row, check.reference, check.gate.spec.max_drop
+    if allowed is None:
+        return None
+    if check.obstacle == "first":
+        # Nothing to compare with yet, but a first night can already say what later ones will detect.
+        return Drop(0, allowed, noise_of_fresh_rows(row), check.overall)
+    if check.obstacle or reference is None or reference.value is None or row.value is None:
+        return None
+    sign = 1 if check.gate.definition.better == "higher" else -1
+    return Drop(sign * (reference.value - row.value), allowed, noise_between(row, reference), check.overall)
+
+
+def _row(check: Check, drop: Drop | None, finding: Finding | None) -> dict[str, Any]:
+    gate, row = check.gate, check.row
+    value = None if check.obstacle == "vanished" else row.value
+    reference = check.reference.value if check.reference else None
+    compared = {}
+    if check.obstacle or value is None:
+        failed = check.obstacle == "incomparable" or (check.obstacle == "undefined" and check.overall)
+        message = wording.obstacle(check)
+    elif drop and finding and reference is not None:
+        failed, compared = finding.failed, {"drop": drop.size + 0.0, "p": finding.p}
+        message = wording.comparison(check, drop, finding, (value, reference))
+    else:
+        failed, message = _outside(value, gate.spec.min, gate.spec.max), wording.limit(check, value)
+    if drop and finding:
+        message += wording.sensitivity(drop, finding)
+        compared["detectable"] = finding.detectable
+    return compared | {
+        "dataset": row.place.dataset,
+        "model": row.place.model,
+        "metric": gate.definition.name,
+        "class": row.class_,
+        "slice": row.slice,
+        "passed": not failed,
+        "message": message,
+        "gate": gate.number,
+        "rule": wording.rule(gate),
+        "severity": gate.spec.severity,
+        "outcome": check.obstacle or ("failed" if failed else "passed"),
+        "value": value,
+        "reference": reference,
+        "key": row.key,
+    }
+
+
+def _outside(value: float, lowest: float | None, highest: float | None) -> bool:
+    """A value that is at its limit but for rounding meets it."""
+    slack = ROUNDING * abs(value)
+    return (lowest is not None and value + slack < lowest) or (highest is not None and value - slack > highest)
+
+
+def _warnings(checks: list[Check], rows: list[dict[str, Any]]) -> Iterator[str]:
+    """A gate that has quietly stopped guarding something is worth a warning every night."""
+    for check, row in zip(checks, rows, strict=True):
+        if check.overall and check.obstacle in ("new", "vanished"):
+            yield f"{row['message']} {wording.MOVE_THE_BASELINE}"
+        elif check.lost_its_value and not check.overall:
+            yield f"{row['message']} It is not judged, though {wording.reference_of(check.gate)} has a value."
+        elif "drop" in row and row["p"] is None:
+            yield f"'{row['metric']}' has no interval, so its `max_drop` gate cannot allow for noise."
+    parts = [row for check, row in zip(checks, rows, strict=True) if not check.overall]
+    judged = {row["rule"] for row in parts if row["outcome"] in ("passed", "failed", "first")}
+    for row in parts:
+        if row["rule"] not in judged:
+            what = "classes" if row["slice"] is None else "slices"
+            yield f"The gate '{row['rule']}' could judge none of its {what}."

@@ -1,0 +1,136 @@
+"""Gates and their outcomes in plain words."""
+
+import math
+import re
+
+from evalreport.gates.checks import Check
+from evalreport.gates.drops import ROUNDING, Drop, Finding
+from evalreport.gates.selection import EVERY_CLASS, Gate, rival_of
+from evalreport.results.digits import format_interval, format_value
+
+MOVE_THE_BASELINE = "`evalreport baseline` makes this run the reference."
+NOT_JUDGED = {
+    "first": "with no earlier run",
+    "small": "too small",
+    "new": "new",
+    "vanished": "vanished",
+    "undefined": "undefined",
+}
+_SENSITIVITY = re.compile(r" This much data can detect a drop of about [\d,.]+$")
+
+
+def estimate(value: float | None, low: float | None, high: float | None) -> str:
+    interval = format_interval(value, low, high)
+    return format_value(value, low, high) + (f" ({interval})" if interval else "")
+
+
+def amount(size: float) -> str:
+    """Two significant digits, and no exponent at the sizes that metrics have."""
+    return f"{size:,.{_decimals(size)}f}" if size else "0"
+
+
+def _decimals(size: float) -> int:
+    return min(max(1 - math.floor(math.log10(abs(size))), 0), 12) if size else 0
+
+
+def pair(value: float, other: float) -> tuple[str, str]:
+    """Two numbers with enough digits to show their difference."""
+    whole = value == round(value) and other == round(other)
+    decimals = 0 if whole else max(_decimals(value - other), 3 if abs(value) < 10 else 1)
+    return f"{value:,.{decimals}f}", f"{other:,.{decimals}f}"
+
+
+def reference_of(gate: Gate) -> str:
+    if rival := rival_of(gate.spec):
+        return rival
+    return "the baseline" if gate.spec.against == "baseline" else "the last passing run"
+
+
+def rule(gate: Gate) -> str:
+    spec = gate.spec
+    subject = gate.definition.name
+    if gate.label is not None:
+        subject += " of each class" if gate.label == EVERY_CLASS else f" of class {gate.label}"
+    if spec.max_drop is None:
+        limits = (("at least", spec.min), ("at most", spec.max))
+        demand = " and ".join(f"{words} {limit:.12g}" for words, limit in limits if limit is not None)
+    else:
+        demand = f"at most {spec.max_drop:.12g} worse" if spec.max_drop else "no worse"
+        demand += f" than {reference_of(gate)}"
+    scope = [f" for {spec.model}" if spec.model else "", f" on {spec.dataset}" if spec.dataset else ""]
+    if spec.slices:
+        scope.append(f", overall and by {'slice' if spec.slices is True else ' and '.join(spec.slices)}")
+    return f"{subject} {demand}{''.join(scope)}"
+
+
+def _subject(check: Check) -> str:
+    place, slice_ = check.row.place, check.row.slice
+    parts = [f"class {check.row.class_}"] * (place.class_key is not None) + [slice_] * (slice_ is not None)
+    where = f" ({', '.join(map(str, parts))})" if parts else ""
+    return f"{check.gate.definition.name} of {place.model} on {place.dataset}{where}"
+
+
+def obstacle(check: Check) -> str:
+    reference = reference_of(check.gate)
+    match check.obstacle:
+        case "first":
+            words = "has no earlier passing run to be compared with."
+        case "small" if check.reference is not None:
+            words = f"was too small to judge in {reference} ({check.reference.n:,} rows)."
+        case "small":
+            words = f"is too small to judge ({check.row.n:,} rows)."
+        case "new":
+            words = f"is new: {reference} has no value for it, so it is not judged."
+        case "vanished":
+            words = f"has vanished: {reference} had {check.row.n:,} rows of it."
+        case "incomparable":
+            words = f"cannot be compared with {reference}: {check.detail}. {MOVE_THE_BASELINE}"
+        case _:
+            reason = check.detail.removeprefix("undefined: ").rstrip(".")
+            words = f"is undefined: {reason}." if reason else "is undefined."
+    return f"{_subject(check)} {words}"
+
+
+def limit(check: Check, value: float) -> str:
+    spec = check.gate.spec
+    if spec.min is not None and value < spec.min:
+        words, bound = "below the floor", spec.min
+    elif spec.max is not None and value > spec.max:
+        words, bound = "above the ceiling", spec.max
+    else:
+        bounds = [bound for bound in (spec.min, spec.max) if bound is not None]
+        bound = min(bounds, key=lambda bound: abs(bound - value))
+        words = "which meets the floor" if bound == spec.min else "which meets the ceiling"
+    return f"{_subject(check)} is {pair(value, bound)[0]}, {words} of {bound:.12g}."
+
+
+def comparison(check: Check, drop: Drop, finding: Finding, values: tuple[float, float]) -> str:
+    now, then = pair(*values)
+    reference = reference_of(check.gate)
+    if abs(drop.size) <= ROUNDING * abs(values[0]):
+        return f"{_subject(check)} is {now}, the same as {reference}."
+    direction = "worse" if drop.size > 0 else "better"
+    words = f"{_subject(check)} is {now}, {amount(abs(drop.size))} {direction} than {reference} ({then})"
+    if drop.size < 0:
+        return f"{words}."
+    if drop.size <= drop.allowed or (finding.p is None and not finding.failed):
+        return f"{words}, within the allowed {drop.allowed:.12g}."
+    if finding.p is None:
+        return f"{words}, more than the allowed {drop.allowed:.12g}. It has no interval, so this may be noise."
+    if not finding.failed:
+        return f"{words}, which noise can explain."
+    beyond = f"past the allowed {drop.allowed:.12g} by " if drop.allowed else ""
+    return f"{words}, {beyond}more than noise can explain."
+
+
+def sensitivity(drop: Drop, finding: Finding) -> str:
+    """A sentence to append, on how small a drop the check could detect."""
+    if drop.noise is None or finding.detectable is None:
+        return ""
+    rows = "On new rows, this" if drop.noise.method == "fresh" else "This"
+    return f" {rows} much data can detect a drop of about {amount(finding.detectable)}."
+
+
+def brief(message: str) -> str:
+    """A failed check's message without its sensitivity, for places that only have to say what went wrong."""
+    return _SENSITIVITY.sub("", message)

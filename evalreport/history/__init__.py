@@ -1,0 +1,1 @@
+"""What outlasts one run: the saved runs, the published site, alerts and job definitions."""

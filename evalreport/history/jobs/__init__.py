@@ -1,0 +1,1 @@
+"""Job definitions for schedulers and CI services."""

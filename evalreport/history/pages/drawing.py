@@ -1,0 +1,48 @@
+"""Draws the site's pages, with the user's templates if there are any."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from evalreport.history.pages.sparkline import Sparkline, overdue_after
+from evalreport.history.pages.trends import Past, Trends
+from evalreport.history.saved.timeline import Listing, Timeline
+from evalreport.report.charts.library import chart_library
+from evalreport.report.page import render_page, with_drawing_failures, with_scripts
+from evalreport.results.results import Results
+
+
+@dataclass(frozen=True)
+class Pages:
+    templates: Path | None = None
+
+    def checked(self, results: Results) -> Results:
+        return with_drawing_failures(results, self.templates)
+
+    def latest(self, results: Results, timeline: Timeline) -> str:
+        trends = Trends(results, timeline) if timeline.entries else None
+        return render_page(results, templates=self.templates, history=trends)
+
+    def past(self, results: Results, library: str) -> str:
+        return render_page(results, templates=self.templates, library=library, history=Past())
+
+    def runs(self, timeline: Timeline) -> str:
+        return self._page("site/runs.html", timeline=timeline)
+
+    def site(self, listings: Sequence[Listing]) -> str:
+        return self._page("site/index.html", listings=listings, sparkline=Sparkline.of, overdue=overdue_after)
+
+    def badge(self, listing: Listing) -> str:
+        return self._render("site/badge.svg", listing=listing)
+
+    def library(self) -> str:
+        return chart_library()
+
+    def _page(self, template: str, **variables: Any) -> str:
+        return with_scripts(self._render(template, **variables), self._render("site/scripts.js"))
+
+    def _render(self, template: str, **variables: Any) -> str:
+        from evalreport.report.environment import environment
+
+        return environment(self.templates).get_template(template).render(variables)

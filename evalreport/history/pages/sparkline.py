@@ -1,0 +1,58 @@
+"""What the list of reports works out from each report's runs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from itertools import pairwise
+from statistics import median
+
+from evalreport.history.saved.index import Entry, Point
+
+WIDTH, HEIGHT = 160, 36
+_RUNS = 30
+
+
+@dataclass(frozen=True)
+class Dot:
+    x: float
+    y: float
+    low: float
+    high: float
+    passed: bool
+
+
+@dataclass(frozen=True)
+class Sparkline:
+    """The recent values of the leading model's first metric, in pixels."""
+
+    latest: Point
+    first: Point
+    dots: list[Dot]
+
+    @staticmethod
+    def of(entries: Sequence[Entry]) -> "Sparkline | None":
+        recent = entries[-_RUNS:]
+        latest = next((entry.points[0] for entry in reversed(recent) if entry.points), None)
+        if latest is None:
+            return None
+        line = [(entry, point) for entry in recent for point in entry.points if point.meaning == latest.meaning]
+        # The intervals set the scale, so that mere noise looks as flat as it is.
+        bottom, top = min(point.band[0] for _, point in line), max(point.band[1] for _, point in line)
+
+        def y(value: float) -> float:
+            return round(HEIGHT * ((top - value) / (top - bottom) if top > bottom else 0.5), 1)
+
+        def x(place: int) -> float:
+            return round(WIDTH * (place / (len(line) - 1) if len(line) > 1 else 1), 1)
+
+        dots = [
+            Dot(x(place), y(point.value), y(point.band[0]), y(point.band[1]), entry.status == "passed")
+            for place, (entry, point) in enumerate(line)
+        ]
+        return Sparkline(latest, line[0][1], dots)
+
+
+def overdue_after(entries: Sequence[Entry]) -> timedelta:
+    """The age at which a report looks abandoned: half as much again as its usual gap, and a day at least."""
+    gaps = [(new.started - old.started).total_seconds() for old, new in pairwise(entries[-10:])]
+    return 1.5 * max(timedelta(seconds=median(gaps or [0])), timedelta(days=1))

@@ -1,0 +1,1 @@
+"""A report's folder on disk: its runs, their index and the baseline."""

@@ -1,0 +1,3 @@
+from tests.history.nights import project
+
+__all__ = ["project"]

@@ -1,0 +1,130 @@
+"""What an unattended run can meet: a kill, a full disk, another run, a refusal."""
+
+import errno
+import json
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+import evalreport
+from evalreport.errors import RefusedError
+from evalreport.results.storage import read_results
+from tests.history.nights import DROP, rows
+
+KILLED_AT_A_RENAME = """
+import os, signal, sys, evalreport
+config, out, ending = sys.argv[1:]
+def kill(event, arguments):
+    if event == "os.rename" and ending in str(arguments[1]):
+        os.kill(os.getpid(), signal.SIGKILL)
+sys.addaudithook(kill)
+evalreport.run(config, out=out)
+"""
+
+
+def assert_whole(project):
+    for run in project.runs():
+        assert read_results(project.report / "runs" / run).run == run
+    for page in project.out.glob("**/*.html"):
+        assert ".staging" in page.parts or "</html>" in page.read_text()
+    assert json.loads((project.report / "results.json").read_text())["run"] in project.runs()
+
+
+def status_on_the_site(project):
+    return (project.out / "index.html").read_text().split('data-status="')[1].split('"')[0]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs SIGKILL")
+def test_killed_runs_leave_everything_whole_and_show_on_the_site(project):
+    first = project.night(gates=[DROP], history={"keep": 1})
+    baseline = {path: data for path, data in project.files().items() if first.run in path.parts}
+    for moment in ("night/runs/", "night/history.json", "night/index.html", "discarded"):
+        command = [sys.executable, "-c", KILLED_AT_A_RENAME, project.file, project.out, moment]
+        assert subprocess.run(command, capture_output=True).returncode == -signal.SIGKILL
+        assert_whole(project)
+        assert baseline.items() <= project.files().items()
+        assert status_on_the_site(project) == "started"
+    last = project.night()
+    assert (last.warnings, project.runs()) == ((), [first.run, last.run])
+    assert status_on_the_site(project) == "passed"
+    assert not list(project.out.rglob(".staging"))
+
+
+def test_two_runs_at_once_are_both_kept(project):
+    command = [sys.executable, "-m", "evalreport", "run", project.prepare(gates=[DROP]), "--out", project.out]
+    runs = [subprocess.Popen([*command, "--quiet"]) for _ in range(2)]
+    assert [run.wait() for run in runs] == [0, 0]
+    assert_whole(project)
+    first, second = project.runs()
+    latest = read_results(project.report)
+    assert (latest.run, latest.earlier[0].run) == (second, first)
+
+
+@pytest.mark.parametrize("room", [0, 2, 5])
+def test_a_full_disk_leaves_the_report_as_it_was(project, monkeypatch, room):
+    project.night()
+    before, write, written = project.files(), Path.write_bytes, []
+
+    def fill_up(path, data):
+        if project.report in path.parents:
+            written.append(path)
+        if len(written) > room:
+            write(path, data[: len(data) // 2])
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        return write(path, data)
+
+    monkeypatch.setattr(Path, "write_bytes", fill_up)
+    with pytest.raises(OSError, match="No space"):
+        project.night()
+    assert project.files() == before
+    assert status_on_the_site(project) == "started"
+
+
+def test_a_refused_night_shows_on_the_site_until_a_good_one(project):
+    project.night()
+    before, badge = project.files(), project.out / "badges" / "night.svg"
+    with pytest.raises(RefusedError):
+        project.night(rows().drop("p"))
+    assert project.files() == before
+    assert status_on_the_site(project) == "refused"
+    assert "refused" in badge.read_text()
+    assert str(project.file.parent) not in (project.out / "index.html").read_text()
+    project.night()
+    assert status_on_the_site(project) == "passed"
+    assert "passed" in badge.read_text()
+
+
+def test_a_config_too_broken_to_give_its_name_still_marks_its_report(project):
+    project.night(name="churn")
+    project.file.write_text("name: [churn")
+    with pytest.raises(RefusedError):
+        evalreport.run(project.file, out=project.out)
+    assert "refused" in (project.out / "badges" / "churn.svg").read_text()
+
+
+def test_a_refusal_publishes_no_row_when_examples_are_off(project):
+    project.night(report={"sections": [], "examples": False})
+    with pytest.raises(RefusedError, match="confidential"):
+        project.night(rows().with_columns(p=pl.lit("confidential")))
+    assert status_on_the_site(project) == "refused"
+    assert not any(b"confidential" in path.read_bytes() for path in project.out.rglob("*") if path.is_file())
+
+
+def test_an_index_of_the_users_own_is_left_alone(project):
+    project.out.mkdir()
+    (project.out / "index.html").write_text("Our evalreport pages")
+    assert "index.html of its own" in project.night().warnings[0]
+    assert (project.out / "index.html").read_text() == "Our evalreport pages"
+
+
+def test_a_folder_of_the_users_own_is_not_taken_for_a_report(project):
+    project.report.mkdir(parents=True)
+    (project.report / "index.html").write_text("Ours")
+    with pytest.raises(RefusedError, match="not a report"):
+        project.night()
+    assert list(project.files().values()) == [b"Ours"]
