@@ -12,7 +12,7 @@ from evalreport.data.columns.slices import MISSING
 from evalreport.data.labels.counts import Counts, count_up_to
 from evalreport.data.reading.source import RowSource
 from evalreport.data.spelling import is_fraction, is_number, means_no_value
-from evalreport.data.tables.source import is_flat
+from evalreport.data.tables import is_flat
 from evalreport.errors import RefusedError
 from evalreport.task import FEWEST_ROWS
 from evalreport.wording import listed

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from evalreport.arrays import Floats
 from evalreport.batch import Batch
-from evalreport.data.tables.numbers import wide_integers
+from evalreport.data.tables import wide_integers
 from evalreport.metrics.base import Metric
 from evalreport.metrics.estimate import Context, Estimate, Setup, UndefinedError
 from evalreport.statistics.means import Mean, Sums

@@ -12,11 +12,10 @@ import polars as pl
 from evalreport.config import load_config
 from evalreport.data.chunks.chunk import MAX_CLASSES
 from evalreport.data.spelling import canonical, is_number, means_no_value, missing_labels, natural_order, unified
-from evalreport.data.tables import Table, open_table
+from evalreport.data.tables import Table, is_flat, open_table
 from evalreport.data.tables.formats import format_of
 from evalreport.data.tables.formats.delimited import Delimited
 from evalreport.data.tables.formats.spreadsheet import Spreadsheet
-from evalreport.data.tables.source import is_flat
 from evalreport.errors import RefusedError
 
 MAX_CELLS = 20_000_000

@@ -11,9 +11,8 @@ import polars as pl
 from evalreport.arrays import Floats, Hashes, Ints, Precision
 from evalreport.data.chunks.factors import Factor, factorize
 from evalreport.data.spelling import canonical
-from evalreport.data.tables import Table
-from evalreport.data.tables.dates import plain_times
-from evalreport.data.tables.source import is_flat
+from evalreport.data.tables import Table, is_flat
+from evalreport.data.tables.cells.dates import plain_times
 from evalreport.errors import RefusedError
 from evalreport.hashing import hash_column
 

@@ -9,8 +9,7 @@ import polars as pl
 from evalreport.arrays import Bools, Ints
 from evalreport.data.chunks.chunk import UNMATCHED, Block
 from evalreport.data.columns.layout import Layout
-from evalreport.data.tables import Table
-from evalreport.data.tables.source import is_flat
+from evalreport.data.tables import Table, is_flat
 from evalreport.errors import RefusedError
 from evalreport.wording import counted, listed
 

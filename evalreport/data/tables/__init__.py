@@ -1,48 +1,9 @@
 """The only code that opens users' tables: files, databases and frames."""
 
-from collections.abc import Sequence
-from typing import Any
-
-from evalreport.config.schema import Config, ReadOptions
-from evalreport.data.tables.files import find_files
-from evalreport.data.tables.formats import format_of
-from evalreport.data.tables.formats.delimited import Delimited
-from evalreport.data.tables.frames import Frame
-from evalreport.data.tables.part import Part
-from evalreport.data.tables.source import Request
+from evalreport.data.tables.cells import dates
+from evalreport.data.tables.cells.numbers import wide_integers
+from evalreport.data.tables.opening import frame_table, open_table
+from evalreport.data.tables.reader import is_flat
 from evalreport.data.tables.table import Table
 
-__all__ = ["Table", "frame_table", "open_table"]
-
-
-def open_table(
-    config: Config,
-    keys: tuple[str | int, ...],
-    *,
-    path: Sequence[str] = (),
-    database: str | None = None,
-    query: str | None = None,
-    read: ReadOptions,
-    wanted: Sequence[str],
-    filter: str | None = None,
-) -> Table:
-    """The table that the config describes at `keys`.
-
-    `wanted` has the column names that the config mentions. They help to find the header, and may be absent.
-    """
-    if database and query:
-        from evalreport.data.tables.databases import open_query
-
-        source = open_query(config, keys, database, query)
-        name, parts = source.name, [Part(source)]
-    else:
-        name, parts = ", ".join(path), []
-        for file in find_files(config, config.where(*keys, "path"), path):
-            format_ = format_of(file.path) or Delimited
-            parts.append(Part(format_(Request(file.path, file.name, read, tuple(wanted))), file.partitions))
-    return Table(name, parts, read).where(filter, config.where(*keys[:2], "filter"))
-
-
-def frame_table(frame: Any, name: str, filter: str | None = None, read: ReadOptions | None = None) -> Table:
-    """A polars or pandas frame as a table."""
-    return Table(name, [Part(Frame(frame, name))], read or ReadOptions()).where(filter, name)
+__all__ = ["Table", "dates", "frame_table", "is_flat", "open_table", "wide_integers"]

@@ -7,12 +7,12 @@ import numpy as np
 import polars as pl
 
 from evalreport.config.schema import ReadOptions
-from evalreport.data.tables import dates
-from evalreport.data.tables.cells import Cells, without_absent
-from evalreport.data.tables.filters import Filter
+from evalreport.data.tables.cells import dates
+from evalreport.data.tables.cells.parsing import Cells, without_absent
+from evalreport.data.tables.filters.condition import Filter
 from evalreport.data.tables.names import Names
-from evalreport.data.tables.part import Part, stacked, united_columns
-from evalreport.data.tables.source import PLACE, Seekable
+from evalreport.data.tables.reader import PLACE, Seekable
+from evalreport.data.tables.shard import Shard, stacked, united_columns
 from evalreport.errors import RefusedError
 
 _ROWS_AT_A_TIME = 200_000
@@ -23,23 +23,23 @@ Chunks = Iterator[Callable[[], pl.DataFrame]]
 class Table:
     """Rows under one header. Opening a table reads only as much as it takes to find that header."""
 
-    def __init__(self, name: str, parts: Sequence[Part], read: ReadOptions, condition: Filter | None = None) -> None:
-        self.name, self._parts, self._filter = name, parts, condition
-        self.columns = united_columns(parts)
-        self.streams = all(part.source.streams for part in parts)
+    def __init__(self, name: str, shards: Sequence[Shard], read: ReadOptions, condition: Filter | None = None) -> None:
+        self.name, self._shards, self._filter = name, shards, condition
+        self.columns = united_columns(shards)
+        self.streams = all(shard.reader.streams for shard in shards)
         self._names = Names(self.columns)
-        marks = {part.source.decimal for part in parts} - {None}
+        marks = {shard.reader.decimal for shard in shards} - {None}
         self._cells = Cells(read, marks.pop() if len(marks) == 1 else None)
         self._date_orders: dict[str, str] = {}
         self.decimal = read.decimal or self._cells.decimal_seen
         """The decimal mark, if the config or the first rows tell."""
-        self.warnings = [warning for part in parts for warning in part.source.warnings]
+        self.warnings = [warning for shard in shards for warning in shard.reader.warnings]
 
     def where(self, condition: str | None, place: str) -> "Table":
         """The rows that meet a SQL condition. `place` is where it was written."""
         if condition is None:
             return self
-        return Table(self.name, self._parts, self._cells.read, Filter(condition, self.columns, place))
+        return Table(self.name, self._shards, self._cells.read, Filter(condition, self.columns, place))
 
     def find(self, name: str) -> str | None:
         """The column of this name, or else the only one that differs just in spaces and letter case."""
@@ -47,12 +47,12 @@ class Table:
 
     def estimated_rows(self) -> int:
         """Before the filter. Text files are judged by their start; other counts are exact."""
-        return sum(part.source.estimated_rows() for part in self._parts)
+        return sum(shard.reader.estimated_rows() for shard in self._shards)
 
     def read(self, columns: Sequence[str]) -> pl.DataFrame:
         """These columns of every row. Formats without types give trimmed text, with null for empty cells."""
         columns = list(dict.fromkeys(columns))
-        frames = [frame for part in self._parts for frame in self._kept(part, part.source.whole, columns)]
+        frames = [frame for shard in self._shards for frame in self._kept(shard, shard.reader.whole, columns)]
         if not (frames := [frame for frame in frames if frame.height]):
             raise self._no_rows()
         return stacked(frames, columns)
@@ -62,7 +62,7 @@ class Table:
 
         Where a worker does the reading it also filters, so a chunk may turn out empty.
         """
-        divide = self._ranges if all(part.source.portable for part in self._parts) else self._batches
+        divide = self._ranges if all(shard.reader.portable for shard in self._shards) else self._batches
         chunks = divide(list(dict.fromkeys(columns)), rows)
         if (first := next(chunks, None)) is None:
             raise self._no_rows()
@@ -83,29 +83,29 @@ class Table:
     def locate(self, row: int) -> str:
         """The file and line of a row of `read`, counted from 0. It reads the table again."""
         remaining = row
-        for part in self._parts if all(part.source.at_hand for part in self._parts) else ():
-            for frame in self._kept(part, part.source.blocks, []):
+        for shard in self._shards if all(shard.reader.at_hand for shard in self._shards) else ():
+            for frame in self._kept(shard, shard.reader.blocks, []):
                 if remaining < frame.height:
-                    return part.locate(frame, 0, remaining)
+                    return shard.locate(frame, 0, remaining)
                 remaining -= frame.height
         return f"{self.name}, row {row + 1}{' of those that pass the filter' * bool(self._filter)}"
 
     def passing(self) -> pl.Series:
         """For every row before the filter, whether it passes. It reads the table again."""
-        judged = (pair for part in self._parts for pair in self._judged(part, part.source.whole, []))
+        judged = (pair for shard in self._shards for pair in self._judged(shard, shard.reader.whole, []))
         return pl.concat(pl.repeat(True, len(block), eager=True) if keeps is None else keeps for block, keeps in judged)
 
     def skipped(self) -> list[tuple[int, str]]:
         """The empty rows: how many rows precede each before the filter, and its place. It reads the table again."""
-        empty = [np.array(part.source.empty_places(), int) for part in self._parts]
+        empty = [np.array(shard.reader.empty_places(), int) for shard in self._shards]
         if not any(map(len, empty)):
             return []
         found, earlier = [], 0
-        for part, places in zip(self._parts, empty, strict=True):
-            blocks = (block[PLACE].to_numpy() for block in part.source.blocks(part.positions([])))
+        for shard, places in zip(self._shards, empty, strict=True):
+            blocks = (block[PLACE].to_numpy() for block in shard.reader.blocks(shard.positions([])))
             kept = np.concatenate([places[:0], *blocks])
             for place in np.setdiff1d(places, kept):
-                found.append((earlier + int(kept.searchsorted(place)), part.describe(place)))
+                found.append((earlier + int(kept.searchsorted(place)), shard.describe(place)))
             earlier += len(kept)
         return found
 
@@ -114,23 +114,23 @@ class Table:
             return self._filter.refusal(f"nothing is left: {self.name} has no rows that meet it.")
         return RefusedError(f"{self.name} has a header but no rows.")
 
-    def _kept(self, part: Part, blocks: Blocks, columns: Sequence[str], first_row: int = 0) -> Iterator[pl.DataFrame]:
+    def _kept(self, shard: Shard, blocks: Blocks, columns: Sequence[str], first_row: int = 0) -> Iterator[pl.DataFrame]:
         """Each block's rows that pass the filter: the columns, named by number, or else just the places."""
-        for block, keeps in self._judged(part, blocks, columns, first_row):
-            named = [part.column(block, column).alias(str(at)) for at, column in enumerate(columns)]
+        for block, keeps in self._judged(shard, blocks, columns, first_row):
+            named = [shard.column(block, column).alias(str(at)) for at, column in enumerate(columns)]
             frame = pl.DataFrame(named or [block.get_column(PLACE, default=block.to_series())])
             yield frame if keeps is None else frame.filter(keeps)
 
     def _judged(
-        self, part: Part, blocks: Blocks, columns: Sequence[str], first_row: int = 0
+        self, shard: Shard, blocks: Blocks, columns: Sequence[str], first_row: int = 0
     ) -> Iterator[tuple[pl.DataFrame, pl.Series | None]]:
         """Each block, and which of its rows pass the filter if there is one."""
         mentions = self._filter.mentions if self._filter else []
-        for raw in blocks(part.positions([*columns, *(mention.column for mention in mentions)])):
+        for raw in blocks(shard.positions([*columns, *(mention.column for mention in mentions)])):
             block = self._cells.with_nulls(raw)
-            locate = partial(part.locate, block, first_row)
+            locate = partial(shard.locate, block, first_row)
             inputs = [
-                self._cells.for_use(part.column(block, name), name, use, locate, partial(self._date_order, name))
+                self._cells.for_use(shard.column(block, name), name, use, locate, partial(self._date_order, name))
                 for name, use in mentions
             ]
             first_row += block.height
@@ -140,7 +140,7 @@ class Table:
         """From all the rows, so that no chunk reads 01/02/2026 its own way."""
         if name not in self._date_orders:
             texts: set[str] = set()
-            for chunk in Table(self.name, self._parts, self._cells.read).chunks([name], _ROWS_AT_A_TIME):
+            for chunk in Table(self.name, self._shards, self._cells.read).chunks([name], _ROWS_AT_A_TIME):
                 cells = without_absent(chunk().to_series().alias("cell"))
                 texts.update(filter(dates.readings, dates.days(cells).drop_nulls().unique().cast(pl.String)))
             subject = f"{self.name}: the dates in column '{name}'"
@@ -148,21 +148,21 @@ class Table:
         return self._date_orders[name]
 
     def _ranges(self, columns: Sequence[str], rows: int) -> Chunks:
-        for part in self._parts:
-            alone = Table(self.name, [part], self._cells.read, self._filter)
-            for start in range(0, part.source.estimated_rows(), rows):
+        for shard in self._shards:
+            alone = Table(self.name, [shard], self._cells.read, self._filter)
+            for start in range(0, shard.reader.estimated_rows(), rows):
                 yield partial(alone._range, columns, start, rows)
 
     def _range(self, columns: Sequence[str], start: int, rows: int) -> pl.DataFrame:
-        [part] = self._parts
-        source = part.source
-        assert isinstance(source, Seekable)
-        return stacked([*self._kept(part, lambda at: [source.rows(at, start, rows)], columns, start)], columns)
+        [shard] = self._shards
+        reader = shard.reader
+        assert isinstance(reader, Seekable)
+        return stacked([*self._kept(shard, lambda at: [reader.rows(at, start, rows)], columns, start)], columns)
 
     def _batches(self, columns: Sequence[str], rows: int) -> Chunks:
         waiting: list[pl.DataFrame] = []
         count = 0
-        for frame in (frame for part in self._parts for frame in self._kept(part, part.source.blocks, columns)):
+        for frame in (frame for shard in self._shards for frame in self._kept(shard, shard.reader.blocks, columns)):
             while count + frame.height >= rows:
                 yield stacked([*waiting, frame.head(rows - count)], columns).clone
                 frame, waiting, count = frame.slice(rows - count), [], 0

@@ -12,7 +12,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from evalreport.data.tables import databases
+from evalreport.data.tables.sources import databases
 
 PASSWORD = "s3cret-word"
 

@@ -3,7 +3,7 @@ from datetime import date, datetime
 import polars as pl
 import pytest
 
-from evalreport.data.tables import text
+from evalreport.data.tables.text import blocks
 from evalreport.errors import RefusedError
 
 FRAME = pl.DataFrame(
@@ -103,7 +103,7 @@ def test_a_worker_names_the_row_that_its_filter_cannot_read(table, tmp_path):
     ["%d/%m/%Y %H:%M", "%m/%d/%y %I:%M:%S %p", "%d.%m.%Y %H:%M", "%b %d, %Y %H:%M", "%Y%m%dT%H%M%SZ", "%FT%T+02:00"],
 )
 def test_dates_are_read_in_the_order_that_the_whole_column_shows(table, monkeypatch, form):
-    monkeypatch.setattr(text, "BLOCK_SIZE", 1)
+    monkeypatch.setattr(blocks, "BLOCK_SIZE", 1)
     times = [datetime(2026, 2, 1, 0, 30), datetime(2026, 2, 1, 12, 30), datetime(2026, 1, 2), datetime(2026, 3, 13)]
     rows = "y;t\n" + "".join(f"{y};{time:{form}}\n" for y, time in zip("abcd", times, strict=True)) + "e;NA\n"
     for condition, kept in {

@@ -5,8 +5,8 @@ import pkgutil
 from functools import cache
 from pathlib import Path
 
-from evalreport.data.tables.source import FileFormat
-from evalreport.data.tables.text import COMPRESSIONS
+from evalreport.data.tables.reader import FileFormat
+from evalreport.data.tables.text.blocks import COMPRESSIONS
 
 
 @cache

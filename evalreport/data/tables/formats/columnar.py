@@ -7,7 +7,7 @@ from functools import cached_property
 
 import polars as pl
 
-from evalreport.data.tables.source import FileFormat, Request, Seekable, Source, by_position
+from evalreport.data.tables.reader import FileFormat, Reader, Request, Seekable, by_position
 from evalreport.errors import RefusedError
 
 
@@ -17,7 +17,7 @@ class Columnar(Seekable):
     def __init__(self, request: Request) -> None:
         self.path, self.name = request.path, request.name
         with self._reading():
-            Source.__init__(self, request.name, self.scan().collect_schema().names(), request.wanted)
+            Reader.__init__(self, request.name, self.scan().collect_schema().names(), request.wanted)
 
     @abstractmethod
     def scan(self) -> pl.LazyFrame: ...

@@ -16,12 +16,12 @@ from typing import IO
 import numpy as np
 import polars as pl
 
-from evalreport.data.tables import text
-from evalreport.data.tables.header import SAMPLE_ROWS, Header, Line, check_header, find_header, holds_data
-from evalreport.data.tables.numbers import decimal_mark
-from evalreport.data.tables.quoting import NEWLINE, rest_of_quoted_cell, row_starts, split_cells
-from evalreport.data.tables.source import PLACE, FileFormat, Request, Source, trimmed
-from evalreport.data.tables.text import estimate_lines, open_text, read_block
+from evalreport.data.tables.cells.numbers import decimal_mark
+from evalreport.data.tables.reader import PLACE, FileFormat, Reader, Request, trimmed
+from evalreport.data.tables.text import blocks
+from evalreport.data.tables.text.blocks import estimate_lines, open_text, read_block
+from evalreport.data.tables.text.header import SAMPLE_ROWS, Header, Line, check_header, find_header, holds_data
+from evalreport.data.tables.text.quoting import NEWLINE, rest_of_quoted_cell, row_starts, split_cells
 from evalreport.errors import RefusedError
 
 _SEPARATORS = ",;\t|"
@@ -42,7 +42,7 @@ class Delimited(FileFormat):
         check_header(header, request)
         self.header_line = header.line
         self.names = _aligned(header, self.separator, lines[-1])
-        Source.__init__(self, request.name, self.names, request.wanted)
+        Reader.__init__(self, request.name, self.names, request.wanted)
         mark = decimal_mark(cell for _, cells in header.body for cell in cells[:200])
         self.decimal = None if mark == self.separator else mark
 
@@ -53,7 +53,7 @@ class Delimited(FileFormat):
         with open_text(self.request) as stream:
             deque(islice(stream, line := self.header_line), maxlen=0)
             # polars has a cost for each column of each block, so wide files get larger blocks.
-            size = text.BLOCK_SIZE * min(1 + len(positions) // 100, 8)
+            size = blocks.BLOCK_SIZE * min(1 + len(positions) // 100, 8)
             while block := read_block(stream, self.request, size):
                 block += rest_of_quoted_cell(block, stream)
                 frame, lines = self._regular(block, line, positions) or self._irregular(block, stream, line, positions)

@@ -6,8 +6,8 @@ from typing import Any
 
 import polars as pl
 
-from evalreport.data.tables.source import PLACE, FileFormat, Request, Source, by_position, placed, trimmed
-from evalreport.data.tables.text import estimate_lines, open_text, read_block
+from evalreport.data.tables.reader import PLACE, FileFormat, Reader, Request, by_position, placed, trimmed
+from evalreport.data.tables.text.blocks import estimate_lines, open_text, read_block
 from evalreport.errors import RefusedError
 
 
@@ -30,7 +30,7 @@ class Json(FileFormat):
             else:
                 columns = self._columns(self._decode(start + stream.read(), 0))
                 self.keys, self.document = list(columns), _frame(list(columns.values()))
-        Source.__init__(self, request.name, self.keys, request.wanted)
+        Reader.__init__(self, request.name, self.keys, request.wanted)
 
     def estimated_rows(self) -> int:
         return estimate_lines(self.request) if self.streams else self.document.height

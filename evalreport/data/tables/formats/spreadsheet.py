@@ -5,8 +5,8 @@ from typing import Any
 
 import polars as pl
 
-from evalreport.data.tables.header import SAMPLE_ROWS, Header, check_header, find_header, holds_data
-from evalreport.data.tables.source import PLACE, FileFormat, Request, Source, by_position, placed, trimmed
+from evalreport.data.tables.reader import PLACE, FileFormat, Reader, Request, by_position, placed, trimmed
+from evalreport.data.tables.text.header import SAMPLE_ROWS, Header, check_header, find_header, holds_data
 from evalreport.errors import RefusedError, did_you_mean
 
 
@@ -39,7 +39,7 @@ class Spreadsheet(FileFormat):
                 f"{request.name}: `read.header` has {len(header.names)} names, but the sheet has {cells.width} columns."
             )
         name = f"{request.name}, sheet '{sheet}'" if len(book.sheet_names) > 1 else request.name
-        Source.__init__(self, name, header.names, request.wanted)
+        Reader.__init__(self, name, header.names, request.wanted)
         body = placed(cells, 1).slice(header.line)
         self.rows = body.filter(holds_data(body.drop(PLACE), header.names))
         self._empty = body.filter(pl.all_horizontal(pl.exclude(PLACE).is_null()))[PLACE]

@@ -1,53 +1,53 @@
-"""One source of a table."""
+"""One reader of a table."""
 
 from collections.abc import Iterable, Mapping, Sequence
 
 import polars as pl
 
 from evalreport.data.tables.names import Names
-from evalreport.data.tables.source import PLACE, Source
+from evalreport.data.tables.reader import PLACE, Reader
 from evalreport.errors import RefusedError, did_you_mean
 
 
-class Part:
-    """A source's columns by name, with those that the names of its folders add."""
+class Shard:
+    """A reader's columns by name, with those that the names of its folders add."""
 
-    def __init__(self, source: Source, partitions: Mapping[str, str | None] | None = None) -> None:
-        self.source, self.partitions = source, partitions or {}
-        self.columns = [*dict.fromkeys([*source.positions, *self.partitions])]
+    def __init__(self, reader: Reader, partitions: Mapping[str, str | None] | None = None) -> None:
+        self.reader, self.partitions = reader, partitions or {}
+        self.columns = [*dict.fromkeys([*reader.positions, *self.partitions])]
         self._names = Names(self.columns)
 
     def _own_name(self, column: str) -> str:
         if (name := self._names.find(column)) is None:
             raise RefusedError(
-                f"{self.source.name} has no column '{column}'.{did_you_mean(column, self.columns)} "
+                f"{self.reader.name} has no column '{column}'.{did_you_mean(column, self.columns)} "
                 "Every file of a table needs the columns that are used."
             )
         return name
 
     def positions(self, columns: Iterable[str]) -> list[int]:
         """What to read for these columns. Never nothing, since rows must be counted."""
-        known = self.source.positions
+        known = self.reader.positions
         needed = {known[name] for name in map(self._own_name, columns) if name in known}
         return sorted(needed) or [min(known.values())]
 
     def column(self, block: pl.DataFrame, column: str) -> pl.Series:
         name = self._own_name(column)
-        if name in self.source.positions:
-            return block.get_column(str(self.source.positions[name]))
+        if name in self.reader.positions:
+            return block.get_column(str(self.reader.positions[name]))
         return pl.repeat(self.partitions[name], block.height, dtype=pl.String, eager=True)
 
     def locate(self, block: pl.DataFrame, first_row: int, row: int) -> str:
         return self.describe(block[PLACE][row] if PLACE in block.columns else first_row + row + 1)
 
     def describe(self, place: int) -> str:
-        return f"{self.source.name}, {self.source.unit} {place}"
+        return f"{self.reader.name}, {self.reader.unit} {place}"
 
 
-def united_columns(parts: Sequence[Part]) -> tuple[str, ...]:
-    columns = dict.fromkeys(parts[0].columns)
-    for part in parts[1:]:
-        if new := [name for name in part.columns if name not in columns]:
+def united_columns(shards: Sequence[Shard]) -> tuple[str, ...]:
+    columns = dict.fromkeys(shards[0].columns)
+    for shard in shards[1:]:
+        if new := [name for name in shard.columns if name not in columns]:
             known = Names(columns)
             columns |= dict.fromkeys(name for name in new if known.find(name) is None)
     return tuple(columns)

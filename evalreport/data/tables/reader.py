@@ -28,7 +28,7 @@ class Request:
     """Names that the header probably holds."""
 
 
-class Source(ABC):
+class Reader(ABC):
     """Rows under one header. Frames name their columns by position, since polars reads names as patterns."""
 
     unit = "row"
@@ -70,8 +70,8 @@ class Source(ABC):
         return []
 
 
-class Seekable(Source):
-    """A source that can read any range of rows by itself."""
+class Seekable(Reader):
+    """A reader that can read any range of rows by itself."""
 
     @abstractmethod
     def rows(self, positions: Sequence[int], start: int, length: int | None) -> pl.DataFrame: ...
@@ -84,7 +84,7 @@ class Seekable(Source):
         yield self.rows(positions, 0, None)
 
 
-class FileFormat(Source):
+class FileFormat(Reader):
     """Subclasses in `formats/` are found by their `endings`."""
 
     endings: ClassVar[tuple[str, ...]]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from evalreport.data.tables.source import Seekable, column_of
+from evalreport.data.tables.reader import Seekable, column_of
 from evalreport.errors import RefusedError
 
 

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from evalreport.data.tables.cells.numbers import NOT_AVAILABLE
 from evalreport.data.tables.names import fold
-from evalreport.data.tables.numbers import NOT_AVAILABLE
-from evalreport.data.tables.source import Request
+from evalreport.data.tables.reader import Request
 from evalreport.errors import RefusedError
 
 SAMPLE_ROWS = 200

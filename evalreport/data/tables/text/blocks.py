@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
-from evalreport.data.tables.source import Request
+from evalreport.data.tables.reader import Request
 from evalreport.errors import RefusedError
 
 BLOCK_SIZE = 4_000_000

@@ -17,14 +17,14 @@ import polars as pl
 
 from evalreport.config.schema import Config
 from evalreport.config.secrets import hide, hide_passwords
-from evalreport.data.tables.source import Source, by_position, column_of, placed
+from evalreport.data.tables.reader import Reader, by_position, column_of, placed
 from evalreport.errors import RefusedError
 
 _BATCH_CELLS = 500_000
 _READING = {sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE}
 
 
-def open_query(config: Config, keys: tuple[str | int, ...], database: str, query: str) -> Source:
+def open_query(config: Config, keys: tuple[str | int, ...], database: str, query: str) -> Reader:
     name, address = hide_passwords(database), config.expand(database)
     scheme, _, rest = address.partition("://")
     place = config.where(*keys, "query")
@@ -42,7 +42,7 @@ def open_query(config: Config, keys: tuple[str | int, ...], database: str, query
     )
 
 
-class Query(Source):
+class Query(Reader):
     """Runs once, into a temporary file: a second run might give other rows, or another order."""
 
     def __init__(self, name: str, place: str, query: str) -> None:

@@ -7,15 +7,15 @@ That way a row's fate does not depend on which other rows are in its chunk.
 import re
 from collections.abc import Sequence
 from functools import partial
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import polars as pl
 
-from evalreport.data.tables import dates
+from evalreport.data.tables.cells import dates
+from evalreport.data.tables.cells.parsing import Use, as_label
 from evalreport.data.tables.names import Names
 from evalreport.errors import RefusedError, did_you_mean
 
-Use = Literal["text", "number", "time", "day", "label", "ordered", "any"]
 _TOKEN = re.compile(
     r"""'(?:[^']|'')*'|"(?:[^"]|"")*"|`[^`]*`|(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|\w[\w.]*|[<>=!|]+|\S"""
 )
@@ -161,9 +161,3 @@ def _operator(words: list[str], at: int) -> str | None:
         operand = words[: left - (words[left - 1] == "not")]
         return words[left] if operand[-1:] != [")"] or operand[-4:-2] == ["date", "("] else None
     return next((word for word in words[at + 1 : at + 2] if word in _ORDERING | _EQUALITY), None)
-
-
-def as_label(column: pl.Series) -> pl.Series:
-    """Text in which 1, 1.0 and TRUE are spelt alike."""
-    text = column.cast(pl.String)
-    return text.str.replace(r"^(-?\d+)\.0+$", "$1").str.replace("(?i)^true$", "1").str.replace("(?i)^false$", "0")

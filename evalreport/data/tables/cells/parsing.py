@@ -2,16 +2,24 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Literal
 
 import polars as pl
 
 from evalreport.config.schema import ReadOptions
-from evalreport.data.tables import dates
-from evalreport.data.tables.filters import Use, as_label
-from evalreport.data.tables.numbers import NumberError, is_absent, parse_numbers, retype, wide_integers, without_nan
-from evalreport.data.tables.source import PLACE, is_flat
+from evalreport.data.tables.cells import dates
+from evalreport.data.tables.cells.numbers import (
+    NumberError,
+    is_absent,
+    parse_numbers,
+    retype,
+    wide_integers,
+    without_nan,
+)
+from evalreport.data.tables.reader import PLACE, is_flat
 from evalreport.errors import RefusedError
 
+Use = Literal["text", "number", "time", "day", "label", "ordered", "any"]
 Locate = Callable[[int], str]
 
 
@@ -89,3 +97,9 @@ def _starts_with_date(column: pl.Series) -> bool:
     if column.dtype != pl.String:
         return column.dtype in (pl.Date, pl.Datetime)
     return any(map(dates.is_date, column.drop_nulls().head(20)))
+
+
+def as_label(column: pl.Series) -> pl.Series:
+    """Text in which 1, 1.0 and TRUE are spelt alike."""
+    text = column.cast(pl.String)
+    return text.str.replace(r"^(-?\d+)\.0+$", "$1").str.replace("(?i)^true$", "1").str.replace("(?i)^false$", "0")

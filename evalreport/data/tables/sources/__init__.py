@@ -1,0 +1,1 @@
+"""Where rows are kept: local files, remote stores, Delta tables, databases and frames."""
