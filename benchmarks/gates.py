@@ -11,10 +11,10 @@ from statistics import NormalDist
 
 import numpy as np
 import polars as pl
-from evalreport.nightly import judge
 
 import evalreport
 from evalreport.config import load_config
+from evalreport.gates.judging import judge
 
 ROWS, SMALL_SLICE, POSITIVES, AUC = 20_000, 400, 0.2, 0.92
 BASELINES_A_NIGHT = 10

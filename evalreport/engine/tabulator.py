@@ -32,6 +32,8 @@ class Findings:
     comparisons: list[TableRow] = field(default_factory=list)
     deviations: dict[str, Floats] = field(default_factory=dict)
     biases: dict[str, float] = field(default_factory=dict)
+    shortages: dict[str, str] = field(default_factory=dict)
+    """By row key, why a row is too small to judge."""
 
 
 @dataclass
@@ -88,6 +90,8 @@ class Tabulator:
             note = estimate.notes.get(index)
             defined, has_interval = not isnan(value), not isnan(low)
             shortage = evidence.shortage(named.metric, index) if defined else None
+            if shortage:
+                findings.shortages[key] = shortage
             if not defined:
                 note = note or f"undefined: {named.metric.undefined_when}"
             elif resampled and not has_interval and "no interval" not in (note or ""):

@@ -30,7 +30,7 @@ def give_verdict(tabulator: Tabulator, findings: Findings, majority: Sequence[Ta
     best = values[named.name, ranking[0]]
     beaten = [rival for rival in leads if rival not in tied]
     details = [f"{ranking[0]} is better than {_listed(beaten)}."] if tied and beaten else []
-    details += _caveats(tabulator, named, best, leads)
+    details += _caveats(tabulator, named, best, leads, findings.shortages.get(best["key"]))
     baselines = {row["metric"]: row for row in majority if not isnan(row["value"])}
     for checked in metrics:
         if checked.name in baselines and (checked is named or checked.metric.flatters_majority):
@@ -85,7 +85,9 @@ def _headline(
     return f"{leader} ranks first on {metric} with {_number(best)}, and {runner_up} second with {_number(second)}."
 
 
-def _caveats(tabulator: Tabulator, named: Named, best: TableRow, leads: Mapping[str, TableRow]) -> Iterator[str]:
+def _caveats(
+    tabulator: Tabulator, named: Named, best: TableRow, leads: Mapping[str, TableRow], shortage: str | None
+) -> Iterator[str]:
     first, task, models = (
         tabulator.calculator.metrics[0],
         tabulator.calculator.setup.task,
@@ -104,8 +106,8 @@ def _caveats(tabulator: Tabulator, named: Named, best: TableRow, leads: Mapping[
     if isnan(best["low"]):
         if models > 1:
             yield f"{named.name} has no interval here, so the order may be noise."
-    elif best["small"]:
-        yield f"The data is {best['note'][best['note'].index('too small') :]}."
+    elif shortage:
+        yield f"The data is {shortage}."
     elif models > 2 and leads:
         yield f"The verdict is corrected for comparing {models} models; the intervals are not."
 
