@@ -25,6 +25,8 @@ KIND_NAMES = ("classification", "clustering")
 """Each is a folder of `tasks/`, whose `kind.py` defines `KIND`. A dataset's tasks come in this order."""
 DEFAULT_KIND = KIND_NAMES[0]
 """The kind of a metric that names none."""
+IF_AMOUNTS = "If the target is an amount to predict, set `task: regression` on the dataset."
+"""The advice for numbers that do not look like classes."""
 
 
 class Claim(IntEnum):

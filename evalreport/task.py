@@ -27,7 +27,7 @@ class Model(Record):
     error: str | None = None
     """Why it failed. A failed model has no predictions."""
     unlabelled: str | None = None
-    """Why it has no predicted labels, if it has none."""
+    """Why it has no single prediction for each row, if it has none."""
     scores: Literal["none", "margins", "probabilities"] = "none"
     threshold: float | None = None
     """Set when its labels are `score >= threshold`."""
@@ -36,6 +36,8 @@ class Model(Record):
     clusters: tuple[str, ...] = ()
     """The names of its clusters, noise aside."""
     has_noise: bool = False
+    levels: tuple[float, ...] = ()
+    """The levels of the quantiles that it predicts, rising."""
     features: tuple[str, ...] = ()
     """The names of the columns of `Prediction.features`, if it has them."""
     note: str | None = None

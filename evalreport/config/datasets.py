@@ -80,7 +80,7 @@ class Split(Keys):
     seed: Seed | None = Field(default=None, description="Seeds the shuffle. The config's seed by default.")
     stratify: bool = Field(default=False, description="Keep the classes' shares in the held-out rows.")
     folds: Annotated[int, Field(ge=2, le=1000), Numeric] | None = Field(
-        default=None, description="Cross-validate with this many stratified folds."
+        default=None, description="Cross-validate with this many folds, stratified by class."
     )
     repeats: Annotated[int, Field(ge=1, le=1000), Numeric] = Field(
         default=1, description="How often to repeat the cross-validation."
@@ -110,7 +110,7 @@ class DatasetSpec(Keys):
     """A table of rows to evaluate on."""
 
     path: Names = Field(default=(), description="A file, folder or glob, or a list of them.")
-    builtin: Literal["iris", "digits", "wine", "breast_cancer"] | None = Field(
+    builtin: Literal["iris", "digits", "wine", "breast_cancer", "diabetes"] | None = Field(
         default=None, description="A sample dataset that comes with scikit-learn."
     )
     database: Name | None = Field(default=None, description="sqlite:///file.db or postgresql://host/name.")
@@ -119,7 +119,7 @@ class DatasetSpec(Keys):
     task: Literal[*KIND_NAMES] | None = Field(  # type: ignore[valid-type]
         default=None, description="The kind of task. By default it follows from the target and the models."
     )
-    target: Name | None = Field(default=None, description="The column of true labels.")
+    target: Name | None = Field(default=None, description="The column of true labels or amounts.")
     positive: Name | None = Field(default=None, description="The class to detect.")
     classes: SomeNames | None = Field(default=None, description="The classes, in the order to show them.")
     labels: dict[Name, Name] = Field(default={}, description="New names for labels, in truth and predictions.")

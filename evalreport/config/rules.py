@@ -11,7 +11,7 @@ from evalreport.errors import RefusedError, did_you_mean
 from evalreport.wording import joined
 
 MAX_MODELS = 1000
-_COLUMNS = ("prediction", "score", "scores")
+_COLUMNS = ("prediction", "score", "scores", "quantiles")
 _FITTED = ("estimator", "pipeline")
 
 
@@ -113,7 +113,7 @@ def _model(model: ModelSpec, at: KeyPath) -> Iterator[Mistake]:
     if not _given(model, kinds):
         return
     yield from _exclusive(model, at, _COLUMNS, ["cluster"], ["estimator"], ["pipeline"], ["load"])
-    yield from _exclusive(model, at, ["score"], ["scores"])
+    yield from _exclusive(model, at, ["score"], ["scores"], ["quantiles"])
     for key, others in {
         "threshold": ("score", "scores", *_FITTED, "load"),
         "noise": ("cluster", *_FITTED, "load"),

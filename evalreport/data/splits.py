@@ -33,14 +33,15 @@ def is_random(split: Split | None) -> bool:
     return split is not None and not (split.column or split.train)
 
 
-def in_words(split: Split, seed: int, grouped: bool) -> str:
+def in_words(split: Split, seed: int, grouped: bool, stratified: bool) -> str:
     if split.column:
         return f"the rows that '{split.column}' marks as test"
     if split.train:
         return f"fitted on {split.train}"
     if split.folds:
+        folds = "stratified folds" if stratified else "folds"
         repeats = f", repeated {split.repeats} times" if split.repeats > 1 else ""
-        return f"{split.folds} stratified folds{' of whole groups' if grouped else ''}{repeats}, seed {seed}"
+        return f"{split.folds} {folds}{' of whole groups' if grouped else ''}{repeats}, seed {seed}"
     size = split.test_size or DEFAULT_TEST_SIZE
     held = counted(size) if isinstance(size, int) else f"{100 * size:g}% of the rows"
     return f"{held} held out{', stratified' if split.stratify else ''}, seed {seed}"
@@ -54,41 +55,47 @@ def numbered(groups: pl.Series) -> Ints:
 
 
 def random_folds(
-    layout: Layout, split: Split, seed: int, truth: NDArray[Any], groups: NDArray[Any] | None
+    layout: Layout, split: Split, seed: int, rows: int, strata: NDArray[Any] | None, groups: NDArray[Any] | None
 ) -> list[Fold]:
-    """The very rows that scikit-learn picks."""
+    """The very rows that scikit-learn picks. `strata` holds each row's class, if it has one."""
+    if split.stratify and strata is None:
+        raise RefusedError(f"{layout.where('split', 'stratify')}: `stratify` needs one class for each row. Remove it.")
     try:
         with warnings.catch_warnings(action="ignore"):  # `caveats` says it in the config's terms
-            return [Fold(train, np.sort(test)) for train, test in _pairs(split, seed, truth, groups)]
+            return [Fold(train, np.sort(test)) for train, test in _pairs(split, seed, np.arange(rows), strata, groups)]
     except ValueError as error:
         raise RefusedError(
-            f"{layout.where('split')}: {counted(len(truth))} cannot be split this way: {error} "
-            "Change the dataset's `split`."
+            f"{layout.where('split')}: {counted(rows)} cannot be split this way: {error} Change the dataset's `split`."
         ) from None
 
 
-def _pairs(split: Split, seed: int, truth: NDArray[Any], groups: NDArray[Any] | None) -> Iterator[tuple[Ints, Ints]]:
-    from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold, train_test_split
+def _pairs(
+    split: Split, seed: int, rows: Ints, strata: NDArray[Any] | None, groups: NDArray[Any] | None
+) -> Iterator[tuple[Ints, Ints]]:
+    from sklearn.model_selection import GroupKFold, KFold, StratifiedGroupKFold, StratifiedKFold, train_test_split
 
-    rows = np.arange(len(truth))
     if not split.folds:
-        size, strata = split.test_size or DEFAULT_TEST_SIZE, truth if split.stratify else None
-        yield train_test_split(rows, test_size=size, random_state=seed, stratify=strata)
+        size = split.test_size or DEFAULT_TEST_SIZE
+        yield train_test_split(rows, test_size=size, random_state=seed, stratify=strata if split.stratify else None)
         return
     if groups is not None and len(np.unique(groups)) < split.folds:
         raise ValueError(f"there are fewer groups than the {split.folds} folds.")
     random = np.random.RandomState(seed)  # shared by the repeats, as in RepeatedStratifiedKFold
-    splitter = StratifiedKFold if groups is None else StratifiedGroupKFold
+    of_rows, of_groups = (KFold, GroupKFold) if strata is None else (StratifiedKFold, StratifiedGroupKFold)
+    splitter = of_rows if groups is None else of_groups
     for _ in range(split.repeats):
-        for train, test in splitter(split.folds, shuffle=True, random_state=random).split(rows, truth, groups):
+        for train, test in splitter(split.folds, shuffle=True, random_state=random).split(rows, strata, groups):
             if not len(test):
                 raise ValueError("the groups are too uneven to fill every fold.")
             yield train, test
 
 
-def caveats(split: Split, folds: Sequence[Fold], truth: NDArray[Any], groups: Ints | None) -> Iterator[str]:
-    rarest = int(np.unique(truth, return_counts=True)[1].min())
-    if split.folds and rarest < split.folds:
+def caveats(split: Split, folds: Sequence[Fold], strata: NDArray[Any] | None, groups: Ints | None) -> Iterator[str]:
+    if (
+        split.folds
+        and strata is not None
+        and (rarest := int(np.unique(strata, return_counts=True)[1].min())) < split.folds
+    ):
         yield f"the rarest class has {counted(rarest)}, so some of the {split.folds} folds test none of it."
     if groups is not None and (shared := len(np.intersect1d(groups[folds[0].train], groups[folds[0].test]))):
         yield (

@@ -32,7 +32,8 @@ def check(config: Config, demand: Demand, frames: Mapping[str, Any]) -> Checked:
     for name in config.datasets:
         with problems.gather():
             layouts.append(open_layout(config, name, demand, frames))
-            for entrant in (Entrant(layouts[-1], one, roles[one]) for one in models_on(config, name) if one in roles):
+            for model in filter(roles.__contains__, models_on(config, name)):
+                entrant = Entrant(layouts[-1], model, roles[model], roles)
                 problems.found += entrant.problems()
                 kinds.add(entrant.kind.name)
     for column in config.report.examples or ():

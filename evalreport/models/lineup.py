@@ -1,7 +1,7 @@
 """Sorts a dataset's models by their kind of task."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -28,6 +28,13 @@ class Entrant:
     name: str
     role: Role | None
     """What its estimator is, or None for columns."""
+    known_roles: Mapping[str, Role | None] = field(default_factory=dict)
+    """The roles of the config's models, as far as they are known."""
+
+    @property
+    def sample(self) -> Chunk | None:
+        """The target's first rows. They are read on first use, so ask only when the config leaves the kind open."""
+        return self.layout.target_sample
 
     @property
     def spec(self) -> ModelSpec:
@@ -82,7 +89,7 @@ def lineups(layout: Layout, warnings: list[str]) -> list[Lineup]:
     saved = {name: SavedModel(layout, name) for name, spec in specs.items() if spec.load}
     fitted = {name: recipes(layout.config, name) for name, spec in specs.items() if spec.estimator or spec.pipeline}
     roles = {name: one.role for name, one in saved.items()} | {name: some[0].role for name, some in fitted.items()}
-    entrants = [Entrant(layout, name, roles.get(name)) for name in specs]
+    entrants = [Entrant(layout, name, roles.get(name), roles) for name in specs]
     Problems(problem for entrant in entrants for problem in entrant.problems()).refuse_if_any()
     warnings.extend(
         f"model '{one.name}' is a {one.kind.model_noun}, so its `{key}` has no effect. Remove it."

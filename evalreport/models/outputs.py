@@ -49,6 +49,8 @@ class Output:
     space_names: tuple[str, ...] = ()
     from_one_score: bool = False
     """It gave only the second class's score, so the labels depend on what kind of score that is."""
+    values: Floats | None = None
+    """A regressor's number for each row. It has no labels."""
 
     def as_margins(self) -> "Output":
         """For a lone score that other rows show to be no probability."""
@@ -63,8 +65,10 @@ class Output:
         codes = [part.labels.codes + offset for part, offset in zip(parts, offsets, strict=True)]
         scores = [part.scores for part in parts if part.scores is not None]
         spaces = [part.space for part in parts if part.space is not None]
+        values = [part.values for part in parts if part.values is not None]
         return replace(
             parts[0],
+            values=np.concatenate(values) if values else None,
             scale=joint_scale([part.scale for part in parts]),
             labels=Factor([value for part in parts for value in part.labels.values], np.concatenate(codes)),
             scores=np.concatenate(scores) if scores else None,
@@ -89,6 +93,16 @@ def classify(estimator: Any, rows: Any) -> Output:
     else:
         return Output(labels)
     return scored(labels, scale, classes, scores)
+
+
+def amounts(predicted: Any, rows: int) -> Output:
+    """What a regressor returned for this many rows."""
+    values = np.asarray(predicted, np.float64)
+    if values.shape not in ((rows,), (rows, 1)):
+        raise ValueError(f"it gives an array of shape {values.shape}, not one number for each of {rows:,} rows")
+    if not np.isfinite(values).all():
+        raise ValueError("it gives predictions that are NaN or infinite")
+    return Output(Factor((), np.empty(0, np.uint8)), values=values.reshape(rows))
 
 
 def scored(labels: Labels, scale: Scale, classes: tuple[str, ...], scores: Floats) -> Output:

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, ClassVar, Generic, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -57,6 +57,9 @@ class Fitting(Protocol):
 
 class SupervisedFeeder(ABC, Generic[Truth]):
     """A dataset's models of one kind as one feed. Columns, saved models and fitted ones all see the same rows."""
+
+    stratified: ClassVar[bool] = True
+    """Whether each row has one class, whose share a split can keep."""
 
     def __init__(self, dataset: Dataset, lineup: Lineup, with_features: bool, resources: Resources) -> None:
         self.dataset, self.lineup, self.resources = dataset, lineup, resources
@@ -130,7 +133,9 @@ class SupervisedFeeder(ABC, Generic[Truth]):
         predictors = {name: found for name, make in makers if (found := self.attempt(name, make))}
         models = self.lineup.in_order([*self._failed.values(), *(one.model for one in predictors.values())])
         encoder = rows.encoder(self.lineup.kind, target, models, self.features if self.with_features else Features())
-        words = self.split and splits.in_words(self.split, self._seed(self.split), bool(self.layout.group))
+        words = self.split and splits.in_words(
+            self.split, self._seed(self.split), bool(self.layout.group), self.stratified
+        )
         fingerprint = digest([encoder.task.fingerprint, self._fingerprints])[:16]
         task = encoder.task.model_copy(update={"split": words, "fingerprint": fingerprint})
         return BatchMaker(replace(encoder, task=task), predictors)
@@ -149,9 +154,10 @@ class SupervisedFeeder(ABC, Generic[Truth]):
             folds = [splits.Fold(np.arange(len(tested), len(truth)), np.arange(len(tested)))]
         else:
             groups = splits.numbered(tested.keys(self.layout.group)) if self.layout.group else None
-            folds = splits.random_folds(self.layout, split, self._seed(split), truth, groups)
+            strata = truth if self.stratified else None
+            folds = splits.random_folds(self.layout, split, self._seed(split), len(truth), strata, groups)
             if self.lineup.recipes:
-                self.dataset.warnings.extend(splits.caveats(split, folds, truth, groups))
+                self.dataset.warnings.extend(splits.caveats(split, folds, strata, groups))
             batch = splits.held_out(batch, split, folds)
         if not self.lineup.recipes:
             return batch

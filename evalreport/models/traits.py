@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from typing import Any, Literal
 
-Role = Literal["classifier", "clusterer"]
+Role = Literal["classifier", "regressor", "clusterer", "predictor"]
+"""A predictor does not say whether it gives classes or amounts, so the dataset decides."""
 
 
 def _tags(estimator: Any) -> Any:
@@ -15,13 +16,17 @@ def _tags(estimator: Any) -> Any:
 
 def role_of(estimator: Any) -> Role | None:
     role = getattr(_tags(estimator), "estimator_type", None) or getattr(estimator, "_estimator_type", None)
-    if role in ("regressor", "outlier_detector"):
+    if role == "outlier_detector":
         return None
+    if role == "regressor":
+        return "regressor"
     if role != "classifier" and hasattr(estimator, "fit_predict"):
         return "clusterer"
     if role == "clusterer":
         return "clusterer"
-    return "classifier" if hasattr(estimator, "predict") else None
+    if not hasattr(estimator, "predict"):
+        return None
+    return "classifier" if role == "classifier" else "predictor"
 
 
 def steps_of(estimator: Any) -> list[Any]:
@@ -38,7 +43,7 @@ def accepts_missing(steps: Sequence[Any], role: Role) -> bool:
             return True
         if tags and not (tags.input_tags.allow_nan or tags.no_validation) and _is_sklearn(step):
             return False
-    return role == "classifier"
+    return role != "clusterer"
 
 
 def takes_documents(step: Any) -> bool:

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from evalreport.arrays import Floats, Ints
+from evalreport.arrays import Bools, Floats, Ints
 from evalreport.batch import Batch, Prediction, concatenate
 from evalreport.statistics.base import Statistic
 from evalreport.task import Model, Task
@@ -20,10 +20,11 @@ class Rows:
     prediction: Prediction
     weight: Floats | None
     bucket: Ints
+    target: Floats | Bools | None = None
 
     @classmethod
     def of(cls, batch: Batch, model: Model) -> "Rows":
-        return cls(batch.task, batch.truth, batch.predictions[model.name], batch.weight, batch.bucket)
+        return cls(batch.task, batch.truth, batch.predictions[model.name], batch.weight, batch.bucket, batch.target)
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ class AllRows(Statistic[KeptRows]):
         rows = Rows.of(batch, model)
         features = np.array(features_of(batch, model)).T if model.is_clusterer else None
         prediction = replace(rows.prediction, projection=None, features=features)
-        return KeptRows((Rows(rows.task, rows.truth, prediction, rows.weight, rows.bucket),))
+        return KeptRows((replace(rows, prediction=prediction),))
 
     def size(self, task: Task, model: Model, rows: int) -> int:
         return rows * 16 * (2 + len(task.classes) + len(task.features))

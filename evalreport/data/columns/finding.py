@@ -9,7 +9,7 @@ from typing import Any
 from evalreport.config.schema import Config, DatasetSpec, ModelSpec
 from evalreport.data.chunks.chunk import Column
 from evalreport.data.columns.builtin import load_builtin
-from evalreport.data.columns.layout import ANY_COLUMN, Layout, Outputs
+from evalreport.data.columns.layout import ANY_COLUMN, ANY_LEVEL, Layout, Outputs
 from evalreport.data.columns.slices import Axis, Slicer
 from evalreport.data.tables import Table, frame_table, open_table
 from evalreport.data.tables.names import is_index
@@ -121,7 +121,7 @@ def _named_by_dataset(spec: DatasetSpec) -> list[str]:
 
 
 def _named(model: ModelSpec) -> list[str]:
-    mapped = model.scores.values() if isinstance(model.scores, dict) else []
+    mapped = [name for each in (model.scores, model.quantiles) if isinstance(each, dict) for name in each.values()]
     return [*filter(None, [model.prediction, model.score, model.cluster]), *mapped]
 
 
@@ -153,31 +153,35 @@ def _with_outputs(layout: Layout, own: _Header) -> Layout:
                 table = open_table(config, ("models", name), path=model.path, read=model.read, wanted=wanted)
                 headers[file] = _Header(config, table, own.problems, len(headers))
                 ids += filter(None, [headers[file].find(layout.spec.id, "models", name, "path")])
-            if _named(model) or model.scores:
+            if _named(model) or model.scores or model.quantiles:
                 outputs[name] = _outputs(layout, headers[file], name, model)
     return replace(layout, tables=tuple(h.table for h in headers.values()), ids=tuple(ids), outputs=outputs)
 
 
 def _outputs(layout: Layout, header: _Header, name: str, model: ModelSpec) -> Outputs:
     at = ("models", name)
-    if isinstance(model.scores, str):
-        scores = _candidates(layout, header, model.scores)
-        if not scores:
-            header.problems.add(
-                f"{header.config.where(*at, 'scores')}: no column of {header.table.name} fits "
-                f"'{model.scores}'. Its columns are {listed(header.table.columns, 12)}."
-            )
-    else:
-        found = {label: header.find(column, *at, "scores") for label, column in (model.scores or {}).items()}
-        scores = {label: column for label, column in found.items() if column}
+    scores, quantiles = (_several(layout, header, getattr(model, key), *at, key) for key in ("scores", "quantiles"))
     single = {key: header.find(getattr(model, key), *at, key) for key in ("prediction", "score", "cluster")}
-    for key, column in single.items():
+    for key, column in [*single.items(), *(("quantiles", column) for column in quantiles.values())]:
         if column and column == layout.target and key != "cluster":
             header.problems.add(
                 f"{header.config.where(*at, key)}: '{column.called}' is the target, so the model would be "
                 "compared with itself. Name the column that holds its predictions."
             )
-    return Outputs(**single, scores=scores)
+    return Outputs(**single, scores=scores, quantiles=quantiles)
+
+
+def _several(layout: Layout, header: _Header, named: str | Mapping[str, str] | None, *keys: str) -> dict[str, Column]:
+    """The columns that a pattern or a map names, by their class or level."""
+    if not isinstance(named, str):
+        found = {label: header.find(column, *keys) for label, column in (named or {}).items()}
+        return {label: column for label, column in found.items() if column}
+    if not (columns := _candidates(layout, header, named)):
+        header.problems.add(
+            f"{header.config.where(*keys)}: no column of {header.table.name} fits "
+            f"'{named}'. Its columns are {listed(header.table.columns, 12)}."
+        )
+    return columns
 
 
 def _candidates(layout: Layout, header: _Header, pattern: str) -> dict[str, Column]:
@@ -189,9 +193,10 @@ def _candidates(layout: Layout, header: _Header, pattern: str) -> dict[str, Colu
 
 
 def _fitting(table: Table, pattern: str) -> dict[str, str]:
-    """The class that each fitting column names."""
-    before, _, after = pattern.strip().partition(ANY_COLUMN)
-    shape = re.compile(f"{re.escape(before)}(.+){re.escape(after)}", re.IGNORECASE | re.DOTALL)
+    """The class or level that each fitting column names."""
+    blank, filling = (ANY_COLUMN, ".+") if ANY_COLUMN in pattern else (ANY_LEVEL, "[0-9]*[.,_]?[0-9]+")
+    before, _, after = pattern.strip().partition(blank)
+    shape = re.compile(f"{re.escape(before)}({filling}){re.escape(after)}", re.IGNORECASE | re.DOTALL)
     return {name: match[1] for name in table.columns if (match := shape.fullmatch(name.strip()))}
 
 
@@ -208,8 +213,8 @@ def named_columns(layout: Layout, table: Table) -> set[str]:
 def _features(layout: Layout, header: _Header) -> tuple[Column, ...]:
     """Score columns that are named just like their classes are taken out once the classes are known."""
     table, at = header.table, ("datasets", layout.name, "features")
-    taken = named_columns(layout, table)
-    for pattern in {model.scores for model in layout.config.models.values() if isinstance(model.scores, str)}:
+    taken, models = named_columns(layout, table), layout.config.models.values()
+    for pattern in {each for model in models for each in (model.scores, model.quantiles) if isinstance(each, str)}:
         taken.update(_fitting(table, pattern) if pattern != ANY_COLUMN else ())
     free = [name for name in table.columns if name not in taken and not is_index(name)]
     if layout.spec.features is None:

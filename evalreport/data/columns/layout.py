@@ -1,14 +1,19 @@
 """Which column of which table plays which role."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from evalreport.config.schema import Config, DatasetSpec
-from evalreport.data.chunks.chunk import Column
+from evalreport.data.chunks.chunk import Block, Chunk, Column
 from evalreport.data.columns.slices import Slicer
 from evalreport.data.tables import Table
+from evalreport.errors import RefusedError
 
 ANY_COLUMN = "{class}"
+ANY_LEVEL = "{level}"
+_SAMPLE_ROWS = 10_000
 
 
 @dataclass(frozen=True)
@@ -20,10 +25,13 @@ class Outputs:
     cluster: Column | None = None
     scores: Mapping[str, Column] = field(default_factory=dict)
     """By the class that each names. With a pattern, these are only candidates."""
+    quantiles: Mapping[str, Column] = field(default_factory=dict)
+    """By level, as the config or the column's name spells it."""
 
     def columns(self) -> Iterator[Column]:
         yield from filter(None, [self.prediction, self.score, self.cluster])
         yield from self.scores.values()
+        yield from self.quantiles.values()
 
 
 @dataclass(frozen=True)
@@ -62,6 +70,15 @@ class Layout:
     def declares_features(self) -> bool:
         """Whether the features were chosen, and are not just the columns left over."""
         return bool(self.spec.features or self.spec.builtin or (self.spec.image and self.spec.image.shape))
+
+    @cached_property
+    def target_sample(self) -> Chunk | None:
+        """The target's first rows, if there are any."""
+        with suppress(RefusedError):  # reading all the rows will meet the same fault, and report it
+            for read in self.table.chunks([self.target.name], _SAMPLE_ROWS) if self.target else ():
+                if len(frame := read()):
+                    return Chunk([Block(self.table, frame)])
+        return None
 
     def where(self, *keys: str | int) -> str:
         return self.config.where("datasets", self.name, *keys)

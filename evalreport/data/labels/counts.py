@@ -5,12 +5,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 
+import numpy as np
+
 from evalreport.data.chunks.chunk import MAX_CLASSES, Chunk, Column
 from evalreport.data.chunks.factors import TooManyValuesError
 from evalreport.data.columns.layout import Layout
 from evalreport.data.reading.source import RowSource
-from evalreport.data.spelling import is_fraction
+from evalreport.data.spelling import is_fraction, is_number
 from evalreport.errors import RefusedError
+from evalreport.kinds import IF_AMOUNTS
 from evalreport.wording import counted, listed
 
 Counts = Counter[str | None]
@@ -22,7 +25,7 @@ def count_labels(layout: Layout, source: RowSource, columns: Sequence[Column]) -
         raise RefusedError(
             f"{layout.tables[column.source].name}: column '{column.name}' has more than "
             f"{MAX_CLASSES:,} distinct values, which is the limit on classes. If it is an id or a "
-            "continuous number, name the column of labels instead; scores go under `score`."
+            f"continuous number, name the column of labels instead; scores go under `score`. {IF_AMOUNTS}"
         )
     return totals
 
@@ -53,10 +56,27 @@ def _count(limit: int, columns: Sequence[Column], chunk: Chunk) -> dict[Column, 
     return found
 
 
+def is_continuous(counts: Mapping[str, int]) -> bool:
+    fractions = sum(map(is_fraction, counts))
+    return fractions > 20 or (fractions >= 3 and len(counts) > 0.75 * sum(counts.values()))
+
+
+def look_like_amounts(counts: Mapping[str, int]) -> bool:
+    """Numbers that are probably not codes. Codes run from 0 or 1 with few gaps, and each has several rows."""
+    if len(counts) <= 20 or not all(map(is_number, counts)):
+        return False
+    values = sorted(counts, key=float)
+    rows = np.array([counts[value] for value in values], dtype=float)
+    if float(values[0]) not in (0, 1) or float(values[-1]) > 1.05 * len(values) or rows.mean() < 3:
+        return True
+    # Neighbouring amounts are about as common as each other, which neighbouring codes have no reason to be.
+    spread = np.square(np.sqrt(rows) - np.sqrt(rows).mean()).sum()
+    return bool(rows.max() > 5 * rows.min() and np.square(np.diff(np.sqrt(rows))).sum() < spread)
+
+
 def refuse_continuous(counts: Mapping[str, int], start: str, fix: str) -> None:
-    fractions = [label for label in counts if is_fraction(label)]
-    rows = sum(counts.values())
-    if len(fractions) > 20 or (len(fractions) >= 3 and len(counts) > 0.75 * rows):
+    if is_continuous(counts):
+        fractions, rows = [label for label in counts if is_fraction(label)], sum(counts.values())
         raise RefusedError(
             f"{start} holds continuous numbers, not classes: {counted(len(counts), 'distinct value')} in "
             f"{counted(rows)}, such as {listed(fractions[:3])}. {fix}"

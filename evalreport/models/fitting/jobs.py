@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from evalreport.arrays import Bools, Floats
 from evalreport.data.splits import Fold
 from evalreport.errors import describe
-from evalreport.models.outputs import Output, as_labels, classify
+from evalreport.models.outputs import Output, amounts, as_labels, classify
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,7 @@ class Matrix:
     names: tuple[str, ...]
     indicators: Bools
     truth: NDArray[Any] | None = None
+    """Floats are amounts. Anything else is classes."""
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ def run_job(job: Job) -> Outcome:
         warnings.simplefilter("always", UserWarning)
         try:
             steps = pickle.loads(job.steps)
-            output = _classify(steps, job.matrix, job.fold) if job.fold else _cluster(steps, job.matrix)
+            output = _predict(steps, job.matrix, job.fold) if job.fold else _cluster(steps, job.matrix)
         except (Exception, SystemExit) as error:
             return Outcome(error=describe(error))
     return Outcome(output, warnings=in_words(caught))
@@ -60,7 +61,7 @@ def in_words(caught: Sequence[warnings.WarningMessage] | None) -> tuple[str, ...
     return tuple(dict.fromkeys(" ".join(text.split()) for text in said))[:3]
 
 
-def _classify(steps: Sequence[Any], matrix: Matrix, fold: Fold) -> Output:
+def _predict(steps: Sequence[Any], matrix: Matrix, fold: Fold) -> Output:
     assert matrix.truth is not None
     train, test, truth = matrix.values[fold.train], matrix.values[fold.test], matrix.truth[fold.train]
     if matrix.indicators.any():  # a category that no training row has is unknown to the model
@@ -71,6 +72,8 @@ def _classify(steps: Sequence[Any], matrix: Matrix, fold: Fold) -> Output:
         train = _fit_transform(step, train, truth)
         test = step.transform(test)
     steps[-1].fit(train, truth)
+    if truth.dtype.kind == "f":
+        return amounts(steps[-1].predict(test), len(fold.test))
     output = classify(steps[-1], test)
     return replace(output, space=dense(test)) if len(steps) > 1 and test.shape[1] == 2 else output
 

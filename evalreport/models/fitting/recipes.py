@@ -193,4 +193,4 @@ def _role(config: Config, name: str, steps: Sequence[Blueprint]) -> Role:
             raise RefusedError(f"{where}: {type(step).__name__} has no `transform`, so no step can follow it.{hint}")
     if role := role_of(last):
         return role
-    raise RefusedError(f"{where}: {type(last).__name__} is neither a classifier nor a clusterer.")
+    raise RefusedError(f"{where}: {type(last).__name__} is not a classifier, a regressor or a clusterer.")

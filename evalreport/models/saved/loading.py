@@ -12,7 +12,7 @@ import polars as pl
 from evalreport.config.schema import Config
 from evalreport.errors import RefusedError, describe, did_you_mean
 from evalreport.models.fitting.jobs import dense, in_words, names_after
-from evalreport.models.outputs import Output, as_labels, classify
+from evalreport.models.outputs import Output, amounts, as_labels, classify
 from evalreport.models.saved.onnx import OnnxModel
 from evalreport.models.traits import Role, accepts_missing, encoded_columns, role_of, steps_of, takes_documents
 from evalreport.wording import listed
@@ -37,6 +37,8 @@ class Loaded(Protocol):
         """None if the model does not say."""
 
     def predict(self, frame: pl.DataFrame) -> Output: ...
+    def as_regressor(self) -> "Loaded":
+        """The same model, with what it predicts read as amounts."""
 
 
 @dataclass(frozen=True)
@@ -68,6 +70,9 @@ class FittedEstimator:
     def wants_number(self, feature: str) -> bool | None:
         return self._encoded.get(feature)
 
+    def as_regressor(self) -> "FittedEstimator":
+        return replace(self, role="regressor")
+
     def _rows(self, frame: pl.DataFrame) -> Any:
         steps = steps_of(self.fitted)
         if not self.inputs:
@@ -83,7 +88,9 @@ class FittedEstimator:
     def predict(self, frame: pl.DataFrame) -> Output:
         rows = self._rows(frame)
         with warnings.catch_warnings(action="ignore", category=UserWarning):
-            if self.role == "classifier":
+            if self.role == "regressor":
+                return amounts(self.fitted.predict(rows), len(frame))
+            if self.role != "clusterer":
                 return classify(self.fitted, rows)
             output = Output(as_labels(self.fitted.predict(rows)))
             if len(steps_of(self.fitted)) == 1:
@@ -127,7 +134,8 @@ def load(config: Config, name: str) -> Loaded:
         ) from None
     if not hasattr(fitted, "predict") or (role := role_of(steps_of(fitted)[-1])) is None:
         raise RefusedError(
-            f"{where}: '{spec.load}' holds a {type(fitted).__name__}, not a classifier or clusterer that has `predict`."
+            f"{where}: '{spec.load}' holds a {type(fitted).__name__}, not a classifier, regressor or clusterer "
+            "that has `predict`."
         )
     return FittedEstimator(fitted, role, in_words(caught))
 

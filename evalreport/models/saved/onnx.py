@@ -12,7 +12,7 @@ import polars as pl
 from evalreport.arrays import Floats
 from evalreport.data.chunks.chunk import Labels
 from evalreport.data.chunks.factors import Factor
-from evalreport.models.outputs import Output, Scale, as_labels, label_list, scored
+from evalreport.models.outputs import Output, Scale, amounts, as_labels, label_list, scored
 from evalreport.models.traits import Role
 
 _TYPES = {
@@ -44,21 +44,27 @@ class OnnxModel:
     """Takes one matrix of unnamed features, or one input for each column. A session cannot be pickled."""
 
     model: bytes
+    gives_amounts: bool = False
     warnings = ()
 
     @staticmethod
     def read(path: Path) -> "OnnxModel":
         loaded = OnnxModel(path.read_bytes())
-        names = [output.name for output in _session(loaded.model).get_outputs()]
-        if names == ["variable"]:  # skl2onnx's name for a regressor's or transformer's output
-            raise ValueError("it is not a classifier or a clusterer")
+        if loaded.role == "regressor" and _session(loaded.model).get_outputs()[0].shape[1:] not in ([], [1], [None]):
+            raise ValueError("it is not a classifier, a clusterer or a regressor with one output")
         return loaded
 
     @property
     def role(self) -> Role:
         names = [output.name for output in _session(self.model).get_outputs()]
-        is_k_means = self._producer == "skl2onnx" and names == ["label", "scores"]
-        return "clusterer" if is_k_means else "classifier"
+        if self.gives_amounts or names == ["variable"]:  # skl2onnx's name for a regressor's or transformer's output
+            return "regressor"
+        if self._producer == "skl2onnx" and names == ["label", "scores"]:  # k-means
+            return "clusterer"
+        return "predictor" if len(names) == 1 else "classifier"
+
+    def as_regressor(self) -> "OnnxModel":
+        return replace(self, gives_amounts=True)
 
     @property
     def accepts_missing(self) -> bool:
@@ -91,6 +97,8 @@ class OnnxModel:
             tensor.name: _tensor(frame if len(tensors) == 1 else frame[:, [place]], tensor)
             for place, tensor in enumerate(tensors)
         }
+        if self.role == "regressor":
+            return amounts(session.run(None, feed)[0], len(frame))
         labels: Labels | None = None
         classes: tuple[str, ...] = ()
         scores: Floats | None = None

@@ -27,7 +27,7 @@ class Classification(SupervisedKind):
     function_inputs = ("labels", "scores", "probabilities")
 
     def claims(self, entrant: Entrant) -> Claim:
-        if entrant.role not in (None, "classifier"):
+        if entrant.role not in (None, "classifier", "predictor"):
             return Claim.NONE
         return Claim.BY_TASK_KEY if entrant.layout.spec.task == self.name else Claim.FALLBACK
 
