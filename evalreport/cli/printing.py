@@ -9,12 +9,14 @@ from pathlib import Path
 import polars as pl
 
 from evalreport.cli.streams import complain, say
-from evalreport.gates.outcome import broken_gates
+from evalreport.gates.outcome import STANDING_WORDS, broken_gates, checks, count_checks, gate_standing, unjudged_gates
+from evalreport.history.pages.summary import flagged_slices
 from evalreport.metrics.base import Metric, option_choices
 from evalreport.results import Results
 from evalreport.results.digits import UNDEFINED, format_interval, format_value
 from evalreport.results.records import Verdict
 from evalreport.task import Task
+from evalreport.wording import counted, joined
 
 _MOST_LINES = 20
 
@@ -25,7 +27,10 @@ def print_troubles(results: Results) -> None:
     for gate in failed.head(_MOST_LINES).iter_rows(named=True):
         lines.append(f"{'warning' if gate['severity'] == 'warn' else 'gate failed'}: {gate['message']}")
     if len(failed) > _MOST_LINES:
-        lines.append(f"The report has {len(failed) - _MOST_LINES} more failed checks.")
+        lines.append(f"The report has {counted(len(failed) - _MOST_LINES, 'more failed check')}.")
+    # A check that is new or has vanished is among the warnings already.
+    unjudged = unjudged_gates(results).filter("passed", ~pl.col("outcome").is_in(["new", "vanished"]))
+    lines += [f"not judged: {message}" for message in unjudged["brief"].head(_MOST_LINES)]
     lines += [f"error: the {one.what} '{one.name}' failed on {one.dataset}: {one.message}" for one in results.failures]
     complain(*lines)
 
@@ -36,24 +41,15 @@ def print_summary(results: Results, page: Path) -> None:
         positive = "" if task.positive is None else f", positive class '{task.classes[task.positive]}'"
         lines += [
             "",
-            f"{task.dataset}: {task.rows:,} rows{positive}",
+            f"{task.dataset}: {counted(task.rows)}{positive}",
             *_leaderboard(results, task, verdict),
             "",
         ]
-        lines += [verdict.headline, *verdict.details]
-        flagged = results.slices.filter("flagged", dataset=task.dataset, metric=verdict.metric)["slice"].unique(
-            maintain_order=True
-        )
-        if len(flagged):
-            more = f" and {len(flagged) - 5} more" if len(flagged) > 5 else ""
-            lines.append(f"Worse than the rest on {verdict.metric}: {'; '.join(flagged[:5])}{more}.")
+        lines += [verdict.headline, *verdict.details, *flagged_slices(results, verdict)]
     if len(results.gates):
-        lines += ["", f"Gates: {'failed' if _has_failed_gate(results) else 'passed'}"]
+        state = gate_standing(checks(results))
+        lines += ["", f"Gates: {'failed' if state == 'failed' else STANDING_WORDS[state]}", count_checks(results)]
     say(*lines, "", f"Report: {page}")
-
-
-def _has_failed_gate(results: Results) -> bool:
-    return bool(len(results.gates.filter(~pl.col("passed"), severity="fail")))
 
 
 def _leaderboard(results: Results, task: Task, verdict: Verdict) -> list[str]:
@@ -105,6 +101,6 @@ def print_metric(metric: type[Metric]) -> None:
 
 
 def _option(name: str, default: object, choices: Sequence[object]) -> str:
-    among = f"{', '.join(map(str, choices[:-1]))} or {choices[-1]}; " if len(choices) > 1 else ""
+    among = f"{joined([str(choice) for choice in choices], last='or')}; " if len(choices) > 1 else ""
     otherwise = "required" if default is dataclasses.MISSING else "optional" if default is None else default
     return f"{name} ({among}{otherwise})"

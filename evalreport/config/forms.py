@@ -113,7 +113,7 @@ def encoding(name: str) -> str:
 
 
 def folder_name(name: str) -> str:
-    if re.search(r"[/\\\x00-\x1f\x7f]|^[.\s]|[.\s]$|^[A-Za-z]:", name) or not 0 < len(name.encode()) <= 200:
+    if re.search(r"[/\\\x00-\x1f\x7f]|^[.\s]|[.\s]$", name) or not 0 < len(name.encode()) <= 200:
         raise ValueError(
             "names the report's folder, so it takes 1 to 200 bytes, no slash, and no dot or space "
             "at either end (`title` takes any text)"

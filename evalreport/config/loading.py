@@ -1,12 +1,14 @@
 """From a file or dict to a Config, finding every mistake on the way."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
+from pydantic import TypeAdapter, ValidationError
 
+from evalreport.config.alerts import Alerts
 from evalreport.config.document import Keyed, from_python, trail
 from evalreport.config.overrides import apply_override
 from evalreport.config.rules import Mistake, broken_rules
@@ -26,10 +28,7 @@ def load_config(source: str | Path | Mapping[str, Any], overrides: Sequence[str]
     A config that comes with problems must not be run. RefusedError is raised when too little is left.
     """
     problems = Problems()
-    if isinstance(source, Mapping):
-        file, document = None, from_python(source)
-    else:
-        document = read_file(file := Path(source), problems.found)
+    file, document = _read(source, problems.found)
     if not isinstance(document, Keyed):
         raise RefusedError(
             f"{file}: this is not a config, which has the keys `datasets` and `models`. "
@@ -45,6 +44,27 @@ def load_config(source: str | Path | Mapping[str, Any], overrides: Sequence[str]
     if config is None:
         raise RefusedError(*found)
     return config, found
+
+
+def _read(source: str | Path | Mapping[str, Any], problems: list[str]) -> tuple[Path | None, Any]:
+    if isinstance(source, Mapping):
+        return None, from_python(source)
+    return Path(source), read_file(Path(source), problems)
+
+
+def load_alerts(source: str | Path | Mapping[str, Any], overrides: Sequence[str] = ()) -> Config | None:
+    """Only the `notify` key of a config that was refused, so that someone can be told of the refusal."""
+    with suppress(RefusedError, ValidationError):
+        file, document = _read(source, [])
+        if isinstance(document, Keyed):
+            for override in overrides:
+                with suppress(RefusedError):
+                    apply_override(document, override, [])
+            alerts = TypeAdapter(Alerts).validate_python(document.get("notify"))
+            config = Config.model_construct(datasets={}, models={}, notify=alerts)
+            config.read_from(document, file)
+            return config
+    return None
 
 
 def json_schema() -> dict[str, Any]:

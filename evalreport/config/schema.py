@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BeforeValidator, ByteSize, Field, PrivateAttr, WithJsonSchema
 
 from evalreport.config import forms, secrets
+from evalreport.config.alerts import Alerts
 from evalreport.config.datasets import DatasetSpec, Image, ReadOptions, SliceSpec, Split
 from evalreport.config.document import Keyed, dotted, texts, trail, typed
 from evalreport.config.forms import Count, Keys, Name, Names, Number, Numeric, Scalar, Seed, Text, Value
@@ -190,6 +191,7 @@ class Config(Keys):
         tuple[GateSpec, ...], BeforeValidator(forms.as_list, json_schema_input_type=GateSpec | list[GateSpec])
     ] = Field(default=(), description="Conditions that fail the run when they are not met.")
     history: HistoryOptions = Field(default_factory=HistoryOptions, description="Which earlier runs stay.")
+    notify: Alerts = Field(default=(), description="Where to send an alert when a run fails.")
     report: ReportOptions = Field(default_factory=ReportOptions, description="Sections, templates and examples.")
     plugins: Names = Field(default=(), description="Python files or modules that add metrics or sections.")
     engine: EngineOptions = Field(default_factory=EngineOptions, description="Memory and workers.")
@@ -212,7 +214,19 @@ class Config(Keys):
     @property
     def written(self) -> dict[str, Any]:
         """The config as written and overridden, fit for JSON: variables unexpanded, passwords hidden."""
-        return dict(secrets.publishable(self._document))
+        written = dict(self._document)
+        if self.notify:
+            written["notify"] = [
+                alert.model_dump(exclude_unset=True) | {"url": secrets.hide_unless_variable(alert.url)}
+                for alert in self.notify
+            ]
+        return dict(secrets.publishable(written))
+
+    @property
+    def variables(self) -> list[str]:
+        """The environment variables that the config names without a default."""
+        found = (match for held, _ in texts(self._document) for match in secrets.VARIABLE.finditer(held))
+        return list(dict.fromkeys(match["name"] for match in found if match["default"] is None))
 
     def where(self, *keys: str | int) -> str:
         """The file and line of a key, or of the nearest key around it, to start a message with."""

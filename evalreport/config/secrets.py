@@ -33,6 +33,12 @@ def hide_passwords(text: str) -> str:
     return text
 
 
+def hide_unless_variable(secret: str) -> str:
+    """For a text that is secret as a whole, such as a webhook's URL."""
+    variable = VARIABLE.fullmatch(secret)
+    return secret if variable and not variable["default"] else HIDDEN
+
+
 def _patterns_for(text: str) -> list[re.Pattern[str]]:
     return [pattern for sign, pattern in zip("@=", _PASSWORDS, strict=True) if sign in text]
 

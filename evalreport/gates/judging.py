@@ -19,8 +19,13 @@ from evalreport.results.tables import GATES
 Earlier = Mapping[Literal["baseline", "previous"], Results]
 
 
-def judge(results: Results, config: Config, identify: Identify, history: Earlier | None = None) -> Results:
-    """The results with their gates filled in. `history` holds the earlier runs that there are."""
+def judge(
+    results: Results, config: Config, identify: Identify, history: Earlier | None = None, remedy: str = ""
+) -> Results:
+    """The results with their gates filled in.
+
+    `history` holds the earlier runs that there are, and `remedy` says how to make this run their replacement.
+    """
     history = history or {}
     checks = [
         check
@@ -30,11 +35,11 @@ def judge(results: Results, config: Config, identify: Identify, history: Earlier
     drops = {at: drop for at, check in enumerate(checks) if (drop := _drop(check))}
     false_alarms = (config.uncertainty or Uncertainty()).false_alarms
     findings = dict(zip(drops, assess(list(drops.values()), false_alarms), strict=True))
-    rows = [_row(check, drops.get(at), findings.get(at)) for at, check in enumerate(checks)]
+    rows = [_row(check, drops.get(at), findings.get(at), remedy) for at, check in enumerate(checks)]
     return replace(
         results,
         gates=pl.DataFrame(rows, schema=GATES),
-        warnings=(*results.warnings, *dict.fromkeys(_warnings(checks, rows))),
+        warnings=(*results.warnings, *dict.fromkeys(_warnings(checks, rows, remedy))),
         earlier=tuple(
             EarlierRun(
                 role=role,
@@ -64,7 +69,7 @@ def _drop(check: Check) -> Drop | None:
     return Drop(sign * (reference.value - row.value), allowed, noise_between(row, reference), check.overall)
 
 
-def _row(check: Check, drop: Drop | None, finding: Finding | None) -> dict[str, Any]:
+def _row(check: Check, drop: Drop | None, finding: Finding | None, remedy: str) -> dict[str, Any]:
     gate, row = check.gate, check.row
     value = None if check.obstacle == "vanished" else row.value
     reference = check.reference.value if check.reference else None
@@ -77,8 +82,9 @@ def _row(check: Check, drop: Drop | None, finding: Finding | None) -> dict[str, 
         message = wording.comparison(check, drop, finding, (value, reference))
     else:
         failed, message = _outside(value, gate.spec.min, gate.spec.max), wording.limit(check, value)
+    advice = remedy if check.obstacle == "incomparable" else ""
     if drop and finding:
-        message += wording.sensitivity(drop, finding)
+        advice = wording.sensitivity(drop, finding)
         compared["detectable"] = finding.detectable
     return compared | {
         "dataset": row.place.dataset,
@@ -87,7 +93,8 @@ def _row(check: Check, drop: Drop | None, finding: Finding | None) -> dict[str, 
         "class": row.class_,
         "slice": row.slice,
         "passed": not failed,
-        "message": message,
+        "message": f"{message} {advice}".rstrip(),
+        "brief": message,
         "gate": gate.number,
         "rule": wording.rule(gate),
         "severity": gate.spec.severity,
@@ -95,6 +102,11 @@ def _row(check: Check, drop: Drop | None, finding: Finding | None) -> dict[str, 
         "value": value,
         "reference": reference,
         "key": row.key,
+        "overall": check.overall,
+        "min": gate.spec.min,
+        "max": gate.spec.max,
+        "max_drop": gate.spec.max_drop,
+        "earlier": gate.spec.against if gate.spec.max_drop is not None and isinstance(gate.spec.against, str) else None,
     }
 
 
@@ -104,11 +116,11 @@ def _outside(value: float, lowest: float | None, highest: float | None) -> bool:
     return (lowest is not None and value + slack < lowest) or (highest is not None and value - slack > highest)
 
 
-def _warnings(checks: list[Check], rows: list[dict[str, Any]]) -> Iterator[str]:
+def _warnings(checks: list[Check], rows: list[dict[str, Any]], remedy: str) -> Iterator[str]:
     """A gate that has quietly stopped guarding something is worth a warning every night."""
     for check, row in zip(checks, rows, strict=True):
         if check.overall and check.obstacle in ("new", "vanished"):
-            yield f"{row['message']} {wording.MOVE_THE_BASELINE}"
+            yield f"{row['message']} {remedy}".rstrip()
         elif check.lost_its_value and not check.overall:
             yield f"{row['message']} It is not judged, though {wording.reference_of(check.gate)} has a value."
         elif "drop" in row and row["p"] is None:

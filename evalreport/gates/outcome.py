@@ -1,11 +1,83 @@
-"""What a run's checks add up to."""
+"""What a run's checks add up to. Every page, badge, summary, alert and console line takes its words from here."""
+
+from typing import Literal
 
 import polars as pl
 
 from evalreport.results.results import Results
+from evalreport.wording import counted
+
+Standing = Literal["error", "failed", "unjudged", "incomplete", "warned", "passed", "ungated"]
+"""A run's `status`, with `passed` divided by what the gates were able to say."""
+STANDING_WORDS: dict[str, str] = {
+    "error": "part of the run failed",
+    "failed": "a gate failed",
+    "unjudged": "not judged",
+    "incomplete": "not judged in part",
+    "warned": "passed, with a warning",
+    "passed": "passed",
+    "ungated": "no gates",
+}
+OBSTACLE_WORDS = {
+    "first": "no earlier run",
+    "small": "too small",
+    "incomparable": "not comparable",
+}
+"""Why a check was not judged, where the name of its outcome does not say it."""
+_JUDGED = pl.col("outcome").is_in(["passed", "failed"])
+# A gate on every class has no overall check, so it counts as not judged when none of its checks was.
+_GAP = ~_JUDGED & (pl.col("overall") | ~_JUDGED.any().over("gate"))
+
+
+def checks(results: Results) -> pl.DataFrame:
+    """The gates table, with the fields that a saved run may lack filled in."""
+    return results.gates.with_columns(
+        pl.col("brief").fill_null(pl.col("message")), pl.col("overall").fill_null(pl.col("slice").is_null())
+    )
 
 
 def broken_gates(results: Results) -> pl.DataFrame:
     """The checks that did not pass: those that fail the run first, and the clearest harm first among them."""
-    broken = results.gates.filter(~pl.col("passed"))
+    broken = checks(results).filter(~pl.col("passed"))
     return broken.sort("severity", "p", "gate", nulls_last=False, maintain_order=True)
+
+
+def unjudged_gates(results: Results) -> pl.DataFrame:
+    """The checks whose lack of a judgement leaves a gate guarding nothing. A slice that is too small is not one."""
+    return checks(results).filter(_GAP)
+
+
+def standing(results: Results) -> Standing:
+    return "error" if results.failures else gate_standing(checks(results))
+
+
+def gate_standing(rows: pl.DataFrame) -> Standing:
+    """What some rows of `checks` add up to: those of a run, or of one gate."""
+    broken = rows.filter(~pl.col("passed"))
+    if rows.is_empty():
+        return "ungated"
+    if (broken["severity"] != "warn").any():
+        return "failed"
+    if rows.filter(_GAP).height:
+        return "incomplete" if rows.filter(_JUDGED).height else "unjudged"
+    return "warned" if broken.height else "passed"
+
+
+def count_checks(results: Results) -> str:
+    """How many checks had each outcome, as in `2 checks passed, 1 failed, 3 not judged (too small).`"""
+    outcomes = results.gates.group_by("outcome", maintain_order=True).len()
+    counts: dict[str, int] = dict(outcomes.rows())
+    parts = [(counts.pop(outcome, 0), outcome) for outcome in ("passed", "failed")]
+    reasons = ", ".join(OBSTACLE_WORDS.get(outcome, outcome) for outcome in counts)
+    parts.append((sum(counts.values()), f"not judged ({reasons})"))
+    (first, words), *rest = [part for part in parts if part[0]]
+    return ", ".join([f"{counted(first, 'check')} {words}", *(f"{count:,} {words}" for count, words in rest)]) + "."
+
+
+def troubles(results: Results) -> list[str]:
+    """A sentence for all that keeps the run from a plain pass, the worst first."""
+    lines = [f"The {one.what} {one.name} failed on {one.dataset}: {one.message}" for one in results.failures]
+    broken = broken_gates(results)
+    lines.extend(broken.filter(pl.col("severity") != "warn")["brief"])
+    lines += [f"Not judged: {brief}" for brief in unjudged_gates(results).filter("passed")["brief"]]
+    return lines + [f"Warning: {brief}" for brief in broken.filter(severity="warn")["brief"]]

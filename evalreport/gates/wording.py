@@ -1,22 +1,11 @@
 """Gates and their outcomes in plain words."""
 
 import math
-import re
 
 from evalreport.gates.checks import Check
 from evalreport.gates.drops import ROUNDING, Drop, Finding
 from evalreport.gates.selection import EVERY_CLASS, Gate, rival_of
 from evalreport.results.digits import format_interval, format_value
-
-MOVE_THE_BASELINE = "`evalreport baseline` makes this run the reference."
-NOT_JUDGED = {
-    "first": "with no earlier run",
-    "small": "too small",
-    "new": "new",
-    "vanished": "vanished",
-    "undefined": "undefined",
-}
-_SENSITIVITY = re.compile(r" This much data can detect a drop of about [\d,.]+$")
 
 
 def estimate(value: float | None, low: float | None, high: float | None) -> str:
@@ -84,7 +73,7 @@ def obstacle(check: Check) -> str:
         case "vanished":
             words = f"has vanished: {reference} had {check.row.n:,} rows of it."
         case "incomparable":
-            words = f"cannot be compared with {reference}: {check.detail}. {MOVE_THE_BASELINE}"
+            words = f"cannot be compared with {reference}: {check.detail}."
         case _:
             reason = check.detail.removeprefix("undefined: ").rstrip(".")
             words = f"is undefined: {reason}." if reason else "is undefined."
@@ -124,13 +113,8 @@ def comparison(check: Check, drop: Drop, finding: Finding, values: tuple[float, 
 
 
 def sensitivity(drop: Drop, finding: Finding) -> str:
-    """A sentence to append, on how small a drop the check could detect."""
+    """A sentence on how small a drop the check could detect."""
     if drop.noise is None or finding.detectable is None:
         return ""
     rows = "On new rows, this" if drop.noise.method == "fresh" else "This"
-    return f" {rows} much data can detect a drop of about {amount(finding.detectable)}."
-
-
-def brief(message: str) -> str:
-    """A failed check's message without its sensitivity, for places that only have to say what went wrong."""
-    return _SENSITIVITY.sub("", message)
+    return f"{rows} much data can detect a drop of about {amount(finding.detectable)}."

@@ -28,7 +28,13 @@ def publish(results: Results, config: Config, identify: Identify, out: Path, tem
     with site.locked(out):
         _refuse_foreign_folder(out / results.name)
         history = History(out / results.name)
-        results = judge(results, config, identify, _earlier_runs(history, config))
+        results = judge(
+            results,
+            config,
+            identify,
+            _earlier_runs(history, config),
+            "`evalreport baseline` makes this run the reference.",
+        )
         warnings = [*history.warnings, *_strangers(results, history)]
         if site.is_foreign(out):
             warnings.append("The output folder has an index.html of its own, so no list of reports is written.")

@@ -14,8 +14,7 @@ from markupsafe import Markup
 from pydantic_core import to_json
 
 from evalreport.cache import cache_folder
-from evalreport.gates.outcome import broken_gates
-from evalreport.gates.wording import brief
+from evalreport.gates import outcome
 from evalreport.report import formats
 from evalreport.report.charts.colours import model_looks
 from evalreport.report.gates import gate_figures, gate_groups
@@ -63,7 +62,7 @@ def environment(templates: Path | None = None) -> jinja2.Environment:
         percent=formats.percent,
         plural=counted,
         prose=formats.prose,
-        brief=brief,
+        brief=str,  # users' copies of status.html call it
         p=format_p,
         yaml=partial(yaml.safe_dump, sort_keys=False, allow_unicode=True, default_flow_style=None),
     )
@@ -71,7 +70,8 @@ def environment(templates: Path | None = None) -> jinja2.Environment:
         verbatim=lambda name: Markup(_find(folders, name).read_text(encoding="utf-8")),
         data_url=lambda name: _data_url(_find(folders, name)),
         model_looks=model_looks,
-        broken_gates=broken_gates,
+        broken_gates=outcome.broken_gates,
+        outcome=outcome,
         gate_groups=gate_groups,
         gate_figures=gate_figures,
     )

@@ -5,7 +5,6 @@ from dataclasses import fields
 from functools import cache
 from pathlib import Path
 from typing import Any, get_type_hints
-from zipfile import BadZipFile
 
 import numpy as np
 import polars as pl
@@ -37,8 +36,8 @@ def write_results(results: Results, folder: Path) -> None:
 
 
 def read_results(folder: Path | str) -> Results:
-    """Open a saved run: the folder that holds its results.json."""
-    path = Path(folder) / "results.json"
+    """Open a saved run, given its results.json or the folder that holds it."""
+    path = Path(folder) if Path(folder).is_file() else Path(folder) / "results.json"
     try:
         saved = json.loads(path.read_bytes())
         if saved["format"] > FORMAT:
@@ -48,15 +47,7 @@ def read_results(folder: Path | str) -> Results:
         return Results(**records, **tables, replicates=_read_replicates(path.with_name("replicates.npz")))
     except RefusedError:
         raise
-    except (
-        OSError,
-        EOFError,
-        ValueError,
-        KeyError,
-        TypeError,
-        BadZipFile,
-        pl.exceptions.PolarsError,
-    ) as error:
+    except Exception as error:  # a damaged archive can raise nearly anything
         raise RefusedError(f"The run in {folder} is damaged or missing ({describe(error)[:200]}).") from error
 
 

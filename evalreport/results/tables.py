@@ -76,6 +76,12 @@ GATES = pl.Schema(
         "p": _NUMBER,  # one-sided and unadjusted
         "detectable": _NUMBER,  # the drop that this check catches four times in five
         "key": _TEXT,
+        "brief": _TEXT,  # the message without the advice that follows it
+        "overall": _FLAG,  # the gate asks for this very row, and not for each slice or class that turns up
+        "min": _NUMBER,
+        "max": _NUMBER,
+        "max_drop": _NUMBER,
+        "earlier": _TEXT,  # baseline or previous, when the reference is an earlier run
     }
 )
 TABLES = {

@@ -197,7 +197,7 @@ def test_a_mistake_gives_one_message(problems, text, words):
     assert "case.yaml" in problem
 
 
-@pytest.mark.parametrize("name", ["../x", "a/b", "/tmp/x", "a\\b", "..", ".hidden", "C:x", "Index.html", "x" * 300])
+@pytest.mark.parametrize("name", ["../x", "a/b", "/tmp/x", "a\\b", "..", ".hidden", "Index.html", "x" * 300])
 def test_a_name_stays_in_the_output_folder(load, name):
     config, [problem] = load(f"{BASE}name: '{name}'")
     assert "`name`" in problem

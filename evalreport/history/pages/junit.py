@@ -29,7 +29,7 @@ def _add_models(suite: Element, results: Results) -> None:
     for failure in results.failures:
         group, name = f"{results.name}.{failure.dataset}", f"{failure.what} {failure.name}"
         case = SubElement(suite, "testcase", classname=group, name=name)
-        SubElement(case, "error", message=failure.message).text = failure.message
+        _add_outcome(case, "error", failure.message)
 
 
 def _add_gates(suite: Element, results: Results) -> None:
@@ -40,8 +40,13 @@ def _add_gates(suite: Element, results: Results) -> None:
         if row["outcome"] == "passed":
             SubElement(case, "system-out").text = row["message"]
         elif row["passed"]:
-            SubElement(case, "skipped", message=row["message"])
+            _add_outcome(case, "skipped", f"The check was not judged: {row['message']}")
         elif row["severity"] == "warn":
-            SubElement(case, "skipped", message=f"Warning: {row['message']}")
+            _add_outcome(case, "skipped", f"Warning: {row['message']}")
         else:
-            SubElement(case, "failure", message=row["message"]).text = row["message"]
+            _add_outcome(case, "failure", row["message"])
+
+
+def _add_outcome(case: Element, tag: str, message: str) -> None:
+    """Some CI services show the attribute, and GitLab shows the text."""
+    SubElement(case, tag, message=message).text = message

@@ -35,7 +35,7 @@ class Sparkline:
         latest = next((entry.points[0] for entry in reversed(recent) if entry.points), None)
         if latest is None:
             return None
-        line = [(entry, point) for entry in recent for point in entry.points if point.meaning == latest.meaning]
+        line = [(entry, point) for entry in recent for point in entry.points if point.line == latest.line]
         # The intervals set the scale, so that mere noise looks as flat as it is.
         bottom, top = min(point.band[0] for _, point in line), max(point.band[1] for _, point in line)
 

@@ -1,19 +1,21 @@
 """summary.md: a run in a few lines, for a pull request or a CI job's page."""
 
+import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
 import polars as pl
 
-from evalreport.gates.outcome import broken_gates
-from evalreport.gates.wording import NOT_JUDGED, estimate
+from evalreport.gates.drops import ROUNDING
+from evalreport.gates.outcome import STANDING_WORDS, count_checks, standing, troubles
+from evalreport.gates.wording import amount, estimate, pair
+from evalreport.results.records import Verdict
 from evalreport.results.results import Results
+from evalreport.results.tables import TableRow
+from evalreport.task import Task
+from evalreport.wording import counted, joined
 
-_HEADINGS = {
-    "passed": "✅ {}: passed",
-    "failed": "❌ {}: a gate failed",
-    "error": "💥 {}: part of the run failed",
-}
+_SIGNS = {"passed": "✅", "warned": "⚠️", "unjudged": "❔", "incomplete": "❔", "failed": "❌", "error": "💥"}
 _MOST_LINES, _MOST_METRICS = 20, 6
 # An underscore inside a word is plain text already, and metrics' names are full of them.
 _MARKUP = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|^[-+#=]")
@@ -30,10 +32,11 @@ def text(words: str) -> str:
 
 def summary(results: Results) -> str:
     blocks = [
-        "## " + _HEADINGS[results.status].format(text(results.title)),
-        _list(f"The {f.what} {f.name} failed on {f.dataset}: {f.message}" for f in results.failures),
-        *_gates(results),
-        *_leaderboards(results),
+        _heading(results),
+        f"**Gates:** {count_checks(results)}" if results.gates.height else "",
+        _list(troubles(results)),
+        *(block for task in results.tasks[:_MOST_LINES] for block in _task(results, task)),
+        *_changes(results),
         *(["### Warnings", _list(results.warnings)] if results.warnings else []),
         f"Run {results.run}." if results.run else "",
     ]
@@ -46,46 +49,71 @@ def _list(items: Iterable[str]) -> str:
     return "\n".join(lines[:_MOST_LINES] + rest)
 
 
-def _gates(results: Results) -> Iterator[str]:
-    if results.gates.is_empty():
-        return
-    broken = broken_gates(results)
-    skipped = results.gates.filter(pl.col("passed"), pl.col("outcome") != "passed")
-    judged = results.gates.height - skipped.height
-    yield f"**Gates:** {judged - broken.height:,} of {judged:,} checks passed." if judged else "**Gates**"
-    yield _list(
-        f"{'Warning: ' * (severity == 'warn')}{message}"
-        for severity, message in broken.select("severity", "message").rows()
-    )
-    if counts := skipped["outcome"].value_counts().sort("outcome").rows():
-        yield f"Not judged: {', '.join(f'{count:,} {NOT_JUDGED[outcome]}' for outcome, count in counts)}."
-    if not broken.is_empty():
-        for earlier in results.earlier:
-            yield f"Since the {earlier.role} run, {text(earlier.run)}:"
-            yield _list(change.message for change in earlier.changes)
+def _heading(results: Results) -> str:
+    state, title = standing(results), text(results.title)
+    return f"## {title}" if state == "ungated" else f"## {_SIGNS[state]} {title}: {STANDING_WORDS[state]}"
 
 
-def _leaderboards(results: Results) -> Iterator[str]:
-    overall = results.metrics.filter(pl.col("class").is_null(), pl.col("slice").is_null())
-    verdicts = {(verdict.dataset, verdict.kind): verdict for verdict in results.verdicts}
+def _code_kept(sentence: str) -> str:
+    """A command between backticks stays code, so that it can be copied."""
+    pieces = " ".join(sentence.split()).split("`")
+    return f"`{pieces[1]}` {text(pieces[2])}" if len(pieces) == 3 and not pieces[0] else text(sentence)
+
+
+def _changes(results: Results) -> Iterator[str]:
+    for earlier in {one.run: one for one in reversed(results.earlier)}.values():
+        yield f"### Since the {earlier.role} run" + (f", {text(earlier.run)}" if earlier.run else "")
+        yield _list(change.message for change in earlier.changes)
+
+
+def _task(results: Results, task: Task) -> Iterator[str]:
+    verdict = next((one for one in results.verdicts if (one.dataset, one.kind) == (task.dataset, task.kind)), None)
+    yield f"### {text(task.dataset)} ({counted(task.rows)})"
+    if verdict:
+        yield text(verdict.headline)
+        yield _list([*verdict.details, *flagged_slices(results, verdict)])
+    models = [*dict.fromkeys([*(verdict.ranking if verdict else ()), *(model.name for model in task.models)])]
+    yield _leaderboard(results, task, models[:_MOST_LINES], verdict.metric if verdict else None)
+    if len(models) > _MOST_LINES:
+        yield f"The best {_MOST_LINES} of {len(models):,} models."
+
+
+def flagged_slices(results: Results, verdict: Verdict) -> list[str]:
+    """A sentence for each model that has slices where it does worse on the verdict's metric."""
+    flagged = results.slices.filter("flagged", dataset=verdict.dataset, metric=verdict.metric)
+    return [
+        f"{model} is worse on {verdict.metric} in {joined(slices, most=5)} than in the other rows."
+        for model, slices in flagged.group_by("model", maintain_order=True).agg("slice").head(5).rows()
+    ]
+
+
+def _leaderboard(results: Results, task: Task, models: list[str], ranked_by: str | None) -> str:
+    overall = results.metrics.filter(pl.col("class").is_null(), pl.col("slice").is_null(), dataset=task.dataset)
+    rows = {(row["model"], row["metric"]): row for row in overall.iter_rows(named=True)}
     gated = set(results.gates["metric"])
-    for task in results.tasks[:_MOST_LINES]:
-        rows = overall.filter(pl.col("dataset") == task.dataset).select("model", "metric", "value", "low", "high")
-        cells = {(model, metric): estimate(*numbers) for model, metric, *numbers in rows.rows()}
-        verdict = verdicts.get((task.dataset, task.kind))
-        models = [*dict.fromkeys([*(verdict.ranking if verdict else ()), *(m.name for m in task.models)])]
-        metrics = [d.name for d in results.definitions if any((model, d.name) in cells for model in models)]
-        metrics = sorted(metrics, key=lambda name: (name != metrics[0], name not in gated))[:_MOST_METRICS]
-        yield f"### {text(task.dataset)} ({task.rows:,} rows)"
-        yield text(verdict.headline) if verdict else ""
-        lines = [_line(["Model", *map(text, metrics)]), _line(["---", *["---:"] * len(metrics)])]
-        lines += [
-            _line([text(model), *(cells.get((model, metric), "–") for metric in metrics)])
-            for model in models[:_MOST_LINES]
-        ]
-        yield "\n".join(lines)
-        if len(models) > _MOST_LINES:
-            yield f"The best {_MOST_LINES} of {len(models):,} models."
+    metrics = [one for one in results.definitions if any((model, one.name) in rows for model in models)]
+    metrics.sort(key=lambda one: (one.name != ranked_by, one.name not in gated))
+    then: dict[str, float] = {}
+    columns = [["Model", "---", *map(text, models)]]
+    for metric in metrics[:_MOST_METRICS]:
+        cells = [rows.get((model, metric.name)) for model in models]
+        columns.append([text(metric.name), "---:", *(_cell(row, then, metric.better) for row in cells)])
+    return "\n".join(map(_line, zip(*columns, strict=True)))
+
+
+def _cell(row: TableRow | None, baseline: dict[str, float], better: str | None) -> str:
+    if row is None:
+        return "–"
+    shown, then = estimate(row["value"], row["low"], row["high"]), baseline.get(row["key"])
+    if then is None or row["value"] is None:
+        return shown
+    if math.isclose(row["value"], then, rel_tol=ROUNDING):
+        return f"{shown}<br>the same as the baseline"
+    rose = row["value"] > then
+    direction = ("higher" if rose else "lower") if not better else "better" if rose == (better == "higher") else "worse"
+    return (
+        f"{shown}<br>{amount(abs(row['value'] - then))} {direction} than the baseline ({pair(row['value'], then)[1]})"
+    )
 
 
 def _line(cells: Sequence[str]) -> str:

@@ -56,9 +56,9 @@ class Trends:
         series = defaultdict(list)
         for place, entry in enumerate(self.entries):
             for point in entry.points:
-                series[point.meaning].append((place, point))
+                series[point.line].append((place, point))
         data = {
-            str(panel): [self._series(latest.model, series[latest.meaning]) for latest in points]
+            str(panel): [self._series(latest.model, series[latest.line]) for latest in points]
             for panel, points in enumerate(self.panels.values())
         }
         subject = self.labels[0] if len(data) == 1 else "Value"

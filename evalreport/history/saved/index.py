@@ -7,28 +7,37 @@ from typing import Self
 import polars as pl
 from pydantic import ValidationError
 
-from evalreport.gates.outcome import broken_gates
-from evalreport.gates.wording import brief, estimate
+from evalreport.data.spelling import unified
+from evalreport.gates.outcome import Standing, broken_gates, standing, troubles
+from evalreport.gates.wording import estimate
 from evalreport.results.results import Results, Status
 from evalreport.task import Record
 
 INDEX = "history.json"
 TREND_RUNS = 120
 """Trends reach this many runs back. Older entries drop their values, which keeps the index small."""
-_MOST_SERIES = 400
+_MOST_OVERALL, _MOST_SLICES = 400, 100
 
 
 class Point(Record):
-    """A metric's overall value for one model."""
+    """A metric's value for one model, overall or in a slice or class."""
 
     dataset: str
     model: str
     metric: str
+    part: str | None = None
+    """The slice or class, if the value is not the overall one."""
+    key: str
     meaning: str
-    """Equal in two runs exactly when their values belong on one line."""
+    """The metric's revision and the positive class."""
     value: float
     low: float | None
     high: float | None
+
+    @property
+    def line(self) -> tuple[str, str]:
+        """Equal in two runs exactly when their values belong on one line."""
+        return self.key, self.meaning
 
     @property
     def band(self) -> tuple[float, float]:
@@ -43,9 +52,10 @@ class Entry(Record):
     run: str
     started: datetime
     status: Status
+    standing: Standing
     title: str
     reason: str
-    """Why it did not pass, or else its verdict."""
+    """Its worst trouble, or else its verdict."""
     config: str
     data: str
     datasets: tuple[str, ...] = ()
@@ -53,7 +63,7 @@ class Entry(Record):
     sizes: tuple[int, ...] = ()
     """Of its files. A run whose sizes differ from these is opened again."""
     points: tuple[Point, ...] = ()
-    """The first is the leading model's value of the first metric."""
+    """The first is the one to show: that of the worst check, or else the leading model's on the first metric."""
 
     @classmethod
     def of(cls, results: Results, run: str, sizes: tuple[int, ...]) -> Self:
@@ -61,14 +71,15 @@ class Entry(Record):
             run=run,
             started=results.provenance.started,
             status=results.status,
+            standing=standing(results),
             title=results.title,
-            reason=reason(results),
+            reason=next(iter([*troubles(results), *(verdict.headline for verdict in results.verdicts)]), ""),
             config=results.provenance.config_fingerprint,
             data=" ".join(task.fingerprint for task in results.tasks),
             datasets=tuple(dict.fromkeys(task.dataset for task in results.tasks)),
             models=tuple(dict.fromkeys(model.name for task in results.tasks for model in task.models)),
             sizes=sizes,
-            points=_points(results),
+            points=points_of(results),
         )
 
 
@@ -78,6 +89,7 @@ class Index(Record):
 
     @classmethod
     def read(cls, folder: Path) -> Self:
+        """Empty if the file is lost, damaged or lacks a field, so that it is rebuilt from the runs."""
         try:
             return cls.model_validate_json((folder / INDEX).read_bytes())
         except (OSError, ValidationError):
@@ -89,28 +101,31 @@ class Index(Record):
         return Index(entries=(*old, *self.entries[-TREND_RUNS:])).model_dump_json(exclude_defaults=True)
 
 
-def reason(results: Results) -> str:
-    if results.failures:
-        failure = results.failures[0]
-        return f"The {failure.what} {failure.name} failed: {failure.message}"
-    if results.status == "failed":
-        return brief(broken_gates(results)["message"][0])
-    return results.verdicts[0].headline if results.verdicts else ""
-
-
-def _points(results: Results) -> tuple[Point, ...]:
+def points_of(results: Results) -> tuple[Point, ...]:
     """The values of the metrics that rank the models or have a gate."""
     ranking = [verdict.metric for verdict in results.verdicts] or results.metrics["metric"].head(1).to_list()
     metrics = list(dict.fromkeys([*ranking, *results.gates["metric"]]))
-    overall = results.metrics.filter(
-        pl.col("metric").is_in(metrics), pl.col("class").is_null(), pl.col("slice").is_null()
-    ).drop_nulls("value")
+    gated = pl.col("key").is_in(results.gates["key"].drop_nulls().to_list())
+    broken = pl.col("key").is_in(broken_gates(results)["key"].drop_nulls().to_list())
+    rows = results.metrics.filter(pl.col("metric").is_in(metrics)).drop_nulls("value")
+    whole = pl.col("class").is_null() & pl.col("slice").is_null()
+    parts = rows.filter(~whole, broken | ((gated | pl.col("class").is_null()) & ~pl.col("small").fill_null(False)))
+    parts = parts.sort(~broken, ~gated, maintain_order=True).head(_MOST_SLICES)
+    part = pl.concat_str(pl.format("class {}", "class"), "slice", separator=", ", ignore_nulls=True).replace("", None)
     revisions = {definition.name: definition.revision for definition in results.definitions}
-    positives = {task.dataset: task.classes[task.positive] for task in results.tasks if task.positive is not None}
+    positives = {t.dataset: unified(t.classes[t.positive]) for t in results.tasks if t.positive is not None}
     points = [
-        Point(meaning=f"{row['key']} {revisions.get(row['metric'])} {positives.get(row['dataset'])}", **row)
-        for row in overall.iter_rows(named=True)
+        Point(meaning=f"{revisions.get(row['metric'])} {positives.get(row['dataset'])}", **row)
+        for row in pl.concat([rows.filter(whole), parts]).with_columns(part=part).iter_rows(named=True)
     ]
+    worst = broken_gates(results)["key"].head(1).to_list()
     leaders = {(v.dataset, v.ranking[0]) for v in results.verdicts[:1] if v.ranking}
-    points.sort(key=lambda point: (metrics.index(point.metric), (point.dataset, point.model) not in leaders))
-    return tuple(points[:_MOST_SERIES])
+    points.sort(
+        key=lambda one: (
+            one.key not in worst,
+            one.part is not None,
+            metrics.index(one.metric),
+            (one.dataset, one.model) not in leaders,
+        )
+    )
+    return tuple(points[: _MOST_OVERALL + _MOST_SLICES])
