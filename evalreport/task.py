@@ -33,6 +33,14 @@ class Model(Record):
     """Set when its labels are `score >= threshold`."""
     precision: Precision = "float64"
     """That of its score column, in which a threshold is compared."""
+    has_confidence: bool = False
+    """Whether it gives the probability of its own label, and no other scores."""
+    invalid: int = 0
+    """The rows in which its answer is empty or is not a class."""
+    invalid_answers: tuple[tuple[str, int], ...] = ()
+    """The commonest of those answers with their rows, unless the config hides examples."""
+    measures: tuple[str, ...] = ()
+    """The names of the numbers that its rows carry, such as latency."""
     clusters: tuple[str, ...] = ()
     """The names of its clusters, noise aside."""
     has_noise: bool = False
@@ -98,6 +106,11 @@ class Task(Record):
     """Rows left out by `missing: drop`."""
     fingerprint: str = ""
     """Changes when the data does."""
+
+    @property
+    def label_names(self) -> tuple[str, ...]:
+        """The name of each code that a predicted label can have: the classes, and then an invalid answer."""
+        return (*self.classes, "(invalid)")
 
     @property
     def working_models(self) -> list[Model]:

@@ -123,7 +123,9 @@ class DatasetSpec(Keys):
     positive: Name | None = Field(default=None, description="The class to detect.")
     classes: SomeNames | None = Field(default=None, description="The classes, in the order to show them.")
     labels: dict[Name, Name] = Field(default={}, description="New names for labels, in truth and predictions.")
-    id: Name | None = Field(default=None, description="The column that identifies a row.")
+    id_columns: Annotated[Names, AfterValidator(forms.distinct)] = Field(
+        default=(), alias="id", description="The column that identifies a row, or a list of columns that do together."
+    )
     weight: Name | None = Field(default=None, description="The column of sample weights.")
     group: Name | None = Field(default=None, description="The column that ties dependent rows, such as a patient.")
     features: SomeNames | None = Field(
@@ -136,3 +138,8 @@ class DatasetSpec(Keys):
         default="refuse", description="What to do with rows that have no target, prediction or score."
     )
     image: Image | None = Field(default=None, description="Shows rows as pictures.")
+
+    @property
+    def id(self) -> str | None:
+        """What the page calls the id."""
+        return ", ".join(self.id_columns) or None

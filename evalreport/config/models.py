@@ -1,9 +1,9 @@
 """The keys of a model."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from evalreport.config import forms
 from evalreport.config.datasets import ReadOptions
@@ -34,7 +34,29 @@ def _pattern_or_map(value: Any, blank: str, advice: str) -> Any:
 
 
 def _scores(value: Any) -> Any:
-    return _pattern_or_map(value, "class", '"p_{class}", or a map from class to column (one column is a `score`)')
+    if isinstance(value, str) and value.strip() and "{" not in value:
+        return str(value)
+    return _pattern_or_map(value, "class", '"p_{class}", a map from class to column, or one column of lists or maps')
+
+
+def _regular_expression(pattern: str) -> str:
+    import polars as pl
+
+    try:
+        pl.Series([""]).str.contains(pattern)
+        pl.Series([""]).str.contains(f"({pattern})")
+    except pl.exceptions.PolarsError as error:
+        reason = next((line[7:] for line in str(error).splitlines() if line.startswith("error: ")), "it is too large")
+        raise ValueError(f"should be a regular expression, but {reason}") from None
+    return pattern
+
+
+def _measures(value: Any) -> Any:
+    """A list names each measure after its column."""
+    names = [value] if isinstance(value, str) else value
+    return (
+        {name: name for name in names} if isinstance(names, list) and all(isinstance(n, str) for n in names) else value
+    )
 
 
 def _quantiles(value: Any) -> Any:
@@ -50,7 +72,20 @@ class ModelSpec(Keys):
     threshold: Number | None = Field(default=None, description="The lowest score that predicts the positive class.")
     scores: (
         Annotated[str | dict[str, str], BeforeValidator(_scores, json_schema_input_type=str | dict[str, Scalar])] | None
-    ) = Field(default=None, description="A score column for each class: a pattern like p_{class}, or a map.")
+    ) = Field(default=None, description="Each class's score: a pattern like p_{class}, a map, or a column of lists.")
+    confidence: Name | None = Field(default=None, description="The column with the probability of the predicted label.")
+    invalid: Literal["wrong"] | None = Field(
+        default=None, description="Count a prediction that is empty or is not a class as a wrong answer."
+    )
+    extract: Annotated[Name, AfterValidator(_regular_expression)] | None = Field(
+        default=None, description="A regular expression. The label is the first group of its last match."
+    )
+    by: Annotated[Names, AfterValidator(forms.distinct)] = Field(
+        default=(), description="In a long table, the column that says which model a row is from."
+    )
+    measures: Annotated[
+        dict[Name, Name], BeforeValidator(_measures, json_schema_input_type=dict[str, Scalar] | list[str] | str)
+    ] = Field(default={}, description="Columns of numbers such as latency or cost, by the names that metrics use.")
     quantiles: (
         Annotated[str | dict[str, str], BeforeValidator(_quantiles, json_schema_input_type=str | dict[str, Scalar])]
         | None
@@ -71,3 +106,12 @@ class ModelSpec(Keys):
     )
     load: Name | None = Field(default=None, description="A fitted model's file: ONNX, skops, joblib or pickle.")
     trust: bool = Field(default=False, description="Allow that file to run code as it loads.")
+
+    @property
+    def packed_scores(self) -> str | None:
+        """The column that holds all of a row's scores, if `scores` names one."""
+        return self.scores if isinstance(self.scores, str) and "{class}" not in self.scores else None
+
+    @property
+    def allows_invalid(self) -> bool:
+        return self.invalid is not None or self.extract is not None

@@ -90,8 +90,8 @@ def _dataset(dataset: DatasetSpec, at: KeyPath) -> Iterator[Mistake]:
     yield from _exclusive(dataset, at, ["builtin"], ["read"])
     if bool(dataset.database) != bool(dataset.query) and not _given(dataset, ["path", "builtin"]):
         yield Mistake(at, f"dataset '{at[-1]}' needs both `database` and `query`.", lack=True)
-    for role in _given(dataset, ["id", "weight"]):
-        if getattr(dataset, role) == dataset.target:
+    for role, columns in (("id", dataset.id_columns), ("weight", [dataset.weight])):
+        if dataset.target and dataset.target in columns:
             yield Mistake((*at, role), f"'{dataset.target}' is the target, so it cannot also be the `{role}`.")
     for index, cross in enumerate(dataset.slices):
         if any(part.bins and part.every for part in cross):
@@ -113,12 +113,17 @@ def _model(model: ModelSpec, at: KeyPath) -> Iterator[Mistake]:
     if not _given(model, kinds):
         return
     yield from _exclusive(model, at, _COLUMNS, ["cluster"], ["estimator"], ["pipeline"], ["load"])
-    yield from _exclusive(model, at, ["score"], ["scores"], ["quantiles"])
+    yield from _exclusive(model, at, ["score"], ["scores"], ["quantiles"], ["confidence"])
     for key, others in {
         "threshold": ("score", "scores", *_FITTED, "load"),
         "noise": ("cluster", *_FITTED, "load"),
         "path": (*_COLUMNS, "cluster"),
         "read": ("path",),
+        "confidence": ("prediction",),
+        "invalid": ("prediction", "load"),
+        "extract": ("prediction", "load"),
+        "by": (*_COLUMNS, "cluster"),
+        "measures": (*_COLUMNS, "cluster"),
         "params": ("estimator",),
         "sweep": _FITTED,
         "trust": ("load",),
@@ -144,7 +149,9 @@ def _exists(
     if name is None or name in known:
         return
     family = name.rpartition("=")[0]
-    if kind == "models" and any(spec.sweep and family.startswith(f"{key}[") for key, spec in known.items()):
+    if kind == "models" and any(
+        (spec.sweep or spec.by) and family.startswith(f"{key}[") for key, spec in known.items()
+    ):
         return
     pruned = {str(key) for key in document[kind].pruned}
     if name in pruned or name.partition("[")[0] in pruned:

@@ -3,13 +3,16 @@
 import re
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
+from functools import reduce
 from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 import polars as pl
 
 from evalreport.arrays import Floats, Hashes, Ints, Precision
+from evalreport.data.chunks.extracting import extracted
 from evalreport.data.chunks.factors import Factor, factorize
+from evalreport.data.chunks.packed import Packed, UnpackingError, unpack
 from evalreport.data.spelling import canonical
 from evalreport.data.tables import Table, is_flat
 from evalreport.data.tables.cells.dates import plain_times
@@ -32,6 +35,17 @@ class Column:
     """As the config spells it."""
     source: int = 0
     """0 for the dataset's own table; the models' files follow."""
+    parts: tuple[str, ...] = ()
+    """For an id of several columns, their names."""
+    extract: str | None = None
+    """A regular expression that finds the label in each cell."""
+    item: str | None = None
+    """Which of the scores in each cell it stands for: a map's key, or a place in a list."""
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The columns to read for it."""
+        return self.parts or (self.name,)
 
 
 class Place(NamedTuple):
@@ -85,17 +99,34 @@ class Block(_Memo):
 
         return self.once(("typed", name), parse)
 
-    def labels(self, name: str, limit: int) -> Labels:
-        # One value may be spelled in several ways, so the exact limit is left to whoever counts them.
-        return self.once(("labels", name), lambda: factorize(self.series(name), 2 * limit).map(self._label))
+    def packed(self, name: str) -> Packed:
+        try:
+            return self.once(("packed", name), lambda: unpack(self.cells(name)))
+        except UnpackingError as error:
+            place = self.table.locate(self.start + error.row) if error.row else self.table.name
+            raise RefusedError(f"{place}: column '{name}' is named under `scores`, but {error}.") from None
+
+    def labels(self, name: str, limit: int, extract: str | None = None) -> Labels:
+        def parse() -> Labels:
+            series = self.series(name) if extract is None else extracted(self.series(name), extract)
+            # One value may be spelled in several ways, so the exact limit is left to whoever counts them.
+            return factorize(series, 2 * limit).map(self._label)
+
+        return self.once(("labels", name, extract), parse)
 
     def _label(self, text: str | None) -> str | None:
         if text and self.table.decimal == "," and _DECIMAL_COMMA.fullmatch(text):
             text = text.replace(",", ".")
         return canonical(text or "") or None
 
-    def keys(self, name: str) -> pl.Series:
-        """Ids or groups as integers or trimmed text, with `12.0` as `12`."""
+    def keys(self, *names: str) -> pl.Series:
+        """Ids or groups as integers or trimmed text, with `12.0` as `12`. Several columns are joined by commas."""
+        if len(names) == 1:
+            return self._keys(names[0])
+        first, *others = (self._keys(name).cast(pl.String).str.replace_all(r"[,\\]", r"\$0") for name in names)
+        return reduce(lambda joined, part: joined + ", " + part, others, first)
+
+    def _keys(self, name: str) -> pl.Series:
         series = self.series(name)
         if series.dtype.is_integer():
             return series
@@ -129,10 +160,17 @@ class Chunk(_Memo):
 
     def numbers(self, column: Column) -> Floats:
         """Float64, with NaN where there is no value."""
-        values, pick = self.blocks[column.source].numbers(column.name), self.picks[column.source]
-        if pick is None:
-            return values
-        return self.once(("numbers", column), lambda: np.where(pick == UNMATCHED, np.nan, values[pick]))
+        block, pick = self.blocks[column.source], self.picks[column.source]
+
+        def picked() -> Floats:
+            values = block.numbers(column.name) if column.item is None else self.packed(column).of(column.item)
+            return values if pick is None else np.where(pick == UNMATCHED, np.nan, values[pick])
+
+        return self.once(("numbers", column), picked)
+
+    def packed(self, column: Column) -> Packed:
+        """The scores in a column of lists or maps, for all the rows of its block."""
+        return self.blocks[column.source].packed(column.name)
 
     def extent(self, column: Column) -> tuple[float, float]:
         """The lowest and highest number, or NaN if one is missing."""
@@ -144,7 +182,7 @@ class Chunk(_Memo):
 
     def labels(self, column: Column, limit: int = MAX_CLASSES) -> Labels:
         """Canonical labels, with None for an empty cell."""
-        whole, pick = self.blocks[column.source].labels(column.name, limit), self.picks[column.source]
+        whole, pick = self.blocks[column.source].labels(column.name, limit, column.extract), self.picks[column.source]
         if pick is None:
             return whole
 
@@ -169,7 +207,7 @@ class Chunk(_Memo):
 
     def keys(self, column: Column) -> pl.Series:
         block = self.blocks[column.source]
-        return self._picked(block.once(("keys", column), lambda: block.keys(column.name)), column)
+        return self._picked(block.once(("keys", column.names), lambda: block.keys(*column.names)), column)
 
     def hashes(self, column: Column) -> Hashes:
         return self.once(("hashes", column), lambda: hash_column(self.keys(column)))

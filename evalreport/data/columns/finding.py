@@ -50,14 +50,13 @@ def open_layout(config: Config, name: str, demand: Demand, frames: Mapping[str, 
         tables=(table,),
         target=header.find(spec.target, *at, "target"),
         features=(),
-        ids=tuple(filter(None, [header.find(spec.id, *at, "id")])),
+        ids=header.find_id(spec, *at, "id"),
         weight=header.find(spec.weight, *at, "weight"),
         group=header.find(spec.group, *at, "group"),
         part=header.find(spec.split.column if spec.split else None, *at, "split", "column"),
         image=header.find(spec.image.column if spec.image else None, *at, "image", "column"),
-        slicers=tuple(_slicers(header, spec, at)),
     )
-    layout = _with_outputs(layout, header)
+    layout = _with_slicers(_with_outputs(layout, header), header)
     with header.problems.gather():
         layout = replace(layout, training=_open_training(layout))
     features = _trained_features(layout, header) if layout.training else _features(layout, header)
@@ -80,6 +79,14 @@ class _Header:
             self.problems.add(f"{self.config.where(*keys)}: {why}{lacks(self.table, called)}")
             return None
         return Column(name, called, self.source)
+
+    def find_id(self, spec: DatasetSpec, *keys: str) -> tuple[Column, ...]:
+        """The id as one column, or nothing."""
+        found = tuple(filter(None, [self.find(called, *keys) for called in spec.id_columns]))
+        if len(found) < 2:
+            return found
+        names = tuple(column.name for column in found)
+        return (Column(", ".join(names), ", ".join(spec.id_columns), self.source, parts=names),)
 
 
 def lacks(table: Table, called: str) -> str:
@@ -115,21 +122,34 @@ def _open_training(layout: Layout) -> Table | None:
 
 
 def _named_by_dataset(spec: DatasetSpec) -> list[str]:
-    roles = [spec.target, spec.id, spec.weight, spec.group]
+    roles = [spec.target, *spec.id_columns, spec.weight, spec.group]
     roles += [spec.split.column if spec.split else None, spec.image.column if spec.image else None]
     return [*filter(None, roles), *(axis.column for cross in spec.slices for axis in cross)]
 
 
 def _named(model: ModelSpec) -> list[str]:
     mapped = [name for each in (model.scores, model.quantiles) if isinstance(each, dict) for name in each.values()]
-    return [*filter(None, [model.prediction, model.score, model.cluster]), *mapped]
+    single = [model.prediction, model.score, model.cluster, model.confidence, model.packed_scores]
+    return [*filter(None, single), *mapped, *model.by, *model.measures.values()]
 
 
-def _slicers(header: _Header, spec: DatasetSpec, at: tuple[str, str]) -> Iterator[Slicer]:
+def _with_slicers(layout: Layout, header: _Header) -> Layout:
+    """A slice column that the dataset lacks may come from a model's own file."""
+    lent = {}
+    for called in {axis.column for cross in layout.spec.slices for axis in cross if not header.table.find(axis.column)}:
+        names = {source: table.find(called) for source, table in enumerate(layout.tables)}
+        if holders := [Column(name, called, source) for source, name in names.items() if name]:
+            lent[called] = holders
+    slicers = _slicers(header, layout.spec, ("datasets", layout.name), {name: some[0] for name, some in lent.items()})
+    twins = tuple((first, other) for first, *others in lent.values() for other in others)
+    return replace(layout, slicers=tuple(slicers), twins=twins)
+
+
+def _slicers(header: _Header, spec: DatasetSpec, at: tuple[str, str], lent: Mapping[str, Column]) -> Iterator[Slicer]:
     seen: dict[tuple[Column, ...], list[object]] = {}
     for index, cross in enumerate(spec.slices):
         where = header.config.where(*at, "slices", index)
-        columns = [header.find(axis.column, *at, "slices", index) for axis in cross]
+        columns = [lent.get(axis.column) or header.find(axis.column, *at, "slices", index) for axis in cross]
         axes = tuple(
             Axis(column, axis, where, spec.read.dates) for column, axis in zip(columns, cross, strict=True) if column
         )
@@ -149,10 +169,10 @@ def _with_outputs(layout: Layout, own: _Header) -> Layout:
         file = (model.path, model.read) if model.path else None
         with own.problems.gather():
             if file not in headers:
-                wanted = [*_named(model), *filter(None, [layout.spec.id])]
+                wanted = [*_named(model), *layout.spec.id_columns]
                 table = open_table(config, ("models", name), path=model.path, read=model.read, wanted=wanted)
                 headers[file] = _Header(config, table, own.problems, len(headers))
-                ids += filter(None, [headers[file].find(layout.spec.id, "models", name, "path")])
+                ids += headers[file].find_id(layout.spec, "models", name, "path")
             if _named(model) or model.scores or model.quantiles:
                 outputs[name] = _outputs(layout, headers[file], name, model)
     return replace(layout, tables=tuple(h.table for h in headers.values()), ids=tuple(ids), outputs=outputs)
@@ -160,15 +180,31 @@ def _with_outputs(layout: Layout, own: _Header) -> Layout:
 
 def _outputs(layout: Layout, header: _Header, name: str, model: ModelSpec) -> Outputs:
     at = ("models", name)
-    scores, quantiles = (_several(layout, header, getattr(model, key), *at, key) for key in ("scores", "quantiles"))
-    single = {key: header.find(getattr(model, key), *at, key) for key in ("prediction", "score", "cluster")}
+    scores = {} if model.packed_scores else _several(layout, header, model.scores, *at, "scores")
+    quantiles = _several(layout, header, model.quantiles, *at, "quantiles")
+    keys = ("prediction", "score", "cluster", "confidence")
+    single = {key: header.find(getattr(model, key), *at, key) for key in keys}
     for key, column in [*single.items(), *(("quantiles", column) for column in quantiles.values())]:
         if column and column == layout.target and key != "cluster":
             header.problems.add(
                 f"{header.config.where(*at, key)}: '{column.called}' is the target, so the model would be "
                 "compared with itself. Name the column that holds its predictions."
             )
-    return Outputs(**single, scores=scores, quantiles=quantiles)
+    if model.by and not layout.spec.id:
+        header.problems.add(
+            f"{header.config.where(*at, 'by')}: the rows of a long table are paired on an id. "
+            f"Set `id` on dataset '{layout.name}' to the column or columns that say which case a row is about."
+        )
+    if single["prediction"] and model.extract:
+        single["prediction"] = replace(single["prediction"], extract=model.extract)
+    return Outputs(
+        **single,
+        scores=scores,
+        quantiles=quantiles,
+        packed=header.find(model.packed_scores, *at, "scores"),
+        measures=_several(layout, header, model.measures, *at, "measures"),
+        by=tuple(filter(None, [header.find(called, *at, "by") for called in model.by])),
+    )
 
 
 def _several(layout: Layout, header: _Header, named: str | Mapping[str, str] | None, *keys: str) -> dict[str, Column]:
@@ -187,7 +223,7 @@ def _several(layout: Layout, header: _Header, named: str | Mapping[str, str] | N
 def _candidates(layout: Layout, header: _Header, pattern: str) -> dict[str, Column]:
     """The columns that fit a pattern, less those that say what a row is."""
     spec = layout.spec
-    taken = _found(header.table, filter(None, [spec.id] if header.source else [spec.target, spec.id]))
+    taken = _found(header.table, filter(None, [*spec.id_columns, None if header.source else spec.target]))
     fitting = _fitting(header.table, pattern).items()
     return {label: Column(name, name, header.source) for name, label in fitting if name not in taken}
 
@@ -205,17 +241,29 @@ def _found(table: Table, names: Iterable[str]) -> set[str]:
 
 
 def named_columns(layout: Layout, table: Table) -> set[str]:
-    """The columns that the dataset or any model of the config names outright."""
-    names = [name for model in layout.config.models.values() for name in _named(model)]
+    """The columns of a table that the dataset or any model of the config names outright."""
+    names = [name for model in _models_reading(layout, table) for name in _named(model)]
     return _found(table, [*_named_by_dataset(layout.spec), *names])
+
+
+def _models_reading(layout: Layout, table: Table) -> list[ModelSpec]:
+    """A model with a file of its own has no say over a column of the same name in another file."""
+    config, is_own = layout.config, table in (layout.table, layout.training)
+
+    def reads(model: ModelSpec) -> bool:
+        if not is_own:
+            return bool(model.path)
+        return not model.path or [*map(config.resolve, model.path)] == [*map(config.resolve, layout.spec.path)]
+
+    return list(filter(reads, config.models.values()))
 
 
 def _features(layout: Layout, header: _Header) -> tuple[Column, ...]:
     """Score columns that are named just like their classes are taken out once the classes are known."""
     table, at = header.table, ("datasets", layout.name, "features")
-    taken, models = named_columns(layout, table), layout.config.models.values()
+    taken, models = named_columns(layout, table), _models_reading(layout, table)
     for pattern in {each for model in models for each in (model.scores, model.quantiles) if isinstance(each, str)}:
-        taken.update(_fitting(table, pattern) if pattern != ANY_COLUMN else ())
+        taken.update(_fitting(table, pattern) if pattern != ANY_COLUMN and "{" in pattern else ())
     free = [name for name in table.columns if name not in taken and not is_index(name)]
     if layout.spec.features is None:
         return tuple(Column(name, name) for name in free)

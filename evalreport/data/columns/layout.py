@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from evalreport.arrays import Ints
 from evalreport.config.schema import Config, DatasetSpec
 from evalreport.data.chunks.chunk import Block, Chunk, Column
 from evalreport.data.columns.slices import Slicer
@@ -27,11 +28,28 @@ class Outputs:
     """By the class that each names. With a pattern, these are only candidates."""
     quantiles: Mapping[str, Column] = field(default_factory=dict)
     """By level, as the config or the column's name spells it."""
+    packed: Column | None = None
+    """One column that holds every class's score."""
+    confidence: Column | None = None
+    measures: Mapping[str, Column] = field(default_factory=dict)
+    by: tuple[Column, ...] = ()
+    """In a long table, the columns that say which model a row is from."""
 
     def columns(self) -> Iterator[Column]:
-        yield from filter(None, [self.prediction, self.score, self.cluster])
+        yield from filter(None, [self.prediction, self.score, self.cluster, self.packed, self.confidence])
         yield from self.scores.values()
         yield from self.quantiles.values()
+        yield from self.measures.values()
+
+
+@dataclass(frozen=True)
+class Member:
+    """One model's rows in a long table. It has a source of its own, which shares that table's cells."""
+
+    model: str
+    source: int
+    """The long table's."""
+    rows: Ints
 
 
 @dataclass(frozen=True)
@@ -57,6 +75,10 @@ class Layout:
     carried: tuple[Column, ...] = ()
     """What metrics and examples want in `Batch.columns`."""
     training: Table | None = None
+    members: Mapping[int, Member] = field(default_factory=dict)
+    """By source, the models of long tables."""
+    twins: tuple[tuple[Column, Column], ...] = ()
+    """Slice columns that the files of two models hold, and on which they must agree."""
 
     @property
     def table(self) -> Table:

@@ -23,7 +23,7 @@ _MOST_CLASSES_SCORED = 2000  # the baseline's scores are classes by classes
 class Classification(SupervisedKind):
     name = "classification"
     model_noun = "classifier"
-    model_keys = frozenset({"prediction", "score", "scores", "threshold"})
+    model_keys = frozenset({"prediction", "score", "scores", "threshold", "confidence", "invalid", "extract"})
     function_inputs = ("labels", "scores", "probabilities")
 
     def claims(self, entrant: Entrant) -> Claim:
