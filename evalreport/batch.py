@@ -62,6 +62,8 @@ class Batch:
     """How many buckets to tally apart. The engine makes it `BUCKETS` when intervals are wanted."""
     target: Floats | Bools | None = None
     """The truth where it is not one class: an amount for each row, or rows by `Task.classes`."""
+    labelled: Bools | None = None
+    """Which rows have a truth, or None if all do. Only a statistic that uses no truth is given the others."""
 
     def __len__(self) -> int:
         return len(self.position)
@@ -86,6 +88,15 @@ class Batch:
     def take(self, index: Ints | slice) -> "Batch":
         taken: Batch = _take(self, index)
         return taken
+
+    def labelled_rows(self) -> "Batch":
+        if self.labelled is None:
+            return self
+        return replace(self if self.labelled.all() else self.take(np.flatnonzero(self.labelled)), labelled=None)
+
+    def without_truth(self) -> "Batch":
+        """Every row. The truth is left out, since that of an unlabelled row is only a placeholder."""
+        return self if self.truth is None and self.target is None else replace(self, truth=None, target=None)
 
     @staticmethod
     def concatenate(batches: Sequence["Batch"]) -> "Batch":

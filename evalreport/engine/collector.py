@@ -21,6 +21,10 @@ class Setting:
     """The model that the others are compared with."""
 
 
+class NoLabelsError(Exception):
+    """A statistic that uses the truth has no tally, because no row is labelled. Its section is left out."""
+
+
 @dataclass(frozen=True)
 class Tallies:
     """The finished tallies of all of a task's rows; with folds, the held-out rows of the first repeat."""
@@ -31,6 +35,8 @@ class Tallies:
         tally = self.found[model.name, statistic]
         if isinstance(tally, Exception):
             raise tally
+        if tally is None:
+            raise NoLabelsError
         return cast(T, tally)
 
 

@@ -11,7 +11,7 @@ from evalreport.arrays import Floats
 from evalreport.batch import BUCKETS, Feed
 from evalreport.config.schema import Config
 from evalreport.engine.baseline import majority_baseline
-from evalreport.engine.collector import Collector, Setting, Tallies
+from evalreport.engine.collector import Collector, NoLabelsError, Setting, Tallies
 from evalreport.engine.counting.counter import Counted, Counter, Request
 from evalreport.engine.counting.scopes import EVERYTHING, Scope, parts_of, scopes_of
 from evalreport.engine.flags import flag_slices
@@ -145,6 +145,8 @@ def _collect(
         try:
             # Through JSON, so that a section draws the same now as from the saved file.
             data = json.loads(json.dumps(collector.collect(setting, tallies), allow_nan=False))
+        except NoLabelsError:
+            continue
         except Exception as error:
             evaluation.fail(collector, error)
             continue

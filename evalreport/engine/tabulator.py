@@ -13,6 +13,7 @@ from evalreport.engine.counting.scopes import EVERYTHING, Scope
 from evalreport.engine.inference.estimates import Calculator
 from evalreport.engine.inference.evidence import Evidence
 from evalreport.engine.inference.intervals import differences, intervals, no_intervals
+from evalreport.metrics.base import Metric
 from evalreport.metrics.choosing import Named
 from evalreport.metrics.estimate import OVERALL, Estimate, join_notes
 from evalreport.results.tables import TableRow, row_key
@@ -28,10 +29,18 @@ class Findings:
 
     scope: Scope
     population: Population
+    """The labelled rows."""
+    everyone: Population | None = None
+    """Every row, if some metric uses no truth."""
     metrics: list[TableRow] = field(default_factory=list)
     comparisons: list[TableRow] = field(default_factory=list)
     deviations: dict[str, Floats] = field(default_factory=dict)
     biases: dict[str, float] = field(default_factory=dict)
+
+    def population_of(self, metric: Metric) -> Population:
+        """The rows that the metric used."""
+        return self.population if metric.uses_truth or self.everyone is None else self.everyone
+
     shortages: dict[str, str] = field(default_factory=dict)
     """By row key, why a row is too small to judge."""
 
@@ -48,12 +57,15 @@ class Tabulator:
     ranking: tuple[str, ...] = ()
 
     def tabulate(self, scope: Scope, counted: Counted) -> Findings | None:
-        population, task = self.calculator.population(scope, counted), self.calculator.setup.task
-        if population is None:
-            return None
-        findings, evidence = Findings(scope, population), Evidence(task, population)
+        task = self.calculator.setup.task
+        views = {True, *(named.metric.uses_truth for named in self.calculator.metrics)}
+        nobody = Population.empty(len(task.classes))
+        populations = {view: self.calculator.population(scope, counted, view) or nobody for view in views}
+        findings = Findings(scope, populations[True], populations.get(False))
+        evidences = {view: Evidence(task, population) for view, population in populations.items()}
         waiting = []
         for named in self.calculator.metrics:
+            evidence = evidences[named.metric.uses_truth]
             estimates = {
                 model.name: evidence.widened(named.metric, self.calculator.estimate(named, model, scope, counted))
                 for model in task.models
@@ -62,9 +74,9 @@ class Tabulator:
                 self._add_values(findings, evidence, named, model, estimate)
             if scope == EVERYTHING and self.ranked_by is None:
                 self._rank(named, estimates)
-            waiting.append((named, estimates))
+            waiting.append((evidence, named, estimates))
             while waiting and (self.ranked_by or named is self.calculator.metrics[-1]):
-                findings.comparisons += self._comparisons(findings, evidence, *waiting.pop(0))
+                findings.comparisons += self._comparisons(findings, *waiting.pop(0))
         return findings
 
     def _rank(self, named: Named, estimates: Mapping[str, Estimate]) -> None:
@@ -75,7 +87,7 @@ class Tabulator:
             self.ranking = tuple(sorted(values, key=values.__getitem__, reverse=named.metric.better == "higher"))
 
     def _add_values(self, findings: Findings, evidence: Evidence, named: Named, model: str, estimate: Estimate) -> None:
-        task, population, scope = self.calculator.setup.task, findings.population, findings.scope
+        task, population, scope = self.calculator.setup.task, findings.population_of(named.metric), findings.scope
         resampled = self.level is not None and population.weight > 0
         freedom = evidence.freedom(named.metric, estimate.classes)
         found = intervals(estimate, self.level, freedom, named.metric.bounds) if self.level else no_intervals(estimate)
@@ -123,7 +135,7 @@ class Tabulator:
         self, findings: Findings, evidence: Evidence, named: Named, estimates: Mapping[str, Estimate]
     ) -> Iterator[TableRow]:
         """Every model against the reference, and the leader against the rest."""
-        if self.level is None or not findings.population.weight:
+        if self.level is None or not findings.population_of(named.metric).weight:
             return
         task, others = self.calculator.setup.task, [model for model in estimates if model != self.reference]
         pairs = [(model, self.reference) for model in others]

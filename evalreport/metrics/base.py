@@ -84,6 +84,8 @@ class Metric(_Options, ABC):
     bounds: ClassVar[tuple[float, float]] = (-math.inf, math.inf)
     formula: ClassVar[str] = ""
     needs: ClassVar[tuple[Requirement, ...]] = ()
+    uses_truth: ClassVar[bool] = True
+    """If true, it is computed on the labelled rows. If false, on every row, and it is not given the truth."""
     undefined_when: ClassVar[str] = "its formula divides by zero"
     grows_with_rows: ClassVar[bool] = False
     """True for a count or a total, by which slices of different sizes cannot be compared."""

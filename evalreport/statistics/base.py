@@ -24,6 +24,8 @@ class Statistic(ABC, Generic[T]):
 
     per_fold: ClassVar[bool] = False
     """Whether metrics over it are averaged across folds, because different fits share no scale."""
+    uses_truth: ClassVar[bool] = True
+    """If true, it is given only the labelled rows. If false, it is given every row, without the truth."""
 
     def surveys(self) -> "Statistic[Any] | None":
         """A statistic that must be known for all the rows before this one can be counted."""

@@ -26,6 +26,10 @@ class Population:
     lowest_groups: Hashes | None
     """The lowest distinct group hashes, from which the number of groups follows."""
 
+    @staticmethod
+    def empty(classes: int) -> "Population":
+        return Population(0, 0, np.zeros(classes), np.zeros(classes), np.zeros(1), 0, True, None)
+
     def __add__(self, other: "Population") -> "Population":
         groups = None
         if self.lowest_groups is not None and other.lowest_groups is not None:

@@ -67,7 +67,7 @@ def in_order(vocabulary: Vocabulary, found: Iterable[str]) -> tuple[str, ...]:
 def settle(vocabulary: Vocabulary, found: Iterable[str]) -> Classes:
     """The classes of a task, given those that the truth and the models have."""
     positive = vocabulary.positive
-    names = {*found, *vocabulary.declared, *filter(None, [positive])}
+    names = {*found, *vocabulary.declared, *filter(None, [positive])} or {"1"}  # a lone score, and no labels
     if len(names) == 1:
         [only] = names
         names.update(filter(None, [opposite(only) or (positive and _rest(positive))]))

@@ -22,6 +22,11 @@ def score_columns(layout: Layout, model: str, vocabulary: Vocabulary, sample: Ch
     where = layout.config.where("models", model, "scores")
     matched = {label: vocabulary.match(canonical(label)) for label in candidates}
     chosen = [label for label, name in matched.items() if vocabulary.knows(name) or vocabulary.is_rest(name)]
+    if vocabulary.is_blank and pattern != ANY_COLUMN:
+        taken = named_columns(layout, layout.table) if isinstance(pattern, str) else set()
+        chosen = [label for label in matched if candidates[label].name not in taken]
+    if vocabulary.is_blank and not chosen:
+        raise RefusedError(f"{where}: without labels, nothing says which columns are scores. List the `classes`.")
     if not chosen:
         raise RefusedError(
             f"{where}: the score columns are for {listed(candidates, 8)}, and the target has "

@@ -52,6 +52,8 @@ class Vocabulary:
         self._folded = defaultdict(list)
         for name in self._known:
             self._folded[name.casefold()].append(name)
+        self.is_blank = not self._known
+        """Whether neither the truth nor `classes` names a class, so that the models' labels are all there is."""
         self._check_truth(present)
         self.positive = None if spec.positive is None else self._positive(spec.positive)
         self._warn_of_lookalikes()
@@ -101,11 +103,14 @@ class Vocabulary:
         strange = [name for name in names.values() if not self.knows(name) and not self.is_rest(name)]
         numbers = [name for name in strange if is_number(name)]
         fractions = [name for name in numbers if is_fraction(name)]
-        if (fractions and not any(map(is_fraction, self._known))) or len(numbers) > max(10, 2 * len(self._known)):
+        most = len(numbers) if self.is_blank else max(10, 2 * len(self._known))
+        if (fractions and not any(map(is_fraction, self._known))) or len(numbers) > most:
             raise RefusedError(
                 f"{where}: {what} holds scores, not labels: {listed(fractions or numbers, 3)}, where the "
                 f"classes are {listed(self._known)}. Name it under `score` instead of `prediction`."
             )
+        if self.is_blank:
+            return names
         if strange and len(strange) == len(names):
             pair = f"1: {self.positive}" if self.positive and "1" in strange else f"{strange[0]}: CLASS"
             pair += f", 0: {REST}" if self.positive and len(self._known) > 2 and strange == ["0", "1"] else ""
@@ -146,7 +151,7 @@ class Vocabulary:
 
     def _positive(self, text: str) -> str:
         name = self._configured(text)
-        if name in self._known:
+        if name in self._known or self.is_blank:
             return name
         if len(alike := self._folded.get(name.casefold(), [])) == 1:
             self.warnings.append(f"`positive: {text}` is taken to be the class '{alike[0]}'.")

@@ -6,9 +6,10 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from evalreport.arrays import Bools, Ints
-from evalreport.data.chunks.chunk import Chunk, Column, Place
+from evalreport.data.chunks.chunk import UNMATCHED, Chunk, Column, Place
 from evalreport.data.columns.slices import Slicer
 from evalreport.data.columns.split_column import rows_of_part
+from evalreport.data.columns.window import Window
 from evalreport.data.features import Features
 from evalreport.threads import in_threads
 
@@ -39,6 +40,10 @@ class Needs:
     """One of `numbers`."""
     part: tuple[Column, str] | None = None
     """Only the rows of this part count."""
+    window: Window | None = None
+    """Only the rows of these periods count."""
+    awaited: tuple[Column, ...] = ()
+    """The columns of the truth, when a row that lacks it stays as an unlabelled one."""
     slicers: tuple[Slicer, ...] = ()
     sums: Mapping[str, tuple[Column, ...]] = field(default_factory=dict)
     """By model, the scores that should add up to 1."""
@@ -70,25 +75,50 @@ class Needs:
         # A chunk that remembered itself would be a cycle, and outlive its turn in a stream.
         return chunk.once(self, lambda: self._fewer(chunk)) or CompleteRows(chunk, 0, {})
 
-    def _fewer(self, chunk: Chunk) -> CompleteRows | None:
+    def labelled(self, chunk: Chunk) -> Bools:
+        """Which of some selected rows have the truth that is awaited."""
+
+        def find() -> Bools:
+            waiting = np.zeros(len(chunk), bool)
+            for _, rows in self._gaps(chunk, awaited=True):
+                waiting |= rows
+            for column in self.awaited:  # an empty cell may be a truth, but a row that the file lacks is none
+                if column.source and (pick := chunk.picks[column.source]) is not None:
+                    waiting |= pick == UNMATCHED
+            return ~waiting
+
+        return chunk.once((self, "labelled"), find)
+
+    def labelled_rows(self, chunk: Chunk) -> Chunk:
+        if not self.awaited or (labelled := self.labelled(chunk)).all():
+            return chunk
+        return chunk.once((self, "labelled rows"), lambda: chunk.take(np.flatnonzero(labelled)))
+
+    def eligible(self, chunk: Chunk) -> Chunk:
+        """The rows of the right part and periods, complete or not."""
         if self.part:
             chunk = chunk.take(np.flatnonzero(rows_of_part(chunk, *self.part)))
+        return self.window.rows(chunk) if self.window else chunk
+
+    def _fewer(self, whole: Chunk) -> CompleteRows | None:
+        chunk = self.eligible(whole)
         lacking, gaps = np.zeros(len(chunk), bool), {}
-        for column, rows in self._gaps(chunk):
+        for column, rows in self._gaps(chunk, awaited=False):
             gaps[column] = Gap(int(rows.sum()), chunk.place(column, int(rows.argmax())))
             lacking |= rows
         if not gaps:
-            return CompleteRows(chunk, 0, {}) if self.part else None
+            return None if chunk is whole else CompleteRows(chunk, 0, {})
         kept: Ints = np.flatnonzero(~lacking)
         return CompleteRows(chunk.take(kept), len(chunk) - len(kept), gaps)
 
-    def _gaps(self, chunk: Chunk) -> Iterator[tuple[Column, Bools]]:
+    def _gaps(self, chunk: Chunk, awaited: bool) -> Iterator[tuple[Column, Bools]]:
         for column, missing in self.labels.items():
-            if not missing.isdisjoint(chunk.labels(column).counts):
+            if (column in self.awaited) == awaited and not missing.isdisjoint(chunk.labels(column).counts):
                 yield column, chunk.labels(column).among(missing)
-        for column, (low, _) in zip(self.numbers, in_threads(chunk.extent, self.numbers, len(chunk)), strict=True):
+        numbers = [column for column in self.numbers if (column in self.awaited) == awaited]
+        for column, (low, _) in zip(numbers, in_threads(chunk.extent, numbers, len(chunk)), strict=True):
             if np.isnan(low):
                 yield column, np.isnan(chunk.numbers(column))
-        for column in self.keys:
+        for column in () if awaited else self.keys:
             if chunk.keys(column).has_nulls():
                 yield column, chunk.keys(column).is_null().to_numpy()

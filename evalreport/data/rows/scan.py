@@ -1,8 +1,8 @@
 """The second pass over the rows: which are complete, and what do those hold? Scans of chunks add up."""
 
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import partial
 
 import numpy as np
 
@@ -22,11 +22,15 @@ class Scan:
     sizes: list[int] = field(default_factory=list)
     """The complete rows of each chunk."""
     dropped: int = 0
+    pending: int = 0
+    """The complete rows that wait for their truth."""
     gaps: dict[Column, Gap] = field(default_factory=dict)
     labels: dict[Column, Counts] = field(default_factory=dict)
     extents: dict[Column, tuple[float, float]] = field(default_factory=dict)
     cells: dict[int, set[Cell]] = field(default_factory=dict)
     """For each slicer."""
+    dated: dict[int, set[Cell]] = field(default_factory=dict)
+    """For each slicer by period, the days of the rows before any were dropped. Only from chunks that lost some."""
     unbalanced: Counter[str] = field(default_factory=Counter)
     """By model, the rows whose scores do not add up to 1."""
     checksums: Counter[int] = field(default_factory=Counter)
@@ -44,6 +48,7 @@ class Scan:
     def add(self, later: "Scan") -> None:
         self.sizes += later.sizes
         self.dropped += later.dropped
+        self.pending += later.pending
         for column, gap in later.gaps.items():
             before = self.gaps.get(column, Gap(0, gap.first))
             self.gaps[column] = Gap(before.rows + gap.rows, before.first)
@@ -54,6 +59,8 @@ class Scan:
             self.extents[column] = (min(low, lowest), max(high, highest))
         for place, cells in later.cells.items():
             self.cells.setdefault(place, set()).update(cells)
+        for place, cells in later.dated.items():
+            self.dated.setdefault(place, set()).update(cells)
         self.unbalanced.update(later.unbalanced)
         self.checksums.update(later.checksums)
 
@@ -64,26 +71,42 @@ class Scan:
 def scan_chunk(needs: Needs, whole: Chunk) -> Scan:
     selection = needs.select(whole)
     chunk = selection.chunk
+    labelled = needs.labelled_rows(chunk)
+
+    def having(column: Column) -> Chunk:
+        return labelled if column in needs.awaited else chunk
+
     numbers = (*needs.numbers, *needs.optional_numbers)
-    checksums = list(in_threads(partial(_checked_sum, chunk, needs.weight), numbers, len(chunk)))
+    checksums = list(in_threads(lambda one: _checked_sum(having(one), needs.weight, one), numbers, len(chunk)))
     checksums += [checksum(chunk.hashes(column), chunk.position) for column in needs.keys]
     cells = [slicer.factor(chunk) for slicer in needs.slicers]
     checksums += [checksum_of_factor(factor, chunk.position) for factor in cells]
-    labels = {column: chunk.labels(column) for column in (*needs.labels, *needs.categories)}
-    checksums += [checksum_of_factor(factor, chunk.position) for factor in labels.values()]
+    labels = {column: having(column).labels(column) for column in (*needs.labels, *needs.categories)}
+    checksums += [checksum_of_factor(factor, having(column).position) for column, factor in labels.items()]
     summed = {*numbers, *labels}
     others = [column for column in dict.fromkeys(needs.unparsed) if column not in summed]
     checksums += [checksum_of_cells(chunk.cells(column), chunk.position) for column in others]
     return Scan(
         sizes=[len(chunk)],
         dropped=selection.dropped,
+        pending=len(chunk) - len(labelled),
+        dated=_dated(needs, whole) if selection.dropped else {},
         gaps=dict(selection.gaps),
         labels={column: labels[column].counts for column in needs.labels},
-        extents={column: chunk.extent(column) for column in needs.numbers},
+        extents={column: having(column).extent(column) for column in needs.numbers},
         cells={place: set(factor.counts) for place, factor in enumerate(cells)},
         unbalanced=Counter({model: _unbalanced(chunk, columns) for model, columns in needs.sums.items()}),
         checksums=Counter(dict(enumerate(checksums))),
     )
+
+
+def _dated(needs: Needs, whole: Chunk) -> dict[int, set[Cell]]:
+    found = {}
+    for place, slicer in enumerate(needs.slicers):
+        if len(slicer.axes) == 1 and slicer.axes[0].spec.every:
+            with suppress(RefusedError):  # a dropped row need not have a sound date
+                found[place] = set(slicer.factor(needs.eligible(whole)).counts)
+    return found
 
 
 def _unbalanced(chunk: Chunk, columns: tuple[Column, ...]) -> int:

@@ -23,7 +23,7 @@ class Request(NamedTuple):
 
 
 Counted = Mapping[Request, Any]
-"""Each request's tally; None when its part has no rows, or the exception when counting it failed."""
+"""Each request's tally; None when its part has no rows to count, or the exception when counting it failed."""
 
 
 class _Job(NamedTuple):
@@ -43,12 +43,12 @@ class Counter:
 
     def count(self, requests: Iterable[Request], bounded: bool = False) -> Counted:
         """With `bounded`, statistics whose size grows with the rows give way to their stand-ins."""
-        actual = {one: one._replace(statistic=one.statistic.bounded()) if bounded else one for one in requests}
+        actual = {one: _asking(one, one.statistic.bounded() if bounded else one.statistic) for one in requests}
         counted = self._with_surveys(list(dict.fromkeys(actual.values())))
         return {request: counted[stand_in] for request, stand_in in actual.items()}
 
     def _with_surveys(self, requests: Sequence[Request]) -> dict[Request, Any]:
-        surveys = {one: one._replace(statistic=first) for one in requests if (first := one.statistic.surveys())}
+        surveys = {one: _asking(one, first) for one in requests if (first := one.statistic.surveys())}
         counted = self._with_surveys(list(dict.fromkeys(surveys.values()))) if surveys else {}
         jobs = {}
         for request in requests:
@@ -69,6 +69,12 @@ class Counter:
         workers, work = self._resources.workers, partial(_tally_partition, jobs, self._buckets)
         tallies = (map if workers is None else workers.map)(work, self._feed.partitions())
         return self._resources.progress.track(tallies, f"Reading {self._feed.task.dataset}", self._feed.count)
+
+
+def _asking(request: Request, statistic: Statistic[Any]) -> Request:
+    """The same request for another statistic, which gets the unlabelled rows too if it uses no truth."""
+    part = request.part if statistic.uses_truth else replace(request.part, uses_truth=False)
+    return request._replace(part=part, statistic=statistic)
 
 
 def _read(partition: Partition, buckets: int) -> Divider:

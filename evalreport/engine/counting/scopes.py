@@ -26,6 +26,8 @@ EVERYTHING = Scope()
 class Part:
     scope: Scope
     folds: range | None = None
+    uses_truth: bool = True
+    """If true, only the labelled rows belong to it. If false, every row does, without its truth."""
 
 
 def scopes_of(task: Task) -> list[Scope]:
@@ -37,12 +39,13 @@ def scopes_of(task: Task) -> list[Scope]:
     return [EVERYTHING, *slices]
 
 
-def parts_of(scope: Scope, task: Task, per_fold: bool = False) -> list[Part]:
+def parts_of(scope: Scope, task: Task, per_fold: bool = False, uses_truth: bool = True) -> list[Part]:
     """The parts whose values are averaged: the folds, or else the repeats."""
     if task.folds == 1 or (task.repeats == 1 and not per_fold):
-        return [Part(scope)]
+        return [Part(scope, None, uses_truth)]
     step = 1 if per_fold else task.folds
-    return [Part(scope, range(first, first + step)) for first in range(0, task.folds * task.repeats, step)]
+    firsts = range(0, task.folds * task.repeats, step)
+    return [Part(scope, range(first, first + step), uses_truth) for first in firsts]
 
 
 class Divider:
@@ -69,4 +72,6 @@ class Divider:
             fold = self.batch.fold if index is None else self.batch.fold[index]
             inside = np.flatnonzero((fold >= part.folds.start) & (fold < part.folds.stop))
             index = inside if index is None else index[inside]
-        return self.batch if index is None else self.batch.take(index)
+        batch = self.batch if part.uses_truth else self.batch.without_truth()
+        rows = batch if index is None else batch.take(index)
+        return rows.labelled_rows() if part.uses_truth else rows

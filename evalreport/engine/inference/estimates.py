@@ -29,7 +29,8 @@ class Calculator:
 
     def requests(self, scope: Scope) -> list[Request]:
         task = self.setup.task
-        wanted = [self._census(part) for part in parts_of(scope, task)]
+        views = {True, *(named.metric.uses_truth for named in self.metrics)}
+        wanted = [self._census(part) for view in sorted(views) for part in parts_of(scope, task, uses_truth=view)]
         for named in self.metrics:
             for model in task.working_models:
                 try:
@@ -39,9 +40,9 @@ class Calculator:
                     continue  # `estimate` meets the same exception, and reports it
         return list(dict.fromkeys(wanted))
 
-    def population(self, scope: Scope, counted: Counted) -> Population | None:
-        """The scope's rows, once however many repeats there are."""
-        found = (counted[self._census(part)] for part in parts_of(scope, self.setup.task))
+    def population(self, scope: Scope, counted: Counted, uses_truth: bool = True) -> Population | None:
+        """The scope's rows, or just the labelled ones, once however many repeats there are."""
+        found = (counted[self._census(part)] for part in parts_of(scope, self.setup.task, uses_truth=uses_truth))
         population: Population | Exception | None = next((one for one in found if one is not None), None)
         if isinstance(population, Exception):
             raise population
@@ -68,11 +69,14 @@ class Calculator:
         if reason := named.metric.unavailable(self.setup.task, model):
             raise UndefinedError(reason)
         statistic = named.metric.statistic(self.setup)
-        return [Request(part, model.name, statistic) for part in parts_of(scope, self.setup.task, statistic.per_fold)]
+        parts = parts_of(scope, self.setup.task, statistic.per_fold, named.metric.uses_truth)
+        return [Request(part, model.name, statistic) for part in parts]
 
     def _estimates(self, named: Named, model: Model, scope: Scope, counted: Counted) -> Iterator[Estimate]:
         task = self.setup.task
         requests = [request for request in self._requests(named, model, scope) if counted[request] is not None]
+        if not requests:
+            raise UndefinedError("no row has a label yet" if task.target else "the dataset has no target")
         for request in requests:
             tally, population = counted[request], counted[self._census(request.part)]
             if isinstance(tally, Exception):
