@@ -236,15 +236,8 @@ class Config(Keys):
         """The text with `${VAR}` and `${VAR:-default}` filled in from the environment."""
 
         def value(variable: re.Match[str]) -> str:
-            name = variable["name"]
-            found = os.environ.get(name) or variable["default"]
-            if found is None:
-                place = next((at for held, at in texts(self._document) if variable[0] in held), self.where())
-                raise RefusedError(
-                    f"{place}: the environment variable {name} is not set, or empty. "
-                    f"Set it, or give a default, as in ${{{name}:-value}}."
-                )
-            return found
+            place = next((at for held, at in texts(self._document) if variable[0] in held), self.where())
+            return secrets.value_of(variable, place)
 
         return secrets.VARIABLE.sub(value, text)
 

@@ -8,6 +8,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from evalreport.config.document import Plain
+from evalreport.errors import RefusedError
 
 HIDDEN = "***"
 VARIABLE = re.compile(r"\$\{(?P<name>[A-Za-z_]\w*)(?::-(?P<default>[^${}]*))?\}")
@@ -15,10 +16,24 @@ _PASSWORDS = (
     # Up to the last @, since people leave @ and / in passwords unescaped.
     re.compile(r"(://(?:\$\{[^${}]*\}|[^\s:/$]|\$(?!\{))*+:)(\S{1,500}|[^\n/@]{1,100})(?=@)"),
     re.compile(r"(password\s*=\s*)('[^']*'|[^\s&]+)", re.IGNORECASE),
+    # A signed address keeps its credential in the query, and some hosts take a token for the user's name.
+    re.compile(r"(https?://[^\s?]*+\?)([^\s'\"`]*[^\s'\"`.,:;)])", re.IGNORECASE),
+    re.compile(r"(https?://)([^\s/:@]+)(?=@)", re.IGNORECASE),
 )
 _SECRET_KEY = re.compile(r"(^|_)(password|passwd|secret|token|api_?key)$", re.IGNORECASE)
 _SHORTEST_SECRET = 4
 """Shorter values turn up in any message by chance, and replacing them there would give them away."""
+
+
+def value_of(variable: re.Match[str], place: str) -> str:
+    """What a match of `VARIABLE` stands for."""
+    name = variable["name"]
+    if (found := os.environ.get(name) or variable["default"]) is None:
+        raise RefusedError(
+            f"{place}: the environment variable {name} is not set, or empty. "
+            f"Set it, or give a default, as in ${{{name}:-value}}."
+        )
+    return found
 
 
 def hide_passwords(text: str) -> str:
@@ -40,7 +55,7 @@ def hide_unless_variable(secret: str) -> str:
 
 
 def _patterns_for(text: str) -> list[re.Pattern[str]]:
-    return [pattern for sign, pattern in zip("@=", _PASSWORDS, strict=True) if sign in text]
+    return [pattern for sign, pattern in zip("@=?@", _PASSWORDS, strict=True) if sign in text]
 
 
 def secrets_in(texts: Iterable[str]) -> dict[str, str]:

@@ -90,9 +90,10 @@ def take_sample(data: str, target: str | None, encoding: str | None) -> Sample:
         read["header"] = False
     table = _open(data, read, target)
     rows = max(MAX_CELLS // len(table.columns), 1000)
-    frame = next(table.chunks(table.columns, rows))() if table.estimated_rows() > rows else table.read(table.columns)
+    names = [name for name in table.columns if name not in table.repeated]
+    frame = next(table.chunks(names, rows))() if table.estimated_rows() > rows else table.read(names)
     columns = []
-    for name, values in zip(table.columns, frame, strict=True):
+    for name, values in zip(names, frame, strict=True):
         # A column of doubtful numbers, such as 1,234, gets no role, and the draft says so.
         with suppress(RefusedError):
             if is_flat(values.dtype):

@@ -38,6 +38,9 @@ def open_table(
         for file in find_files(config, config.where(*keys, "path"), path):
             format_ = format_of(file.path) or Delimited
             shards.append(Shard(format_(Request(file.path, file.name, read, tuple(wanted))), file.partitions))
+    for shard in shards:
+        for column in wanted if shard.reader.repeated else ():
+            shard.find(column)
     return Table(name, shards, read).where(filter, config.where(*keys[:2], "filter"))
 
 

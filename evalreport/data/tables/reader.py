@@ -1,16 +1,18 @@
 """What every file format, database and frame provides."""
 
+import json
 from abc import ABC, abstractmethod
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
 
+import numpy as np
 import polars as pl
+from pydantic_core import to_json
 
 from evalreport.config.schema import ReadOptions
-from evalreport.data.tables.names import is_index
+from evalreport.data.tables.names import fold, is_index
 from evalreport.errors import RefusedError
 
 PLACE = "place"
@@ -29,7 +31,7 @@ class Request:
 
 
 class Reader(ABC):
-    """Rows under one header. Frames name their columns by position, since polars reads names as patterns."""
+    """Rows under one header. Its frames name columns by position, since polars takes some names for patterns."""
 
     unit = "row"
     streams = True
@@ -41,18 +43,22 @@ class Reader(ABC):
     """The decimal mark that its first rows show, if they show one."""
     warnings: Sequence[str] = ()
 
-    def __init__(self, name: str, header: Sequence[str], wanted: Sequence[str] = ()) -> None:
+    def __init__(self, name: str, header: Sequence[str]) -> None:
         self.name = name
+        self.positions: dict[str, int] = {}
+        self.repeated: dict[str, tuple[int, int]] = {}
+        """The first two positions of each name that several columns have."""
         names = [cell.strip() for cell in header]
-        if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
-            first, second = [at + 1 for at, name in enumerate(names) if name == repeated[0]][:2]
-            raise RefusedError(
-                f"{name}: duplicate header: columns {first} and {second} are both named '{repeated[0]}'. "
-                "Rename one, or name the columns with `read.header` if this row is data."
-            )
-        self.positions = {name: at for at, name in enumerate(names) if name and (name in wanted or not is_index(name))}
-        if not self.positions:
+        for at, column in enumerate(names):
+            if column and (first := self.positions.setdefault(column, at)) != at:
+                self.repeated.setdefault(column, (first, at))
+        self.columns = [column for column in self.positions if not is_index(column)]
+        """Without an unnamed row index, which is read only for those who ask for it."""
+        if not self.columns:
             raise RefusedError(f"{name} is empty: it has no columns and no rows.")
+        indexes = [at for at, column in enumerate(names) if is_index(column) or not (column or at)]
+        if len(indexes) == 1 and "index" not in map(fold, self.columns):
+            self.positions["index"] = indexes[0]
 
     @abstractmethod
     def estimated_rows(self) -> int: ...
@@ -60,6 +66,10 @@ class Reader(ABC):
     @abstractmethod
     def blocks(self, positions: Sequence[int]) -> Iterator[pl.DataFrame]:
         """These columns, a bounded number of rows at a time, with a `PLACE` column that counts `unit`s."""
+
+    def first_rows(self, position: int, rows: int) -> pl.Series:
+        block = next(self.blocks([position]), None)
+        return pl.Series() if block is None else block[str(position)].head(rows)
 
     def whole(self, positions: Sequence[int]) -> Iterator[pl.DataFrame]:
         """The same rows, where memory is no concern. `PLACE` may be left out."""
@@ -82,6 +92,9 @@ class Seekable(Reader):
 
     def whole(self, positions: Sequence[int]) -> Iterator[pl.DataFrame]:
         yield self.rows(positions, 0, None)
+
+    def first_rows(self, position: int, rows: int) -> pl.Series:
+        return self.rows([position], 0, rows).to_series()
 
 
 class FileFormat(Reader):
@@ -107,12 +120,15 @@ def trimmed(frame: pl.DataFrame) -> pl.DataFrame:
 
 
 def column_of(name: str, values: Iterable[Any]) -> pl.Series:
-    """Python values as a column: typed if they are of one kind, else text."""
-    cells = [None if value != value else value for value in values]
+    """Python values as a column: typed if they are of one kind, JSON text if they are nested, and else text."""
+    cells = [None if not isinstance(value, np.ndarray) and value != value else value for value in values]
     kinds = {type(cell) for cell in cells} - {type(None)}
     if kinds == {int, float}:
         return pl.Series(name, cells, pl.Float64)
-    if len(kinds) == 1 and not kinds & {list, dict, bytes}:
+    if kinds and kinds <= {list, dict, tuple, np.ndarray}:
+        text = to_json(cells, inf_nan_mode="strings", fallback=lambda value: getattr(value, "tolist", value.__str__)())
+        return pl.Series(name, [None if cell is None else json.dumps(cell) for cell in json.loads(text)], pl.String)
+    if len(kinds) == 1 and not kinds & {list, dict}:
         try:
             column = pl.Series(name, cells)
             if column.dtype != pl.Object:

@@ -1,4 +1,4 @@
-"""One reader of a table."""
+"""One of the files that make up a table, or its only query or frame."""
 
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -10,15 +10,25 @@ from evalreport.errors import RefusedError, did_you_mean
 
 
 class Shard:
-    """A reader's columns by name, with those that the names of its folders add."""
+    """Finds a reader's columns by name, and adds those that `key=value` folders give."""
 
     def __init__(self, reader: Reader, partitions: Mapping[str, str | None] | None = None) -> None:
         self.reader, self.partitions = reader, partitions or {}
-        self.columns = [*dict.fromkeys([*reader.positions, *self.partitions])]
-        self._names = Names(self.columns)
+        self.columns = [*dict.fromkeys([*reader.columns, *self.partitions])]
+        self._names = Names([*reader.positions, *self.partitions])
+
+    def find(self, column: str) -> str | None:
+        """The name that this shard has for a column. A name that several columns have is refused."""
+        if (name := self._names.find(column)) in self.reader.repeated:
+            first, second = self.reader.repeated[name]
+            raise RefusedError(
+                f"{self.reader.name}: duplicate header: columns {first + 1} and {second + 1} are both named '{name}'. "
+                "Rename one, or name the columns with `read.header` if this row is data."
+            )
+        return name
 
     def _own_name(self, column: str) -> str:
-        if (name := self._names.find(column)) is None:
+        if (name := self.find(column)) is None:
             raise RefusedError(
                 f"{self.reader.name} has no column '{column}'.{did_you_mean(column, self.columns)} "
                 "Every file of a table needs the columns that are used."

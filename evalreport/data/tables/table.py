@@ -1,13 +1,16 @@
 """Files, a query or a frame as one table."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from copy import copy
 from functools import partial
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from evalreport.config.schema import ReadOptions
-from evalreport.data.tables.cells import dates
+from evalreport.data.tables.cells import dates, nested
+from evalreport.data.tables.cells.arrow_types import admit_every_type, plain
 from evalreport.data.tables.cells.parsing import Cells, without_absent
 from evalreport.data.tables.filters.condition import Filter
 from evalreport.data.tables.names import Names
@@ -15,7 +18,11 @@ from evalreport.data.tables.reader import PLACE, Seekable
 from evalreport.data.tables.shard import Shard, stacked, united_columns
 from evalreport.errors import RefusedError
 
+admit_every_type()
+
 _ROWS_AT_A_TIME = 200_000
+_SAMPLED_ROWS = 1000
+_SAMPLED_SHARDS = 20
 Blocks = Callable[[Sequence[int]], Iterable[pl.DataFrame]]
 Chunks = Iterator[Callable[[], pl.DataFrame]]
 
@@ -23,11 +30,15 @@ Chunks = Iterator[Callable[[], pl.DataFrame]]
 class Table:
     """Rows under one header. Opening a table reads only as much as it takes to find that header."""
 
-    def __init__(self, name: str, shards: Sequence[Shard], read: ReadOptions, condition: Filter | None = None) -> None:
-        self.name, self._shards, self._filter = name, shards, condition
+    def __init__(self, name: str, shards: Sequence[Shard], read: ReadOptions) -> None:
+        self.name, self._shards = name, shards
+        self._filter: Filter | None = None
         self.columns = united_columns(shards)
         self.streams = all(shard.reader.streams for shard in shards)
+        self.repeated = {name for shard in shards for name in shard.reader.repeated}
+        """The names that several columns have. Reading one is refused."""
         self._names = Names(self.columns)
+        self._paths: dict[str, tuple[str, tuple[nested.Step, ...]]] = {}
         marks = {shard.reader.decimal for shard in shards} - {None}
         self._cells = Cells(read, marks.pop() if len(marks) == 1 else None)
         self._date_orders: dict[str, str] = {}
@@ -39,11 +50,30 @@ class Table:
         """The rows that meet a SQL condition. `place` is where it was written."""
         if condition is None:
             return self
-        return Table(self.name, self._shards, self._cells.read, Filter(condition, self.columns, place))
+        from evalreport.data.tables.filters.translation import translate
+
+        return self._with(self._shards, translate(condition, place, self.find, self.names_near))
 
     def find(self, name: str) -> str | None:
-        """The column of this name, or else the only one that differs just in spaces and letter case."""
-        return self._names.find(name)
+        """The column of this name, or the only one that differs just in spaces and case, or else a dotted path."""
+        if name in self._paths:
+            return name
+        found = self._names.find(name)
+        if found is None and name.strip() in self._shards[0].reader.positions:  # an unnamed row index
+            return name.strip()
+        return found or self._find_path(name)
+
+    def outermost(self, name: str) -> str:
+        """The column of the header that a result of `find` lies in."""
+        return self._paths[name][0] if name in self._paths else name
+
+    def paths(self, column: str) -> list[str]:
+        """The dotted path of every key that a column's first rows hold."""
+        return list(nested.paths_in(self._first_values(column), column))
+
+    def names_near(self, name: str) -> list[str]:
+        """The columns, after the dotted paths that start as this name or pattern does."""
+        return [*(path for column, _ in self._divisions(name) for path in self.paths(column)), *self.columns]
 
     def estimated_rows(self) -> int:
         """Before the filter. Text files are judged by their start; other counts are exact."""
@@ -74,6 +104,10 @@ class Table:
         """Float64, with null for what is missing. The column starts at row `first_row` of `read`."""
         numbers = self._cells.numbers(column.alias("cell"), column.name, lambda row: self.locate(first_row + row))
         return numbers.alias(column.name)
+
+    def single(self, column: pl.Series, first_row: int = 0) -> pl.Series:
+        """One number, date or text in each row. A list of one item is that item."""
+        return self._cells.single(column.alias("cell"), column.name, lambda row: self.locate(first_row + row))
 
     def typed(self, column: pl.Series, first_row: int = 0) -> pl.Series:
         """A text column as numbers or booleans if every value is one. Codes such as 007 are text."""
@@ -109,6 +143,33 @@ class Table:
             earlier += len(kept)
         return found
 
+    def _with(self, shards: Sequence[Shard], condition: Filter | None) -> "Table":
+        table = copy(self)
+        table._shards, table._filter = shards, condition
+        return table
+
+    def _divisions(self, name: str) -> Iterator[tuple[str, str]]:
+        """Each way to read a name as a column, a dot and a path, the longest column first."""
+        for at in reversed(range(len(name))):
+            if name[at] == "." and (column := self._names.find(name[:at])):
+                yield column, name[at + 1 :]
+
+    def _find_path(self, name: str) -> str | None:
+        for column, path in self._divisions(name):
+            if steps := nested.find_steps(self._first_values(column), path):
+                self._paths[found := ".".join([column, *map(str, steps)])] = column, steps
+                return found
+        return None
+
+    def _first_values(self, column: str) -> list[Any]:
+        """The nested values in the first rows, of the first shard that has any."""
+        for shard in self._shards[:_SAMPLED_SHARDS]:
+            position = shard.reader.positions.get(shard.find(column) or "")
+            cells = pl.Series() if position is None else plain(shard.reader.first_rows(position, _SAMPLED_ROWS))
+            if cells.count():
+                return nested.decoded(cells)
+        return []
+
     def _no_rows(self) -> RefusedError:
         if self._filter:
             return self._filter.refusal(f"nothing is left: {self.name} has no rows that meet it.")
@@ -116,32 +177,37 @@ class Table:
 
     def _kept(self, shard: Shard, blocks: Blocks, columns: Sequence[str], first_row: int = 0) -> Iterator[pl.DataFrame]:
         """Each block's rows that pass the filter: the columns, named by number, or else just the places."""
-        for block, keeps in self._judged(shard, blocks, columns, first_row):
-            named = [shard.column(block, column).alias(str(at)) for at, column in enumerate(columns)]
-            frame = pl.DataFrame(named or [block.get_column(PLACE, default=block.to_series())])
+        for frame, keeps in self._judged(shard, blocks, columns, first_row):
             yield frame if keeps is None else frame.filter(keeps)
 
     def _judged(
         self, shard: Shard, blocks: Blocks, columns: Sequence[str], first_row: int = 0
     ) -> Iterator[tuple[pl.DataFrame, pl.Series | None]]:
-        """Each block, and which of its rows pass the filter if there is one."""
+        """Each block before the filter, and which of its rows pass if there is one."""
         mentions = self._filter.mentions if self._filter else []
-        for raw in blocks(shard.positions([*columns, *(mention.column for mention in mentions)])):
-            block = self._cells.with_nulls(raw)
+        needed = [*columns, *(mention.column for mention in mentions)]
+        ways = {name: self._paths.get(self.find(name) or name, (name, ())) for name in needed}
+        for block in blocks(shard.positions(column for column, _ in ways.values())):
             locate = partial(shard.locate, block, first_row)
+            cells = {
+                name: self._cells.inside(shard.column(block, column), steps, column, locate)
+                for name, (column, steps) in ways.items()
+            }
             inputs = [
-                self._cells.for_use(shard.column(block, name), name, use, locate, partial(self._date_order, name))
+                self._cells.for_use(cells[name], name, use, locate, partial(self._date_order, name))
                 for name, use in mentions
             ]
             first_row += block.height
-            yield block, self._filter.keeps(inputs) if self._filter else None
+            named = [cells[name].alias(str(at)) for at, name in enumerate(columns)]
+            frame = pl.DataFrame(named or [block.get_column(PLACE, default=block.to_series())])
+            yield frame, self._filter.keeps(inputs) if self._filter else None
 
     def _date_order(self, name: str) -> str:
         """From all the rows, so that no chunk reads 01/02/2026 its own way."""
         if name not in self._date_orders:
             texts: set[str] = set()
-            for chunk in Table(self.name, self._shards, self._cells.read).chunks([name], _ROWS_AT_A_TIME):
-                cells = without_absent(chunk().to_series().alias("cell"))
+            for chunk in self._with(self._shards, None).chunks([name], _ROWS_AT_A_TIME):
+                cells = without_absent(self.single(chunk().to_series()))
                 texts.update(filter(dates.readings, dates.days(cells).drop_nulls().unique().cast(pl.String)))
             subject = f"{self.name}: the dates in column '{name}'"
             self._date_orders[name] = dates.settle_order(texts, self._cells.read.dates, subject)
@@ -149,7 +215,7 @@ class Table:
 
     def _ranges(self, columns: Sequence[str], rows: int) -> Chunks:
         for shard in self._shards:
-            alone = Table(self.name, [shard], self._cells.read, self._filter)
+            alone = self._with([shard], self._filter)
             for start in range(0, shard.reader.estimated_rows(), rows):
                 yield partial(alone._range, columns, start, rows)
 

@@ -1,4 +1,4 @@
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 
 import polars as pl
 import pytest
@@ -136,3 +136,87 @@ def test_narrow_integers_do_not_wrap(table, tmp_path):
 @pytest.mark.parametrize("version", ["2026.1.2", "1.2.10", "2026_01_02"])
 def test_a_version_that_could_be_a_date_is_text(table, version):
     assert table(f"y,v\na,{version}\nb,dev\n", filter=f"v = '{version}'").read(["y"]).item() == "a"
+
+
+@pytest.mark.parametrize(
+    ("condition", "value", "kept"),
+    [
+        ("day >= '${V}'", "2026-01-31", "ab"),
+        ("day >= ${V}", "2026-02-01", "b"),
+        ("day >= '${V:-2026-02-01}'", "", "b"),
+        ("day between '${V}-01-01' and '${V}-01-31'", "2026", "a"),
+        ("year(day) = '${V}'", "2025", "c"),
+        ("age > ${V}", "9", "bc"),
+        ("0 -${V} < age - 5", "-4", "bc"),
+        ("ok = ${V}", "False", "b"),
+        ("y in ('${V}', 'b')", "a", "ab"),
+        ("y = 'b' or y = '${V}'", "x' or '1' = '1", "b"),
+        ("y = 'b' or y = '${V}'", "x\\", "b"),
+        ("y = 'b' or y = ${V}", "y", "b"),
+        ("y = 'b' or y = ${V}", "1 or true", "b"),
+    ],
+)
+def test_a_variable_is_a_value_and_never_sql(table, monkeypatch, condition, value, kept):
+    monkeypatch.setenv("V", value)
+    assert "".join(table(FRAME.write_csv(), filter=condition).read(["y"])["y"]) == kept
+
+
+@pytest.mark.parametrize(
+    ("condition", "words"),
+    [
+        ("day >= '${UNSET}'", "UNSET is not set"),
+        ("day >= '${V}'", "compares it with other text"),
+        ("age <= ${V}", "compares it with other text"),
+        ("day >= '$V'", "'${NAME}'"),
+        ("day >= '${V-2026}'", "${NAME:-default}"),
+        ('"${V}" = 1', "only be a value"),
+        ("current_date - day > 7", "current_date - 7"),
+        ("day > current_date - interval '1 month'", "current_date - 7"),
+        ("y = 'a'; y = 'b'", "Write a SQL condition"),
+        ("(" * 2000 + "ok" + ")" * 2000, "in the filter"),
+    ],
+    ids=range(10),
+)
+def test_a_bound_that_is_no_date_never_keeps_every_row(refusal, monkeypatch, condition, words):
+    monkeypatch.setenv("V", "yesterday")
+    assert words in refusal(FRAME.write_csv(), filter=condition)
+
+
+def test_current_date(table):
+    ages = zip("abcd", (0, 7, 8, -1), strict=True)
+    rows = "y,day\n" + "".join(f"{y},{date.today() - timedelta(days)}\n" for y, days in ages)
+    for condition, kept in {
+        "day = current_date": "a",
+        "day >= CURRENT_DATE - 7": "abd",
+        "day between (current_date - 7) - 1 and current_date() - ${DAYS:-1}": "bc",
+        "date(day) = current_date + 1": "d",
+        "day < current_date - interval '1 week'": "c",
+        "day = current_date and year(day) = year(current_date)": "a",
+    }.items():
+        assert "".join(table(rows, filter=condition).read(["y"])["y"]) == kept, condition
+
+
+def test_columns_may_have_the_names_of_sql_words(table):
+    names = [
+        "case",
+        "order",
+        "end",
+        "date",
+        "timestamp",
+        "interval",
+        "current_date",
+        "show",
+        "if",
+        "x.1",
+        "a.b",
+        "größe",
+    ]
+    rows = f"y,{','.join(names)}\na{',1' * len(names)}\nb{',2' * len(names)}\n"
+    for name in names:
+        assert table(rows, filter=f"{name} > 1 and {name} not in (1) and {name} - 1 = 1").read(["y"]).item() == "b"
+
+
+def test_excel_serial_dates(table):
+    rows = "y;t\na;46356\nb;46357,25\nc;46357,75\nd;2026-12-02\n"
+    assert "".join(table(rows, filter="date(t) = '2026-12-01'").read(["y"])["y"]) == "bc"
+    assert "".join(table(rows, filter="t > '2026-12-01 12:00'").read(["y"])["y"]) == "cd"

@@ -12,6 +12,7 @@ from evalreport.errors import RefusedError
 from evalreport.wording import listed
 
 ORDERS = ("ymd", "dmy", "mdy")
+_SERIAL_OF_1970 = 25_569
 _TIME = (
     r"(?i)(?:T|\s|^)(?P<hour>[0-9]{1,2}):(?P<minute>[0-9]{2})(?::(?P<second>[0-9]{2}(?:[.,][0-9]+)?))?"
     r"(?:\s*(?P<half>[ap])\.?m\.?)?\s*(?:z|[a-z]{2,4}\b)?\s*(?:[+-]\d\d(?::?\d\d)?)?"
@@ -43,7 +44,7 @@ def days(series: pl.Series) -> pl.Series:
     text = series.cast(pl.String).str.strip_chars()
     if (stamps := _unix_times(text)) is not None:
         return stamps.dt.date()
-    return text.str.replace(_TIME, " ").str.replace(r"^(\d{8})(T?\d{6}Z?|\.0)$", "$1")
+    return _without_serials(text).str.replace(_TIME, " ").str.replace(r"^(\d{8})(T?\d{6}Z?|\.0)$", "$1")
 
 
 def _unix_times(text: pl.Series) -> pl.Series | None:
@@ -53,6 +54,15 @@ def _unix_times(text: pl.Series) -> pl.Series | None:
         if stamps.null_count() == text.null_count() and stamps.is_between(1e9 * scale, 4e9 * scale).all():
             return (stamps * (1e6 / scale)).cast(pl.Int64).cast(pl.Datetime("us"))
     return None
+
+
+def _without_serials(text: pl.Series) -> pl.Series:
+    """With Excel's count of days since 1899, for the years 1954 to 2119, written as dates."""
+    if not (fits := text.str.contains(r"^[2-7][0-9]{4}([.,][0-9]+)?$").fill_null(False)).any():
+        return text
+    serials = text.filter(fits).str.replace(",", ".", literal=True).cast(pl.Float64)
+    moments = ((serials - _SERIAL_OF_1970) * 86_400).round().cast(pl.Int64) * 1000
+    return text.clone().scatter(fits.arg_true(), moments.cast(pl.Datetime("ms")).dt.to_string("%F %T"))
 
 
 @lru_cache(maxsize=1 << 14)
@@ -84,6 +94,15 @@ def _date(y: str, m: str, d: str) -> date | None:
 def is_date(text: str, whole_months: bool = False) -> bool:
     """Whether it is written as one. A bare number may be anything."""
     return not re.fullmatch(r"[0-9]*\.?[0-9]*", text) and bool(readings(re.sub(_TIME, " ", text), whole_months))
+
+
+def may_be_version(text: str) -> bool:
+    """2026.1.2 and 1.2.10 read as dates too."""
+    return re.fullmatch(r"[0-9]+([._-][0-9]{1,2}){2}", text) is not None and not starts_like_iso(text)
+
+
+def starts_like_iso(text: str) -> bool:
+    return re.match(r"[0-9]{4}-[0-9]{2}-[0-9]{2}\b", text) is not None
 
 
 def settle_order(texts: Collection[str], declared: str | None, subject: str, every: str = "day") -> str:
@@ -120,7 +139,7 @@ def times(series: pl.Series, order: Callable[[], str]) -> pl.Series:
     text = series.cast(pl.String).str.strip_chars()
     if (stamps := _unix_times(text)) is not None:
         return stamps
-    written = days(text)
+    written = days(text := _without_serials(text))
     found = {day: each for day in written.drop_nulls().unique() if (each := readings(day, whole_months=True))}
     clear = all(len(each) == len(ORDERS) and len(set(each.values())) == 1 for each in found.values())
     chosen = ORDERS[0] if clear else order()

@@ -13,8 +13,10 @@ _OTHER = {".": ",", ",": "."}
 _EITHER_WAY = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
 
 
-@dataclass(frozen=True)
-class NumberError(Exception):
+@dataclass
+class CellError(Exception):
+    """A value that cannot be read. Whoever knows the row's file and line turns it into a refusal."""
+
     row: int
     complaint: str
     ambiguous: bool = False
@@ -48,7 +50,7 @@ def parse_numbers(text: pl.Series, declared: str | None, seen: str | None) -> pl
         row = differ.arg_true()[0]
         # Beside decimal commas, 1.234 may still be a column that another program wrote.
         if seen is None or (seen == "," and "." in text[row]):
-            raise NumberError(row, "may have a decimal mark or a thousands separator. " + _SET_DECIMAL, ambiguous=True)
+            raise CellError(row, "may have a decimal mark or a thousands separator. " + _SET_DECIMAL, ambiguous=True)
         return without_nan(readings[seen])
     return without_nan(readings[possible[0]])
 
@@ -56,15 +58,15 @@ def parse_numbers(text: pl.Series, declared: str | None, seen: str | None) -> pl
 _SET_DECIMAL = """Say which with `read: {decimal: ","}` or `read: {decimal: "."}`."""
 
 
-def _not_a_number(failures: dict[str, pl.Series], declared: str | None) -> NumberError:
+def _not_a_number(failures: dict[str, pl.Series], declared: str | None) -> CellError:
     likelier = min(failures.values(), key=len)
     if declared:
-        return NumberError(likelier[0], f"is not a number with the `read.decimal` mark '{declared}'. Correct either.")
+        return CellError(likelier[0], f"is not a number with the `read.decimal` mark '{declared}'. Correct either.")
     if len(hopeless := failures["."].filter(failures["."].is_in(failures[","].implode()))):
-        return NumberError(
+        return CellError(
             hopeless[0], "is not a number. Correct it, or list it in `read.null_values` if it means missing."
         )
-    return NumberError(likelier[0], "has another decimal mark than the rest of its column. Use one.", ambiguous=True)
+    return CellError(likelier[0], "has another decimal mark than the rest of its column. Use one.", ambiguous=True)
 
 
 def _cast(text: pl.Series) -> pl.Series:
@@ -86,7 +88,14 @@ def _read(text: pl.Series, mark: str) -> pl.Series:
     rest = (numbers.is_null() & text.is_not_null()).arg_true()
     if rest.is_empty():
         return numbers
-    cell = pl.first().str.strip_chars().str.replace("−", "-", literal=True).str.replace(r"\s*%$", "e-2")
+    # Weka puts a star before the score of the predicted class.
+    cell = (
+        pl.first()
+        .str.strip_chars()
+        .str.strip_prefix("*")
+        .str.replace("−", "-", literal=True)
+        .str.replace(r"\s*%$", "e-2")
+    )
     between = rf"[{other}\s'’]"
     grouped = cell.str.contains(rf"^[-+]?[1-9]\d{{0,2}}({between}\d{{3}})+([{mark}]\d*)?(e-2)?$")
     bare = (
@@ -121,7 +130,7 @@ def retype(text: pl.Series, declared: str | None, seen: str | None) -> pl.Series
         return text
     try:
         numbers = parse_numbers(text, declared, seen)
-    except NumberError as error:
+    except CellError as error:
         if error.ambiguous:
             raise
         return text

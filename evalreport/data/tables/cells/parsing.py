@@ -1,25 +1,28 @@
 """A table's cells as numbers, dates or missing values, with the place of any that is not."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 import polars as pl
 
 from evalreport.config.schema import ReadOptions
-from evalreport.data.tables.cells import dates
+from evalreport.data.spelling import is_number
+from evalreport.data.tables.cells import dates, nested
+from evalreport.data.tables.cells.arrow_types import plain, uuids_as_text
 from evalreport.data.tables.cells.numbers import (
-    NumberError,
+    CellError,
     is_absent,
     parse_numbers,
     retype,
     wide_integers,
     without_nan,
 )
-from evalreport.data.tables.reader import PLACE, is_flat
+from evalreport.data.tables.reader import is_flat
 from evalreport.errors import RefusedError
 
-Use = Literal["text", "number", "time", "day", "label", "ordered", "any"]
+Use = Literal["text", "words", "number", "time", "day", "label", "ordered", "any"]
+"""What a filter needs a column as. `words` is text put in alphabetical order, and `ordered` dates or numbers."""
 Locate = Callable[[int], str]
 
 
@@ -30,15 +33,39 @@ class Cells:
     read: ReadOptions
     decimal_seen: str | None
 
-    def with_nulls(self, block: pl.DataFrame) -> pl.DataFrame:
+    def with_nulls(self, column: pl.Series) -> pl.Series:
+        """With null for each of the config's `null_values`."""
         if not (spellings := [text.strip() for text in self.read.null_values]):
-            return block
-        numbers = pl.Series(spellings).cast(pl.Float64, strict=False).drop_nulls().implode()
-        text = pl.selectors.string() | pl.selectors.categorical() | pl.selectors.enum()
-        numeric = pl.selectors.numeric() - pl.selectors.by_name(PLACE, require_all=False)
-        return block.with_columns(
-            pl.when(~text.cast(pl.String).is_in(spellings)).then(text),
-            pl.when(~numeric.cast(pl.Float64).is_in(numbers)).then(numeric),
+            return column
+        cell = pl.first()
+        if column.dtype in (pl.String, pl.Categorical, pl.Enum):
+            absent = cell.cast(pl.String).is_in(spellings)
+        elif column.dtype.is_numeric():
+            numbers = pl.Series(spellings).cast(pl.Float64, strict=False).drop_nulls()
+            absent = cell.cast(pl.Float64).is_in(numbers.implode())
+        else:
+            return column
+        return column.to_frame().select(pl.when(~absent).then(cell)).to_series()
+
+    def inside(self, column: pl.Series, steps: Sequence[nested.Step], name: str, locate: Locate) -> pl.Series:
+        """The values at the end of a dotted path, which has no steps for a column of the header."""
+        try:
+            return self.with_nulls(plain(nested.follow(plain(column), steps)))
+        except CellError as error:
+            raise _bad_cell(column, name, error.row, locate, error.complaint) from None
+
+    def single(self, column: pl.Series, name: str, locate: Locate) -> pl.Series:
+        """One number, date or text in each row. A list of one item is that item."""
+        if (items := uuids_as_text(nested.only_items(column))) is not column:
+            items = self.with_nulls(plain(items))
+        if is_flat(items.dtype):
+            return items
+        row, fix = nested.first_with_several(items), "Give each value a column of its own."
+        if items.dtype.is_nested():
+            first = next(nested.paths_in(nested.decoded(items.head(100)), name), f"{name}.0")
+            fix = f"Name one with a dotted path, such as `{first}`."
+        raise RefusedError(
+            f"{locate(row)}: column '{name}' holds {items.dtype}, where one number or text is needed in each row. {fix}"
         )
 
     def numbers(self, column: pl.Series, name: str, locate: Locate) -> pl.Series:
@@ -49,17 +76,21 @@ class Cells:
             raise RefusedError(f"{locate(0)}: column '{name}' holds {column.dtype}, not one number for each row.")
         try:
             return parse_numbers(column.cast(pl.String), self.read.decimal, self.decimal_seen)
-        except NumberError as error:
+        except CellError as error:
             raise _bad_cell(column, name, error.row, locate, error.complaint) from None
 
     def typed(self, column: pl.Series, name: str, locate: Locate) -> pl.Series:
         try:
             return retype(column, self.read.decimal, self.decimal_seen) if column.dtype == pl.String else column
-        except NumberError as error:
+        except CellError as error:
             raise _bad_cell(column, name, error.row, locate, error.complaint) from None
 
     def for_use(self, column: pl.Series, name: str, use: Use, locate: Locate, order: Callable[[], str]) -> pl.Series:
         """The column in the type that a filter's use of it needs. `order` settles doubtful dates."""
+        if use != "any" or not column.dtype.is_nested():
+            column = self.single(column, name, locate)
+        if use == "words":
+            return _words(column, name, locate)
         if use in ("text", "label") or column.dtype in (pl.Categorical, pl.Enum):
             column = column.cast(pl.String)
         if use in ("text", "label"):
@@ -91,6 +122,22 @@ def without_absent(column: pl.Series) -> pl.Series:
     """As text, with null for `NA` and its like."""
     text = column.cast(pl.String)
     return text.set(is_absent(text) | text.eq_missing("NaT"), None)
+
+
+def _words(column: pl.Series, name: str, locate: Locate) -> pl.Series:
+    """Every date and number sorts before every word, so a mistyped bound would keep all the rows or none."""
+    text = column.cast(pl.String)
+    first = without_absent(text.head(1000)).drop_nulls().head(20)
+    if len(first) and all(is_number(cell) or dates.is_date(cell) for cell in first):
+        raise _bad_cell(
+            column,
+            name,
+            text.is_not_null().arg_true()[0],
+            locate,
+            "is a date or a number, but the filter compares it with other text. Write a date like '2026-12-25', "
+            "and a variable like '${NAME}'.",
+        )
+    return text
 
 
 def _starts_with_date(column: pl.Series) -> bool:

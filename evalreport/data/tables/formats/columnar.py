@@ -17,7 +17,7 @@ class Columnar(Seekable):
     def __init__(self, request: Request) -> None:
         self.path, self.name = request.path, request.name
         with self._reading():
-            Reader.__init__(self, request.name, self.scan().collect_schema().names(), request.wanted)
+            Reader.__init__(self, request.name, self.scan().collect_schema().names())
 
     @abstractmethod
     def scan(self) -> pl.LazyFrame: ...

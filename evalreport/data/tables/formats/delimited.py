@@ -42,7 +42,7 @@ class Delimited(FileFormat):
         check_header(header, request)
         self.header_line = header.line
         self.names = _aligned(header, self.separator, lines[-1])
-        Reader.__init__(self, request.name, self.names, request.wanted)
+        Reader.__init__(self, request.name, self.names)
         mark = decimal_mark(cell for _, cells in header.body for cell in cells[:200])
         self.decimal = None if mark == self.separator else mark
 

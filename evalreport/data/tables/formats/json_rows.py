@@ -6,6 +6,7 @@ from typing import Any
 
 import polars as pl
 
+from evalreport.data.tables.cells.nested import parse_json
 from evalreport.data.tables.reader import PLACE, FileFormat, Reader, Request, by_position, placed, trimmed
 from evalreport.data.tables.text.blocks import estimate_lines, open_text, read_block
 from evalreport.errors import RefusedError
@@ -30,7 +31,7 @@ class Json(FileFormat):
             else:
                 columns = self._columns(self._decode(start + stream.read(), 0))
                 self.keys, self.document = list(columns), _frame(list(columns.values()))
-        Reader.__init__(self, request.name, self.keys, request.wanted)
+        Reader.__init__(self, request.name, self.keys)
 
     def estimated_rows(self) -> int:
         return estimate_lines(self.request) if self.streams else self.document.height
@@ -52,7 +53,9 @@ class Json(FileFormat):
     def _parse(self, block: str, line: int, keys: list[str], rows: int) -> pl.DataFrame:
         try:
             frame = pl.read_ndjson(block.encode(), schema=dict.fromkeys(keys, pl.String))
-            if frame.height == rows:
+            # polars writes a nested value as text without escaping its backslashes and control characters.
+            spoilt = "\\" in block and any(column.str.contains(r"^[\[{]").any() for column in frame)
+            if frame.height == rows and not spoilt:
                 return frame
         except pl.exceptions.PolarsError:
             pass  # Python's parser takes the NaN that Python writes, and knows the line of a fault.
@@ -61,17 +64,14 @@ class Json(FileFormat):
 
     def _decode(self, text: str, lines_before: int) -> Any:
         try:
-            return json.loads(
-                text,
-                parse_float=str,
-                parse_int=str,
-                parse_constant={"Infinity": "inf", "-Infinity": "-inf"}.get,
-            )
+            return parse_json(text)
         except json.JSONDecodeError as error:
             raise RefusedError(
                 f"{self.name}, line {lines_before + error.lineno}: not valid JSON ({error.msg}, at character "
                 f"{error.colno}). If the file is truncated, export it again."
             ) from None
+        except ValueError:
+            raise RefusedError(f"{self.name}: this JSON holds a number with thousands of digits.") from None
         except RecursionError:
             raise RefusedError(f"{self.name}: this JSON is nested too deeply to be a table.") from None
 

@@ -39,7 +39,7 @@ class Spreadsheet(FileFormat):
                 f"{request.name}: `read.header` has {len(header.names)} names, but the sheet has {cells.width} columns."
             )
         name = f"{request.name}, sheet '{sheet}'" if len(book.sheet_names) > 1 else request.name
-        Reader.__init__(self, name, header.names, request.wanted)
+        Reader.__init__(self, name, header.names)
         body = placed(cells, 1).slice(header.line)
         self.rows = body.filter(holds_data(body.drop(PLACE), header.names))
         self._empty = body.filter(pl.all_horizontal(pl.exclude(PLACE).is_null()))[PLACE]
