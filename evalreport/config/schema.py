@@ -14,7 +14,6 @@ from evalreport.config.datasets import DatasetSpec, Image, ReadOptions, SliceSpe
 from evalreport.config.document import Keyed, dotted, texts, trail, typed
 from evalreport.config.forms import Count, Keys, Name, Names, Number, Numeric, Scalar, Seed, Text, Value
 from evalreport.config.models import ModelSpec, Step
-from evalreport.errors import RefusedError
 
 __all__ = [
     "AgainstModel",

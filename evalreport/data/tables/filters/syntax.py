@@ -27,8 +27,8 @@ class Conditions(sqlglot.Dialect):
         FUNCTION_PARSERS: ClassVar[Any] = {}
         NO_PAREN_FUNCTION_PARSERS: ClassVar[Any] = {}
 
-    def tokenize(self, sql: str, **options: Any) -> list[tokens.Token]:
-        found = super().tokenize(sql, **options)
+    def tokenize(self, sql: str, dialect: Any = None) -> list[Any]:
+        found = super().tokenize(sql, dialect)
         for token, following in zip(found, [*found[1:], None], strict=False):
             introduces_value = following and following.token_type in (TokenType.STRING, TokenType.NUMBER)
             if token.token_type in (TokenType.DATE, TokenType.TIMESTAMP, TokenType.INTERVAL) and not introduces_value:
