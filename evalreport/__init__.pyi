@@ -4,6 +4,12 @@ from .arrays import Floats as Floats
 from .batch import NOISE as NOISE
 from .batch import Batch as Batch
 from .batch import Prediction as Prediction
+from .data.columns.inputs import Inputs as Inputs
+from .engine.analysing.base import Analysis as Analysis
+from .engine.analysing.gathering import Gathered as Gathered
+from .engine.analysing.gathering import Need as Need
+from .engine.analysing.study import Study as Study
+from .engine.analysing.values import Values as Values
 from .engine.collector import Setting as Setting
 from .engine.collector import Tallies as Tallies
 from .errors import PluginError as PluginError
@@ -25,6 +31,7 @@ from .report.section import Section as Section
 from .report.view import View as View
 from .results import Results as Results
 from .results.storage import read_results as read_results
+from .results.tables import TableRow as TableRow
 from .runner import evaluate as evaluate
 from .runner import run as run
 from .statistics.base import Statistic as Statistic
@@ -38,6 +45,7 @@ from .statistics.scores.calibration import Reliability as Reliability
 from .statistics.scores.ranked import Ranking as Ranking
 from .statistics.scores.ranking import Rankings as Rankings
 from .task import Model as Model
+from .task import Slicing as Slicing
 from .task import Task as Task
 from .tasks.clustering.metric_bases import ClusterMetric as ClusterMetric
 from .tasks.clustering.metric_bases import ContingencyMetric as ContingencyMetric

@@ -11,6 +11,7 @@ from evalreport import plugins
 from evalreport.config import Config
 from evalreport.data.columns.finding import Demand
 from evalreport.data.columns.layout import Layout
+from evalreport.engine.analysing.choosing import Agenda
 from evalreport.errors import PluginError, Problems, RefusedError
 from evalreport.gates.selection import check_gates
 from evalreport.metrics.choosing import Choice
@@ -26,6 +27,7 @@ class Plan:
     sections: Sequence[Section]
     demand: Demand
     templates: Path | None
+    agenda: Agenda
 
 
 @contextmanager
@@ -34,6 +36,7 @@ def planned(config: Config, found: Sequence[str], frames: Mapping[str, Any]) -> 
     problems = Problems(found)
     with imported_plugins(config, problems):
         choice = Choice(config, problems)
+        agenda = Agenda(config, choice.listed, problems)
         sections: list[Section] = []
         templates = None
         with problems.gather():
@@ -48,12 +51,14 @@ def planned(config: Config, found: Sequence[str], frames: Mapping[str, Any]) -> 
         )
         with problems.gather():
             checked = check(config, demand, frames)
+            layouts = agenda.supplied(checked.layouts)
+            checked.layouts.clear()  # a table can hold its rows, which must go when its turn is over
             if not found and checked.kinds is not None:
                 choice.check_kinds(checked.kinds)
         with problems.gather():
             check_gates(config, choice.identify)
         problems.refuse_if_any()
-        yield Plan(config, checked.layouts, choice, sections, demand, templates)
+        yield Plan(config, layouts, choice, sections, demand, templates, agenda)
 
 
 @contextmanager

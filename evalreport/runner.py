@@ -70,9 +70,10 @@ def _evaluate(plan: Plan, cache: Path | None, progress: Progress) -> Results:
     with connect(config.expand(address), config.where("engine", "dask")) if address else nullcontext() as workers:
         resources = Resources(int(memory), workers, cache, progress)
         evaluations = [
-            evaluate_task(feed, plan.choice, plan.sections, config, resources)
+            evaluate_task(feed, plan.choice, plan.sections, config, resources, plan.agenda)
             for feed in feeds(plan.layouts, plan.demand, resources)
         ]
+    evaluations.sort(key=lambda one: list(config.datasets).index(one.task.dataset))  # references went first
     plan.choice.check_kinds({one.task.kind for one in evaluations})  # a saved model's is known only now
     return assemble(evaluations, config, started)
 

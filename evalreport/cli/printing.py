@@ -11,7 +11,8 @@ import polars as pl
 from evalreport.cli.streams import complain, say
 from evalreport.gates.outcome import STANDING_WORDS, broken_gates, checks, count_checks, gate_standing, unjudged_gates
 from evalreport.history.pages.summary import flagged_slices
-from evalreport.metrics.base import Metric, option_choices
+from evalreport.metrics.base import Metric
+from evalreport.options import option_choices
 from evalreport.results import Results
 from evalreport.results.digits import UNDEFINED, format_interval, format_value
 from evalreport.results.records import Verdict

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -17,6 +18,7 @@ from evalreport.config.models import ModelSpec, Step
 
 __all__ = [
     "AgainstModel",
+    "AnalysisSpec",
     "Config",
     "DatasetSpec",
     "EngineOptions",
@@ -42,7 +44,15 @@ class MetricSpec(Keys):
     options: dict[str, Value] = Field(default={})
 
 
-def _metric(value: Any) -> Any:
+class AnalysisSpec(MetricSpec):
+    """An analysis's name, with its options."""
+
+    dataset: Name | None = None
+    model: Name | None = None
+
+
+def _named(example: str, common: Mapping[str, str], value: Any) -> Any:
+    """`common` maps the keys that are not options to their fields."""
     if isinstance(value, MetricSpec):
         return value
     if isinstance(value, str):
@@ -51,8 +61,20 @@ def _metric(value: Any) -> Any:
         [(name, given)] = value.items()
         if isinstance(given, Mapping) or typed(given) is None:
             options = dict(given) if isinstance(given, Mapping) else {}
-            return {"name": name, "alias": options.pop("as", None), "options": options}
-    raise ValueError("should be a name, or one name with its options under it, as in {f1: {average: weighted}}")
+            return {
+                "name": name,
+                **{field: options.pop(key, None) for key, field in common.items()},
+                "options": options,
+            }
+    raise ValueError(f"should be a name, or one name with its options under it, as in {example}")
+
+
+_metric = partial(_named, "{f1: {average: weighted}}", {"as": "alias"})
+_analysis = partial(_named, "{fairness: {groups: [sex]}}", {"as": "alias", "dataset": "dataset", "model": "model"})
+
+
+def metric_spec(written: Any) -> MetricSpec:
+    return MetricSpec.model_validate(_metric(written))
 
 
 class Uncertainty(Keys):
@@ -169,6 +191,11 @@ _Metrics = Annotated[
     BeforeValidator(forms.as_list, json_schema_input_type=_MetricForm | list[_MetricForm]),
 ]
 
+_Analyses = Annotated[
+    tuple[Annotated[AnalysisSpec, BeforeValidator(_analysis)], ...],
+    BeforeValidator(forms.as_list, json_schema_input_type=_MetricForm | list[_MetricForm]),
+]
+
 
 class Config(Keys):
     """What to evaluate, and how to judge and report it."""
@@ -183,6 +210,7 @@ class Config(Keys):
     datasets: dict[Name, DatasetSpec] = Field(min_length=1, description="The data to evaluate on, by name.")
     models: dict[Name, ModelSpec] = Field(min_length=1, description="The models to evaluate, by name.")
     metrics: _Metrics | None = Field(default=None, description="The metrics to compute. The first ranks the models.")
+    analyses: _Analyses = Field(default=(), description="Further questions to answer, such as fairness.")
     uncertainty: Annotated[
         Uncertainty | None, BeforeValidator(_uncertainty, json_schema_input_type=bool | Uncertainty | None)
     ] = Field(default_factory=Uncertainty, description="Options for intervals and comparisons, or false for none.")
@@ -192,7 +220,7 @@ class Config(Keys):
     history: HistoryOptions = Field(default_factory=HistoryOptions, description="Which earlier runs stay.")
     notify: Alerts = Field(default=(), description="Where to send an alert when a run fails.")
     report: ReportOptions = Field(default_factory=ReportOptions, description="Sections, templates and examples.")
-    plugins: Names = Field(default=(), description="Python files or modules that add metrics or sections.")
+    plugins: Names = Field(default=(), description="Python files or modules that add metrics, analyses or sections.")
     engine: EngineOptions = Field(default_factory=EngineOptions, description="Memory and workers.")
 
     _folder: Path = PrivateAttr(default_factory=Path.cwd)

@@ -7,11 +7,13 @@ import platform
 import sys
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from itertools import chain
 from typing import Any
 
 import polars as pl
 
 from evalreport.config.schema import Config
+from evalreport.engine.analysing.concluding import settle
 from evalreport.engine.evaluation import Evaluation
 from evalreport.metrics.revision import revision
 from evalreport.results.records import Definition, Provenance
@@ -27,6 +29,8 @@ def assemble(evaluations: Sequence[Evaluation], config: Config, started: datetim
         rows, schema = [row for evaluation in evaluations for row in evaluation.tables[name]], TABLES[name]
         columns = {column: [row[column] for row in rows] for column in schema}
         tables[name] = pl.DataFrame(columns, schema=schema).fill_nan(None)
+    attempts = [attempt for evaluation in evaluations for attempt in evaluation.attempts]
+    analyses, conclusions = settle(attempts)
     return Results(
         name=config.name,
         title=config.title or config.name,
@@ -39,7 +43,11 @@ def assemble(evaluations: Sequence[Evaluation], config: Config, started: datetim
         warnings=tuple(
             dict.fromkeys(config.hide_secrets(text) for evaluation in evaluations for text in evaluation.warnings)
         ),
-        failures=tuple(failure for evaluation in evaluations for failure in evaluation.failures),
+        failures=tuple(
+            dict.fromkeys(chain(*(one.failures for one in evaluations), *(one.failures for one in attempts)))
+        ),
+        analyses=analyses,
+        conclusions=tuple(conclusions),
         replicates={key: values for evaluation in evaluations for key, values in evaluation.deviations.items()},
         **tables,
     )

@@ -1,22 +1,25 @@
-"""Evaluates one task: counts its rows, and applies the metrics and the sections to the tallies."""
+"""Evaluates one task: counts its rows, and applies the metrics, sections and analyses to the tallies."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import chain
 from math import isnan
 
 from evalreport.arrays import Floats
 from evalreport.batch import BUCKETS, Feed
 from evalreport.config.schema import Config
+from evalreport.engine.analysing.choosing import Agenda
+from evalreport.engine.analysing.concluding import Attempt
+from evalreport.engine.analysing.gathering import Gatherer
+from evalreport.engine.analysing.study import Study
 from evalreport.engine.baseline import majority_baseline
 from evalreport.engine.collector import Collector, NoLabelsError, Setting, Tallies
 from evalreport.engine.counting.counter import Counted, Counter, Request
 from evalreport.engine.counting.scopes import EVERYTHING, Scope, parts_of, scopes_of
 from evalreport.engine.flags import flag_slices
 from evalreport.engine.inference.estimates import Calculator
-from evalreport.engine.passes import plan_passes, refuse_what_cannot_stream
+from evalreport.engine.passes import counted_passes, refuse_what_cannot_stream
 from evalreport.engine.tabulator import Findings, Tabulator
 from evalreport.engine.verdict import give_verdict
 from evalreport.errors import describe
@@ -46,6 +49,7 @@ class Evaluation:
     sections: list[SectionData] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     failures: list[Failure] = field(default_factory=list)
+    attempts: list[Attempt] = field(default_factory=list)
 
     def fail(self, collector: Collector, error: Exception) -> None:
         self.failures.append(
@@ -54,45 +58,81 @@ class Evaluation:
 
 
 def evaluate_task(
-    feed: Feed, choice: Choice, collectors: Sequence[Collector], config: Config, resources: Resources
+    feed: Feed,
+    choice: Choice,
+    collectors: Sequence[Collector],
+    config: Config,
+    resources: Resources,
+    agenda: Agenda | None = None,
 ) -> Evaluation:
-    task = feed.task
-    evaluation = Evaluation(task, choice.for_task(task), warnings=list(feed.warnings))
-    tabulator = _tabulator(evaluation, choice, config)
+    task, hidden = feed.task, agenda.hidden[feed.task.dataset] if agenda else range(0)
+    shown = tuple(slicing for place, slicing in enumerate(task.slicings) if place not in hidden)
+    evaluation = Evaluation(
+        task.model_copy(update={"slicings": shown}), choice.for_task(task), warnings=list(feed.warnings)
+    )
+    tabulator = _tabulator(task, evaluation, choice, config)
     setting = Setting(task, config, resources, tabulator.reference)
-    requests = {scope: tabulator.calculator.requests(scope) for scope in scopes_of(task)}
+    requests = {scope: tabulator.calculator.requests(scope) for scope in scopes_of(task) if scope.slicing not in hidden}
+    tabulated = set(requests)
     collectors = [one for one in collectors if task.kind in (one.kinds or [task.kind])]
     collectors, drawn = _needs(collectors, setting, evaluation)
-    requests[EVERYTHING] = list(dict.fromkeys(requests[EVERYTHING] + drawn))
     counter = Counter(feed, resources, BUCKETS if config.uncertainty else 1)
     if not counter.resident:
         refuse_what_cannot_stream(tabulator.calculator, resources.memory)
-    passes = plan_passes(requests, task, resources.memory, counter.resident)
+    studies = list(
+        _studies(agenda, Study(task, (), (), shown, False, None, config, resources, feed, counter, tabulator))
+    )
+    gatherer = Gatherer(tabulator, [need for attempt, study in studies for need in attempt.needs(study)], tabulated)
+    for scope, further in [(EVERYTHING, drawn), *gatherer.requests().items()]:
+        requests[scope] = list(dict.fromkeys(requests.get(scope, []) + further))
+
+    def tabulate(waiting: dict[Scope, Counted], scope: Scope) -> Findings | None:
+        counted = waiting.pop(scope)  # a tally keeps the replicates drawn from it, which are many times its size
+        found = tabulator.tabulate(scope, counted) if scope in tabulated else None
+        gatherer.take(scope, counted, found)
+        return found
+
     findings: list[Findings | None] = []
     with single_threaded_blas():
-        for scopes in resources.progress.track(passes.groups, f"Evaluating {task.dataset}", len(passes.groups)):
-            waiting = _count(counter, {scope: requests[scope] for scope in scopes}, passes.bounded)
+        for waiting in counted_passes(counter, requests, task, resources):
             if EVERYTHING in waiting:
                 evaluation.sections += _collect(collectors, setting, drawn, waiting[EVERYTHING], evaluation)
-                findings.append(tabulator.tabulate(EVERYTHING, waiting.pop(EVERYTHING)))
+                findings.append(tabulate(waiting, EVERYTHING))
             numbers = task.rows + len(waiting) * tabulator.calculator.replicates * 100
-            findings += in_threads(partial(_tabulate_and_release, tabulator, waiting), list(waiting), numbers)
+            findings += in_threads(partial(tabulate, waiting), list(waiting), numbers)
+        for attempt, study in studies:
+            attempt.conclude(study, gatherer)
+            evaluation.attempts.append(attempt)
         _conclude(evaluation, tabulator, [found for found in findings if found], resources)
+    evaluation.failures += gatherer.failures()
     return evaluation
 
 
-def _count(counter: Counter, requests: Mapping[Scope, Sequence[Request]], bounded: bool) -> dict[Scope, Counted]:
-    counted = counter.count(chain.from_iterable(requests.values()), bounded)
-    return {scope: {request: counted[request] for request in own} for scope, own in requests.items()}
+def _studies(agenda: Agenda | None, blank: Study) -> Iterator[tuple[Attempt, Study]]:
+    """The analyses that apply to a task, each with its own view of it."""
+    task = blank.task
+    for one in agenda.assignments if agenda else ():
+        chosen = [
+            model
+            for model in task.models
+            if one.model in (None, model.name, model.family, model.name.partition("[")[0])
+        ]
+        if task.dataset in one.supplied and chosen and task.kind in (one.analysis.kinds or [task.kind]):
+            supplied = one.supplied[task.dataset]
+            study = replace(
+                blank,
+                models=[model for model in chosen if model.error is None],
+                columns=supplied.columns,
+                slicings=[task.slicings[place] for place in supplied.slicings] or blank.slicings,
+                is_reference=task.dataset == one.inputs.reference,
+                learned=one.learned.get(task.kind),
+                failures=[],
+            )
+            yield Attempt(one, task), study
 
 
-def _tabulate_and_release(tabulator: Tabulator, waiting: dict[Scope, Counted], scope: Scope) -> Findings | None:
-    """A tally keeps the replicates that were drawn from it, which are many times its size."""
-    return tabulator.tabulate(scope, waiting.pop(scope))
-
-
-def _tabulator(evaluation: Evaluation, choice: Choice, config: Config) -> Tabulator:
-    task, options = evaluation.task, config.uncertainty
+def _tabulator(task: Task, evaluation: Evaluation, choice: Choice, config: Config) -> Tabulator:
+    options = config.uncertainty
     working = task.working_models or task.models
     wanted = options and options.reference
     reference = next((model for model in working if wanted and wanted in (model.name, model.family)), working[0])
@@ -155,7 +195,7 @@ def _collect(
 
 
 def _conclude(evaluation: Evaluation, tabulator: Tabulator, findings: Sequence[Findings], resources: Resources) -> None:
-    task, metrics, overall = evaluation.task, evaluation.metrics, findings[0]
+    task, metrics, overall = tabulator.calculator.setup.task, evaluation.metrics, findings[0]
     majority = list(majority_baseline(task, metrics, overall.population, resources))
     evaluation.tables = {
         "metrics": [row for found in findings for row in found.metrics],

@@ -1,12 +1,14 @@
 """Decides what is counted together, so that the tallies fit in memory."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
-from evalreport.engine.counting.counter import Request
+from evalreport.engine.counting.counter import Counted, Counter, Request
 from evalreport.engine.counting.scopes import Scope
 from evalreport.engine.inference.estimates import Calculator
 from evalreport.errors import Problems
+from evalreport.resources import Resources
 from evalreport.task import Task
 
 _SHARE_FOR_TALLIES = 1 / 4  # the rest is for the libraries, a batch, and adding two tallies
@@ -31,6 +33,20 @@ def refuse_what_cannot_stream(calculator: Calculator, memory: int) -> None:
                 f"needs about {needed / 1e6:,.0f} MB. Raise the memory, `filter` the rows, or leave the metric out."
             )
     problems.refuse_if_any()
+
+
+def counted_passes(
+    counter: Counter, requests: Mapping[Scope, Sequence[Request]], task: Task, resources: Resources
+) -> Iterator[dict[Scope, Counted]]:
+    """The tallies of each pass, by scope. Taking a scope out of its dictionary frees its tallies."""
+    passes = plan_passes(requests, task, resources.memory, counter.resident)
+    for scopes in resources.progress.track(passes.groups, f"Evaluating {task.dataset}", len(passes.groups)):
+        yield _count(counter, {scope: requests[scope] for scope in scopes}, passes.bounded)
+
+
+def _count(counter: Counter, requests: Mapping[Scope, Sequence[Request]], bounded: bool) -> dict[Scope, Counted]:
+    counted = counter.count(chain.from_iterable(requests.values()), bounded)
+    return {scope: {request: counted[request] for request in own} for scope, own in requests.items()}
 
 
 def plan_passes(requests: Mapping[Scope, Sequence[Request]], task: Task, memory: int, resident: bool) -> Passes:

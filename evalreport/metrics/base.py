@@ -1,19 +1,15 @@
 """What all metrics have in common: a name, options, and a formula over a statistic."""
 
-import dataclasses
-import inspect
 import json
 import math
 import re
 from abc import ABC, abstractmethod
-from typing import Any, ClassVar, Literal, Self, dataclass_transform, get_args, get_origin, get_type_hints
+from typing import Any, ClassVar, Literal
 
-import numpy as np
-from pydantic import TypeAdapter, ValidationError
-
-from evalreport.errors import PluginError, Problems, RefusedError, did_you_mean
+from evalreport.errors import RefusedError
 from evalreport.kinds import DEFAULT_KIND, packages_of_kinds
 from evalreport.metrics.estimate import Context, Estimate, Setup
+from evalreport.options import Configurable, plain
 from evalreport.plugins import Registry, describe_in
 from evalreport.statistics.base import Statistic
 from evalreport.task import Kind, Model, Task
@@ -25,58 +21,10 @@ _NEEDS_A_SCALAR = re.compile(r"truth value of an array|to Python scalars|numpy.n
 _USE_NUMPY = ". A formula is given arrays: use np.where, np.maximum and np.sqrt in place of if, max and math.sqrt."
 
 
-@dataclass_transform(kw_only_default=True, frozen_default=True, eq_default=False)
-class _Options:
-    """Annotated attributes of a subclass become its options."""
-
-    def __init_subclass__(cls) -> None:
-        # Dataclasses would ignore `average = "micro"` in a subclass, for want of an annotation.
-        inherited: tuple[dataclasses.Field[Any], ...] = dataclasses.fields(cls) if dataclasses.is_dataclass(cls) else ()
-        for option in inherited:
-            if option.name in vars(cls):
-                cls.__annotations__ = {option.name: _hint(cls, option.name), **inspect.get_annotations(cls)}
-        for name, hint in inspect.get_annotations(cls).items():
-            if isinstance(default := vars(cls).get(name), list | dict | set) and "ClassVar" not in str(hint):
-                setattr(cls, name, dataclasses.field(default_factory=default.copy))
-        dataclasses.dataclass(frozen=True, kw_only=True, eq=False, repr=False)(cls)
-
-
-def _hint(cls: type, option: str) -> Any:
-    """One option's type. The other annotations may name things that only a type checker imports."""
-    owner = next(base for base in cls.__mro__ if option in inspect.get_annotations(base))
-    annotations = {option: inspect.get_annotations(owner)[option]}
-    alone = type(owner.__name__, (), {"__module__": owner.__module__, "__annotations__": annotations})
-    return get_type_hints(alone, localns=dict(vars(owner)), include_extras=True)[option]
-
-
-def option_choices(metric: type, option: str) -> list[Any]:
-    """The values that an option's `Literal` allows."""
-    hint = _hint(metric, option)
-    return [value for part in (hint, *get_args(hint)) if get_origin(part) is Literal for value in get_args(part)]
-
-
-def plain(value: Any) -> Any:
-    """For JSON that is the same in every process: sets are sorted, and no address shows."""
-    match value:
-        case dict():
-            return {str(key): plain(item) for key, item in value.items()}
-        case list() | tuple():
-            return [plain(item) for item in value]
-        case set() | frozenset():
-            return sorted(map(plain, value), key=repr)
-        case np.ndarray() | np.generic():
-            return plain(value.tolist())
-        case float() if value.is_integer():
-            return int(value)
-        case None | int() | float() | str():
-            return value
-    return re.sub(r" at 0x[0-9a-fA-F]+", "", str(value))
-
-
-class Metric(_Options, ABC):
+class Metric(Configurable, ABC):
     """A subclass with a `name` is in the registry. Its docstring's first paragraph is its help on the page."""
 
-    name: ClassVar[str]
+    noun = "metric"
     synonyms: ClassVar[tuple[str, ...]] = ()
     kind: ClassVar[Kind | None] = DEFAULT_KIND
     """None for a metric that suits every kind of task."""
@@ -144,48 +92,6 @@ class Metric(_Options, ABC):
             "target": None if task.classes else "the dataset has no target",
         }
         return next((reason for need in self.needs if (reason := lacks[need])), None)
-
-    @classmethod
-    def summary(cls) -> str:
-        return " ".join(inspect.cleandoc(vars(cls).get("__doc__") or "").split("\n\n")[0].split())
-
-    @classmethod
-    def defaults(cls) -> dict[str, Any]:
-        """Each option's default, which is `dataclasses.MISSING` if the config must give it."""
-        return {
-            option.name: option.default if option.default_factory is dataclasses.MISSING else option.default_factory()
-            for option in dataclasses.fields(cls)
-            if not hasattr(Metric, option.name) and option.name != "name"
-        }
-
-    @classmethod
-    def configured(cls, options: dict[str, Any]) -> Self:
-        """An instance with checked options."""
-        if lacking := sorted(cls.__abstractmethods__):
-            raise PluginError(f"The metric '{cls.name}' ({cls.__qualname__}) lacks the method `{lacking[0]}`.")
-        known, problems, checked = cls.defaults(), Problems(), {}
-        for name, value in options.items():
-            if name not in known:
-                hint = did_you_mean(name, [*known, "as"]) or f" It takes: {', '.join([*known, 'as'])}."
-                if name in vars(cls) and not hasattr(Metric, name):
-                    hint = f" To make it one, give it a type, as in `{name}: float = ...`."
-                problems.add(f"The metric '{cls.name}' has no option '{name}'.{hint}")
-                continue
-            try:
-                checked[name] = TypeAdapter(_hint(cls, name)).validate_python(value)
-            except ValidationError as error:
-                problems.add(f"The option '{name}' of '{cls.name}' is {value!r}. {error.errors()[0]['msg']}.")
-                continue
-            if isinstance(value, bool) and not isinstance(checked[name], bool):  # pydantic would take it for 1 or 0
-                problems.add(f"The option '{name}' of '{cls.name}' is {str(value).lower()}, where a number is needed.")
-        for name in known:
-            if known[name] is dataclasses.MISSING and name not in options:
-                problems.add(f"The metric '{cls.name}' needs the option '{name}'.")
-        problems.refuse_if_any()
-        try:
-            return cls(**checked)
-        except ValueError as error:  # from its `__post_init__`
-            raise RefusedError(f"The options of '{cls.name}' do not go together: {error}") from error
 
     @property
     def identity(self) -> str:

@@ -1,9 +1,10 @@
 """From the config's list of metrics to the ones that each task gets."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
-from evalreport.config.schema import Config, MetricSpec
+from evalreport.config.schema import Config, MetricSpec, metric_spec
 from evalreport.errors import PluginError, Problems, RefusedError
 from evalreport.kinds import all_kinds, kind_named
 from evalreport.metrics.base import METRICS, Metric
@@ -90,6 +91,18 @@ class Choice:
             for named in self.listed
             if not any(kind_named(kind).adopt(named.metric) for kind in kinds)
         ).refuse_if_any()
+
+
+def resolve_metric(written: Any, known: Sequence[Named]) -> Named:
+    """A metric that an option names, in any form that `metrics` takes. A bare name may be one of the `known`."""
+    try:
+        spec = metric_spec(written)
+    except ValueError:
+        raise RefusedError(f"{written!r} is not a metric. Write a name, or as in {{fbeta: {{beta: 2}}}}.") from None
+    same = next((named for named in known if named.name == spec.name and not spec.options), None)
+    if same and not spec.alias:
+        return same
+    return Named(spec.alias or spec.name, same.metric if same else _instance(spec))
 
 
 def _adopted(metrics: Iterable[Named], kind: Kind) -> list[Named]:

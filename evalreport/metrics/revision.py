@@ -14,8 +14,9 @@ from typing import Any
 
 import numpy as np
 
-from evalreport.metrics.base import Metric, plain
+from evalreport.metrics.base import Metric
 from evalreport.metrics.function import FunctionMetric
+from evalreport.options import plain
 from evalreport.plugins import file_modules, is_built_in
 
 _CONSTANTS = (int, float, str, tuple, list, dict, set, frozenset, np.ndarray, np.generic)

@@ -1,17 +1,20 @@
-"""Turns each section's saved data into HTML. A section that breaks takes nothing else with it."""
+"""Turns the saved data of each section and analysis into HTML. One that breaks takes nothing else with it."""
 
 import inspect
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
 import jinja2
 from markupsafe import Markup
 
+from evalreport.engine.analysing.base import ANALYSES
 from evalreport.errors import PluginError, RefusedError, describe
+from evalreport.report.analysis_rows import as_table, has_content
 from evalreport.report.charts.chart import Chart
-from evalreport.report.section import SECTIONS, Section
+from evalreport.report.section import SECTIONS
 from evalreport.report.view import View
-from evalreport.results.records import SectionData
+from evalreport.results.records import Conclusion, SectionData
 
 
 @dataclass(frozen=True)
@@ -28,7 +31,32 @@ class Drawn:
 def draw_sections(view: View, jinja: jinja2.Environment) -> list[Drawn]:
     own = (view.task.dataset, view.task.kind)
     saved = [one for one in view.results.sections if (one.dataset, one.kind) == own]
-    return [drawn for one in saved if (drawn := _draw(one, view, jinja))]
+    analyses = [_draw_analysis(one, view, jinja) for one in view.results.conclusions if (one.dataset, one.kind) == own]
+    return [*analyses, *(drawn for one in saved if (drawn := _draw(one, view, jinja)))]
+
+
+def _draw_analysis(conclusion: Conclusion, view: View, jinja: jinja2.Environment) -> Drawn:
+    """Its finding, and then its picture. Without its plugin, the rows are shown as a table."""
+    anchor = "analysis-" + re.sub(r"\W+", "-", conclusion.name)
+    title = conclusion.title + (f": {conclusion.name}" if conclusion.name != conclusion.analysis else "")
+    frame = view.results.rows_of(conclusion)
+    rows = frame.to_dicts()
+    given = {"view": view, "task": view.task, "conclusion": conclusion, "rows": rows, "options": conclusion.options}
+    try:
+        analysis = ANALYSES.get(conclusion.analysis) if ANALYSES.knows(conclusion.analysis) else None
+    except (RefusedError, PluginError):
+        analysis = None
+    picture = ""
+    try:
+        if has_content(frame):
+            variables = analysis.draw(view, rows, conclusion.options) if analysis else {}
+            charts = [one for one in variables.values() if isinstance(one, Chart)]
+            template = _template(f"analyses/{conclusion.analysis}.html", analysis, "analyses/default.html", jinja)
+            picture = template.render({**given, **as_table(frame), "charts": charts, **variables})
+        html = jinja.get_template("analysis.html").render(given, picture=Markup(picture))
+    except Exception as error:
+        return Drawn(anchor, title, error=describe(error))
+    return Drawn(anchor, title, html=Markup(html))
 
 
 def _draw(saved: SectionData, view: View, jinja: jinja2.Environment) -> Drawn | None:
@@ -43,18 +71,18 @@ def _draw(saved: SectionData, view: View, jinja: jinja2.Environment) -> Drawn | 
             return None
         charts = [one for one in variables.values() if isinstance(one, Chart)]
         given = {"view": view, "task": view.task, "data": saved.data, "charts": charts}
-        html = _template(section, jinja).render({**given, **variables})
+        html = _template(f"sections/{section.name}.html", section, "charts.html", jinja).render({**given, **variables})
     except Exception as error:
         return Drawn(saved.name, title, error=describe(error))
     return Drawn(saved.name, title, inspect.cleandoc(section.__doc__ or "").split("\n\n")[0], Markup(html))
 
 
-def _template(section: type[Section], jinja: jinja2.Environment) -> jinja2.Template:
-    """From the templates' folders, else from beside a plugin's file, else one that shows its charts."""
+def _template(name: str, plugin: type | None, default: str, jinja: jinja2.Environment) -> jinja2.Template:
+    """From the templates' folders, else from beside a plugin's file, else the default."""
     try:
-        return jinja.get_template(f"sections/{section.name}.html")
+        return jinja.get_template(name)
     except jinja2.TemplateNotFound:
-        source = getattr(inspect.getmodule(section), "__file__", None)  # a notebook has none
-    if source and (beside := Path(source).with_name(f"{section.name}.html")).is_file():
+        source = getattr(inspect.getmodule(plugin), "__file__", None)  # a notebook has none
+    if source and (beside := Path(source).with_name(Path(name).name)).is_file():
         return jinja.from_string(beside.read_text(encoding="utf-8"))
-    return jinja.get_template("charts.html")
+    return jinja.get_template(default)

@@ -50,7 +50,7 @@ class Verdict(Record):
 class Failure(Record):
     """Something that broke while the rest of the run went on."""
 
-    what: Literal["model", "metric", "section"]
+    what: Literal["model", "metric", "section", "analysis"]
     name: str
     dataset: str
     message: str
@@ -63,6 +63,24 @@ class SectionData(Record):
     dataset: str
     kind: Kind
     data: Any
+
+
+class Conclusion(Record):
+    """What one analysis says of one task."""
+
+    name: str
+    """Its key in `Results.analyses`: the name that the config used, or its `as`."""
+    analysis: str
+    """Its name in the registry."""
+    dataset: str
+    kind: Kind
+    title: str
+    summary: str
+    finding: str
+    """The sentence that starts its section."""
+    options: dict[str, Any]
+    rows: int
+    """How many rows of the analysis's table are this task's. They follow those of its earlier conclusions."""
 
 
 class Change(Record):

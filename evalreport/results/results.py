@@ -8,7 +8,7 @@ from typing import Literal
 import polars as pl
 
 from evalreport.arrays import Floats
-from evalreport.results.records import Definition, EarlierRun, Failure, Provenance, SectionData, Verdict
+from evalreport.results.records import Conclusion, Definition, EarlierRun, Failure, Provenance, SectionData, Verdict
 from evalreport.results.tables import GATES
 from evalreport.task import Task
 
@@ -40,6 +40,15 @@ class Results:
     run: str | None = None
     """The name of its folder under `runs/`, once it is saved."""
     earlier: tuple[EarlierRun, ...] = ()
+    analyses: Mapping[str, pl.DataFrame] = field(default_factory=dict)
+    """By name, the rows of each analysis."""
+    conclusions: tuple[Conclusion, ...] = ()
+
+    def rows_of(self, conclusion: Conclusion) -> pl.DataFrame:
+        """The rows that one analysis gave for one task."""
+        earlier = self.conclusions[: self.conclusions.index(conclusion)]
+        start = sum(one.rows for one in earlier if one.name == conclusion.name)
+        return self.analyses[conclusion.name].slice(start, conclusion.rows)
 
     @property
     def status(self) -> Status:

@@ -13,7 +13,7 @@ from pydantic import TypeAdapter
 from evalreport.arrays import Floats
 from evalreport.errors import RefusedError, describe
 from evalreport.results.results import Results
-from evalreport.results.tables import TABLES
+from evalreport.results.tables import ANALYSIS, TABLES
 
 FORMAT = 1
 # A spreadsheet runs a cell that starts like this as a formula, unless it is only a number.
@@ -44,6 +44,7 @@ def read_results(folder: Path | str) -> Results:
             raise RefusedError(f"{path} has format {saved['format']}. Upgrade evalreport to open it.")
         records = {name: kind.validate_python(saved[name]) for name, kind in _records().items() if name in saved}
         tables: dict[str, Any] = {name: pl.DataFrame(saved[name], schema=schema) for name, schema in TABLES.items()}
+        tables["analyses"] = {name: _analysis(rows) for name, rows in saved.get("analyses", {}).items()}
         return Results(**records, **tables, replicates=_read_replicates(path.with_name("replicates.npz")))
     except RefusedError:
         raise
@@ -51,10 +52,15 @@ def read_results(folder: Path | str) -> Results:
         raise RefusedError(f"The run in {folder} is damaged or missing ({describe(error)[:200]}).") from error
 
 
+def _analysis(rows: list[dict[str, Any]]) -> pl.DataFrame:
+    """Its own fields get their types from their values, since a plugin may be gone."""
+    return pl.DataFrame(rows, schema_overrides=ANALYSIS, infer_schema_length=None) if rows else ANALYSIS.to_frame()
+
+
 @cache
 def _records() -> dict[str, TypeAdapter[Any]]:
     hints = get_type_hints(Results)
-    names = [field.name for field in fields(Results) if field.name not in {*TABLES, "replicates"}]
+    names = [field.name for field in fields(Results) if field.name not in {*TABLES, "replicates", "analyses"}]
     return {name: TypeAdapter(hints[name]) for name in names}
 
 
@@ -62,6 +68,8 @@ def _to_json(results: Results) -> str:
     members = {"format": str(FORMAT), "status": json.dumps(results.status)}
     members |= {name: kind.dump_json(getattr(results, name)).decode() for name, kind in _records().items()}
     members |= {name: getattr(results, name).write_json() for name in TABLES}
+    analyses = (f"{json.dumps(name)}:{rows.write_json()}" for name, rows in results.analyses.items())
+    members["analyses"] = "{" + ",".join(analyses) + "}"
     return "{\n" + ",\n".join(f'"{name}": {text}' for name, text in members.items()) + "\n}\n"
 
 

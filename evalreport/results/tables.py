@@ -84,6 +84,17 @@ GATES = pl.Schema(
         "earlier": _TEXT,  # baseline or previous, when the reference is an earlier run
     }
 )
+ANALYSIS = pl.Schema(  # what the rows of every analysis have
+    {
+        "dataset": _TEXT,
+        "model": _TEXT,
+        "flagged": _FLAG,
+        "note": _TEXT,
+        "judged": _FLAG,
+        "adjusted_p": _NUMBER,  # its `p`, corrected over all the analysis's rows
+        "message": _TEXT,  # the row as a sentence
+    }
+)
 TABLES = {
     "metrics": METRICS,
     "comparisons": COMPARISONS,

@@ -35,7 +35,7 @@ class _Job(NamedTuple):
 
 class Counter:
     def __init__(self, feed: Feed, resources: Resources, buckets: int) -> None:
-        self._feed, self._resources, self._buckets = feed, resources, buckets
+        self._feed, self._resources, self.buckets = feed, resources, buckets
         self._models = {model.name: model for model in feed.task.models}
         self.resident = feed.count == 1
         """Whether the rows are one batch, which is read once however many passes there are."""
@@ -66,7 +66,7 @@ class Counter:
     def _pass(self, jobs: Sequence[_Job]) -> Iterator[list[Any]]:
         if self._divider is not None:
             return iter([_tally(jobs, self._divider)])
-        workers, work = self._resources.workers, partial(_tally_partition, jobs, self._buckets)
+        workers, work = self._resources.workers, partial(_tally_partition, jobs, self.buckets)
         tallies = (map if workers is None else workers.map)(work, self._feed.partitions())
         return self._resources.progress.track(tallies, f"Reading {self._feed.task.dataset}", self._feed.count)
 

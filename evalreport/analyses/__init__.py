@@ -1,0 +1,1 @@
+"""The built-in analyses. Like plugins, they use only the public API."""

@@ -1,0 +1,83 @@
+"""An analysis asks for statistics, and concludes from them in rows that can be shown and gated."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from evalreport.data.columns.inputs import Inputs
+from evalreport.options import Configurable
+from evalreport.plugins import Registry
+from evalreport.results.tables import ANALYSIS, TableRow
+from evalreport.wording import counted
+
+if TYPE_CHECKING:
+    from evalreport.engine.analysing.gathering import Gathered, Need
+    from evalreport.engine.analysing.study import Study
+    from evalreport.report.view import View
+
+
+class Analysis(Configurable, ABC):
+    """A subclass with a `name` is in the registry. Its annotated attributes are its options, and its docstring's
+    first paragraph is its help on the page."""
+
+    noun = "analysis"
+    common_options = ("as", "dataset", "model")
+    title: ClassVar[str] = ""
+    kinds: ClassVar[tuple[str, ...]] = ()
+    """The kinds of task that it applies to. All by default."""
+    fields: ClassVar[Mapping[str, Any]] = {}
+    """The Python type of each field of its rows, so that a table without values has its columns too."""
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        if "name" in vars(cls):
+            ANALYSES.add(cls)
+
+    def inputs(self) -> Inputs:
+        """The columns, slices, metrics and reference dataset that it uses."""
+        return Inputs()
+
+    def needs(self, study: Study) -> Iterable[Need]:
+        """What to count. It is counted in the same passes as the metrics, and equal statistics only once."""
+        return ()
+
+    def learn(self, study: Study, gathered: Gathered) -> Any:
+        """Called in place of `conclude` on the reference dataset. The other datasets get it as `Study.learned`."""
+        return None
+
+    @abstractmethod
+    def conclude(self, study: Study, gathered: Gathered) -> Iterable[TableRow]:
+        """Its rows for one task, each with a `model` and any fields of its own.
+
+        A row with a `p` is flagged when that survives the correction over all the analysis's rows, unless the row
+        says `flagged: False`. A row without one is flagged when it says so. A row with neither was not judged, and
+        its `note` should say why. Raise `UndefinedError` when nothing can be said of the task.
+        """
+
+    def describe(self, row: TableRow) -> str:
+        """One row as a sentence, for gates and summaries."""
+        shown = {name: value for name, value in row.items() if name not in ANALYSIS and value is not None}
+        words = (f"{name} {f'{value:.3g}' if isinstance(value, float) else value}" for name, value in shown.items())
+        return f"{row['model'] or row['dataset']}: {', '.join(words) or self.name}."
+
+    def summarise(self, rows: Sequence[TableRow]) -> str | None:
+        """The sentence that starts its section, from one task's rows. None says that nothing was judged, and why."""
+        if not any(row["judged"] for row in rows):
+            return None
+        flagged = sorted((row for row in rows if row["flagged"]), key=lambda row: row["adjusted_p"] or 0)
+        if not flagged:
+            return f"Nothing stands out beyond noise in {counted(sum(row['judged'] for row in rows), 'check')}."
+        return str(flagged[0]["message"]) + (f" {counted(len(flagged), 'row')} are flagged." if flagged[1:] else "")
+
+    @classmethod
+    def draw(cls, view: View, rows: Sequence[TableRow], options: Mapping[str, Any]) -> Mapping[str, Any]:
+        """Variables for its template, `analyses/<name>.html`. It may run much later, from saved results.
+
+        Without a template, the section shows each `Chart` among them, and then the rows as a table.
+        """
+        return {}
+
+
+ANALYSES = Registry[Analysis]("analysis", builtins=["evalreport.analyses"], entry_points="evalreport.analyses")

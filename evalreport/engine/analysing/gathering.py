@@ -1,0 +1,116 @@
+"""What analyses ask for, and how it is picked out of the passes over the rows."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, cast
+
+from evalreport.engine.analysing.values import Measured, Values
+from evalreport.engine.counting.counter import Counted, Request
+from evalreport.engine.counting.scopes import EVERYTHING, Scope, parts_of, scopes_of
+from evalreport.engine.tabulator import Findings, Tabulator
+from evalreport.metrics.base import Metric
+from evalreport.metrics.choosing import Named
+from evalreport.results.records import Failure
+from evalreport.statistics.base import Statistic, T
+from evalreport.task import Model, Slicing, Task
+
+
+@dataclass(frozen=True)
+class Need:
+    """A statistic to count, or a metric to estimate, on all the rows or on each slice of a slicing."""
+
+    model: Model | None
+    """None for a statistic that reads no prediction."""
+    what: Statistic[Any] | Metric
+    slicing: Slicing | None = None
+
+
+class Gathered:
+    """The answers to some needs."""
+
+    def __init__(self, task: Task) -> None:
+        self._task = task
+        self._tallies: dict[Request, Any] = {}
+        self._measured: dict[tuple[Scope, str, str], Measured] = {}
+        self._scopes: dict[int | None, list[Scope]] = defaultdict(list)
+        for scope in scopes_of(task):
+            self._scopes[scope.slicing].append(scope)
+
+    def tally(self, model: Model | None, statistic: Statistic[T]) -> T | None:
+        """The tally of all the rows, or None if none counts. With folds, it holds the first repeat's rows."""
+        return self.tallies(model, statistic, None)[0]
+
+    def tallies(self, model: Model | None, statistic: Statistic[T], slicing: Slicing | None) -> list[T | None]:
+        """The tally of each slice."""
+        found = [self._tallies[self._request(model, statistic, scope)] for scope in self._scopes_of(slicing)]
+        if error := next((tally for tally in found if isinstance(tally, Exception)), None):
+            raise error
+        return cast(list[T | None], found)
+
+    def values(self, model: Model, metric: Metric, slicing: Slicing | None = None) -> Values:
+        """The metric on each slice with its interval and replicates, or as one entry on all the rows."""
+        scopes, identity = self._scopes_of(slicing), metric.identity
+        found = [self._measured.get((scope, model.name, identity)) for scope in scopes]
+        return Values.of([scope.label for scope in scopes], found)
+
+    def _scopes_of(self, slicing: Slicing | None) -> list[Scope]:
+        if slicing is None:
+            return [EVERYTHING]
+        return self._scopes[next(place for place, one in enumerate(self._task.slicings) if one is slicing)]
+
+    def _request(self, model: Model | None, statistic: Statistic[Any], scope: Scope) -> Request:
+        part = parts_of(scope, self._task, uses_truth=statistic.uses_truth)[0]
+        return Request(part, (model or self._task.models[0]).name, statistic)
+
+
+class Gatherer(Gathered):
+    """Keeps what was asked for from each pass. What the report tabulates anyway is not estimated again."""
+
+    def __init__(self, tabulator: Tabulator, needs: Iterable[Need], tabulated: Iterable[Scope]) -> None:
+        super().__init__(tabulator.calculator.setup.task)
+        self._main = tabulator
+        self._wanted: dict[Scope, list[Request]] = defaultdict(list)
+        shown = {scope.slicing for scope in tabulated}
+        known = {named.metric.identity for named in tabulator.calculator.metrics}
+        further: dict[int | None, dict[str, Metric]] = defaultdict(dict)
+        for need in needs:
+            scopes = self._scopes_of(need.slicing)
+            if isinstance(need.what, Statistic):
+                for scope in scopes:
+                    self._wanted[scope].append(self._request(need.model, need.what, scope))
+            elif scopes and not (scopes[0].slicing in shown and need.what.identity in known):
+                further[scopes[0].slicing][need.what.identity] = need.what
+        self._tabulators = {slicing: _for_metrics(tabulator, metrics) for slicing, metrics in further.items()}
+
+    def requests(self) -> dict[Scope, list[Request]]:
+        requests = defaultdict(list, {scope: list(own) for scope, own in self._wanted.items()})
+        for slicing, tabulator in self._tabulators.items():
+            for scope in self._scopes[slicing]:
+                requests[scope] += tabulator.calculator.requests(scope)
+        return requests
+
+    def take(self, scope: Scope, counted: Counted, findings: Findings | None) -> None:
+        """`findings` are the report's own for this scope, if it has any."""
+        self._tallies.update({request: counted[request] for request in self._wanted.get(scope, ())})
+        self._keep(findings, self._main.calculator.metrics)
+        if tabulator := self._tabulators.get(scope.slicing):
+            self._keep(tabulator.tabulate(scope, counted), tabulator.calculator.metrics)
+
+    def failures(self) -> list[Failure]:
+        """Of the metrics that only analyses asked for."""
+        found = {key: one for each in self._tabulators.values() for key, one in each.calculator.failures.items()}
+        return [found[key] for key in sorted(found)]
+
+    def _keep(self, findings: Findings | None, metrics: Sequence[Named]) -> None:
+        if findings is not None:
+            known = {named.name: (named.metric, named.metric.identity) for named in metrics}
+            for row in findings.metrics:
+                if row["class"] is None:
+                    metric, identity = known[row["metric"]]
+                    self._measured[findings.scope, row["model"], identity] = Measured.of(row, metric, findings)
+
+
+def _for_metrics(tabulator: Tabulator, metrics: Mapping[str, Metric]) -> Tabulator:
+    named = [Named(identity, metric) for identity, metric in metrics.items()]
+    return replace(tabulator, calculator=replace(tabulator.calculator, metrics=named, failures={}))

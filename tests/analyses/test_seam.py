@@ -1,0 +1,130 @@
+import json
+
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+import evalreport
+from evalreport import RefusedError
+from tests.engine.common import binary
+
+PLUGIN = '''
+from dataclasses import dataclass
+
+from evalreport import Analysis, Inputs, Need, Statistic, UndefinedError
+
+
+@dataclass(frozen=True)
+class Total(Statistic):
+    column: str
+    scale: float = 1
+
+    def tally(self, batch, model, survey):
+        return batch.columns[self.column].sum() / self.scale
+
+
+class Share(Analysis):
+    """A column's total, as a share of the reference's."""
+
+    name = "share"
+    column: str
+    reference: str
+
+    def inputs(self):
+        return Inputs(columns=[self.column], reference=self.reference)
+
+    def needs(self, study):
+        yield Need(None, Total(self.column, study.learned or 1))
+
+    def learn(self, study, gathered):
+        return gathered.tally(None, Total(self.column))
+
+    def conclude(self, study, gathered):
+        yield {"value": gathered.tally(None, Total(self.column, study.learned))}
+
+
+class Given(Analysis):
+    """Repeats the p-values that it is given."""
+
+    name = "given"
+    p: list[float] = []
+    trouble: str = ""
+
+    def conclude(self, study, gathered):
+        if self.trouble:
+            raise (UndefinedError if self.trouble == "thin" else KeyError)(self.trouble)
+        for model in study.models:
+            yield from ({"model": model.name, "value": p, "p": p} for p in self.p)
+'''
+
+
+@pytest.fixture
+def config(tmp_path):
+    (tmp_path / "mine.py").write_text(PLUGIN)
+
+    def make(*analyses, **top):
+        return {
+            "datasets": {"new": {"target": "y"}, "old": {"target": "y"}},
+            "models": {"a": {"score": "a"}, "b": {"score": "b"}},
+            "metrics": ["accuracy"],
+            "uncertainty": {"replicates": 50},
+            "report": {"sections": []},
+            "plugins": [str(tmp_path / "mine.py")],
+            "analyses": list(analyses),
+        } | top
+
+    return make
+
+
+DATA = {"new": binary(100, 1), "old": binary(300, 2)}
+
+
+def test_the_reference_is_counted_first_and_the_results_keep_the_configs_order(config):
+    results = evalreport.evaluate(config({"share": {"column": "w", "reference": "old"}}), DATA)
+    assert [task.dataset for task in results.tasks] == ["new", "old"]
+    [row] = results.analyses["share"].to_dicts()
+    assert (row["dataset"], row["model"], row["flagged"], row["judged"]) == ("new", None, False, False)
+    assert row["value"] == pytest.approx(DATA["new"]["w"].sum() / DATA["old"]["w"].sum())
+
+
+def test_flags_are_corrected_over_all_datasets_and_models(config):
+    everywhere, alone = {"given": {"p": [0.02]}}, {"given": {"p": [0.02], "as": "one", "dataset": "old", "model": "b"}}
+    found = evalreport.evaluate(config(everywhere, alone), DATA).analyses
+    assert found["given"].select("adjusted_p", "flagged").rows() == [(0.08, False)] * 4
+    assert found["one"].select("dataset", "model", "flagged").rows() == [("old", "b", True)]
+
+
+def test_it_is_saved_and_drawn_and_opens_without_its_plugin(config, tmp_path):
+    results = evalreport.run(config({"given": {"p": [0.001, 0.5]}}), tmp_path / "out", data=DATA)
+    folder = tmp_path / "out/report"
+    assert len(json.loads((folder / "results.json").read_text())["analyses"]["given"]) == 8
+    assert "a: value 0.001, p 0.001. 2 rows are flagged." in (folder / "index.html").read_text()
+    saved = evalreport.read_results(folder)
+    assert_frame_equal(saved.analyses["given"], results.analyses["given"])
+    assert saved._repr_html_().count("aria-label=&quot;flagged&quot;") == 6
+
+
+def test_one_that_breaks_fails_the_run_and_one_without_evidence_does_not(config):
+    thin = evalreport.evaluate(config({"given": {"trouble": "thin"}}), DATA)
+    assert (thin.status, thin.conclusions[0].finding) == ("passed", "Not judged: thin.")
+    broken = evalreport.evaluate(config({"given": {"trouble": "bug"}}), DATA)
+    assert broken.status == "error" and "KeyError: 'bug' (mine.py, line" in broken.failures[0].message
+    assert broken.metrics.filter(pl.col("value").is_not_null()).height
+
+
+@pytest.mark.parametrize(
+    ("analyses", "message"),
+    [
+        (["givn"], "Unknown analysis 'givn'. Did you mean 'given'"),
+        (["given", "given"], "listed twice"),
+        ([{"given": {"q": 1}}], "The analysis 'given' has no option 'q'. It takes: p, trouble, as, dataset, model"),
+        ([{"given": {"model": "c"}}], "no model named 'c'"),
+        ([{"share": {"column": "nope", "reference": "old"}}], "has no column 'nope'"),
+        ([{"share": {"column": "w", "reference": "olde"}}], "no dataset named 'olde'. Did you mean 'old'"),
+        ([{"share": {"column": "w", "reference": "old", "dataset": "old"}}], "needs another dataset"),
+        ([{"share": {"column": "w", "reference": name, "as": name}} for name in DATA], "each other's reference"),
+    ],
+)
+def test_mistakes_are_refused(config, analyses, message):
+    with pytest.raises(RefusedError, match=message):
+        evalreport.evaluate(config(*analyses), DATA)
