@@ -1,0 +1,1 @@
+"""From columns to a matrix of rows by labels."""

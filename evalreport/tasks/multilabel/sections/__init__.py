@@ -1,0 +1,1 @@
+"""The sections of multi-label tasks."""

@@ -1,0 +1,1 @@
+"""Tallies of true and predicted sets of labels."""
