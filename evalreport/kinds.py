@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from enum import IntEnum
 from functools import cache
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 if TYPE_CHECKING:
     from evalreport.batch import Batch, Feed
@@ -18,10 +18,11 @@ if TYPE_CHECKING:
     from evalreport.models.lineup import Entrant, Lineup
     from evalreport.report.view import View
     from evalreport.resources import Resources
+    from evalreport.statistics.base import Statistic
     from evalreport.statistics.census import Population
     from evalreport.task import Task
 
-KIND_NAMES = ("classification", "clustering")
+KIND_NAMES = ("classification", "multilabel", "clustering")
 """Each is a folder of `tasks/`, whose `kind.py` defines `KIND`. A dataset's tasks come in this order."""
 DEFAULT_KIND = KIND_NAMES[0]
 """The kind of a metric that names none."""
@@ -82,6 +83,14 @@ class TaskKind(ABC):
     def adopt(self, metric: Metric) -> Metric | None:
         """The metric as this kind computes it, or None if it has no use for it."""
         return metric if metric.kind in (self.name, None) else None
+
+    def counted_as(self, statistic: Statistic[Any]) -> Statistic[Any]:
+        """What stands in, for this kind, for a statistic that a shared section asks for."""
+        return statistic
+
+    def cells(self, layout: Layout, lineup: Lineup) -> int:
+        """How many numbers a row of its batches holds beyond one for each column, for planning the memory."""
+        return 0
 
     def baseline(self, task: Task, population: Population) -> Batch | None:
         """A few weighted rows on which a model that knows nothing scores what it would on the whole dataset."""

@@ -31,6 +31,8 @@ class Model(Record):
     scores: Literal["none", "margins", "probabilities"] = "none"
     threshold: float | None = None
     """Set when its labels are `score >= threshold`."""
+    thresholds: tuple[float, ...] = ()
+    """One for each class, when it gives every label whose score reaches its threshold."""
     precision: Precision = "float64"
     """That of its score column, in which a threshold is compared."""
     has_confidence: bool = False

@@ -119,7 +119,14 @@ class DatasetSpec(Keys):
     task: Literal[*KIND_NAMES] | None = Field(  # type: ignore[valid-type]
         default=None, description="The kind of task. By default it follows from the target and the models."
     )
-    target: Name | None = Field(default=None, description="The column of true labels or amounts.")
+    target_columns: forms.OneOrByClass | None = Field(
+        default=None,
+        alias="target",
+        description="The column of true labels or amounts. For several labels, also a pattern or a map of columns.",
+    )
+    label_separator: Annotated[forms.Text, Field(min_length=1)] | None = Field(
+        default=None, description="What divides the labels in a cell that has several, such as |."
+    )
     positive: Name | None = Field(default=None, description="The class to detect.")
     classes: SomeNames | None = Field(default=None, description="The classes, in the order to show them.")
     labels: dict[Name, Name] = Field(default={}, description="New names for labels, in truth and predictions.")
@@ -138,6 +145,11 @@ class DatasetSpec(Keys):
         default="refuse", description="What to do with rows that have no target, prediction or score."
     )
     image: Image | None = Field(default=None, description="Shows rows as pictures.")
+
+    @property
+    def target(self) -> str | None:
+        """The target, if it is one column."""
+        return forms.one_column(self.target_columns)
 
     @property
     def id(self) -> str | None:

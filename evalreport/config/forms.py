@@ -33,6 +33,11 @@ class Keys(BaseModel):
         """Each key as users type it, with its type."""
         return {field.alias or name: field.annotation for name, field in cls.model_fields.items()}
 
+    @property
+    def given(self) -> dict[str, Any]:
+        """The keys that the config sets, as users type them, with their values."""
+        return {type(self).model_fields[name].alias or name: getattr(self, name) for name in self.model_fields_set}
+
 
 def _is_blank(key: str, value: Any) -> bool:
     if isinstance(value, Plain):
@@ -56,6 +61,25 @@ def as_number(value: Any) -> Any:
 
 def as_list(value: Any) -> Any:
     return [value] if isinstance(value, str | Real | Mapping | BaseModel) else value
+
+
+def one_or_by_class(value: Any) -> Any:
+    """A column, a pattern such as true_{class}, a map from class to column, or columns named like their classes."""
+    if value == {"class": ""}:  # What YAML makes of {class} without quotes.
+        return "{class}"
+    if isinstance(value, list | tuple):
+        value = value[0] if len(value) == 1 else {str(as_text(name)): name for name in value}
+    if isinstance(value, Mapping):
+        columns = {as_text(label): as_text(column) for label, column in value.items()}
+        if columns and all(isinstance(text, str) and text for pair in columns.items() for text in pair):
+            return columns
+    elif isinstance(text := as_text(value), str):
+        return filled(text)
+    raise ValueError('should be a column, a pattern such as "true_{class}", or a map from class to column')
+
+
+def one_column(columns: str | Mapping[str, str] | None) -> str | None:
+    return columns if isinstance(columns, str) and "{class}" not in columns else None
 
 
 def as_switch(value: Any) -> bool | None:
@@ -127,6 +151,10 @@ Text = Annotated[str, BeforeValidator(as_text, json_schema_input_type=Scalar)]
 Name = Annotated[Text, AfterValidator(filled)]
 Names = Annotated[tuple[Name, ...], BeforeValidator(as_list, json_schema_input_type=Scalar | list[Scalar])]
 SomeNames = Annotated[Names, Field(min_length=1), AfterValidator(distinct)]
+OneOrByClass = Annotated[
+    str | dict[str, str],
+    BeforeValidator(one_or_by_class, json_schema_input_type=Scalar | list[Scalar] | dict[str, Scalar]),
+]
 Texts = Annotated[tuple[Text, ...], BeforeValidator(as_list, json_schema_input_type=Scalar | list[Scalar])]
 Numeric = BeforeValidator(as_number)
 Number = Annotated[float, Numeric]

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from evalreport.config import forms
 from evalreport.config.datasets import ReadOptions
-from evalreport.config.forms import Keys, Name, Names, Number, Scalar, SomeNames, Value
+from evalreport.config.forms import Keys, Name, Names, Scalar, SomeNames, Value
 
 
 class Step(Keys):
@@ -63,13 +63,30 @@ def _quantiles(value: Any) -> Any:
     return _pattern_or_map(value, "level", '"q{level}", or a map from level to column such as {0.1: p10}')
 
 
+def _thresholds(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {forms.as_text(label): forms.as_number(number) for label, number in value.items()}
+    return forms.as_number(value)
+
+
+_Thresholds = Annotated[float | dict[str, float], BeforeValidator(_thresholds)]
+
+
 class ModelSpec(Keys):
     """Predictions in columns, an estimator to fit, or a fitted model to load."""
 
     datasets: SomeNames | None = Field(default=None, description="The datasets to evaluate on. All by default.")
-    prediction: Name | None = Field(default=None, description="The column of predicted labels or amounts.")
+    prediction_columns: forms.OneOrByClass | None = Field(
+        default=None,
+        alias="prediction",
+        description="The column of predicted labels or amounts. For several labels, also a pattern or a map.",
+    )
     score: Name | None = Field(default=None, description="The column of scores for the positive class.")
-    threshold: Number | None = Field(default=None, description="The lowest score that predicts the positive class.")
+    thresholds: _Thresholds | None = Field(
+        default=None,
+        alias="threshold",
+        description="The lowest score that predicts the positive class. For several labels, also a map by label.",
+    )
     scores: (
         Annotated[str | dict[str, str], BeforeValidator(_scores, json_schema_input_type=str | dict[str, Scalar])] | None
     ) = Field(default=None, description="Each class's score: a pattern like p_{class}, a map, or a column of lists.")
@@ -106,6 +123,16 @@ class ModelSpec(Keys):
     )
     load: Name | None = Field(default=None, description="A fitted model's file: ONNX, skops, joblib or pickle.")
     trust: bool = Field(default=False, description="Allow that file to run code as it loads.")
+
+    @property
+    def prediction(self) -> str | None:
+        """The prediction, if it is one column."""
+        return forms.one_column(self.prediction_columns)
+
+    @property
+    def threshold(self) -> float | None:
+        """The threshold, if it is one number."""
+        return self.thresholds if isinstance(self.thresholds, float) else None
 
     @property
     def packed_scores(self) -> str | None:

@@ -60,7 +60,7 @@ def _limit_models(config: Config) -> None:
 
 
 def _given(spec: Keys, keys: Sequence[str]) -> list[str]:
-    return [key for key in keys if key in spec.model_fields_set and getattr(spec, key) not in (None, (), {})]
+    return [key for key in keys if spec.given.get(key) not in (None, (), {})]
 
 
 def _either(keys: Sequence[str]) -> str:

@@ -10,7 +10,7 @@ from evalreport.metrics.base import Metric
 from evalreport.metrics.estimate import OVERALL, Estimate
 from evalreport.task import Task
 
-Average = Literal["macro", "micro", "weighted"]
+Average = Literal["macro", "micro", "weighted", "samples"]
 
 
 class Averaged(Metric):

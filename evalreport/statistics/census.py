@@ -79,6 +79,9 @@ class Census(Statistic[Population]):
         if batch.truth is not None:
             class_rows = count([batch.truth[counted]], (classes,), None)
             class_weight = class_rows if weight is None else count([batch.truth], (classes,), weight)
+        elif batch.target is not None and classes:  # a yes or no for each class
+            class_rows = np.array([np.count_nonzero(has[counted]) for has in batch.target.T], float)
+            class_weight = class_rows if weight is None else np.array([weight @ has for has in batch.target.T])
         one_bucket = np.array([len(batch) if weight is None else weight.sum()], dtype=float)
         return Population(
             rows=len(batch),

@@ -22,7 +22,7 @@ class SupervisedKind(TaskKind):
 
     def problems(self, entrant: Entrant) -> Iterator[str]:
         layout = entrant.layout
-        if layout.spec.target is None:
+        if layout.spec.target_columns is None:
             yield (
                 f"{layout.where()}: dataset '{layout.name}' needs a `target`, the column of true labels, to "
                 f"evaluate the {self.model_noun} '{entrant.name}'."

@@ -33,7 +33,9 @@ def checksum_of_factor(factor: Factor[Any], position: Ints | range) -> int:
 
 
 def checksum_of_cells(cells: pl.Series, position: Ints | range) -> int:
-    """For free text and lists of numbers, which have no codes."""
+    """For free text and nested values, which have no codes."""
+    if cells.dtype.is_nested() and not _holds_numbers(cells.dtype):
+        cells = cells.to_frame("cell").select(pl.struct("cell").struct.json_encode()).to_series()
     if cells.dtype.is_nested():
         lists = cells.cast(pl.List(pl.Float64))
         ends = lists.list.len().fill_null(0).cum_sum().to_list()
@@ -42,3 +44,7 @@ def checksum_of_cells(cells: pl.Series, position: Ints | range) -> int:
     else:
         rows = cells.cast(pl.String).fill_null("").cast(pl.Binary)
     return checksum(np.fromiter(map(zlib.crc32, rows), np.uint32, len(cells)), position)
+
+
+def _holds_numbers(dtype: pl.DataType) -> bool:
+    return isinstance(dtype, pl.List | pl.Array) and (dtype.inner.is_numeric() or dtype.inner == pl.Boolean)

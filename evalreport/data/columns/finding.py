@@ -56,6 +56,8 @@ def open_layout(config: Config, name: str, demand: Demand, frames: Mapping[str, 
         part=header.find(spec.split.column if spec.split else None, *at, "split", "column"),
         image=header.find(spec.image.column if spec.image else None, *at, "image", "column"),
     )
+    if not spec.target:
+        layout = replace(layout, targets=_several(layout, header, spec.target_columns, *at, "target"))
     layout = _with_slicers(_with_outputs(layout, header), header)
     with header.problems.gather():
         layout = replace(layout, training=_open_training(layout))
@@ -124,11 +126,19 @@ def _open_training(layout: Layout) -> Table | None:
 def _named_by_dataset(spec: DatasetSpec) -> list[str]:
     roles = [spec.target, *spec.id_columns, spec.weight, spec.group]
     roles += [spec.split.column if spec.split else None, spec.image.column if spec.image else None]
-    return [*filter(None, roles), *(axis.column for cross in spec.slices for axis in cross)]
+    return [
+        *filter(None, roles),
+        *_mapped(spec.target_columns),
+        *(axis.column for cross in spec.slices for axis in cross),
+    ]
+
+
+def _mapped(*keys: str | Mapping[str, str] | None) -> list[str]:
+    return [name for key in keys if isinstance(key, Mapping) for name in key.values()]
 
 
 def _named(model: ModelSpec) -> list[str]:
-    mapped = [name for each in (model.scores, model.quantiles) if isinstance(each, dict) for name in each.values()]
+    mapped = _mapped(model.prediction_columns, model.scores, model.quantiles)
     single = [model.prediction, model.score, model.cluster, model.confidence, model.packed_scores]
     return [*filter(None, single), *mapped, *model.by, *model.measures.values()]
 
@@ -173,7 +183,7 @@ def _with_outputs(layout: Layout, own: _Header) -> Layout:
                 table = open_table(config, ("models", name), path=model.path, read=model.read, wanted=wanted)
                 headers[file] = _Header(config, table, own.problems, len(headers))
                 ids += headers[file].find_id(layout.spec, "models", name, "path")
-            if _named(model) or model.scores or model.quantiles:
+            if _named(model) or model.prediction_columns or model.scores or model.quantiles:
                 outputs[name] = _outputs(layout, headers[file], name, model)
     return replace(layout, tables=tuple(h.table for h in headers.values()), ids=tuple(ids), outputs=outputs)
 
@@ -182,10 +192,13 @@ def _outputs(layout: Layout, header: _Header, name: str, model: ModelSpec) -> Ou
     at = ("models", name)
     scores = {} if model.packed_scores else _several(layout, header, model.scores, *at, "scores")
     quantiles = _several(layout, header, model.quantiles, *at, "quantiles")
+    predictions = {} if model.prediction else _several(layout, header, model.prediction_columns, *at, "prediction")
     keys = ("prediction", "score", "cluster", "confidence")
     single = {key: header.find(getattr(model, key), *at, key) for key in keys}
-    for key, column in [*single.items(), *(("quantiles", column) for column in quantiles.values())]:
-        if column and column == layout.target and key != "cluster":
+    several = {"quantiles": quantiles, "prediction": predictions, "scores": scores}
+    truth = {layout.target, *layout.targets.values()}
+    for key, column in [*single.items(), *((key, one) for key, some in several.items() for one in some.values())]:
+        if column and column in truth and key != "cluster":
             header.problems.add(
                 f"{header.config.where(*at, key)}: '{column.called}' is the target, so the model would be "
                 "compared with itself. Name the column that holds its predictions."
@@ -199,6 +212,7 @@ def _outputs(layout: Layout, header: _Header, name: str, model: ModelSpec) -> Ou
         single["prediction"] = replace(single["prediction"], extract=model.extract)
     return Outputs(
         **single,
+        predictions=predictions,
         scores=scores,
         quantiles=quantiles,
         packed=header.find(model.packed_scores, *at, "scores"),
@@ -224,8 +238,13 @@ def _candidates(layout: Layout, header: _Header, pattern: str) -> dict[str, Colu
     """The columns that fit a pattern, less those that say what a row is."""
     spec = layout.spec
     taken = _found(header.table, filter(None, [*spec.id_columns, None if header.source else spec.target]))
+    taken.update(column.name for column in layout.targets.values() if column.source == header.source)
     fitting = _fitting(header.table, pattern).items()
     return {label: Column(name, name, header.source) for name, label in fitting if name not in taken}
+
+
+def _is_pattern(name: str) -> bool:
+    return ANY_COLUMN in name or ANY_LEVEL in name
 
 
 def _fitting(table: Table, pattern: str) -> dict[str, str]:
@@ -262,8 +281,10 @@ def _features(layout: Layout, header: _Header) -> tuple[Column, ...]:
     """Score columns that are named just like their classes are taken out once the classes are known."""
     table, at = header.table, ("datasets", layout.name, "features")
     taken, models = named_columns(layout, table), _models_reading(layout, table)
-    for pattern in {each for model in models for each in (model.scores, model.quantiles) if isinstance(each, str)}:
-        taken.update(_fitting(table, pattern) if pattern != ANY_COLUMN and "{" in pattern else ())
+    taken.update(column.name for column in layout.targets.values())
+    keys = [key for model in models for key in (model.prediction_columns, model.scores, model.quantiles)]
+    for pattern in {key for key in keys if isinstance(key, str)}:
+        taken.update(_fitting(table, pattern) if pattern != ANY_COLUMN and _is_pattern(pattern) else ())
     free = [name for name in table.columns if name not in taken and not is_index(name)]
     if layout.spec.features is None:
         return tuple(Column(name, name) for name in free)

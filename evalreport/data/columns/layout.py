@@ -28,6 +28,8 @@ class Outputs:
     """By the class that each names. With a pattern, these are only candidates."""
     quantiles: Mapping[str, Column] = field(default_factory=dict)
     """By level, as the config or the column's name spells it."""
+    predictions: Mapping[str, Column] = field(default_factory=dict)
+    """By class, the columns that say yes or no to it."""
     packed: Column | None = None
     """One column that holds every class's score."""
     confidence: Column | None = None
@@ -37,6 +39,7 @@ class Outputs:
 
     def columns(self) -> Iterator[Column]:
         yield from filter(None, [self.prediction, self.score, self.cluster, self.packed, self.confidence])
+        yield from self.predictions.values()
         yield from self.scores.values()
         yield from self.quantiles.values()
         yield from self.measures.values()
@@ -65,6 +68,8 @@ class Layout:
     features: tuple[Column, ...]
     ids: tuple[Column, ...] = ()
     """One for each table, or none."""
+    targets: Mapping[str, Column] = field(default_factory=dict)
+    """By class, the columns of a target that has one for each. `target` is then None."""
     weight: Column | None = None
     group: Column | None = None
     part: Column | None = None
@@ -108,4 +113,9 @@ class Layout:
     def described(self) -> list[Column]:
         """The columns that say what a row is, as opposed to what a model makes of it."""
         sliced = [axis.column for slicer in self.slicers for axis in slicer.axes]
-        return [*filter(None, [self.target, self.weight, self.group, self.part]), *self.ids, *sliced]
+        return [
+            *filter(None, [self.target, self.weight, self.group, self.part]),
+            *self.targets.values(),
+            *self.ids,
+            *sliced,
+        ]

@@ -24,6 +24,7 @@ Piece = Callable[[], Chunk]
 _BYTES_A_CELL = 32  # as read, as parsed and as encoded
 _BYTES_A_MODEL = 60  # what the engine needs for a row
 _MOST_ROWS = 1 << 20
+_MOST_BYTES = 1 << 29
 _FEWEST_ROWS = 64
 _PIECES_FOR_WORKERS = 8
 
@@ -97,14 +98,14 @@ def _sized(work: Callable[[Chunk], Outcome], piece: Piece) -> tuple[int, Outcome
 
 
 def open_source(
-    layout: Layout, columns: Iterable[Column], models: int, obstacle: str | None, resources: Resources
+    layout: Layout, columns: Iterable[Column], models: int, obstacle: str | None, resources: Resources, cells: int = 0
 ) -> RowSource:
     """Stream what would crowd the memory, unless something (the obstacle) needs all the rows at once."""
     columns = list(dict.fromkeys(columns))
     if len(layout.tables) > 1 or not layout.table.streams:
         obstacle = obstacle or ("joining a model's own file" if layout.table.streams else "this file format")
     rows = layout.table.estimated_rows() + (layout.training.estimated_rows() if layout.training else 0)
-    row_bytes = _BYTES_A_CELL * len(columns) + _BYTES_A_MODEL * models
+    row_bytes = _BYTES_A_CELL * (len(columns) + cells) + _BYTES_A_MODEL * models
     if obstacle and rows * row_bytes // 2 > resources.memory:
         raise RefusedError(
             f"{layout.where()}: {obstacle} cannot stream: it needs all the rows in memory. About "
@@ -112,7 +113,7 @@ def open_source(
             f"and `engine.memory` is {resources.memory / 1e6:,.0f} MB. Raise it, use fewer rows, or "
             "evaluate prediction columns of one CSV or Parquet table."
         )
-    size = min(_MOST_ROWS, resources.memory // 6 // row_bytes)
+    size = min(_MOST_ROWS, min(resources.memory // 6, _MOST_BYTES) // row_bytes)
     if resources.workers:
         size = min(size, -(-rows // _PIECES_FOR_WORKERS))
     if not obstacle and (resources.workers or rows * row_bytes > resources.memory // 2):

@@ -49,6 +49,8 @@ class Needs:
     """By model, the scores that should add up to 1."""
     optional_numbers: tuple[Column, ...] = ()
     categories: tuple[Column, ...] = ()
+    sets: tuple[Column, ...] = ()
+    """Columns whose cells may be empty. Only a row that a joined file lacks is without them."""
     unparsed: tuple[Column, ...] = ()
     """Read for later, and scanned only for the fingerprint."""
 
@@ -58,7 +60,7 @@ class Needs:
 
     def columns(self) -> list[Column]:
         sliced = [axis.column for slicer in self.slicers for axis in slicer.axes]
-        optional = [*self.optional_numbers, *self.categories, *self.unparsed]
+        optional = [*self.optional_numbers, *self.categories, *self.sets, *self.unparsed]
         return [*self.labels, *self.numbers, *self.keys, *sliced, *optional, *(self.part or ())[:1]]
 
     def with_numbers(self, columns: Iterable[Column], required: bool = True) -> "Needs":
@@ -119,6 +121,12 @@ class Needs:
         for column, (low, _) in zip(numbers, in_threads(chunk.extent, numbers, len(chunk)), strict=True):
             if np.isnan(low):
                 yield column, np.isnan(chunk.numbers(column))
+        for column in self.sets:
+            if awaited and column in self.awaited and not column.source:
+                yield column, chunk.cells(column).is_null().to_numpy()
+            pick = None if awaited or column in self.awaited else chunk.picks[column.source]
+            if pick is not None and (pick == UNMATCHED).any():
+                yield column, pick == UNMATCHED
         for column in () if awaited else self.keys:
             if chunk.keys(column).has_nulls():
                 yield column, chunk.keys(column).is_null().to_numpy()

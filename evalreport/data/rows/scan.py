@@ -84,7 +84,7 @@ def scan_chunk(needs: Needs, whole: Chunk) -> Scan:
     labels = {column: having(column).labels(column) for column in (*needs.labels, *needs.categories)}
     checksums += [checksum_of_factor(factor, having(column).position) for column, factor in labels.items()]
     summed = {*numbers, *labels}
-    others = [column for column in dict.fromkeys(needs.unparsed) if column not in summed]
+    others = [column for column in dict.fromkeys([*needs.unparsed, *needs.sets]) if column not in summed]
     checksums += [checksum_of_cells(chunk.cells(column), chunk.position) for column in others]
     return Scan(
         sizes=[len(chunk)],

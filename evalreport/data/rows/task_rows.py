@@ -125,7 +125,7 @@ class TaskRows:
             **target.described,
             slicings=tuple(slicing for slicing, _ in self._sliced),
             features=features.names,
-            target=spec.target,
+            target=spec.target or ", ".join(column.name for column in layout.targets.values()) or None,
             id=spec.id,
             weight=spec.weight,
             group=spec.group,

@@ -13,7 +13,7 @@ from evalreport.statistics.resampling import Resampler
 from evalreport.statistics.scores.sorting import ascending, ascending_order
 from evalreport.threads import cached_property, in_threads
 
-_CUTS = 32  # for each side, evenly by rank and again on a logit scale
+CUTS = 32  # for each side, evenly by rank and again on a logit scale
 _SINGLE_PRECISION_TOTALS = (1e-12, 1e12)  # beyond these, a product of two weights would not fit
 
 
@@ -107,16 +107,16 @@ class SortedScores:
         weight = None if self.above is None else -np.diff(self.above)
         return np.bincount(cells, weight, 2 * len(edges) + 1).astype(float)
 
-    def cuts(self) -> Floats:
+    def cuts(self, number: int = CUTS) -> Floats:
         """Scores that divide this side into cells for resampling, finely in its tails, where the sides overlap."""
         rows = len(self.values)
         if not rows:
             return self.values
-        tails = 1 / (1 + np.exp(np.linspace(-1, 1, _CUTS) * np.log(2 * rows)))
-        shares = np.concatenate([tails, np.arange(_CUTS) / _CUTS])
+        tails = 1 / (1 + np.exp(np.linspace(-1, 1, number) * np.log(2 * rows)))
+        shares = np.concatenate([tails, np.arange(number) / number])
         cuts = np.unique(self.values[(shares * rows).astype(int)])
         just_above = np.nextafter(cuts, np.inf)
-        is_heavy = self.at_least(cuts) - self.at_least(just_above) > self.total / (4 * _CUTS)
+        is_heavy = self.at_least(cuts) - self.at_least(just_above) > self.total / (4 * number)
         return np.concatenate([cuts, just_above[is_heavy]])
 
 
@@ -179,6 +179,7 @@ class Contest:
     is_positive: Bools
     weight: Floats | None
     bucket: Ints
+    cuts: int = CUTS
 
     def side(self, positive: bool) -> SortedScores:
         chosen = self.is_positive if positive else ~self.is_positive
@@ -200,7 +201,8 @@ class ExactlyRanked(Ranked):
         self.negatives, self.positives = in_threads(contest.side, (False, True), len(contest.scores))
 
     def count_buckets(self) -> Floats:
-        return self.contest.count_buckets(np.union1d(self.positives.cuts(), self.negatives.cuts()))
+        number = self.contest.cuts
+        return self.contest.count_buckets(np.union1d(self.positives.cuts(number), self.negatives.cuts(number)))
 
     def placements(self) -> tuple[Floats, Floats]:
         """In row order, the share of negatives that each positive beats, and of positives that beat each negative."""
@@ -249,6 +251,8 @@ class Binned(Ranked):
         tied = Ranking.of_cells(self._cells[1, ::-1], self._cells[0, ::-1])
         is_unknown = np.arange(len(tied.tp)) % 2 == 0
         hidden_tp, hidden_fp = tied.new_tp * is_unknown, tied.new_fp * is_unknown
+        if not hidden_tp.any():
+            return ()
         untied = replace(tied, new_fp=tied.new_fp - hidden_fp)
         # At best a bin's positives come before its negatives; at worst after them, and counted last.
         return replace(untied, fp=tied.fp - hidden_fp), replace(untied, tp=tied.tp - hidden_tp)

@@ -6,16 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from evalreport.arrays import Floats
-from evalreport.batch import Batch
 from evalreport.metrics.averaging import Averaged
 from evalreport.metrics.base import Metric
 from evalreport.metrics.estimate import Context, Estimate, Setup, UndefinedError
 from evalreport.metrics.of_labels import ClassMetric, RowShare
 from evalreport.metrics.of_scores import RankingMetric
 from evalreport.statistics.confusion import ClassCounts
-from evalreport.statistics.counting import SparseCounts, count
-from evalreport.statistics.means import Sums
+from evalreport.statistics.counting import SparseCounts
 from evalreport.task import Task
 from evalreport.tasks.multilabel.statistics.counts import ByLabel, ByRow, WholeSets
 from evalreport.tasks.multilabel.statistics.row_rankings import RowRankings, RowValues

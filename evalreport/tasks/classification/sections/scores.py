@@ -6,10 +6,10 @@ import numpy as np
 from evalreport.engine.collector import Setting
 from evalreport.report.charts import plots
 from evalreport.report.charts.chart import Chart, Group, rounded
+from evalreport.report.rankings import RankingSection
 from evalreport.report.view import View
 from evalreport.statistics.scores.cuts import round_steps, score_range
 from evalreport.statistics.scores.ranked import Ranked
-from evalreport.tasks.classification.sections.common import RankingSection
 
 
 class ScoreDistributions(RankingSection):

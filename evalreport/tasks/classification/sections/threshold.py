@@ -7,6 +7,7 @@ from evalreport.arrays import Floats, Precision, as_precise
 from evalreport.engine.collector import Setting, Tallies
 from evalreport.report.charts import plots
 from evalreport.report.charts.chart import Chart
+from evalreport.report.rankings import has_both_sides
 from evalreport.report.rows.examples import rows_allowed
 from evalreport.report.section import Section
 from evalreport.report.view import DETAILED_MODELS, View, share
@@ -26,7 +27,6 @@ from evalreport.statistics.scores.ranked import Ranked
 from evalreport.statistics.scores.ranking import ROUND_THRESHOLDS, Rankings
 from evalreport.task import Model, Task
 from evalreport.tasks.classification.models import scored_models
-from evalreport.tasks.classification.sections.common import has_both_sides
 
 
 class ThresholdExplorer(Section):

@@ -13,13 +13,9 @@ from evalreport.data.chunks.chunk import Chunk, Column, Labels
 from evalreport.data.chunks.factors import Factor, TooManyValuesError, factorize
 from evalreport.data.spelling import canonical
 from evalreport.errors import RefusedError
+from evalreport.tasks.multilabel.recognising import ITEM, WRITTEN_LIST
 
 MAX_LABELS = 10_000
-# One item as JSON, Python, NumPy or PostgreSQL writes it.
-_QUOTED = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
-_ITEM = rf"""{_QUOTED}|[^,\[\]{{}}"'\s][^,\[\]{{}}"]*"""
-_QUOTED_LIST = rf"(?:(?:{_QUOTED})[\s,]*)*"
-WRITTEN_LIST = rf"^(?:\[\s*(?:{_QUOTED_LIST}|(?:{_ITEM}|[\s,])*)\]|\{{(?:{_ITEM}|[\s,])*\}})$"
 
 
 @dataclass(frozen=True)
@@ -101,7 +97,7 @@ def _split(chunk: Chunk, column: Column, separator: str | None) -> pl.Series:
         pl.when(cell.str.contains(r"^\[[0-9.\s]*\]$"))  # NumPy leaves out the commas
         .then(cell.str.extract_all(r"[0-9.]+"))
         .when(is_list)
-        .then(cell.str.extract_all(_ITEM))
+        .then(cell.str.extract_all(ITEM))
         .otherwise(cell.str.split(separator) if separator else pl.concat_list(cell))
     )
     parsed = distinct.with_columns(lists=lists)

@@ -57,6 +57,10 @@ class LabelSet:
         for label in new:
             self._add(self.name(label))
 
+    def lacking(self, places: Places) -> list[str]:
+        taken = set(places.values())
+        return [name for name, place in self.places.items() if place not in taken]
+
     def places_of(self, labels: Iterable[str]) -> Places:
         return {label: self.places[name] for label in labels if (name := self.name(label)) in self.places}
 

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
-from operator import add
 
 import numpy as np
 
@@ -71,7 +70,7 @@ class Sets:
         self._found: list[str] = []
 
     def add_needs(self, needs: Needs) -> Needs:
-        return replace(needs, cells=(*needs.cells, self.column))
+        return replace(needs, sets=(*needs.sets, self.column))
 
     def labels(self, rows: TaskRows, where: str) -> list[str]:
         contents = reduce(partial(self._add, where), rows.map(partial(_contents, self.column, self.separator)))
@@ -83,9 +82,9 @@ class Sets:
         return self._found
 
     def _add(self, where: str, first: Contents, second: Contents) -> Contents:
-        if len((both := add(first, second)).counts) > MAX_LABELS:
+        if len((both := first + second).counts) > MAX_LABELS:
             raise too_many(where, f"column '{self.column.name}' has")
-        return both  # type: ignore[no-any-return]
+        return both
 
     def _warn_of_separators(self, contents: Contents) -> None:
         for mark in _USUAL_SEPARATORS if contents.lengths <= {0, 1} else ():

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from evalreport.engine.collector import Setting, Tallies
+from evalreport.kinds import kind_named
 from evalreport.report.section import Section
 from evalreport.report.view import share
 from evalreport.statistics.base import Statistic
@@ -13,20 +14,19 @@ from evalreport.statistics.confusion import Confusion
 from evalreport.statistics.scores.ranked import Ranked
 from evalreport.statistics.scores.ranking import Rankings
 from evalreport.task import Model, Task
-from evalreport.tasks.classification.models import scored_models
 
 
 class RankingSection(Section):
     """Saves something for each model with scores and each class, taken against the rest."""
 
     def needs(self, setting: Setting) -> Iterable[tuple[Model, Statistic[Any]]]:
-        for model in scored_models(setting.task):
+        for model in _scored_models(setting.task):
             yield model, Rankings()
             if model.unlabelled is None:
-                yield model, Confusion()
+                yield model, _mistakes(setting.task)
 
     def collect(self, setting: Setting, tallies: Tallies) -> Any:
-        if not (models := scored_models(setting.task)):
+        if not (models := _scored_models(setting.task)):
             return None
         rankings = {model.name: tallies.of(model, Rankings()).by_class for model in models}
         possible = [index for index, ranked in rankings[models[0].name].items() if has_both_sides(ranked)]
@@ -45,6 +45,14 @@ class RankingSection(Section):
         raise NotImplementedError
 
 
+def _scored_models(task: Task) -> list[Model]:
+    return [model for model in task.working_models if model.scores != "none"]
+
+
+def _mistakes(task: Task) -> Statistic[Any]:
+    return kind_named(task.kind).counted_as(Confusion())
+
+
 def has_both_sides(ranked: Ranked) -> bool:
     return bool(ranked.positives.total > 0 and ranked.negatives.total > 0)
 
@@ -52,8 +60,7 @@ def has_both_sides(ranked: Ranked) -> bool:
 def _hardest(classes: list[int], most: int, task: Task, tallies: Tallies) -> list[int]:
     """The classes that the models miss most, those first."""
     missed = np.zeros(len(task.classes))
-    for model in scored_models(task):
+    for model in _scored_models(task):
         if model.unlabelled is None:
-            counts = tallies.of(model, Confusion()).observed
-            missed += counts.actual - counts.correct
+            missed += tallies.of(model, _mistakes(task)).observed.missed
     return sorted(classes, key=lambda index: -missed[index])[:most]

@@ -9,10 +9,10 @@ from evalreport.engine.collector import Setting
 from evalreport.report import formats
 from evalreport.report.charts import plots
 from evalreport.report.charts.chart import Chart, Group, rounded
+from evalreport.report.rankings import RankingSection
 from evalreport.report.view import View
 from evalreport.statistics.scores.cuts import compact, spread
 from evalreport.statistics.scores.ranked import Ranked
-from evalreport.tasks.classification.sections.common import RankingSection
 
 POINTS = 2400
 Shape = Callable[[Floats, Floats], tuple[Floats, Floats]]
@@ -24,7 +24,6 @@ class Curves(RankingSection):
     name = "curves"
     title = "Ranking curves"
     order = 400
-    kinds = ("classification",)
 
     def summarise(self, ranked: Ranked, setting: Setting, among: int) -> Mapping[str, Any]:
         """The true and false positives as the threshold comes down, to the point where all rows are taken."""

@@ -1,0 +1,54 @@
+"""A dataset's multi-label models as one feed."""
+
+from collections.abc import Callable, Mapping
+from functools import cached_property, partial
+
+from evalreport.data.chunks.chunk import Chunk
+from evalreport.data.rows.needs import Needs
+from evalreport.data.rows.task_rows import TaskRows
+from evalreport.errors import RefusedError
+from evalreport.models.supervised import Fitting, ModelPredictor, SupervisedFeeder
+from evalreport.tasks.multilabel.reading.cells import MAX_LABELS, too_many
+from evalreport.tasks.multilabel.reading.columns import ColumnModel
+from evalreport.tasks.multilabel.reading.label_set import LabelSet, LabelTarget
+from evalreport.tasks.multilabel.reading.marks import Marks, marks_in
+
+
+class LabelFeeder(SupervisedFeeder[LabelTarget]):
+    stratified = False
+    _labels: LabelSet
+
+    @cached_property
+    def given(self) -> list[ColumnModel]:
+        return [ColumnModel(self.dataset, name) for name in self.lineup.columns]
+
+    @cached_property
+    def truth(self) -> Marks | None:
+        return marks_in(self.dataset, self.layout.target, self.layout.targets)
+
+    def target_needs(self, needs: Needs) -> Needs:
+        return self.truth.add_needs(needs) if self.truth else needs
+
+    def model_needs(self, needs: Needs) -> Needs:
+        for model in self.given:
+            needs = model.add_needs(needs)
+        return needs
+
+    def target(self, rows: TaskRows, training: Chunk | None) -> LabelTarget:
+        where = self.layout.where("target")
+        true = self.truth.labels(rows, where) if self.truth else []
+        labels = self._labels = LabelSet(self.dataset, true)
+        for model in self.given:
+            model.add_labels(rows, labels)
+        if not labels.places:
+            raise RefusedError(f"{where}: no row has any label, so there is nothing to evaluate.")
+        if len(labels.places) > MAX_LABELS:
+            raise too_many(where, "the target and the models have")
+        read = self.truth and self.truth.reader(labels.places_of(true), len(labels.places))
+        return LabelTarget(tuple(labels.places), labels.declared, read)
+
+    def predictors(self, rows: TaskRows, target: LabelTarget) -> Mapping[str, Callable[[], ModelPredictor]]:
+        return {model.name: partial(model.predictor, rows, self._labels) for model in self.given}
+
+    def fitting(self, target: LabelTarget) -> Fitting:
+        raise RefusedError(f"{self.layout.where('split')}: sets of labels are evaluated from columns, without a split.")

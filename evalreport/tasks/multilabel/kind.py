@@ -1,0 +1,98 @@
+"""Multi-label classification as a kind of task."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from evalreport.batch import Batch, Prediction
+from evalreport.data.columns.layout import Layout
+from evalreport.kinds import Claim
+from evalreport.metrics.base import Metric
+from evalreport.models.lineup import Entrant, Lineup
+from evalreport.models.supervised import SupervisedFeeder
+from evalreport.report.view import View
+from evalreport.statistics.base import Statistic
+from evalreport.statistics.confusion import Confusion
+from evalreport.task import Model, Task
+from evalreport.tasks.multilabel.recognising import holds_sets
+from evalreport.tasks.supervised import SupervisedKind
+from evalreport.tasks.synthetic import overlapping_classes
+
+
+class MultiLabel(SupervisedKind):
+    name = "multilabel"
+    model_noun = "multi-label classifier"
+    model_keys = frozenset({"prediction", "scores", "threshold"})
+
+    def claims(self, entrant: Entrant) -> Claim:
+        layout, spec = entrant.layout, entrant.spec
+        if entrant.role == "clusterer" or spec.cluster:
+            return Claim.NONE
+        if isinstance(spec.thresholds, Mapping) or (spec.prediction_columns and not spec.prediction):
+            return Claim.BY_MODEL
+        if layout.spec.task:
+            return (
+                Claim.BY_MODEL if layout.targets else Claim.BY_TASK_KEY if layout.spec.task == self.name else Claim.NONE
+            )
+        if layout.targets or layout.spec.label_separator:
+            return Claim.BY_TASK_KEY
+        sample = layout.target_sample
+        return Claim.BY_DATA if sample and layout.target and holds_sets(sample.cells(layout.target)) else Claim.NONE
+
+    def problems(self, entrant: Entrant) -> Iterator[str]:
+        yield from super().problems(entrant)
+        spec, layout = entrant.spec, entrant.layout
+        if not (spec.prediction_columns or spec.scores):
+            yield (
+                f"{entrant.where()}: the rows of '{layout.name}' have several labels, so model '{entrant.name}' needs "
+                'its labels under `prediction`, or a score for each label, as in `scores: "p_{class}"`.'
+            )
+        sample = None if layout.spec.task or layout.spec.label_separator else layout.target_sample
+        if sample and layout.target and not holds_sets(sample.cells(layout.target)):
+            yield (
+                f"{entrant.where()}: model '{entrant.name}' has a column or a threshold for each label, but the "
+                f"target '{layout.target.called}' has one class in each row. If rows may have several labels, set "
+                "`task: multilabel` on the dataset. Otherwise give one `prediction` column and one `threshold`."
+            )
+
+    def feeder(self) -> type[SupervisedFeeder[Any]]:
+        from evalreport.tasks.multilabel.feed import LabelFeeder
+
+        return LabelFeeder
+
+    def cells(self, layout: Layout, lineup: Lineup) -> int:
+        """Scores are copied into one matrix, and sorted."""
+        return sum(len(layout.outputs[name].scores) for name in lineup.columns)
+
+    def default_metrics(self, task: Task) -> list[str]:
+        names = ["f1", "precision", "recall", "accuracy", "hamming_loss"]
+        scored = any(model.scores != "none" for model in task.working_models)
+        return names + (["roc_auc", "average_precision"] if scored else [])
+
+    def adopt(self, metric: Metric) -> Metric | None:
+        from evalreport.tasks.multilabel.adopting import over_labels
+
+        return metric if metric.kind is None else over_labels(metric)
+
+    def counted_as(self, statistic: Statistic[Any]) -> Statistic[Any]:
+        from evalreport.tasks.multilabel.statistics.counts import ByLabel
+
+        return ByLabel() if isinstance(statistic, Confusion) else statistic
+
+    def facts(self, view: View) -> Mapping[str, str]:
+        return {"Averaging": ", ".join(view.averaging)} if view.averaging else {}
+
+    def example(self, rows: int, classes: Sequence[str]) -> Batch:
+        """The scores have ties."""
+        batch, features = overlapping_classes(self.name, rows, classes)
+        truth = features + np.random.default_rng(2).normal(size=features.shape) > 1
+        scores = np.asfortranarray(1 / (1 + np.exp(1 - features.round(1))))
+        model = Model(name="model", scores="probabilities", thresholds=(0.5,) * len(classes))
+        task = batch.task.model_copy(update={"models": (model,)})
+        predictions = {model.name: Prediction(scores=scores, values=scores >= 0.5)}
+        return replace(batch, task=task, truth=None, target=np.asfortranarray(truth), predictions=predictions)
+
+
+KIND = MultiLabel()

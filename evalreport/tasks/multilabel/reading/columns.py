@@ -1,0 +1,121 @@
+"""Models whose labels or scores are columns of a table."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from evalreport.arrays import Floats, as_precise
+from evalreport.batch import Prediction
+from evalreport.data.chunks.chunk import Chunk, Column
+from evalreport.data.columns.layout import ANY_COLUMN
+from evalreport.data.dataset import Dataset
+from evalreport.data.rows.needs import Needs
+from evalreport.data.rows.task_rows import TaskRows
+from evalreport.data.spelling import canonical
+from evalreport.errors import RefusedError, did_you_mean
+from evalreport.task import Model
+from evalreport.tasks.multilabel.reading.label_set import LabelSet
+from evalreport.tasks.multilabel.reading.marks import Reader, marks_in
+from evalreport.wording import listed
+
+DEFAULT_THRESHOLD = 0.5
+NO_THRESHOLD = "Its scores are not between 0 and 1, so it has no labels until it is given a `threshold`."
+
+
+@dataclass(frozen=True)
+class ColumnPredictor:
+    model: Model
+    read: Reader | None
+    scores: tuple[Column, ...]
+    """One for each label."""
+
+    def __call__(self, chunk: Chunk) -> Prediction:
+        scores: Floats | None = np.stack([chunk.numbers(column) for column in self.scores]).T if self.scores else None
+        if self.read or scores is None or not self.model.thresholds:
+            return Prediction(scores=scores, values=self.read(chunk) if self.read else None)
+        return Prediction(scores=scores, values=scores >= as_precise(self.model.thresholds, self.model.precision))
+
+
+class ColumnModel:
+    def __init__(self, dataset: Dataset, name: str) -> None:
+        self.dataset, self.name = dataset, name
+        self.outputs, self.spec = dataset.layout.outputs[name], dataset.layout.config.models[name]
+        self.marks = marks_in(dataset, self.outputs.prediction, self.outputs.predictions)
+        self.scores = {canonical(label): column for label, column in self.outputs.scores.items()}
+        self._predicted: list[str] = []
+
+    def add_needs(self, needs: Needs) -> Needs:
+        return (self.marks.add_needs(needs) if self.marks else needs).with_numbers(self.scores.values())
+
+    def add_labels(self, rows: TaskRows, labels: LabelSet) -> None:
+        whose = f"model '{self.name}'"
+        if self.marks:
+            self._predicted = self.marks.labels(rows, self._where("prediction"))
+        for key, given in (("prediction", self._predicted), ("scores", list(self.scores))):
+            if given and labels.places and len(labels.unknown(given)) == len(given):
+                raise RefusedError(
+                    f"{self._where(key)}: {whose} shares no label with the truth. It has {listed(given)}, and the "
+                    f"target has {listed(labels.places)}. Say which is which with the dataset's `labels`."
+                )
+        labels.admit([*self._predicted, *(() if self.spec.scores == ANY_COLUMN else self.scores)], whose)
+
+    def predictor(self, rows: TaskRows, labels: LabelSet) -> ColumnPredictor:
+        columns = self._score_columns(labels)
+        extents = [rows.scan.extents[column] for column in columns]
+        are_shares = all(low >= 0 and high <= 1 for low, high in extents)
+        thresholds = () if self.marks else self._thresholds(labels, DEFAULT_THRESHOLD if are_shares else None)
+        names = [column.called for column in self.outputs.columns()]
+        model = Model(
+            name=self.name,
+            source=f"column{'s' if len(names) > 1 else ''} {listed(names, 4)}",
+            scores="none" if not columns else "probabilities" if are_shares else "margins",
+            thresholds=thresholds,
+            precision=rows.first().precision(columns[0]) if columns else "float64",
+            unlabelled=None if self.marks or thresholds else NO_THRESHOLD,
+        )
+        return ColumnPredictor(model, self._reader(labels), columns)
+
+    def _reader(self, labels: LabelSet) -> Reader | None:
+        if not self.marks:
+            return None
+        places = labels.places_of(self._predicted)
+        if self.marks.is_complete and (lacking := labels.lacking(places)):
+            self.dataset.warnings.append(
+                f"model '{self.name}' has no column for {listed(lacking)}, so it counts as never giving that label. "
+                "To leave a label out, list the others under `classes`."
+            )
+        if self.spec.thresholds is not None:
+            self.dataset.warnings.append(
+                f"model '{self.name}' has its labels in `prediction`, so its `threshold` is not used. Remove one."
+            )
+        return self.marks.reader(places, len(labels.places))
+
+    def _score_columns(self, labels: LabelSet) -> tuple[Column, ...]:
+        places = labels.places_of(self.scores)
+        if self.scores and (lacking := labels.lacking(places)):
+            raise RefusedError(
+                f"{self._where('scores')}: no score column is named for {listed(lacking)}. Add those columns, or "
+                "list the labels to evaluate under the dataset's `classes`."
+            )
+        if len(places) > len(labels.places):
+            raise RefusedError(f"{self._where('scores')}: two score columns are for one label. Keep one for each.")
+        return tuple(self.scores[label] for label in sorted(places, key=places.__getitem__))
+
+    def _thresholds(self, labels: LabelSet, default: float | None) -> tuple[float, ...]:
+        if not isinstance(given := self.spec.thresholds, Mapping):
+            one = default if given is None else given
+            return () if one is None else (one,) * len(labels.places)
+        by_label = {labels.name(canonical(label)): value for label, value in given.items()}
+        for label in labels.unknown(by_label):
+            hint = did_you_mean(label, labels.places) or f" The labels are {listed(labels.places)}."
+            raise RefusedError(f"{self._where('threshold')}: there is no label '{label}'.{hint}")
+        if default is None and (lacking := [label for label in labels.places if label not in by_label]):
+            raise RefusedError(
+                f"{self._where('threshold')}: the scores are not between 0 and 1, so every label needs a threshold. "
+                f"Add {listed(lacking)}."
+            )
+        return tuple(by_label.get(label, default or 0) for label in labels.places)
+
+    def _where(self, key: str) -> str:
+        return self.dataset.layout.config.where("models", self.name, key)
