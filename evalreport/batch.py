@@ -7,6 +7,7 @@ from typing import Any, Generic, TypeVar, cast
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from evalreport.arrays import Bools, Floats, Hashes, Ints
 from evalreport.hashing import hash_integers
@@ -33,8 +34,8 @@ class Prediction:
     """Rows by `Model.features`: what a pipeline gave its clusterer. Metrics prefer it to `Batch.features`."""
     negative_scores: Floats | None = None
     """The other class's score, where `scores` is the positive's and the model gives both."""
-    values: Floats | None = None
-    """Predicted numbers, for a target that is not one class: one for each row, or rows by columns."""
+    values: NDArray[Any] | None = None
+    """What it predicts for `Batch.target`, in the same form: numbers, or a yes or no for each class."""
 
 
 @dataclass(frozen=True)

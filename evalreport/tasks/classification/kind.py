@@ -8,6 +8,7 @@ import numpy as np
 
 from evalreport.batch import Batch, Prediction
 from evalreport.kinds import Claim
+from evalreport.metrics.base import Metric
 from evalreport.models.lineup import Entrant
 from evalreport.models.supervised import SupervisedFeeder
 from evalreport.report.view import View
@@ -43,6 +44,10 @@ class Classification(SupervisedKind):
             names.insert(0 if len(task.classes) == 2 and "none" not in offered else len(names), "roc_auc")
             names.append("average_precision")
         return names + (["log_loss", "brier"] if "probabilities" in offered else [])
+
+    def adopt(self, metric: Metric) -> Metric | None:
+        """A row has one class, so there is nothing to average within it."""
+        return None if getattr(metric, "average", None) == "samples" else super().adopt(metric)
 
     def baseline(self, task: Task, population: Population) -> Batch:
         """One row for each class. The model predicts the commonest, with the class shares as its probabilities."""

@@ -79,7 +79,8 @@ _WAYS = ((ClassMetric, _OfSets), (RankingMetric, _OfScores), (RowShare, _OfWhole
 def over_labels(metric: Metric) -> Metric | None:
     """The same formula and options on this kind's tallies, or None if it has no meaning for labels."""
     adapted = _adapted(type(metric))
-    return adapted and adapted(**{option.name: getattr(metric, option.name) for option in fields(metric)})
+    options = {option.name: getattr(metric, option.name) for option in fields(metric)}
+    return None if adapted is None else adapted(**options)
 
 
 @cache

@@ -44,7 +44,7 @@ class LabelFeeder(SupervisedFeeder[LabelTarget]):
             raise RefusedError(f"{where}: no row has any label, so there is nothing to evaluate.")
         if len(labels.places) > MAX_LABELS:
             raise too_many(where, "the target and the models have")
-        read = self.truth and self.truth.reader(labels.places_of(true), len(labels.places))
+        read = self.truth.reader(labels.places_of(true), len(labels.places)) if self.truth else None
         return LabelTarget(tuple(labels.places), labels.declared, read)
 
     def predictors(self, rows: TaskRows, target: LabelTarget) -> Mapping[str, Callable[[], ModelPredictor]]:

@@ -54,7 +54,9 @@ class RowRankings(Statistic[RowValues]):
         falling, is_true = np.take_along_axis(scores, order, 1), np.take_along_axis(truth, order, 1)
         cell = np.cumsum(np.diff(falling, axis=1, prepend=falling[:, :1]) < 0, axis=1)  # tied scores share one
         row = np.repeat(np.arange(len(scores)), scores.shape[1])
-        false, true = count([is_true.ravel(), row, cell.ravel()], (2, *scores.shape), None)
+        false, true = count(
+            [is_true.ravel().view(np.uint8), row, np.ravel(cell).astype(np.int64)], (2, *scores.shape), None
+        )
         ranking = Ranking.of_cells(true, false)
         defined = (ranking.positives > 0) & ((ranking.negatives > 0) | (not self.needs_negatives))
         return np.where(defined, self.formula(ranking), np.nan)
