@@ -96,6 +96,9 @@ class FunctionMetric(Metric):
                     raise
                 return Estimate.undefined(f"undefined for these rows: {describe(error)}")
             estimate = Estimate.overall(value, note=str(caught[0].message) if caught else None)
+            if self.input == "labels" and context.model.invalid:
+                label = "one more label" if rows.task.positive is None else "the wrong class"
+                estimate = estimate.noting(f"the function is given {label} for an invalid answer")
             if resampler is None or math.isnan(value):
                 return estimate
             if context.model.is_clusterer:
@@ -116,7 +119,11 @@ class FunctionMetric(Metric):
         elif self.input == "labels":
             whole = all(name.removeprefix("-").isdecimal() and str(int(name)) == name for name in task.classes)
             labels = np.array([int(name) for name in task.classes] if whole else task.classes)
-        return labels[rows.truth], labels[prediction.labels] if self.input == "labels" else prediction.scores
+        if self.input != "labels":
+            return labels[rows.truth], prediction.scores
+        invalid = task.label_names[-1] if labels.dtype.kind == "U" else min(labels.min(), 0) - 1
+        truth, predicted = labels[rows.truth], np.append(labels, invalid)[prediction.labels]
+        return truth, predicted if task.positive is None else np.where(predicted == invalid, 1 - truth, predicted)
 
 
 def _replicates(call: Callable[[Ints], float], rows: Rows, resampler: Resampler) -> Floats:

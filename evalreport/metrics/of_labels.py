@@ -23,6 +23,8 @@ class ClassMetric(Averaged):
     """A formula over one class's true and false positives and negatives."""
 
     needs = ("labels",)
+    rewards_true_negatives: ClassVar[bool] = False
+    """If true, an invalid answer in a task of two classes counts as the wrong class, so that it earns nothing."""
 
     @abstractmethod
     def compute(self, counts: ClassCounts) -> ArrayLike:
@@ -33,13 +35,14 @@ class ClassMetric(Averaged):
 
     def estimate(self, tally: ConfusionTally, context: Context) -> Estimate:
         task, resampler, classes = context.setup.task, context.resampler, tally.reported
-        counts, averaging = tally.observed.class_counts(classes), self.averaging(task)
+        counts, averaging = self._judged(tally.observed.class_counts(classes), context), self.averaging(task)
         by_class = self._by_class(tally, counts, context)
         if averaging == "positive":
             return self._completed(self._positive_only(by_class, task), by_class, task)
         if resampler and averaging != "micro":  # recentring will take one share's effect away again
             resampler = replace(resampler, pseudo_rows=2 * resampler.pseudo_rows)
-        resampled = None if resampler is None else tally.resampled_table(resampler).class_counts(classes)
+        table = None if resampler is None else tally.resampled_table(resampler)
+        resampled = None if table is None else self._judged(table.class_counts(classes), context)
         if averaging == "micro":
             replicates = None if resampled is None else self._apply(resampled.pooled())[:, 0]
             return self._completed(Estimate.overall(self._apply(counts.pooled())[0], replicates), by_class, task)
@@ -51,8 +54,16 @@ class ClassMetric(Averaged):
 
     def _by_class(self, tally: ConfusionTally, counts: ClassCounts, context: Context) -> Estimate:
         resampler = context.resampler
-        replicates = None if resampler is None else self._apply(tally.resampled_classes(resampler))
+        replicates = (
+            None if resampler is None else self._apply(self._judged(tally.resampled_classes(resampler), context))
+        )
         return Estimate(tally.reported, self._apply(counts), replicates)
+
+    def _is_strict(self, context: Context) -> bool:
+        return self.rewards_true_negatives and context.model.invalid > 0 and len(context.setup.task.classes) == 2
+
+    def _judged(self, counts: ClassCounts, context: Context) -> ClassCounts:
+        return counts.strict() if self._is_strict(context) and counts.tp.shape[-1] == 2 else counts
 
     def _apply(self, counts: ClassCounts) -> Floats:
         return numbers(self.compute(counts), counts.tp.shape)
@@ -78,15 +89,17 @@ class ClassShare(ClassMetric):
         paired = tally.rows and self.looks_at != "both"  # the truth alone picks the trials
         shares = zip(tally.reported.tolist(), getattr(counts, self.part), self._trials(counts), strict=True)
         classical = {
-            index: Proportion(hits, trials, partial(self._outcomes, tally, index) if paired else None)
+            index: Proportion(
+                hits, trials, partial(self._outcomes, tally, index, self._is_strict(context)) if paired else None
+            )
             for index, hits, trials in shares
             if trials
         }
         return replace(estimate, classical=classical)
 
-    def _outcomes(self, tally: ConfusionTally, index: int) -> Bools:
-        labels = [labels[(truth == index) == ("tp" in self.whole)] for truth, labels in tally.rows]
-        return np.asarray((np.concatenate(labels) == index) == (self.part in ("tp", "fp")))
+    def _outcomes(self, tally: ConfusionTally, index: int, strict: bool) -> Bools:
+        labels = np.concatenate([labels[(truth == index) == ("tp" in self.whole)] for truth, labels in tally.rows])
+        return np.asarray((labels != 1 - index if strict else labels == index) == (self.part in ("tp", "fp")))
 
 
 class ConfusionMetric(Metric):

@@ -120,7 +120,7 @@ def _fact(name: str, batch: Batch, model: Model) -> Any:
     truth, labels, scores = np.asarray(batch.truth), np.asarray(prediction.labels), np.asarray(prediction.scores)
     match name:
         case "truth" | "prediction":
-            return pl.Series(task.classes).gather(truth if name == "truth" else labels)
+            return pl.Series(task.label_names).gather(truth if name == "truth" else labels)
         case "positive" | "predicted_positive":
             return (truth if name == "positive" else labels) == task.positive
         case "correct":

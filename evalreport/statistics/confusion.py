@@ -30,6 +30,10 @@ class ClassCounts(Shared):
     def n(self) -> Floats:
         return self.tp + self.fp + self.fn + self.tn
 
+    def strict(self) -> "ClassCounts":
+        """For two classes: a row with an invalid answer counts as given the other class, not as rightly left out."""
+        return ClassCounts(self.tp, self.fn[..., ::-1], self.fn, self.tp[..., ::-1])
+
     def pooled(self) -> "ClassCounts":
         """The classes' counts added up, for a micro average."""
         return ClassCounts(*(part.sum(-1, keepdims=True) for part in (self.tp, self.fp, self.fn, self.tn)))
@@ -44,7 +48,7 @@ class ConfusionTable(Shared):
     """Each class's place on an ordinal scale: in `classes` if declared, else among those that occur."""
     correct: Floats
     missed: Floats
-    """By true class, the rows given another label."""
+    """By true class, the rows given another label or an invalid answer."""
     false_alarms: Floats
     """By predicted class, the rows that are of another."""
     cells: Callable[[], tuple[Ints, Ints, Floats]] = field(repr=False)
@@ -60,6 +64,11 @@ class ConfusionTable(Shared):
     @cached_property
     def n(self) -> Floats:
         return np.asarray(self.actual.sum(-1))
+
+    @cached_property
+    def invalid(self) -> Floats:
+        """The rows with an invalid answer. They are in `missed`, and in no cell or predicted class."""
+        return _remainder(self.n, self.predicted.sum(-1), 1e-12)
 
     @cached_property
     def _cells(self) -> tuple[Ints, Ints, Floats]:
@@ -92,16 +101,16 @@ class ConfusionTable(Shared):
         return ClassCounts(tp, fp, fn, _remainder(self.n[..., None], tp + fn + fp))
 
 
-def _remainder(whole: Floats, part: Floats) -> Floats:
+def _remainder(whole: Floats, part: Floats, rounding: float = 1e-14) -> Floats:
     """A difference in which rounding cannot pass for rows."""
-    return np.where(whole - part > 1e-14 * whole, whole - part, 0.0)
+    return np.where(whole - part > rounding * whole, whole - part, 0.0)
 
 
 @dataclass(frozen=True)
 class ConfusionTally:
     task: Task
     counts: SparseCounts
-    """Truth by prediction by bucket."""
+    """Truth by prediction by bucket. A prediction after the last class is an invalid answer."""
     rows: tuple[tuple[Ints, Ints], ...] = ()
     """Each batch's truth and labels, if they were kept."""
     _made: dict[tuple[str, Resampler], Any] = field(default_factory=dict)
@@ -116,7 +125,8 @@ class ConfusionTally:
         correct, missed, false_alarms = _margins(truth, prediction, table.weight, size, np.zeros_like(truth), 1)[0]
         occurs = correct + missed + false_alarms > 0
         rank = np.arange(size) if self.task.classes_declared else np.cumsum(occurs) - 1
-        cells = (truth, prediction, table.weight)
+        valid = prediction < size
+        cells = (truth[valid], prediction[valid], table.weight[valid])
         return ConfusionTable(self.task.classes, rank, correct, missed, false_alarms, lambda: cells)
 
     @cached_property
@@ -173,9 +183,10 @@ class ConfusionTally:
         def cells() -> tuple[Ints, Ints, Floats]:
             if len(observed.truth) * max(BUCKETS, resampler.replicates) > _MOST_RESAMPLED_CELLS:
                 raise NoIntervalError("the confusion table has too many cells to resample")
-            truth, prediction, bucket = self.counts.codes
+            valid = self.counts.codes[1] < size
+            truth, prediction, bucket = (code[valid] for code in self.counts.codes)
             cell = np.searchsorted(observed.truth * size + observed.prediction, truth * size + prediction)
-            seen = resampler.sums(count([bucket, cell], (BUCKETS, len(observed.truth)), self.counts.weight))
+            seen = resampler.sums(count([bucket, cell], (BUCKETS, len(observed.truth)), self.counts.weight[valid]))
             return (
                 np.concatenate([observed.truth, true, true]),
                 np.concatenate([observed.prediction, true, mistaken]),
@@ -189,12 +200,13 @@ class ConfusionTally:
 def _margins(truth: Ints, prediction: Ints, weight: Floats, size: int, bucket: Ints, buckets: int) -> Floats:
     """Buckets by (correct, missed, false alarms) by classes."""
     wrong = truth != prediction
+    alarm = wrong & (prediction < size)
     codes = [
-        np.concatenate([bucket, bucket[wrong]]),
-        np.concatenate([wrong, np.full(wrong.sum(), 2)]),
-        np.concatenate([truth, prediction[wrong]]),
+        np.concatenate([bucket, bucket[alarm]]),
+        np.concatenate([wrong, np.full(alarm.sum(), 2)]),
+        np.concatenate([truth, prediction[alarm]]),
     ]
-    return count(codes, (buckets, 3, size), np.concatenate([weight, weight[wrong]]))
+    return count(codes, (buckets, 3, size), np.concatenate([weight, weight[alarm]]))
 
 
 @dataclass(frozen=True)
@@ -205,7 +217,8 @@ class Confusion(Statistic[ConfusionTally]):
     def tally(self, batch: Batch, model: Model, survey: None) -> ConfusionTally:
         truth, labels, size = batch.truth, batch.predictions[model.name].labels, len(batch.task.classes)
         assert truth is not None and labels is not None
-        counts = SparseCounts.of([truth, labels, batch.bucket], (size, size, batch.buckets), batch.weight)
+        shape = (size, size + bool(model.invalid), batch.buckets)
+        counts = SparseCounts.of([truth, labels, batch.bucket], shape, batch.weight)
         return ConfusionTally(batch.task, counts, ((truth, labels),) if self.keep_rows else ())
 
     def size(self, task: Task, model: Model, rows: int) -> int:

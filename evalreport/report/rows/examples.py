@@ -43,7 +43,7 @@ def examples(rows: Batch, model: Model, setting: Setting) -> Iterator[Example]:
     for place, identity in enumerate(identities(rows, setting)):
         label = int(prediction.labels[place])
         example: Example = {"id": identity, "truth": int(rows.truth[place]), "label": label}
-        if prediction.scores is not None:
+        if prediction.scores is not None and label < len(rows.task.classes):
             score = prediction.scores[place]
             example["score"] = float(f"{score[label] if np.ndim(score) else score:.6g}")
         if names:

@@ -69,7 +69,7 @@ class Embeddings(Section):
             **data,
             "spaces": spaces,
             "labels": {model.name: found for model, found in entries},
-            "classes": {str(index): view.task.classes[index] for index in classes},
+            "classes": {str(index): view.task.label_names[index] for index in classes},
             "clusters": {model.name: _cluster_names(model, found) for model, found in entries} if of_clusters else None,
         }
         colourings = {

@@ -41,6 +41,7 @@ class Specificity(ClassShare):
     synonyms = ("tnr", "true_negative_rate", "selectivity")
     formula = "TN / (TN + FP)"
     part, whole = "tn", ("tn", "fp")
+    rewards_true_negatives = True
     looks_at = "rest"
     undefined_when = _ALL_ROWS
 
@@ -53,6 +54,7 @@ class FallOut(ClassShare):
     better = "lower"
     formula = "FP / (FP + TN)"
     part, whole = "fp", ("fp", "tn")
+    rewards_true_negatives = True
     looks_at = "rest"
     undefined_when = _ALL_ROWS
 
@@ -76,6 +78,7 @@ class NegativePredictiveValue(ClassShare):
     synonyms = ("negative_predictive_value",)
     formula = "TN / (TN + FN)"
     part, whole = "tn", ("tn", "fn")
+    rewards_true_negatives = True
     undefined_when = "every row is predicted to be of the class"
 
 
@@ -125,6 +128,7 @@ class Cost(ClassMetric):
     better = "lower"
     bounds = (0, math.inf)
     formula = "(false_positive × FP + false_negative × FN) / n"
+    rewards_true_negatives = True
 
     false_positive: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 1.0
     false_negative: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 1.0
@@ -191,6 +195,7 @@ class TrueNegatives(_Count):
     name = "true_negatives"
     synonyms = ("tn",)
     formula = "TN"
+    rewards_true_negatives = True
 
     def compute(self, counts: ClassCounts) -> Floats:
         return counts.tn

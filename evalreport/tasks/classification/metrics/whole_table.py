@@ -5,7 +5,11 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from evalreport import ConfusionMetric, ConfusionTable, Floats, RowShare, Task
+from evalreport import ConfusionMetric, ConfusionTable, Floats, RowShare, Task, UndefinedError
+
+
+def _predicted_shares(table: ConfusionTable) -> Floats:
+    return np.asarray(table.predicted / (table.predicted.sum(-1) + table.invalid)[..., None])
 
 
 class Accuracy(RowShare):
@@ -52,9 +56,10 @@ class MatthewsCorrelation(ConfusionMetric):
 
     def compute(self, table: ConfusionTable) -> ArrayLike:
         n = table.n[..., None]
-        actual, predicted = table.actual / n, table.predicted / table.predicted.sum(-1, keepdims=True)
+        actual, predicted = table.actual / n, _predicted_shares(table)
+        invalid = table.invalid / table.n  # one more predicted label, which is never true
         covariance = (table.correct / n - actual * predicted).sum(-1)
-        spreads = (actual * (1 - actual)).sum(-1) * (predicted * (1 - predicted)).sum(-1)
+        spreads = (actual * (1 - actual)).sum(-1) * ((predicted * (1 - predicted)).sum(-1) + invalid * (1 - invalid))
         return np.asarray(covariance / np.sqrt(spreads))
 
 
@@ -70,9 +75,11 @@ class CohenKappa(ConfusionMetric):
     weights: Literal["linear", "quadratic"] | None = None
 
     def compute(self, table: ConfusionTable) -> ArrayLike:
-        actual, predicted = (part / part.sum(-1, keepdims=True) for part in (table.actual, table.predicted))
+        actual, predicted = table.actual / table.n[..., None], _predicted_shares(table)
         if self.weights is None:
             return np.asarray(1 - table.missed.sum(-1) / table.n / (actual * (1 - predicted)).sum(-1))
+        if np.any(table.invalid):
+            raise UndefinedError("undefined: an invalid answer has no place in the order of the classes")
         gaps = np.abs(table.rank[table.truth] - table.rank[table.prediction])
         observed = table.count @ (gaps if self.weights == "linear" else gaps**2) / table.n
         return np.asarray(1 - observed / self._expected_gap(actual, predicted, table))

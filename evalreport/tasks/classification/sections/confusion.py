@@ -8,7 +8,8 @@ from evalreport.report.rows.examples import examples, rows_allowed, shown_column
 from evalreport.report.section import Section
 from evalreport.report.view import DETAILED_MODELS, View, share
 from evalreport.statistics.base import Statistic
-from evalreport.statistics.confusion import Confusion
+from evalreport.statistics.confusion import Confusion, ConfusionTally
+from evalreport.statistics.counting import count
 from evalreport.statistics.sample import places_within
 from evalreport.statistics.scores.cuts import compact
 from evalreport.task import Model, Task
@@ -40,6 +41,8 @@ class ConfusionMatrix(Section):
         found = {}
         for model in labelling_models(setting.task):
             found[model.name] = _counts(tallies.of(model, Confusion()).observed, setting.task)
+            if model.invalid and "matrix" in found[model.name]:
+                found[model.name]["invalid"] = _invalid(tallies.of(model, Confusion()), setting.task)
             if rows_allowed(setting):
                 found[model.name] |= _examples(model, setting, tallies)
         return {"models": found} if found else None
@@ -51,7 +54,7 @@ class ConfusionMatrix(Section):
         saved = {
             "examples": cases,
             "scored": [model.name for model, _ in entries if model.scores != "none"],
-            "classes": {str(index): view.task.classes[index] for index in used},
+            "classes": {str(index): view.task.label_names[index] for index in used},
             "columns": entries[0][1].get("columns", []),
             "id": view.row_heading,
         }
@@ -85,11 +88,17 @@ def _counts(table: Any, task: Task) -> dict[str, Any]:
     }
 
 
+def _invalid(tally: ConfusionTally, task: Task) -> list[float]:
+    """By true class, the rows with an invalid answer."""
+    (truth, label, _), size = tally.counts.codes, len(task.classes)
+    return compact(count([truth], (size,), tally.counts.weight * (label == size)))
+
+
 def _examples(model: Model, setting: Setting, tallies: Tallies) -> dict[str, Any]:
     """Every cell's first example comes before any cell's second, and errors before right answers."""
     chosen = tallies.of(model, _examples_wanted(setting))
     assert chosen.strata is not None
-    right = chosen.strata % (len(setting.task.classes) + 1) == 0
+    right = chosen.strata % (len(setting.task.label_names) + 1) == 0
     rows = chosen.rows.take(np.lexsort((right, places_within(chosen.strata))))
     budget = EXAMPLE_BYTES // min(DETAILED_MODELS, len(labelling_models(setting.task)))
     return {

@@ -4,12 +4,17 @@ from typing import Any
 import numpy as np
 
 from evalreport.engine.collector import Setting, Tallies
+from evalreport.report.rows.examples import examples, rows_allowed, shown_columns, within
 from evalreport.report.section import Section
-from evalreport.report.view import View, share
+from evalreport.report.view import DETAILED_MODELS, View, share
 from evalreport.statistics.base import Statistic
+from evalreport.statistics.sample import places_within
 from evalreport.task import Model
 from evalreport.tasks.classification.models import labelling_models
-from evalreport.tasks.classification.statistics.disagreement import Disagreement
+from evalreport.tasks.classification.statistics.disagreement import Disagreement, DisputedRows
+
+ROWS_OF_A_SORT = 5
+BYTES = 30_000
 
 
 class WhereModelsDisagree(Section):
@@ -20,9 +25,13 @@ class WhereModelsDisagree(Section):
     title = "Where models disagree"
     order = 250
     kinds = ("classification",)
+    uses_examples = True
 
     def needs(self, setting: Setting) -> Iterable[tuple[Model, Statistic[Any]]]:
-        return [(model, Disagreement(setting.reference)) for model in _challengers(setting)]
+        for model in _challengers(setting):
+            yield model, Disagreement(setting.reference)
+            if rows_allowed(setting):
+                yield model, _disputed(setting)
 
     def collect(self, setting: Setting, tallies: Tallies) -> Any:
         models, found = _challengers(setting), {}
@@ -35,6 +44,8 @@ class WhereModelsDisagree(Section):
                 "classes": [{"class": int(index), **_named(counts[index])} for index in shown if changed[index]],
                 "changed": int(np.count_nonzero(changed)),
             }
+            if rows_allowed(setting):
+                found[model.name] |= _rows(model, setting, tallies, BYTES // len(models[:DETAILED_MODELS]))
         return {"reference": setting.reference, "models": found} if found else None
 
     def draw(self, view: View, data: Any) -> Mapping[str, Any]:
@@ -45,6 +56,35 @@ def _challengers(setting: Setting) -> list[Model]:
     models = labelling_models(setting.task)
     others = [model for model in models if model.name != setting.reference]
     return others if len(others) < len(models) else []
+
+
+def _disputed(setting: Setting) -> DisputedRows:
+    return DisputedRows(ROWS_OF_A_SORT, setting.reference, setting.config.seed)
+
+
+def _rows(model: Model, setting: Setting, tallies: Tallies, budget: int) -> dict[str, Any]:
+    """The sorts take turns, so that a sample cut short still has some of each."""
+    chosen = tallies.of(model, _disputed(setting))
+    assert chosen.strata is not None
+    rows = chosen.rows.take(np.lexsort((chosen.strata, places_within(chosen.strata))))
+    reference = next(one for one in setting.task.models if one.name == setting.reference)
+    pairs = zip(examples(rows, reference, setting), examples(rows, model, setting), strict=True)
+    kept = within(budget, (_side_by_side(*pair) for pair in pairs), least=2)
+    kept.sort(key=lambda row: (row["before"] != row["truth"], row["after"] != row["truth"]))
+    return {"rows": kept, "columns": shown_columns(rows, setting)}
+
+
+def _side_by_side(before: Mapping[str, Any], after: Mapping[str, Any]) -> dict[str, Any]:
+    """In a long table, each model has its own text in a column."""
+    texts = zip(before.get("columns", ()), after.get("columns", ()), strict=True)
+    columns = [list(dict.fromkeys(pair)) for pair in texts]
+    return {
+        "id": after["id"],
+        "truth": after["truth"],
+        "before": before["label"],
+        "after": after["label"],
+        "columns": columns,
+    }
 
 
 def _named(counts: Iterable[int]) -> dict[str, int]:

@@ -4,10 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from evalreport.arrays import Ints
+from evalreport.arrays import Floats, Ints
 from evalreport.batch import Batch
 from evalreport.statistics.base import Statistic
+from evalreport.statistics.sample import Selection, shuffled
 from evalreport.task import Model
+from evalreport.tasks.classification.statistics.examples import counted
 
 
 @dataclass(frozen=True)
@@ -31,3 +33,19 @@ class Disagreement(Statistic[Outcomes]):
         codes += batch.predictions[self.reference].labels != batch.truth
         codes += (batch.predictions[model.name].labels != batch.truth) * np.uint8(2)
         return Outcomes(np.bincount(codes, minlength=4 * len(batch.task.classes)).reshape(-1, 4))
+
+
+@dataclass(frozen=True)
+class DisputedRows(Selection):
+    """A seeded sample of the rows that the two models label differently: broken, fixed, and wrong in both."""
+
+    reference: str
+    seed: int = 0
+
+    def priority(self, batch: Batch, model: Model) -> Floats:
+        differ = batch.predictions[model.name].labels != batch.predictions[self.reference].labels
+        return counted(batch, np.where(differ, shuffled(batch, self.seed), np.inf))
+
+    def strata(self, batch: Batch, model: Model) -> Ints:
+        before, after = (batch.predictions[name].labels != batch.truth for name in (self.reference, model.name))
+        return np.asarray(before * (np.uint8(1) + after))

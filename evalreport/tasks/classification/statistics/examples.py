@@ -20,7 +20,8 @@ def doubt(batch: Batch, model: Model, seed: int) -> Floats:
     if scores is None or labels is None:
         return shuffled(batch, seed)
     if scores.ndim == 2:
-        return np.asarray(-scores[np.arange(len(labels)), labels])
+        own = scores[np.arange(len(labels)), np.minimum(labels, scores.shape[1] - 1)]
+        return np.asarray(-np.where(labels < scores.shape[1], own, scores.min(axis=1)) if model.invalid else -own)
     middle = 0.5 if model.scores == "probabilities" else model.threshold or 0.0
     return np.asarray((scores - middle) * np.where(labels == batch.task.positive, -1.0, 1.0))
 
@@ -29,7 +30,7 @@ def cell_codes(batch: Batch, model: Model) -> Ints:
     """Each row's cell of the confusion matrix, counted along its rows."""
     labels = batch.predictions[model.name].labels
     assert batch.truth is not None and labels is not None
-    return batch.truth.astype(np.int64) * len(batch.task.classes) + labels
+    return batch.truth.astype(np.int64) * len(batch.task.label_names) + labels
 
 
 def counted(batch: Batch, priority: Floats) -> Floats:
@@ -64,7 +65,7 @@ class CellExamples(Statistic[Selected]):
         if self.pairs is not None:
             table = survey.observed
             top = commonest_errors(table, self.pairs)
-            wanted = table.truth[top].astype(np.int64) * len(batch.task.classes) + table.prediction[top]
+            wanted = table.truth[top].astype(np.int64) * len(batch.task.label_names) + table.prediction[top]
             priority = np.where(np.isin(cells, wanted), priority, np.inf)
         return Selected(batch, priority, cells, self.limit).trimmed()
 
