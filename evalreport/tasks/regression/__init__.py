@@ -1,0 +1,1 @@
+"""Models that predict an amount, or quantiles of one."""

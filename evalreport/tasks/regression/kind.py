@@ -1,0 +1,99 @@
+"""Regression as a kind of task. It includes forecasts of quantiles."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from evalreport.batch import Batch, Prediction
+from evalreport.data.chunks.factors import TooManyValuesError
+from evalreport.data.columns.builtin import TARGET
+from evalreport.data.columns.finding import models_on
+from evalreport.data.labels.counts import is_continuous
+from evalreport.errors import RefusedError
+from evalreport.kinds import Claim
+from evalreport.models.lineup import Entrant
+from evalreport.models.supervised import SupervisedFeeder
+from evalreport.task import Model, Task
+from evalreport.tasks.regression.levels import columns_by_level, shared_central_level
+from evalreport.tasks.supervised import SupervisedKind
+
+_CLASS_KEYS = ("classes", "labels", "positive")
+
+
+class Regression(SupervisedKind):
+    name = "regression"
+    model_noun = "regressor"
+    model_keys = frozenset({"prediction", "quantiles"})
+
+    def claims(self, entrant: Entrant) -> Claim:
+        spec, task = entrant.spec, entrant.layout.spec.task
+        if spec.quantiles or entrant.role == "regressor":
+            return Claim.BY_MODEL
+        if entrant.role not in (None, "predictor") or spec.score or spec.scores or spec.cluster:
+            return Claim.NONE
+        if task is not None:
+            return Claim.BY_TASK_KEY if task == self.name else Claim.NONE
+        return Claim.BY_DATA if _holds_amounts(entrant) else Claim.NONE
+
+    def problems(self, entrant: Entrant) -> Iterator[str]:
+        yield from super().problems(entrant)
+        layout = entrant.layout
+        for key in _class_keys(entrant):
+            yield (
+                f"{layout.where(key)}: `{key}` is for classes, but model '{entrant.name}' predicts amounts. "
+                "Remove it, or keep them apart with the model's `datasets`."
+            )
+        if (outputs := layout.outputs.get(entrant.name)) and outputs.quantiles:
+            try:
+                columns_by_level(outputs.quantiles, entrant.where("quantiles"))
+            except RefusedError as refusal:
+                yield from refusal.problems
+
+    def feeder(self) -> type[SupervisedFeeder[Any]]:
+        from evalreport.tasks.regression.feed import RegressorFeeder
+
+        return RegressorFeeder
+
+    def default_metrics(self, task: Task) -> list[str]:
+        models = task.working_models or task.models
+        points = ["mae", "rmse", "r2", "bias"] if any(model.unlabelled is None for model in models) else []
+        if not any(model.levels for model in models):
+            return [*points, "median_absolute_error", "wape"]
+        bands = ["pinball", *(["interval_coverage", "interval_width"] if shared_central_level(task) else [])]
+        return bands + points if len({model.levels for model in models}) == 1 else points + bands
+
+    def example(self, rows: int, classes: Sequence[str]) -> Batch:
+        """The amounts are positive and skewed, with ties."""
+        random = np.random.default_rng(1)
+        signal = random.normal(size=rows)
+        truth = np.exp(3 + 0.5 * signal + 0.3 * random.normal(size=rows)).round(1)
+        quantiles = tuple(np.exp(3 + 0.5 * signal + 0.3 * z).round(1) for z in (-1.28, -0.67, 0, 0.67, 1.28))
+        model = Model(name="model", levels=(0.1, 0.25, 0.5, 0.75, 0.9))
+        task = Task(dataset="synthetic", kind=self.name, rows=rows, models=(model,), target="target")
+        prediction = Prediction(values=quantiles[2], quantiles=quantiles)
+        return Batch(task, np.arange(rows), {model.name: prediction}, target=truth)
+
+
+def _class_keys(entrant: Entrant) -> list[str]:
+    written = entrant.layout.config.datasets[entrant.layout.name]
+    return [key for key in _CLASS_KEYS if getattr(written, key)]
+
+
+def _holds_amounts(entrant: Entrant) -> bool:
+    layout = entrant.layout
+    if _class_keys(entrant):
+        return False
+    if layout.spec.builtin == "diabetes" and layout.spec.target == TARGET:
+        return True
+    models = models_on(layout.config, layout.name)
+    if any(spec.quantiles or entrant.known_roles.get(name) == "regressor" for name, spec in models.items()):
+        return True
+    if layout.target and (sample := entrant.sample):
+        with suppress(RefusedError, TooManyValuesError):  # not one number in each row
+            return is_continuous({label: rows for label, rows in sample.labels(layout.target).counts.items() if label})
+    return False
+
+
+KIND = Regression()

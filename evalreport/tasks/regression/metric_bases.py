@@ -1,0 +1,97 @@
+"""Base classes for metrics of predicted amounts and quantiles."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Mapping
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+
+from evalreport.arrays import Floats
+from evalreport.metrics.base import Metric
+from evalreport.metrics.estimate import Context, Estimate, Setup, UndefinedError, numbers
+from evalreport.task import Model, Task
+from evalreport.tasks.regression.statistics.spreads import CentredSums, Spread, Spreads
+from evalreport.tasks.regression.statistics.terms import Terms, TermSums
+
+KIND_NAME = "regression"
+
+
+class AmountMetric(Metric):
+    """A metric of one predicted amount for each row."""
+
+    kind = KIND_NAME
+    needs = ("labels",)
+
+
+class _TermMetric(AmountMetric):
+    better: ClassVar[Literal["higher", "lower"] | None] = "lower"
+    bounds: ClassVar[tuple[float, float]] = (0, math.inf)
+    undefined_when = "some rows have no finite value"
+    error_power: ClassVar[int] = 1
+    """2 if a row's term grows like the square of its error. It tells which terms are huge."""
+
+    def finish(self, mean: Floats) -> Floats:
+        """From the mean of the terms to the metric."""
+        return mean
+
+    def estimate(self, tally: TermSums, context: Context) -> Estimate:
+        population, resampler = context.population, context.resampler
+        value = float(self.finish(tally.total.sum() / population.weight))
+        if not math.isfinite(value):
+            raise UndefinedError(f"undefined: {self.undefined_when}")
+        if resampler is None:
+            return Estimate.overall(value)
+        weight, total = tally.unseen(population, resampler, self.bounds[1])
+        means = (resampler.sums(tally.total) + total) / (resampler.sums(population.bucket_weight) + weight)
+        return Estimate.overall(value, self.finish(means), tally.hangs_on_few(population, self.error_power))
+
+
+class ErrorMetric(_TermMetric):
+    """The weighted mean of a term that each row has. Its intervals allow for errors with heavy tails."""
+
+    @abstractmethod
+    def term(self, truth: Floats, predicted: Floats) -> Floats:
+        """One number for each row, or NaN where the metric is undefined."""
+
+    def statistic(self, setup: Setup) -> Terms:
+        return Terms(self.term, signed=self.bounds[0] < 0)
+
+
+class QuantileMetric(_TermMetric):
+    """Like an `ErrorMetric`, for a model that predicts quantiles."""
+
+    needs = ()
+
+    @abstractmethod
+    def term(self, truth: Floats, quantiles: Mapping[float, Floats]) -> Floats:
+        """One number for each row, from the predicted quantiles by level."""
+
+    def statistic(self, setup: Setup) -> Terms:
+        return Terms(self.term, signed=self.bounds[0] < 0, of_quantiles=True)
+
+    def unavailable(self, task: Task, model: Model) -> str | None:
+        return super().unavailable(task, model) or (None if model.levels else "the model has no quantiles")
+
+
+class SpreadMetric(AmountMetric):
+    """A formula over the variances and the covariance of truth and prediction."""
+
+    @abstractmethod
+    def compute(self, spread: Spread) -> Floats: ...
+
+    def with_errors(self, spread: Spread, squared: Floats) -> Spread:
+        """The spread if further rows were missed by this much, as truths that the model did not foresee."""
+        return spread._replace(truth=spread.truth + squared, error=spread.error + squared)
+
+    def statistic(self, setup: Setup) -> Any:
+        return Spreads()
+
+    def estimate(self, tally: CentredSums, context: Context) -> Estimate:
+        population, resampler, errors = context.population, context.resampler, tally.squared_errors
+        value = float(numbers(self.compute(tally.spread(lambda sums: sums.sum(0))), ()))
+        if resampler is None or math.isnan(value):
+            return Estimate.overall(float(np.clip(value, *self.bounds)))
+        spread = self.with_errors(tally.spread(resampler.sums), errors.unseen(population, resampler)[1])
+        replicates = numbers(self.compute(spread), (resampler.replicates,))
+        return Estimate.overall(float(np.clip(value, *self.bounds)), replicates, errors.hangs_on_few(population, 2))

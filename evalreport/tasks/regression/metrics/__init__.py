@@ -1,0 +1,1 @@
+"""The metrics of predicted amounts and quantiles."""

@@ -1,0 +1,73 @@
+"""The losses of models for counts, costs and other skewed amounts."""
+
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+from evalreport import Floats
+from evalreport.tasks.regression.metric_bases import ErrorMetric
+
+
+def _deviance(truth: Floats, predicted: Floats, power: float) -> Floats:
+    """Written in the relative error, since the textbook forms cancel to noise when it is small."""
+    if power == 0:
+        return np.asarray(np.square(predicted - truth))
+    relative = (truth - predicted) / predicted
+    log_ratio = np.where(np.abs(relative) < 0.5, np.log1p(relative), np.log(truth / predicted))
+    if power == 1:
+        unit = np.where(truth == 0, 0, truth / predicted * log_ratio) - relative
+    elif power == 2:
+        unit = relative - log_ratio
+    else:
+        grown = np.where(truth > 0, np.expm1((2 - power) * log_ratio), -1)
+        unit = (grown / (2 - power) - relative) / (1 - power)
+    series = relative**2 * (1 / 2 - power * relative * (1 / 6 - (power + 1) * relative / 24))
+    unit = np.where(np.abs(relative) < 1e-4, series, unit)
+    allowed = (predicted > 0) & (True if power < 0 else truth >= 0 if power < 2 else truth > 0)
+    return np.where(allowed, 2 * predicted ** (2 - power) * unit, np.nan)
+
+
+class PoissonDeviance(ErrorMetric):
+    """The loss for counts. An error costs less where more was predicted."""
+
+    name = "poisson_deviance"
+    synonyms = ("mean_poisson_deviance",)
+    formula = "mean of 2 (truth × ln(truth / prediction) − truth + prediction)"
+    undefined_when = "a truth is below 0, or a prediction is not above 0"
+    error_power = 2
+
+    def term(self, truth: Floats, predicted: Floats) -> Floats:
+        return _deviance(truth, predicted, 1)
+
+
+class GammaDeviance(ErrorMetric):
+    """The loss for positive amounts such as costs. Only the ratio of truth to prediction counts."""
+
+    name = "gamma_deviance"
+    synonyms = ("mean_gamma_deviance",)
+    formula = "mean of 2 (ln(prediction / truth) + truth / prediction − 1)"
+    undefined_when = "a truth or a prediction is not above 0"
+    error_power = 2
+
+    def term(self, truth: Floats, predicted: Floats) -> Floats:
+        return _deviance(truth, predicted, 2)
+
+
+class TweedieDeviance(ErrorMetric):
+    """The loss for costs that are often 0, with a `power` between 1 and 2. Power 0 is `mse`, 1 Poisson, 2 gamma."""
+
+    name = "tweedie_deviance"
+    synonyms = ("mean_tweedie_deviance",)
+    formula = "mean of 2 (y^(2−p) / ((1−p)(2−p)) − y ŷ^(1−p) / (1−p) + ŷ^(2−p) / (2−p)), for truth y and prediction ŷ"
+    undefined_when = "a prediction is not above 0, or a truth is too low for this power"
+    error_power = 2
+
+    power: Annotated[float, Field(allow_inf_nan=False)] = 0
+
+    def __post_init__(self) -> None:
+        if 0 < self.power < 1:
+            raise ValueError("no Tweedie distribution has a `power` between 0 and 1.")
+
+    def term(self, truth: Floats, predicted: Floats) -> Floats:
+        return _deviance(truth, predicted, self.power)

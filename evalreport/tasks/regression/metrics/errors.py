@@ -1,0 +1,128 @@
+"""Metrics of the errors in the target's own units."""
+
+import math
+from typing import Annotated, ClassVar
+
+import numpy as np
+from pydantic import Field
+
+from evalreport import Batch, Floats, MeanMetric, Model
+from evalreport.metrics.estimate import Context, Estimate, Setup, estimate_whole
+from evalreport.statistics.ordered import Ordered, OrderedValues
+from evalreport.tasks.regression.metric_bases import AmountMetric, ErrorMetric
+from evalreport.tasks.regression.statistics.rows import absolute_errors, predicted_by, truth_of
+from evalreport.tasks.regression.statistics.terms import Terms, TermSums
+
+
+class MeanAbsoluteError(ErrorMetric):
+    """How far off a prediction is on average, in the target's units."""
+
+    name = "mae"
+    synonyms = ("mean_absolute_error",)
+    formula = "mean of |prediction − truth|"
+
+    @staticmethod
+    def term(truth: Floats, predicted: Floats) -> Floats:
+        return np.asarray(np.abs(predicted - truth))
+
+
+class MeanSquaredError(ErrorMetric):
+    """The mean of the squared errors. A few large errors weigh heavily in it."""
+
+    name = "mse"
+    synonyms: ClassVar[tuple[str, ...]] = ("mean_squared_error",)
+    formula = "mean of (prediction − truth)²"
+    error_power = 2
+
+    @staticmethod
+    def term(truth: Floats, predicted: Floats) -> Floats:
+        return np.asarray(np.square(predicted - truth))
+
+
+class RootMeanSquaredError(MeanSquaredError):
+    """The typical error in the target's units, with large errors counting for more."""
+
+    name = "rmse"
+    synonyms = ("root_mean_squared_error",)
+    formula = "√(mean of (prediction − truth)²)"
+
+    def finish(self, mean: Floats) -> Floats:
+        return np.sqrt(mean)
+
+
+class Bias(ErrorMetric):
+    """How much too high the predictions are on average. Below 0 they are too low, and 0 is best."""
+
+    name = "bias"
+    synonyms = ("mean_error",)
+    better = None
+    bounds = (-math.inf, math.inf)
+    formula = "mean of (prediction − truth)"
+
+    @staticmethod
+    def term(truth: Floats, predicted: Floats) -> Floats:
+        return predicted - truth
+
+
+class Huber(ErrorMetric):
+    """Squares small errors and counts large ones in proportion, so that outliers weigh less than in `mse`."""
+
+    name = "huber"
+    synonyms = ("huber_loss",)
+    formula = "mean of e²/2 where |e| ≤ delta, and delta × (|e| − delta/2) elsewhere"
+
+    delta: Annotated[float, Field(gt=0, allow_inf_nan=False)] = 1
+
+    def term(self, truth: Floats, predicted: Floats) -> Floats:
+        error = np.abs(predicted - truth)
+        inner = np.minimum(error, self.delta)
+        return np.asarray(inner * (error - inner / 2))
+
+
+class MedianAbsoluteError(AmountMetric):
+    """Half the predictions are closer to the truth than this. Outliers do not move it."""
+
+    name = "median_absolute_error"
+    synonyms = ("medae",)
+    better = "lower"
+    bounds = (0, math.inf)
+    formula = "median of |prediction − truth|"
+
+    def statistic(self, setup: Setup) -> Ordered:
+        return Ordered(absolute_errors)
+
+    def estimate(self, tally: OrderedValues, context: Context) -> Estimate:
+        median = tally.quantile(0.5)
+        return estimate_whole(np.asarray, median, lambda one: tally.resampled(0.5, one), context.resampler).noting(tally.note)
+
+
+class MaxError(AmountMetric):
+    """The largest error of any row."""
+
+    name = "max_error"
+    better = "lower"
+    bounds = (0, math.inf)
+    formula = "largest |prediction − truth|"
+    grows_with_rows = True
+
+    def statistic(self, setup: Setup) -> Terms:
+        return Terms(MeanAbsoluteError.term)
+
+    def estimate(self, tally: TermSums, context: Context) -> Estimate:
+        note = context.resampler and "no interval: these rows cannot show how large an unseen error may be"
+        return Estimate.overall(tally.above.largest, note=note)
+
+
+class Within(MeanMetric, AmountMetric):
+    """The share of predictions that are at most `tolerance` away from the truth."""
+
+    name = "within"
+    bounds = (0, 1)
+    formula = "share of rows with |prediction − truth| ≤ tolerance"
+
+    tolerance: Annotated[float, Field(ge=0, allow_inf_nan=False)]
+
+    def values(self, batch: Batch, model: Model) -> Floats:
+        # 1.1 − 1.0 is a hair over 0.1 in binary, and is meant to count.
+        rounding = np.spacing(np.maximum(np.abs(truth_of(batch)), np.abs(predicted_by(batch, model))))
+        return np.asarray(absolute_errors(batch, model) <= self.tolerance + 2 * rounding)

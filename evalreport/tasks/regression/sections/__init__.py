@@ -1,0 +1,1 @@
+"""The sections about predicted amounts and quantiles."""

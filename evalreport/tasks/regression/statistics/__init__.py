@@ -1,0 +1,1 @@
+"""What is counted of amounts and their errors."""
