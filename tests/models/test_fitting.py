@@ -136,7 +136,7 @@ def test_an_estimator_inside_params(tmp_path):
         ({"estimator": "nowhere.Model"}, ["cannot import", "`plugins`"]),
         ({"estimator": "sklearn.svm.SVC", "params": {"gama": 1}}, ["Did you mean 'gamma'"]),
         ({"estimator": "sklearn.svm.SVC", "sweep": {"gama": [1]}}, ["Did you mean 'gamma'"]),
-        ({"estimator": "sklearn.ensemble.IsolationForest"}, ["not a classifier a classifier"]),
+        ({"estimator": "sklearn.ensemble.IsolationForest"}, ["not a classifier"]),
         (
             {
                 "estimator": "sklearn.calibration.CalibratedClassifierCV",
