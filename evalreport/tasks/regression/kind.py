@@ -13,6 +13,10 @@ from evalreport.data.columns.finding import models_on
 from evalreport.data.labels.counts import is_continuous
 from evalreport.errors import RefusedError
 from evalreport.kinds import Claim
+from evalreport.metrics.base import Metric
+from evalreport.statistics.census import Population
+from evalreport.tasks.regression.metric_bases import AmountMetric
+from evalreport.tasks.regression.statistics.digest import Digest, TruthDigest
 from evalreport.models.lineup import Entrant
 from evalreport.models.supervised import SupervisedFeeder
 from evalreport.task import Model, Task
@@ -26,6 +30,7 @@ class Regression(SupervisedKind):
     name = "regression"
     model_noun = "regressor"
     model_keys = frozenset({"prediction", "quantiles"})
+    baseline_name = "best constant"
 
     def claims(self, entrant: Entrant) -> Claim:
         spec, task = entrant.spec, entrant.layout.spec.task
@@ -63,6 +68,24 @@ class Regression(SupervisedKind):
             return [*points, "median_absolute_error", "wape"]
         bands = ["pinball", *(["interval_coverage", "interval_width"] if shared_central_level(task) else [])]
         return bands + points if len({model.levels for model in models}) == 1 else points + bands
+
+    def baseline_statistic(self) -> TruthDigest:
+        return TruthDigest()
+
+    def baseline(self, task: Task, population: Population, metrics: Sequence[Metric], truth: Digest) -> Batch:
+        """A model for each constant that is best on some metric. Their quantiles are those of the truth."""
+        constants = [truth.mean, float(truth.quantiles(0.5))]
+        with np.errstate(all="ignore"):
+            for metric in (metric for metric in metrics if metric.better):
+                own = isinstance(metric, AmountMetric) and metric.promising_constants
+                constants += own(truth) if own else truth.quantiles(np.linspace(0, 1, 21)).tolist()
+        rows, levels = len(truth.values), next((model.levels for model in task.models if model.levels), ())
+        quantiles = tuple(np.full(rows, value) for value in truth.quantiles(levels))
+        predictions = {repr(float(one)): Prediction(values=np.full(rows, one), quantiles=quantiles) for one in constants}
+        models = tuple(Model(name=name, levels=levels) for name in predictions)
+        weight = "rows" if (truth.weights != 1).any() else None
+        alone = task.model_copy(update={"models": models, "folds": 1, "repeats": 1, "weight": weight})
+        return Batch(alone, range(rows), predictions, weight=truth.weights if weight else None, target=truth.values)
 
     def example(self, rows: int, classes: Sequence[str]) -> Batch:
         """The amounts are positive and skewed, with ties."""

@@ -2,7 +2,7 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -11,10 +11,12 @@ from evalreport.arrays import Floats
 from evalreport.metrics.base import Metric
 from evalreport.metrics.estimate import Context, Estimate, Setup, UndefinedError, numbers
 from evalreport.task import Model, Task
+from evalreport.tasks.regression.statistics.digest import Digest
 from evalreport.tasks.regression.statistics.spreads import CentredSums, Spread, Spreads
 from evalreport.tasks.regression.statistics.terms import Terms, TermSums
 
 KIND_NAME = "regression"
+_NARROWINGS = 36  # each halves the range
 
 
 class AmountMetric(Metric):
@@ -22,6 +24,10 @@ class AmountMetric(Metric):
 
     kind = KIND_NAME
     needs = ("labels",)
+
+    def promising_constants(self, truth: Digest) -> Iterable[float]:
+        """Where the best constant prediction may be. The mean and the median are tried in any case."""
+        return ()
 
 
 class _TermMetric(AmountMetric):
@@ -56,6 +62,20 @@ class ErrorMetric(_TermMetric):
 
     def statistic(self, setup: Setup) -> Terms:
         return Terms(self.term, signed=self.bounds[0] < 0)
+
+    def promising_constants(self, truth: Digest) -> Iterable[float]:
+        """Searches between the percentiles of the truth, and then ever closer around the best."""
+
+        def loss(constant: float) -> float:
+            total = self.term(truth.values, np.full(len(truth.values), constant)) @ truth.weights
+            return float(total if self.better == "lower" else -total) if np.isfinite(total) else math.inf
+
+        tried = np.unique(truth.quantiles(np.linspace(0, 1, 21)))
+        for _ in range(_NARROWINGS):
+            best = int(np.argmin([loss(constant) for constant in tried]))
+            low, middle, high = tried.take([best - 1, best, best + 1], mode="clip")
+            tried = np.unique([low, (low + middle) / 2, middle, (middle + high) / 2, high])
+        return [middle]
 
 
 class QuantileMetric(_TermMetric):

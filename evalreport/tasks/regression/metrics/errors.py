@@ -1,6 +1,7 @@
 """Metrics of the errors in the target's own units."""
 
 import math
+from collections.abc import Iterable
 from typing import Annotated, ClassVar
 
 import numpy as np
@@ -10,6 +11,7 @@ from evalreport import Batch, Floats, MeanMetric, Model
 from evalreport.metrics.estimate import Context, Estimate, Setup, estimate_whole
 from evalreport.statistics.ordered import Ordered, OrderedValues
 from evalreport.tasks.regression.metric_bases import AmountMetric, ErrorMetric
+from evalreport.tasks.regression.statistics.digest import Digest
 from evalreport.tasks.regression.statistics.rows import absolute_errors, predicted_by, truth_of
 from evalreport.tasks.regression.statistics.terms import Terms, TermSums
 
@@ -25,6 +27,9 @@ class MeanAbsoluteError(ErrorMetric):
     def term(truth: Floats, predicted: Floats) -> Floats:
         return np.asarray(np.abs(predicted - truth))
 
+    def promising_constants(self, truth: Digest) -> Iterable[float]:
+        return ()
+
 
 class MeanSquaredError(ErrorMetric):
     """The mean of the squared errors. A few large errors weigh heavily in it."""
@@ -37,6 +42,9 @@ class MeanSquaredError(ErrorMetric):
     @staticmethod
     def term(truth: Floats, predicted: Floats) -> Floats:
         return np.asarray(np.square(predicted - truth))
+
+    def promising_constants(self, truth: Digest) -> Iterable[float]:
+        return ()
 
 
 class RootMeanSquaredError(MeanSquaredError):
@@ -95,6 +103,14 @@ class MedianAbsoluteError(AmountMetric):
         median = tally.quantile(0.5)
         return estimate_whole(np.asarray, median, lambda one: tally.resampled(0.5, one), context.resampler).noting(tally.note)
 
+    def promising_constants(self, truth: Digest) -> Iterable[float]:
+        """The middle of the shortest range that holds half the rows."""
+        before = (np.cumsum(truth.weights) - truth.weights) / truth.weights.sum()
+        starts = truth.values[before < 0.5]
+        ends = truth.quantiles(before[: len(starts)] + 0.5 + 1e-9)
+        shortest = np.argmin(ends - starts)
+        return [(starts[shortest] + ends[shortest]) / 2]
+
 
 class MaxError(AmountMetric):
     """The largest error of any row."""
@@ -112,6 +128,9 @@ class MaxError(AmountMetric):
         note = context.resampler and "no interval: these rows cannot show how large an unseen error may be"
         return Estimate.overall(tally.above.largest, note=note)
 
+    def promising_constants(self, truth: Digest) -> Iterable[float]:
+        return [(truth.values[0] + truth.values[-1]) / 2]
+
 
 class Within(MeanMetric, AmountMetric):
     """The share of predictions that are at most `tolerance` away from the truth."""
@@ -126,3 +145,9 @@ class Within(MeanMetric, AmountMetric):
         # 1.1 − 1.0 is a hair over 0.1 in binary, and is meant to count.
         rounding = np.spacing(np.maximum(np.abs(truth_of(batch)), np.abs(predicted_by(batch, model))))
         return np.asarray(absolute_errors(batch, model) <= self.tolerance + 2 * rounding)
+
+    def promising_constants(self, truth: Digest) -> Iterable[float]:
+        reached = np.append(0, np.cumsum(truth.weights))
+        ends = truth.values.searchsorted(truth.values + 2 * self.tolerance * (1 + 1e-12), "right")
+        fullest = np.argmax(reached[ends] - reached[:-1])
+        return [(truth.values[fullest] + truth.values[ends[fullest] - 1]) / 2]

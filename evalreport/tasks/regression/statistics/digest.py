@@ -50,10 +50,26 @@ class Digest:
     def __add__(self, other: "Digest") -> "Digest":
         return Digest.of(np.append(self.values, other.values), np.append(self.weights, other.weights))
 
+    @property
+    def mean(self) -> float:
+        return float(np.average(self.values, weights=self.weights))
+
     def quantiles(self, shares: ArrayLike) -> Floats:
         """The first values at which these shares of the weight are reached."""
         reached = np.cumsum(self.weights)
         return np.asarray(self.values.take(reached.searchsorted(np.multiply(shares, reached[-1] * (1 - 1e-12))), mode="clip"))
+
+
+@dataclass(frozen=True)
+class Digests:
+    columns: tuple[Digest, ...]
+
+    @staticmethod
+    def of(columns: tuple[Floats, ...], weights: Floats | None) -> "Digests":
+        return Digests(tuple(Digest.of(values, weights) for values in columns))
+
+    def __add__(self, other: "Digests") -> "Digests":
+        return Digests(tuple(ours + theirs for ours, theirs in zip(self.columns, other.columns, strict=True)))
 
 
 @dataclass(frozen=True)

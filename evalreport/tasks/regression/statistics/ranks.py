@@ -9,7 +9,7 @@ from evalreport.arrays import Floats, Ints
 from evalreport.batch import Batch, Prediction
 from evalreport.statistics.base import Statistic
 from evalreport.task import Model, Task
-from evalreport.tasks.regression.statistics.digest import POINTS, Digest
+from evalreport.tasks.regression.statistics.digest import POINTS, Digests
 from evalreport.tasks.regression.statistics.rows import predicted_by, truth_of
 from evalreport.tasks.regression.statistics.spreads import CentredSums, centred_sums
 
@@ -70,17 +70,9 @@ class Ranks(Statistic[KeptPairs]):
 
 
 @dataclass(frozen=True)
-class _Digests:
-    both: tuple[Digest, ...]
-
-    def __add__(self, other: "_Digests") -> "_Digests":
-        return _Digests(tuple(ours + theirs for ours, theirs in zip(self.both, other.both, strict=True)))
-
-
-@dataclass(frozen=True)
-class _FindCuts(Statistic[_Digests]):
-    def tally(self, batch: Batch, model: Model, survey: None) -> _Digests:
-        return _Digests(tuple(Digest.of(values, batch.weight) for values in _pair(batch, model)))
+class _FindCuts(Statistic[Digests]):
+    def tally(self, batch: Batch, model: Model, survey: None) -> Digests:
+        return Digests.of(_pair(batch, model), batch.weight)
 
 
 def _cells(values: Floats, cuts: Floats) -> Ints:
@@ -117,8 +109,8 @@ class _WeighCells(Statistic[_Cells]):
     def surveys(self) -> _FindCuts:
         return _FindCuts()
 
-    def tally(self, batch: Batch, model: Model, survey: _Digests) -> _Cells:
-        cuts = tuple(digest.values if len(digest.values) else np.zeros(1) for digest in survey.both)
+    def tally(self, batch: Batch, model: Model, survey: Digests) -> _Cells:
+        cuts = tuple(digest.values if len(digest.values) else np.zeros(1) for digest in survey.columns)
         weights = (
             np.bincount(_cells(values, own), batch.weight, 2 * len(own) + 1).astype(float)
             for values, own in zip(_pair(batch, model), cuts, strict=True)
