@@ -36,6 +36,8 @@ class Prediction:
     """The other class's score, where `scores` is the positive's and the model gives both."""
     values: NDArray[Any] | None = None
     """What it predicts for `Batch.target`, in the same form: numbers, or a yes or no for each class."""
+    quantiles: tuple[Floats, ...] = ()
+    """A column for each of `Model.levels`."""
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from evalreport.statistics.census import Population
     from evalreport.task import Task
 
-KIND_NAMES = ("classification", "multilabel", "clustering")
+KIND_NAMES = ("classification", "regression", "multilabel", "clustering")
 """Each is a folder of `tasks/`, whose `kind.py` defines `KIND`. A dataset's tasks come in this order."""
 DEFAULT_KIND = KIND_NAMES[0]
 """The kind of a metric that names none."""
@@ -49,6 +49,7 @@ class TaskKind(ABC):
     """What messages call one of its models."""
     model_keys: ClassVar[frozenset[str]]
     """The keys that its models may have, among those that not every kind uses."""
+    baseline_name: ClassVar[str] = "majority baseline"
     supervised: ClassVar[bool] = True
     """Whether its models predict the target."""
     function_inputs: ClassVar[tuple[str, ...]] = ()
@@ -92,8 +93,15 @@ class TaskKind(ABC):
         """How many numbers a row of its batches holds beyond one for each column, for planning the memory."""
         return 0
 
-    def baseline(self, task: Task, population: Population) -> Batch | None:
-        """A few weighted rows on which a model that knows nothing scores what it would on the whole dataset."""
+    def baseline_statistic(self) -> Statistic[Any] | None:
+        """What `baseline` must know of the truth besides the population."""
+        return None
+
+    def baseline(self, task: Task, population: Population, metrics: Sequence[Metric], tally: Any) -> Batch | None:
+        """A few weighted rows on which models that know nothing score what they would on the whole dataset.
+
+        On each metric, the best of these models is the baseline.
+        """
         return None
 
     def facts(self, view: View) -> Mapping[str, str]:

@@ -13,7 +13,7 @@ from evalreport.engine.analysing.choosing import Agenda
 from evalreport.engine.analysing.concluding import Attempt
 from evalreport.engine.analysing.gathering import Gatherer
 from evalreport.engine.analysing.study import Study
-from evalreport.engine.baseline import majority_baseline
+from evalreport.engine.baseline import baseline_requests, majority_baseline
 from evalreport.engine.collector import Collector, NoLabelsError, Setting, Tallies
 from evalreport.engine.counting.counter import Counted, Counter, Request
 from evalreport.engine.counting.scopes import EVERYTHING, Scope, parts_of, scopes_of
@@ -83,7 +83,7 @@ def evaluate_task(
         _studies(agenda, Study(task, (), (), shown, False, None, config, resources, feed, counter, tabulator))
     )
     gatherer = Gatherer(tabulator, [need for attempt, study in studies for need in attempt.needs(study)], tabulated)
-    for scope, further in [(EVERYTHING, drawn), *gatherer.requests().items()]:
+    for scope, further in [(EVERYTHING, drawn + baseline_requests(task)), *gatherer.requests().items()]:
         requests[scope] = list(dict.fromkeys(requests.get(scope, []) + further))
 
     def tabulate(waiting: dict[Scope, Counted], scope: Scope) -> Findings | None:
@@ -93,17 +93,19 @@ def evaluate_task(
         return found
 
     findings: list[Findings | None] = []
+    majority: list[TableRow] = []
     with single_threaded_blas():
         for waiting in counted_passes(counter, requests, task, resources):
             if EVERYTHING in waiting:
                 evaluation.sections += _collect(collectors, setting, drawn, waiting[EVERYTHING], evaluation)
+                majority += majority_baseline(tabulator.calculator, waiting[EVERYTHING], resources)
                 findings.append(tabulate(waiting, EVERYTHING))
             numbers = task.rows + len(waiting) * tabulator.calculator.replicates * 100
             findings += in_threads(partial(tabulate, waiting), list(waiting), numbers)
         for attempt, study in studies:
             attempt.conclude(study, gatherer)
             evaluation.attempts.append(attempt)
-        _conclude(evaluation, tabulator, [found for found in findings if found], resources)
+        _conclude(evaluation, tabulator, [found for found in findings if found], majority)
     evaluation.failures += gatherer.failures()
     return evaluation
 
@@ -194,9 +196,10 @@ def _collect(
             yield SectionData(name=collector.name, dataset=task.dataset, kind=task.kind, data=data)
 
 
-def _conclude(evaluation: Evaluation, tabulator: Tabulator, findings: Sequence[Findings], resources: Resources) -> None:
+def _conclude(
+    evaluation: Evaluation, tabulator: Tabulator, findings: Sequence[Findings], majority: list[TableRow]
+) -> None:
     task, metrics, overall = tabulator.calculator.setup.task, evaluation.metrics, findings[0]
-    majority = list(majority_baseline(task, metrics, overall.population, resources))
     evaluation.tables = {
         "metrics": [row for found in findings for row in found.metrics],
         "comparisons": [row for found in findings for row in found.comparisons],

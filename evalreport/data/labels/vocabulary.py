@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from evalreport.data.columns.layout import Layout
-from evalreport.data.labels.counts import Counts, refuse_continuous, refuse_ids
+from evalreport.data.labels.counts import Counts, look_like_amounts, refuse_continuous, refuse_ids
 from evalreport.data.spelling import (
     BOOLEAN_NUMBERS,
     canonical,
@@ -16,6 +16,7 @@ from evalreport.data.spelling import (
     unified,
 )
 from evalreport.errors import RefusedError, did_you_mean
+from evalreport.kinds import IF_AMOUNTS
 from evalreport.wording import counted, listed
 
 OPPOSITES = {"1": "0", "true": "false", "yes": "no"}
@@ -108,6 +109,7 @@ class Vocabulary:
             raise RefusedError(
                 f"{where}: {what} holds scores, not labels: {listed(fractions or numbers, 3)}, where the "
                 f"classes are {listed(self._known)}. Name it under `score` instead of `prediction`."
+                + (f" {IF_AMOUNTS}" if len(self._known) > 2 and all(map(is_number, self._known)) else "")
             )
         if self.is_blank:
             return names
@@ -175,12 +177,13 @@ class Vocabulary:
             )
         if self.undeclared and not self._renamed:
             fix = "Name the column of true labels or, if these really are classes, list them under `classes`."
+            fix += f" {IF_AMOUNTS}" if all(map(is_number, counts)) else ""
             refuse_continuous(counts, f"{layout.where('target')}: {target}", fix)
             refuse_ids(counts, f"{layout.where('target')}: {target}", fix)
-            if len(counts) > max(20, 0.7 * sum(counts.values())) and all(map(is_number, counts)):
+            if layout.spec.task is None and look_like_amounts(counts):
                 self.warnings.append(
-                    f"most values of the target '{layout.spec.target}' occur only once. Each counts as a "
-                    "class, which is wrong if the column is a quantity."
+                    f"the target '{layout.spec.target}' holds {len(counts):,} different numbers, and each counts as "
+                    f"a class, which is wrong if the column is a quantity. {IF_AMOUNTS}"
                 )
         if not (self.declared and self.undeclared):
             return

@@ -49,7 +49,7 @@ class Classification(SupervisedKind):
         """A row has one class, so there is nothing to average within it."""
         return None if getattr(metric, "average", None) == "samples" else super().adopt(metric)
 
-    def baseline(self, task: Task, population: Population) -> Batch:
+    def baseline(self, task: Task, population: Population, metrics: Sequence[Metric], tally: None) -> Batch:
         """One row for each class. The model predicts the commonest, with the class shares as its probabilities."""
         truth, shares = np.flatnonzero(population.class_weight), population.class_weight / population.weight
         scored = len(shares) <= _MOST_CLASSES_SCORED and any(model.scores != "none" for model in task.models)

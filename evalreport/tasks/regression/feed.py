@@ -88,7 +88,9 @@ class RegressorFeeder(SupervisedFeeder[AmountTarget]):
     @cached_property
     def saved(self) -> list[SavedPredictor]:
         runners = [(one.model, one.runner(self.dataset)) for one in self.lineup.saved]
-        return [SavedPredictor(model, replace(runner, loaded=runner.loaded.as_regressor())) for model, runner in runners]
+        return [
+            SavedPredictor(model, replace(runner, loaded=runner.loaded.as_regressor())) for model, runner in runners
+        ]
 
     def target_needs(self, needs: Needs) -> Needs:
         return needs.with_numbers(filter(None, [self.layout.target]))
@@ -119,7 +121,9 @@ class RegressorFeeder(SupervisedFeeder[AmountTarget]):
 
     def _of_columns(self, name: str) -> ColumnPredictor:
         config, outputs = self.layout.config, self.layout.outputs[name]
-        quantiles = columns_by_level(outputs.quantiles, config.where("models", name, "quantiles")) if outputs.quantiles else {}
+        quantiles = (
+            columns_by_level(outputs.quantiles, config.where("models", name, "quantiles")) if outputs.quantiles else {}
+        )
         point = outputs.prediction or quantiles.get(MEDIAN)
         names = [column.called for column in filter(None, [outputs.prediction, *quantiles.values()])]
         file = f" of {', '.join(path)}" if (path := config.models[name].path) else ""

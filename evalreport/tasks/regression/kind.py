@@ -14,13 +14,13 @@ from evalreport.data.labels.counts import is_continuous
 from evalreport.errors import RefusedError
 from evalreport.kinds import Claim
 from evalreport.metrics.base import Metric
-from evalreport.statistics.census import Population
-from evalreport.tasks.regression.metric_bases import AmountMetric
-from evalreport.tasks.regression.statistics.digest import Digest, TruthDigest
 from evalreport.models.lineup import Entrant
 from evalreport.models.supervised import SupervisedFeeder
+from evalreport.statistics.census import Population
 from evalreport.task import Model, Task
 from evalreport.tasks.regression.levels import columns_by_level, shared_central_level
+from evalreport.tasks.regression.metric_bases import AmountMetric
+from evalreport.tasks.regression.statistics.digest import Digest, TruthDigest
 from evalreport.tasks.supervised import SupervisedKind
 
 _CLASS_KEYS = ("classes", "labels", "positive")
@@ -81,7 +81,9 @@ class Regression(SupervisedKind):
                 constants += own(truth) if own else truth.quantiles(np.linspace(0, 1, 21)).tolist()
         rows, levels = len(truth.values), next((model.levels for model in task.models if model.levels), ())
         quantiles = tuple(np.full(rows, value) for value in truth.quantiles(levels))
-        predictions = {repr(float(one)): Prediction(values=np.full(rows, one), quantiles=quantiles) for one in constants}
+        predictions = {
+            repr(float(one)): Prediction(values=np.full(rows, one), quantiles=quantiles) for one in constants
+        }
         models = tuple(Model(name=name, levels=levels) for name in predictions)
         weight = "rows" if (truth.weights != 1).any() else None
         alone = task.model_copy(update={"models": models, "folds": 1, "repeats": 1, "weight": weight})

@@ -15,7 +15,7 @@ _FIX = "Give each column its level in a map, such as `quantiles: {0.1: p10, 0.5:
 
 
 def rounded(level: float) -> float:
-    """So that (1 − 0.9) / 2 is 0.05."""
+    """So that (1 - 0.9) / 2 is 0.05."""
     return round(level, 9)
 
 

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 
 from evalreport.arrays import Floats
-from evalreport.metrics.base import Metric
+from evalreport.metrics.base import Metric, Requirement
 from evalreport.metrics.estimate import Context, Estimate, Setup, UndefinedError, numbers
 from evalreport.task import Model, Task
 from evalreport.tasks.regression.statistics.digest import Digest
@@ -23,7 +23,7 @@ class AmountMetric(Metric):
     """A metric of one predicted amount for each row."""
 
     kind = KIND_NAME
-    needs = ("labels",)
+    needs: ClassVar[tuple[Requirement, ...]] = ("labels",)
 
     def promising_constants(self, truth: Digest) -> Iterable[float]:
         """Where the best constant prediction may be. The mean and the median are tried in any case."""

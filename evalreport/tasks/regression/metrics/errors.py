@@ -101,7 +101,9 @@ class MedianAbsoluteError(AmountMetric):
 
     def estimate(self, tally: OrderedValues, context: Context) -> Estimate:
         median = tally.quantile(0.5)
-        return estimate_whole(np.asarray, median, lambda one: tally.resampled(0.5, one), context.resampler).noting(tally.note)
+        return estimate_whole(np.asarray, median, lambda one: tally.resampled(0.5, one), context.resampler).noting(
+            tally.note
+        )
 
     def promising_constants(self, truth: Digest) -> Iterable[float]:
         """The middle of the shortest range that holds half the rows."""
@@ -125,7 +127,7 @@ class MaxError(AmountMetric):
         return Terms(MeanAbsoluteError.term)
 
     def estimate(self, tally: TermSums, context: Context) -> Estimate:
-        note = context.resampler and "no interval: these rows cannot show how large an unseen error may be"
+        note = "no interval: these rows cannot show how large an unseen error may be" if context.resampler else None
         return Estimate.overall(tally.above.largest, note=note)
 
     def promising_constants(self, truth: Digest) -> Iterable[float]:
@@ -142,7 +144,7 @@ class Within(MeanMetric, AmountMetric):
     tolerance: Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
     def values(self, batch: Batch, model: Model) -> Floats:
-        # 1.1 − 1.0 is a hair over 0.1 in binary, and is meant to count.
+        # 1.1 - 1.0 is a hair over 0.1 in binary, and is meant to count.
         rounding = np.spacing(np.maximum(np.abs(truth_of(batch)), np.abs(predicted_by(batch, model))))
         return np.asarray(absolute_errors(batch, model) <= self.tolerance + 2 * rounding)
 

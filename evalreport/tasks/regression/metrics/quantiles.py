@@ -1,8 +1,6 @@
 """Metrics of predicted quantiles, and of the intervals between them."""
 
-import math
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Annotated, Any
 
 import numpy as np
@@ -10,7 +8,6 @@ from pydantic import Field
 
 from evalreport import Batch, Floats, MeanMetric, Model, Task
 from evalreport.metrics.estimate import Context, Estimate, Setup
-from evalreport.statistics.means import Mean
 from evalreport.tasks.regression.levels import central_levels, ends_of, rounded, shared_central_level
 from evalreport.tasks.regression.metric_bases import AmountMetric, QuantileMetric
 from evalreport.tasks.regression.statistics.rows import quantiles_of, truth_of
@@ -82,7 +79,9 @@ class _IntervalMetric(AmountMetric):
 
     def estimate(self, tally: Any, context: Context) -> Estimate:
         estimate: Estimate = super().estimate(tally, context)  # type: ignore[safe-super]
-        return estimate.noting(None if self.level else f"the central {100 * self.central(context.setup.task):g}% interval")
+        return estimate.noting(
+            None if self.level else f"the central {100 * self.central(context.setup.task):g}% interval"
+        )
 
 
 class IntervalCoverage(_IntervalMetric, MeanMetric):

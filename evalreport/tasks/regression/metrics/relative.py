@@ -58,7 +58,9 @@ class WeightedPercentageError(AmountMetric):
             return Estimate.overall(value)
         weight, total = errors.unseen(population, resampler)
         size = resampler.sums(sizes.total) + weight * sizes.total.sum() / population.weight
-        return Estimate.overall(value, (resampler.sums(errors.total) + total) / size, errors.hangs_on_few(population, 1))
+        return Estimate.overall(
+            value, (resampler.sums(errors.total) + total) / size, errors.hangs_on_few(population, 1)
+        )
 
 
 class RootMeanSquaredLogError(ErrorMetric):

@@ -78,5 +78,8 @@ def density_layer(x: dict[str, Any], y: dict[str, Any]) -> dict[str, Any]:
         y2={"field": "y2"},
         color={"field": "colour", "type": "nominal", "scale": None},
         opacity={**share, "legend": None, "scale": {"type": "sqrt", "zero": False, "range": [0.2, 1]}},
-        tooltip=[*({"field": one["field"], "title": f"{one['title']}, from"} for one in (x, y)), {**share, "format": ".2~p"}],
+        tooltip=[
+            *({"field": one["field"], "title": f"{one['title']}, from"} for one in (x, y)),
+            {**share, "format": ".2~p"},
+        ],
     )

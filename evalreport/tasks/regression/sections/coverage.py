@@ -47,7 +47,9 @@ class Quantiles(Section):
         entries = view.detailed(data["models"])
 
         def chart(title: str, x: dict[str, Any], y: dict[str, Any]) -> Chart:
-            rows = [view.series(model, **{one["field"]: saved[one["field"]] for one in (x, y)}) for model, saved in entries]
+            rows = [
+                view.series(model, **{one["field"]: saved[one["field"]] for one in (x, y)}) for model, saved in entries
+            ]
             guides = [plots.guide((0, 0), (1, 1))] if y["scale"] else []
             spec = plots.layered(*plots.lines(x, y, dots=True), *guides)
             return Chart(spec, title, f"{y['title']} against the level, with a line for each model.", {"": rows})
@@ -56,7 +58,9 @@ class Quantiles(Section):
             return plots.axis(field, title, plots.UNIT, format="%")
 
         central = share("central", "Level of the central interval")
-        charts = {"below": chart("Quantiles", share("levels", "Level of the quantile"), share("below", "Truths below it"))}
+        charts = {
+            "below": chart("Quantiles", share("levels", "Level of the quantile"), share("below", "Truths below it"))
+        }
         if any(one["central"] for _, one in entries):
             charts["inside"] = chart("Coverage of the intervals", central, share("inside", "Truths inside it"))
             charts["width"] = chart("Width of the intervals", central, plots.axis("width", "Mean width"))

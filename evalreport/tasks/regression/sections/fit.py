@@ -5,7 +5,13 @@ from evalreport.engine.collector import Setting
 from evalreport.report.charts import plots
 from evalreport.report.charts.chart import Chart
 from evalreport.report.view import View
-from evalreport.tasks.regression.sections.common import ErrorSection, amount_axis, density_layer, density_rows, filled_cells
+from evalreport.tasks.regression.sections.common import (
+    ErrorSection,
+    amount_axis,
+    density_layer,
+    density_rows,
+    filled_cells,
+)
 from evalreport.tasks.regression.statistics.pictures import ErrorTables
 
 

@@ -73,7 +73,11 @@ def _distribution(one: Mapping[str, Any], colour: str) -> Chart:
         x2={"field": "x2"},
         y=y,
         y2={"datum": 0},
-        tooltip=[{"field": "x", "title": "From"}, {"field": "x2", "title": "To"}, {"field": "y", "title": y["title"], "format": ".2~p"}],
+        tooltip=[
+            {"field": "x", "title": "From"},
+            {"field": "x2", "title": "To"},
+            {"field": "y", "title": y["title"], "format": ".2~p"},
+        ],
     )
     spec = plots.layered(bars, plots.guide((0, 0), (0, max(shares))))
     rows = {"x": edges[:-1], "x2": edges[1:], "y": shares}

@@ -38,7 +38,11 @@ class Digest:
         else:
             shares = np.arange(POINTS) / POINTS
             reached = None if weights is None else np.cumsum(weights)
-            inner = (shares * len(values)).astype(np.intp) if reached is None else reached.searchsorted(shares * reached[-1])
+            inner = (
+                (shares * len(values)).astype(np.intp)
+                if reached is None
+                else reached.searchsorted(shares * reached[-1])
+            )
             cuts = np.concatenate([values[:_KEPT_AT_EACH_END], values[inner], values[-_KEPT_AT_EACH_END:]])
             first, after = values.searchsorted(cuts), values.searchsorted(cuts, "right")
             starts = np.union1d(first, after[(after - first > 1) & (after < len(values))])  # ties stay apart
@@ -57,7 +61,9 @@ class Digest:
     def quantiles(self, shares: ArrayLike) -> Floats:
         """The first values at which these shares of the weight are reached."""
         reached = np.cumsum(self.weights)
-        return np.asarray(self.values.take(reached.searchsorted(np.multiply(shares, reached[-1] * (1 - 1e-12))), mode="clip"))
+        return np.asarray(
+            self.values.take(reached.searchsorted(np.multiply(shares, reached[-1] * (1 - 1e-12))), mode="clip")
+        )
 
 
 @dataclass(frozen=True)

@@ -52,7 +52,9 @@ def centred_sums(batch: Batch, truth: Floats, predicted: Floats) -> CentredSums:
     for block in blocks(batch):
         y, p = truth[block.rows] - centre[0], predicted[block.rows] - centre[1]
         wy, wp = block.weighted(y), block.weighted(p)
-        for total, weighted in zip(sums, (block.weighted(np.ones(len(y))), wy, wp, wy * y, wp * p, wy * p), strict=True):
+        for total, weighted in zip(
+            sums, (block.weighted(np.ones(len(y))), wy, wp, wy * y, wp * p, wy * p), strict=True
+        ):
             total += block.sums(weighted, batch.buckets)
         errors = errors.with_block(np.square(predicted[block.rows] - truth[block.rows]), block)
     return CentredSums(centre, sums.T, errors)

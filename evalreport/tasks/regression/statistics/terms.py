@@ -42,7 +42,9 @@ class Tail:
             larger = larger[np.argpartition(terms[larger], -_KEPT)[-_KEPT:]]
         both = np.append(self.terms, terms[larger])
         order = np.argsort(-both, kind="stable")[:_KEPT]
-        return Tail(both[order], np.append(self.weights, np.ones(len(larger)) if weights is None else weights[larger])[order])
+        return Tail(
+            both[order], np.append(self.weights, np.ones(len(larger)) if weights is None else weights[larger])[order]
+        )
 
     @property
     def largest(self) -> float:
