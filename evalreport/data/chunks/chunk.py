@@ -14,7 +14,7 @@ from evalreport.data.chunks.extracting import extracted
 from evalreport.data.chunks.factors import Factor, factorize
 from evalreport.data.chunks.packed import Packed, UnpackingError, unpack
 from evalreport.data.spelling import canonical
-from evalreport.data.tables import Table, is_flat
+from evalreport.data.tables import Table
 from evalreport.data.tables.cells.dates import plain_times
 from evalreport.errors import RefusedError
 from evalreport.hashing import hash_column
@@ -76,13 +76,7 @@ class Block(_Memo):
         return cells.dt.total_microseconds() / 1e6 if cells.dtype == pl.Duration else cells
 
     def series(self, name: str) -> pl.Series:
-        series = self.cells(name)
-        if not is_flat(series.dtype):
-            raise RefusedError(
-                f"{self.table.name}: column '{name}' holds {series.dtype}, where one number or text is "
-                "needed in each row. Give each value a column of its own."
-            )
-        return series
+        return self.once(("series", name), lambda: self.table.single(self.cells(name).alias(name), self.start))
 
     def numbers(self, name: str) -> Floats:
         def parse() -> Floats:
@@ -198,7 +192,7 @@ class Chunk(_Memo):
         return self._picked(self.blocks[column.source].cells(column.name), column)
 
     def series(self, column: Column) -> pl.Series:
-        """The values as they were read, one in each row."""
+        """One value in each row. A list of one item is that item."""
         return self._picked(self.blocks[column.source].series(column.name), column)
 
     def typed(self, column: Column) -> pl.Series:
