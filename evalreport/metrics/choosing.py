@@ -86,8 +86,13 @@ class Choice:
     def check_kinds(self, kinds: Collection[Kind]) -> None:
         """Refuse the metrics that no model has a use for."""
         Problems(
-            f"{self._places[named.name]}: '{named.name}' is a {named.metric.kind} metric, but no model "
-            f"does {named.metric.kind}. See `evalreport metrics` for the ones that fit."
+            f"{self._places[named.name]}: '{named.name}' "
+            + (
+                "has options that suit none of the models."
+                if named.metric.kind in kinds
+                else f"is a {named.metric.kind} metric, but no model does {named.metric.kind}."
+            )
+            + " See `evalreport metrics` for the ones that fit."
             for named in self.listed
             if not any(kind_named(kind).adopt(named.metric) for kind in kinds)
         ).refuse_if_any()

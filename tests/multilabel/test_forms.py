@@ -1,0 +1,136 @@
+import json
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+
+import evalreport
+from evalreport import RefusedError
+
+TRUE = [["bug", "user's"], ["bug"], [], ["how to", "user's"], ["how to"]]
+GIVEN = [["user's", "bug"], ["bug", "user's"], [], ["how to"], ["bug"]]
+LABELS = ["bug", "how to", "user's"]
+F1 = {None: (0.8 + 2 / 3 + 0.5) / 3, "bug": 0.8, "how to": 2 / 3, "user's": 0.5}
+
+
+def evaluate(data, dataset=None, model=None, **top):
+    config = {
+        "datasets": {"d": {"target": "y", **(dataset or {})}},
+        "models": {"m": model or {"prediction": "pred"}},
+        "metrics": ["f1"],
+        "report": {"sections": []},
+    }
+    if isinstance(data, pl.DataFrame):
+        return evalreport.evaluate(config | top, {"d": data})
+    config["datasets"]["d"]["path"] = str(data)
+    return evalreport.evaluate(config | top)
+
+
+def by_label(results):
+    return dict(results.metrics.select("class", "value").rows())
+
+
+def written(spell):
+    return pl.DataFrame({"y": [spell(row) for row in TRUE], "pred": [spell(row) for row in GIVEN]})
+
+
+def indicators(yes=1, no=0):
+    sides = {"true_": TRUE, "pred_": GIVEN}
+    return pl.DataFrame(
+        {
+            side + label: [yes if label in row else no for row in rows]
+            for side, rows in sides.items()
+            for label in LABELS
+        }
+    )
+
+
+@pytest.mark.parametrize(
+    ("spell", "keys"),
+    [
+        (list, {}),
+        (json.dumps, {}),
+        (repr, {}),
+        (lambda row: str(np.array(row)), {}),
+        (
+            lambda row: "{" + ",".join(f'"{label}"' if " " in label else label for label in row) + "}",
+            {"task": "multilabel"},
+        ),
+        (" ; ".join, {"label_separator": ";"}),
+        (lambda row: "|".join(row * 2) or None, {"label_separator": "|"}),
+        (lambda row: [int(label in row) for label in LABELS], {"classes": LABELS}),
+        (lambda row: str(np.isin(LABELS, row) * 1.0), {"classes": LABELS}),
+    ],
+)
+def test_every_way_to_write_a_cell(spell, keys):
+    assert by_label(evaluate(written(spell), keys)) == pytest.approx(F1)
+
+
+@pytest.mark.parametrize("ending", ["csv", "parquet", "jsonl"])
+def test_lists_as_pandas_saves_them(tmp_path, ending):
+    frame, path = pd.DataFrame({"y": TRUE, "pred": GIVEN}), tmp_path / f"d.{ending}"
+    frame.to_json(path, orient="records", lines=True) if ending == "jsonl" else getattr(frame, f"to_{ending}")(path)
+    assert by_label(evaluate(path)) == pytest.approx(F1)
+
+
+@pytest.mark.parametrize(("yes", "no"), [(1, 0), (1.0, 0.0), (True, False), ("Yes", "no")])
+@pytest.mark.parametrize("target", ["true_{class}", {label: f"true_{label}" for label in LABELS}])
+def test_indicator_columns(target, yes, no):
+    assert by_label(evaluate(indicators(yes, no), {"target": target}, {"prediction": "pred_{class}"})) == pytest.approx(
+        F1
+    )
+
+
+def test_the_target_and_a_model_may_differ_in_form_and_letter_case():
+    frame = indicators().with_columns(pl.Series("pred", [[label.upper() for label in row] for row in GIVEN]))
+    assert by_label(evaluate(frame, {"target": "true_{class}"})) == pytest.approx(F1)
+
+
+def test_a_label_that_the_target_lacks_is_named_and_classes_leave_it_out():
+    frame = pl.DataFrame({"y": TRUE, "pred": [[*row, "spam"] for row in GIVEN]})
+    loose, declared = evaluate(frame), evaluate(frame, {"classes": LABELS})
+    assert (by_label(loose)["spam"], by_label(declared)) == (0, pytest.approx(F1))
+    assert "'spam', which the target never holds" in loose.warnings[0]
+    assert "'spam', which are not in `classes`" in declared.warnings[0]
+
+
+def test_a_row_that_a_models_file_lacks_is_not_an_empty_set(tmp_path):
+    pl.DataFrame({"id": [0, 1, 2, 3], "pred": GIVEN[:4]}).write_parquet(tmp_path / "m.parquet")
+    frame, model = (
+        pl.DataFrame({"id": range(5), "y": TRUE}),
+        {"prediction": "pred", "path": str(tmp_path / "m.parquet")},
+    )
+    results = evaluate(frame, {"id": "id", "missing": "drop"}, model)
+    assert (results.tasks[0].rows, by_label(results)["how to"]) == (4, 1)
+
+
+@pytest.mark.parametrize("cells", [["[0, 10]", "[10, 20]"], [["a"], ["b"]], ["[unknown]", "[other]"]])
+def test_ranges_and_lists_of_one_item_stay_classes(cells):
+    assert evaluate(pl.DataFrame({"y": cells, "pred": cells})).tasks[0].kind == "classification"
+
+
+@pytest.mark.parametrize(
+    ("frame", "dataset", "model", "words"),
+    [
+        (
+            pl.DataFrame({"y": ['["a"]', '["a", "b'], "pred": ["a", "b"]}),
+            {"task": "multilabel"},
+            None,
+            "row 2.*complete list",
+        ),
+        (indicators(2), {"target": "true_{class}"}, {"prediction": "pred_{class}"}, "holds '2'"),
+        (indicators(1, None), {"target": "true_{class}"}, {"prediction": "pred_{class}"}, "is missing"),
+        (indicators(), {"target": "true_{class}"}, {"prediction": "true_{class}"}, "no column|itself"),
+        (indicators().drop("pred_bug"), {"target": "true_{class}"}, {"scores": "pred_{class}"}, "named for 'bug'"),
+        (indicators(), {"target": "true_{class}"}, {"scores": "pred_{class}", "threshold": {"bgu": 1}}, "mean 'bug'"),
+        (indicators(), {"target": "true_{class}"}, {"score": "pred_bug"}, "several labels"),
+        (indicators(), {"target": "true_bug"}, {"prediction": "pred_{class}"}, "one class in each row"),
+        (pl.DataFrame({"y": TRUE, "pred": [[1, 2]] * 5}), {}, None, "shares no label"),
+        (pl.DataFrame({"y": [[0, 1, 0]], "pred": [[1, 0, 0]]}), {"classes": ["a", "b"]}, None, "3 places"),
+        (pl.DataFrame({"y": [list(range(10_001))], "pred": [[1]]}), {}, None, "10,000 different labels"),
+    ],
+)
+def test_what_cannot_be_read_is_refused_by_its_cause(frame, dataset, model, words):
+    with pytest.raises(RefusedError, match=words):
+        evaluate(frame, dataset, model)

@@ -1,0 +1,101 @@
+import numpy as np
+import polars as pl
+import pytest
+from sklearn import metrics as oracle
+
+import evalreport
+
+ROWS, LABELS = 300, ["a", "b", "c", "d"]
+random = np.random.default_rng(0)
+TRUTH = random.random((ROWS, 4)) < [0.5, 0.3, 0.1, 0.4]
+TRUTH[:, 0] |= ~TRUTH.any(1)
+TRUTH[:, 3] &= ~TRUTH.all(1)
+SCORES = (0.3 * TRUTH + 0.7 * random.random((ROWS, 4))).round(1)
+WEIGHT = random.integers(0, 4, ROWS) / 2
+AVERAGES = ["macro", "micro", "weighted", "samples"]
+
+
+def table(truth=TRUTH, scores=SCORES, **more):
+    columns = {f"true_{label}": truth[:, at] for at, label in enumerate(LABELS)}
+    return pl.DataFrame(columns | {f"p_{label}": scores[:, at] for at, label in enumerate(LABELS)} | more)
+
+
+def evaluate(frame, metrics, model=None, top=None, **dataset):
+    config = {
+        "datasets": {"d": {"target": "true_{class}", **dataset}},
+        "models": {"m": {"scores": "p_{class}", **(model or {})}},
+        "metrics": metrics,
+        "report": {"sections": []},
+    }
+    results = evalreport.evaluate(config | (top or {}), {"d": frame})
+    assert not results.failures
+    return results
+
+
+def overall(results):
+    rows = results.metrics.filter(pl.col("class").is_null(), pl.col("slice").is_null())
+    return {row["metric"]: row for row in rows.iter_rows(named=True)}
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_every_average_equals_scikit_learn(weighted):
+    formulas = {
+        "f1": (oracle.f1_score, SCORES >= 0.5, {}),
+        "precision": (oracle.precision_score, SCORES >= 0.5, {"zero_division": 0}),
+        "recall": (oracle.recall_score, SCORES >= 0.5, {}),
+        "jaccard": (oracle.jaccard_score, SCORES >= 0.5, {}),
+        "roc_auc": (oracle.roc_auc_score, SCORES, {}),
+        "average_precision": (oracle.average_precision_score, SCORES, {}),
+    }
+    metrics = [{name: {"average": way, "as": f"{name} {way}"}} for name in formulas for way in AVERAGES]
+    weight = WEIGHT if weighted else None
+    keys = {"weight": "w"} if weighted else {}
+    found = overall(evaluate(table(w=WEIGHT), [*metrics, "accuracy", "hamming_loss"], **keys))
+    expected = {
+        f"{name} {way}": formula(TRUTH, given, average=way, sample_weight=weight, **options)
+        for name, (formula, given, options) in formulas.items()
+        for way in AVERAGES
+    }
+    expected["accuracy"] = oracle.accuracy_score(TRUTH, SCORES >= 0.5, sample_weight=weight)
+    expected["hamming_loss"] = oracle.hamming_loss(TRUTH, SCORES >= 0.5, sample_weight=weight)
+    assert {name: row["value"] for name, row in found.items()} == pytest.approx(expected, abs=1e-9)
+    assert all(row["low"] < row["value"] < row["high"] for row in found.values())
+
+
+def test_each_label_has_its_own_threshold():
+    results = evaluate(table(), ["recall"], {"threshold": {"a": 0.2, "C": 0.8}})
+    expected = oracle.recall_score(TRUTH, np.greater_equal(SCORES, [0.2, 0.5, 0.8, 0.5]), average=None)
+    assert results.metrics.filter(pl.col("class").is_not_null())["value"].to_list() == pytest.approx(expected)
+
+
+def test_a_row_without_labels_is_right_when_none_is_predicted():
+    truth = np.array([[0, 0, 0, 0], [0, 0, 0, 0], [1, 0, 0, 0], [1, 1, 0, 0]])
+    given = np.array([[0, 0, 0, 0], [1, 0, 0, 0], [0, 0, 0, 0], [1, 1, 0, 0]])
+    names = ["precision", "recall", "f1", "miss_rate", "average_precision"]
+    found = overall(evaluate(table(truth, given * 1.0), [{name: {"average": "samples"}} for name in names]))
+    assert [row["value"] for row in found.values()] == pytest.approx([0.5, 0.5, 0.5, 1 / 3, (0.25 + 1) / 2])
+    assert "50.0% of the rows" in found["average_precision"]["note"]
+
+
+def test_a_slice_is_its_own_rows():
+    results = evaluate(table(half=np.arange(ROWS) % 2), [{"f1": {"average": "micro"}}], slices="half")
+    found = results.metrics.filter(pl.col("class").is_null(), slice="half=1")["value"].item()
+    assert found == pytest.approx(oracle.f1_score(TRUTH[1::2], SCORES[1::2] >= 0.5, average="micro"))
+
+
+def test_a_row_with_one_class_has_no_average_over_samples():
+    config = {"datasets": {"d": {"target": "y"}}, "models": {"m": {"prediction": "p"}}}
+    with pytest.raises(evalreport.RefusedError, match="none of the models"):
+        evalreport.evaluate(
+            config | {"metrics": [{"f1": {"average": "samples"}}]}, {"d": pl.DataFrame({"y": [0, 1], "p": [0, 1]})}
+        )
+
+
+def test_the_page_names_the_labels_that_are_confused():
+    truth = np.tile([[1, 0, 0, 1], [0, 1, 0, 0], [0, 0, 1, 0]], (10, 1))
+    given = np.tile([[0, 1, 0, 1], [0, 1, 0, 0], [0, 0, 1, 0]], (10, 1))
+    results = evaluate(table(truth, given * 1.0), ["f1"], top={"report": {}})
+    sections = {section.name: section.data for section in results.sections}
+    assert sections["confused_labels"]["models"]["m"]["pairs"] == [[0, 1, 10, 10]]
+    assert sections["labels"]["models"]["m"][1] == {"label": 1, "support": 10, "missed": 0, "false": 10}
+    assert len(sections["curves"]["classes"]) == 4
