@@ -25,12 +25,15 @@ from evalreport.results import Results
 ConfigSource = str | Path | Mapping[str, Any]
 
 
-def evaluate(config: ConfigSource, data: Mapping[str, Any] | None = None) -> Results:
+def evaluate(
+    config: ConfigSource, data: Mapping[str, Any] | None = None, models: Mapping[str, Any] | None = None
+) -> Results:
     """Evaluate a config, given as a path or a dict, and write no files.
 
     `data` maps dataset names to polars or pandas frames, which replace their sources.
+    `models` maps model names to fitted objects or functions. An entry of that name in the config may add keys to one.
     """
-    loaded, problems = load_config(config)
+    loaded, problems = load_config(config, objects=models)
     with _without_secrets(loaded), planned(loaded, problems, data or {}) as plan:
         return judge(_evaluate(plan, None, Progress()), loaded, plan.choice.identify)
 

@@ -1,5 +1,6 @@
 """From a file or dict to a Config, finding every mistake on the way."""
 
+import inspect
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from itertools import islice
@@ -19,9 +20,12 @@ from evalreport.config.yaml_text import read_file
 from evalreport.errors import Problems, RefusedError
 
 MAX_PROBLEMS = 100
+_SOURCE_KEYS = ("load", "trust", "output", "function", "estimator", "params", "pipeline", "sweep", "fit_weight")
 
 
-def load_config(source: str | Path | Mapping[str, Any], overrides: Sequence[str] = ()) -> tuple[Config, list[str]]:
+def load_config(
+    source: str | Path | Mapping[str, Any], overrides: Sequence[str] = (), objects: Mapping[str, Any] | None = None
+) -> tuple[Config, list[str]]:
     """The config and its problems.
 
     Entries with mistakes are left out, so that the rest can still be checked against metrics and files.
@@ -37,9 +41,11 @@ def load_config(source: str | Path | Mapping[str, Any], overrides: Sequence[str]
     for override in overrides:
         with problems.gather():
             apply_override(document, override, problems.found)
+    for name, model in (objects or {}).items():
+        _enter_object(document, name, model)
     config = None
     with problems.gather():
-        config = _Pruner(document, file, problems.found).config()
+        config = _Pruner(document, file, problems.found, objects or {}).config()
     found = [hide_passwords(problem) for problem in dict.fromkeys(problems.found)][:MAX_PROBLEMS]
     if config is None:
         raise RefusedError(*found)
@@ -67,6 +73,23 @@ def load_alerts(source: str | Path | Mapping[str, Any], overrides: Sequence[str]
     return None
 
 
+def _enter_object(document: Keyed, name: str, model: Any) -> None:
+    """A model from memory takes the place of its entry's file, function or estimator. The other keys stay."""
+    if not isinstance(name, str) or inspect.isclass(model) or not (hasattr(model, "predict") or callable(model)):
+        raise RefusedError(f"models[{name!r}]: give a name in text, and a fitted object with `predict` or a function.")
+    path = getattr(model, "__qualname__", type(model).__name__)
+    source = {"load" if hasattr(model, "predict") else "function": f"{path} (from memory)"}
+    fresh = from_python({"models": {name: source}})
+    for key in ("models", name):
+        if not isinstance(document.get(key), Keyed):
+            document.put(key, fresh[key], fresh.places[key])
+        document, fresh = document[key], fresh[key]
+    [(key, value)] = source.items()
+    for replaced in _SOURCE_KEYS:
+        document.pop(replaced, None)
+    document.put(key, value, fresh.places[key])
+
+
 def json_schema() -> dict[str, Any]:
     """The config's JSON Schema, for editors."""
     schema = Config.model_json_schema()
@@ -77,8 +100,9 @@ def json_schema() -> dict[str, Any]:
 class _Pruner:
     """Validates again and again, each time without the entries that were wrong."""
 
-    def __init__(self, document: Keyed, file: Path | None, problems: list[str]) -> None:
+    def __init__(self, document: Keyed, file: Path | None, problems: list[str], objects: Mapping[str, Any]) -> None:
         self.document, self.file, self.problems = document, file, problems
+        self.objects = objects
         self.default_name = {"name": file.stem} if file else {}
 
     def config(self) -> Config | None:
@@ -90,7 +114,7 @@ class _Pruner:
                 if not self.repair(invalid):
                     return None
                 continue
-            config.read_from(self.document, self.file)
+            config.read_from(self.document, self.file, self.objects)
             if not (mistakes := list(islice(broken_rules(config, self.document), MAX_PROBLEMS))):
                 return config
             self.report(mistakes)

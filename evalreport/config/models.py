@@ -72,8 +72,25 @@ def _thresholds(value: Any) -> Any:
 _Thresholds = Annotated[float | dict[str, float], BeforeValidator(_thresholds)]
 
 
+class OneColumn(Keys):
+    """One column as a model's whole input."""
+
+    column: Name = Field(description="The column, such as one of text.")
+
+
+Input = Literal["matrix", "frame"] | OneColumn
+
+
+def _input(value: Any) -> Any:
+    if isinstance(value, Mapping) and list(value) == ["column"] and forms.as_text(value["column"]):
+        return {"column": str(forms.as_text(value["column"]))}
+    if value in ("matrix", "frame"):
+        return str(value)
+    raise ValueError("should be matrix, frame or {column: NAME}")
+
+
 class ModelSpec(Keys):
-    """Predictions in columns, an estimator to fit, or a fitted model to load."""
+    """Predictions in columns, an estimator to fit, a fitted model to load, or a function to call."""
 
     datasets: SomeNames | None = Field(default=None, description="The datasets to evaluate on. All by default.")
     prediction_columns: forms.OneOrByClass | None = Field(
@@ -121,8 +138,28 @@ class ModelSpec(Keys):
     sweep: dict[str, forms.Values] = Field(
         default={}, description="Values to try for parameters. Each combination is a model."
     )
-    load: Name | None = Field(default=None, description="A fitted model's file: ONNX, skops, joblib or pickle.")
+    fit_weight: bool = Field(default=False, description="Pass the dataset's weight to the estimator's fit.")
+    load: Name | None = Field(
+        default=None, description="A fitted model's file: ONNX, XGBoost, LightGBM, CatBoost, skops, joblib or pickle."
+    )
+    output: Name | None = Field(default=None, description="The output of an ONNX graph that holds its predictions.")
     trust: bool = Field(default=False, description="Allow that file to run code as it loads.")
+    function: Name | None = Field(default=None, description="The import path of a function that predicts rows.")
+    batch_size: forms.Count = Field(default=256, description="How many rows that function gets in one call.")
+    version: Name | None = Field(default=None, description="Any text. Changing it drops the function's cached answers.")
+    cache: bool = Field(default=True, description="Reuse the function's answers from earlier runs.")
+    input: Annotated[Input, BeforeValidator(_input)] | None = Field(
+        default=None, description="What a function, estimator or loaded model receives: matrix, frame or a column."
+    )
+
+    @property
+    def input_column(self) -> str | None:
+        return self.input.column if isinstance(self.input, OneColumn) else None
+
+    @property
+    def takes_matrix(self) -> bool:
+        """Whether, as an estimator to fit, it gets the encoded features."""
+        return self.input in (None, "matrix")
 
     @property
     def prediction(self) -> str | None:

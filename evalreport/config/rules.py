@@ -13,6 +13,7 @@ from evalreport.wording import joined
 MAX_MODELS = 1000
 _COLUMNS = ("prediction", "score", "scores", "quantiles")
 _FITTED = ("estimator", "pipeline")
+_READY = ("load", "function")
 
 
 @dataclass(frozen=True)
@@ -108,25 +109,28 @@ def _dataset(dataset: DatasetSpec, at: KeyPath) -> Iterator[Mistake]:
 
 
 def _model(model: ModelSpec, at: KeyPath) -> Iterator[Mistake]:
-    kinds = (*_COLUMNS, "cluster", *_FITTED, "load")
+    kinds = (*_COLUMNS, "cluster", *_FITTED, *_READY)
     yield from _one_of(model, at, f"model '{at[-1]}'", kinds)
     if not _given(model, kinds):
         return
-    yield from _exclusive(model, at, _COLUMNS, ["cluster"], ["estimator"], ["pipeline"], ["load"])
+    yield from _exclusive(model, at, _COLUMNS, ["cluster"], ["estimator"], ["pipeline"], ["load"], ["function"])
     yield from _exclusive(model, at, ["score"], ["scores"], ["quantiles"], ["confidence"])
     for key, others in {
-        "threshold": ("score", "scores", *_FITTED, "load"),
-        "noise": ("cluster", *_FITTED, "load"),
+        "threshold": ("score", "scores", *_FITTED, *_READY),
+        "noise": ("cluster", *_FITTED, *_READY),
         "path": (*_COLUMNS, "cluster"),
         "read": ("path",),
         "confidence": ("prediction",),
-        "invalid": ("prediction", "load"),
-        "extract": ("prediction", "load"),
+        "invalid": ("prediction", *_READY),
+        "extract": ("prediction", *_READY),
         "by": (*_COLUMNS, "cluster"),
         "measures": (*_COLUMNS, "cluster"),
         "params": ("estimator",),
         "sweep": _FITTED,
-        "trust": ("load",),
+        "fit_weight": _FITTED,
+        "input": (*_FITTED, *_READY),
+        **dict.fromkeys(["trust", "output"], ("load",)),
+        **dict.fromkeys(["batch_size", "version", "cache"], ("function",)),
     }.items():
         yield from _needs(model, at, key, others)
 

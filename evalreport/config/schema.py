@@ -226,10 +226,11 @@ class Config(Keys):
     _folder: Path = PrivateAttr(default_factory=Path.cwd)
     _file: Path | None = PrivateAttr(default=None)
     _document: Keyed = PrivateAttr(default_factory=Keyed)
+    _objects: Mapping[str, Any] = PrivateAttr(default_factory=dict)
 
-    def read_from(self, document: Keyed, file: Path | None) -> None:
+    def read_from(self, document: Keyed, file: Path | None, objects: Mapping[str, Any] | None = None) -> None:
         """Remember what this config was made from."""
-        self._document, self._file = document, file
+        self._document, self._file, self._objects = document, file, objects or {}
         if file:
             self._folder = file.absolute().parent
 
@@ -237,6 +238,11 @@ class Config(Keys):
     def file(self) -> Path | None:
         """The config's file, unless it was given as a dict."""
         return self._file
+
+    @property
+    def objects(self) -> Mapping[str, Any]:
+        """The fitted models and functions that were given from memory, by name."""
+        return self._objects
 
     @property
     def written(self) -> dict[str, Any]:

@@ -40,7 +40,11 @@ class Dataset:
         layout = self.layout
         if layout.training is None or layout.target is None:
             return None
-        return read_training(layout.training, [layout.target, *layout.features])
+        specs = [spec for spec in layout.config.models.values() if spec.estimator or spec.pipeline]
+        called = [spec.input_column for spec in specs] + [layout.spec.weight for spec in specs if spec.fit_weight]
+        shared = [each for each in called if each and layout.training.find(each)]
+        others = [Column(name, each) for each in shared if (name := layout.table.find(each))]
+        return read_training(layout.training, [layout.target, *layout.features, *others])
 
     @cached_property
     def feature_columns(self) -> list[Column]:

@@ -43,7 +43,7 @@ class Feature:
     def values(self, chunk: Chunk) -> Floats | Bools:
         """`names` by rows, with NaN for a missing number."""
         if self.width:
-            return _vectors(chunk, self.column, self.width).T
+            return vectors(chunk, self.column, self.width).T
         if self.categories is None:
             return chunk.numbers(self.column)[None]
         places = {category: place for place, category in enumerate(self.categories)}
@@ -60,7 +60,7 @@ class Feature:
         return np.where(known, values, values[known].mean() if known.any() else 0)
 
 
-def _vectors(chunk: Chunk, column: Column, width: int) -> Floats:
+def vectors(chunk: Chunk, column: Column, width: int) -> Floats:
     lists = chunk.cells(column).cast(pl.List(pl.Float64))
     sound = lists.list.len().eq_missing(width).to_numpy()
     if sound.all():
@@ -73,7 +73,7 @@ def _vectors(chunk: Chunk, column: Column, width: int) -> Floats:
     )
 
 
-def _width(series: pl.Series) -> int:
+def list_width(series: pl.Series) -> int:
     """How many numbers the first row lists, or 0 for any other kind of column."""
     dtype = series.dtype
     is_vector = isinstance(dtype, pl.List | pl.Array) and dtype.inner.is_numeric() and series.count()
@@ -121,7 +121,7 @@ def find_features(source: RowSource, columns: Sequence[Column], warnings: list[s
     if not columns:
         return Features()
     sample = source.sample(columns)
-    widths = {column: width for column in columns if (width := _width(sample.cells(column)))}
+    widths = {column: width for column in columns if (width := list_width(sample.cells(column)))}
     text = [column for column in columns if column not in widths and not sample.typed(column).dtype.is_numeric()]
     for column in text:
         if refuse_spoilt_numbers(sample, column):

@@ -9,6 +9,7 @@ from evalreport.data.columns.finding import Demand, lacks, models_on, open_layou
 from evalreport.data.columns.layout import Layout
 from evalreport.errors import Problems, did_you_mean
 from evalreport.models.fitting.recipes import recipes
+from evalreport.models.functions.identity import find_function
 from evalreport.models.lineup import Entrant
 from evalreport.models.saved.loading import check_file
 from evalreport.models.traits import Role
@@ -50,7 +51,11 @@ def _roles(config: Config, problems: Problems) -> dict[str, Role | None]:
     for name, spec in config.models.items():
         with problems.gather():
             if spec.load:
-                check_file(config, name)
+                if name not in config.objects:
+                    check_file(config, name)
+            elif spec.function:
+                find_function(config, name)
+                roles[name] = "predictor"
             elif spec.estimator or spec.pipeline:
                 for recipe in recipes(config, name):
                     roles[name] = recipe.role

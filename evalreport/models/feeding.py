@@ -10,6 +10,7 @@ from evalreport.data.columns.layout import Layout
 from evalreport.data.dataset import Dataset
 from evalreport.data.reading.source import open_source
 from evalreport.kinds import kind_named
+from evalreport.models.inputs import input_column
 from evalreport.models.lineup import Lineup, lineups
 from evalreport.resources import Resources
 
@@ -24,7 +25,7 @@ def feeds(layouts: list[Layout], demand: Demand, resources: Resources) -> Iterat
 
 def _feeds(layout: Layout, demand: Demand, resources: Resources) -> list[Feed]:
     warnings: list[str] = []
-    if not (entered := lineups(layout, warnings)):
+    if not (entered := lineups(layout, warnings, resources)):
         return []
     kinds = [(kind_named(lineup.kind), lineup) for lineup in entered]
     with_features = {kind: kind.reads_features(layout, lineup, demand) for kind, lineup in kinds}
@@ -42,6 +43,9 @@ def _columns(layout: Layout, entered: Sequence[Lineup], with_features: bool) -> 
     saved = [model for lineup in entered for model in lineup.saved]
     columns = [*layout.described(), *layout.carried, *(column for model in saved for column in model.named or ())]
     columns += [column for outputs in layout.outputs.values() for column in outputs.columns()]
-    if with_features or any(lineup.recipes for lineup in entered) or any(not model.named for model in saved):
+    fitted = {recipe.model.family or recipe.model.name for lineup in entered for recipe in lineup.recipes}
+    inputs = [input_column(layout, name) for name in sorted(fitted)]
+    columns += filter(None, inputs)
+    if with_features or None in inputs or any(not model.named for model in saved):
         columns += layout.features
     return columns

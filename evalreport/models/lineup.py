@@ -4,19 +4,18 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-import numpy as np
-
 from evalreport.config.schema import ModelSpec
 from evalreport.data.chunks.chunk import Chunk
 from evalreport.data.columns.finding import models_on
 from evalreport.data.columns.layout import Layout
-from evalreport.data.features import Features
-from evalreport.errors import Problems
+from evalreport.errors import Problems, RefusedError
 from evalreport.kinds import TaskKind, all_kinds
-from evalreport.models.fitting.jobs import Matrix
+from evalreport.models.fitting.inputs import fitting_problems
 from evalreport.models.fitting.recipes import Recipe, recipes
-from evalreport.models.saved.inputs import SavedModel
+from evalreport.models.inputs import input_column
+from evalreport.models.ready import FunctionModel, ReadyModel, SavedModel
 from evalreport.models.traits import Role
+from evalreport.resources import Resources
 from evalreport.task import Kind, Model
 
 
@@ -55,11 +54,12 @@ class Entrant:
                 f"`task: {layout.spec.task}`. Change one of them, or keep them apart with the model's `datasets`."
             )
         yield from kind.problems(self)
-        if (self.spec.estimator or self.spec.pipeline) and not layout.features:
-            yield (
-                f"{layout.where('features')}: {layout.table.name} has no features to fit model '{self.name}' on, "
-                "since every column has another role. To use a slice column, name it under `features`."
-            )
+        try:
+            input_column(layout, self.name)
+        except RefusedError as refusal:
+            yield from refusal.problems
+        if self.spec.estimator or self.spec.pipeline:
+            yield from fitting_problems(layout, self.name)
 
     def idle_keys(self) -> list[str]:
         """The keys that it has and that only other kinds use."""
@@ -73,20 +73,26 @@ class Lineup:
 
     kind: Kind
     columns: Sequence[str]
-    saved: Sequence[SavedModel]
+    saved: Sequence[ReadyModel]
+    """Loaded models and functions."""
     recipes: Sequence[Recipe]
     order: Sequence[str]
     """The config's entries."""
+
+    @property
+    def fits_on_features(self) -> bool:
+        return any(recipe.spec.takes_matrix for recipe in self.recipes)
 
     def in_order(self, models: Iterable[Model]) -> tuple[Model, ...]:
         places = {name: place for place, name in enumerate(self.order)}
         return tuple(sorted(models, key=lambda model: places[model.family or model.name]))
 
 
-def lineups(layout: Layout, warnings: list[str]) -> list[Lineup]:
+def lineups(layout: Layout, warnings: list[str], resources: Resources) -> list[Lineup]:
     """Loads the saved models, since only then is their kind known."""
     specs = models_on(layout.config, layout.name)
-    saved = {name: SavedModel(layout, name) for name, spec in specs.items() if spec.load}
+    saved: dict[str, ReadyModel] = {name: SavedModel(layout, name) for name, spec in specs.items() if spec.load}
+    saved |= {name: FunctionModel(layout, name, resources) for name, spec in specs.items() if spec.function}
     fitted = {name: recipes(layout.config, name) for name, spec in specs.items() if spec.estimator or spec.pipeline}
     roles = {name: one.role for name, one in saved.items()} | {name: some[0].role for name, some in fitted.items()}
     entrants = [Entrant(layout, name, roles.get(name), roles) for name in specs]
@@ -108,8 +114,3 @@ def lineups(layout: Layout, warnings: list[str]) -> list[Lineup]:
         for kind, names in by_kind.items()
         if names
     ]
-
-
-def matrix_of(features: Features, chunks: Sequence[Chunk]) -> Matrix:
-    values = [features.matrix(chunk) for chunk in chunks]
-    return Matrix(values[0] if len(values) == 1 else np.concatenate(values), features.names, features.indicators)

@@ -1,4 +1,4 @@
-"""What an estimator says about some rows, in its own terms."""
+"""What a model says about some rows, in its own terms."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -11,8 +11,20 @@ from evalreport.arrays import Floats
 from evalreport.data.chunks.chunk import MAX_CLASSES, Labels
 from evalreport.data.chunks.factors import Factor, factorize
 from evalreport.data.spelling import canonical
+from evalreport.models.traits import Role, innermost_steps
 
 Scale = Literal["none", "margins", "probabilities"]
+
+
+@dataclass(frozen=True)
+class Expected:
+    """What a task wants of a model that may not say what it gives."""
+
+    role: Role
+    labels: frozenset[str] = frozenset()
+    """The labels that stand for a class."""
+    widths: frozenset[int] = frozenset()
+    """How many scores a row may have."""
 
 
 def joint_scale(scales: Sequence[Scale]) -> Scale:
@@ -22,11 +34,14 @@ def joint_scale(scales: Sequence[Scale]) -> Scale:
 
 def as_labels(values: Any) -> Labels:
     """What an estimator returned, as canonical labels."""
-    array = np.asarray(values)
-    array = array[:, 0] if array.ndim == 2 and array.shape[1] == 1 else array
-    if array.ndim != 1:
-        raise ValueError(f"it gives an array of shape {array.shape}, not one label for each row")
-    series = pl.Series(array.astype(str) if array.dtype == object else array)
+    if isinstance(values, pl.Series):
+        series = values
+    else:
+        array = np.asarray(values)
+        array = array[:, 0] if array.ndim == 2 and array.shape[1] == 1 else array
+        if array.ndim != 1:
+            raise ValueError(f"it gives an array of shape {array.shape}, not one label for each row")
+        series = pl.Series(array.astype(str) if array.dtype == object else array)
     return factorize(series, MAX_CLASSES).map(lambda text: canonical(text or "") or None)
 
 
@@ -52,12 +67,18 @@ class Output:
     values: Floats | None = None
     """A regressor's number for each row. It has no labels."""
 
+    logits: bool = False
+    """If its scores are no probabilities, only their differences mean anything."""
+
     def as_margins(self) -> "Output":
-        """For a lone score that other rows show to be no probability."""
-        assert self.scores is not None
-        score = self.scores[:, 1]
-        labels: Labels = Factor(self.classes, (score > 0).view(np.uint8))
-        return replace(self, labels=labels, scale="margins", scores=np.column_stack([-score, score]))
+        """For a model whose scores, in these rows or in others, are no probabilities."""
+        if self.scores is None:
+            return self
+        if self.from_one_score:
+            score = self.scores[:, 1]
+            labels: Labels = Factor(self.classes, (score > 0).view(np.uint8))
+            return replace(self, labels=labels, scale="margins", scores=np.column_stack([-score, score]))
+        return replace(self, scale="margins", scores=_log_odds(self.scores) if self.logits else self.scores)
 
     @staticmethod
     def concatenate(parts: Sequence["Output"]) -> "Output":
@@ -87,7 +108,7 @@ def classify(estimator: Any, rows: Any) -> Output:
     scale: Scale
     if hasattr(estimator, "predict_proba"):
         scale, scores = "probabilities", np.asarray(estimator.predict_proba(rows), np.float64)
-    elif hasattr(estimator, "decision_function") and not _scores_pairs(estimator, len(classes)):
+    elif hasattr(estimator, "decision_function") and not _scores_pairs(estimator):
         scale, scores = "margins", np.asarray(estimator.decision_function(rows), np.float64)
         scores = np.column_stack([-scores, scores]) if scores.size == len(labels.codes) else scores
     else:
@@ -117,6 +138,41 @@ def scored(labels: Labels, scale: Scale, classes: tuple[str, ...], scores: Float
     return Output(labels, scale, classes, scores)
 
 
-def _scores_pairs(estimator: Any, classes: int) -> bool:
-    last = estimator[-1] if hasattr(estimator, "steps") else estimator
-    return classes > 2 and getattr(last, "decision_function_shape", None) == "ovo"
+def from_scores(
+    scores: Any, classes: tuple[str, ...] = (), labels: Labels | None = None, logits: bool = False
+) -> Output:
+    """For rows of scores that do not say whether they are probabilities, and perhaps not which class each is for."""
+    scores = np.asarray(scores, np.float64)
+    if not np.isfinite(scores).all():
+        raise ValueError("it gives scores that are NaN or infinite")
+    within, lone = bool(scores.min() >= -1e-6 and scores.max() <= 1 + 1e-6), scores.shape[1] == 1
+    if lone:  # the score of the second of two classes
+        scores = np.hstack([(1 if within else 0) - scores, scores])
+    # Rows of a graph that do not add up to 1 may be logits that lie between 0 and 1 by chance.
+    summing = np.allclose(scores.sum(axis=1), 1, atol=0.01)
+    scale: Scale = "probabilities" if within and (summing or (labels is None and bool(classes))) else "margins"
+    from_one_score = lone and labels is None
+    if labels is None:
+        classes = classes or tuple(map(str, range(scores.shape[1])))
+        labels = Factor(classes, (scores[:, 1] >= 0.5).view(np.uint8) if lone else scores.argmax(axis=1))
+    elif scale == "margins" and len(classes) == 2:
+        # skl2onnx keeps libsvm's sign for a binary SVC, so its scores contradict its labels.
+        agreement = np.mean(labels.among(frozenset(classes[1:])) == (scores[:, 1] > scores[:, 0]))
+        scores = scores if agreement >= 0.5 else scores[:, ::-1]
+    if classes and len(classes) != scores.shape[1]:
+        raise ValueError(f"it gives {scores.shape[1]} scores for {len(classes)} classes")
+    scores = scores.clip(0, 1) if scale == "probabilities" else scores
+    return Output(labels, scale, classes, scores, from_one_score=from_one_score, logits=logits and not lone)
+
+
+def _log_odds(logits: Floats) -> Floats:
+    """Each class against the others, which ranks rows as softmax does. For two classes it is their difference."""
+    nothing = np.full((len(logits), 1), -np.inf)
+    before = np.logaddexp.accumulate(np.hstack([nothing, logits[:, :-1]]), axis=1)
+    after = np.logaddexp.accumulate(np.hstack([nothing, logits[:, :0:-1]]), axis=1)[:, ::-1]
+    return np.asarray(logits - np.logaddexp(before, after))
+
+
+def _scores_pairs(estimator: Any) -> bool:
+    last = innermost_steps(estimator)[-1]  # it knows just two classes inside a one-against-the-rest wrapper
+    return getattr(last, "decision_function_shape", None) == "ovo" and len(getattr(last, "classes_", ())) > 2

@@ -21,13 +21,12 @@ from evalreport.data.rows.target import Target
 from evalreport.data.rows.task_rows import TaskRows, base_needs, scan_rows
 from evalreport.errors import RefusedError, describe
 from evalreport.models.failures import failed, warnings_of
-from evalreport.models.fitting.jobs import Matrix
+from evalreport.models.fitting.inputs import Fitter
+from evalreport.models.fitting.jobs import Outcome
 from evalreport.models.fitting.recipes import Recipe
-from evalreport.models.fitting.running import fit_all
-from evalreport.models.lineup import Lineup, matrix_of
+from evalreport.models.lineup import Lineup
 from evalreport.models.outputs import Output
 from evalreport.models.predicting import BatchMaker
-from evalreport.models.traits import accepts_missing
 from evalreport.resources import Resources
 from evalreport.task import Model
 
@@ -65,10 +64,8 @@ class SupervisedFeeder(ABC, Generic[Truth]):
         self.dataset, self.lineup, self.resources = dataset, lineup, resources
         self.layout, self.with_features = dataset.layout, with_features
         self.split = self.layout.spec.split or (Split() if lineup.recipes else None)
-        self.features = dataset.features if lineup.recipes or with_features else Features()
-        if lineup.recipes:
-            dataset.require_features(lineup.recipes[0].model.name)
-        self._complete = not all(accepts_missing(recipe.build(), recipe.role) for recipe in lineup.recipes)
+        self.fitter = Fitter(dataset, lineup.recipes, resources)
+        self.features = dataset.features if with_features else self.fitter.features
         self._failed: dict[str, Model] = {}
         self._fingerprints: list[str] = []
 
@@ -113,9 +110,12 @@ class SupervisedFeeder(ABC, Generic[Truth]):
             return None
 
     def _needs(self) -> Needs:
-        needs = self.target_needs(base_needs(self.dataset)).with_features(self.features, self._complete)
+        needs = self._with_inputs(self.target_needs(base_needs(self.dataset)))
         needs = self.model_needs(needs)
         return replace(needs, part=(self.layout.part, "test")) if self.layout.part else needs
+
+    def _with_inputs(self, needs: Needs) -> Needs:
+        return self.fitter.add_needs(needs.with_features(self.features, self.fitter.needs_complete_features))
 
     def _training_rows(self) -> Chunk | None:
         """The rows to fit on, when a column or a file of their own sets them apart."""
@@ -124,7 +124,7 @@ class SupervisedFeeder(ABC, Generic[Truth]):
             return None
         assert isinstance(source, Whole)
         needs = self.target_needs(Needs(part=(layout.part, "train") if layout.part else None))
-        needs = needs.with_features(self.features, self._complete)
+        needs = replace(self._with_inputs(needs), weight=layout.weight if self.fitter.weighs else None)
         self._fingerprints.append(scan_rows(self.dataset, source, needs, "training row").fingerprint)
         return needs.select(source.chunk).chunk
 
@@ -161,12 +161,11 @@ class SupervisedFeeder(ABC, Generic[Truth]):
             batch = splits.held_out(batch, split, folds)
         if not self.lineup.recipes:
             return batch
-        return self._with_fitted(batch, fitting, replace(matrix_of(self.features, chunks), truth=truth), folds)
+        return self._with_fitted(batch, fitting, self.fitter.fit(chunks, truth, folds, fitting.relabel))
 
-    def _with_fitted(self, batch: Batch, fitting: Fitting, matrix: Matrix, folds: Sequence[splits.Fold]) -> Batch:
+    def _with_fitted(self, batch: Batch, fitting: Fitting, fitted: Sequence[Sequence[Outcome]]) -> Batch:
         config, recipes = self.layout.config, self.lineup.recipes
         models, predictions = list(batch.task.models), dict(batch.predictions)
-        fitted = fit_all(recipes, matrix, folds, self.resources, fitting.relabel)
         for recipe, outcomes in zip(recipes, fitted, strict=True):
             self.dataset.warnings.extend(warnings_of(config, recipe.model, outcomes))
             if error := next((outcome.error for outcome in outcomes if outcome.error), None):

@@ -5,6 +5,15 @@ from typing import Any, Literal
 
 Role = Literal["classifier", "regressor", "clusterer", "predictor"]
 """A predictor does not say whether it gives classes or amounts, so the dataset decides."""
+_WRAPPERS = (
+    "SearchCV",
+    "CalibratedClassifierCV",
+    "ThresholdClassifier",
+    "ThresholdClassifierCV",
+    "FrozenEstimator",
+    "OneVsRestClassifier",
+    "TransformedTargetRegressor",
+)
 
 
 def _tags(estimator: Any) -> Any:
@@ -52,16 +61,37 @@ def takes_documents(step: Any) -> bool:
     return bool(tags and tags.input_tags.string and not tags.input_tags.two_d_array)
 
 
-def encoded_columns(fitted: Any, columns: Sequence[Any]) -> dict[str, bool]:
-    """For each column that a fitted encoder takes, whether its categories are numbers. '1' is not 1 to it."""
-    for step in steps_of(fitted):
-        if hasattr(step, "transformers_"):
-            parts = [encoded_columns(part, names) for _, part, names in step.transformers_ if isinstance(names, list)]
-            return {name: numeric for part in parts for name, numeric in part.items()}
-        if len(getattr(step, "categories_", ())) == len(columns):
-            pairs = zip(columns, getattr(step, "categories_", ()), strict=True)
-            return {name: not any(isinstance(each, str) for each in known) for name, known in pairs}
-    return {}
+def inner_estimators(estimator: Any) -> list[Any]:
+    """Those that a search, a calibrator or an ensemble hands its rows to unchanged. Fitted ones, if it is fitted."""
+    for holder in ("best_estimator_", "regressor_", "_preprocessor"):  # the last is HistGradientBoosting's encoder
+        if (inner := getattr(estimator, holder, None)) is not None:
+            return [inner]
+    if hasattr(estimator, "calibrated_classifiers_"):
+        return [each.estimator for each in estimator.calibrated_classifiers_]
+    if hasattr(estimator, "named_estimators_") or hasattr(estimator, "transformer_list"):
+        members = getattr(estimator, "named_estimators_", None) or dict(estimator.transformer_list)
+        return [each for each in members.values() if not isinstance(each, str)]
+    if type(estimator).__name__.endswith(_WRAPPERS) and hasattr(estimator, "estimator"):
+        if type(estimator).__name__ == "FrozenEstimator":  # it passes its estimator's attributes off as its own
+            return [estimator.estimator]
+        inner = getattr(estimator, "estimators_", [getattr(estimator, "estimator_", estimator.estimator)])
+        return [each for each in inner if each is not None]
+    return []
+
+
+def innermost_steps(estimator: Any) -> list[Any]:
+    """The steps that its rows go through, with pipelines opened and wrappers of one model taken off."""
+    if hasattr(estimator, "steps"):
+        return [inner for step in steps_of(estimator) for inner in innermost_steps(step)]
+    wrapped = inner_estimators(estimator) if type(estimator).__name__.endswith(_WRAPPERS) else []
+    return innermost_steps(wrapped[0]) if wrapped else [estimator]
+
+
+def library_of(estimator: Any) -> str | None:
+    """The library of boosted trees that an estimator or its class comes from."""
+    bases = (estimator if isinstance(estimator, type) else type(estimator)).__mro__
+    packages = (base.__module__.partition(".")[0] for base in bases)
+    return next((package for package in packages if package in ("xgboost", "lightgbm", "catboost")), None)
 
 
 def _is_sklearn(step: Any) -> bool:

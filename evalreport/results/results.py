@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from html import escape
+from pathlib import Path
 from typing import Literal
 
 import polars as pl
@@ -56,6 +57,12 @@ class Results:
             return "error"
         tolerated = self.gates["passed"] | (self.gates["severity"] == "warn")
         return "passed" if tolerated.all() else "failed"
+
+    def save(self, folder: str | Path) -> Path:
+        """Write the page and the files of this evaluation, with no history, and return the page's path."""
+        from evalreport.history.pages.alone import save_alone
+
+        return save_alone(self, Path(folder))
 
     def __repr__(self) -> str:
         headlines = "".join(f" {verdict.dataset}: {verdict.headline}" for verdict in self.verdicts)

@@ -29,7 +29,7 @@ class SupervisedKind(TaskKind):
             )
 
     def reads_features(self, layout: Layout, lineup: Lineup, demand: Demand) -> bool:
-        return demand.features and (layout.declares_features or bool(lineup.recipes))
+        return demand.features and (layout.declares_features or lineup.fits_on_features)
 
     def obstacle(self, layout: Layout, lineup: Lineup) -> str | None:
         return "fitting" if lineup.recipes else "a random split" if is_random(layout.spec.split) else None

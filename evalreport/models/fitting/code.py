@@ -1,4 +1,4 @@
-"""The code behind an estimator: how to send it to a worker, and how to notice that it changed."""
+"""The code behind an estimator or a function: how to send it to a worker, and how to notice that it changed."""
 
 import pickle
 import sys
@@ -13,9 +13,9 @@ _NOT_THE_USERS = {*sys.stdlib_module_names, "evalreport", "__main__", "__mp_main
 
 
 class Code:
-    def __init__(self, classes: Collection[type]) -> None:
+    def __init__(self, classes: Collection[type] = (), modules: Collection[ModuleType] = ()) -> None:
         self.classes = classes
-        self.homes = [sys.modules[name] for name in sorted({each.__module__ for each in classes})]
+        self.homes = [*modules, *(sys.modules[name] for name in sorted({each.__module__ for each in classes}))]
         folders = {file.parent for file in map(_own_file, self.homes) if file}
         imported = sorted(sys.modules.copy().items()) if folders else []
         self.own = [module for _, module in imported if (file := _own_file(module)) and folders & set(file.parents)]

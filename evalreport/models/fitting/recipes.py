@@ -4,15 +4,18 @@ import inspect
 import pkgutil
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import product
 from typing import Any
 
 from evalreport.config.schema import Config, ModelSpec
 from evalreport.errors import Problems, RefusedError, describe, did_you_mean
-from evalreport.models.traits import Role, role_of
+from evalreport.models.traits import Role, library_of, role_of, takes_documents
 from evalreport.task import Model
 
 Relabel = Callable[[Any], Any]
+_SEEDS = {"random_state", "random_seed", "seed"}
+_CATBOOST_NOISE = {"verbose", "verbose_eval", "silent", "logging_level"}
 
 
 @dataclass(frozen=True)
@@ -21,14 +24,21 @@ class Blueprint:
 
     estimator: type
     params: Mapping[str, Any]
+    seed: int
 
     def build(self, relabel: Relabel = lambda label: label) -> Any:
         """`relabel` turns a class that the params name into what the estimator is fitted on."""
         params = {name: _built(value, relabel) for name, value in self.params.items()}
-        if isinstance(weights := params.get("class_weight"), dict):
-            params["class_weight"] = {relabel(label): weight for label, weight in weights.items()}
+        for key in ("class_weight", "class_weights"):
+            if isinstance(weights := params.get(key), dict):
+                params[key] = {relabel(label): weight for label, weight in weights.items()}
         if params.get("strategy") == "constant" and "constant" in params:
             params["constant"] = relabel(params["constant"])
+        if "random_state" in _parameters(self.estimator) and _SEEDS.isdisjoint(params):
+            params["random_state"] = self.seed
+        if library_of(self.estimator) == "catboost":  # it would write a folder of logs, and a line for each tree
+            params.setdefault("allow_writing_files", "train_dir" in params)
+            params |= {"silent": True} if _CATBOOST_NOISE.isdisjoint(params) else {}
         return self.estimator(**params)
 
     def classes(self) -> list[type]:
@@ -115,19 +125,18 @@ def _part(config: Config, path: str, params: Mapping[str, Any], keys: tuple[str 
     for name, value in arguments.items():
         if isinstance(value, list) and name in accepted and isinstance(accepted[name].default, tuple):
             arguments[name] = tuple(value)  # YAML has no tuples
-    if "random_state" in _parameters(estimator):
-        arguments.setdefault("random_state", config.seed)
-    return Blueprint(estimator, arguments)
+    return Blueprint(estimator, arguments, config.seed)
 
 
 def _takes_any(estimator: type) -> bool:
     return any(each.kind is each.VAR_KEYWORD for each in inspect.signature(estimator).parameters.values())
 
 
+@lru_cache(maxsize=256)
 def _parameters(estimator: type) -> set[str]:
     """Its own, and those that it hands on to its base classes through `**kwargs`."""
     names: set[str] = set()
-    for base in estimator.__mro__[:-1]:
+    for base in (base for base in estimator.__mro__[:-1] if "__init__" in vars(base)):
         names.update(inspect.signature(base).parameters)
         if not _takes_any(base):
             break
@@ -145,7 +154,7 @@ def _import(path: str, where: str) -> type:
     try:
         found = pkgutil.resolve_name(path)
     except Exception as error:
-        raise RefusedError(f"{where}: cannot import '{path}' ({describe(error)}).{_import_hint(path)}") from None
+        raise RefusedError(f"{where}: cannot import '{path}' ({describe(error)}).{import_hint(path)}") from None
     if not (inspect.isclass(found) and callable(getattr(found, "fit", None))):
         raise RefusedError(
             f"{where}: '{path}' is not an estimator. Name a class with a `fit` method, such as "
@@ -154,7 +163,7 @@ def _import(path: str, where: str) -> type:
     return found
 
 
-def _import_hint(path: str) -> str:
+def import_hint(path: str) -> str:
     module, _, name = path.rpartition(".")
     try:
         return did_you_mean(name, dir(pkgutil.resolve_name(module)))
@@ -181,6 +190,12 @@ def _swept(config: Config, name: str, key: str, steps: Sequence[Blueprint]) -> t
     raise RefusedError(f"{where}: model '{name}' has no parameter '{key}' to sweep.{did_you_mean(key, known)}")
 
 
+def _takes_weights(estimator: Any) -> bool:
+    """A search hands its `**params` on to its estimator."""
+    accepted = inspect.signature(estimator.fit).parameters
+    return "sample_weight" in accepted or any(each.kind is each.VAR_KEYWORD for each in accepted.values())
+
+
 def _role(config: Config, name: str, steps: Sequence[Blueprint]) -> Role:
     where = config.where("models", name)
     try:
@@ -191,6 +206,12 @@ def _role(config: Config, name: str, steps: Sequence[Blueprint]) -> Role:
         if not hasattr(step, "transform") and not (hasattr(step, "fit_transform") and role_of(last) == "clusterer"):
             hint = " Use evalreport.PredictableTSNE." if type(step).__name__ == "TSNE" else ""
             raise RefusedError(f"{where}: {type(step).__name__} has no `transform`, so no step can follow it.{hint}")
+    if config.models[name].fit_weight and not _takes_weights(last):
+        raise RefusedError(f"{where}: {type(last).__name__} cannot be fitted with weights. Remove `fit_weight`.")
+    if takes_documents([*transformers, last][0]) and not config.models[name].input_column:
+        raise RefusedError(
+            f"{where}: {steps[0].estimator.__name__} reads text. Name its column, as in `input: {{column: text}}`."
+        )
     if role := role_of(last):
         return role
     raise RefusedError(f"{where}: {type(last).__name__} is not a classifier, a regressor or a clusterer.")

@@ -6,21 +6,29 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
 
+import numpy as np
+import polars as pl
+
 from evalreport.cache import Entry, digest
 from evalreport.data.splits import Fold
 from evalreport.models.fitting.code import Code
 from evalreport.models.fitting.jobs import Job, Matrix, Outcome, run_job
 from evalreport.models.fitting.recipes import Recipe, Relabel
+from evalreport.models.traits import library_of
 from evalreport.resources import Resources
 
 CRASHED = "Its process died while fitting, from too little memory or a crash in compiled code."
-_WORTH_PROCESSES = 200_000  # cells over all the fits; below it, starting processes takes longer than fitting
+_WORTH_PROCESSES = 1_600_000  # bytes over all the fits; below it, starting processes takes longer than fitting
 
 
 @dataclass(frozen=True)
 class _Unfitted:
     steps: Sequence[object]
     code: Code
+
+    def job(self, matrix: Matrix, fold: Fold | None, elsewhere: bool) -> Job:
+        numbered = any(library_of(each) == "xgboost" for each in self.code.classes)
+        return Job(self.portable if elsewhere else self.local, matrix, fold, numbered)
 
     @cached_property
     def local(self) -> bytes:
@@ -59,7 +67,9 @@ def _entries(
 ) -> list[Entry]:
     if resources.cache is None:
         return [Entry(None, ["fit"])] * (len(models) * len(folds))
-    data = digest([matrix.values.T, matrix.names, matrix.indicators, matrix.truth])
+    values = matrix.values
+    cells = values.T if isinstance(values, np.ndarray) else pl.DataFrame(values).hash_rows().to_numpy()
+    data = digest([cells, type(values), matrix.names, matrix.indicators, matrix.truth, matrix.weight])
     rows = [fold and digest([fold.train, fold.test]) for fold in folds]
     identities = {code: code.identity() for code in {model.code for model in models}}
     recipes = [digest([model.local, identities[model.code]]) for model in models]
@@ -68,12 +78,10 @@ def _entries(
 
 def _run(fits: Sequence[tuple[_Unfitted, Fold | None]], matrix: Matrix, resources: Resources) -> Iterator[Outcome]:
     # How long other people's estimators take cannot be told from the size of the data.
-    slow = len(fits) * matrix.values.size >= _WORTH_PROCESSES or not all(
-        model.code.is_scikit_learn for model, _ in fits
-    )
+    slow = len(fits) * matrix.bytes >= _WORTH_PROCESSES or not all(model.code.is_scikit_learn for model, _ in fits)
     if not resources.workers and not (slow and len(fits) > 1):
-        return (run_job(Job(model.local, matrix, fold)) for model, fold in fits)
-    jobs = [Job(model.portable, matrix, fold) for model, fold in fits]
+        return (run_job(model.job(matrix, fold, elsewhere=False)) for model, fold in fits)
+    jobs = [model.job(matrix, fold, elsewhere=True) for model, fold in fits]
     return resources.workers.map(run_job, jobs) if resources.workers else _in_parallel(jobs, resources.memory)
 
 
@@ -82,7 +90,7 @@ def _in_parallel(jobs: Sequence[Job], memory: int) -> Iterator[Outcome]:
 
     from joblib import Parallel, cpu_count, delayed
 
-    copies = memory // (4 * jobs[0].matrix.values.nbytes + 1)
+    copies = memory // (4 * jobs[0].matrix.bytes + 1)
     parallel = Parallel(max(min(cpu_count(), copies), 1), return_as="generator")
     done = 0
     try:

@@ -1,144 +1,182 @@
-"""Runs an ONNX model with ONNX Runtime."""
+"""Runs an ONNX graph with ONNX Runtime."""
 
-import re
-from dataclasses import dataclass, replace
+import hashlib
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
-from evalreport.arrays import Floats
-from evalreport.data.chunks.chunk import Labels
-from evalreport.data.chunks.factors import Factor
-from evalreport.models.outputs import Output, Scale, amounts, as_labels, label_list, scored
+from evalreport.errors import RefusedError
+from evalreport.models.outputs import Expected, Output, label_list
+from evalreport.models.saved.onnx_outputs import OutputReader
+from evalreport.models.tables import as_matrix
 from evalreport.models.traits import Role
+from evalreport.wording import listed
 
-_TYPES = {
-    "float": pl.Float32,
-    "double": pl.Float64,
-    "int64": pl.Int64,
-    "int32": pl.Int32,
-    "bool": pl.Boolean,
-    "string": pl.String,
-}
+_CLASS_LABELS = "class_labels"  # skl2onnx's list of classes, the one output that does not run along the rows
+_PAIRS = (
+    "its scores compare pairs of classes, so only its labels are used. Export it with decision_function_shape='ovr'."
+)
 
 
 @lru_cache(maxsize=8)
-def _session(model: bytes) -> Any:
+def _session(source: bytes | Path, checksums: tuple[bytes, ...]) -> Any:
+    """The checksums of the files are only there to tell a changed model from the one in this cache."""
     import onnxruntime
 
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 4  # failures arrive as exceptions
-    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    return onnxruntime.InferenceSession(source, options, providers=["CPUExecutionProvider"])
 
 
-def _type(tensor: Any) -> Any:
-    return _TYPES[re.sub(r"tensor\((.*)\)", r"\1", tensor.type)]
+@dataclass(frozen=True)
+class Tensor:
+    """One input of a graph."""
+
+    name: str
+    dtype: np.dtype[Any]
+    shape: tuple[int | None, ...]
+    """None for a dimension that is symbolic."""
+
+    @staticmethod
+    def of(described: Any) -> "Tensor":
+        kind = described.type.removeprefix("tensor(").removesuffix(")")
+        dtype = np.dtype({"float": "float32", "string": "object"}.get(kind, kind))
+        shape = tuple(size if isinstance(size, int) and size > 0 else None for size in described.shape)
+        return Tensor(described.name, dtype, shape or (None, None))
+
+    def filled_from(self, frame: pl.DataFrame) -> NDArray[Any]:
+        if self.dtype == object:
+            return self._shaped(frame.cast(pl.String).fill_null("").to_numpy(order="c"))
+        numbers = as_matrix(frame.cast({pl.String: pl.Float64})).astype(np.float64)
+        with np.errstate(all="ignore"):
+            values = np.ascontiguousarray(numbers, self.dtype)
+        if self.dtype.kind != "f" and (values != numbers).any():
+            raise ValueError(f"its input '{self.name}' takes whole numbers ({self.dtype}), and the data has others")
+        if np.isinf(values).any():
+            raise ValueError(f"its input '{self.name}' takes {self.dtype}, and the data has numbers too large for that")
+        return self._shaped(values)
+
+    def _shaped(self, values: NDArray[Any]) -> NDArray[Any]:
+        if self.shape[1:].count(None) > 1:
+            raise ValueError(f"its input '{self.name}' leaves the shape of a row open. Export it with fixed sizes")
+        return values.reshape(len(values), *(size or -1 for size in self.shape[1:]))
 
 
 @dataclass(frozen=True)
 class OnnxModel:
-    """Takes one matrix of unnamed features, or one input for each column. A session cannot be pickled."""
+    """Takes one matrix of unnamed features, or one input for each column. It holds no session, so it can be pickled."""
 
-    model: bytes
-    gives_amounts: bool = False
-    warnings = ()
+    source: bytes | Path
+    """The graph itself, or its path if it keeps weights in files beside it."""
+    checksums: tuple[bytes, ...]
+    tensors: tuple[Tensor, ...]
+    outputs: tuple[str, ...]
+    reader: OutputReader
+    role: Role
+    accepts_missing: bool
+    warnings: tuple[str, ...]
 
     @staticmethod
-    def read(path: Path) -> "OnnxModel":
-        loaded = OnnxModel(path.read_bytes())
-        if loaded.role == "regressor" and _session(loaded.model).get_outputs()[0].shape[1:] not in ([], [1], [None]):
-            raise ValueError("it is not a classifier, a clusterer or a regressor with one output")
-        return loaded
+    def read(path: Path, where: str, chosen: str | None) -> "OnnxModel":
+        import onnx
 
-    @property
-    def role(self) -> Role:
-        names = [output.name for output in _session(self.model).get_outputs()]
-        if self.gives_amounts or names == ["variable"]:  # skl2onnx's name for a regressor's or transformer's output
-            return "regressor"
-        if self._producer == "skl2onnx" and names == ["label", "scores"]:  # k-means
-            return "clusterer"
-        return "predictor" if len(names) == 1 else "classifier"
-
-    def as_regressor(self) -> "OnnxModel":
-        return replace(self, gives_amounts=True)
-
-    @property
-    def accepts_missing(self) -> bool:
-        """Most graphs turn NaN into a wrong answer. Imputers and onnxmltools' boosted trees handle it."""
-        return b"Imputer" in self.model or self._producer == "OnnxMLTools"
-
-    @property
-    def _producer(self) -> str:
-        return str(_session(self.model).get_modelmeta().producer_name)
+        content = path.read_bytes()
+        model = onnx.load_model_from_string(content)
+        side_files = [path.parent / name for name in sorted(set(_side_files(model.graph)))]
+        source = path.absolute() if side_files else content
+        checksums = tuple(map(_checksum, [path, *side_files])) if side_files else ()
+        session = _session(source, checksums)
+        names = [output.name for output in session.get_outputs()]
+        if chosen is not None and chosen not in names:
+            raise RefusedError(f"{where}: the graph has no output '{chosen}'. Its outputs are {listed(names, 12)}.")
+        operators = {node.op_type for node in model.graph.node}
+        classifies = any(operator.endswith("Classifier") for operator in operators)
+        from_skl2onnx, pairs = model.producer_name == "skl2onnx", _pairwise_scores(model.graph).intersection(names)
+        role: Role = "classifier" if classifies else "regressor" if names == ["variable"] else "predictor"
+        return OnnxModel(
+            source,
+            checksums,
+            tuple(map(Tensor.of, session.get_inputs())),
+            tuple(name for name in names if name not in pairs),
+            OutputReader(where, chosen, from_skl2onnx, is_network=not classifies and not from_skl2onnx),
+            "clusterer" if from_skl2onnx and names == ["label", "scores"] else role,
+            # Most graphs turn NaN into a wrong answer. Imputers and the boosters' trees handle it.
+            accepts_missing="Imputer" in operators or model.producer_name in ("OnnxMLTools", "CatBoost"),
+            warnings=(_PAIRS,) if pairs else (),
+        )
 
     @property
     def inputs(self) -> tuple[str, ...]:
-        tensors = _session(self.model).get_inputs()
-        return () if len(tensors) == 1 else tuple(tensor.name for tensor in tensors)
+        return () if len(self.tensors) == 1 else tuple(tensor.name for tensor in self.tensors)
 
     @property
     def width(self) -> int | None:
-        shape = _session(self.model).get_inputs()[0].shape
-        return shape[1] if len(shape) == 2 and isinstance(shape[1], int) else None
+        sizes = self.tensors[0].shape[1:]
+        return None if None in sizes else math.prod(filter(None, sizes))
 
-    def wants_number(self, feature: str) -> bool | None:
-        tensors = _session(self.model).get_inputs()
-        tensor = next((each for each in tensors if each.name == feature), tensors[0])
-        return _type(tensor) not in (pl.String, pl.Boolean)
+    def wants_number(self, place: int) -> bool | None:
+        return self.tensors[place if self.inputs else 0].dtype.kind in "fiu"
 
-    def predict(self, frame: pl.DataFrame) -> Output:
-        session = _session(self.model)
-        tensors = session.get_inputs()
-        feed = {
-            tensor.name: _tensor(frame if len(tensors) == 1 else frame[:, [place]], tensor)
-            for place, tensor in enumerate(tensors)
-        }
-        if self.role == "regressor":
-            return amounts(session.run(None, feed)[0], len(frame))
-        labels: Labels | None = None
-        classes: tuple[str, ...] = ()
-        scores: Floats | None = None
-        for tensor, value in zip(session.get_outputs(), session.run(None, feed), strict=True):
-            if tensor.name == "class_labels":
-                classes = label_list(value)
-            elif isinstance(value, list):  # a map from class to score for each row
-                classes, scores = label_list(list(value[0])), np.array([list(row.values()) for row in value])
-            elif value.dtype.kind == "f":
-                scores = value.astype(np.float64).reshape(len(frame), -1)
-            elif labels is None:
-                labels = as_labels(value)
-        if labels is not None and (scores is None or self.role == "clusterer"):
-            return Output(labels)
-        assert scores is not None
-        return replace(_with_scores(labels, classes, scores), from_one_score=labels is None and scores.shape[1] == 1)
+    def predict(self, frame: pl.DataFrame, expected: Expected) -> Output:
+        columns = [frame[:, [place]] for place in range(frame.width)] if self.inputs else [frame]
+        feed = {tensor.name: tensor.filled_from(part) for tensor, part in zip(self.tensors, columns, strict=True)}
+        size = self.tensors[0].shape[0] or len(frame)
+        # A graph with a fixed batch size gets its last batch filled up with the last row.
+        batches = np.arange(-(-len(frame) // size) * size).clip(max=len(frame) - 1).reshape(-1, size)
+        runs = [self._run({name: values[rows] for name, values in feed.items()}) for rows in batches]
+        arrays, classes = {}, tuple[str, ...]()
+        for name, parts in zip(self.outputs, zip(*runs, strict=True), strict=True):
+            if name == _CLASS_LABELS:
+                classes = label_list(parts[0])
+            elif _is_map_for_each_row(parts[0]):
+                classes = label_list(list(parts[0][0]))
+                arrays[name] = np.array([list(row.values()) for part in parts for row in part])
+            elif np.shape(parts[0])[:1] == (size,) or self.tensors[0].shape[0] == 1:
+                arrays[name] = np.concatenate([np.reshape(part, (size, -1)) for part in parts])
+        return self.reader.read({name: array[: len(frame)] for name, array in arrays.items()}, classes, expected)
+
+    def _run(self, feed: dict[str, NDArray[Any]]) -> Sequence[Any]:
+        import onnxruntime
+
+        options = onnxruntime.RunOptions()
+        options.only_execute_path_to_fetches = True
+        options.log_severity_level = 4
+        return list(_session(self.source, self.checksums).run(self.outputs, feed, options))
 
 
-def _tensor(frame: pl.DataFrame, tensor: Any) -> Any:
-    cast = frame.cast(_type(tensor))
-    if _type(tensor).is_integer() and not cast.cast(pl.Float64).equals(frame.cast(pl.Float64)):
-        raise ValueError(f"its input '{tensor.name}' takes whole numbers, and the data has fractions")
-    values = (cast.fill_null("") if _type(tensor) == pl.String else cast).to_numpy(order="c")
-    return values.reshape(-1, *tensor.shape[1:]) if len(tensor.shape) != 2 else values
+def _is_map_for_each_row(value: Any) -> bool:
+    return isinstance(value, list) and bool(value) and isinstance(value[0], dict)
 
 
-def _with_scores(labels: Labels | None, classes: tuple[str, ...], scores: Floats) -> Output:
-    within = bool(scores.min() >= -1e-6 and scores.max() <= 1 + 1e-6)
-    if scores.shape[1] == 1:  # the score of the second of two classes
-        scores = np.hstack([(1 if within else 0) - scores, scores])
-    scale: Scale = "probabilities" if within and np.allclose(scores.sum(axis=1), 1, atol=0.01) else "margins"
-    if labels is None:  # a network's outputs are numbered from 0
-        classes = classes or tuple(map(str, range(scores.shape[1])))
-        labels = Factor(classes, scores.argmax(axis=1))
-    if scale == "margins" and len(classes) == 2:
-        # skl2onnx keeps libsvm's sign for a binary SVC, so its scores contradict its labels.
-        agreement = np.mean(labels.among(frozenset(classes[1:])) == (scores[:, 1] > scores[:, 0]))
-        scores = scores if agreement >= 0.5 else scores[:, ::-1]
-    if classes:
-        return scored(labels, scale, classes, scores)
-    if not np.isfinite(scores).all():
-        raise ValueError("it gives scores that are NaN or infinite")
-    return Output(labels, scale, (), scores.clip(0, 1) if scale == "probabilities" else scores)
+def _checksum(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").digest()
+
+
+def _side_files(graph: Any) -> Iterator[str]:
+    attributes = [attribute for node in graph.node for attribute in node.attribute]
+    for tensor in [*graph.initializer, *(attribute.t for attribute in attributes)]:
+        yield from (entry.value for entry in tensor.external_data if entry.key == "location")
+    for attribute in attributes:
+        if attribute.HasField("g"):
+            yield from _side_files(attribute.g)
+
+
+def _pairwise_scores(graph: Any) -> set[str]:
+    """The values that hold an SVM's margin for each pair of classes. With three classes, they look like scores."""
+    found = set()
+    for node in graph.node:
+        sizes = {each.name: len(each.floats) + len(each.ints) + len(each.strings) for each in node.attribute}
+        if node.op_type == "SVMClassifier" and sizes.get("vectors_per_class", 0) > 2 and not sizes.get("prob_a"):
+            found.add(node.output[1])
+        elif node.op_type in ("Cast", "Identity", "ZipMap", "Slice", "Reshape") and node.input[0] in found:
+            found.update(node.output)
+    return found

@@ -14,13 +14,14 @@ from evalreport.data.labels.counts import refuse_continuous
 from evalreport.data.rows.target import ClassTarget, require_class
 from evalreport.data.rows.task_rows import TaskRows, base_needs
 from evalreport.data.spelling import canonical, missing_labels, natural_order
-from evalreport.errors import describe
+from evalreport.errors import RefusedError, describe
 from evalreport.models.failures import failed, warnings_of
+from evalreport.models.fitting.inputs import Fitter
 from evalreport.models.fitting.jobs import Outcome
-from evalreport.models.fitting.running import fit_all
-from evalreport.models.lineup import Lineup, matrix_of
+from evalreport.models.lineup import Lineup
+from evalreport.models.outputs import Expected
 from evalreport.models.predicting import BatchMaker, Predictor
-from evalreport.models.saved.inputs import Runner
+from evalreport.models.ready import Runner
 from evalreport.models.traits import accepts_missing
 from evalreport.resources import Resources
 from evalreport.task import Model
@@ -44,7 +45,8 @@ class ClustererFeeder:
         self.features = dataset.features if with_features else Features()
         self.config = dataset.layout.config
         self.columns = {name: column for name in lineup.columns if (column := dataset.layout.outputs[name].cluster)}
-        self.runners = [saved.runner(dataset) for saved in lineup.saved]
+        self.runners = [saved.runner(dataset, Expected("clusterer")) for saved in lineup.saved]
+        self.fitter = Fitter(dataset, lineup.recipes, resources)
         self.models: list[Model] = []
         self.predictors: dict[str, Predictor] = {}
 
@@ -54,10 +56,8 @@ class ClustererFeeder:
             self._add_column(name, column, rows)
         for saved, runner in zip(self.lineup.saved, self.runners, strict=True):
             self._add_outcome(saved.model, saved.spec.noise, _predicted(runner, rows.first()))
-        if recipes := self.lineup.recipes:
-            fitted = fit_all(recipes, matrix_of(self.features, [rows.first()]), [None], self.resources)
-            for recipe, [outcome] in zip(recipes, fitted, strict=True):
-                self._add_outcome(recipe.model, recipe.spec.noise, outcome)
+        for recipe, [outcome] in zip(self.lineup.recipes, self.fitter.fit([rows.first()]), strict=True):
+            self._add_outcome(recipe.model, recipe.spec.noise, outcome)
         self._warn_of_scales(rows)
         classes = Classes(in_order(dataset.vocabulary, rows.true_classes()) if dataset.layout.target else ())
         models = self.lineup.in_order(self.models)
@@ -65,12 +65,10 @@ class ClustererFeeder:
         return BatchMaker(encoder, self.predictors).feed(rows)
 
     def _rows(self) -> TaskRows:
-        dataset, recipes = self.dataset, self.lineup.recipes
-        if recipes:
-            dataset.require_features(recipes[0].model.name)
-        imputed = [accepts_missing(recipe.build(), recipe.role) for recipe in recipes]
-        imputed += [runner.loaded.accepts_missing for runner in self.runners]
-        needs = require_class(dataset, base_needs(dataset))
+        dataset = self.dataset
+        imputed = [accepts_missing(recipe.build(), recipe.role) for recipe in self.lineup.recipes]
+        imputed += [runner.inputs.accepts_missing for runner in self.runners]
+        needs = self.fitter.add_needs(require_class(dataset, base_needs(dataset)))
         needs = needs.with_features(self.features, bool(self.columns) or not all(imputed))
         for runner in self.runners:
             needs = runner.add_needs(needs)
@@ -136,5 +134,7 @@ def _spread(chunk: Chunk, column: Column) -> float:
 def _predicted(runner: Runner, chunk: Chunk) -> Outcome:
     try:
         return Outcome(runner(chunk))
+    except RefusedError:
+        raise
     except Exception as error:
         return Outcome(error=describe(error))

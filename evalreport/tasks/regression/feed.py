@@ -1,7 +1,7 @@
 """A dataset's regressors and quantile forecasts as one feed."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import pairwise
 from typing import Any
@@ -14,8 +14,8 @@ from evalreport.data.chunks.chunk import Chunk, Column
 from evalreport.data.rows.needs import Needs
 from evalreport.data.rows.task_rows import TaskRows
 from evalreport.models.fitting.recipes import Recipe
-from evalreport.models.outputs import Output
-from evalreport.models.saved.inputs import Runner
+from evalreport.models.outputs import Expected, Output
+from evalreport.models.ready import Runner
 from evalreport.models.supervised import ModelPredictor, SupervisedFeeder
 from evalreport.task import Model
 from evalreport.tasks.regression.levels import MEDIAN, columns_by_level
@@ -87,10 +87,7 @@ class RegressorFeeder(SupervisedFeeder[AmountTarget]):
 
     @cached_property
     def saved(self) -> list[SavedPredictor]:
-        runners = [(one.model, one.runner(self.dataset)) for one in self.lineup.saved]
-        return [
-            SavedPredictor(model, replace(runner, loaded=runner.loaded.as_regressor())) for model, runner in runners
-        ]
+        return [SavedPredictor(one.model, one.runner(self.dataset, Expected("regressor"))) for one in self.lineup.saved]
 
     def target_needs(self, needs: Needs) -> Needs:
         return needs.with_numbers(filter(None, [self.layout.target]))

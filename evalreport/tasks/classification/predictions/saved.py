@@ -1,24 +1,28 @@
-"""Classifiers that were fitted elsewhere: which class is each of their labels and scores?"""
+"""Saved classifiers and functions: matches their labels and scores to the classes."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
-from evalreport.arrays import Bools
+from evalreport.arrays import Bools, Floats
 from evalreport.batch import Prediction
 from evalreport.data.chunks.chunk import Chunk
 from evalreport.data.chunks.factors import Factor
 from evalreport.data.dataset import Dataset
-from evalreport.data.labels.classes import Classes
+from evalreport.data.labels.classes import Classes, usual_positive
 from evalreport.data.rows.needs import Needs
 from evalreport.data.rows.task_rows import TaskRows
 from evalreport.data.spelling import is_integer, unified
-from evalreport.models.outputs import Output, Scale, joint_scale
-from evalreport.models.saved.inputs import Runner, SavedModel
+from evalreport.errors import RefusedError
+from evalreport.models.outputs import Expected, Output, Scale, joint_scale
+from evalreport.models.ready import ReadyModel, Runner
 from evalreport.task import Model
 from evalreport.tasks.classification.predictions.deciding import prediction_of
+from evalreport.wording import listed
+
+_CLEAR_AGREEMENT = 0.8
 
 
 @dataclass(frozen=True)
@@ -32,18 +36,18 @@ class SavedPredictor:
 
     def __call__(self, chunk: Chunk) -> Prediction:
         output = self.runner(chunk)
-        if output.from_one_score and self.model.scores == "margins":
+        if self.model.scores == "margins":
             output = output.as_margins()
-        output = replace(output, classes=self.scored, scores=output.scores if self.scored else None)
+        output = replace(output, classes=output.classes or self.scored, scores=output.scores if self.scored else None)
         return prediction_of(output, self.names, self.classes, self.model.threshold)
 
 
 class SavedClassifier:
     """Goes through the same steps as a `ColumnModel`."""
 
-    def __init__(self, dataset: Dataset, saved: SavedModel) -> None:
+    def __init__(self, dataset: Dataset, saved: ReadyModel) -> None:
         self.dataset, self.saved, self.name = dataset, saved, saved.name
-        self.runner = saved.runner(dataset)
+        self.runner = saved.runner(dataset, _expected(dataset))
         self._names: dict[str, str] = {}
         self._scored: tuple[str, ...] = ()
         self._scale: Scale = "none"
@@ -58,13 +62,9 @@ class SavedClassifier:
         output, vocabulary, true = self.runner(rows.first()), self.dataset.vocabulary, rows.true_classes()
         usual = {label: name for label, name in vocabulary.spellings().items() if name in true}
         self._scored = output.classes or self._scored_by_agreement(output, usual)
-        positive = vocabulary.positive
-        if positive and len(true) > 2 and sorted(map(unified, self._scored)) == ["0", "1"]:
-            self._names = {
-                label: positive if unified(label) == "1" else min(true - {positive}) for label in self._scored
-            }
-            self._warn(f"knows only 0 and 1, so 1 is taken to mean '{positive}'.")
-            return []
+        if names := self._names_of_numbers(output, true):
+            self._names = names
+            return [] if len(true) > len(names) else names.values()
         labels = set(self._scored).union(*given)
         self._names = vocabulary.predicted(labels, self.name, self.saved.where, f"model '{self.name}'")
         return self._names.values()
@@ -79,6 +79,39 @@ class SavedClassifier:
         predictor(rows.first())  # so that a failure is this model's and not the run's
         return predictor
 
+    def _names_of_numbers(self, output: Output, true: set[str]) -> dict[str, str] | None:
+        """For a model that only numbers its classes from 0, where the dataset calls them otherwise."""
+        vocabulary, numbers = self.dataset.vocabulary, [str(number) for number in range(len(self._scored))]
+        if not numbers or sorted(map(unified, self._scored), key=lambda label: (len(label), label)) != numbers:
+            return None
+        labels, positive = sorted(self._scored, key=lambda label: int(unified(label))), vocabulary.positive
+        if positive and len(true) > len(labels) == 2:
+            self._warn(f"knows only 0 and 1, so 1 is taken to mean '{positive}'.")
+            return {labels[0]: min(true - {positive}), labels[1]: positive}
+        if output.from_one_score and len(true) > 2:
+            raise ValueError(f"it gives one score for each row, and the target has {len(true)} classes")
+        named = {vocabulary.match(label) for label in labels}
+        known = true | set(vocabulary.declared)
+        if named <= known or known <= named:
+            return None
+        positive = positive or usual_positive(known)
+        if output.from_one_score and positive and len(known | {positive}) == 2:
+            return {labels[0]: min(known - {positive}), labels[1]: positive}
+        if len(vocabulary.declared) == len(labels):
+            self._warn(f"numbers its classes from 0, so they are taken to be {listed(vocabulary.declared)}, in order.")
+            return dict(zip(labels, vocabulary.declared, strict=True))
+        if output.from_one_score and len(known) == 2:
+            raise RefusedError(
+                f"{self.saved.where}: model '{self.name}' gives one score for each row, and the target has "
+                f"{listed(sorted(known))}. Say which of them the score is for with the dataset's `positive`."
+            )
+        if len(known) == len(labels) and named & known:  # as with a target of 1 and 2
+            raise RefusedError(
+                f"{self.saved.where}: model '{self.name}' numbers its classes from 0, and the target has "
+                f"{listed(sorted(known))}. List those in the model's order under the dataset's `classes`."
+            )
+        return None
+
     def _scored_by_agreement(self, output: Output, usual: Collection[str]) -> tuple[str, ...]:
         """For a bare matrix of scores: a column is for the label that the model gives when it is highest."""
         if output.scores is None:
@@ -90,7 +123,8 @@ class SavedClassifier:
         labels = {*seen.values(), *(label for label in usual if is_integer(label) == numeric)}
         guesses = [list(seen.values()), sorted(labels, key=int) if numeric else sorted(labels)]
         for order in [*guesses, ["0", "1"]]:
-            if len(set(order)) == len(order) == width and all(order[at] == label for at, label in seen.items()):
+            fits = len(set(order)) == len(order) == width and all(order[at] == label for at, label in seen.items())
+            if fits and _rank_like_labels(output, output.scores, order):
                 return tuple(order)
         self._warn("gives scores that cannot be matched to classes, so only its labels are used.")
         return ()
@@ -99,11 +133,28 @@ class SavedClassifier:
         self.dataset.warnings.append(f"model '{self.name}' {predicate}")
 
 
+def _expected(dataset: Dataset) -> Expected:
+    vocabulary = dataset.vocabulary
+    count = len({*vocabulary.true.values(), *vocabulary.declared})
+    widths = {count, *((1, 2) if count <= 2 or vocabulary.positive else ())}
+    return Expected("classifier", frozenset([*vocabulary.spellings(), *vocabulary.declared]), frozenset(widths))
+
+
+def _rank_like_labels(output: Output, scores: Floats, order: Sequence[str]) -> bool:
+    """Whether the rows that get a class tend to score highest for it. A confidence or an embedding does not."""
+    agreeing = pairs = 0
+    for label, column in zip(order, scores.T if len(order) > 2 else (scores - scores[:, ::-1]).T, strict=True):
+        given = output.labels.among(frozenset([label]))
+        agreeing += int(np.searchsorted(np.sort(column[~given]), column[given], side="right").sum())
+        pairs += int(given.sum()) * int((~given).sum())
+    return agreeing >= _CLEAR_AGREEMENT * pairs
+
+
 def _labels_and_scale(runner: Runner, chunk: Chunk) -> tuple[set[str], Scale]:
     output = runner(chunk)
     if None in output.labels.counts:
         raise ValueError("it gives no label for some rows")
-    return set(filter(None, output.labels.counts)), output.scale
+    return {*filter(None, output.labels.counts), *output.classes}, output.scale
 
 
 def _commonest(output: Output, rows: Bools) -> str:

@@ -1,0 +1,102 @@
+"""Calls a function on batches of rows, and keeps its answers so that no batch is paid for twice."""
+
+import shutil
+import sys
+import tempfile
+import weakref
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import redirect_stdout
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from evalreport.arrays import Ints
+from evalreport.cache import Entry, digest
+from evalreport.config.models import Input, OneColumn
+from evalreport.config.schema import Config
+from evalreport.models.functions.identity import find_function, identity
+from evalreport.models.functions.returned import as_output, as_table, joined
+from evalreport.models.outputs import Expected, Output
+from evalreport.models.tables import as_matrix
+from evalreport.progress import Progress
+from evalreport.resources import Resources
+from evalreport.wording import counted
+
+
+class _Here:
+    """What stays in this process when the model is sent to a worker."""
+
+    def __init__(self, progress: Progress | None = None) -> None:
+        self.progress = progress or Progress()
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return _Here, ()
+
+    def scratch_folder(self) -> Path:
+        """It is removed when the model is done with."""
+        folder = tempfile.mkdtemp(prefix="evalreport-")
+        weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+        return Path(folder)
+
+
+@dataclass(frozen=True)
+class Caller:
+    name: str
+    function: Callable[[Any], Any]
+    form: Input
+    batch_size: int
+    folder: Path | None
+    """Where its answers are kept."""
+    key: str
+    streamed: bool
+    here: _Here
+
+    @staticmethod
+    def of(config: Config, name: str, resources: Resources, streamed: bool) -> "Caller":
+        spec, here = config.models[name], _Here(resources.progress)
+        folder = resources.cache if spec.cache and name not in config.objects else None
+        key = identity(config, name) if folder else ""
+        Entry(folder, ["answers"]).trim_its_kind()
+        if streamed and not folder:  # a stream is read several times, and must get the same answers each time
+            folder = here.scratch_folder()
+        function, form = find_function(config, name), spec.input or "frame"
+        return Caller(name, function, form, spec.batch_size, folder, key, streamed, here)
+
+    def __call__(self, frame: pl.DataFrame, position: Ints | range, expected: Expected) -> Output:
+        # Batches start at the same rows of the file, however a stream is cut into chunks.
+        first = -position.start % self.batch_size if isinstance(position, range) else 0
+        edges = sorted({0, *range(first, len(frame), self.batch_size), len(frame)})
+        batches = [frame[start:end] for start, end in pairwise(edges)]
+        entries = list(self._entries(batches))
+        tables = [entry.read() for entry in entries]
+        pending = [place for place, table in enumerate(tables) if table is None]
+        if pending or not self.streamed:
+            kept = len(tables) - len(pending)
+            doing = f"Predicting with {self.name}" + (f" ({counted(kept, 'batch', 'batches')} cached)" if kept else "")
+            for place in self.here.progress.track(pending, doing, len(pending)):
+                tables[place] = self._call(batches[place])
+                entries[place].write(tables[place])
+        return as_output(joined(tables), expected)
+
+    def _entries(self, batches: Sequence[pl.DataFrame]) -> Iterator[Entry]:
+        seen = Counter[str]()
+        for batch in batches:
+            rows = digest([batch.schema, batch.hash_rows().to_numpy()]) if self.folder else ""
+            seen[rows] += 1  # a question that is asked twice is meant to be answered twice
+            yield Entry(self.folder, ["answers", self.name, self.key, self.form, rows, seen[rows]])
+
+    def _call(self, batch: pl.DataFrame) -> pl.DataFrame:
+        rows: Any = batch
+        if isinstance(self.form, OneColumn):
+            rows = batch.to_series().to_list()
+        elif self.form == "matrix":
+            rows = as_matrix(batch).copy()  # which the function may change
+        try:
+            with redirect_stdout(sys.stderr):
+                return as_table(self.function(rows), len(batch))
+        except SystemExit as stop:
+            raise RuntimeError(f"it called sys.exit({stop.code!r})") from None

@@ -1,0 +1,132 @@
+"""Models that are ready to predict: saved ones, fitted objects and functions."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import polars as pl
+
+from evalreport.arrays import Ints
+from evalreport.data.chunks.chunk import Chunk, Column
+from evalreport.data.columns.finding import lacks
+from evalreport.data.columns.layout import Layout
+from evalreport.data.dataset import Dataset
+from evalreport.data.reading.source import Whole
+from evalreport.data.rows.needs import Needs
+from evalreport.errors import Problems, RefusedError
+from evalreport.models.functions.calling import Caller
+from evalreport.models.inputs import InputColumns, input_column
+from evalreport.models.outputs import Expected, Output
+from evalreport.models.saved.loading import Loaded, load
+from evalreport.models.traits import Role
+from evalreport.resources import Resources
+from evalreport.task import Model
+from evalreport.wording import listed
+
+BATCH_ROWS = 16_384
+
+
+@dataclass(frozen=True, eq=False)
+class Runner:
+    """Predicts each chunk once. It is sent to workers with each piece."""
+
+    inputs: InputColumns
+    predict: Callable[[pl.DataFrame, Ints | range], Output]
+    """Takes the inputs and each row's position."""
+
+    def __call__(self, chunk: Chunk) -> Output:
+        return chunk.once(self, lambda: self.predict(self.inputs.frame(chunk), chunk.position))
+
+    def add_needs(self, needs: Needs) -> Needs:
+        return self.inputs.add_needs(needs)
+
+
+class ReadyModel(ABC):
+    role: Role
+
+    def __init__(self, layout: Layout, name: str) -> None:
+        self.name, self.spec = name, layout.config.models[name]
+        self.where = layout.config.where("models", name, "function" if self.spec.function else "load")
+        self.model = Model(name=name, source=str(self.spec.function or self.spec.load))
+        self.named = list(filter(None, [input_column(layout, name)]))
+        """Its inputs, unless it takes the dataset's features."""
+
+    @abstractmethod
+    def runner(self, dataset: Dataset, expected: Expected) -> Runner: ...
+
+
+class FunctionModel(ReadyModel):
+    role = "predictor"
+
+    def __init__(self, layout: Layout, name: str, resources: Resources) -> None:
+        super().__init__(layout, name)
+        self.resources = resources
+
+    def runner(self, dataset: Dataset, expected: Expected) -> Runner:
+        if not (columns := self.named or dataset.feature_columns):
+            raise RefusedError(
+                f"{self.where}: model '{self.name}' has nothing to predict from, since every column has another "
+                "role. Name its columns under the dataset's `features`."
+            )
+        caller = Caller.of(dataset.layout.config, self.name, self.resources, not isinstance(dataset.source, Whole))
+        inputs = InputColumns.for_function(dataset.source.sample(columns), columns)
+        return Runner(inputs, partial(caller, expected=expected))
+
+
+class SavedModel(ReadyModel):
+    def __init__(self, layout: Layout, name: str) -> None:
+        super().__init__(layout, name)
+        self.loaded = load(layout.config, name)
+        self.role = self.loaded.role
+        if self.named and len(self.loaded.inputs) > 1:
+            raise RefusedError(
+                f"{layout.config.where('models', name, 'input')}: model '{name}' takes the features "
+                f"{listed(self.loaded.inputs)}, not one column. Remove its `input`."
+            )
+        if self.named and self.loaded.inputs:
+            self.named = [Column(self.named[0].name, self.loaded.inputs[0])]
+        self.named = self.named or self._by_name(layout)
+
+    def runner(self, dataset: Dataset, expected: Expected) -> Runner:
+        loaded, columns = self.loaded, self.named or dataset.feature_columns
+        dataset.warnings.extend(f"model '{self.name}' warned: {each}" for each in loaded.warnings)
+        sample = dataset.source.sample(columns)
+        inputs = InputColumns.for_estimator(sample, columns, loaded.wants_number, loaded.accepts_missing)
+        if not loaded.inputs:
+            self._check_order(dataset, columns, inputs.width)
+        return Runner(inputs, partial(_in_batches, loaded, expected))
+
+    def _by_name(self, layout: Layout) -> list[Column]:
+        table, problems, columns = layout.table, [], []
+        # LightGBM and ONNX put underscores in the place of other characters.
+        plain = {re.sub(r"\W", "_", name): name for name in table.columns}
+        for called in self.loaded.inputs:
+            found = table.find(called) or plain.get(re.sub(r"\W", "_", called))
+            if found is None:
+                problems.append(f"a feature of model '{self.name}' is missing: {lacks(table, called)}")
+            elif Column(found, called) == layout.target:
+                problems.append(f"model '{self.name}' takes the target '{called}' as a feature.")
+            else:
+                columns.append(Column(found, called))
+        Problems(f"{self.where}: {problem}" for problem in problems[:10]).refuse_if_any()
+        return columns
+
+    def _check_order(self, dataset: Dataset, columns: Sequence[Column], width: int) -> None:
+        spec, names = dataset.layout.spec, listed([column.called for column in columns], 8)
+        if not columns or self.loaded.width not in (None, width):
+            raise RefusedError(
+                f"{self.where}: model '{self.name}' takes {self.loaded.width or 'some'} unnamed features, and "
+                f"{'its `input`' if self.named else 'the dataset'} has {width} ({names}). List them, in order, under "
+                f"`features`{', and remove the `input`' if self.named else ''}."
+            )
+        if not (spec.features or spec.builtin or self.spec.input == "frame") and len(columns) > 1:
+            dataset.warnings.append(
+                f"model '{self.name}' does not name its features, so it gets the columns in the file's "
+                f"order: {names}. List them under `features` to be sure of it."
+            )
+
+
+def _in_batches(loaded: Loaded, expected: Expected, frame: pl.DataFrame, position: Ints | range) -> Output:
+    return Output.concatenate([loaded.predict(batch, expected) for batch in frame.iter_slices(BATCH_ROWS)])

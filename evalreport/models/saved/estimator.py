@@ -1,0 +1,78 @@
+"""A fitted object with scikit-learn's methods."""
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import polars as pl
+
+from evalreport.config.models import Input, OneColumn
+from evalreport.models.fitting.jobs import dense, names_after
+from evalreport.models.outputs import Expected, Output, amounts, as_labels, classify
+from evalreport.models.saved.categories import Categories, categorical_inputs
+from evalreport.models.tables import as_column, as_matrix, as_named
+from evalreport.models.traits import Role, accepts_missing, innermost_steps, library_of, steps_of, takes_documents
+
+
+@dataclass(frozen=True)
+class FittedEstimator:
+    fitted: Any
+    role: Role
+    form: Input | None
+    """What the config says that it receives."""
+    warnings: tuple[str, ...]
+    inputs: tuple[str, ...]
+    width: int | None
+    categories: Mapping[int, Categories]
+
+    @staticmethod
+    def of(fitted: Any, role: Role, form: Input | None, warnings: tuple[str, ...]) -> "FittedEstimator":
+        # CatBoost keeps its names elsewhere, and it and LightGBM make some up for a matrix.
+        holders = [fitted, innermost_steps(fitted)[0]]
+        known = (getattr(each, key, None) for each in holders for key in ("feature_names_in_", "feature_names_"))
+        names = tuple(map(str, next((each for each in known if each is not None), ())))
+        width = getattr(fitted, "n_features_in_", None) or len(names) or None
+        inputs = () if all(name in (f"Column_{place}", str(place)) for place, name in enumerate(names)) else names
+        categories = categorical_inputs(fitted, inputs, width or 1)
+        return FittedEstimator(fitted, role, form, warnings, inputs, width, categories)
+
+    @property
+    def accepts_missing(self) -> bool:
+        return accepts_missing(innermost_steps(self.fitted), self.role)
+
+    def wants_number(self, place: int) -> bool | None:
+        return self.categories[place].are_numbers if place in self.categories else None
+
+    def predict(self, frame: pl.DataFrame, expected: Expected) -> Output:
+        rows = self._rows(pl.DataFrame([self._as_trained(place, series) for place, series in enumerate(frame)]))
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
+            if expected.role == "regressor":
+                return amounts(self.fitted.predict(rows), len(frame))
+            if expected.role != "clusterer":
+                return classify(self.fitted, rows)
+            output = Output(as_labels(self.fitted.predict(rows)))
+            if len(steps_of(self.fitted)) == 1:
+                return output
+            space = dense(self.fitted[:-1].transform(rows))
+        return replace(output, space=space, space_names=names_after(self.fitted[:-1], self.inputs, space.shape[1]))
+
+    def _as_trained(self, place: int, series: pl.Series) -> pl.Series:
+        if self.wants_number(place) is not False or series.dtype != pl.String:
+            return series
+        known = self.categories[place].known
+        if known is None or not any(str(each).endswith(".0") for each in known):
+            series = series.str.replace(r"^(-?\d+)\.0$", "$1")  # pandas writes a code so once its column has a gap
+        # CatBoost refuses a missing category, so its users turn those into text.
+        return series.fill_null("nan") if library_of(innermost_steps(self.fitted)[0]) == "catboost" else series
+
+    def _rows(self, frame: pl.DataFrame) -> Any:
+        steps = innermost_steps(self.fitted)
+        if takes_documents(steps[0]) or (isinstance(self.form, OneColumn) and self.width is None):
+            return as_column(frame.to_series())
+        listed = {frame.columns[place]: each.known for place, each in self.categories.items() if each.as_dtype}
+        if not (self.inputs or listed or self.form == "frame"):
+            return as_matrix(frame)
+        # A bare estimator takes text only as a categorical.
+        text = [series.name for series in frame if series.dtype == pl.String and len(steps) == 1]
+        return as_named(frame, dict.fromkeys(text) | listed)
