@@ -52,6 +52,8 @@ class Model(Record):
     """The names of the columns of `Prediction.features`, if it has them."""
     note: str | None = None
     """What a reader should know about how it was measured."""
+    fitted: bool = False
+    """Whether the run fitted it, and so fitted it again for each fold."""
     family: str | None = None
     """The config entry that a sweep made it from."""
     swept: dict[str, Any] = {}
@@ -85,6 +87,8 @@ class Task(Record):
     """Declared, true and predicted classes. Empty when the target has none, or there is no target."""
     classes_declared: bool = False
     """Whether the config gave the classes' order."""
+    classes_numbered: bool = False
+    """Whether every class is a number, or stands for one in the data, so that their order has a meaning."""
     positive: int | None = None
     """The positive class's index. Set only when there are exactly two classes."""
     slicings: tuple[Slicing, ...] = ()

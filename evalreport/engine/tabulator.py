@@ -10,9 +10,10 @@ from evalreport.arrays import Floats
 from evalreport.data.spelling import unified
 from evalreport.engine.counting.counter import Counted
 from evalreport.engine.counting.scopes import EVERYTHING, Scope
+from evalreport.engine.inference.differences import differences
 from evalreport.engine.inference.estimates import Calculator
 from evalreport.engine.inference.evidence import Evidence
-from evalreport.engine.inference.intervals import differences, intervals, no_intervals
+from evalreport.engine.inference.intervals import intervals, no_intervals
 from evalreport.metrics.base import Metric
 from evalreport.metrics.choosing import Named
 from evalreport.metrics.estimate import OVERALL, Estimate, join_notes
@@ -36,13 +37,12 @@ class Findings:
     comparisons: list[TableRow] = field(default_factory=list)
     deviations: dict[str, Floats] = field(default_factory=dict)
     biases: dict[str, float] = field(default_factory=dict)
+    shortages: dict[str, str] = field(default_factory=dict)
+    """By row key, why a row is too small to judge."""
 
     def population_of(self, metric: Metric) -> Population:
         """The rows that the metric used."""
         return self.population if metric.uses_truth or self.everyone is None else self.everyone
-
-    shortages: dict[str, str] = field(default_factory=dict)
-    """By row key, why a row is too small to judge."""
 
 
 @dataclass
@@ -62,7 +62,7 @@ class Tabulator:
         nobody = Population.empty(len(task.classes))
         populations = {view: self.calculator.population(scope, counted, view) or nobody for view in views}
         findings = Findings(scope, populations[True], populations.get(False))
-        evidences = {view: Evidence(task, population) for view, population in populations.items()}
+        evidences = {view: Evidence(task, population, scope) for view, population in populations.items()}
         waiting = []
         for named in self.calculator.metrics:
             evidence = evidences[named.metric.uses_truth]
@@ -76,7 +76,7 @@ class Tabulator:
                 self._rank(named, estimates)
             waiting.append((evidence, named, estimates))
             while waiting and (self.ranked_by or named is self.calculator.metrics[-1]):
-                findings.comparisons += self._comparisons(findings, *waiting.pop(0))
+                findings.comparisons += self._comparisons(findings, counted, *waiting.pop(0))
         return findings
 
     def _rank(self, named: Named, estimates: Mapping[str, Estimate]) -> None:
@@ -89,8 +89,9 @@ class Tabulator:
     def _add_values(self, findings: Findings, evidence: Evidence, named: Named, model: str, estimate: Estimate) -> None:
         task, population, scope = self.calculator.setup.task, findings.population_of(named.metric), findings.scope
         resampled = self.level is not None and population.weight > 0
-        freedom = evidence.freedom(named.metric, estimate.classes)
-        found = intervals(estimate, self.level, freedom, named.metric.bounds) if self.level else no_intervals(estimate)
+        support, found = evidence.support(named.metric, estimate.classes, model), no_intervals(estimate)
+        if self.level:
+            found = intervals(estimate, self.level, support.freedom, named.metric.bounds, support.inflation)
         identity = named.metric.identity
         saves_classes = named.name in self.gated_by_class or (
             scope == EVERYTHING and len(task.classes) <= _MOST_CLASSES_SAVED
@@ -123,8 +124,10 @@ class Tabulator:
                     "note": join_notes(note, shortage) if resampled else note,
                     "key": key,
                     "error": error,
-                    "freedom": None if isnan(error) else float(freedom[column]),
+                    "freedom": None if isnan(error) else float(support.test_freedom[column]),
                     "small": shortage is not None,
+                    "units": None if isnan(error) else round(support.units[column]),
+                    "inflation": None if isnan(error) else support.inflation,
                 }
             )
             if estimate.replicates is not None and not isnan(error) and (index == OVERALL or saves_classes):
@@ -132,7 +135,7 @@ class Tabulator:
                 findings.biases[key] = estimate.bias if index == OVERALL else 0
 
     def _comparisons(
-        self, findings: Findings, evidence: Evidence, named: Named, estimates: Mapping[str, Estimate]
+        self, findings: Findings, counted: Counted, evidence: Evidence, named: Named, estimates: Mapping[str, Estimate]
     ) -> Iterator[TableRow]:
         """Every model against the reference, and the leader against the rest."""
         if self.level is None or not findings.population_of(named.metric).weight:
@@ -146,9 +149,11 @@ class Tabulator:
             found = differences(
                 estimates[model],
                 estimates[reference],
-                self.level,
-                evidence.freedom(named.metric, estimates[model].classes),
-                named.metric.bounds,
+                evidence.support(named.metric, estimates[model].classes, model, reference),
+                level=self.level,
+                bounds=named.metric.bounds,
+                seed=self.calculator.setup.seed,
+                differing=self.calculator.differing(named, (model, reference), findings.scope, counted),
             )
             columns = (part.tolist() for part in (found.classes, found.difference, found.low, found.high, found.p))
             for index, difference, low, high, p, method in zip(*columns, found.methods, strict=True):

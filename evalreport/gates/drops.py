@@ -7,6 +7,8 @@ from typing import Literal
 
 import numpy as np
 
+from evalreport.arrays import Floats
+from evalreport.engine.inference.differences import RESOLUTION, deciding_units, doubted_part
 from evalreport.engine.inference.intervals import few_units, standard_error
 from evalreport.engine.inference.student import critical, two_sided_p
 from evalreport.gates.measurements import Measurement
@@ -15,9 +17,18 @@ MISSED = 0.2
 """How often a check misses the drop that it calls detectable."""
 _FEWEST_REPLICATES = 20
 ROUNDING = 1e-12
-# Ranking metrics resample binned scores. Two near-equal scores can swap, which moves the exact value and no
-# replicate, so a paired error is never taken for less than this share of the values' own error.
-_RESOLUTION = 0.02
+_ALIKE_SIZES = 2  # an error is as likely on either night only if neither has many more rows
+
+
+@dataclass(frozen=True)
+class Pairing:
+    """A value minus its reference, replicate by replicate."""
+
+    difference: float
+    deviations: Floats
+    seed: int
+    units: int | None
+    """The independent rows or groups behind it. None if the two values rest on very different numbers of rows."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +39,7 @@ class Noise:
     freedom: float
     method: Literal["paired", "unpaired", "fresh"]
     """`fresh` is a forecast: the error that a night of new rows would have."""
+    pairing: Pairing | None = None
 
 
 @dataclass(frozen=True)
@@ -45,6 +57,8 @@ class Finding:
     failed: bool
     p: float | None = None
     detectable: float | None = None
+    too_few: bool = False
+    """Whether the drop is large enough to fail, but rests on too few rows or groups to tell from chance."""
 
 
 def noise_between(row: Measurement, reference: Measurement) -> Noise | None:
@@ -65,8 +79,13 @@ def noise_between(row: Measurement, reference: Measurement) -> Noise | None:
         return Noise(apart, freedom, "unpaired")
     if row.value == reference.value and spread == 0:
         return Noise(apart, freedom, "fresh")
-    error = math.hypot(spread * float(few_units(freedom)), _RESOLUTION * apart)
-    return Noise(error, 1 / (1 / freedom + 1 / (shared - 1)), "paired")
+    # A run that was saved without `inflation` has the same replicates, so tonight's factor serves for both.
+    inflation = max(row.inflation or 1, reference.inflation or 1)
+    error = math.hypot(spread * float(few_units(freedom)) * inflation, RESOLUTION * apart)
+    alike = max(row.n, reference.n) <= _ALIKE_SIZES * min(row.n, reference.n)
+    units = max(row.units or row.n, reference.units or 0) if alike else None
+    pairing = Pairing((row.value or 0) - (reference.value or 0), differences, row.seed, units)
+    return Noise(error, 1 / (1 / freedom + 1 / (shared - 1)), "paired", pairing)
 
 
 def noise_of_fresh_rows(row: Measurement) -> Noise | None:
@@ -78,7 +97,10 @@ def _freedom(row: Measurement) -> float:
 
 
 def assess(drops: Sequence[Drop], false_alarms: float) -> list[Finding]:
-    """One-sided t tests that together raise a false alarm at most `false_alarms` of the time."""
+    """One-sided tests that together raise a false alarm at most `false_alarms` of the time.
+
+    Each is a t test whose p is never below what the rows that make up the drop can support.
+    """
     findings = [Finding(drop.size > drop.allowed + ROUNDING) for drop in drops]
     noisy = {i: drop.noise for i, drop in enumerate(drops) if drop.noise and drop.noise.error > 0}
     if not noisy:
@@ -86,15 +108,31 @@ def assess(drops: Sequence[Drop], false_alarms: float) -> list[Finding]:
     error = np.array([noise.error for noise in noisy.values()])
     freedom = np.array([noise.freedom for noise in noisy.values()])
     allowed = np.array([drops[i].allowed for i in noisy])
-    t = (np.array([drops[i].size for i in noisy]) - allowed) / error
+    excess = np.array([drops[i].size for i in noisy]) - allowed
+    doubted, deciding = np.array([_thinness(drops[i], noise.pairing) for i, noise in noisy.items()]).T
+    t = (excess - doubted) / error
     tail = two_sided_p(t, freedom) / 2
     p = np.where(t > 0, tail, 1 - tail)
     share = false_alarms * _shares([drops[i].overall for i in noisy])
     reach = critical(share, freedom) + critical(np.full_like(share, MISSED), freedom)
+    detectable = allowed + np.maximum(reach * error, excess.clip(0) / deciding * np.ceil(-np.log2(share)))
+    supported = np.maximum(p, 2**-deciding)
     for at, i in enumerate(noisy):
-        failed = findings[i].failed and bool(p[at] < share[at])
-        findings[i] = Finding(failed, float(p[at]), float(allowed[at] + reach[at] * error[at]))
+        looks_real = findings[i].failed and bool(p[at] < share[at])
+        is_real = looks_real and bool(supported[at] < share[at])
+        findings[i] = Finding(is_real, float(supported[at]), float(detectable[at]), looks_real and not is_real)
     return findings
+
+
+def _thinness(drop: Drop, pairing: Pairing | None) -> tuple[float, float]:
+    """The part of a drop that imagined rows put in doubt, and how many units make up what is not allowed."""
+    if pairing is None or drop.size <= drop.allowed:
+        return 0, math.inf
+    difference, deviations = np.array([pairing.difference]), pairing.deviations[:, None]
+    doubted = float(doubted_part(difference, deviations)[0])
+    if pairing.units is None:
+        return doubted, math.inf
+    return doubted, float(deciding_units(difference, deviations, pairing.seed, pairing.units, drop.allowed)[0])
 
 
 def _shares(overall: list[bool]) -> np.ndarray:

@@ -98,7 +98,7 @@ def _row(check: Check, drop: Drop | None, finding: Finding | None, remedy: str) 
         "gate": gate.number,
         "rule": wording.rule(gate),
         "severity": gate.spec.severity,
-        "outcome": check.obstacle or ("failed" if failed else "passed"),
+        "outcome": check.obstacle or ("failed" if failed else "small" if finding and finding.too_few else "passed"),
         "value": value,
         "reference": reference,
         "key": row.key,

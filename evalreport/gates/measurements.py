@@ -39,18 +39,28 @@ class Measurement:
     freedom: float | None
     small: bool | None
     replicates: Floats | None
+    units: int | None = None
+    inflation: float | None = None
+    seed: int = 0
 
 
 def rows_of(results: Results, metric: str, classes: bool) -> dict[Place, Measurement]:
     """The rows of one metric: those for each class if `classes`, else the others."""
     table = results.metrics.filter(pl.col("metric") == metric, pl.col("class").is_not_null() == classes)
-    fields = table.select("class", "slice", "key", "n", "value", "low", "high", "note", "error", "freedom", "small")
+    fields = table.select(
+        "class", "slice", "key", "n", "value", "low", "high", "note", "error", "freedom", "small", "units", "inflation"
+    )
     rows = {}
     for cells in fields.iter_rows(named=True):
         dataset, model, _, class_key, slice_key = json.loads(cells["key"])
         place = Place(dataset, model, class_key, slice_key)
         rows[place] = Measurement(
-            place, metric, cells.pop("class"), replicates=results.replicates.get(cells["key"]), **cells
+            place,
+            metric,
+            cells.pop("class"),
+            replicates=results.replicates.get(cells["key"]),
+            seed=results.provenance.seed,
+            **cells,
         )
     return rows
 

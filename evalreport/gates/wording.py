@@ -106,6 +106,8 @@ def comparison(check: Check, drop: Drop, finding: Finding, values: tuple[float, 
         return f"{words}, within the allowed {drop.allowed:.12g}."
     if finding.p is None:
         return f"{words}, more than the allowed {drop.allowed:.12g}. It has no interval, so this may be noise."
+    if finding.too_few:
+        return f"{words}. Too few rows or groups make up that drop to tell it from chance, so it is not judged."
     if not finding.failed:
         return f"{words}, which noise can explain."
     beyond = f"past the allowed {drop.allowed:.12g} by " if drop.allowed else ""

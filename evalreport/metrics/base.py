@@ -39,6 +39,8 @@ class Metric(Configurable, ABC):
     """True for a count or a total, by which slices of different sizes cannot be compared."""
     flatters_majority: ClassVar[bool] = False
     """Whether always predicting the commonest class can look good on it, which the verdict then checks for."""
+    flatters_many_clusters: ClassVar[bool] = False
+    """Whether splitting clusters always improves it, so that it cannot choose their number."""
     rests_on_each_class: ClassVar[bool] = False
     """Whether a class with few rows weighs heavily in it, so that its intervals allow for that."""
     looks_at: ClassVar[Side] = "both"

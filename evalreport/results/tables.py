@@ -27,6 +27,8 @@ METRICS = pl.Schema(
         "error": _NUMBER,  # the standard error
         "freedom": _NUMBER,  # that error's degrees of freedom
         "small": _FLAG,  # too small to judge
+        "units": _COUNT,  # the independent rows or groups that can tell two such values apart
+        "inflation": _NUMBER,  # how much the error was widened because folds share their training rows
     }
 )
 COMPARISONS = pl.Schema(

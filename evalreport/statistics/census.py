@@ -4,13 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from evalreport.arrays import Floats, Hashes
+from evalreport.arrays import Bools, Floats, Hashes
 from evalreport.batch import Batch
 from evalreport.statistics.base import Statistic
 from evalreport.statistics.counting import count
 from evalreport.task import Model
 
 _KEPT_HASHES = 256
+_LEAST_FREEDOM_OF_GROUPS = 4  # below this, Kish's number is cautious enough in simulation
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,8 @@ class Population:
     whole_weights: bool
     lowest_groups: Hashes | None
     """The lowest distinct group hashes, from which the number of groups follows."""
+    class_buckets: Bools | None = None
+    """Classes by buckets: where each class has rows. It is kept only when rows come in groups."""
 
     @staticmethod
     def empty(classes: int) -> "Population":
@@ -43,6 +46,9 @@ class Population:
             self.squared_weight + other.squared_weight,
             self.whole_weights and other.whole_weights,
             groups,
+            None
+            if self.class_buckets is None or other.class_buckets is None
+            else self.class_buckets | other.class_buckets,
         )
 
     @property
@@ -60,8 +66,16 @@ class Population:
 
     @property
     def freedom(self) -> float:
-        """Kish's effective number of buckets, less one."""
-        return max(1.0, float(1 / np.square(self.bucket_weight / self.weight).sum()) - 1)
+        """The effective number of buckets, less one.
+
+        It is Kish's for single rows. A group's rows err together, so the few largest groups hold most of the variance,
+        and a higher power of the shares counts just those.
+        """
+        shares = self.bucket_weight / self.weight
+        freedom = max(1.0, float(1 / np.square(shares).sum()) - 1)
+        if self.lowest_groups is None:
+            return freedom
+        return min(freedom, max(float((shares**4).sum() ** (-1 / 3)) - 1, _LEAST_FREEDOM_OF_GROUPS))
 
     @property
     def pseudo_row_weight(self) -> float:
@@ -82,6 +96,10 @@ class Census(Statistic[Population]):
         elif batch.target is not None and classes:  # a yes or no for each class
             class_rows = np.array([np.count_nonzero(has[counted]) for has in batch.target.T], float)
             class_weight = class_rows if weight is None else np.array([weight @ has for has in batch.target.T])
+        class_buckets = None
+        if batch.truth is not None and batch.group_hash is not None and batch.buckets > 1:
+            class_buckets = np.zeros((classes, batch.buckets), dtype=bool)
+            class_buckets[batch.truth[counted], batch.bucket[counted]] = True
         one_bucket = np.array([len(batch) if weight is None else weight.sum()], dtype=float)
         return Population(
             rows=len(batch),
@@ -92,6 +110,7 @@ class Census(Statistic[Population]):
             squared_weight=len(batch) if weight is None else float(weight @ weight),
             whole_weights=weight is None or bool((weight == np.floor(weight)).all()),
             lowest_groups=None if batch.group_hash is None else _lowest_distinct(batch.group_hash[counted]),
+            class_buckets=class_buckets,
         )
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from evalreport.engine.counting.counter import Counted, Request
 from evalreport.engine.counting.scopes import Part, Scope, parts_of
+from evalreport.engine.inference.signatures import Signatures
 from evalreport.errors import describe
 from evalreport.metrics.choosing import Named
 from evalreport.metrics.estimate import OVERALL, Context, Estimate, Setup, UndefinedError
@@ -36,6 +37,7 @@ class Calculator:
                 try:
                     for request in self._requests(named, model, scope):
                         wanted += [request, self._census(request.part)]
+                    wanted += self._signatures(named, model.name, scope)
                 except Exception:
                     continue  # `estimate` meets the same exception, and reports it
         return list(dict.fromkeys(wanted))
@@ -61,6 +63,21 @@ class Calculator:
             failure = Failure(what="metric", name=named.name, dataset=self.setup.task.dataset, message=message)
             self.failures.setdefault((named.name, model.name), failure)
             return Estimate.undefined(f"the metric failed: {describe(error)}")
+
+    def differing(self, named: Named, models: tuple[str, str], scope: Scope, counted: Counted) -> float:
+        """In how many buckets two models' outputs differ. Infinite if that is unknown, or if they never do."""
+        ours, theirs = ([counted.get(one) for one in self._signatures(named, model, scope)] for model in models)
+        if not ours or not all(isinstance(signatures, np.ndarray) for signatures in ours + theirs):
+            return np.inf
+        return int(np.count_nonzero((np.array(ours) != np.array(theirs)).any(0))) or np.inf
+
+    def _signatures(self, named: Named, model: str, scope: Scope) -> list[Request]:
+        """Only for a metric that states which outputs it reads, and only when there are comparisons to make."""
+        task, needs = self.setup.task, set(named.metric.needs)
+        if not self.replicates or len(task.models) < 2 or not needs or "features" in needs:
+            return []
+        statistic = Signatures(labels_only=needs <= {"labels", "target"})
+        return [Request(part, model, statistic) for part in parts_of(scope, task, uses_truth=named.metric.uses_truth)]
 
     def _census(self, part: Part) -> Request:
         return Request(part, self.setup.task.models[0].name, Census())

@@ -1,15 +1,16 @@
 """How much some rows can tell: their degrees of freedom, and whether they are too few to judge by."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from evalreport.arrays import Floats, Ints
+from evalreport.engine.counting.scopes import EVERYTHING, Scope
 from evalreport.kinds import kind_named
 from evalreport.metrics.base import Metric, Side
 from evalreport.metrics.estimate import OVERALL, Estimate
 from evalreport.statistics.census import Population
-from evalreport.task import Task
+from evalreport.task import FOLD_SLICING, Task
 from evalreport.wording import counted
 
 LEAST_CLASS_ROWS = 5
@@ -17,16 +18,66 @@ LEAST_GROUPS = 20
 _LEAST_SHARE_OF_VARIANCE = 0.05
 _FOUND_IN_TWO_ROWS = 1 / 3
 _TOLERATED_SHARE_OF_RARE_CLASSES = 0.2  # Cochran's rule for sparse tables
+_LEAST_FREEDOM_OF_AVERAGES = 4
+_MOST_FREEDOM_OF_FOLDS = 20  # the noise of fitting has heavier tails than that of testing
+
+
+@dataclass(frozen=True)
+class Support:
+    """What an estimate's columns rest on."""
+
+    freedom: Floats
+    """Of an interval."""
+    test_freedom: Floats
+    """Of a difference."""
+    units: Floats
+    """The independent rows or groups that can tell two models apart."""
+    inflation: float
+    """The factor by which the real error exceeds the replicates'."""
 
 
 class Evidence:
-    def __init__(self, task: Task, population: Population) -> None:
+    def __init__(self, task: Task, population: Population, scope: Scope = EVERYTHING) -> None:
         self._task, self._rows = task, population.class_rows
-        self._total = population.counted_rows
+        self._total, self._groups = population.counted_rows, population.groups
         self._freedom = population.freedom if population.weight else 1.0
+        self._class_units, self._rest_units = self._rows, np.minimum(self._total - self._rows, self._groups)
+        if population.class_buckets is not None:
+            self._class_units = population.class_buckets.sum(1).astype(float)
+            self._rest_units = self._class_units[::-1] if len(self._rows) == 2 else self._rest_units
+        is_one_fold = scope.slicing is not None and task.slicings[scope.slicing].name == FOLD_SLICING
+        self._refitted = set() if task.folds == 1 or is_one_fold else {one.name for one in task.models}
         self._few_units = None
         if population.groups < LEAST_GROUPS:
             self._few_units = _some(population.groups, "group" if task.group else "row")
+
+    def support(self, metric: Metric, classes: Ints, *models: str) -> Support:
+        """For one model's estimate, or for the difference of two.
+
+        Folds share their training rows, so their errors go together, which resampling the test rows cannot show.
+        Nadeau and Bengio's correction adds the ratio of test rows to training rows for each fold.
+        """
+        freedom, inflation = self.freedom(metric, classes), 1.0
+        if self._refitted.intersection(models):
+            folds = self._task.folds
+            freedom, inflation = np.minimum(freedom, _MOST_FREEDOM_OF_FOLDS), float(np.sqrt(1 + folds / (folds - 1)))
+        test_freedom, present = freedom.copy(), self._class_units[self._class_units > 0]
+        if len(present) > 2 and metric.is_macro(
+            self._task
+        ):  # Welch and Satterthwaite: a rare class may hold the variance
+            pooled = (1 / present).sum() ** 2 / (1 / present**2 / np.maximum(present - 1, 1)).sum()
+            test_freedom[0] = min(freedom[0], max(pooled, _LEAST_FREEDOM_OF_AVERAGES))
+        return Support(freedom, test_freedom, self._units(metric, classes), inflation)
+
+    def _units(self, metric: Metric, classes: Ints) -> Floats:
+        if not metric.rests_on_each_class or not len(self._rows):
+            return np.full(len(classes), self._groups, dtype=float)
+        sides = {"class": self._class_units, "rest": self._rest_units}
+        by_class = sides.get(metric.looks_at, 2 * np.minimum(self._class_units, self._rest_units))
+        units = np.where(classes == OVERALL, self._groups, by_class[classes])
+        if self._task.positive is not None and metric.averaging(self._task) in ("positive", None):
+            units[classes == OVERALL] = by_class[self._task.positive]
+        return np.where(units > 0, np.minimum(units, self._groups), self._groups)
 
     def freedom(self, metric: Metric, classes: Ints) -> Floats:
         """For each column. The spread of a class's few rows is itself uncertain, and resampling understates it.
@@ -34,11 +85,11 @@ class Evidence:
         Twice the class's rows makes up for that: in simulation it holds coverage down to 5 rows a class.
         """
         freedom = np.full(len(classes), self._freedom)
-        present = self._rows[self._rows > 0]
+        present = self._class_units[self._class_units > 0]
         if not metric.rests_on_each_class or not len(present):
             return freedom
         overall = present.min() if len(self._rows) == 2 else self._total
-        rows = np.where(classes == OVERALL, overall, np.minimum(self._rows, self._total - self._rows)[classes])
+        rows = np.where(classes == OVERALL, overall, np.minimum(self._class_units, self._rest_units)[classes])
         return np.where(rows > 0, np.minimum(freedom, 2 * np.maximum(rows, LEAST_CLASS_ROWS)), freedom)
 
     def widened(self, metric: Metric, estimate: Estimate) -> Estimate:

@@ -1,0 +1,133 @@
+"""Whether the difference of two estimates is real, and its interval.
+
+Every function works on columns: `deviations` is replicates by columns, and holds each resampled difference minus
+the observed one.
+"""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from evalreport.arrays import Floats, Ints
+from evalreport.engine.inference.evidence import Support
+from evalreport.engine.inference.intervals import few_units, standard_error
+from evalreport.engine.inference.student import critical, two_sided_p
+from evalreport.metrics.estimate import Estimate
+from evalreport.statistics.resampling import bucket_weights
+
+# Ranking metrics resample binned scores. Two near-equal scores can swap, which moves the exact value and no
+# replicate, so a paired error is not taken for less than this share of the values' own error.
+RESOLUTION = 0.02
+
+
+class Assessment(NamedTuple):
+    low: Floats
+    high: Floats
+    p: Floats
+    """Two-sided, and NaN where too many replicates are undefined."""
+    error: Floats
+
+
+@dataclass(frozen=True)
+class Differences:
+    classes: Ints
+    difference: Floats
+    low: Floats
+    high: Floats
+    p: Floats
+    methods: list[str]
+
+
+def assess_difference(
+    difference: Floats, deviations: Floats, freedom: ArrayLike, level: float, least_error: ArrayLike = 0
+) -> Assessment:
+    """Student's t on the replicates' standard error, for estimates from the same rows or from different ones."""
+    error = np.maximum(standard_error(deviations) * few_units(freedom), least_error)
+    doubted = doubted_part(difference, deviations)
+    with np.errstate(all="ignore"):
+        t = np.where((difference == 0) & np.isfinite(error), 0, (np.abs(difference) - doubted) / error)
+    margin = critical((1 - level) / 2, freedom) * error
+    low, high = difference - margin - doubted * (difference > 0), difference + margin + doubted * (difference < 0)
+    return Assessment(low, high, two_sided_p(t, freedom), error)
+
+
+def doubted_part(difference: Floats, deviations: Floats) -> Floats:
+    """How much of a difference the imagined rows take away. With few real rows they shrink its error just as much."""
+    known = _filled(deviations)
+    chance = known.std(0) / np.sqrt(len(known))
+    return np.asarray(np.clip(-np.sign(difference) * known.mean(0) - chance, 0, np.abs(difference)))
+
+
+def deciding_units(difference: Floats, deviations: Floats, seed: int, units: ArrayLike, allowed: float = 0) -> Floats:
+    """The fewest independent rows or groups that make up a paired difference, beyond its `allowed` part.
+
+    Each of them could have favoured either side, so j of them agree by chance once in 2^(j - 1) times. What a bucket
+    adds is read from how the replicates follow its weight, so saved runs serve as well as fresh ones.
+    """
+    size, doubted = np.abs(difference), doubted_part(difference, deviations)
+    slopes = (_filled(deviations) * np.sign(difference)).T @ _slopes(seed, len(deviations))
+    with np.errstate(all="ignore"):
+        # A slope misses a unit's even share of the difference. Imagined rows reveal few units that no count shows,
+        # such as the few rows that a model flags.
+        share = np.fmax(np.divide(1, units), doubted / (size - doubted)).clip(0, 1)[:, None]
+    steps = np.sort(slopes.clip(0))[:, ::-1] * (1 + share) + size[:, None] * share
+    short = steps.cumsum(1) + steps / 2 < (size - allowed)[:, None]
+    return np.where(short.all(1), np.inf, 1.0 + short.sum(1))
+
+
+def _filled(deviations: Floats) -> Floats:
+    return np.where(np.isfinite(deviations), deviations, 0.0)
+
+
+@lru_cache(maxsize=4)
+def _slopes(seed: int, replicates: int) -> Floats:
+    """Turns replicates into their regression slope on each bucket's weight."""
+    weights = bucket_weights(seed, replicates)
+    centred = weights - weights.mean(0)
+    return np.asarray(centred / np.square(centred).sum(0))
+
+
+def differences(
+    model: Estimate,
+    reference: Estimate,
+    support: Support,
+    *,
+    level: float,
+    bounds: tuple[float, float],
+    seed: int,
+    differing: float = np.inf,
+) -> Differences:
+    """Model minus reference on the same rows. Their outputs differ in `differing` buckets."""
+    classes, ours, theirs = np.intersect1d(model.classes, reference.classes, assume_unique=True, return_indices=True)
+    difference, value = model.value[ours] - reference.value[theirs], np.abs(model.value[ours])
+    low, high, p = np.full((3, len(classes)), np.nan)
+    if model.replicates is not None and reference.replicates is not None:
+        own = model.replicates[:, ours]
+        deviations = own - reference.replicates[:, theirs] - difference
+        # What is left of equal values after rounding is no difference, however small the error.
+        gap = np.where(np.abs(difference) <= 1e-12 * value, 0, difference)
+        freedom, error = support.test_freedom[ours], standard_error(deviations)
+        least = error * few_units(freedom) * support.inflation
+        if (unseen := (gap != 0) & (error <= 1e-6 * value)).any():
+            least = np.maximum(least, unseen * RESOLUTION * standard_error(own))
+        low, high, p, _ = assess_difference(gap, deviations, freedom, level, least)
+        # The count from the replicates is rough, and calls one row decisive in any small difference.
+        deciding = np.minimum(deciding_units(gap, deviations, seed, support.units[ours]).clip(2), differing)
+        p = np.maximum(p, 2 ** (1 - deciding))
+        # Clopper and Pearson's limit when all of so many units agree. It passes zero just when they are too few.
+        turned = gap * np.minimum(2 * ((1 - level) / 2) ** (1 / deciding) - 1, 0)
+        low, high = (
+            np.where(turned < 0, np.minimum(low, turned), low),
+            np.where(turned > 0, np.maximum(high, turned), high),
+        )
+    methods = ["bootstrap"] * len(classes)
+    for index in model.classical.keys() & reference.classical.keys():
+        if textbook := model.classical[index].minus(reference.classical[index], level):
+            column = int(np.searchsorted(classes, index))
+            low[column], high[column], p[column], methods[column] = textbook
+    width = bounds[1] - bounds[0]
+    low, high = np.minimum(low.clip(-width), difference), np.maximum(high.clip(None, width), difference)
+    return Differences(classes, difference, low, high, p, methods)
