@@ -25,7 +25,10 @@ class Prediction:
     """One model's output for a batch."""
 
     labels: Ints | None = None
-    """Indices into `Task.classes`, or into `Model.clusters` with `NOISE` for no cluster."""
+    """Indices into `Task.classes`, or into `Model.clusters` with `NOISE` for no cluster.
+
+    An invalid answer has the index after the last class.
+    """
     scores: Floats | None = None
     """Finite float64: the positive class's score, or rows by `Task.classes` (fastest in column order)."""
     projection: Floats | None = None
@@ -38,6 +41,12 @@ class Prediction:
     """What it predicts for `Batch.target`, in the same form: numbers, or a yes or no for each class."""
     quantiles: tuple[Floats, ...] = ()
     """A column for each of `Model.levels`."""
+    confidence: Floats | None = None
+    """The probability of the predicted label, where the model gives no other scores."""
+    measures: Mapping[str, Floats] | None = None
+    """For each of `Model.measures`, its numbers, with NaN where a row has none."""
+    columns: pl.DataFrame | None = None
+    """`Batch.columns` as this model's own rows of a long table have them."""
 
 
 @dataclass(frozen=True)
@@ -88,6 +97,10 @@ class Batch:
             return np.broadcast_to(np.uint8(0), len(self))
         return (self.row_hash if self.group_hash is None else self.group_hash).astype(np.uint8)
 
+    def columns_of(self, model: str) -> pl.DataFrame | None:
+        own = self.predictions[model].columns
+        return self.columns if own is None else own
+
     def take(self, index: Ints | slice) -> "Batch":
         taken: Batch = _take(self, index)
         return taken
@@ -129,6 +142,8 @@ class Feed:
     count: int = 1
     """How many partitions there are."""
     warnings: Sequence[str] = ()
+    alone: Sequence[Callable[[], "Feed"]] = ()
+    """For each gated model that may have lost rows to a rival's gaps, makes the feed that it would have alone."""
 
     @staticmethod
     def of(batch: Batch) -> "Feed":

@@ -7,6 +7,7 @@ from evalreport.data.chunks.chunk import Column
 from evalreport.data.columns.layout import Layout
 from evalreport.data.features import Features, counts_rows, find_features
 from evalreport.data.labels.counts import Counts, count_labels
+from evalreport.data.labels.packed_scores import packed_scores
 from evalreport.data.labels.score_columns import score_columns
 from evalreport.data.labels.vocabulary import Vocabulary
 from evalreport.data.reading.source import RowSource, Whole, read_training
@@ -32,7 +33,9 @@ class Dataset:
         truth = Counter(counts[layout.target] if layout.target else {})
         if self.training and layout.target:
             truth.update(count_labels(layout, self.training, [layout.target])[layout.target])
-        return Vocabulary(layout, truth, self.warnings)
+        columns = [outputs.prediction for outputs in layout.outputs.values() if outputs.prediction]
+        predicted = {label for column in columns for label in counts.get(column, ()) if label}
+        return Vocabulary(layout, truth, self.warnings, predicted)
 
     @cached_property
     def training(self) -> Whole | None:
@@ -85,8 +88,14 @@ class Dataset:
     def scores(self) -> dict[str, dict[Column, str]]:
         """By model, the class of each score column."""
         scored = {name: outputs.scores for name, outputs in self.layout.outputs.items() if outputs.scores}
+        layout = self.layout
+        found = {
+            name: packed_scores(layout, name, outputs.packed, self.vocabulary, self.source)
+            for name, outputs in layout.outputs.items()
+            if outputs.packed
+        }
         if not scored:
-            return {}
+            return found
         vocabulary = self.vocabulary
         sample = self.source.sample([column for columns in scored.values() for column in columns.values()])
-        return {name: score_columns(self.layout, name, vocabulary, sample) for name in scored}
+        return {name: score_columns(layout, name, vocabulary, sample) for name in scored} | found

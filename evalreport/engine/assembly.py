@@ -15,6 +15,7 @@ import polars as pl
 from evalreport.config.schema import Config
 from evalreport.engine.analysing.concluding import settle
 from evalreport.engine.evaluation import Evaluation
+from evalreport.metrics.of_measures import MeasureMetric
 from evalreport.metrics.revision import revision
 from evalreport.results.records import Definition, Provenance
 from evalreport.results.results import Results
@@ -67,6 +68,7 @@ def _definitions(evaluations: Sequence[Evaluation]) -> tuple[Definition, ...]:
             summary=metric.summary(),
             formula=metric.formula,
             better=metric.better,
+            measure=metric.of if isinstance(metric, MeasureMetric) else None,
             lowest=metric.bounds[0] if math.isfinite(metric.bounds[0]) else None,
             highest=metric.bounds[1] if math.isfinite(metric.bounds[1]) else None,
             averaging={

@@ -1,14 +1,16 @@
 """From the config's list of metrics to the ones that each task gets."""
 
+import json
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from evalreport.config.schema import Config, MetricSpec, metric_spec
-from evalreport.errors import PluginError, Problems, RefusedError
+from evalreport.errors import PluginError, Problems, RefusedError, did_you_mean
 from evalreport.kinds import all_kinds, kind_named
 from evalreport.metrics.base import METRICS, Metric
 from evalreport.metrics.function import function_metric
+from evalreport.metrics.of_measures import MeasureMetric
 from evalreport.task import Kind, Task
 
 
@@ -28,6 +30,7 @@ class Choice:
             try:
                 self._list(Named(spec.alias or spec.name, _instance(spec)))
                 self._places[self.listed[-1].name] = config.where("metrics", index)
+                _check_measure(self.listed[-1].metric, config)
             except RefusedError as refusal:
                 for problem in refusal.problems:
                     problems.add(f"{config.where('metrics', index)}: {problem}")
@@ -78,6 +81,9 @@ class Choice:
         if not _particular(chosen) and len(chosen) < max(len(self.listed), 1):
             chosen = _adopted(_registered(kind.default_metrics(task)), task.kind) + chosen
         unasked = _registered(name for name, applies in kind.unasked_metrics.items() if applies(task))
+        summarised = {named.metric.of for named in chosen if isinstance(named.metric, MeasureMetric)}
+        measures = dict.fromkeys(name for model in task.models for name in model.measures if name not in summarised)
+        unasked += [Named(f"mean_{name}", METRICS.get("mean").configured({"of": name})) for name in measures]
         for extra in _adopted(unasked + self._gated, task.kind):
             if all(extra.metric.identity != other.metric.identity and extra.name != other.name for other in chosen):
                 chosen.append(extra)
@@ -108,6 +114,16 @@ def resolve_metric(written: Any, known: Sequence[Named]) -> Named:
     if same and not spec.alias:
         return same
     return Named(spec.alias or spec.name, same.metric if same else _instance(spec))
+
+
+def _check_measure(metric: Metric, config: Config) -> None:
+    known = [name for model in config.models.values() for name in model.measures]
+    if isinstance(metric, MeasureMetric) and metric.of not in known:
+        example = json.dumps(metric.of, ensure_ascii=False)
+        hint = (
+            did_you_mean(metric.of, known) or f" Name its column on the model, as in `measures: {{{example}: COLUMN}}`."
+        )
+        raise RefusedError(f"No model has the measure '{metric.of}'.{hint}")
 
 
 def _adopted(metrics: Iterable[Named], kind: Kind) -> list[Named]:

@@ -99,7 +99,8 @@ class RowMetric(MeanMetric):
 
     def values(self, batch: Batch, model: Model) -> ArrayLike:
         known = [pl.Series(Row._PREFIX + name, _fact(name, batch, model)) for name in self._known()]
-        own = [] if batch.columns is None else [_widened(batch.columns.get_column(name)) for name in self.columns()]
+        carried = batch.columns_of(model.name)
+        own = [] if carried is None else [_widened(carried.get_column(name)) for name in self.columns()]
         frame = pl.DataFrame([*known, *own] or [pl.zeros(len(batch), eager=True)])  # a constant needs a height too
         expression = self.compute(Row())
         values, middle = _evaluated(expression, frame), len(frame) // 2

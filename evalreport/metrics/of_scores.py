@@ -18,6 +18,7 @@ from evalreport.statistics.resampling import Resampler
 from evalreport.statistics.scores.calibration import Calibration, CalibrationTally, Reliability
 from evalreport.statistics.scores.ranked import ExactlyRanked, Ranked, Ranking
 from evalreport.statistics.scores.ranking import POOLED, Rankings, RankingTally
+from evalreport.task import Model, Task
 from evalreport.threads import in_threads
 
 # A few rows of a class flatter a formula such as average precision. In simulation, resampling shows under half of that.
@@ -138,6 +139,11 @@ class CalibrationMetric(Metric):
     @abstractmethod
     def compute(self, bins: Reliability) -> ArrayLike:
         """Reduce the last axis."""
+
+    def unavailable(self, task: Task, model: Model) -> str | None:
+        return super().unavailable(
+            task, model.model_copy(update={"scores": "probabilities"}) if model.has_confidence else model
+        )
 
     def statistic(self, setup: Setup) -> Calibration:
         return Calibration(self.bins)

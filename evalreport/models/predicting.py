@@ -22,7 +22,12 @@ class BatchMaker:
 
     def __call__(self, piece: Piece) -> Batch:
         chunk = self.encoder.needs.select(piece()).chunk
-        return replace(self.encoder(chunk), predictions={name: one(chunk) for name, one in self.predictors.items()})
+        return replace(
+            self.encoder(chunk),
+            predictions={
+                name: self.encoder.completed(name, one(chunk), chunk) for name, one in self.predictors.items()
+            },
+        )
 
     def whole(self, rows: TaskRows) -> Batch:
         """For rows that are in memory."""

@@ -30,6 +30,8 @@ class Definition(Record):
     highest: float | None
     averaging: dict[str, str] = Field(default_factory=dict)
     """By dataset, for a metric that exists for each class: `positive`, `macro`, `micro` or `weighted`."""
+    measure: str | None = None
+    """The models' measure that it summarises, if it does."""
 
 
 class Verdict(Record):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from evalreport.data.chunks.chunk import MAX_CLASSES
-from evalreport.data.labels.vocabulary import NEGATIVES, OPPOSITES, REST, Vocabulary, opposite
+from evalreport.data.labels.vocabulary import INVALID, NEGATIVES, OPPOSITES, REST, Vocabulary, opposite
 from evalreport.data.spelling import natural_order
 from evalreport.errors import RefusedError
 from evalreport.wording import listed
@@ -39,13 +39,16 @@ class Classes:
     def positive_code(self) -> int | None:
         return None if self.positive is None else self.codes[self.positive]
 
-    def encoding(self, names: Mapping[str, str]) -> dict[str | None, int]:
+    def encoding(self, names: Mapping[str, str] | Mapping[str | None, str]) -> dict[str | None, int]:
         """From labels to codes, given the class of each label."""
-        return {label: self.codes[name] for label, name in names.items() if name in self.codes}
+        codes = {**self.codes, INVALID: len(self.names)}
+        return {label: codes[name] for label, name in names.items() if name in codes}
 
     def require_positive(self, where: str, key: str) -> None:
         if self.positive is None:
             other = "" if key == "threshold" else ", or give a column for each class under `scores`"
+            if key == "score":
+                other += ". The probability of the predicted label goes under `confidence`"
             raise RefusedError(
                 f"{where}: `{key}` applies to the positive class, and nothing says which of "
                 f"{listed(self.original)} that is. Set the dataset's `positive`{other}."
@@ -67,7 +70,9 @@ def in_order(vocabulary: Vocabulary, found: Iterable[str]) -> tuple[str, ...]:
 def settle(vocabulary: Vocabulary, found: Iterable[str]) -> Classes:
     """The classes of a task, given those that the truth and the models have."""
     positive = vocabulary.positive
-    names = {*found, *vocabulary.declared, *filter(None, [positive])} or {"1"}  # a lone score, and no labels
+    names = {*found, *vocabulary.declared, *filter(None, [positive])} - {INVALID} or {
+        "1"
+    }  # a lone score, and no labels
     if len(names) == 1:
         [only] = names
         names.update(filter(None, [opposite(only) or (positive and _rest(positive))]))

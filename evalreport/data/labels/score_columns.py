@@ -1,6 +1,6 @@
 """Matches the columns of `scores` to classes by name."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 
 import numpy as np
 
@@ -16,9 +16,14 @@ from evalreport.wording import listed
 SUM_TOLERANCE = 0.001
 
 
-def score_columns(layout: Layout, model: str, vocabulary: Vocabulary, sample: Chunk) -> dict[Column, str]:
-    """The class of each of the model's score columns. The truth may lack it, and `labels` may give it several."""
-    candidates, pattern = layout.outputs[model].scores, layout.config.models[model].scores
+def score_columns(
+    layout: Layout, model: str, vocabulary: Vocabulary, sample: Chunk | None, keys: Mapping[str, Column] | None = None
+) -> dict[Column, str]:
+    """The class of each of the model's score columns. The truth may lack it, and `labels` may give it several.
+
+    The sample shows which of the columns that fit a pattern are scores. `keys` are those of a column of maps.
+    """
+    candidates, pattern = (keys, None) if keys else (layout.outputs[model].scores, layout.config.models[model].scores)
     where = layout.config.where("models", model, "scores")
     matched = {label: vocabulary.match(canonical(label)) for label in candidates}
     chosen = [label for label, name in matched.items() if vocabulary.knows(name) or vocabulary.is_rest(name)]
@@ -34,7 +39,7 @@ def score_columns(layout: Layout, model: str, vocabulary: Vocabulary, sample: Ch
             "with a map from class to column under `scores`."
         )
     others = sorted(matched.keys() - chosen, key=natural_order)
-    if isinstance(pattern, str) and others:
+    if isinstance(pattern, str) and others and sample is not None:
         others = _other_classes(layout, model, pattern, chosen, others, sample)
     if others:
         vocabulary.warnings.append(f"model '{model}' has scores for {listed(others)}, which the target never holds.")
@@ -86,6 +91,7 @@ def _sum_to_one(sample: Chunk, columns: Collection[Column]) -> bool:
 
 def row_sums(chunk: Chunk, columns: Iterable[Column]) -> Floats:
     total = np.zeros(len(chunk))
-    for column in columns:
-        total += chunk.numbers(column)
+    with np.errstate(invalid="ignore"):  # infinite scores of both signs
+        for column in columns:
+            total += chunk.numbers(column)
     return total

@@ -1,11 +1,13 @@
 """Turns the labels of files, models and the config into the names of classes."""
 
+import json
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from evalreport.data.columns.layout import Layout
 from evalreport.data.labels.counts import Counts, look_like_amounts, refuse_continuous, refuse_ids
+from evalreport.data.labels.placeholders import placeholder_warnings
 from evalreport.data.spelling import (
     BOOLEAN_NUMBERS,
     canonical,
@@ -22,6 +24,8 @@ from evalreport.wording import counted, listed
 OPPOSITES = {"1": "0", "true": "false", "yes": "no"}
 NEGATIVES = {"0": "1", "-1": "1", "false": "true", "no": "yes"}
 REST = "rest"
+INVALID = ""
+"""Stands in for the class of an invalid answer. No class has an empty name."""
 _PADDING = re.compile(r"""[\s_"']|[.,;!]+$|^0+(?=\d)|(?<=[^\W\d])-(?=\w)""")
 
 
@@ -36,7 +40,7 @@ def opposite(label: str) -> str | None:
 class Vocabulary:
     """Built from the config and the true labels. Whatever it had to bend goes into `warnings`."""
 
-    def __init__(self, layout: Layout, truth: Counts, warnings: list[str]) -> None:
+    def __init__(self, layout: Layout, truth: Counts, warnings: list[str], predicted: Collection[str] = ()) -> None:
         self.layout, spec = layout, layout.spec
         self.warnings = warnings
         self._renamed = {unified(canonical(old)): canonical(new) for old, new in spec.labels.items()}
@@ -58,7 +62,9 @@ class Vocabulary:
         self._check_truth(present)
         self.positive = None if spec.positive is None else self._positive(spec.positive)
         self._warn_of_lookalikes()
-        if self.positive is None and not self.declared:
+        placeholders = list(placeholder_warnings(str(spec.target), present, self._typed, predicted))
+        warnings.extend(placeholders)
+        if self.positive is None and not self.declared and not placeholders:
             self._warn_of_strays(present)
 
     def name(self, label: str) -> str:
@@ -99,34 +105,55 @@ class Vocabulary:
         return names
 
     def predicted(self, labels: Collection[str], model: str, where: str, what: str) -> dict[str, str]:
-        """The class of each label that a model gives. Refuses what cannot be labels of this target."""
-        names = self.match_all(sorted(labels), f"the labels of model '{model}'")
-        strange = [name for name in names.values() if not self.knows(name) and not self.is_rest(name)]
-        numbers = [name for name in strange if is_number(name)]
+        """The class of each label that a model gives, or `INVALID`. Refuses what cannot be labels of this target.
+
+        `labels` may be a mapping that gives the rows of each.
+        """
+        tolerant = self.layout.config.models[model].allows_invalid
+        names = {label: self.match(label) for label in sorted(labels)}
+        strange = {label: name for label, name in names.items() if not self.knows(name) and not self.is_rest(name)}
+        self.match_all(names, f"the labels of model '{model}'")
+        if not tolerant:
+            self._refuse_scores(labels, strange, f"{where}: {what}")
+        if self.is_blank or not strange:
+            return names
+        if len(strange) == len(names):
+            problem = self._nothing_in_common(list(strange.values()), what)
+            if not tolerant:
+                raise RefusedError(f"{where}: {problem} For a label inside free text, give the model an `extract`.")
+            self.warnings.append(f"every answer of model '{model}' is invalid, since {problem}")
+        if tolerant or self.declared:
+            return names | dict.fromkeys(strange, INVALID)
+        self.warnings.append(
+            f"model '{model}' predicts {listed(strange.values())}, which the target never holds, so each counts as a "
+            "class of its own and lowers the averages over classes. To count them as wrong answers instead, set "
+            "`invalid: wrong` on the model. If they are other names for true classes, map them with `labels`."
+        )
+        return names
+
+    def _refuse_scores(self, labels: Collection[str], strange: Mapping[str, str], start: str) -> None:
+        numbers = [name for name in strange.values() if is_number(name)]
         fractions = [name for name in numbers if is_fraction(name)]
+        rows = Counter(labels)
+        if self.declared and sum(rows[label] for label, name in strange.items() if is_number(name)) < rows.total() / 5:
+            return
         most = len(numbers) if self.is_blank else max(10, 2 * len(self._known))
         if (fractions and not any(map(is_fraction, self._known))) or len(numbers) > most:
             raise RefusedError(
-                f"{where}: {what} holds scores, not labels: {listed(fractions or numbers, 3)}, where the "
-                f"classes are {listed(self._known)}. Name it under `score` instead of `prediction`."
+                f"{start} holds scores, not labels: {listed(fractions or numbers, 3)}, where the "
+                f"classes are {listed(self._known)}. Name it under `score` instead of `prediction`. "
+                "If these are answers, set `invalid: wrong` on the model."
                 + (f" {IF_AMOUNTS}" if len(self._known) > 2 and all(map(is_number, self._known)) else "")
             )
-        if self.is_blank:
-            return names
-        if strange and len(strange) == len(names):
-            pair = f"1: {self.positive}" if self.positive and "1" in strange else f"{strange[0]}: CLASS"
-            pair += f", 0: {REST}" if self.positive and len(self._known) > 2 and strange == ["0", "1"] else ""
-            raise RefusedError(
-                f"{where}: {what} shares no label with the truth. It has {listed(strange)}, and the "
-                f"target has {listed(self._known)}. Say which is which with the dataset's `labels`, "
-                f"as in `labels: {{{pair}}}`."
-            )
-        if strange:
-            self.warnings.append(
-                f"model '{model}' predicts {listed(strange)}, which the target never holds. If these are "
-                "other names for true classes, map them with `labels`."
-            )
-        return names
+
+    def _nothing_in_common(self, strange: Sequence[str], what: str) -> str:
+        first = strange[0] if strange[0].isalnum() else json.dumps(strange[0][:60], ensure_ascii=False)
+        pair = f"1: {self.positive}" if self.positive and "1" in strange else f"{first}: CLASS"
+        pair += f", 0: {REST}" if self.positive and len(self._known) > 2 and strange == ["0", "1"] else ""
+        return (
+            f"{what} shares no label with the truth. It has {listed(strange)}, and the target has "
+            f"{listed(self._known)}. Say which is which with the dataset's `labels`, as in `labels: {{{pair}}}`."
+        )
 
     def spellings(self) -> dict[str, str]:
         """The class of every label that the target or `labels` has."""

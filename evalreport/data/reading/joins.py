@@ -1,19 +1,15 @@
 """Lines up a model's own file with the dataset's rows."""
 
-from collections.abc import Iterator
-from itertools import islice
-
 import numpy as np
 import polars as pl
 
 from evalreport.arrays import Bools, Ints
-from evalreport.data.chunks.chunk import UNMATCHED, Block
+from evalreport.data.chunks.chunk import UNMATCHED, Block, Chunk, Column
 from evalreport.data.columns.layout import Layout
+from evalreport.data.reading.disorder import disorder_warnings
 from evalreport.data.tables import Table, is_flat
 from evalreport.errors import RefusedError
 from evalreport.wording import counted, listed
-
-_MOST_COMPARED = 5
 
 
 def match_rows(layout: Layout, own: Block, other: Block, source: int, needed: Bools) -> tuple[Ints | None, list[str]]:
@@ -21,8 +17,8 @@ def match_rows(layout: Layout, own: Block, other: Block, source: int, needed: Bo
     ours, theirs = own.table.name, other.table.name
     if not layout.ids:
         rows = _by_position(own, other)
-        return rows, list(islice(_signs_of_disorder(layout, other.table, rows), 1))
-    left, right = _unique_ids(own, layout.ids[0].name), _unique_ids(other, layout.ids[source].name)
+        return rows, disorder_warnings(layout, own, other, source, rows)
+    left, right = _unique_ids(own, layout.ids[0]), _unique_ids(other, layout.ids[source])
     if left.dtype != right.dtype:
         left, right = left.cast(pl.String), right.cast(pl.String)
     joined = left.to_frame("id").join(right.to_frame("id").with_row_index(), "id", "left", maintain_order="left")
@@ -74,44 +70,44 @@ def _refuse_unlike_gaps(own: Table, other: Table, rows: int) -> None:
         )
 
 
-def _signs_of_disorder(layout: Layout, other: Table, rows: Ints | None) -> Iterator[str]:
-    """Columns of both files that hold the same keys, or the same true labels, in different rows."""
-    scored = {column.name for outputs in layout.outputs.values() for column in outputs.columns()}
-    pairs = [(name, found) for name in layout.table.columns if (found := other.find(name)) and found not in scored]
-    if not (pairs := pairs[:_MOST_COMPARED]):
-        return
-    try:
-        frames = layout.table.read([name for name, _ in pairs]), other.read([name for _, name in pairs])
-    except RefusedError:  # only some files of a folder have the column, and the config does not need it
-        return
-    for name, found in pairs:
-        dtypes = frames[0][name].dtype, frames[1][found].dtype
-        if not all(is_flat(dtype) and not dtype.is_float() for dtype in dtypes):
-            continue
-        ours = Block(layout.table, frames[0]).keys(name).cast(pl.String)
-        theirs = Block(other, frames[1]).keys(found).cast(pl.String)
-        if ours.equals(theirs if rows is None else theirs.gather(rows)):
-            continue
-        is_key = ours.n_unique() == len(ours) and ours.is_in(theirs.implode()).all()
-        if is_key or (layout.target and name == layout.target.name and ours.sort().equals(theirs.sort())):
-            yield (
-                f"{other.name} is matched by position, but its column '{found}' has the values of "
-                f"{layout.table.name} in another order. If the rows are out of step, the results are wrong: "
-                "give the dataset an `id` that both hold."
-            )
-
-
-def _unique_ids(block: Block, name: str) -> pl.Series:
-    ids = block.keys(name)
+def present_ids(block: Block, column: Column) -> pl.Series:
+    ids = block.keys(*column.names)
     if ids.has_nulls():
         raise RefusedError(
-            f"{block.table.locate(ids.is_null().arg_true()[0])}: the id in column '{name}' is missing "
-            f"({counted(ids.null_count())} in all). Files are joined on it, so every row needs one."
+            f"{block.table.locate(ids.is_null().arg_true()[0])}: the id in column '{column.name}' is missing "
+            f"({counted(ids.null_count())} in all). Rows are joined on it, so every row needs one."
         )
+    return ids
+
+
+def _unique_ids(block: Block, column: Column) -> pl.Series:
+    ids = present_ids(block, column)
     if len(repeats := (~ids.is_first_distinct()).arg_true()):
         examples = ids.gather(repeats).unique(maintain_order=True)
         raise RefusedError(
-            f"{block.table.locate(repeats[0])}: duplicate id in column '{name}': {listed(examples.head(3))} "
-            f"({counted(len(repeats), 'repeat')} in all). Files are joined on it, so it must be unique."
+            f"{block.table.locate(repeats[0])}: duplicate id in column '{column.name}': {listed(examples.head(3))} "
+            f"({counted(len(repeats), 'repeat')} in all). Files are joined on it, so it must be unique. If a column "
+            "says which model each row is from, name it under the model's `by`."
         )
     return ids
+
+
+def first_difference(chunk: Chunk, first: Column, second: Column) -> int | None:
+    """The first row that both columns' tables have, and in which the columns differ."""
+    left, right = (chunk.keys(one) if is_flat(chunk.cells(one).dtype) else chunk.cells(one) for one in (first, second))
+    if left.dtype != right.dtype:
+        left, right = left.cast(pl.String), right.cast(pl.String)
+    differ = left.ne_missing(right).to_numpy()
+    for pick in (chunk.picks[first.source], chunk.picks[second.source]):
+        differ = differ if pick is None else differ & (pick != UNMATCHED)
+    return int(differ.argmax()) if differ.any() else None
+
+
+def refuse_unlike_twins(layout: Layout, chunk: Chunk) -> None:
+    for first, second in layout.twins:
+        if (row := first_difference(chunk, first, second)) is not None:
+            raise RefusedError(
+                f"{chunk.locate(second, row)}: the slice column '{second.name}' has '{chunk.cells(second)[row]}', "
+                f"where {layout.tables[first.source].name} has '{chunk.cells(first)[row]}'. Every model is judged "
+                "on the same slices, so give the column another name in one of the files."
+            )

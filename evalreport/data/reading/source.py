@@ -1,6 +1,7 @@
 """The way to a dataset's rows: one chunk in memory, or many read one after another."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import accumulate
 from typing import TypeVar
@@ -12,7 +13,8 @@ from evalreport.batch import Held
 from evalreport.data.chunks.chunk import Block, Chunk, Column
 from evalreport.data.columns.layout import Layout
 from evalreport.data.columns.split_column import rows_of_part
-from evalreport.data.reading.joins import match_rows
+from evalreport.data.reading.joins import match_rows, refuse_unlike_twins
+from evalreport.data.reading.long import paired
 from evalreport.data.tables import Table
 from evalreport.errors import RefusedError
 from evalreport.resources import Resources
@@ -101,11 +103,16 @@ def open_source(
     layout: Layout, columns: Iterable[Column], models: int, obstacle: str | None, resources: Resources, cells: int = 0
 ) -> RowSource:
     """Stream what would crowd the memory, unless something (the obstacle) needs all the rows at once."""
-    columns = list(dict.fromkeys(columns))
+    columns = list(dict.fromkeys([*columns, *(column for pair in layout.twins for column in pair)]))
+    if layout.members:
+        obstacle = obstacle or "pairing the rows of a long table"
     if len(layout.tables) > 1 or not layout.table.streams:
         obstacle = obstacle or ("joining a model's own file" if layout.table.streams else "this file format")
     rows = layout.table.estimated_rows() + (layout.training.estimated_rows() if layout.training else 0)
-    row_bytes = _BYTES_A_CELL * (len(columns) + cells) + _BYTES_A_MODEL * models
+    # The models of a long table that is the dataset's own share its rows between them.
+    sharing = [source for source, member in layout.members.items() if member.source == 0][1:]
+    cells += sum(column.source not in sharing for column in columns)
+    row_bytes = _BYTES_A_CELL * cells + _BYTES_A_MODEL * (models - len(sharing))
     if obstacle and rows * row_bytes // 2 > resources.memory:
         raise RefusedError(
             f"{layout.where()}: {obstacle} cannot stream: it needs all the rows in memory. About "
@@ -128,16 +135,25 @@ def read_training(table: Table, columns: Iterable[Column]) -> Whole:
     return Whole(Chunk([Block(table, frame)]))
 
 
-def _read_whole(layout: Layout, columns: Iterable[Column]) -> Whole:
-    blocks = [Block(table, table.read(_names(columns, source))) for source, table in enumerate(layout.tables)]
+def _read_whole(layout: Layout, columns: Sequence[Column]) -> Whole:
+    members = layout.members
+    read = [replace(one, source=members[one.source].source) if one.source in members else one for one in columns]
+    tables = layout.tables[: len(layout.tables) - len(members)]
+    blocks = [Block(table, table.read(_names(read, source))) for source, table in enumerate(tables)]
+    chunk, warnings = paired(layout, blocks, columns, partial(_joined, layout)) if members else _joined(layout, blocks)
+    refuse_unlike_twins(layout, chunk)
+    return Whole(chunk, warnings)
+
+
+def _joined(layout: Layout, blocks: Sequence[Block]) -> tuple[Chunk, list[str]]:
     own = Chunk(blocks[:1])
     if len(blocks) == 1:
-        return Whole(own)
+        return own, []
     needed = rows_of_part(own, layout.part, "test") if layout.part else np.ones(len(own), bool)
     matches = [match_rows(layout, blocks[0], blocks[source], source, needed) for source in range(1, len(blocks))]
     chunk = Chunk(blocks, [None, *(pick for pick, _ in matches)])
-    return Whole(chunk, (warning for _, warnings in matches for warning in warnings))
+    return chunk, [warning for _, warnings in matches for warning in warnings]
 
 
 def _names(columns: Iterable[Column], source: int) -> list[str]:
-    return list(dict.fromkeys(column.name for column in columns if column.source == source))
+    return list(dict.fromkeys(name for column in columns if column.source == source for name in column.names))

@@ -1,11 +1,11 @@
 """Turns a chunk of scanned rows into a batch."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
-from evalreport.batch import Batch
+from evalreport.batch import Batch, Prediction
 from evalreport.data.chunks.chunk import Chunk, Column
 from evalreport.data.columns.slices import Cell
 from evalreport.data.features import Features
@@ -24,12 +24,15 @@ class Encoder:
     slices: Sequence[Mapping[Cell, int]]
     carried: Sequence[Column]
     features: Features
+    measures: Mapping[str, Mapping[str, Column]]
+    """By model."""
+    member_sources: Mapping[str, int]
+    """The source of each model for which the dataset's own table is long."""
 
     def __call__(self, chunk: Chunk) -> Batch:
         """The batch of some complete rows, as yet without predictions."""
         needs = self.needs
         sliced = zip(needs.slicers, self.slices, strict=True)
-        carried = [self._carried(chunk, column).alias(column.called) for column in self.carried]
         return Batch(
             task=self.task,
             position=chunk.position,
@@ -40,8 +43,21 @@ class Encoder:
             group_hash=chunk.hashes(needs.group) if needs.group else None,
             slices=tuple(slicer.factor(chunk).encode(codes) for slicer, codes in sliced),
             feature_columns=self.features.finite_columns(chunk),
-            columns=pl.DataFrame(carried) if carried else None,
+            columns=self._carried(chunk, 0),
         )
 
-    def _carried(self, chunk: Chunk, column: Column) -> pl.Series:
-        return chunk.keys(column) if column == self.needs.id else chunk.typed(column)
+    def completed(self, model: str, prediction: Prediction, chunk: Chunk) -> Prediction:
+        """With what the model's rows carry besides."""
+        if measures := self.measures.get(model):
+            prediction = replace(prediction, measures={name: chunk.numbers(one) for name, one in measures.items()})
+        if source := self.member_sources.get(model):
+            prediction = replace(prediction, columns=self._carried(chunk, source))
+        return prediction
+
+    def _carried(self, chunk: Chunk, source: int) -> pl.DataFrame | None:
+        def cells(column: Column) -> pl.Series:
+            if column == self.needs.id:
+                return chunk.keys(column)
+            return chunk.typed(replace(column, source=column.source or source))
+
+        return pl.DataFrame([cells(column).alias(column.called) for column in self.carried]) if self.carried else None

@@ -27,6 +27,8 @@ class CompleteRows:
     chunk: Chunk
     dropped: int
     gaps: Mapping[Column, Gap]
+    blamed: Mapping[str, int] = field(default_factory=dict)
+    """By model, the rows in which it has a gap."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +50,9 @@ class Needs:
     sums: Mapping[str, tuple[Column, ...]] = field(default_factory=dict)
     """By model, the scores that should add up to 1."""
     optional_numbers: tuple[Column, ...] = ()
+    may_be_infinite: tuple[Column, ...] = ()
+    owners: Mapping[str, frozenset[Column]] = field(default_factory=dict)
+    """By model, the columns that hold its predictions."""
     categories: tuple[Column, ...] = ()
     sets: tuple[Column, ...] = ()
     """Columns whose cells may be empty. Only a row that a joined file lacks is without them."""
@@ -105,13 +110,17 @@ class Needs:
     def _fewer(self, whole: Chunk) -> CompleteRows | None:
         chunk = self.eligible(whole)
         lacking, gaps = np.zeros(len(chunk), bool), {}
+        by_model: dict[str, Bools] = {}
         for column, rows in self._gaps(chunk, awaited=False):
+            for model in (model for model, own in self.owners.items() if replace(column, item=None) in own):
+                by_model[model] = by_model.get(model, False) | rows
             gaps[column] = Gap(int(rows.sum()), chunk.place(column, int(rows.argmax())))
             lacking |= rows
         if not gaps:
             return None if chunk is whole else CompleteRows(chunk, 0, {})
         kept: Ints = np.flatnonzero(~lacking)
-        return CompleteRows(chunk.take(kept), len(chunk) - len(kept), gaps)
+        blamed = {model: int(rows.sum()) for model, rows in by_model.items()}
+        return CompleteRows(chunk.take(kept), len(chunk) - len(kept), gaps, blamed)
 
     def _gaps(self, chunk: Chunk, awaited: bool) -> Iterator[tuple[Column, Bools]]:
         for column, missing in self.labels.items():

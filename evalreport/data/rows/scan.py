@@ -13,6 +13,7 @@ from evalreport.data.columns.slices import Cell
 from evalreport.data.labels.counts import Counts
 from evalreport.data.labels.score_columns import SUM_TOLERANCE, row_sums
 from evalreport.data.rows.needs import Gap, Needs
+from evalreport.data.rows.repeats import Repeats
 from evalreport.errors import RefusedError
 from evalreport.threads import in_threads
 
@@ -25,6 +26,9 @@ class Scan:
     pending: int = 0
     """The complete rows that wait for their truth."""
     gaps: dict[Column, Gap] = field(default_factory=dict)
+    blamed: Counter[str] = field(default_factory=Counter)
+    """By model, the dropped rows in which it has a gap."""
+    repeats: Repeats = field(default_factory=Repeats)
     labels: dict[Column, Counts] = field(default_factory=dict)
     extents: dict[Column, tuple[float, float]] = field(default_factory=dict)
     cells: dict[int, set[Cell]] = field(default_factory=dict)
@@ -49,6 +53,8 @@ class Scan:
         self.sizes += later.sizes
         self.dropped += later.dropped
         self.pending += later.pending
+        self.blamed.update(later.blamed)
+        self.repeats += later.repeats
         for column, gap in later.gaps.items():
             before = self.gaps.get(column, Gap(0, gap.first))
             self.gaps[column] = Gap(before.rows + gap.rows, before.first)
@@ -65,7 +71,8 @@ class Scan:
         self.checksums.update(later.checksums)
 
     def lacks(self) -> str:
-        return ", ".join(f"{gap.rows:,} without '{column.called}'" for column, gap in list(self.gaps.items())[:5])
+        lacking = dict.fromkeys(f"{gap.rows:,} without '{column.called}'" for column, gap in self.gaps.items())
+        return ", ".join(list(lacking)[:5])
 
 
 def scan_chunk(needs: Needs, whole: Chunk) -> Scan:
@@ -77,7 +84,7 @@ def scan_chunk(needs: Needs, whole: Chunk) -> Scan:
         return labelled if column in needs.awaited else chunk
 
     numbers = (*needs.numbers, *needs.optional_numbers)
-    checksums = list(in_threads(lambda one: _checked_sum(having(one), needs.weight, one), numbers, len(chunk)))
+    checksums = list(in_threads(lambda one: _checked_sum(having(one), needs, one), numbers, len(chunk)))
     checksums += [checksum(chunk.hashes(column), chunk.position) for column in needs.keys]
     cells = [slicer.factor(chunk) for slicer in needs.slicers]
     checksums += [checksum_of_factor(factor, chunk.position) for factor in cells]
@@ -92,6 +99,8 @@ def scan_chunk(needs: Needs, whole: Chunk) -> Scan:
         pending=len(chunk) - len(labelled),
         dated=_dated(needs, whole) if selection.dropped else {},
         gaps=dict(selection.gaps),
+        blamed=Counter(selection.blamed),
+        repeats=Repeats.of(chunk.hashes(needs.id)) if needs.id and not needs.group else Repeats(),
         labels={column: labels[column].counts for column in needs.labels},
         extents={column: having(column).extent(column) for column in needs.numbers},
         cells={place: set(factor.counts) for place, factor in enumerate(cells)},
@@ -115,8 +124,9 @@ def _unbalanced(chunk: Chunk, columns: tuple[Column, ...]) -> int:
     return int(np.count_nonzero(total > 1 + slack) + np.count_nonzero(total < 1 - slack))
 
 
-def _checked_sum(chunk: Chunk, weight: Column | None, column: Column) -> int:
-    _check_numbers(chunk, column, column == weight)
+def _checked_sum(chunk: Chunk, needs: Needs, column: Column) -> int:
+    if column not in needs.may_be_infinite or column in needs.optional_numbers or column == needs.weight:
+        _check_numbers(chunk, column, column == needs.weight)
     return checksum(chunk.numbers(column), chunk.position)
 
 

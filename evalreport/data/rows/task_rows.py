@@ -1,23 +1,23 @@
 """The complete rows of one task, checked by a scan and ready to encode."""
 
+import json
 import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import chain
 
-import numpy as np
-
 from evalreport.data.chunks.chunk import Chunk, Column
+from evalreport.data.columns.finding import models_on
 from evalreport.data.dataset import Dataset
 from evalreport.data.features import Features
-from evalreport.data.reading.source import Outcome, Piece, RowSource, Whole
+from evalreport.data.reading.source import Outcome, Piece, RowSource
 from evalreport.data.rows.encoder import Encoder
 from evalreport.data.rows.needs import Needs
 from evalreport.data.rows.scan import Scan, scan_chunk
 from evalreport.data.rows.target import Target
 from evalreport.errors import RefusedError
 from evalreport.task import Kind, Model, Task
-from evalreport.wording import counted
+from evalreport.wording import counted, joined
 
 _FEATURE_FIX = " Or leave the column out of `features`, or start a pipeline with sklearn.impute.SimpleImputer."
 
@@ -25,13 +25,20 @@ _FEATURE_FIX = " Or leave the column out of `features`, or start a pipeline with
 def base_needs(dataset: Dataset) -> Needs:
     """What every task wants of a row, whatever its target and its models."""
     layout = dataset.layout
-    return Needs(
+    needs = Needs(
         numbers=tuple(filter(None, [layout.weight])),
         id=layout.id,
         group=layout.group,
         weight=layout.weight,
         slicers=layout.slicers,
+        owners={name: frozenset(outputs.columns()) for name, outputs in layout.outputs.items()},
     )
+    # Dropping a row for want of a measure would also take its answer out of every other metric.
+    return needs.with_numbers(_measures(dataset), required=layout.spec.missing != "drop")
+
+
+def _measures(dataset: Dataset) -> list[Column]:
+    return [column for outputs in dataset.layout.outputs.values() for column in outputs.measures.values()]
 
 
 def scan_rows(dataset: Dataset, source: RowSource, needs: Needs, noun: str = "row") -> Scan:
@@ -49,16 +56,28 @@ def scan_rows(dataset: Dataset, source: RowSource, needs: Needs, noun: str = "ro
     if scan.gaps:
         dataset.warnings.append(
             f"`missing: drop` dropped {scan.dropped:,} of {counted(scan.rows + scan.dropped, noun)} ({scan.lacks()})."
+            + (_whose_gaps(scan) if len(models_on(layout.config, layout.name)) > 1 else "")
         )
     if needs.weight and scan.extents[needs.weight][1] == 0:
         raise RefusedError(f"{layout.where('weight')}: every weight in column '{needs.weight.name}' is 0.")
     return scan
 
 
+def _whose_gaps(scan: Scan) -> str:
+    costs = [f"{counted(rows)} to gaps of model '{model}'" for model, rows in scan.blamed.most_common()]
+    if not costs:
+        return ""
+    return f" Every model loses {joined(costs, 6)}. Only `min` and `max` gates judge a model on all its own rows."
+
+
 def _gaps(dataset: Dataset, source: RowSource, scan: Scan) -> Iterator[str]:
     features = set(dataset.feature_columns)
     for column, gap in list(scan.gaps.items())[:10]:
         fix = "Fill them in, or set `missing: drop` on the dataset to leave those rows out."
+        if column in _measures(dataset):
+            fix = "Fill them in, or set `missing: drop` on the dataset to take the measure over the other rows."
+        elif any(column == outputs.prediction for outputs in dataset.layout.outputs.values()):
+            fix += " If a classifier gave no answer, `invalid: wrong` on the model counts that as wrong."
         fix += _FEATURE_FIX if column in features else ""
         place = source.tables[gap.first.source].locate(gap.first.row)
         yield f"{place}: the value of '{column.name}' is missing ({counted(gap.rows)} in all). {fix}"
@@ -71,7 +90,7 @@ class TaskRows:
         self.dataset, self.needs = dataset, needs
         self.scan = scan_rows(dataset, dataset.source, needs)
         self._first: Chunk | None = None
-        if needs.id and isinstance(dataset.source, Whole):
+        if needs.id and self.scan.repeats.rows:
             self._warn_of_repeats(needs.id)
         self._sliced = [slicer.finish(self.scan.cells[place]) for place, slicer in enumerate(needs.slicers)]
 
@@ -93,16 +112,21 @@ class TaskRows:
         return chain.from_iterable(outcomes)
 
     def encoder(self, kind: Kind, target: Target, models: Sequence[Model], features: Features) -> Encoder:
+        layout = self.dataset.layout
+        measures = {name: outputs.measures for name, outputs in layout.outputs.items()}
+        models = [model.model_copy(update={"measures": tuple(measures.get(model.name, ()))}) for model in models]
         task, slices = self._task(kind, target, models, features), [codes for _, codes in self._sliced]
-        return Encoder(task, self.needs, target, slices, self.dataset.layout.carried, features)
+        members = {member.model: source for source, member in layout.members.items() if member.source == 0}
+        return Encoder(task, self.needs, target, slices, layout.carried, features, measures, members)
 
     def _warn_of_repeats(self, column: Column) -> None:
-        hashes = np.sort(self.first().hashes(column))
-        if repeats := int(np.count_nonzero(hashes[1:] == hashes[:-1])):
-            self.dataset.warnings.append(
-                f"the id '{column.called}' repeats in {counted(repeats)}. Remove duplicate rows or, if rows "
-                "that share it belong together, name it as the `group`."
-            )
+        repeats = self.scan.repeats
+        fix = "name what they share as the `group`" if column.parts else f"set `group: {json.dumps(column.called)}`"
+        self.dataset.warnings.append(
+            f"the id '{column.called}' repeats in {'' if repeats.is_exact else 'at least '}{counted(repeats.rows)}, "
+            "and the intervals take every row to be independent. Remove duplicate rows or, if rows that share an "
+            f"id belong together, {fix}."
+        )
 
     def pieces(self, columns: Sequence[Column] = ()) -> Iterator[Piece]:
         """The ways to read each chunk that has complete rows, with these columns besides the needed ones."""

@@ -38,7 +38,8 @@ def examples(rows: Batch, model: Model, setting: Setting) -> Iterator[Example]:
     prediction = rows.predictions[model.name]
     assert rows.truth is not None and prediction.labels is not None
     names = shown_columns(rows, setting)
-    columns = [[] if rows.columns is None else rows.columns.get_column(name).to_list() for name in names]
+    carried = rows.columns_of(model.name)
+    columns = [[] if carried is None else carried.get_column(name).to_list() for name in names]
     pictures = thumbnails(rows, setting)
     for place, identity in enumerate(identities(rows, setting)):
         label = int(prediction.labels[place])
@@ -46,6 +47,8 @@ def examples(rows: Batch, model: Model, setting: Setting) -> Iterator[Example]:
         if prediction.scores is not None and label < len(rows.task.classes):
             score = prediction.scores[place]
             example["score"] = float(f"{score[label] if np.ndim(score) else score:.6g}")
+        elif prediction.confidence is not None:
+            example["score"] = float(f"{prediction.confidence[place]:.6g}")
         if names:
             example["columns"] = [_text(column[place]) for column in columns]
         if picture := next(pictures):

@@ -50,10 +50,13 @@ class Calibration(Statistic[CalibrationTally]):
     bins: int = 10
 
     def tally(self, batch: Batch, model: Model, survey: None) -> CalibrationTally:
-        scores = batch.predictions[model.name].scores
-        assert scores is not None
-        confidence = scores if scores.ndim == 1 else scores.max(1)
-        hit = batch.truth == (batch.task.positive if scores.ndim == 1 else scores.argmax(1))
+        prediction = batch.predictions[model.name]
+        if (scores := prediction.scores) is None:
+            assert prediction.confidence is not None
+            confidence, hit = prediction.confidence, batch.truth == prediction.labels
+        else:
+            confidence = scores if scores.ndim == 1 else scores.max(1)
+            hit = batch.truth == (batch.task.positive if scores.ndim == 1 else scores.argmax(1))
         # Against the edges themselves, since 0.29 * 100 rounds to just under 29.
         codes = [batch.bucket, np.searchsorted(np.arange(1, self.bins) / self.bins, confidence, "right")]
         weight = np.ones(len(batch)) if batch.weight is None else batch.weight

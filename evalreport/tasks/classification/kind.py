@@ -1,8 +1,8 @@
 """Classification as a kind of task."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -26,6 +26,9 @@ class Classification(SupervisedKind):
     model_noun = "classifier"
     model_keys = frozenset({"prediction", "score", "scores", "threshold", "confidence", "invalid", "extract"})
     function_inputs = ("labels", "scores", "probabilities")
+    unasked_metrics: ClassVar[Mapping[str, Callable[[Task], bool]]] = dict.fromkeys(
+        ["answer_rate", "answered_accuracy"], lambda task: any(model.invalid for model in task.models)
+    )
 
     def claims(self, entrant: Entrant) -> Claim:
         if entrant.role not in (None, "classifier", "predictor"):
@@ -43,6 +46,7 @@ class Classification(SupervisedKind):
         if offered - {"none"}:
             names.insert(0 if len(task.classes) == 2 and "none" not in offered else len(names), "roc_auc")
             names.append("average_precision")
+        names += ["calibration_error"] if any(model.has_confidence for model in task.models) else []
         return names + (["log_loss", "brier"] if "probabilities" in offered else [])
 
     def adopt(self, metric: Metric) -> Metric | None:

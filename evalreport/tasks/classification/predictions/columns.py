@@ -8,12 +8,16 @@ from evalreport.batch import Prediction
 from evalreport.data.chunks.chunk import Chunk, Column
 from evalreport.data.dataset import Dataset
 from evalreport.data.labels.classes import Classes
+from evalreport.data.labels.vocabulary import INVALID
 from evalreport.data.rows.needs import Needs
 from evalreport.data.rows.task_rows import TaskRows
 from evalreport.errors import RefusedError
 from evalreport.models.outputs import Scale
 from evalreport.task import Model
+from evalreport.tasks.classification.predictions.confidence import resembles_confidence, with_confidence
 from evalreport.tasks.classification.predictions.deciding import by_class, predict
+from evalreport.tasks.classification.predictions.invalid import commonest_answers
+from evalreport.tasks.classification.predictions.ranges import ScoreRange, score_range
 from evalreport.wording import counted, listed
 
 DEFAULT_THRESHOLD = 0.5
@@ -27,11 +31,16 @@ class ColumnPredictor:
     codes: Mapping[str | None, int]
     scores: Mapping[Column, str]
     """With the class of each."""
+    confidence: Column | None
+    range: ScoreRange
     model: Model
 
     def __call__(self, chunk: Chunk) -> Prediction:
         labels = chunk.labels(self.prediction).encode(self.codes) if self.prediction else None
-        scores = by_class(((name, chunk.numbers(column)) for column, name in self.scores.items()), self.model.scores)
+        if self.confidence and labels is not None:
+            return with_confidence(self.classes, labels, self.range.clipped(chunk.numbers(self.confidence)))
+        columns = ((name, self.range.clipped(chunk.numbers(column))) for column, name in self.scores.items())
+        scores = by_class(columns, self.model.scores)
         if self.model.unlabelled:
             return Prediction(scores=next(iter(scores.values())))
         if (threshold := self.model.threshold) is not None:
@@ -46,36 +55,77 @@ class ColumnModel:
         self.outputs, self.spec = dataset.layout.outputs[name], dataset.layout.config.models[name]
         self.class_of = dataset.scores.get(name, {})
         self.scored = dict.fromkeys(self.class_of.values()).keys()
-        self.numbers = (*filter(None, [self.outputs.score]), *self.class_of)
-        self._names: dict[str, str] = {}
+        self.numbers = (*filter(None, [self.outputs.score, self.outputs.confidence]), *self.class_of)
+        self._names: dict[str | None, str] = {}
 
     def add_needs(self, needs: Needs) -> Needs:
         labels = dict(needs.labels)
         if column := self.outputs.prediction:
-            labels[column] = self.dataset.vocabulary.missing_in(self.dataset.label_counts[column])
+            missing = self.dataset.vocabulary.missing_in(self.dataset.label_counts[column])
+            # Another model may read the same column and not allow its gaps.
+            labels[column] = labels.get(column, frozenset()) if self.spec.allows_invalid else missing
         sums = {self.name: self.numbers} if len(self.scored) > 1 else {}
-        return replace(needs.with_numbers(self.numbers), labels=labels, sums={**needs.sums, **sums})
+        needs = replace(needs.with_numbers(self.numbers), may_be_infinite=(*needs.may_be_infinite, *self.numbers))
+        if column and self.spec.allows_invalid:  # a row that its file lacks is missing, not an empty answer
+            needs = replace(needs, sets=(*needs.sets, column))
+        return replace(needs, labels=labels, sums={**needs.sums, **sums})
 
     def classes(self, rows: TaskRows) -> Iterable[str]:
         """The classes that it predicts or scores."""
         if column := self.outputs.prediction:
+            vocabulary, counts = self.dataset.vocabulary, rows.scan.labels[column]
             what = f"column '{column.name}' of {self.dataset.layout.tables[column.source].name}"
-            where = self._where("prediction")
-            self._names = self.dataset.vocabulary.predicted(rows.labels(column), self.name, where, what)
+            empty = vocabulary.missing_in(self.dataset.label_counts[column]) & counts.keys()
+            given = {label: count for label, count in counts.items() if label and label not in empty}
+            names = vocabulary.predicted(given, self.name, self._where("prediction"), what)
+            self._names = dict([*names.items(), *dict.fromkeys(empty, INVALID).items()])
         return [*self._names.values(), *self.scored]
 
     def predictor(self, rows: TaskRows, classes: Classes) -> ColumnPredictor:
-        scores, scale = self._scores(rows, classes), self._scale(rows)
+        scores, within = self._scores(rows, classes), score_range(rows, self.numbers, self.spec.threshold)
+        confidence, scale = self._confidence(classes, within), within.scale
         threshold, unlabelled = None if self.outputs.prediction else self.spec.threshold, None
         if threshold is not None:
             classes.require_positive(self._where("threshold"), "threshold")
         elif len(set(scores.values())) == 1 and classes.positive and not self.outputs.prediction:
             threshold, unlabelled = (DEFAULT_THRESHOLD, None) if scale == "probabilities" else (None, NO_THRESHOLD)
+        self.dataset.warnings.extend(within.warnings(self.name))
         self._warn(rows, classes, scale)
-        model = Model(name=self.name, source=self._source(), scores=scale, threshold=threshold, unlabelled=unlabelled)
+        confidence_alone = confidence is not None and len(classes.names) != 2
+        model = Model(
+            name=self.name,
+            source=self._source(),
+            scores=scale if scores or (confidence and not confidence_alone) else "none",
+            threshold=threshold,
+            unlabelled=unlabelled,
+            has_confidence=confidence_alone,
+        )
         for column in [column for column, name in scores.items() if name == classes.positive][:1]:
             model = model.model_copy(update={"precision": rows.first().precision(column)})
-        return ColumnPredictor(classes, self.outputs.prediction, classes.encoding(self._names), scores, model)
+        codes, model = classes.encoding(self._names), self._with_invalid(model, rows)
+        return ColumnPredictor(classes, self.outputs.prediction, codes, scores, confidence, within, model)
+
+    def _with_invalid(self, model: Model, rows: TaskRows) -> Model:
+        invalid = frozenset(label for label, name in self._names.items() if name == INVALID)
+        if not (invalid and (column := self.outputs.prediction)):
+            return model
+        count = sum(rows.scan.labels[column][label] for label in invalid)
+        return model.model_copy(update={"invalid": count, "invalid_answers": commonest_answers(rows, column, invalid)})
+
+    def _confidence(self, classes: Classes, within: ScoreRange) -> Column | None:
+        if (column := self.outputs.confidence) and within.scale != "probabilities":
+            low, high = within.extent
+            raise RefusedError(
+                f"{self._where('confidence')}: column '{column.name}' runs from {low:g} to {high:g}, and a "
+                "confidence is a probability between 0 and 1. Convert it, or remove `confidence`."
+            )
+        if column and classes.against_rest:
+            self.dataset.warnings.append(
+                f"the `confidence` of model '{self.name}' has no effect, since it does not give the probability of "
+                f"'{classes.positive}' against the rest. Remove it, or remove `positive`."
+            )
+            return None
+        return column
 
     def _scores(self, rows: TaskRows, classes: Classes) -> Mapping[Column, str]:
         if self.outputs.score:
@@ -91,12 +141,6 @@ class ColumnModel:
             )
         return self.class_of
 
-    def _scale(self, rows: TaskRows) -> Scale:
-        if not self.numbers:
-            return "none"
-        extents = [rows.scan.extents[column] for column in self.numbers]
-        return "probabilities" if all(low >= 0 and high <= 1 for low, high in extents) else "margins"
-
     def _warn(self, rows: TaskRows, classes: Classes, scale: Scale) -> None:
         warn, model = self.dataset.warnings.append, f"model '{self.name}'"
         if scale == "probabilities" and (unbalanced := rows.scan.unbalanced[self.name]):
@@ -110,9 +154,18 @@ class ColumnModel:
                 f"{model} predicts only the classes '0' and '1', and both count as the rest. If 1 stands for "
                 f"'{classes.positive}', name its column under `score` instead."
             )
+        if (score := self.outputs.score) and scale == "probabilities":
+            first, column = rows.first(), self.outputs.prediction
+            labels = first.labels(column).encode(classes.encoding(self._names)) if column else None
+            if resembles_confidence(classes, first.numbers(score), labels):
+                warn(
+                    f"the score '{score.called}' of {model} looks like the probability of the predicted label, but "
+                    f"is read as that of '{classes.positive}'. If so, the results that use it are wrong: name it "
+                    f"under `confidence` instead of `score`{'' if column else ', and the labels under `prediction`'}."
+                )
 
     def _source(self) -> str:
-        names = [column.called for column in filter(None, [self.outputs.prediction, *self.numbers])]
+        names = list(dict.fromkeys(column.called for column in filter(None, [self.outputs.prediction, *self.numbers])))
         file = f" of {', '.join(self.spec.path)}" if self.spec.path else ""
         return f"column{'s' if len(names) > 1 else ''} {listed(names, 4)}{file}"
 

@@ -13,7 +13,6 @@ from evalreport.statistics.base import Statistic
 from evalreport.statistics.scores.calibration import Calibration
 from evalreport.statistics.scores.cuts import compact
 from evalreport.task import FEWEST_ROWS, Model, Task
-from evalreport.tasks.classification.models import scored_models
 
 BINS = 10
 
@@ -77,4 +76,4 @@ def _shares(weights: list[float]) -> list[float]:
 
 
 def _models(task: Task) -> list[Model]:
-    return [model for model in scored_models(task) if model.scores == "probabilities"]
+    return [model for model in task.working_models if model.scores == "probabilities" or model.has_confidence]

@@ -53,7 +53,7 @@ class ConfusionMatrix(Section):
         used = {one[side] for found in cases.values() for one in found for side in ("truth", "label")}
         saved = {
             "examples": cases,
-            "scored": [model.name for model, _ in entries if model.scores != "none"],
+            "scored": [model.name for model, _ in entries if model.scores != "none" or model.has_confidence],
             "classes": {str(index): view.task.label_names[index] for index in used},
             "columns": entries[0][1].get("columns", []),
             "id": view.row_heading,

@@ -17,6 +17,8 @@ def doubt(batch: Batch, model: Model, seed: int) -> Floats:
     """Lowest where the model is surest of its label. Without scores, the order is random."""
     prediction = batch.predictions[model.name]
     scores, labels = prediction.scores, prediction.labels
+    if prediction.confidence is not None:
+        return -prediction.confidence
     if scores is None or labels is None:
         return shuffled(batch, seed)
     if scores.ndim == 2:

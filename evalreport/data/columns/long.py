@@ -1,0 +1,79 @@
+"""Makes a model of each value that a long table has in its `by` columns."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import fields, replace
+from typing import Any
+
+import numpy as np
+
+from evalreport.arrays import Ints
+from evalreport.config.rules import MAX_MODELS
+from evalreport.data.chunks.chunk import Block, Chunk, Column
+from evalreport.data.chunks.factors import TooManyValuesError, cross
+from evalreport.data.columns.layout import Layout, Member, Outputs
+from evalreport.data.spelling import natural_order
+from evalreport.errors import RefusedError
+from evalreport.wording import counted
+
+
+def with_members(layout: Layout) -> Layout:
+    """From here on, each is a model like any other, with a config entry and a source of its own."""
+    if not any(outputs.by for outputs in layout.outputs.values()):
+        return layout
+    tables, models, outputs, members = list(layout.tables), {}, dict(layout.outputs), {}
+    has_samples = False
+    for family, spec in layout.config.models.items():
+        if not (family in outputs and (by := outputs[family].by)):
+            models[family] = spec
+            continue
+        own, table, key = outputs.pop(family), tables[by[0].source], layout.ids[by[0].source]
+        block = Block(table, table.read([*key.names, *(column.name for column in by)]))
+        ids = block.keys(*key.names)
+        for name, rows in _rows_by_value(layout, family, Chunk([block]), by):
+            if name in layout.config.models:
+                raise RefusedError(f"{layout.config.where('models', family)}: two models are called '{name}'.")
+            members[len(tables)] = Member(name, by[0].source, rows)
+            models[name], outputs[name] = spec, _moved(own, len(tables))
+            tables.append(table)
+            has_samples |= ids.gather(rows).n_unique() < len(rows)
+    config = layout.config.model_copy(update={"models": models})
+    layout = replace(layout, config=config, tables=tuple(tables), outputs=outputs, members=members)
+    if has_samples and layout.group is None:
+        return replace(layout, group=layout.id, spec=layout.spec.model_copy(update={"group": layout.spec.id}))
+    return layout
+
+
+def _rows_by_value(layout: Layout, family: str, chunk: Chunk, by: tuple[Column, ...]) -> Iterator[tuple[str, Ints]]:
+    where, by = layout.config.where("models", family, "by"), tuple(replace(column, source=0) for column in by)
+    too_many = RefusedError(
+        f"{where}: `by` makes more than {MAX_MODELS:,} models, which is the limit. Name the column that "
+        "says which model a row is from, or keep fewer rows with `filter`."
+    )
+    try:
+        factors = [chunk.labels(column, MAX_MODELS) for column in by]
+    except TooManyValuesError:
+        raise too_many from None
+    for column, factor in zip(by, factors, strict=True):
+        if empty := factor.counts[None]:
+            raise RefusedError(
+                f"{chunk.locate(column, int(factor.among(frozenset([None])).argmax()))}: the value of "
+                f"'{column.name}' is missing ({counted(empty)} in all), so the row belongs to no model. Fill it in."
+            )
+    crossed = cross(factors)
+    values = sorted(crossed.counts, key=lambda cell: [natural_order(str(value)) for value in cell])
+    if len(values) > MAX_MODELS:
+        raise too_many
+    codes = crossed.encode({cell: code for code, cell in enumerate(values)})
+    rows = np.argsort(codes, kind="stable")
+    for cell, own in zip(values, np.split(rows, np.cumsum(np.bincount(codes))[:-1]), strict=True):
+        settings = ", ".join(f"{column.called}={value}" for column, value in zip(by, cell, strict=True))
+        yield f"{family}[{settings}]", own
+
+
+def _moved(outputs: Outputs, source: int) -> Outputs:
+    def move(held: Any) -> Any:
+        if isinstance(held, Mapping):
+            return {key: move(column) for key, column in held.items()}
+        return replace(held, source=source) if isinstance(held, Column) else held
+
+    return Outputs(**{field.name: move(getattr(outputs, field.name)) for field in fields(outputs)})

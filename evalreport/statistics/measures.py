@@ -1,0 +1,58 @@
+"""Sums of a measure, over the rows that have it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from evalreport.arrays import Floats
+from evalreport.batch import Batch
+from evalreport.statistics.base import Statistic
+from evalreport.statistics.counting import count
+from evalreport.statistics.means import Sums
+from evalreport.statistics.resampling import Resampler
+from evalreport.task import Model
+
+
+@dataclass(frozen=True)
+class Measure:
+    """Picks one measure out of a batch. Equal ones make equal statistics, which are counted once."""
+
+    name: str
+
+    def __call__(self, batch: Batch, model: Model) -> Floats:
+        return (batch.predictions[model.name].measures or {})[self.name]
+
+
+@dataclass(frozen=True)
+class MeasureSums:
+    sums: Sums
+    weight: Floats
+    """By bucket."""
+    rows: int
+
+    def __add__(self, other: "MeasureSums") -> "MeasureSums":
+        return MeasureSums(self.sums + other.sums, self.weight + other.weight, self.rows + other.rows)
+
+    @property
+    def mean(self) -> float:
+        return float(self.sums.total.sum() / self.weight.sum())
+
+    def resampled_mean(self, resampler: Resampler) -> Floats:
+        return self.sums.resampled(self.weight, resampler, (self.sums.least, self.sums.most))
+
+
+@dataclass(frozen=True)
+class MeasureTotals(Statistic[MeasureSums]):
+    uses_truth = False
+
+    name: str
+
+    def tally(self, batch: Batch, model: Model, survey: None) -> MeasureSums:
+        values = Measure(self.name)(batch, model)
+        weight = np.where(np.isnan(values), 0, 1.0 if batch.weight is None else batch.weight)
+        counted = values[weight > 0]
+        total, weights = (
+            count([batch.bucket], (batch.buckets,), one) for one in (np.nan_to_num(values) * weight, weight)
+        )
+        sums = Sums(total, float(counted.min(initial=np.inf)), float(counted.max(initial=-np.inf)))
+        return MeasureSums(sums, weights, len(counted))
