@@ -79,7 +79,7 @@ class Split(Keys):
     )
     seed: Seed | None = Field(default=None, description="Seeds the shuffle. The config's seed by default.")
     stratify: bool = Field(default=False, description="Keep the classes' shares in the held-out rows.")
-    folds: Annotated[int, Field(ge=2, le=1000), Numeric] | None = Field(
+    folds: Annotated[int, Field(ge=2, le=5000), Numeric] | None = Field(
         default=None, description="Cross-validate with this many folds, stratified by class."
     )
     repeats: Annotated[int, Field(ge=1, le=1000), Numeric] = Field(

@@ -33,11 +33,13 @@ def is_random(split: Split | None) -> bool:
     return split is not None and not (split.column or split.train)
 
 
-def in_words(split: Split, seed: int, grouped: bool, stratified: bool) -> str:
+def in_words(split: Split, seed: int, grouped: bool, stratified: bool, rows: int) -> str:
     if split.column:
         return f"the rows that '{split.column}' marks as test"
     if split.train:
         return f"fitted on {split.train}"
+    if split.folds == rows:
+        return f"{rows:,} folds that each leave one row out"
     if split.folds:
         folds = "stratified folds" if stratified else "folds"
         repeats = f", repeated {split.repeats} times" if split.repeats > 1 else ""
@@ -80,6 +82,8 @@ def _pairs(
         return
     if groups is not None and len(np.unique(groups)) < split.folds:
         raise ValueError(f"there are fewer groups than the {split.folds} folds.")
+    if split.folds == len(rows if groups is None else np.unique(groups)):
+        strata = None  # each fold is one row or one group, so there is nothing to balance
     random = np.random.RandomState(seed)  # shared by the repeats, as in RepeatedStratifiedKFold
     of_rows, of_groups = (KFold, GroupKFold) if strata is None else (StratifiedKFold, StratifiedGroupKFold)
     splitter = of_rows if groups is None else of_groups
@@ -91,12 +95,15 @@ def _pairs(
 
 
 def caveats(split: Split, folds: Sequence[Fold], strata: NDArray[Any] | None, groups: Ints | None) -> Iterator[str]:
-    if (
-        split.folds
-        and strata is not None
-        and (rarest := int(np.unique(strata, return_counts=True)[1].min())) < split.folds
-    ):
-        yield f"the rarest class has {counted(rarest)}, so some of the {split.folds} folds test none of it."
+    if split.folds and strata is not None:
+        rarest = int(np.unique(strata, return_counts=True)[1].min())
+        if split.folds == len(strata):
+            yield (
+                "each fold is one row, so metrics of scores are computed over the rows of all folds together. A row's "
+                "class is rarer in its own training rows, which makes ROC AUC look worse than it is for weak models."
+            )
+        elif rarest < split.folds:
+            yield f"the rarest class has {counted(rarest)}, so some of the {split.folds} folds test none of it."
     if groups is not None and (shared := len(np.intersect1d(groups[folds[0].train], groups[folds[0].test]))):
         yield (
             f"the training and the test rows share {counted(shared, 'group')}, which flatters fitted models. "
@@ -112,7 +119,8 @@ def held_out(batch: Batch, split: Split, folds: Sequence[Fold]) -> Batch:
     if split.folds:
         numbers = np.arange(len(folds), dtype=np.min_scalar_type(len(folds)))
         fold = np.repeat(numbers, [len(fold.test) for fold in folds])
-        used.append((slicing([FOLD_SLICING], [(str(number + 1),) for number in range(len(folds))]), fold))
+        if len(folds) < len(rows):  # a slice of one row would show nothing but that row
+            used.append((slicing([FOLD_SLICING], [(str(number + 1),) for number in range(len(folds))]), fold))
         changes |= {"folds": split.folds, "repeats": split.repeats}
         rows = replace(rows, fold=fold)
     task = batch.task.model_copy(update=changes | {"slicings": tuple(each for each, _ in used)})

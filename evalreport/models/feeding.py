@@ -31,7 +31,9 @@ def _feeds(layout: Layout, demand: Demand, resources: Resources) -> list[Feed]:
     with_features = {kind: kind.reads_features(layout, lineup, demand) for kind, lineup in kinds}
     obstacle = next(filter(None, (kind.obstacle(layout, lineup) for kind, lineup in kinds)), None)
     models = sum(len(lineup.columns) + len(lineup.saved) + len(lineup.recipes) for lineup in entered)
-    source = open_source(layout, _columns(layout, entered, any(with_features.values())), models, obstacle, resources)
+    columns = _columns(layout, entered, any(with_features.values()))
+    cells = sum(kind.cells(layout, lineup) for kind, lineup in kinds)
+    source = open_source(layout, columns, models, obstacle, resources, cells=cells)
     dataset = Dataset(layout, source, resources.memory)
     first, *others = (kind.feed(dataset, lineup, with_features[kind], resources) for kind, lineup in kinds)
     warnings = [f"On {layout.name}, {warning}" for warning in dict.fromkeys([*warnings, *dataset.warnings])]

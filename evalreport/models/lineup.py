@@ -64,7 +64,7 @@ class Entrant:
     def idle_keys(self) -> list[str]:
         """The keys that it has and that only other kinds use."""
         foreign = {key for kind in all_kinds() for key in kind.model_keys} - self.kind.model_keys
-        return sorted(foreign & self.spec.model_fields_set)
+        return sorted(foreign & self.spec.given.keys())
 
 
 @dataclass(frozen=True)

@@ -134,7 +134,7 @@ class SupervisedFeeder(ABC, Generic[Truth]):
         models = self.lineup.in_order([*self._failed.values(), *(one.model for one in predictors.values())])
         encoder = rows.encoder(self.lineup.kind, target, models, self.features if self.with_features else Features())
         words = self.split and splits.in_words(
-            self.split, self._seed(self.split), bool(self.layout.group), self.stratified
+            self.split, self._seed(self.split), bool(self.layout.group), self.stratified, encoder.task.rows
         )
         fingerprint = digest([encoder.task.fingerprint, self._fingerprints])[:16]
         task = encoder.task.model_copy(update={"split": words, "fingerprint": fingerprint})

@@ -41,6 +41,7 @@ def scopes_of(task: Task) -> list[Scope]:
 
 def parts_of(scope: Scope, task: Task, per_fold: bool = False, uses_truth: bool = True) -> list[Part]:
     """The parts whose values are averaged: the folds, or else the repeats."""
+    per_fold = per_fold and task.folds < task.rows  # one row has no ranking of its own
     if task.folds == 1 or (task.repeats == 1 and not per_fold):
         return [Part(scope, None, uses_truth)]
     step = 1 if per_fold else task.folds
