@@ -5,6 +5,7 @@ synthetic population, whose own values are the truth.
 """
 
 import argparse
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from statistics import NormalDist
@@ -29,7 +30,7 @@ METRICS = [
     *({"within": {"tolerance": 1}}, "pinball", "wis", "interval_coverage", "interval_width"),
 ]
 LEVELS = (0.1, 0.5, 0.9)
-POPULATION, GROUP_ROWS = 2_000_000, 10
+POPULATION, GROUP_ROWS = 1_000_000, 10
 
 
 @dataclass(frozen=True)
@@ -87,10 +88,10 @@ def evaluated(batch: Batch, replicates: int, seed: int = 0) -> Evaluation:
     return evaluate_task(Feed.of(batch), Choice(config, Problems()), [], config, Resources(1 << 32))
 
 
-def coverage(samples: int, verbose: bool) -> Iterator[str]:
+def coverage(samples: int, only: str, verbose: bool) -> Iterator[str]:
     yield "| Errors | Mean coverage | Lowest | Noted | Coverage if not noted | Equal models called different |"
     yield "| --- | --- | --- | --- | --- | --- |"
-    for setting in SETTINGS:
+    for setting in (one for one in SETTINGS if re.search(only, str(one))):
         whole = evaluated(draw(setting, POPULATION, 0), 0).tables["metrics"]
         truth = {row["metric"]: row["value"] for row in whole if row["model"] == "a"}
         found, alarms = [], []
@@ -106,7 +107,8 @@ def coverage(samples: int, verbose: bool) -> Iterator[str]:
         by_metric = frame.group_by("metric").mean().sort("covers")
         (worst, lowest, _), mean = by_metric.row(0), by_metric.mean().row(0)
         plain = frame.filter(~pl.col("noted"))["covers"].mean()
-        yield f"| {setting} | {mean[1]:.1%} | {lowest:.1%} (`{worst}`) | {mean[2]:.1%} | {plain:.1%} | {np.mean(alarms):.1%} |"
+        covered = f"{mean[1]:.1%} | {lowest:.1%} (`{worst}`)"
+        yield f"| {setting} | {covered} | {mean[2]:.1%} | {plain:.1%} | {np.mean(alarms):.1%} |"
         if verbose:
             yield ", ".join(f"{name} {covers:.0%} ({noted:.0%})" for name, covers, noted in by_metric.iter_rows())
 
@@ -140,8 +142,11 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("what", choices=["coverage", "speed"])
     parser.add_argument("--samples", type=int, default=500)
+    parser.add_argument("--only", default="", help="a pattern that the settings to run must match")
     parser.add_argument("--rows", type=int, default=10_000_000)
     parser.add_argument("--verbose", action="store_true", help="each metric's coverage, and how often it is noted")
     options = parser.parse_args()
-    for line in coverage(options.samples, options.verbose) if options.what == "coverage" else speed(options.rows):
+    for line in (
+        coverage(options.samples, options.only, options.verbose) if options.what == "coverage" else speed(options.rows)
+    ):
         print(line, flush=True)

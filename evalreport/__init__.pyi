@@ -15,6 +15,9 @@ from .engine.collector import Tallies as Tallies
 from .errors import PluginError as PluginError
 from .errors import RefusedError as RefusedError
 from .metrics.base import Metric as Metric
+from .metrics.estimate import Context as Context
+from .metrics.estimate import Estimate as Estimate
+from .metrics.estimate import Setup as Setup
 from .metrics.estimate import UndefinedError as UndefinedError
 from .metrics.of_labels import ClassMetric as ClassMetric
 from .metrics.of_labels import ClassShare as ClassShare
@@ -39,6 +42,8 @@ from .statistics.confusion import ClassCounts as ClassCounts
 from .statistics.confusion import Confusion as Confusion
 from .statistics.confusion import ConfusionTable as ConfusionTable
 from .statistics.means import Sums as Sums
+from .statistics.ordered import Ordered as Ordered
+from .statistics.ordered import OrderedValues as OrderedValues
 from .statistics.sample import Selection as Selection
 from .statistics.scores.calibration import Calibration as Calibration
 from .statistics.scores.calibration import Reliability as Reliability
@@ -54,5 +59,7 @@ from .tasks.clustering.statistics.clusters import Clusters as Clusters
 from .tasks.clustering.statistics.clusters import Moments as Moments
 from .tasks.clustering.statistics.contingency import Contingency as Contingency
 from .tasks.clustering.statistics.contingency import ContingencyTable as ContingencyTable
+from .tasks.regression.metric_bases import ErrorMetric as ErrorMetric
+from .tasks.regression.metric_bases import QuantileMetric as QuantileMetric
 
 __version__: str

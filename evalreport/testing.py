@@ -31,6 +31,7 @@ def check_metric(
     metric: type[Metric] | Metric,
     /,
     *,
+    kind: str | None = None,
     classes: Sequence[str] | None = None,
     columns: Mapping[str, Sequence[Any]] | None = None,
     **options: Any,
@@ -39,16 +40,19 @@ def check_metric(
 
     `options` are the metric's, as a config would give them. `classes` replaces the two tasks that are tried, 0 and
     1 and then 0, 1 and 2; of two classes the second is positive. `columns` gives values to draw a column from, where
-    positive numbers would not do.
+    positive numbers would not do. `kind` is the kind of task to try, if not the metric's own.
     """
     if isinstance(metric, type):
         metric = metric.configured(options)
     elif options:
         raise TypeError("Give either a metric class with options, or an instance without.")
-    reasons = []
-    tasks = [("0", "1"), ("0", "1", "2")] if classes is None else [tuple(classes)]
-    for names in tasks:
-        trial = _Trial(metric, _synthetic(metric, names, columns or {}))
+    of_kind = kind_named(kind or metric.kind or DEFAULT_KIND)
+    if (adopted := of_kind.adopt(metric)) is None:
+        raise TypeError(f"'{metric.name}' is not a metric of {of_kind.name}.")
+    examples = [of_kind.example(_ROWS, names) for names in ([classes] if classes else [("0", "1"), ("0", "1", "2")])]
+    tasks, reasons = {example.task.classes: example for example in examples}, []
+    for example in tasks.values():
+        trial = _Trial(adopted, _with_columns(example, metric, columns or {}))
         if np.isnan(trial.expected.value).all():
             reasons.append(trial.expected.notes.get(OVERALL, metric.undefined_when))
             continue
@@ -130,8 +134,8 @@ class _Trial:
             raise self._fault(check, f"{expected.value.tolist()} becomes {found.value.tolist()} {how}")
 
     def _fault(self, check: str, what: str) -> AssertionError:
-        classes = len(self.batch.task.classes)
-        return AssertionError(f"'{self.metric.name}' fails the check of {check}, with {classes} classes: {what}.")
+        classes = f", with {len(self.batch.task.classes)} classes" if self.batch.task.classes else ""
+        return AssertionError(f"'{self.metric.name}' fails the check of {check}{classes}: {what}.")
 
 
 def _replicate(statistic: Any, index: int) -> Any:
@@ -150,10 +154,17 @@ def _weighted(batch: Batch, weight: Floats) -> Batch:
 
 
 def _scarce(batch: Batch) -> Iterator[tuple[str, Batch]]:
-    truth, labels = np.asarray(batch.truth), np.asarray(batch.predictions["model"].labels)
+    prediction = batch.predictions["model"]
     yield "no weight", _weighted(batch, np.zeros(_ROWS))
+    yield "one row", batch.take(np.arange(1))
+    if batch.target is not None:
+        zeros = np.zeros_like(batch.target)
+        yield "every truth is 0", replace(batch, target=zeros)
+        yield "every prediction is 0", replace(batch, predictions={"model": replace(prediction, values=zeros)})
+        yield "no mistake", replace(batch, target=prediction.values)
+        return
+    truth, labels = np.asarray(batch.truth), np.asarray(prediction.labels)
     kept = {
-        "one row": np.arange(_ROWS) == 0,
         "only the first class": truth == 0,
         "no row of the first class": truth != 0,
         "only one predicted label": labels == 0,
@@ -164,8 +175,8 @@ def _scarce(batch: Batch) -> Iterator[tuple[str, Batch]]:
     yield from ((lack, batch.take(np.flatnonzero(rows))) for lack, rows in kept.items() if rows.any())
 
 
-def _synthetic(metric: Metric, classes: tuple[str, ...], columns: Mapping[str, Sequence[Any]]) -> Batch:
-    """The example of the metric's kind, with the columns that the metric reads."""
+def _with_columns(batch: Batch, metric: Metric, columns: Mapping[str, Sequence[Any]]) -> Batch:
+    """Adds the columns that the metric reads."""
     random = np.random.default_rng(2)
     own = [
         pl.Series(name, columns[name]).gather(random.integers(len(columns[name]), size=_ROWS))
@@ -173,5 +184,4 @@ def _synthetic(metric: Metric, classes: tuple[str, ...], columns: Mapping[str, S
         else pl.Series(name, random.uniform(1, 100, _ROWS))
         for name in metric.columns()
     ]
-    batch = kind_named(metric.kind or DEFAULT_KIND).example(_ROWS, classes)
     return replace(batch, columns=pl.DataFrame(own) if own else None)

@@ -7,6 +7,7 @@ A block with `title="name"` is a file, and a page's files share a folder. Each Y
 import re
 import textwrap
 import tomllib
+from dataclasses import MISSING
 from pathlib import Path
 from typing import NamedTuple
 
@@ -178,7 +179,7 @@ def test_the_reference_gives_each_option_with_its_default():
         for _, metric, option, default, _ in reference_rows("Metric")
     }
     assert documented == {
-        (name, option): default
+        (name, option): "Required" if default is MISSING else default
         for name, metric in BUILT_IN.items()
         for option, default in metric.defaults().items()
         if option != "average"
@@ -186,7 +187,7 @@ def test_the_reference_gives_each_option_with_its_default():
 
 
 def test_the_reference_gives_the_default_sets():
-    labels, scores, probabilities, clusters, target = (names_in(row[2]) for row in reference_rows("When"))
+    labels, scores, probabilities, clusters, target, *others = (names_in(row[2]) for row in reference_rows("When"))
 
     def defaults(kind, classes, offered="none"):
         model = Model(name="m", scores=offered)
@@ -199,3 +200,4 @@ def test_the_reference_gives_the_default_sets():
     assert defaults("classification", "abc", "probabilities") == labels + scores + probabilities
     assert defaults("clustering", "") == clusters
     assert defaults("clustering", "abc") == clusters + target
+    assert defaults("regression", "") in others

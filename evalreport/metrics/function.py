@@ -27,7 +27,7 @@ MOST_RESAMPLED_ROWS = 100_000
 # Slices run in threads, but neither catching warnings nor a stranger's function is safe in two at once.
 _ONE_AT_A_TIME = threading.Lock()
 
-Input = Literal["labels", "scores", "probabilities", "clusters", "features"]
+Input = Literal["labels", "scores", "probabilities", "values", "clusters", "features"]
 _INPUT_BY_PARAMETER: dict[str, Input] = {
     "y_score": "scores",
     "pred_decision": "scores",
@@ -36,7 +36,7 @@ _INPUT_BY_PARAMETER: dict[str, Input] = {
     "labels_pred": "clusters",
     "labels": "features",
 }
-_NEEDS: dict[Input, Requirement] = {"clusters": "target"}
+_NEEDS: dict[Input, Requirement] = {"clusters": "target", "values": "labels"}
 
 
 class _Options(BaseModel):
@@ -111,6 +111,8 @@ class FunctionMetric(Metric):
         task, prediction = rows.task, rows.prediction
         if self.input == "features":
             return prediction.features, prediction.labels
+        if rows.target is not None and self.input in ("labels", "values"):
+            return rows.target, prediction.values
         if self.input == "clusters":
             return rows.truth, prediction.labels
         labels: Any = np.arange(len(task.classes))
@@ -154,7 +156,7 @@ def function_metric(path: str, options: dict[str, Any]) -> FunctionMetric:
     second_parameter = [*signature.parameters, ""][1]
     given = settings.input or _INPUT_BY_PARAMETER.get(second_parameter, "labels")
     # scikit-learn's naming convention, but for the one score of its own that breaks it
-    is_loss = path.endswith(("_loss", "_error", "davies_bouldin_score"))
+    is_loss = path.endswith(("_loss", "_error", "_deviance", "davies_bouldin_score"))
     better = settings.better or ("lower" if is_loss else "higher" if path.endswith("_score") else None)
     traits = {
         "__doc__": inspect.getdoc(function) or f"The function {path}.",

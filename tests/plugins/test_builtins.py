@@ -14,7 +14,7 @@ BUILT_IN = {name: metric for name, metric in METRICS.all().items() if metric.__m
 
 @pytest.mark.parametrize("name", BUILT_IN)
 def test_every_built_in_passes_the_checks(name):
-    check_metric(BUILT_IN[name])
+    check_metric(BUILT_IN[name], **({"tolerance": 5} if name == "within" else {}))
 
 
 @pytest.mark.parametrize(
@@ -33,12 +33,13 @@ def test_their_options_pass_too(name, options):
 
 
 @pytest.mark.parametrize("file", METRIC_FILES, ids=lambda file: file.name)
-def test_built_ins_import_only_the_public_api(file):
+def test_built_ins_import_only_the_public_api_and_their_own_kind(file):
+    own_kind = f"evalreport.tasks.{file.parents[1].name}."
     for node in ast.walk(ast.parse(file.read_text(encoding="utf-8"))):
         if isinstance(node, ast.Import):
             assert not any(alias.name.startswith("evalreport.") for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
-            assert not node.level and not node.module.startswith("evalreport.")
+            assert not node.level and (not node.module.startswith("evalreport.") or node.module.startswith(own_kind))
             assert node.module != "evalreport" or {alias.name for alias in node.names} <= set(dir(evalreport))
 
 

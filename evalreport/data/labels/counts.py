@@ -56,9 +56,8 @@ def _count(limit: int, columns: Sequence[Column], chunk: Chunk) -> dict[Column, 
     return found
 
 
-def is_continuous(counts: Mapping[str, int]) -> bool:
-    fractions = sum(map(is_fraction, counts))
-    return fractions > 20 or (fractions >= 3 and len(counts) > 0.75 * sum(counts.values()))
+def are_continuous(distinct_fractions: int, distinct_values: int, rows: int) -> bool:
+    return bool(distinct_fractions > 20 or (distinct_fractions >= 3 and distinct_values > 0.75 * rows))
 
 
 def look_like_amounts(counts: Mapping[str, int]) -> bool:
@@ -75,8 +74,8 @@ def look_like_amounts(counts: Mapping[str, int]) -> bool:
 
 
 def refuse_continuous(counts: Mapping[str, int], start: str, fix: str) -> None:
-    if is_continuous(counts):
-        fractions, rows = [label for label in counts if is_fraction(label)], sum(counts.values())
+    fractions, rows = [label for label in counts if is_fraction(label)], sum(counts.values())
+    if are_continuous(len(fractions), len(counts), rows):
         raise RefusedError(
             f"{start} holds continuous numbers, not classes: {counted(len(counts), 'distinct value')} in "
             f"{counted(rows)}, such as {listed(fractions[:3])}. {fix}"

@@ -5,15 +5,16 @@ from contextlib import suppress
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from evalreport.batch import Batch, Prediction
-from evalreport.data.chunks.factors import TooManyValuesError
 from evalreport.data.columns.builtin import TARGET
 from evalreport.data.columns.finding import models_on
-from evalreport.data.labels.counts import is_continuous
+from evalreport.data.labels.counts import are_continuous
 from evalreport.errors import RefusedError
 from evalreport.kinds import Claim
 from evalreport.metrics.base import Metric
+from evalreport.metrics.function import FunctionMetric
 from evalreport.models.lineup import Entrant
 from evalreport.models.supervised import SupervisedFeeder
 from evalreport.statistics.census import Population
@@ -30,6 +31,7 @@ class Regression(SupervisedKind):
     name = "regression"
     model_noun = "regressor"
     model_keys = frozenset({"prediction", "quantiles"})
+    function_inputs = ("values",)
     baseline_name = "best constant"
 
     def claims(self, entrant: Entrant) -> Claim:
@@ -68,6 +70,12 @@ class Regression(SupervisedKind):
             return [*points, "median_absolute_error", "wape"]
         bands = ["pinball", *(["interval_coverage", "interval_width"] if shared_central_level(task) else [])]
         return bands + points if len({model.levels for model in models}) == 1 else points + bands
+
+    def adopt(self, metric: Metric) -> Metric | None:
+        """A function of `y_true` and `y_pred` does not say whether it wants classes or amounts."""
+        if isinstance(metric, FunctionMetric) and metric.input == "labels":
+            return None if getattr(metric.function, "__module__", "") == "sklearn.metrics._classification" else metric
+        return super().adopt(metric)
 
     def baseline_statistic(self) -> TruthDigest:
         return TruthDigest()
@@ -116,8 +124,14 @@ def _holds_amounts(entrant: Entrant) -> bool:
     if any(spec.quantiles or entrant.known_roles.get(name) == "regressor" for name, spec in models.items()):
         return True
     if layout.target and (sample := entrant.sample):
-        with suppress(RefusedError, TooManyValuesError):  # not one number in each row
-            return is_continuous({label: rows for label, rows in sample.labels(layout.target).counts.items() if label})
+        with suppress(RefusedError, pl.exceptions.InvalidOperationError):  # not one number in each row
+            numbers = sample.typed(layout.target).drop_nulls()
+            if not numbers.dtype.is_numeric():  # a stray word among amounts gets a refusal that names its line
+                numbers = numbers.cast(pl.String).cast(pl.Float64, strict=False).drop_nulls()
+                if len(numbers) < 0.9 * sample.cells(layout.target).count():
+                    return False
+            distinct = numbers.cast(pl.Float64).drop_nans().unique()
+            return are_continuous(int((distinct != distinct.round()).sum()), len(distinct), len(numbers))
     return False
 
 

@@ -3,20 +3,27 @@
 import math
 from abc import abstractmethod
 from collections.abc import Iterable, Mapping
+from functools import cache, partial
 from typing import Any, ClassVar, Literal
 
 import numpy as np
 
 from evalreport.arrays import Floats
 from evalreport.metrics.base import Metric, Requirement
-from evalreport.metrics.estimate import Context, Estimate, Setup, UndefinedError, numbers
+from evalreport.metrics.estimate import Context, Estimate, Setup, UndefinedError, estimate_whole, numbers
+from evalreport.statistics.ordered import OrderedValues
 from evalreport.task import Model, Task
 from evalreport.tasks.regression.statistics.digest import Digest
 from evalreport.tasks.regression.statistics.spreads import CentredSums, Spread, Spreads
 from evalreport.tasks.regression.statistics.terms import Terms, TermSums
 
 KIND_NAME = "regression"
-_NARROWINGS = 36  # each halves the range
+_NARROWINGS = 30  # each halves the range
+
+
+def estimate_quantile(tally: OrderedValues, share: float, context: Context) -> Estimate:
+    resample = partial(tally.resampled, share)
+    return estimate_whole(np.asarray, tally.quantile(share), resample, context.resampler).noting(tally.note)
 
 
 class AmountMetric(Metric):
@@ -34,7 +41,7 @@ class _TermMetric(AmountMetric):
     better: ClassVar[Literal["higher", "lower"] | None] = "lower"
     bounds: ClassVar[tuple[float, float]] = (0, math.inf)
     undefined_when = "some rows have no finite value"
-    error_power: ClassVar[int] = 1
+    error_power: ClassVar[Literal[1, 2]] = 1
     """2 if a row's term grows like the square of its error. It tells which terms are huge."""
 
     def finish(self, mean: Floats) -> Floats:
@@ -66,6 +73,7 @@ class ErrorMetric(_TermMetric):
     def promising_constants(self, truth: Digest) -> Iterable[float]:
         """Searches between the percentiles of the truth, and then ever closer around the best."""
 
+        @cache
         def loss(constant: float) -> float:
             total = self.term(truth.values, np.full(len(truth.values), constant)) @ truth.weights
             return float(total if self.better == "lower" else -total) if np.isfinite(total) else math.inf

@@ -8,24 +8,30 @@ from pydantic import Field
 from evalreport import Floats
 from evalreport.tasks.regression.metric_bases import ErrorMetric
 
+_CLOSE = 1e-4
+
 
 def _deviance(truth: Floats, predicted: Floats, power: float) -> Floats:
-    """Written in the relative error, since the textbook forms cancel to noise when it is small."""
     if power == 0:
         return np.asarray(np.square(predicted - truth))
-    relative = (truth - predicted) / predicted
-    log_ratio = np.where(np.abs(relative) < 0.5, np.log1p(relative), np.log(truth / predicted))
+    ratio = truth / predicted
+    excess, log_ratio = ratio - 1, np.log(ratio)
+    if (lowest := truth.min()) <= 0:
+        log_ratio[truth <= 0] = 0 if power == 1 else -np.inf
     if power == 1:
-        unit = np.where(truth == 0, 0, truth / predicted * log_ratio) - relative
+        unit = ratio * log_ratio - excess
     elif power == 2:
-        unit = relative - log_ratio
+        unit = excess - log_ratio
     else:
-        grown = np.where(truth > 0, np.expm1((2 - power) * log_ratio), -1)
-        unit = (grown / (2 - power) - relative) / (1 - power)
-    series = relative**2 * (1 / 2 - power * relative * (1 / 6 - (power + 1) * relative / 24))
-    unit = np.where(np.abs(relative) < 1e-4, series, unit)
-    allowed = (predicted > 0) & (True if power < 0 else truth >= 0 if power < 2 else truth > 0)
-    return np.where(allowed, 2 * predicted ** (2 - power) * unit, np.nan)
+        unit = (np.expm1((2 - power) * log_ratio) / (2 - power) - excess) / (1 - power)
+    # The formulas cancel to noise where the two are close, so a series stands in.
+    close = np.flatnonzero(np.abs(excess) < _CLOSE)
+    small = (truth[close] - predicted[close]) / predicted[close]
+    unit[close] = small**2 * (1 / 2 - power * small * (1 / 6 - (power + 1) * small / 24))
+    if predicted.min() <= 0 or (lowest < 0 < power):
+        unit[(predicted <= 0) | ((truth < 0) & (power > 0))] = np.nan
+    unit *= 2 * (predicted if power == 1 else predicted ** (2 - power))
+    return np.asarray(unit)
 
 
 class PoissonDeviance(ErrorMetric):

@@ -7,10 +7,8 @@ from typing import Annotated, ClassVar
 import numpy as np
 from pydantic import Field
 
-from evalreport import Batch, Floats, MeanMetric, Model
-from evalreport.metrics.estimate import Context, Estimate, Setup, estimate_whole
-from evalreport.statistics.ordered import Ordered, OrderedValues
-from evalreport.tasks.regression.metric_bases import AmountMetric, ErrorMetric
+from evalreport import Batch, Context, Estimate, Floats, MeanMetric, Model, Ordered, OrderedValues, Setup
+from evalreport.tasks.regression.metric_bases import AmountMetric, ErrorMetric, estimate_quantile
 from evalreport.tasks.regression.statistics.digest import Digest
 from evalreport.tasks.regression.statistics.rows import absolute_errors, predicted_by, truth_of
 from evalreport.tasks.regression.statistics.terms import Terms, TermSums
@@ -78,6 +76,7 @@ class Huber(ErrorMetric):
     name = "huber"
     synonyms = ("huber_loss",)
     formula = "mean of e²/2 where |e| ≤ delta, and delta × (|e| − delta/2) elsewhere"
+    error_power = 2
 
     delta: Annotated[float, Field(gt=0, allow_inf_nan=False)] = 1
 
@@ -100,10 +99,7 @@ class MedianAbsoluteError(AmountMetric):
         return Ordered(absolute_errors)
 
     def estimate(self, tally: OrderedValues, context: Context) -> Estimate:
-        median = tally.quantile(0.5)
-        return estimate_whole(np.asarray, median, lambda one: tally.resampled(0.5, one), context.resampler).noting(
-            tally.note
-        )
+        return estimate_quantile(tally, 0.5, context)
 
     def promising_constants(self, truth: Digest) -> Iterable[float]:
         """The middle of the shortest range that holds half the rows."""

@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from evalreport import Floats
-from evalreport.metrics.estimate import Context, Estimate, Setup
+from evalreport import Context, Estimate, Floats, Setup
 from evalreport.tasks.regression.metric_bases import SpreadMetric
 from evalreport.tasks.regression.statistics.ranks import Ranks
 from evalreport.tasks.regression.statistics.spreads import Spread

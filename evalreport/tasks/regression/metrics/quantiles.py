@@ -6,8 +6,7 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field
 
-from evalreport import Batch, Floats, MeanMetric, Model, Task
-from evalreport.metrics.estimate import Context, Estimate, Setup
+from evalreport import Batch, Context, Estimate, Floats, MeanMetric, Model, Setup, Task
 from evalreport.tasks.regression.levels import central_levels, ends_of, rounded, shared_central_level
 from evalreport.tasks.regression.metric_bases import AmountMetric, QuantileMetric
 from evalreport.tasks.regression.statistics.rows import quantiles_of, truth_of

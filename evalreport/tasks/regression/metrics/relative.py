@@ -4,8 +4,7 @@ import math
 
 import numpy as np
 
-from evalreport import Floats
-from evalreport.metrics.estimate import Context, Estimate, Setup, numbers
+from evalreport import Context, Estimate, Floats, Setup
 from evalreport.tasks.regression.metric_bases import AmountMetric, ErrorMetric
 from evalreport.tasks.regression.metrics.errors import MeanAbsoluteError
 from evalreport.tasks.regression.statistics.terms import TermRatio, Terms, TermsOverTerms
@@ -53,7 +52,7 @@ class WeightedPercentageError(AmountMetric):
 
     def estimate(self, tally: TermRatio, context: Context) -> Estimate:
         errors, sizes, population, resampler = tally.over, tally.under, context.population, context.resampler
-        value = float(numbers(errors.total.sum() / sizes.total.sum(), ()))
+        value = float(errors.total.sum() / sizes.total.sum()) if sizes.total.any() else math.nan
         if resampler is None or math.isnan(value):
             return Estimate.overall(value)
         weight, total = errors.unseen(population, resampler)
@@ -73,7 +72,9 @@ class RootMeanSquaredLogError(ErrorMetric):
     error_power = 2
 
     def term(self, truth: Floats, predicted: Floats) -> Floats:
-        return np.asarray(np.square(np.log1p(predicted) - np.log1p(truth)))
+        if min(truth.min(), predicted.min()) <= -1:
+            return np.full(len(truth), np.nan)
+        return np.asarray(np.square(np.log1p(np.abs(predicted - truth) / (1 + np.minimum(truth, predicted)))))
 
     def finish(self, mean: Floats) -> Floats:
         return np.sqrt(mean)

@@ -37,11 +37,17 @@ class Block(NamedTuple):
     """Rows with a weight above 0. The others must not make a metric undefined."""
 
     rows: slice | Ints
+    size: int
     weight: Floats | None
     bucket: Ints | None
 
     def weighted(self, values: Floats) -> Floats:
         return values if self.weight is None else values * self.weight
+
+    def weights(self, buckets: int) -> Floats:
+        if self.bucket is None:
+            return np.array([self.size if self.weight is None else self.weight.sum()], dtype=float)
+        return np.asarray(np.bincount(self.bucket, self.weight, buckets), dtype=float)
 
     def sums(self, weighted: Floats, buckets: int) -> Floats:
         if self.bucket is None:
@@ -57,4 +63,5 @@ def blocks(batch: Batch) -> Iterator[Block]:
             if not len(rows):
                 continue
         bucket = None if batch.buckets == 1 else batch.bucket[rows].astype(np.intp)
-        yield Block(rows, None if batch.weight is None else batch.weight[rows], bucket)
+        weight = None if batch.weight is None else batch.weight[rows]
+        yield Block(rows, min(_BLOCK, len(batch) - start) if weight is None else len(weight), weight, bucket)

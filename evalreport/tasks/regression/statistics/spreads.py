@@ -51,10 +51,9 @@ def centred_sums(batch: Batch, truth: Floats, predicted: Floats) -> CentredSums:
     centre = (_middle(truth, batch.weight), _middle(predicted, batch.weight))
     for block in blocks(batch):
         y, p = truth[block.rows] - centre[0], predicted[block.rows] - centre[1]
+        sums[0] += block.weights(batch.buckets)
         wy, wp = block.weighted(y), block.weighted(p)
-        for total, weighted in zip(
-            sums, (block.weighted(np.ones(len(y))), wy, wp, wy * y, wp * p, wy * p), strict=True
-        ):
+        for total, weighted in zip(sums[1:], (wy, wp, wy * y, wp * p, wy * p), strict=True):
             total += block.sums(weighted, batch.buckets)
         errors = errors.with_block(np.square(predicted[block.rows] - truth[block.rows]), block)
     return CentredSums(centre, sums.T, errors)

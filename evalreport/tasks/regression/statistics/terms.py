@@ -17,7 +17,7 @@ from evalreport.tasks.regression.statistics.rows import Block, blocks, predicted
 _KEPT = 32
 _REACH = 0.5  # how far beyond the largest term an unseen one is put, in units of the tail's own scale
 _FEW = 5
-_HUGE = 4.5  # times the usual error, which normal errors reach in about one row of 3,000
+_HUGE = {1: 4.5, 2: 11}  # by power, times the usual term: what a normal error of 4.5 deviations would give
 
 
 @dataclass(frozen=True)
@@ -35,9 +35,10 @@ class Tail:
         return self.with_rows(other.terms, other.weights)
 
     def with_rows(self, terms: Floats, weights: Floats | None) -> "Tail":
-        larger = np.flatnonzero(terms > (self.terms[-1] if len(self.terms) == _KEPT else 0))
-        if not len(larger):
+        least = self.terms[-1] if len(self.terms) == _KEPT else 0
+        if not terms.max(initial=0) > least:
             return self
+        larger = np.flatnonzero(terms > least)
         if len(larger) > _KEPT:
             larger = larger[np.argpartition(terms[larger], -_KEPT)[-_KEPT:]]
         both = np.append(self.terms, terms[larger])
@@ -103,8 +104,9 @@ class TermSums:
         rest = self.squares - float(weighted @ weighted)
         if population.counted_rows < 4 * _FEW or not rest < self.squares / 2:
             return None
-        usual = np.sqrt(max(rest, 0) / population.squared_weight)
-        if terms[order[0]] <= usual * _HUGE**power:
+        outliers = weighted[: population.counted_rows // 30 or 1]
+        usual = np.sqrt(max(self.squares - float(outliers @ outliers), 0) / population.squared_weight)
+        if terms[order[0]] <= usual * _HUGE[power]:
             return None
         return "the interval hangs on a few huge errors, so it may be too narrow"
 

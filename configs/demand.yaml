@@ -1,0 +1,20 @@
+# Two forecasts of quantiles, already in a file. The median of each is also judged as a plain prediction.
+title: Weekly demand
+description: Synthetic data. The sales and the forecasts were made up by data/make_demand.py.
+
+datasets:
+  sales:
+    path: data/synthetic_demand.csv
+    target: sold                      # whole numbers, which `quantiles` shows to be amounts and not classes
+    group: product                    # a product's weeks are not independent
+    slices: [promoted]
+
+models:
+  production: {quantiles: "production_{level}"}
+  challenger: {quantiles: "challenger_{level}"}
+
+gates:
+  - {metric: interval_coverage, model: challenger, min: 0.85}
+
+report:
+  examples: [product, week, promoted]

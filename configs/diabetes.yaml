@@ -1,0 +1,16 @@
+# Regressors fitted on scikit-learn's diabetes data (Efron, Hastie, Johnstone and Tibshirani, 2004).
+title: Diabetes progression
+description: How far the disease has progressed after a year, from ten measurements of 442 patients.
+
+datasets:
+  patients:
+    builtin: diabetes
+    split: {folds: 5}
+
+models:
+  linear: {estimator: sklearn.linear_model.LinearRegression}
+  neighbours:
+    estimator: sklearn.neighbors.KNeighborsRegressor
+    sweep: {n_neighbors: [1, 5, 25]}
+
+metrics: [mae, rmse, r2, bias, {within: {tolerance: 50}}]
