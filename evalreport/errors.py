@@ -49,5 +49,9 @@ def describe(error: BaseException) -> str:
     return " ".join(f"{type(error).__name__}: {error}".split())
 
 
+class UndefinedError(Exception):
+    """Raise this from `compute` when there is no value. The message becomes the row's note."""
+
+
 class PluginError(RuntimeError):
     """A plugin that the config uses cannot be imported."""

@@ -55,6 +55,8 @@ class Tabulator:
     gated_by_class: frozenset[str]
     ranked_by: Named | None = None
     ranking: tuple[str, ...] = ()
+    passed_over: list[str] = field(default_factory=list)
+    """The metrics that did not rank because they would only pick the model with the most clusters."""
 
     def tabulate(self, scope: Scope, counted: Counted) -> Findings | None:
         task = self.calculator.setup.task
@@ -82,9 +84,16 @@ class Tabulator:
     def _rank(self, named: Named, estimates: Mapping[str, Estimate]) -> None:
         """By the first metric that has a direction and a value."""
         values = {model: estimate.value[0] for model, estimate in estimates.items() if np.isfinite(estimate.value[0])}
-        if values and named.metric.better:
-            self.ranked_by = named
-            self.ranking = tuple(sorted(values, key=values.__getitem__, reverse=named.metric.better == "higher"))
+        if not values or not named.metric.better:
+            return
+        sizes = {len(model.clusters) for model in self.calculator.setup.task.models if model.name in values}
+        # Purity and its like still rank when the config puts them first, since they do measure against the truth.
+        is_chosen = named is self.calculator.metrics[0] and "features" not in named.metric.needs
+        if named.metric.flatters_many_clusters and len(sizes) > 1 and not is_chosen:
+            self.passed_over.append(named.name)
+            return
+        self.ranked_by = named
+        self.ranking = tuple(sorted(values, key=values.__getitem__, reverse=named.metric.better == "higher"))
 
     def _add_values(self, findings: Findings, evidence: Evidence, named: Named, model: str, estimate: Estimate) -> None:
         task, population, scope = self.calculator.setup.task, findings.population_of(named.metric), findings.scope

@@ -23,6 +23,8 @@ def give_verdict(tabulator: Tabulator, findings: Findings, majority: Sequence[Ta
     verdict = partial(Verdict, dataset=task.dataset, kind=task.kind, ranking=ranking, reference=tabulator.reference)
     if named is None:
         headline = "No model can be ranked, since no metric with a direction has a value."
+        if passed_over := tabulator.passed_over:
+            headline = f"No model is named best: only {_listed(passed_over)} could rank them, where more clusters win."
         return verdict(metric=metrics[0].name, tied=(), headline=headline)
     values = {(row["metric"], row["model"]): row for row in findings.metrics if row["class"] is None}
     leads = _leads(findings, named, ranking)
@@ -93,13 +95,18 @@ def _caveats(
         tabulator.calculator.setup.task,
         len(tabulator.ranking),
     )
-    if named is not first:
+    if first.name in tabulator.passed_over:
+        yield f"More clusters always improve {first.name}, so {named.name} ranks the models."
+    elif named is not first:
         yield f"{first.name} has no value or no direction, so {named.name} ranks the models."
     if unranked := [model.name for model in task.models if model.name not in tabulator.ranking]:
         yield f"Not ranked, for want of a value: {_listed(unranked)}."
     noisy = [model.name for model in task.models if model.has_noise and model.name in tabulator.ranking]
     if noisy and "features" in named.metric.needs:
         yield f"{named.name} leaves out the noise rows of {_listed(noisy)}, which can flatter a model."
+    sizes = {len(model.clusters) for model in task.models if model.name in tabulator.ranking}
+    if named.metric.flatters_many_clusters and len(sizes) > 1:
+        yield f"More clusters always improve {named.name}, which flatters the models that have more."
     untested = [rival for rival in tabulator.ranking[1:] if rival not in leads]
     if untested and not isnan(best["low"]):
         yield f"The lead over {_listed(untested)} has no interval, so it may be noise."

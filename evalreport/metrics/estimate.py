@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from evalreport.arrays import Floats, Ints
+from evalreport.errors import UndefinedError as UndefinedError
 from evalreport.metrics.classical import Classical
 from evalreport.statistics.census import Population
 from evalreport.statistics.resampling import NoIntervalError, Resampler
@@ -15,10 +16,6 @@ from evalreport.task import Model, Task
 
 OVERALL = -1
 NEEDS_REFITTING = "no interval: the clusters were chosen to suit these rows, so an honest one would need refitting"
-
-
-class UndefinedError(Exception):
-    """Raise this from `compute` when there is no value. The message becomes the row's note."""
 
 
 @dataclass(frozen=True)

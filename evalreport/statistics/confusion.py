@@ -8,6 +8,7 @@ import numpy as np
 
 from evalreport.arrays import Floats, Ints, Shared
 from evalreport.batch import BUCKETS, Batch
+from evalreport.errors import UndefinedError
 from evalreport.statistics.base import Statistic
 from evalreport.statistics.counting import SparseCounts, count, sum_by
 from evalreport.statistics.resampling import NoIntervalError, Resampler
@@ -15,6 +16,11 @@ from evalreport.task import Model, Task
 from evalreport.threads import cached_property
 
 _MOST_RESAMPLED_CELLS = 30_000_000
+NEEDS_AN_ORDER = "undefined: words have no order, so list every class in the dataset's `classes`, lowest first"
+
+
+def has_order(task: Task) -> bool:
+    return task.classes_declared or task.classes_numbered or len(task.classes) <= 2
 
 
 @dataclass(frozen=True)
@@ -44,14 +50,21 @@ class ConfusionTable(Shared):
     """The whole table in weighted rows. Weights may have a replicate axis in front, so reduce with `axis=-1`."""
 
     classes: tuple[str, ...]
-    rank: Ints
-    """Each class's place on an ordinal scale: in `classes` if declared, else among those that occur."""
+    places: Ints | None
+    """The `rank`, if the classes have an order."""
     correct: Floats
     missed: Floats
     """By true class, the rows given another label or an invalid answer."""
     false_alarms: Floats
     """By predicted class, the rows that are of another."""
     cells: Callable[[], tuple[Ints, Ints, Floats]] = field(repr=False)
+
+    @property
+    def rank(self) -> Ints:
+        """Each class's place on an ordinal scale: in `classes` if declared, else among those that occur."""
+        if self.places is None:
+            raise UndefinedError(NEEDS_AN_ORDER)
+        return self.places
 
     @cached_property
     def actual(self) -> Floats:
@@ -127,7 +140,9 @@ class ConfusionTally:
         rank = np.arange(size) if self.task.classes_declared else np.cumsum(occurs) - 1
         valid = prediction < size
         cells = (truth[valid], prediction[valid], table.weight[valid])
-        return ConfusionTable(self.task.classes, rank, correct, missed, false_alarms, lambda: cells)
+        return ConfusionTable(
+            self.task.classes, rank if has_order(self.task) else None, correct, missed, false_alarms, lambda: cells
+        )
 
     @cached_property
     def present(self) -> Ints:
@@ -194,7 +209,7 @@ class ConfusionTally:
             )
 
         correct, missed, false_alarms = np.moveaxis(margins * scale[:, None, None], 1, 0)
-        return ConfusionTable(observed.classes, observed.rank, correct, missed, false_alarms, cells)
+        return ConfusionTable(observed.classes, observed.places, correct, missed, false_alarms, cells)
 
 
 def _margins(truth: Ints, prediction: Ints, weight: Floats, size: int, bucket: Ints, buckets: int) -> Floats:

@@ -16,6 +16,13 @@ def overlapping_classes(kind: Kind, rows: int, classes: Sequence[str]) -> tuple[
     features = random.normal(size=(rows, size)) + 1.5 * np.eye(size)[truth]
     names = tuple(f"x{index}" for index in range(size))
     task = Task(
-        dataset="synthetic", kind=kind, rows=rows, models=(), classes=tuple(classes), features=names, target="target"
+        dataset="synthetic",
+        kind=kind,
+        rows=rows,
+        models=(),
+        classes=tuple(classes),
+        classes_numbered=True,
+        features=names,
+        target="target",
     )
     return Batch(task, np.arange(rows), {}, truth, feature_columns=tuple(features.T)), features

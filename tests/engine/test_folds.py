@@ -48,3 +48,13 @@ def test_a_slice_averages_the_folds_in_which_it_is_defined():
     frame = frame.with_columns(rare=(pl.col("y") == 0) | (pl.col("y").cum_sum() == 1))
     found = evaluate(frame, MODEL, ["roc_auc"], {"split": {"folds": 3}, "slices": ["rare"]}).metrics
     assert "1 of 3 folds" in row(found, slice="rare=true")["note"]
+
+
+def test_only_a_model_that_is_fitted_for_each_fold_is_widened():
+    frame, dataset = binary(150).select("y", "a", "b"), {"features": ["a"]}
+    given = {"given": {"score": "b"}}
+    folded = evaluate(frame, MODEL | given, ["accuracy"], dataset | {"split": {"folds": 5}}).metrics
+    alone = evaluate(frame, given, ["accuracy"]).metrics
+    assert row(folded, model="given")["error"] == pytest.approx(row(alone)["error"])
+    assert row(folded, model="m")["inflation"] == pytest.approx(1.5)
+    assert row(folded, model="m", slice="cv_fold=1")["inflation"] == 1

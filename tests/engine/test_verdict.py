@@ -88,3 +88,22 @@ def test_a_stray_label_that_ends_a_binary_task_is_pointed_out():
     frame = pl.DataFrame({"y": [0, 1, 1, 0], "sound": [0, 1, 0, 0], "stray": [0, 1, 2, 0]})
     results = evaluate(frame, {name: {"prediction": name} for name in ("sound", "stray")}, ["f1"])
     assert any("every model's metrics are averages" in text and "`positive: 1`" in text for text in results.warnings)
+
+
+def clusterings(metrics, **numbers):
+    frame = binary(12).with_columns(**{name: pl.col("id") % number for name, number in numbers.items()})
+    (verdict,) = evaluate(frame, {name: {"cluster": name} for name in numbers}, metrics, {"features": ["a"]}).verdicts
+    return verdict
+
+
+@pytest.mark.parametrize("metrics", [["silhouette", "wcss"], ["silhouette", "bcss", "purity"], ["wcss"]])
+def test_a_metric_that_more_clusters_always_improve_names_no_winner(metrics):
+    verdict = clusterings(metrics, one=1, each=12)
+    assert verdict.ranking == ()
+    assert verdict.headline.startswith("No model is named best")
+
+
+def test_wcss_gives_way_to_a_later_metric_unless_the_numbers_of_clusters_are_equal():
+    assert clusterings(["wcss", "silhouette"], two=2, four=4).metric == "silhouette"
+    assert clusterings(["wcss", "silhouette"], two=2, again=2).metric == "wcss"
+    assert "More clusters always improve purity" in " ".join(clusterings(["purity"], two=2, four=4).details)

@@ -8,6 +8,7 @@ from evalreport.data.chunks.chunk import Chunk, Column
 from evalreport.data.dataset import Dataset
 from evalreport.data.labels.classes import Classes
 from evalreport.data.rows.needs import Needs
+from evalreport.data.spelling import is_number
 
 
 class Target(Protocol):
@@ -29,17 +30,25 @@ class ClassTarget:
     classes: Classes
     codes: Mapping[str | None, int]
     declared: bool
+    numbered: bool = False
 
     @staticmethod
     def of(dataset: Dataset, classes: Classes) -> "ClassTarget":
         layout, vocabulary = dataset.layout, dataset.vocabulary
         declared = bool(layout.spec.classes) and not vocabulary.undeclared
-        return ClassTarget(layout.target, classes, classes.encoding(vocabulary.true), declared)
+        codes = vocabulary.codes()
+        numbered = all(name in codes or is_number(name) for name in classes.names)
+        return ClassTarget(layout.target, classes, classes.encoding(vocabulary.true), declared, numbered)
 
     @property
     def described(self) -> Mapping[str, Any]:
         classes = self.classes
-        return {"classes": classes.names, "classes_declared": self.declared, "positive": classes.positive_code}
+        return {
+            "classes": classes.names,
+            "classes_declared": self.declared,
+            "classes_numbered": self.numbered,
+            "positive": classes.positive_code,
+        }
 
     def encode(self, chunk: Chunk) -> Mapping[str, Any]:
         return {"truth": chunk.labels(self.column).encode(self.codes)} if self.column else {}

@@ -46,7 +46,7 @@ class Evidence:
             self._class_units = population.class_buckets.sum(1).astype(float)
             self._rest_units = self._class_units[::-1] if len(self._rows) == 2 else self._rest_units
         is_one_fold = scope.slicing is not None and task.slicings[scope.slicing].name == FOLD_SLICING
-        self._refitted = set() if task.folds == 1 or is_one_fold else {one.name for one in task.models}
+        self._refitted = set() if task.folds == 1 or is_one_fold else {one.name for one in task.models if one.fitted}
         self._few_units = None
         if population.groups < LEAST_GROUPS:
             self._few_units = _some(population.groups, "group" if task.group else "row")

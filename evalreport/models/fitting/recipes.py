@@ -103,8 +103,8 @@ def _model(name: str, swept: dict[str, Any], steps: Sequence[Blueprint]) -> Mode
     settings = ", ".join(f"{key}={_as_in_yaml(value)}" for key, value in swept.items())
     source = " → ".join(step.estimator.__name__ for step in steps)
     if not swept:
-        return Model(name=name, source=source)
-    return Model(name=f"{name}[{settings}]", source=source, family=name, swept=swept)
+        return Model(name=name, source=source, fitted=True)
+    return Model(name=f"{name}[{settings}]", source=source, fitted=True, family=name, swept=swept)
 
 
 def _as_in_yaml(value: Any) -> str:

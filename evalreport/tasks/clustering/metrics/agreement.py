@@ -129,6 +129,7 @@ class Homogeneity(_Agreement):
     """Whether each cluster holds only one class. With a single class it is 1."""
 
     name = "homogeneity"
+    flatters_many_clusters = True
     formula = "I(classes; clusters) / H(classes)"
 
     def of_different(self, table: ContingencyTable) -> ArrayLike:
@@ -151,6 +152,7 @@ class Purity(_Agreement):
     """The accuracy if each cluster were named after its commonest class. More clusters always raise it."""
 
     name = "purity"
+    flatters_many_clusters = True
     formula = "Σ over clusters of the largest class's rows / n"
 
     def of_different(self, table: ContingencyTable) -> ArrayLike:

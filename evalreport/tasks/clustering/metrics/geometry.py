@@ -34,6 +34,7 @@ class WithinSquares(ClusterMetric):
     synonyms = ("inertia",)
     better = "lower"
     bounds = (0, math.inf)
+    flatters_many_clusters = True
     formula = "Σ over rows of ‖row − centroid‖²"
 
     def compute(self, clusters: Clusters) -> ArrayLike:
@@ -45,6 +46,7 @@ class BetweenSquares(ClusterMetric):
 
     name = "bcss"
     bounds = (0, math.inf)
+    flatters_many_clusters = True
     formula = "Σ over clusters of size × ‖centroid − overall mean‖²"
 
     def compute(self, clusters: Clusters) -> ArrayLike:
