@@ -1,4 +1,5 @@
 import os
+import socket
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -18,3 +19,21 @@ settings.load_profile("seeded")
 def private_cache(tmp_path_factory):
     """Tests neither read nor fill the user's cache."""
     os.environ["EVALREPORT_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_real_store():
+    """An s3:// path meets a closed port on loopback, never Amazon, a metadata service or the user's credentials."""
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        address = f"http://127.0.0.1:{closed.getsockname()[1]}"
+        for name in [name for name in os.environ if name.startswith("AWS_")]:
+            del os.environ[name]
+        os.environ.update(
+            dict.fromkeys(["AWS_ENDPOINT_URL", "AWS_METADATA_ENDPOINT"], address),
+            AWS_ACCESS_KEY_ID="no-key",
+            AWS_SECRET_ACCESS_KEY="no-secret",
+            AWS_REGION="us-east-1",
+            AWS_EC2_METADATA_DISABLED="true",
+        )
+        yield

@@ -17,7 +17,7 @@ _PASSWORDS = (
     re.compile(r"(://(?:\$\{[^${}]*\}|[^\s:/$]|\$(?!\{))*+:)(\S{1,500}|[^\n/@]{1,100})(?=@)"),
     re.compile(r"(password\s*=\s*)('[^']*'|[^\s&]+)", re.IGNORECASE),
     # A signed address keeps its credential in the query, and some hosts take a token for the user's name.
-    re.compile(r"(https?://[^\s?]*+\?)([^\s'\"`]*[^\s'\"`.,:;)])", re.IGNORECASE),
+    re.compile(r"(https?://[^\n?]{0,2000}+\?)([^\s'\"`]*[^\s'\"`.,:;)])", re.IGNORECASE),
     re.compile(r"(https?://)([^\s/:@]+)(?=@)", re.IGNORECASE),
 )
 _SECRET_KEY = re.compile(r"(^|_)(password|passwd|secret|token|api_?key)$", re.IGNORECASE)

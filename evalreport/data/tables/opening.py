@@ -1,16 +1,22 @@
 """Opens the table that a config describes."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from evalreport.config.schema import Config, ReadOptions
+from evalreport.config.secrets import hide_passwords
+from evalreport.data.tables.file import DeltaFolder
 from evalreport.data.tables.formats import format_of
+from evalreport.data.tables.formats.columnar import Delta
 from evalreport.data.tables.formats.delimited import Delimited
 from evalreport.data.tables.reader import Request
 from evalreport.data.tables.shard import Shard
 from evalreport.data.tables.sources.files import find_files
 from evalreport.data.tables.sources.frames import Frame
 from evalreport.data.tables.table import Table
+
+_OPENED_AT_ONCE = 8
 
 
 def open_table(
@@ -28,20 +34,28 @@ def open_table(
 
     `wanted` has the column names that the config mentions. They help to find the header, and may be absent.
     """
+    warnings: list[str] = []
     if database and query:
         from evalreport.data.tables.sources.databases import open_query
 
         reader = open_query(config, keys, database, query)
         name, shards = reader.name, [Shard(reader)]
     else:
-        name, shards = ", ".join(path), []
-        for file in find_files(config, config.where(*keys, "path"), path):
-            format_ = format_of(file.path) or Delimited
-            shards.append(Shard(format_(Request(file.path, file.name, read, tuple(wanted))), file.partitions))
+        files, warnings = find_files(config, config.where(*keys, "path"), path)
+        requests = [Request(file, read, (*wanted, *(name.partition(".")[0] for name in wanted if "." in name))) for file in files]
+        # Most of the time that a remote file takes to open is spent waiting.
+        with ThreadPoolExecutor(_OPENED_AT_ONCE if "://" in files[0].location else 1) as threads:
+            name, shards = ", ".join(map(hide_passwords, path)), list(threads.map(_open_file, requests))
     for shard in shards:
         for column in wanted if shard.reader.repeated else ():
             shard.find(column)
-    return Table(name, shards, read).where(filter, config.where(*keys[:2], "filter"))
+    return Table(name, shards, read, warnings).where(filter, config.where(*keys[:2], "filter"))
+
+
+def _open_file(request: Request) -> Shard:
+    file = request.file
+    format_ = Delta if isinstance(file, DeltaFolder) else format_of(file.path) or Delimited
+    return Shard(format_(request), file.partitions)
 
 
 def frame_table(frame: Any, name: str, filter: str | None = None, read: ReadOptions | None = None) -> Table:

@@ -4,7 +4,6 @@ import json
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
@@ -12,22 +11,26 @@ import polars as pl
 from pydantic_core import to_json
 
 from evalreport.config.schema import ReadOptions
+from evalreport.data.tables.file import File
 from evalreport.data.tables.names import fold, is_index
 from evalreport.errors import RefusedError
 
 PLACE = "place"
+MOST_COLUMNS = 250_000
 
 
 @dataclass(frozen=True)
 class Request:
     """A file to open."""
 
-    path: Path
-    name: str
-    """For messages: as the config wrote it."""
+    file: File
     read: ReadOptions
     wanted: tuple[str, ...]
     """Names that the header probably holds."""
+
+    @property
+    def name(self) -> str:
+        return self.file.name
 
 
 class Reader(ABC):

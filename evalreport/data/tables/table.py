@@ -30,7 +30,7 @@ Chunks = Iterator[Callable[[], pl.DataFrame]]
 class Table:
     """Rows under one header. Opening a table reads only as much as it takes to find that header."""
 
-    def __init__(self, name: str, shards: Sequence[Shard], read: ReadOptions) -> None:
+    def __init__(self, name: str, shards: Sequence[Shard], read: ReadOptions, warnings: Sequence[str] = ()) -> None:
         self.name, self._shards = name, shards
         self._filter: Filter | None = None
         self.columns = united_columns(shards)
@@ -44,7 +44,7 @@ class Table:
         self._date_orders: dict[str, str] = {}
         self.decimal = read.decimal or self._cells.decimal_seen
         """The decimal mark, if the config or the first rows tell."""
-        self.warnings = [warning for shard in shards for warning in shard.reader.warnings]
+        self.warnings = [*warnings, *(warning for shard in shards for warning in shard.reader.warnings)]
 
     def where(self, condition: str | None, place: str) -> "Table":
         """The rows that meet a SQL condition. `place` is where it was written."""

@@ -7,7 +7,7 @@ import subprocess
 import tempfile
 from contextlib import closing
 from datetime import date
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 import polars as pl
 import pytest
@@ -41,6 +41,9 @@ def test_sqlite_writes_nothing(refusal, sqlite, tmp_path):
     before = (tmp_path / "a #1.db").read_bytes()
     for query in (
         "delete from t",
+        "with one as (select 1) delete from t where y in (select * from one) returning y",
+        "create temp table u as select 1",
+        "pragma user_version = 3",
         f"vacuum into '{tmp_path}/new.db'",
         f"attach '{tmp_path}/new.db' as other",
     ):
@@ -48,6 +51,26 @@ def test_sqlite_writes_nothing(refusal, sqlite, tmp_path):
     assert "there is no file" in refusal(database="sqlite:///new.db", query="select 1")
     assert not (tmp_path / "new.db").exists()
     assert (tmp_path / "a #1.db").read_bytes() == before
+
+
+def test_sqlite_table_functions_and_full_text_search(table, sqlite, tmp_path):
+    with closing(sqlite3.connect(tmp_path / "a #1.db")) as connection, connection:
+        for version in ("fts4", "fts5"):
+            connection.execute(f"create virtual table {version}_notes using {version}(y)")
+            connection.execute(f"insert into {version}_notes values ('a cat'), ('a dog')")
+    for query in (
+        "select value as y from json_each('[\"a cat\"]')",
+        "select y from fts4_notes where y match 'cat'",
+        "with found as (select y from fts5_notes('cat')) select * from found",
+    ):
+        assert table(database=sqlite, query=query).read(["y"]).item() == "a cat"
+
+
+def test_a_unc_path_leaves_the_host_of_the_uri_empty(sqlite, tmp_path):
+    assert databases.file_uri(PureWindowsPath(r"\\server\share\a #1.db")) == "file:////server/share/a%20%231.db"
+    assert databases.file_uri(PureWindowsPath(r"C:\data\a.db")) == "file:///C:/data/a.db"
+    with closing(sqlite3.connect(databases.file_uri(Path(f"/{tmp_path}/a #1.db")), uri=True)) as connection:
+        assert connection.execute("select count(*) from t").fetchone() == (3,)
 
 
 def test_bad_queries_are_refused(refusal, sqlite):
@@ -102,6 +125,14 @@ def test_postgres_types(table, postgres):
     assert PASSWORD.encode() not in pickle.dumps(opened)
 
 
+def test_no_unused_postgres_column_fails_a_query(table, postgres):
+    query = """select 1 as y, 2 as n, 3 as n, interval '90 minutes' as wait, 'infinity'::timestamp as until,
+        array[0.25, 0.75] as p, '{"a": {"b": 2}}'::jsonb as doc, point(1, 2), int4range(1, 2), row(1, 'a') as pair,
+        '10:00+02'::timetz, 'NaN'::numeric as nan, null as nothing, array[now()] as times, 5 as nulls, 6 as query"""
+    opened = table(database=postgres, query=query)
+    assert opened.read(["y", "wait", "until", "p.1", "doc.a.b"]).row(0) == (1, 5400, None, "0.75", "2")
+
+
 def test_postgres_rows_arrive_in_order(table, postgres):
     opened = table(database=postgres, query="select n as y from generate_series(1, 300000) n;", filter="y > 10")
     assert pl.concat(chunk() for chunk in opened.chunks(["y"], 100_000))["y"].to_list() == list(range(11, 300_001))
@@ -114,7 +145,7 @@ def test_postgres_rows_arrive_in_order(table, postgres):
         ("select 1 / (3000000 - n) as y from generate_series(1, 3000000) n", "division by zero"),
         ("select current_setting('transaction_read_only')::int as y", 'integer: "on"'),
         ("create table t (y int)", "syntax error"),
-        ("select 1 as y, 2 as y", "'y' has more than one"),
+        ("select 1 as y, 2 as y", "both named 'y'"),
     ],
 )
 def test_postgres_failures_are_refusals(refusal, postgres, query, words):

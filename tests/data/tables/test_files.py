@@ -1,3 +1,7 @@
+import gzip
+import os
+import pickle
+
 import polars as pl
 import pytest
 
@@ -66,7 +70,7 @@ def test_a_part_without_a_used_column_is_refused(table, write):
         ("d/*.xlsx", "matches no data file"),
         ("d", "mixes formats"),
         (["d/test.csv", "d/*.csv"], "listed twice"),
-        ("s3://bucket/d.csv", "only reads local files"),
+        ("hdfs://cluster/d.csv", "An address starts with s3://"),
     ],
 )
 def test_bad_paths_are_refused(refusal, write, path, words):
@@ -83,6 +87,43 @@ def test_messages_show_variables_unexpanded(refusal, write, tmp_path, monkeypatc
         assert "private" not in message
 
 
-def test_a_delta_table_is_not_read_as_its_files(refusal, write):
-    write({"d/_delta_log/0.json": "{}", "d/part-0.parquet": ""})
-    assert "Delta table" in refusal(path="d")
+def test_a_delta_table_is_read_by_its_log(table, refusal, tmp_path):
+    rows = pl.DataFrame({"y": range(6), "day": ["a", "b"] * 3})
+    for _ in range(2):
+        rows.write_delta(tmp_path / "lake/t", mode="overwrite", delta_write_options={"partition_by": "day"})
+    opened = table(path="lake/t")
+    rows.with_columns(late=1).write_delta(
+        tmp_path / "lake/t", mode="append", delta_write_options={"schema_mode": "merge"}
+    )
+    whole = opened.read(["y", "day"])
+    assert whole.sort("y").equals(rows)
+    assert pl.concat(pickle.loads(pickle.dumps(chunk))() for chunk in opened.chunks(["y", "day"], 2)).equals(whole)
+    assert pickle.loads(pickle.dumps(opened)).locate(1) == "lake/t, row 2"
+    assert table(path="lake/t").read(["late"]).null_count().item() == 6
+    one_file = next(tmp_path.glob("lake/t/day=a/*.parquet"))
+    for path in ("lake", "lake/t/day=a", "lake/t/*/*.parquet", "lake/**/*.parquet", str(one_file)):
+        assert "Delta table 't'" in refusal(path=path)
+    assert "`day = 'a'`" in refusal(path="lake/t/day=a")
+    assert table(path="lake/t", filter="day = 'a'").read(["y"]).height == 6
+
+
+def test_empty_parts_are_skipped(table, refusal, write, tmp_path):
+    write({"d/part-0.csv": "", "d/part-1.csv": "y\na\n", "d/monday.csv": "", "none/part-0.parquet": ""})
+    (tmp_path / "d/part-2.csv.gz").write_bytes(gzip.compress(b""))
+    assert table(path="d").read(["y"]).item() == "a"
+    assert table(path="d").warnings == ["monday.csv in d is empty, and is left out."]
+    assert "only empty files" in refusal(path="none")
+
+
+@pytest.mark.parametrize("ending", ["csv", "ndjson", "parquet", "ipc"])
+@pytest.mark.parametrize("in_place", [True, False])
+def test_a_file_that_is_replaced_midway_is_refused(table, tmp_path, ending, in_place):
+    old, new = tmp_path / f"d.{ending}", tmp_path / "new"
+    for path, y in ((old, 0), (new, 1)):
+        getattr(pl.DataFrame({"y": [y] * 4, "score": 0.5}), f"write_{ending}")(path)
+    os.utime(old, (0, 0))
+    chunks = table(path=old.name).chunks(["y"], 2)
+    next(chunks)()
+    old.write_bytes(new.read_bytes()) if in_place else new.replace(old)
+    with pytest.raises(RefusedError, match="changed while it was being read"):
+        [chunk() for chunk in chunks]

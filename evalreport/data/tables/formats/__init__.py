@@ -3,7 +3,7 @@
 import importlib
 import pkgutil
 from functools import cache
-from pathlib import Path
+from pathlib import PurePath
 
 from evalreport.data.tables.reader import FileFormat
 from evalreport.data.tables.text.blocks import COMPRESSIONS
@@ -17,6 +17,6 @@ def formats() -> dict[str, type[FileFormat]]:
     return {ending: format_ for format_ in FileFormat.__subclasses__() for ending in format_.endings}
 
 
-def format_of(path: Path) -> type[FileFormat] | None:
+def format_of(path: PurePath) -> type[FileFormat] | None:
     uncompressed = path.with_suffix("") if path.suffix.lower() in COMPRESSIONS else path
     return formats().get(uncompressed.suffix.lower())

@@ -1,9 +1,11 @@
-"""Parquet and Arrow."""
+"""Parquet, Arrow and Delta, which polars reads a range of rows at a time."""
 
+import json
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
+from typing import Any
 
 import polars as pl
 
@@ -12,26 +14,27 @@ from evalreport.errors import RefusedError
 
 
 class Columnar(Seekable):
-    portable = True
+    failures: tuple[type[BaseException], ...] = (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError)
 
     def __init__(self, request: Request) -> None:
-        self.path, self.name = request.path, request.name
+        self.file, self.name, self.portable = request.file, request.name, request.file.portable
         with self._reading():
-            Reader.__init__(self, request.name, self.scan().collect_schema().names())
+            header = self.scan().collect_schema().names()
+        Reader.__init__(self, request.name, header)
 
     @abstractmethod
     def scan(self) -> pl.LazyFrame: ...
 
     @contextmanager
     def _reading(self) -> Iterator[None]:
-        try:
-            yield
-        except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-            reason = str(error).partition("\n")[0].replace(str(self.path), self.name)
-            raise RefusedError(
-                f"{self.name} cannot be read as {type(self).__name__} ({reason}). "
-                "It may be empty, truncated or of another format. Export it again."
-            ) from None
+        with self.file.unchanged():
+            try:
+                yield
+            except self.failures as error:
+                raise RefusedError(
+                    f"{self.name} cannot be read as {type(self).__name__} ({self.file.reason(error)}). "
+                    "It may be empty, truncated or of another format. Export it again."
+                ) from None
 
     @cached_property
     def _count(self) -> int:
@@ -49,17 +52,80 @@ class Columnar(Seekable):
 class Parquet(Columnar, FileFormat):
     endings = (".parquet", ".pq", ".parq")
 
+    def __init__(self, request: Request) -> None:
+        super().__init__(request)
+        with self._reading():
+            index = _range_index(pl.read_parquet_metadata(self.file.location).get("pandas"))
+        self._index = index
+        if index and (name := str(index["name"] or "index")) not in self.positions:
+            self.positions[name] = _INDEX
+            self.columns += [name] if index["name"] else []
+
     def scan(self) -> pl.LazyFrame:
-        return pl.scan_parquet(self.path, glob=False, hive_partitioning=False)
+        return pl.scan_parquet(self.file.location, glob=False, hive_partitioning=False)
+
+    def rows(self, positions: Sequence[int], start: int, length: int | None) -> pl.DataFrame:
+        if _INDEX not in positions or not (index := self._index):
+            return super().rows(positions, start, length)
+        stored = super().rows([at for at in positions if at != _INDEX] or [0], start, length)
+        counted = (pl.int_range(pl.len()) + start) * index["step"] + index["start"]
+        return stored.with_columns(counted.alias(str(_INDEX))).select(map(str, positions))
+
+
+_INDEX = 1 << 31
+"""The position of a column that the file does not store."""
+
+
+def _range_index(pandas_metadata: str | None) -> Any:
+    """pandas keeps an evenly spaced index in the file's metadata alone, as its start and step."""
+    try:
+        described = json.loads(pandas_metadata or "{}")
+    except ValueError:
+        return None
+    match described:
+        case {"index_columns": [{"kind": "range", "name": _, "start": int(), "step": int()} as index]}:
+            return index
+    return None
 
 
 class Arrow(Columnar, FileFormat):
     endings = (".arrow", ".arrows", ".feather", ".ipc")
 
+    @cached_property
+    def _is_indexed(self) -> bool:
+        """Arrow's stream layout has no index of its batches."""
+        with self.file.open() as stream:
+            return stream.read(6) == b"ARROW1"
+
     def scan(self) -> pl.LazyFrame:
-        with self.path.open("rb") as file:
-            # Arrow's stream layout has no index of its batches.
-            self.streams = self.portable = file.read(6) == b"ARROW1"
-        if self.streams:
-            return pl.scan_ipc(self.path, glob=False, hive_partitioning=False)
-        return pl.read_ipc_stream(self.path).lazy()
+        if self._is_indexed:
+            return pl.scan_ipc(self.file.location, glob=False, hive_partitioning=False)
+        self.streams = self.portable = False
+        with self.file.open() as stream:
+            return pl.read_ipc_stream(stream.read()).lazy()
+
+
+class Delta(Columnar):
+    """The newest version when it was opened. Workers are sent their rows, so all see that one."""
+
+    def __init__(self, request: Request) -> None:
+        try:
+            from deltalake import DeltaTable
+            from deltalake.exceptions import DeltaError
+        except ImportError:
+            raise RefusedError(
+                f"{request.name} is a Delta table, which needs `pip install 'evalreport[delta]'`."
+            ) from None
+        self.failures = (*self.failures, DeltaError)
+        self.file, self.name = request.file, request.name
+        with self._reading():
+            options = {"allow_http": "true"} if "://" in self.file.location else None
+            self._version = pl.scan_delta(DeltaTable(self.file.location, storage_options=options))
+        super().__init__(request)
+        self.portable = False
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self.__dict__, "_version": None, "failures": (), "at_hand": False}
+
+    def scan(self) -> pl.LazyFrame:
+        return self._version

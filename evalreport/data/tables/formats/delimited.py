@@ -7,24 +7,24 @@ proven regular. Any other block goes through Python's csv module, which knows th
 import csv
 import io
 import re
-from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, islice
-from typing import IO
 
 import numpy as np
 import polars as pl
 
 from evalreport.data.tables.cells.numbers import decimal_mark
-from evalreport.data.tables.reader import PLACE, FileFormat, Reader, Request, trimmed
+from evalreport.data.tables.reader import MOST_COLUMNS, PLACE, FileFormat, Reader, Request, trimmed
 from evalreport.data.tables.text import blocks
-from evalreport.data.tables.text.blocks import estimate_lines, open_text, read_block
+from evalreport.data.tables.text.blocks import Text, estimate_lines, open_text
 from evalreport.data.tables.text.header import SAMPLE_ROWS, Header, Line, check_header, find_header, holds_data
 from evalreport.data.tables.text.quoting import NEWLINE, rest_of_quoted_cell, row_starts, split_cells
 from evalreport.errors import RefusedError
+from evalreport.wording import counted
 
 _SEPARATORS = ",;\t|"
+_WEKA = ["inst#", "actual", "predicted", "error"]
 _SAMPLE_SIZE = 200_000
 
 
@@ -34,14 +34,14 @@ class Delimited(FileFormat):
 
     def __init__(self, request: Request) -> None:
         self.request = request
-        with open_text(request) as stream:
-            deque(islice(stream, skipped := request.read.skip_lines or 0), maxlen=0)
-            sample = read_block(stream, request, _SAMPLE_SIZE).removeprefix("\ufeff")
-            lines = list(islice(chain(io.StringIO(sample), islice(stream, 2)), SAMPLE_ROWS))
+        with open_text(request) as text:
+            text.skip(skipped := request.read.skip_lines or 0)
+            sample = text.block(_SAMPLE_SIZE).removeprefix("\ufeff")
+            lines = list(islice(chain(io.StringIO(sample), islice(text, 2)), SAMPLE_ROWS))
         self.separator, header = _layout(lines, skipped, request)
         check_header(header, request)
         self.header_line = header.line
-        self.names = _aligned(header, self.separator, lines[-1])
+        self.names = _with_weka_scores(header) or _aligned(header, self.separator, lines[-1])
         Reader.__init__(self, request.name, self.names)
         mark = decimal_mark(cell for _, cells in header.body for cell in cells[:200])
         self.decimal = None if mark == self.separator else mark
@@ -50,20 +50,23 @@ class Delimited(FileFormat):
         return max(estimate_lines(self.request) - self.header_line, 1)
 
     def blocks(self, positions: Sequence[int]) -> Iterator[pl.DataFrame]:
-        with open_text(self.request) as stream:
-            deque(islice(stream, line := self.header_line), maxlen=0)
+        with open_text(self.request) as text:
+            text.skip(line := self.header_line)
             # polars has a cost for each column of each block, so wide files get larger blocks.
             size = blocks.BLOCK_SIZE * min(1 + len(positions) // 100, 8)
-            while block := read_block(stream, self.request, size):
-                block += rest_of_quoted_cell(block, stream)
-                frame, lines = self._regular(block, line, positions) or self._irregular(block, stream, line, positions)
+            while block := text.block(size):
+                block += rest_of_quoted_cell(block, text)
+                found = self._regular(block, line, positions)
+                if not found and self.separator == " " and '"' not in block:
+                    found = self._regular(_single_spaced(block), line, positions)
+                frame, lines = found or self._irregular(block, text, line, positions)
                 line += lines
                 yield frame
 
     def empty_places(self) -> list[int]:
         filling, separators = f'{self.separator}" \t\n', len(self.names) - 1
-        with open_text(self.request) as stream:
-            lines = enumerate(islice(stream, self.header_line, None), self.header_line + 1)
+        with open_text(self.request) as text:
+            lines = enumerate(islice(text, self.header_line, None), self.header_line + 1)
             return [at for at, line in lines if not line.strip(filling) and line.count(self.separator) == separators]
 
     def _regular(self, block: str, line: int, positions: Sequence[int]) -> tuple[pl.DataFrame, int] | None:
@@ -95,14 +98,16 @@ class Delimited(FileFormat):
         named = [name for name in self.names if name]
         return len(self.names) > 1 and [name for cell in cells if (name := cell.strip('\ufeff"'))] == named
 
-    def _irregular(self, block: str, stream: IO[str], line: int, positions: Sequence[int]) -> tuple[pl.DataFrame, int]:
+    def _irregular(self, block: str, text: Text, line: int, positions: Sequence[int]) -> tuple[pl.DataFrame, int]:
         lines = io.StringIO(block).readlines()
         # A quoted cell may run on past the block.
-        reader = split_cells(chain(lines, stream), self.separator, strict=True)
+        reader = split_cells(chain(lines, text.within_limit()), self.separator, strict=True)
         rows, start = [], line + 1
         try:
             for raw in reader:
-                cells = [cell.strip() for cell in raw]
+                cells = [cell.strip() for cell in raw[: MOST_COLUMNS + 1]]
+                if self.names[:4] == _WEKA and len(cells) == len(self.names) - 1 and self.separator == " ":
+                    cells.insert(3, "")  # Weka marks only the wrong rows in its column `error`.
                 # In a file of one column, "" is how pandas tells a missing value from an empty line.
                 is_row = any(cells) or len(raw) == len(self.names) == 1
                 if is_row and not (self.names[-1] in (cells[-1], "") and self._is_header(cells)):
@@ -127,7 +132,7 @@ class Delimited(FileFormat):
             else "If the file is truncated, export it again. Otherwise complete or remove this line."
         )
         return RefusedError(
-            f"{self.name}, line {line}: this row has {len(cells)} field{'s' * (len(cells) != 1)}, "
+            f"{self.name}, line {line}: this row has {counted(len(cells), 'field')}, "
             f"but the header has {len(self.names)}: {self.separator.join(cells)[:80]!r}. {fix}"
         )
 
@@ -143,17 +148,40 @@ def _layout(lines: list[str], skipped: int, request: Request) -> tuple[str, Head
     }
     separator = max(headers, key=lambda candidate: _merit(headers[candidate]))
     header = headers[separator]
-    if not known and not header.matches:
-        # Names and labels hold spaces too, so only the wanted names can speak for that separator.
+    if not known and (not header.matches or request.read.header is not True):
         spaced = find_header(_sample(lines, skipped, " "), request)
-        if spaced.matches > 1 or (spaced.matches and len(header.names) == 1 and spaced.fit == 1):
+        if _is_spaced(spaced, header, request):
             separator, header = " ", spaced
+    if len(header.names) > MOST_COLUMNS:
+        raise RefusedError(f"{request.name} has more than {MOST_COLUMNS:,} columns, which is the limit.")
     return separator, replace(header, line=max(header.line, skipped))
+
+
+def _is_spaced(spaced: Header, other: Header, request: Request) -> bool:
+    """Names and labels hold spaces too, so it takes the wanted names, or an even table, to speak for that separator."""
+    if spaced.matches > 1:
+        return True
+    is_even = (len(other.names) == 1 or not other.fit) and spaced.fit == 1 and len(spaced.names) > 1
+    is_named = spaced.matches or not isinstance(request.read.header, bool)
+    return is_even and not other.matches and bool(is_named or spaced.has_column_of_numbers)
+
+
+def _single_spaced(block: str) -> str:
+    return str(pl.Series([block]).str.replace_all(r"[ \t]+", " ").str.replace_all(r"(?m)^ | $", "").item())
+
+
+def _with_weka_scores(header: Header) -> list[str] | None:
+    """Weka names only the first of the columns that hold a score for each class."""
+    if header.names[:5] != [*_WEKA, "distribution"] or not header.body:
+        return None
+    names = [name for name in header.names if name]
+    more = len(header.body[0][1]) - len(names)
+    return [*names[:5], *(f"distribution_{at + 2}" for at in range(more)), *names[5:]]
 
 
 def _sample(lines: list[str], skipped: int, separator: str) -> list[Line]:
     reader = split_cells(lines, separator, strict=False)
-    return [(skipped + reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
+    return [(skipped + reader.line_num, [cell.strip() for cell in cells[: MOST_COLUMNS + 1]]) for cells in reader]
 
 
 def _merit(header: Header) -> tuple[int, bool, float, int]:

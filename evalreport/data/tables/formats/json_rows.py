@@ -7,9 +7,13 @@ from typing import Any
 import polars as pl
 
 from evalreport.data.tables.cells.nested import parse_json
+from evalreport.data.tables.names import INDEX
 from evalreport.data.tables.reader import PLACE, FileFormat, Reader, Request, by_position, placed, trimmed
-from evalreport.data.tables.text.blocks import estimate_lines, open_text, read_block
+from evalreport.data.tables.text.blocks import Text, estimate_lines, open_text
 from evalreport.errors import RefusedError
+
+LARGEST_DOCUMENT = 50_000_000
+_MOST_VALUES = 5_000_000
 
 
 class Json(FileFormat):
@@ -20,18 +24,32 @@ class Json(FileFormat):
 
     def __init__(self, request: Request) -> None:
         self.request, self.name = request, request.name
-        with open_text(request) as stream:
-            start = read_block(stream, request, 1_000_000)
+        with open_text(request) as text:
+            start = text.characters(1_000_000)
             if not start.strip():
                 raise RefusedError(f"{self.name} is empty: it has no rows.")
+            start += text.rest_of_line(LARGEST_DOCUMENT) if start.lstrip().startswith("{") else ""
             self.streams = _holds_lines(start)
             if self.streams:
                 self.unit = "line"
+                text.check_length(len(start) - start.rfind("\n", 0, -1))
                 self.keys = _keys(self._records(start, 0))
             else:
-                columns = self._columns(self._decode(start + stream.read(), 0))
+                columns = self._columns(self._decode(self._whole(start, text), 0))
                 self.keys, self.document = list(columns), _frame(list(columns.values()))
         Reader.__init__(self, request.name, self.keys)
+
+    def _whole(self, start: str, text: Text) -> str:
+        whole = start + text.characters(max(LARGEST_DOCUMENT + 1 - len(start), 0))
+        if len(whole) > LARGEST_DOCUMENT:
+            raise self._too_large(f"{LARGEST_DOCUMENT:,} characters")
+        return whole
+
+    def _too_large(self, limit: str) -> RefusedError:
+        return RefusedError(
+            f"{self.name} holds a JSON value of more than {limit}, which is the limit, since a value is held in "
+            "memory whole. Save the rows as Parquet, or as JSON Lines with one object on each line."
+        )
 
     def estimated_rows(self) -> int:
         return estimate_lines(self.request) if self.streams else self.document.height
@@ -41,10 +59,10 @@ class Json(FileFormat):
             yield placed(self.document.select(by_position(positions)), 1)
             return
         keys, line = [self.keys[position] for position in positions], 0
-        with open_text(self.request) as stream:
-            while block := read_block(stream, self.request):
+        with open_text(self.request) as text:
+            while block := text.block():
                 lines = block.removesuffix("\n").split("\n")
-                places = [number for number, text in enumerate(lines, line + 1) if text and not text.isspace()]
+                places = [number for number, row in enumerate(lines, line + 1) if row and not row.isspace()]
                 frame = self._parse(block, line, keys, len(places))
                 frame.columns = list(map(str, positions))
                 yield trimmed(frame).with_columns(pl.Series(PLACE, places, pl.Int64))
@@ -63,6 +81,8 @@ class Json(FileFormat):
         return _frame([[record.get(key) for record in records] for key in keys])
 
     def _decode(self, text: str, lines_before: int) -> Any:
+        if len(text) > _MOST_VALUES and sum(map(text.count, ",[{")) > _MOST_VALUES:
+            raise self._too_large(f"{_MOST_VALUES:,} items")
         try:
             return parse_json(text)
         except json.JSONDecodeError as error:
@@ -84,17 +104,23 @@ class Json(FileFormat):
                     raise RefusedError(f"{self.name}, line {before + 1}: each line should be one JSON object.")
         return records
 
+    def _bounded(self, keys: list[str], objects: int) -> list[str]:
+        """Objects that share no keys make a table far larger than the file."""
+        if len(keys) * objects > 4 * _MOST_VALUES:
+            raise self._too_large(f"{4 * _MOST_VALUES:,} cells, the empty ones included")
+        return keys
+
     def _columns(self, document: Any) -> dict[str, list[Any]]:
         match document:
             case [*rows] if all(isinstance(row, dict) for row in rows):
-                return {key: [row.get(key) for row in rows] for key in _keys(rows)}
+                return {key: [row.get(key) for row in rows] for key in self._bounded(_keys(rows), len(rows))}
             case {"columns": [*names], "data": [*rows]} if len(set(map(str, names))) == len(names) and all(
                 isinstance(row, list) and len(row) == len(names) for row in rows
             ):
                 return {str(name): [row[at] for row in rows] for at, name in enumerate(names)}
             case {**parts} if parts and all(isinstance(part, dict) for part in parts.values()):
-                index = _keys(list(document.values()))
-                return {name: [part.get(row) for row in index] for name, part in document.items()}
+                index = self._bounded(_keys(list(document.values())), len(document))
+                return {**{name: [part.get(row) for row in index] for name, part in document.items()}, INDEX: index}
             case {**parts}:
                 lists = [part for part in parts.values() if isinstance(part, list)]
                 if len(tables := [part for part in lists if part and isinstance(part[0], dict)]) == 1:

@@ -1,5 +1,7 @@
 """Excel and OpenDocument workbooks."""
 
+import io
+import zipfile
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -8,6 +10,8 @@ import polars as pl
 from evalreport.data.tables.reader import PLACE, FileFormat, Reader, Request, by_position, placed, trimmed
 from evalreport.data.tables.text.header import SAMPLE_ROWS, Header, check_header, find_header, holds_data
 from evalreport.errors import RefusedError, did_you_mean
+
+_LARGEST = 1_000_000_000
 
 
 class Spreadsheet(FileFormat):
@@ -18,12 +22,11 @@ class Spreadsheet(FileFormat):
         import fastexcel
 
         try:
-            book = fastexcel.read_excel(request.path)
+            book = fastexcel.read_excel(_content(request))
             sheets = {name: _cells(book, name) for name in _candidates(book, request)}
-        except fastexcel.FastExcelError as error:
-            reason = str(error).partition("\n")[0].replace(str(request.path), request.name)
+        except (fastexcel.FastExcelError, OSError, zipfile.BadZipFile) as error:
             raise RefusedError(
-                f"{request.name} cannot be read as a workbook ({reason}). "
+                f"{request.name} cannot be read as a workbook ({request.file.reason(error)}). "
                 "It may be empty, truncated or protected by a password. Save it again."
             ) from None
         (sheet, header), *rivals = _fitting(sheets, request).items()
@@ -52,6 +55,18 @@ class Spreadsheet(FileFormat):
 
     def blocks(self, positions: Sequence[int]) -> Iterator[pl.DataFrame]:
         yield self.rows.select(*by_position(positions), PLACE)
+
+
+def _content(request: Request) -> bytes:
+    with request.file.unchanged(), request.file.open() as stream:
+        content = stream.read(_LARGEST + 1)
+    archive = zipfile.ZipFile(io.BytesIO(content)).infolist() if content.startswith(b"PK") else []
+    if max(len(content), sum(entry.file_size for entry in archive)) > _LARGEST:
+        raise RefusedError(
+            f"{request.name} is more than {_LARGEST / 1e6:,.0f} MB when unpacked, which is the limit for a workbook. "
+            "Save the sheet as CSV."
+        )
+    return content
 
 
 def _candidates(book: Any, request: Request) -> list[str]:

@@ -1,6 +1,7 @@
 """SQLite and PostgreSQL queries."""
 
 import io
+import os
 import re
 import sqlite3
 import tempfile
@@ -9,9 +10,9 @@ from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from functools import cached_property
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import IO, Any
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 import polars as pl
 
@@ -21,7 +22,16 @@ from evalreport.data.tables.reader import Reader, by_position, column_of, placed
 from evalreport.errors import RefusedError
 
 _BATCH_CELLS = 500_000
-_READING = {sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE}
+_POSTGRES_AS_IS = ("boolean", "smallint", "integer", "bigint", "real", "double precision", "text", "character varying")
+_POSTGRES_FORMS = {
+    **dict.fromkeys([*_POSTGRES_AS_IS, *(f"{name}[]" for name in _POSTGRES_AS_IS)], "{0}"),
+    **dict.fromkeys(
+        ["date", "timestamp without time zone", "timestamp with time zone"], "CASE WHEN isfinite({0}) THEN {0} END"
+    ),
+    "interval": "extract(epoch FROM {0})::float8",
+    "bytea": "encode({0}, 'hex')",
+}
+"""How to select each type so that the driver and polars can take it. Any other is selected as text."""
 
 
 def open_query(config: Config, keys: tuple[str | int, ...], database: str, query: str) -> Reader:
@@ -85,6 +95,25 @@ class Query(Reader):
             row += batch.height
 
 
+def file_uri(path: PurePath) -> str:
+    """Unlike Path.as_uri, this keeps the server of a UNC path out of the host's place, where SQLite refuses it."""
+    text = quote(os.fsencode(path.as_posix()), safe="/:")
+    return f"file://{text}" if text.startswith("/") else f"file:///{text}"
+
+
+class _OnlySelect:
+    """Read-only mode alone would still let ATTACH and VACUUM INTO create files.
+
+    Within a SELECT, json_each and full-text tables prepare statements of their own, which must pass.
+    """
+
+    selecting = False
+
+    def __call__(self, action: int, *_: object) -> int:
+        self.selecting |= action == sqlite3.SQLITE_SELECT
+        return sqlite3.SQLITE_OK if self.selecting and action != sqlite3.SQLITE_ATTACH else sqlite3.SQLITE_DENY
+
+
 class Sqlite(Query):
     def __init__(self, name: str, place: str, query: str, path: Path) -> None:
         self.path = path
@@ -93,11 +122,9 @@ class Sqlite(Query):
     @contextmanager
     def _cursor(self) -> Iterator[sqlite3.Cursor]:
         try:
-            with closing(sqlite3.connect(f"{self.path.absolute().as_uri()}?mode=ro", uri=True)) as connection:
-                # Read-only mode alone would still let ATTACH and VACUUM INTO create files.
-                connection.set_authorizer(
-                    lambda action, *_: sqlite3.SQLITE_OK if action in _READING else sqlite3.SQLITE_DENY
-                )
+            with closing(sqlite3.connect(f"{file_uri(self.path.absolute())}?mode=ro", uri=True)) as connection:
+                connection.execute("PRAGMA query_only = ON")
+                connection.set_authorizer(_OnlySelect())
                 yield connection.execute(self.query)
         except sqlite3.Error as error:
             advice = " It must be one SELECT statement." if "authoriz" in str(error) else ""
@@ -135,25 +162,28 @@ class Postgres(Query):
             unwritten = {text: "***" for part in parts if part not in self.name for text in (part, unquote(part))}
             raise self.failure(hide(str(error), unwritten)) from None
 
-    def _run(self, cursor: Any, limit: str = "") -> pl.LazyFrame:
+    def _run(self, cursor: Any, selected: str, joined: str) -> pl.LazyFrame:
         # As a subquery, it can only be one SELECT.
-        cursor.execute(f"SELECT * FROM (\n{self.query}\n) AS query {limit}")
+        cursor.execute(f"SELECT {selected} FROM " + joined.format(f"(\n{self.query}\n)"))
         return pl.scan_arrow_c_stream(cursor.fetch_arrow())
 
     def header(self) -> list[str]:
+        """One row of nulls tells the names and types, which the driver cannot for repeated names and rare types."""
+        nulls = "(SELECT) AS one LEFT JOIN (SELECT * FROM {0} AS query LIMIT 0) AS query"
         with self._cursor() as cursor:
-            return self._run(cursor, limit="LIMIT 0").collect().columns
+            row = f"(SELECT query.* FROM {nulls} ON true) AS nulls"
+            names = self._run(cursor, "json_object_keys(row_to_json(nulls.*))", row).collect().to_series().to_list()
+            self._aliases = [f"c{at}" for at in range(len(names))]
+            types = ", ".join(f"pg_typeof({alias})::text AS {alias}" for alias in self._aliases)
+            self._types = self._run(cursor, types, f"{nulls}({', '.join(self._aliases)}) ON true").collect().row(0)
+        return names
 
     def fetch(self) -> Iterator[pl.DataFrame]:
+        selected = (
+            _POSTGRES_FORMS.get(name, "to_json({0})::text" if name.endswith("[]") else "{0}::text").format(alias)
+            + f' AS "{at}"'
+            for at, (alias, name) in enumerate(zip(self._aliases, self._types, strict=True))
+        )
         with self._cursor() as cursor:
-            for batch in self._run(cursor).collect_batches():
-                yield pl.DataFrame([_plain(column.alias(str(at))) for at, column in enumerate(batch)])
-
-
-def _plain(column: pl.Series) -> pl.Series:
-    """The driver wraps NUMERIC, UUID and others in Arrow extension types."""
-    if isinstance(column.dtype, pl.BaseExtension):
-        column = column.ext.storage()
-    if column.dtype == pl.Binary:
-        return column.bin.encode("hex").str.replace(r"^(.{8})(.{4})(.{4})(.{4})(.{12})$", "$1-$2-$3-$4-$5")
-    return column
+            rows = self._run(cursor, ", ".join(selected), f"{{0}} AS query({', '.join(self._aliases)})")
+            yield from rows.collect_batches()

@@ -1,95 +1,139 @@
-"""From the paths in a config to files: folders, globs, lists and hive partitions."""
+"""From the paths in a config to files: folders, globs, lists, addresses and hive partitions."""
 
-import glob
-import os
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from pathlib import Path
+from collections.abc import Collection, Sequence
+from pathlib import Path, PurePath, PurePosixPath
 from urllib.parse import unquote
 
 from evalreport.config.schema import Config
+from evalreport.config.secrets import hide_passwords
 from evalreport.data.spelling import natural_order
+from evalreport.data.tables.file import DeltaFolder, File
 from evalreport.data.tables.formats import format_of, formats
+from evalreport.data.tables.sources.disk import Disk
+from evalreport.data.tables.sources.store import Store
+from evalreport.data.tables.text.blocks import is_empty
 from evalreport.errors import Problems, RefusedError, did_you_mean
 
 _WILDCARD = re.compile(r"[*?[]")
+_ADDRESS = re.compile(r"(?P<scheme>\w{2,})://(?P<bucket>[^/]*)/?(?P<key>.*)", re.DOTALL)
+_BUCKETS = ("s3", "s3a", "gs", "az", "azure", "abfs", "abfss")
 
 
-@dataclass(frozen=True)
-class File:
-    path: Path
-    name: str
-    """For messages, with variables unexpanded."""
-    partitions: dict[str, str | None] = field(default_factory=dict)
-    """The `key=value` folders above it."""
-
-
-def find_files(config: Config, place: str, paths: Sequence[str]) -> list[File]:
+def find_files(config: Config, place: str, paths: Sequence[str]) -> tuple[list[File], list[str]]:
+    """The files, and warnings about those that are left out."""
     problems, files = Problems(), {}
+    warnings: list[str] = []
     for written in paths:
         with problems.gather():
-            for file in _matching(config, place, written):
-                if (real := file.path.resolve()) in files:
+            for file in _matching(config, place, written, warnings):
+                if (real := Path(file.location).resolve()) in files:
                     raise RefusedError(f"{place}: {file.name} is listed twice, which would count its rows twice.")
                 files[real] = file
     problems.refuse_if_any()
-    return list(files.values())
+    return list(files.values()), warnings
 
 
-def _matching(config: Config, place: str, written: str) -> list[File]:
-    expanded, path = config.expand(written), config.resolve(written)
-    if re.match(r"\w{2,}://", expanded):
-        raise RefusedError(f"{place}: {written} is an address, and `path` only reads local files. Download it first.")
-    if os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises on a name that is too long)
-        return [File(path, written)]
-    if os.path.isdir(path):  # noqa: PTH112
-        root, found = path, _in_folder(path)
-    else:
+def _matching(config: Config, place: str, written: str, warnings: list[str]) -> list[File]:
+    expanded, name = config.expand(written), hide_passwords(written)
+    if (address := _ADDRESS.fullmatch(expanded.strip())) is None:
+        return _Search(Disk(), name, place, warnings).files(config.resolve(written), Path(expanded))
+    if (scheme := address["scheme"].lower()) in ("http", "https"):
+        from evalreport.data.tables.sources.web import WebFile
+
+        return [WebFile(name, address[0], place)]
+    if scheme not in _BUCKETS:
+        raise RefusedError(f"{place}: {name} cannot be read. An address starts with s3://, gs://, az:// or https://.")
+    if ":" in address["bucket"] or re.search(r"\?.*=", address["key"].rpartition("/")[2]):
+        raise RefusedError(f"{place}: a store's credentials go in its environment variables, not in the address.")
+    from evalreport.data.tables.sources.buckets import Bucket
+
+    key = PurePosixPath(address["key"])
+    return _Search(Bucket(f"{scheme}://{address['bucket']}", f"{place}: {name}"), name, place, warnings).files(key, key)
+
+
+class _Search:
+    """For the files of one path."""
+
+    def __init__(self, store: Store, name: str, place: str, warnings: list[str]) -> None:
+        self.store, self.name, self.place, self.warnings = store, name, place, warnings
+
+    def files(self, path: PurePath, written: PurePath) -> list[File]:
+        if self.store.is_file(path):
+            self._refuse_inside_delta([path])
+            return [self.store.file(path, self.name)]
+        if self.store.is_delta_table(path):
+            return [DeltaFolder(self.name, self.store.file(path, self.name))]
+        root, found = (path, self._in_folder(path)) if self.store.is_folder(path) else self._globbed(path, written)
+        self._refuse_inside_delta(found)
+        if len(kinds := {format_of(file): file.name for file in sorted(found)}) > 1:
+            first, second = list(kinds.values())[:2]
+            raise self._refusal(f"mixes formats: {first} and {second}. Choose with a pattern such as *.csv.")
+        files = [self._member(file, root) for file in sorted(found, key=lambda file: natural_order(file.as_posix()))]
+        if not files:
+            raise self._refusal(f"matches no data file. The known endings are {', '.join(formats())}.")
+        return self._without_empty(files)
+
+    def _refusal(self, reason: str) -> RefusedError:
+        return RefusedError(f"{self.place}: {self.name} {reason}")
+
+    def _in_folder(self, folder: PurePath) -> set[PurePath]:
+        files = self.store.files_under(folder)
+        return {file for file in files if format_of(file) and not _is_hidden(file.relative_to(folder))}
+
+    def _globbed(self, path: PurePath, written: PurePath) -> tuple[PurePath, set[PurePath]]:
         # Only the config's own text is a pattern, not the folder that the config is in.
-        parts = Path(expanded).parts
-        first = next((at for at, part in enumerate(parts) if _WILDCARD.search(part)), None)
-        if first is None:
-            siblings = [sibling.name for sibling in path.parent.glob("*")] if "${" not in written else []
-            raise RefusedError(
-                f"{place}: there is no file {written}.{did_you_mean(path.name, siblings)} "
-                "Paths start from the config's folder."
-            )
+        parts = written.parts
+        if (first := next((at for at, part in enumerate(parts) if _WILDCARD.search(part)), None)) is None:
+            hint = did_you_mean(path.name, [] if "${" in self.name else self.store.names_in(path.parent))
+            start = "" if written.is_absolute() or path is written else " Paths start from the config's folder."
+            raise RefusedError(f"{self.place}: there is no file {self.name}.{hint}{start}")
         root = path.parents[len(parts) - first - 1]
-        pattern = str(Path(*parts[first:]))
-        matches = [root / match for match in glob.glob(pattern, root_dir=root, recursive=True)]  # noqa: PTH207
-        found = {file for match in matches for file in (_in_folder(match) if match.is_dir() else [match])}
-        found = {file for file in found if not _is_hidden(file.relative_to(root)) or pattern.startswith(("_", "."))}
-    if (root / "_delta_log").is_dir():
-        raise RefusedError(
-            f"{place}: {written} is a Delta table, whose files also hold deleted rows. Export it as Parquet."
-        )
-    _check(found, f"{place}: {written}")
-    return [_part(file, root, written) for file in sorted(found, key=lambda file: natural_order(file.as_posix()))]
+        matches = self.store.glob(root, PurePath(*parts[first:]))
+        found = {file for match, is_folder in matches for file in (self._in_folder(match) if is_folder else [match])}
+        asks_for_hidden = parts[first].startswith(("_", "."))
+        return root, {file for file in found if asks_for_hidden or not _is_hidden(file.relative_to(root))}
+
+    def _refuse_inside_delta(self, files: Collection[PurePath]) -> None:
+        """Only a Delta table's log tells which of its files still count."""
+        folders = {self.store.real(parent) for parent in {file.parent for file in files}}
+        for folder in sorted({above for one in folders for above in (one, *one.parents)}):
+            if self.store.is_delta_table(folder):
+                deepest = max((one for one in folders if one.is_relative_to(folder)), key=lambda one: len(one.parts))
+                pairs = _partitions(deepest.relative_to(folder)).items()
+                example = " and ".join(f"{key} = '{value}'" for key, value in pairs if value and "'" not in value)
+                such_as = f", such as `{example}`" if example else ""
+                raise self._refusal(
+                    f"has files of the Delta table '{folder.name}', which also hold its deleted rows. Give that "
+                    f"table's own folder as the `path`, and choose rows with a `filter`{such_as}."
+                )
+
+    def _member(self, path: PurePath, root: PurePath) -> File:
+        relative = path.relative_to(root)
+        file = self.store.file(path, f"{relative.as_posix()} in {self.name}")
+        file.partitions = _partitions(relative.parent)
+        return file
+
+    def _without_empty(self, files: list[File]) -> list[File]:
+        """Spark writes an empty file for a part with no rows. Any other may be a failed export."""
+        empty = {file for file in files if is_empty(file)}
+        if len(empty) == len(files):
+            raise self._refusal("holds only empty files.")
+        self.warnings += [
+            f"{file.name} is empty, and is left out."
+            for file in files
+            if file in empty and not file.path.name.startswith("part-")
+        ]
+        return [file for file in files if file not in empty]
 
 
-def _is_hidden(relative: Path) -> bool:
+def _is_hidden(relative: PurePath) -> bool:
     """Spark's markers and checksums, and the lock files of open workbooks."""
     return any(part.startswith((".", "_", "~$")) and "=" not in part for part in relative.parts)
 
 
-def _in_folder(folder: Path) -> set[Path]:
-    files = (Path(parent, name) for parent, _, names in os.walk(folder, followlinks=True) for name in names)
-    return {file for file in files if format_of(file) and not _is_hidden(file.relative_to(folder))}
-
-
-def _check(found: set[Path], subject: str) -> None:
-    if not found:
-        raise RefusedError(f"{subject} matches no data file. The known endings are {', '.join(formats())}.")
-    if len(kinds := {format_of(file): file.name for file in sorted(found)}) > 1:
-        first, second = list(kinds.values())[:2]
-        raise RefusedError(f"{subject} mixes formats: {first} and {second}. Choose with a pattern such as *.csv.")
-
-
-def _part(file: Path, root: Path, written: str) -> File:
-    relative = file.relative_to(root)
-    pairs = (folder.split("=", 1) for folder in relative.parent.parts if "=" in folder[1:])
-    partitions = {
+def _partitions(folders: PurePath) -> dict[str, str | None]:
+    pairs = (folder.split("=", 1) for folder in folders.parts if "=" in folder[1:])
+    return {
         unquote(key): None if value in ("", "__HIVE_DEFAULT_PARTITION__") else unquote(value) for key, value in pairs
     }
-    return File(file, f"{relative.as_posix()} in {written}", partitions)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from evalreport.data.tables.names import INDEX
 from evalreport.data.tables.reader import Seekable, column_of
 from evalreport.errors import RefusedError
 
@@ -18,6 +19,8 @@ class Frame(Seekable):
         elif hasattr(frame, "iloc") and hasattr(frame, "columns"):
             named = [level for level in frame.index.names if level is not None and level not in frame.columns]
             frame = frame.reset_index(named) if named else frame
+            if not named and frame.index.nlevels == 1 and INDEX not in frame.columns:
+                frame = frame.reset_index(names=INDEX)
             header = [str(column) for column in frame.columns]
         else:
             raise RefusedError(f"{name} should be a polars or pandas DataFrame, not {type(frame).__name__}.")

@@ -5,15 +5,19 @@ import io
 import lzma
 import sys
 import zlib
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
+from itertools import islice
 from typing import IO, Any
 
+from evalreport.data.tables.file import File
 from evalreport.data.tables.reader import Request
 from evalreport.errors import RefusedError
 
 BLOCK_SIZE = 4_000_000
+LONGEST_ROW = 16_000_000
+_LARGEST_EMPTY_ARCHIVE = 200
 COMPRESSIONS = {
     ".gz": "gzip",
     ".gzip": "gzip",
@@ -27,50 +31,106 @@ _NAME_THE_ENCODING = (
 )
 
 
-def _codec(path: Path) -> Any:
-    module = COMPRESSIONS.get(path.suffix.lower())
+def _codec(file: File) -> Any:
+    module = COMPRESSIONS.get(file.path.suffix.lower())
     return importlib.import_module(module) if module else None
 
 
+class Text:
+    """A file's lines. A small compressed file can hold a huge one, so none is read past the limit."""
+
+    def __init__(self, stream: IO[str], request: Request) -> None:
+        self._stream, self._request = stream, request
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.line, "")
+
+    def line(self) -> str:
+        self.check_length(len(line := self.rest_of_line(LONGEST_ROW + 1)))
+        return line
+
+    def rest_of_line(self, most: int) -> str:
+        return self._stream.readline(most)
+
+    def within_limit(self) -> Iterator[str]:
+        """The next lines, where all together may be no longer than one row."""
+        length = 0
+        for line in self:
+            self.check_length(length := length + len(line))
+            yield line
+
+    def skip(self, lines: int) -> None:
+        deque(islice(self, lines), maxlen=0)
+
+    def characters(self, size: int) -> str:
+        if "\0" in (text := self._stream.read(size)):
+            raise self._zero_bytes()
+        return text
+
+    def block(self, size: int | None = None) -> str:
+        """Whole lines, about `size` characters of them."""
+        start = self.characters(size or BLOCK_SIZE)
+        if "\0" in (end := self.line()):
+            raise self._zero_bytes()
+        return start + end
+
+    def _zero_bytes(self) -> RefusedError:
+        return RefusedError(
+            f"{self._request.name} holds zero bytes, so it is damaged or not {self._request.read.encoding} text. "
+            f"If it is another format, give it that format's ending. If it is text: {_NAME_THE_ENCODING}"
+        )
+
+    def check_length(self, row: int) -> None:
+        if row > LONGEST_ROW:
+            raise RefusedError(
+                f"{self._request.name} has a row of more than {LONGEST_ROW:,} characters, which is the limit. "
+                "Look for a quote that is never closed, leave out the longest column, or save the file as Parquet."
+            )
+
+
 @contextmanager
-def open_text(request: Request, errors: str = "strict") -> Iterator[IO[str]]:
-    """The file's text, with every kind of line end as a newline and without a byte order mark."""
-    codec = _codec(request.path)
-    encoding = "utf-8-sig" if request.read.encoding == "utf-8" else request.read.encoding
+def _open_bytes(file: File) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
+    """The file as it is stored, and its content."""
+    codec = _codec(file)
     damage = (EOFError, OSError, zlib.error, lzma.LZMAError, getattr(codec, "ZstdError", OSError))
+    with file.unchanged():
+        try:
+            with file.open() as stored, codec.open(stored) if codec else stored as content:
+                yield stored, content
+        except damage as error:
+            reason = getattr(error, "strerror", None) or f"it is truncated or damaged ({error}). Export it again"
+            raise RefusedError(f"{file.name} cannot be read: {reason}.") from None
+
+
+@contextmanager
+def open_text(request: Request, errors: str = "strict") -> Iterator[Text]:
+    """The file's text, with every kind of line end as a newline and without a byte order mark."""
+    encoding = "utf-8-sig" if request.read.encoding == "utf-8" else request.read.encoding
     try:
-        with (codec or io).open(request.path, "rt", encoding=encoding, errors=errors) as stream:
-            yield stream
+        with _open_bytes(request.file) as (_, content), io.TextIOWrapper(content, encoding, errors) as stream:
+            yield Text(stream, request)
     except UnicodeError:
         line = _undecodable_line(request) if errors == "strict" else 1
         raise RefusedError(
             f"{request.name}, line {line}: this is not {request.read.encoding} text. {_NAME_THE_ENCODING}"
         ) from None
-    except damage as error:
-        reason = getattr(error, "strerror", None) or f"it is truncated or damaged ({error}). Export it again"
-        raise RefusedError(f"{request.name} cannot be read: {reason}.") from None
 
 
 def _undecodable_line(request: Request) -> int:
-    with open_text(request, errors="replace") as stream:
-        return next((number for number, line in enumerate(stream, 1) if "\ufffd" in line), 1)
+    with open_text(request, errors="replace") as text:
+        return next((number for number, line in enumerate(text, 1) if "\ufffd" in line), 1)
 
 
-def read_block(stream: IO[str], request: Request, size: int | None = None) -> str:
-    """Whole lines, about `size` characters of them."""
-    block = stream.read(size or BLOCK_SIZE) + stream.readline(16 * BLOCK_SIZE + 1_000_000)
-    if "\0" in block:
-        raise RefusedError(
-            f"{request.name} holds zero bytes, so it is damaged or not {request.read.encoding} text. "
-            f"If it is another format, give it that format's ending. If it is text: {_NAME_THE_ENCODING}"
-        )
-    return block
+def is_empty(file: File) -> bool:
+    if not (0 < file.size < _LARGEST_EMPTY_ARCHIVE and _codec(file)):
+        return not file.size
+    with _open_bytes(file) as (_, content):
+        return not content.read(1)
 
 
 def estimate_lines(request: Request) -> int:
     """From the share of the file that its first megabytes take."""
-    codec = _codec(request.path)
-    with open_text(request), request.path.open("rb") as file:
-        start = (codec.open(file) if codec else file).read(BLOCK_SIZE)
-        share = max(file.tell(), 1) / max(request.path.stat().st_size, 1)
+    with _open_bytes(request.file) as (stored, content):
+        start = content.read(BLOCK_SIZE)
+        share = max(stored.tell(), 1) / max(request.file.size, 1)
     return round(max(start.count(b"\n"), start.count(b"\r"), 1) / share)

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
@@ -15,6 +15,9 @@ from evalreport.errors import RefusedError
 SAMPLE_ROWS = 200
 Line = tuple[int, list[str]]
 """The line that a row ends on, and its trimmed cells."""
+_ORANGE_TYPES = {"continuous", "discrete", "string", "time", "numeric", "text", "basket", "c", "d", "s", "t", "n"}
+_ORANGE_ROLES = {"class", "meta", "ignore", "weight", "c", "m", "i", "w"}
+_ORANGE_WORDS = {word for word in _ORANGE_TYPES | _ORANGE_ROLES if len(word) > 1}
 _NUMBER = re.compile(r"[-+]?[\d.,]*\d([eE][-+]?\d+)?")
 
 
@@ -33,6 +36,11 @@ class Header:
         """The share of those rows that are as wide as it is."""
         return sum(len(cells) == len(self.names) for _, cells in self.body) / len(self.body) if self.body else 1
 
+    @property
+    def has_column_of_numbers(self) -> bool:
+        columns = zip(*(cells for _, cells in self.body[1:]), strict=False)
+        return any(all(map(_NUMBER.fullmatch, column)) for column in columns)
+
 
 def find_header(sample: Sequence[Line], request: Request) -> Header:
     skip, given = request.read.skip_lines, request.read.header
@@ -46,13 +54,29 @@ def find_header(sample: Sequence[Line], request: Request) -> Header:
         names = list(given or (f"column_{at + 1}" for at in range(len(rows[0][1]))))
         if [fold(cell) for cell in rows[0][1]] == [fold(name) for name in names]:
             return Header(names, rows[0][0], 0, rows[1:])
-        return Header(names, skip or 0, 0, rows)
+        return Header(names, skip or 0, 0 if given else len(wanted.intersection(names)), rows)
     matches = [len(wanted.intersection(map(fold, cells))) if wanted else 0 for _, cells in rows]
     at = 0
     if skip is None:
         most = max(matches)
         at = _likeliest([index for index, count in enumerate(matches) if count == most], rows)
-    return Header(rows[at][1], rows[at][0], matches[at], rows[at + 1 :])
+    return _below_orange_lines(Header(rows[at][1], rows[at][0], matches[at], rows[at + 1 :]))
+
+
+def _below_orange_lines(header: Header) -> Header:
+    """Orange writes a line of types and a line of roles under the names. Either may be empty."""
+    end = header.line + 2
+    types, roles = (dict(header.body[:2]).get(line, []) for line in (end - 1, end))
+    body = [(line, cells) for line, cells in header.body if line > end]
+    # A type may also be the list of a column's values, and a role may come with notes such as unit=cm.
+    fits = all(cell in _ORANGE_TYPES or " " in cell or not cell for cell in types) and all(
+        word in _ORANGE_ROLES or "=" in word for cell in roles for word in cell.split()
+    )
+    words = {(at, cell) for cells in (types, roles) for at, cell in enumerate(cells) if cell in _ORANGE_WORDS}
+    spelt_out = any(all(cells[at : at + 1] != [word] for _, cells in body) for at, word in words)
+    # Single letters may well be labels, unless none of them comes again.
+    abbreviated = len(types) > 1 and {*types} <= _ORANGE_TYPES and not any({*types} & {*cells} for _, cells in body)
+    return replace(header, line=end, body=body) if fits and (spelt_out or (abbreviated and body)) else header
 
 
 def _likeliest(candidates: list[int], rows: Sequence[Line]) -> int:

@@ -3,22 +3,25 @@
 import csv
 import re
 from collections.abc import Iterable
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 
-_LONGEST_CELL = 16_000_000
+from evalreport.data.tables.text.blocks import LONGEST_ROW, Text
+
 _QUOTE, NEWLINE = b'"\n'
 
 
 def split_cells(lines: Iterable[str], separator: str, *, strict: bool) -> Any:
-    csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
+    csv.field_size_limit(max(csv.field_size_limit(), LONGEST_ROW))
     between = re.escape(separator)
     padding = re.compile(f'" +(?={between}|$)')
     cell = f'(?:"(?:[^"]|"")*+"|[^"{between}]*+)'
     well_quoted = re.compile(f"{cell}(?:{between}{cell})*+\n?").fullmatch
 
     def standard(line: str) -> str:
+        if separator == " " and line.count('"') % 2 == 0:  # Columns may be lined up with spaces and tabs.
+            line = (line if '"' in line else line.replace("\t", " ")).rstrip(" \n") + "\n"
         # Spark and R write a quote within quotes as \" where others double it.
         if '\\"' in line and not well_quoted(line) and well_quoted(doubled := line.replace('\\"', '""')):
             return doubled
@@ -27,10 +30,11 @@ def split_cells(lines: Iterable[str], separator: str, *, strict: bool) -> Any:
     return csv.reader(map(standard, lines), delimiter=separator, skipinitialspace=True, strict=strict)
 
 
-def rest_of_quoted_cell(block: str, stream: IO[str]) -> str:
+def rest_of_quoted_cell(block: str, text: Text) -> str:
     lines: list[str] = []
     quotes = block.count('"') if '"' in block else 0
-    while quotes % 2 and len(lines) < 1000 and (line := stream.readline()):
+    following = text.within_limit()
+    while quotes % 2 and len(lines) < 1000 and (line := next(following, "")):
         lines.append(line)
         quotes += line.count('"')
     return "".join(lines)

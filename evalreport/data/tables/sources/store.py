@@ -1,0 +1,40 @@
+"""What a disk and a bucket have in common, so that paths mean the same in both."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from pathlib import PurePath
+
+from evalreport.data.tables.file import File
+
+DELTA_LOG = "_delta_log"
+
+
+class Store(ABC):
+    @abstractmethod
+    def is_file(self, path: PurePath) -> bool: ...
+
+    @abstractmethod
+    def is_folder(self, path: PurePath) -> bool: ...
+
+    @abstractmethod
+    def files_under(self, folder: PurePath) -> Iterable[PurePath]:
+        """At any depth."""
+
+    @abstractmethod
+    def glob(self, folder: PurePath, pattern: PurePath) -> Iterable[tuple[PurePath, bool]]:
+        """What fits the pattern, and whether it is a folder."""
+
+    @abstractmethod
+    def file(self, path: PurePath, name: str) -> File:
+        """A file or folder that was found here."""
+
+    def names_in(self, folder: PurePath) -> list[str]:
+        """To suggest in place of a mistyped name."""
+        return [path.name for path, _ in self.glob(folder, PurePath("*"))]
+
+    def real(self, path: PurePath) -> PurePath:
+        """Without links."""
+        return path
+
+    def is_delta_table(self, folder: PurePath) -> bool:
+        return self.is_folder(folder / DELTA_LOG)
