@@ -42,7 +42,10 @@ def open_table(
         name, shards = reader.name, [Shard(reader)]
     else:
         files, warnings = find_files(config, config.where(*keys, "path"), path)
-        requests = [Request(file, read, (*wanted, *(name.partition(".")[0] for name in wanted if "." in name))) for file in files]
+        requests = [
+            Request(file, read, (*wanted, *(name.partition(".")[0] for name in wanted if "." in name)))
+            for file in files
+        ]
         # Most of the time that a remote file takes to open is spent waiting.
         with ThreadPoolExecutor(_OPENED_AT_ONCE if "://" in files[0].location else 1) as threads:
             name, shards = ", ".join(map(hide_passwords, path)), list(threads.map(_open_file, requests))
