@@ -7,9 +7,11 @@ from evalreport.batch import Feed
 from evalreport.data.chunks.chunk import Column
 from evalreport.data.columns.finding import Demand
 from evalreport.data.columns.layout import Layout
+from evalreport.data.columns.long import with_members
 from evalreport.data.dataset import Dataset
-from evalreport.data.reading.source import open_source
+from evalreport.data.reading.source import Whole, open_source
 from evalreport.kinds import kind_named
+from evalreport.models.idle import idle_warnings
 from evalreport.models.inputs import input_column
 from evalreport.models.lineup import Lineup, lineups
 from evalreport.resources import Resources
@@ -25,6 +27,7 @@ def feeds(layouts: list[Layout], demand: Demand, resources: Resources) -> Iterat
 
 def _feeds(layout: Layout, demand: Demand, resources: Resources) -> list[Feed]:
     warnings: list[str] = []
+    layout = with_members(layout)
     if not (entered := lineups(layout, warnings, resources)):
         return []
     kinds = [(kind_named(lineup.kind), lineup) for lineup in entered]
@@ -36,6 +39,9 @@ def _feeds(layout: Layout, demand: Demand, resources: Resources) -> list[Feed]:
     source = open_source(layout, columns, models, obstacle, resources, cells=cells)
     dataset = Dataset(layout, source, resources.memory)
     first, *others = (kind.feed(dataset, lineup, with_features[kind], resources) for kind, lineup in kinds)
+    warnings += idle_warnings(layout, entered, [feed.task for feed in (first, *others)], columns)
+    if resources.workers and isinstance(source, Whole) and not any(lineup.recipes for lineup in entered):
+        warnings.append("`engine.dask` has no effect, since the rows cannot be streamed and no model is fitted.")
     warnings = [f"On {layout.name}, {warning}" for warning in dict.fromkeys([*warnings, *dataset.warnings])]
     return [replace(first, warnings=warnings), *others]
 

@@ -1,7 +1,7 @@
 """What a model says about some rows, in its own terms."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -25,6 +25,8 @@ class Expected:
     """The labels that stand for a class."""
     widths: frozenset[int] = frozenset()
     """How many scores a row may have."""
+    extract: str | None = None
+    """A regular expression that finds the label in each answer."""
 
 
 def joint_scale(scales: Sequence[Scale]) -> Scale:
@@ -58,6 +60,8 @@ class Output:
     scale: Scale = "none"
     classes: tuple[str, ...] = ()
     scores: Floats | None = None
+    answers: pl.Series | None = field(default=None, kw_only=True)
+    """What a function returned for each row, where that is a label or a text."""
     """Rows by `classes`."""
     space: Floats | None = None
     """The rows as a pipeline's last step saw them, where that is of use."""

@@ -55,7 +55,7 @@ def test_dropping_unmatched_rows_drops_them_for_every_model(folder):
 
 def test_a_bad_value_is_located_in_its_own_file(folder):
     message = refusal(
-        folder(id=[2, 1], s=["inf", 0.1]), csv(id=[1, 2], y=[0, 1]), BY_ID, "{m: {path: p.csv, score: s}}"
+        folder(id=[2, 1], s=["high", 0.1]), csv(id=[1, 2], y=[0, 1]), BY_ID, "{m: {path: p.csv, score: s}}"
     )
     assert "p.csv, line 2" in message
 

@@ -250,7 +250,7 @@ def test_true_labels_that_classes_lacks_come_last_unless_it_misspells_them(tmp_p
     assert holds(refusal(tmp_path, rows, "{target: y, classes: [low, mid, hihg]}"), "'hihg'", "'high'")
 
 
-@pytest.mark.parametrize(("stray", "warned"), [("?", True), (10, True), (2, False)])
+@pytest.mark.parametrize(("stray", "warned"), [("total", True), (10, True), (2, False)])
 def test_a_stray_label_or_a_row_of_totals_in_a_binary_target_gets_a_warning(tmp_path, stray, warned):
     labels = [0, 1] * 10 + [stray]
     assert (f"but for '{stray}' in 1 row" in fed(tmp_path, csv(y=labels, p=labels)).warnings) == warned

@@ -34,7 +34,6 @@ def test_nothing_left(tmp_path):
 @pytest.mark.parametrize(
     ("score", "weight", "words"),
     [
-        ("inf", 1, ["'s'", "infinite"]),
         ("high", 1, ["'s'", "high"]),
         (0.5, -2, ["'w'", "-2", "negative"]),
         (0.5, "inf", ["'w'", "infinite"]),
@@ -105,6 +104,7 @@ def test_rows_keep_their_place_in_the_file_after_others_are_left_out(tmp_path, r
     rows, keys = csv(y=[0, 1] * 200, s=scores, n=range(400)), {"target": "y", "missing": "drop"}
     found = fed(tmp_path, rows, keys, "{m: {score: s}}", resources=resources)
     assert (found.batch.position / 1000).tolist() == found.scores().tolist()
-    for wrong in ("inf", "high"):
-        spoilt, filtered = rows.replace("0.302", wrong), keys | {"filter": "n % 3 > 0"}
-        assert "d.csv, line 304" in refusal(tmp_path, spoilt, filtered, "{m: {score: s}}", resources=resources)
+    filtered = keys | {"filter": "n % 3 > 0"}
+    for wrong, weighted in (("inf", {"weight": "s"}), ("high", {})):
+        spoilt = rows.replace("0.302", wrong)
+        assert "line 304" in refusal(tmp_path, spoilt, filtered | weighted, "{m: {score: s}}", resources=resources)

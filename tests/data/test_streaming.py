@@ -66,7 +66,7 @@ def test_the_fingerprint_notices_values_that_change_places(tmp_path, frame, colu
     assert fed(tmp_path, frame.with_columns(frame[column].reverse()), KEYS, MODELS).task.fingerprint != before
 
 
-@pytest.mark.parametrize("last", ["high", "inf", ""])
+@pytest.mark.parametrize("last", ["high", ""])
 def test_a_late_fault_has_its_own_line(tmp_path, last):
     rows = "y,s\n" + "1,0.5\n0,0.5\n" * 300 + f"1,{last}\n"
     assert "line 602" in refusal(tmp_path, rows, models="{m: {score: s}}", resources=CRAMPED)

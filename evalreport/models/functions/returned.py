@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from evalreport.data.chunks.chunk import MAX_CLASSES
+from evalreport.data.chunks.extracting import extracted
 from evalreport.data.spelling import canonical
 from evalreport.models.outputs import Expected, Output, amounts, as_labels, from_scores, label_list
 from evalreport.wording import counted
@@ -78,9 +79,11 @@ def as_output(table: pl.DataFrame, expected: Expected) -> Output:
     answers = table.to_series()
     if answers.dtype.is_nested():
         return from_scores(answers.to_numpy(), logits=True)
+    if expected.extract:
+        return Output(as_labels(extracted(answers, expected.extract)), answers=answers)
     if answers.dtype.is_float() and not _are_labels(answers, expected):
         return from_scores(answers.to_numpy()[:, None])
-    return Output(as_labels(answers))
+    return Output(as_labels(answers), answers=answers)
 
 
 def _by_class(table: pl.DataFrame) -> Output:

@@ -10,7 +10,7 @@ from evalreport.data.chunks.chunk import Chunk, Column
 from evalreport.data.dataset import Dataset
 from evalreport.data.features import Features
 from evalreport.data.labels.classes import Classes, in_order
-from evalreport.data.labels.counts import refuse_continuous
+from evalreport.data.labels.counts import refuse_continuous, refuse_ids
 from evalreport.data.rows.target import ClassTarget, require_class
 from evalreport.data.rows.task_rows import TaskRows, base_needs
 from evalreport.data.spelling import canonical, missing_labels, natural_order
@@ -28,6 +28,7 @@ from evalreport.task import Model
 
 OWN_SPACE = "Measured on the features as the pipeline gave them to the clusterer."
 _LOPSIDED = 20
+_FEWEST_IDS = 100  # a small clustering may well put nearly every row alone
 
 
 @dataclass(frozen=True)
@@ -82,6 +83,8 @@ class ClustererFeeder:
         counts = {label: rows.scan.labels[column][label] for label in rows.labels(column)}
         start = f"{self.config.where('models', name, 'cluster')}: column '{column.name}'"
         refuse_continuous(counts, start, "Name the column of cluster labels.")
+        if len(counts) >= _FEWEST_IDS:
+            refuse_ids(counts, start, "Name the column of cluster labels.")
         model = Model(name=name, source=f"column '{column.called}'")
         self.predictors[name] = ClusterColumn(column, self._add(model, set(counts), self.config.models[name].noise))
 

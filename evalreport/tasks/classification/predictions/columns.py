@@ -2,10 +2,13 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
+
+import polars as pl
 
 from evalreport.arrays import as_precise
 from evalreport.batch import Prediction
-from evalreport.data.chunks.chunk import Chunk, Column
+from evalreport.data.chunks.chunk import Chunk, Column, Labels
 from evalreport.data.dataset import Dataset
 from evalreport.data.labels.classes import Classes
 from evalreport.data.labels.vocabulary import INVALID
@@ -16,7 +19,7 @@ from evalreport.models.outputs import Scale
 from evalreport.task import Model
 from evalreport.tasks.classification.predictions.confidence import resembles_confidence, with_confidence
 from evalreport.tasks.classification.predictions.deciding import by_class, predict
-from evalreport.tasks.classification.predictions.invalid import commonest_answers
+from evalreport.tasks.classification.predictions.invalid import with_invalid
 from evalreport.tasks.classification.predictions.ranges import ScoreRange, score_range
 from evalreport.wording import counted, listed
 
@@ -102,15 +105,10 @@ class ColumnModel:
         )
         for column in [column for column, name in scores.items() if name == classes.positive][:1]:
             model = model.model_copy(update={"precision": rows.first().precision(column)})
-        codes, model = classes.encoding(self._names), self._with_invalid(model, rows)
+        if self.outputs.prediction:
+            model = with_invalid(model, rows, self._names, partial(_answers, self.outputs.prediction))
+        codes = classes.encoding(self._names)
         return ColumnPredictor(classes, self.outputs.prediction, codes, scores, confidence, within, model)
-
-    def _with_invalid(self, model: Model, rows: TaskRows) -> Model:
-        invalid = frozenset(label for label, name in self._names.items() if name == INVALID)
-        if not (invalid and (column := self.outputs.prediction)):
-            return model
-        count = sum(rows.scan.labels[column][label] for label in invalid)
-        return model.model_copy(update={"invalid": count, "invalid_answers": commonest_answers(rows, column, invalid)})
 
     def _confidence(self, classes: Classes, within: ScoreRange) -> Column | None:
         if (column := self.outputs.confidence) and within.scale != "probabilities":
@@ -171,3 +169,7 @@ class ColumnModel:
 
     def _where(self, key: str) -> str:
         return self.dataset.layout.config.where("models", self.name, key)
+
+
+def _answers(column: Column, chunk: Chunk) -> tuple[Labels, pl.Series]:
+    return chunk.labels(column), chunk.series(column)

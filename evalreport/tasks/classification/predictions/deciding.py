@@ -15,7 +15,9 @@ _ABSENT = {"probabilities": 0.0, "margins": -1e9}  # the score of a class that a
 _BLOCK_CELLS = 1 << 17
 
 
-def prediction_of(output: Output, names: Mapping[str, str], classes: Classes, threshold: float | None) -> Prediction:
+def prediction_of(
+    output: Output, names: Mapping[str | None, str], classes: Classes, threshold: float | None
+) -> Prediction:
     """`names` gives the class of each of the estimator's labels."""
     if strange := [label for label in [*output.labels.counts, *output.classes] if label not in names]:
         raise ValueError(f"it gives the labels {listed(strange)}, which are not among its classes")

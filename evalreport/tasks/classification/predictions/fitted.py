@@ -34,7 +34,7 @@ class FittedLabels:
             self.values = {name: int(unified(name)) for name in true}
         else:
             self.values = {name: name for name in true}
-        self.names = {str(value): name for name, value in self.values.items()}
+        self.names: dict[str | None, str] = {str(value): name for name, value in self.values.items()}
 
     def of(self, chunk: Chunk) -> NDArray[Any]:
         assert self.dataset.layout.target

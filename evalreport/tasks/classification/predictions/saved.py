@@ -1,17 +1,20 @@
 """Saved classifiers and functions: matches their labels and scores to the classes."""
 
+from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
+import polars as pl
 
 from evalreport.arrays import Bools, Floats
 from evalreport.batch import Prediction
-from evalreport.data.chunks.chunk import Chunk
+from evalreport.data.chunks.chunk import Chunk, Labels
 from evalreport.data.chunks.factors import Factor
 from evalreport.data.dataset import Dataset
 from evalreport.data.labels.classes import Classes, usual_positive
+from evalreport.data.labels.vocabulary import INVALID
 from evalreport.data.rows.needs import Needs
 from evalreport.data.rows.task_rows import TaskRows
 from evalreport.data.spelling import is_integer, unified
@@ -20,6 +23,7 @@ from evalreport.models.outputs import Expected, Output, Scale, joint_scale
 from evalreport.models.ready import ReadyModel, Runner
 from evalreport.task import Model
 from evalreport.tasks.classification.predictions.deciding import prediction_of
+from evalreport.tasks.classification.predictions.invalid import with_invalid
 from evalreport.wording import listed
 
 _CLEAR_AGREEMENT = 0.8
@@ -28,7 +32,7 @@ _CLEAR_AGREEMENT = 0.8
 @dataclass(frozen=True)
 class SavedPredictor:
     runner: Runner
-    names: Mapping[str, str]
+    names: Mapping[str | None, str]
     scored: tuple[str, ...]
     """The model's label for each of its scores."""
     classes: Classes
@@ -47,8 +51,8 @@ class SavedClassifier:
 
     def __init__(self, dataset: Dataset, saved: ReadyModel) -> None:
         self.dataset, self.saved, self.name = dataset, saved, saved.name
-        self.runner = saved.runner(dataset, _expected(dataset))
-        self._names: dict[str, str] = {}
+        self.runner = saved.runner(dataset, replace(_expected(dataset), extract=saved.spec.extract))
+        self._names: dict[str | None, str] = {}
         self._scored: tuple[str, ...] = ()
         self._scale: Scale = "none"
 
@@ -58,15 +62,25 @@ class SavedClassifier:
     def classes(self, rows: TaskRows) -> Iterable[str]:
         # A stream is predicted once beforehand: when the engine is counting, it is too late to fail alone.
         given, scales = zip(*rows.map(partial(_labels_and_scale, self.runner)), strict=True)
+        if any(None in counts for counts in given) and not self.saved.spec.allows_invalid:
+            raise ValueError("it gives no label for some rows. Set `invalid: wrong` to count those as wrong answers")
         self._scale = joint_scale(scales)
         output, vocabulary, true = self.runner(rows.first()), self.dataset.vocabulary, rows.true_classes()
+        if self.saved.spec.extract and output.answers is None:
+            self._warn("gives no free text, so its `extract` has no effect. Remove it.")
         usual = {label: name for label, name in vocabulary.spellings().items() if name in true}
         self._scored = output.classes or self._scored_by_agreement(output, usual)
         if names := self._names_of_numbers(output, true):
-            self._names = names
+            self._names = dict(names.items())
             return [] if len(true) > len(names) else names.values()
-        labels = set(self._scored).union(*given)
-        self._names = vocabulary.predicted(labels, self.name, self.saved.where, f"model '{self.name}'")
+        counts = sum(given, Counter[str | None](self._scored))
+        labels = {label: count for label, count in counts.items() if label}
+        self._names = dict(vocabulary.predicted(labels, self.name, self.saved.where, f"model '{self.name}'").items())
+        if None in counts:
+            self._names[None] = INVALID
+        if self._scored and any(self._names[label] == INVALID for label in self._scored):
+            # A class that a model scores is one that it knows, and its share of the probability needs a place.
+            self._names |= {label: vocabulary.match(label) for label in self._scored}
         return self._names.values()
 
     def predictor(self, rows: TaskRows, classes: Classes) -> SavedPredictor:
@@ -75,6 +89,7 @@ class SavedClassifier:
             classes.require_positive(self.saved.where, "threshold")
         scale = self._scale if self._scored else "none"
         model = self.saved.model.model_copy(update={"scores": scale, "threshold": threshold})
+        model = with_invalid(model, rows, self._names, partial(_answers, self.runner))
         predictor = SavedPredictor(self.runner, self._names, self._scored, classes, model)
         predictor(rows.first())  # so that a failure is this model's and not the run's
         return predictor
@@ -150,11 +165,17 @@ def _rank_like_labels(output: Output, scores: Floats, order: Sequence[str]) -> b
     return agreeing >= _CLEAR_AGREEMENT * pairs
 
 
-def _labels_and_scale(runner: Runner, chunk: Chunk) -> tuple[set[str], Scale]:
+def _labels_and_scale(runner: Runner, chunk: Chunk) -> tuple[Counter[str | None], Scale]:
     output = runner(chunk)
-    if None in output.labels.counts:
-        raise ValueError("it gives no label for some rows")
-    return {*filter(None, output.labels.counts), *output.classes}, output.scale
+    return output.labels.counts + Counter[str | None](output.classes), output.scale
+
+
+def _answers(runner: Runner, chunk: Chunk) -> tuple[Labels, pl.Series]:
+    output = runner(chunk)
+    labels = output.labels
+    return labels, pl.Series(labels.values, dtype=pl.String).gather(
+        labels.codes
+    ) if output.answers is None else output.answers
 
 
 def _commonest(output: Output, rows: Bools) -> str:
