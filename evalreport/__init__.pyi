@@ -4,8 +4,12 @@ from .arrays import Floats as Floats
 from .batch import NOISE as NOISE
 from .batch import Batch as Batch
 from .batch import Prediction as Prediction
+from .config.datasets import Slices as Slices
+from .config.forms import SomeNames as SomeNames
 from .data.columns.inputs import Inputs as Inputs
 from .engine.analysing.base import Analysis as Analysis
+from .engine.analysing.gaps import Gaps as Gaps
+from .engine.analysing.gaps import holm_adjusted as holm_adjusted
 from .engine.analysing.gathering import Gathered as Gathered
 from .engine.analysing.gathering import Need as Need
 from .engine.analysing.study import Study as Study
@@ -33,6 +37,9 @@ from .report.charts.chart import Chart as Chart
 from .report.section import Section as Section
 from .report.view import View as View
 from .results import Results as Results
+from .results.digits import format_interval as format_interval
+from .results.digits import format_p as format_p
+from .results.digits import format_value as format_value
 from .results.storage import read_results as read_results
 from .results.tables import TableRow as TableRow
 from .runner import evaluate as evaluate
@@ -61,5 +68,7 @@ from .tasks.clustering.statistics.contingency import Contingency as Contingency
 from .tasks.clustering.statistics.contingency import ContingencyTable as ContingencyTable
 from .tasks.regression.metric_bases import ErrorMetric as ErrorMetric
 from .tasks.regression.metric_bases import QuantileMetric as QuantileMetric
+from .wording import counted as counted
+from .wording import listed as listed
 
 __version__: str

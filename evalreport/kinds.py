@@ -56,6 +56,10 @@ class TaskKind(ABC):
     """The values of `input` that make a function one of its metrics."""
     unasked_metrics: ClassVar[Mapping[str, Callable[[Task], bool]]] = {}
     """Metrics that are shown without being listed, each with the test of when."""
+    error_metrics: ClassVar[tuple[str, ...]] = ()
+    """Metrics that average each row's own error, in order of preference. Weak slices are sought on one."""
+    group_metrics: ClassVar[tuple[str, ...]] = ()
+    """The metrics on which groups are compared when the config names none."""
 
     @abstractmethod
     def claims(self, entrant: Entrant) -> Claim:

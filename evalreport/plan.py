@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from evalreport import plugins
+from evalreport.analyses.slice_flags import SliceFlags
 from evalreport.config import Config
 from evalreport.data.columns.finding import Demand
 from evalreport.data.columns.layout import Layout
@@ -36,7 +37,7 @@ def planned(config: Config, found: Sequence[str], frames: Mapping[str, Any]) -> 
     problems = Problems(found)
     with imported_plugins(config, problems):
         choice = Choice(config, problems)
-        agenda = Agenda(config, choice.listed, problems)
+        agenda = Agenda(config, choice.listed, problems, SliceFlags())
         sections: list[Section] = []
         templates = None
         with problems.gather():

@@ -78,6 +78,7 @@ def _evaluate(plan: Plan, cache: Path | None, progress: Progress) -> Results:
         ]
     evaluations.sort(key=lambda one: list(config.datasets).index(one.task.dataset))  # references went first
     plan.choice.check_kinds({one.task.kind for one in evaluations})  # a saved model's is known only now
+    plan.agenda.check_used({attempt.assignment.name for one in evaluations for attempt in one.attempts})
     return assemble(evaluations, config, started)
 
 

@@ -100,7 +100,7 @@ class Image(Keys):
 
 _OneSlice = Scalar | SliceSpec
 _Cross = Annotated[tuple[SliceSpec, ...], Field(min_length=1), BeforeValidator(_cross)]
-_Slices = Annotated[
+Slices = Annotated[
     tuple[_Cross, ...],
     BeforeValidator(forms.as_list, json_schema_input_type=_OneSlice | list[_OneSlice | list[_OneSlice]]),
 ]
@@ -138,7 +138,7 @@ class DatasetSpec(Keys):
     features: SomeNames | None = Field(
         default=None, description="Columns or patterns such as pixel_*. By default, all without another role."
     )
-    slices: _Slices = Field(default=(), description="Columns to break the results down by. An inner list crosses them.")
+    slices: Slices = Field(default=(), description="Columns to break the results down by. An inner list crosses them.")
     filter: Name | None = Field(default=None, description="A SQL condition that rows must meet.")
     split: Split | None = Field(default=None, description="How to divide the rows for fitting and testing.")
     missing: Literal["refuse", "drop"] = Field(

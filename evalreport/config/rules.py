@@ -136,6 +136,14 @@ def _model(model: ModelSpec, at: KeyPath) -> Iterator[Mistake]:
 
 
 def _gate(gate: GateSpec, at: KeyPath) -> Iterator[Mistake]:
+    if gate.analysis:
+        for key in _given(gate, ["metric", "class_", "slices", "min", "max", "max_drop", "against"]):
+            key = key.rstrip("_")
+            yield Mistake((*at, key), f"a gate on an analysis takes no `{key}`. Give the analysis its own options.")
+        return
+    if not gate.metric:
+        yield Mistake(at, "a gate needs `metric` or `analysis`.", lack=True)
+        return
     yield from _one_of(gate, at, f"the gate on '{gate.metric}'", ["min", "max", "max_drop"])
     yield from _needs(gate, at, "against", ["max_drop"])
     if gate.max_drop is not None and _given(gate, ["min", "max"]):

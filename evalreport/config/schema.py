@@ -91,7 +91,7 @@ class Uncertainty(Keys):
     )
     reference: Name | None = Field(default=None, description="The model to compare with. The first by default.")
     false_alarms: Annotated[float, Field(gt=0, le=0.5), Numeric] = Field(
-        default=0.01, description="The chance that noise alone fails any max_drop gate of a run."
+        default=0.01, description="The chance that noise alone fails any max_drop or analysis gate of a run."
     )
 
 
@@ -117,7 +117,10 @@ def _against(value: Any) -> Any:
 class GateSpec(Keys):
     """A condition that a run must meet."""
 
-    metric: Name = Field(description="The metric to check.")
+    metric: Name = Field(default="", description="The metric to check.")
+    analysis: Name | None = Field(
+        default=None, description="In place of a metric: an analysis that must raise no flag."
+    )
     dataset: Name | None = Field(default=None, description="Check this dataset only.")
     model: Name | None = Field(default=None, description="Check this model only.")
     class_: Name | None = Field(default=None, alias="class", description="Check this class's value.")

@@ -17,7 +17,6 @@ from evalreport.engine.baseline import baseline_requests, majority_baseline
 from evalreport.engine.collector import Collector, NoLabelsError, Setting, Tallies
 from evalreport.engine.counting.counter import Counted, Counter, Request
 from evalreport.engine.counting.scopes import EVERYTHING, Scope, parts_of, scopes_of
-from evalreport.engine.flags import flag_slices
 from evalreport.engine.inference.estimates import Calculator
 from evalreport.engine.passes import counted_passes, refuse_what_cannot_stream
 from evalreport.engine.tabulator import Findings, Tabulator
@@ -28,7 +27,7 @@ from evalreport.metrics.estimate import Setup
 from evalreport.resources import Resources
 from evalreport.results.records import Failure, SectionData, Verdict
 from evalreport.results.tables import TableRow
-from evalreport.task import Task
+from evalreport.task import FOLD_SLICING, Task
 from evalreport.threads import in_threads, single_threaded_blas
 
 # Replicates times classes is held to this, but never below the least, so that memory grows gently with classes.
@@ -79,10 +78,12 @@ def evaluate_task(
     counter = Counter(feed, resources, BUCKETS if config.uncertainty else 1)
     if not counter.resident:
         refuse_what_cannot_stream(tabulator.calculator, resources.memory)
-    studies = list(
-        _studies(agenda, Study(task, (), (), shown, False, None, config, resources, feed, counter, tabulator))
-    )
-    gatherer = Gatherer(tabulator, [need for attempt, study in studies for need in attempt.needs(study)], tabulated)
+    own_slicings = [slicing for slicing in shown if slicing.name != FOLD_SLICING]
+    whole = Study(task, task.working_models, (), own_slicings, False, None, config, resources, feed, counter, tabulator)
+    studies, slice_flags = list(_studies(agenda, whole)), agenda.slice_flags if agenda else None
+    needs = [need for attempt, study in studies for need in attempt.needs(study)]
+    needs += slice_flags.needs(whole) if slice_flags else ()
+    gatherer = Gatherer(tabulator, needs, tabulated, counter.resident)
     for scope, further in [(EVERYTHING, drawn + baseline_requests(task)), *gatherer.requests().items()]:
         requests[scope] = list(dict.fromkeys(requests.get(scope, []) + further))
 
@@ -95,7 +96,8 @@ def evaluate_task(
     findings: list[Findings | None] = []
     majority: list[TableRow] = []
     with single_threaded_blas():
-        for waiting in counted_passes(counter, requests, task, resources):
+        for waiting in counted_passes(counter, requests, task, resources, gatherer.further):
+            gatherer.pool(waiting)
             if EVERYTHING in waiting:
                 evaluation.sections += _collect(collectors, setting, drawn, waiting[EVERYTHING], evaluation)
                 majority += majority_baseline(tabulator.calculator, waiting[EVERYTHING], resources)
@@ -106,6 +108,7 @@ def evaluate_task(
             attempt.conclude(study, gatherer)
             evaluation.attempts.append(attempt)
         _conclude(evaluation, tabulator, [found for found in findings if found], majority)
+    evaluation.tables["slices"] = list(slice_flags.conclude(whole, gatherer)) if slice_flags else []
     evaluation.failures += gatherer.failures()
     return evaluation
 
@@ -203,7 +206,6 @@ def _conclude(
     evaluation.tables = {
         "metrics": [row for found in findings for row in found.metrics],
         "comparisons": [row for found in findings for row in found.comparisons],
-        "slices": list(flag_slices(task, metrics, findings, tabulator.level)) if tabulator.level else [],
         "majority": majority,
     }
     evaluation.deviations = {key: values for found in findings for key, values in found.deviations.items()}

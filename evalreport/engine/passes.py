@@ -1,6 +1,6 @@
 """Decides what is counted together, so that the tallies fit in memory."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
 
@@ -36,12 +36,19 @@ def refuse_what_cannot_stream(calculator: Calculator, memory: int) -> None:
 
 
 def counted_passes(
-    counter: Counter, requests: Mapping[Scope, Sequence[Request]], task: Task, resources: Resources
+    counter: Counter,
+    requests: Mapping[Scope, Sequence[Request]],
+    task: Task,
+    resources: Resources,
+    further: Callable[[Sequence[Scope]], Mapping[Scope, Sequence[Request]]],
 ) -> Iterator[dict[Scope, Counted]]:
-    """The tallies of each pass, by scope. Taking a scope out of its dictionary frees its tallies."""
+    """The tallies of each pass, by scope. Taking a scope out of its dictionary frees its tallies.
+
+    `further` says what else to count beside the scopes of one pass.
+    """
     passes = plan_passes(requests, task, resources.memory, counter.resident)
     for scopes in resources.progress.track(passes.groups, f"Evaluating {task.dataset}", len(passes.groups)):
-        yield _count(counter, {scope: requests[scope] for scope in scopes}, passes.bounded)
+        yield _count(counter, {**{scope: requests[scope] for scope in scopes}, **further(scopes)}, passes.bounded)
 
 
 def _count(counter: Counter, requests: Mapping[Scope, Sequence[Request]], bounded: bool) -> dict[Scope, Counted]:

@@ -11,6 +11,7 @@ from evalreport.gates import wording
 from evalreport.gates.changes import changes_since
 from evalreport.gates.checks import Check, checks_of
 from evalreport.gates.drops import ROUNDING, Drop, Finding, assess, noise_between, noise_of_fresh_rows
+from evalreport.gates.flags import flag_checks, share_of_false_alarms
 from evalreport.gates.selection import Identify, select_gates
 from evalreport.results.records import EarlierRun
 from evalreport.results.results import Results
@@ -33,12 +34,13 @@ def judge(
         for check in checks_of(gate, results, _earlier_run(gate.spec, history))
     ]
     drops = {at: drop for at, check in enumerate(checks) if (drop := _drop(check))}
-    false_alarms = (config.uncertainty or Uncertainty()).false_alarms
+    false_alarms = (config.uncertainty or Uncertainty()).false_alarms * share_of_false_alarms(config)
     findings = dict(zip(drops, assess(list(drops.values()), false_alarms), strict=True))
     rows = [_row(check, drops.get(at), findings.get(at), remedy) for at, check in enumerate(checks)]
+    flags = list(flag_checks(results, config, false_alarms))
     return replace(
         results,
-        gates=pl.DataFrame(rows, schema=GATES),
+        gates=pl.DataFrame(sorted(rows + flags, key=lambda row: row["gate"]), schema=GATES),
         warnings=(*results.warnings, *dict.fromkeys(_warnings(checks, rows, remedy))),
         earlier=tuple(
             EarlierRun(

@@ -73,7 +73,19 @@ def check_gates(config: Config, identify: Identify) -> None:
     problems.refuse_if_any()
 
 
+def analysis_named(config: Config, name: str) -> str | None:
+    """The name in the results of the analysis that a gate calls `name`."""
+    known = [spec.alias or spec.name for spec in config.analyses]
+    renamed = [spec.alias for spec in config.analyses if spec.name == name]
+    return name if name in known else renamed[0] if len(renamed) == 1 else None
+
+
 def _mistakes(spec: GateSpec, config: Config, identify: Identify) -> Iterable[tuple[str, str]]:
+    if spec.analysis:
+        if analysis_named(config, spec.analysis) is None:
+            hint = did_you_mean(spec.analysis, [one.alias or one.name for one in config.analyses])
+            yield "analysis", f"This run has no analysis '{spec.analysis}'.{hint or ' List it under `analyses`.'}"
+        return
     if identify(spec.metric) is None:
         listed = [metric.alias or metric.name for metric in config.metrics or ()]
         hint = did_you_mean(spec.metric, listed) or " Name one from `evalreport metrics`, under `metrics` too."
@@ -94,6 +106,8 @@ def select_gates(results: Results, config: Config, identify: Identify) -> list[G
     """Tie each gate to the results, and refuse those that the data shows to match nothing."""
     problems, gates = Problems(), []
     for number, spec in enumerate(config.gates):
+        if spec.analysis:
+            continue
         try:
             gates.append(_select(number, config, results, identify(spec.metric) or spec.metric))
         except RefusedError as refusal:

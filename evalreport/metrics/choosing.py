@@ -40,7 +40,7 @@ class Choice:
         if config.metrics is None:
             for index, gate in enumerate(config.gates):
                 try:
-                    if METRICS.knows(gate.metric):  # or else the gates' own check reports it
+                    if gate.metric and METRICS.knows(gate.metric):  # or else the gates' own check reports it
                         self._gated += _registered([METRICS.get(gate.metric).name])
                 except RefusedError as refusal:
                     problems.add(f"{config.where('gates', index, 'metric')}: {refusal}")

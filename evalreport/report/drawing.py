@@ -1,7 +1,6 @@
 """Turns the saved data of each section and analysis into HTML. One that breaks takes nothing else with it."""
 
 import inspect
-import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -37,7 +36,7 @@ def draw_sections(view: View, jinja: jinja2.Environment) -> list[Drawn]:
 
 def _draw_analysis(conclusion: Conclusion, view: View, jinja: jinja2.Environment) -> Drawn:
     """Its finding, and then its picture. Without its plugin, the rows are shown as a table."""
-    anchor = "analysis-" + re.sub(r"\W+", "-", conclusion.name)
+    anchor = conclusion.anchor
     title = conclusion.title + (f": {conclusion.name}" if conclusion.name != conclusion.analysis else "")
     frame = view.results.rows_of(conclusion)
     rows = frame.to_dicts()

@@ -69,6 +69,7 @@ def environment(templates: Path | None = None) -> jinja2.Environment:
     jinja.globals.update(
         verbatim=lambda name: Markup(_find(folders, name).read_text(encoding="utf-8")),
         data_url=lambda name: _data_url(_find(folders, name)),
+        ruler_across=formats.Ruler.across,
         model_looks=model_looks,
         broken_gates=outcome.broken_gates,
         outcome=outcome,

@@ -1,5 +1,6 @@
 """The parts of the results that are not tables."""
 
+import re
 from datetime import datetime
 from typing import Any, Literal
 
@@ -83,6 +84,11 @@ class Conclusion(Record):
     options: dict[str, Any]
     rows: int
     """How many rows of the analysis's table are this task's. They follow those of its earlier conclusions."""
+
+    @property
+    def anchor(self) -> str:
+        """Of its section on the page."""
+        return "analysis-" + re.sub(r"\W+", "-", self.name)
 
 
 class Change(Record):

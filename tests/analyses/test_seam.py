@@ -128,3 +128,47 @@ def test_one_that_breaks_fails_the_run_and_one_without_evidence_does_not(config)
 def test_mistakes_are_refused(config, analyses, message):
     with pytest.raises(RefusedError, match=message):
         evalreport.evaluate(config(*analyses), DATA)
+
+
+@pytest.mark.parametrize(
+    ("p", "gates", "outcomes"),
+    [
+        (0.009, [], ["failed"]),
+        (0.03, [], ["passed"]),  # flagged at 5%, which is more than the gates' 1%
+        (0.009, [{"metric": "accuracy", "max_drop": 1, "dataset": "new", "model": "a"}], ["passed", "first"]),
+    ],
+)
+def test_a_gate_spends_its_share_of_the_false_alarms(config, p, gates, outcomes):
+    analysis = {"given": {"p": [p], "dataset": "new", "model": "a"}}
+    results = evalreport.evaluate(config(analysis, gates=[{"analysis": "given"}, *gates]), DATA)
+    assert results.analyses["given"]["flagged"].all()
+    assert results.gates["outcome"].to_list() == outcomes
+
+
+def test_flags_reach_the_summary_and_junit(config, tmp_path):
+    gates = [{"analysis": "given", "model": "b", "dataset": "old"}]
+    results = evalreport.run(config({"given": {"p": [1e-5]}}, gates=gates), tmp_path / "out", data=DATA)
+    assert (results.status, results.gates.select("dataset", "model").rows()) == ("failed", [("old", "b")])
+    assert "⚑ given: a: value 1e-05" in (tmp_path / "out/report/summary.md").read_text()
+    junit = (tmp_path / "out/report/junit.xml").read_text()
+    assert junit.count("<failure") == 1 and junit.count('<skipped message="Flagged: ') == 2
+
+
+def test_a_gate_on_an_analysis_that_judged_nothing_says_so(config, tmp_path):
+    evalreport.run(config({"given": {"trouble": "thin"}}, gates=[{"analysis": "given"}]), tmp_path / "out", data=DATA)
+    summary = (tmp_path / "out/report/summary.md").read_text()
+    assert "could judge nothing: thin" in summary and "passed" not in summary
+
+
+@pytest.mark.parametrize(
+    ("gate", "message"),
+    [
+        ({"analysis": "givn"}, "no analysis 'givn'. Did you mean 'given'"),
+        ({"analysis": "given", "min": 1}, "takes no `min`"),
+        ({"min": 1}, "needs `metric` or `analysis`"),
+        ({"analysis": "given", "model": "b"}, "matches nothing"),
+    ],
+)
+def test_a_gate_that_could_never_fail_is_refused(config, gate, message):
+    with pytest.raises(RefusedError, match=message):
+        evalreport.evaluate(config({"given": {"p": [0.5], "model": "a"}}, gates=[gate]), DATA)

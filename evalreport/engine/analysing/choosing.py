@@ -1,6 +1,6 @@
 """From the config's list of analyses to what each dataset must supply."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
@@ -13,6 +13,7 @@ from evalreport.engine.analysing.base import ANALYSES, Analysis
 from evalreport.errors import PluginError, Problems, RefusedError, did_you_mean
 from evalreport.metrics.choosing import Named, resolve_metric
 from evalreport.task import Kind
+from evalreport.wording import joined
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,11 @@ class Assignment:
 class Agenda:
     """The analyses of one run."""
 
-    def __init__(self, config: Config, metrics: Sequence[Named], problems: Problems) -> None:
+    def __init__(
+        self, config: Config, metrics: Sequence[Named], problems: Problems, slice_flags: Analysis | None = None
+    ) -> None:
+        self.slice_flags = slice_flags
+        """Fills the table `slices` in every run."""
         self.assignments: list[Assignment] = []
         self.hidden: dict[str, range] = {}
         """By dataset, the places of the slicings that only analyses use."""
@@ -52,6 +57,15 @@ class Agenda:
         if any(other.name == assignment.name for other in self.assignments):
             raise RefusedError(f"'{assignment.name}' is listed twice. Give one of them another name with `as`.")
         self.assignments.append(assignment)
+
+    def check_used(self, concluded: Collection[str]) -> None:
+        """Refuse the analyses that applied to no task. A saved model's kind is known only once it has run."""
+        Problems(
+            f"{one.where}: '{one.name}' applies to none of the models"
+            + (f": it is for {joined(one.analysis.kinds)}." if one.analysis.kinds else ". Check its `model`.")
+            for one in self.assignments
+            if one.name not in concluded
+        ).refuse_if_any()
 
     def supplied(self, layouts: Sequence[Layout]) -> list[Layout]:
         """The layouts with what the analyses read, and each reference before the datasets that depend on it."""

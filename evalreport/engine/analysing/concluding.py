@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from evalreport.arrays import Floats
 from evalreport.engine.analysing.choosing import Assignment
+from evalreport.engine.analysing.gaps import holm_adjusted
 from evalreport.engine.analysing.gathering import Gathered, Need
 from evalreport.engine.analysing.study import Study
 from evalreport.errors import RefusedError
@@ -105,14 +105,6 @@ class Attempt:
         )
 
 
-def adjusted(p: Floats) -> Floats:
-    """Holm's p-values: the chance that noise alone raises any flag, if all up to this one are raised."""
-    order = np.argsort(p)
-    found = np.empty(len(p))
-    found[order] = np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1)).clip(max=1)
-    return found
-
-
 def settle(attempts: Iterable[Attempt]) -> tuple[dict[str, pl.DataFrame], list[Conclusion]]:
     """Each analysis's table, and what it says of each task."""
     by_name: dict[str, list[Attempt]] = {}
@@ -129,7 +121,7 @@ def settle(attempts: Iterable[Attempt]) -> tuple[dict[str, pl.DataFrame], list[C
 
 def _flag(rows: Sequence[TableRow]) -> None:
     tested = [row for row in rows if row.get("p") is not None]
-    for row, p in zip(tested, adjusted(np.array([row["p"] for row in tested], dtype=float)).tolist(), strict=True):
+    for row, p in zip(tested, holm_adjusted(np.array([row["p"] for row in tested], dtype=float)).tolist(), strict=True):
         row["adjusted_p"] = 1.0 if row["flagged"] is False else p
     for row in rows:
         row["flagged"] = bool(row["flagged"]) if row["adjusted_p"] is None else row["adjusted_p"] <= FALSE_FLAGS

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, cast
 
+from evalreport.engine.analysing.rest import Pooler
 from evalreport.engine.analysing.values import Measured, Values
 from evalreport.engine.counting.counter import Counted, Request
 from evalreport.engine.counting.scopes import EVERYTHING, Scope, parts_of, scopes_of
@@ -24,6 +25,8 @@ class Need:
     """None for a statistic that reads no prediction."""
     what: Statistic[Any] | Metric
     slicing: Slicing | None = None
+    rest: bool = False
+    """For a metric: whether `Values.rest` is wanted too."""
 
 
 class Gathered:
@@ -33,6 +36,7 @@ class Gathered:
         self._task = task
         self._tallies: dict[Request, Any] = {}
         self._measured: dict[tuple[Scope, str, str], Measured] = {}
+        self._poolers: dict[int | None, Pooler] = {}
         self._scopes: dict[int | None, list[Scope]] = defaultdict(list)
         for scope in scopes_of(task):
             self._scopes[scope.slicing].append(scope)
@@ -52,7 +56,9 @@ class Gathered:
         """The metric on each slice with its interval and replicates, or as one entry on all the rows."""
         scopes, identity = self._scopes_of(slicing), metric.identity
         found = [self._measured.get((scope, model.name, identity)) for scope in scopes]
-        return Values.of([scope.label for scope in scopes], found)
+        pooler = self._poolers.get(scopes[0].slicing) if scopes else None
+        rests = pooler.values.get((model.name, identity)) if pooler else None
+        return Values.of(metric, self._task, [scope.label for scope in scopes], found, rests)
 
     def _scopes_of(self, slicing: Slicing | None) -> list[Scope]:
         if slicing is None:
@@ -67,21 +73,36 @@ class Gathered:
 class Gatherer(Gathered):
     """Keeps what was asked for from each pass. What the report tabulates anyway is not estimated again."""
 
-    def __init__(self, tabulator: Tabulator, needs: Iterable[Need], tabulated: Iterable[Scope]) -> None:
+    def __init__(self, tabulator: Tabulator, needs: Iterable[Need], tabulated: Iterable[Scope], resident: bool) -> None:
         super().__init__(tabulator.calculator.setup.task)
         self._main = tabulator
         self._wanted: dict[Scope, list[Request]] = defaultdict(list)
         shown = {scope.slicing for scope in tabulated}
         known = {named.metric.identity for named in tabulator.calculator.metrics}
         further: dict[int | None, dict[str, Metric]] = defaultdict(dict)
+        pooled: dict[int, dict[str, Metric]] = defaultdict(dict)
         for need in needs:
             scopes = self._scopes_of(need.slicing)
+            if need.rest and isinstance(need.what, Metric) and scopes and scopes[0].slicing is not None:
+                pooled[scopes[0].slicing][need.what.identity] = need.what
             if isinstance(need.what, Statistic):
                 for scope in scopes:
                     self._wanted[scope].append(self._request(need.model, need.what, scope))
             elif scopes and not (scopes[0].slicing in shown and need.what.identity in known):
                 further[scopes[0].slicing][need.what.identity] = need.what
         self._tabulators = {slicing: _for_metrics(tabulator, metrics) for slicing, metrics in further.items()}
+        self._poolers = {at: Pooler(tabulator.calculator, at, own.values(), resident) for at, own in pooled.items()}
+
+    def further(self, scopes: Sequence[Scope]) -> dict[Scope, list[Request]]:
+        """What a pass over these scopes must also count, for the rests of its slices."""
+        return {scope: own for pooler in self._poolers.values() for scope, own in pooler.requests(scopes).items()}
+
+    def pool(self, counted: dict[Scope, Counted]) -> None:
+        """Works out the rests of one pass's slices, and takes out what `further` added to it."""
+        for pooler in self._poolers.values():
+            pooler.take(counted)
+        for scope in [scope for scope in counted if scope.outside is not None]:
+            del counted[scope]
 
     def requests(self) -> dict[Scope, list[Request]]:
         requests = defaultdict(list, {scope: list(own) for scope, own in self._wanted.items()})

@@ -1,12 +1,18 @@
 """One analysis on one task."""
 
+import json
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
+import numpy as np
+
+from evalreport.arrays import Bools
 from evalreport.batch import Batch, Feed, Partition
+from evalreport.config.forms import as_text
 from evalreport.config.schema import Config
+from evalreport.data.spelling import canonical, unified
 from evalreport.engine.analysing.gathering import Gathered, Gatherer, Need
 from evalreport.engine.counting.counter import Counter
 from evalreport.engine.passes import counted_passes
@@ -28,7 +34,7 @@ class Study:
     columns: Sequence[str]
     """The names in `Batch.columns` of the columns that `Analysis.inputs` asked for."""
     slicings: Sequence[Slicing]
-    """Those that `Analysis.inputs` asked for, or else the dataset's own."""
+    """Those that `Analysis.inputs` asked for, or else the dataset's own. The folds are never among them."""
     is_reference: bool
     learned: Any
     """What `Analysis.learn` returned for the reference dataset's task of this kind, if there is one."""
@@ -59,10 +65,34 @@ class Study:
         adopted = named.metric if named in self.metrics else self.kind.adopt(named.metric)
         return Named(named.name, adopted) if adopted else None
 
+    def slices_with(self, slicing: Slicing, value: object, column: object = None) -> Bools:
+        """Which slices have this value, in `column` or in any. It may be spelled in any way, or be a whole label.
+
+        None stands for a missing value.
+        """
+
+        def plain(text: object) -> str | None:
+            return None if text is None else unified(canonical(str(as_text(text))))
+
+        wanted, named = plain(value), str(column).casefold()
+        cells = (json.loads(key.rstrip("'")) for key in slicing.keys)
+        return np.array(
+            [
+                value == label
+                or any(
+                    (column is None or name.casefold() == named) and (own == wanted or value == f"{name}={own}")
+                    for name, own in pairs
+                )
+                for label, pairs in zip(slicing.labels, cells, strict=True)
+            ],
+            dtype=bool,
+        )
+
     def gather(self, needs: Iterable[Need]) -> Gathered:
         """Go through the rows once more, for what could not be asked before the first answers were known."""
-        gatherer = Gatherer(self._tabulator, needs, tabulated=())
-        for waiting in counted_passes(self._counter, gatherer.requests(), self.task, self.resources):
+        gatherer = Gatherer(self._tabulator, needs, (), self._counter.resident)
+        for waiting in counted_passes(self._counter, gatherer.requests(), self.task, self.resources, gatherer.further):
+            gatherer.pool(waiting)
             while waiting:
                 gatherer.take(*waiting.popitem(), None)
         self.failures.extend(gatherer.failures())

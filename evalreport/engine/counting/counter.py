@@ -60,7 +60,7 @@ class Counter:
         totals: list[Any] = [None] * len(jobs)
         for tallies in self._pass(list(jobs.values())):
             for number in reversed(range(len(jobs))):  # one at a time, so that no third copy builds up
-                totals[number] = _add(totals[number], tallies.pop())
+                totals[number] = add_tallies(totals[number], tallies.pop())
         return counted | dict(zip(jobs, totals, strict=True))
 
     def _pass(self, jobs: Sequence[_Job]) -> Iterator[list[Any]]:
@@ -112,7 +112,8 @@ def _tally(jobs: Sequence[_Job], divider: Divider) -> list[Any]:
     return tallies
 
 
-def _add(total: Any, tally: Any) -> Any:
+def add_tallies(total: Any, tally: Any) -> Any:
+    """Either may be None, for no rows, or the exception that counting it raised."""
     if total is None or isinstance(tally, Exception):
         return tally
     if tally is None or isinstance(total, Exception):

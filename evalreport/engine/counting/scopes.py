@@ -11,12 +11,13 @@ from evalreport.task import Task
 
 @dataclass(frozen=True)
 class Scope:
-    """The rows that a result describes: all of them, or one slice."""
+    """The rows that a result describes: all of them, one slice, or those outside some slices."""
 
     slicing: int | None = None
     index: int = 0
     label: str | None = None
     key: str | None = None
+    outside: frozenset[int] | None = None
 
 
 EVERYTHING = Scope()
@@ -65,8 +66,11 @@ class Divider:
 
     def rows(self, part: Part) -> Batch:
         """The part's scope must have been prepared."""
-        scope, index = part.scope, None
-        if scope.slicing is not None:
+        scope = part.scope
+        index: Ints | None = None
+        if scope.slicing is not None and scope.outside is not None:
+            index = np.flatnonzero(np.isin(self.batch.slices[scope.slicing], list(scope.outside), invert=True))
+        elif scope.slicing is not None:
             index = self._by_slice[scope.slicing][scope.index]
         if part.folds is not None:
             assert self.batch.fold is not None

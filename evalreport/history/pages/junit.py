@@ -1,10 +1,11 @@
-"""junit.xml: each model and each check of a gate as a test case, which is what CI systems can display."""
+"""junit.xml: each model, analysis and check of a gate as a test case, which is what CI systems can display."""
 
 import re
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from evalreport.results.results import Results
 
+_MOST_FLAGS = 100
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
@@ -15,6 +16,7 @@ def junit(results: Results) -> str:
         root, "testsuite", name=results.name, timestamp=f"{started:%Y-%m-%dT%H:%M:%S}", time=f"{seconds:.3f}"
     )
     _add_models(suite, results)
+    _add_analyses(suite, results)
     _add_gates(suite, results)
     tags = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
     suite.attrib |= {count: str(len(list(suite.iter(tag)))) for count, tag in tags.items()}
@@ -30,6 +32,16 @@ def _add_models(suite: Element, results: Results) -> None:
         group, name = f"{results.name}.{failure.dataset}", f"{failure.what} {failure.name}"
         case = SubElement(suite, "testcase", classname=group, name=name)
         _add_outcome(case, "error", failure.message)
+
+
+def _add_analyses(suite: Element, results: Results) -> None:
+    """A flag fails a test only through a gate. Without one it shows as a warning does."""
+    for one in results.conclusions:
+        case = SubElement(suite, "testcase", classname=f"{results.name}.{one.dataset}", name=f"analysis {one.name}")
+        rows = results.rows_of(one)
+        if flags := rows.filter("flagged")["message"].to_list():
+            _add_outcome(case, "skipped", f"Flagged: {one.finding}")
+        SubElement(case, "system-out").text = "\n".join(dict.fromkeys([one.finding, *flags[:_MOST_FLAGS]]))
 
 
 def _add_gates(suite: Element, results: Results) -> None:

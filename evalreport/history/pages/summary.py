@@ -16,7 +16,7 @@ from evalreport.task import Task
 from evalreport.wording import counted, joined
 
 _SIGNS = {"passed": "✅", "warned": "⚠️", "unjudged": "❔", "incomplete": "❔", "failed": "❌", "error": "💥"}
-_MOST_LINES, _MOST_METRICS = 20, 6
+_MOST_LINES, _MOST_METRICS, _MOST_FLAGS = 20, 6, 4
 # An underscore inside a word is plain text already, and metrics' names are full of them.
 _MARKUP = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|^[-+#=]")
 _NUMBERED = re.compile(r"^(\d+)([.)] )")
@@ -72,10 +72,21 @@ def _task(results: Results, task: Task) -> Iterator[str]:
     if verdict:
         yield text(verdict.headline)
         yield _list([*verdict.details, *flagged_slices(results, verdict)])
+    yield _list(_findings(results, task))
     models = [*dict.fromkeys([*(verdict.ranking if verdict else ()), *(model.name for model in task.models)])]
     yield _leaderboard(results, task, models[:_MOST_LINES], verdict.metric if verdict else None)
     if len(models) > _MOST_LINES:
         yield f"The best {_MOST_LINES} of {len(models):,} models."
+
+
+def _findings(results: Results, task: Task) -> Iterator[str]:
+    """What each analysis concluded, and its surest flags."""
+    for one in results.conclusions:
+        if (one.dataset, one.kind) == (task.dataset, task.kind):
+            flagged = results.rows_of(one).filter("flagged").sort("adjusted_p", maintain_order=True)["message"]
+            yield f"{'⚑ ' if len(flagged) else ''}{one.name}: {one.finding}"
+            further = [message for message in flagged.head(_MOST_FLAGS) if message not in one.finding]
+            yield from (f"⚑ {one.name}: {message}" for message in further)
 
 
 def flagged_slices(results: Results, verdict: Verdict) -> list[str]:

@@ -25,6 +25,8 @@ class Classification(SupervisedKind):
     name = "classification"
     model_noun = "classifier"
     model_keys = frozenset({"prediction", "score", "scores", "threshold", "confidence", "invalid", "extract"})
+    error_metrics = ("accuracy", "brier", "roc_auc")
+    group_metrics = ("selection_rate", "recall", "fall_out", "precision")
     function_inputs = ("labels", "scores", "probabilities")
     unasked_metrics: ClassVar[Mapping[str, Callable[[Task], bool]]] = dict.fromkeys(
         ["answer_rate", "answered_accuracy"], lambda task: any(model.invalid for model in task.models)

@@ -25,6 +25,8 @@ class MultiLabel(SupervisedKind):
     name = "multilabel"
     model_noun = "multi-label classifier"
     model_keys = frozenset({"prediction", "scores", "threshold"})
+    error_metrics = ("hamming_loss", "roc_auc")
+    group_metrics = ("recall", "fall_out", "precision")
 
     def claims(self, entrant: Entrant) -> Claim:
         layout, spec = entrant.layout, entrant.spec

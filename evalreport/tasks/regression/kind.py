@@ -32,6 +32,8 @@ class Regression(SupervisedKind):
     model_noun = "regressor"
     model_keys = frozenset({"prediction", "quantiles"})
     function_inputs = ("values",)
+    error_metrics = ("mae", "pinball")
+    group_metrics = ("mae", "bias")
     baseline_name = "best constant"
 
     def claims(self, entrant: Entrant) -> Claim:

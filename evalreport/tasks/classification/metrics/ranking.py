@@ -40,6 +40,18 @@ class RocAuc(RankingMetric):
         return "An AUC under 0.5 is worse than guessing. Check that the scores belong to the positive class."
 
 
+class Gini(RankingMetric):
+    """The AUC on the scale that credit scoring uses: 1 is perfect, and 0 is guessing."""
+
+    name = "gini"
+    synonyms = ("accuracy_ratio", "somers_d")
+    bounds = (-1, 1)
+    formula = "2 × AUC − 1"
+
+    def compute(self, ranking: Ranking) -> ArrayLike:
+        return np.asarray(2 * np.asarray(RocAuc().compute(ranking)) - 1)
+
+
 class AveragePrecision(RankingMetric):
     """The precision on the way to finding every row of the class. Guessing scores the class's share of the rows."""
 

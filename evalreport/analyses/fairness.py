@@ -1,0 +1,208 @@
+"""Compares a metric between groups of people, or of anything else."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Annotated, Any, ClassVar
+
+import numpy as np
+from pydantic import BeforeValidator, Field
+
+from evalreport import (
+    Analysis,
+    Gaps,
+    Gathered,
+    Inputs,
+    Metric,
+    Model,
+    Need,
+    RefusedError,
+    Slices,
+    Study,
+    TableRow,
+    UndefinedError,
+    Values,
+    View,
+    counted,
+    format_interval,
+    format_value,
+    listed,
+)
+
+_MOST_GROUPS_SHOWN = 40
+_MOST_MODELS_SHOWN = 12
+_Value = str | bool | int | float
+_NUMBERS = ("value", "reference_value", "difference", "low", "high", "ratio", "ratio_low", "ratio_high", "p")
+
+
+def _as_list(given: Any) -> Any:
+    return given if isinstance(given, list | tuple) else [given]
+
+
+class Fairness(Analysis):
+    """Each group is compared with a reference group. A gap is flagged when it is beyond noise and beyond what is
+    tolerated, allowing for how many were looked at. A gap shows that the model treats the groups differently in this
+    data. It does not show why, or that the difference is unjust."""
+
+    name = "fairness"
+    fields: ClassVar = {"slice": str, "reference": str, "metric": str, "n": int, **dict.fromkeys(_NUMBERS, float)}
+
+    groups: Slices = ()
+    reference: _Value | list[_Value] | dict[_Value, _Value] | None = None
+    metrics: Annotated[list[Any], BeforeValidator(_as_list), Field(min_length=1)] | None = None
+    min_ratio: Annotated[float, Field(gt=0, le=1)] | None = None
+    max_gap: Annotated[float, Field(ge=0, allow_inf_nan=False)] | None = None
+
+    def inputs(self) -> Inputs:
+        return Inputs(slices=self.groups, metrics=self.metrics or ())
+
+    def needs(self, study: Study) -> Iterator[Need]:
+        if not study.slicings:
+            raise RefusedError("fairness needs `groups`, the columns that divide the rows, as in {groups: [sex]}.")
+        for model in study.models:
+            for metric in self._metrics(study, model).values():
+                yield from (Need(model, metric, slicing) for slicing in study.slicings)
+
+    def _metrics(self, study: Study, model: Model) -> dict[str, Metric]:
+        """Of the default metrics, only those that the model offers."""
+        found = filter(None, map(study.metric, self.metrics or study.kind.group_metrics))
+        metrics = {named.name: named.metric for named in found}
+        if not metrics:
+            raise UndefinedError(f"none of its `metrics` applies to {study.task.kind}")
+        if counts := [name for name, metric in metrics.items() if metric.grows_with_rows]:
+            raise RefusedError(
+                f"'{counts[0]}' grows with a group's size, so groups cannot be compared on it. Use a rate."
+            )
+        offered = {name: metric for name, metric in metrics.items() if not metric.unavailable(study.task, model)}
+        return metrics if self.metrics else offered or metrics
+
+    def conclude(self, study: Study, gathered: Gathered) -> Iterator[TableRow]:
+        candidates = self._candidates(study)
+        for model in study.models:
+            for slicing, eligible in zip(study.slicings, candidates, strict=True):
+                metrics = self._metrics(study, model)
+                found = {name: gathered.values(model, metric, slicing) for name, metric in metrics.items()}
+                rows = np.max([values.n for values in found.values()], axis=0)
+                reference = int(np.where(eligible, rows, -1).argmax())
+                for name, values in found.items():
+                    for row in self._compare(values, reference, metrics[name], study):
+                        yield {"model": model.name, "metric": name, **row}
+
+    def _candidates(self, study: Study) -> list[Any]:
+        """For each slicing, the slices that may be the reference. The largest of them is."""
+        given = self.reference
+        wanted = (
+            given.items() if isinstance(given, dict) else [(None, one) for one in _as_list(given) if one is not None]
+        )
+        eligible = [np.ones(len(slicing.labels), bool) for slicing in study.slicings]
+        for column, value in wanted:
+            found = [study.slices_with(slicing, value, column) for slicing in study.slicings]
+            if not any(matches.any() for matches in found):
+                labels = [label for slicing in study.slicings for label in slicing.labels]
+                raise RefusedError(
+                    f"the `reference` is '{value}', but no group of {study.task.dataset} has that value. "
+                    f"The groups are {listed(labels, 12)}."
+                )
+            eligible = [_narrowed(some, matches) for some, matches in zip(eligible, found, strict=True)]
+        known = [~study.slices_with(slicing, None) for slicing in study.slicings]
+        return [_narrowed(some, matches) for some, matches in zip(eligible, known, strict=True)]
+
+    def _compare(self, values: Values, reference: int, metric: Metric, study: Study) -> Iterator[TableRow]:
+        gaps, base = Gaps.from_slice(values, reference), values.value[reference]
+        signed = metric.bounds[0] < 0 and metric.better is None
+        has_ratio = (values.value >= 0) & (base >= 0) & (not signed)
+        tests = [] if self.max_gap is None else [gaps.p(tolerated_gap=self.max_gap)]
+        if self.min_ratio is not None:
+            tests.append(np.where(has_ratio, gaps.p(tolerated_ratio=self.min_ratio), np.nan))
+        ratios = [values.value / base, *gaps.ratio_interval(reference)]
+        table = np.array(
+            [
+                values.value,
+                gaps.reference,
+                gaps.difference,
+                *gaps.interval(reference),
+                *(np.where(has_ratio & (base > 0), one, np.nan) for one in ratios),
+                np.fmin.reduce(tests or [gaps.p()]),
+            ]
+        )
+        if np.isfinite(base):  # it equals itself for certain
+            table[3:5, reference], table[6:8, reference] = 0, table[5, reference]
+        for index, numbers in enumerate(table.T.tolist()):
+            row = dict(zip(_NUMBERS, numbers, strict=True))
+            note = values.notes[index]
+            if index == reference:
+                note = "the reference" + (f"; {note}" if note else "")
+            elif np.isnan(row["p"]) and np.isfinite(row["value"]) and not values.small[index]:
+                note = _why_not_judged(values, index, reference, study)
+            yield {
+                "slice": values.labels[index],
+                "reference": values.labels[reference],
+                "n": values.n[index],
+                **row,
+                "note": note,
+            }
+
+    def describe(self, row: TableRow) -> str:
+        value, base = (format_value(row[field], row["low"], row["high"]) for field in ("value", "reference_value"))
+        gap = row["difference"], row["low"], row["high"]
+        ratio = f", a ratio of {row['ratio']:.2f}" if self.min_ratio and row["ratio"] is not None else ""
+        return (
+            f"For {row['model']}, {row['metric']} is {value} for {row['slice']} against {base} for {row['reference']}: "
+            f"a gap of {format_value(*gap)}"
+            + (f" ({interval})" if (interval := format_interval(*gap)) else "")
+            + f"{ratio}."
+        )
+
+    def summarise(self, rows: Sequence[TableRow]) -> str | None:
+        judged = [row for row in rows if row["judged"]]
+        if not judged:
+            reasons = (row["note"] for row in rows if row["slice"] != row["reference"] and row["note"])
+            return f"Not judged: {next(reasons, 'there is only one group')}." if rows and rows[0]["slice"] else None
+        limits = [f"a gap of {self.max_gap:g}"] if self.max_gap else []
+        limits += [f"a ratio of {self.min_ratio:g}"] if self.min_ratio else []
+        beyond = f"clearly beyond {' or '.join(limits)}" if limits else "beyond noise"
+        skipped = sum(not row["judged"] and row["slice"] != row["reference"] for row in rows)
+        unjudged = f" {counted(skipped, 'other')} could not be judged." if skipped else ""
+        if flagged := [row for row in judged if row["flagged"]]:
+            surest = min(flagged, key=lambda row: row["p"])
+            verb = "is" if len(flagged) == 1 else "are"
+            return f"{surest['message']} {len(flagged):,} of {counted(len(judged), 'gap')} {verb} {beyond}.{unjudged}"
+        reach, metric, group = max((max(-row["low"], row["high"]), row["metric"], row["slice"]) for row in judged)
+        return (
+            f"No gap is {beyond} ({len(judged):,} checked), though the data cannot rule out one of up to "
+            f"{format_value(reach, 0, reach)} in {metric} for {group}.{unjudged}"
+        )
+
+    @classmethod
+    def draw(cls, view: View, rows: Sequence[TableRow], options: Mapping[str, Any]) -> Mapping[str, Any]:
+        """For each model, a table with a block for each metric."""
+        blocks: dict[str, dict[str, list[TableRow]]] = {}
+        for row in rows:
+            blocks.setdefault(row["model"], {}).setdefault(row["metric"], []).append(row)
+        flagged = {row["model"] for row in rows if row["flagged"]}
+        models = sorted((one.name for one in view.models if one.name in blocks), key=lambda name: name not in flagged)
+        shown = {
+            name: {metric: _most_telling(own) for metric, own in blocks[name].items()}
+            for name in models[:_MOST_MODELS_SHOWN]
+        }
+        left_out = len(rows) - sum(len(own) for metrics in shown.values() for own in metrics.values())
+        return {"blocks": shown, "left_out": left_out}
+
+
+def _narrowed(eligible: Any, matches: Any) -> Any:
+    return eligible & matches if (eligible & matches).any() else eligible
+
+
+def _why_not_judged(values: Values, index: int, reference: int, study: Study) -> str:
+    if study.level is None:
+        return "there are no intervals with `uncertainty: false`"
+    if np.isnan(values.error[index]):
+        return values.notes[index] or "it has no interval"
+    if values.small[reference] or np.isnan(values.error[reference]):
+        return f"the reference, {values.labels[reference]}, cannot be compared with ({values.notes[reference]})"
+    return "a ratio means nothing for a value that can be negative, so give `max_gap`"
+
+
+def _most_telling(rows: Sequence[TableRow]) -> list[TableRow]:
+    """In their order: the references, the flagged groups, and then the largest."""
+    ranked = sorted(rows, key=lambda row: (row["slice"] != row["reference"], not row["flagged"], -row["n"]))
+    kept = {row["slice"] for row in ranked[:_MOST_GROUPS_SHOWN]}
+    return [row for row in rows if row["slice"] in kept]

@@ -1,0 +1,79 @@
+"""The gate `{analysis: NAME}`, which fails on a flag."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import polars as pl
+
+from evalreport.config.schema import Config, GateSpec
+from evalreport.errors import RefusedError
+from evalreport.gates.selection import analysis_named, covers
+from evalreport.results.results import Results
+from evalreport.results.tables import TableRow
+from evalreport.wording import counted
+
+_MOST_LISTED = 50
+
+
+def share_of_false_alarms(config: Config) -> float:
+    """Each gated analysis gets an equal share, and so do the `max_drop` gates together."""
+    analyses = {analysis_named(config, gate.analysis) for gate in config.gates if gate.analysis}
+    return 1 / max(1, len(analyses) + any(gate.max_drop is not None for gate in config.gates))
+
+
+def flag_checks(results: Results, config: Config, false_alarms: float) -> Iterator[TableRow]:
+    """Rows of the gates table: one for each flag that fails a gate, or else one for each dataset and model."""
+    for number, spec in enumerate(config.gates):
+        if spec.analysis is None:
+            continue
+        name = analysis_named(config, spec.analysis) or spec.analysis
+        scope = (f" for {spec.model}" if spec.model else "") + (f" on {spec.dataset}" if spec.dataset else "")
+        shared = {"gate": number, "rule": f"no flag from {name}{scope}", "metric": name, "severity": spec.severity}
+        checks = [check for place in _covered(results, name, spec) for check in _checks(name, *place, false_alarms)]
+        if not checks and not results.failures:
+            raise RefusedError(
+                f"{config.where('gates', number)}: '{name}' has no rows{scope}, so the gate matches nothing. "
+                "Check the `model` and `dataset` of the gate and of the analysis."
+            )
+        for check in checks:
+            yield shared | check | {"brief": check["message"], "passed": check["outcome"] != "failed", "overall": True}
+
+
+def _covered(results: Results, name: str, spec: GateSpec) -> Iterator[tuple[str, str | None, Sequence[TableRow]]]:
+    for conclusion in results.conclusions:
+        if conclusion.name == name and spec.dataset in (None, conclusion.dataset):
+            rows = results.rows_of(conclusion)
+            if rows.is_empty():
+                yield conclusion.dataset, None, []
+            for own in rows.partition_by("model"):
+                model = own["model"][0]
+                # A row without a model is about the data, or says why nothing was judged.
+                if covers(spec, conclusion.dataset, model) if model else not (spec.model and rows["judged"].any()):
+                    yield conclusion.dataset, model, own.sort(pl.col("adjusted_p"), maintain_order=True).to_dicts()
+
+
+def _checks(name: str, dataset: str, model: str | None, rows: Sequence[TableRow], allowed: float) -> Iterator[TableRow]:
+    place: dict[str, Any] = {"dataset": dataset, "model": model}
+    subject = f"{name} of {model} on {dataset}" if model else f"{name} on {dataset}"
+    failed = [row for row in rows if (row["flagged"] if row["adjusted_p"] is None else row["adjusted_p"] <= allowed)]
+    for row in failed[:_MOST_LISTED]:
+        about = [row.get(field) for field in ("column", "feature", "cluster", "metric", "slice")]
+        yield place | {
+            "outcome": "failed",
+            "message": f"On {dataset}, {name} raised a flag. {row['message']}",
+            "slice": ", ".join(str(part) for part in about if part is not None) or None,
+            **{field: row[field] for field in ("value", "p") if isinstance(row.get(field), float)},
+        }
+    if failed:
+        return
+    if judged := sum(row["judged"] for row in rows):
+        message = f"{subject} raised no flag in {counted(judged, 'test')}."
+        if flagged := sum(row["flagged"] for row in rows):
+            message = (
+                f"{subject} raised {counted(flagged, 'flag')}, but none is sure enough to fail a gate that may raise "
+                f"a false alarm in only {100 * allowed:.2g}% of runs."
+            )
+        yield place | {"outcome": "passed", "message": message}
+    else:
+        reason = max((row["note"] for row in rows if row["note"]), key=len, default="it has nothing to test")
+        yield place | {"outcome": "undefined", "message": f"{subject} could judge nothing: {reason}."}
