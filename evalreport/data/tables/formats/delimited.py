@@ -150,6 +150,8 @@ def _layout(lines: list[str], skipped: int, request: Request) -> tuple[str, Head
     header = headers[separator]
     if not known and (not header.matches or request.read.header is not True):
         spaced = find_header(_sample(lines, skipped, " "), request)
+        if spaced.names[0] == "#" and not spaced.fit:  # NumPy's savetxt writes its header as a comment.
+            spaced = replace(spaced, names=spaced.names[1:])
         if _is_spaced(spaced, header, request):
             separator, header = " ", spaced
     if len(header.names) > MOST_COLUMNS:
