@@ -90,13 +90,6 @@ def _enter_object(document: Keyed, name: str, model: Any) -> None:
     document.put(key, value, fresh.places[key])
 
 
-def json_schema() -> dict[str, Any]:
-    """The config's JSON Schema, for editors."""
-    schema = Config.model_json_schema()
-    del schema["properties"]["name"]["default"]
-    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema, "title": "evalreport config"}
-
-
 class _Pruner:
     """Validates again and again, each time without the entries that were wrong."""
 

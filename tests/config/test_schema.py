@@ -5,7 +5,7 @@ import jsonschema
 import pytest
 import yaml
 
-from evalreport.config import json_schema
+from evalreport.config import json_schema, load_config
 
 ROOT = Path(__file__).parents[2]
 SHORT_FORMS = """
@@ -33,6 +33,13 @@ def properties():
 def test_the_schema_accepts_what_people_type():
     for text in (SHORT_FORMS, *(path.read_text() for path in (ROOT / "configs").glob("*.yaml"))):
         jsonschema.validate(json_keys(yaml.safe_load(text)), json_schema())
+
+
+def test_the_schema_accepts_the_empty_keys_that_the_loader_does(tmp_path):
+    text = "name:\nseed:\ngates:\nreport:\ndatasets: {d: {path: a.csv, slices: , read: {header: }}}\n"
+    (path := tmp_path / "c.yaml").write_text(text + "models: {m: {score: s, params: }}\nuncertainty: {level: }\n")
+    assert load_config(path)[1] == []
+    jsonschema.validate(yaml.safe_load(path.read_text()), json_schema())
 
 
 def json_keys(value):

@@ -1,0 +1,40 @@
+"""The config's JSON Schema, with which editors complete and check it."""
+
+from typing import Any
+
+from pydantic.json_schema import GenerateJsonSchema
+
+from evalreport.config.forms import Keys
+from evalreport.config.schema import Config
+
+
+class _Generator(GenerateJsonSchema):
+    def model_schema(self, schema: Any) -> dict[str, Any]:
+        """A key without a value counts as not given, so any that is optional may be null."""
+        described = super().model_schema(schema)
+        for key, spec in described.get("properties", {}).items():
+            if key not in described.get("required", ()):
+                notes = {note: spec.pop(note) for note in ("title", "description", "default") if note in spec}
+                forms = spec["anyOf"] if list(spec) == ["anyOf"] else [spec]
+                null = {"type": "null"}
+                described["properties"][key] = {**notes, "anyOf": forms if null in forms else [*forms, null]}
+        return described
+
+    def definition_ref_schema(self, schema: Any) -> dict[str, Any]:
+        """pydantic 2.10 leaves out the definition of a class that only a `json_schema_input_type` names."""
+        reference = schema["schema_ref"]
+        if (reference, self.mode) not in self.core_to_defs_refs:
+            keys = next(one for one in _with_subclasses(Keys) if reference.endswith(f":{id(one)}"))
+            keys.model_rebuild()
+            self.generate_inner(keys.__pydantic_core_schema__)
+        return super().definition_ref_schema(schema)
+
+
+def _with_subclasses(keys: type[Keys]) -> list[type[Keys]]:
+    return [keys, *(one for subclass in keys.__subclasses__() for one in _with_subclasses(subclass))]
+
+
+def json_schema() -> dict[str, Any]:
+    schema = Config.model_json_schema(schema_generator=_Generator)
+    del schema["properties"]["name"]["default"]
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema, "title": "evalreport config"}
