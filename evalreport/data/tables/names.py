@@ -7,6 +7,8 @@ from collections.abc import Iterable
 # What pandas, readr and Parquet writers call a row index that had no name.
 _INDEX = re.compile(r"Unnamed: \d+|__index_level_\d+__|__null_dask_index__|\.\.\.1")
 INDEX = "__index_level_0__"
+ROW_NUMBER = "evalreport.row_number"
+"""A column that any table can give: each row's number before the filter, counted from 1."""
 
 
 def fold(name: str) -> str:

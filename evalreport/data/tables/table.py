@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from copy import copy
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -13,7 +13,7 @@ from evalreport.data.tables.cells import dates, nested
 from evalreport.data.tables.cells.arrow_types import admit_every_type, plain
 from evalreport.data.tables.cells.parsing import Cells, without_absent
 from evalreport.data.tables.filters.condition import Filter
-from evalreport.data.tables.names import Names
+from evalreport.data.tables.names import ROW_NUMBER, Names
 from evalreport.data.tables.reader import PLACE, Seekable
 from evalreport.data.tables.shard import Shard, stacked, united_columns
 from evalreport.errors import RefusedError
@@ -24,7 +24,19 @@ _ROWS_AT_A_TIME = 200_000
 _SAMPLED_ROWS = 1000
 _SAMPLED_SHARDS = 20
 Blocks = Callable[[Sequence[int]], Iterable[pl.DataFrame]]
+Readings = Sequence[tuple[Shard, Blocks]]
+"""Shards, each with the way to read it."""
 Chunks = Iterator[Callable[[], pl.DataFrame]]
+
+
+class _Start(NamedTuple):
+    """How many rows come before a block."""
+
+    in_shard: int
+    in_table: int
+
+
+_TOP = _Start(0, 0)
 
 
 class Table:
@@ -82,8 +94,8 @@ class Table:
     def read(self, columns: Sequence[str]) -> pl.DataFrame:
         """These columns of every row. Formats without types give trimmed text, with null for empty cells."""
         columns = list(dict.fromkeys(columns))
-        frames = [frame for shard in self._shards for frame in self._kept(shard, shard.reader.whole, columns)]
-        if not (frames := [frame for frame in frames if frame.height]):
+        kept = self._kept(self._whole(), columns)
+        if not (frames := [frame for frame in kept if frame.height]):
             raise self._no_rows()
         return stacked(frames, columns)
 
@@ -118,7 +130,7 @@ class Table:
         """The file and line of a row of `read`, counted from 0. It reads the table again."""
         remaining = row
         for shard in self._shards if all(shard.reader.at_hand for shard in self._shards) else ():
-            for frame in self._kept(shard, shard.reader.blocks, []):
+            for frame in self._kept([(shard, shard.reader.blocks)], []):
                 if remaining < frame.height:
                     return shard.locate(frame, 0, remaining)
                 remaining -= frame.height
@@ -126,7 +138,7 @@ class Table:
 
     def passing(self) -> pl.Series:
         """For every row before the filter, whether it passes. It reads the table again."""
-        judged = (pair for shard in self._shards for pair in self._judged(shard, shard.reader.whole, []))
+        judged = self._judged(self._whole(), [])
         return pl.concat(pl.repeat(True, len(block), eager=True) if keeps is None else keeps for block, keeps in judged)
 
     def skipped(self) -> list[tuple[int, str]]:
@@ -175,32 +187,40 @@ class Table:
             return self._filter.refusal(f"nothing is left: {self.name} has no rows that meet it.")
         return RefusedError(f"{self.name} has a header but no rows.")
 
-    def _kept(self, shard: Shard, blocks: Blocks, columns: Sequence[str], first_row: int = 0) -> Iterator[pl.DataFrame]:
+    def _whole(self) -> list[tuple[Shard, Blocks]]:
+        return [(shard, shard.reader.whole) for shard in self._shards]
+
+    def _kept(self, readings: Readings, columns: Sequence[str], start: _Start = _TOP) -> Iterator[pl.DataFrame]:
         """Each block's rows that pass the filter: the columns, named by number, or else just the places."""
-        for frame, keeps in self._judged(shard, blocks, columns, first_row):
+        for frame, keeps in self._judged(readings, columns, start):
             yield frame if keeps is None else frame.filter(keeps)
 
     def _judged(
-        self, shard: Shard, blocks: Blocks, columns: Sequence[str], first_row: int = 0
+        self, readings: Readings, columns: Sequence[str], start: _Start = _TOP
     ) -> Iterator[tuple[pl.DataFrame, pl.Series | None]]:
         """Each block before the filter, and which of its rows pass if there is one."""
         mentions = self._filter.mentions if self._filter else []
-        needed = [*columns, *(mention.column for mention in mentions)]
+        needed = [name for name in (*columns, *(mention.column for mention in mentions)) if name != ROW_NUMBER]
         ways = {name: self._paths.get(self.find(name) or name, (name, ())) for name in needed}
-        for block in blocks(shard.positions(column for column, _ in ways.values())):
-            locate = partial(shard.locate, block, first_row)
-            cells = {
-                name: self._cells.inside(shard.column(block, column), steps, column, locate)
-                for name, (column, steps) in ways.items()
-            }
-            inputs = [
-                self._cells.for_use(cells[name], name, use, locate, partial(self._date_order, name))
-                for name, use in mentions
-            ]
-            first_row += block.height
-            named = [cells[name].alias(str(at)) for at, name in enumerate(columns)]
-            frame = pl.DataFrame(named or [block.get_column(PLACE, default=block.to_series())])
-            yield frame, self._filter.keeps(inputs) if self._filter else None
+        in_table = start.in_table
+        for shard, blocks in readings:
+            in_shard = start.in_shard
+            for block in blocks(shard.positions(column for column, _ in ways.values())):
+                locate = partial(shard.locate, block, in_shard)
+                cells = {
+                    name: self._cells.inside(shard.column(block, column), steps, column, locate)
+                    for name, (column, steps) in ways.items()
+                }
+                if ROW_NUMBER in columns:
+                    cells[ROW_NUMBER] = pl.int_range(in_table + 1, in_table + block.height + 1, eager=True)
+                inputs = [
+                    self._cells.for_use(cells[name], name, use, locate, partial(self._date_order, name))
+                    for name, use in mentions
+                ]
+                in_shard, in_table = in_shard + block.height, in_table + block.height
+                named = [cells[name].alias(str(at)) for at, name in enumerate(columns)]
+                frame = pl.DataFrame(named or [block.get_column(PLACE, default=block.to_series())])
+                yield frame, self._filter.keeps(inputs) if self._filter else None
 
     def _date_order(self, name: str) -> str:
         """From all the rows, so that no chunk reads 01/02/2026 its own way."""
@@ -214,21 +234,25 @@ class Table:
         return self._date_orders[name]
 
     def _ranges(self, columns: Sequence[str], rows: int) -> Chunks:
+        earlier = 0
         for shard in self._shards:
             alone = self._with([shard], self._filter)
-            for start in range(0, shard.reader.estimated_rows(), rows):
-                yield partial(alone._range, columns, start, rows)
+            for start in range(0, count := shard.reader.estimated_rows(), rows):
+                yield partial(alone._range, columns, _Start(start, earlier + start), rows)
+            earlier += count
 
-    def _range(self, columns: Sequence[str], start: int, rows: int) -> pl.DataFrame:
+    def _range(self, columns: Sequence[str], start: _Start, rows: int) -> pl.DataFrame:
         [shard] = self._shards
         reader = shard.reader
         assert isinstance(reader, Seekable)
-        return stacked([*self._kept(shard, lambda at: [reader.rows(at, start, rows)], columns, start)], columns)
+        return stacked(
+            [*self._kept([(shard, lambda at: [reader.rows(at, start.in_shard, rows)])], columns, start)], columns
+        )
 
     def _batches(self, columns: Sequence[str], rows: int) -> Chunks:
         waiting: list[pl.DataFrame] = []
         count = 0
-        for frame in (frame for shard in self._shards for frame in self._kept(shard, shard.reader.blocks, columns)):
+        for frame in self._kept([(shard, shard.reader.blocks) for shard in self._shards], columns):
             while count + frame.height >= rows:
                 yield stacked([*waiting, frame.head(rows - count)], columns).clone
                 frame, waiting, count = frame.slice(rows - count), [], 0
