@@ -1,104 +1,103 @@
 """A first look at a table that no config describes yet."""
 
-import re
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from evalreport.config import load_config
-from evalreport.data.chunks.chunk import MAX_CLASSES
-from evalreport.data.spelling import canonical, is_number, means_no_value, missing_labels, natural_order, unified
+from evalreport.config import forms, load_config
+from evalreport.data.chunks.packed import UnpackingError, unpack
+from evalreport.data.spelling import is_number, means_no_value
 from evalreport.data.tables import Table, is_flat, open_table
 from evalreport.data.tables.formats import format_of
 from evalreport.data.tables.formats.delimited import Delimited
 from evalreport.data.tables.formats.spreadsheet import Spreadsheet
 from evalreport.errors import RefusedError
+from evalreport.guessing.families import Family
+from evalreport.guessing.fields import Field
 
 MAX_CELLS = 20_000_000
+_MOST_PATHS = 200
+_MOST_PACKED = 2000
 
 
-def words_of(name: str) -> tuple[str, ...]:
-    """`y_true`, `yTrue` and `Y True` all have the words y and true."""
-    return tuple(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold()))
-
-
-class Column:
-    def __init__(self, name: str, values: pl.Series) -> None:
-        self.name, self.words, self.values = name, words_of(name), values.alias("cell")
-
-    @cached_property
-    def numbers(self) -> pl.Series | None:
-        return self.values.cast(pl.Float64).fill_nan(None) if self.values.dtype.is_numeric() else None
-
-    @cached_property
-    def distinct(self) -> int:
-        return self.values.drop_nulls().n_unique()
-
-    @cached_property
-    def is_fractional(self) -> bool:
-        return self.numbers is not None and bool((self.numbers % 1 != 0).any())
-
-    @cached_property
-    def is_share(self) -> bool:
-        return self.numbers is not None and self.distinct > 0 and bool(self.numbers.is_between(0, 1).all())
-
-    @cached_property
-    def labels(self) -> pl.Series | None:
-        """Each row's label, or None if the values cannot be classes."""
-        too_many = self.distinct > MAX_CLASSES or 20 <= len(self.values) < self.distinct / 0.95
-        if too_many or not self.distinct or self.values.dtype.is_temporal() or self.is_fractional:
-            return None
-        text = self.values.cast(pl.String)
-        spelling = {value: canonical(value) or None for value in text.drop_nulls().unique()}
-        absent = missing_labels(spelling.values())
-        names = {value: None if label in absent else label for value, label in spelling.items()}
-        return text.replace_strict(names, default=None, return_dtype=pl.String)
-
-    @cached_property
-    def classes(self) -> list[str]:
-        return [] if self.labels is None else sorted(self.labels.drop_nulls().unique(), key=natural_order)
-
-    @cached_property
-    def keys(self) -> pl.Series:
-        """The labels in a form to compare between columns."""
-        keys = {label: unified(label).casefold() for label in self.classes}
-        assert self.labels is not None
-        return self.labels.replace_strict(keys, default=None, return_dtype=pl.String)
-
-    @property
-    def gaps(self) -> bool:
-        known = self.numbers if self.numbers is not None else self.labels
-        return known is not None and known.has_nulls()
-
-
-@dataclass(frozen=True)
+@dataclass
 class Sample:
     table: Table
-    columns: list[Column]
     read: dict[str, Any]
     """The options that it took to read the file."""
-    partial: bool
+    rows_seen: int | None = None
+    """Set when that is not all of them."""
+    fields: list[Field] = field(default_factory=list)
+    packed: list[Family] = field(default_factory=list)
+    lists: list[Field] = field(default_factory=list)
+    doubtful: list[str] = field(default_factory=list)
+    """Columns that can have no role, such as numbers written like 1,234."""
+
+    def add(self, name: str, cells: pl.Series, has_keys: bool) -> None:
+        if not is_flat(cells.dtype) or _is_nested_text(cells):
+            self._add_packed(name, cells)
+        if has_keys:
+            return
+        try:
+            self.fields.append(Field(name, self.table.typed(_flat(self.table.single(cells)))))
+        except RefusedError:
+            if cells.dtype.is_nested() or _is_nested_text(cells):
+                self.lists.append(Field(name, cells))
+            else:
+                self.doubtful.append(name)
+
+    def _add_packed(self, name: str, cells: pl.Series) -> None:
+        with suppress(UnpackingError):
+            packed = unpack(cells)
+            if 1 < len(packed.keys) <= _MOST_PACKED:
+                members = {key: Field(f"{name}.{key}", pl.Series(packed.of(key))) for key in packed.keys}
+                self.packed.append(Family(name, "", members, packed=True))
+
+
+def _flat(cells: pl.Series) -> pl.Series:
+    if not is_flat(cells.dtype) or _is_nested_text(cells):
+        raise RefusedError
+    return cells
+
+
+def _is_nested_text(cells: pl.Series) -> bool:
+    first = cells.drop_nulls().head(200)
+    return cells.dtype == pl.String and bool(first.str.contains(r"""^(\[\s*([-\d"'{\[\]].*)?|\{.*\}|\(\d+, ?\[.*)$""").all())
 
 
 def take_sample(data: str, target: str | None, encoding: str | None) -> Sample:
-    read: dict[str, Any] = {"encoding": encoding} if encoding else {}
+    try:
+        read: dict[str, Any] = {"encoding": forms.encoding(encoding) and encoding} if encoding else {}
+    except ValueError as error:
+        raise RefusedError(f"--encoding {error}.") from None
     if _starts_with_data(data, read):
         read["header"] = False
     table = _open(data, read, target)
-    rows = max(MAX_CELLS // len(table.columns), 1000)
-    names = [name for name in table.columns if name not in table.repeated]
-    frame = next(table.chunks(names, rows))() if table.estimated_rows() > rows else table.read(names)
-    columns = []
-    for name, values in zip(names, frame, strict=True):
-        # A column of doubtful numbers, such as 1,234, gets no role, and the draft says so.
-        with suppress(RefusedError):
-            if is_flat(values.dtype):
-                columns.append(Column(name, table.typed(values)))
-    return Sample(table, columns, read, table.estimated_rows() > rows)
+    columns = [name for name in table.columns if name not in table.repeated]
+    paths = {name: _paths(table, name) for name in columns}
+    names = [name for column in columns for name in (column, *paths[column])]
+    rows, sample = max(MAX_CELLS // len(names), 1000), Sample(table, read)
+    is_large = table.estimated_rows() > rows
+    frame = next(table.chunks(names, rows))() if is_large else table.read(names)
+    sample.rows_seen = len(frame) if is_large else None
+    for name, cells in zip(names, frame, strict=True):
+        sample.add(name, cells, has_keys=any(other.startswith(f"{name}.") for other in paths[table.outermost(name)]))
+    return sample
+
+
+def _paths(table: Table, column: str) -> list[str]:
+    """The keys inside a nested column that can be read as columns."""
+    found = []
+    with suppress(RefusedError):
+        for path in table.paths(column)[:_MOST_PATHS]:
+            with suppress(RefusedError):
+                if table.find(path) == path and path not in table.columns:
+                    next(table.chunks([path], 1000))()
+                    found.append(path)
+    return found
 
 
 def _open(data: str, read: dict[str, Any], target: str | None) -> Table:
@@ -107,11 +106,8 @@ def _open(data: str, read: dict[str, Any], target: str | None) -> Table:
     )
     if problems:
         raise RefusedError(*problems)
-    options = config.datasets["data"].read
-    try:
-        return open_table(config, ("datasets", "data"), path=[data], read=options, wanted=[target] if target else [])
-    except RefusedError as refusal:
-        raise RefusedError(*(problem.removeprefix("datasets.data.path: ") for problem in refusal.problems)) from None
+    wanted = [target] if forms.one_column(target) and target else []
+    return open_table(config, (), path=[data], read=config.datasets["data"].read, wanted=wanted)
 
 
 def _starts_with_data(data: str, read: dict[str, Any]) -> bool:
