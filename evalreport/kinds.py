@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import importlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from enum import IntEnum
 from functools import cache
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from evalreport.data.columns.finding import Demand
     from evalreport.data.columns.layout import Layout
     from evalreport.data.dataset import Dataset
+    from evalreport.guessing.guess import Clues, Guess
     from evalreport.metrics.base import Metric
     from evalreport.models.lineup import Entrant, Lineup
     from evalreport.report.view import View
@@ -107,6 +108,11 @@ class TaskKind(ABC):
         On each metric, the best of these models is the baseline.
         """
         return None
+
+    def guess(self, clues: Clues) -> Iterable[Guess]:
+        """The ways to read a table as this kind, for `init`. They come from `guess.py` in its folder."""
+        found: Iterable[Guess] = importlib.import_module(f"evalreport.tasks.{self.name}.guess").guesses(clues)
+        return found
 
     def facts(self, view: View) -> Mapping[str, str]:
         """What the page says about the dataset besides its size, by heading."""

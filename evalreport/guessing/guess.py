@@ -66,6 +66,8 @@ class ModelGuess:
     """Whether its name or its form shows it to be a model's, however poor the model."""
     scores: Literal["none", "margins", "probabilities"] = "none"
     levels: tuple[float, ...] = ()
+    unlabelled: str | None = None
+    """Why it has no single prediction for each row, if it has none."""
     suggested: list["Key"] = field(default_factory=list)
 
     def joined(self, scored: "ModelGuess") -> "ModelGuess":
@@ -121,10 +123,10 @@ def paired(labelled: Sequence[ModelGuess], scored: Sequence[ModelGuess]) -> list
     return models + alone
 
 
-def without_truth(fields: Sequence[Field], why: str) -> Guess:
+def without_truth(fields: Sequence[Field], why: str, strength: float = 0.45) -> Guess:
     """The reading in which these fields are a model's outputs, and nothing is the truth."""
     return Guess(
-        0.45,
+        strength,
         truth=list(fields),
         refusal=(
             f"it seems to hold predictions and no true values, since {why}. Run init on a file that has both, or "

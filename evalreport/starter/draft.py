@@ -79,7 +79,9 @@ class Draft:
         if guess.target:
             self._key("target", guess.target, "the true values", f", with {guess.summary}")
         else:
-            self.said.append(f"No target, so this is {self.kind.name}. If a column is the truth, name it with --target.")
+            self.said.append(
+                f"No target, so this is {self.kind.name}. If a column is the truth, name it with --target."
+            )
         for key in guess.keys:
             self._key(key.name, key.value, key.why)
         for key in guess.suggested:

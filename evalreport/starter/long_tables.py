@@ -20,6 +20,8 @@ class LongTable:
     by: list[Field]
     varying: list[Field]
     """The other fields that differ between a case's rows, and so cannot be slices."""
+    is_complete: bool
+    """Whether every model has every case."""
 
 
 def find_long_table(fields: Sequence[Field], guess: Guess) -> LongTable | None:
@@ -59,7 +61,10 @@ def _with_id(id_: list[Field], models: list[Field], others: list[Field], truth: 
     # A column of names that differs within a case, as every model's does, is in each case about equally often.
     by = [one for one in by if _is_balanced(frame, [fields.index(key) for key in (*id_, one)])]
     varying = [one for one in others if one in spread and (spread[one] > 1).any() and one not in by]
-    return LongTable(id_, by[:2], varying) if by else None
+    if not by:
+        return None
+    entrants, pairs = (frame.n_unique([str(fields.index(one)) for one in some]) for some in (by, [*id_, *by]))
+    return LongTable(id_, by, varying, pairs == entrants * len(counts))
 
 
 def _is_balanced(frame: pl.DataFrame, places: list[int]) -> bool:

@@ -28,7 +28,9 @@ def guess_roles(fields: Sequence[Field], target: str | None) -> Roles:
     roles.id = next((key for key in keys if key.distinct == len(key.values)), None)
     keys = [key for key in keys if key is roles.id or (key.distinct > _MOST_SLICE_VALUES and key.words[-1] == "id")]
     roles.group = next((key for key in keys if key.distinct < len(key.values)), None)
-    roles.weight = next((one for one in others if _WEIGHT_WORDS & set(one.words[-1:]) and one.numbers is not None), None)
+    roles.weight = next(
+        (one for one in others if _WEIGHT_WORDS & set(one.words[-1:]) and one.numbers is not None), None
+    )
     roles.part = next((one for one in others if one.distinct == 2 and _says_part(one)), None)
     # A plain `weight` among features is more likely to be a body's than a row's.
     is_sample_weight = roles.weight is not None and bool({"sample", "case", "row"} & set(roles.weight.words))

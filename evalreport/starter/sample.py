@@ -65,7 +65,9 @@ def _flat(cells: pl.Series) -> pl.Series:
 
 def _is_nested_text(cells: pl.Series) -> bool:
     first = cells.drop_nulls().head(200)
-    return cells.dtype == pl.String and bool(first.str.contains(r"""^(\[\s*([-\d"'{\[\]].*)?|\{.*\}|\(\d+, ?\[.*)$""").all())
+    return cells.dtype == pl.String and bool(
+        first.str.contains(r"""^(\[\s*([-\d"'{\[\]].*)?|\{.*\}|\(\d+, ?\[.*)$""").all()
+    )
 
 
 def take_sample(data: str, target: str | None, encoding: str | None) -> Sample:

@@ -35,7 +35,7 @@ def init(tmp_path, monkeypatch):
             evalreport.evaluate(loaded.written | {"uncertainty": False, "report": {"sections": []}}).status == "passed"
         )
         return loaded.datasets["d"], {
-            name: spec.model_dump(exclude_defaults=True) for name, spec in loaded.models.items()
+            name: spec.model_dump(exclude_defaults=True, by_alias=True) for name, spec in loaded.models.items()
         }
 
     return config
@@ -82,7 +82,7 @@ def test_the_positive_class_is_the_one_that_is_scored(init, column, scores, posi
 
 def test_confidence_in_the_predicted_label_is_no_score(init):
     _, models = init({"y": YES, "pred": (SCORE > 0.5).astype(int), "confidence": np.maximum(SCORE, 1 - SCORE)})
-    assert models == {"model": {"prediction": "pred"}}
+    assert models == {"model": {"prediction": "pred", "confidence": "confidence"}}
 
 
 def test_the_listed_metrics_are_the_default_ones(init, tmp_path):
@@ -141,10 +141,12 @@ def test_the_path_starts_from_the_config_and_nothing_is_overwritten(tmp_path, mo
     assert path.read_text() == "mine"
 
 
-@pytest.mark.parametrize(("target", "words"), [("scroe", "Did you mean 'score'"), ("score", "does not hold classes")])
+@pytest.mark.parametrize(
+    ("target", "words"), [("scroe", "Did you mean 'score'"), ("day", "neither classes nor amounts")]
+)
 def test_a_wrong_target_is_refused(init, tmp_path, target, words):
     with pytest.raises(RefusedError, match=words):
-        init({"y": YES, "score": SCORE}, target)
+        init({"y": YES, "score": SCORE, "day": [f"day {row}" for row in range(ROWS)]}, target)
     assert not (tmp_path / "d.yaml").exists()
 
 
@@ -175,8 +177,8 @@ def test_doubtful_numbers_are_left_out(init):
 
 
 def test_a_continuous_target_is_not_clustered(init):
-    with pytest.raises(RefusedError, match="does not hold classes"):
-        init({"x": NOISE, "target": SCORE * 9})
+    dataset, models = init({"x": NOISE, "target": SCORE * 9})
+    assert (dataset.task, list(models)) == ("regression", ["linear", "forest"])
 
 
 def test_dates_and_categories_do_not_drown_the_clusters(tmp_path, monkeypatch, capsys):

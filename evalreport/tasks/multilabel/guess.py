@@ -131,7 +131,7 @@ def _model(truth: _Side, side: _Side) -> ModelGuess | None:
     if side.are_scores:
         model.scores = "probabilities" if all(field.is_share for field in side.fields) else "margins"
         if model.scores == "margins":
-            model.keys["threshold"] = 0  # type: ignore[assignment]
+            model.keys["threshold"] = 0
     return model
 
 

@@ -2,6 +2,7 @@
 
 import polars as pl
 
+YES, NO = {"1", "true", "t", "yes", "y"}, {"0", "false", "f", "no", "n"}
 # One item as JSON, Python, NumPy or PostgreSQL writes it.
 _QUOTED = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
 ITEM = rf"""{_QUOTED}|[^,\[\]{{}}"'\s][^,\[\]{{}}"]*"""

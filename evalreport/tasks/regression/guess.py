@@ -13,7 +13,7 @@ from evalreport.guessing.families import Family
 from evalreport.guessing.fields import Field
 from evalreport.guessing.guess import Clues, Guess, Key, ModelGuess, paired, scaled, without_truth
 from evalreport.guessing.names import stem
-from evalreport.tasks.regression.levels import columns_by_level
+from evalreport.tasks.regression.levels import MEDIAN, columns_by_level
 
 _ESTIMATORS = {
     "linear": scaled("sklearn.linear_model.Ridge"),
@@ -27,7 +27,9 @@ def guesses(clues: Clues) -> Iterator[Guess]:
     numeric = [field for field in clues.fields if field.numbers is not None and field.distinct > 2]
     bands = list(_bands(clues))
     quantiles = {field for family, _ in bands for field in family.fields}
-    for target in clues.candidates([field for field in numeric if field not in quantiles or field.name == clues.target]):
+    for target in clues.candidates(
+        [field for field in numeric if field not in quantiles or field.name == clues.target]
+    ):
         others = [field for field in numeric if field is not target and field not in quantiles]
         points = [model for field in others if (model := _point_model(target, field))]
         ranges = [model for family, levels in bands if (model := _quantile_model(target, family, levels))]
@@ -72,7 +74,7 @@ def _point_model(target: Field, field: Field) -> ModelGuess | None:
 
 def _looks_observed(target: Field, predicted: Field) -> float:
     """A tie-break: predictions spread less than the truth does, and are less often round."""
-    wider = np.nanstd(target.amounts) > np.nanstd(predicted.amounts)
+    wider = bool(np.nanstd(target.amounts) > np.nanstd(predicted.amounts))
     return 0.03 * wider + 0.05 * (predicted.is_fractional and not target.is_fractional)
 
 
@@ -98,4 +100,6 @@ def _quantile_model(target: Field, family: Family, levels: list[float]) -> Model
         return None
     skill = _skill(target.amounts, np.median(family.matrix, axis=1))
     name = stem(family.name, [target.name, "q", "quantile", "percentile"])
-    return ModelGuess(name, {"quantiles": family.pattern("{level}")}, family.fields, skill, True, levels=tuple(levels))
+    model = ModelGuess(name, {"quantiles": family.pattern("{level}")}, family.fields, skill, True, levels=tuple(levels))
+    model.unlabelled = None if MEDIAN in levels else "it has no median"
+    return model

@@ -52,7 +52,7 @@ def translated(codes: Ints, places: Ints) -> Ints:
 def places_by_behaviour(target: Field, labels: Sequence[str], codes: Ints) -> tuple[Ints, bool]:
     """For labels that are not the target's: each one's class, and whether that is just the usual order."""
     size = len(target.classes)
-    order = np.argsort(sorted(range(len(labels)), key=lambda at: natural_order(labels[at])))
+    order: Ints = np.argsort(sorted(range(len(labels)), key=lambda at: natural_order(labels[at])))
     numbers = [label.rstrip("0123456789") != label and label[len(label.rstrip("0123456789")) :] for label in labels]
     if all(numbers) and len(set(numbers)) == len(labels):  # as in LABEL_0, or plain codes
         same = places_by_name(target, [str(int(number)) for number in numbers])

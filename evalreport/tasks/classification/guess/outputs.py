@@ -236,7 +236,9 @@ class OutputSearch:
         self.positive = self._class_named(found[0], favoured) or usual_positive(target.classes) or favoured
         sign = 1 if self.positive == target.classes[1] else -1
         models = []
-        for field in (one for one in found if self._class_named(one, target.classes[leads[one] > 0]) in (None, self.positive)):
+        for field in (
+            one for one in found if self._class_named(one, target.classes[leads[one] > 0]) in (None, self.positive)
+        ):
             model = ModelGuess(self._stem(field.name), {"score": field.name}, [field], abs(leads[field]))
             model.is_evident, model.scores = field.is_named_output, "probabilities" if field.is_share else "margins"
             middle = 0.5 if field.is_share else 0
@@ -249,7 +251,9 @@ class OutputSearch:
                 model.suggested.append(Key("threshold", 0.5, "the lowest score that counts as positive"))
             if sign * leads[field] < -CLEAR:
                 other = target.classes[sign < 0]
-                self.doubts.append(f"'{field.name}' is higher for '{other}'. If it scores that, make it the `positive`.")
+                self.doubts.append(
+                    f"'{field.name}' is higher for '{other}'. If it scores that, make it the `positive`."
+                )
             models.append(model)
         return models
 
@@ -263,7 +267,7 @@ class OutputSearch:
         if field.is_share:
             return measurements <= 8 or abs(np.nanmean(amounts) - is_higher.mean()) < 0.05
         is_margin = np.nanmean(amounts[~is_higher]) < 0 < np.nanmax(amounts) and abs(lead_) > 0.5
-        return (is_margin or "score" in field.words) and (measurements <= 2 or beside_labels and is_margin)
+        return (is_margin or "score" in field.words) and (measurements <= 2 or (beside_labels and is_margin))
 
     def _class_named(self, field: Field, favoured: str) -> str | None:
         name = f" {' '.join(field.words)} "
@@ -304,6 +308,10 @@ def _is_function_of(labels: Ints, decision: Ints) -> bool:
     """Whether each decision goes with a label of its own, but for rounding, in enough rows to tell."""
     known = (labels >= 0) & (decision >= 0)
     pairs, rows = np.unique(np.column_stack([decision[known], labels[known]]), axis=0, return_counts=True)
-    commonest = {int(decided): (int(label), int(count)) for (decided, label), count in zip(pairs[rows.argsort()], np.sort(rows), strict=True)}
+    commonest = {
+        int(decided): (int(label), int(count))
+        for (decided, label), count in zip(pairs[rows.argsort()], np.sort(rows), strict=True)
+    }
     is_one_to_one = len({label for label, _ in commonest.values()}) == len(commonest) > 1
-    return is_one_to_one and known.sum() >= 20 and sum(count for _, count in commonest.values()) >= 0.995 * known.sum()
+    total = int(known.sum())
+    return is_one_to_one and total >= 20 and sum(count for _, count in commonest.values()) >= 0.995 * total

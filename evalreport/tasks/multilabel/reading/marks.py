@@ -14,6 +14,7 @@ from evalreport.data.rows.task_rows import TaskRows
 from evalreport.data.spelling import NO_VALUE, canonical, natural_order
 from evalreport.errors import RefusedError
 from evalreport.tasks.multilabel.reading.cells import MAX_LABELS, Contents, contents_of, items_of, too_many
+from evalreport.tasks.multilabel.recognising import NO, YES
 from evalreport.wording import listed
 
 Reader = Callable[[Chunk], Bools]
@@ -21,7 +22,6 @@ Reader = Callable[[Chunk], Bools]
 Places = Mapping[str, int]
 """Each label's place among the task's classes, unless it is left out."""
 
-_YES, _NO = {"1", "true", "t", "yes", "y"}, {"0", "false", "f", "no", "n"}
 _MISSING = frozenset([None, "NaN", *NO_VALUE, *map(str.upper, NO_VALUE), *map(str.title, NO_VALUE)])
 _USUAL_SEPARATORS = "|;,"
 
@@ -40,7 +40,7 @@ class Indicators:
 
     def labels(self, rows: TaskRows, where: str) -> list[str]:
         for column in self.columns.values():
-            if strange := [text for text in rows.labels(column) if text.lower() not in _YES | _NO]:
+            if strange := [text for text in rows.labels(column) if text.lower() not in YES | NO]:
                 raise RefusedError(
                     f"{where}: column '{column.name}' holds {listed(strange, 3)}, but a label's column takes 1 and 0, "
                     "true and false, or yes and no. Scores go under a model's `scores`. To leave another column "
@@ -57,7 +57,7 @@ def _read_indicators(columns: Sequence[tuple[int, Column]], size: int, chunk: Ch
     marks = np.zeros((size, len(chunk)), bool)
     for place, column in columns:
         cells = chunk.labels(column)
-        marks[place] |= cells.among(frozenset(text for text in cells.values if text and text.lower() in _YES))
+        marks[place] |= cells.among(frozenset(text for text in cells.values if text and text.lower() in YES))
     return marks.T
 
 
@@ -129,7 +129,7 @@ class _SetReader:
             place = items.labels.lookup(np.array([self.places.get(one or "", spare) for one in items.labels.values]))
         else:
             place = np.resize(self.in_order, len(items.labels.codes))
-            place[~items.labels.among(frozenset(_YES))] = spare
+            place[~items.labels.among(frozenset(YES))] = spare
         marks = np.zeros((spare + 1, len(chunk)), bool)
         marks[place, items.rows] = True
         return marks[:spare].T
