@@ -9,6 +9,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from statistics import NormalDist
+from unittest.mock import patch
 
 import numpy as np
 import polars as pl
@@ -20,6 +21,7 @@ from evalreport.config import load_config
 from evalreport.engine.evaluation import Evaluation, evaluate_task
 from evalreport.errors import Problems
 from evalreport.hashing import hash_integers
+from evalreport.kinds import kind_named
 from evalreport.metrics.choosing import Choice
 from evalreport.resources import Resources
 from evalreport.task import Model, Task
@@ -85,7 +87,8 @@ def draw(setting: Setting, rows: int, seed: int) -> Batch:
 def evaluated(batch: Batch, replicates: int, seed: int = 0) -> Evaluation:
     given = {"datasets": {"d": {"target": "y"}}, "models": {"a": {"prediction": "a"}}, "metrics": METRICS, "seed": seed}
     config, _ = load_config(given | {"uncertainty": replicates > 0 and {"replicates": replicates}})
-    return evaluate_task(Feed.of(batch), Choice(config, Problems()), [], config, Resources(1 << 32))
+    with patch.object(kind_named("regression"), "baseline", return_value=None):  # it would take most of the time
+        return evaluate_task(Feed.of(batch), Choice(config, Problems()), [], config, Resources(1 << 32))
 
 
 def coverage(samples: int, only: str, verbose: bool) -> Iterator[str]:
