@@ -8,6 +8,7 @@ import numpy as np
 
 from evalreport.engine.inference.intervals import holm
 from evalreport.engine.tabulator import Findings, Tabulator
+from evalreport.kinds import kind_named
 from evalreport.metrics.choosing import Named
 from evalreport.results.digits import format_interval, format_value
 from evalreport.results.records import Verdict
@@ -37,7 +38,9 @@ def give_verdict(tabulator: Tabulator, findings: Findings, majority: Sequence[Ta
     for checked in metrics:
         if checked.name in baselines and (checked is named or checked.metric.flatters_majority):
             rows = [values[checked.name, model.name] for model in task.working_models]
-            details += _against_majority(checked, rows, baselines[checked.name], strict=checked is named)
+            details += _against_majority(
+                checked, rows, baselines[checked.name], kind_named(task.kind).baseline_name, strict=checked is named
+            )
     headline = _headline(best, values, ranking, leads, tied)
     return verdict(metric=named.name, tied=tied, headline=headline, details=tuple(details))
 
@@ -119,12 +122,16 @@ def _caveats(
         yield f"The verdict is corrected for comparing {models} models; the intervals are not."
 
 
-def _against_majority(named: Named, rows: Sequence[TableRow], baseline: TableRow, strict: bool) -> Iterator[str]:
+def _against_majority(
+    named: Named, rows: Sequence[TableRow], baseline: TableRow, baseline_name: str, strict: bool
+) -> Iterator[str]:
     sign = 1 if named.metric.better == "higher" else -1
     bar = sign * baseline["value"] + 1e-9
     no_better = [row["model"] for row in rows if sign * row["value"] <= bar]
     unproven = [row["model"] for row in rows if sign * row["low" if sign > 0 else "high"] <= bar < sign * row["value"]]
     majority = f"the majority baseline on {named.name}: always predicting '{baseline['class']}' scores"
+    if baseline["class"] is None:
+        majority = f"the {baseline_name} on {named.name}, which scores"
     score = format_value(baseline["value"])
     for models, how in (
         (no_better, "no better than"),

@@ -51,7 +51,7 @@ class Row:
     _PREFIX = "evalreport.Row."  # keeps these apart from any real column
 
     truth = pl.col(f"{_PREFIX}truth")
-    """The true class, as text."""
+    """The true class as text, or the true amount."""
     prediction = pl.col(f"{_PREFIX}prediction")
     correct = pl.col(f"{_PREFIX}correct")
     positive = pl.col(f"{_PREFIX}positive")
@@ -89,6 +89,8 @@ class RowMetric(MeanMetric):
         known = self._known()
         if known and model.is_clusterer:
             return "clusterers have no predicted class or score"
+        if "correct" in known and not task.classes:
+            return "the dataset has no classes"
         if known & {"positive", "predicted_positive"} and task.positive is None:
             return "the dataset has no positive class"
         if known & {"prediction", "correct", "predicted_positive"} and model.unlabelled:
@@ -119,6 +121,8 @@ def _fact(name: str, batch: Batch, model: Model) -> Any:
     """The values behind one of `Row`'s expressions."""
     task, prediction = batch.task, batch.predictions[model.name]
     truth, labels, scores = np.asarray(batch.truth), np.asarray(prediction.labels), np.asarray(prediction.scores)
+    if batch.truth is None and prediction.values is not None and name in ("truth", "prediction"):
+        return batch.target if name == "truth" else prediction.values
     match name:
         case "truth" | "prediction":
             return pl.Series(task.label_names).gather(truth if name == "truth" else labels)

@@ -81,6 +81,7 @@ def draw_charts(page):
         figure.evaluate("figure => figure.scrollIntoView()")
         figure.locator(".plot svg").wait_for()
         marks.append(figure.evaluate(_MARKS_FROM_ROWS))
+    assert marks, "the page has no chart"
     return marks
 
 

@@ -225,4 +225,4 @@ def test_many_models_classes_and_slices_stay_bounded():
     page = render_page(run(rows, models, {"slices": ["part"]}, metrics=["accuracy"], uncertainty=False))
     assert len(page.encode()) < 700_000
     assert "The best 30 of 32 models are shown" in text(section(page, "confusion"))
-    assert "The worst 60 are shown" in text(section(page, "slices"))
+    assert "The first 60 are shown" in text(section(page, "slices"))

@@ -33,26 +33,33 @@ def identities(rows: Batch, setting: Setting) -> list[str]:
     return [_text(value) for value in rows.columns.get_column(setting.task.id)]
 
 
-def examples(rows: Batch, model: Model, setting: Setting) -> Iterator[Example]:
-    """Each row's id, classes, score, image and the columns that the config chose."""
-    prediction = rows.predictions[model.name]
-    assert rows.truth is not None and prediction.labels is not None
+def described(rows: Batch, model: Model, setting: Setting) -> Iterator[Example]:
+    """Each row's id, its image and the columns that the config chose."""
     names = shown_columns(rows, setting)
     carried = rows.columns_of(model.name)
     columns = [[] if carried is None else carried.get_column(name).to_list() for name in names]
     pictures = thumbnails(rows, setting)
     for place, identity in enumerate(identities(rows, setting)):
+        example: Example = {"id": identity}
+        if names:
+            example["columns"] = [_text(column[place]) for column in columns]
+        if picture := next(pictures):
+            example["image"] = picture
+        yield example
+
+
+def examples(rows: Batch, model: Model, setting: Setting) -> Iterator[Example]:
+    """Each row's id, classes, score, image and the columns that the config chose."""
+    prediction = rows.predictions[model.name]
+    assert rows.truth is not None and prediction.labels is not None
+    for place, example in enumerate(described(rows, model, setting)):
         label = int(prediction.labels[place])
-        example: Example = {"id": identity, "truth": int(rows.truth[place]), "label": label}
+        example |= {"truth": int(rows.truth[place]), "label": label}
         if prediction.scores is not None and label < len(rows.task.classes):
             score = prediction.scores[place]
             example["score"] = float(f"{score[label] if np.ndim(score) else score:.6g}")
         elif prediction.confidence is not None:
             example["score"] = float(f"{prediction.confidence[place]:.6g}")
-        if names:
-            example["columns"] = [_text(column[place]) for column in columns]
-        if picture := next(pictures):
-            example["image"] = picture
         yield example
 
 

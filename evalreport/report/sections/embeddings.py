@@ -41,6 +41,8 @@ class Embeddings(Section):
             return None
         chosen = tallies.of(*_sample(setting))
         rows = chosen.rows.take(_in_turn(chosen.strata, len(chosen.rows))[:POINTS])
+        if rows.truth is None and all(one.labels is None for one in rows.predictions.values()):
+            return None  # the points are coloured by one class or cluster each
         images = None
         if has_images(setting):
             images = within(IMAGE_BYTES, thumbnails(rows, setting))

@@ -69,13 +69,16 @@ def _models(view: View) -> list[Model]:
 
 def _table(view: View, metric: Definition, models: list[Model], rows: pl.DataFrame, most: int) -> dict[str, Any]:
     """Slices by their mean over the models, the too small ones last. Flagged ones are the last to be cut."""
+    value = pl.col("value").mean()
+    # Without a better direction, what stands out is a slice far from the others.
+    unusual = (value - (rows.select(pl.col("value").median()).item() or 0)).abs()
     slices = rows.group_by("slice", maintain_order=True).agg(
         pl.col("n").max(),
         pl.col("flagged").any(),
         # A slice with no value at all cannot be judged either.
         (pl.col("small").fill_null(False) | pl.col("value").is_null()).all(),
         undefined=pl.col("value").is_null().all(),
-        badness=pl.col("value").mean() * (1 if metric.better == "lower" else -1),
+        badness=unusual if metric.better is None else value if metric.better == "lower" else -value,
     )
     worst_first = slices.sort("small", "badness", descending=[False, True], nulls_last=True, maintain_order=True)
     kept = worst_first.sort("flagged", descending=True, maintain_order=True).head(most)["slice"].to_list()
@@ -92,6 +95,7 @@ def _table(view: View, metric: Definition, models: list[Model], rows: pl.DataFra
         "slices": worst_first.filter(shown).to_dicts(),
         "all": slices.height,
         "flagged": len(flags),
+        "compared": rows["flagged"].is_not_null().any(),
         "unseen": {label: names for label, names in unseen.items() if names},
         "cells": cells,
         "overall": overall,

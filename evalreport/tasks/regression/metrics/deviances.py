@@ -61,7 +61,7 @@ class GammaDeviance(ErrorMetric):
 
 
 class TweedieDeviance(ErrorMetric):
-    """The loss for costs that are often 0, with a `power` between 1 and 2. Power 0 is `mse`, 1 Poisson, 2 gamma."""
+    """The loss for costs that are often 0, with a power between 1 and 2. Power 0 is mse, 1 Poisson, 2 gamma."""
 
     name = "tweedie_deviance"
     synonyms = ("mean_tweedie_deviance",)

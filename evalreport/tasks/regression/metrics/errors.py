@@ -71,7 +71,7 @@ class Bias(ErrorMetric):
 
 
 class Huber(ErrorMetric):
-    """Squares small errors and counts large ones in proportion, so that outliers weigh less than in `mse`."""
+    """Squares small errors and counts large ones in proportion, so that outliers weigh less than in mse."""
 
     name = "huber"
     synonyms = ("huber_loss",)
@@ -131,7 +131,7 @@ class MaxError(AmountMetric):
 
 
 class Within(MeanMetric, AmountMetric):
-    """The share of predictions that are at most `tolerance` away from the truth."""
+    """The share of predictions that are at most the tolerance away from the truth."""
 
     name = "within"
     bounds = (0, 1)

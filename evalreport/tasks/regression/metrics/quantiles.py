@@ -25,7 +25,7 @@ def mean_pinball(truth: Floats, quantiles: Mapping[float, Floats]) -> Floats:
 
 
 class Pinball(QuantileMetric):
-    """The loss that the true quantile makes smallest. Without a `level`, it is the mean over the model's levels."""
+    """The loss that the true quantile makes smallest. Without a level, it is the mean over the model's levels."""
 
     name = "pinball"
     synonyms = ("pinball_loss", "quantile_loss")
@@ -100,7 +100,7 @@ class IntervalWidth(_IntervalMetric, MeanMetric):
     """How wide the central interval is on average. Narrower is better only while the coverage holds."""
 
     name = "interval_width"
-    better = "lower"
+    better = None
     formula = "mean of q((1 + level)/2) − q((1 − level)/2)"
 
     def values(self, batch: Batch, model: Model) -> Floats:

@@ -16,7 +16,7 @@ class MeanAbsolutePercentageError(ErrorMetric):
     name = "mape"
     synonyms = ("mean_absolute_percentage_error",)
     formula = "mean of |prediction − truth| / |truth|"
-    undefined_when = "a truth is 0, which `wape` allows"
+    undefined_when = "a truth is 0, which wape allows"
 
     def term(self, truth: Floats, predicted: Floats) -> Floats:
         return np.asarray(np.abs((predicted - truth) / truth))
@@ -39,7 +39,7 @@ def _size(truth: Floats, predicted: Floats) -> Floats:
 
 
 class WeightedPercentageError(AmountMetric):
-    """The total error as a fraction of the total amount. Unlike `mape`, it allows truths of 0."""
+    """The total error as a fraction of the total amount. Unlike mape, it allows truths of 0."""
 
     name = "wape"
     better = "lower"

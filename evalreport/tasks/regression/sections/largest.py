@@ -3,7 +3,7 @@ from typing import Any
 
 from evalreport.batch import Batch
 from evalreport.engine.collector import Setting, Tallies
-from evalreport.report.rows.examples import Example, identities, rows_allowed, shown_columns, within
+from evalreport.report.rows.examples import Example, described, rows_allowed, shown_columns, within
 from evalreport.report.section import Section
 from evalreport.report.view import DETAILED_MODELS, View
 from evalreport.statistics.base import Statistic
@@ -47,5 +47,5 @@ def _models(setting: Setting) -> list[Model]:
 
 def _examples(rows: Batch, model: Model, setting: Setting) -> Iterator[Example]:
     amounts = zip(truth_of(rows).tolist(), predicted_by(rows, model).tolist(), strict=True)
-    for example, (truth, predicted) in zip(identities(rows, setting), amounts, strict=True):
-        yield {"id": example, "truth": truth, "prediction": predicted}
+    for example, (truth, predicted) in zip(described(rows, model, setting), amounts, strict=True):
+        yield example | {"truth": truth, "prediction": predicted}
