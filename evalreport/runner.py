@@ -1,7 +1,7 @@
 """The stages, in order."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,10 @@ from evalreport.engine.counting.dask import connect
 from evalreport.engine.evaluation import evaluate_task
 from evalreport.errors import RefusedError, describe
 from evalreport.gates.judging import judge
-from evalreport.history.publishing import publish, record_failure, record_start
+from evalreport.history.alerts import alert_problems
+from evalreport.history.night import Night
+from evalreport.history.publishing import publish
+from evalreport.history.references import open_given
 from evalreport.models.feeding import feeds
 from evalreport.plan import Plan, planned
 from evalreport.progress import Progress
@@ -46,24 +49,41 @@ def run(
     overrides: Sequence[str] = (),
     cache: bool = True,
     progress: Progress | None = None,
+    baseline: str | Path | None = None,
+    strict: bool = False,
+    notify: bool = True,
 ) -> Results:
-    """Evaluate a config, judge its gates against its history, and write its report to `out/<name>/`."""
-    with _shown_on_the_site(Path(out)) as attempt:
-        attempt["name"] = Path(config).stem if isinstance(config, str | Path) else str(config.get("name"))
+    """Evaluate a config, judge its gates against its history, and write its report to `out/<name>/`.
+
+    `baseline` names a saved run to compare with instead. `strict` makes a gate that could not be judged a failure
+    for the config's alerts, and `notify=False` sends none.
+    """
+    night = Night(config, overrides, Path(out), notify)
+    given = None
+    if baseline is not None:
+        # Opened first, so that a wrong path is not recorded on the very site that it names.
+        with suppress(RefusedError):
+            night.config = load_config(config, overrides)[0]
+        given = open_given(Path(baseline), night.name, night.out)
+    try:
         loaded, problems = load_config(config, overrides)
-        attempt["name"] = loaded.name
-        if loaded.report.examples is False:  # a message can quote a row's values
-            attempt["message"] = "The reason is in the job's log."
+        night.config = loaded
         with _without_secrets(loaded), planned(loaded, problems, data or {}) as plan:
-            record_start(Path(out), loaded.name, plan.templates)
+            night.start(plan.templates)
             results = _evaluate(plan, cache_folder() if cache else None, progress or Progress())
-            return publish(results, loaded, plan.choice.identify, Path(out), plan.templates)
+            results = publish(results, loaded, plan.choice.identify, night, plan.templates, given)
+    except KeyboardInterrupt:
+        raise
+    except BaseException as error:  # a plugin's sys.exit and a panic in polars end the night too
+        night.fail(error)
+        raise
+    return night.finish(results, strict)
 
 
 def check(config: ConfigSource, overrides: Sequence[str] = ()) -> Config:
     """Refuse whatever the config and the files' headers show to be wrong."""
     loaded, problems = load_config(config, overrides)
-    with _without_secrets(loaded), planned(loaded, problems, {}):
+    with _without_secrets(loaded), planned(loaded, [*problems, *alert_problems(loaded)], {}):
         return loaded
 
 
@@ -92,17 +112,4 @@ def _without_secrets(config: Config) -> Iterator[None]:
     except Exception as error:
         if (hidden := config.hide_secrets(describe(error))) != describe(error):
             raise RuntimeError(hidden) from None
-        raise
-
-
-@contextmanager
-def _shown_on_the_site(out: Path) -> Iterator[dict[str, str]]:
-    """A night that ends early must not leave yesterday's green looking current."""
-    attempt: dict[str, str] = {}
-    try:
-        yield attempt
-    except Exception as error:
-        refused = isinstance(error, RefusedError)
-        message = attempt.get("message") or (str(error) if refused else describe(error))
-        record_failure(out, attempt["name"], message, refused=refused)
         raise

@@ -33,10 +33,13 @@ def build_parser() -> ArgumentParser:
     check = command("check", "validate configs against the files' headers, without evaluating")
     for one in (run, check):
         one.add_argument("configs", metavar="CONFIG", nargs="+", type=Path)
-        one.add_argument("--set", metavar="KEY=VALUE", action="append", default=[], help="override a key, as in a.b=1")
     run.add_argument("--open", action="store_true", help="open each report in the browser")
     run.add_argument("-q", "--quiet", action="store_true", help="print only warnings, failed gates and errors")
     run.add_argument("--no-cache", action="store_true", help="fit models and embeddings afresh, and keep nothing")
+    run.add_argument(
+        "--baseline", metavar="PATH", type=Path, help="compare with the run saved there, as for a pull request"
+    )
+    run.add_argument("--no-notify", action="store_true", help="send no alerts")
 
     metrics = command("metrics", "list the metrics, or explain one")
     metrics.add_argument("name", metavar="NAME", nargs="?")
@@ -50,11 +53,18 @@ def build_parser() -> ArgumentParser:
 
     baseline = command("baseline", "make the latest run, or the one named, the baseline")
     baseline.add_argument("--run", metavar="ID", help="a folder's name under runs/")
-    schedule = command("schedule", "print a nightly job definition")
+    schedule = command("schedule", "print a job that runs configs every night, or on every pull request")
     schedule.add_argument("--for", dest="target", required=True, choices=["cron", "systemd", "github", "gitlab"])
     schedule.add_argument("--at", default="02:00", metavar="HH:MM", help="the time of day (default: %(default)s)")
-    for one in (baseline, schedule):
-        one.add_argument("config", metavar="CONFIG", type=Path)
+    schedule.add_argument(
+        "--pull-requests", action="store_true", help="gate pull requests against the nightly job's latest run"
+    )
+    schedule.add_argument("configs", metavar="CONFIG", nargs="+", type=Path)
+    baseline.add_argument("config", metavar="CONFIG", type=Path)
+    for one in (run, check, baseline):
+        one.add_argument("--set", metavar="KEY=VALUE", action="append", default=[], help="override a key, as in a.b=1")
+    for one in (run, schedule):
+        one.add_argument("--strict", action="store_true", help="exit with 1 when a gate could not be judged")
     for one in (run, baseline, schedule):
         one.add_argument(
             "--out",

@@ -2,7 +2,7 @@
 
 import json
 from argparse import Namespace
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -14,9 +14,11 @@ from evalreport.cli.statuses import FAILED, GATE_FAILED, guarded
 from evalreport.cli.streams import complain, say
 from evalreport.config import Config, json_schema, load_config
 from evalreport.errors import Problems, RefusedError
+from evalreport.gates.outcome import unjudged_gates
 from evalreport.history.jobs.schedule import job_definition
 from evalreport.history.publishing import set_baseline
 from evalreport.history.rebuilding import rebuild
+from evalreport.history.saved.folders import report_folder
 from evalreport.metrics.base import METRICS
 from evalreport.plan import imported_plugins, templates_folder
 from evalreport.plugins import broken_plugins
@@ -28,7 +30,7 @@ def run(arguments: Namespace) -> int:
 
 def _for_each_config(work: Callable[[Path, Namespace], int], arguments: Namespace) -> int:
     """A config that fails does not stop the next, and the highest status wins."""
-    _refuse_shared_names(arguments)
+    _refuse_shared_names(arguments.configs, arguments.set)
     statuses = [guarded(partial(work, config, arguments), arguments.debug) for config in arguments.configs]
     _warn_of_broken_plugins()
     return max(statuses)
@@ -41,9 +43,16 @@ def _warn_of_broken_plugins() -> None:
 def _run_one(config: Path, arguments: Namespace) -> int:
     progress = choose_progress(arguments.quiet)
     results = runner.run(
-        config, arguments.out, overrides=arguments.set, cache=not arguments.no_cache, progress=progress
+        config,
+        arguments.out,
+        overrides=arguments.set,
+        cache=not arguments.no_cache,
+        progress=progress,
+        baseline=arguments.baseline,
+        strict=arguments.strict,
+        notify=not arguments.no_notify,
     )
-    page = arguments.out / results.name / "index.html"
+    page = report_folder(arguments.out, results.name) / "index.html"
     printing.print_troubles(results)
     if not arguments.quiet:
         printing.print_summary(results, page)
@@ -51,15 +60,18 @@ def _run_one(config: Path, arguments: Namespace) -> int:
         import webbrowser
 
         webbrowser.open(page.resolve().as_uri())
+    if arguments.strict and results.status == "passed" and not unjudged_gates(results).is_empty():
+        complain("gate failed: a gate was not judged, and --strict counts that as a failure.")
+        return GATE_FAILED
     return {"passed": 0, "failed": GATE_FAILED, "error": FAILED}[results.status]
 
 
-def _refuse_shared_names(arguments: Namespace) -> None:
+def _refuse_shared_names(configs: Sequence[Path], overrides: Sequence[str] = ()) -> None:
     first_with: dict[str, Path] = {}
     problems = Problems()
-    for path in arguments.configs if len(arguments.configs) > 1 else ():
+    for path in configs if len(configs) > 1 else ():
         with suppress(RefusedError):  # it is reported when its turn comes
-            name = load_config(path, arguments.set)[0].name
+            name = load_config(path, overrides)[0].name
             if name.casefold() in first_with:
                 problems.add(
                     f"{first_with[name.casefold()]} and {path} are both named '{name}'. Give one another `name`."
@@ -118,7 +130,7 @@ def render(arguments: Namespace) -> int:
 
 
 def baseline(arguments: Namespace) -> int:
-    with _plugins_of(arguments.config) as config:
+    with _plugins_of(arguments.config, arguments.set) as config:
         assert config is not None
         chosen = set_baseline(config, arguments.out, arguments.run, templates_folder(config))
     say(f"The baseline of {config.name} is now {chosen}.")
@@ -126,18 +138,28 @@ def baseline(arguments: Namespace) -> int:
 
 
 def schedule(arguments: Namespace) -> int:
-    config, problems = load_config(arguments.config)
-    Problems(problems).refuse_if_any()
-    print(job_definition(config, arguments.target, arguments.at, arguments.out).rstrip("\n"))
+    _refuse_shared_names(arguments.configs)
+    loaded = [load_config(path) for path in arguments.configs]
+    Problems(problem for _, problems in loaded for problem in problems).refuse_if_any()
+    configs = [config for config, _ in loaded]
+    definition = job_definition(
+        configs,
+        arguments.target,
+        arguments.at,
+        arguments.out,
+        pull_requests=arguments.pull_requests,
+        strict=arguments.strict,
+    )
+    print(definition.rstrip("\n"))
     return 0
 
 
 @contextmanager
-def _plugins_of(path: Path | None) -> Iterator[Config | None]:
+def _plugins_of(path: Path | None, overrides: Sequence[str] = ()) -> Iterator[Config | None]:
     if path is None:
         yield None
         return
-    config, found = load_config(path)
+    config, found = load_config(path, overrides)
     problems = Problems(found)
     with imported_plugins(config, problems):
         problems.refuse_if_any()

@@ -9,7 +9,15 @@ from pathlib import Path
 import polars as pl
 
 from evalreport.cli.streams import complain, say
-from evalreport.gates.outcome import STANDING_WORDS, broken_gates, checks, count_checks, gate_standing, unjudged_gates
+from evalreport.gates.outcome import (
+    STANDING_WORDS,
+    broken_gates,
+    checks,
+    count_checks,
+    gate_standing,
+    remedy,
+    unjudged_gates,
+)
 from evalreport.history.pages.summary import flagged_slices
 from evalreport.metrics.base import Metric
 from evalreport.options import option_choices
@@ -32,6 +40,8 @@ def print_troubles(results: Results) -> None:
     # A check that is new or has vanished is among the warnings already.
     unjudged = unjudged_gates(results).filter("passed", ~pl.col("outcome").is_in(["new", "vanished"]))
     lines += [f"not judged: {message}" for message in unjudged["brief"].head(_MOST_LINES)]
+    if "failed" in failed.filter(pl.col("earlier").is_not_null())["outcome"] and remedy(results):
+        lines.append(f"hint: {remedy(results)}")
     lines += [f"error: the {one.what} '{one.name}' failed on {one.dataset}: {one.message}" for one in results.failures]
     complain(*lines)
 

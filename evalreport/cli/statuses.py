@@ -17,6 +17,7 @@ def guarded(work: Callable[[], int], debug: bool) -> int:
     except BaseException as error:  # a plugin's sys.exit and a panic in polars must not pass for another status
         if debug:
             traceback.print_exception(error)
+        complain(*getattr(error, "__notes__", ()))
         if isinstance(error, RefusedError):
             for problem in error.problems:
                 complain(f"error: {problem}")

@@ -258,10 +258,10 @@ class Config(Keys):
             ]
         return dict(secrets.publishable(written))
 
-    @property
-    def variables(self) -> list[str]:
+    def variables(self, with_alerts: bool = True) -> list[str]:
         """The environment variables that the config names without a default."""
-        found = (match for held, _ in texts(self._document) for match in secrets.VARIABLE.finditer(held))
+        parts = [part for key, part in self._document.items() if with_alerts or key != "notify"]
+        found = (match for part in parts for held, _ in texts(part) for match in secrets.VARIABLE.finditer(held))
         return list(dict.fromkeys(match["name"] for match in found if match["default"] is None))
 
     def where(self, *keys: str | int) -> str:

@@ -64,6 +64,8 @@ def explain(error: ErrorDetails, document: Keyed) -> Mistake:
     if error["type"] == "literal_error":
         hint = did_you_mean(str(given), re.findall("'(.*?)'", context["expected"]))
     shown = "empty" if given in ("", None) else _short.repr(typed(given))
+    if keys[:1] == ("notify",):  # any value there may be a secret URL that was put in the wrong place
+        return Mistake(keys, f"{_subject(keys, document)} {complaint}.{hint}")
     # Pydantic also counts the items that it has just rejected as absent.
     if error["type"] == "too_short" and len(given) >= context["min_length"]:
         return Mistake((), None)
@@ -84,6 +86,8 @@ def intended_key(keys: KeyPath) -> str | None:
 
 def _unknown_key(keys: KeyPath) -> str:
     key, known = str(keys[-1]), _known_keys(keys[:-1])
+    if "://" in key:
+        return "a URL stands where a key should. Write it as `url: ...`, in quotes."
     if meant := intended_key(keys):
         return f"unknown key '{key}'. Did you mean '{meant}'?"
     if ":" in key:

@@ -81,3 +81,9 @@ def troubles(results: Results) -> list[str]:
     lines.extend(broken.filter(pl.col("severity") != "warn")["brief"])
     lines += [f"Not judged: {brief}" for brief in unjudged_gates(results).filter("passed")["brief"]]
     return lines + [f"Warning: {brief}" for brief in broken.filter(severity="warn")["brief"]]
+
+
+def remedy(results: Results) -> str:
+    """How to accept this run, if a comparison with an earlier one failed or could not be made."""
+    stuck = pl.concat([broken_gates(results), unjudged_gates(results)])["earlier"]
+    return next((earlier.remedy for earlier in results.earlier if earlier.role in stuck), "")

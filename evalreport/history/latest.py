@@ -9,21 +9,25 @@ from evalreport.history.pages.drawing import Pages
 from evalreport.history.pages.junit import junit
 from evalreport.history.pages.summary import summary
 from evalreport.history.saved.index import INDEX
+from evalreport.history.saved.notes import past_attempts
 from evalreport.history.saved.runs import History
 from evalreport.history.saved.staging import Staging, staging
-from evalreport.history.saved.timeline import Timeline
+from evalreport.history.saved.timeline import Attempt, Timeline
 from evalreport.results.results import Results
 
 
-def stage_latest(stage: Staging, results: Results, saved: Path, history: History, pages: Pages) -> None:
+def stage_latest(
+    stage: Staging, results: Results, saved: Path, history: History, attempts: list[Attempt], pages: Pages
+) -> None:
     """`saved` is the folder that holds the results' files."""
-    timeline = Timeline(history.entries, history.baseline_run())
+    timeline = Timeline(history.entries, history.baseline_run(), attempts)
     stage.write(INDEX, history.index_text())
     for name in ("results.json", "metrics.csv"):
         if (saved / name).exists():
             shutil.copyfile(saved / name, stage.path(name))
     stage.write("summary.md", summary(results))
     stage.write("junit.xml", junit(results))
+    stage.write("latest.css", pages.latest_mark(history.entries[-1].run))
     stage.write("runs.html", pages.runs(timeline))
     stage.write("index.html", pages.latest(results, timeline))
 
@@ -32,7 +36,8 @@ def redraw_latest(history: History, pages: Pages) -> None:
     for entry in reversed(list(history.entries)):
         if results := history.open(entry.run):
             with staging(history.folder) as stage:
-                stage_latest(stage, results, history.folder / "runs" / entry.run, history, pages)
+                saved = history.folder / "runs" / entry.run
+                stage_latest(stage, results, saved, history, past_attempts(history.folder), pages)
             return
 
 

@@ -1,19 +1,21 @@
 """Saves a run into its report's history, and keeps the published folder in step."""
 
-from contextlib import suppress
 from dataclasses import replace
-from datetime import UTC, datetime
 from pathlib import Path
-from typing import Literal
 
 from evalreport.config.schema import Config
 from evalreport.errors import RefusedError, did_you_mean
-from evalreport.gates.judging import Earlier, judge
+from evalreport.gates.judging import judge
 from evalreport.gates.selection import Identify, select_gates
 from evalreport.history import site
+from evalreport.history.alerts import alert_problems
 from evalreport.history.latest import redraw_latest, remembered_templates, share_library, stage_latest
+from evalreport.history.night import Night
 from evalreport.history.pages.drawing import Pages
+from evalreport.history.references import earlier_runs, given_warnings, remedy_for, with_earlier_values
+from evalreport.history.saved.folders import report_folder
 from evalreport.history.saved.index import INDEX, Entry
+from evalreport.history.saved.notes import note_attempt, note_source, past_attempts, source_warnings
 from evalreport.history.saved.runs import BASELINE, Baseline, History, sizes_of
 from evalreport.history.saved.staging import staging
 from evalreport.history.saved.timeline import Attempt
@@ -21,30 +23,31 @@ from evalreport.results.results import Results
 from evalreport.results.storage import write_results
 
 
-def publish(results: Results, config: Config, identify: Identify, out: Path, templates: Path | None) -> Results:
-    """Judge a run against its history, save it, and bring the report and the site up to date."""
-    pages = Pages(templates)
+def publish(
+    results: Results, config: Config, identify: Identify, night: Night, templates: Path | None, given: Results | None
+) -> Results:
+    """Judge a run against its history or the `given` run, save it, and bring the report and the site up to date."""
+    out, pages = night.out, Pages(templates)
     select_gates(results, config, identify)  # refuses before the lock has made any folder
     with site.locked(out):
-        _refuse_foreign_folder(out / results.name)
-        history = History(out / results.name)
-        results = judge(
-            results,
-            config,
-            identify,
-            _earlier_runs(history, config),
-            "`evalreport baseline` makes this run the reference.",
-        )
-        warnings = [*history.warnings, *_strangers(results, history)]
+        _refuse_foreign_folder(night.report)
+        history = History(night.report)
+        earlier = earlier_runs(history, config, given)
+        run = history.next_run(results.provenance.started)
+        remedy = "" if given else remedy_for(config, out, night.overrides, run)
+        results = with_earlier_values(judge(results, config, identify, earlier, remedy), earlier, remedy)
+        warnings = [*history.warnings, *source_warnings(history.folder, config), *_strangers(results, history)]
+        warnings += given_warnings(given, results) if given else ()
+        warnings += alert_problems(config) if night.notify else ()
         if site.is_foreign(out):
             warnings.append("The output folder has an index.html of its own, so no list of reports is written.")
-        run = history.next_run(results.provenance.started)
         results = pages.checked(replace(results, run=run, warnings=(*results.warnings, *warnings)))
-        _save(results, run, config, history, pages)
+        attempts = [attempt for attempt in past_attempts(history.folder) if attempt != night.mark]
+        _save(results, config, history, attempts, pages, given)
         remembered_templates(history.folder).write([pages.templates])
         if config.file:
-            site.note_source(out, results.name, config.file)
-        site.note_attempt(out, results.name, None)
+            note_source(history.folder, config.file)
+        note_attempt(history.folder, None, instead_of=night.mark)
         site.update_site(out, pages)
     return results
 
@@ -55,21 +58,6 @@ def _refuse_foreign_folder(folder: Path) -> None:
         raise RefusedError(
             f"{folder} is not a report, and its {taken[0]} would be replaced. Choose another --out or `name`."
         )
-
-
-def _earlier_runs(history: History, config: Config) -> Earlier:
-    needed = {gate.against for gate in config.gates if gate.max_drop is not None}
-    earlier: dict[Literal["baseline", "previous"], Results] = {}
-    try:
-        if baseline := history.open_baseline():
-            earlier["baseline"] = baseline
-    except RefusedError:
-        # Where no gate rests on the baseline, it is a damaged run like any other.
-        if "baseline" in needed:
-            raise
-    if "previous" in needed and (previous := history.open_previous()):
-        earlier["previous"] = previous
-    return earlier
 
 
 def _strangers(results: Results, history: History) -> list[str]:
@@ -87,7 +75,10 @@ def _strangers(results: Results, history: History) -> list[str]:
     ]
 
 
-def _save(results: Results, run: str, config: Config, history: History, pages: Pages) -> None:
+def _save(
+    results: Results, config: Config, history: History, attempts: list[Attempt], pages: Pages, given: Results | None
+) -> None:
+    run = str(results.run)
     with staging(history.folder) as stage:
         library = share_library(stage, pages)
         saved = stage.path(f"runs/{run}")
@@ -98,8 +89,9 @@ def _save(results: Results, run: str, config: Config, history: History, pages: P
         baseline = history.baseline_run()
         if baseline and not (history.folder / BASELINE).exists():
             stage.write(BASELINE, Baseline(run=baseline).model_dump_json())
-        expired = history.expire(config.history.keep, _spared(history, config)) if config.history.keep else []
-        stage_latest(stage, results, saved, history, pages)
+        spared = _spared(history, config) | {given.run if given else None}
+        expired = history.expire(config.history.keep, spared) if config.history.keep else []
+        stage_latest(stage, results, saved, history, attempts, pages)
         for old in expired:
             stage.discard(history.folder / "runs" / old)
 
@@ -113,33 +105,9 @@ def _spared(history: History, config: Config) -> set[str | None]:
     return {history.baseline_run(), *(passed[-1:] if needs_previous else ())}
 
 
-def record_start(out: Path, name: str, templates: Path | None) -> None:
-    """Mark a report as under way. A run that is killed outright can say nothing later, so the mark stays."""
-    if (out / name / "runs").is_dir():
-        _record(out, name, Attempt(status="started", at=datetime.now(UTC)), Pages(templates))
-
-
-def record_failure(out: Path, name: str, message: str, *, refused: bool = True) -> None:
-    """Show a refused or crashed night on the index, if there is a site to show it on."""
-    for private in (Path.cwd(), Path.home()):
-        if private.name:
-            message = message.replace(f"{private}/", "")
-    status: Literal["refused", "crashed"] = "refused" if refused else "crashed"
-    _record(out, name, Attempt(status=status, at=datetime.now(UTC), message=message[:2000]), Pages())
-
-
-def _record(out: Path, name: str, attempt: Attempt, pages: Pages) -> None:
-    # Whatever stops this, such as a full disk, stops the run too, and the run's own error is the one to show.
-    with suppress(OSError):
-        if site.is_site(out) and Path(name).name == name:
-            with site.locked(out):
-                site.note_attempt(out, site.report_from(out, name), attempt)
-                site.update_site(out, pages)
-
-
 def set_baseline(config: Config, out: Path, run: str | None, templates: Path | None = None) -> str:
     """Make a run, by default the latest, the baseline. Returns its name."""
-    folder = out / config.name
+    folder = report_folder(out, config.name)
     if not (folder / "runs").is_dir():
         raise RefusedError(f"{folder} has no runs yet. Run the config first, or name the folder with --out.")
     with site.locked(out):

@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 
+from evalreport.gates.outcome import Standing, checks, gate_standing
 from evalreport.gates.wording import amount, pair
 from evalreport.report.formats import UNDEFINED, number
 from evalreport.results.results import Results
 from evalreport.results.tables import TableRow
 
-_TONES = ("bad", "warn", "good", "")
+_TONES = {"failed": "bad", "warned": "warn", "incomplete": "", "unjudged": "", "passed": "good"}
 _MOST_OVERALL_SHOWN = 6
 
 
@@ -16,28 +17,29 @@ class GateGroup:
     """One gate of the config, with its checks."""
 
     rule: str
-    tone: str
+    standing: Standing
     shown: list[TableRow]
     passed: list[TableRow]
     skipped: list[TableRow]
 
+    @property
+    def tone(self) -> str:
+        return _TONES[self.standing]
+
 
 def gate_groups(results: Results) -> list[GateGroup]:
-    groups = [_group(rows.to_dicts()) for rows in results.gates.partition_by("gate")]
-    return sorted(groups, key=lambda group: _TONES.index(group.tone))
+    gates = checks(results).partition_by("gate")
+    groups = [_group(rows.to_dicts(), gate_standing(rows)) for rows in gates]
+    return sorted(groups, key=lambda group: list(_TONES).index(group.standing))
 
 
-def _group(rows: list[TableRow]) -> GateGroup:
+def _group(rows: list[TableRow], standing: Standing) -> GateGroup:
     broken = sorted((row for row in rows if not row["passed"]), key=lambda row: row["p"] or 0)
-    overall = [row for row in rows if row["passed"] and row["slice"] is None][:_MOST_OVERALL_SHOWN]
+    overall = [row for row in rows if row["passed"] and row["overall"]][:_MOST_OVERALL_SHOWN]
     rest = [row for row in rows if row["passed"] and row not in overall]
-    if broken:
-        tone = "warn" if rows[0]["severity"] == "warn" else "bad"
-    else:
-        tone = "good" if any(row["outcome"] == "passed" for row in rows) else ""
     return GateGroup(
         rows[0]["rule"],
-        tone,
+        standing,
         broken + overall,
         [row for row in rest if row["outcome"] == "passed"],
         [row for row in rest if row["outcome"] != "passed"],
@@ -50,5 +52,14 @@ def gate_figures(row: TableRow) -> dict[str, str]:
     if (drop := row["drop"]) is not None:
         value, reference = pair(row["value"], row["reference"])
         change = f"{amount(abs(drop))} {'worse' if drop > 0 else 'better'}" if drop else "none"
+    elif (bounds := [row[end] for end in ("min", "max") if row[end] is not None]) and row["value"] is not None:
+        value = pair(row["value"], min(bounds, key=lambda bound: abs(bound - row["value"])))[0]
     detectable = UNDEFINED if row["detectable"] is None else amount(row["detectable"])
-    return {"value": value, "reference": reference, "change": change, "detectable": detectable}
+    return {"value": value, "reference": reference, "change": change, "detectable": detectable, "limit": _limit(row)}
+
+
+def _limit(row: TableRow) -> str:
+    if row["max_drop"] is not None:
+        return f"at most {row['max_drop']:.12g} worse" if row["max_drop"] else "no worse"
+    ends = (("at least", row["min"]), ("at most", row["max"]))
+    return " and ".join(f"{words} {limit:.12g}" for words, limit in ends if limit is not None)

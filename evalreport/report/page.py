@@ -67,8 +67,9 @@ def with_scripts(page: str, script: str = "", library: str | None = None) -> str
     for text in inline:
         tags.append(f"<script>{text}</script>")
         sources.append(f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'")
+    styles = "'unsafe-inline'" if library is None else "'unsafe-inline' 'self' file:"
     policy = (
-        f"default-src 'none'; script-src {' '.join(sources)}; style-src 'unsafe-inline'; "
+        f"default-src 'none'; script-src {' '.join(sources)}; style-src {styles}; "
         "img-src data: blob:; font-src data:; base-uri 'none'; form-action 'none'"
     )
     page = page.replace(_POLICY, f'<meta http-equiv="Content-Security-Policy" content="{policy}">', 1)

@@ -106,6 +106,10 @@ class EarlierRun(Record):
     run: str
     started: datetime
     changes: tuple[Change, ...]
+    values: dict[str, float] = Field(default_factory=dict)
+    """By row key, its values of the ranking and gated metrics, where they mean the same in both runs."""
+    remedy: str = ""
+    """A sentence with the command that makes this run the reference instead."""
 
 
 class Provenance(Record):

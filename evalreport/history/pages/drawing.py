@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
-from evalreport.history.pages.sparkline import Sparkline, overdue_after
+from evalreport.history.pages.sparkline import Sparkline, is_watched, overdue_after
 from evalreport.history.pages.trends import Past, Trends
 from evalreport.history.saved.timeline import Listing, Timeline
 from evalreport.report.charts.library import chart_library
@@ -27,11 +28,17 @@ class Pages:
     def past(self, results: Results, library: str) -> str:
         return render_page(results, templates=self.templates, library=library, history=Past())
 
+    def latest_mark(self, run: str) -> str:
+        """A saved run's page never changes. It says that it is older unless this style sheet names it."""
+        return f'.older[data-run="{quote(run)}"] {{ display: none; }}\n'
+
     def runs(self, timeline: Timeline) -> str:
         return self._page("site/runs.html", timeline=timeline)
 
     def site(self, listings: Sequence[Listing]) -> str:
-        return self._page("site/index.html", listings=listings, sparkline=Sparkline.of, overdue=overdue_after)
+        return self._page(
+            "site/index.html", listings=listings, sparkline=Sparkline.of, overdue=overdue_after, is_watched=is_watched
+        )
 
     def badge(self, listing: Listing) -> str:
         return self._render("site/badge.svg", listing=listing)

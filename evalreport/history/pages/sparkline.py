@@ -23,7 +23,7 @@ class Dot:
 
 @dataclass(frozen=True)
 class Sparkline:
-    """The recent values of the leading model's first metric, in pixels."""
+    """The recent values of the worst check, or else of the leading model's first metric, in pixels."""
 
     latest: Point
     first: Point
@@ -33,7 +33,8 @@ class Sparkline:
     def of(entries: Sequence[Entry]) -> "Sparkline | None":
         recent = entries[-_RUNS:]
         latest = next((entry.points[0] for entry in reversed(recent) if entry.points), None)
-        if latest is None:
+        # Beside a failure, a healthy value would mislead.
+        if latest is None or (recent[-1].status != "passed" and not (recent[-1].points and latest.broken)):
             return None
         line = [(entry, point) for entry in recent for point in entry.points if point.line == latest.line]
         # The intervals set the scale, so that mere noise looks as flat as it is.
@@ -50,6 +51,12 @@ class Sparkline:
             for place, (entry, point) in enumerate(line)
         ]
         return Sparkline(latest, line[0][1], dots)
+
+
+def is_watched(entries: Sequence[Entry]) -> bool:
+    """Whether another run is to be expected. A report without gates needs runs on three days to show that."""
+    days = {entry.started.date() for entry in entries[-_RUNS:]}
+    return len(days) >= 3 or not entries or entries[-1].standing != "ungated"
 
 
 def overdue_after(entries: Sequence[Entry]) -> timedelta:

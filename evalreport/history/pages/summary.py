@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import polars as pl
 
 from evalreport.gates.drops import ROUNDING
-from evalreport.gates.outcome import STANDING_WORDS, count_checks, standing, troubles
+from evalreport.gates.outcome import STANDING_WORDS, count_checks, remedy, standing, troubles
 from evalreport.gates.wording import amount, estimate, pair
 from evalreport.results.records import Verdict
 from evalreport.results.results import Results
@@ -18,10 +18,10 @@ from evalreport.wording import counted, joined
 _SIGNS = {"passed": "✅", "warned": "⚠️", "unjudged": "❔", "incomplete": "❔", "failed": "❌", "error": "💥"}
 _MOST_LINES, _MOST_METRICS, _MOST_FLAGS = 20, 6, 4
 # An underscore inside a word is plain text already, and metrics' names are full of them.
-_MARKUP = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|^[-+#=]")
+_MARKUP = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|^[-+#=/]")  # GitLab runs a line such as /merge
 _NUMBERED = re.compile(r"^(\d+)([.)] )")
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
-_LINKED = re.compile(r"(?<=@)(?=\w)|(?<=#)(?=\d)|(?<=:)(?=//)|(?<=www)(?=\.)")
+_LINKED = re.compile(r"(?<=@)(?=\w)|(?<=[#!])(?=\d)|(?<=:)(?=//)|(?<=www)(?=\.)")
 
 
 def text(words: str) -> str:
@@ -35,6 +35,7 @@ def summary(results: Results) -> str:
         _heading(results),
         f"**Gates:** {count_checks(results)}" if results.gates.height else "",
         _list(troubles(results)),
+        _code_kept(remedy(results)),
         *(block for task in results.tasks[:_MOST_LINES] for block in _task(results, task)),
         *_changes(results),
         *(["### Warnings", _list(results.warnings)] if results.warnings else []),
@@ -104,7 +105,7 @@ def _leaderboard(results: Results, task: Task, models: list[str], ranked_by: str
     gated = set(results.gates["metric"])
     metrics = [one for one in results.definitions if any((model, one.name) in rows for model in models)]
     metrics.sort(key=lambda one: (one.name != ranked_by, one.name not in gated))
-    then: dict[str, float] = {}
+    then = next((one.values for one in results.earlier if one.role == "baseline"), {})
     columns = [["Model", "---", *map(text, models)]]
     for metric in metrics[:_MOST_METRICS]:
         cells = [rows.get((model, metric.name)) for model in models]

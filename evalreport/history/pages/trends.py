@@ -1,23 +1,30 @@
 """A report's values over its runs."""
 
 import json
+import math
 from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
+
+import polars as pl
 
 from evalreport.history.saved.index import TREND_RUNS, Entry, Point
 from evalreport.history.saved.timeline import Timeline
 from evalreport.report.charts.chart import Chart, Group, rounded
 from evalreport.report.charts.colours import model_looks
 from evalreport.report.charts.plots import axis, layer, layered, lines
+from evalreport.results.digits import format_value
 from evalreport.results.results import Results
 
 if TYPE_CHECKING:
     import altair as alt
 
 _HEIGHT = 260
+_MOST_SLICE_POINTS = 3000  # about 150 KB of the page
+_MOST_LIMITS, _MOST_WRITTEN = 4, 6
 
 
 @dataclass(frozen=True)
@@ -38,43 +45,57 @@ class Trends:
         return list(self.timeline.entries[-TREND_RUNS:])
 
     @cached_property
-    def panels(self) -> dict[tuple[str, str], list[Point]]:
-        """By dataset and metric, the latest run's values. Their lines are the ones that are drawn."""
+    def _lines(self) -> dict[tuple[str, str], list[tuple[int, Point]]]:
+        """The points of each line, with the place of their run."""
+        lines = defaultdict(list)
+        for place, entry in enumerate(self.entries):
+            for point in entry.points:
+                lines[point.line].append((place, point))
+        return lines
+
+    @cached_property
+    def panels(self) -> dict[tuple[str, str, str | None], list[Point]]:
+        """By dataset, metric and slice or class, the latest run's values. Their lines are the ones that are drawn."""
         panels = defaultdict(list)
         for point in next((entry.points for entry in reversed(self.entries) if entry.points), ()):
-            panels[point.dataset, point.metric].append(point)
-        return panels
+            panels[point.dataset, point.metric, point.part].append(point)
+        shown, room = {}, _MOST_SLICE_POINTS
+        for panel, points in panels.items():
+            room -= sum(len(self._lines[point.line]) for point in points if point.part is not None)
+            if panel[2] is None or room >= 0:
+                shown[panel] = points
+        return shown
 
     @property
     def labels(self) -> list[str]:
-        several = len({dataset for dataset, _ in self.panels}) > 1
-        return [f"{metric} on {dataset}" if several else metric for dataset, metric in self.panels]
+        several = len({dataset for dataset, _, _ in self.panels}) > 1
+        return [
+            metric + (f" on {dataset}" if several else "") + (f" in {part}" if part else "")
+            for dataset, metric, part in self.panels
+        ]
 
     def chart(self) -> Chart | None:
         if len(self.entries) < 2 or not self.panels:
             return None
-        series = defaultdict(list)
-        for place, entry in enumerate(self.entries):
-            for point in entry.points:
-                series[point.line].append((place, point))
         data = {
-            str(panel): [self._series(latest.model, series[latest.line]) for latest in points]
+            str(panel): [*map(self._series, points), *self._limits(points)]
             for panel, points in enumerate(self.panels.values())
         }
         subject = self.labels[0] if len(data) == 1 else "Value"
         return Chart(
             self._spec(),
             f"{subject} in the last {len(self.entries)} runs",
-            "A line for each model over the runs, with its interval as a band.",
+            "A line for each model over the runs, with its interval as a band and each gate's limit as a dashed line.",
             data,
             follows="trend",
             height=_HEIGHT,
         )
 
-    def _series(self, model: str, line: list[tuple[int, Point]]) -> Group:
-        look = model_looks(self.results).get(model)
+    def _series(self, latest: Point) -> Group:
+        look, line = model_looks(self.results).get(latest.model), self._lines[latest.line]
         return {
-            "series": model,
+            "series": latest.model,
+            "remark": latest.text,
             "colour": look.colour if look else "var(--faint)",
             "dash": look.variant if look else 0,
             "run": [place for place, _ in line],
@@ -82,8 +103,23 @@ class Trends:
             "low": rounded((point.band[0] for _, point in line), 6),
             "high": rounded((point.band[1] for _, point in line), 6),
             "text": [point.text for _, point in line],
-            "when": [f"{self.entries[place].started:%Y-%m-%d %H:%M %Z}" for place, _ in line],
         }
+
+    def _limits(self, points: list[Point]) -> list[Group]:
+        """What the latest run's gates demand of these values."""
+        better = {definition.name: definition.better for definition in self.results.definitions}
+        limits: dict[str, float] = {}
+        checks = self.results.gates.filter(pl.col("key").is_in([point.key for point in points]))
+        for row in checks.iter_rows(named=True):
+            for word, field in (("floor", "min"), ("ceiling", "max")):
+                if row[field] is not None:
+                    limits[f"{word} {row[field]:.12g}"] = row[field]
+            if row["max_drop"] is not None and row["reference"] is not None:
+                limit = row["reference"] + row["max_drop"] * (-1 if better[row["metric"]] == "higher" else 1)
+                whose = f" for {row['model']}" if len(points) > 1 and row["earlier"] else ""
+                limits[f"limit{whose} {format_value(limit)}, beyond noise"] = limit
+        shown = list(limits.items())[:_MOST_LIMITS]
+        return [{"caption": [words for words, _ in shown], "limit": [limit for _, limit in shown]}] if shown else []
 
     def _x(self) -> dict[str, Any]:
         """Runs are spaced evenly, since reruns come minutes apart and nights a day."""
@@ -125,16 +161,58 @@ class Trends:
         ]
 
     def _spec(self) -> "alt.LayerChart":
-        x, y = self._x(), axis("value", "", {"zero": False})
+        x, y = self._x(), axis("value", "", {"zero": False, "padding": 14})
         line, dots = lines(x, y, dots=len(self.entries) <= 40)
         titles = {"series": "Model", "text": "Value", "when": "Run"}
         dots["encoding"]["tooltip"] = [{"field": field, "title": title} for field, title in titles.items()]
+        dots["encoding"]["href"] = {"field": "page", "type": "nominal"}
+        colour = line["encoding"]["color"]
         band = layer(
             {"type": "area", "opacity": 0.14, "aria": False},
             x=x,
             y=y | {"field": "low"},
             y2={"field": "high"},
-            color=line["encoding"]["color"],
+            color=colour,
         )
-        marks = [layer(mark, [{"run": at} for at in runs], x=x) for mark, runs in self._marks() if runs]
-        return layered(band, *marks, line, dots)
+        written = {"type": "text", "fontSize": 11.5, "aria": False}
+        values = layer(written | {"dy": -12}, x=x, y=y, text={"field": "figure", "type": "nominal"}, color=colour)
+        at_limit = y | {"field": "limit"}
+        limit = layer({"type": "rule", "color": "var(--bad)", "strokeDash": [6, 4], "aria": False}, y=at_limit)
+        caption = layer(
+            written | {"color": "var(--bad)", "align": "left", "x": 2, "dy": 9},
+            y=at_limit,
+            text={"field": "caption", "type": "nominal"},
+        )
+        runs = [
+            {"run": place, "when": f"{entry.started:%Y-%m-%d %H:%M %Z}", "page": f"runs/{quote(entry.run)}/index.html"}
+            for place, entry in enumerate(self.entries)
+        ]
+        of_models, of_limits = {"filter": "isValid(datum.value)"}, {"filter": "isValid(datum.limit)"}
+        # Values are written beside a few points, counted back from the latest. The others are in the tooltips.
+        last, step = len(runs) - 1, math.ceil(len(runs) / _MOST_WRITTEN)
+        steps: list[tuple[dict[str, Any], list[dict[str, Any]]]] = [
+            (band, [of_models]),
+            *((layer(mark, [{"run": at} for at in places], x=x), []) for mark, places in self._marks() if places),
+            (limit, [of_limits]),
+            (caption, [of_limits]),
+            (line, [of_models]),
+            (
+                values,
+                [
+                    of_models,
+                    {"filter": f"({last} - datum.run) % {step} == 0"},
+                    {"calculate": "split(datum.text, ' ')[0]", "as": "figure"},
+                ],
+            ),
+            (
+                dots,
+                [
+                    of_models,
+                    {"lookup": "run", "from": {"data": {"values": runs}, "key": "run", "fields": ["when", "page"]}},
+                ],
+            ),
+        ]
+        chart = layered(*(one for one, _ in steps))
+        for drawn, (_, transforms) in zip(chart.layer, steps, strict=True):
+            drawn.transform = transforms
+        return chart

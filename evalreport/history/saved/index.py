@@ -33,6 +33,8 @@ class Point(Record):
     value: float
     low: float | None
     high: float | None
+    broken: bool = False
+    """Whether a check of this value did not pass."""
 
     @property
     def line(self) -> tuple[str, str]:
@@ -116,7 +118,7 @@ def points_of(results: Results) -> tuple[Point, ...]:
     positives = {t.dataset: unified(t.classes[t.positive]) for t in results.tasks if t.positive is not None}
     points = [
         Point(meaning=f"{revisions.get(row['metric'])} {positives.get(row['dataset'])}", **row)
-        for row in pl.concat([rows.filter(whole), parts]).with_columns(part=part).iter_rows(named=True)
+        for row in pl.concat([rows.filter(whole), parts]).with_columns(part=part, broken=broken).iter_rows(named=True)
     ]
     worst = broken_gates(results)["key"].head(1).to_list()
     leaders = {(v.dataset, v.ranking[0]) for v in results.verdicts[:1] if v.ranking}

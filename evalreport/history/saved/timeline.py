@@ -3,10 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from heapq import merge
 from typing import Literal
 
 from evalreport.history.saved.index import Entry
 from evalreport.task import Record
+
+RECENT = 7
 
 
 class Attempt(Record):
@@ -16,6 +19,10 @@ class Attempt(Record):
     at: datetime
     message: str = ""
 
+    @property
+    def started(self) -> datetime:
+        return self.at
+
 
 @dataclass(frozen=True)
 class Listing:
@@ -24,10 +31,19 @@ class Listing:
     name: str
     entries: Sequence[Entry]
     attempt: Attempt | None
+    attempts: Sequence[Attempt] = ()
+
+    @property
+    def recent(self) -> list[Entry | Attempt]:
+        return Timeline(self.entries[-RECENT:], None, self.attempts).nights[-RECENT:]
 
     @property
     def status(self) -> str:
         return self.attempt.status if self.attempt else self.entries[-1].status
+
+    @property
+    def standing(self) -> str:
+        return self.attempt.status if self.attempt else self.entries[-1].standing
 
     @property
     def at(self) -> datetime:
@@ -40,3 +56,15 @@ class Timeline:
 
     entries: Sequence[Entry]
     baseline: str | None
+    attempts: Sequence[Attempt] = ()
+
+    @property
+    def nights(self) -> list[Entry | Attempt]:
+        """The runs, with the attempts between them."""
+        attempts: list[Entry | Attempt] = sorted(self.attempts, key=_started)
+        runs: list[Entry | Attempt] = list(self.entries)
+        return list(merge(runs, attempts, key=_started))
+
+
+def _started(night: Entry | Attempt) -> datetime:
+    return night.started
