@@ -18,6 +18,13 @@ def as_precise(bounds: ArrayLike, precision: Precision) -> Floats:
         return np.asarray(bounds, dtype=precision).astype(float)
 
 
+def spread(values: NDArray[Any], rows: Bools) -> NDArray[Any]:
+    """The values in the rows that are marked, and zeros in the others."""
+    whole = np.zeros((len(rows), *values.shape[1:]), values.dtype)
+    whole[rows] = values
+    return whole
+
+
 class Shared:
     """Hands out its arrays read-only, so that one formula cannot change what the next is given."""
 

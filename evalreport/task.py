@@ -1,5 +1,6 @@
 """What is being evaluated: one dataset's classes, slices and models, without any of its rows."""
 
+from datetime import date, datetime, timedelta
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
@@ -75,6 +76,24 @@ class Slicing(Record):
     """An identity for each slice that is unambiguous whatever the values contain."""
 
 
+class Timeline(Record):
+    """The periods that a dataset's `time` divides it into."""
+
+    column: str
+    every: Literal["day", "week", "month"]
+    slicing: int
+    """Its place in `Task.slicings`."""
+    periods: dict[str, date]
+    """By the label of each period's slice, oldest first, the day on which it starts."""
+    newest: datetime | None = None
+    """The time of the newest row, in UTC. It is only read for `max_age`."""
+    max_age: timedelta | None = None
+
+    def name_of(self, label: str) -> str:
+        """`2026-W52`, from the label of its slice."""
+        return label.removeprefix(f"{self.column}=")
+
+
 class Task(Record):
     """A dataset with its models of one kind."""
 
@@ -92,6 +111,7 @@ class Task(Record):
     positive: int | None = None
     """The positive class's index. Set only when there are exactly two classes."""
     slicings: tuple[Slicing, ...] = ()
+    timeline: Timeline | None = None
     folds: int = 1
     repeats: int = 1
     features: tuple[str, ...] = ()
@@ -110,6 +130,10 @@ class Task(Record):
     """Whether a `filter` chose the rows. Positions then count only those that meet it."""
     dropped: int = 0
     """Rows left out by `missing: drop`."""
+    pending: int = 0
+    """Those of `rows` that have no label: all of them when models predict a target that the dataset lacks."""
+    awaits_labels: bool = False
+    """Whether the dataset has `missing: pending`."""
     fingerprint: str = ""
     """Changes when the data does."""
 
@@ -117,6 +141,15 @@ class Task(Record):
     def label_names(self) -> tuple[str, ...]:
         """The name of each code that a predicted label can have: the classes, and then an invalid answer."""
         return (*self.classes, "(invalid)")
+
+    @property
+    def labelled_rows(self) -> int:
+        return self.rows - self.pending
+
+    @property
+    def periods(self) -> Slicing | None:
+        """The slicing by `time`."""
+        return self.slicings[self.timeline.slicing] if self.timeline else None
 
     @property
     def working_models(self) -> list[Model]:

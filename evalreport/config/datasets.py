@@ -1,6 +1,8 @@
 """The keys of a dataset."""
 
+import re
 from collections.abc import Mapping
+from datetime import timedelta
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
@@ -98,6 +100,49 @@ class Image(Keys):
     column: Name | None = Field(default=None, description="A column of paths to image files.")
 
 
+class TargetSpec(Keys):
+    """Where the truth is."""
+
+    column: forms.OneOrByClass = Field(description="The column, in any form that `target` takes.")
+    path: Names = Field(default=(), description="A file, folder or glob of labels, joined on the dataset's id.")
+    read: ReadOptions = Field(default_factory=ReadOptions, description="How to read those files.")
+
+
+def _target(value: Any) -> Any:
+    in_a_file = isinstance(value, Mapping) and ("path" in value or list(value) in (["column"], ["file", "column"]))
+    return value if in_a_file or isinstance(value, TargetSpec) else {"column": value}
+
+
+_TargetForm = Scalar | list[Scalar] | dict[str, Scalar] | TargetSpec
+_SECONDS = {"minutes": 60, "hours": 3600, "days": 86_400, "weeks": 604_800}
+
+
+def _duration(value: Any) -> Any:
+    """A lone `m` is refused, since it may mean minutes or months."""
+    if isinstance(value, timedelta):
+        return value
+    written = re.fullmatch(r"([0-9]{1,6}(?:\.[0-9]+)?) *([a-z]+)", str(value).strip().lower())
+    for unit, seconds in _SECONDS.items():
+        if written and written[2] != "m" and unit.startswith(written[2].removesuffix("s") or "s") and float(written[1]):
+            return timedelta(seconds=float(written[1]) * seconds)
+    raise ValueError("should be a length of time with its unit, such as 90min, 12h, 3d or 2w")
+
+
+class Time(Keys):
+    """When each row happened."""
+
+    column: Name = Field(description="The column of dates or times.")
+    every: Literal["day", "week", "month"] = Field(default="week", description="The length of a period.")
+    last: Count | None = Field(default=None, description="How many of the newest periods to keep. All by default.")
+    max_age: Annotated[timedelta, BeforeValidator(_duration, json_schema_input_type=str)] | None = Field(
+        default=None, description="Fail the run when the newest row is older than this, such as 3d."
+    )
+
+
+def _time(value: Any) -> Any:
+    return {"column": value} if isinstance(value, str) else value
+
+
 _OneSlice = Scalar | SliceSpec
 _Cross = Annotated[tuple[SliceSpec, ...], Field(min_length=1), BeforeValidator(_cross)]
 Slices = Annotated[
@@ -119,7 +164,7 @@ class DatasetSpec(Keys):
     task: Literal[*KIND_NAMES] | None = Field(  # type: ignore[valid-type]
         default=None, description="The kind of task. By default it follows from the target and the models."
     )
-    target_columns: forms.OneOrByClass | None = Field(
+    target_spec: Annotated[TargetSpec, BeforeValidator(_target, json_schema_input_type=_TargetForm)] | None = Field(
         default=None,
         alias="target",
         description="The column of true labels or amounts. For several labels, also a pattern or a map of columns.",
@@ -139,12 +184,19 @@ class DatasetSpec(Keys):
         default=None, description="Columns or patterns such as pixel_*. By default, all without another role."
     )
     slices: Slices = Field(default=(), description="Columns to break the results down by. An inner list crosses them.")
+    time: Annotated[Time, BeforeValidator(_time, json_schema_input_type=str | Time)] | None = Field(
+        default=None, description="The column of dates that divides the rows into periods, for a timeline."
+    )
     filter: Name | None = Field(default=None, description="A SQL condition that rows must meet.")
     split: Split | None = Field(default=None, description="How to divide the rows for fitting and testing.")
-    missing: Literal["refuse", "drop"] = Field(
+    missing: Literal["refuse", "drop", "pending"] = Field(
         default="refuse", description="What to do with rows that have no target, prediction or score."
     )
     image: Image | None = Field(default=None, description="Shows rows as pictures.")
+
+    @property
+    def target_columns(self) -> str | dict[str, str] | None:
+        return self.target_spec.column if self.target_spec else None
 
     @property
     def target(self) -> str | None:

@@ -3,6 +3,7 @@
 from collections import Counter
 from functools import cached_property
 
+from evalreport.data.calendar import Calendar, read_calendar
 from evalreport.data.chunks.chunk import Column
 from evalreport.data.columns.layout import Layout
 from evalreport.data.features import Features, counts_rows, find_features
@@ -19,6 +20,10 @@ class Dataset:
         self.layout, self.source, self.memory = layout, source, memory
         self.warnings = [each for table in (*layout.tables, layout.training) if table for each in table.warnings]
         self.warnings += source.warnings
+
+    @cached_property
+    def calendar(self) -> Calendar | None:
+        return read_calendar(self.layout, self.source, self.warnings)
 
     @cached_property
     def label_counts(self) -> dict[Column, Counts]:

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Generic, Protocol, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from evalreport.arrays import spread
 from evalreport.batch import Batch, Feed, Prediction
 from evalreport.cache import digest
 from evalreport.config.schema import Split
@@ -148,7 +149,9 @@ class SupervisedFeeder(ABC, Generic[Truth]):
     ) -> Batch:
         tested, batch = rows.first(), maker.whole(rows)
         chunks = [tested, training] if training else [tested]
-        truth = np.concatenate([fitting.of(chunk) for chunk in chunks])
+        known = fitting.of(rows.needs.labelled_rows(tested))  # of the tested rows, only a random split reads it
+        truth = known if batch.labelled is None else spread(known, batch.labelled)
+        truth = np.concatenate([truth, fitting.of(training)]) if training else truth
         folds: Sequence[splits.Fold]
         if training:
             folds = [splits.Fold(np.arange(len(tested), len(truth)), np.arange(len(tested)))]

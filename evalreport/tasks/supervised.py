@@ -22,10 +22,16 @@ class SupervisedKind(TaskKind):
 
     def problems(self, entrant: Entrant) -> Iterator[str]:
         layout = entrant.layout
-        if layout.spec.target_columns is None:
+        fitted = bool(entrant.spec.estimator or entrant.spec.pipeline)
+        if layout.spec.missing == "pending" and (is_random(layout.spec.split) or (fitted and not layout.spec.split)):
+            yield (
+                f"{layout.where('missing')}: rows that wait for a label cannot be split at random. Name the "
+                "training rows with `split: {train: FILE}` or `split: {column: NAME}`, or set `missing: drop`."
+            )
+        if layout.spec.target_columns is None and (fitted or is_random(layout.spec.split)):
             yield (
                 f"{layout.where()}: dataset '{layout.name}' needs a `target`, the column of true labels, to "
-                f"evaluate the {self.model_noun} '{entrant.name}'."
+                f"{'fit' if fitted else 'split its rows for'} the {self.model_noun} '{entrant.name}'."
             )
 
     def reads_features(self, layout: Layout, lineup: Lineup, demand: Demand) -> bool:

@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from evalreport.config.datasets import TargetSpec
 from evalreport.config.schema import DatasetSpec, Image
 
 TARGET = "target"
@@ -15,8 +16,8 @@ def load_builtin(spec: DatasetSpec) -> tuple[pl.DataFrame, DatasetSpec]:
     frame = pl.from_numpy(bunch.data, schema=[str(name) for name in bunch.feature_names], orient="row")
     has_classes = "target_names" in bunch
     frame = frame.with_columns(pl.Series(TARGET, bunch.target_names[bunch.target] if has_classes else bunch.target))
-    defaults: dict[str, object] = {"target_columns": spec.target_columns or TARGET}
-    if defaults["target_columns"] == TARGET and has_classes:
+    defaults: dict[str, object] = {"target_spec": spec.target_spec or TargetSpec(column=TARGET)}
+    if spec.target_columns in (None, TARGET) and has_classes:
         defaults["labels"] = _names_of_codes([str(name) for name in bunch.target_names], spec.labels)
     if "images" in bunch and spec.image is None and spec.features is None and not spec.slices:
         defaults["image"] = Image(shape=bunch.images.shape[1:])

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from typing import Any
 
-from evalreport.config.schema import Config, DatasetSpec, ModelSpec
+from evalreport.config.schema import Config, DatasetSpec, ModelSpec, SliceSpec
 from evalreport.data.chunks.chunk import Column
 from evalreport.data.columns.builtin import load_builtin
-from evalreport.data.columns.layout import ANY_COLUMN, ANY_LEVEL, Layout, Outputs
+from evalreport.data.columns.layout import ANY_COLUMN, ANY_LEVEL, TARGET_FILE, Layout, Outputs
 from evalreport.data.columns.slices import Axis, Slicer
 from evalreport.data.tables import Table, frame_table, open_table
 from evalreport.data.tables.names import is_index
@@ -48,7 +48,7 @@ def open_layout(config: Config, name: str, demand: Demand, frames: Mapping[str, 
         name,
         spec,
         tables=(table,),
-        target=header.find(spec.target, *at, "target"),
+        target=None,
         features=(),
         ids=header.find_id(spec, *at, "id"),
         weight=header.find(spec.weight, *at, "weight"),
@@ -56,9 +56,7 @@ def open_layout(config: Config, name: str, demand: Demand, frames: Mapping[str, 
         part=header.find(spec.split.column if spec.split else None, *at, "split", "column"),
         image=header.find(spec.image.column if spec.image else None, *at, "image", "column"),
     )
-    if not spec.target:
-        layout = replace(layout, targets=_several(layout, header, spec.target_columns, *at, "target"))
-    layout = _with_slicers(_with_outputs(layout, header), header)
+    layout = _with_time(_with_slicers(_with_outputs(_with_target(layout, header), header), header), header)
     with header.problems.gather():
         layout = replace(layout, training=_open_training(layout))
     features = _trained_features(layout, header) if layout.training else _features(layout, header)
@@ -106,10 +104,45 @@ def _open_dataset(config: Config, name: str, frames: Mapping[str, Any]) -> tuple
     if not (spec.path or spec.database):
         raise RefusedError(f"{config.where('datasets', name)}: dataset '{name}' needs `path`, `builtin` or `database`.")
     wanted = [*_named_by_dataset(spec), *(feature for feature in spec.features or () if "*" not in feature)]
+    if spec.target_spec and spec.target_spec.path:
+        wanted = [name for name in wanted if name not in (spec.target, *_mapped(spec.target_columns))]
     wanted += [column for model in models_on(config, name).values() if not model.path for column in _named(model)]
     keys = ("datasets", name)
     source: dict[str, Any] = {"path": spec.path, "database": spec.database, "query": spec.query}
     return open_table(config, keys, **source, read=spec.read, wanted=wanted, filter=spec.filter), spec
+
+
+def _with_target(layout: Layout, header: _Header) -> Layout:
+    spec, at = layout.spec, ("datasets", layout.name, "target")
+    if spec.target_spec and (path := spec.target_spec.path):
+        if not spec.id_columns:
+            header.problems.add(
+                f"{layout.where('target')}: labels in a file of their own are joined on an id. Set `id` on dataset "
+                f"'{layout.name}' to the column that both hold."
+            )
+        wanted = [*filter(None, [spec.target]), *_mapped(spec.target_columns), *spec.id_columns]
+        table = open_table(layout.config, at, path=path, read=spec.target_spec.read, wanted=wanted)
+        header = replace(header, table=table, source=TARGET_FILE)
+        layout = replace(layout, tables=(layout.table, table), ids=layout.ids + header.find_id(spec, *at, "path"))
+    if spec.target:
+        return replace(layout, target=header.find(spec.target, *at))
+    return replace(layout, targets=_several(layout, header, spec.target_columns, *at))
+
+
+def _with_time(layout: Layout, header: _Header) -> Layout:
+    """The periods are slices. If `slices` lists the very same, they occur once."""
+    time, at = layout.spec.time, ("datasets", layout.name, "time")
+    if time is None or (column := header.find(time.column, *at, "column")) is None:
+        return layout
+    spec = SliceSpec(column=time.column, every=time.every)
+    alike = [one for one in layout.slicers if [axis.column for axis in one.axes] == [column]]
+    same = next((one for one in alike if one.axes[0].spec.every == time.every), None)
+    axis = Axis(column, spec, layout.config.where(*at), layout.spec.read.dates)
+    slicers = (
+        *(one for one in layout.slicers if one is not same),
+        Slicer((axis,), same.variant if same else len(alike)),
+    )
+    return replace(layout, slicers=slicers, time_slicer=len(slicers) - 1)
 
 
 def _open_training(layout: Layout) -> Table | None:
@@ -124,7 +157,7 @@ def _open_training(layout: Layout) -> Table | None:
 
 
 def _named_by_dataset(spec: DatasetSpec) -> list[str]:
-    roles = [spec.target, *spec.id_columns, spec.weight, spec.group]
+    roles = [spec.target, *spec.id_columns, spec.weight, spec.group, spec.time.column if spec.time else None]
     roles += [spec.split.column if spec.split else None, spec.image.column if spec.image else None]
     return [
         *filter(None, roles),
@@ -175,6 +208,8 @@ def _slicers(header: _Header, spec: DatasetSpec, at: tuple[str, str], lent: Mapp
 def _with_outputs(layout: Layout, own: _Header) -> Layout:
     config, ids, outputs = layout.config, list(layout.ids), {}
     headers: dict[object, _Header] = {None: own}
+    if layout.has_target_file:
+        headers["target"] = replace(own, table=layout.tables[TARGET_FILE], source=TARGET_FILE)
     for name, model in models_on(config, layout.name).items():
         file = (model.path, model.read) if model.path else None
         with own.problems.gather():

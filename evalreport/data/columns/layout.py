@@ -14,6 +14,8 @@ from evalreport.errors import RefusedError
 
 ANY_COLUMN = "{class}"
 ANY_LEVEL = "{level}"
+TARGET_FILE = 1
+"""The source of a target that is in a file of its own."""
 _SAMPLE_ROWS = 10_000
 
 
@@ -63,7 +65,7 @@ class Layout:
     name: str
     spec: DatasetSpec
     tables: tuple[Table, ...]
-    """The dataset's own, then the files of its models."""
+    """The dataset's own, then its target's file if it has one, and then the files of its models."""
     target: Column | None
     features: tuple[Column, ...]
     ids: tuple[Column, ...] = ()
@@ -76,6 +78,8 @@ class Layout:
     """The column that says train or test."""
     image: Column | None = None
     slicers: tuple[Slicer, ...] = ()
+    time_slicer: int | None = None
+    """The place among them of the one that `time` makes."""
     outputs: Mapping[str, Outputs] = field(default_factory=dict)
     carried: tuple[Column, ...] = ()
     """What metrics and examples want in `Batch.columns`."""
@@ -98,13 +102,24 @@ class Layout:
         """Whether the features were chosen, and are not just the columns left over."""
         return bool(self.spec.features or self.spec.builtin or (self.spec.image and self.spec.image.shape))
 
+    @property
+    def has_target_file(self) -> bool:
+        return bool(self.spec.target_spec and self.spec.target_spec.path)
+
+    @property
+    def truth_columns(self) -> tuple[Column, ...]:
+        return (self.target,) if self.target else tuple(self.targets.values())
+
     @cached_property
     def target_sample(self) -> Chunk | None:
-        """The target's first rows, if there are any."""
+        """The target's first rows that are not all empty, if there are any."""
+        if self.target is None:
+            return None
+        table = self.tables[self.target.source]
         with suppress(RefusedError):  # reading all the rows will meet the same fault, and report it
-            for read in self.table.chunks([self.target.name], _SAMPLE_ROWS) if self.target else ():
-                if len(frame := read()):
-                    return Chunk([Block(self.table, frame)])
+            for read in table.chunks([self.target.name], _SAMPLE_ROWS):
+                if (frame := read()).to_series().count():
+                    return Chunk([Block(table, frame)] * (self.target.source + 1), [None] * (self.target.source + 1))
         return None
 
     def where(self, *keys: str | int) -> str:

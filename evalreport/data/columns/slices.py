@@ -76,8 +76,13 @@ class Axis:
             )
         return days
 
+    def date_order(self, texts: Collection[str]) -> str:
+        """Of day, month and year, in the days that `factor` gave."""
+        subject = f"{self.where}: the dates in column '{self.column.name}'"
+        return dates.settle_order(texts, self.order, subject, self.spec.every or "day")
+
     def _periods(self, texts: Sequence[str], every: str) -> dict[str, str]:
-        order = dates.settle_order(texts, self.order, f"{self.where}: the dates in column '{self.column.name}'", every)
+        order = self.date_order(texts)
         return {text: dates.period(dates.readings(text, every == "month")[order], every) for text in texts}
 
     def _too_many(self) -> RefusedError:

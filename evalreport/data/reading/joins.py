@@ -11,6 +11,8 @@ from evalreport.data.tables import Table, is_flat
 from evalreport.errors import RefusedError
 from evalreport.wording import counted, listed
 
+_NAME_THE_MODELS = "If a column says which model each row is from, name it under the model's `by`."
+
 
 def match_rows(layout: Layout, own: Block, other: Block, source: int, needed: Bools) -> tuple[Ints | None, list[str]]:
     """For each of the dataset's rows, its row in the other file (None: the same one), and any warnings."""
@@ -18,7 +20,7 @@ def match_rows(layout: Layout, own: Block, other: Block, source: int, needed: Bo
     if not layout.ids:
         rows = _by_position(own, other)
         return rows, disorder_warnings(layout, own, other, source, rows)
-    left, right = _unique_ids(own, layout.ids[0]), _unique_ids(other, layout.ids[source])
+    left, right = unique_ids(own, layout.ids[0]), unique_ids(other, layout.ids[source])
     if left.dtype != right.dtype:
         left, right = left.cast(pl.String), right.cast(pl.String)
     joined = left.to_frame("id").join(right.to_frame("id").with_row_index(), "id", "left", maintain_order="left")
@@ -80,14 +82,13 @@ def present_ids(block: Block, column: Column) -> pl.Series:
     return ids
 
 
-def _unique_ids(block: Block, column: Column) -> pl.Series:
+def unique_ids(block: Block, column: Column, fix: str = _NAME_THE_MODELS) -> pl.Series:
     ids = present_ids(block, column)
     if len(repeats := (~ids.is_first_distinct()).arg_true()):
         examples = ids.gather(repeats).unique(maintain_order=True)
         raise RefusedError(
             f"{block.table.locate(repeats[0])}: duplicate id in column '{column.name}': {listed(examples.head(3))} "
-            f"({counted(len(repeats), 'repeat')} in all). Files are joined on it, so it must be unique. If a column "
-            "says which model each row is from, name it under the model's `by`."
+            f"({counted(len(repeats), 'repeat')} in all). Files are joined on it, so it must be unique. {fix}"
         )
     return ids
 

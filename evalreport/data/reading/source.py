@@ -11,10 +11,11 @@ import polars as pl
 
 from evalreport.batch import Held
 from evalreport.data.chunks.chunk import Block, Chunk, Column
-from evalreport.data.columns.layout import Layout
+from evalreport.data.columns.layout import TARGET_FILE, Layout
 from evalreport.data.columns.split_column import rows_of_part
 from evalreport.data.reading.joins import match_rows, refuse_unlike_twins
 from evalreport.data.reading.long import paired
+from evalreport.data.reading.target_file import TargetFile
 from evalreport.data.tables import Table
 from evalreport.errors import RefusedError
 from evalreport.resources import Resources
@@ -51,9 +52,9 @@ class Whole:
 class Stream:
     """Chunks in order, read anew in each pass. The first pass learns where each one starts."""
 
-    def __init__(self, table: Table, rows: int, resources: Resources) -> None:
-        self.table, self.rows, self.resources = table, rows, resources
-        self.tables = [table]
+    def __init__(self, table: Table, rows: int, resources: Resources, truth: TargetFile | None = None) -> None:
+        self.table, self.rows, self.resources, self.truth = table, rows, resources, truth
+        self.tables = [table, truth.block.table] if truth else [table]
         self.warnings: list[str] = []
         self._sizes: list[int] = []
 
@@ -66,8 +67,9 @@ class Stream:
 
     def pieces(self, columns: Iterable[Column]) -> Iterator[Piece]:
         starts = [0, *accumulate(self._sizes)]
+        columns = [*columns, self.truth.own_id] if self.truth else columns
         for index, read in enumerate(self.table.chunks(_names(columns, 0), self.rows)):
-            yield partial(_read, self.table, read, starts[min(index, len(starts) - 1)])
+            yield partial(_read, self.table, read, starts[min(index, len(starts) - 1)], self.truth)
 
     def map(self, work: Callable[[Chunk], Outcome], columns: Iterable[Column]) -> Iterator[Outcome]:
         spread = self.resources.workers.map if self.resources.workers else map
@@ -90,8 +92,9 @@ class Stream:
 RowSource = Whole | Stream
 
 
-def _read(table: Table, read: Callable[[], pl.DataFrame], start: int) -> Chunk:
-    return Chunk([Block(table, read(), start)])
+def _read(table: Table, read: Callable[[], pl.DataFrame], start: int, truth: TargetFile | None) -> Chunk:
+    own = Block(table, read(), start)
+    return Chunk([own, truth.block], [None, truth.rows_for(own)]) if truth else Chunk([own])
 
 
 def _sized(work: Callable[[Chunk], Outcome], piece: Piece) -> tuple[int, Outcome]:
@@ -106,7 +109,7 @@ def open_source(
     columns = list(dict.fromkeys([*columns, *(column for pair in layout.twins for column in pair)]))
     if layout.members:
         obstacle = obstacle or "pairing the rows of a long table"
-    if len(layout.tables) > 1 or not layout.table.streams:
+    if len(layout.tables) > 1 + layout.has_target_file or not layout.table.streams:
         obstacle = obstacle or ("joining a model's own file" if layout.table.streams else "this file format")
     rows = layout.table.estimated_rows() + (layout.training.estimated_rows() if layout.training else 0)
     # The models of a long table that is the dataset's own share its rows between them.
@@ -124,7 +127,11 @@ def open_source(
     if resources.workers:
         size = min(size, -(-rows // _PIECES_FOR_WORKERS))
     if not obstacle and (resources.workers or rows * row_bytes > resources.memory // 2):
-        return Stream(layout.table, max(size, _FEWEST_ROWS), resources)
+        truth = None
+        if layout.has_target_file:
+            table = layout.tables[TARGET_FILE]
+            truth = TargetFile.of(layout, Block(table, table.read(_names(columns, TARGET_FILE))))
+        return Stream(layout.table, max(size, _FEWEST_ROWS), resources, truth)
     return _read_whole(layout, columns)
 
 
@@ -150,7 +157,12 @@ def _joined(layout: Layout, blocks: Sequence[Block]) -> tuple[Chunk, list[str]]:
     if len(blocks) == 1:
         return own, []
     needed = rows_of_part(own, layout.part, "test") if layout.part else np.ones(len(own), bool)
-    matches = [match_rows(layout, blocks[0], blocks[source], source, needed) for source in range(1, len(blocks))]
+    matches = [
+        (TargetFile.of(layout, blocks[source]).rows_for(blocks[0]), [])
+        if layout.has_target_file and source == TARGET_FILE
+        else match_rows(layout, blocks[0], blocks[source], source, needed)
+        for source in range(1, len(blocks))
+    ]
     chunk = Chunk(blocks, [None, *(pick for pick, _ in matches)])
     return chunk, [warning for _, warnings in matches for warning in warnings]
 

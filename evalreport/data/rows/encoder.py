@@ -2,9 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
+import numpy as np
 import polars as pl
 
+from evalreport.arrays import spread
 from evalreport.batch import Batch, Prediction
 from evalreport.data.chunks.chunk import Chunk, Column
 from evalreport.data.columns.slices import Cell
@@ -37,7 +40,7 @@ class Encoder:
             task=self.task,
             position=chunk.position,
             predictions={},
-            **self.target.encode(chunk),
+            **self._truth(chunk),
             weight=chunk.numbers(needs.weight) if needs.weight else None,
             id_hash=chunk.hashes(needs.id) if needs.id else None,
             group_hash=chunk.hashes(needs.group) if needs.group else None,
@@ -53,6 +56,14 @@ class Encoder:
         if source := self.member_sources.get(model):
             prediction = replace(prediction, columns=self._carried(chunk, source))
         return prediction
+
+    def _truth(self, chunk: Chunk) -> Mapping[str, Any]:
+        if not self.task.pending:
+            return self.target.encode(chunk)
+        if self.task.pending == self.task.rows:
+            return {"labelled": np.zeros(len(chunk), bool)}
+        labelled, known = self.needs.labelled(chunk), self.target.encode(self.needs.labelled_rows(chunk))
+        return {"labelled": labelled, **{field: spread(values, labelled) for field, values in known.items()}}
 
     def _carried(self, chunk: Chunk, source: int) -> pl.DataFrame | None:
         def cells(column: Column) -> pl.Series:

@@ -13,9 +13,11 @@ from evalreport.data.features import Features
 from evalreport.data.reading.source import Outcome, Piece, RowSource
 from evalreport.data.rows.encoder import Encoder
 from evalreport.data.rows.needs import Needs
+from evalreport.data.rows.pending import unlabelled_dataset, vanished_periods
 from evalreport.data.rows.scan import Scan, scan_chunk
 from evalreport.data.rows.target import Target
 from evalreport.errors import RefusedError
+from evalreport.kinds import kind_named
 from evalreport.task import Kind, Model, Task
 from evalreport.wording import counted, joined
 
@@ -31,6 +33,8 @@ def base_needs(dataset: Dataset) -> Needs:
         group=layout.group,
         weight=layout.weight,
         slicers=layout.slicers,
+        window=dataset.calendar.window if dataset.calendar else None,
+        awaited=layout.truth_columns if layout.spec.missing == "pending" else (),
         owners={name: frozenset(outputs.columns()) for name, outputs in layout.outputs.items()},
     )
     # Dropping a row for want of a measure would also take its answer out of every other metric.
@@ -48,7 +52,7 @@ def scan_rows(dataset: Dataset, source: RowSource, needs: Needs, noun: str = "ro
         scan.add(found)
         for place, slicer in enumerate(needs.slicers):
             slicer.check_size(scan.cells[place])
-    if scan.gaps and layout.spec.missing == "refuse":
+    if scan.gaps and layout.spec.missing != "drop":
         raise RefusedError(*_gaps(dataset, source, scan))
     if not scan.rows:
         reason = f"all lack a value ({scan.lacks()})" if scan.gaps else "the split column marks none"
@@ -74,6 +78,10 @@ def _gaps(dataset: Dataset, source: RowSource, scan: Scan) -> Iterator[str]:
     features = set(dataset.feature_columns)
     for column, gap in list(scan.gaps.items())[:10]:
         fix = "Fill them in, or set `missing: drop` on the dataset to leave those rows out."
+        if dataset.layout.spec.missing == "pending":
+            fix = "Only the target of a tested row may be pending. Fill them in, or leave those rows out with `filter`."
+        elif column in dataset.layout.truth_columns:
+            fix += " If their labels come later, `missing: pending` keeps them."
         if column in _measures(dataset):
             fix = "Fill them in, or set `missing: drop` on the dataset to take the measure over the other rows."
         elif any(column == outputs.prediction for outputs in dataset.layout.outputs.values()):
@@ -93,6 +101,7 @@ class TaskRows:
         if needs.id and self.scan.repeats.rows:
             self._warn_of_repeats(needs.id)
         self._sliced = [slicer.finish(self.scan.cells[place]) for place, slicer in enumerate(needs.slicers)]
+        dataset.warnings.extend(vanished_periods(needs, self.scan))
 
     def labels(self, column: Column) -> list[str]:
         return [label for label in self.scan.labels[column] if label is not None]
@@ -141,13 +150,18 @@ class TaskRows:
                 f"{layout.where('image')}: the shape {list(shape)} has {math.prod(shape):,} pixels, and "
                 f"there are {counted(len(features.names), 'feature')}. List just the pixels under `features`."
             )
+        pending = scan.rows if not layout.truth_columns and kind_named(kind).supervised else scan.pending
+        if pending == scan.rows:
+            self.dataset.warnings.append(unlabelled_dataset(layout))
+        slicings = tuple(slicing for slicing, _ in self._sliced)
         return Task(
             dataset=layout.name,
             kind=kind,
             rows=scan.rows,
             models=tuple(models),
             **target.described,
-            slicings=tuple(slicing for slicing, _ in self._sliced),
+            slicings=slicings,
+            timeline=self.dataset.calendar.timeline(slicings) if self.dataset.calendar else None,
             features=features.names,
             target=spec.target or ", ".join(column.name for column in layout.targets.values()) or None,
             id=spec.id,
@@ -158,6 +172,8 @@ class TaskRows:
             source=layout.table.name + (f" where {spec.filter}" if spec.filter else ""),
             filtered=bool(spec.filter),
             dropped=scan.dropped,
+            pending=pending,
+            awaits_labels=bool(self.needs.awaited),
             fingerprint=scan.fingerprint,
         )
 
