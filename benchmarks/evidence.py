@@ -23,7 +23,8 @@ from evalreport.resources import Resources
 from evalreport.results.tables import TableRow
 from evalreport.task import Model, Task
 
-BINARY = ("accuracy", "precision", "recall", "f1", "roc_auc", "average_precision", "log_loss")
+OF_POSITIVES = ("precision", "recall", "f1", "average_precision")
+OF_ALL_ROWS = ("accuracy", "roc_auc")
 Random = np.random.Generator
 
 
@@ -129,22 +130,22 @@ def cross_validated(
 class Setting:
     title: str
     draw: Callable[[Random], Batch]
-    metrics: tuple[str, ...] = BINARY
+    metrics: tuple[str, ...] = OF_POSITIVES
     class_: str | None = None
     """A class whose rows of the results count as well as the overall ones."""
 
 
 def folded(title: str, learner: Callable[..., np.ndarray], signal: float, folds: int, repeats: int = 1) -> Setting:
-    return Setting(title, partial(cross_validated, learner, signal, folds, repeats), ("accuracy", "roc_auc"))
+    return Setting(title, partial(cross_validated, learner, signal, folds, repeats), OF_ALL_ROWS)
 
 
 SETTINGS = (
-    Setting("Two rows apart, with 2 to 100 positives", two_rows_apart),
+    Setting("Two rows apart, with 2 to 100 positives", two_rows_apart, OF_POSITIVES + OF_ALL_ROWS),
     *(Setting(f"{count} positives in 200 rows", partial(few_positives, count)) for count in (3, 5, 8, 20)),
     Setting("A class of 2 to 8 rows beside two of 150", rare_class, ("recall", "f1"), "2"),
     Setting("All the positives in 4 of 60 groups", positives_in_few_groups, ("recall", "f1", "average_precision")),
-    Setting("100 groups of Zipf sizes, exponent 1", partial(zipf_groups, 100, 1)),
-    Setting("500 groups of Zipf sizes, exponent 1.2", partial(zipf_groups, 500, 1.2), ("accuracy", "f1", "roc_auc")),
+    Setting("100 groups of Zipf sizes, exponent 1", partial(zipf_groups, 100, 1), ("recall", "f1", *OF_ALL_ROWS)),
+    Setting("500 groups of Zipf sizes, exponent 1.2", partial(zipf_groups, 500, 1.2), ("accuracy", "f1")),
     folded("5 folds, nearest mean, weak features", nearest_mean, 0.15, 5),
     folded("10 folds, nearest neighbour", nearest_neighbour, 0.4, 10),
     folded("5 folds, a tree", tree, 0.4, 5),
@@ -171,7 +172,7 @@ class Outcomes:
 
 def gate_fails(evaluation: Evaluation, tonight: TableRow, baseline: TableRow) -> bool:
     """One `max_drop: 0` check, from just what a saved run holds."""
-    if np.isnan(drop := baseline["value"] - tonight["value"]):
+    if not (drop := baseline["value"] - tonight["value"]) > 0:
         return False
     saved = []
     for row in (tonight, baseline):
@@ -179,8 +180,7 @@ def gate_fails(evaluation: Evaluation, tonight: TableRow, baseline: TableRow) ->
         known |= {"class_": row["class"], "place": Place("", "", None, None)}
         known["replicates"] = evaluation.deviations.get(row["key"])
         saved.append(Measurement(**{one.name: known[one.name] for one in fields(Measurement) if one.name in known}))
-    size = -drop if tonight["metric"] == "log_loss" else drop
-    return assess([Drop(size, 0, noise_between(*saved), overall=True)], 0.01)[0].failed
+    return assess([Drop(drop, 0, noise_between(*saved), overall=True)], 0.01)[0].failed
 
 
 def simulate(setting: Setting, trials: int, replicates: int = 400) -> Outcomes:

@@ -18,6 +18,7 @@ from evalreport.errors import RefusedError, describe
 from evalreport.kinds import all_kinds
 from evalreport.metrics.base import Metric, Requirement
 from evalreport.metrics.estimate import NEEDS_REFITTING, Context, Estimate, Setup, numbers
+from evalreport.statistics.confusion import NEEDS_AN_ORDER, has_order
 from evalreport.statistics.resampling import Resampler, bucket_repeats
 from evalreport.statistics.rows import AllRows, AllRowsByFold, KeptRows, Rows
 from evalreport.task import Model, Task
@@ -61,6 +62,12 @@ class FunctionMetric(Metric):
     def identity(self) -> str:
         return self.name + json.dumps([self.input, self.arguments], sort_keys=True, separators=(",", ":"))
 
+    @property
+    def _reads_an_order(self) -> bool:
+        """scikit-learn's weighted kappa would sort words by the alphabet, so it is given the classes' places."""
+        is_weighted_kappa = self.name.endswith(".cohen_kappa_score") and bool(self.arguments.get("weights"))
+        return is_weighted_kappa and "labels" not in self.arguments
+
     def statistic(self, setup: Setup) -> AllRows:
         return AllRowsByFold() if self.input == "scores" else AllRows()
 
@@ -69,6 +76,8 @@ class FunctionMetric(Metric):
             return "the dataset has weights, and the function takes no sample_weight"
         if self.input == "scores" and len(task.classes) == 2 and task.positive is None:
             return "the dataset has no positive class"
+        if self._reads_an_order and not has_order(task):
+            return NEEDS_AN_ORDER
         is_recoded = task.positive is not None and (task.classes, task.positive) != (("0", "1"), 1)
         for option in ("pos_label", "labels"):
             if is_recoded and not model.is_clusterer and option in self.arguments:
@@ -118,7 +127,7 @@ class FunctionMetric(Metric):
         labels: Any = np.arange(len(task.classes))
         if task.positive is not None:
             labels = (labels == task.positive).astype(int)
-        elif self.input == "labels":
+        elif self.input == "labels" and not self._reads_an_order:
             whole = all(name.removeprefix("-").isdecimal() and str(int(name)) == name for name in task.classes)
             labels = np.array([int(name) for name in task.classes] if whole else task.classes)
         if self.input != "labels":

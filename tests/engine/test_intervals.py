@@ -8,8 +8,10 @@ from benchmarks import intervals as simulation
 from evalreport.metrics.base import METRICS
 from tests.engine.common import MODELS, assert_same_numbers, binary, evaluate, multiclass, row
 
-EVERY_METRIC = [name for name, metric in METRICS.all().items() if ".builtin." in metric.__module__]
-CLASSIFICATION = [name for name in EVERY_METRIC if METRICS.get(name).kind == "classification"]
+BUILT_IN = {name: metric.kind for name, metric in METRICS.all().items() if metric.__module__.startswith("evalreport.")}
+CLASSIFICATION, CLUSTERING = (
+    [name for name, kind in BUILT_IN.items() if kind == wanted] for wanted in ("classification", "clustering")
+)
 
 
 def width(found):
@@ -92,8 +94,7 @@ def test_a_few_errors_tell_models_apart_about_when_an_exact_test_does(errors, is
 
 def test_clustering_rows_have_an_interval_or_say_why_not():
     frame = multiclass().with_columns(c=(pl.col("p_0") * 4).floor())
-    clustering = [name for name in EVERY_METRIC if name not in CLASSIFICATION]
-    metrics = evaluate(frame, {"m": {"cluster": "c"}}, clustering, {"features": ["p_*"]}).metrics
+    metrics = evaluate(frame, {"m": {"cluster": "c"}}, CLUSTERING, {"features": ["p_*"]}).metrics
     assert metrics.filter(pl.col("low").is_null())["note"].str.contains("no interval: ").all(ignore_nulls=False)
     assert row(metrics, metric="silhouette")["low"] is None
     found = row(metrics, metric="adjusted_rand")

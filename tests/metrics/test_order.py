@@ -6,12 +6,12 @@ from tests.engine.common import evaluate, row
 
 TRUTH, SAID = [0, 0, 0, 1, 1, 1, 2, 2, 2, 2], [0, 0, 1, 1, 0, 2, 2, 2, 1, 1]
 WORDS = ["low", "medium", "high"]
-KAPPAS = ["cohen_kappa"]
+KAPPAS = ["cohen_kappa", "sklearn.metrics.cohen_kappa_score"]
 
 
 def kappa(name, spelt, dataset=None, **options):
     frame = pl.DataFrame({"y": [spelt[code] for code in TRUTH], "said": [spelt[code] for code in SAID]})
-    return row(evaluate(frame, {"m": {"prediction": "said"}}, [{name: options}], dataset).metrics)
+    return row(evaluate(frame, {"m": {"prediction": "said"}}, [{name: options}], dataset, uncertainty=False).metrics)
 
 
 @pytest.mark.parametrize("name", KAPPAS)

@@ -57,8 +57,8 @@ def assess_difference(
 def doubted_part(difference: Floats, deviations: Floats) -> Floats:
     """How much of a difference the imagined rows take away. With few real rows they shrink its error just as much."""
     known = _filled(deviations)
-    chance = known.std(0) / np.sqrt(len(known))
-    return np.asarray(np.clip(-np.sign(difference) * known.mean(0) - chance, 0, np.abs(difference)))
+    chance = known.std(-1) / np.sqrt(len(deviations))
+    return np.asarray(np.clip(-np.sign(difference) * known.mean(-1) - chance, 0, np.abs(difference)))
 
 
 def deciding_units(difference: Floats, deviations: Floats, seed: int, units: ArrayLike, allowed: float = 0) -> Floats:
@@ -68,7 +68,7 @@ def deciding_units(difference: Floats, deviations: Floats, seed: int, units: Arr
     adds is read from how the replicates follow its weight, so saved runs serve as well as fresh ones.
     """
     size, doubted = np.abs(difference), doubted_part(difference, deviations)
-    slopes = (_filled(deviations) * np.sign(difference)).T @ _slopes(seed, len(deviations))
+    slopes = np.sign(difference)[:, None] * (_filled(deviations) @ _slopes(seed, len(deviations)))
     with np.errstate(all="ignore"):
         # A slope misses a unit's even share of the difference. Imagined rows reveal few units that no count shows,
         # such as the few rows that a model flags.
@@ -79,7 +79,9 @@ def deciding_units(difference: Floats, deviations: Floats, seed: int, units: Arr
 
 
 def _filled(deviations: Floats) -> Floats:
-    return np.where(np.isfinite(deviations), deviations, 0.0)
+    """Columns by replicates, with 0 for the undefined ones."""
+    by_column = np.ascontiguousarray(deviations.T)
+    return np.where(np.isfinite(by_column), by_column, 0.0)
 
 
 @lru_cache(maxsize=4)

@@ -26,6 +26,10 @@ class Intervals:
 def standard_error(replicates: Floats) -> Floats:
     """For each column; NaN where too many of its replicates are undefined."""
     defined = np.isfinite(replicates)
+    if defined.all() and len(replicates) > 1:
+        return np.asarray(
+            np.ascontiguousarray(replicates.T).std(-1, ddof=1)
+        )  # rows are summed much faster than columns
     count = defined.sum(0)
     with np.errstate(all="ignore"):
         centred = replicates - np.sum(replicates, axis=0, where=defined) / count
