@@ -19,6 +19,7 @@ from evalreport.guessing.families import Family
 from evalreport.guessing.fields import Field
 
 MAX_CELLS = 20_000_000
+_NESTED = r"""(?s)^(\[\s*([-\d"'{\[\]].*)?|\{.*\}|\(\d+, ?\[.*)$"""
 _MOST_PATHS = 200
 _MOST_PACKED = 2000
 
@@ -37,17 +38,22 @@ class Sample:
     """Columns that can have no role, such as numbers written like 1,234."""
 
     def add(self, name: str, cells: pl.Series, has_keys: bool) -> None:
-        if not is_flat(cells.dtype) or _is_nested_text(cells):
+        is_nested = not is_flat(cells.dtype) or all(_nested_texts(cells) or [False])
+        if is_nested:
             self._add_packed(name, cells)
         if has_keys:
             return
         try:
-            self.fields.append(Field(name, self.table.typed(_flat(self.table.single(cells)))))
+            single = self.table.single(cells)
+            if is_flat(single.dtype) and not (is_nested and any(_nested_texts(single))):
+                self.fields.append(Field(name, self.table.typed(single)))
+                return
         except RefusedError:
-            if cells.dtype.is_nested() or _is_nested_text(cells):
-                self.lists.append(Field(name, cells))
-            else:
-                self.doubtful.append(name)
+            pass
+        if is_nested:
+            self.lists.append(Field(name, cells))
+        else:
+            self.doubtful.append(name)
 
     def _add_packed(self, name: str, cells: pl.Series) -> None:
         with suppress(UnpackingError):
@@ -57,17 +63,9 @@ class Sample:
                 self.packed.append(Family(name, "", members, packed=True))
 
 
-def _flat(cells: pl.Series) -> pl.Series:
-    if not is_flat(cells.dtype) or _is_nested_text(cells):
-        raise RefusedError
-    return cells
-
-
-def _is_nested_text(cells: pl.Series) -> bool:
-    first = cells.drop_nulls().head(200)
-    return cells.dtype == pl.String and bool(
-        first.str.contains(r"""^(\[\s*([-\d"'{\[\]].*)?|\{.*\}|\(\d+, ?\[.*)$""").all()
-    )
+def _nested_texts(cells: pl.Series) -> list[bool]:
+    """Which of the first cells are lists or maps written as text."""
+    return cells.drop_nulls().head(1000).str.contains(_NESTED).to_list() if cells.dtype == pl.String else []
 
 
 def take_sample(data: str, target: str | None, encoding: str | None) -> Sample:

@@ -123,7 +123,9 @@ def _model(truth: _Side, side: _Side) -> ModelGuess | None:
     true, given = (np.array([one.by_label[label] for label in shared]) for one in (truth, side))
     true, given = (np.ravel(rows - rows.mean(1, keepdims=True)) for rows in (true, given))
     skill = float(true @ given / (np.linalg.norm(true) * np.linalg.norm(given) or 1))
-    is_evident = sounds_like_output(side.name) or (truth_hint(truth.name) > 0 and skill > _CLEAR)
+    is_evident = sounds_like_output(side.name) or (
+        _CLEAR < skill < 1 and (truth_hint(truth.name) > 0 or len(shared) > 2)
+    )
     if not (is_evident or 1.5 * _CLEAR < skill < 1):
         return None
     keys = {"scores" if side.are_scores else "prediction": side.written}

@@ -42,9 +42,14 @@ class OutputSearch:
         self.decided_by: str | None = None
         """Scores from which the target follows exactly, as a prediction would."""
         self._decisions: list[Ints] = []
+        self._packed: set[str] = set()
+        self.own_confidence = self.confidence_beside(target)
+        """What would be the target's confidence, if it were a prediction."""
         scored = list(self._score_families())
         labelled = [self._with_confidence(model) for model in self._labels()]
         scored += self._single_scores(beside_labels=any(model.is_evident for model in labelled))
+        if len(labelled) == len(scored) == 1 and _decides(scored[0], labelled[0].fields[0]):
+            labelled[0].name = scored[0].name = labelled[0].name or scored[0].name
         sure = [model for model in labelled if "confidence" in model.keys]
         models = sure + paired([model for model in labelled if model not in sure], scored)
         self.models = self._credible(models)
@@ -60,11 +65,9 @@ class OutputSearch:
             for whole in self.clues.families:
                 able = [label for label, one in whole.members.items() if one in self.free and one.numbers is not None]
                 family = whole if whole.packed else whole.only(able)
-                taken = whole.packed and any(whole.before == name for name in self._packed)
+                taken = whole.packed and whole.before in self._packed
                 if len(family.members) >= max(len(self.target.classes), 2) and not taken:
                     yield from self._named_scores(family) if by_name else self._ordered_scores(family)
-
-    _packed: tuple[str, ...] = ()
 
     def _named_scores(self, family: Family) -> Iterator[ModelGuess]:
         """A class that no row has may have a score too."""
@@ -118,7 +121,9 @@ class OutputSearch:
 
     def _accepted(self, model: ModelGuess, family: Family) -> ModelGuess:
         self._take(family.fields)
-        self._packed += (family.before,) * family.packed
+        if family.packed:
+            self._packed.add(family.before)
+            self._take([one for one in self.free if one.name.startswith(f"{family.before}.")])
         self._decisions.append(_highest(family))
         if _is_function_of(self.target.codes, self._decisions[-1]):
             self.decided_by = family.pattern()
@@ -258,6 +263,8 @@ class OutputSearch:
         return models
 
     def _is_score(self, field: Field, lead_: float, measurements: int, beside_labels: bool) -> bool:
+        if field is self.own_confidence and abs(lead_) < 0.5:
+            return False
         if field.is_named_output:
             return True
         if abs(lead_) < max(CLEAR, noise(self.target)):
@@ -281,9 +288,9 @@ class OutputSearch:
         classes, outputs = self.target.classes, {field for model in models for field in model.fields}
         has_own_words = not usual_positive(classes) and not all(map(is_integer, classes))
         others = [field for field in self.clues.fields if field is not self.target and field not in outputs]
-        is_most = len(outputs) >= len(others) or (
-            any(one.is_fractional for one in outputs) and not any(one.is_fractional for one in others)
-        )
+        is_most = len(outputs) > len(others)
+        if not any(one.is_fractional for one in others):
+            is_most = len(outputs) >= len(others) or any(one.is_fractional for one in outputs)
         if is_most or any(model.is_evident for model in models):
             return models
         return [model for model in models if has_own_words and "prediction" in model.keys]
@@ -291,6 +298,14 @@ class OutputSearch:
 
 def _highest(family: Family) -> Ints:
     return np.where(np.isnan(family.matrix).any(1), -1, np.nan_to_num(family.matrix).argmax(1))
+
+
+def _decides(model: ModelGuess, labels: Field) -> bool:
+    if labels.labels is None:
+        return False
+    if len(model.fields) == 1:
+        return len(labels.classes) == 2 and abs(lead(labels, model.fields[0].amounts)) > 0.999
+    return _is_function_of(labels.codes, _highest(Family("", "", {one.name: one for one in model.fields})))
 
 
 def _is_probability(field: Field) -> bool:

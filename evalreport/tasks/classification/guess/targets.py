@@ -20,7 +20,7 @@ def guesses(clues: Clues) -> Iterator[Guess]:
     for target in clues.candidates([field for field in clues.fields if field.labels is not None]):
         search = OutputSearch(clues, target)
         is_stated = bool(clues.target) or target.truth_hint >= SURE
-        confidence = None if is_stated or search.decided_by else search.confidence_beside(target)
+        confidence = None if is_stated else search.own_confidence
         if search.decided_by and not is_stated:
             yield without_truth([target], f"'{target.name}' follows exactly from the scores '{search.decided_by}'")
         elif confidence and not any("prediction" in model.keys for model in search.models):
@@ -47,10 +47,9 @@ def _with_models(clues: Clues, search: OutputSearch) -> Guess:
     guess.models, guess.doubts = search.models, search.doubts
     if search.decided_by:
         guess.doubts.append(f"'{target.name}' follows exactly from '{search.decided_by}'. Check that it is the truth.")
-    for model in (model for model in search.models if "confidence" in model.keys):
-        # Either of two columns that agree could be the prediction. The confidence is written after its label.
-        label, confidence = (clues.fields.index(field) for field in model.fields)
-        guess.strength += 0.1 if confidence == label + 1 else -0.1
+    # Either of two columns that agree could be the prediction. The confidence is written after its label.
+    if search.own_confidence and clues.fields.index(search.own_confidence) == clues.fields.index(target) + 1:
+        guess.strength -= 0.5
     if renamed:
         guess.keys.append(Key("labels", renamed, "two spellings of the same classes"))
     if search.order:
