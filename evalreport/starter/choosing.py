@@ -9,6 +9,7 @@ from evalreport.starter.sample import Sample
 from evalreport.wording import listed
 
 _CLOSE = 0.25
+_IDLE = 0.08  # any column of yes and no is as strong as this
 
 
 def choose_guess(sample: Sample, target: str | None, *, labelled: bool) -> tuple[TaskKind, Guess, Roles]:
@@ -36,7 +37,8 @@ def choose_guess(sample: Sample, target: str | None, *, labelled: bool) -> tuple
         raise RefusedError(f"{table.name}: {best.refusal}")
     rivals = (pair for pair in others if best.strength - pair[1].strength < _CLOSE and not pair[1].refusal)
     for rival_kind, rival in rivals:
-        if rival.target and (rival.models or not best.models) and (rival.target, rival_kind) != (best.target, kind):
+        is_serious = rival.models or (not best.models and (rival.strength > _IDLE or not best.target))
+        if rival.target and is_serious and (rival.target, rival_kind) != (best.target, kind):
             best.doubts.append(_alternative(best, rival, rival_kind))
             break
     return kind, best, roles

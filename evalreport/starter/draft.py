@@ -129,7 +129,7 @@ class Draft:
     def _column_models(self) -> None:
         models, names = self.guess.models, set()
         for number, model in enumerate(models, 1):
-            name = model.name or ("model" if len(models) == 1 else model.fields[0].name)
+            name = model.name or ("model" if len(models) == 1 else _first_word(model.keys))
             name = f"{name}_{number}" if name in names else name
             names.add(name)
             keys = dict(model.keys)
@@ -179,6 +179,11 @@ class Draft:
 def _on_one_line(text: str) -> str:
     """Text that stays within its comment."""
     return "".join(character if character.isprintable() else " " for character in text)
+
+
+def _first_word(keys: Mapping[str, Any]) -> str:
+    """Of the first column or pattern that a model names."""
+    return str(re.split(r"[{}\s]|_(?=\{)", str(next(iter(keys.values()))))[0]) or "model"
 
 
 def _names(fields: list[Field]) -> str | list[str]:

@@ -141,7 +141,8 @@ class OutputSearch:
                 yield model
 
     def _labelling(self, field: Field, given: Ints, is_evident: bool) -> ModelGuess:
-        skill = kappa(self.target.codes, given)
+        answered = compared(field.values).is_not_null().to_numpy() if field.labels is None else field.codes >= 0
+        skill = kappa(self.target.codes[answered], given[answered])
         return ModelGuess(self._stem(field.name), {"prediction": field.name}, [field], skill, is_evident)
 
     def _is_backed(self, field: Field) -> bool:

@@ -1,0 +1,96 @@
+"""Multi-label tasks: how often intervals cover, and the memory that 1,000 labels take.
+
+python -m benchmarks.multilabel coverage [--trials N]
+python -m benchmarks.multilabel memory
+"""
+
+import argparse
+import resource
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import yaml
+
+import evalreport
+
+SHARES = np.array([0.4, 0.25, 0.15, 0.08, 0.04])
+AVERAGES = ("macro", "micro", "samples")
+METRICS = [{"f1": {"average": way, "as": f"f1_{way}"}} for way in AVERAGES]
+METRICS += ["accuracy", "hamming_loss", "roc_auc", "average_precision"]
+SETTINGS = {"100 rows": (100, 1), "1,000 rows": (1000, 1), "1,000 rows in groups of 10": (1000, 10)}
+
+
+def table(random: np.random.Generator, rows: int, group: int, shares: np.ndarray = SHARES) -> pl.DataFrame:
+    """Two equally good models. A group's rows share their labels, and half the variance of their scores."""
+    groups, labels = np.arange(rows) // group, len(shares)
+    truth = (random.random((rows, labels), np.float32) < shares)[groups]
+    columns = {"group": groups} | {f"true_{label}": truth[:, label] for label in range(labels)}
+    for model in "ab":
+        noise = random.standard_normal((rows, labels), np.float32)
+        noise = (noise + random.standard_normal((rows, labels), np.float32)[groups]) / np.sqrt(2)
+        scores = 1 / (1 + np.exp(1.5 - 2.2 * truth - noise))
+        columns |= {f"{model}_{label}": scores[:, label] for label in range(labels)}
+    return pl.DataFrame(columns)
+
+
+def evaluate(frame: pl.DataFrame, grouped: bool = False, **keys: object) -> evalreport.Results:
+    config = {
+        "datasets": {"d": {"target": "true_{class}", "group": "group" if grouped else None}},
+        "models": {model: {"scores": f"{model}_{{class}}"} for model in "ab"},
+        "metrics": METRICS,
+        "report": {"sections": []},
+    }
+    return evalreport.evaluate(config | keys, {"d": frame})
+
+
+def coverage(trials: int) -> None:
+    random, overall = np.random.default_rng(0), pl.col("class").is_null()
+    whole = evaluate(table(random, 1_000_000, 1), uncertainty=False).metrics.filter(overall)
+    truth = whole.group_by("metric").agg(truth=pl.mean("value"))
+    for setting, (rows, group) in SETTINGS.items():
+        runs = [evaluate(table(random, rows, group), group > 1, seed=seed) for seed in range(trials)]
+        values = pl.concat(run.metrics.filter(overall) for run in runs).join(truth, "metric")
+        covered = values.group_by("metric").agg(covers=pl.col("truth").is_between("low", "high").mean())
+        tests = pl.concat(run.comparisons.filter(overall) for run in runs)
+        alarms = tests.group_by("metric").agg(called_different=(pl.col("p") < 0.05).mean())
+        print(setting, covered.join(alarms, "metric").sort("metric"), sep="\n", flush=True)
+
+
+def write_wide_table(path: str) -> None:
+    frame = table(np.random.default_rng(0), 100_000, 1, 0.3 / np.arange(1, 1001) ** 0.8)
+    frame.select("^(true|a)_.*$").write_parquet(path, row_group_size=10_000)
+
+
+def memory() -> None:
+    """The table is made by a process of its own, since a child starts with its parent's peak."""
+    with tempfile.TemporaryDirectory() as folder:
+        data, config = Path(folder, "d.parquet"), Path(folder, "wide.yaml")
+        subprocess.run([sys.executable, "-m", __spec__.name, "write", data], check=True)
+        keys = {
+            "datasets": {"d": {"path": data.name, "target": "true_{class}"}},
+            "models": {"a": {"scores": "a_{class}"}},
+        }
+        for engine in ({"memory": "2GB"}, {}):
+            config.write_text(yaml.safe_dump(keys | {"engine": engine}))
+            subprocess.run([sys.executable, "-m", __spec__.name, "peak", config], check=True)
+
+
+def peak(config: str) -> None:
+    results = evalreport.evaluate(config)
+    used = resource.getrusage(resource.RUSAGE_SELF)
+    engine, seconds = results.provenance.config["engine"], used.ru_utime + used.ru_stime
+    print(f"engine {engine}: {used.ru_maxrss / 1e3:,.0f} MB at the peak, {seconds:.0f} CPU seconds", *results.failures)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("what", choices=["coverage", "memory", "write", "peak"])
+    parser.add_argument("path", nargs="?")
+    parser.add_argument("--trials", type=int, default=300)
+    given = parser.parse_args()
+    steps = {"write": write_wide_table, "peak": peak}
+    steps[given.what](given.path) if given.path else coverage(given.trials) if given.what == "coverage" else memory()
