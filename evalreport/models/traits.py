@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from typing import Any, Literal
 
-Role = Literal["classifier", "regressor", "clusterer", "predictor"]
-"""A predictor does not say whether it gives classes or amounts, so the dataset decides."""
+Role = Literal["classifier", "regressor", "clusterer", "predictor", "tagger"]
+"""A predictor does not say whether it gives classes or amounts, so the dataset decides.
+A tagger is a classifier on rows that may each have several labels."""
 _WRAPPERS = (
     "SearchCV",
     "CalibratedClassifierCV",

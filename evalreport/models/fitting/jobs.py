@@ -18,6 +18,7 @@ from evalreport.data.splits import Fold
 from evalreport.errors import describe
 from evalreport.models.outputs import Output, amounts, as_labels, classify, label_list
 from evalreport.models.tables import as_column, as_named
+from evalreport.models.tagging import tag
 from evalreport.models.traits import library_of
 
 Truth = NDArray[Any]
@@ -40,7 +41,7 @@ class Matrix:
     names: tuple[str, ...]
     indicators: Bools
     truth: Truth | None = None
-    """Floats are amounts. Anything else is classes."""
+    """Floats are amounts, a column for each label is sets of labels, and anything else is classes."""
     weight: Floats | None = None
 
     @property
@@ -90,6 +91,8 @@ def _predict(steps: Sequence[Any], job: Job, fold: Fold) -> Output:
     steps[-1].fit(train, truth, **({} if matrix.weight is None else {"sample_weight": matrix.weight[fold.train]}))
     if truth.dtype.kind == "f":
         return amounts(steps[-1].predict(test), len(fold.test))
+    if truth.ndim == 2:
+        return tag(steps[-1], test)
     output = classify(steps[-1], test)
     if names:
         output = replace(output, labels=output.labels.map(names.get), classes=tuple(names[c] for c in output.classes))

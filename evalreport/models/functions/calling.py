@@ -71,25 +71,25 @@ class Caller:
         first = -position.start % self.batch_size if isinstance(position, range) else 0
         edges = sorted({0, *range(first, len(frame), self.batch_size), len(frame)})
         batches = [frame[start:end] for start, end in pairwise(edges)]
-        entries = list(self._entries(batches))
+        entries = list(self._entries(batches, expected))
         tables = [entry.read() for entry in entries]
         pending = [place for place, table in enumerate(tables) if table is None]
         if pending or not self.streamed:
             kept = len(tables) - len(pending)
             doing = f"Predicting with {self.name}" + (f" ({counted(kept, 'batch', 'batches')} cached)" if kept else "")
             for place in self.here.progress.track(pending, doing, len(pending)):
-                tables[place] = self._call(batches[place])
+                tables[place] = self._call(batches[place], expected.role == "tagger")
                 entries[place].write(tables[place])
         return as_output(joined(tables), expected)
 
-    def _entries(self, batches: Sequence[pl.DataFrame]) -> Iterator[Entry]:
+    def _entries(self, batches: Sequence[pl.DataFrame], expected: Expected) -> Iterator[Entry]:
         seen = Counter[str]()
         for batch in batches:
             rows = digest([batch.schema, batch.hash_rows().to_numpy()]) if self.folder else ""
             seen[rows] += 1  # a question that is asked twice is meant to be answered twice
-            yield Entry(self.folder, ["answers", self.name, self.key, self.form, rows, seen[rows]])
+            yield Entry(self.folder, ["answers", self.name, self.key, self.form, expected.role, rows, seen[rows]])
 
-    def _call(self, batch: pl.DataFrame) -> pl.DataFrame:
+    def _call(self, batch: pl.DataFrame, sets: bool) -> pl.DataFrame:
         rows: Any = batch
         if isinstance(self.form, OneColumn):
             rows = batch.to_series().to_list()
@@ -97,6 +97,6 @@ class Caller:
             rows = as_matrix(batch).copy()  # which the function may change
         try:
             with redirect_stdout(sys.stderr):
-                return as_table(self.function(rows), len(batch))
+                return as_table(self.function(rows), len(batch), sets)
         except SystemExit as stop:
             raise RuntimeError(f"it called sys.exit({stop.code!r})") from None

@@ -10,14 +10,18 @@ from evalreport.data.chunks.chunk import MAX_CLASSES
 from evalreport.data.chunks.extracting import extracted
 from evalreport.data.spelling import canonical
 from evalreport.models.outputs import Expected, Output, amounts, as_labels, from_scores, label_list
+from evalreport.models.tagging import tags
 from evalreport.wording import counted
 
 ANSWER = ""
 """The only column of a table with one answer for each row. Any other table has a column for each class."""
 
 
-def as_table(returned: Any, rows: int) -> pl.DataFrame:
-    """The same table from lists, arrays, tensors and frames, so that it can be cached and joined to others."""
+def as_table(returned: Any, rows: int, sets: bool = False) -> pl.DataFrame:
+    """The same table from lists, arrays, tensors and frames, so that it can be cached and joined to others.
+
+    With `sets`, a row's list holds its labels, even if it has just one.
+    """
     if hasattr(returned, "detach"):  # a PyTorch tensor
         returned = returned.detach().cpu().double() if returned.is_floating_point() else returned.cpu()
     if isinstance(returned, Mapping) or hasattr(returned, "columns"):
@@ -28,11 +32,18 @@ def as_table(returned: Any, rows: int) -> pl.DataFrame:
         raise TypeError(f"it returns one {type(returned).__name__}, not an answer for each of {counted(rows)}")
     elif hasattr(returned, "__array__") and (array := np.asarray(returned)).dtype != object:
         table = pl.DataFrame({ANSWER: pl.Series(array[:, 0] if array.shape[1:] == (1,) else array)})
+    elif sets and all(map(_is_set, returned := list(returned))):
+        table = pl.DataFrame({ANSWER: pl.Series([list(each) for each in returned], strict=False)})
     else:
         table = _from_rows([_plain(each) for each in returned])
     if len(table) != rows:
         raise ValueError(f"it returns {counted(len(table), 'answer')} for {counted(rows)}")
     return table
+
+
+def _is_set(answer: Any) -> bool:
+    is_collection = isinstance(answer, list | tuple | set | frozenset | np.ndarray)
+    return is_collection and not any(isinstance(each, Mapping) for each in answer)
 
 
 def _plain(answer: Any) -> Any:
@@ -74,6 +85,8 @@ def joined(tables: Sequence[pl.DataFrame]) -> pl.DataFrame:
 def as_output(table: pl.DataFrame, expected: Expected) -> Output:
     if expected.role == "regressor":
         return amounts(table.to_series().to_numpy() if table.width == 1 else table.to_numpy(), len(table))
+    if expected.role == "tagger":
+        return _as_tags(table, expected)
     if ANSWER not in table.columns:
         return _by_class(table)
     answers = table.to_series()
@@ -84,6 +97,28 @@ def as_output(table: pl.DataFrame, expected: Expected) -> Output:
     if answers.dtype.is_float() and not _are_labels(answers, expected):
         return from_scores(answers.to_numpy()[:, None])
     return Output(as_labels(answers), answers=answers)
+
+
+def _as_tags(table: pl.DataFrame, expected: Expected) -> Output:
+    if ANSWER not in table.columns:
+        numbers = np.column_stack([series.cast(pl.Float64).fill_null(0).to_numpy() for series in table])
+        are_marks = not any(dtype.is_float() for dtype in table.dtypes)
+        return tags(numbers, None, table.columns) if are_marks else tags(None, numbers, table.columns)
+    answers = table.to_series()
+    if not answers.dtype.is_nested():
+        raise ValueError("it returns one answer for each row, not a list of labels or a score for each label")
+    lists = answers.arr.to_list() if answers.dtype == pl.Array else answers
+    lengths, items = lists.list.len().to_numpy(), lists.explode(empty_as_null=False, keep_nulls=False)
+    if items.dtype.is_float():
+        return tags(None, items.to_numpy().reshape(len(lists), -1))
+    is_full = answers.dtype == pl.Array or items.dtype == pl.Boolean or {*lengths.tolist()} <= expected.widths
+    if is_full and items.dtype != pl.String and items.cast(pl.Int64).is_between(0, 1).all():
+        return tags(items.to_numpy().reshape(len(lists), -1), None)
+    labels = as_labels(items)
+    marks = np.zeros((len(lists), len(labels.values)), bool)
+    marks[np.repeat(np.arange(len(lists)), lengths), labels.codes] = True
+    named = [place for place, label in enumerate(labels.values) if label and marks[:, place].any()]
+    return tags(marks[:, named], None, [str(labels.values[place]) for place in named])
 
 
 def _by_class(table: pl.DataFrame) -> Output:

@@ -12,6 +12,7 @@ from evalreport.models.fitting.jobs import dense, names_after
 from evalreport.models.outputs import Expected, Output, amounts, as_labels, classify
 from evalreport.models.saved.categories import Categories, categorical_inputs
 from evalreport.models.tables import as_column, as_matrix, as_named
+from evalreport.models.tagging import tag
 from evalreport.models.traits import Role, accepts_missing, innermost_steps, library_of, steps_of, takes_documents
 
 
@@ -49,6 +50,8 @@ class FittedEstimator:
         with warnings.catch_warnings(action="ignore", category=UserWarning):
             if expected.role == "regressor":
                 return amounts(self.fitted.predict(rows), len(frame))
+            if expected.role == "tagger":
+                return tag(self.fitted, rows)
             if expected.role != "clusterer":
                 return classify(self.fitted, rows)
             output = Output(as_labels(self.fitted.predict(rows)))

@@ -139,6 +139,9 @@ class OnnxModel:
             elif _is_map_for_each_row(parts[0]):
                 classes = label_list(list(parts[0][0]))
                 arrays[name] = np.array([list(row.values()) for part in parts for row in part])
+            elif isinstance(parts[0], list):  # for each of several labels, the probabilities of 0 and of 1
+                if all(np.shape(table) == (size, 2) for table in parts[0]):
+                    arrays[name] = np.concatenate([np.stack(part)[:, :, 1].T for part in parts])
             elif np.shape(parts[0])[:1] == (size,) or self.tensors[0].shape[0] == 1:
                 arrays[name] = np.concatenate([np.reshape(part, (size, -1)) for part in parts])
         return self.reader.read({name: array[: len(frame)] for name, array in arrays.items()}, classes, expected)

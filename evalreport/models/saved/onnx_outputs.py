@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from evalreport.errors import RefusedError
 from evalreport.models.outputs import Expected, Output, amounts, as_labels, from_scores, label_list
+from evalreport.models.tagging import tags
 
 Arrays = Mapping[str, NDArray[Any]]
 
@@ -40,6 +41,10 @@ class OutputReader:
             if amount is None:
                 raise RefusedError(f"{self.where}: no output has one number for each row. {_listed(arrays)}")
             return amounts(amount, len(amount))
+        if expected.role == "tagger":
+            marks = {name: array for name, array in arrays.items() if name not in floats and array.shape[1] > 1}
+            given = self._choose(marks, _LABELS, "labels", arrays)
+            return tags(given, self._scores(floats, expected, given is not None, arrays))
         whole = {name: array for name, array in arrays.items() if name not in floats and array.shape[1] == 1}
         found = self._choose(whole, _LABELS, "labels", arrays)
         labels = None if found is None else as_labels(found)

@@ -28,6 +28,8 @@ class Clustering(TaskKind):
     }
 
     def claims(self, entrant: Entrant) -> Claim:
+        if entrant.role == "predictor" and entrant.layout.spec.task == self.name:
+            return Claim.BY_TASK_KEY
         return Claim.BY_MODEL if entrant.spec.cluster or entrant.role == "clusterer" else Claim.NONE
 
     def problems(self, entrant: Entrant) -> Iterator[str]:

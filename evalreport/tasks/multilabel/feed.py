@@ -12,6 +12,7 @@ from evalreport.tasks.multilabel.reading.cells import MAX_LABELS, too_many
 from evalreport.tasks.multilabel.reading.columns import ColumnModel
 from evalreport.tasks.multilabel.reading.label_set import LabelSet, LabelTarget
 from evalreport.tasks.multilabel.reading.marks import Marks, marks_in
+from evalreport.tasks.multilabel.reading.predicted import FittedTags, ReadyTagger
 
 
 class LabelFeeder(SupervisedFeeder[LabelTarget]):
@@ -19,8 +20,11 @@ class LabelFeeder(SupervisedFeeder[LabelTarget]):
     _labels: LabelSet
 
     @cached_property
-    def given(self) -> list[ColumnModel]:
-        return [ColumnModel(self.dataset, name) for name in self.lineup.columns]
+    def given(self) -> list[ColumnModel | ReadyTagger]:
+        return [
+            *(ColumnModel(self.dataset, name) for name in self.lineup.columns),
+            *(ReadyTagger(self.dataset, ready) for ready in self.lineup.saved),
+        ]
 
     @cached_property
     def truth(self) -> Marks | None:
@@ -39,7 +43,7 @@ class LabelFeeder(SupervisedFeeder[LabelTarget]):
         true = self.truth.labels(rows, where) if self.truth else []
         labels = self._labels = LabelSet(self.dataset, true)
         for model in self.given:
-            model.add_labels(rows, labels)
+            self.attempt(model.name, partial(model.add_labels, rows, labels))
         if not labels.places:
             raise RefusedError(f"{where}: no row has any label, so there is nothing to evaluate.")
         if len(labels.places) > MAX_LABELS:
@@ -51,4 +55,4 @@ class LabelFeeder(SupervisedFeeder[LabelTarget]):
         return {model.name: partial(model.predictor, rows, self._labels) for model in self.given}
 
     def fitting(self, target: LabelTarget) -> Fitting:
-        raise RefusedError(f"{self.layout.where('split')}: sets of labels are evaluated from columns, without a split.")
+        return FittedTags(self.dataset, target, self._labels)

@@ -46,7 +46,12 @@ class MultiLabel(SupervisedKind):
     def problems(self, entrant: Entrant) -> Iterator[str]:
         yield from super().problems(entrant)
         spec, layout = entrant.spec, entrant.layout
-        if not (spec.prediction_columns or spec.scores):
+        if (spec.estimator or spec.pipeline) and layout.targets and layout.spec.split and layout.spec.split.train:
+            yield (
+                f"{layout.where('split', 'train')}: a training file needs its labels in one column. Put its rows in "
+                "the dataset, with a column that says train or test, and name that under `split.column`."
+            )
+        if spec.score or spec.quantiles or entrant.role == "regressor":
             yield (
                 f"{entrant.where()}: the rows of '{layout.name}' have several labels, so model '{entrant.name}' needs "
                 'its labels under `prediction`, or a score for each label, as in `scores: "p_{class}"`.'

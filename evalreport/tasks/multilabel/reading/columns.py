@@ -64,7 +64,8 @@ class ColumnModel:
         columns = self._score_columns(labels)
         extents = [rows.scan.extents[column] for column in columns]
         are_shares = all(low >= 0 and high <= 1 for low, high in extents)
-        thresholds = () if self.marks else self._thresholds(labels, DEFAULT_THRESHOLD if are_shares else None)
+        default, where = DEFAULT_THRESHOLD if are_shares else None, self._where("threshold")
+        thresholds = () if self.marks else label_thresholds(self.spec.thresholds, labels, default, where)
         names = [column.called for column in self.outputs.columns()]
         model = Model(
             name=self.name,
@@ -102,20 +103,22 @@ class ColumnModel:
             raise RefusedError(f"{self._where('scores')}: two score columns are for one label. Keep one for each.")
         return tuple(self.scores[label] for label in sorted(places, key=places.__getitem__))
 
-    def _thresholds(self, labels: LabelSet, default: float | None) -> tuple[float, ...]:
-        if not isinstance(given := self.spec.thresholds, Mapping):
-            one = default if given is None else given
-            return () if one is None else (one,) * len(labels.places)
-        by_label = {labels.name(canonical(label)): value for label, value in given.items()}
-        for label in labels.unknown(by_label):
-            hint = did_you_mean(label, labels.places) or f" The labels are {listed(labels.places)}."
-            raise RefusedError(f"{self._where('threshold')}: there is no label '{label}'.{hint}")
-        if default is None and (lacking := [label for label in labels.places if label not in by_label]):
-            raise RefusedError(
-                f"{self._where('threshold')}: the scores are not between 0 and 1, so every label needs a threshold. "
-                f"Add {listed(lacking)}."
-            )
-        return tuple(by_label.get(label, default or 0) for label in labels.places)
-
     def _where(self, key: str) -> str:
         return self.dataset.layout.config.where("models", self.name, key)
+
+
+def label_thresholds(
+    given: float | Mapping[str, float] | None, labels: LabelSet, default: float | None, where: str
+) -> tuple[float, ...]:
+    if not isinstance(given, Mapping):
+        one = default if given is None else given
+        return () if one is None else (one,) * len(labels.places)
+    by_label = {labels.name(canonical(label)): value for label, value in given.items()}
+    for label in labels.unknown(by_label):
+        hint = did_you_mean(label, labels.places) or f" The labels are {listed(labels.places)}."
+        raise RefusedError(f"{where}: there is no label '{label}'.{hint}")
+    if default is None and (lacking := [label for label in labels.places if label not in by_label]):
+        raise RefusedError(
+            f"{where}: the scores are not between 0 and 1, so every label needs a threshold. Add {listed(lacking)}."
+        )
+    return tuple(by_label.get(label, default or 0) for label in labels.places)
