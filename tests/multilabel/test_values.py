@@ -99,3 +99,17 @@ def test_the_page_names_the_labels_that_are_confused():
     assert sections["confused_labels"]["models"]["m"]["pairs"] == [[0, 1, 10, 10]]
     assert sections["labels"]["models"]["m"][1] == {"label": 1, "support": 10, "missed": 0, "false": 10}
     assert len(sections["curves"]["classes"]) == 4
+
+
+@pytest.mark.parametrize("as_map", [False, True])
+def test_scores_in_one_column(as_map):
+    cells = [dict(zip(LABELS[::-1], row[::-1], strict=True)) if as_map else list(row) for row in SCORES]
+    found = overall(evaluate(table(out=cells), ["roc_auc"], {"scores": "out"}, classes=LABELS))
+    assert found["roc_auc"]["value"] == pytest.approx(oracle.roc_auc_score(TRUTH, SCORES))
+
+
+def test_the_baseline_gives_the_labels_that_most_rows_have():
+    results = evaluate(table(w=WEIGHT), ["accuracy", "hamming_loss"], weight="w")
+    given = np.broadcast_to(np.average(TRUTH, 0, WEIGHT) > 0.5, TRUTH.shape)
+    expected = [formula(TRUTH, given, sample_weight=WEIGHT) for formula in (oracle.accuracy_score, oracle.hamming_loss)]
+    assert results.majority["value"].to_list() == pytest.approx(expected)

@@ -17,28 +17,29 @@ from evalreport.wording import counted, listed
 def packed_scores(
     layout: Layout, model: str, column: Column, vocabulary: Vocabulary, source: RowSource
 ) -> dict[Column, str]:
-    """A column for each score in the cells, with its class. It takes a pass, since maps may differ by row."""
+    """A column for each score in the cells, with its class."""
     start = f"{layout.config.where('models', model, 'scores')}: column '{column.name}'"
+    named, items = packed_items(start, column, source)
+    if named:
+        return score_columns(layout, model, vocabulary, None, items)
+    return dict(zip(items.values(), _classes_in_order(start, list(items), vocabulary), strict=True))
+
+
+def packed_items(start: str, column: Column, source: RowSource) -> tuple[bool, dict[str, Column]]:
+    """Whether the cells are maps, and a column for each key or place. It takes a pass, since maps may differ by row."""
     forms = {form for form in source.map(partial(_form, column), [column]) if form[1]}
     if not forms:
         raise RefusedError(f"{start} holds no scores.")
-    if all(named for named, _ in forms):
-        keys = sorted({key for _, found in forms for key in found}, key=natural_order)
-        return score_columns(layout, model, vocabulary, None, {key: _item(column, key) for key in keys})
-    if len(forms) > 1:
+    named = all(named for named, _ in forms)
+    if not named and len(forms) > 1:
         raise RefusedError(f"{start} has {listed(sorted(len(keys) for _, keys in forms))} scores in different rows.")
-    [(_, places)] = forms
-    names = _classes_in_order(start, places, vocabulary)
-    return {_item(column, place): name for place, name in zip(places, names, strict=True)}
+    keys = sorted({key for _, found in forms for key in found}, key=natural_order)
+    return named, {key: replace(column, item=key) for key in keys}
 
 
 def _form(column: Column, chunk: Chunk) -> tuple[bool, tuple[str, ...]]:
     packed = chunk.packed(column)
     return packed.named, tuple(packed.keys)
-
-
-def _item(column: Column, key: str) -> Column:
-    return replace(column, item=key)
 
 
 def _classes_in_order(start: str, places: Sequence[str], vocabulary: Vocabulary) -> Sequence[str]:

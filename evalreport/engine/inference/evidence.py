@@ -39,12 +39,14 @@ class Support:
 class Evidence:
     def __init__(self, task: Task, population: Population, scope: Scope = EVERYTHING) -> None:
         self._task, self._rows = task, population.class_rows
+        # Two classes divide the rows between them, but two labels need not.
+        self._is_binary = len(self._rows) == 2 and self._rows.sum() == population.counted_rows
         self._total, self._groups = population.counted_rows, population.groups
         self._freedom = population.freedom if population.weight else 1.0
         self._class_units, self._rest_units = self._rows, np.minimum(self._total - self._rows, self._groups)
         if population.class_buckets is not None:
             self._class_units = population.class_buckets.sum(1).astype(float)
-            self._rest_units = self._class_units[::-1] if len(self._rows) == 2 else self._rest_units
+            self._rest_units = self._class_units[::-1] if self._is_binary else self._rest_units
         is_one_fold = scope.slicing is not None and task.slicings[scope.slicing].name == FOLD_SLICING
         self._refitted = set() if task.folds == 1 or is_one_fold else {one.name for one in task.models if one.fitted}
         self._few_units = None
@@ -88,7 +90,7 @@ class Evidence:
         present = self._class_units[self._class_units > 0]
         if not metric.rests_on_each_class or not len(present):
             return freedom
-        overall = present.min() if len(self._rows) == 2 else self._total
+        overall = present.min() if self._is_binary else self._total
         rows = np.where(classes == OVERALL, overall, np.minimum(self._class_units, self._rest_units)[classes])
         return np.where(rows > 0, np.minimum(freedom, 2 * np.maximum(rows, LEAST_CLASS_ROWS)), freedom)
 
@@ -121,7 +123,7 @@ class Evidence:
         if rows < LEAST_CLASS_ROWS and side != "rest":
             return f"{_some(rows, 'row')} of class '{self._task.classes[index]}'"
         if self._total - rows < LEAST_CLASS_ROWS and side != "class":
-            if len(self._rows) == 2:
+            if self._is_binary:
                 return self._of_class(1 - index, "class")
             return f"{_some(self._total - rows, 'row')} outside class '{self._task.classes[index]}'"
         return None
@@ -129,7 +131,7 @@ class Evidence:
     def _of_all(self) -> str | None:
         if not kind_named(self._task.kind).supervised:
             return None
-        if len(self._rows) == 2:
+        if self._is_binary:
             return self._of_class(int(self._rows.argmin()))
         present = self._rows[self._rows > 0]
         rare = np.count_nonzero(present < LEAST_CLASS_ROWS)

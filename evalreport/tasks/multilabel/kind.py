@@ -1,22 +1,28 @@
 """Multi-label classification as a kind of task."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from evalreport.batch import Batch, Prediction
+from evalreport.data.chunks.chunk import Column
+from evalreport.data.chunks.packed import UnpackingError, unpack
 from evalreport.data.columns.layout import Layout
+from evalreport.errors import RefusedError
 from evalreport.kinds import Claim
 from evalreport.metrics.base import Metric
 from evalreport.models.lineup import Entrant, Lineup
 from evalreport.models.supervised import SupervisedFeeder
 from evalreport.report.view import View
 from evalreport.statistics.base import Statistic
+from evalreport.statistics.census import Population
 from evalreport.statistics.confusion import Confusion
 from evalreport.task import Model, Task
 from evalreport.tasks.multilabel.recognising import holds_sets
+from evalreport.tasks.multilabel.statistics.true_sets import TrueSets, WeightedSets
 from evalreport.tasks.supervised import SupervisedKind
 from evalreport.tasks.synthetic import overlapping_classes
 
@@ -71,7 +77,24 @@ class MultiLabel(SupervisedKind):
 
     def cells(self, layout: Layout, lineup: Lineup) -> int:
         """Scores are copied into one matrix, and sorted."""
-        return sum(len(layout.outputs[name].scores) for name in lineup.columns)
+        outputs = [layout.outputs[name] for name in lineup.columns]
+        return sum(len(one.scores) + 2 * _width(layout, one.packed) for one in outputs)
+
+    def baseline_statistic(self) -> TrueSets:
+        return TrueSets()
+
+    def baseline(
+        self, task: Task, population: Population, metrics: Sequence[Metric], sets: WeightedSets
+    ) -> Batch | None:
+        """It gives every row the labels that most rows have. Its scores are the labels' shares."""
+        if not sets.is_complete:
+            return None
+        shares = np.broadcast_to(population.class_weight / population.weight, sets.marks.shape)
+        scored = any(model.scores != "none" for model in task.models)
+        model = Model(name="majority", scores="probabilities" if scored else "none")
+        alone = task.model_copy(update={"models": (model,), "folds": 1, "repeats": 1, "weight": "rows"})
+        predictions = {model.name: Prediction(scores=shares if scored else None, values=shares > 0.5)}
+        return Batch(alone, range(len(shares)), predictions, weight=sets.weight, target=sets.marks)
 
     def default_metrics(self, task: Task) -> list[str]:
         names = ["f1", "precision", "recall", "accuracy", "hamming_loss"]
@@ -100,6 +123,14 @@ class MultiLabel(SupervisedKind):
         task = batch.task.model_copy(update={"models": (model,)})
         predictions = {model.name: Prediction(scores=scores, values=scores >= 0.5)}
         return replace(batch, task=task, truth=None, target=np.asfortranarray(truth), predictions=predictions)
+
+
+def _width(layout: Layout, packed: Column | None) -> int:
+    """How many scores the first cells of a column of lists hold."""
+    with suppress(RefusedError, UnpackingError):  # reading all the rows will meet the same fault, and report it
+        for read in layout.tables[packed.source].chunks([packed.name], 16) if packed else ():
+            return len(unpack(read().to_series()).keys)
+    return 0
 
 
 KIND = MultiLabel()

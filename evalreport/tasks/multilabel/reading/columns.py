@@ -10,16 +10,18 @@ from evalreport.batch import Prediction
 from evalreport.data.chunks.chunk import Chunk, Column
 from evalreport.data.columns.layout import ANY_COLUMN
 from evalreport.data.dataset import Dataset
+from evalreport.data.labels.packed_scores import packed_items
 from evalreport.data.rows.needs import Needs
 from evalreport.data.rows.task_rows import TaskRows
 from evalreport.data.spelling import canonical
 from evalreport.errors import RefusedError, did_you_mean
 from evalreport.task import Model
 from evalreport.tasks.multilabel.reading.label_set import LabelSet
-from evalreport.tasks.multilabel.reading.marks import Reader, marks_in
+from evalreport.tasks.multilabel.reading.marks import Reader, marks_in, positional_labels
 from evalreport.wording import listed
 
 DEFAULT_THRESHOLD = 0.5
+_ROUNDING = 1e-4
 NO_THRESHOLD = "Its scores are not between 0 and 1, so it has no labels until it is given a `threshold`."
 
 
@@ -44,6 +46,20 @@ class ColumnModel:
         self.marks = marks_in(dataset, self.outputs.prediction, self.outputs.predictions)
         self.scores = {canonical(label): column for label, column in self.outputs.scores.items()}
         self._predicted: list[str] = []
+        if self.outputs.packed:
+            self.scores = self._unpacked(self.outputs.packed)
+
+    def _unpacked(self, column: Column) -> dict[str, Column]:
+        where, layout = self._where("scores"), self.dataset.layout
+        named, items = packed_items(f"{where}: column '{column.name}'", column, self.dataset.source)
+        labels = list(items) if named else positional_labels(self.dataset, column, len(items), where)
+        if not named and not layout.spec.classes and len(layout.targets) == len(items):
+            labels = list(layout.targets)
+            self.dataset.warnings.append(
+                f"the scores of model '{self.name}' are taken to be in the order of the target's columns: "
+                f"{listed(labels)}. List the labels under `classes` to be sure of it."
+            )
+        return dict(zip(map(canonical, labels), items.values(), strict=True))
 
     def add_needs(self, needs: Needs) -> Needs:
         return (self.marks.add_needs(needs) if self.marks else needs).with_numbers(self.scores.values())
@@ -56,14 +72,15 @@ class ColumnModel:
             if given and labels.places and len(labels.unknown(given)) == len(given):
                 raise RefusedError(
                     f"{self._where(key)}: {whose} shares no label with the truth. It has {listed(given)}, and the "
-                    f"target has {listed(labels.places)}. Say which is which with the dataset's `labels`."
+                    f"target has {listed(labels.places)}. Say which is which with the dataset's `labels` or, "
+                    "for lists of scores, give their order under `classes`."
                 )
         labels.admit([*self._predicted, *(() if self.spec.scores == ANY_COLUMN else self.scores)], whose)
 
     def predictor(self, rows: TaskRows, labels: LabelSet) -> ColumnPredictor:
         columns = self._score_columns(labels)
         extents = [rows.scan.extents[column] for column in columns]
-        are_shares = all(low >= 0 and high <= 1 for low, high in extents)
+        are_shares = all(low >= -_ROUNDING and high <= 1 + _ROUNDING for low, high in extents)
         default, where = DEFAULT_THRESHOLD if are_shares else None, self._where("threshold")
         thresholds = () if self.marks else label_thresholds(self.spec.thresholds, labels, default, where)
         names = [column.called for column in self.outputs.columns()]
