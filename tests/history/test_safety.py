@@ -52,6 +52,7 @@ def test_killed_runs_leave_everything_whole_and_show_on_the_site(project):
     last = project.night()
     assert (last.warnings, project.runs()) == ((), [first.run, last.run])
     assert status_on_the_site(project) == "passed"
+    assert (project.report / "runs.html").read_text().count("Unfinished") == 4
     assert not list(project.out.rglob(".staging"))
 
 
@@ -86,7 +87,7 @@ def test_a_full_disk_leaves_the_report_as_it_was(project, monkeypatch, room):
 
 
 def test_a_refused_night_shows_on_the_site_until_a_good_one(project):
-    project.night()
+    project.night(gates=[DROP])
     before, badge = project.files(), project.out / "badges" / "night.svg"
     with pytest.raises(RefusedError):
         project.night(rows().drop("p"))
@@ -97,6 +98,9 @@ def test_a_refused_night_shows_on_the_site_until_a_good_one(project):
     project.night()
     assert status_on_the_site(project) == "passed"
     assert "passed" in badge.read_text()
+    for page in ("index.html", "runs.html"):
+        assert (project.report / page).read_text().count("✕ Refused") == 1
+    assert "1 of the last 3 runs did not pass" in (project.out / "index.html").read_text()
 
 
 def test_a_config_too_broken_to_give_its_name_still_marks_its_report(project):

@@ -6,6 +6,7 @@ import sys
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
+from urllib.parse import parse_qs
 
 import pytest
 import yaml
@@ -32,8 +33,18 @@ def project(tmp_path, monkeypatch):
     return project
 
 
-def definition(project, target, at="02:30"):
-    return job_definition(load_config(project.file)[0], target, at, Path("out"))
+def definition(project, target, at="02:30", others=(), **options):
+    configs = [load_config(file)[0] for file in (project.file, *others)]
+    return job_definition(configs, target, at, Path("out"), **options)
+
+
+def second_config(project):
+    return Path(shutil.copy(project.file, "other.yaml"))
+
+
+def variants(project, target):
+    several = {"others": [second_config(project)], "strict": True}
+    return [definition(project, target, pull_requests=pull, **more) for pull in (False, True) for more in ({}, several)]
 
 
 def test_the_cron_line_runs_in_a_bare_environment(project):
@@ -58,13 +69,16 @@ def test_systemd_accepts_the_service_and_the_timer(project, tmp_path):
 
 
 def test_actionlint_accepts_the_workflow(project):
-    subprocess.run([program("actionlint"), "-"], input=definition(project, "github"), text=True, check=True)
+    for workflow in variants(project, "github"):
+        subprocess.run([program("actionlint"), "-"], input=workflow, text=True, check=True)
 
 
 @pytest.mark.parametrize(("target", "schema"), [("github", "github-workflows"), ("gitlab", "gitlab-ci")])
 def test_the_ci_jobs_fit_their_schemas(project, target, schema):
-    Path("job.yml").write_text(definition(project, target))
-    subprocess.run([program("check-jsonschema"), "--builtin-schema", f"vendor.{schema}", "job.yml"], check=True)
+    files = {f"job{place}.yml": text for place, text in enumerate(variants(project, target))}
+    for name, text in files.items():
+        Path(name).write_text(text)
+    subprocess.run([program("check-jsonschema"), "--builtin-schema", f"vendor.{schema}", *files], check=True)
 
 
 def shell(script, variables):
@@ -89,32 +103,77 @@ def test_the_github_steps_keep_history_on_a_branch(project, tmp_path):
         ["remote", "add", "origin", tmp_path / "origin"],
     ):
         subprocess.run([git, *arguments], check=True, capture_output=True)
-    workflow = yaml.safe_load(definition(project, "github"))
-    steps = {step.get("name"): step.get("run") for step in workflow["jobs"]["evaluate"]["steps"]}
-    variables = workflow["env"] | {
-        "RUNNER_TEMP": str(tmp_path),
-        "GITHUB_STEP_SUMMARY": str(tmp_path / "summary"),
-    }
+    others = [second_config(project)]
+    variables = {name: str(tmp_path / name) for name in ("GITHUB_STEP_SUMMARY", "GITHUB_OUTPUT")}
+    variables["RUNNER_TEMP"] = str(tmp_path)
 
-    def job():
-        assert shell(steps["Restore the history"], variables) == 0
-        status = shell(steps["Evaluate"], variables)
-        assert shell(steps["Save the history"], variables) == 0
+    def job(**options):
+        workflow = yaml.safe_load(definition(project, "github", **options))
+        scripts = {step["name"]: step["run"] for step in workflow["jobs"]["evaluate"]["steps"] if "run" in step}
+        ended = {
+            name: shell(script, variables | workflow["env"]) for name, script in scripts.items() if name != "Install"
+        }
+        status = ended.pop("Evaluate")
+        assert set(ended.values()) == {0}
         return status
 
-    run = two_nights_on_fresh_machines(project, job)
+    run = two_nights_on_fresh_machines(project, lambda: job(others=others))
     saved = subprocess.check_output([git, "-C", tmp_path / "origin", "ls-tree", "-r", "evalreport-history"], text=True)
-    assert f"\tmy night/runs/{run}/results.json" in saved
-    assert "a gate failed" in (tmp_path / "summary").read_text()
+    assert f"\tmy night/runs/{run}/results.json" in saved and "\tother/index.html" in saved
+    assert (tmp_path / "GITHUB_STEP_SUMMARY").read_text().count("a gate failed") == 2
+    assert len(set((tmp_path / "GITHUB_OUTPUT").read_text().split())) == 2  # a new commit for Pages each night
+
+    project.prepare(rows(noise=3))
+    assert job(pull_requests=True) == 1
+    assert f"Since the baseline run, {run}" in Path("evalreport-summary.md").read_text()
+
+
+def step_script(workflow, name, stand_ins):
+    """Runs a step of actions/github-script against stand-ins, and returns the calls that they noted."""
+    [step] = [step for step in yaml.safe_load(workflow)["jobs"]["evaluate"]["steps"] if step.get("name") == name]
+    source = f"""const calls = [], setTimeout = (then) => then();
+        const context = {{ repo: {{ owner: "o", repo: "r" }}, issue: {{ number: 7 }}, workflow: "w" }}; {stand_ins}
+        (async () => {{ {step["with"]["script"]} }})().catch((error) => calls.push(error.message))
+            .then(() => console.log(JSON.stringify(calls)));"""
+    environment = os.environ | {"ARTIFACT": "5", "COMMIT": "abc"}
+    return json.loads(subprocess.check_output([program("node"), "-e", source], env=environment))
+
+
+@pytest.mark.parametrize(
+    ("end", "errors"), [("succeed", []), ("deployment_failed", ["Pages reports deployment_failed."])]
+)
+def test_github_deploys_the_historys_commit_and_waits_for_the_outcome(project, end, errors):
+    stand_ins = f"""const answers = [{{}}, {{ status: "syncing_files" }}, {{ status: "{end}" }}];
+        const github = {{ request: (...call) => (calls.push(call), {{ data: answers.shift() }}) }};
+        const core = {{ getIDToken: () => "token", setOutput() {{}} }};"""
+    payload = {"artifact_id": 5, "pages_build_version": "abc", "oidc_token": "token"}
+    polls = [["GET /repos/o/r/pages/deployments/abc"]] * 2
+    calls = step_script(definition(project, "github"), "Deploy", stand_ins)
+    assert calls == [["POST /repos/o/r/pages/deployments", payload], *polls, *errors]
+
+
+@pytest.mark.parametrize(("body", "call"), [("<!-- w --> old", "update"), ("another workflow's", "create")])
+def test_github_keeps_one_comment_of_its_own(project, body, call):
+    Path("evalreport-summary.md").write_text("new")
+    stand_ins = f"""const note = (kind) => (given) => calls.push([kind, given.body]);
+        const github = {{ paginate: () => [{{ id: 1, user: {{ type: "Bot" }}, body: "{body}" }}],
+            rest: {{ issues: {{ updateComment: note("update"), createComment: note("create") }} }} }};"""
+    workflow = definition(project, "github", pull_requests=True)
+    assert step_script(workflow, "Comment", stand_ins) == [[call, "<!-- w -->\nnew"]]
 
 
 class Registry(BaseHTTPRequestHandler):
-    """Stands in for GitLab's package registry."""
+    """Stands in for GitLab's package registry and its comments."""
 
     def do_GET(self):
         self.send_response(200 if self.server.uploads else 404)
         self.end_headers()
         self.wfile.write(b"".join(self.server.uploads[-1:]))
+
+    def do_POST(self):
+        self.server.notes.append((self.path, parse_qs(self.rfile.read(int(self.headers["Content-Length"])).decode())))
+        self.send_response(201)
+        self.end_headers()
 
     def do_PUT(self):
         self.server.uploads.append(self.rfile.read(int(self.headers["Content-Length"])))
@@ -125,20 +184,30 @@ class Registry(BaseHTTPRequestHandler):
 def test_the_gitlab_script_keeps_history_in_the_registry(project):
     program("curl")
     jobs = yaml.safe_load(definition(project, "gitlab"))
-    job = jobs["evalreport-my-night"]
+    jobs |= yaml.safe_load(definition(project, "gitlab", pull_requests=True))
     with HTTPServer(("127.0.0.1", 0), Registry) as server:
-        server.uploads = []
+        server.uploads, server.notes = [], []
         threading.Thread(target=server.serve_forever, daemon=True).start()
-        variables = job["variables"] | {
-            "HISTORY": f"http://127.0.0.1:{server.server_port}/site",
-            "no_proxy": "*",
-        }
+        address = f"http://127.0.0.1:{server.server_port}"
+        variables = {"HISTORY": f"{address}/site", "CI_API_V4_URL": address, "no_proxy": "*", "EVALREPORT_TOKEN": "t"}
+        variables |= {"CI_MERGE_REQUEST_PROJECT_ID": "3", "CI_MERGE_REQUEST_IID": "7"}
+
+        def job(name):
+            return shell("\n".join(jobs[name]["script"]), jobs[name]["variables"] | variables)
+
         try:
-            run = two_nights_on_fresh_machines(project, lambda: shell("\n".join(job["script"]), variables))
+            run = two_nights_on_fresh_machines(project, lambda: job("evalreport-my-night"))
+            assert job("evalreport accept my night") == 0
+            project.prepare(rows(noise=3))
+            assert job("evalreport-my-night-merge-requests") == 1
         finally:
             server.shutdown()
-    assert len(server.uploads) == 2
-    assert "<failure" in Path("evalreport-junit.xml").read_text()
+    assert len(server.uploads) == 3
+    assert json.loads(Path("evalreport-history/my night/baseline.json").read_text())["run"] == run
+    assert server.notes == [
+        ("/projects/3/merge_requests/7/notes", {"body": [Path("evalreport-summary.md").read_text()]})
+    ]
+    assert "<failure" in Path("evalreport-junit-my night.xml").read_text()
     assert shell("\n".join(jobs["pages"]["script"]), jobs["pages"]["variables"]) == 0
     assert Path("public/my night/runs", run, "index.html").is_file()
 
@@ -154,3 +223,11 @@ def test_a_variable_is_named_but_its_value_is_not_written(project, target):
 def test_a_time_that_is_none_is_refused(project, at):
     with pytest.raises(RefusedError, match="24-hour clock"):
         definition(project, "cron", at)
+
+
+def test_a_pull_request_is_not_given_the_alerts_secret(project):
+    project.prepare(notify="json://127.0.0.1/${HOOK}")
+    assert ["secrets.HOOK" in definition(project, "github", pull_requests=pull) for pull in (False, True)] == [
+        True,
+        False,
+    ]

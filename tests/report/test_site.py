@@ -3,15 +3,18 @@ import threading
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 import altair as alt
+import polars as pl
 import pytest
 
+from evalreport.gates.outcome import broken_gates
 from evalreport.history.pages.drawing import Pages
 from evalreport.history.pages.trends import Trends
 from evalreport.history.saved.runs import History
 from evalreport.history.saved.timeline import Listing, Timeline
+from evalreport.results.digits import format_value
 from evalreport.results.storage import read_results
 from tests.history.nights import DROP, Project, failures, rows
 from tests.report.pages import Visit, section, text
@@ -90,11 +93,45 @@ def test_a_reader_gets_from_the_index_to_a_past_run(browser, project, address):
     page.locator(".chart").first.scroll_into_view_if_needed()
     page.wait_for_selector("[data-drawn] svg")
     assert f"Saved run {project.runs()[0]}" in page.locator("header").inner_text()
+    assert page.get_by_text("This is an older run").is_visible()
     for link, arrival in (("Latest report", "Evaluation report"), ("All reports", "1 not passing")):
         page.locator("header").get_by_role("link", name=link).click()
         page.locator("header", has_text=arrival, has_not_text="Saved run").wait_for()
+    page.goto(f"{address}/{quote(project.report.name)}/runs/{project.runs()[-1]}/index.html")
+    assert page.get_by_text("This is an older run").is_hidden()
     page.context.close()
     assert visit.problems == []
+
+
+def test_a_trend_shows_values_limits_and_slices_and_opens_runs(visit, project):
+    page = visit(project.report / "index.html", [project.out.as_uri()])
+    trend, latest = page.locator("#history"), read_results(project.report)
+    trend.locator(".chart").scroll_into_view_if_needed()
+    assert trend.locator("option:checked").inner_text() == "roc_auc in region=west"
+    trend.locator("svg text", has_text="beyond noise").first.wait_for()
+    trend.get_by_role("combobox").select_option(label="recall")
+    trend.locator("svg text", has_text="floor 0.5").wait_for()
+    recall = latest.metrics.filter(pl.col("slice").is_null(), metric="recall", model="constructor").row(0, named=True)
+    assert format_value(recall["value"], recall["low"], recall["high"]) in trend.locator("svg text").all_text_contents()
+    trend.locator(".mark-symbol.role-mark").last.locator("path").first.click()
+    page.wait_for_url(f"**/runs/{project.runs()[0]}/index.html")
+
+
+def test_the_card_shows_the_failing_check_and_the_table_each_limit(visit, project):
+    page = visit(project.out / "index.html", [project.out.as_uri()])
+    worst = broken_gates(read_results(project.report)).row(0, named=True)
+    assert f"roc_auc of {worst['model']} in region=west" in page.locator(".spark.bad").inner_text()
+    page.get_by_role("link", name=TITLE).click()
+    assert set(page.locator("#gates .limit").all_text_contents()) == {"no worse", "at least 0.5"}
+    page.set_viewport_size({"width": 400, "height": 800})
+    assert page.get_by_role("link", name="Top of the report").count() == 1
+
+
+def test_every_page_links_to_the_index_at_the_top(tmp_path):
+    project = Project(tmp_path)
+    project.night(rows(size=100))
+    pages = [page.read_text() for page in project.report.rglob("*.html")]
+    assert ["All reports</a>" in page.partition("<h1")[0] for page in pages] == [True] * 3
 
 
 def test_a_report_that_nobody_runs_any_more_shows_as_overdue(visit, project):
@@ -120,7 +157,7 @@ def test_only_a_run_that_dropped_says_how_to_accept_it(project):
     _, passed, failed = (
         text(section((project.report / "runs" / run / "index.html").read_text(), "gates")) for run in project.runs()
     )
-    assert f"evalreport baseline CONFIG --run {project.runs()[-1]}" in failed
+    assert re.search(f"evalreport baseline .*night #1 100%.yaml' --out .*out --run {project.runs()[-1]}", failed)
     assert "evalreport baseline" not in passed
 
 
