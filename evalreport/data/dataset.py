@@ -20,6 +20,8 @@ class Dataset:
         self.layout, self.source, self.memory = layout, source, memory
         self.warnings = [each for table in (*layout.tables, layout.training) if table for each in table.warnings]
         self.warnings += source.warnings
+        self.gaps: set[Column] = set()
+        """The columns for whose missing values a task has dropped rows."""
 
     @cached_property
     def calendar(self) -> Calendar | None:

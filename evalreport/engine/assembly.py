@@ -15,6 +15,7 @@ import polars as pl
 from evalreport.config.schema import Config
 from evalreport.engine.analysing.concluding import settle
 from evalreport.engine.evaluation import Evaluation
+from evalreport.engine.idle import idle_warnings
 from evalreport.metrics.of_measures import MeasureMetric
 from evalreport.metrics.revision import revision
 from evalreport.results.records import Definition, Provenance
@@ -32,6 +33,7 @@ def assemble(evaluations: Sequence[Evaluation], config: Config, started: datetim
         tables[name] = pl.DataFrame(columns, schema=schema).fill_nan(None)
     attempts = [attempt for evaluation in evaluations for attempt in evaluation.attempts]
     analyses, conclusions = settle(attempts)
+    warnings = chain(*(evaluation.warnings for evaluation in evaluations), idle_warnings(config, evaluations))
     return Results(
         name=config.name,
         title=config.title or config.name,
@@ -41,9 +43,8 @@ def assemble(evaluations: Sequence[Evaluation], config: Config, started: datetim
         definitions=_definitions(evaluations),
         verdicts=tuple(verdict for evaluation in evaluations for verdict in evaluation.verdicts),
         sections=tuple(section for evaluation in evaluations for section in evaluation.sections),
-        warnings=tuple(
-            dict.fromkeys(config.hide_secrets(text) for evaluation in evaluations for text in evaluation.warnings)
-        ),
+        warnings=tuple(dict.fromkeys(map(config.hide_secrets, warnings))),
+        own_tasks=tuple(task for evaluation in evaluations for task in evaluation.own_tasks),
         failures=tuple(
             dict.fromkeys(chain(*(one.failures for one in evaluations), *(one.failures for one in attempts)))
         ),

@@ -47,6 +47,9 @@ class Collector(Protocol):
     @property
     def kinds(self) -> tuple[str, ...]: ...
 
+    @property
+    def uses_examples(self) -> bool: ...
+
     def needs(self, setting: Setting) -> Iterable[tuple[Model, Statistic[Any]]]:
         """The statistics to count, and for which models."""
         ...

@@ -49,6 +49,8 @@ class Evaluation:
     warnings: list[str] = field(default_factory=list)
     failures: list[Failure] = field(default_factory=list)
     attempts: list[Attempt] = field(default_factory=list)
+    shows_rows: bool = False
+    own_tasks: list[Task] = field(default_factory=list)
 
     def fail(self, collector: Collector, error: Exception) -> None:
         self.failures.append(
@@ -75,6 +77,7 @@ def evaluate_task(
     tabulated = set(requests)
     collectors = [one for one in collectors if task.kind in (one.kinds or [task.kind])]
     collectors, drawn = _needs(collectors, setting, evaluation)
+    evaluation.shows_rows = any(one.uses_examples for one in collectors)
     counter = Counter(feed, resources, BUCKETS if config.uncertainty else 1)
     if not counter.resident:
         refuse_what_cannot_stream(tabulator.calculator, resources.memory)
@@ -110,6 +113,13 @@ def evaluate_task(
         _conclude(evaluation, tabulator, [found for found in findings if found], majority)
     evaluation.tables["slices"] = list(slice_flags.conclude(whole, gatherer)) if slice_flags else []
     evaluation.failures += gatherer.failures()
+    evaluation.tables["own_rows"] = []
+    for alone in (make() for make in feed.alone):
+        if alone.task.dropped < task.dropped:
+            own = evaluate_task(alone, choice, (), config, resources)
+            evaluation.own_tasks.append(own.task)
+            evaluation.tables["own_rows"] += own.tables["metrics"]
+            evaluation.failures += own.failures
     return evaluation
 
 
@@ -140,8 +150,9 @@ def _tabulator(task: Task, evaluation: Evaluation, choice: Choice, config: Confi
     options = config.uncertainty
     working = task.working_models or task.models
     wanted = options and options.reference
-    reference = next((model for model in working if wanted and wanted in (model.name, model.family)), working[0])
-    if wanted and wanted not in (reference.name, reference.family) and len(working) > 1:
+    named = [model for model in working if wanted and (model.name == wanted or model.name.startswith(f"{wanted}["))]
+    reference = (named or working)[0]
+    if wanted and not named and len(working) > 1:
         evaluation.warnings.append(
             f"On {task.dataset}, the reference for {task.kind} is '{reference.name}', "
             f"since '{wanted}' has no such results there."

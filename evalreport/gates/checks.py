@@ -9,6 +9,7 @@ from evalreport.gates.measurements import Measurement, Place, definition_of, row
 from evalreport.gates.selection import Gate, rival_of
 from evalreport.results.records import Definition
 from evalreport.results.results import Results
+from evalreport.wording import counted
 
 Obstacle = Literal["first", "small", "new", "vanished", "undefined", "incomparable"]
 
@@ -36,7 +37,11 @@ class Check:
 def checks_of(gate: Gate, results: Results, earlier: Results | None) -> list[Check]:
     rows = gate.rows(results, gate.definition.name)
     if gate.spec.max_drop is None:
-        return [_unfit(gate, row) or Check(gate, row) for row in rows.values()]
+        own = gate.rows(replace(results, metrics=results.own_rows, tasks=results.own_tasks), gate.definition.name)
+        return [
+            _unfit(gate, row) or Check(gate, row, detail=f" over its own {counted(row.n)}" if place in own else "")
+            for place, row in (rows | own).items()
+        ]
     if (rival := rival_of(gate.spec)) is not None:
         return list(_against_model(gate, rows, results, rival))
     if earlier is None:

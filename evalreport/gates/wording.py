@@ -90,7 +90,7 @@ def limit(check: Check, value: float) -> str:
         bounds = [bound for bound in (spec.min, spec.max) if bound is not None]
         bound = min(bounds, key=lambda bound: abs(bound - value))
         words = "which meets the floor" if bound == spec.min else "which meets the ceiling"
-    return f"{_subject(check)} is {pair(value, bound)[0]}, {words} of {bound:.12g}."
+    return f"{_subject(check)} is {pair(value, bound)[0]}{check.detail}, {words} of {bound:.12g}."
 
 
 def comparison(check: Check, drop: Drop, finding: Finding, values: tuple[float, float]) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 from evalreport.batch import Feed
 from evalreport.data.chunks.chunk import Column
@@ -14,6 +15,7 @@ from evalreport.kinds import kind_named
 from evalreport.models.idle import idle_warnings
 from evalreport.models.inputs import input_column
 from evalreport.models.lineup import Lineup, lineups
+from evalreport.models.own_rows import lineups_alone
 from evalreport.resources import Resources
 
 
@@ -38,8 +40,13 @@ def _feeds(layout: Layout, demand: Demand, resources: Resources) -> list[Feed]:
     cells = sum(kind.cells(layout, lineup) for kind, lineup in kinds)
     source = open_source(layout, columns, models, obstacle, resources, cells=cells)
     dataset = Dataset(layout, source, resources.memory)
-    first, *others = (kind.feed(dataset, lineup, with_features[kind], resources) for kind, lineup in kinds)
-    warnings += idle_warnings(layout, entered, [feed.task for feed in (first, *others)], columns)
+    made = []
+    for kind, lineup in kinds:
+        make = partial(kind.feed, dataset, with_features=with_features[kind], resources=resources)
+        feed = make(lineup)
+        made.append(replace(feed, alone=[partial(make, one) for one in lineups_alone(dataset, lineup)]))
+    first, *others = made
+    warnings += idle_warnings(layout, entered, [feed.task for feed in made], columns)
     if resources.workers and isinstance(source, Whole) and not any(lineup.recipes for lineup in entered):
         warnings.append("`engine.dask` has no effect, since the rows cannot be streamed and no model is fitted.")
     warnings = [f"On {layout.name}, {warning}" for warning in dict.fromkeys([*warnings, *dataset.warnings])]

@@ -10,7 +10,7 @@ import polars as pl
 
 from evalreport.arrays import Floats
 from evalreport.results.records import Conclusion, Definition, EarlierRun, Failure, Provenance, SectionData, Verdict
-from evalreport.results.tables import GATES
+from evalreport.results.tables import GATES, METRICS
 from evalreport.task import Task
 
 Status = Literal["passed", "failed", "error"]
@@ -44,6 +44,10 @@ class Results:
     analyses: Mapping[str, pl.DataFrame] = field(default_factory=dict)
     """By name, the rows of each analysis."""
     conclusions: tuple[Conclusion, ...] = ()
+    own_rows: pl.DataFrame = field(default_factory=METRICS.to_frame)
+    """Like `metrics`, for each gated model that lost rows to a rival's gaps, on all the rows that it answered."""
+    own_tasks: tuple[Task, ...] = ()
+    """The task that each of those models has alone."""
 
     def rows_of(self, conclusion: Conclusion) -> pl.DataFrame:
         """The rows that one analysis gave for one task."""

@@ -43,6 +43,7 @@ def read_results(folder: Path | str) -> Results:
         if saved["format"] > FORMAT:
             raise RefusedError(f"{path} has format {saved['format']}. Upgrade evalreport to open it.")
         records = {name: kind.validate_python(saved[name]) for name, kind in _records().items() if name in saved}
+        saved.setdefault("own_rows", [])
         tables: dict[str, Any] = {name: pl.DataFrame(saved[name], schema=schema) for name, schema in TABLES.items()}
         tables["analyses"] = {name: _analysis(rows) for name, rows in saved.get("analyses", {}).items()}
         return Results(**records, **tables, replicates=_read_replicates(path.with_name("replicates.npz")))

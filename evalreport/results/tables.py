@@ -103,6 +103,7 @@ TABLES = {
     "slices": SLICES,
     "majority": MAJORITY,
     "gates": GATES,
+    "own_rows": METRICS,
 }
 
 

@@ -58,6 +58,7 @@ def scan_rows(dataset: Dataset, source: RowSource, needs: Needs, noun: str = "ro
         reason = f"all lack a value ({scan.lacks()})" if scan.gaps else "the split column marks none"
         raise RefusedError(f"{layout.where()}: {layout.table.name} leaves no {noun}s to use: {reason}.")
     if scan.gaps:
+        dataset.gaps.update(scan.gaps)
         dataset.warnings.append(
             f"`missing: drop` dropped {scan.dropped:,} of {counted(scan.rows + scan.dropped, noun)} ({scan.lacks()})."
             + (_whose_gaps(scan) if len(models_on(layout.config, layout.name)) > 1 else "")

@@ -1,0 +1,124 @@
+import re
+
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn import metrics as sk
+
+import evalreport
+from evalreport.data.chunks.extracting import extracted
+from evalreport.report.page import render_page
+from tests.answers.running import evaluated, refusal, row, value, warned
+
+LENIENT = {"m": {"prediction": "p", "invalid": "wrong"}}
+
+
+def answers(classes, rows=300):
+    random = np.random.default_rng(1)
+    truth = random.choice(classes, rows)
+    given = np.where(random.random(rows) < 0.6, truth, random.choice([*classes, "no idea", "", "2.5"], rows))
+    return {"y": truth, "p": given, "w": random.uniform(0.5, 2, rows)}
+
+
+@pytest.mark.parametrize("engine", [{}, {"memory": "1MB"}])
+def test_metrics_equal_scikit_learn_with_the_classes_as_labels(engine, tmp_path):
+    classes = ["a", "b", "c"]
+    rows = answers(classes, 4000)
+    pl.DataFrame(rows).write_csv(tmp_path / "d.csv")
+    truth, given, weight = rows.values()
+    valid, one_label = np.isin(given, classes), np.where(np.isin(given, classes), given, "invalid")
+    expected = {
+        "accuracy": sk.accuracy_score(truth, given, sample_weight=weight),
+        "mcc": sk.matthews_corrcoef(truth, one_label, sample_weight=weight),
+        "cohen_kappa": sk.cohen_kappa_score(truth, one_label, sample_weight=weight),
+        "answer_rate": np.average(valid, weights=weight),
+        "answered_accuracy": sk.accuracy_score(truth[valid], given[valid], sample_weight=weight[valid]),
+    }
+    metrics = ["accuracy", "mcc", "cohen_kappa"]
+    for average in ("macro", "micro", "weighted"):
+        found = sk.precision_recall_fscore_support(truth, given, labels=classes, average=average, sample_weight=weight)
+        for name, amount in zip(("precision", "recall", "f1"), found, strict=False):
+            metrics.append({name: {"average": average, "as": name + average}})
+            expected[name + average] = amount
+    dataset = {"path": str(tmp_path / "d.csv"), "weight": "w"}
+    results = evaluated(None, dataset, LENIENT, metrics, engine=engine, uncertainty={"replicates": 100})
+    assert {name: value(results, name) for name in expected} == pytest.approx(expected, abs=1e-12)
+    assert all(row(results, name)["low"] < amount < row(results, name)["high"] for name, amount in expected.items())
+    [model] = results.tasks[0].models
+    assert (results.tasks[0].classes, model.invalid) == (tuple(classes), (~valid).sum())
+    assert dict(model.invalid_answers) == {text: (given == text).sum() for text in ("no idea", "", "2.5")}
+
+
+@pytest.mark.parametrize("method", ["bootstrap", "classical"])
+def test_refusing_a_negative_row_is_no_true_negative(method):
+    rows = answers(["no", "yes"])
+    names = ["specificity", "npv", "precision", "fall_out", "sklearn.metrics.accuracy_score"]
+    results = evaluated(rows, {}, LENIENT, names, uncertainty={"method": method, "replicates": 20})
+    precision, recall, _, _ = sk.precision_recall_fscore_support(rows["y"], rows["p"], labels=["no", "yes"])
+    left_out = np.where(rows["y"] == "no", rows["p"] == "no", rows["p"] != "yes")
+    expected = [
+        recall[0],
+        np.mean(rows["y"][left_out] == "no"),
+        precision[1],
+        1 - recall[0],
+        np.mean(rows["y"] == rows["p"]),
+    ]
+    assert [value(results, name) for name in names] == pytest.approx(expected)
+
+
+def test_declared_classes_make_strays_invalid_but_leave_gaps_missing():
+    rows, model = {"y": [1, 2, 3] * 4, "p": [1.0, 2.0, 3.0] * 3 + [1.0, 2.0, 2.5]}, {"m": {"prediction": "p"}}
+    assert value(evaluated(rows, {"classes": [1, 2, 3]}, model), "answer_rate") == pytest.approx(11 / 12)
+    assert "invalid: wrong" in refusal(rows | {"p": [None, *rows["y"][1:]]}, {"classes": [1, 2, 3]}, model)
+    assert "holds scores" in refusal(rows | {"p": [0.1, 0.7, 1.0] * 4}, {"classes": [1, 2, 3]}, model)
+    assert "invalid: wrong" in warned(evaluated({"y": list("aabb"), "p": list("aabx")}, {}, model))
+
+
+def test_a_model_that_never_answers_scores_nothing_and_is_warned_of():
+    results = evaluated({"y": list("aabb"), "p": list("xxyy")}, {}, LENIENT, ["accuracy", "f1", "mcc"], uncertainty={})
+    assert [value(results, name) for name in ("accuracy", "f1", "mcc", "answered_accuracy")] == [0, 0, None, None]
+    assert "every answer" in warned(results)
+
+
+def test_the_page_shows_invalid_answers_as_text_unless_examples_are_hidden():
+    rows = {
+        "y": list("aabbcc"),
+        "p": ["a", "<i>no</i>", "b", "<i>no</i>", "a", None],
+        "q": list("aabbcb"),
+        "x": range(6),
+    }
+    models = {"m": LENIENT["m"] | {"confidence": "s"}, "other": {"prediction": "q"}}
+    rows |= {"s": [0.5] * 6, "z": [3, 1, 2, 5, 4, 0]}
+    results = evaluated(rows, {"features": ["x", "z"]}, models, report={})
+    page = render_page(results)
+    assert not results.failures and "&lt;i&gt;no&lt;/i&gt;" in page and "<i>no</i>" not in page
+    found = {section.name: section.data for section in results.sections}
+    assert found["confusion"]["models"]["m"]["invalid"] == [1, 1, 1]
+    assert {one["id"] for one in found["disagreement"]["models"]["other"]["rows"]} == {"2", "4", "5", "6"}
+    assert "no&lt;/i" not in render_page(evaluated(rows, {}, models, report={"examples": False}))
+
+
+def test_a_function_may_answer_in_free_text():
+    rows = pl.DataFrame({"y": [True, False, True, False], "text": ["TRUE", "TRUE? No: FALSE", "pass", None]})
+    model = {"input": {"column": "text"}, "extract": "(TRUE|FALSE)"}
+    config = {"datasets": {"d": {"target": "y"}}, "models": {"m": model}, "report": {"sections": []}}
+    results = evalreport.evaluate(config, {"d": rows}, models={"m": lambda texts: texts})
+    assert (value(results, "accuracy"), value(results, "answer_rate")) == (0.5, 0.5)
+    assert dict(results.tasks[0].models[0].invalid_answers) == {"": 1, "pass": 1}
+
+
+PATTERNS = [r"(\d+)", r"\b([ab])\b", r"(?i)A: ?(\w)?", r"(?m)^(\w+)$", r"a(b)|b", r"[ab]+", r"(?P<x>a+)(b)"]
+
+
+@pytest.mark.parametrize("pattern", PATTERNS)
+@given(st.lists(st.text("ab12: \n", max_size=12), min_size=5, max_size=20))
+def test_extract_gives_the_first_group_of_the_last_match(pattern, texts):
+    matches = [[None, *re.finditer(pattern, text)][-1] for text in texts]
+    assert extracted(pl.Series(texts), pattern).to_list() == [one and one[min(1, one.re.groups)] for one in matches]
+
+
+def test_extract_finishes_on_patterns_that_make_other_engines_hang():
+    assert extracted(pl.Series(["a" * 100_000 + "!"]), r"(a+)+$").to_list() == [None]
+    assert extracted(pl.Series(["A" * 100_000]), r"(.*[^A-Z]|[A-Z])").to_list() == ["A"]

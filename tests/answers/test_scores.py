@@ -1,0 +1,123 @@
+import json
+
+import numpy as np
+import polars as pl
+import pytest
+from sklearn import metrics as sk
+
+from evalreport.report.page import render_page
+from tests.answers.running import evaluated, refusal, value, warned
+
+CLASSES = ["dog", "cat", "fox"]
+TRUTH = ["dog", "cat", "fox", "cat", "dog"]
+SCORES = [[0.7, 0.3, 0.0], [0.2, 0.5, 0.3], [0.0, 0.0, 1.0], [0.6, 0.3, 0.1], [0.5, 0.25, 0.25]]
+MAPS = [{name: score for name, score in zip(CLASSES, own, strict=True) if score} for own in SCORES]
+PACKED = {"m": {"scores": "p"}}
+
+
+def spark(own):
+    places = [place for place, score in enumerate(own) if score]
+    if len(places) == len(own):
+        return {"type": 1, "size": None, "indices": None, "values": own}
+    return {"type": 0, "size": len(own), "indices": places, "values": [own[place] for place in places]}
+
+
+def spark_text(vector):
+    return str(vector["values"]) if vector["type"] else f"({vector['size']},{vector['indices']},{vector['values']})"
+
+
+PAIRS = [[{"label": name, "score": score} for name, score in own.items()] for own in MAPS]
+FORMS = {
+    "list": SCORES,
+    "array": np.array(SCORES),
+    "JSON list": [json.dumps(own) for own in SCORES],
+    "NumPy text": [str(np.array(own)) for own in SCORES],
+    "NumPy scalars": [str(list(np.array(own))) for own in SCORES],
+    "struct": pl.DataFrame(MAPS).to_struct(),
+    "map": pl.Series(MAPS, dtype=pl.Map(pl.String, pl.Float64)),
+    "JSON map": [json.dumps(own) for own in MAPS],
+    "Python map": [str(own) for own in MAPS],
+    "pairs": PAIRS,
+    "JSON pairs": [json.dumps(own) for own in PAIRS],
+    "Spark": pl.DataFrame([spark(own) for own in SCORES]).to_struct(),
+    "Spark JSON": [json.dumps({k: v for k, v in spark(own).items() if v is not None}) for own in SCORES],
+    "Spark text": [spark_text(spark(own)) for own in SCORES],
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_one_column_of_scores_in_any_form(form):
+    results = evaluated({"y": TRUTH, "p": FORMS[form]}, {"classes": CLASSES}, PACKED, ["log_loss", "accuracy"])
+    expected = sk.log_loss([CLASSES.index(name) for name in TRUTH], SCORES)
+    assert (value(results, "log_loss"), value(results, "accuracy")) == pytest.approx((expected, 0.8))
+    assert not results.warnings
+
+
+def test_a_streamed_map_may_show_a_class_late(tmp_path):
+    maps = [{"a": -0.1, "b": -2.0}] * 6000 + [{"c": -0.2, "a": -3.0}]
+    rows = pl.DataFrame({"y": ["a", "b"] * 3000 + ["c"], "p": map(json.dumps, maps)})
+    rows.write_csv(tmp_path / "d.csv")
+    results = evaluated(None, {"path": str(tmp_path / "d.csv")}, PACKED, engine={"memory": "1MB"})
+    assert value(results, "accuracy") == pytest.approx(3001 / 6001)
+
+
+@pytest.mark.parametrize(
+    ("scores", "keys", "words"),
+    [
+        (SCORES, {}, "List them under the dataset's `classes`"),
+        ([own[:2] for own in SCORES], {"classes": CLASSES}, "`classes` lists 3"),
+        ([*SCORES[:4], [0.5, 0.5]], {"classes": CLASSES}, "row 5"),
+        ([*SCORES[:4], None], {"classes": CLASSES}, "is missing"),
+        ([0.5] * 5, {}, "under `score`"),
+        (["[0.5, high]"] * 5, {}, "not a list of numbers"),
+        (['{"dog": '] * 5, {}, "not a list of numbers"),
+        ([{"dog": 0.5, "cat": 0.5}] * 5, {}, "'fox'"),
+    ],
+)
+def test_scores_that_cannot_be_matched_are_refused(scores, keys, words):
+    assert words in refusal({"y": TRUTH, "p": scores}, keys, PACKED)
+
+
+def test_a_hair_outside_is_clipped_but_tiny_margins_are_not():
+    model = {"m": {"score": "s"}}
+    results = evaluated({"y": [1, 0, 1, 0], "s": [1.00001, -1e-7, 0.4, 0.25]}, {}, model, ["brier"])
+    assert value(results, "brier") == pytest.approx((0.36 + 0.0625) / 4) and "clipped" in warned(results)
+    tiny = evaluated({"y": [1, 0, 1, 0], "s": [-1e-5, -2e-5, 1e-5, -3e-5]}, {}, model, ["roc_auc", "brier"])
+    assert (value(tiny, "roc_auc"), value(tiny, "brier")) == (1, None)
+
+
+def test_infinite_scores_rank_at_the_ends_and_can_be_drawn():
+    rows = {"y": [1, 0, 1, 0, 1, 0], "s": [np.inf, -1, 0.5, -np.inf, -np.inf, 1e6]}
+    results = evaluated(rows, {}, {"m": {"score": "s", "threshold": -50}}, ["roc_auc", "recall"], report={})
+    assert value(results, "roc_auc") == pytest.approx(sk.roc_auc_score(rows["y"], np.clip(rows["s"], -1e9, 1e9)))
+    assert value(results, "recall") == pytest.approx(2 / 3)
+    assert not results.failures and "infinite scores" in render_page(results)
+
+
+def classified(classes):
+    random = np.random.default_rng(4)
+    scores = random.dirichlet([1] * len(classes), 200)
+    truth = (scores.cumsum(1) < random.random((200, 1))).sum(1)
+    rows = {"y": np.array(classes)[truth], "p": np.array(classes)[scores.argmax(1)], "sure": scores.max(1)}
+    return rows | {f"p_{name}": column for name, column in zip(classes, scores.T, strict=True)}
+
+
+@pytest.mark.parametrize(("classes", "keys"), [("ab", {"positive": "a"}), ("ab", {}), ("abc", {})])
+def test_confidence_gives_what_the_full_scores_do(classes, keys):
+    models = {"m": {"prediction": "p", "confidence": "sure"}, "full": {"scores": "p_{class}"}}
+    results = evaluated(classified(list(classes)), keys, models, ["calibration_error", "roc_auc", "log_loss"])
+    assert value(results, "calibration_error") == pytest.approx(value(results, "calibration_error", "full"))
+    for name in ("roc_auc", "log_loss"):
+        assert value(results, name) == (pytest.approx(value(results, name, "full")) if classes == "ab" else None)
+
+
+def test_a_confidence_given_as_a_score_is_warned_of():
+    rows = classified(["no", "yes"])
+    for model in ({"prediction": "p", "score": "sure"}, {"score": "sure"}):
+        assert "`confidence`" in warned(evaluated(rows, {}, {"m": model}))
+    assert not evaluated(rows, {}, {"m": {"prediction": "p", "score": "p_yes"}}).warnings
+    strict = rows | {"p": np.where(rows["sure"] > 0.8, "yes", "no")}
+    assert not evaluated(strict, {}, {"m": {"prediction": "p", "score": "sure"}}).warnings
+    assert "between 0 and 1" in refusal(
+        rows | {"sure": rows["sure"] * 100}, {}, {"m": {"prediction": "p", "confidence": "sure"}}
+    )

@@ -1,0 +1,115 @@
+import re
+
+import numpy as np
+import polars as pl
+import pytest
+import yaml
+
+from tests.answers.running import evaluated, refusal, value, warned
+
+MODEL = {"m": {"prediction": "p"}}
+ROWS = {"y": [0, 1] * 10, "p": [0, 1, 1, 1] * 5, "x": np.arange(20.0) ** 2, "z": np.arange(20.0) % 7 * 50}
+
+
+def pasted(text, start):
+    return yaml.safe_load(re.search(f"`({start}[^`]*)`", text)[1])
+
+
+@pytest.mark.parametrize(
+    ("classes", "placeholder"),
+    [("ab", "?"), (["1:a", "2:b"], "1:?"), ([0, 1, 2], -100), ("ab", "Unknown"), ([0, 1], -1)],
+)
+def test_a_placeholder_in_the_target_gets_a_fix_that_works(classes, placeholder):
+    rows = {"y": [*classes, *classes, placeholder], "p": [*classes, *classes, classes[0]]}
+    text = warned(evaluated(rows, {}, MODEL))
+    fixed = evaluated(rows, pasted(text, "read") | pasted(text, "missing"), MODEL)
+    assert value(fixed, "accuracy") == 1
+    assert not evaluated(rows, {"classes": [*classes, placeholder]}, MODEL).warnings
+
+
+@pytest.mark.parametrize("classes", [[-1, 0, 1], ["none", "mild", "severe"], [98, 99, 100]])
+def test_a_class_that_only_resembles_a_placeholder_is_left_alone(classes):
+    assert "placeholder" not in warned(evaluated({"y": classes * 2, "p": classes * 2}, {}, MODEL))
+
+
+def test_repeated_ids_are_noticed_across_the_chunks_of_a_stream(tmp_path):
+    rows = pl.DataFrame({"who": [*range(5000)] * 2, "y": [0, 1] * 5000, "p": 1})
+    rows.write_parquet(tmp_path / "d.parquet")
+    keys = {"path": str(tmp_path / "d.parquet"), "id": "who"}
+    text = warned(evaluated(None, keys, MODEL, engine={"memory": "1MB"}))
+    assert "repeats in 5,000 rows" in text
+    assert not evaluated(None, keys | pasted(text, "group"), MODEL).warnings
+
+
+KMEANS = {"estimator": "sklearn.cluster.KMeans", "params": {"n_clusters": 2, "n_init": 1}}
+
+
+@pytest.mark.parametrize(
+    ("key", "dataset", "model", "top"),
+    [
+        ("split.folds", {"split": {"folds": 2}}, KMEANS, {}),
+        ("positive", {"positive": 1}, KMEANS, {}),
+        ("params.n_clusters", {}, KMEANS | {"sweep": {"n_clusters": [3]}}, {}),
+        ("split.stratify", {"split": {"folds": 2, "stratify": False}}, MODEL["m"], {}),
+        ("features", {"features": ["x"]}, MODEL["m"], {}),
+        ("image", {"image": {"column": "x"}}, MODEL["m"], {}),
+        ("read.dates", {"read": {"dates": "dmy"}}, MODEL["m"], {}),
+        ("uncertainty.reference", {}, MODEL["m"], {"uncertainty": {"reference": "m"}}),
+        ("uncertainty.false_alarms", {}, MODEL["m"], {"uncertainty": {"false_alarms": 0.05}}),
+        ("report.embeddings", {}, MODEL["m"], {"report": {"embeddings": "tsne"}}),
+        ("report.examples", {}, MODEL["m"], {"report": {"examples": "x", "sections": "classes"}}),
+        ("silhouette", {}, MODEL["m"], {"report": {"sections": "silhouette"}}),
+    ],
+)
+def test_a_key_without_effect_is_named(key, dataset, model, top):
+    metrics = ["adjusted_rand" if "estimator" in model else "accuracy"]
+    idle = [text for text in evaluated(ROWS, dataset, {"m": model}, metrics, **top).warnings if "no effect" in text]
+    assert len(idle) == 1 and f"`{key}`" in idle[0]
+
+
+def test_an_id_is_no_clustering():
+    rows = {"y": [0, 1] * 100, "c": range(200)}
+    assert "looks like an id" in refusal(rows, {}, {"m": {"cluster": "c"}}, ["adjusted_rand"])
+
+
+def own_file(folder, **columns):
+    pl.DataFrame(columns).write_csv(folder / "own.csv")
+    return str(folder / "own.csv")
+
+
+def test_a_models_file_takes_no_feature_of_the_same_name(tmp_path):
+    models = {"m": {"path": own_file(tmp_path, x=ROWS["p"]), "cluster": "x"}}
+    assert evaluated(ROWS, {}, models, ["silhouette"]).tasks[0].features == ("p", "x", "z")
+
+
+def test_two_files_must_agree_on_a_slice_column(tmp_path):
+    (tmp_path / "b").mkdir()
+    files = [own_file(folder, p=ROWS["p"], g=g) for folder, g in ((tmp_path, ROWS["y"]), (tmp_path / "b", ROWS["p"]))]
+    models = {name: {"path": path, "prediction": "p"} for name, path in zip("mn", files, strict=True)}
+    assert value(evaluated(ROWS, {"slices": "g"}, {"m": models["m"]}), "accuracy", slice="g=0") == 0.5
+    assert "same slices" in refusal(ROWS, {"slices": "g"}, models)
+
+
+@pytest.mark.parametrize("name", ["index", "case"])
+@pytest.mark.parametrize("in_order", [True, False])
+def test_another_order_is_reported_only_where_the_predictions_show_it(name, in_order, tmp_path):
+    random = np.random.default_rng(5)
+    keys, truth = random.permutation(100), random.integers(0, 2, 100)
+    given = truth if in_order else truth[np.argsort(keys)]
+    models = {"m": {"path": own_file(tmp_path, **{name: range(100)}, p=given), "prediction": "p"}}
+    assert ("another order" in warned(evaluated({name: keys, "y": truth}, {}, models))) != in_order
+
+
+def test_a_floor_judges_a_model_on_its_own_rows(tmp_path):
+    rows = {
+        "y": [0, 1] * 50,
+        "p": [0, 1] * 30 + [1, 0] * 20,
+        "shy": [0, 1] * 30 + [None] * 40,
+        "g": ["a"] * 60 + ["b"] * 40,
+    }
+    models, gate = MODEL | {"shy": {"prediction": "shy"}}, {"metric": "accuracy", "min": 0.9, "slices": True}
+    results = evaluated(rows, {"missing": "drop", "slices": "g"}, models, gates=[gate])
+    assert value(results, "accuracy") == 1 and "40 rows to gaps of model 'shy'" in warned(results)
+    failed = results.gates.filter(passed=False)
+    assert failed.select("model", "slice", "value").rows() == [("m", None, 0.6), ("m", "g=b", 0)]
+    assert "100 rows" in failed["message"][0]
