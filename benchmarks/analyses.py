@@ -1,95 +1,154 @@
 """How often the slice flags and the analyses cry wolf, and how often they find what was planted.
 
 Run `python -m benchmarks.analyses`, or name some of its tables: slices, fairness, weak_slices.
-Every trial is a whole evaluation of fresh synthetic rows.
+Every trial takes fresh synthetic rows through the engine.
 """
 
 import argparse
 import zlib
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-import evalreport
+from evalreport import Batch, Model, Prediction, Task
+from evalreport.analyses.slice_flags import SliceFlags
+from evalreport.batch import Feed
+from evalreport.config import load_config
+from evalreport.data.columns.inputs import Supplied
+from evalreport.data.columns.slices import slicing
+from evalreport.engine.analysing.choosing import Agenda
+from evalreport.engine.analysing.concluding import settle
+from evalreport.engine.evaluation import evaluate_task
+from evalreport.errors import Problems
+from evalreport.hashing import hash_integers
+from evalreport.metrics.choosing import Choice
+from evalreport.resources import Resources
 
 GROUP_ROWS = 10
 REPLICATES = 400  # as many as the tests of gaps use of a report's 1,000
+GATE = 0.01  # the default `uncertainty.false_alarms`
+Random = np.random.Generator
 
 
 @dataclass(frozen=True)
 class Setting:
     name: str
+    trials: int
     rows: int
-    shares: tuple[float, ...] = (1,)
+    shares: tuple[float, ...] = ()
     """The relative sizes of the slices."""
     positives: float = 0.3
     separation: float = 1.5
     harm: float = 0
-    """How much lower the last slice's signal is."""
-    dataset: dict[str, Any] = field(default_factory=dict)
-    """With `group`, rows come in groups that share their slice and their luck. With `task`, the target is an amount."""
+    """How much worse the model is on the last slice, or on the planted segment."""
+    dependent: bool = False
+    """Whether rows have weights, and come in groups that share their slice and their luck."""
+    amounts: bool = False
 
-    def frame(self, random: np.random.Generator) -> pl.DataFrame:
-        size = GROUP_ROWS if "group" in self.dataset else 1
-        units = self.rows // size
+    def by_unit(self, draw: Callable[[int], np.ndarray]) -> np.ndarray:
+        size = GROUP_ROWS if self.dependent else 1
+        return draw(self.rows // size).repeat(size)
+
+    def batch(self, random: Random, truth: np.ndarray, prediction: Prediction, **more: Any) -> Batch:
+        slicings = [slicing(["part"], [(str(place),) for place in range(len(self.shares))])] if self.shares else []
+        task = Task(
+            dataset="d",
+            kind="regression" if self.amounts else "classification",
+            rows=self.rows,
+            models=(Model(name="m", scores="none" if prediction.scores is None else "probabilities"),),
+            slicings=tuple(slicings),
+            target="y",
+            **({} if self.amounts else {"classes": ("0", "1"), "positive": 1}),
+            **({"group": "unit", "weight": "w"} if self.dependent else {}),
+        )
+        if self.dependent:
+            more |= {
+                "group_hash": hash_integers(self.by_unit(np.arange)),
+                "weight": random.lognormal(0, 0.75, self.rows),
+            }
+        return Batch(
+            task, range(self.rows), {"m": prediction}, **{"target" if self.amounts else "truth": truth}, **more
+        )
+
+    def sliced(self, random: Random) -> Batch:
         shares = np.array(self.shares) / sum(self.shares)
-        part = random.choice(len(shares), units, p=shares).repeat(size)
-        noise = random.normal(size=self.rows)
-        if size > 1:
-            noise = 0.8 * noise + 0.6 * random.normal(size=units).repeat(size)
+        part = self.by_unit(lambda units: random.choice(len(shares), units, p=shares))
+        noise = 0.8 * random.normal(size=self.rows) + self.by_unit(lambda units: random.normal(0, 0.6, units))
         harm = self.harm * (part == len(shares) - 1)
-        columns = {"part": part, "unit": np.arange(self.rows) // size, "w": random.lognormal(0, 0.75, self.rows)}
-        if "task" in self.dataset:
-            amount = random.normal(10, 2, self.rows)
-            return pl.DataFrame(columns | {"y": amount + np.exp(noise + harm) - np.exp(0.5), "output": amount})
+        if self.amounts:
+            said = random.normal(10, 2, self.rows)
+            return self.batch(
+                random, said + np.exp(noise + harm) - np.exp(0.5), Prediction(values=said), slices=(part,)
+            )
         y = (random.random(self.rows) < self.positives).astype(int)
-        score = 1 / (1 + np.exp(-(noise + self.separation * (y - 0.5) - harm * y)))
-        return pl.DataFrame(columns | {"y": y, "output": score})
+        signal = noise + self.separation * (y - 0.5) - harm * y
+        return self.batch(random, y, Prediction((signal >= 0).astype(int), 1 / (1 + np.exp(-signal))), slices=(part,))
 
-    def trials(self, count: int, make: Callable[[np.random.Generator], pl.DataFrame], **config: Any) -> Iterator[Any]:
+    def segmented(self, random: Random) -> Batch:
+        """Ten columns. The error rate is 10%, and `harm` more on the 4% of the rows that are young and basic."""
+        age, plan = (
+            self.by_unit(lambda units, span=span: random.integers(*span, units)) for span in ((18, 62), (0, 4))
+        )
+        columns = {"age": age, "plan": pl.Series(["basic", "plus", "pro", "team"]).gather(plan)}
+        columns |= {f"x{place}": self.by_unit(lambda units: random.lognormal(size=units)) for place in range(6)}
+        columns |= {
+            f"k{size}": self.by_unit(lambda units, size=size: random.integers(size, size=units)) for size in (3, 7)
+        }
+        rate, frame = 0.1 + self.harm * ((age < 25) & (plan == 0)), pl.DataFrame(columns)
+        if self.amounts:
+            said = random.normal(10, 2, self.rows)
+            return self.batch(
+                random, said + random.lognormal(size=self.rows) * 10 * rate, Prediction(values=said), columns=frame
+            )
+        lots = np.where(random.random(self.rows) < 0.5, random.random(self.rows), self.by_unit(random.random))
+        y = random.integers(2, size=self.rows)
+        return self.batch(random, y, Prediction(y ^ (lots < rate)), columns=frame)
+
+    def run(
+        self, make: Callable[["Setting", Random], Batch], metrics: list[str], analysis: Any = None
+    ) -> Iterator[Any]:
+        """Each trial's rows of the analysis, or without one of the table `slices`."""
         random = np.random.default_rng(zlib.crc32(self.name.encode()))
-        config = {
-            "datasets": {"d": {"target": "y", **self.dataset, **config.pop("dataset", {})}},
-            "models": {"m": {"prediction" if "task" in self.dataset else "score": "output"}},
-            "metrics": ["mae" if "task" in self.dataset else "accuracy"],
-            "uncertainty": {"replicates": REPLICATES},
-            "report": {"sections": []},
-        } | config
-        for seed in range(count):
-            results = evalreport.evaluate(config | {"seed": seed}, {"d": make(random)})
-            assert not results.failures, results.failures
-            yield results
+        given = {"datasets": {"d": {"target": "y"}}, "models": {"m": {"prediction": "p"}}, "metrics": metrics}
+        config, _ = load_config(given | {"analyses": analysis, "uncertainty": {"replicates": REPLICATES}})
+        choice, agenda = Choice(config, Problems()), Agenda(config, [], Problems(), None if analysis else SliceFlags())
+        agenda.hidden["d"] = range(0)
+        for _ in range(self.trials):
+            batch = make(self, random)
+            for assignment in agenda.assignments:
+                assignment.supplied["d"] = Supplied(() if batch.columns is None else tuple(batch.columns.columns))
+            evaluation = evaluate_task(Feed.of(batch), choice, [], config, Resources(1 << 32), agenda)
+            settle(evaluation.attempts)
+            assert not evaluation.failures and not any(attempt.obstacle for attempt in evaluation.attempts)
+            yield evaluation.attempts[0].rows if analysis else evaluation.tables["slices"]
 
 
-GROUPED, WEIGHTED, AMOUNTS = {"group": "unit"}, {"weight": "w"}, {"task": "regression"}
-UNEQUAL = (16, 8, 4, 2, 1, 1)
-SLICE_METRICS = ("average_precision", "recall", "roc_auc", "f1", "accuracy")
+UNEQUAL = (16, 8, 4, 2, 2)
+SLICE_METRICS = ["average_precision", "recall"]
 SLICES = (
-    Setting("8 equal slices, 3,200 rows, 2% positives", 3200, (1,) * 8, 0.02),
-    Setting("The same with a strong model", 3200, (1,) * 8, 0.02, 3),
-    Setting("6 unequal slices, 8,000 rows, 2% positives", 8000, UNEQUAL, 0.02),
-    Setting("2 slices, 2,000 rows", 2000, (1, 1)),
-    Setting("4 slices, 200 weighted groups of 10", 2000, (4, 2, 1, 1), dataset=GROUPED | WEIGHTED),
-    Setting("One of 4 slices is worse, 2,000 rows", 2000, (1,) * 4, harm=0.6),
+    Setting("5 equal slices, 2,000 rows, 2% positives", 1000, 2000, (1,) * 5, 0.02),
+    Setting("5 unequal slices, 5,000 rows, 2% positives", 1000, 5000, UNEQUAL, 0.02),
+    Setting("2 slices, 2,000 rows", 400, 2000, (1, 1)),
+    Setting("3 slices, 200 weighted groups of 10", 400, 2000, (4, 2, 1), dependent=True),
+    Setting("One of 4 slices is worse: recall 0.56 against 0.77", 100, 2000, (1,) * 4, harm=0.6),
 )
 FAIRNESS = (
-    Setting("2 equal groups, 2,000 rows", 2000, (1, 1)),
-    Setting("2 groups of 150 and 50 rows", 200, (3, 1)),
-    Setting("6 unequal groups, 3,000 rows, 5% positives", 3000, UNEQUAL, 0.05),
-    Setting("3 groups, a near-perfect model", 1500, (4, 1, 1), separation=4.5),
-    Setting("3 groups, 200 weighted clusters of 10", 2000, (2, 1, 1), dataset=GROUPED | WEIGHTED),
-    Setting("3 groups, log-normal errors of amounts", 1000, (6, 3, 1), dataset=AMOUNTS),
-    Setting("Recall of 0.77 and 0.56, 1,000 rows", 1000, (2, 1), harm=0.6),
+    Setting("2 equal groups, 2,000 rows", 500, 2000, (1, 1)),
+    Setting("2 groups of 150 and 50 rows", 500, 200, (3, 1)),
+    Setting("4 unequal groups, 3,000 rows, 5% positives", 300, 3000, UNEQUAL[:4], 0.05),
+    Setting("2 groups, 200 weighted clusters of 10 rows", 500, 2000, (3, 1), dependent=True),
+    Setting("2 groups, 1,000 amounts with log-normal errors", 500, 1000, (9, 1), amounts=True),
+    Setting("A real gap: recall 0.56 against 0.77, 1,000 rows", 300, 1000, (2, 1), harm=0.6),
 )
 WEAK_SLICES = (
-    Setting("20,000 rows", 20_000),
-    Setting("4,000 rows", 4000),
-    Setting("500 rows", 500),
-    Setting("4,000 rows in weighted groups of 10", 4000, dataset=GROUPED | WEIGHTED),
-    Setting("4,000 amounts with log-normal errors", 4000, dataset=AMOUNTS),
+    Setting("20,000 rows", 400, 20_000),
+    Setting("4,000 rows", 400, 4000),
+    Setting("500 rows", 400, 500),
+    Setting("4,000 rows in weighted groups of 10", 400, 4000, dependent=True),
+    Setting("4,000 amounts with log-normal errors", 400, 4000, amounts=True),
 )
 
 
@@ -97,90 +156,58 @@ def percent(outcomes: Any) -> str:
     return f"{100 * np.mean(outcomes):.1f}"
 
 
-def slice_flags(setting: Setting, trials: int) -> list[str]:
+def slice_flags(setting: Setting) -> list[str]:
     """For each metric, the share of runs with any flag."""
-    runs = setting.trials(trials, setting.frame, dataset={"slices": ["part"]}, metrics=list(SLICE_METRICS))
-    flagged = [set(results.slices.filter("flagged")["metric"]) for results in runs]
+    flagged = [{row["metric"] for row in rows if row["flagged"]} for rows in setting.run(Setting.sliced, SLICE_METRICS)]
     return [percent([metric in found for found in flagged]) for metric in SLICE_METRICS]
 
 
-def fairness(setting: Setting, trials: int) -> list[str]:
+def fairness(setting: Setting) -> list[str]:
     """The runs with any flag, those that fail the gate, and how often the intervals hold the true gap and ratio."""
-    config = {"analyses": [{"fairness": {"groups": ["part"], "reference": 0}}], "gates": [{"analysis": "fairness"}]}
-    everyone = Setting(**vars(setting) | {"rows": 2_000_000 if setting.harm else 20_000})
-    [exact] = everyone.trials(1, everyone.frame, **config)
-    truth = exact.analyses["fairness"].select("metric", "slice", gap="difference", times="ratio")
-    truth = truth if setting.harm else truth.with_columns(gap=0, times=1)
-    runs = [(one.analyses["fairness"], one.status) for one in setting.trials(trials, setting.frame, **config)]
-    rows = pl.concat(table for table, _ in runs).filter(pl.col("slice") != pl.col("reference"))
-    covered = (
-        rows.join(truth, ["metric", "slice"])
-        .group_by("metric")
-        .agg(
-            gaps=pl.col("gap").is_between("low", "high").mean(),
-            ratios=pl.col("times")
-            .is_between("ratio_low", pl.col("ratio_high").fill_null(np.inf))
-            .filter(pl.col("ratio").is_not_null())
-            .mean(),
-        )
-    )
-    flagged, failed = [table["flagged"].any() for table, _ in runs], [status == "failed" for _, status in runs]
-    return [percent(flagged), percent(failed), percent(covered["gaps"].min()), percent(covered["ratios"].min())]
+    arguments = Setting.sliced, ["mae" if setting.amounts else "recall"], {"fairness": {"reference": 0}}
+    [exact] = replace(setting, rows=4_000_000, trials=1).run(*arguments) if setting.harm else [[]]
+    truth = {(row["metric"], row["slice"]): (row["difference"], row["ratio"]) for row in exact}
+    runs = list(setting.run(*arguments))
+    gaps, ratios = [], []
+    for row in (row for rows in runs for row in rows if row["slice"] != row["reference"] and row["low"] is not None):
+        gap, ratio = truth.get((row["metric"], row["slice"]), (0, 1))
+        gaps.append(row["low"] <= gap <= row["high"])
+        if row["ratio"] is not None:
+            ratios.append(row["ratio_low"] <= ratio <= (row["ratio_high"] or np.inf))
+    least = np.array([min((row["adjusted_p"] for row in rows if row["judged"]), default=1) for rows in runs])
+    return [percent(least <= 0.05), percent(least <= GATE), percent(gaps), percent(ratios)]
 
 
-def segments(setting: Setting, random: np.random.Generator, planted: bool) -> pl.DataFrame:
-    """Ten columns. The planted 4% of the rows have 30% errors against 10%, or errors three times as large."""
-    rows, size = setting.rows, GROUP_ROWS if "group" in setting.dataset else 1
-    units = rows // size
-    columns = {"age": random.integers(18, 62, units), "plan": random.choice(["basic", "plus", "pro", "team"], units)}
-    columns |= {f"number_{place}": random.lognormal(size=units) for place in range(5)}
-    columns |= {f"category_{place}": random.integers(3 + 2 * place, size=units).astype(str) for place in range(3)}
-    columns = {name: np.char.add("c", values) if "category" in name else values for name, values in columns.items()}
-    columns = {name: values.repeat(size) for name, values in columns.items()}
-    weak = planted & (columns["age"] < 25) & (columns["plan"] == "basic")
-    columns |= {"unit": np.arange(rows) // size, "w": random.lognormal(0, 0.75, rows)}
-    if "task" in setting.dataset:
-        amount = random.normal(10, 2, rows)
-        return pl.DataFrame(columns | {"y": amount + random.lognormal(size=rows) * (1 + 2 * weak), "output": amount})
-    lots = random.random(rows)
-    if size > 1:
-        lots = np.where(random.random(rows) < 0.5, lots, random.random(units).repeat(size))
-    y = random.integers(2, size=rows)
-    return pl.DataFrame(
-        columns | {"y": y, "output": np.where(lots < np.where(weak, 0.3, 0.1), 0.9 - 0.8 * y, 0.1 + 0.8 * y)}
-    )
-
-
-def weak_slices(setting: Setting, trials: int) -> list[str]:
+def weak_slices(setting: Setting) -> list[str]:
     """The clean runs with any flag. Of the planted runs, those that flag its two columns, and those that flag more."""
-    config = {"analyses": ["weak_slices"], "dataset": {"features": ["age", "plan", "number_*", "category_*"]}}
 
-    def flags(count: int, planted: bool) -> list[list[set[str]]]:
-        runs = setting.trials(count, lambda random: segments(setting, random, planted), **config)
-        return [list(map(set, one.analyses["weak_slices"].filter("flagged")["columns"].to_list())) for one in runs]
+    def flags(one: Setting) -> list[list[list[str]]]:
+        runs = one.run(Setting.segmented, ["mae" if setting.amounts else "accuracy"], "weak_slices")
+        return [[row["columns"] for row in rows if row["flagged"]] for rows in runs]
 
-    clean, planted = flags(trials, False), flags(trials // 5, True)
-    found = [{"age", "plan"} in one for one in planted]
+    clean, planted = flags(setting), flags(replace(setting, harm=0.2, trials=setting.trials // 4))
+    found = [["age", "plan"] in one for one in planted]
     return [percent(list(map(bool, clean))), percent(found), percent([len(one) > 1 for one in planted])]
 
 
-TABLES: dict[str, tuple[Callable[[Setting, int], list[str]], tuple[Setting, ...], tuple[str, ...]]] = {
+TABLES = {
     "slices": (slice_flags, SLICES, SLICE_METRICS),
-    "fairness": (fairness, FAIRNESS, ("Any flag", "Gate fails", "Gap covered", "Ratio covered")),
-    "weak_slices": (weak_slices, WEAK_SLICES, ("Clean data flagged", "Planted segment found", "Further flags")),
+    "fairness": (fairness, FAIRNESS, ["Any flag", "Gate fails", "Gap covered", "Ratio covered"]),
+    "weak_slices": (weak_slices, WEAK_SLICES, ["Clean data flagged", "Planted segment found", "Further flags"]),
 }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="*", default=list(TABLES))
-    parser.add_argument("--trials", type=int, default=1000, help="for each setting; a fifth with a planted segment")
+    parser.add_argument("--trials", type=int, help="for each setting; a quarter as many with a planted segment")
     parser.add_argument("--only", type=int, nargs="+", help="the settings to run, numbered from 0")
     arguments = parser.parse_args()
     for simulate, settings, headings in (TABLES[name] for name in arguments.tables):
-        print(f"\n| Setting | {' | '.join(headings)} |\n| --- {'| ---: ' * len(headings)}|")
-        for setting in [settings[number] for number in arguments.only] if arguments.only else settings:
-            print(f"| {setting.name} | {' | '.join(simulate(setting, arguments.trials))} |", flush=True)
+        print(f"\n| Setting | Trials | {' | '.join(headings)} |\n| --- | ---: {'| ---: ' * len(headings)}|")
+        for chosen in [settings[number] for number in arguments.only] if arguments.only else settings:
+            setting = replace(chosen, trials=arguments.trials or chosen.trials)
+            print(f"| {setting.name} | {setting.trials:,} | {' | '.join(simulate(setting))} |", flush=True)
 
 
 if __name__ == "__main__":
