@@ -11,7 +11,7 @@ from evalreport.data.chunks.chunk import Column
 from evalreport.data.columns.builtin import load_builtin
 from evalreport.data.columns.layout import ANY_COLUMN, ANY_LEVEL, TARGET_FILE, Layout, Outputs
 from evalreport.data.columns.slices import Axis, Slicer
-from evalreport.data.tables import Table, frame_table, open_table
+from evalreport.data.tables import ROW_NUMBER, Table, frame_table, open_table
 from evalreport.data.tables.names import is_index
 from evalreport.errors import Problems, RefusedError, did_you_mean
 from evalreport.task import FOLD_SLICING
@@ -90,7 +90,8 @@ class _Header:
 
 
 def lacks(table: Table, called: str) -> str:
-    hint = did_you_mean(called, table.columns) or f" Its columns are {listed(table.columns, 12)}."
+    names = table.names_near(called)
+    hint = did_you_mean(called, names) or f" Its columns are {listed(names, 12)}."
     return f"{table.name} has no column '{called}'.{hint}"
 
 
@@ -287,7 +288,9 @@ def _fitting(table: Table, pattern: str) -> dict[str, str]:
     blank, filling = (ANY_COLUMN, ".+") if ANY_COLUMN in pattern else (ANY_LEVEL, "[0-9]*[.,_]?[0-9]+")
     before, _, after = pattern.strip().partition(blank)
     shape = re.compile(f"{re.escape(before)}({filling}){re.escape(after)}", re.IGNORECASE | re.DOTALL)
-    return {name: match[1] for name in table.columns if (match := shape.fullmatch(name.strip()))}
+    fitting = {name: match[1] for name in table.columns if (match := shape.fullmatch(name.strip()))}
+    paths = () if fitting else table.names_near(before)
+    return fitting or {name: match[1] for name in paths if (match := shape.fullmatch(name)) and table.find(name)}
 
 
 def _found(table: Table, names: Iterable[str]) -> set[str]:
@@ -320,7 +323,8 @@ def _features(layout: Layout, header: _Header) -> tuple[Column, ...]:
     keys = [key for model in models for key in (model.prediction_columns, model.scores, model.quantiles)]
     for pattern in {key for key in keys if isinstance(key, str)}:
         taken.update(_fitting(table, pattern) if pattern != ANY_COLUMN and _is_pattern(pattern) else ())
-    free = [name for name in table.columns if name not in taken and not is_index(name)]
+    taken = set(map(table.outermost, taken))
+    free = [name for name in table.columns if name not in taken]
     if layout.spec.features is None:
         return tuple(Column(name, name) for name in free)
     features: list[Column] = []
@@ -358,6 +362,7 @@ def _carried(layout: Layout, header: _Header, demand: Demand) -> tuple[Column, .
     examples = layout.config.report.examples
     if demand.examples and examples is not False:
         # With several datasets, each shows those that it has.
-        columns += [layout.id, layout.image]
+        numbered = Column(ROW_NUMBER, ROW_NUMBER) if layout.spec.filter else None
+        columns += [layout.id or numbered, layout.image]
         columns += [Column(name, called) for called in examples if (name := header.table.find(called))]
     return tuple({column.called: column for column in columns if column}.values())

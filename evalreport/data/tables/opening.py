@@ -52,6 +52,11 @@ def open_table(
     for shard in shards:
         for column in wanted if shard.reader.repeated else ():
             shard.find(column)
+    taken = {"decimal", "dates", "null_values", *(option for shard in shards for option in shard.reader.options)}
+    warnings += [
+        f"`read.{option}` has no effect, since the format of {name} does not need it. Remove it."
+        for option in read.model_dump(exclude_defaults=True, exclude=taken)
+    ]
     return Table(name, shards, read, warnings).where(filter, config.where(*keys[:2], "filter"))
 
 

@@ -37,6 +37,8 @@ class Reader(ABC):
     """Rows under one header. Its frames name columns by position, since polars takes some names for patterns."""
 
     unit = "row"
+    options: ClassVar[tuple[str, ...]] = ()
+    """The keys of `read` that it takes, besides those that are about cells."""
     streams = True
     portable = False
     """A copy can read any range of rows on another machine that sees the same files."""

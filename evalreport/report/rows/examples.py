@@ -7,6 +7,7 @@ import numpy as np
 from pydantic_core import to_json
 
 from evalreport.batch import Batch
+from evalreport.data.tables import ROW_NUMBER
 from evalreport.engine.collector import Setting
 from evalreport.report.rows.images import thumbnails
 from evalreport.task import Model
@@ -27,10 +28,11 @@ def shown_columns(rows: Batch, setting: Setting) -> list[str]:
 
 
 def identities(rows: Batch, setting: Setting) -> list[str]:
-    """Each row's id, or else its number counted from 1."""
-    if setting.task.id is None or rows.columns is None:
+    """Each row's id, or else its number in the file, counted from 1."""
+    column = setting.task.id or ROW_NUMBER
+    if rows.columns is None or column not in rows.columns:
         return [str(position + 1) for position in rows.position]
-    return [_text(value) for value in rows.columns.get_column(setting.task.id)]
+    return [_text(value) for value in rows.columns.get_column(column)]
 
 
 def described(rows: Batch, model: Model, setting: Setting) -> Iterator[Example]:

@@ -1,8 +1,11 @@
+import re
 from datetime import date, datetime, timedelta
 
 import polars as pl
 import pytest
 
+import evalreport
+from evalreport.data.tables import ROW_NUMBER
 from evalreport.data.tables.text import blocks
 from evalreport.errors import RefusedError
 
@@ -220,3 +223,19 @@ def test_excel_serial_dates(table):
     rows = "y;t\na;46356\nb;46357,25\nc;46357,75\nd;2026-12-02\n"
     assert "".join(table(rows, filter="date(t) = '2026-12-01'").read(["y"])["y"]) == "bc"
     assert "".join(table(rows, filter="t > '2026-12-01 12:00'").read(["y"])["y"]) == "cd"
+
+
+@pytest.mark.parametrize("ending", ["csv", "parquet"])
+def test_row_numbers_count_the_rows_before_the_filter(table, tmp_path, ending):
+    for part in (1, 2):
+        getattr(FRAME, f"write_{ending}")(tmp_path / f"{part}.{ending}")
+    opened = table(path=f"*.{ending}", filter="y in ('b', 'd')")
+    for frame in (opened.read([ROW_NUMBER]), pl.concat(chunk() for chunk in opened.chunks([ROW_NUMBER], 3))):
+        assert frame.to_series().to_list() == [2, 4, 6, 8]
+
+
+def test_examples_show_those_row_numbers():
+    rows = pl.DataFrame({"y": [1, 1, 0, 1, 0], "p": [0, 0, 0, 0, 0], "age": [5, 6, 30, 40, 50]})
+    config = {"datasets": {"d": {"target": "y", "filter": "age > 18"}}, "models": {"m": {"prediction": "p"}}}
+    results = evalreport.evaluate(config | {"metrics": "accuracy", "report": {"sections": "errors"}}, {"d": rows})
+    assert set(re.findall(r"'id': '(\d+)'", repr(results.sections))) == {"4"}

@@ -147,3 +147,8 @@ assert second == (8, None, None, None, None, "b", None), second
 def test_other_objects_are_refused():
     with pytest.raises(RefusedError, match="not list"):
         frame_table([1], "data")
+
+
+def test_an_option_that_the_format_ignores_gets_a_warning(table):
+    [warning] = table("y\na\n", read={"sheet": 2, "encoding": "cp1252", "decimal": ","}).warnings
+    assert warning.startswith("`read.sheet` has no effect")

@@ -10,6 +10,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+import evalreport
+from evalreport.config import load_config
+from evalreport.data.columns.finding import Demand, open_layout
 from evalreport.data.tables import frame_table
 from evalreport.errors import RefusedError
 
@@ -107,3 +110,16 @@ def test_pandas_periods_and_intervals_read_as_pandas_prints_them(table, tmp_path
     frame.to_parquet(tmp_path / "d.parquet")
     for opened in (table(path="d.parquet"), frame_table(frame, "data")):
         assert opened.read(list(frame)).rows() == [tuple(map(str, row)) for row in frame.to_numpy()]
+
+
+def test_patterns_hints_and_features_know_dotted_paths(tmp_path):
+    rows = [{"doc": {"y": y, "p": {"a": p, "b": 1 - p}}, "x": p} for y, p in [("a", 0.75), ("b", 0.5), ("a", 0.25)]]
+    pl.DataFrame(rows).write_ndjson(tmp_path / "d.jsonl")
+    config = {"datasets": {"d": {"path": str(tmp_path / "d.jsonl"), "target": "doc.y"}}, "metrics": "roc_auc"}
+    config |= {"models": {"m": {"scores": "doc.p.{class}"}}, "report": {"sections": []}}
+    assert set(evalreport.evaluate(config).metrics.filter(model="m")["value"]) == {0.5}
+    # The column that holds the target would give it away.
+    assert [column.name for column in open_layout(load_config(config)[0], "d", Demand(), {}).features] == ["x"]
+    config["datasets"]["d"]["target"] = "doc.yy"
+    with pytest.raises(RefusedError, match=r"Did you mean 'doc\.y'"):
+        evalreport.evaluate(config)

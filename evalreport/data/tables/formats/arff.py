@@ -18,6 +18,7 @@ _ESCAPES = {"\\n": "\n", "\\t": "\t", "\\r": "\r", **{f"\\{sign}": sign for sign
 
 class Arff(FileFormat):
     endings = (".arff",)
+    options = ("encoding",)
     unit = "line"
     decimal = "."
 

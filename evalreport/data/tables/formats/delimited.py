@@ -30,6 +30,7 @@ _SAMPLE_SIZE = 200_000
 
 class Delimited(FileFormat):
     endings = (".csv", ".tsv", ".tab", ".psv")
+    options = ("separator", "encoding", "header", "skip_lines")
     unit = "line"
 
     def __init__(self, request: Request) -> None:

@@ -20,6 +20,7 @@ class Json(FileFormat):
     """Values come as text, as in CSV, since one key may hold numbers in one row and words in the next."""
 
     endings = (".json", ".jsonl", ".ndjson")
+    options = ("encoding",)
     decimal = "."
 
     def __init__(self, request: Request) -> None:

@@ -16,6 +16,7 @@ _LARGEST = 1_000_000_000
 
 class Spreadsheet(FileFormat):
     endings = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+    options = ("sheet", "header", "skip_lines")
     streams = False
 
     def __init__(self, request: Request) -> None:

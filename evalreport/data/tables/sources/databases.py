@@ -9,7 +9,7 @@ import weakref
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path, PurePath
 from typing import IO, Any
 from urllib.parse import quote, unquote
@@ -123,6 +123,8 @@ class Sqlite(Query):
     def _cursor(self) -> Iterator[sqlite3.Cursor]:
         try:
             with closing(sqlite3.connect(f"{file_uri(self.path.absolute())}?mode=ro", uri=True)) as connection:
+                # By default, one text that is not UTF-8 fails the query, whatever column it is in.
+                connection.text_factory = partial(str, encoding="utf-8", errors="backslashreplace")
                 connection.execute("PRAGMA query_only = ON")
                 connection.set_authorizer(_OnlySelect())
                 yield connection.execute(self.query)

@@ -73,10 +73,11 @@ def _below_orange_lines(header: Header) -> Header:
         word in _ORANGE_ROLES or "=" in word for cell in roles for word in cell.split()
     )
     words = {(at, cell) for cells in (types, roles) for at, cell in enumerate(cells) if cell in _ORANGE_WORDS}
-    spelt_out = any(all(cells[at : at + 1] != [word] for _, cells in body) for at, word in words)
+    spelt_out = sum(all(cells[at : at + 1] != [word] for _, cells in body) for at, word in words)
     # Single letters may well be labels, unless none of them comes again.
     abbreviated = len(types) > 1 and {*types} <= _ORANGE_TYPES and not any({*types} & {*cells} for _, cells in body)
-    return replace(header, line=end, body=body) if fits and (spelt_out or (abbreviated and body)) else header
+    is_orange = spelt_out > 2 or (fits and (spelt_out or (abbreviated and body)))
+    return replace(header, line=end, body=body) if is_orange else header
 
 
 def _likeliest(candidates: list[int], rows: Sequence[Line]) -> int:
