@@ -12,7 +12,6 @@ from evalreport.data.columns.builtin import load_builtin
 from evalreport.data.columns.layout import ANY_COLUMN, ANY_LEVEL, TARGET_FILE, Layout, Outputs
 from evalreport.data.columns.slices import Axis, Slicer
 from evalreport.data.tables import ROW_NUMBER, Table, frame_table, open_table
-from evalreport.data.tables.names import is_index
 from evalreport.errors import Problems, RefusedError, did_you_mean
 from evalreport.task import FOLD_SLICING
 from evalreport.wording import listed
