@@ -1,0 +1,223 @@
+"""What every built-in metric, section and analysis of every kind must do. They are found through the registries.
+
+Each kind's `example` becomes a table, which is evaluated whole, streamed, shuffled, and with weights for repeats.
+"""
+
+import dataclasses
+import re
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+
+import evalreport
+from evalreport.engine.analysing.base import ANALYSES
+from evalreport.engine.counting import counter
+from evalreport.kinds import KIND_NAMES, all_kinds, kind_named
+from evalreport.metrics.base import METRICS
+from evalreport.plugins import is_built_in
+from evalreport.report.page import render_page
+from evalreport.report.section import SECTIONS
+from evalreport.testing import check_metric
+from tests.report.conftest import browser, visit  # noqa: F401
+from tests.report.pages import draw_charts
+
+ROWS = 400
+# Values for options that have no default, by the option's name.
+REQUIRED = {"tolerance": 5, "of": "cost", "q": 90, "reference": "earlier"}
+EXAMPLES = {
+    f"{kind.name}-{len(batch.task.classes)}": batch
+    for kind in all_kinds()
+    for batch in (kind.example(ROWS, classes) for classes in (["0", "1"], ["0", "1", "2"]))
+}
+
+
+def built_in(registry):
+    return {name: plugin for name, plugin in registry.all().items() if is_built_in(plugin)}
+
+
+def required(plugin):
+    return {option: REQUIRED[option] for option, default in plugin.defaults().items() if default is dataclasses.MISSING}
+
+
+def metrics_of(kind):
+    return {name: one for name, one in built_in(METRICS).items() if kind.adopt(one.configured(required(one)))}
+
+
+def analyses_of(kind):
+    return {name: one for name, one in built_in(ANALYSES).items() if kind.name in (one.kinds or [kind.name])}
+
+
+def model_columns(batch, name):
+    """A model's config and columns, from whichever parts of a prediction it has."""
+    [model], prediction, classes = batch.task.models, batch.predictions["model"], batch.task.classes
+    if model.is_clusterer:
+        return {"cluster": name}, {name: prediction.labels}
+    if prediction.scores is not None and prediction.scores.ndim == 1:
+        return {"score": name}, {name: prediction.scores}
+    if prediction.scores is not None:
+        return {"scores": f"{name}_{{class}}"}, {f"{name}_{c}": p for c, p in zip(classes, prediction.scores.T, strict=True)}
+    quantiles = {f"{name}_{level}": column for level, column in zip(model.levels, prediction.quantiles, strict=True)}
+    return {"prediction": name, "quantiles": f"{name}_{{level}}"}, {name: prediction.values, **quantiles}
+
+
+def table_of(batch):
+    """The rows, with a second model that is worse in one region, and the keys of their dataset and models."""
+    random, task = np.random.default_rng(0), batch.task
+    truth = batch.target if batch.truth is None else batch.truth
+    targets = {"y": truth} if truth.ndim == 1 else {f"y_{c}": y for c, y in zip(task.classes, truth.T, strict=True)}
+    features = {name: column for name, column in zip(task.features, batch.feature_columns, strict=True)}
+    features = features or {name: random.normal(size=ROWS) for name in ("x0", "x1")}
+    region = random.choice(["north", "south"], ROWS)
+    confused = np.where((region == "south") & (random.random(ROWS) < 0.7), random.permutation(ROWS), np.arange(ROWS))
+    (good, its_columns), (poor, other_columns) = model_columns(batch, "good"), model_columns(batch.take(confused), "poor")
+    own = {"id": np.arange(ROWS), "region": region, "spent": random.gamma(2, size=ROWS)}
+    dataset = {
+        "target": "y" if truth.ndim == 1 else "y_{class}",
+        "task": task.kind,
+        "id": "id",
+        "slices": ["region"],
+        "features": list(features),
+    }
+    models = {name: keys | {"measures": {"cost": "spent"}} for name, keys in (("good", good), ("poor", poor))}
+    return pl.DataFrame(own | targets | features | its_columns | other_columns), dataset, models
+
+
+def evaluate(example, rows=None, keys=None, **top):
+    kind, (frame, dataset, models) = kind_named(EXAMPLES[example].task.kind), table_of(EXAMPLES[example])
+    analyses = [{name: required(one) | {"dataset": "now"}} for name, one in analyses_of(kind).items()]
+    config = {
+        "datasets": {"now": dataset | (keys or {}), "earlier": dataset},
+        "models": models,
+        "metrics": [{name: required(one)} for name, one in metrics_of(kind).items()],
+        "analyses": analyses,
+        "uncertainty": {"replicates": 40},
+    }
+    if not any("reference" in required(one) for one in analyses_of(kind).values()):
+        del config["datasets"]["earlier"]
+    data = {name: frame for name in config["datasets"]} | {"now": frame if rows is None else rows(frame)}
+    results = evalreport.evaluate(config | top, data)
+    assert not results.failures
+    return results
+
+
+whole = cache(evaluate)
+
+
+def assert_close(found, expected, place, tolerance=1e-9):
+    if isinstance(expected, dict):
+        assert found.keys() == expected.keys(), place
+        for key in expected:
+            assert_close(found[key], expected[key], f"{place} / {key}", tolerance)
+    elif isinstance(expected, list):
+        assert len(found) == len(expected), place
+        for one, other in zip(found, expected, strict=True):
+            assert_close(one, other, place, tolerance)
+    elif isinstance(expected, float):
+        assert found == pytest.approx(expected, rel=tolerance, abs=tolerance, nan_ok=True), place
+    else:
+        assert found == expected, place
+
+
+def by_row(table, fields):
+    naming = [name for name in ("model", "reference", "metric", "class", "slice", "column") if name in table.columns]
+    rows = table.filter(dataset="now").to_dicts()
+    return {tuple(row[name] for name in naming): [row.get(field) for field in fields] for row in rows}
+
+
+def sections_of(results, wanted=lambda section: True):
+    return {one.name: one.data for one in results.sections if one.dataset == "now" and wanted(SECTIONS.get(one.name))}
+
+
+def assert_same(found, expected):
+    assert_close(by_row(found.metrics, ["n", "value"]), by_row(expected.metrics, ["n", "value"]), "metrics")
+    # Some replicates are in single precision, and drawings keep only a few digits.
+    assert_close(by_row(found.metrics, ["low", "high"]), by_row(expected.metrics, ["low", "high"]), "intervals", 1e-4)
+    assert_close(by_row(found.comparisons, ["p"]), by_row(expected.comparisons, ["p"]), "comparisons", 1e-3)
+    assert_close(sections_of(found), sections_of(expected), "sections", 1e-3)
+    for name, rows in expected.analyses.items():
+        fields = ["value", "psi", "p", "flagged"]
+        assert_close(by_row(found.analyses[name], fields), by_row(rows, fields), name, 1e-3)
+
+
+@pytest.mark.parametrize("example", EXAMPLES)
+def test_whole_equals_streamed(example, monkeypatch):
+    expected, sizes, read = whole(example), [], counter._read
+    monkeypatch.setattr("evalreport.data.reading.source._BYTES_A_MODEL", 1_000_000)
+    monkeypatch.setattr(counter, "_read", lambda *given: sizes.append(len((found := read(*given)).batch)) or found)
+    assert_same(evaluate(example, engine={"memory": "1.5GB"}), expected)
+    assert sum(size < ROWS / 2 for size in sizes) > 3
+
+
+@pytest.mark.parametrize("example", EXAMPLES)
+def test_the_order_of_the_rows_does_not_matter(example):
+    assert_same(evaluate(example, lambda frame: frame.sample(fraction=1, shuffle=True, seed=0)), whole(example))
+
+
+@pytest.mark.parametrize("example", EXAMPLES)
+def test_weights_equal_repeats(example):
+    repeats = np.random.default_rng(1).multinomial(ROWS, np.full(ROWS, 1 / ROWS))
+    weighted = evaluate(example, lambda frame: frame.with_columns(weight=repeats), {"weight": "weight"})
+    repeated = evaluate(example, lambda frame: frame[np.repeat(np.arange(ROWS), repeats)])
+    assert_close(by_row(weighted.metrics, ["value"]), by_row(repeated.metrics, ["value"]), "metrics")
+    assert_close(by_row(weighted.majority, ["value"]), by_row(repeated.majority, ["value"]), "baseline", 1e-6)
+    summaries = (sections_of(one, lambda section: not section.uses_examples) for one in (weighted, repeated))
+    assert_close(*summaries, "sections", 1e-3)
+    for name in weighted.analyses:  # their tests count rows, and so may pick other rows to show
+        ours, theirs = (by_row(one.analyses[name], ["value", "psi"]) for one in (weighted, repeated))
+        for row in ours.keys() & theirs.keys():
+            assert_close(ours[row], theirs[row], f"{name} / {row}")
+
+
+def test_every_metric_and_analysis_gave_something_to_compare():
+    valued = {name for example in EXAMPLES for name in whole(example).metrics.drop_nulls("value")["metric"]}
+    assert valued == set(built_in(METRICS))
+    judged = {name for example in EXAMPLES for name, rows in whole(example).analyses.items() if rows["judged"].any()}
+    assert judged == set(built_in(ANALYSES))
+
+
+@pytest.mark.parametrize("kind", KIND_NAMES)
+def test_every_metric_keeps_its_bounds_and_copes_with_scarce_rows(kind):
+    for metric in metrics_of(kind_named(kind)).values():
+        if "of" not in required(metric):  # the examples carry no measures
+            check_metric(metric, kind=kind, **required(metric))
+
+
+def fitted_on_pictures():
+    """What only fitted models and pictures have: sweeps, folds and a gallery."""
+    dataset = {"builtin": "digits", "filter": "target in (1, 8)", "split": {"folds": 2}}
+    model = {"estimator": "sklearn.neighbors.NearestCentroid", "sweep": {"shrink_threshold": [0.5, 2]}}
+    report = {"sections": ["sweeps", "folds", "gallery"]}
+    return evalreport.evaluate({"datasets": {"d": dataset}, "models": {"m": model}, "metrics": ["f1"], "report": report})
+
+
+def test_every_section_draws_at_least_one_mark(visit):  # noqa: F811
+    seen = set()
+    for results in [*map(whole, EXAMPLES), fitted_on_pictures()]:
+        wanted = {one.name for one in results.sections if one.dataset != "earlier"}
+        only_now = dataclasses.replace(results, tasks=tuple(one for one in results.tasks if one.dataset != "earlier"))
+        page = visit(render_page(only_now))
+        assert page.get_by_text("This section failed").count() == 0
+        for name in wanted | set(results.analyses):
+            if (section := page.locator(f"section[id$='{name}']").first).count():
+                charts = section.locator("figure.chart:visible").count()
+                assert all(draw_charts(section)) if charts else section.locator("tbody td:visible, img:visible").count(), name
+                seen.add(name)
+    assert seen == {*built_in(SECTIONS), *built_in(ANALYSES)}
+
+
+PACKAGE = Path(evalreport.__file__).parent
+EXEMPT = ("kinds.py", "__init__.pyi", "starter/")  # the two registries: of kinds, and of public names
+
+
+@pytest.mark.parametrize("kind", KIND_NAMES)
+def test_only_its_own_folder_names_a_kind(kind):
+    """As a string, a setting of `task` or a module. Prose may use the word."""
+    naming = re.compile(rf"""["']{kind}["']|task: {kind}|tasks[./]{kind}""")
+    files = [*PACKAGE.rglob("*.py*"), *(PACKAGE.parent / "templates").rglob("*.*")]
+    sources = {file.relative_to(PACKAGE.parent).as_posix().removeprefix("evalreport/"): file for file in files}
+    named = [name for name, file in sources.items() if file.suffix != ".pyc" and naming.search(file.read_text("utf-8"))]
+    assert f"tasks/{kind}/kind.py" in named
+    assert [name for name in named if not name.startswith((*EXEMPT, f"tasks/{kind}/"))] == []
