@@ -58,7 +58,9 @@ def model_columns(batch, name):
     if prediction.scores is not None and prediction.scores.ndim == 1:
         return {"score": name}, {name: prediction.scores}
     if prediction.scores is not None:
-        return {"scores": f"{name}_{{class}}"}, {f"{name}_{c}": p for c, p in zip(classes, prediction.scores.T, strict=True)}
+        return {"scores": f"{name}_{{class}}"}, {
+            f"{name}_{c}": p for c, p in zip(classes, prediction.scores.T, strict=True)
+        }
     quantiles = {f"{name}_{level}": column for level, column in zip(model.levels, prediction.quantiles, strict=True)}
     return {"prediction": name, "quantiles": f"{name}_{{level}}"}, {name: prediction.values, **quantiles}
 
@@ -68,11 +70,14 @@ def table_of(batch):
     random, task = np.random.default_rng(0), batch.task
     truth = batch.target if batch.truth is None else batch.truth
     targets = {"y": truth} if truth.ndim == 1 else {f"y_{c}": y for c, y in zip(task.classes, truth.T, strict=True)}
-    features = {name: column for name, column in zip(task.features, batch.feature_columns, strict=True)}
+    features = dict(zip(task.features, batch.feature_columns, strict=True))
     features = features or {name: random.normal(size=ROWS) for name in ("x0", "x1")}
     region = random.choice(["north", "south"], ROWS)
     confused = np.where((region == "south") & (random.random(ROWS) < 0.7), random.permutation(ROWS), np.arange(ROWS))
-    (good, its_columns), (poor, other_columns) = model_columns(batch, "good"), model_columns(batch.take(confused), "poor")
+    (good, its_columns), (poor, other_columns) = (
+        model_columns(batch, "good"),
+        model_columns(batch.take(confused), "poor"),
+    )
     own = {"id": np.arange(ROWS), "region": region, "spent": random.gamma(2, size=ROWS)}
     dataset = {
         "target": "y" if truth.ndim == 1 else "y_{class}",
@@ -97,7 +102,7 @@ def evaluate(example, rows=None, keys=None, **top):
     }
     if not any("reference" in required(one) for one in analyses_of(kind).values()):
         del config["datasets"]["earlier"]
-    data = {name: frame for name in config["datasets"]} | {"now": frame if rows is None else rows(frame)}
+    data = dict.fromkeys(config["datasets"], frame) | {"now": frame if rows is None else rows(frame)}
     results = evalreport.evaluate(config | top, data)
     assert not results.failures
     return results
@@ -190,7 +195,9 @@ def fitted_on_pictures():
     dataset = {"builtin": "digits", "filter": "target in (1, 8)", "split": {"folds": 2}}
     model = {"estimator": "sklearn.neighbors.NearestCentroid", "sweep": {"shrink_threshold": [0.5, 2]}}
     report = {"sections": ["sweeps", "folds", "gallery"]}
-    return evalreport.evaluate({"datasets": {"d": dataset}, "models": {"m": model}, "metrics": ["f1"], "report": report})
+    return evalreport.evaluate(
+        {"datasets": {"d": dataset}, "models": {"m": model}, "metrics": ["f1"], "report": report}
+    )
 
 
 def test_every_section_draws_at_least_one_mark(visit):  # noqa: F811
@@ -203,7 +210,9 @@ def test_every_section_draws_at_least_one_mark(visit):  # noqa: F811
         for name in wanted | set(results.analyses):
             if (section := page.locator(f"section[id$='{name}']").first).count():
                 charts = section.locator("figure.chart:visible").count()
-                assert all(draw_charts(section)) if charts else section.locator("tbody td:visible, img:visible").count(), name
+                assert (
+                    all(draw_charts(section)) if charts else section.locator("tbody td:visible, img:visible").count()
+                ), name
                 seen.add(name)
     assert seen == {*built_in(SECTIONS), *built_in(ANALYSES)}
 

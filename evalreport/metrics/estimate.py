@@ -47,6 +47,8 @@ class Estimate:
     """How far the overall value probably overshoots. Its interval is widened by this on the other side."""
     notes: Mapping[int, str] = field(default_factory=dict)
     classical: Mapping[int, Classical] = field(default_factory=dict)
+    margins: tuple[float, float] = (0, 0)
+    """What to add below and above the overall value's interval, for rows more extreme than any that was seen."""
 
     @classmethod
     def overall(cls, value: float, replicates: Floats | None = None, note: str | None = None) -> "Estimate":

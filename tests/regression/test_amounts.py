@@ -132,14 +132,18 @@ def test_an_interval_that_hangs_on_a_huge_error_says_so():
     frame = amounts().with_columns(p=pl.col("y") + np.random.default_rng(0).normal(size=300))
     assert row(evaluate(frame, POINT, ["rmse"]).metrics)["note"] is None
     frame[7, "p"] = 100.0
-    assert all("few huge errors" in note for note in evaluate(frame, POINT, ["rmse", "mae", "r2", "bias"]).metrics["note"])
+    assert all(
+        "few huge errors" in note for note in evaluate(frame, POINT, ["rmse", "mae", "r2", "bias"]).metrics["note"]
+    )
 
 
 def test_quantiles_are_scored_at_their_levels():
     frame = amounts().with_columns(p10=pl.col("p") * 0.7, p50="p", p90=pl.col("p") * 1.4)
     frame[0, "p90"] = frame[0, "y"] = 1000.0
     y, low, middle, high = frame.select("y", "p10", "p50", "p90")
-    losses = [sk.mean_pinball_loss(y, column, alpha=level) for level, column in ((0.1, low), (0.5, middle), (0.9, high))]
+    losses = [
+        sk.mean_pinball_loss(y, column, alpha=level) for level, column in ((0.1, low), (0.5, middle), (0.9, high))
+    ]
     expected = {
         "pinball": np.mean(losses),
         "upper": losses[2],

@@ -25,7 +25,10 @@ def refusal(frame, *arguments):
 
 def test_whole_numbers_stay_classes_with_a_warning_until_the_task_is_named():
     frame = WHOLE.with_columns(p="y")
-    for task, kind, warned in ((None, "classification", True), *((one, one, False) for one in ("classification", "regression"))):
+    for task, kind, warned in (
+        (None, "classification", True),
+        *((one, one, False) for one in ("classification", "regression")),
+    ):
         results = evaluate(frame, POINT, None, {"task": task}, uncertainty=False)
         assert (results.tasks[0].kind, "task: regression" in " ".join(results.warnings)) == (kind, warned)
 
@@ -64,7 +67,9 @@ def test_folds_and_sweeps_give_what_scikit_learn_gives():
     models = {"m": {"estimator": "sklearn.linear_model.Ridge", "sweep": {"alpha": [0.1, 1000]}}}
     results = evalreport.evaluate({"datasets": {"d": {"builtin": "diabetes", "split": {"folds": 3}}}, "models": models})
     predicted = cross_val_predict(Ridge(0.1), features, truth, cv=KFold(3, shuffle=True, random_state=0))
-    assert row(results.metrics, model="m[alpha=0.1]", metric="mae")["value"] == pytest.approx(np.abs(predicted - truth).mean())
+    assert row(results.metrics, model="m[alpha=0.1]", metric="mae")["value"] == pytest.approx(
+        np.abs(predicted - truth).mean()
+    )
     page = text(render_page(results))
     assert "m[alpha=1000] does no better than the best constant on mae, which scores 65" in page
     assert "3 folds, seed 0" in page

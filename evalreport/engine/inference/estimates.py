@@ -132,4 +132,6 @@ def _averaged(estimates: Sequence[Estimate]) -> Estimate:
             )
     assert classes[0] == OVERALL
     bias = float(np.mean([estimate.bias for estimate in estimates]))
-    return Estimate(classes, values / parts, None if drawn is None else replicates / parts, bias, notes)
+    below, above = np.mean([estimate.margins for estimate in estimates], axis=0).tolist()
+    averaged = None if drawn is None else replicates / parts
+    return Estimate(classes, values / parts, averaged, bias, notes, margins=(below, above))

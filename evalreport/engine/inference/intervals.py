@@ -65,8 +65,8 @@ def intervals(
         # With no stated bound, only the replicates show what values are possible.
         low = low if np.isfinite(bounds[0]) else np.maximum(low, _farthest(least, middle, inflation))
         high = high if np.isfinite(bounds[1]) else np.minimum(high, _farthest(most, middle, inflation))
-        low[0] -= max(estimate.bias, 0)
-        high[0] -= min(estimate.bias, 0)
+        low[0] -= max(estimate.bias, 0) + estimate.margins[0]
+        high[0] -= min(estimate.bias, 0) - estimate.margins[1]
         low[np.isnan(error)] = high[np.isnan(error)] = np.nan
     methods = ["bootstrap"] * len(value)
     for index, classical in estimate.classical.items():

@@ -2,7 +2,8 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from functools import cache, partial
 from typing import Any, ClassVar, Literal
 
@@ -15,7 +16,7 @@ from evalreport.statistics.ordered import OrderedValues
 from evalreport.task import Model, Task
 from evalreport.tasks.regression.statistics.digest import Digest
 from evalreport.tasks.regression.statistics.spreads import CentredSums, Spread, Spreads
-from evalreport.tasks.regression.statistics.terms import Terms, TermSums
+from evalreport.tasks.regression.statistics.terms import LIKELY, POSSIBLE, Terms, TermSums, Unseen
 
 KIND_NAME = "regression"
 _NARROWINGS = 30  # each halves the range
@@ -24,6 +25,21 @@ _NARROWINGS = 30  # each halves the range
 def estimate_quantile(tally: OrderedValues, share: float, context: Context) -> Estimate:
     resample = partial(tally.resampled, share)
     return estimate_whole(np.asarray, tally.quantile(share), resample, context.resampler).noting(tally.note)
+
+
+def with_tails(value: float, replicates: Callable[[Unseen], Floats], note: str | None) -> Estimate:
+    """A sample from a heavy tail usually lacks the errors that matter most, so the interval allows for them.
+
+    They only widen it. In the replicates they would also raise its near end, and blur comparisons on the same rows.
+    """
+    likely, possible = replicates(LIKELY), replicates(POSSIBLE)
+    below, above = np.nan_to_num(_ends(possible) - _ends(likely)).tolist()
+    return replace(Estimate.overall(value, likely, note), margins=(max(-below, 0), max(above, 0)))
+
+
+def _ends(replicates: Floats) -> Floats:
+    defined = np.sort(replicates[np.isfinite(replicates)])
+    return defined[[len(defined) // 40, -1 - len(defined) // 40]] if len(defined) else np.full(2, np.nan)
 
 
 class AmountMetric(Metric):
@@ -55,9 +71,13 @@ class _TermMetric(AmountMetric):
             raise UndefinedError(f"undefined: {self.undefined_when}")
         if resampler is None:
             return Estimate.overall(value)
-        weight, total = tally.unseen(population, resampler, self.bounds[1])
-        means = (resampler.sums(tally.total) + total) / (resampler.sums(population.bucket_weight) + weight)
-        return Estimate.overall(value, self.finish(means), tally.hangs_on_few(population, self.error_power))
+        totals, weights = resampler.sums(tally.total), resampler.sums(population.bucket_weight)
+
+        def replicates(unseen: Unseen) -> Floats:
+            weight, total = tally.unseen(population, resampler, unseen, self.bounds[1])
+            return self.finish((totals + total) / (weights + weight))
+
+        return with_tails(value, replicates, tally.hangs_on_few(population, self.error_power))
 
 
 class ErrorMetric(_TermMetric):
@@ -120,6 +140,10 @@ class SpreadMetric(AmountMetric):
         value = float(numbers(self.compute(tally.spread(lambda sums: sums.sum(0))), ()))
         if resampler is None or math.isnan(value):
             return Estimate.overall(float(np.clip(value, *self.bounds)))
-        spread = self.with_errors(tally.spread(resampler.sums), errors.unseen(population, resampler)[1])
-        replicates = numbers(self.compute(spread), (resampler.replicates,))
-        return Estimate.overall(float(np.clip(value, *self.bounds)), replicates, errors.hangs_on_few(population, 2))
+        spread = tally.spread(resampler.sums)
+
+        def replicates(unseen: Unseen) -> Floats:
+            _, squared = errors.unseen(population, resampler, unseen)
+            return numbers(self.compute(self.with_errors(spread, squared)), (resampler.replicates,))
+
+        return with_tails(float(np.clip(value, *self.bounds)), replicates, errors.hangs_on_few(population, 2))

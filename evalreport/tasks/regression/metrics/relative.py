@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from evalreport import Context, Estimate, Floats, Setup
-from evalreport.tasks.regression.metric_bases import AmountMetric, ErrorMetric
+from evalreport.tasks.regression.metric_bases import AmountMetric, ErrorMetric, with_tails
 from evalreport.tasks.regression.metrics.errors import MeanAbsoluteError
-from evalreport.tasks.regression.statistics.terms import TermRatio, Terms, TermsOverTerms
+from evalreport.tasks.regression.statistics.terms import TermRatio, Terms, TermsOverTerms, Unseen
 
 
 class MeanAbsolutePercentageError(ErrorMetric):
@@ -55,11 +55,13 @@ class WeightedPercentageError(AmountMetric):
         value = float(errors.total.sum() / sizes.total.sum()) if sizes.total.any() else math.nan
         if resampler is None or math.isnan(value):
             return Estimate.overall(value)
-        weight, total = errors.unseen(population, resampler)
-        size = resampler.sums(sizes.total) + weight * sizes.total.sum() / population.weight
-        return Estimate.overall(
-            value, (resampler.sums(errors.total) + total) / size, errors.hangs_on_few(population, 1)
-        )
+
+        def replicates(unseen: Unseen) -> Floats:
+            weight, total = errors.unseen(population, resampler, unseen)
+            size = resampler.sums(sizes.total) + weight * sizes.total.sum() / population.weight
+            return np.asarray((resampler.sums(errors.total) + total) / size)
+
+        return with_tails(value, replicates, errors.hangs_on_few(population, 1))
 
 
 class RootMeanSquaredLogError(ErrorMetric):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,9 +15,22 @@ from evalreport.task import Model
 from evalreport.tasks.regression.statistics.rows import Block, blocks, predicted_by, quantiles_of, truth_of
 
 _KEPT = 32
-_REACH = 0.5  # how far beyond the largest term an unseen one is put, in units of the tail's own scale
+_HEAVIEST = 1.5
 _FEW = 5
 _HUGE = {1: 4.5, 2: 11}  # by power, times the usual term: what a normal error of 4.5 deviations would give
+
+
+class Unseen(NamedTuple):
+    """Imagined rows with large errors. Both settings were chosen by simulation."""
+
+    share: float
+    """How many there are, as a share of the resampler's usual number."""
+    reach: float
+    """How far beyond the largest term they lie, in units of the tail's own scale."""
+
+
+LIKELY = Unseen(0.5, 0.5)
+POSSIBLE = Unseen(1, 1.75)
 
 
 @dataclass(frozen=True)
@@ -51,11 +64,11 @@ class Tail:
     def largest(self) -> float:
         return float(self.terms.max(initial=0))
 
-    def unseen(self, rows: int) -> float:
+    def unseen(self, rows: int, reach: float) -> float:
         """A term that more rows may well bring. The heavier the tail by Hill's estimate, the further out it is."""
         top = self.terms[: max(3, round(rows**0.5))]
         scale = np.log(top[:-1] / top[-1]).mean() if len(top) > 1 else 0
-        return float(self.largest * np.exp(_REACH * min(scale, 2)))
+        return float(self.largest * np.exp(reach * min(scale, _HEAVIEST)))
 
 
 @dataclass(frozen=True)
@@ -86,14 +99,18 @@ class TermSums:
             self.below.with_rows(-terms, block.weight) if signed else self.below,
         )
 
-    def unseen(self, population: Population, resampler: Resampler, ceiling: float = np.inf) -> tuple[Floats, Floats]:
+    def unseen(
+        self, population: Population, resampler: Resampler, unseen: Unseen, ceiling: float = np.inf
+    ) -> tuple[Floats, Floats]:
         """For each replicate, the weight and the sum of imagined rows with large errors.
 
         All models get the same weights, since a row that is hard for one is hard for the others.
         """
         tails = [(sign, tail) for sign, tail in ((1, self.above), (-1, self.below)) if len(tail.terms)]
-        weights = resampler.pseudo_counts(resampler.generator(population.bucket_weight), (2,))[:, : len(tails)]
-        terms = [sign * min(tail.unseen(population.counted_rows), ceiling) for sign, tail in tails]
+        weights = resampler.pseudo_counts(resampler.generator(population.bucket_weight), (2,), unseen.share)[
+            :, : len(tails)
+        ]
+        terms = [sign * min(tail.unseen(population.counted_rows, unseen.reach), ceiling) for sign, tail in tails]
         return weights.sum(1), weights @ np.array(terms)
 
     def hangs_on_few(self, population: Population, power: int) -> str | None:
