@@ -12,6 +12,7 @@ import polars as pl
 from evalreport.data.spelling import unified
 from evalreport.results.records import Change
 from evalreport.results.results import Results
+from evalreport.wording import joined
 
 Counts = dict[tuple[str, str], dict[str, tuple[str, int]]]
 """By dataset, way of dividing its rows and key of a part, that part's name and rows."""
@@ -27,15 +28,11 @@ def changes_since(earlier: Results, results: Results) -> tuple[Change, ...]:
     return tuple(changes)
 
 
-def _some(items: list[str], separator: str = "; ") -> str:
-    return separator.join(items[:4]) + (f"{separator}and {len(items) - 4} more" if len(items) > 4 else "")
-
-
 def _config(earlier: Results, results: Results) -> Change:
     if earlier.provenance.config_fingerprint == results.provenance.config_fingerprint:
         return Change(what="config", changed=False, message="The config is the same.")
     keys = list(_differing_keys(earlier.provenance.config, results.provenance.config))
-    message = f"The config changed: {_some(keys, ', ')}." if keys else "The config changed."
+    message = f"The config changed: {joined(keys, most=5)}." if keys else "The config changed."
     return Change(what="config", changed=True, message=message)
 
 
@@ -60,7 +57,7 @@ def _data(earlier: Results, results: Results) -> Change:
             found[task.dataset] = f"{task.dataset} went from {then[key].rows:,} to {task.rows:,} rows"
         elif then[key].fingerprint != task.fingerprint:
             found[task.dataset] = f"{task.dataset} still has {task.rows:,} rows, but other values"
-    message = f"The data changed: {_some(list(found.values()))}." if found else "The data is the same."
+    message = f"The data changed: {joined(list(found.values()), most=5)}." if found else "The data is the same."
     return Change(what="data", changed=bool(found), message=message)
 
 
@@ -103,7 +100,7 @@ def _mix(what: Literal["class balance", "slice mix"], then: Counts, now: Counts)
         for z, old, new, part in sorted(shifts, reverse=True)
         if z > noise and abs(new - old) > _SMALLEST_SHIFT * min(old, 1 - old)
     ]
-    message = f"The {what} changed: {_some(moved)}." if moved else f"The {what} is about the same."
+    message = f"The {what} changed: {joined(moved, most=5)}." if moved else f"The {what} is about the same."
     return [Change(what=what, changed=bool(moved), message=message)]
 
 

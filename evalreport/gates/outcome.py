@@ -26,7 +26,7 @@ OBSTACLE_WORDS = {
 """Why a check was not judged, where the name of its outcome does not say it."""
 _JUDGED = pl.col("outcome").is_in(["passed", "failed"])
 # A gate on every class has no overall check, so it counts as not judged when none of its checks was.
-_GAP = ~_JUDGED & (pl.col("overall") | ~_JUDGED.any().over("gate"))
+_GAP = ~_JUDGED & (pl.col("overall") | ~(_JUDGED | pl.col("overall")).any().over("gate"))
 
 
 def checks(results: Results) -> pl.DataFrame:

@@ -108,7 +108,8 @@ def test_a_trend_shows_values_limits_and_slices_and_opens_runs(visit, project):
     trend, latest = page.locator("#history"), read_results(project.report)
     trend.locator(".chart").scroll_into_view_if_needed()
     assert trend.locator("option:checked").inner_text() == "roc_auc in region=west"
-    trend.locator("svg text", has_text="beyond noise").first.wait_for()
+    trend.locator(".legend", has_text="drop limit").wait_for()
+    assert trend.locator('line[stroke-dasharray="2,3"]').count() == 2
     trend.get_by_role("combobox").select_option(label="recall")
     trend.locator("svg text", has_text="floor 0.5").wait_for()
     recall = latest.metrics.filter(pl.col("slice").is_null(), metric="recall", model="constructor").row(0, named=True)
@@ -163,9 +164,9 @@ def test_only_a_run_that_dropped_says_how_to_accept_it(project):
 
 def test_a_checks_change_can_be_read_on_a_phone_without_scrolling(visit, project):
     page = visit(project.report / "index.html", viewport={"width": 400, "height": 800})
-    checks = page.locator("#gates .scroll").first
-    assert "worse" in checks.inner_text()
-    assert checks.evaluate("box => box.scrollWidth <= box.clientWidth")
+    checks = page.locator("#gates .scroll")
+    assert "worse" in checks.first.inner_text()
+    assert checks.evaluate_all("boxes => boxes.every(box => box.scrollWidth <= box.clientWidth)")
 
 
 def test_runs_of_one_minute_are_told_apart_on_the_trend(project):

@@ -65,6 +65,8 @@ def _changes(results: Results) -> Iterator[str]:
     for earlier in {one.run: one for one in reversed(results.earlier)}.values():
         yield f"### Since the {earlier.role} run" + (f", {text(earlier.run)}" if earlier.run else "")
         yield _list(change.message for change in earlier.changes)
+    if any(earlier.values for earlier in results.earlier):
+        yield "A change in the tables may be noise. Only a `max_drop` gate tests it."
 
 
 def _task(results: Results, task: Task) -> Iterator[str]:

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 _HEIGHT = 260
 _MOST_SLICE_POINTS = 3000  # about 150 KB of the page
-_MOST_LIMITS, _MOST_WRITTEN = 4, 6
+_MOST_WRITTEN = 6
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,7 @@ class Trends:
         return Chart(
             self._spec(),
             f"{subject} in the last {len(self.entries)} runs",
-            "A line for each model over the runs, with its interval as a band and each gate's limit as a dashed line.",
+            "A line for each model over the runs, with its interval as a band and each gate's limit as a level line.",
             data,
             follows="trend",
             height=_HEIGHT,
@@ -93,9 +93,11 @@ class Trends:
 
     def _series(self, latest: Point) -> Group:
         look, line = model_looks(self.results).get(latest.model), self._lines[latest.line]
+        allowed = self._drop_limits.get(latest.key)
         return {
             "series": latest.model,
-            "remark": latest.text,
+            "remark": latest.text + ("" if allowed is None else f", drop limit {format_value(allowed)}"),
+            "allowed": allowed,
             "colour": look.colour if look else "var(--faint)",
             "dash": look.variant if look else 0,
             "run": [place for place, _ in line],
@@ -105,21 +107,25 @@ class Trends:
             "text": [point.text for _, point in line],
         }
 
+    @cached_property
+    def _drop_limits(self) -> dict[str, float]:
+        """By row key, how far the strictest `max_drop` gate lets the value go before noise is allowed for."""
+        signs = {one.name: -1 if one.better == "higher" else 1 for one in self.results.definitions}
+        drops = self.results.gates.drop_nulls(["max_drop", "reference"])
+        limits = defaultdict(list)
+        for key, metric, reference, allowed in drops.select("key", "metric", "reference", "max_drop").rows():
+            limits[key, signs[metric]].append(reference + signs[metric] * allowed)
+        return {key: (min if sign > 0 else max)(found) for (key, sign), found in limits.items()}
+
     def _limits(self, points: list[Point]) -> list[Group]:
-        """What the latest run's gates demand of these values."""
-        better = {definition.name: definition.better for definition in self.results.definitions}
-        limits: dict[str, float] = {}
+        """The floors and ceilings that the latest run's gates set for these values."""
         checks = self.results.gates.filter(pl.col("key").is_in([point.key for point in points]))
-        for row in checks.iter_rows(named=True):
-            for word, field in (("floor", "min"), ("ceiling", "max")):
-                if row[field] is not None:
-                    limits[f"{word} {row[field]:.12g}"] = row[field]
-            if row["max_drop"] is not None and row["reference"] is not None:
-                limit = row["reference"] + row["max_drop"] * (-1 if better[row["metric"]] == "higher" else 1)
-                whose = f" for {row['model']}" if len(points) > 1 and row["earlier"] else ""
-                limits[f"limit{whose} {format_value(limit)}, beyond noise"] = limit
-        shown = list(limits.items())[:_MOST_LIMITS]
-        return [{"caption": [words for words, _ in shown], "limit": [limit for _, limit in shown]}] if shown else []
+        limits = {
+            f"{word} {limit:.12g}": limit
+            for word, field in (("floor", "min"), ("ceiling", "max"))
+            for limit in checks[field].drop_nulls()
+        }
+        return [{"caption": list(limits), "limit": list(limits.values())}] if limits else []
 
     def _x(self) -> dict[str, Any]:
         """Runs are spaced evenly, since reruns come minutes apart and nights a day."""
@@ -178,6 +184,8 @@ class Trends:
         values = layer(written | {"dy": -12}, x=x, y=y, text={"field": "figure", "type": "nominal"}, color=colour)
         at_limit = y | {"field": "limit"}
         limit = layer({"type": "rule", "color": "var(--bad)", "strokeDash": [6, 4], "aria": False}, y=at_limit)
+        dotted = {"type": "rule", "strokeDash": [2, 3], "aria": False}
+        allowed = layer(dotted, y=y | {"field": "allowed"}, color=colour)
         caption = layer(
             written | {"color": "var(--bad)", "align": "left", "x": 2, "dy": 9},
             y=at_limit,
@@ -193,6 +201,7 @@ class Trends:
         steps: list[tuple[dict[str, Any], list[dict[str, Any]]]] = [
             (band, [of_models]),
             *((layer(mark, [{"run": at} for at in places], x=x), []) for mark, places in self._marks() if places),
+            (allowed, [{"filter": "datum.step == 0 && isValid(datum.allowed)"}]),
             (limit, [of_limits]),
             (caption, [of_limits]),
             (line, [of_models]),
