@@ -5,16 +5,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from evalreport.arrays import Floats, Ints
+from evalreport.arrays import Floats, Hashes, Ints
 from evalreport.batch import Batch
 from evalreport.hashing import hash_integers, uniform
 from evalreport.statistics.base import Statistic
 from evalreport.task import Model
 
 
-def lowest(priority: Floats, size: int, strata: Ints | None = None) -> Ints:
-    """Indices of the `size` lowest finite priorities in each stratum, lowest first."""
+def lowest(priority: Floats, size: int, strata: Ints | None = None, ties: Hashes | None = None) -> Ints:
+    """Indices of the `size` lowest finite priorities in each stratum, lowest first. `ties` orders equal ones."""
     candidates = _candidates(priority, size, strata)
+    if ties is not None:
+        candidates = candidates[np.argsort(ties[candidates], kind="stable")]
     candidates = candidates[np.argsort(priority[candidates], kind="stable")]
     if strata is None:
         return candidates[:size]
@@ -54,7 +56,7 @@ class Selected:
     size: int
 
     def trimmed(self) -> "Selected":
-        kept = lowest(self.priority, self.size, self.strata)
+        kept = lowest(self.priority, self.size, self.strata, self.rows.id_hash)
         strata = None if self.strata is None else self.strata[kept]
         return Selected(self.rows.take(kept), self.priority[kept], strata, self.size)
 

@@ -107,13 +107,16 @@ class Study:
         )
         calculator = self._tabulator.calculator
         calculator = replace(calculator, setup=replace(calculator.setup, task=task))
+        names = [model.name for model in task.models]
+        reference = self._tabulator.reference if self._tabulator.reference in names else names[0]
+        ranking = tuple(name for name in self._tabulator.ranking if name in names)
         return replace(
             self,
             task=task,
             slicings=task.slicings,
             feed=feed,
             _counter=Counter(feed, self.resources, self._counter.buckets),
-            _tabulator=replace(self._tabulator, calculator=calculator),
+            _tabulator=replace(self._tabulator, calculator=calculator, reference=reference, ranking=ranking),
         )
 
 

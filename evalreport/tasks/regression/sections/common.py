@@ -41,13 +41,13 @@ class ErrorSection(Section):
 
 
 def _pictures(task: Task) -> ErrorPictures:
-    return ErrorPictures(20 if len(task.models) > 6 else 30 if task.rows < 2000 else 48)
+    return ErrorPictures(20 if len(task.models) > 6 else 30 if task.labelled_rows < 2000 else 48)
 
 
 def filled_cells(table: Floats, setting: Setting) -> dict[str, Any]:
     """The cells that hold rows. Where single rows are private, so are cells with only a few."""
     shares = table / table.sum()
-    across, up = np.nonzero(shares > (0 if rows_allowed(setting) else (FEWEST_ROWS - 0.5) / setting.task.rows))
+    across, up = np.nonzero(shares > (0 if rows_allowed(setting) else (FEWEST_ROWS - 0.5) / setting.task.labelled_rows))
     return {"across": across.tolist(), "up": up.tolist(), "shares": rounded(shares[across, up], 2)}
 
 

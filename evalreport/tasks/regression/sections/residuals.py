@@ -29,7 +29,7 @@ class Residuals(ErrorSection):
 
     def summarise(self, tables: ErrorTables, setting: Setting) -> Mapping[str, Any]:
         weight = tables.residuals.sum(1)
-        columns = np.flatnonzero(weight / weight.sum() * setting.task.rows > FEWEST_ROWS - 0.5)
+        columns = np.flatnonzero(weight / weight.sum() * setting.task.labelled_rows > FEWEST_ROWS - 0.5)
         return {
             "edges": tables.amounts.edges,
             "logarithmic": tables.amounts.logarithmic,

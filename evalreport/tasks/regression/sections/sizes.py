@@ -21,7 +21,7 @@ class ErrorBySize(ErrorSection):
 
     def summarise(self, tables: ErrorTables, setting: Setting) -> Mapping[str, Any]:
         weight = tables.by_size[0]
-        shown = weight / weight.sum() * setting.task.rows > (0 if rows_allowed(setting) else FEWEST_ROWS - 0.5)
+        shown = weight / weight.sum() * setting.task.labelled_rows > (0 if rows_allowed(setting) else FEWEST_ROWS - 0.5)
         truth, bias, error = tables.by_size[1:, shown] / weight[shown]
         logarithmic = tables.amounts.logarithmic and bool((truth > 0).all())
         return {"truth": rounded(truth, 12), "bias": rounded(bias), "mae": rounded(error), "logarithmic": logarithmic}

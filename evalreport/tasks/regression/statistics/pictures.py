@@ -104,7 +104,7 @@ class ErrorPictures(Statistic[ErrorTables]):
         truths, predictions, misses = survey.columns
         amounts = Grid.across(self.cells, truths, predictions)
         errors = Grid.across(self.cells, misses, may_be_logarithmic=False)
-        groups = min(_SIZE_GROUPS, max(1, batch.task.rows // _ROWS_A_GROUP))
+        groups = min(_SIZE_GROUPS, max(1, batch.task.labelled_rows // _ROWS_A_GROUP))
         cuts = np.unique(truths.quantiles(np.arange(1, groups) / groups))
         fit, residuals = np.zeros((amounts.cells, amounts.cells)), np.zeros((amounts.cells, errors.cells))
         totals, by_size = np.zeros(amounts.cells), np.zeros((4, len(cuts) + 1))
