@@ -13,7 +13,7 @@ from evalreport.task import Model
 from evalreport.tasks.classification.models import labelling_models
 from evalreport.tasks.classification.statistics.disagreement import Disagreement, DisputedRows
 
-ROWS_OF_A_SORT = 5
+ROWS_OF_A_SORT = 4
 BYTES = 30_000
 
 
