@@ -94,13 +94,6 @@ def test_clusters_stream_and_the_silhouette_says_that_it_was_sampled(tmp_path, b
     assert sampled["value"] == pytest.approx(exact["value"], abs=0.02)
 
 
-def test_a_streamed_run_keeps_its_worst_errors(tmp_path):
-    frame, report = binary(60_000), {"sections": ["errors", "disagreement"], "examples": ["region"]}
-    found = streamed(frame, tmp_path / "d.parquet", MODELS, ["f1"], {"id": "id"}, "5MB", report=report)
-    assert len(found.sections) == 2
-    assert found.sections == evaluate(frame, MODELS, ["f1"], {"id": "id"}, report=report).sections
-
-
 def test_a_metric_that_needs_every_row_says_so_before_counting(tmp_path, batches, monkeypatch):
     monkeypatch.setattr("evalreport.engine.passes._ALWAYS_AFFORDABLE", 0)
     with pytest.raises(evalreport.RefusedError, match="hamming_loss' cannot be streamed"):

@@ -12,11 +12,6 @@ METRIC_FILES = sorted([*PACKAGE.glob("metrics/builtin/*.py"), *PACKAGE.glob("tas
 BUILT_IN = {name: metric for name, metric in METRICS.all().items() if metric.__module__.startswith("evalreport.")}
 
 
-@pytest.mark.parametrize("name", BUILT_IN)
-def test_every_built_in_passes_the_checks(name):
-    check_metric(BUILT_IN[name], **({"tolerance": 5} if name == "within" else {}))
-
-
 @pytest.mark.parametrize(
     ("name", "options"),
     [

@@ -100,6 +100,7 @@ class IntervalWidth(_IntervalMetric, MeanMetric):
     """How wide the central interval is on average. Narrower is better only while the coverage holds."""
 
     name = "interval_width"
+    uses_truth = False
     better = None
     formula = "mean of q((1 + level)/2) − q((1 − level)/2)"
 
