@@ -1,9 +1,11 @@
 # The public API. `__init__.py` reads this list, and loads each name on first use.
 from . import testing as testing
 from .arrays import Floats as Floats
+from .arrays import Ints as Ints
 from .batch import NOISE as NOISE
 from .batch import Batch as Batch
 from .batch import Prediction as Prediction
+from .batch import Rerun as Rerun
 from .config.datasets import Slices as Slices
 from .config.forms import SomeNames as SomeNames
 from .data.columns.inputs import Inputs as Inputs
@@ -16,6 +18,7 @@ from .engine.analysing.study import Study as Study
 from .engine.analysing.values import Values as Values
 from .engine.collector import Setting as Setting
 from .engine.collector import Tallies as Tallies
+from .engine.inference.differences import assess_difference as assess_difference
 from .errors import PluginError as PluginError
 from .errors import RefusedError as RefusedError
 from .metrics.base import Metric as Metric

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, is_dataclass, replace
 from functools import cached_property
-from typing import Any, Generic, TypeVar, cast
+from typing import Any, Generic, Protocol, TypeVar, cast
 
 import numpy as np
 import polars as pl
@@ -47,6 +47,10 @@ class Prediction:
     """For each of `Model.measures`, its numbers, with NaN where a row has none."""
     columns: pl.DataFrame | None = None
     """`Batch.columns` as this model's own rows of a long table have them."""
+
+    def take(self, index: Ints | slice) -> "Prediction":
+        taken: Prediction = _take(self, index)
+        return taken
 
 
 @dataclass(frozen=True)
@@ -133,6 +137,16 @@ Partition = Callable[[], Batch]
 """Reads one batch. It can be pickled, so a worker may do the reading."""
 
 
+class Rerun(Protocol):
+    """Asks a model again about the rows of a feed's only batch."""
+
+    @property
+    def features(self) -> Sequence[str]: ...
+
+    def __call__(self, feature: str | None, donors: Ints) -> Prediction:
+        """Each row gets this feature's value from the row that `donors` gives for it. None changes nothing."""
+
+
 @dataclass(frozen=True)
 class Feed:
     """A task and the way to its rows, which may be gone through more than once."""
@@ -144,6 +158,8 @@ class Feed:
     warnings: Sequence[str] = ()
     alone: Sequence[Callable[[], "Feed"]] = ()
     """For each gated model that may have lost rows to a rival's gaps, makes the feed that it would have alone."""
+    reruns: Mapping[str, Callable[[], Rerun]] | None = None
+    """For analyses: by model, the way to ask it again. None when the rows are streamed."""
 
     @staticmethod
     def of(batch: Batch) -> "Feed":

@@ -149,6 +149,8 @@ class Tabulator:
         """Every model against the reference, and the leader against the rest."""
         if self.level is None or not findings.population_of(named.metric).weight:
             return
+        if self.reference not in estimates:  # an analysis has put other models in the task
+            return
         task, others = self.calculator.setup.task, [model for model in estimates if model != self.reference]
         pairs = [(model, self.reference) for model in others]
         pairs += [

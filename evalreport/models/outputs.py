@@ -60,17 +60,16 @@ class Output:
     scale: Scale = "none"
     classes: tuple[str, ...] = ()
     scores: Floats | None = None
+    """Rows by `classes`."""
     answers: pl.Series | None = field(default=None, kw_only=True)
     """What a function returned for each row, where that is a label or a text."""
-    """Rows by `classes`."""
     space: Floats | None = None
     """The rows as a pipeline's last step saw them, where that is of use."""
     space_names: tuple[str, ...] = ()
     from_one_score: bool = False
     """It gave only the second class's score, so the labels depend on what kind of score that is."""
     values: Floats | None = None
-    """A regressor's number for each row. It has no labels."""
-
+    """A regressor's number for each row, or a tagger's 1 or 0 for each row and label. Neither has `labels`."""
     logits: bool = False
     """If its scores are no probabilities, only their differences mean anything."""
 

@@ -39,6 +39,10 @@ class Runner:
     def __call__(self, chunk: Chunk) -> Output:
         return chunk.once(self, lambda: self.predict(self.inputs.frame(chunk), chunk.position))
 
+    def predict_from(self, chunk: Chunk, frame: pl.DataFrame) -> None:
+        """Make its output for a new chunk that of other inputs."""
+        chunk.once(self, lambda: self.predict(frame, chunk.position))
+
     def add_needs(self, needs: Needs) -> Needs:
         return self.inputs.add_needs(needs)
 

@@ -3,13 +3,14 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, ClassVar, Generic, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from evalreport.arrays import spread
-from evalreport.batch import Batch, Feed, Prediction
+from evalreport.arrays import Ints, spread
+from evalreport.batch import Batch, Feed, Prediction, Rerun
 from evalreport.cache import digest
 from evalreport.config.schema import Split
 from evalreport.data import splits
@@ -28,6 +29,7 @@ from evalreport.models.fitting.recipes import Recipe
 from evalreport.models.lineup import Lineup
 from evalreport.models.outputs import Output
 from evalreport.models.predicting import BatchMaker
+from evalreport.models.rerunning import ReadyRerun
 from evalreport.resources import Resources
 from evalreport.task import Model
 
@@ -94,8 +96,10 @@ class SupervisedFeeder(ABC, Generic[Truth]):
         target = self.target(rows, training)
         maker = self._maker(rows, target)
         if self.split is None or not (self.lineup.recipes or splits.is_random(self.split)):
-            return maker.feed(rows)
-        return Feed.of(self._divide_and_fit(self.split, rows, maker, self.fitting(target), training))
+            feed = maker.feed(rows)
+            is_whole = isinstance(self.dataset.source, Whole)
+            return replace(feed, reruns=self._ready_reruns(rows, maker, None)) if is_whole else feed
+        return self._divide_and_fit(self.split, rows, maker, self.fitting(target), training)
 
     def attempt(self, name: str, step: Callable[[], Result]) -> Result | None:
         """A saved model that raises has failed, and the others go on."""
@@ -146,7 +150,7 @@ class SupervisedFeeder(ABC, Generic[Truth]):
 
     def _divide_and_fit(
         self, split: Split, rows: TaskRows, maker: BatchMaker, fitting: Fitting, training: Chunk | None
-    ) -> Batch:
+    ) -> Feed:
         tested, batch = rows.first(), maker.whole(rows)
         chunks = [tested, training] if training else [tested]
         known = fitting.of(rows.needs.labelled_rows(tested))  # of the tested rows, only a random split reads it
@@ -162,9 +166,26 @@ class SupervisedFeeder(ABC, Generic[Truth]):
             if self.lineup.recipes:
                 self.dataset.warnings.extend(splits.caveats(split, folds, strata, groups))
             batch = splits.held_out(batch, split, folds)
-        if not self.lineup.recipes:
-            return batch
-        return self._with_fitted(batch, fitting, self.fitter.fit(chunks, truth, folds, fitting.relabel))
+        reruns = self._ready_reruns(rows, maker, np.concatenate([fold.test for fold in folds]))
+        for recipe in self.lineup.recipes if self.layout.config.analyses else ():
+            fit = (chunks, truth, folds, fitting.relabel, fitting.joined)
+            reruns[recipe.model.name] = partial(self.fitter.rerun, recipe, *fit)
+        if self.lineup.recipes:
+            batch = self._with_fitted(batch, fitting, self.fitter.fit(chunks, truth, folds, fitting.relabel))
+        return replace(Feed.of(batch), reruns=reruns)
+
+    def _ready_reruns(self, rows: TaskRows, maker: BatchMaker, tested: Ints | None) -> dict[str, Callable[[], Rerun]]:
+        """They keep the table in memory, so only a config with analyses gets them."""
+        runners = {name: getattr(one, "runner", None) for name, one in maker.predictors.items()}
+        if not (self.layout.config.analyses and any(runners.values())):
+            return {}
+        chunk = rows.first()
+        tested = np.arange(len(chunk)) if tested is None else tested
+        return {
+            name: partial(ReadyRerun, maker.predictors[name], runner, chunk, tested)
+            for name, runner in runners.items()
+            if runner
+        }
 
     def _with_fitted(self, batch: Batch, fitting: Fitting, fitted: Sequence[Sequence[Outcome]]) -> Batch:
         config, recipes = self.layout.config, self.lineup.recipes

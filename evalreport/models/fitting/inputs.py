@@ -1,10 +1,15 @@
 """Gives each estimator its rows in the form that its `input` asks for."""
 
-from collections.abc import Iterator, Sequence
+import sys
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import redirect_stdout
+from itertools import accumulate
 
 import numpy as np
 import polars as pl
 
+from evalreport.batch import Prediction
 from evalreport.config.models import Input
 from evalreport.data.chunks.chunk import Chunk
 from evalreport.data.columns.finding import lacks
@@ -13,12 +18,15 @@ from evalreport.data.dataset import Dataset
 from evalreport.data.features import Features
 from evalreport.data.rows.needs import Needs
 from evalreport.data.splits import Fold
-from evalreport.models.fitting.jobs import Matrix, Outcome, Truth
+from evalreport.models.fitting.jobs import Matrix, Outcome, Trained, Truth
 from evalreport.models.fitting.recipes import Recipe, Relabel
 from evalreport.models.fitting.running import fit_all
 from evalreport.models.inputs import InputColumns, input_column
+from evalreport.models.outputs import Output
+from evalreport.models.rerunning import FittedRerun
 from evalreport.models.traits import accepts_missing, innermost_steps, takes_documents
 from evalreport.resources import Resources
+from evalreport.task import Model
 
 
 def fitting_problems(layout: Layout, name: str) -> Iterator[str]:
@@ -73,6 +81,25 @@ class Fitter:
             fitted = fit_all(group, self._matrix(key, chunks, truth), folds, self.resources, relabel)
             outcomes.update(zip([recipe.model.name for recipe in group], fitted, strict=True))
         return [outcomes[recipe.model.name] for recipe in self.recipes]
+
+    def rerun(
+        self,
+        recipe: Recipe,
+        chunks: Sequence[Chunk],
+        truth: Truth,
+        folds: Sequence[Fold],
+        relabel: Relabel,
+        joined: Callable[[Recipe, Sequence[Output]], tuple[Model, Prediction]],
+    ) -> FittedRerun:
+        matrix = self._matrix((recipe.spec.input or "matrix", recipe.spec.fit_weight), chunks, truth)
+        widths = dict.fromkeys(matrix.names, 1)
+        if recipe.spec.takes_matrix:
+            widths = {feature.column.called: len(feature.names) for feature in self.features.features}
+        ends = zip(widths.items(), accumulate(widths.values()), strict=True)
+        columns = {name: slice(end - width, end) for (name, width), end in ends}
+        with warnings.catch_warnings(action="ignore"), redirect_stdout(sys.stderr):  # the first fit said it all
+            trained = [Trained.fit(recipe.build(relabel), matrix, fold.train, recipe.numbers_classes) for fold in folds]
+        return FittedRerun(trained, matrix, columns, folds, lambda outputs: joined(recipe, outputs)[1])
 
     def _matrix(self, key: tuple[Input, bool], chunks: Sequence[Chunk], truth: Truth | None) -> Matrix:
         (form, weighted), column = key, self.dataset.layout.weight

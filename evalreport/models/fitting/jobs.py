@@ -3,17 +3,17 @@
 import pickle
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import redirect_stdout
 from dataclasses import dataclass, replace
-from itertools import compress
+from functools import partial
 from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from evalreport.arrays import Bools, Floats
+from evalreport.arrays import Bools, Floats, Ints
 from evalreport.data.splits import Fold
 from evalreport.errors import describe
 from evalreport.models.outputs import Output, amounts, as_labels, classify, label_list
@@ -78,55 +78,77 @@ def in_words(caught: Sequence[warnings.WarningMessage] | None) -> tuple[str, ...
 
 
 def _predict(steps: Sequence[Any], job: Job, fold: Fold) -> Output:
-    matrix = job.matrix
-    assert matrix.truth is not None
-    (train, test), truth = _divided(steps, matrix, fold), matrix.truth[fold.train]
-    names: dict[str | None, str] = {}
-    if job.numbers_classes and truth.ndim == 1 and truth.dtype.kind != "f":
-        classes, truth = np.unique(truth, return_inverse=True)
-        names = {str(number): name for number, name in enumerate(label_list(classes))}
-    for step in steps[:-1]:
-        train = _fit_transform(step, train, truth)
-        test = step.transform(test)
-    steps[-1].fit(train, truth, **({} if matrix.weight is None else {"sample_weight": matrix.weight[fold.train]}))
-    if truth.dtype.kind == "f":
-        return amounts(steps[-1].predict(test), len(fold.test))
-    if truth.ndim == 2:
-        return tag(steps[-1], test)
-    output = classify(steps[-1], test)
-    if names:
-        output = replace(output, labels=output.labels.map(names.get), classes=tuple(names[c] for c in output.classes))
-    is_flat = len(steps) > 1 and test.shape[1] == 2 and isinstance(matrix.values, np.ndarray)
-    return replace(output, space=dense(test)) if is_flat else output
+    return Trained.fit(steps, job.matrix, fold.train, job.numbers_classes).predict(job.matrix.values[fold.test])
 
 
-def _divided(steps: Sequence[Any], matrix: Matrix, fold: Fold) -> tuple[Any, Any]:
-    """The training rows and the test rows, as the first step takes them."""
-    values = matrix.values
-    if isinstance(values, pl.Series):
-        return as_column(values[fold.train]), as_column(values[fold.test])
-    if isinstance(values, pl.DataFrame):
-        text = [series.name for series in values if series.dtype == pl.String and len(steps) == 1]
+@dataclass(frozen=True)
+class Trained:
+    """A pipeline after its fit."""
+
+    steps: Sequence[Any]
+    prepare: Callable[[Any], Any]
+    read: Callable[[Any, Any], Output]
+    """Takes the last step and its rows."""
+    names: Mapping[str | None, str]
+    """The label of each class, if the classes were numbered for the fit."""
+
+    @staticmethod
+    def fit(steps: Sequence[Any], matrix: Matrix, rows: Ints, numbers_classes: bool) -> "Trained":
+        assert matrix.truth is not None
+        train, truth = matrix.values[rows], matrix.truth[rows]
+        prepare, names = _preparation(steps, train, matrix.indicators), dict[str | None, str]()
+        read = _regress if truth.dtype.kind == "f" else tag if truth.ndim == 2 else classify
+        if numbers_classes and read is classify:
+            classes, truth = np.unique(truth, return_inverse=True)
+            names = {str(number): name for number, name in enumerate(label_list(classes))}
+        train = prepare(train)
+        for step in steps[:-1]:
+            train = _fit_transform(step, train, truth)
+        steps[-1].fit(train, truth, **({} if matrix.weight is None else {"sample_weight": matrix.weight[rows]}))
+        return Trained(steps, prepare, read, names)
+
+    def predict(self, values: Floats | pl.DataFrame | pl.Series) -> Output:
+        rows = self.prepare(values)
+        for step in self.steps[:-1]:
+            rows = step.transform(rows)
+        output = self.read(self.steps[-1], rows)
+        if names := self.names:
+            output = replace(
+                output, labels=output.labels.map(names.get), classes=tuple(names[c] for c in output.classes)
+            )
+        is_flat = len(self.steps) > 1 and isinstance(values, np.ndarray) and rows.shape[1] == 2
+        return replace(output, space=dense(rows)) if is_flat and self.read is classify else output
+
+
+def _regress(estimator: Any, rows: Any) -> Output:
+    return amounts(estimator.predict(rows), rows.shape[0])
+
+
+def _preparation(steps: Sequence[Any], train: Any, indicators: Bools) -> Callable[[Any], Any]:
+    """The function that turns the training rows, and any others, into what the first step takes."""
+    if isinstance(train, pl.Series):
+        return as_column
+    if isinstance(train, pl.DataFrame):
+        text = [series.name for series in train if series.dtype == pl.String and len(steps) == 1]
         if text and library_of(steps[0]) == "catboost":  # it takes no missing text
-            values = values.with_columns(values[name].fill_null("nan") for name in text)
             steps[0].set_params(cat_features=steps[0].get_params().get("cat_features") or text)
-        elif text and library_of(steps[0]) == "xgboost":
+            return lambda rows: as_named(rows.with_columns(rows[name].fill_null("nan") for name in text), {})
+        if text and library_of(steps[0]) == "xgboost":
             steps[0].set_params(enable_categorical=True)
-        known = {name: values[name][fold.train].drop_nulls().unique().sort().to_list() for name in text}
-        known = {} if library_of(steps[0]) == "catboost" else known
-        return as_named(values[fold.train], known), as_named(values[fold.test], known)
-    train, test = values[fold.train], values[fold.test]
-    if matrix.indicators.any():  # a category that no training row has is unknown to the model
-        seen = ~matrix.indicators | (train != 0).any(axis=0)
-        train, test = train[:, seen], test[:, seen]
-    return np.ascontiguousarray(train), np.ascontiguousarray(test)
+        return partial(as_named, categories={name: train[name].drop_nulls().unique().sort().to_list() for name in text})
+    if not indicators.any():
+        return np.ascontiguousarray
+    seen = ~indicators | (train != 0).any(axis=0)  # a category that no training row has is unknown to the model
+    return lambda rows: np.ascontiguousarray(rows[:, seen])
 
 
 def _cluster(steps: Sequence[Any], matrix: Matrix) -> Output:
-    everything = np.arange(len(matrix.values))
-    rows, names = _divided(steps, matrix, Fold(everything, everything[:1]))[0], matrix.names
-    if matrix.indicators.any():  # as `_divided` leaves them out
-        names = tuple(compress(names, ~matrix.indicators | np.any(np.asarray(matrix.values) != 0, axis=0)))
+    values, names = matrix.values, matrix.names
+    rows: Any = (
+        np.array(values, order="C")
+        if isinstance(values, np.ndarray)
+        else _preparation(steps, values, matrix.indicators)(values)
+    )
     for step in steps[:-1]:
         rows = _fit_transform(step, rows, None)
         names = names_after(step, names, rows.shape[1])

@@ -73,6 +73,11 @@ class Recipe:
     def classes(self) -> tuple[type, ...]:
         return tuple(each for step in self.steps for each in step.classes())
 
+    @property
+    def numbers_classes(self) -> bool:
+        """Whether it takes only the classes 0, 1, 2 and so on."""
+        return any(library_of(each) == "xgboost" for each in self.classes)
+
     def build(self, relabel: Relabel = lambda label: label) -> list[Any]:
         return [step.build(relabel) for step in self.steps]
 

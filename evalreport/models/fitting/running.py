@@ -14,7 +14,6 @@ from evalreport.data.splits import Fold
 from evalreport.models.fitting.code import Code
 from evalreport.models.fitting.jobs import Job, Matrix, Outcome, run_job
 from evalreport.models.fitting.recipes import Recipe, Relabel
-from evalreport.models.traits import library_of
 from evalreport.resources import Resources
 
 CRASHED = "Its process died while fitting, from too little memory or a crash in compiled code."
@@ -25,10 +24,10 @@ _WORTH_PROCESSES = 1_600_000  # bytes over all the fits; below it, starting proc
 class _Unfitted:
     steps: Sequence[object]
     code: Code
+    numbers_classes: bool
 
     def job(self, matrix: Matrix, fold: Fold | None, elsewhere: bool) -> Job:
-        numbered = any(library_of(each) == "xgboost" for each in self.code.classes)
-        return Job(self.portable if elsewhere else self.local, matrix, fold, numbered)
+        return Job(self.portable if elsewhere else self.local, matrix, fold, self.numbers_classes)
 
     @cached_property
     def local(self) -> bytes:
@@ -48,7 +47,7 @@ def fit_all(
 ) -> list[list[Outcome]]:
     """For each recipe, the outcome of each fold."""
     codes = {classes: Code(classes) for classes in {recipe.classes for recipe in recipes}}
-    models = [_Unfitted(recipe.build(relabel), codes[recipe.classes]) for recipe in recipes]
+    models = [_Unfitted(recipe.build(relabel), codes[recipe.classes], recipe.numbers_classes) for recipe in recipes]
     fits = list(product(models, folds))
     entries = _entries(models, matrix, folds, resources)
     outcomes: list[Outcome] = [entry.read() for entry in entries]

@@ -1,0 +1,68 @@
+"""Predicts a batch again with one feature taken from other rows."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from evalreport.arrays import Ints
+from evalreport.batch import Prediction
+from evalreport.data.chunks.chunk import Chunk
+from evalreport.data.splits import Fold
+from evalreport.models.fitting.jobs import Matrix, Trained
+from evalreport.models.outputs import Output
+from evalreport.models.ready import Runner
+
+
+@dataclass(frozen=True)
+class ReadyRerun:
+    """For a saved model or a function."""
+
+    predictor: Callable[[Chunk], Prediction]
+    runner: Runner
+    chunk: Chunk
+    rows: Ints
+    """The batch's rows, as places in the chunk."""
+
+    @property
+    def features(self) -> Sequence[str]:
+        return [column.called for column in self.runner.inputs.readings]
+
+    def __call__(self, feature: str | None, donors: Ints) -> Prediction:
+        if feature is None:
+            return self.predictor(self.chunk).take(self.rows)
+        chunk = self.chunk.take(self.rows)
+        frame = self.runner.inputs.frame(chunk)
+        self.runner.predict_from(chunk, frame.with_columns(frame[feature].gather(donors)))
+        return self.predictor(chunk)
+
+
+class FittedRerun:
+    """For an estimator. It holds a fit for each fold."""
+
+    def __init__(
+        self,
+        trained: Sequence[Trained],
+        matrix: Matrix,
+        columns: Mapping[str, slice],
+        folds: Sequence[Fold],
+        joined: Callable[[Sequence[Output]], Prediction],
+    ) -> None:
+        """`columns` says where each feature is in the matrix."""
+        self.features, self._columns, self._joined = list(columns), columns, joined
+        self._trained = trained
+        self._tested = matrix.values[np.concatenate([fold.test for fold in folds])]
+        self._ends = np.cumsum([len(fold.test) for fold in folds]).tolist()
+
+    def __call__(self, feature: str | None, donors: Ints) -> Prediction:
+        values = self._tested
+        if feature is not None and isinstance(values, np.ndarray):
+            values = values.copy()
+            values[:, self._columns[feature]] = values[donors, self._columns[feature]]
+        elif feature is not None and isinstance(values, pl.DataFrame):
+            values = values.with_columns(values[feature].gather(donors))
+        elif feature is not None:
+            values = values[donors]
+        spans = zip(self._trained, [0, *self._ends], self._ends, strict=False)
+        return self._joined([trained.predict(values[start:end]) for trained, start, end in spans])
