@@ -9,6 +9,7 @@ from functools import partial
 import polars as pl
 
 from evalreport.arrays import Ints
+from evalreport.batch import Prediction
 from evalreport.data.chunks.chunk import Chunk, Column
 from evalreport.data.columns.finding import lacks
 from evalreport.data.columns.layout import Layout
@@ -45,6 +46,29 @@ class Runner:
 
     def add_needs(self, needs: Needs) -> Needs:
         return self.inputs.add_needs(needs)
+
+
+@dataclass(frozen=True)
+class ReadyRerun:
+    """Predicts a batch again with one feature taken from other rows."""
+
+    predictor: Callable[[Chunk], Prediction]
+    runner: Runner
+    chunk: Chunk
+    rows: Ints
+    """The batch's rows, as places in the chunk."""
+
+    @property
+    def features(self) -> Sequence[str]:
+        return [column.called for column in self.runner.inputs.readings]
+
+    def __call__(self, feature: str | None, donors: Ints) -> Prediction:
+        if feature is None:
+            return self.predictor(self.chunk).take(self.rows)
+        chunk = self.chunk.take(self.rows)
+        frame = self.runner.inputs.frame(chunk)
+        self.runner.predict_from(chunk, frame.with_columns(frame[feature].gather(donors)))
+        return self.predictor(chunk)
 
 
 class ReadyModel(ABC):

@@ -29,7 +29,7 @@ from evalreport.models.fitting.recipes import Recipe
 from evalreport.models.lineup import Lineup
 from evalreport.models.outputs import Output
 from evalreport.models.predicting import BatchMaker
-from evalreport.models.rerunning import ReadyRerun
+from evalreport.models.ready import ReadyRerun
 from evalreport.resources import Resources
 from evalreport.task import Model
 

@@ -27,7 +27,7 @@ def test_noise_is_no_cluster(tmp_path):
 
 
 def test_many_clusters_with_noise(tmp_path):
-    labels = [-1, *range(200)]
+    labels = [-1, *range(200)] * 3
     found = fed(tmp_path, csv(c=labels), {}, "{m: {cluster: c}}")
     assert found.batch.predictions["m"].labels.tolist() == labels
 

@@ -20,10 +20,10 @@ from evalreport.data.rows.needs import Needs
 from evalreport.data.splits import Fold
 from evalreport.models.fitting.jobs import Matrix, Outcome, Trained, Truth
 from evalreport.models.fitting.recipes import Recipe, Relabel
+from evalreport.models.fitting.rerunning import FittedRerun
 from evalreport.models.fitting.running import fit_all
 from evalreport.models.inputs import InputColumns, input_column
 from evalreport.models.outputs import Output
-from evalreport.models.rerunning import FittedRerun
 from evalreport.models.traits import accepts_missing, innermost_steps, takes_documents
 from evalreport.resources import Resources
 from evalreport.task import Model

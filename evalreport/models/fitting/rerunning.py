@@ -1,45 +1,19 @@
-"""Predicts a batch again with one feature taken from other rows."""
+"""Predicts an estimator's test rows again with one feature taken from other rows."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
 from evalreport.arrays import Ints
 from evalreport.batch import Prediction
-from evalreport.data.chunks.chunk import Chunk
 from evalreport.data.splits import Fold
 from evalreport.models.fitting.jobs import Matrix, Trained
 from evalreport.models.outputs import Output
-from evalreport.models.ready import Runner
-
-
-@dataclass(frozen=True)
-class ReadyRerun:
-    """For a saved model or a function."""
-
-    predictor: Callable[[Chunk], Prediction]
-    runner: Runner
-    chunk: Chunk
-    rows: Ints
-    """The batch's rows, as places in the chunk."""
-
-    @property
-    def features(self) -> Sequence[str]:
-        return [column.called for column in self.runner.inputs.readings]
-
-    def __call__(self, feature: str | None, donors: Ints) -> Prediction:
-        if feature is None:
-            return self.predictor(self.chunk).take(self.rows)
-        chunk = self.chunk.take(self.rows)
-        frame = self.runner.inputs.frame(chunk)
-        self.runner.predict_from(chunk, frame.with_columns(frame[feature].gather(donors)))
-        return self.predictor(chunk)
 
 
 class FittedRerun:
-    """For an estimator. It holds a fit for each fold."""
+    """It holds a fit for each fold."""
 
     def __init__(
         self,
