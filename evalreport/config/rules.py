@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from evalreport.config.document import Keyed, KeyPath
 from evalreport.config.forms import Keys
-from evalreport.config.schema import AgainstModel, Config, DatasetSpec, GateSpec, ModelSpec
+from evalreport.config.schema import AgainstDataset, AgainstModel, Config, DatasetSpec, GateSpec, ModelSpec
 from evalreport.errors import RefusedError, did_you_mean
 from evalreport.wording import joined
 
@@ -42,6 +42,7 @@ def broken_rules(config: Config, document: Keyed) -> Iterator[Mistake]:
             ("dataset", "datasets", gate.dataset),
             ("model", "models", gate.model),
             ("against", "models", rival),
+            ("against", "datasets", gate.against.dataset if isinstance(gate.against, AgainstDataset) else None),
         ):
             yield from _exists(config, document, kind, named, ("gates", index, key), ("gates", index))
     if config.uncertainty:
@@ -146,6 +147,10 @@ def _gate(gate: GateSpec, at: KeyPath) -> Iterator[Mistake]:
         return
     yield from _one_of(gate, at, f"the gate on '{gate.metric}'", ["min", "max", "max_drop"])
     yield from _needs(gate, at, "against", ["max_drop"])
+    if gate.period and gate.slices:
+        yield Mistake((*at, "slices"), "a gate takes `period` or `slices`. Write two gates.")
+    if isinstance(gate.against, AgainstDataset) and gate.against.dataset == gate.dataset:
+        yield Mistake((*at, "against"), f"this gate compares '{gate.dataset}' with itself.", prune=at)
     if gate.max_drop is not None and _given(gate, ["min", "max"]):
         yield Mistake((*at, "max_drop"), "a gate takes `min` and `max`, or `max_drop`. Write two gates.")
     if gate.min is not None and gate.max is not None and gate.min > gate.max:

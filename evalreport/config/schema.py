@@ -17,6 +17,7 @@ from evalreport.config.forms import Count, Keys, Name, Names, Number, Numeric, S
 from evalreport.config.models import ModelSpec, Step
 
 __all__ = [
+    "AgainstDataset",
     "AgainstModel",
     "AnalysisSpec",
     "Config",
@@ -106,12 +107,19 @@ class AgainstModel(Keys):
     model: Name = Field(description="Its name.")
 
 
+class AgainstDataset(Keys):
+    """The same model on another dataset of the same run."""
+
+    dataset: Name = Field(description="Its name.")
+
+
 def _against(value: Any) -> Any:
-    if isinstance(value, Mapping) and list(value) == ["model"] and isinstance(forms.as_text(value["model"]), str):
-        return {"model": forms.as_text(value["model"])}
-    if isinstance(value, AgainstModel) or value in ("baseline", "previous"):
+    for key in ("model", "dataset"):
+        if isinstance(value, Mapping) and list(value) == [key] and isinstance(forms.as_text(value[key]), str):
+            return {key: forms.as_text(value[key])}
+    if isinstance(value, AgainstModel | AgainstDataset) or value in ("baseline", "previous"):
         return value
-    raise ValueError("should be baseline, previous or {model: NAME}")
+    raise ValueError("should be baseline, previous, {model: NAME} or {dataset: NAME}")
 
 
 class GateSpec(Keys):
@@ -125,14 +133,17 @@ class GateSpec(Keys):
     model: Name | None = Field(default=None, description="Check this model only.")
     class_: Name | None = Field(default=None, alias="class", description="Check this class's value.")
     slices: forms.SwitchOrNames = Field(default=False, description="Check slices too: true, or a list of them.")
+    period: Literal["latest"] | None = Field(
+        default=None, description="With latest: check the newest period that is large enough, not all the rows."
+    )
     severity: Literal["fail", "warn"] = Field(default="fail", description="What a breach does to the run.")
     min: Number | None = Field(default=None, description="The lowest value that passes.")
     max: Number | None = Field(default=None, description="The highest value that passes.")
     max_drop: Annotated[float, Field(ge=0), Numeric] | None = Field(
         default=None, description="How much worse the value may get, beyond noise."
     )
-    against: Annotated[Literal["baseline", "previous"] | AgainstModel, BeforeValidator(_against)] = Field(
-        default="baseline", description="What max_drop compares with."
+    against: Annotated[Literal["baseline", "previous"] | AgainstModel | AgainstDataset, BeforeValidator(_against)] = (
+        Field(default="baseline", description="What max_drop compares with.")
     )
 
 

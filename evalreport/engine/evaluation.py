@@ -19,6 +19,7 @@ from evalreport.engine.counting.counter import Counted, Counter, Request
 from evalreport.engine.counting.scopes import EVERYTHING, Scope, parts_of, scopes_of
 from evalreport.engine.inference.estimates import Calculator
 from evalreport.engine.passes import counted_passes, refuse_what_cannot_stream
+from evalreport.engine.pending import label_requests, label_warnings
 from evalreport.engine.tabulator import Findings, Tabulator
 from evalreport.engine.verdict import give_verdict
 from evalreport.errors import describe
@@ -87,7 +88,10 @@ def evaluate_task(
     needs = [need for attempt, study in studies for need in attempt.needs(study)]
     needs += slice_flags.needs(whole) if slice_flags else ()
     gatherer = Gatherer(tabulator, needs, tabulated, counter.resident)
-    for scope, further in [(EVERYTHING, drawn + baseline_requests(task)), *gatherer.requests().items()]:
+    for scope, further in [
+        (EVERYTHING, drawn + baseline_requests(task) + label_requests(task)),
+        *gatherer.requests().items(),
+    ]:
         requests[scope] = list(dict.fromkeys(requests.get(scope, []) + further))
 
     def tabulate(waiting: dict[Scope, Counted], scope: Scope) -> Findings | None:
@@ -103,6 +107,7 @@ def evaluate_task(
             gatherer.pool(waiting)
             if EVERYTHING in waiting:
                 evaluation.sections += _collect(collectors, setting, drawn, waiting[EVERYTHING], evaluation)
+                evaluation.warnings += label_warnings(task, waiting[EVERYTHING])
                 majority += majority_baseline(tabulator.calculator, waiting[EVERYTHING], resources)
                 findings.append(tabulate(waiting, EVERYTHING))
             numbers = task.rows + len(waiting) * tabulator.calculator.replicates * 100

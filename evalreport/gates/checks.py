@@ -1,14 +1,16 @@
 """Pairs each row that a gate covers with what it is held to, or says why it cannot be judged."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
 from evalreport.data.spelling import unified
 from evalreport.gates.measurements import Measurement, Place, definition_of, rows_of, task_of
-from evalreport.gates.selection import Gate, rival_of
+from evalreport.gates.periods import periods_of
+from evalreport.gates.selection import Gate, reference_dataset, rival_of
 from evalreport.results.records import Definition
 from evalreport.results.results import Results
+from evalreport.task import Task
 from evalreport.wording import counted
 
 Obstacle = Literal["first", "small", "new", "vanished", "undefined", "incomparable"]
@@ -38,19 +40,24 @@ def checks_of(gate: Gate, results: Results, earlier: Results | None) -> list[Che
     rows = gate.rows(results, gate.definition.name)
     if gate.spec.max_drop is None:
         own = gate.rows(replace(results, metrics=results.own_rows, tasks=results.own_tasks), gate.definition.name)
+        if gate.spec.period:  # a model's own rows may reach a later period than the shared ones
+            owners = {(place.dataset, place.model) for place in own}
+            rows = {place: row for place, row in rows.items() if (place.dataset, place.model) not in owners}
         return [
             _unfit(gate, row) or Check(gate, row, detail=f" over its own {counted(row.n)}" if place in own else "")
             for place, row in (rows | own).items()
         ]
     if (rival := rival_of(gate.spec)) is not None:
         return list(_against_model(gate, rows, results, rival))
+    if (dataset := reference_dataset(gate.spec)) is not None:
+        return list(_against_dataset(gate, rows, results, dataset))
     if earlier is None:
         return [_unfit(gate, row) or Check(gate, row, obstacle="first") for row in rows.values()]
     return list(_against_run(gate, rows, results, earlier))
 
 
 def _unfit(gate: Gate, row: Measurement) -> Check | None:
-    if row.small and not gate.is_overall(row.place):
+    if row.small and (gate.spec.period or not gate.is_overall(row.place)):
         return Check(gate, row, obstacle="small")
     if row.value is None:
         return Check(gate, row, obstacle="undefined", detail=row.note or "")
@@ -76,20 +83,39 @@ def _against_model(gate: Gate, rows: dict[Place, Measurement], results: Results,
             yield _compare(gate, row, reference, "undefined", f"{rival} has no value to compare with")
 
 
+def _against_dataset(gate: Gate, rows: dict[Place, Measurement], results: Results, dataset: str) -> Iterator[Check]:
+    """A period is held to all the other dataset's rows, and any other slice to the same slice there."""
+    definition, periods = gate.definition, periods_of(results.tasks)
+    every = rows_of(results, definition.name, classes=gate.label is not None)
+    for place, row in rows.items():
+        is_period = place.slice_key in periods.get(place.dataset, ())
+        reference = every.get(place._replace(dataset=dataset, slice_key=None if is_period else place.slice_key))
+        pair = [(task_of(results, name, definition), definition) for name in (dataset, place.dataset)]
+        if change := _other_classes(*pair, lambda there, here: f"is {there} on {dataset} and {here} here"):
+            yield Check(gate, row, obstacle="incomparable", detail=change)
+        else:
+            # Rows of two datasets that share a bucket have nothing else in common, so they are not paired.
+            apart = reference and replace(reference, replicates=None)
+            yield _compare(gate, row, apart, "undefined", f"it has no value on {dataset} to compare with")
+
+
 def _against_run(gate: Gate, rows: dict[Place, Measurement], results: Results, earlier: Results) -> Iterator[Check]:
     then = _earlier_definition(gate.definition, earlier)
     references = gate.rows(earlier, then.name) if then else {}
+    if gate.spec.period:  # each run's latest period stands for it
+        latest = {place._replace(slice_key=None): place for place in rows}
+        references = {latest.get(place._replace(slice_key=None), place): row for place, row in references.items()}
     datasets = {place.dataset for place in rows}
     changes = {name: then and _redefinition(gate.definition, results, then, earlier, name) for name in datasets}
     for place, row in rows.items():
         if not (change := changes[place.dataset]):
             yield _compare(gate, row, references.get(place), "new")
-        elif place.slice_key is None:
+        elif place.slice_key is None or gate.spec.period:
             yield Check(gate, row, obstacle="incomparable", detail=change)
     models = {(place.dataset, place.model) for place in rows}
     for place, reference in references.items():
         # A whole model or dataset that is gone gets one row, not one for each of its slices.
-        listed = place.slice_key is None or (place.dataset, place.model) in models
+        listed = place.slice_key is None or gate.spec.period or (place.dataset, place.model) in models
         if place not in rows and listed and not changes.get(place.dataset):
             yield Check(gate, reference, reference, "vanished")
 
@@ -110,10 +136,18 @@ def _redefinition(now: Definition, results: Results, then: Definition, earlier: 
         return f"it was {then.identity} and is now {now.identity}"
     if now.revision != then.revision:
         return "its formula or a default changed"
-    positives = [t.classes[t.positive] for t in (earlier_task, task) if t.positive is not None]
+    return _other_classes((earlier_task, then), (task, now), lambda old, new: f"was {old} and is now {new}")
+
+
+def _other_classes(
+    first: tuple[Task | None, Definition], second: tuple[Task | None, Definition], differs: Callable[[str, str], str]
+) -> str:
+    """How a metric is about other classes in one task than in another, if it is."""
+    sides = [(task, definition) for task, definition in (first, second) if task]
+    positives = [task.classes[task.positive] for task, _ in sides if task.positive is not None and task.target]
     if len(set(map(unified, positives))) > 1:
-        return f"the positive class was '{positives[0]}' and is now '{positives[1]}'"
-    averages = [definition.averaging.get(dataset) for definition in (then, now)]
-    if None not in averages and averages[0] != averages[1]:
-        return f"its averaging was '{averages[0]}' and is now '{averages[1]}'"
+        return "the positive class " + differs(f"'{positives[0]}'", f"'{positives[1]}'")
+    averages = [definition.averaging.get(task.dataset) for task, definition in sides]
+    if None not in averages and len(set(averages)) > 1:
+        return "its averaging " + differs(f"'{averages[0]}'", f"'{averages[1]}'")
     return ""

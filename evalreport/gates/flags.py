@@ -7,6 +7,7 @@ import polars as pl
 
 from evalreport.config.schema import Config, GateSpec
 from evalreport.errors import RefusedError
+from evalreport.gates.periods import periods_of
 from evalreport.gates.selection import analysis_named, covers
 from evalreport.results.results import Results
 from evalreport.results.tables import TableRow
@@ -28,8 +29,21 @@ def flag_checks(results: Results, config: Config, false_alarms: float) -> Iterat
             continue
         name = analysis_named(config, spec.analysis) or spec.analysis
         scope = (f" for {spec.model}" if spec.model else "") + (f" on {spec.dataset}" if spec.dataset else "")
+        scope += " in the latest period" if spec.period else ""
         shared = {"gate": number, "rule": f"no flag from {name}{scope}", "metric": name, "severity": spec.severity}
-        checks = [check for place in _covered(results, name, spec) for check in _checks(name, *place, false_alarms)]
+        checks: list[TableRow] = []
+        for dataset, model, rows in _covered(results, name, spec):
+            periods = list(periods_of(results.tasks).get(dataset, {}).values())
+            if not spec.period:
+                checks += _checks(name, dataset, model, rows, false_alarms)
+            elif periods:
+                judged = {row.get("slice") for row in rows if row["judged"]}
+                period = next((label for label in reversed(periods) if label in judged), periods[-1])
+                own = [row for row in rows if row.get("slice") == period]
+                checks += [
+                    {"slice": period, "period": period} | one
+                    for one in _checks(name, dataset, model, own, false_alarms)
+                ]
         if not checks and not results.failures:
             raise RefusedError(
                 f"{config.where('gates', number)}: '{name}' has no rows{scope}, so the gate matches nothing. "

@@ -12,6 +12,8 @@ from evalreport.gates.changes import changes_since
 from evalreport.gates.checks import Check, checks_of
 from evalreport.gates.drops import ROUNDING, Drop, Finding, assess, noise_between, noise_of_fresh_rows
 from evalreport.gates.flags import flag_checks, share_of_false_alarms
+from evalreport.gates.freshness import freshness_checks
+from evalreport.gates.periods import passed_over, periods_of
 from evalreport.gates.selection import Identify, select_gates
 from evalreport.results.records import EarlierRun
 from evalreport.results.results import Results
@@ -37,11 +39,12 @@ def judge(
     false_alarms = (config.uncertainty or Uncertainty()).false_alarms * share_of_false_alarms(config)
     findings = dict(zip(drops, assess(list(drops.values()), false_alarms), strict=True))
     rows = [_row(check, drops.get(at), findings.get(at), remedy) for at, check in enumerate(checks)]
-    flags = list(flag_checks(results, config, false_alarms))
+    flags = [*flag_checks(results, config, false_alarms), *freshness_checks(results, len(config.gates))]
+    behind = list(_name_newer_periods(rows + flags, results, config))
     return replace(
         results,
         gates=pl.DataFrame(sorted(rows + flags, key=lambda row: row["gate"]), schema=GATES),
-        warnings=(*results.warnings, *dict.fromkeys(_warnings(checks, rows, remedy))),
+        warnings=(*results.warnings, *dict.fromkeys([*_warnings(checks, rows, remedy), *behind])),
         earlier=tuple(
             EarlierRun(
                 role=role,
@@ -52,6 +55,17 @@ def judge(
             for role, run in history.items()
         ),
     )
+
+
+def _name_newer_periods(rows: list[dict[str, Any]], results: Results, config: Config) -> Iterator[str]:
+    """Adds to each message the periods that its gate had to pass over, and yields the same as warnings."""
+    periods = periods_of(results.tasks)
+    by_period = {number for number, spec in enumerate(config.gates) if spec.period}
+    for row in rows:
+        judged = row.pop("period", row.get("slice"))
+        if row["gate"] in by_period and (newer := passed_over(list(periods.get(row["dataset"], {}).values()), judged)):
+            row["message"] += f" {newer}"
+            yield f"On {row['dataset']}, the gate '{row['rule']}' judged {judged}. {newer}"
 
 
 def _earlier_run(spec: GateSpec, history: Earlier) -> Results | None:
@@ -84,7 +98,7 @@ def _row(check: Check, drop: Drop | None, finding: Finding | None, remedy: str) 
         message = wording.comparison(check, drop, finding, (value, reference))
     else:
         failed, message = _outside(value, gate.spec.min, gate.spec.max), wording.limit(check, value)
-    advice = remedy if check.obstacle == "incomparable" else ""
+    advice = remedy if check.obstacle == "incomparable" and isinstance(gate.spec.against, str) else ""
     if drop and finding:
         advice = wording.sensitivity(drop, finding)
         compared["detectable"] = finding.detectable

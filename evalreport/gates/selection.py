@@ -3,10 +3,11 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 
-from evalreport.config.schema import AgainstModel, Config, GateSpec
+from evalreport.config.schema import AgainstDataset, AgainstModel, Config, GateSpec
 from evalreport.data.spelling import canonical, unified
 from evalreport.errors import Problems, RefusedError, did_you_mean
 from evalreport.gates.measurements import Measurement, Place, definition_of, rows_of
+from evalreport.gates.periods import latest_rows
 from evalreport.results.records import Definition
 from evalreport.results.results import Results
 from evalreport.task import Task
@@ -41,27 +42,36 @@ class Gate:
             if (task.dataset, slicing.name) in self.slicings
             for key in slicing.keys
         }
-        return {
+        # A dataset without a target is covered only by name, or for a metric that needs no truth.
+        unnamed = [task for task in results.tasks if task.dataset != self.spec.dataset]
+        unlabelled = {task.dataset for task in unnamed if task.pending and not task.target}
+        rows = {
             place: row
             for place, row in rows_of(results, metric, classes=self.label is not None).items()
             if covers(self.spec, place.dataset, place.model)
             and (self.label in (None, EVERY_CLASS) or unified(self.labels.get(place.dataset, "")) == place.class_key)
-            and (place.slice_key is None or (place.dataset, place.slice_key) in slices)
+            and (place.slice_key is None or self.spec.period or (place.dataset, place.slice_key) in slices)
+            and (row.n or place.dataset not in unlabelled)
         }
+        return latest_rows(rows, results.tasks) if self.spec.period else rows
 
     def is_overall(self, place: Place) -> bool:
         """Whether the gate asks for this very row, rather than for each slice or class that turns up."""
-        return place.slice_key is None and self.label != EVERY_CLASS
+        return (place.slice_key is None or bool(self.spec.period)) and self.label != EVERY_CLASS
 
 
 def rival_of(spec: GateSpec) -> str | None:
     return spec.against.model if isinstance(spec.against, AgainstModel) else None
 
 
+def reference_dataset(spec: GateSpec) -> str | None:
+    return spec.against.dataset if isinstance(spec.against, AgainstDataset) else None
+
+
 def covers(spec: GateSpec, dataset: str, model: str) -> bool:
     """A gate on a sweep's name covers every model of the sweep."""
     named = spec.model in (None, model) or model.startswith(f"{spec.model}[")
-    return named and spec.dataset in (None, dataset) and model != rival_of(spec)
+    return named and spec.dataset in (None, dataset) and model != rival_of(spec) and dataset != reference_dataset(spec)
 
 
 def check_gates(config: Config, identify: Identify) -> None:
@@ -81,6 +91,10 @@ def analysis_named(config: Config, name: str) -> str | None:
 
 
 def _mistakes(spec: GateSpec, config: Config, identify: Identify) -> Iterable[tuple[str, str]]:
+    named = {name: dataset for name, dataset in config.datasets.items() if spec.dataset in (None, name)}
+    datasets = [dataset for name, dataset in named.items() if name != reference_dataset(spec)]
+    if spec.period and datasets and not any(dataset.time for dataset in datasets):
+        yield "period", "The gate judges a period, but its data has none. Add `time` to the dataset."
     if spec.analysis:
         if analysis_named(config, spec.analysis) is None:
             hint = did_you_mean(spec.analysis, [one.alias or one.name for one in config.analyses])
@@ -90,8 +104,7 @@ def _mistakes(spec: GateSpec, config: Config, identify: Identify) -> Iterable[tu
         listed = [metric.alias or metric.name for metric in config.metrics or ()]
         hint = did_you_mean(spec.metric, listed) or " Name one from `evalreport metrics`, under `metrics` too."
         yield "metric", f"This run has no metric '{spec.metric}' to gate.{hint}"
-    datasets = [dataset for name, dataset in config.datasets.items() if spec.dataset in (None, name)]
-    sliced = any(dataset.slices or (dataset.split and dataset.split.folds) for dataset in datasets)
+    sliced = any(dataset.slices or dataset.time or (dataset.split and dataset.split.folds) for dataset in datasets)
     if spec.slices and datasets and not sliced:
         yield "slices", "The gate covers slices, but its data has none. Add `slices` to the dataset."
 
@@ -137,6 +150,13 @@ def _select(number: int, config: Config, results: Results, metric: str) -> Gate:
         models = [model.name for task in tasks if task.dataset in datasets for model in task.models]
         if rival not in models:
             raise RefusedError(_unknown("model", rival, models))
+    if (dataset := reference_dataset(spec)) is not None:
+        there = {model.name for task in results.tasks if task.dataset == dataset for model in task.models}
+        if lacking := sorted({place.model for place in places} - there):
+            raise RefusedError(
+                f"Model '{lacking[0]}' is not evaluated on {dataset}, so there is nothing to compare it with. "
+                "Add that to its `datasets`, or limit the gate with `model`."
+            )
     return gate
 
 
@@ -177,6 +197,8 @@ def _why_nothing(gate: Gate, tasks: list[Task]) -> str:
     models = [(task.dataset, model.name) for task in tasks for model in task.models]
     if not any(covers(gate.spec, *pair) for pair in models):
         return f"The gate matches no model that has '{gate.definition.name}'. Check its `model` and `dataset`."
+    if all(task.pending and not task.target for task in tasks):
+        return f"'{gate.definition.name}' needs the truth. Give the dataset a `target`."
     if "positive" in gate.definition.averaging.values() and gate.label is not None:
         return f"'{gate.definition.name}' is measured for the positive class alone. Give the metric `average: macro`."
     if gate.label is not None:

@@ -4,7 +4,7 @@ import math
 
 from evalreport.gates.checks import Check
 from evalreport.gates.drops import ROUNDING, Drop, Finding
-from evalreport.gates.selection import EVERY_CLASS, Gate, rival_of
+from evalreport.gates.selection import EVERY_CLASS, Gate, reference_dataset, rival_of
 from evalreport.results.digits import format_interval, format_value
 
 
@@ -30,7 +30,7 @@ def pair(value: float, other: float) -> tuple[str, str]:
 
 
 def reference_of(gate: Gate) -> str:
-    if rival := rival_of(gate.spec):
+    if rival := rival_of(gate.spec) or reference_dataset(gate.spec):
         return rival
     return "the baseline" if gate.spec.against == "baseline" else "the last passing run"
 
@@ -47,6 +47,8 @@ def rule(gate: Gate) -> str:
         demand = f"at most {spec.max_drop:.12g} worse" if spec.max_drop else "no worse"
         demand += f" than {reference_of(gate)}"
     scope = [f" for {spec.model}" if spec.model else "", f" on {spec.dataset}" if spec.dataset else ""]
+    if spec.period:
+        scope.append(" in the latest period")
     if spec.slices:
         scope.append(f", overall and by {'slice' if spec.slices is True else ' and '.join(spec.slices)}")
     return f"{subject} {demand}{''.join(scope)}"
@@ -66,6 +68,8 @@ def obstacle(check: Check) -> str:
             words = "has no earlier passing run to be compared with."
         case "small" if check.reference is not None:
             words = f"was too small to judge in {reference} ({check.reference.n:,} rows)."
+        case "small" if check.gate.spec.period:
+            words = f"is too small to judge ({check.row.n:,} rows), and so is every earlier period."
         case "small":
             words = f"is too small to judge ({check.row.n:,} rows)."
         case "new":

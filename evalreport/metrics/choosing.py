@@ -45,7 +45,7 @@ class Choice:
                 except RefusedError as refusal:
                     problems.add(f"{config.where('gates', index, 'metric')}: {refusal}")
         else:  # what is shown without being listed may be gated too
-            unasked = {name for kind in all_kinds() for name in kind.unasked_metrics}
+            unasked = {name for kind in all_kinds() for name in kind.unasked_metrics} | {"labelled_share"}
             gated = dict.fromkeys(gate.metric for gate in config.gates)
             self._gated += _registered(name for name in gated if name in unasked and not self.identify(name))
 
@@ -79,8 +79,10 @@ class Choice:
         """The listed metrics of the task's kind, or the defaults when there are none."""
         kind, chosen = kind_named(task.kind), _adopted(self.listed, task.kind)
         if not _particular(chosen) and len(chosen) < max(len(self.listed), 1):
-            chosen = _adopted(_registered(kind.default_metrics(task)), task.kind) + chosen
+            defaults = _adopted(_registered(kind.default_metrics(task)), task.kind)
+            chosen = (_without_truth(task) if task.pending and not task.target else defaults) + chosen
         unasked = _registered(name for name, applies in kind.unasked_metrics.items() if applies(task))
+        unasked += _registered(["labelled_share"] if task.awaits_labels else [])
         summarised = {named.metric.of for named in chosen if isinstance(named.metric, MeasureMetric)}
         measures = dict.fromkeys(name for model in task.models for name in model.measures if name not in summarised)
         unasked += [Named(f"mean_{name}", METRICS.get("mean").configured({"of": name})) for name in measures]
@@ -124,6 +126,12 @@ def _check_measure(metric: Metric, config: Config) -> None:
             did_you_mean(metric.of, known) or f" Name its column on the model, as in `measures: {{{example}: COLUMN}}`."
         )
         raise RefusedError(f"No model has the measure '{metric.of}'.{hint}")
+
+
+def _without_truth(task: Task) -> list[Named]:
+    """What can be said of a dataset that has no target."""
+    selects = task.positive is not None and any(model.unlabelled is None for model in task.models)
+    return _adopted(_registered(["selection_rate"] * selects + ["labelled_share"]), task.kind)
 
 
 def _adopted(metrics: Iterable[Named], kind: Kind) -> list[Named]:

@@ -1,0 +1,75 @@
+"""Charts with a dataset's periods along the bottom."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from evalreport.report.charts import plots
+from evalreport.report.charts.chart import Group, rounded
+from evalreport.results.tables import TableRow
+from evalreport.task import Timeline
+
+if TYPE_CHECKING:
+    import altair as alt
+
+
+def period_names(timeline: Timeline) -> list[str]:
+    return [timeline.name_of(label) for label in timeline.periods]
+
+
+def period_axis(timeline: Timeline) -> dict[str, Any]:
+    look = {"labelAngle": 0, "labelOverlap": "greedy", "labelSeparation": 10, "grid": False}
+    return {
+        "field": "period",
+        "type": "ordinal",
+        "title": None,
+        "scale": {"domain": period_names(timeline)},
+        "axis": look,
+    }
+
+
+def by_period(
+    timeline: Timeline, rows: Mapping[str, TableRow], fields: Sequence[str] = ("value", "low", "high")
+) -> Group:
+    """The `y`, `low` and `high` of each period, from the rows of its slice. A gap in the line is a period without."""
+    own = [rows.get(label, {}) for label in timeline.periods]
+    columns = {
+        name: [None if row.get(field) is None else rounded([row[field]])[0] for row in own]
+        for name, field in zip(("y", "low", "high"), fields, strict=False)
+    }
+    return {"period": period_names(timeline), **columns}
+
+
+def banded_lines(timeline: Timeline, series: str = "Model") -> "alt.LayerChart":
+    x, y = period_axis(timeline), {**plots.axis("y", "Value", {"zero": False}), "title": None}
+    low, colour = {**y, "field": "low"}, plots.by_series("colour")
+    numbers = [
+        {"field": name, "title": title, "format": ",.4~r"}
+        for name, title in {"y": "Value", "low": "From", "high": "To"}.items()
+    ]
+    tip = [{"field": "series", "title": series}, {"field": "period", "title": "Period"}, *numbers]
+    ranges: dict[str, Any] = {"x": x, "y": low, "y2": {"field": "high"}, "color": colour}
+    line, dots = plots.lines({**x, "title": "Period"}, {**y, "title": "Value"}, dots=True)
+    line["encoding"] |= {"x": x, "y": y}
+    dots["encoding"] |= {"x": x, "y": y, "tooltip": tip}
+    return plots.layered(
+        plots.layer({"type": "area", "opacity": 0.15, "aria": False}, **ranges),
+        plots.layer({"type": "rule", "opacity": 0.35, "aria": False}, **ranges),
+        line,
+        dots,
+    )
+
+
+def stacked_bars(timeline: Timeline, title: str, number_format: str) -> "alt.LayerChart":
+    """Each group has a `y` for each period, and its `place` in the stack."""
+    y = plots.axis("y", title, format=number_format)
+    tip = [{"field": "period", "title": "Period"}, {"field": "series", "title": "Rows"}]
+    return plots.layered(
+        plots.layer(
+            {"type": "bar", "aria": False},
+            x=period_axis(timeline),
+            y=y,
+            color=plots.by_series("colour"),
+            order={"field": "place", "type": "quantitative"},
+            tooltip=[*tip, {"field": "y", "title": title, "format": number_format}],
+        )
+    )

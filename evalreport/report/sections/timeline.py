@@ -1,0 +1,142 @@
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from evalreport.engine.collector import Setting, Tallies
+from evalreport.report.charts.chart import Chart, Group, rounded
+from evalreport.report.charts.colours import CLASS_COLOURS, class_colour
+from evalreport.report.charts.periods import banded_lines, by_period, period_names, stacked_bars
+from evalreport.report.section import Section
+from evalreport.report.view import View, share
+from evalreport.statistics.base import Statistic
+from evalreport.statistics.distributions.histograms import Histogram, Histograms
+from evalreport.statistics.distributions.volume import Volume
+from evalreport.task import FEWEST_ROWS, Model, Timeline
+from evalreport.wording import counted
+
+_OUTPUTS = Histograms("outputs", "period", ranges=5)
+_MOST_POINTS = 12_000
+_LOW_TO_HIGH = ("var(--model-1)", "var(--cool)", "var(--faint)", "var(--hot)", "var(--model-6)")
+
+
+class TimelineSection(Section):
+    """Each metric by period, with how many rows there were and what the models predicted."""
+
+    name = "timeline"
+    title = "Timeline"
+    order = 50
+
+    def needs(self, setting: Setting) -> Iterable[tuple[Model, Statistic[Any]]]:
+        if setting.task.timeline:
+            yield setting.task.models[0], Volume()
+            yield from ((model, _OUTPUTS) for model in setting.task.working_models)
+
+    def collect(self, setting: Setting, tallies: Tallies) -> Any:
+        task = setting.task
+        if not (task.timeline and task.periods and task.timeline.periods):
+            return None
+        parts = [task.periods.labels.index(label) for label in task.timeline.periods]
+        waiting, labelled = tallies.of(task.models[0], Volume())[parts].astype(int).T
+        outputs = {}
+        for model in task.working_models[: share(_MOST_POINTS // 10, parts, least=2, most=30)]:
+            for name, histogram in list(tallies.of(model, _OUTPUTS).by_name.items())[:1]:
+                outputs[model.name] = {"name": name, **_shares(histogram, parts)}
+        return {"labelled": labelled.tolist(), "waiting": waiting.tolist(), "outputs": outputs}
+
+    def draw(self, view: View, data: Any) -> Mapping[str, Any] | None:
+        timeline = view.task.timeline
+        assert timeline
+        rows = view.metrics.filter(pl.col("slice").is_in(list(timeline.periods)), pl.col("class").is_null())
+        found: dict[str, dict[str, dict[str, Any]]] = {}
+        for row in rows.drop_nulls("value").iter_rows(named=True):
+            found.setdefault(row["metric"], {}).setdefault(row["model"], {})[row["slice"]] = row
+        metrics = [metric for metric in view.definitions if metric.name in found]
+        most = share(_MOST_POINTS // max(1, len(metrics)), timeline.periods, least=2, most=8)
+        models = [model for model in view.models if model.error is None][:most]
+        lines = {
+            metric.name: [
+                view.series(model, **by_period(timeline, found[metric.name][model.name]))
+                for model in models
+                if model.name in found[metric.name]
+            ]
+            for metric in metrics
+        }
+        entries = view.detailed(data["outputs"])
+        outputs = {model.name: _stack(timeline, output) for model, output in entries}
+        output = entries[0][1]["name"] if len({output["name"] for _, output in entries}) == 1 else "output"
+        return {
+            "finding": _finding(view, timeline, data, found.get(metrics[0].name, {}) if metrics else {}),
+            "metrics": metrics,
+            "models": models,
+            "entries": entries,
+            "periods": list(zip(timeline.periods, data["labelled"], data["waiting"], strict=True)),
+            "found": found,
+            "lines": Chart(banded_lines(timeline), "By period", "Each model's value in each period.", lines, "metric"),
+            "volume": Chart(
+                stacked_bars(timeline, "Rows", ",d"),
+                "Rows and labels",
+                "How many rows each period has, and how many of them are labelled.",
+                {"": _volume(timeline, data)},
+                height=190,
+            ),
+            "outputs": Chart(
+                stacked_bars(timeline, "Share", ".0%"),
+                f"Distribution of the {output}",
+                "The share of each period's rows in each range or category of the model's output.",
+                outputs,
+                "model",
+                height=190,
+            ),
+        }
+
+
+def _shares(histogram: Histogram, parts: list[int]) -> dict[str, Any]:
+    """By bin, its share of each period. Rare categories share the last bin."""
+    bins = histogram.bins
+    shares = np.array([histogram.of(part).shares * (histogram.rows[part].sum() >= FEWEST_ROWS) for part in parts]).T
+    used = [place for place in range(len(bins.labels)) if shares[place].any()]
+    named = used if bins.edges else used[: CLASS_COLOURS - 1]
+    found = [(bins.labels[place], rounded(shares[place], 3)) for place in named]
+    if (others := np.delete(shares, named, axis=0).sum(0)).any():
+        found.append(("(other)", rounded(others, 3)))
+    return {"ordered": bins.edges is not None, "shares": found}
+
+
+def _stack(timeline: Timeline, output: Mapping[str, Any]) -> list[Group]:
+    steps = np.linspace(0, len(_LOW_TO_HIGH) - 1, len(output["shares"])).round().astype(int)
+    is_ramp = output["ordered"] and len(steps) <= len(_LOW_TO_HIGH)
+    return [
+        _bars(timeline, label, _LOW_TO_HIGH[steps[place]] if is_ramp else class_colour(place), place, shares)
+        for place, (label, shares) in enumerate(output["shares"])
+    ]
+
+
+def _volume(timeline: Timeline, data: Any) -> list[Group]:
+    sides = (("Labelled", "var(--accent)", data["labelled"]), ("No label", "var(--faint)", data["waiting"]))
+    return [_bars(timeline, name, colour, place, rows) for place, (name, colour, rows) in enumerate(sides) if any(rows)]
+
+
+def _bars(timeline: Timeline, name: str, colour: str, place: int, heights: list[float]) -> Group:
+    return {
+        "series": name,
+        "colour": colour,
+        "shape": "square",
+        "place": place,
+        "period": period_names(timeline),
+        "y": heights,
+    }
+
+
+def _finding(
+    view: View, timeline: Timeline, data: Any, first_metric: Mapping[str, Mapping[str, Any]]
+) -> dict[str, Any]:
+    """The leader's value in the newest period that is large enough, and how far the labels lag."""
+    own = next((first_metric[model.name] for model in view.models if model.name in first_metric), {})
+    judged = [own[label] for label in timeline.periods if label in own and not own[label]["small"]]
+    lag = next((place for place, rows in enumerate(reversed(data["labelled"])) if rows), 0)
+    return {
+        "row": judged[-1] if judged else None,
+        "lag": lag and (counted(lag, timeline.every) if lag > 1 else timeline.every),
+    }

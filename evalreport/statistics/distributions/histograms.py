@@ -1,0 +1,149 @@
+"""Counts the rows in each bin of some variables, for each period or for the labelled rows and the others."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+import polars as pl
+
+from evalreport.arrays import Floats, Ints
+from evalreport.batch import BUCKETS, Batch
+from evalreport.statistics.base import Statistic
+from evalreport.statistics.counting import SparseCounts, count
+from evalreport.statistics.distributions.binning import UNSEEN, Bins, as_categories, choose_bins
+from evalreport.statistics.distributions.variables import Source, variables
+from evalreport.statistics.sample import RandomRows, Selected
+from evalreport.task import Model
+from evalreport.threads import in_threads
+
+_SAMPLE_ROWS = 10_000
+_MOST_UNSEEN = 2_000
+
+
+@dataclass(frozen=True)
+class Distribution:
+    """One variable in one set of rows."""
+
+    bins: Bins
+    rows: Ints
+    """In each bin."""
+    weight: Floats
+    """Buckets by bins. There is one bucket when the rows are independent and weigh the same."""
+
+    @property
+    def shares(self) -> Floats:
+        return np.asarray(self.weight.sum(0) / (self.weight.sum() or 1))
+
+
+@dataclass(frozen=True)
+class Histogram:
+    """One variable in each part of the rows."""
+
+    bins: Bins
+    rows: Floats
+    """Parts by bins."""
+    weight: SparseCounts | None
+    """Parts by buckets by bins, when the rows have weights or groups."""
+    unseen: Counter[tuple[int, str]]
+    """By part, the commonest values that have no bin of their own."""
+
+    def __add__(self, other: "Histogram") -> "Histogram":
+        weight = self.weight + other.weight if self.weight and other.weight else None
+        unseen = Counter(dict((self.unseen + other.unseen).most_common(_MOST_UNSEEN)))
+        return Histogram(self.bins, self.rows + other.rows, weight, unseen)
+
+    def of(self, part: int | None = None) -> Distribution:
+        """One part, or all the rows."""
+        rows = self.rows.sum(0) if part is None else self.rows[part]
+        weight = rows[None]
+        if self.weight:
+            parts, buckets, bins = self._cells
+            own = slice(None) if part is None else slice(*np.searchsorted(parts, [part, part + 1]))
+            weight = count([buckets[own], bins[own]], self.weight.shape[1:], self.weight.weight[own])
+        return Distribution(self.bins, rows.astype(np.int64), weight)
+
+    def unseen_in(self, part: int | None = None) -> Counter[str]:
+        found: Counter[str] = Counter()
+        for (own, value), rows in sorted(self.unseen.items()):
+            if part in (None, own):
+                found[value] += rows
+        return found
+
+    @cached_property
+    def _cells(self) -> tuple[Ints, ...]:
+        assert self.weight
+        return self.weight.codes
+
+
+@dataclass(frozen=True)
+class HistogramTally:
+    by_name: Mapping[str, Histogram]
+    """It lacks the variables that cannot be binned."""
+
+    def __add__(self, other: "HistogramTally") -> "HistogramTally":
+        return HistogramTally({name: one + other.by_name[name] for name, one in self.by_name.items()})
+
+
+@dataclass(frozen=True)
+class EveryRowSample(RandomRows):
+    """A seeded sample of the rows, labelled or not."""
+
+    uses_truth = False
+    limit: int = _SAMPLE_ROWS
+
+
+@dataclass(frozen=True)
+class Histograms(Statistic[HistogramTally]):
+    """The distributions of `Batch.columns`, of the model's outputs, or of the slices."""
+
+    uses_truth = False
+
+    source: Source
+    by: Literal["period", "labelled"] | None = None
+    """The parts: the slices of `Task.periods`, or the rows without a label and then those with one."""
+    bins: tuple[tuple[str, Bins], ...] | None = None
+    """By variable, such as those of another dataset's tally. By default they are chosen from a sample of the rows."""
+    ranges: int = 10
+    """Into how many equal shares numbers are then divided."""
+
+    def surveys(self) -> EveryRowSample | None:
+        return EveryRowSample() if self.bins is None else None
+
+    def tally(self, batch: Batch, model: Model, survey: Selected | None) -> HistogramTally:
+        found, (part, parts) = variables(batch, model, self.source), self._parts(batch)
+        bins = self._chosen(survey.rows, model) if survey else dict(self.bins or ())
+        names = [name for name in bins if name in found and not found[name].dtype.is_nested()]
+        bucket = None
+        if batch.task.group or batch.task.weight:
+            bucket = (batch.row_hash if batch.group_hash is None else batch.group_hash).astype(np.uint8)
+
+        def histogram(name: str) -> Histogram:
+            size, codes = bins[name].size, bins[name].codes(found[name])
+            rows, weight = count([part, codes], (parts, size), None), None
+            if bucket is not None:
+                weight = SparseCounts.of([part, bucket, codes], (parts, BUCKETS, size), batch.weight)
+            unseen = _unseen(found[name], part, np.flatnonzero(codes == size + UNSEEN)) if rows[:, UNSEEN].any() else {}
+            return Histogram(bins[name], rows, weight, Counter(unseen))
+
+        return HistogramTally(dict(zip(names, in_threads(histogram, names, len(batch)), strict=True)))
+
+    def _parts(self, batch: Batch) -> tuple[Ints, int]:
+        if self.by == "period" and (timeline := batch.task.timeline):
+            return batch.slices[timeline.slicing], len(batch.task.slicings[timeline.slicing].labels)
+        if self.by == "labelled":
+            return (np.ones(len(batch), bool) if batch.labelled is None else batch.labelled).view(np.uint8), 2
+        return np.zeros(len(batch), np.uint8), 1
+
+    def _chosen(self, sample: Batch, model: Model) -> dict[str, Bins]:
+        units = sample.row_hash if sample.group_hash is None else sample.group_hash
+        found = variables(sample, model, self.source).items()
+        return {name: bins for name, series in found if (bins := choose_bins(series, units, self.ranges))}
+
+
+def _unseen(series: pl.Series, part: Ints, rows: Ints) -> dict[tuple[int, str], int]:
+    found = pl.DataFrame({"part": part[rows], "value": as_categories(series.gather(rows))}).group_by("part", "value")
+    commonest = found.len().sort("len", "value", descending=[True, False]).head(_MOST_UNSEEN)
+    return {(own, value): size for own, value, size in commonest.iter_rows()}

@@ -1,0 +1,24 @@
+"""How many rows each period has."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from evalreport.arrays import Floats
+from evalreport.batch import Batch
+from evalreport.statistics.base import Statistic
+from evalreport.statistics.counting import count
+from evalreport.task import Model
+
+
+@dataclass(frozen=True)
+class Volume(Statistic[Floats]):
+    """For each slice of `Task.periods`, the rows without a label and the rows with one."""
+
+    uses_truth = False
+
+    def tally(self, batch: Batch, model: Model, survey: None) -> Floats:
+        timeline, periods = batch.task.timeline, batch.task.periods
+        assert timeline and periods
+        labelled = np.full(len(batch), batch.task.target is not None) if batch.labelled is None else batch.labelled
+        return count([batch.slices[timeline.slicing], labelled], (len(periods.labels), 2), None)
