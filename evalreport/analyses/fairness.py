@@ -71,7 +71,11 @@ class Fairness(Analysis):
             raise RefusedError(
                 f"'{counts[0]}' grows with a group's size, so groups cannot be compared on it. Use a rate."
             )
-        offered = {name: metric for name, metric in metrics.items() if not metric.unavailable(study.task, model)}
+        offered = {
+            name: metric
+            for name, metric in metrics.items()
+            if (study.task.labelled_rows or not metric.uses_truth) and not metric.unavailable(study.task, model)
+        }
         return metrics if self.metrics else offered or metrics
 
     def conclude(self, study: Study, gathered: Gathered) -> Iterator[TableRow]:

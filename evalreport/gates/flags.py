@@ -87,6 +87,9 @@ def _checks(name: str, dataset: str, model: str | None, rows: Sequence[TableRow]
                 f"{subject} raised {counted(flagged, 'flag')}, but none is sure enough to fail a gate that may raise "
                 f"a false alarm in only {100 * allowed:.2g}% of runs."
             )
+        # A row that is its own reference has nothing to be compared with.
+        if skipped := [row for row in rows if not row["judged"] and row.get("slice", "") != row.get("reference")]:
+            message += f" {counted(len(skipped), 'other')} could not be judged."
         yield place | {"outcome": "passed", "message": message}
     else:
         reason = max((row["note"] for row in rows if row["note"]), key=len, default="it has nothing to test")

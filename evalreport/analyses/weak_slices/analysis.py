@@ -36,6 +36,7 @@ from evalreport.analyses.weak_slices.search import Segment, inside, search
 MOST_SEARCHED_ROWS = 100_000
 _MOST_SEARCHED_CELLS = 4_000_000
 _LEAST_ROWS, _LEAST_SHARE = 30, 0.005
+_FEWEST_ROWS = 10  # what is said of fewer rows would give those rows away
 _HALF = np.uint64(1 << 8)  # the lowest bit of a hash that the resampling does not use
 
 
@@ -121,9 +122,9 @@ class WeakSlices(Analysis):
     def conclude(self, study: Study, gathered: Gathered) -> Iterator[TableRow]:
         if (selected := gathered.tally(None, self._sample(study))) is None:
             raise UndefinedError("no row has a target")
-        sample, rows = selected.rows, study.task.rows
+        sample, rows = selected.rows, study.task.labelled_rows
         assert sample.columns is not None
-        least = self.min_rows or max(_LEAST_ROWS, round(_LEAST_SHARE * rows))
+        least = max(self.min_rows or max(_LEAST_ROWS, round(_LEAST_SHARE * rows)), _FEWEST_ROWS)
         least_searched = max(1, round(least * min(0.5, len(sample) / rows if len(sample) == selected.size else 1)))
         binned = [one for name in study.columns if (one := Binned.of(sample.columns.get_column(name), least_searched))]
         weight = np.ones(len(sample)) if sample.weight is None else sample.weight / sample.weight.max(initial=0)
