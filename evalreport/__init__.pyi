@@ -37,6 +37,8 @@ from .metrics.of_scores import CalibrationMetric as CalibrationMetric
 from .metrics.of_scores import RankingMetric as RankingMetric
 from .models.tsne import PredictableTSNE as PredictableTSNE
 from .report.charts.chart import Chart as Chart
+from .report.charts.periods import banded_lines as banded_lines
+from .report.charts.periods import by_period as by_period
 from .report.section import Section as Section
 from .report.view import View as View
 from .results import Results as Results
@@ -51,9 +53,15 @@ from .statistics.base import Statistic as Statistic
 from .statistics.confusion import ClassCounts as ClassCounts
 from .statistics.confusion import Confusion as Confusion
 from .statistics.confusion import ConfusionTable as ConfusionTable
+from .statistics.distributions.histograms import Distribution as Distribution
+from .statistics.distributions.histograms import EveryRowSample as EveryRowSample
+from .statistics.distributions.histograms import Histogram as Histogram
+from .statistics.distributions.histograms import Histograms as Histograms
+from .statistics.distributions.shifts import shift_between as shift_between
 from .statistics.means import Sums as Sums
 from .statistics.ordered import Ordered as Ordered
 from .statistics.ordered import OrderedValues as OrderedValues
+from .statistics.sample import RandomRows as RandomRows
 from .statistics.sample import Selection as Selection
 from .statistics.scores.calibration import Calibration as Calibration
 from .statistics.scores.calibration import Reliability as Reliability

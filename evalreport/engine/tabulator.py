@@ -101,6 +101,8 @@ class Tabulator:
         support, found = evidence.support(named.metric, estimate.classes, model), no_intervals(estimate)
         if self.level:
             found = intervals(estimate, self.level, support.freedom, named.metric.bounds, support.inflation)
+        # A gate passes over a period that is too small, but not over a large one whose value is undefined.
+        is_period = task.timeline is not None and scope.slicing == task.timeline.slicing
         identity = named.metric.identity
         saves_classes = named.name in self.gated_by_class or (
             scope == EVERYTHING and len(task.classes) <= _MOST_CLASSES_SAVED
@@ -111,7 +113,7 @@ class Tabulator:
             key = row_key(task.dataset, model, identity, class_ and unified(class_), scope.key)
             note = estimate.notes.get(index)
             defined, has_interval = not isnan(value), not isnan(low)
-            shortage = evidence.shortage(named.metric, index) if defined else None
+            shortage = evidence.shortage(named.metric, index) if defined or is_period else None
             if shortage:
                 findings.shortages[key] = shortage
             if not defined:

@@ -1,0 +1,206 @@
+"""Compares the inputs and the models' outputs with those of a reference dataset."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any, ClassVar
+
+import polars as pl
+from pydantic import Field
+
+from evalreport import (
+    Analysis,
+    EveryRowSample,
+    Gathered,
+    Histogram,
+    Histograms,
+    Inputs,
+    Model,
+    Need,
+    SomeNames,
+    Study,
+    TableRow,
+    UndefinedError,
+    View,
+    counted,
+    listed,
+    shift_between,
+)
+
+_MOST_COLUMNS_DRAWN = 12
+_MOST_COLUMNS_LISTED = 60
+_MOST_PERIODS_SHOWN = 26
+_FEWEST_NAMED_ROWS = 5
+_DATE = r"^([0-9]{4}[-/][0-9]{1,2}([-/]|$)|[0-9]{1,2}[-/.][0-9]{1,2}[-/.][0-9]{2})"
+_Variable = tuple[str | None, str]
+"""A model's name, or None for an input, and the column."""
+
+
+@dataclass(frozen=True)
+class _Reference:
+    histograms: Mapping[_Variable, Histogram]
+    skipped: Mapping[str, str]
+    """By column, why it is not compared."""
+
+
+class Drift(Analysis):
+    """Each column is compared with the reference. It is flagged when the change is both large (by the population
+    stability index, PSI) and beyond noise, allowing for how many columns and periods were looked at. Drift shows
+    that the data has changed. It does not show that the model has become worse."""
+
+    name = "drift"
+    fields: ClassVar = {
+        **{"column": str, "slice": str, "n": int, "psi": float, "p": float},
+        **{"bins": list[str], "reference_shares": list[float], "shares": list[float]},
+    }
+
+    reference: str
+    columns: SomeNames | None = None
+    min_psi: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 0.1
+
+    def inputs(self) -> Inputs:
+        return Inputs(columns=self.columns or (), features=not self.columns, reference=self.reference)
+
+    def needs(self, study: Study) -> Iterator[Need]:
+        if study.is_reference:
+            yield Need(None, EveryRowSample())
+        yield from (Need(model, statistic) for model, statistic in self._statistics(study))
+
+    def _statistics(self, study: Study) -> Iterator[tuple[Model | None, Histograms]]:
+        if not study.is_reference and study.learned is None:
+            raise UndefinedError(f"{self.reference} has no {study.kind.model_noun} to compare with")
+        # Clusters that are fitted on each dataset are numbered anew on each.
+        models = [] if self.columns else [model for model in study.models if not (model.is_clusterer and model.fitted)]
+        for model in (None, *models):
+            bins, owner = None, model.name if model else None
+            if not study.is_reference:
+                known = study.learned.histograms.items()
+                bins = tuple((_spelled(study, name), one.bins) for (whose, name), one in known if whose == owner)
+            yield model, Histograms("outputs" if model else "columns", None if study.is_reference else "period", bins)
+
+    def _histograms(self, study: Study, gathered: Gathered) -> dict[_Variable, Histogram]:
+        return {
+            (model.name if model else None, name): histogram
+            for model, statistic in self._statistics(study)
+            if (tally := gathered.tally(model, statistic))
+            for name, histogram in tally.by_name.items()
+        }
+
+    def learn(self, study: Study, gathered: Gathered) -> _Reference:
+        histograms, sample = self._histograms(study, gathered), gathered.tally(None, EveryRowSample())
+        columns = sample.rows.columns if sample else None
+        skipped = {}
+        for name in study.columns if columns is not None else ():
+            assert columns is not None
+            if not self.columns and _moves_with_time(columns.get_column(name), study):
+                skipped[name] = "it holds dates or counts the rows, so it is bound to change"
+            elif (None, name) not in histograms:
+                skipped[name] = "it holds neither numbers nor up to 1,000 categories"
+        compared = {name for name in study.columns if name not in skipped}
+        return _Reference({key: one for key, one in histograms.items() if key[0] or key[1] in compared}, skipped)
+
+    def conclude(self, study: Study, gathered: Gathered) -> Iterator[TableRow]:
+        found, reference, task = self._histograms(study, gathered), study.learned, study.task
+        parts: dict[str | None, int | None] = {None: None}
+        if task.timeline and task.periods:
+            parts |= {label: task.periods.labels.index(label) for label in task.timeline.periods}
+        for (model, name), before in reference.histograms.items():
+            if (now := found.get((model, name if model else _spelled(study, name)))) is not None:
+                for label, part in parts.items():
+                    yield {"model": model, "column": name, "slice": label} | self._row(study, before, now, part)
+            elif model is None:
+                yield {"model": None, "column": name, "note": f"not compared: {task.dataset} has no such feature"}
+        for name, reason in reference.skipped.items():
+            if _spelled(study, name) in study.columns and not (task.timeline and name == task.timeline.column):
+                yield {"model": None, "column": name, "note": f"not compared: {reason}"}
+        for one in study.models if not self.columns else ():
+            if all(model != one.name for model, _ in found):
+                yield {"model": one.name, "note": f"not compared: {self.reference} has no like output of this model"}
+
+    def _row(self, study: Study, before: Histogram, now: Histogram, part: int | None) -> TableRow:
+        current = now.of(part)
+        rows = int(current.rows.sum())
+        if (shift := shift_between(before.of(), current)) is None:
+            return {"n": rows, "note": "every row has a weight of 0"}
+        notes = [] if shift.p is not None else ["too small to judge: under 20 independent rows or groups"]
+        unseen = now.unseen_in(part)
+        if new := [value for value, _ in unseen.most_common() if value not in before.unseen_in()]:
+            private = study.config.report.examples is False or now.bins.edges is not None
+            named = [value for value in new if unseen[value] >= _FEWEST_NAMED_ROWS or not private]
+            what = "new categories" if now.bins.edges is None else "text among the numbers"
+            notes.append(
+                f"{what} in {counted(sum(unseen[value] for value in new))}" + f": {listed(named, 3)}" * bool(named)
+            )
+        if shift.labels[-1] == "(missing)" and abs(shift.after[-1] - shift.before[-1]) >= 0.02:
+            notes.append(f"missing in {shift.after[-1]:.0%} of rows, against {shift.before[-1]:.0%} in the reference")
+        drawn = {"bins": list(shift.labels), "reference_shares": shift.before.round(4), "shares": shift.after.round(4)}
+        return {
+            **{"n": rows, "psi": shift.psi, "p": shift.p, "note": "; ".join(notes) or None},
+            **({"flagged": False} if shift.psi < self.min_psi and shift.p is not None else {}),
+            **(drawn if rows >= _FEWEST_NAMED_ROWS else {}),
+        }
+
+    def describe(self, row: TableRow) -> str:
+        subject = f"The {row['column']} of {row['model']}" if row["model"] else f"'{row['column']}'"
+        place = f"on {row['dataset']}" + (f" ({row['slice']})" if row["slice"] else "")
+        if row["flagged"]:
+            label, before, after = max(
+                zip(row["bins"], row["reference_shares"], row["shares"], strict=True),
+                key=lambda one: abs(one[2] - one[1]),
+            )
+            moved = f"'{label}' went from {before:.0%} to {after:.0%} of the rows"
+            return f"{subject} has drifted {place}, with a PSI of {row['psi']:.2f}: {moved}."
+        why = f"under the limit of {self.min_psi:g}" if row["psi"] < self.min_psi else "which noise can explain"
+        return f"{subject} has a PSI of {row['psi']:.2f} {place}, {why}."
+
+    def summarise(self, rows: Sequence[TableRow]) -> str | None:
+        if not (judged := [row for row in rows if row["judged"]]):
+            return None
+        columns = counted(len({_variable(row) for row in judged}), "column")
+        if not (flagged := [row for row in judged if row["flagged"]]):
+            return f"No drift from {self.reference} is both large and beyond noise, in {columns}."
+        drifted = len({_variable(row) for row in flagged})
+        largest = max(flagged, key=lambda row: (row["psi"], row["slice"] or ""))
+        return f"Drift from {self.reference} in {drifted:,} of {columns}. {largest['message']}"
+
+    @classmethod
+    def draw(cls, view: View, rows: Sequence[TableRow], options: Mapping[str, Any]) -> Mapping[str, Any]:
+        """The columns in order of size. Each is drawn in its worst flagged period, or else on all its rows."""
+        by_variable: dict[_Variable, dict[str | None, TableRow]] = {}
+        for row in rows:
+            if row["bins"]:
+                by_variable.setdefault(_variable(row), {})[row["slice"]] = row
+        columns = [
+            {"by_slice": own, "shown": max(own.values(), key=lambda row: (row["flagged"], row["flagged"] * row["psi"]))}
+            for own in by_variable.values()
+        ]
+        columns.sort(key=lambda one: (not one["shown"]["flagged"], -one["shown"]["psi"]))  # type: ignore[operator]
+        return {
+            "drawn": columns[:_MOST_COLUMNS_DRAWN],
+            "columns": columns[:_MOST_COLUMNS_LISTED],
+            "compared": len(columns),
+            "periods": list(view.task.timeline.periods)[-_MOST_PERIODS_SHOWN:] if view.task.timeline else [],
+            "skipped": [row for row in rows if row["n"] is None],
+        }
+
+
+def _variable(row: TableRow) -> _Variable:
+    return row["model"], row["column"]
+
+
+def _spelled(study: Study, name: str) -> str:
+    """A column of the reference as this dataset spells it."""
+    alike = (own for own in study.columns if own.strip().casefold() == name.strip().casefold())
+    return name if name in study.columns else next(alike, name)
+
+
+def _moves_with_time(sample: pl.Series, study: Study) -> bool:
+    """Whether a column that nobody named holds dates, or numbers the rows."""
+    known, timeline = sample.drop_nulls(), study.task.timeline
+    if sample.dtype.is_temporal() or (timeline and sample.name == timeline.column):
+        return True
+    if sample.dtype == pl.String:
+        return len(known) > 0 and bool(known.str.contains(_DATE).all())
+    if not sample.dtype.is_integer() or known.n_unique() < max(len(sample), 20):
+        return False
+    ordered = known.sort()
+    return bool(ordered[-1] - ordered[0] < 2 * study.task.rows)

@@ -1,0 +1,5 @@
+"""What a classifier will score once its labels arrive."""
+
+from evalreport.analyses.estimate.analysis import PerformanceEstimate
+
+__all__ = ["PerformanceEstimate"]
