@@ -123,6 +123,8 @@ def trail(document: Keyed, keys: Sequence[str | int]) -> list[tuple[Any, Any]]:
     for key in keys:
         if isinstance(node, Keyed) and isinstance(key, int) and key not in node:
             continue  # One item was written without a list around it.
+        if isinstance(node, Keyed) and isinstance(key, str) and key not in node and key.endswith("]"):
+            key = key.partition("[")[0]  # One of the several models that an entry makes.
         in_list = isinstance(node, Listed) and isinstance(key, int) and 0 <= key < len(node)
         if not in_list and not (isinstance(node, Keyed) and key in node):
             break

@@ -3,8 +3,6 @@ import re
 import numpy as np
 import polars as pl
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from sklearn import metrics as sk
 
 import evalreport
@@ -113,8 +111,9 @@ PATTERNS = [r"(\d+)", r"\b([ab])\b", r"(?i)A: ?(\w)?", r"(?m)^(\w+)$", r"a(b)|b"
 
 
 @pytest.mark.parametrize("pattern", PATTERNS)
-@given(st.lists(st.text("ab12: \n", max_size=12), min_size=5, max_size=20))
-def test_extract_gives_the_first_group_of_the_last_match(pattern, texts):
+def test_extract_gives_the_first_group_of_the_last_match(pattern):
+    random = np.random.default_rng(0)
+    texts = ["".join(random.choice(list("ab12: \n"), length % 14)) for length in range(500)]
     matches = [[None, *re.finditer(pattern, text)][-1] for text in texts]
     assert extracted(pl.Series(texts), pattern).to_list() == [one and one[min(1, one.re.groups)] for one in matches]
 
@@ -122,3 +121,12 @@ def test_extract_gives_the_first_group_of_the_last_match(pattern, texts):
 def test_extract_finishes_on_patterns_that_make_other_engines_hang():
     assert extracted(pl.Series(["a" * 100_000 + "!"]), r"(a+)+$").to_list() == [None]
     assert extracted(pl.Series(["A" * 100_000]), r"(.*[^A-Z]|[A-Z])").to_list() == ["A"]
+
+
+def test_extract_finds_an_amount():
+    rows, model = (
+        {"y": [1.5, 2.0, 3.0], "p": ["1 or 2.5", "It is 2.", "Pass"]},
+        {"prediction": "p", "extract": r"\d+(?:\.\d+)?"},
+    )
+    results = evaluated(rows, {"task": "regression", "missing": "drop"}, {"m": model}, ["mae"])
+    assert (value(results, "mae"), results.tasks[0].dropped) == (0.5, 1)

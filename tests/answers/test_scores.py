@@ -121,3 +121,8 @@ def test_a_confidence_given_as_a_score_is_warned_of():
     assert "between 0 and 1" in refusal(
         rows | {"sure": rows["sure"] * 100}, {}, {"m": {"prediction": "p", "confidence": "sure"}}
     )
+
+
+def test_sets_of_labels_take_infinite_scores_too():
+    rows = {"y": [["a", "b"], ["a"], ["b"]], "sa": [np.inf, 2, -np.inf], "sb": [1.0, -np.inf, 3]}
+    assert value(evaluated(rows, {}, {"m": {"scores": "s{class}", "threshold": -9}}), "accuracy") == 1

@@ -53,6 +53,7 @@ KMEANS = {"estimator": "sklearn.cluster.KMeans", "params": {"n_clusters": 2, "n_
         ("split.stratify", {"split": {"folds": 2, "stratify": False}}, MODEL["m"], {}),
         ("features", {"features": ["x"]}, MODEL["m"], {}),
         ("image", {"image": {"column": "x"}}, MODEL["m"], {}),
+        ("label_separator", {"task": "classification", "label_separator": ";"}, MODEL["m"], {}),
         ("read.dates", {"read": {"dates": "dmy"}}, MODEL["m"], {}),
         ("uncertainty.reference", {}, MODEL["m"], {"uncertainty": {"reference": "m"}}),
         ("uncertainty.false_alarms", {}, MODEL["m"], {"uncertainty": {"false_alarms": 0.05}}),

@@ -78,14 +78,17 @@ class Block(_Memo):
     def series(self, name: str) -> pl.Series:
         return self.once(("series", name), lambda: self.table.single(self.cells(name).alias(name), self.start))
 
-    def numbers(self, name: str) -> Floats:
+    def _answers(self, name: str, extract: str | None) -> pl.Series:
+        return self.series(name) if extract is None else extracted(self.series(name), extract)
+
+    def numbers(self, name: str, extract: str | None = None) -> Floats:
         def parse() -> Floats:
-            series = self.series(name)
+            series = self._answers(name, extract)
             if series.dtype.is_float():  # NaN already stands for missing, so nothing need be looked at
                 return series.cast(pl.Float64).to_numpy()
             return self.table.numbers(series.alias(name), self.start).to_numpy()
 
-        return self.once(("numbers", name), parse)
+        return self.once(("numbers", name, extract), parse)
 
     def typed(self, name: str) -> pl.Series:
         def parse() -> pl.Series:
@@ -102,7 +105,7 @@ class Block(_Memo):
 
     def labels(self, name: str, limit: int, extract: str | None = None) -> Labels:
         def parse() -> Labels:
-            series = self.series(name) if extract is None else extracted(self.series(name), extract)
+            series = self._answers(name, extract)
             # One value may be spelled in several ways, so the exact limit is left to whoever counts them.
             return factorize(series, 2 * limit).map(self._label)
 
@@ -157,7 +160,11 @@ class Chunk(_Memo):
         block, pick = self.blocks[column.source], self.picks[column.source]
 
         def picked() -> Floats:
-            values = block.numbers(column.name) if column.item is None else self.packed(column).of(column.item)
+            values = (
+                block.numbers(column.name, column.extract)
+                if column.item is None
+                else self.packed(column).of(column.item)
+            )
             return values if pick is None else np.where(pick == UNMATCHED, np.nan, values[pick])
 
         return self.once(("numbers", column), picked)

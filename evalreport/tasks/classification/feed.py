@@ -34,6 +34,8 @@ class ClassifierFeeder(SupervisedFeeder[ClassTarget]):
         vocabulary, found = self.dataset.vocabulary, rows.true_classes()
         if training and self.layout.target:
             found.update(vocabulary.true[str(label)] for label in training.labels(self.layout.target).counts)
+        if self.layout.spec.label_separator:
+            self.dataset.warnings.append("`label_separator` has no effect, since each row has one class. Remove it.")
         usual = usual_positive(found)
         for model in self.given:
             found.update(self.attempt(model.name, partial(model.classes, rows)) or ())

@@ -30,7 +30,7 @@ _CLASS_KEYS = ("classes", "labels", "positive")
 class Regression(SupervisedKind):
     name = "regression"
     model_noun = "regressor"
-    model_keys = frozenset({"prediction", "quantiles"})
+    model_keys = frozenset({"prediction", "quantiles", "extract"})
     function_inputs = ("values",)
     error_metrics = ("mae", "pinball")
     group_metrics = ("mae", "bias")

@@ -16,11 +16,11 @@ from evalreport.data.rows.needs import Needs
 from evalreport.data.rows.task_rows import TaskRows
 from evalreport.errors import RefusedError
 from evalreport.models.outputs import Scale
+from evalreport.models.score_range import ScoreRange, score_range
 from evalreport.task import Model
 from evalreport.tasks.classification.predictions.confidence import resembles_confidence, with_confidence
 from evalreport.tasks.classification.predictions.deciding import by_class, predict
 from evalreport.tasks.classification.predictions.invalid import with_invalid
-from evalreport.tasks.classification.predictions.ranges import ScoreRange, score_range
 from evalreport.wording import counted, listed
 
 DEFAULT_THRESHOLD = 0.5
@@ -85,7 +85,7 @@ class ColumnModel:
         return [*self._names.values(), *self.scored]
 
     def predictor(self, rows: TaskRows, classes: Classes) -> ColumnPredictor:
-        scores, within = self._scores(rows, classes), score_range(rows, self.numbers, self.spec.threshold)
+        scores, within = self._scores(rows, classes), score_range(rows, self.numbers, [self.spec.threshold or 0])
         confidence, scale = self._confidence(classes, within), within.scale
         threshold, unlabelled = None if self.outputs.prediction else self.spec.threshold, None
         if threshold is not None:

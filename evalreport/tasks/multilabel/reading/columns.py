@@ -1,7 +1,7 @@
 """Models whose labels or scores are columns of a table."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,13 +15,13 @@ from evalreport.data.rows.needs import Needs
 from evalreport.data.rows.task_rows import TaskRows
 from evalreport.data.spelling import canonical
 from evalreport.errors import RefusedError, did_you_mean
+from evalreport.models.score_range import ScoreRange, score_range
 from evalreport.task import Model
 from evalreport.tasks.multilabel.reading.label_set import LabelSet
 from evalreport.tasks.multilabel.reading.marks import Reader, marks_in, positional_labels
 from evalreport.wording import listed
 
 DEFAULT_THRESHOLD = 0.5
-_ROUNDING = 1e-4
 NO_THRESHOLD = "Its scores are not between 0 and 1, so it has no labels until it is given a `threshold`."
 
 
@@ -31,9 +31,11 @@ class ColumnPredictor:
     read: Reader | None
     scores: tuple[Column, ...]
     """One for each label."""
+    range: ScoreRange
 
     def __call__(self, chunk: Chunk) -> Prediction:
-        scores: Floats | None = np.stack([chunk.numbers(column) for column in self.scores]).T if self.scores else None
+        columns = [self.range.clipped(chunk.numbers(column)) for column in self.scores]
+        scores: Floats | None = np.stack(columns).T if columns else None
         if self.read or scores is None or not self.model.thresholds:
             return Prediction(scores=scores, values=self.read(chunk) if self.read else None)
         return Prediction(scores=scores, values=scores >= as_precise(self.model.thresholds, self.model.precision))
@@ -62,7 +64,8 @@ class ColumnModel:
         return dict(zip(map(canonical, labels), items.values(), strict=True))
 
     def add_needs(self, needs: Needs) -> Needs:
-        return (self.marks.add_needs(needs) if self.marks else needs).with_numbers(self.scores.values())
+        needs = (self.marks.add_needs(needs) if self.marks else needs).with_numbers(self.scores.values())
+        return replace(needs, may_be_infinite=(*needs.may_be_infinite, *self.scores.values()))
 
     def add_labels(self, rows: TaskRows, labels: LabelSet) -> None:
         whose = f"model '{self.name}'"
@@ -79,20 +82,21 @@ class ColumnModel:
 
     def predictor(self, rows: TaskRows, labels: LabelSet) -> ColumnPredictor:
         columns = self._score_columns(labels)
-        extents = [rows.scan.extents[column] for column in columns]
-        are_shares = all(low >= -_ROUNDING and high <= 1 + _ROUNDING for low, high in extents)
-        default, where = DEFAULT_THRESHOLD if are_shares else None, self._where("threshold")
+        given = self.spec.thresholds or 0
+        within = score_range(rows, columns, given.values() if isinstance(given, Mapping) else [given])
+        self.dataset.warnings.extend(within.warnings(self.name))
+        default, where = None if within.scale == "margins" else DEFAULT_THRESHOLD, self._where("threshold")
         thresholds = () if self.marks else label_thresholds(self.spec.thresholds, labels, default, where)
         names = [column.called for column in self.outputs.columns()]
         model = Model(
             name=self.name,
             source=f"column{'s' if len(names) > 1 else ''} {listed(names, 4)}",
-            scores="none" if not columns else "probabilities" if are_shares else "margins",
+            scores=within.scale,
             thresholds=thresholds,
             precision=rows.first().precision(columns[0]) if columns else "float64",
             unlabelled=None if self.marks or thresholds else NO_THRESHOLD,
         )
-        return ColumnPredictor(model, self._reader(labels), columns)
+        return ColumnPredictor(model, self._reader(labels), columns, within)
 
     def _reader(self, labels: LabelSet) -> Reader | None:
         if not self.marks:

@@ -1,6 +1,6 @@
 """Whether a model's score columns hold probabilities, and the range that their values are held to."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -33,14 +33,14 @@ class ScoreRange:
             yield f"model '{model}' has infinite scores. They rank above or below all the others."
 
 
-def score_range(rows: TaskRows, columns: Sequence[Column], threshold: float | None) -> ScoreRange:
+def score_range(rows: TaskRows, columns: Sequence[Column], thresholds: Iterable[float]) -> ScoreRange:
     if not columns:
         return ScoreRange("none")
     lows, highs = zip(*(rows.scan.extents[column] for column in columns), strict=True)
     low, high = extent = min(lows), max(highs)
     if np.isinf(extent).any():
         # Finite stand-ins beyond every other score keep the ranking, and can be binned and drawn.
-        finite = np.concatenate([[threshold or 0.0], *rows.map(partial(_finite_ends, columns))])
+        finite = np.concatenate([[0.0, *thresholds], *rows.map(partial(_finite_ends, columns))])
         gap = max(1.0, float(np.abs(finite).max()) / 10)
         return ScoreRange("margins", (float(finite.min()) - gap, float(finite.max()) + gap), extent)
     # Relative to the highest score, so that margins which are all tiny keep their order.
