@@ -126,7 +126,7 @@ def _against_majority(
     named: Named, rows: Sequence[TableRow], baseline: TableRow, baseline_name: str, strict: bool
 ) -> Iterator[str]:
     sign = 1 if named.metric.better == "higher" else -1
-    bar = sign * baseline["value"] + 1e-9
+    bar = sign * baseline["value"] + 1e-9 * min(1, abs(baseline["value"]) or 1e-3)
     no_better = [row["model"] for row in rows if sign * row["value"] <= bar]
     unproven = [row["model"] for row in rows if sign * row["low" if sign > 0 else "high"] <= bar < sign * row["value"]]
     majority = f"the majority baseline on {named.name}: always predicting '{baseline['class']}' scores"

@@ -98,7 +98,8 @@ class Choice:
             + (
                 "has options that suit none of the models."
                 if named.metric.kind in kinds
-                else f"is a {named.metric.kind} metric, but no model does {named.metric.kind}."
+                else f"is a {named.metric.kind} metric, but no model does {named.metric.kind}. "
+                f"If that is the task, set `task: {named.metric.kind}` on the dataset."
             )
             + " See `evalreport metrics` for the ones that fit."
             for named in self.listed

@@ -34,4 +34,6 @@ def format_p(p: float | None) -> str:
 
 
 def _fixed(number: float, places: int) -> str:
+    if abs(number) >= 1e15:  # a float holds no more digits than these
+        return f"{number:.3g}".replace("-", "−")
     return f"{number:z,.{places}f}".replace("-", "−")

@@ -42,6 +42,20 @@ def test_fractions_predicted_for_whole_amounts_are_refused_with_the_way_out():
     assert "task: regression" in refusal(WHOLE.with_columns(pl.col("p") + 0.25), POINT)
 
 
+def test_a_metric_of_amounts_on_whole_numbers_is_refused_with_the_way_out():
+    assert "task: regression" in refusal(WHOLE.with_columns(p="y"), POINT, ["mae"])
+
+
+def test_a_clusterer_beside_a_regressor_ignores_the_amounts():
+    frame = amounts().with_columns(c=pl.col("w") > 2)
+    results = evaluate(frame, POINT | {"k": {"cluster": "c"}}, ["mae", "wcss"], {"task": "regression"})
+    assert results.metrics.drop_nulls("value")["metric"].to_list() == ["mae", "wcss"]
+
+
+def test_tiny_amounts_can_beat_the_baseline():
+    assert evaluate(amounts() * 1e-12, POINT, ["mae"]).verdicts[0].details == ()
+
+
 def test_a_model_with_quantiles_makes_its_rivals_regressors():
     frame = WHOLE.with_columns((pl.col("p") - 5).alias("q0.1"), (pl.col("y") * 1.1).alias("q0.9"))
     results = evaluate(frame, POINT | {"bands": {"quantiles": "q{level}"}})

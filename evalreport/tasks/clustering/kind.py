@@ -10,7 +10,7 @@ from evalreport.batch import NOISE, Batch, Feed, Prediction
 from evalreport.data.columns.finding import Demand
 from evalreport.data.columns.layout import Layout
 from evalreport.data.dataset import Dataset
-from evalreport.kinds import Claim, TaskKind
+from evalreport.kinds import DEFAULT_KIND, Claim, TaskKind
 from evalreport.models.lineup import Entrant, Lineup
 from evalreport.resources import Resources
 from evalreport.task import Model, Task
@@ -46,6 +46,10 @@ class Clustering(TaskKind):
     def feed(self, dataset: Dataset, lineup: Lineup, with_features: bool, resources: Resources) -> Feed:
         from evalreport.tasks.clustering.feed import ClustererFeeder
 
+        if dataset.layout.spec.task not in (None, DEFAULT_KIND, self.name):  # the target is not one class for each row
+            warnings = dataset.warnings
+            dataset = Dataset(replace(dataset.layout, target=None), dataset.source, dataset.memory)
+            dataset.warnings = warnings
         return ClustererFeeder(dataset, lineup, with_features, resources).feed()
 
     def default_metrics(self, task: Task) -> list[str]:
