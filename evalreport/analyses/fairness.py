@@ -177,7 +177,7 @@ class Fairness(Analysis):
 
     @classmethod
     def draw(cls, view: View, rows: Sequence[TableRow], options: Mapping[str, Any]) -> Mapping[str, Any]:
-        """For each model, a table with a block for each metric."""
+        """A table for each model and metric. Those with flags come first."""
         blocks: dict[str, dict[str, list[TableRow]]] = {}
         for row in rows:
             blocks.setdefault(row["model"], {}).setdefault(row["metric"], []).append(row)
@@ -188,7 +188,10 @@ class Fairness(Analysis):
             for name in models[:_MOST_MODELS_SHOWN]
         }
         left_out = len(rows) - sum(len(own) for metrics in shown.values() for own in metrics.values())
-        return {"blocks": shown, "left_out": left_out}
+        surest_first = sorted((row for row in rows if row["flagged"]), key=lambda row: row["p"])
+        labels = {row["metric"]: f"{row['metric']} ⚑" for row in surest_first}
+        labels |= {row["metric"]: row["metric"] for row in rows if row["metric"] not in labels}
+        return {"blocks": shown, "labels": labels, "left_out": left_out}
 
 
 def _narrowed(eligible: Any, matches: Any) -> Any:
