@@ -89,6 +89,7 @@ def test_types_that_polars_lacks(table, tmp_path, ending):
     columns = {
         "y": [1],
         "at": pa.array([datetime(2026, 1, 31, 20)], pa.timestamp("us", "+05:30")),
+        "odd": pa.array([datetime(2026, 1, 31)], pa.timestamp("us", "Mars/Olympus")),
         "id": pa.array([uuid.UUID(int=255).bytes], pa.uuid()),
         "doc": pa.array(['{"a": 1}'], pa.json_()),
     }
@@ -100,6 +101,8 @@ def test_types_that_polars_lacks(table, tmp_path, ending):
             writer.write(rows)
     opened = table(path=f"d.{ending}", filter=f"date(at) = '2026-02-01' and id = '{uuid.UUID(int=255)}'")
     assert opened.read(["y", "at", "doc.a"]).row(0) == (1, datetime(2026, 2, 1, 1, 30), "1")
+    with pytest.raises(RefusedError, match="'odd' has the unknown time zone"):
+        opened.read(["odd"])
 
 
 def test_pandas_periods_and_intervals_read_as_pandas_prints_them(table, tmp_path):

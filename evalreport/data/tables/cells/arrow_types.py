@@ -12,6 +12,10 @@ _WEEK_ENDS = ("SUN", "MON", "TUE", "WED", "THU", "FRI", "SAT")
 _SECONDS = {"h": 3600, "min": 60, "t": 60, "s": 1}
 
 
+class UnknownZoneError(ValueError):
+    pass
+
+
 def admit_every_type() -> None:
     """By default polars panics at a file with an interval or a zone such as +05:30, even in an unused column."""
     os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")
@@ -33,6 +37,11 @@ def plain(cells: pl.Series) -> pl.Series:
     if isinstance(dtype, pl.Datetime) and (zone := re.fullmatch(r"([+-])(\d\d):?(\d\d)", dtype.time_zone or "")):
         offset = timedelta(hours=int(zone[2]), minutes=int(zone[3])) * int(f"{zone[1]}1")
         return cells.to_physical().cast(pl.Datetime(dtype.time_unit)) + offset
+    if isinstance(dtype, pl.Datetime) and dtype.time_zone:
+        try:
+            cells.head(1).dt.replace_time_zone(None)
+        except pl.exceptions.PolarsError:
+            raise UnknownZoneError(dtype.time_zone) from None
     return cells
 
 

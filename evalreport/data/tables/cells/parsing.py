@@ -9,7 +9,7 @@ import polars as pl
 from evalreport.config.schema import ReadOptions
 from evalreport.data.spelling import is_number
 from evalreport.data.tables.cells import dates, nested
-from evalreport.data.tables.cells.arrow_types import plain, uuids_as_text
+from evalreport.data.tables.cells.arrow_types import UnknownZoneError, plain, uuids_as_text
 from evalreport.data.tables.cells.numbers import (
     CellError,
     is_absent,
@@ -53,6 +53,10 @@ class Cells:
             return self.with_nulls(plain(nested.follow(plain(column), steps)))
         except CellError as error:
             raise _bad_cell(column, name, error.row, locate, error.complaint) from None
+        except UnknownZoneError as zone:
+            raise RefusedError(
+                f"The column '{name}' has the unknown time zone '{zone}'. Save it with a zone such as UTC."
+            ) from None
 
     def single(self, column: pl.Series, name: str, locate: Locate) -> pl.Series:
         """One number, date or text in each row. A list of one item is that item."""

@@ -1,7 +1,7 @@
 """JSON and JSON Lines. Spark writes lines under the ending .json, so the content decides which it is."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import polars as pl
@@ -14,6 +14,8 @@ from evalreport.errors import RefusedError
 
 LARGEST_DOCUMENT = 50_000_000
 _MOST_VALUES = 5_000_000
+_AS_TEXT: dict[type, Callable[[Any], str]] = dict.fromkeys([str, int, float], str)
+"""json.dumps gives the same for numbers, far more slowly."""
 
 
 class Json(FileFormat):
@@ -63,6 +65,7 @@ class Json(FileFormat):
         with open_text(self.request) as text:
             while block := text.block():
                 lines = block.removesuffix("\n").split("\n")
+                self._check_items(lines[-1])  # Only the last line can run on past the size of a block.
                 places = [number for number, row in enumerate(lines, line + 1) if row and not row.isspace()]
                 frame = self._parse(block, line, keys, len(places))
                 frame.columns = list(map(str, positions))
@@ -81,9 +84,12 @@ class Json(FileFormat):
         records = self._records(block, line)
         return _frame([[record.get(key) for record in records] for key in keys])
 
-    def _decode(self, text: str, lines_before: int) -> Any:
-        if len(text) > _MOST_VALUES and sum(map(text.count, ",[{")) > _MOST_VALUES:
+    def _check_items(self, value: str) -> None:
+        if len(value) > _MOST_VALUES and sum(map(value.count, ",[{")) > _MOST_VALUES:
             raise self._too_large(f"{_MOST_VALUES:,} items")
+
+    def _decode(self, text: str, lines_before: int) -> Any:
+        self._check_items(text)
         try:
             return parse_json(text)
         except json.JSONDecodeError as error:
@@ -147,7 +153,7 @@ def _keys(records: Sequence[dict[str, Any]]) -> list[str]:
 
 def _frame(columns: list[list[Any]]) -> pl.DataFrame:
     text = {
-        str(at): [value if value is None or isinstance(value, str) else json.dumps(value) for value in values]
+        str(at): [value if value is None else _AS_TEXT.get(type(value), json.dumps)(value) for value in values]
         for at, values in enumerate(columns)
     }
     return trimmed(pl.DataFrame(text, dict.fromkeys(text, pl.String)))

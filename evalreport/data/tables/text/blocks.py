@@ -17,6 +17,7 @@ from evalreport.errors import RefusedError
 
 BLOCK_SIZE = 4_000_000
 LONGEST_ROW = 16_000_000
+_MOST_LINES = 300_000
 _LARGEST_EMPTY_ARCHIVE = 200
 COMPRESSIONS = {
     ".gz": "gzip",
@@ -55,8 +56,8 @@ class Text:
     def within_limit(self) -> Iterator[str]:
         """The next lines, where all together may be no longer than one row."""
         length = 0
-        for line in self:
-            self.check_length(length := length + len(line))
+        for count, line in enumerate(self):
+            self.check_length(length := length + len(line), count)
             yield line
 
     def skip(self, lines: int) -> None:
@@ -80,10 +81,11 @@ class Text:
             f"If it is another format, give it that format's ending. If it is text: {_NAME_THE_ENCODING}"
         )
 
-    def check_length(self, row: int) -> None:
-        if row > LONGEST_ROW:
+    def check_length(self, characters: int, lines: int = 1) -> None:
+        if characters > LONGEST_ROW or lines > _MOST_LINES:
             raise RefusedError(
-                f"{self._request.name} has a row of more than {LONGEST_ROW:,} characters, which is the limit. "
+                f"{self._request.name} has a row of more than {LONGEST_ROW:,} characters or {_MOST_LINES:,} lines, "
+                "which is the limit. "
                 "Look for a quote that is never closed, leave out the longest column, or save the file as Parquet."
             )
 
