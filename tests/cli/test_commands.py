@@ -48,7 +48,7 @@ def test_metrics_lists_the_registry_with_a_configs_plugins(command):
 def test_metrics_explains_one_under_any_of_its_names(command):
     explained = command("metrics", "f_beta").out
     assert explained.startswith("fbeta\n")
-    assert "beta (1.0)" in explained and "average (macro, micro or weighted; optional)" in explained
+    assert "beta (1.0)" in explained and "average (macro, micro, weighted or samples; optional)" in explained
     assert "price (required)" in command("metrics", "boom", "--config", "crashed.yaml").out
     assert all(command("metrics", name).status == 0 for name in METRICS.all())
 

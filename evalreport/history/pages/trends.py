@@ -25,6 +25,12 @@ if TYPE_CHECKING:
 _HEIGHT = 260
 _MOST_SLICE_POINTS = 3000  # about 150 KB of the page
 _MOST_WRITTEN = 6
+_TEXT = {"type": "text", "fontSize": 11.5, "aria": False}
+_CAPTION = {"field": "caption", "type": "nominal"}
+_OF_MODELS = {"filter": "isValid(datum.value)"}
+
+Transformed = tuple[dict[str, Any], list[dict[str, Any]]]
+"""A layer, and the transforms that choose its rows."""
 
 
 @dataclass(frozen=True)
@@ -169,59 +175,50 @@ class Trends:
     def _spec(self) -> "alt.LayerChart":
         x, y = self._x(), axis("value", "", {"zero": False, "padding": 14})
         line, dots = lines(x, y, dots=len(self.entries) <= 40)
+        colour = line["encoding"]["color"]
+        area = {"type": "area", "opacity": 0.14, "aria": False}
+        band = layer(area, x=x, y=y | {"field": "low"}, y2={"field": "high"}, color=colour)
+        layers: list[Transformed] = [
+            (band, [_OF_MODELS]),
+            *((layer(mark, [{"run": at} for at in places], x=x), []) for mark, places in self._marks() if places),
+            _level({"type": "rule", "strokeDash": [2, 3]}, "allowed", y, color=colour),
+            _level({"type": "rule", "strokeDash": [6, 4], "color": "var(--bad)"}, "limit", y),
+            _level(_TEXT | {"color": "var(--bad)", "align": "left", "x": 2, "dy": 9}, "limit", y, text=_CAPTION),
+            (line, [_OF_MODELS]),
+            self._values(x, y, colour),
+            self._links(dots),
+        ]
+        chart = layered(*(one for one, _ in layers))
+        for drawn, (_, transforms) in zip(chart.layer, layers, strict=True):
+            drawn.transform = transforms
+        return chart
+
+    def _values(self, x: dict[str, Any], y: dict[str, Any], colour: dict[str, Any]) -> Transformed:
+        """Written beside a few points, counted back from the latest. The others are in the tooltips."""
+        last, step = len(self.entries) - 1, math.ceil(len(self.entries) / _MOST_WRITTEN)
+        chosen = {"filter": f"({last} - datum.run) % {step} == 0"}
+        without_interval = {"calculate": "split(datum.text, ' ')[0]", "as": "caption"}
+        return layer(_TEXT | {"dy": -12}, x=x, y=y, text=_CAPTION, color=colour), [_OF_MODELS, chosen, without_interval]
+
+    def _links(self, dots: dict[str, Any]) -> Transformed:
+        """Each run's time and address are stored once, and looked up for its points."""
         titles = {"series": "Model", "text": "Value", "when": "Run"}
         dots["encoding"]["tooltip"] = [{"field": field, "title": title} for field, title in titles.items()]
         dots["encoding"]["href"] = {"field": "page", "type": "nominal"}
-        colour = line["encoding"]["color"]
-        band = layer(
-            {"type": "area", "opacity": 0.14, "aria": False},
-            x=x,
-            y=y | {"field": "low"},
-            y2={"field": "high"},
-            color=colour,
-        )
-        written = {"type": "text", "fontSize": 11.5, "aria": False}
-        values = layer(written | {"dy": -12}, x=x, y=y, text={"field": "figure", "type": "nominal"}, color=colour)
-        at_limit = y | {"field": "limit"}
-        limit = layer({"type": "rule", "color": "var(--bad)", "strokeDash": [6, 4], "aria": False}, y=at_limit)
-        dotted = {"type": "rule", "strokeDash": [2, 3], "aria": False}
-        allowed = layer(dotted, y=y | {"field": "allowed"}, color=colour)
-        caption = layer(
-            written | {"color": "var(--bad)", "align": "left", "x": 2, "dy": 9},
-            y=at_limit,
-            text={"field": "caption", "type": "nominal"},
-        )
         runs = [
             {"run": place, "when": f"{entry.started:%Y-%m-%d %H:%M %Z}", "page": f"runs/{quote(entry.run)}/index.html"}
             for place, entry in enumerate(self.entries)
         ]
-        of_models, of_limits = {"filter": "isValid(datum.value)"}, {"filter": "isValid(datum.limit)"}
-        # Values are written beside a few points, counted back from the latest. The others are in the tooltips.
-        last, step = len(runs) - 1, math.ceil(len(runs) / _MOST_WRITTEN)
-        steps: list[tuple[dict[str, Any], list[dict[str, Any]]]] = [
-            (band, [of_models]),
-            *((layer(mark, [{"run": at} for at in places], x=x), []) for mark, places in self._marks() if places),
-            (allowed, [{"filter": "datum.step == 0 && isValid(datum.allowed)"}]),
-            (limit, [of_limits]),
-            (caption, [of_limits]),
-            (line, [of_models]),
-            (
-                values,
-                [
-                    of_models,
-                    {"filter": f"({last} - datum.run) % {step} == 0"},
-                    {"calculate": "split(datum.text, ' ')[0]", "as": "figure"},
-                ],
-            ),
-            (
-                dots,
-                [
-                    of_models,
-                    {"lookup": "run", "from": {"data": {"values": runs}, "key": "run", "fields": ["when", "page"]}},
-                ],
-            ),
-        ]
-        chart = layered(*(one for one, _ in steps))
-        for drawn, (_, transforms) in zip(chart.layer, steps, strict=True):
-            drawn.transform = transforms
-        return chart
+        source = {"data": {"values": runs}, "key": "run", "fields": ["when", "page"]}
+        return dots, [_OF_MODELS, {"lookup": "run", "from": source}]
+
+
+def _level(mark: dict[str, Any], field: str, y: dict[str, Any], **encoding: Any) -> Transformed:
+    """A mark at the height of a limit. Vega warns of a layer without rows, so each model lends it an unseen one."""
+    has_limit = f"isValid(datum.{field})"
+    opacity = {"condition": {"test": has_limit, "value": 1}, "value": 0}
+    return layer(mark | {"aria": False}, y=y | {"field": "level"}, opacity=opacity, **encoding), [
+        {"filter": f"isValid(datum.value) ? datum.step == 0 : {has_limit}"},
+        {"calculate": f"{has_limit} ? datum.{field} : datum.value", "as": "level"},
+        {"calculate": "datum.caption || ''", "as": "caption"},
+    ]
