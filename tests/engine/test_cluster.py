@@ -3,9 +3,11 @@ import socket
 
 import pytest
 from distributed import LocalCluster
+from polars.testing import assert_frame_equal
 
 import evalreport
 from evalreport.engine.counting import dask as cluster
+from tests.analyses.test_weak_slices import SAID, YOUNG_AND_BASIC, customers
 from tests.engine.common import MODELS, assert_same_numbers, binary, config
 
 PLUGIN = '''
@@ -59,6 +61,17 @@ def test_workers_give_the_results_of_a_local_run_plugins_included(run, scheduler
     local = run({})
     assert_same_numbers(remote.metrics, local.metrics)
     assert remote.sections == local.sections
+
+
+def test_analyses_on_workers_equal_those_in_memory(scheduler, tmp_path):
+    customers(YOUNG_AND_BASIC, 20_000).write_parquet(tmp_path / "d.parquet", row_group_size=5000)
+    analyses = ["weak_slices", {"fairness": {"groups": "plan"}}]
+    given = config(SAID, ["recall"], {"path": str(tmp_path / "d.parquet")}, analyses=analyses)
+    engines = ({}, {"dask": scheduler, "memory": "2MB"})
+    local, remote = (evalreport.evaluate(given | {"engine": engine}).analyses for engine in engines)
+    for name, rows in local.items():
+        assert rows["flagged"].any()
+        assert_frame_equal(remote[name], rows, rel_tol=1e-4)
 
 
 def test_a_worker_killed_midway_changes_nothing(run, scheduler, tmp_path):
