@@ -179,7 +179,8 @@ def test_weights_equal_repeats(example):
 def test_every_metric_and_analysis_gave_something_to_compare():
     valued = {name for example in EXAMPLES for name in whole(example).metrics.drop_nulls("value")["metric"]}
     assert valued == set(built_in(METRICS))
-    judged = {name for example in EXAMPLES for name, rows in whole(example).analyses.items() if rows["judged"].any()}
+    runs = [*map(whole, EXAMPLES), asked_again()]
+    judged = {name for results in runs for name, rows in results.analyses.items() if rows["judged"].any()}
     assert judged == set(built_in(ANALYSES))
 
 
@@ -200,9 +201,17 @@ def fitted_on_pictures():
     )
 
 
+@cache
+def asked_again():
+    """What only a model that can predict other rows has."""
+    dataset, model = {"builtin": "iris"}, {"estimator": "sklearn.naive_bayes.GaussianNB"}
+    config = {"datasets": {"d": dataset}, "models": {"m": model}, "metrics": ["f1"], "report": {"sections": []}}
+    return evalreport.evaluate(config | {"analyses": ["importance"], "uncertainty": {"replicates": 40}})
+
+
 def test_every_section_draws_at_least_one_mark(visit):  # noqa: F811
     seen = set()
-    for results in [*map(whole, EXAMPLES), fitted_on_pictures()]:
+    for results in [*map(whole, EXAMPLES), fitted_on_pictures(), asked_again()]:
         wanted = {one.name for one in results.sections if one.dataset != "earlier"}
         only_now = dataclasses.replace(results, tasks=tuple(one for one in results.tasks if one.dataset != "earlier"))
         page = visit(render_page(only_now))

@@ -23,6 +23,7 @@ from evalreport import (
     Study,
     TableRow,
     UndefinedError,
+    View,
     assess_difference,
     counted,
     format_interval,
@@ -31,6 +32,7 @@ from evalreport import (
 
 _MOST_BLOCKS, _FEWEST_BLOCKS = 256, 5
 _UNITS_IN_A_BLOCK = 4
+_MOST_SHOWN = 30
 
 
 class _Blocks:
@@ -81,15 +83,10 @@ class Importance(Analysis):
             raise UndefinedError(f"in {study.task.kind}, a row is neither right nor wrong")
         if not study.task.labelled_rows:
             raise UndefinedError("no row has a target")
-        if study.feed.reruns is None:
-            raise UndefinedError("it needs all the rows in memory. Raise `engine.memory`, and leave out `engine.dask`")
-        [batch] = [partition() for partition in study.feed.partitions()]
         for model in study.models:
             name, metric = self._metric(study, model)
-            note = metric.unavailable(study.task, model)
-            if model.name not in study.feed.reruns:
-                note = "its predictions are columns, so it cannot be asked about shuffled rows"
-            rows = [{"note": note}] if note else self._features(study, batch, model, metric)
+            note = _obstacle(study, model) or metric.unavailable(study.task, model)
+            rows = [{"note": note}] if note else self._features(study, model, metric)
             yield from ({"model": model.name, "metric": name, **row} for row in rows)
 
     def _metric(self, study: Study, model: Model) -> tuple[str, Metric]:
@@ -102,8 +99,9 @@ class Importance(Analysis):
             raise RefusedError(f"'{named.name}' is neither better high nor low. Choose another `metric`.")
         return named.name, named.metric
 
-    def _features(self, study: Study, batch: Batch, model: Model, metric: Metric) -> list[TableRow]:
+    def _features(self, study: Study, model: Model, metric: Metric) -> list[TableRow]:
         assert study.feed.reruns is not None
+        [batch] = [partition() for partition in study.feed.partitions()]
         rerun: Rerun = study.feed.reruns[model.name]()
         blocks = _Blocks(batch, study.config.seed)
         shuffles = [blocks.donors() for _ in range(self.repeats)]
@@ -137,6 +135,22 @@ class Importance(Analysis):
         size = f"{format_value(*estimate)} ({format_interval(*estimate)})"
         lead = f"{top['model']} relies most on '{top['feature']}': shuffling it makes {top['metric']} worse by {size}."
         return " ".join([lead, f"The interval is above zero for {clear} of {counted(len(own), 'feature')}.", *harmful])
+
+    @classmethod
+    def draw(cls, view: View, rows: Sequence[TableRow], options: Mapping[str, Any]) -> Mapping[str, Any]:
+        by_model: dict[str, list[TableRow]] = {}
+        for row in sorted(rows, key=lambda row: not row["flagged"]):
+            by_model.setdefault(row["model"], []).append(row)
+        return {"entries": view.detailed(by_model), "most": _MOST_SHOWN}
+
+
+def _obstacle(study: Study, model: Model) -> str | None:
+    spec = study.config.models.get(model.family or model.name)
+    if spec is None or not (model.fitted or spec.load or spec.function):
+        return "its predictions are columns, so it cannot be asked about shuffled rows"
+    if study.feed.reruns is None:
+        return "it needs all the rows in memory. Raise `engine.memory`, and leave out `engine.dask`"
+    return None
 
 
 def _loss(study: Study, model: Model, metric: Metric, predictions: Sequence[Prediction], blocks: _Blocks) -> TableRow:

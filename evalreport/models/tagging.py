@@ -19,13 +19,11 @@ def tags(given: Any, scores: Any, classes: Sequence[str] = (), scale: Scale | No
         raise ValueError("it gives values other than 0 and 1 for its labels")
     if values is not None and scored is not None and values.shape != scored.shape:
         raise ValueError(f"it gives {values.shape[1]} labels and {scored.shape[1]} scores for each row")
-    if scored is None:
-        scale = "none"
-    elif (
-        scale := scale or ("probabilities" if -1e-6 <= scored.min() <= scored.max() <= 1 + 1e-6 else "margins")
-    ) != "margins":
-        scored = scored.clip(0, 1)
-    return Output(Factor((), np.empty(0, np.uint8)), scale, tuple(classes), scored, values=values)
+    if scored is not None and scale is None:
+        scale = "probabilities" if scored.min() >= -1e-6 and scored.max() <= 1 + 1e-6 else "margins"
+    if scored is not None and scale == "probabilities":
+        scored = scored.clip(0, 1)  # rounding, mostly in float32
+    return Output(Factor((), np.empty(0, np.uint8)), scale or "none", tuple(classes), scored, values=values)
 
 
 def _by_label(matrix: Any) -> Floats:
