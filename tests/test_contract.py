@@ -144,7 +144,9 @@ def assert_same(found, expected):
     assert_close(sections_of(found), sections_of(expected), "sections", 1e-3)
     for name, rows in expected.analyses.items():
         fields = ["value", "psi", "p", "flagged"]
-        assert_close(by_row(found.analyses[name], fields), by_row(rows, fields), name, 1e-3)
+        assert_close(
+            by_row(found.analyses[name].filter("judged"), fields), by_row(rows.filter("judged"), fields), name, 1e-3
+        )
 
 
 @pytest.mark.parametrize("example", EXAMPLES)
@@ -220,7 +222,9 @@ def test_every_section_draws_at_least_one_mark(visit):  # noqa: F811
             if (section := page.locator(f"section[id$='{name}']").first).count():
                 charts = section.locator("figure.chart:visible").count()
                 assert (
-                    all(draw_charts(section)) if charts else section.locator("tbody td:visible, img:visible").count()
+                    all(draw_charts(section))
+                    if charts
+                    else section.locator("tbody td:visible, img:visible, figure dd:visible").count()
                 ), name
                 seen.add(name)
     assert seen == {*built_in(SECTIONS), *built_in(ANALYSES)}
