@@ -10,7 +10,7 @@ from functools import cache
 from typing import TYPE_CHECKING, Any, ClassVar
 
 if TYPE_CHECKING:
-    from evalreport.batch import Batch, Feed
+    from evalreport.batch import Batch, Feed, Prediction
     from evalreport.data.columns.finding import Demand
     from evalreport.data.columns.layout import Layout
     from evalreport.data.dataset import Dataset
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from evalreport.resources import Resources
     from evalreport.statistics.base import Statistic
     from evalreport.statistics.census import Population
-    from evalreport.task import Task
+    from evalreport.task import Model, Task
 
 KIND_NAMES = ("classification", "regression", "multilabel", "clustering")
 """Each is a folder of `tasks/`, whose `kind.py` defines `KIND`. A dataset's tasks come in this order."""
@@ -113,6 +113,22 @@ class TaskKind(ABC):
         """The ways to read a table as this kind, for `init`. They come from `guess.py` in its folder."""
         found: Iterable[Guess] = importlib.import_module(f"evalreport.tasks.{self.name}.guess").guesses(clues)
         return found
+
+    def outcomes(self, batch: Batch, model: Model) -> Mapping[str, Any]:
+        """For an export: each row's `truth`, `prediction`, `score` and `loss`, where the model has them."""
+        return {}
+
+    def thresholded_classes(self, task: Task) -> Sequence[int]:
+        """The classes that a row is given when its score for them reaches a threshold."""
+        return ()
+
+    def with_thresholds(self, model: Model, thresholds: Sequence[float]) -> Model:
+        """The model with a threshold for each of those classes."""
+        return model
+
+    def decided(self, task: Task, model: Model, prediction: Prediction) -> Prediction:
+        """The prediction with the labels that the model's thresholds give."""
+        return prediction
 
     def facts(self, view: View) -> Mapping[str, str]:
         """What the page says about the dataset besides its size, by heading."""

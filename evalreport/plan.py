@@ -13,6 +13,8 @@ from evalreport.config import Config
 from evalreport.data.columns.finding import Demand
 from evalreport.data.columns.layout import Layout
 from evalreport.engine.analysing.choosing import Agenda
+from evalreport.engine.export import export_path
+from evalreport.engine.thresholds.goals import Goal, goals_of
 from evalreport.errors import PluginError, Problems, RefusedError
 from evalreport.gates.selection import check_gates
 from evalreport.metrics.choosing import Choice
@@ -29,6 +31,7 @@ class Plan:
     demand: Demand
     templates: Path | None
     agenda: Agenda
+    goals: Mapping[str, Goal]
 
 
 @contextmanager
@@ -58,8 +61,12 @@ def planned(config: Config, found: Sequence[str], frames: Mapping[str, Any]) -> 
                 choice.check_kinds(checked.kinds)
         with problems.gather():
             check_gates(config, choice.identify)
+        with problems.gather():
+            goals = goals_of(config, choice.listed)
+        with problems.gather():
+            export_path(config)
         problems.refuse_if_any()
-        yield Plan(config, layouts, choice, sections, demand, templates, agenda)
+        yield Plan(config, layouts, choice, sections, demand, templates, agenda, goals)
 
 
 @contextmanager

@@ -2,17 +2,23 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import replace
 from datetime import UTC, datetime
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
+import polars as pl
 import psutil
 
+from evalreport.batch import Feed
 from evalreport.cache import cache_folder
 from evalreport.config import Config, load_config
 from evalreport.engine.assembly import assemble
 from evalreport.engine.counting.dask import connect
 from evalreport.engine.evaluation import evaluate_task
+from evalreport.engine.export import export_path, exporting
+from evalreport.engine.thresholds.choosing import Chooser
 from evalreport.errors import RefusedError, describe
 from evalreport.gates.judging import judge
 from evalreport.history.alerts import alert_problems
@@ -24,6 +30,7 @@ from evalreport.plan import Plan, planned
 from evalreport.progress import Progress
 from evalreport.resources import Resources
 from evalreport.results import Results
+from evalreport.results.tables import THRESHOLDS
 
 ConfigSource = str | Path | Mapping[str, Any]
 
@@ -31,7 +38,7 @@ ConfigSource = str | Path | Mapping[str, Any]
 def evaluate(
     config: ConfigSource, data: Mapping[str, Any] | None = None, models: Mapping[str, Any] | None = None
 ) -> Results:
-    """Evaluate a config, given as a path or a dict, and write no files.
+    """Evaluate a config, given as a path or a dict, and write no report.
 
     `data` maps dataset names to polars or pandas frames, which replace their sources.
     `models` maps model names to fitted objects or functions. An entry of that name in the config may add keys to one.
@@ -69,6 +76,7 @@ def run(
         loaded, problems = load_config(config, overrides)
         night.config = loaded
         with _without_secrets(loaded), planned(loaded, problems, data or {}) as plan:
+            export_path(loaded, published=night.out)
             night.start(plan.templates)
             results = _evaluate(plan, cache_folder() if cache else None, progress or Progress())
             results = publish(results, loaded, plan.choice.identify, night, plan.templates, given)
@@ -92,14 +100,27 @@ def _evaluate(plan: Plan, cache: Path | None, progress: Progress) -> Results:
     address, memory = config.engine.dask, config.engine.memory or psutil.virtual_memory().available // 2
     with connect(config.expand(address), config.where("engine", "dask")) if address else nullcontext() as workers:
         resources = Resources(int(memory), workers, cache, progress)
-        evaluations = [
-            evaluate_task(feed, plan.choice, plan.sections, config, resources, plan.agenda)
-            for feed in feeds(plan.layouts, plan.demand, resources)
-        ]
+        chooser, evaluations = Chooser(plan.goals), []
+        with exporting(config, resources) as exporter:
+            for feed in _feeds(plan, chooser, resources):
+                evaluations.append(evaluate_task(feed, plan.choice, plan.sections, config, resources, plan.agenda))
+                if exporter:
+                    exporter.add(feed)
     evaluations.sort(key=lambda one: list(config.datasets).index(one.task.dataset))  # references went first
     plan.choice.check_kinds({one.task.kind for one in evaluations})  # a saved model's is known only now
     plan.agenda.check_used({attempt.assignment.name for one in evaluations for attempt in one.attempts})
-    return assemble(evaluations, config, started)
+    return replace(assemble(evaluations, config, started), thresholds=pl.DataFrame(chooser.rows, THRESHOLDS))
+
+
+def _feeds(plan: Plan, chooser: Chooser, resources: Resources) -> Iterator[Feed]:
+    """The datasets that thresholds are chosen on are read first, and wait for their turn."""
+    choosing = [layout for layout in plan.layouts if layout.name in chooser.datasets]
+    early = {layout.name: list(feeds([layout], plan.demand, resources)) for layout in choosing}
+    for feed in chain.from_iterable(early.values()):
+        chooser.choose(feed, resources)
+    while plan.layouts:
+        name, layouts = plan.layouts[0].name, [plan.layouts.pop(0)]
+        yield from map(chooser.applied, early.pop(name, None) or feeds(layouts, plan.demand, resources))
 
 
 @contextmanager

@@ -61,6 +61,11 @@ class Model(Record):
     """Its values of the swept parameters."""
 
     @property
+    def entry(self) -> str:
+        """The config's name for the sweep or the long table that it comes from."""
+        return self.family or self.name.partition("[")[0]
+
+    @property
     def is_clusterer(self) -> bool:
         return bool(self.clusters) or self.has_noise
 

@@ -63,13 +63,28 @@ def _quantiles(value: Any) -> Any:
     return _pattern_or_map(value, "level", '"q{level}", or a map from level to column such as {0.1: p10}')
 
 
+class ThresholdChoice(Keys):
+    """How to choose a threshold from the data."""
+
+    choose_on: Name = Field(description="The dataset to choose it on.")
+    best: Value = Field(default="f1", description="The metric to make best, in any form that `metrics` takes.")
+    at_least: dict[Name, forms.Number] = Field(default={}, description="Floors on other metrics.")
+    at_most: dict[Name, forms.Number] = Field(default={}, description="Ceilings on other metrics.")
+
+
 def _thresholds(value: Any) -> Any:
+    if isinstance(value, ThresholdChoice):
+        return value
+    if isinstance(value, Mapping) and value.keys() & {"choose_on", "at_least", "at_most"}:
+        return ThresholdChoice.model_validate(value)
+    if isinstance(value, Mapping) and isinstance(value.get("best"), str) and not value["best"][:1].isdigit():
+        raise ValueError("should name the dataset to choose on, as in {choose_on: valid, best: f1}")
     if isinstance(value, Mapping):
         return {forms.as_text(label): forms.as_number(number) for label, number in value.items()}
     return forms.as_number(value)
 
 
-_Thresholds = Annotated[float | dict[str, float], BeforeValidator(_thresholds)]
+_Thresholds = Annotated[float | ThresholdChoice | dict[str, float], BeforeValidator(_thresholds)]
 
 
 class OneColumn(Keys):
@@ -99,10 +114,10 @@ class ModelSpec(Keys):
         description="The column of predicted labels or amounts. For several labels, also a pattern or a map.",
     )
     score: Name | None = Field(default=None, description="The column of scores for the positive class.")
-    thresholds: _Thresholds | None = Field(
+    threshold_as_given: _Thresholds | None = Field(
         default=None,
         alias="threshold",
-        description="The lowest score that predicts the positive class. For several labels, also a map by label.",
+        description="The lowest score that predicts the positive class, a map by label, or a way to choose it.",
     )
     scores: (
         Annotated[str | dict[str, str], BeforeValidator(_scores, json_schema_input_type=str | dict[str, Scalar])] | None
@@ -165,6 +180,15 @@ class ModelSpec(Keys):
     def prediction(self) -> str | None:
         """The prediction, if it is one column."""
         return forms.one_column(self.prediction_columns)
+
+    @property
+    def threshold_choice(self) -> ThresholdChoice | None:
+        return self.threshold_as_given if isinstance(self.threshold_as_given, ThresholdChoice) else None
+
+    @property
+    def thresholds(self) -> float | dict[str, float] | None:
+        """The threshold or those of the labels, if the config fixes them."""
+        return None if isinstance(self.threshold_as_given, ThresholdChoice) else self.threshold_as_given
 
     @property
     def threshold(self) -> float | None:

@@ -35,6 +35,13 @@ def broken_rules(config: Config, document: Keyed) -> Iterator[Mistake]:
         yield from _model(model, ("models", name))
         for wanted in model.datasets or ():
             yield from _exists(config, document, "datasets", wanted, ("models", name, "datasets"), ("models", name))
+        if choice := model.threshold_choice:
+            at = ("models", name, "threshold")
+            yield from _exists(config, document, "datasets", choice.choose_on, (*at, "choose_on"), at)
+            if choice.choose_on in config.datasets and choice.choose_on not in (model.datasets or config.datasets):
+                yield Mistake(at, f"to choose its threshold there, add '{choice.choose_on}' to the model's `datasets`.")
+            if model.prediction_columns:
+                yield Mistake(at, "a chosen `threshold` would replace the labels in `prediction`. Remove one of them.")
     for index, gate in enumerate(config.gates):
         yield from _gate(gate, ("gates", index))
         rival = gate.against.model if isinstance(gate.against, AgainstModel) else None

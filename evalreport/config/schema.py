@@ -211,6 +211,20 @@ _Analyses = Annotated[
 ]
 
 
+def _table_file(path: str) -> str:
+    if not path.lower().endswith((".parquet", ".csv")) or "://" in path:
+        raise ValueError("should be a local file that ends in .parquet or .csv")
+    return path
+
+
+class Export(Keys):
+    """Files to write besides the report. They are never published."""
+
+    rows: Annotated[Name, AfterValidator(_table_file)] = Field(
+        description="A Parquet or CSV file for every row's truth, prediction, score and loss."
+    )
+
+
 class Config(Keys):
     """What to evaluate, and how to judge and report it."""
 
@@ -234,6 +248,7 @@ class Config(Keys):
     history: HistoryOptions = Field(default_factory=HistoryOptions, description="Which earlier runs stay.")
     notify: Alerts = Field(default=(), description="Where to send an alert when a run fails.")
     report: ReportOptions = Field(default_factory=ReportOptions, description="Sections, templates and examples.")
+    export: Export | None = Field(default=None, description="Where to write every row's results.")
     plugins: Names = Field(default=(), description="Python files or modules that add metrics, analyses or sections.")
     engine: EngineOptions = Field(default_factory=EngineOptions, description="Memory and workers.")
 

@@ -21,6 +21,7 @@ from evalreport.engine.inference.estimates import Calculator
 from evalreport.engine.passes import counted_passes, refuse_what_cannot_stream
 from evalreport.engine.pending import label_requests, label_warnings
 from evalreport.engine.tabulator import Findings, Tabulator
+from evalreport.engine.thresholds.retuning import Retuning
 from evalreport.engine.verdict import give_verdict
 from evalreport.errors import describe
 from evalreport.metrics.choosing import Choice, Named
@@ -87,9 +88,10 @@ def evaluate_task(
     studies, slice_flags = list(_studies(agenda, whole)), agenda.slice_flags if agenda else None
     needs = [need for attempt, study in studies for need in attempt.needs(study)]
     needs += slice_flags.needs(whole) if slice_flags else ()
+    retuning = Retuning(tabulator)
     gatherer = Gatherer(tabulator, needs, tabulated, counter.resident)
     for scope, further in [
-        (EVERYTHING, drawn + baseline_requests(task) + label_requests(task)),
+        (EVERYTHING, drawn + baseline_requests(task) + label_requests(task) + retuning.requests()),
         *gatherer.requests().items(),
     ]:
         requests[scope] = list(dict.fromkeys(requests.get(scope, []) + further))
@@ -109,13 +111,17 @@ def evaluate_task(
                 evaluation.sections += _collect(collectors, setting, drawn, waiting[EVERYTHING], evaluation)
                 evaluation.warnings += label_warnings(task, waiting[EVERYTHING])
                 majority += majority_baseline(tabulator.calculator, waiting[EVERYTHING], resources)
+                everything = waiting[EVERYTHING]
                 findings.append(tabulate(waiting, EVERYTHING))
+                retuning.measure(everything)
+                del everything
             numbers = task.rows + len(waiting) * tabulator.calculator.replicates * 100
             findings += in_threads(partial(tabulate, waiting), list(waiting), numbers)
         for attempt, study in studies:
             attempt.conclude(study, gatherer)
             evaluation.attempts.append(attempt)
         _conclude(evaluation, tabulator, [found for found in findings if found], majority)
+    evaluation.verdicts = [retuning.added_to(verdict) for verdict in evaluation.verdicts]
     evaluation.tables["slices"] = list(slice_flags.conclude(whole, gatherer)) if slice_flags else []
     evaluation.failures += gatherer.failures()
     evaluation.tables["own_rows"] = []

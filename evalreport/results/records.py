@@ -48,6 +48,8 @@ class Verdict(Record):
     reference: str | None
     headline: str
     details: tuple[str, ...] = ()
+    survives_tuning: bool | None = None
+    """Whether the leader is still ahead when it and the runner-up get their best thresholds, if that was tested."""
 
 
 class Failure(Record):

@@ -10,7 +10,7 @@ import polars as pl
 
 from evalreport.arrays import Floats
 from evalreport.results.records import Conclusion, Definition, EarlierRun, Failure, Provenance, SectionData, Verdict
-from evalreport.results.tables import GATES, METRICS
+from evalreport.results.tables import GATES, METRICS, THRESHOLDS
 from evalreport.task import Task
 
 Status = Literal["passed", "failed", "error"]
@@ -48,6 +48,8 @@ class Results:
     """Like `metrics`, for each gated model that lost rows to a rival's gaps, on all the rows that it answered."""
     own_tasks: tuple[Task, ...] = ()
     """The task that each of those models has alone."""
+    thresholds: pl.DataFrame = field(default_factory=THRESHOLDS.to_frame)
+    """Those that were chosen from the data."""
 
     def rows_of(self, conclusion: Conclusion) -> pl.DataFrame:
         """The rows that one analysis gave for one task."""

@@ -13,19 +13,23 @@ from pydantic import TypeAdapter
 from evalreport.arrays import Floats
 from evalreport.errors import RefusedError, describe
 from evalreport.results.results import Results
-from evalreport.results.tables import ANALYSIS, TABLES
+from evalreport.results.tables import ANALYSIS, OPTIONAL_TABLES, TABLES
 
 FORMAT = 1
 # A spreadsheet runs a cell that starts like this as a formula, unless it is only a number.
 _FORMULA, _NUMBER = r"^\s*[=+\-@]|^[\t\r]", r"^-\d+(\.\d+)?$"
 
 
-def write_results(results: Results, folder: Path) -> None:
-    (folder / "results.json").write_text(_to_json(results), encoding="utf-8")
+def inert() -> pl.Expr:
+    """Every column of text, as a spreadsheet will leave it text."""
     text = pl.col(pl.String)
     is_live = text.str.contains(_FORMULA) & ~text.str.contains(_NUMBER)
-    inert = results.metrics.with_columns(pl.when(is_live).then("'" + text).otherwise(text).name.keep())
-    inert.write_csv(folder / "metrics.csv")
+    return pl.when(is_live).then("'" + text).otherwise(text).name.keep()
+
+
+def write_results(results: Results, folder: Path) -> None:
+    (folder / "results.json").write_text(_to_json(results), encoding="utf-8")
+    results.metrics.with_columns(inert()).write_csv(folder / "metrics.csv")
     lengths = np.array([len(deviations) for deviations in results.replicates.values()], dtype=np.int32)
     np.savez(
         folder / "replicates.npz",
@@ -43,7 +47,7 @@ def read_results(folder: Path | str) -> Results:
         if saved["format"] > FORMAT:
             raise RefusedError(f"{path} has format {saved['format']}. Upgrade evalreport to open it.")
         records = {name: kind.validate_python(saved[name]) for name, kind in _records().items() if name in saved}
-        saved.setdefault("own_rows", [])
+        saved = {name: [] for name in OPTIONAL_TABLES} | saved
         tables: dict[str, Any] = {name: pl.DataFrame(saved[name], schema=schema) for name, schema in TABLES.items()}
         tables["analyses"] = {name: _analysis(rows) for name, rows in saved.get("analyses", {}).items()}
         return Results(**records, **tables, replicates=_read_replicates(path.with_name("replicates.npz")))

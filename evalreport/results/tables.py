@@ -59,6 +59,16 @@ SLICES = pl.Schema(
     }
 )
 MAJORITY = pl.Schema({"dataset": _TEXT, "metric": _TEXT, "class": _TEXT, "value": _NUMBER})
+THRESHOLDS = pl.Schema(
+    {
+        "dataset": _TEXT,  # the one that it was chosen on
+        "model": _TEXT,
+        "class": _TEXT,
+        "value": _NUMBER,
+        "rule": _TEXT,  # what it was chosen for, in words
+        "note": _TEXT,
+    }
+)
 GATES = pl.Schema(
     {
         "dataset": _TEXT,
@@ -104,7 +114,9 @@ TABLES = {
     "majority": MAJORITY,
     "gates": GATES,
     "own_rows": METRICS,
+    "thresholds": THRESHOLDS,
 }
+OPTIONAL_TABLES = ("own_rows", "thresholds")
 
 
 def row_key(dataset: str, model: str, identity: str, class_: str | None, slice_key: str | None) -> str:

@@ -359,9 +359,11 @@ def _carried(layout: Layout, header: _Header, demand: Demand) -> tuple[Column, .
         for name, metric in demand.columns.items()
     ]
     examples = layout.config.report.examples
-    if demand.examples and examples is not False:
+    shows_rows = demand.examples and examples is not False
+    if shows_rows or layout.config.export:
+        columns.append(layout.id or (Column(ROW_NUMBER, ROW_NUMBER) if layout.spec.filter else None))
+    if shows_rows:
         # With several datasets, each shows those that it has.
-        numbered = Column(ROW_NUMBER, ROW_NUMBER) if layout.spec.filter else None
-        columns += [layout.id or numbered, layout.image]
-        columns += [Column(name, called) for called in examples if (name := header.table.find(called))]
+        columns.append(layout.image)
+        columns += [Column(name, called) for called in examples or () if (name := header.table.find(called))]
     return tuple({column.called: column for column in columns if column}.values())

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from evalreport.arrays import as_precise
 from evalreport.batch import Batch, Prediction
 from evalreport.kinds import Claim
 from evalreport.metrics.base import Metric
@@ -65,6 +66,22 @@ class Classification(SupervisedKind):
         alone = task.model_copy(update={"models": (model,), "folds": 1, "repeats": 1, "weight": "rows"})
         prediction = Prediction(np.full(len(truth), shares.argmax()), scores)
         return Batch(alone, range(len(truth)), {model.name: prediction}, truth, population.class_weight[truth])
+
+    def outcomes(self, batch: Batch, model: Model) -> Mapping[str, Any]:
+        from evalreport.tasks.classification.outcomes import outcomes
+
+        return outcomes(batch, model)
+
+    def thresholded_classes(self, task: Task) -> Sequence[int]:
+        return () if task.positive is None else (task.positive,)
+
+    def with_thresholds(self, model: Model, thresholds: Sequence[float]) -> Model:
+        changes = {"threshold": thresholds[0], "unlabelled": None, "invalid": 0, "invalid_answers": ()}
+        return model.model_copy(update=changes)
+
+    def decided(self, task: Task, model: Model, prediction: Prediction) -> Prediction:
+        is_positive = np.asarray(prediction.scores) >= as_precise(model.threshold or 0, model.precision)
+        return replace(prediction, labels=(is_positive if task.positive else ~is_positive).view(np.uint8))
 
     def facts(self, view: View) -> Mapping[str, str]:
         facts = {}

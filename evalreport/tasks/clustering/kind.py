@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
+import polars as pl
 
 from evalreport.batch import NOISE, Batch, Feed, Prediction
 from evalreport.data.columns.finding import Demand
@@ -55,6 +56,14 @@ class Clustering(TaskKind):
     def default_metrics(self, task: Task) -> list[str]:
         agreement = ["adjusted_rand", "normalized_mutual_info"] if task.classes else []
         return ["silhouette", "calinski_harabasz", "davies_bouldin", "wcss", *agreement]
+
+    def outcomes(self, batch: Batch, model: Model) -> Mapping[str, Any]:
+        """A row of noise has no prediction."""
+        labels, truth = np.asarray(batch.predictions[model.name].labels, np.int64), batch.truth
+        return {
+            "truth": None if truth is None else pl.Series(batch.task.classes).gather(truth),
+            "prediction": pl.Series([*model.clusters, None], dtype=pl.String).gather(labels),
+        }
 
     def example(self, rows: int, classes: Sequence[str]) -> Batch:
         """Some rows are noise."""

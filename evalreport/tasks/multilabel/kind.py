@@ -6,7 +6,10 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import polars as pl
+from numpy.typing import NDArray
 
+from evalreport.arrays import as_precise
 from evalreport.batch import Batch, Prediction
 from evalreport.data.chunks.chunk import Column
 from evalreport.data.chunks.packed import UnpackingError, unpack
@@ -111,6 +114,28 @@ class MultiLabel(SupervisedKind):
 
         return ByLabel() if isinstance(statistic, Confusion) else statistic
 
+    def outcomes(self, batch: Batch, model: Model) -> Mapping[str, Any]:
+        """The loss is the share of the labels that are wrongly given or withheld."""
+        prediction, classes = batch.predictions[model.name], batch.task.classes
+        truth, given = batch.target, prediction.values
+        return {
+            "truth": None if truth is None else _named(truth, classes),
+            "prediction": None if given is None else _named(given, classes),
+            "score": None if prediction.scores is None else pl.Series(prediction.scores).arr.to_list(),
+            "loss": None if truth is None or given is None else (truth != given).mean(axis=1),
+        }
+
+    def thresholded_classes(self, task: Task) -> Sequence[int]:
+        return range(len(task.classes))
+
+    def with_thresholds(self, model: Model, thresholds: Sequence[float]) -> Model:
+        return model.model_copy(update={"thresholds": tuple(thresholds), "unlabelled": None})
+
+    def decided(self, task: Task, model: Model, prediction: Prediction) -> Prediction:
+        return replace(
+            prediction, values=np.asarray(prediction.scores) >= as_precise(model.thresholds, model.precision)
+        )
+
     def facts(self, view: View) -> Mapping[str, str]:
         return {"Averaging": ", ".join(view.averaging)} if view.averaging else {}
 
@@ -123,6 +148,14 @@ class MultiLabel(SupervisedKind):
         task = batch.task.model_copy(update={"models": (model,)})
         predictions = {model.name: Prediction(scores=scores, values=scores >= 0.5)}
         return replace(batch, task=task, truth=None, target=np.asfortranarray(truth), predictions=predictions)
+
+
+def _named(marks: NDArray[Any], classes: Sequence[str]) -> pl.Series:
+    """Each row's labels as a list."""
+    rows, places = np.nonzero(marks)
+    found = pl.DataFrame({"row": rows, "label": pl.Series(classes).gather(places)}).group_by("row").agg("label")
+    every = pl.DataFrame({"row": np.arange(len(marks))}).join(found, "row", "left", maintain_order="left")
+    return every["label"].fill_null([])
 
 
 def _width(layout: Layout, packed: Column | None) -> int:

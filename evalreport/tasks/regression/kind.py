@@ -1,6 +1,6 @@
 """Regression as a kind of task. It includes forecasts of quantiles."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -98,6 +98,17 @@ class Regression(SupervisedKind):
         weight = "rows" if (truth.weights != 1).any() else None
         alone = task.model_copy(update={"models": models, "folds": 1, "repeats": 1, "weight": weight})
         return Batch(alone, range(rows), predictions, weight=truth.weights if weight else None, target=truth.values)
+
+    def outcomes(self, batch: Batch, model: Model) -> Mapping[str, Any]:
+        """The loss is the absolute error or, for quantiles without a median, the mean pinball loss."""
+        truth, prediction, loss = batch.target, batch.predictions[model.name], None
+        quantiles = dict(zip(model.levels, prediction.quantiles, strict=True))
+        if truth is not None and prediction.values is not None:
+            loss = np.abs(prediction.values - truth)
+        elif truth is not None:
+            loss = np.mean([(truth - one) * (level - (truth < one)) for level, one in quantiles.items()], axis=0)
+        columns = {f"q{level:g}": one for level, one in quantiles.items()}
+        return {"truth": truth, "prediction": prediction.values, "loss": loss, **columns}
 
     def example(self, rows: int, classes: Sequence[str]) -> Batch:
         """The amounts are positive and skewed, with ties."""

@@ -2,7 +2,7 @@
 
 from numpy.typing import ArrayLike
 
-from evalreport import Batch, MeanMetric, Model, Task
+from evalreport import Batch, ClassCounts, MeanMetric, Model, Task
 
 
 class SelectionRate(MeanMetric):
@@ -18,6 +18,10 @@ class SelectionRate(MeanMetric):
 
     def unavailable(self, task: Task, model: Model) -> str | None:
         return "the dataset has no positive class" if task.positive is None else super().unavailable(task, model)
+
+    def from_counts(self, counts: ClassCounts) -> ArrayLike:
+        """So that a threshold can be chosen for it."""
+        return (counts.tp + counts.fp) / counts.n
 
     def values(self, batch: Batch, model: Model) -> ArrayLike:
         return batch.predictions[model.name].labels == batch.task.positive

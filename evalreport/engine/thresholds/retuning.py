@@ -1,0 +1,105 @@
+"""Whether a lead belongs to the model or to its threshold."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from evalreport.engine.counting.counter import Counted, Request
+from evalreport.engine.counting.scopes import EVERYTHING
+from evalreport.engine.inference.differences import differences
+from evalreport.engine.inference.estimates import Calculator
+from evalreport.engine.inference.evidence import Evidence
+from evalreport.engine.tabulator import Tabulator
+from evalreport.engine.thresholds.formulas import at_thresholds, follows_from_counts
+from evalreport.metrics.base import Metric
+from evalreport.metrics.choosing import Named
+from evalreport.metrics.of_labels import ClassShare
+from evalreport.metrics.of_scores import RankingMetric
+from evalreport.results.digits import format_interval, format_value
+from evalreport.results.records import Verdict
+from evalreport.statistics.scores.ranked import Ranking
+from evalreport.task import Task
+
+_TRIVIAL = (
+    "Any model can reach a high or a low {metric} by moving its threshold, so this order may say more of the "
+    "thresholds than of the models. Compare them on f1, cost or roc_auc too."
+)
+
+
+class _Tuned(RankingMetric):
+    """Another metric at its best threshold. For one where lower is better, the sign is turned."""
+
+    optimised = True
+
+    of: Metric
+    task: Task
+
+    def compute(self, ranking: Ranking) -> ArrayLike:
+        none = np.zeros_like(ranking.tp[..., :1])  # a threshold above every score
+        tp, fp = (np.concatenate([none, side], axis=-1, dtype=float) for side in (ranking.tp, ranking.fp))
+        values = at_thresholds(self.of, self.task, tp, fp, ranking.positives[..., None], ranking.negatives[..., None])
+        return np.asarray(np.fmax.reduce(values if self.of.better == "higher" else -values, axis=-1))
+
+
+class Retuning:
+    """For two or more models with scores, ranked on a metric of the labels of two classes."""
+
+    def __init__(self, tabulator: Tabulator) -> None:
+        self._tabulator, setup = tabulator, tabulator.calculator.setup
+        self._named = next((one for one in tabulator.calculator.metrics if one.metric.better), None)
+        self._scored = {model.name: model for model in setup.task.working_models if model.scores != "none"}
+        metrics = []
+        if self._named and setup.task.positive is not None and len(self._scored) > 1:
+            metric = self._named.metric
+            if follows_from_counts(metric) and not _is_trivial(metric, setup.task):
+                metrics.append(Named(self._named.name, _Tuned(of=metric, task=setup.task)))
+        self._calculator = Calculator(setup, metrics, tabulator.calculator.replicates)
+        self._finding: tuple[str, bool | None] | None = None
+
+    def requests(self) -> list[Request]:
+        return self._calculator.requests(EVERYTHING) if self._calculator.metrics else []
+
+    def measure(self, counted: Counted) -> None:
+        """Call it once the whole dataset has been tabulated."""
+        tabulator, task = self._tabulator, self._calculator.setup.task
+        pair = [self._scored[name] for name in tabulator.ranking[:2] if name in self._scored]
+        if len(pair) < 2 or task.positive is None or not self._named or tabulator.ranked_by is not self._named:
+            return
+        if follows_from_counts(self._named.metric) and _is_trivial(self._named.metric, task):
+            self._finding = _TRIVIAL.format(metric=self._named.name), None
+        for named in self._calculator.metrics:
+            ours, theirs = (self._calculator.estimate(named, model, EVERYTHING, counted) for model in pair)
+            population = self._calculator.population(EVERYTHING, counted)
+            if population and np.isfinite(ours.value[0] - theirs.value[0]):
+                support = Evidence(task, population).support(named.metric, ours.classes, *(one.name for one in pair))
+                level, seed = tabulator.level or 0.95, self._calculator.setup.seed
+                found = differences(ours, theirs, support, level=level, bounds=(-np.inf, np.inf), seed=seed)
+                lead = (float(part[0]) for part in (found.difference, found.low, found.high, found.p))
+                self._finding = _in_words(named.name, pair[0].name, pair[1].name, level, *lead)
+
+    def added_to(self, verdict: Verdict) -> Verdict:
+        if self._finding is None:
+            return verdict
+        sentence, survives = self._finding
+        return verdict.model_copy(update={"details": (sentence, *verdict.details), "survives_tuning": survives})
+
+
+def _is_trivial(metric: Metric, task: Task) -> bool:
+    """Such as recall, which is best when every row is called positive."""
+    is_one_sided = (isinstance(metric, ClassShare) and len(metric.whole) == 2) or metric.grows_with_rows
+    return is_one_sided and metric.averaging(task) == "positive"
+
+
+def _in_words(
+    metric: str, leader: str, rival: str, level: float, lead: float, low: float, high: float, p: float
+) -> tuple[str, bool | None]:
+    ahead, behind = (leader, rival) if lead >= 0 else (rival, leader)
+    ends = (None, None) if np.isnan(p) else (low, high) if lead >= 0 else (-high, -low)
+    gap = format_value(abs(lead), *ends) + (f" ({format_interval(abs(lead), *ends)})" if ends[0] is not None else "")
+    tuned = f"With each at its best threshold, {ahead} leads {behind} on {metric} by {gap}"
+    if np.isnan(p):
+        return f"{tuned}.", None
+    if p >= 1 - level:
+        return f"{tuned}, which may be noise. So a lead may come from the thresholds, and not from the models.", False
+    if ahead == leader:
+        return f"{tuned}, so the lead survives tuning both thresholds.", True
+    return f"{tuned}. So the order comes from the thresholds, and not from the models.", False
