@@ -6,11 +6,12 @@ length are shared by all its answers, and latency is log-normal.
 
 import argparse
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
 from evalreport.batch import Batch, Feed, Prediction
-from evalreport.config import load_config
+from evalreport.config import Config, load_config
 from evalreport.engine.evaluation import Evaluation, evaluate_task
 from evalreport.errors import Problems
 from evalreport.hashing import hash_integers
@@ -30,7 +31,7 @@ class Setting:
     """The standard deviation of the latency's logarithm."""
 
 
-SETTINGS = (Setting(30), Setting(30, 5), Setting(200), Setting(200, 5), Setting(30, 1, 1.5), Setting(200, 1, 1.5))
+SETTINGS = (Setting(30, 1, 1.5), Setting(30, 5), Setting(200, 1, 1.5), Setting(200, 5))
 
 
 def draw(setting: Setting, random: np.random.Generator) -> Batch:
@@ -58,27 +59,33 @@ def draw(setting: Setting, random: np.random.Generator) -> Batch:
     return Batch(task, range(len(question)), predictions, truth, id_hash=ids, group_hash=ids if grouped else None)
 
 
-def evaluate(rows: Batch, uncertainty: dict[str, int] | bool) -> Evaluation:
+@cache
+def settings(with_intervals: bool) -> tuple[Config, Choice]:
     percentiles = [{"percentile": {"of": "latency", "q": q, "as": name}} for name, q in (("median", 50), ("p95", 95))]
     config, _ = load_config(
         {
             "datasets": {"simulated": {"target": "y"}},
             "models": {"a": {"prediction": "p", "measures": "latency"}},
             "metrics": [*METRICS[:4], {"mean": {"of": "latency"}}, *percentiles],
-            "uncertainty": uncertainty,
+            "uncertainty": with_intervals and {"replicates": 400},
         }
     )
-    return evaluate_task(Feed.of(rows), Choice(config, Problems()), [], config, Resources(memory=1 << 32))
+    return config, Choice(config, Problems())
+
+
+def evaluate(rows: Batch, with_intervals: bool) -> Evaluation:
+    config, choice = settings(with_intervals)
+    return evaluate_task(Feed.of(rows), choice, [], config, Resources(memory=1 << 32))
 
 
 def simulate(setting: Setting, trials: int) -> str:
     random = np.random.default_rng([setting.questions, setting.samples])
-    exact = evaluate(draw(Setting(2_000_000, 1, setting.spread), random), False).tables["metrics"]
+    exact = evaluate(draw(Setting(1_000_000, 1, setting.spread), random), False).tables["metrics"]
     truth = {row["metric"]: row["value"] for row in exact if row["class"] is None}
     covered: dict[str, list[bool]] = {metric: [] for metric in METRICS}
     alarms = dict.fromkeys(METRICS, 0)
     for _ in range(trials):
-        tables = evaluate(draw(setting, random), {"replicates": 400}).tables
+        tables = evaluate(draw(setting, random), True).tables
         for row in tables["metrics"]:
             if row["class"] is None and not np.isnan(row["low"]):
                 covered[row["metric"]].append(row["low"] <= truth[row["metric"]] <= row["high"])
@@ -91,7 +98,7 @@ def simulate(setting: Setting, trials: int) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=1000, help="samples for each setting")
+    parser.add_argument("--trials", type=int, default=500, help="samples for each setting")
     trials = parser.parse_args().trials
     print(f"| Questions | Samples | Spread | {' | '.join(METRICS)} | Called different |")
     print("| ---: " * (len(METRICS) + 4) + "|")

@@ -30,6 +30,7 @@ from .metrics.of_labels import ClassMetric as ClassMetric
 from .metrics.of_labels import ClassShare as ClassShare
 from .metrics.of_labels import ConfusionMetric as ConfusionMetric
 from .metrics.of_labels import RowShare as RowShare
+from .metrics.of_measures import MeasureMetric as MeasureMetric
 from .metrics.of_rows import MeanMetric as MeanMetric
 from .metrics.of_rows import Row as Row
 from .metrics.of_rows import RowMetric as RowMetric
@@ -59,8 +60,12 @@ from .statistics.distributions.histograms import Histogram as Histogram
 from .statistics.distributions.histograms import Histograms as Histograms
 from .statistics.distributions.shifts import shift_between as shift_between
 from .statistics.means import Sums as Sums
+from .statistics.measures import Measure as Measure
+from .statistics.measures import MeasureSums as MeasureSums
+from .statistics.measures import MeasureTotals as MeasureTotals
 from .statistics.ordered import Ordered as Ordered
 from .statistics.ordered import OrderedValues as OrderedValues
+from .statistics.resampling import NoIntervalError as NoIntervalError
 from .statistics.sample import RandomRows as RandomRows
 from .statistics.sample import Selection as Selection
 from .statistics.scores.calibration import Calibration as Calibration

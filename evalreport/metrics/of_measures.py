@@ -9,6 +9,8 @@ from evalreport.wording import counted
 
 
 class MeasureMetric(Metric):
+    """A summary of the measure that `of` names."""
+
     kind = None
     uses_truth = False
     undefined_when = "no row has the measure"

@@ -12,6 +12,8 @@ from evalreport.statistics.means import Sums
 from evalreport.statistics.resampling import Resampler
 from evalreport.task import Model
 
+_MOST_STRETCH = 3
+
 
 @dataclass(frozen=True)
 class Measure:
@@ -38,7 +40,14 @@ class MeasureSums:
         return float(self.sums.total.sum() / self.weight.sum())
 
     def resampled_mean(self, resampler: Resampler) -> Floats:
-        return self.sums.resampled(self.weight, resampler, (self.sums.least, self.sums.most))
+        """Latency and cost have a long tail, whose end the rows seldom reach, so a pseudo-row lies beyond it."""
+        below, above = max(self.mean - self.sums.least, 0), max(self.sums.most - self.mean, 0)
+        if below and above:
+            below, above = (
+                below * np.clip(below / above, 1, _MOST_STRETCH),
+                above * np.clip(above / below, 1, _MOST_STRETCH),
+            )
+        return self.sums.resampled(self.weight, resampler, (self.mean - below, self.mean + above))
 
 
 @dataclass(frozen=True)

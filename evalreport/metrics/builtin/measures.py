@@ -6,11 +6,18 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from evalreport.metrics.estimate import Context, Estimate, Setup
-from evalreport.metrics.of_measures import MeasureMetric
-from evalreport.statistics.measures import Measure, MeasureSums, MeasureTotals
-from evalreport.statistics.ordered import Ordered, OrderedValues
-from evalreport.statistics.resampling import NoIntervalError
+from evalreport import (
+    Context,
+    Estimate,
+    Measure,
+    MeasureMetric,
+    MeasureSums,
+    MeasureTotals,
+    NoIntervalError,
+    Ordered,
+    OrderedValues,
+    Setup,
+)
 
 
 class Mean(MeasureMetric):

@@ -69,7 +69,9 @@ def _rows(model: Model, setting: Setting, tallies: Tallies, budget: int) -> dict
     rows = chosen.rows.take(np.lexsort((chosen.strata, places_within(chosen.strata))))
     reference = next(one for one in setting.task.models if one.name == setting.reference)
     pairs = zip(examples(rows, reference, setting), examples(rows, model, setting), strict=True)
-    kept = within(budget, (_side_by_side(*pair) for pair in pairs), least=2)
+    # Two samples for one question often say the same.
+    distinct = {(one["id"], one["label"], other["label"]): _side_by_side(one, other) for one, other in pairs}
+    kept = within(budget, iter(distinct.values()), least=2)
     kept.sort(key=lambda row: (row["before"] != row["truth"], row["after"] != row["truth"]))
     return {"rows": kept, "columns": shown_columns(rows, setting)}
 
