@@ -1,7 +1,7 @@
 """Rows as the engine sees them: arrays of codes and numbers, already checked."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, fields, is_dataclass, replace
+from dataclasses import dataclass, field, fields, is_dataclass, replace
 from functools import cached_property
 from typing import Any, Generic, Protocol, TypeVar, cast
 
@@ -160,6 +160,8 @@ class Feed:
     """For each gated model that may have lost rows to a rival's gaps, makes the feed that it would have alone."""
     reruns: Mapping[str, Callable[[], Rerun]] | None = None
     """For analyses: by model, the way to ask it again. None when the rows are streamed."""
+    refits: Mapping[str, Callable[[Floats], Ints]] = field(default_factory=dict)
+    """For analyses: by clusterer, a function that fits it anew on some features, and gives their clusters."""
 
     @staticmethod
     def of(batch: Batch) -> "Feed":

@@ -1,10 +1,13 @@
 """A dataset's clusterers as one feed. They see every row."""
 
+import pickle
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
+from evalreport.arrays import Floats, Ints
 from evalreport.batch import NOISE, Feed, Prediction
 from evalreport.data.chunks.chunk import Chunk, Column
 from evalreport.data.dataset import Dataset
@@ -17,7 +20,8 @@ from evalreport.data.spelling import canonical, missing_labels, natural_order
 from evalreport.errors import RefusedError, describe
 from evalreport.models.failures import failed, warnings_of
 from evalreport.models.fitting.inputs import Fitter
-from evalreport.models.fitting.jobs import Outcome
+from evalreport.models.fitting.jobs import Job, Matrix, Outcome, run_job
+from evalreport.models.fitting.recipes import Recipe
 from evalreport.models.lineup import Lineup
 from evalreport.models.outputs import Expected
 from evalreport.models.predicting import BatchMaker, Predictor
@@ -63,7 +67,9 @@ class ClustererFeeder:
         classes = Classes(in_order(dataset.vocabulary, rows.true_classes()) if dataset.layout.target else ())
         models = self.lineup.in_order(self.models)
         encoder = rows.encoder(self.lineup.kind, ClassTarget.of(dataset, classes), models, self.features)
-        return BatchMaker(encoder, self.predictors).feed(rows)
+        recipes = [recipe for recipe in self.lineup.recipes if recipe.spec.takes_matrix]
+        refits = {recipe.model.name: partial(_refitted, recipe, self.features) for recipe in recipes}
+        return replace(BatchMaker(encoder, self.predictors).feed(rows), refits=refits)
 
     def _rows(self) -> TaskRows:
         dataset = self.dataset
@@ -126,6 +132,15 @@ class ClustererFeeder:
                 f"much as '{typical}', so it all but decides the distances. To weigh them alike, start a "
                 "pipeline with sklearn.preprocessing.StandardScaler."
             )
+
+
+def _refitted(recipe: Recipe, features: Features, values: Floats) -> Ints:
+    steps = pickle.dumps(recipe.build())
+    outcome = run_job(Job(steps, Matrix(values, features.names, features.indicators), None))
+    if outcome.output is None:
+        raise ValueError(outcome.error)
+    labels, noise = outcome.output.labels, canonical(recipe.spec.noise)
+    return labels.lookup(np.array([NOISE if label == noise else code for code, label in enumerate(labels.values)]))
 
 
 def _spread(chunk: Chunk, column: Column) -> float:

@@ -1,0 +1,128 @@
+"""Whether clusters survive resampling better than those found in data that has none."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Annotated, Any, ClassVar
+
+import numpy as np
+from pydantic import Field
+
+from evalreport import NOISE, Analysis, Batch, Floats, Gathered, Ints, Study, TableRow, UndefinedError, View, counted
+
+Refit = Callable[[Floats], Ints]
+_MOST_ROWS, _FEWEST_ROWS = 2000, 30
+_CLOUDS, _RESAMPLES_OF_A_CLOUD = 8, 4  # of each shape
+_MARGIN = 2.0  # the one-sided 5% limit, in standard deviations, for a ninth value after eight
+
+
+class Stability(Analysis):
+    """How much of each cluster is found again when the clusterer sees only half of the rows, from 0 to 1. Even one
+    round cloud is cut up in much the same way each time, so the value is set against what data with no clusters
+    gives. A clustering is flagged when it does no better than that."""
+
+    name = "stability"
+    title = "Cluster stability"
+    fields: ClassVar = {"cluster": str, "value": float, "by_chance": float}
+
+    resamples: Annotated[int, Field(ge=2, le=1000)] = 20
+
+    def conclude(self, study: Study, gathered: Gathered) -> Iterator[TableRow]:
+        if study.kind.supervised:
+            raise UndefinedError(f"in {study.task.kind}, there are no clusters")
+        for model in study.models:
+            if (refit := study.feed.refits.get(model.name)) is None:
+                yield {"model": model.name, "note": "it needs an estimator that can be fitted again on the features"}
+                continue
+            [batch] = [partition() for partition in study.feed.partitions()]
+            random = np.random.default_rng(study.config.seed)
+            rows = batch.take(_independent_rows(batch))
+            labels = np.asarray(rows.predictions[model.name].labels)
+            if len(rows) < _FEWEST_ROWS:
+                yield {"model": model.name, "note": f"too small to judge: under {_FEWEST_ROWS} independent rows"}
+                continue
+            try:
+                found = list(self._rows(refit, np.asarray(rows.features), labels, model.clusters, random))
+            except ValueError as error:
+                found = [{"note": f"it cannot be fitted on half of the rows ({error})"}]
+            yield from ({"model": model.name, **row} for row in found)
+
+    def _rows(
+        self, refit: Refit, features: Floats, labels: Ints, names: Sequence[str], random: np.random.Generator
+    ) -> Iterator[TableRow]:
+        own = _survival(refit, features, labels, self.resamples, random)
+        by_shape = np.array(
+            [
+                [_whole(_survival(refit, cloud, refit(cloud), _RESAMPLES_OF_A_CLOUD, random)) for cloud in clouds]
+                for clouds in _clouds(features, random)
+            ]
+        )
+        # What is lost varies by factors, and one row is the least that can be.
+        lost, by_chance = np.log(1 - by_shape + 1 / len(labels)), float(by_shape.mean(1).max())
+        limit = (lost.mean(1) - _MARGIN * lost.std(1, ddof=1)).min()
+        is_better = _whole(own) > by_chance and (np.log(1 - _whole(own) + 1 / len(labels)) < limit or _whole(own) == 1)
+        note = None if len(own) > 1 else "it finds fewer than two clusters"
+        yield {"cluster": None, "value": _whole(own), "by_chance": by_chance, "flagged": not is_better, "note": note}
+        for code, value in own.items():
+            yield {"cluster": names[code], "value": value, "by_chance": by_chance, "flagged": value <= by_chance}
+
+    def describe(self, row: TableRow) -> str:
+        subject = f"The clusters of {row['model']} have" if row["cluster"] is None else None
+        subject = subject or f"Cluster {row['cluster']} of {row['model']} has"
+        how = "which is not clearly better than" if row["flagged"] else "against"
+        return f"{subject} a stability of {row['value']:.3f}, {how} {row['by_chance']:.3f} for data with no clusters."
+
+    def summarise(self, rows: Sequence[TableRow]) -> str | None:
+        if not (wholes := [row for row in rows if row["judged"] and row["cluster"] is None]):
+            return None
+        best = min(wholes, key=lambda row: (row["flagged"], row["by_chance"] - row["value"]))
+        stable = sum(not row["flagged"] for row in wholes)
+        count = f" Of {counted(len(wholes), 'clustering')}, {stable} did better than chance." if wholes[1:] else ""
+        return str(best["message"]) + count
+
+    @classmethod
+    def draw(cls, view: View, rows: Sequence[TableRow], options: Mapping[str, Any]) -> Mapping[str, Any]:
+        by_model: dict[str, list[TableRow]] = {}
+        for row in rows:
+            by_model.setdefault(row["model"], []).append(row)
+        return {"entries": view.detailed(by_model)}
+
+
+def _independent_rows(batch: Batch) -> Ints:
+    """A random sample with one row from each group, since a group's rows would pass for a cluster."""
+    order = np.argsort(batch.row_hash)
+    order = order if batch.weight is None else order[batch.weight[order] > 0]
+    if batch.group_hash is not None:
+        order = order[np.sort(np.unique(batch.group_hash[order], return_index=True)[1])]
+    return order[:_MOST_ROWS]
+
+
+def _survival(
+    refit: Refit, features: Floats, labels: Ints, resamples: int, random: np.random.Generator
+) -> dict[int, float]:
+    """By cluster, its mean Jaccard overlap with the most similar cluster of a fit on half of the rows."""
+    clusters, own = np.unique(labels, return_inverse=True)
+    overlaps = np.full((resamples, len(clusters)), np.nan)
+    for overlap in overlaps:
+        half = random.permutation(len(labels))[: len(labels) // 2]
+        again, found = np.unique(refit(features[half]), return_inverse=True)
+        shared = np.bincount(own[half] * len(again) + found, minlength=len(clusters) * len(again))
+        shared = shared.reshape(len(clusters), len(again))
+        sizes = shared.sum(1)
+        jaccard = shared / (sizes[:, None] + shared.sum(0) - shared)
+        overlap[sizes > 0] = jaccard[sizes > 0][:, again != NOISE].max(1, initial=0)
+    means = np.nansum(overlaps, axis=0) / np.isfinite(overlaps).sum(0).clip(1)
+    return {int(cluster): float(mean) for cluster, mean in zip(clusters, means, strict=True) if cluster != NOISE}
+
+
+def _whole(by_cluster: Mapping[int, float]) -> float:
+    """One cluster of everything is always found again, and shows nothing."""
+    return float(np.mean(list(by_cluster.values()))) if len(by_cluster) > 1 else 0.0
+
+
+def _clouds(features: Floats, random: np.random.Generator) -> Iterator[list[Floats]]:
+    """Rows with the features' spread and correlations, and no clusters: first Gaussian, then filling a box evenly."""
+    centre, scale = np.nanmean(features, axis=0), np.nanstd(features, axis=0)
+    standard = np.nan_to_num((features - centre) / np.where(scale > 0, scale, 1))
+    _, spread, axes = np.linalg.svd(standard / np.sqrt(len(features)), full_matrices=False)
+    shape = (_CLOUDS, len(features), len(spread))
+    for draws in (random.normal(size=shape), random.uniform(-np.sqrt(3), np.sqrt(3), shape)):
+        yield list((draws * spread) @ axes * scale + centre)
