@@ -231,7 +231,7 @@ def test_every_section_draws_at_least_one_mark(visit):  # noqa: F811
 
 
 PACKAGE = Path(evalreport.__file__).parent
-EXEMPT = ("kinds.py", "__init__.pyi", "starter/")  # the two registries: of kinds, and of public names
+EXEMPT = ("kinds.py", "__init__.pyi")  # the two registries: of kinds, and of public names
 
 
 @pytest.mark.parametrize("kind", KIND_NAMES)

@@ -1,6 +1,5 @@
 """From the config's list of metrics to the ones that each task gets."""
 
-import json
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -12,6 +11,7 @@ from evalreport.metrics.base import METRICS, Metric
 from evalreport.metrics.function import function_metric
 from evalreport.metrics.of_measures import MeasureMetric
 from evalreport.task import Kind, Task
+from evalreport.wording import setting
 
 
 @dataclass(frozen=True)
@@ -122,10 +122,8 @@ def resolve_metric(written: Any, known: Sequence[Named]) -> Named:
 def _check_measure(metric: Metric, config: Config) -> None:
     known = [name for model in config.models.values() for name in model.measures]
     if isinstance(metric, MeasureMetric) and metric.of not in known:
-        example = json.dumps(metric.of, ensure_ascii=False)
-        hint = (
-            did_you_mean(metric.of, known) or f" Name its column on the model, as in `measures: {{{example}: COLUMN}}`."
-        )
+        example = setting("measures", {metric.of: "COLUMN"})
+        hint = did_you_mean(metric.of, known) or f" Name its column on the model, as in {example}."
         raise RefusedError(f"No model has the measure '{metric.of}'.{hint}")
 
 

@@ -1,6 +1,5 @@
 """The text of a first config."""
 
-import json
 import re
 from collections.abc import Mapping
 from typing import Any
@@ -12,25 +11,11 @@ from evalreport.starter.long_tables import find_long_table, is_measure
 from evalreport.starter.roles import Roles, likely_slices
 from evalreport.starter.sample import Sample
 from evalreport.task import Model, Task
+from evalreport.wording import quoted
 
-_YAML_WORDS = {"null", "true", "false", "yes", "no", "on", "off"}
 _FILL = {"estimator": "sklearn.impute.SimpleImputer"}
 _WHY_READ = {"encoding": "how the text was saved", "header": "the first row seems to be data"}
 _MOST_CATEGORIES = 50
-
-
-def quoted(value: Any) -> str:
-    """One line of YAML that means this value, whatever its text holds."""
-    if isinstance(value, dict):
-        return "{" + ", ".join(f"{quoted(key)}: {quoted(item)}" for key, item in value.items()) + "}"
-    if isinstance(value, list):
-        return "[" + ", ".join(map(quoted, value)) + "]"
-    if not isinstance(value, str):
-        return json.dumps(value)
-    if re.fullmatch(r"[^\W\d][\w./-]*", value) and value.lower() not in _YAML_WORDS:
-        return value
-    escaped = (f"\\{c}" if c in '"\\' else c if c.isprintable() else f"\\U{ord(c):08x}" for c in value)
-    return f'"{"".join(escaped)}"'
 
 
 class Draft:

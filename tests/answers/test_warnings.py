@@ -114,3 +114,16 @@ def test_a_floor_judges_a_model_on_its_own_rows(tmp_path):
     failed = results.gates.filter(passed=False)
     assert failed.select("model", "slice", "value").rows() == [("m", None, 0.6), ("m", "g=b", 0)]
     assert "100 rows" in failed["message"][0]
+
+
+@pytest.mark.parametrize("mark", ["|", "; ", ","])
+def test_a_target_of_divided_tags_gets_a_fix_that_works(mark):
+    tags = [cell.replace("|", mark) for cell in ("a", "a|b", "b|c", "c")]
+    rows = {"y": tags, "p": [*tags[:3], "a"]}
+    fixed = evaluated(rows, pasted(warned(evaluated(rows, {}, MODEL)), "label_separator"), MODEL, ["hamming_loss"])
+    assert value(fixed, "hamming_loss") == pytest.approx(2 / 12)
+
+
+@pytest.mark.parametrize("classes", [["Salem, OR", "Bend, OR"], ["Yes", "Yes, often", "No"], ["1", "1,5", "5", "5,1"]])
+def test_a_comma_in_a_class_is_no_sign_of_tags(classes):
+    assert "label_separator" not in warned(evaluated({"y": classes * 2, "p": classes * 2}, {}, MODEL))

@@ -1,5 +1,16 @@
+import ast
+import json
+import re
+from pathlib import Path
+
+import pytest
+import yaml
+
+import evalreport
 from evalreport.cli import main
+from evalreport.config import Config
 from evalreport.errors import did_you_mean
+from evalreport.wording import setting
 
 
 def test_a_hint_never_repeats_what_was_typed():
@@ -18,3 +29,38 @@ def test_a_gated_metric_keeps_its_place_in_a_narrow_terminal(tmp_path, monkeypat
     assert main(["run", "c.yaml"]) == 0
     heading = next(line for line in capsys.readouterr().out.splitlines() if line.startswith("model"))
     assert heading.split()[:3] == ["model", "f1", "brier"]
+
+
+AWKWARD = ["a: b", "#1", "{x}, [y]", "no", 'it\'s "so"', "a\\b", "*", "`c`", "é f", "007", "null", "- a", "%"]
+
+
+@pytest.mark.parametrize("text", AWKWARD)
+def test_a_suggested_setting_means_the_users_text(text):
+    [line] = re.findall("`([^`]*)`", setting("key", {text: [text]}))
+    assert yaml.safe_load(line) == {"key": {text: [text]}}
+
+
+def _settings_in(node):
+    """Each `key: value` in a message, with a mark where a value is put into it."""
+    parts = node.values if isinstance(node, ast.JoinedStr) else [node]
+    pieces = (one.value if isinstance(one, ast.Constant) else f"<{ast.unparse(one.value)[:20]}>" for one in parts)
+    text = "".join(pieces)
+    return re.findall(r"`([a-z_.]+: [^`]*)`", text)
+
+
+def test_every_setting_in_a_message_can_be_pasted():
+    """Users' text has to go through `setting`, and the rest has to be YAML with keys that exist."""
+    our_own = re.compile(r"<(kind\.name|named\.metric\.kind|layout\.spec\.task|order|line)>")
+    schema, found = json.dumps(Config.model_json_schema()), set()
+    for file in Path(evalreport.__file__).parent.rglob("*.py"):
+        if "`" in (source := file.read_text("utf-8")):
+            nodes = list(ast.walk(ast.parse(source)))
+            inner = {part for node in nodes if isinstance(node, ast.JoinedStr) for part in node.values}
+            inner |= {node.value for node in nodes if isinstance(node, ast.Expr)}  # docstrings
+            texts = (n for n in nodes if isinstance(n, ast.JoinedStr) or isinstance(getattr(n, "value", 0), str))
+            found |= {line for node in texts if node not in inner for line in _settings_in(node)}
+    assert "missing: drop" in found
+    for line in (our_own.sub("word", line) for line in found):
+        assert "<" not in line
+        [key] = yaml.safe_load(line)
+        assert f'"{key}": {{' in schema or key == "average"  # an option of a metric

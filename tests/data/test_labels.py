@@ -179,7 +179,7 @@ def test_declared_classes(tmp_path):
 )
 def test_a_target_that_holds_no_classes(tmp_path, truth, word):
     rows = csv(y=truth, p=truth)
-    assert holds(refusal(tmp_path, rows), "'y'", word)
+    assert holds(refusal(tmp_path, rows, "{target: y, task: classification}"), "'y'", word)
     assert len(fed(tmp_path, rows, {"target": "y", "classes": truth}).task.classes) == len(truth)
 
 

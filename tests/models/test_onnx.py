@@ -80,7 +80,7 @@ def test_the_scores_are_chosen_by_name_and_shape_and_two_logits_rank_by_their_di
 
 def test_outputs_that_cannot_be_told_apart_are_listed_and_can_be_named(tmp_path):
     graph = network({"left": WEIGHTS[2], "right": -WEIGHTS[2]})
-    assert holds(refusal(tmp_path, table(), models=saved(tmp_path, graph)), "'left'", "'right'", 'output: "left"')
+    assert holds(refusal(tmp_path, table(), models=saved(tmp_path, graph)), "'left'", "'right'", "`output: left`")
     found = fed(tmp_path, table(), models=saved(tmp_path, graph, output="right"))
     assert np.allclose(found.scores(), -difference(), atol=1e-4)
     assert "no output 'up'" in refusal(tmp_path, table(), models=saved(tmp_path, graph, output="up"))

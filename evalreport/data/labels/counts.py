@@ -1,7 +1,7 @@
 """The first pass over the rows: which labels do the columns of labels hold?"""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 
@@ -71,6 +71,20 @@ def look_like_amounts(counts: Mapping[str, int]) -> bool:
     # Neighbouring amounts are about as common as each other, which neighbouring codes have no reason to be.
     spread = np.square(np.sqrt(rows) - np.sqrt(rows).mean()).sum()
     return bool(rows.max() > 5 * rows.min() and np.square(np.diff(np.sqrt(rows))).sum() < spread)
+
+
+def separator_of_tags(labels: Collection[str]) -> str | None:
+    """The mark in labels such as `a|b`, if their parts combine freely, as those of `Salem, OR` do not."""
+    for mark in "|;,":
+        split = [[part.strip() for part in label.split(mark)] for label in labels]
+        uses = Counter(part for parts in split for part in parts)
+        if mark == "," and all(map(is_number, uses)) and max(map(len, split), default=0) == 2:
+            continue  # decimal commas
+        several = [parts for parts in split if len(parts) > 1]
+        first, later = {parts[0] for parts in split}, {part for parts in several for part in parts[1:]}
+        if first & later and 2 * sum(all(uses[part] > 1 for part in parts) for parts in several) > len(several):
+            return mark
+    return None
 
 
 def refuse_continuous(counts: Mapping[str, int], start: str, fix: str) -> None:

@@ -1,11 +1,10 @@
 """Notices true labels that stand for "not labelled"."""
 
-import json
 import re
 from collections.abc import Collection, Iterator, Mapping
 
 from evalreport.data.spelling import is_integer, means_no_value
-from evalreport.wording import counted, listed
+from evalreport.wording import counted, listed, setting
 
 _PLACEHOLDER = re.compile(r"(\d+:)?\?+|-100|-99+|unknown|unlabell?ed|#?n/a|<na>|nan|null", re.IGNORECASE)
 _PERHAPS = re.compile(r"-1|9{2,}|[-.–—]+|unk|missing|tbd|todo|pending|not[ _]labell?ed", re.IGNORECASE)
@@ -26,10 +25,10 @@ def placeholder_warnings(
 
     if found := [label for label in truth if label not in named and is_placeholder(label)]:
         rows = counted(sum(truth[label] for label in found))
-        fix = f"read: {{null_values: {json.dumps(found, ensure_ascii=False)}}}"
+        fix = setting("read", {"null_values": found})
         yield (
             f"the target '{target}' holds {listed(found)} in {rows}, which counts as a class but looks like a "
-            f"placeholder. To leave those rows out, set `{fix}` and `missing: drop`. "
+            f"placeholder. To leave those rows out, set {fix} and `missing: drop`. "
             "If it is a class, list it under `classes`."
         )
 

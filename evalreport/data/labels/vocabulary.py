@@ -1,12 +1,11 @@
 """Turns the labels of files, models and the config into the names of classes."""
 
-import json
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from evalreport.data.columns.layout import Layout
-from evalreport.data.labels.counts import Counts, look_like_amounts, refuse_continuous, refuse_ids
+from evalreport.data.labels.counts import Counts, look_like_amounts, refuse_continuous, refuse_ids, separator_of_tags
 from evalreport.data.labels.placeholders import placeholder_warnings
 from evalreport.data.spelling import (
     BOOLEAN_NUMBERS,
@@ -19,7 +18,7 @@ from evalreport.data.spelling import (
 )
 from evalreport.errors import RefusedError, did_you_mean
 from evalreport.kinds import IF_AMOUNTS
-from evalreport.wording import counted, listed
+from evalreport.wording import counted, listed, setting
 
 OPPOSITES = {"1": "0", "true": "false", "yes": "no"}
 NEGATIVES = {"0": "1", "-1": "1", "false": "true", "no": "yes"}
@@ -147,12 +146,15 @@ class Vocabulary:
             )
 
     def _nothing_in_common(self, strange: Sequence[str], what: str) -> str:
-        first = strange[0] if strange[0].isalnum() else json.dumps(strange[0][:60], ensure_ascii=False)
-        pair = f"1: {self.positive}" if self.positive and "1" in strange else f"{first}: CLASS"
-        pair += f", 0: {REST}" if self.positive and len(self._known) > 2 and strange == ["0", "1"] else ""
+        pairs: dict[int | str, str] = {strange[0][:60]: "CLASS"}
+        if self.positive and "1" in strange:
+            others = [name for name in self._known if name != self.positive]
+            pairs = {1: self.positive}
+            if others and strange == ["0", "1"]:
+                pairs[0] = others[0] if len(others) == 1 else REST
         return (
             f"{what} shares no label with the truth. It has {listed(strange)}, and the target has "
-            f"{listed(self._known)}. Say which is which with the dataset's `labels`, as in `labels: {{{pair}}}`."
+            f"{listed(self._known)}. Say which is which with the dataset's `labels`, as in {setting('labels', pairs)}."
         )
 
     def spellings(self) -> dict[str, str]:
@@ -183,7 +185,7 @@ class Vocabulary:
         if name in self._known or self.is_blank:
             return name
         if len(alike := self._folded.get(name.casefold(), [])) == 1:
-            self.warnings.append(f"`positive: {text}` is taken to be the class '{alike[0]}'.")
+            self.warnings.append(f"{setting('positive', text)} is taken to be the class '{alike[0]}'.")
             return alike[0]
         hint = did_you_mean(name, self._known)
         if len(self._known) > 1 or (hint and opposite(name) not in self._known):
@@ -205,6 +207,13 @@ class Vocabulary:
         if self.undeclared and not self._renamed:
             fix = "Name the column of true labels or, if these really are classes, list them under `classes`."
             fix += f" {IF_AMOUNTS}" if all(map(is_number, counts)) else ""
+            if layout.spec.task is None and (mark := separator_of_tags(counts)):
+                tags = f"If each cell lists several labels, set {setting('label_separator', mark)} on the dataset."
+                fix += f" {tags}"
+                self.warnings.append(
+                    f"each cell of the target '{layout.spec.target}' counts as one class, even "
+                    f"{listed([label for label in counts if mark in label], 2)}. {tags} If not, set `task`."
+                )
             refuse_continuous(counts, f"{layout.where('target')}: {target}", fix)
             refuse_ids(counts, f"{layout.where('target')}: {target}", fix)
             if layout.spec.task is None and look_like_amounts(counts):

@@ -1,6 +1,5 @@
 """The complete rows of one task, checked by a scan and ready to encode."""
 
-import json
 import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -19,7 +18,7 @@ from evalreport.data.rows.target import Target
 from evalreport.errors import RefusedError
 from evalreport.kinds import kind_named
 from evalreport.task import Kind, Model, Task
-from evalreport.wording import counted, joined
+from evalreport.wording import counted, joined, setting
 
 _FEATURE_FIX = " Or leave the column out of `features`, or start a pipeline with sklearn.impute.SimpleImputer."
 
@@ -131,7 +130,7 @@ class TaskRows:
 
     def _warn_of_repeats(self, column: Column) -> None:
         repeats = self.scan.repeats
-        fix = "name what they share as the `group`" if column.parts else f"set `group: {json.dumps(column.called)}`"
+        fix = "name what they share as the `group`" if column.parts else f"set {setting('group', column.called)}"
         self.dataset.warnings.append(
             f"the id '{column.called}' repeats in {'' if repeats.is_exact else 'at least '}{counted(repeats.rows)}, "
             "and the intervals take every row to be independent. Remove duplicate rows or, if rows that share an "

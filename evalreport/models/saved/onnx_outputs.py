@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from evalreport.errors import RefusedError
 from evalreport.models.outputs import Expected, Output, amounts, as_labels, from_scores, label_list
 from evalreport.models.tagging import tags
+from evalreport.wording import setting
 
 Arrays = Mapping[str, NDArray[Any]]
 
@@ -77,7 +78,7 @@ class OutputReader:
         if len(names) > 1:
             raise RefusedError(
                 f"{self.where}: several outputs could be the model's {what}. {_listed(arrays)} Name the right one "
-                f'beside `load`, as in `output: "{names[0]}"`.'
+                f"beside `load`, as in {setting('output', names[0])}."
             )
         return candidates[names[0]] if names else None
 

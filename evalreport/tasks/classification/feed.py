@@ -12,6 +12,7 @@ from evalreport.models.supervised import ModelPredictor, SupervisedFeeder
 from evalreport.tasks.classification.predictions.columns import ColumnModel
 from evalreport.tasks.classification.predictions.fitted import FittedLabels
 from evalreport.tasks.classification.predictions.saved import SavedClassifier
+from evalreport.wording import setting
 
 
 class ClassifierFeeder(SupervisedFeeder[ClassTarget]):
@@ -43,7 +44,7 @@ class ClassifierFeeder(SupervisedFeeder[ClassTarget]):
         if usual and classes.positive is None:
             self.dataset.warnings.append(
                 f"the target has two classes, but the task has {len(classes.names)}, so every model's metrics are "
-                f"averages over them. Set `positive: {usual}` for the values of that class against the rest."
+                f"averages over them. Set {setting('positive', usual)} for the values of that class against the rest."
             )
         for recipe in self.lineup.recipes:
             if recipe.spec.threshold is not None:

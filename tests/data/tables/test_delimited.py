@@ -171,7 +171,7 @@ def test_quotes_escaped_as_spark_does(table):
 
 def test_a_header_is_not_counted_as_a_row_when_the_config_renames_it(table, refusal):
     content, names = "a,b\n1,1\n0,1\n", ["y", "score"]
-    assert "`read.skip_lines: 1`" in refusal(content, read={"header": names})
+    assert "`skip_lines: 1`" in refusal(content, read={"header": names})
     assert values(table(content, read={"header": names, "skip_lines": 1})) == [("1", 1), ("0", 1)]
 
 

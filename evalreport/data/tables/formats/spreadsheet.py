@@ -10,6 +10,7 @@ import polars as pl
 from evalreport.data.tables.reader import PLACE, FileFormat, Reader, Request, by_position, placed, trimmed
 from evalreport.data.tables.text.header import SAMPLE_ROWS, Header, check_header, find_header, holds_data
 from evalreport.errors import RefusedError, did_you_mean
+from evalreport.wording import setting
 
 _LARGEST = 1_000_000_000
 
@@ -34,7 +35,7 @@ class Spreadsheet(FileFormat):
         if rivals:
             self.warnings = [
                 f"{request.name} has several sheets that fit, and only the first, '{sheet}', is used. "
-                f"Choose one, as in `read: {{sheet: {rivals[0][0]}}}`."
+                f"Choose one, as in {setting('read', {'sheet': rivals[0][0]})}."
             ]
         check_header(header, request)
         cells = sheets[sheet]

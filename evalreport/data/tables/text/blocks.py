@@ -27,8 +27,8 @@ COMPRESSIONS = {
     ".zst": "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd",
 }
 _NAME_THE_ENCODING = (
-    "Save it as UTF-8, or name its encoding with `read.encoding`, as in `read: {encoding: cp1252}` "
-    "for Excel on Windows, or utf-16 for its Unicode text."
+    "Save it as UTF-8, or name its encoding with `read.encoding`, as in `read: {encoding: cp1252}` for Excel on "
+    "Windows, or utf-16 for its Unicode text. For `evalreport init`, that is `--encoding cp1252`."
 )
 
 

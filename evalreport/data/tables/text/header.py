@@ -112,7 +112,7 @@ def _refuse_words_above_numbers(header: Header, request: Request) -> None:
         line, cells = header.body[0]
         raise RefusedError(
             f"{request.name}, line {line}: this looks like a header, not data: {', '.join(cells[:5])}. "
-            f"Remove `read.header`, or pass over it with `read.skip_lines: {line}`. "
+            f"Remove `read.header`, or pass over it by adding `skip_lines: {line}` to `read`. "
             "If it is data, set that to 0."
         )
 
@@ -126,8 +126,8 @@ def _refuse_numbers_as_names(header: Header, request: Request) -> None:
     if len(numbers) == len(names) or 2 * sum(not number.isdecimal() for number in numbers) >= len(names):
         raise RefusedError(
             f"{request.name}, line {header.line}: this looks like data, not a header: "
-            f"{', '.join(names[:5])}. Name the columns with `read: {{header: [a, b, ...]}}`, "
-            "or point at the header with `read.skip_lines`."
+            f"{', '.join(names[:5])}. Set `read: {{header: false}}` to call the columns column_1 and so on, list their "
+            "names under `read.header`, or point at the header with `read.skip_lines`."
         )
 
 

@@ -15,7 +15,7 @@ from evalreport.data.spelling import NO_VALUE, canonical, natural_order
 from evalreport.errors import RefusedError
 from evalreport.tasks.multilabel.reading.cells import MAX_LABELS, Contents, contents_of, items_of, too_many
 from evalreport.tasks.multilabel.recognising import NO, YES
-from evalreport.wording import listed
+from evalreport.wording import listed, setting
 
 Reader = Callable[[Chunk], Bools]
 """Gives a chunk's rows by labels, in column order."""
@@ -91,7 +91,7 @@ class Sets:
             if joined := [label for label in self._found if mark in label]:
                 self.dataset.warnings.append(
                     f"each cell of column '{self.column.name}' counts as one label, even {listed(joined, 2)}. To "
-                    f'divide them, set `label_separator: "{mark}"` on the dataset.'
+                    f"divide them, set {setting('label_separator', mark)} on the dataset."
                 )
 
     def reader(self, places: Places, size: int) -> Reader:
