@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Protocol, TypeVar
 
 from evalreport.progress import Progress
+from evalreport.threads import few_at_a_time
 
 Job = TypeVar("Job")
 Outcome = TypeVar("Outcome")
@@ -26,3 +27,7 @@ class Resources:
     cache: Path | None = None
     """Where fitted predictions and embeddings are kept, unless caching is off."""
     progress: Progress = field(default_factory=Progress)
+
+    def spread(self, work: Callable[[Job], Outcome], jobs: Iterable[Job], at_once: int) -> Iterator[Outcome]:
+        """Outcomes in order, from the cluster or else from this many threads."""
+        return self.workers.map(work, jobs) if self.workers else few_at_a_time(work, jobs, at_once)

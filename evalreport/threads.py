@@ -4,8 +4,10 @@ import ctypes
 import functools
 import os
 import sys
+import threading
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -17,15 +19,35 @@ Outcome = TypeVar("Outcome")
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 # Below this many numbers, starting threads costs more than it saves.
 _WORTHWHILE = 100_000
+_THIS_THREAD = threading.local()
 
 
 def in_threads(work: Callable[[Job], Outcome], jobs: Iterable[Job], numbers: int) -> Iterator[Outcome]:
     """Outcomes in order. `numbers` is roughly how many the jobs handle together."""
-    if numbers < _WORTHWHILE:
+    if numbers < _WORTHWHILE or getattr(_THIS_THREAD, "has_one_core", False):
         yield from map(work, jobs)
         return
     with ThreadPoolExecutor(CORES) as pool:
         yield from pool.map(work, jobs)
+
+
+def few_at_a_time(work: Callable[[Job], Outcome], jobs: Iterable[Job], at_once: int) -> Iterator[Outcome]:
+    """Outcomes in order, of jobs that are too large to be held all together."""
+    if at_once == 1:
+        yield from map(work, jobs)
+        return
+    running: deque[Future[Outcome]] = deque()
+    pool = ThreadPoolExecutor(at_once, initializer=setattr, initargs=(_THIS_THREAD, "has_one_core", at_once >= CORES))
+    try:
+        for job in jobs:
+            running.append(pool.submit(work, job))
+            del job
+            if len(running) > at_once:  # one waits, so that no thread does
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def release_freed_memory() -> None:
