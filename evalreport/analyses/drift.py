@@ -30,6 +30,7 @@ _MOST_COLUMNS_DRAWN = 12
 _MOST_COLUMNS_LISTED = 60
 _MOST_PERIODS_SHOWN = 26
 _FEWEST_NAMED_ROWS = 5
+_BOUND_TO = "it holds dates or counts the rows, so it is bound to change"
 _DATE = r"^([0-9]{4}[-/][0-9]{1,2}([-/]|$)|[0-9]{1,2}[-/.][0-9]{1,2}[-/.][0-9]{2})"
 _Variable = tuple[str | None, str]
 """A model's name, or None for an input, and the column."""
@@ -92,7 +93,7 @@ class Drift(Analysis):
         for name in study.columns if columns is not None else ():
             assert columns is not None
             if not self.columns and _moves_with_time(columns.get_column(name), study):
-                skipped[name] = "it holds dates or counts the rows, so it is bound to change"
+                skipped[name] = _BOUND_TO
             elif (None, name) not in histograms:
                 skipped[name] = "it holds neither numbers nor up to 1,000 categories"
         compared = {name for name in study.columns if name not in skipped}
@@ -130,7 +131,8 @@ class Drift(Analysis):
             notes.append(
                 f"{what} in {counted(sum(unseen[value] for value in new))}" + f": {listed(named, 3)}" * bool(named)
             )
-        if shift.labels[-1] == "(missing)" and abs(shift.after[-1] - shift.before[-1]) >= 0.02:
+        noise = 3 * (max(shift.before[-1], shift.after[-1]) * (1 / rows + 1 / before.rows.sum())) ** 0.5
+        if shift.labels[-1] == "(missing)" and abs(shift.after[-1] - shift.before[-1]) >= max(0.02, noise):
             notes.append(f"missing in {shift.after[-1]:.0%} of rows, against {shift.before[-1]:.0%} in the reference")
         drawn = {"bins": list(shift.labels), "reference_shares": shift.before.round(4), "shares": shift.after.round(4)}
         return {
@@ -156,11 +158,13 @@ class Drift(Analysis):
         if not (judged := [row for row in rows if row["judged"]]):
             return None
         columns = counted(len({_variable(row) for row in judged}), "column")
+        lacking = [row["column"] or row["model"] for row in rows if row["n"] is None and _BOUND_TO not in row["note"]]
+        unknown = f" Not compared: {listed(lacking, 5)}." if lacking else ""
         if not (flagged := [row for row in judged if row["flagged"]]):
-            return f"No drift from {self.reference} is both large and beyond noise, in {columns}."
+            return f"No drift from {self.reference} is both large and beyond noise, in {columns}.{unknown}"
         drifted = len({_variable(row) for row in flagged})
         largest = max(flagged, key=lambda row: (row["psi"], row["slice"] or ""))
-        return f"Drift from {self.reference} in {drifted:,} of {columns}. {largest['message']}"
+        return f"Drift from {self.reference} in {drifted:,} of {columns}. {largest['message']}{unknown}"
 
     @classmethod
     def draw(cls, view: View, rows: Sequence[TableRow], options: Mapping[str, Any]) -> Mapping[str, Any]:

@@ -16,6 +16,7 @@ from evalreport import (
     Need,
     RefusedError,
     Slices,
+    Slicing,
     Study,
     TableRow,
     UndefinedError,
@@ -55,11 +56,15 @@ class Fairness(Analysis):
         return Inputs(slices=self.groups, metrics=self.metrics or ())
 
     def needs(self, study: Study) -> Iterator[Need]:
-        if not study.slicings:
+        if not self._slicings(study):
             raise RefusedError("fairness needs `groups`, the columns that divide the rows, as in {groups: [sex]}.")
         for model in study.models:
             for metric in self._metrics(study, model).values():
-                yield from (Need(model, metric, slicing) for slicing in study.slicings)
+                yield from (Need(model, metric, slicing) for slicing in self._slicings(study))
+
+    def _slicings(self, study: Study) -> list[Slicing]:
+        """The periods of `time` are no groups, unless `groups` names them."""
+        return [slicing for slicing in study.slicings if self.groups or slicing != study.task.periods]
 
     def _metrics(self, study: Study, model: Model) -> dict[str, Metric]:
         """Of the default metrics, only those that the model offers."""
@@ -81,7 +86,7 @@ class Fairness(Analysis):
     def conclude(self, study: Study, gathered: Gathered) -> Iterator[TableRow]:
         candidates = self._candidates(study)
         for model in study.models:
-            for slicing, eligible in zip(study.slicings, candidates, strict=True):
+            for slicing, eligible in zip(self._slicings(study), candidates, strict=True):
                 metrics = self._metrics(study, model)
                 found = {name: gathered.values(model, metric, slicing) for name, metric in metrics.items()}
                 rows = np.max([values.n for values in found.values()], axis=0)
@@ -92,21 +97,21 @@ class Fairness(Analysis):
 
     def _candidates(self, study: Study) -> list[Any]:
         """For each slicing, the slices that may be the reference. The largest of them is."""
-        given = self.reference
+        given, slicings = self.reference, self._slicings(study)
         wanted = (
             given.items() if isinstance(given, dict) else [(None, one) for one in _as_list(given) if one is not None]
         )
-        eligible = [np.ones(len(slicing.labels), bool) for slicing in study.slicings]
+        eligible = [np.ones(len(slicing.labels), bool) for slicing in slicings]
         for column, value in wanted:
-            found = [study.slices_with(slicing, value, column) for slicing in study.slicings]
+            found = [study.slices_with(slicing, value, column) for slicing in slicings]
             if not any(matches.any() for matches in found):
-                labels = [label for slicing in study.slicings for label in slicing.labels]
+                labels = [label for slicing in slicings for label in slicing.labels]
                 raise RefusedError(
                     f"the `reference` is '{value}', but no group of {study.task.dataset} has that value. "
                     f"The groups are {listed(labels, 12)}."
                 )
             eligible = [_narrowed(some, matches) for some, matches in zip(eligible, found, strict=True)]
-        known = [~study.slices_with(slicing, None) for slicing in study.slicings]
+        known = [~study.slices_with(slicing, None) for slicing in slicings]
         return [_narrowed(some, matches) for some, matches in zip(eligible, known, strict=True)]
 
     def _compare(self, values: Values, reference: int, metric: Metric, study: Study) -> Iterator[TableRow]:

@@ -11,7 +11,7 @@ from evalreport.gates.periods import periods_of
 from evalreport.gates.selection import analysis_named, covers
 from evalreport.results.results import Results
 from evalreport.results.tables import TableRow
-from evalreport.wording import counted
+from evalreport.wording import counted, listed
 
 _MOST_LISTED = 50
 
@@ -39,7 +39,7 @@ def flag_checks(results: Results, config: Config, false_alarms: float) -> Iterat
             elif periods:
                 judged = {row.get("slice") for row in rows if row["judged"]}
                 period = next((label for label in reversed(periods) if label in judged), periods[-1])
-                own = [row for row in rows if row.get("slice") == period]
+                own = [row for row in rows if row.get("slice") == period or _is_left_out(row)]
                 checks += [
                     {"slice": period, "period": period} | one
                     for one in _checks(name, dataset, model, own, false_alarms)
@@ -66,6 +66,11 @@ def _covered(results: Results, name: str, spec: GateSpec) -> Iterator[tuple[str,
                     yield conclusion.dataset, model, own.sort(pl.col("adjusted_p"), maintain_order=True).to_dicts()
 
 
+def _is_left_out(row: TableRow) -> bool:
+    """Whether the row says why something was not looked at in any period."""
+    return not row["judged"] and row.get("slice") is None and row.get("n") is None
+
+
 def _checks(name: str, dataset: str, model: str | None, rows: Sequence[TableRow], allowed: float) -> Iterator[TableRow]:
     place: dict[str, Any] = {"dataset": dataset, "model": model}
     subject = f"{name} of {model} on {dataset}" if model else f"{name} on {dataset}"
@@ -88,8 +93,9 @@ def _checks(name: str, dataset: str, model: str | None, rows: Sequence[TableRow]
                 f"a false alarm in only {100 * allowed:.2g}% of runs."
             )
         # A row that is its own reference has nothing to be compared with.
-        if skipped := [row for row in rows if not row["judged"] and row.get("slice", "") != row.get("reference")]:
-            message += f" {counted(len(skipped), 'other')} could not be judged."
+        if skipped := [row for row in rows if not row["judged"] and row.get("slice") != row.get("reference", "")]:
+            columns = listed([row["column"] for row in skipped if _is_left_out(row) and row.get("column")], 5)
+            message += f" {counted(len(skipped), 'other')} could not be judged" + (f" ({columns})." if columns else ".")
         yield place | {"outcome": "passed", "message": message}
     else:
         reason = max((row["note"] for row in rows if row["note"]), key=len, default="it has nothing to test")

@@ -1,13 +1,14 @@
 """What can be refused from headers and imports alone."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 from evalreport.config.schema import Config
 from evalreport.data.columns.finding import Demand, lacks, models_on, open_layout
 from evalreport.data.columns.layout import Layout
 from evalreport.errors import Problems, did_you_mean
+from evalreport.kinds import Claim
 from evalreport.models.fitting.recipes import recipes
 from evalreport.models.functions.identity import find_function
 from evalreport.models.lineup import Entrant
@@ -33,8 +34,10 @@ def check(config: Config, demand: Demand, frames: Mapping[str, Any]) -> Checked:
     for name in config.datasets:
         with problems.gather():
             layouts.append(open_layout(config, name, demand, frames))
-            for model in filter(roles.__contains__, models_on(config, name)):
-                entrant = Entrant(layouts[-1], model, roles[model], roles)
+    for place, layout in enumerate(layouts):
+        with problems.gather():
+            layouts[place] = _like_the_labelled(layout, layouts, roles)
+            for entrant in _entrants(layouts[place], roles):
                 problems.found += entrant.problems()
                 kinds.add(entrant.kind.name)
     for column in config.report.examples or ():
@@ -42,6 +45,27 @@ def check(config: Config, demand: Demand, frames: Mapping[str, Any]) -> Checked:
             problems.add(f"{config.where('report', 'examples')}: {lacks(layouts[0].table, column)}")
     problems.refuse_if_any()
     return Checked(layouts, kinds if len(roles) == len(config.models) else None)
+
+
+def _entrants(layout: Layout, roles: Mapping[str, Role | None]) -> list[Entrant]:
+    return [
+        Entrant(layout, name, roles[name], roles) for name in models_on(layout.config, layout.name) if name in roles
+    ]
+
+
+def _like_the_labelled(layout: Layout, layouts: Sequence[Layout], roles: Mapping[str, Role | None]) -> Layout:
+    """Without labels, little shows the kind of task. Its models then are what they are on the labelled datasets."""
+    own = [one for one in _entrants(layout, roles) if one.kind.supervised] if len(layouts) > 1 else []
+    if layout.spec.task or layout.spec.positive or any(one.kind.claims(one) > Claim.BY_DATA for one in own):
+        return layout
+    labelled = [other for other in layouts if other is not layout and other.truth_columns]
+    others = [one for other in labelled for one in _entrants(other, roles)]
+    kinds = [{other.kind.name for other in others if other.name == one.name} for one in own]
+    if not all(kinds) or len(found := set[str]().union(*kinds)) != 1 or found == {one.kind.name for one in own}:
+        return layout
+    if layout.target_sample or any(not other.target_sample and not other.targets for other in labelled):
+        return layout
+    return replace(layout, spec=layout.spec.model_copy(update={"task": found.pop()}))
 
 
 def _roles(config: Config, problems: Problems) -> dict[str, Role | None]:

@@ -147,7 +147,7 @@ class PerformanceEstimate(Analysis):
             assert sample and outputs
             lessons[model.name] = _Lesson(
                 Calibrator.fit(sample.rows, model),
-                list(outputs.by_name.items())[-1],
+                next(one for one in outputs.by_name.items() if one[0].endswith("score")),
                 {name: gathered.values(model, metric) for name, metric in metrics.items()},
                 study.task.labelled_rows / len(sample.rows),
             )

@@ -113,13 +113,14 @@ class Layout:
     @cached_property
     def target_sample(self) -> Chunk | None:
         """The target's first rows that are not all empty, if there are any."""
-        if self.target is None:
-            return None
-        table = self.tables[self.target.source]
+        return self.target and self.sample_of(self.target)
+
+    def sample_of(self, column: Column) -> Chunk | None:
+        table = self.tables[column.source]
         with suppress(RefusedError):  # reading all the rows will meet the same fault, and report it
-            for read in table.chunks([self.target.name], _SAMPLE_ROWS):
+            for read in table.chunks([column.name], _SAMPLE_ROWS):
                 if (frame := read()).to_series().count():
-                    return Chunk([Block(table, frame)] * (self.target.source + 1), [None] * (self.target.source + 1))
+                    return Chunk([Block(table, frame)] * (column.source + 1), [None] * (column.source + 1))
         return None
 
     def where(self, *keys: str | int) -> str:

@@ -15,7 +15,7 @@ from evalreport.data.columns.layout import TARGET_FILE, Layout
 from evalreport.data.columns.split_column import rows_of_part
 from evalreport.data.reading.joins import match_rows, refuse_unlike_twins
 from evalreport.data.reading.long import paired
-from evalreport.data.reading.target_file import TargetFile
+from evalreport.data.reading.target_file import TargetFile, read_labels
 from evalreport.data.tables import Table
 from evalreport.errors import RefusedError
 from evalreport.resources import Resources
@@ -129,8 +129,7 @@ def open_source(
     if not obstacle and (resources.workers or rows * row_bytes > resources.memory // 2):
         truth = None
         if layout.has_target_file:
-            table = layout.tables[TARGET_FILE]
-            truth = TargetFile.of(layout, Block(table, table.read(_names(columns, TARGET_FILE))))
+            truth = TargetFile.of(layout, read_labels(layout, _names(columns, TARGET_FILE)))
         return Stream(layout.table, max(size, _FEWEST_ROWS), resources, truth)
     return _read_whole(layout, columns)
 
@@ -146,7 +145,12 @@ def _read_whole(layout: Layout, columns: Sequence[Column]) -> Whole:
     members = layout.members
     read = [replace(one, source=members[one.source].source) if one.source in members else one for one in columns]
     tables = layout.tables[: len(layout.tables) - len(members)]
-    blocks = [Block(table, table.read(_names(read, source))) for source, table in enumerate(tables)]
+    blocks = [
+        read_labels(layout, _names(read, source))
+        if layout.has_target_file and source == TARGET_FILE
+        else Block(table, table.read(_names(read, source)))
+        for source, table in enumerate(tables)
+    ]
     chunk, warnings = paired(layout, blocks, columns, partial(_joined, layout)) if members else _joined(layout, blocks)
     refuse_unlike_twins(layout, chunk)
     return Whole(chunk, warnings)

@@ -1,5 +1,6 @@
 """Labels that are in a file of their own. It is held in memory, and the dataset's rows look theirs up by id."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +10,19 @@ from evalreport.arrays import Hashes, Ints
 from evalreport.data.chunks.chunk import UNMATCHED, Block, Column
 from evalreport.data.columns.layout import TARGET_FILE, Layout
 from evalreport.data.reading.joins import unique_ids
+from evalreport.data.tables.table import NoRowsError
 from evalreport.hashing import hash_column
+
+
+def read_labels(layout: Layout, names: Sequence[str]) -> Block:
+    """Until the first label arrives, the file may have only its header. One empty row then stands for it."""
+    table = layout.tables[TARGET_FILE]
+    try:
+        return Block(table, table.read(names))
+    except NoRowsError:
+        if layout.spec.missing != "pending":
+            raise
+        return Block(table, pl.DataFrame(schema=dict.fromkeys(names, pl.String)).clear(1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +41,8 @@ class TargetFile:
     @staticmethod
     def of(layout: Layout, block: Block) -> "TargetFile":
         fix = "Keep one label for each, or add the column that tells the rows apart to the dataset's `id`."
-        ids = unique_ids(block, layout.ids[TARGET_FILE], fix)
+        is_blank = len(block.frame) == 1 and not any(cells.count() for cells in block.frame)
+        ids = pl.Series([""]) if is_blank else unique_ids(block, layout.ids[TARGET_FILE], fix)
         hashes = hash_column(ids)
         rows = np.argsort(hashes)
         return TargetFile(block, layout.ids[0], ids, hashes[rows], rows)

@@ -39,6 +39,10 @@ class _Start(NamedTuple):
 _TOP = _Start(0, 0)
 
 
+class NoRowsError(RefusedError):
+    """A table has only its header."""
+
+
 class Table:
     """Rows under one header. Opening a table reads only as much as it takes to find that header."""
 
@@ -185,7 +189,7 @@ class Table:
     def _no_rows(self) -> RefusedError:
         if self._filter:
             return self._filter.refusal(f"nothing is left: {self.name} has no rows that meet it.")
-        return RefusedError(f"{self.name} has a header but no rows.")
+        return NoRowsError(f"{self.name} has a header but no rows.")
 
     def _whole(self) -> list[tuple[Shard, Blocks]]:
         return [(shard, shard.reader.whole) for shard in self._shards]

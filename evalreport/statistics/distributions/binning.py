@@ -13,6 +13,7 @@ MAX_CATEGORIES = 1_000
 UNSEEN, MISSING = -2, -1
 """The last two bins: values of a kind that the sample lacked, and empty cells."""
 _BLANKS = ("", "NA", "N/A", "NaN", "nan", "null", "NULL", "#N/A")
+_BOOLEANS = (("true", "True", "TRUE", "1"), ("false", "False", "FALSE", "0"))
 _LEAST_SHARE_OF_NUMBERS = 0.9
 
 
@@ -36,6 +37,9 @@ class Bins:
             places = text.cast(pl.Enum(self.labels), strict=False).to_physical()
             codes = places.cast(pl.Int16).fill_null(self.size + UNSEEN).to_numpy(writable=True)
             blank = text.is_null().to_numpy()
+            if aliases := self._aliases():
+                unseen = np.flatnonzero(codes == self.size + UNSEEN)
+                codes[unseen] = text.gather(unseen).cast(pl.String).replace_strict(aliases, default=self.size + UNSEEN)
         else:
             numbers = _as_numbers(series).to_numpy()
             blank = np.isnan(numbers)
@@ -45,6 +49,16 @@ class Bins:
                 blank = as_categories(series).is_null().to_numpy()
         codes[blank] = self.size + MISSING
         return codes
+
+    def _aliases(self) -> dict[str, int]:
+        """`true`, `True` and `1` are one category, since each tool writes its own."""
+        return {
+            spelling: place
+            for spellings in _BOOLEANS
+            for place, label in enumerate(self.labels)
+            if label in spellings
+            for spelling in spellings
+        }
 
 
 def as_categories(series: pl.Series) -> pl.Series:

@@ -55,13 +55,14 @@ class Histogram:
         unseen = Counter(dict((self.unseen + other.unseen).most_common(_MOST_UNSEEN)))
         return Histogram(self.bins, self.rows + other.rows, weight, unseen)
 
-    def of(self, part: int | None = None) -> Distribution:
-        """One part, or all the rows."""
-        rows = self.rows.sum(0) if part is None else self.rows[part]
+    def of(self, part: int | range | None = None) -> Distribution:
+        """One part, a run of parts, or all the rows."""
+        wanted = range(len(self.rows)) if part is None else part if isinstance(part, range) else range(part, part + 1)
+        rows = self.rows[wanted.start : wanted.stop].sum(0)
         weight = rows[None]
         if self.weight:
             parts, buckets, bins = self._cells
-            own = slice(None) if part is None else slice(*np.searchsorted(parts, [part, part + 1]))
+            own = slice(*np.searchsorted(parts, [wanted.start, wanted.stop]))
             weight = count([buckets[own], bins[own]], self.weight.shape[1:], self.weight.weight[own])
         return Distribution(self.bins, rows.astype(np.int64), weight)
 
@@ -103,7 +104,7 @@ class Histograms(Statistic[HistogramTally]):
 
     source: Source
     by: Literal["period", "labelled"] | None = None
-    """The parts: the slices of `Task.periods`, or the rows without a label and then those with one."""
+    """The parts: the slices of `Task.periods`. With `labelled` they come twice: without a label, then with one."""
     bins: tuple[tuple[str, Bins], ...] | None = None
     """By variable, such as those of another dataset's tally. By default they are chosen from a sample of the rows."""
     ranges: int = 10
@@ -113,8 +114,8 @@ class Histograms(Statistic[HistogramTally]):
         return EveryRowSample() if self.bins is None else None
 
     def tally(self, batch: Batch, model: Model, survey: Selected | None) -> HistogramTally:
-        found, (part, parts) = variables(batch, model, self.source), self._parts(batch)
         bins = self._chosen(survey.rows, model) if survey else dict(self.bins or ())
+        found, (part, parts) = variables(batch, model, self.source, bins), self._parts(batch)
         names = [name for name in bins if name in found and not found[name].dtype.is_nested()]
         bucket = None
         if batch.task.group or batch.task.weight:
@@ -131,11 +132,13 @@ class Histograms(Statistic[HistogramTally]):
         return HistogramTally(dict(zip(names, in_threads(histogram, names, len(batch)), strict=True)))
 
     def _parts(self, batch: Batch) -> tuple[Ints, int]:
-        if self.by == "period" and (timeline := batch.task.timeline):
-            return batch.slices[timeline.slicing], len(batch.task.slicings[timeline.slicing].labels)
+        part: Ints = np.zeros(len(batch), np.uint8)
+        parts = 1
+        if self.by and (timeline := batch.task.timeline):
+            part, parts = batch.slices[timeline.slicing], len(batch.task.slicings[timeline.slicing].labels)
         if self.by == "labelled":
-            return (np.ones(len(batch), bool) if batch.labelled is None else batch.labelled).view(np.uint8), 2
-        return np.zeros(len(batch), np.uint8), 1
+            return part.astype(np.int32) + parts * (1 if batch.labelled is None else batch.labelled), 2 * parts
+        return part, parts
 
     def _chosen(self, sample: Batch, model: Model) -> dict[str, Bins]:
         units = sample.row_hash if sample.group_hash is None else sample.group_hash

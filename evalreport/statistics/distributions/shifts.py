@@ -10,7 +10,7 @@ from evalreport.statistics.distributions.histograms import Distribution
 
 LEAST_UNITS = 20
 _MOST_CATEGORIES = 20
-_LEAST_CATEGORY_ROWS = 10
+_LEAST_EXPECTED = 5
 
 
 @dataclass(frozen=True)
@@ -38,8 +38,9 @@ class _Side:
     """How many times weights and groups enlarge the variance of each share."""
 
     @staticmethod
-    def of(weight: Floats, rows: int) -> "_Side":
+    def of(weight: Floats, distribution: Distribution) -> "_Side":
         """The first column of `weight` is the set of all bins."""
+        rows = int(distribution.rows.sum())
         total, whole = weight[:, 0].sum(), weight[:, :1]
         shares = (weight[:, 1:].sum(0) / total).clip(0, 1)
         if len(weight) == 1:
@@ -66,8 +67,7 @@ def shift_between(reference: Distribution, current: Distribution) -> Shift | Non
         below = np.triu(np.ones((len(used), len(used))))[:, :UNSEEN]
         sets.append(below[:, used[:UNSEEN]][:, 1:-2])
     before, after = (
-        _Side.of(weight @ np.hstack(sets), int(one.rows.sum()))
-        for weight, one in zip(weights, (reference, current), strict=True)
+        _Side.of(weight @ np.hstack(sets), one) for weight, one in zip(weights, (reference, current), strict=True)
     )
     # A side that has no row in a bin cannot show how its rows would clump there.
     effect = np.maximum(before.design_effect, after.design_effect)
@@ -88,14 +88,17 @@ def _merged(reference: Distribution, current: Distribution) -> tuple[list[str], 
     bins, before = reference.bins, reference.weight.copy()
     if bins.edges is not None:
         return [*bins.labels, "(not a number)", "(missing)"], [before, current.weight]
+    # Chosen by both sides' rows, or the reference's luckiest categories would always seem to shrink. Each must be so
+    # common that the reference could hardly have lacked it.
+    rows = reference.rows + current.rows
+    rows, least = rows[:UNSEEN], _LEAST_EXPECTED * rows.sum() / _Side.of(before.sum(1, keepdims=True), reference).units
+    named = np.argsort(-rows, kind="stable")[:_MOST_CATEGORIES]
+    named = np.sort(named[rows[named] >= least])
     # Good and Turing: new categories turn up by chance as often as the reference has categories that occur once.
     lone = before[:, :UNSEEN] * (np.array(bins.lone_rows) / reference.rows[:UNSEEN].clip(1)).clip(0, 1)
+    lone[:, named] = 0
     before[:, UNSEEN] += lone.sum(1)
     before[:, :UNSEEN] -= lone
-    # Chosen by both sides' rows, or the reference's luckiest categories would always seem to shrink.
-    rows = (reference.rows + current.rows)[:UNSEEN]
-    named = np.argsort(-rows, kind="stable")[:_MOST_CATEGORIES]
-    named = np.sort(named[(rows[named] >= _LEAST_CATEGORY_ROWS) & (np.array(bins.lone_rows, int)[named] == 0)])
     others = np.setdiff1d(np.arange(len(rows)), named)
     labels = [*(bins.labels[place] for place in named), "(other)", "(new)", "(missing)"]
     return labels, [

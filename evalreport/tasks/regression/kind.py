@@ -136,12 +136,16 @@ def _holds_amounts(entrant: Entrant) -> bool:
     models = models_on(layout.config, layout.name)
     if any(spec.quantiles or entrant.known_roles.get(name) == "regressor" for name, spec in models.items()):
         return True
-    if layout.target and (sample := entrant.sample):
+    column, sample = layout.target, entrant.sample
+    if sample is None and not layout.targets and (outputs := layout.outputs.get(entrant.name)):
+        # Until labels arrive, only the predictions can tell.
+        column, sample = outputs.prediction, outputs.prediction and layout.sample_of(outputs.prediction)
+    if column and sample:
         with suppress(RefusedError, pl.exceptions.InvalidOperationError):  # not one number in each row
-            numbers = sample.typed(layout.target).drop_nulls()
+            numbers = sample.typed(column).drop_nulls()
             if not numbers.dtype.is_numeric():  # a stray word among amounts gets a refusal that names its line
                 numbers = numbers.cast(pl.String).cast(pl.Float64, strict=False).drop_nulls()
-                if len(numbers) < 0.9 * sample.cells(layout.target).count():
+                if len(numbers) < 0.9 * sample.cells(column).count():
                     return False
             distinct = numbers.cast(pl.Float64).drop_nans().unique()
             return are_continuous(int((distinct != distinct.round()).sum()), len(distinct), len(numbers))

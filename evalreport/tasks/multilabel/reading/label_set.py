@@ -17,7 +17,7 @@ class LabelSet:
     def __init__(self, dataset: Dataset, true: Sequence[str]) -> None:
         spec, self._warn = dataset.layout.spec, dataset.warnings.append
         self._renamed = {canonical(old): canonical(new) for old, new in spec.labels.items()}
-        self.declared = bool(spec.classes)
+        self.declared, self._has_truth = bool(spec.classes), bool(true)
         self.places: dict[str, int] = {}
         self._folded: dict[str, list[str]] = {}
         for label in map(canonical, spec.classes) if spec.classes else true:
@@ -50,10 +50,11 @@ class LabelSet:
         if self.declared:
             self._warn(f"{whose} has the labels {listed(new)}, which are not in `classes` and are left out.")
             return
-        self._warn(
-            f"{whose} has the labels {listed(new)}, which the target never holds. They count in the averages. Map "
-            "them to true labels with `labels`, or list the labels to evaluate under `classes`."
-        )
+        if self._has_truth:
+            self._warn(
+                f"{whose} has the labels {listed(new)}, which the target never holds. They count in the averages. "
+                "Map them to true labels with `labels`, or list the labels to evaluate under `classes`."
+            )
         for label in new:
             self._add(self.name(label))
 
