@@ -10,7 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from evalreport.arrays import Bools, Floats, Hashes, Ints
-from evalreport.hashing import hash_integers
+from evalreport.hashing import hash_integers, low_bytes_of_hashes
 from evalreport.task import Task
 
 BUCKETS = 256
@@ -99,7 +99,8 @@ class Batch:
         """The unit of resampling. A group's rows share one."""
         if self.buckets == 1:
             return np.broadcast_to(np.uint8(0), len(self))
-        return (self.row_hash if self.group_hash is None else self.group_hash).astype(np.uint8)
+        hashes = self.id_hash if self.group_hash is None else self.group_hash
+        return low_bytes_of_hashes(self.position) if hashes is None else hashes.astype(np.uint8)
 
     def columns_of(self, model: str) -> pl.DataFrame | None:
         own = self.predictions[model].columns
@@ -107,6 +108,8 @@ class Batch:
 
     def take(self, index: Ints | slice) -> "Batch":
         taken: Batch = _take(self, index)
+        if self.buckets > 1 and "bucket" in vars(self):
+            vars(taken)["bucket"] = _take(self.bucket, index)
         return taken
 
     def labelled_rows(self) -> "Batch":

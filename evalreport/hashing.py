@@ -6,24 +6,41 @@ import polars as pl
 from evalreport.arrays import Floats, Hashes, Ints
 
 _BLOCK = 1 << 15  # keeps the temporaries in cache
+_GOLDEN = 0x9E3779B97F4A7C15
 
 
 def hash_integers(values: Ints | range) -> Hashes:
     """The SplitMix64 output function of each value."""
-    if isinstance(values, range):
-        hashes = np.arange(values.start, values.stop, values.step, dtype=np.uint64)
-    else:
-        hashes = values.astype(np.uint64)
-    for start in range(0, len(hashes), _BLOCK):
-        block = hashes[start : start + _BLOCK]
-        block += np.uint64(1)
-        block *= np.uint64(0x9E3779B97F4A7C15)
-        block ^= block >> np.uint64(30)
-        block *= np.uint64(0xBF58476D1CE4E5B9)
-        block ^= block >> np.uint64(27)
-        block *= np.uint64(0x94D049BB133111EB)
-        block ^= block >> np.uint64(31)
+    hashes = np.empty(len(values), np.uint64)
+    _hash_into(hashes, values)
     return hashes
+
+
+def low_bytes_of_hashes(values: Ints | range) -> Ints:
+    low_bytes = np.empty(len(values), np.uint8)
+    _hash_into(low_bytes, values)
+    return low_bytes
+
+
+def _hash_into(hashes: Ints, values: Ints | range) -> None:
+    space, spare = np.empty((2, min(len(values), _BLOCK)), np.uint64)
+    steps = np.arange(len(space), dtype=np.uint64)
+    if isinstance(values, range):
+        steps *= np.uint64(values.step * _GOLDEN % 2**64)
+    for start in range(0, len(values), _BLOCK):
+        some = values[start : start + _BLOCK]
+        block, shifted = space[: len(some)], spare[: len(some)]
+        if isinstance(some, range):
+            np.add(steps[: len(some)], np.uint64((some.start + 1) * _GOLDEN % 2**64), out=block)
+        else:
+            np.add(some, np.uint64(1), out=block, dtype=np.uint64, casting="unsafe")
+            block *= np.uint64(_GOLDEN)
+        block ^= np.right_shift(block, np.uint64(30), out=shifted)
+        block *= np.uint64(0xBF58476D1CE4E5B9)
+        block ^= np.right_shift(block, np.uint64(27), out=shifted)
+        block *= np.uint64(0x94D049BB133111EB)
+        block ^= np.right_shift(block, np.uint64(31), out=shifted)
+        hashes[start : start + _BLOCK] = block
 
 
 def hash_column(column: pl.Series) -> Hashes:

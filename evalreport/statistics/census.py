@@ -1,14 +1,16 @@
 """How much evidence some rows hold, whatever the model."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from evalreport.arrays import Bools, Floats, Hashes
 from evalreport.batch import Batch
-from evalreport.statistics.base import Statistic
-from evalreport.statistics.counting import count
+from evalreport.statistics.sets import Sets, SetStatistic
 from evalreport.task import Model
+from evalreport.threads import cached_property
 
 _KEPT_HASHES = 256
 _LEAST_FREEDOM_OF_GROUPS = 4  # below this, Kish's number is cautious enough in simulation
@@ -51,7 +53,7 @@ class Population:
             else self.class_buckets | other.class_buckets,
         )
 
-    @property
+    @cached_property
     def weight(self) -> float:
         return float(self.bucket_weight.sum())
 
@@ -77,41 +79,48 @@ class Population:
             return freedom
         return min(freedom, max(float((shares**4).sum() ** (-1 / 3)) - 1, _LEAST_FREEDOM_OF_GROUPS))
 
-    @property
+    @cached_property
     def pseudo_row_weight(self) -> float:
         """What one unseen row would weigh. Unseen errors come in clumps when rows come in groups."""
         return float(self.squared_weight / self.weight * np.sqrt(self.counted_rows / self.groups))
 
 
 @dataclass(frozen=True)
-class Census(Statistic[Population]):
-    def tally(self, batch: Batch, model: Model, survey: None) -> Population:
-        weight, classes = batch.weight, len(batch.task.classes)
+class Census(SetStatistic[Population]):
+    def tally_sets(self, batch: Batch, model: Model, sets: Sets, surveys: Sequence[None]) -> list[Population]:
+        weight, classes, nothing = batch.weight, len(batch.task.classes), [None] * sets.count
         counted = slice(None) if weight is None else weight > 0
-        class_rows: Floats = np.zeros(0)
+        kept = sets if weight is None else sets.take(counted)
+        class_rows: Floats = np.zeros((sets.count, 0))
         class_weight = class_rows
         if batch.truth is not None:
-            class_rows = count([batch.truth[counted]], (classes,), None)
-            class_weight = class_rows if weight is None else count([batch.truth], (classes,), weight)
+            class_rows = kept.table([batch.truth[counted]], (classes,), None)
+            class_weight = class_rows if weight is None else sets.table([batch.truth], (classes,), weight)
         elif batch.target is not None and classes:  # a yes or no for each class
-            class_rows = np.array([np.count_nonzero(has[counted]) for has in batch.target.T], float)
-            class_weight = class_rows if weight is None else np.array([weight @ has for has in batch.target.T])
-        class_buckets = None
-        if batch.truth is not None and batch.group_hash is not None and batch.buckets > 1:
-            class_buckets = np.zeros((classes, batch.buckets), dtype=bool)
-            class_buckets[batch.truth[counted], batch.bucket[counted]] = True
-        one_bucket = np.array([len(batch) if weight is None else weight.sum()], dtype=float)
-        return Population(
-            rows=len(batch),
-            counted_rows=len(batch) if weight is None else int(np.count_nonzero(weight)),
-            class_rows=class_rows,
-            class_weight=class_weight,
-            bucket_weight=one_bucket if batch.buckets == 1 else count([batch.bucket], (batch.buckets,), weight),
-            squared_weight=len(batch) if weight is None else float(weight @ weight),
-            whole_weights=weight is None or bool((weight == np.floor(weight)).all()),
-            lowest_groups=None if batch.group_hash is None else _lowest_distinct(batch.group_hash[counted]),
-            class_buckets=class_buckets,
-        )
+            class_rows = np.column_stack([_marked(kept, has[counted], None) for has in batch.target.T])
+            class_weight = (
+                class_rows
+                if weight is None
+                else np.column_stack([_marked(sets, has, weight) for has in batch.target.T])
+            )
+        groups: Any = nothing
+        class_buckets: Any = nothing
+        if batch.group_hash is not None:
+            hashes = batch.group_hash[counted]
+            groups = map(_lowest_distinct, [hashes] if sets.count == 1 else (hashes[rows] for rows in kept.members))
+            if batch.truth is not None and batch.buckets > 1:
+                class_buckets = np.zeros((sets.count, classes, batch.buckets), dtype=bool)
+                class_buckets[kept.codes, batch.truth[counted], batch.bucket[counted]] = True
+        squares = sets.rows if weight is None else sets.table([], (), np.square(weight))
+        fractions = np.zeros(sets.count) if weight is None else sets.table([], (), weight - np.floor(weight))
+        bucket_weight = sets.table([batch.bucket], (batch.buckets,), weight)
+        rows = sets.rows.tolist(), kept.rows.tolist(), class_rows, class_weight
+        weights = bucket_weight, squares.tolist(), (fractions == 0).tolist()
+        return list(map(Population, *rows, *weights, groups, class_buckets))
+
+
+def _marked(sets: Sets, marks: Any, weight: Floats | None) -> Floats:
+    return sets.table([marks.view(np.uint8)], (2,), weight)[:, 1]
 
 
 def _lowest_distinct(hashes: Hashes) -> Hashes:

@@ -1,6 +1,6 @@
 """True labels against predicted labels."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,9 +9,9 @@ import numpy as np
 from evalreport.arrays import Floats, Ints, Shared
 from evalreport.batch import BUCKETS, Batch
 from evalreport.errors import UndefinedError
-from evalreport.statistics.base import Statistic
 from evalreport.statistics.counting import SparseCounts, count, sum_by
 from evalreport.statistics.resampling import NoIntervalError, Resampler
+from evalreport.statistics.sets import Sets, SetStatistic
 from evalreport.task import Model, Task
 from evalreport.threads import cached_property
 
@@ -225,16 +225,17 @@ def _margins(truth: Ints, prediction: Ints, weight: Floats, size: int, bucket: I
 
 
 @dataclass(frozen=True)
-class Confusion(Statistic[ConfusionTally]):
+class Confusion(SetStatistic[ConfusionTally]):
     keep_rows: bool = False
     """McNemar's test needs to know which rows each model got right."""
 
-    def tally(self, batch: Batch, model: Model, survey: None) -> ConfusionTally:
+    def tally_sets(self, batch: Batch, model: Model, sets: Sets, surveys: Sequence[None]) -> list[ConfusionTally]:
         truth, labels, size = batch.truth, batch.predictions[model.name].labels, len(batch.task.classes)
         assert truth is not None and labels is not None
-        shape = (size, size + bool(model.invalid), batch.buckets)
-        counts = SparseCounts.of([truth, labels, batch.bucket], shape, batch.weight)
-        return ConfusionTally(batch.task, counts, ((truth, labels),) if self.keep_rows else ())
+        shape = (sets.count, size, size + bool(model.invalid), batch.buckets)
+        counts = SparseCounts.of([sets.codes, truth, labels, batch.bucket], shape, batch.weight).along_first_axis()
+        kept = [((truth[rows], labels[rows]),) for rows in sets.members] if self.keep_rows else [()] * sets.count
+        return [ConfusionTally(batch.task, *own) for own in zip(counts, kept, strict=True)]
 
     def size(self, task: Task, model: Model, rows: int) -> int:
         return 16 * min(rows, BUCKETS * len(task.classes) ** 2) + 8 * rows * self.keep_rows

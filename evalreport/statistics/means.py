@@ -1,18 +1,16 @@
 """The weighted mean of a number that each row has."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
-from operator import add
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from evalreport.arrays import Floats, Ints
+from evalreport.arrays import Floats
 from evalreport.batch import Batch
-from evalreport.statistics.base import Statistic
-from evalreport.statistics.counting import BLOCK, count
+from evalreport.statistics.counting import BLOCK
 from evalreport.statistics.resampling import Resampler
+from evalreport.statistics.sets import Sets, SetStatistic
 from evalreport.task import Model
 
 
@@ -34,22 +32,23 @@ class Sums:
 
 
 @dataclass(frozen=True)
-class Mean(Statistic[Sums]):
+class Mean(SetStatistic[Sums]):
     values: Callable[[Batch, Model], ArrayLike]
 
-    def tally(self, batch: Batch, model: Model, survey: None) -> Sums:
+    def tally_sets(self, batch: Batch, model: Model, sets: Sets, surveys: Sequence[None]) -> list[Sums]:
         """A block at a time, so that the formula's temporaries stay in cache."""
-        own = replace(batch, predictions={model.name: batch.predictions[model.name]})
-        blocks = (slice(start, start + BLOCK) for start in range(0, len(batch), BLOCK))
-        return reduce(add, (self._sums(own.take(block), batch.bucket[block], model) for block in blocks))
-
-    def _sums(self, batch: Batch, bucket: Ints, model: Model) -> Sums:
-        values = np.asarray(self.values(batch, model), dtype=float)
-        if values.shape != (len(batch),):
-            raise ValueError(f"expected one number for each of {len(batch)} rows, but got shape {values.shape}")
-        weighted = values
-        if batch.weight is not None:
-            weighted = np.where(batch.weight > 0, values, 0) * batch.weight
-            values = values[batch.weight > 0]
-        total = weighted.sum(keepdims=True) if batch.buckets == 1 else count([bucket], (batch.buckets,), weighted)
-        return Sums(total, float(values.min(initial=np.inf)), float(values.max(initial=-np.inf)))
+        own, bucket = replace(batch, predictions={model.name: batch.predictions[model.name]}), batch.bucket
+        total, extents = np.zeros((sets.count, batch.buckets)), []
+        step = max(BLOCK, total.size)
+        for start in range(0, len(batch), step):
+            rows = slice(start, start + step)
+            block, within = own.take(rows) if step < len(batch) else own, sets.take(rows)
+            weighted = values = np.asarray(self.values(block, model), dtype=float)
+            if values.shape != (len(block),):
+                raise ValueError(f"expected one number for each of {len(block)} rows, but got shape {values.shape}")
+            if block.weight is not None:
+                weighted = np.where(block.weight > 0, values, 0) * block.weight
+            total += within.table([bucket[rows]], (batch.buckets,), weighted)
+            counted = slice(None) if block.weight is None else block.weight > 0
+            extents.append(within.take(counted).extents(values[counted]))
+        return list(map(Sums, total, np.min(extents, 0)[0].tolist(), np.max(extents, 0)[1].tolist()))

@@ -1,15 +1,15 @@
 """Sums of a measure, over the rows that have it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from evalreport.arrays import Floats
 from evalreport.batch import Batch
-from evalreport.statistics.base import Statistic
-from evalreport.statistics.counting import count
 from evalreport.statistics.means import Sums
 from evalreport.statistics.resampling import Resampler
+from evalreport.statistics.sets import Sets, SetStatistic
 from evalreport.task import Model
 
 _MOST_STRETCH = 3
@@ -51,17 +51,17 @@ class MeasureSums:
 
 
 @dataclass(frozen=True)
-class MeasureTotals(Statistic[MeasureSums]):
+class MeasureTotals(SetStatistic[MeasureSums]):
     uses_truth = False
 
     name: str
 
-    def tally(self, batch: Batch, model: Model, survey: None) -> MeasureSums:
+    def tally_sets(self, batch: Batch, model: Model, sets: Sets, surveys: Sequence[None]) -> list[MeasureSums]:
         values = Measure(self.name)(batch, model)
         weight = np.where(np.isnan(values), 0, 1.0 if batch.weight is None else batch.weight)
-        counted = values[weight > 0]
-        total, weights = (
-            count([batch.bucket], (batch.buckets,), one) for one in (np.nan_to_num(values) * weight, weight)
+        totals, weights = (
+            sets.table([batch.bucket], (batch.buckets,), one) for one in (np.nan_to_num(values) * weight, weight)
         )
-        sums = Sums(total, float(counted.min(initial=np.inf)), float(counted.max(initial=-np.inf)))
-        return MeasureSums(sums, weights, len(counted))
+        counted = sets.take(weight > 0)
+        sums = map(Sums, totals, *counted.extents(values[weight > 0]).tolist())
+        return list(map(MeasureSums, sums, weights, counted.rows.tolist()))

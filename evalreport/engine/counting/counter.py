@@ -1,7 +1,7 @@
 """Goes through the batches and adds up their tallies: in memory, as a stream, or on a cluster."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -12,6 +12,7 @@ from evalreport.batch import Feed, Partition
 from evalreport.engine.counting.scopes import Divider, Part
 from evalreport.resources import Resources
 from evalreport.statistics.base import Statistic
+from evalreport.statistics.sets import SetStatistic, counts_sets
 from evalreport.task import Model
 from evalreport.threads import in_threads, release_freed_memory, single_threaded_blas
 
@@ -88,11 +89,16 @@ def _tally_partition(jobs: Sequence[_Job], buckets: int, partition: Partition) -
 
 
 def _tally(jobs: Sequence[_Job], divider: Divider) -> list[Any]:
+    tallies: dict[int, Any] = {}
+    together = _by_slices(jobs)
+    divider.prepare([])
+    for numbers in together.values():
+        tallies |= _tally_together(jobs, numbers, divider)
     by_part: dict[Part, list[int]] = defaultdict(list)
     for number, job in enumerate(jobs):
-        by_part[job.part].append(number)
-        divider.prepare(job.part.scope)
-    tallies: list[Any] = [None] * len(jobs)
+        if number not in tallies:
+            by_part[job.part].append(number)
+    divider.prepare(list(by_part))
 
     def tally_part(part: Part) -> None:
         rows = divider.rows(part)
@@ -108,8 +114,41 @@ def _tally(jobs: Sequence[_Job], divider: Divider) -> list[Any]:
         if len(rows):
             list(in_threads(tally_job, by_part[part], len(rows) // len(by_part)))
 
-    list(in_threads(tally_part, by_part, len(divider.batch) if len(by_part) > 1 else 0))
-    return tallies
+    list(in_threads(tally_part, by_part, len(divider.batch) // len(by_part) * 4 if len(by_part) > 1 else 0))
+    return [tallies.get(number) for number in range(len(jobs))]
+
+
+def _by_slices(jobs: Sequence[_Job]) -> dict[Hashable, list[list[int]]]:
+    """The jobs that one pass can count together, since they differ only in their slice. Those of one key share rows."""
+    alike: dict[Hashable, dict[int, int]] = defaultdict(dict)
+    for number, (part, model, statistic, _) in enumerate(jobs):
+        if part.scope.slicing is not None and part.scope.outside is None and counts_sets(statistic):
+            alike[part.scope.slicing, part.folds, part.uses_truth, model.name, statistic][part.scope.index] = number
+    found: dict[Hashable, list[list[int]]] = defaultdict(list)
+    for by_slice in alike.values():
+        slices = tuple(sorted(by_slice))
+        found[jobs[by_slice[slices[0]]].part, slices].append([by_slice[index] for index in slices])
+    return found
+
+
+def _tally_together(jobs: Sequence[_Job], numbers: Sequence[Sequence[int]], divider: Divider) -> dict[int, Any]:
+    """Leaves out the jobs of a statistic that fails. Counted one by one, only the slices at fault will."""
+    rows, sets = divider.together([jobs[number].part for number in numbers[0]])
+    if not len(rows):
+        return {}
+    is_filled = (sets.rows > 0).tolist()
+
+    def tally(own: Sequence[int]) -> dict[int, Any]:
+        _, model, statistic, _ = jobs[own[0]]
+        assert isinstance(statistic, SetStatistic)
+        try:
+            with np.errstate(all="ignore"):
+                found = statistic.tally_sets(rows, model, sets, [jobs[number].survey for number in own])
+        except Exception:
+            return {}
+        return {number: one if filled else None for number, one, filled in zip(own, found, is_filled, strict=True)}
+
+    return {number: one for found in in_threads(tally, numbers, len(rows)) for number, one in found.items()}
 
 
 def add_tallies(total: Any, tally: Any) -> Any:

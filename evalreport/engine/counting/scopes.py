@@ -1,11 +1,13 @@
 """The sets of rows that are counted apart: slices, and within them folds or repeats."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from evalreport.arrays import Ints
 from evalreport.batch import Batch
+from evalreport.statistics.sets import Sets
 from evalreport.task import Task
 
 
@@ -51,27 +53,44 @@ def parts_of(scope: Scope, task: Task, per_fold: bool = False, uses_truth: bool 
 
 
 class Divider:
-    """Picks a part's rows out of a batch. One sort serves all the slices of a slicing."""
+    """Picks parts' rows out of a batch. One sort serves all the slices of a slicing."""
 
     def __init__(self, batch: Batch) -> None:
         self.batch = batch
-        self._by_slice: dict[int, list[Ints]] = {}
+        slicings = zip(batch.slices, batch.task.slicings, strict=False)
+        self._slices = [Sets(codes, len(slicing.labels)) for codes, slicing in slicings]
 
-    def prepare(self, scope: Scope) -> None:
-        if scope.slicing is not None and scope.slicing not in self._by_slice:
-            size = len(self.batch.task.slicings[scope.slicing].labels)
-            codes = self.batch.slices[scope.slicing].astype(np.min_scalar_type(size), copy=False)
-            order = np.argsort(codes, kind="stable")  # a radix sort, for narrow codes
-            self._by_slice[scope.slicing] = np.split(order, np.cumsum(np.bincount(codes, minlength=size))[:-1])
+    def prepare(self, parts: Sequence[Part]) -> None:
+        """Works out what the parts share, before threads would each do so."""
+        _ = self.batch.bucket
+        for slicing in {part.scope.slicing for part in parts if part.scope.outside is None}:
+            _ = slicing is None or self._slices[slicing].members
 
     def rows(self, part: Part) -> Batch:
-        """The part's scope must have been prepared."""
         scope = part.scope
         index: Ints | None = None
         if scope.slicing is not None and scope.outside is not None:
-            index = np.flatnonzero(np.isin(self.batch.slices[scope.slicing], list(scope.outside), invert=True))
+            is_outside = np.ones(self._slices[scope.slicing].count, bool)
+            is_outside[list(scope.outside)] = False
+            index = np.flatnonzero(is_outside.take(self.batch.slices[scope.slicing]))
         elif scope.slicing is not None:
-            index = self._by_slice[scope.slicing][scope.index]
+            index = self._slices[scope.slicing].members[scope.index]
+        return self._among(index, part)
+
+    def together(self, parts: Sequence[Part]) -> tuple[Batch, Sets]:
+        """The rows of parts that differ only in their slice, which ascends, and which part each row is in."""
+        slicing = parts[0].scope.slicing
+        assert slicing is not None
+        slices, chosen = self._slices[slicing], [part.scope.index for part in parts]
+        if len(chosen) == slices.count:
+            rows = self._among(None, parts[0])
+            return rows, slices if len(rows) == len(self.batch) else replace(slices, codes=rows.slices[slicing])
+        rows = self._among(np.concatenate([slices.members[index] for index in chosen]), parts[0])
+        places = np.zeros(slices.count, np.min_scalar_type(len(chosen)))
+        places[chosen] = np.arange(len(chosen))
+        return rows, Sets(places.take(rows.slices[slicing]), len(chosen))
+
+    def _among(self, index: Ints | None, part: Part) -> Batch:
         if part.folds is not None:
             assert self.batch.fold is not None
             fold = self.batch.fold if index is None else self.batch.fold[index]

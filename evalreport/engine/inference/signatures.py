@@ -1,5 +1,6 @@
 """Finds out in how many buckets two models' outputs differ, without keeping any rows."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 
 import numpy as np
@@ -7,18 +8,17 @@ import numpy as np
 from evalreport.arrays import Floats
 from evalreport.batch import Batch
 from evalreport.hashing import hash_integers, uniform
-from evalreport.statistics.base import Statistic
-from evalreport.statistics.counting import count
+from evalreport.statistics.sets import Sets, SetStatistic
 from evalreport.task import Model
 
 
 @dataclass(frozen=True)
-class Signatures(Statistic[Floats]):
+class Signatures(SetStatistic[Floats]):
     """By bucket, a sum that changes when any of a model's outputs does."""
 
     labels_only: bool
 
-    def tally(self, batch: Batch, model: Model, survey: None) -> Floats:
+    def tally_sets(self, batch: Batch, model: Model, sets: Sets, surveys: Sequence[None]) -> list[Floats]:
         prediction = batch.predictions[model.name]
         outputs = [getattr(prediction, one.name) for one in fields(prediction)]
         if self.labels_only and prediction.labels is not None:
@@ -29,4 +29,6 @@ class Signatures(Statistic[Floats]):
                 mixed += output
             elif isinstance(output, np.ndarray):  # unlike `@`, einsum does not copy a table of booleans to floats
                 mixed += np.einsum("ij,j->i", output, uniform(hash_integers(range(output.shape[1]))))
-        return count([batch.bucket], (batch.buckets,), mixed if batch.weight is None else mixed * batch.weight)
+        return list(
+            sets.table([batch.bucket], (batch.buckets,), mixed if batch.weight is None else mixed * batch.weight)
+        )

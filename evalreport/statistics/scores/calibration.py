@@ -1,14 +1,15 @@
 """How often a model is right, by how confident it is."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from evalreport.arrays import Floats, Shared
 from evalreport.batch import BUCKETS, Batch
-from evalreport.statistics.base import Statistic
-from evalreport.statistics.counting import count
+from evalreport.statistics.counting import cells_of
 from evalreport.statistics.resampling import Resampler
+from evalreport.statistics.sets import Sets, SetStatistic
 from evalreport.task import Model, Task
 
 
@@ -44,12 +45,12 @@ class CalibrationTally:
 
 
 @dataclass(frozen=True)
-class Calibration(Statistic[CalibrationTally]):
+class Calibration(SetStatistic[CalibrationTally]):
     """Equal-width bins of the positive class's probability, or else of the top class's."""
 
     bins: int = 10
 
-    def tally(self, batch: Batch, model: Model, survey: None) -> CalibrationTally:
+    def tally_sets(self, batch: Batch, model: Model, sets: Sets, surveys: Sequence[None]) -> list[CalibrationTally]:
         prediction = batch.predictions[model.name]
         if (scores := prediction.scores) is None:
             assert prediction.confidence is not None
@@ -58,10 +59,11 @@ class Calibration(Statistic[CalibrationTally]):
             confidence = scores if scores.ndim == 1 else scores.max(1)
             hit = batch.truth == (batch.task.positive if scores.ndim == 1 else scores.argmax(1))
         # Against the edges themselves, since 0.29 * 100 rounds to just under 29.
-        codes = [batch.bucket, np.searchsorted(np.arange(1, self.bins) / self.bins, confidence, "right")]
-        weight = np.ones(len(batch)) if batch.weight is None else batch.weight
-        sums = [count(codes, (batch.buckets, self.bins), weight * part) for part in (1, confidence, hit)]
-        return CalibrationTally(np.stack(sums, axis=1))
+        codes = [batch.bucket, cells_of(confidence, np.arange(1, self.bins) / self.bins)]
+        weight, shape = batch.weight, (batch.buckets, self.bins)
+        by_outcome = sets.table([*codes, np.asarray(hit).view(np.uint8)], (*shape, 2), weight)
+        confidences = sets.table(codes, shape, confidence if weight is None else weight * confidence)
+        return list(map(CalibrationTally, np.stack([by_outcome.sum(-1), confidences, by_outcome[..., 1]], axis=2)))
 
     def size(self, task: Task, model: Model, rows: int) -> int:
         return 24 * BUCKETS * self.bins
