@@ -2,10 +2,14 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint benchmark
+.PHONY: demo gallery test lint benchmark
 
 demo: $(VENV)/.installed
 	$(BIN)/evalreport run configs/churn.yaml
+
+gallery: $(VENV)/.installed
+	$(BIN)/evalreport run $(sort $(wildcard configs/*.yaml)) --out gallery --quiet
+	@echo "Open gallery/index.html"
 
 test: $(VENV)/.installed-dev
 	$(BIN)/pytest -n auto

@@ -1,6 +1,8 @@
 # How many clusters? The report draws the elbow and three indices against k, each with the k it prefers.
 title: Choosing k
-description: k-means on the chemistry of 178 wines from three cultivars.
+description: >-
+  How many clusters there are, judged by the elbow, three indices and stability. The data is the chemistry of
+  178 wines from three cultivars.
 
 datasets:
   wine: {builtin: wine}   # the clusterers never see the target; it only scores their agreement with it

@@ -1,8 +1,10 @@
 # Three models whose predictions are already in a file. Nothing is fitted.
 title: Customer churn
-description: Synthetic data. The customers and the models' scores were made up by data/make_churn.py.
+description: >-
+  Three models are compared from a file of their predictions, overall and by region, plan, age and month. The
+  data is synthetic.
 
-datasets:
+datasets:                             # made up by data/make_churn.py
   customers:
     path: data/synthetic_churn.csv
     target: churned                   # 1 is the positive class unless `positive` says otherwise

@@ -1,8 +1,10 @@
 # Two forecasts of quantiles, already in a file. The median of each is also judged as a plain prediction.
 title: Weekly demand
-description: Synthetic data. The sales and the forecasts were made up by data/make_demand.py.
+description: >-
+  Two forecasts of quantiles are judged on their errors, and on whether their ranges hold what was sold. The
+  data is synthetic.
 
-datasets:
+datasets:                             # made up by data/make_demand.py
   sales:
     path: data/synthetic_demand.csv
     target: sold                      # whole numbers, which `quantiles` shows to be amounts and not classes

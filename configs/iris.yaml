@@ -1,6 +1,8 @@
 # The smallest experiment: fit two classifiers on iris and test them on rows they have not seen.
 title: Iris species
-description: A nearest-neighbour classifier and a logistic regression on Fisher's 150 irises.
+description: >-
+  The smallest experiment fits two classifiers to Fisher's 150 irises. It has too few test rows to tell them
+  apart, and says so.
 
 datasets:
   iris:

@@ -1,8 +1,10 @@
 # What a reviewer asks after the leaderboard: are groups treated alike, and where is each model weak?
 title: Churn model review
-description: Synthetic data. The customers and the models' scores were made up by data/make_churn.py.
+description: >-
+  A review asks whether two models treat groups alike, and searches for the segments where each is weak. The
+  data is synthetic.
 
-datasets:
+datasets:                             # made up by data/make_churn.py
   customers:
     path: data/synthetic_churn.csv
     target: churned

@@ -1,9 +1,11 @@
 # Watches a live model whose labels come three weeks late. One of its inputs shifts in week 47.
 #   evalreport run configs/monitoring.yaml
 title: Churn model, live
-description: Synthetic data. The customers and the model's scores were made up by data/make_live.py.
+description: >-
+  A live model is watched week by week while its labels come late, and one of its inputs drifts. The data is
+  synthetic.
 
-datasets:
+datasets:                             # made up by data/make_live.py
   live:
     path: data/synthetic_live_scored.csv
     id: customer

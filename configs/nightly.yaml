@@ -3,9 +3,11 @@
 #   evalreport run configs/nightly.yaml --set models.production.score=p_challenger   # a night with another model
 #   evalreport schedule configs/nightly.yaml --for cron
 title: Churn model, every night
-description: Synthetic data. The customers and the models' scores were made up by data/make_churn.py.
+description: >-
+  Gates hold a model to a floor and to its own history. The first run has nothing to compare with, so run it
+  again to see trends. The data is synthetic.
 
-datasets:
+datasets:                             # made up by data/make_churn.py
   customers:
     path: ${CHURN_FILE:-data/synthetic_churn.csv}   # point this at each night's file
     target: churned

@@ -1,7 +1,9 @@
 # One digit in ten is a nine, so a model that never says "nine" is right 90% of the time.
 # Accuracy hides that; precision, recall and the ranking metrics do not.
 title: Nine against the rest
-description: Four classifiers look for nines among handwritten digits.
+description: >-
+  Four classifiers look for nines among handwritten digits. With so rare a class, even a useless model has a
+  high accuracy.
 
 datasets:
   digits:

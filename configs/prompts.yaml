@@ -1,9 +1,11 @@
 # Four prompts answer the same multiple-choice questions, twice each.
 #   evalreport run configs/prompts.yaml
 title: Which prompt is worth its tokens?
-description: Synthetic data. No language model was asked. The replies and timings were made up by data/make_prompts.py.
+description: >-
+  Four prompts are compared on accuracy, invalid answers, latency and tokens. The replies are synthetic, and
+  no language model was asked.
 
-datasets:
+datasets:                             # made up by data/make_prompts.py
   quiz:
     path: data/synthetic_prompts.csv
     target: correct

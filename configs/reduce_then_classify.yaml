@@ -1,6 +1,8 @@
 # Squeeze 64 pixels into two numbers, then classify. The report shows the test rows in each pipeline's plane.
 title: Reduce, then classify
-description: How much of a digit survives in two dimensions, by Isomap, PCA and t-SNE.
+description: >-
+  Pipelines squeeze each handwritten digit into two numbers by PCA, Isomap or t-SNE, and then classify it. The
+  page draws each one's plane.
 
 datasets:
   digits: {builtin: digits}

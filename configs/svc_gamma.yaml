@@ -1,6 +1,8 @@
 # A sweep makes one model for each value. The first two have the same accuracy and very different AUCs.
 title: The width of an SVC's kernel
-description: One support vector classifier at three values of gamma, looking for nines.
+description: >-
+  A sweep tries one classifier at three values of gamma, looking for handwritten nines. Two of them have the
+  same accuracy and very different ROC AUCs.
 
 datasets:
   digits: {builtin: digits, positive: 9}

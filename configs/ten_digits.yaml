@@ -1,6 +1,8 @@
 # Ten classes, cross-validated: every image is tested once, and the folds show how steady each model is.
 title: Ten digits
-description: Two classifiers on 1,797 handwritten digits of 8 by 8 pixels.
+description: >-
+  Two classifiers are cross-validated on ten classes of handwritten digits, with pictures of their worst
+  mistakes.
 
 datasets:
   digits:

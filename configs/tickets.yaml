@@ -1,7 +1,9 @@
 title: Tagging support tickets
-description: A keyword list against a trained tagger, on made-up tickets that may have several tags each.
+description: >-
+  A keyword list is compared with a trained tagger, on support tickets that may have several tags each. The
+  data is synthetic.
 
-datasets:
+datasets:                             # made up by data/make_tickets.py
   tickets:
     path: data/synthetic_tickets.csv
     id: ticket

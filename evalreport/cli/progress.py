@@ -15,8 +15,13 @@ def choose_progress(quiet: bool) -> Progress:
 
 
 class Lines(Progress):
+    def __init__(self) -> None:
+        self._announced: str | None = None
+
     def track(self, steps: Iterable[Step], description: str, total: int) -> Iterator[Step]:
-        complain(description)
+        if description != self._announced:  # a dataset may be gone through several times
+            complain(description)
+        self._announced = description
         last_line = time.monotonic()
         for done, step in enumerate(steps, start=1):
             yield step

@@ -90,7 +90,11 @@ class Draft:
         self._gaps()
 
     def _gaps(self) -> None:
-        needed = [*self.guess.truth, *self._outputs]
+        # Where an empty answer counts as wrong, it is no gap.
+        strict = [
+            one.fields[0] for one in self.guess.models if self.guess.classes and {"extract", "invalid"} & {*one.keys}
+        ]
+        needed = [*self.guess.truth, *(field for field in self._outputs if field not in strict)]
         may_be_empty = any(key.name == "label_separator" for key in self.guess.keys)
         gaps = [field.name for field in needed if field.gaps and not may_be_empty]
         if gaps:

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import polars as pl
 import pytest
@@ -217,3 +219,17 @@ def test_predictions_for_training_rows_are_not_evaluated(init):
 def test_naming_the_codes_keeps_one_as_the_positive_class(init):
     dataset, _ = init({"label": YES, "prob_ham": 1 - SCORE, "prob_spam": SCORE})
     assert (dataset.labels, dataset.positive) == ({"0": "ham", "1": "spam"}, "spam")
+
+
+@pytest.mark.parametrize(
+    ("data", "said"),
+    [
+        ("prompts", ["target: correct", "id: question", "prediction: reply", "by: prompt"]),
+        ("tickets", ["model keyword: prediction: keyword_tags\n", 'scores: "p_{class}"']),
+        ("live_scored", ["'p_churn' looks like a model's output"]),
+    ],
+)
+def test_the_data_of_the_examples(data, said, tmp_path):
+    file = Path(__file__).parents[2] / f"configs/data/synthetic_{data}.csv"
+    guesses = "\n".join(write_config(str(file), None, tmp_path / "c.yaml")[1])
+    assert [part for part in said if part not in guesses] == []

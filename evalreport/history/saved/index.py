@@ -17,6 +17,7 @@ INDEX = "history.json"
 TREND_RUNS = 120
 """Trends reach this many runs back. Older entries drop their values, which keeps the index small."""
 _MOST_OVERALL, _MOST_SLICES = 400, 100
+_LONGEST_DESCRIPTION = 500
 
 
 class Point(Record):
@@ -56,6 +57,7 @@ class Entry(Record):
     status: Status
     standing: Standing
     title: str
+    description: str = ""
     reason: str
     """Its worst trouble, or else its verdict."""
     config: str
@@ -75,6 +77,7 @@ class Entry(Record):
             status=results.status,
             standing=standing(results),
             title=results.title,
+            description=(results.description or "")[:_LONGEST_DESCRIPTION],
             reason=next(iter([*troubles(results), *(verdict.headline for verdict in results.verdicts)]), ""),
             config=results.provenance.config_fingerprint,
             data=" ".join(task.fingerprint for task in results.tasks),
@@ -98,7 +101,7 @@ class Index(Record):
             return cls()
 
     def text(self) -> str:
-        bare = {"points": (), "datasets": (), "models": ()}
+        bare = {"description": "", "points": (), "datasets": (), "models": ()}
         old = [entry.model_copy(update=bare) if entry.models else entry for entry in self.entries[:-TREND_RUNS]]
         return Index(entries=(*old, *self.entries[-TREND_RUNS:])).model_dump_json(exclude_defaults=True)
 

@@ -21,4 +21,10 @@ def guesses(clues: Clues) -> Iterator[Guess]:
         return
     counts = list(range(2, max(2, min(_MOST_CLUSTERS, len(clues.fields[0].values) - 1)) + 1))
     kmeans = {**scaled("sklearn.cluster.KMeans", n_init=10), "sweep": {"n_clusters": counts}}
-    yield Guess(0.29, models=models) if models else Guess(0.05, estimators={"kmeans": kmeans})
+    outputs = [field.name for field in clues.fields if field.is_named_output and clues.labelled]
+    doubts = [
+        f"'{name}' looks like a model's output. To evaluate that model, name the column under `score` or `prediction` "
+        "in place of kmeans. True values in another file can be joined by `id`, with `target: {path, column}`."
+        for name in outputs[:1]
+    ]
+    yield Guess(0.29, models=models) if models else Guess(0.05, estimators={"kmeans": kmeans}, doubts=doubts)

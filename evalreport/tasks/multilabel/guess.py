@@ -39,11 +39,14 @@ def guesses(clues: Clues) -> Iterator[Guess]:
     sides = [*_sets(clues), *_families(clues)][:_MOST_SIDES] if clues.labelled else []
     for truth in (side for side in sides if not side.are_scores and clues.target in (None, side.written)):
         taken, labelled, scored = set(truth.fields), list[ModelGuess](), list[ModelGuess]()
+        outputs = []
         for side in sides:
             if taken.isdisjoint(side.fields) and (model := _model(truth, side)):
                 taken.update(side.fields)
                 (scored if side.are_scores else labelled).append(model)
-        if models := paired(labelled, scored):
+                outputs.append(side)
+        are_rivals = len(labelled) == len(scored) == 1 and labelled[0].name != scored[0].name and not _agree(*outputs)
+        if models := labelled + scored if are_rivals else paired(labelled, scored):
             # It explains several columns at once, where a reading of one of them as a class explains one.
             strength = clues.strength(truth.fields, models) + truth_hint(truth.name) + 0.4 - _is_decided(truth, sides)
             summary = counted(len(truth.by_label), "label")
@@ -135,6 +138,13 @@ def _model(truth: _Side, side: _Side) -> ModelGuess | None:
         if model.scores == "margins":
             model.keys["threshold"] = 0
     return model
+
+
+def _agree(*sides: _Side) -> bool:
+    """Whether a threshold for each label turns the scores into the predicted labels."""
+    predicted, scored = sorted(sides, key=lambda side: side.are_scores)
+    pairs = [(marks > 0, scored.by_label[one]) for one, marks in predicted.by_label.items() if one in scored.by_label]
+    return all(scores[given].min(initial=np.inf) >= scores[~given].max(initial=-np.inf) for given, scores in pairs)
 
 
 def _has_several(side: _Side) -> bool:

@@ -182,6 +182,8 @@ class OutputSearch:
             return None
         places, is_usual = places_by_behaviour(self.target, field.classes, field.codes)
         model = self._labelling(field, translated(field.codes, places), is_evident)
+        if model.skill == 1 and not is_evident:  # another name for the same thing, as an id is for a question's text
+            return None
         is_expected = self.target.truth_hint > 0 and len(field.classes) == len(self.target.classes)
         if (places < 0).any() or not (model.skill > max(CLEAR, noise(self.target)) or (is_evident and is_expected)):
             return None
