@@ -1,7 +1,8 @@
-"""Multi-label tasks: how often intervals cover, and the memory that 1,000 labels take.
+"""Multi-label tasks: how often intervals cover, the memory that 1,000 labels take, and the speed beside scikit-learn.
 
 python -m benchmarks.multilabel coverage [--trials N]
 python -m benchmarks.multilabel memory
+python -m benchmarks.multilabel speed
 """
 
 import argparse
@@ -9,6 +10,7 @@ import resource
 import subprocess
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +18,8 @@ import polars as pl
 import yaml
 
 import evalreport
+from benchmarks.synthetic import numbers_only, overall
+from benchmarks.timing import require_agreement, timed
 
 SHARES = np.array([0.4, 0.25, 0.15, 0.08, 0.04])
 AVERAGES = ("macro", "micro", "samples")
@@ -48,16 +52,36 @@ def evaluate(frame: pl.DataFrame, grouped: bool = False, **keys: object) -> eval
 
 
 def coverage(trials: int) -> None:
-    random, overall = np.random.default_rng(0), pl.col("class").is_null()
-    whole = evaluate(table(random, 1_000_000, 1), uncertainty=False).metrics.filter(overall)
+    random, averaged = np.random.default_rng(0), pl.col("class").is_null()
+    whole = evaluate(table(random, 1_000_000, 1), uncertainty=False).metrics.filter(averaged)
     truth = whole.group_by("metric").agg(truth=pl.mean("value"))
     for setting, (rows, group) in SETTINGS.items():
         runs = [evaluate(table(random, rows, group), group > 1, seed=seed) for seed in range(trials)]
-        values = pl.concat(run.metrics.filter(overall) for run in runs).join(truth, "metric")
+        values = pl.concat(run.metrics.filter(averaged) for run in runs).join(truth, "metric")
         covered = values.group_by("metric").agg(covers=pl.col("truth").is_between("low", "high").mean())
-        tests = pl.concat(run.comparisons.filter(overall) for run in runs)
+        tests = pl.concat(run.comparisons.filter(averaged) for run in runs)
         alarms = tests.group_by("metric").agg(called_different=(pl.col("p") < 0.05).mean())
         print(setting, covered.join(alarms, "metric").sort("metric"), sep="\n", flush=True)
+
+
+def speed() -> None:
+    from sklearn import metrics
+
+    frame = table(np.random.default_rng(0), 1_000_000, 1, np.linspace(0.3, 0.02, 20))
+    truth, scores = (frame.select(f"^{prefix}_.*$").to_numpy() for prefix in ("true", "a"))
+
+    def with_sklearn() -> dict[str, float]:
+        return {
+            "f1": metrics.f1_score(truth, scores >= 0.5, average="macro"),
+            "roc_auc": metrics.roc_auc_score(truth, scores),
+            "average_precision": metrics.average_precision_score(truth, scores),
+        }
+
+    theirs, expected = timed(with_sklearn)
+    models = {"a": {"scores": "a_{class}"}}
+    ours, results = timed(lambda: numbers_only(frame, models, list(expected), target="true_{class}"))
+    require_agreement(overall(results), expected)
+    print(f"1M rows by 20 labels: {ours:.3g} s, scikit-learn {theirs:.3g} s, {theirs / ours:.1f}×")
 
 
 def write_wide_table(path: str) -> None:
@@ -88,9 +112,11 @@ def peak(config: str) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("what", choices=["coverage", "memory", "write", "peak"])
+    parser.add_argument("what", choices=["coverage", "memory", "speed", "write", "peak"])
     parser.add_argument("path", nargs="?")
     parser.add_argument("--trials", type=int, default=300)
     given = parser.parse_args()
-    steps = {"write": write_wide_table, "peak": peak}
-    steps[given.what](given.path) if given.path else coverage(given.trials) if given.what == "coverage" else memory()
+    if given.path:
+        {"write": write_wide_table, "peak": peak}[given.what](given.path)
+    else:
+        {"coverage": partial(coverage, given.trials), "memory": memory, "speed": speed}[given.what]()

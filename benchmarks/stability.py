@@ -18,13 +18,14 @@ SETTINGS = [
     ("stretched", 300, 5, 2),
     ("uniform", 300, 2, 4),
     ("uniform", 60, 2, 2),
+    ("long box", 60, 2, 2),
 ]
 
 
 def points(random: np.random.Generator, shape: str, rows: int, features: int, k: int) -> np.ndarray:
     """Separated clusters lie six standard deviations apart."""
-    if shape == "uniform":
-        return random.random((rows, features))
+    if shape in ("uniform", "long box"):
+        return random.random((rows, features)) * (1 if shape == "uniform" else np.linspace(3, 1, features))
     cloud = random.normal(size=(rows, features))
     if shape == "separated":
         return cloud + 6 / np.sqrt(2) * np.eye(features)[np.arange(rows) % k]

@@ -5,6 +5,7 @@ from typing import Annotated, Any, ClassVar
 
 import numpy as np
 from pydantic import Field
+from threadpoolctl import threadpool_limits
 
 from evalreport import NOISE, Analysis, Batch, Floats, Gathered, Ints, Study, TableRow, UndefinedError, View, counted
 
@@ -12,6 +13,7 @@ Refit = Callable[[Floats], Ints]
 _MOST_ROWS, _FEWEST_ROWS = 2000, 30
 _CLOUDS, _RESAMPLES_OF_A_CLOUD = 8, 4  # of each shape
 _MARGIN = 2.0  # the one-sided 5% limit, in standard deviations, for a ninth value after eight
+_TIGHTER, _HIGH = 3.0, 0.85  # the same for 1%; the overlap that Hennig (2007) calls highly stable
 
 
 class Stability(Analysis):
@@ -40,7 +42,8 @@ class Stability(Analysis):
                 yield {"model": model.name, "note": f"too small to judge: under {_FEWEST_ROWS} independent rows"}
                 continue
             try:
-                found = list(self._rows(refit, np.asarray(rows.features), labels, model.clusters, random))
+                with threadpool_limits(1):  # in fits this small, threads only wait for each other
+                    found = list(self._rows(refit, np.asarray(rows.features), labels, model.clusters, random))
             except ValueError as error:
                 found = [{"note": f"it cannot be fitted on half of the rows ({error})"}]
             yield from ({"model": model.name, **row} for row in found)
@@ -49,20 +52,24 @@ class Stability(Analysis):
         self, refit: Refit, features: Floats, labels: Ints, names: Sequence[str], random: np.random.Generator
     ) -> Iterator[TableRow]:
         own = _survival(refit, features, labels, self.resamples, random)
-        by_shape = np.array(
-            [
-                [_whole(_survival(refit, cloud, refit(cloud), _RESAMPLES_OF_A_CLOUD, random)) for cloud in clouds]
-                for clouds in _clouds(features, random)
-            ]
-        )
+
+        def measure(cloud: Floats) -> tuple[float, float]:
+            found = refit(cloud)
+            return _whole(_survival(refit, cloud, found, _RESAMPLES_OF_A_CLOUD, random)), _looseness(cloud, found)
+
+        measured = np.array([list(map(measure, clouds)) for clouds in _clouds(features, random)])
+        by_shape, looseness = measured[..., 0], measured[..., 1]
         # What is lost varies by factors, and one row is the least that can be.
         lost, by_chance = np.log(1 - by_shape + 1 / len(labels)), float(by_shape.mean(1).max())
-        limit = (lost.mean(1) - _MARGIN * lost.std(1, ddof=1)).min()
-        is_better = _whole(own) > by_chance and (np.log(1 - _whole(own) + 1 / len(labels)) < limit or _whole(own) == 1)
+        is_better = _whole(own) > by_chance and np.log(1 - _whole(own) + 1 / len(labels)) < _limit(lost, _MARGIN)
+        # A long cloud is halved in nearly the same place every time, which few rows cannot visibly beat.
+        is_apart = _looseness(features, labels) < _limit(looseness, _TIGHTER)
+        enough = min(by_chance, _HIGH) if is_apart else by_chance
+        is_better = is_better or (is_apart and _whole(own) > enough)
         note = None if len(own) > 1 else "it finds fewer than two clusters"
         yield {"cluster": None, "value": _whole(own), "by_chance": by_chance, "flagged": not is_better, "note": note}
         for code, value in own.items():
-            yield {"cluster": names[code], "value": value, "by_chance": by_chance, "flagged": value <= by_chance}
+            yield {"cluster": names[code], "value": value, "by_chance": by_chance, "flagged": value <= enough}
 
     def describe(self, row: TableRow) -> str:
         subject = f"The clusters of {row['model']} have" if row["cluster"] is None else None
@@ -75,7 +82,7 @@ class Stability(Analysis):
             return None
         best = min(wholes, key=lambda row: (row["flagged"], row["by_chance"] - row["value"]))
         stable = sum(not row["flagged"] for row in wholes)
-        count = f" Of {counted(len(wholes), 'clustering')}, {stable} did better than chance." if wholes[1:] else ""
+        count = f" Of {counted(len(wholes), 'model')}, {stable} did better than chance." if wholes[1:] else ""
         return str(best["message"]) + count
 
     @classmethod
@@ -116,6 +123,20 @@ def _survival(
 def _whole(by_cluster: Mapping[int, float]) -> float:
     """One cluster of everything is always found again, and shows nothing."""
     return float(np.mean(list(by_cluster.values()))) if len(by_cluster) > 1 else 0.0
+
+
+def _looseness(features: Floats, labels: Ints) -> float:
+    """The share of the rows' variance that lies within their clusters."""
+    centred = np.nan_to_num(features - np.nanmean(features, axis=0))
+    within = sum(
+        np.square(rows - rows.mean(0)).sum() for code in np.unique(labels) for rows in [centred[labels == code]]
+    )
+    return float(within / (np.square(centred).sum() or 1))
+
+
+def _limit(by_shape: Floats, deviations: float) -> float:
+    """Below what the clouds of either shape give."""
+    return float((by_shape.mean(1) - deviations * by_shape.std(1, ddof=1)).min())
 
 
 def _clouds(features: Floats, random: np.random.Generator) -> Iterator[list[Floats]]:

@@ -1,5 +1,7 @@
 """Whether a lead belongs to the model or to its threshold."""
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -19,6 +21,8 @@ from evalreport.results.records import Verdict
 from evalreport.statistics.scores.ranked import Ranking
 from evalreport.task import Task
 
+# Taking the best of many thresholds evens out the replicates, so they vary less than fresh samples do.
+_SEARCH_INFLATION = 1.25
 _TRIVIAL = (
     "Any model can reach a high or a low {metric} by moving its threshold, so this order may say more of the "
     "thresholds than of the models. Compare them on f1, cost or roc_auc too."
@@ -71,6 +75,7 @@ class Retuning:
             population = self._calculator.population(EVERYTHING, counted)
             if population and np.isfinite(ours.value[0] - theirs.value[0]):
                 support = Evidence(task, population).support(named.metric, ours.classes, *(one.name for one in pair))
+                support = replace(support, inflation=support.inflation * _SEARCH_INFLATION)
                 level, seed = tabulator.level or 0.95, self._calculator.setup.seed
                 found = differences(ours, theirs, support, level=level, bounds=(-np.inf, np.inf), seed=seed)
                 lead = (float(part[0]) for part in (found.difference, found.low, found.high, found.p))
