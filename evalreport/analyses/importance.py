@@ -118,7 +118,7 @@ class Importance(Analysis):
     def describe(self, row: TableRow) -> str:
         value = format_value(abs(row["value"]), row["low"], row["high"])
         way = "worse" if row["value"] >= 0 else "better"
-        return f"With '{row['feature']}' shuffled, {row['model']} is {way} on {row['metric']} by {value}."
+        return f"With '{row['feature']}' shuffled, {row['model']} is {way} on {row['metric_title']} by {value}."
 
     def summarise(self, rows: Sequence[TableRow]) -> str | None:
         if not (measured := [row for row in rows if row["value"] is not None]):
@@ -133,7 +133,8 @@ class Importance(Analysis):
             return " ".join([f"No single feature matters to {top['model']} beyond noise.", *harmful])
         estimate = top["value"], top["low"], top["high"]
         size = f"{format_value(*estimate)} ({format_interval(*estimate)})"
-        lead = f"{top['model']} relies most on '{top['feature']}': shuffling it makes {top['metric']} worse by {size}."
+        harm = f"shuffling it makes {top['metric_title']} worse by {size}"
+        lead = f"{top['model']} relies most on '{top['feature']}': {harm}."
         return " ".join([lead, f"The interval is above zero for {clear} of {counted(len(own), 'feature')}.", *harmful])
 
     @classmethod

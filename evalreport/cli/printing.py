@@ -18,9 +18,9 @@ from evalreport.gates.outcome import (
     remedy,
     unjudged_gates,
 )
-from evalreport.history.pages.summary import flagged_slices
 from evalreport.metrics.base import Metric
 from evalreport.options import option_choices
+from evalreport.report.flags import findings
 from evalreport.results import Results
 from evalreport.results.digits import UNDEFINED, format_interval, format_value
 from evalreport.results.records import Verdict
@@ -56,7 +56,7 @@ def print_summary(results: Results, page: Path) -> None:
             *_leaderboard(results, task, verdict),
             "",
         ]
-        lines += [verdict.headline, *verdict.details, *flagged_slices(results, verdict)]
+        lines += [verdict.headline, *verdict.details, *findings(results, verdict, most=3)]
     if len(results.gates):
         state = gate_standing(checks(results))
         lines += ["", f"Gates: {'failed' if state == 'failed' else STANDING_WORDS[state]}", count_checks(results)]

@@ -5,6 +5,7 @@ import json
 import math
 import platform
 import sys
+from collections import Counter
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from itertools import chain
@@ -56,12 +57,14 @@ def assemble(evaluations: Sequence[Evaluation], config: Config, started: datetim
 
 
 def _definitions(evaluations: Sequence[Evaluation]) -> tuple[Definition, ...]:
-    metrics = {
-        (named.name, evaluation.task.kind): named.metric for evaluation in evaluations for named in evaluation.metrics
-    }
+    chosen = {(named.name, one.task.kind): named for one in evaluations for named in one.metrics}
+    metrics = {key: named.metric for key, named in chosen.items()}
+    titles = Counter({named.name: named.title for named in chosen.values()}.values())
     return tuple(
         Definition(
             name=name,
+            # Two metrics that would read alike keep their keys.
+            display_name=chosen[name, kind].title if titles[chosen[name, kind].title] == 1 else name,
             builtin=metric.name,
             identity=metric.identity,
             revision=revision(metric),

@@ -10,6 +10,7 @@ from evalreport.engine.inference.intervals import holm
 from evalreport.engine.tabulator import Findings, Tabulator
 from evalreport.kinds import kind_named
 from evalreport.metrics.choosing import Named
+from evalreport.naming import capital
 from evalreport.results.digits import format_interval, format_value
 from evalreport.results.records import Verdict
 from evalreport.results.tables import TableRow
@@ -41,7 +42,7 @@ def give_verdict(tabulator: Tabulator, findings: Findings, majority: Sequence[Ta
             details += _against_majority(
                 checked, rows, baselines[checked.name], kind_named(task.kind).baseline_name, strict=checked is named
             )
-    headline = _headline(best, values, ranking, leads, tied)
+    headline = _headline(named.title, best, values, ranking, leads, tied, 1 - (tabulator.level or 1))
     return verdict(metric=named.name, tied=tied, headline=headline, details=tuple(details))
 
 
@@ -65,26 +66,32 @@ def _tied(leads: Mapping[str, TableRow], models: int, level: float | None) -> tu
 
 
 def _headline(
+    metric: str,
     best: TableRow,
     values: Mapping[tuple[str, str], TableRow],
     ranking: Sequence[str],
     leads: Mapping[str, TableRow],
     tied: Sequence[str],
+    chance: float,
 ) -> str:
-    leader, metric = best["model"], best["metric"]
+    leader = best["model"]
     if len(ranking) == 1:
         return f"{leader} scores {_with_interval(best)} on {metric}."
     if tied:
         gap = f"{leader} leads {tied[0]} by {_with_interval(leads[tied[0]])}, which may be noise"
+        if leads[tied[0]]["p"] <= chance:
+            gap += f" when {len(ranking):,} models are compared"
         if leads[tied[0]]["p"] == 1 and abs(leads[tied[0]]["value"]) <= 1e-12 * abs(best["value"]):
-            gap = f"{leader} and {tied[0]} both score {_number(best)}"
+            gap = (f"{leader} and {tied[0]} " if tied[1:] else "") + f"both score {_number(best)}"
         return f"This much data cannot tell {_listed([leader, *tied])} apart on {metric}: {gap}."
     runner_up = ranking[1]
     if runner_up in leads:
         lead = _with_interval(leads[runner_up])
         return f"{leader} is best on {metric} with {_number(best)}, ahead of {runner_up} by {lead}."
-    second = values[metric, runner_up]
-    level = [model for model in ranking if isclose(values[metric, model]["value"], best["value"], rel_tol=1e-12)]
+    second = values[best["metric"], runner_up]
+    level = [
+        model for model in ranking if isclose(values[best["metric"], model]["value"], best["value"], rel_tol=1e-12)
+    ]
     if len(level) > 1:
         return f"{_listed(level)} are level on {metric} with {_number(best)}."
     return f"{leader} ranks first on {metric} with {_number(best)}, and {runner_up} second with {_number(second)}."
@@ -99,27 +106,25 @@ def _caveats(
         len(tabulator.ranking),
     )
     if first.name in tabulator.passed_over:
-        yield f"More clusters always improve {first.name}, so {named.name} ranks the models."
+        yield f"More clusters always improve {first.title}, so {named.title} ranks the models."
     elif named is not first:
-        yield f"{first.name} has no value or no direction, so {named.name} ranks the models."
+        yield f"{capital(first.title)} has no value or no direction, so {named.title} ranks the models."
     if unranked := [model.name for model in task.models if model.name not in tabulator.ranking]:
         yield f"Not ranked, for want of a value: {_listed(unranked)}."
     noisy = [model.name for model in task.models if model.has_noise and model.name in tabulator.ranking]
     if noisy and "features" in named.metric.needs:
-        yield f"{named.name} leaves out the noise rows of {_listed(noisy)}, which can flatter a model."
+        yield f"{capital(named.title)} leaves out the noise rows of {_listed(noisy)}, which can flatter a model."
     sizes = {len(model.clusters) for model in task.models if model.name in tabulator.ranking}
     if named.metric.flatters_many_clusters and len(sizes) > 1:
-        yield f"More clusters always improve {named.name}, which flatters the models that have more."
+        yield f"More clusters always improve {named.title}, which flatters the models that have more."
     untested = [rival for rival in tabulator.ranking[1:] if rival not in leads]
     if untested and not isnan(best["low"]):
         yield f"The lead over {_listed(untested)} has no interval, so it may be noise."
     if isnan(best["low"]):
         if models > 1:
-            yield f"{named.name} has no interval here, so the order may be noise."
+            yield f"{capital(named.title)} has no interval here, so the order may be noise."
     elif shortage:
         yield f"The data is {shortage}."
-    elif models > 2 and leads:
-        yield f"The verdict is corrected for comparing {models} models; the intervals are not."
 
 
 def _against_majority(
@@ -129,9 +134,9 @@ def _against_majority(
     bar = sign * baseline["value"] + 1e-9 * min(1, abs(baseline["value"]) or 1e-3)
     no_better = [row["model"] for row in rows if sign * row["value"] <= bar]
     unproven = [row["model"] for row in rows if sign * row["low" if sign > 0 else "high"] <= bar < sign * row["value"]]
-    majority = f"the majority baseline on {named.name}: always predicting '{baseline['class']}' scores"
+    majority = f"the majority baseline on {named.title}: always predicting '{baseline['class']}' scores"
     if baseline["class"] is None:
-        majority = f"the {baseline_name} on {named.name}, which scores"
+        majority = f"the {baseline_name} on {named.title}, which scores"
     score = format_value(baseline["value"])
     for models, how in (
         (no_better, "no better than"),

@@ -65,7 +65,7 @@ def _name_newer_periods(rows: list[dict[str, Any]], results: Results, config: Co
         judged = row.pop("period", row.get("slice"))
         if row["gate"] in by_period and (newer := passed_over(list(periods.get(row["dataset"], {}).values()), judged)):
             row["message"] += f" {newer}"
-            yield f"On {row['dataset']}, the gate '{row['rule']}' judged {judged}. {newer}"
+            yield f"On {row['dataset']}, the gate on {results.metric_title(row['metric'])} judged {judged}. {newer}"
 
 
 def _earlier_run(spec: GateSpec, history: Earlier) -> Results | None:

@@ -4,6 +4,7 @@ from typing import Literal
 
 import polars as pl
 
+from evalreport.naming import capital
 from evalreport.results.results import Results
 from evalreport.wording import counted
 
@@ -30,9 +31,20 @@ _GAP = ~_JUDGED & (pl.col("overall") | ~(_JUDGED | pl.col("overall")).any().over
 
 
 def checks(results: Results) -> pl.DataFrame:
-    """The gates table, with the fields that a saved run may lack filled in."""
-    return results.gates.with_columns(
+    """The gates table, with the fields that a saved run may lack filled in.
+
+    `brief` and `rule` are for people, and get the metric's readable name. `message` keeps the config's key.
+    """
+    rows = results.gates.with_columns(
         pl.col("brief").fill_null(pl.col("message")), pl.col("overall").fill_null(pl.col("slice").is_null())
+    )
+    key, titles = pl.col("metric"), {one.name: capital(one.title) for one in results.definitions}
+    return rows.with_columns(
+        pl.when(pl.col(name).str.starts_with(key + " "))
+        .then(key.replace(titles) + pl.col(name).str.strip_prefix(key))
+        .otherwise(name)
+        .alias(name)
+        for name in ("brief", "rule")
     )
 
 
@@ -65,9 +77,11 @@ def gate_standing(rows: pl.DataFrame) -> Standing:
 
 def count_checks(results: Results) -> str:
     """How many checks had each outcome, as in `2 checks passed, 1 failed, 3 not judged (too small).`"""
-    outcomes = results.gates.group_by("outcome", maintain_order=True).len()
+    warns = (pl.col("outcome") == "failed") & (pl.col("severity") == "warn")
+    kind = pl.when(warns).then(pl.lit("warned")).otherwise("outcome")
+    outcomes = results.gates.group_by(kind, maintain_order=True).len()
     counts: dict[str, int] = dict(outcomes.rows())
-    parts = [(counts.pop(outcome, 0), outcome) for outcome in ("passed", "failed")]
+    parts = [(counts.pop(outcome, 0), outcome) for outcome in ("passed", "failed", "warned")]
     reasons = ", ".join(OBSTACLE_WORDS.get(outcome, outcome) for outcome in counts)
     parts.append((sum(counts.values()), f"not judged ({reasons})"))
     (first, words), *rest = [part for part in parts if part[0]]

@@ -1,32 +1,14 @@
 """Gates and their outcomes in plain words."""
 
-import math
-
 from evalreport.gates.checks import Check
 from evalreport.gates.drops import ROUNDING, Drop, Finding
 from evalreport.gates.selection import EVERY_CLASS, Gate, reference_dataset, rival_of
-from evalreport.results.digits import format_interval, format_value
+from evalreport.results.digits import format_interval, format_pair, format_value
 
 
 def estimate(value: float | None, low: float | None, high: float | None) -> str:
     interval = format_interval(value, low, high)
     return format_value(value, low, high) + (f" ({interval})" if interval else "")
-
-
-def amount(size: float) -> str:
-    """Two significant digits, and no exponent at the sizes that metrics have."""
-    return f"{size:,.{_decimals(size)}f}" if size else "0"
-
-
-def _decimals(size: float) -> int:
-    return min(max(1 - math.floor(math.log10(abs(size))), 0), 12) if size else 0
-
-
-def pair(value: float, other: float) -> tuple[str, str]:
-    """Two numbers with enough digits to show their difference."""
-    whole = value == round(value) and other == round(other)
-    decimals = 0 if whole else max(_decimals(value - other), 3 if abs(value) < 10 else 1)
-    return f"{value:,.{decimals}f}", f"{other:,.{decimals}f}"
 
 
 def reference_of(gate: Gate) -> str:
@@ -94,16 +76,16 @@ def limit(check: Check, value: float) -> str:
         bounds = [bound for bound in (spec.min, spec.max) if bound is not None]
         bound = min(bounds, key=lambda bound: abs(bound - value))
         words = "which meets the floor" if bound == spec.min else "which meets the ceiling"
-    return f"{_subject(check)} is {pair(value, bound)[0]}{check.detail}, {words} of {bound:.12g}."
+    return f"{_subject(check)} is {format_pair(value, bound)[0]}{check.detail}, {words} of {bound:.12g}."
 
 
 def comparison(check: Check, drop: Drop, finding: Finding, values: tuple[float, float]) -> str:
-    now, then = pair(*values)
+    now, then = format_pair(*values)
     reference = reference_of(check.gate)
     if abs(drop.size) <= ROUNDING * abs(values[0]):
         return f"{_subject(check)} is {now}, the same as {reference}."
     direction = "worse" if drop.size > 0 else "better"
-    words = f"{_subject(check)} is {now}, {amount(abs(drop.size))} {direction} than {reference} ({then})"
+    words = f"{_subject(check)} is {now}, {format_value(abs(drop.size))} {direction} than {reference} ({then})"
     if drop.size < 0:
         return f"{words}."
     if drop.size <= drop.allowed or (finding.p is None and not finding.failed):
@@ -123,4 +105,4 @@ def sensitivity(drop: Drop, finding: Finding) -> str:
     if drop.noise is None or finding.detectable is None:
         return ""
     rows = "On new rows, this" if drop.noise.method == "fresh" else "This"
-    return f"{rows} much data can detect a drop of about {amount(finding.detectable)}."
+    return f"{rows} much data can detect a drop of about {format_value(finding.detectable)}."

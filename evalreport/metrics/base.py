@@ -25,6 +25,8 @@ class Metric(Configurable, ABC):
     """A subclass with a `name` is in the registry. Its docstring's first paragraph is its help on the page."""
 
     noun = "metric"
+    display_name: ClassVar[str] = ""
+    """What pages call it in the middle of a sentence, if its name reads badly. `{k}` stands for the option `k`."""
     synonyms: ClassVar[tuple[str, ...]] = ()
     kind: ClassVar[Kind | None] = DEFAULT_KIND
     """None for a metric that suits every kind of task."""

@@ -10,6 +10,8 @@ from evalreport.kinds import all_kinds, kind_named
 from evalreport.metrics.base import METRICS, Metric
 from evalreport.metrics.function import function_metric
 from evalreport.metrics.of_measures import MeasureMetric
+from evalreport.naming import readable
+from evalreport.options import plain
 from evalreport.task import Kind, Task
 from evalreport.wording import setting
 
@@ -20,6 +22,17 @@ class Named:
 
     name: str
     metric: Metric
+
+    @property
+    def title(self) -> str:
+        """What a person reads. A synonym or an `as` in the config wins over the metric's own `display_name`."""
+        # A subclass with a name of its own must not pass for its parent.
+        owner = next((vars(one) for one in type(self.metric).__mro__ if "name" in vars(one)), None)
+        if owner is None or owner["name"] != self.name or not (title := owner.get("display_name")):
+            return readable(self.name)
+        for option in self.metric.defaults():
+            title = title.replace(f"{{{option}}}", str(plain(getattr(self.metric, option))))
+        return str(title)
 
 
 class Choice:

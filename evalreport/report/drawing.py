@@ -36,8 +36,7 @@ def draw_sections(view: View, jinja: jinja2.Environment) -> list[Drawn]:
 
 def _draw_analysis(conclusion: Conclusion, view: View, jinja: jinja2.Environment) -> Drawn:
     """Its finding, and then its picture. Without its plugin, the rows are shown as a table."""
-    anchor = conclusion.anchor
-    title = conclusion.title + (f": {conclusion.name}" if conclusion.name != conclusion.analysis else "")
+    anchor, title = conclusion.anchor, conclusion.heading
     frame = view.results.rows_of(conclusion)
     rows = frame.to_dicts()
     given = {"view": view, "task": view.task, "conclusion": conclusion, "rows": rows, "options": conclusion.options}

@@ -15,8 +15,10 @@ from pydantic_core import to_json
 
 from evalreport.cache import cache_folder
 from evalreport.gates import outcome
+from evalreport.naming import capital, readable
 from evalreport.report import formats
 from evalreport.report.charts.colours import model_looks
+from evalreport.report.first_screen import answers, concerns
 from evalreport.report.gates import gate_figures, gate_groups
 from evalreport.results.digits import format_p
 from evalreport.wording import counted
@@ -61,6 +63,9 @@ def environment(templates: Path | None = None) -> jinja2.Environment:
         rows=formats.count,
         percent=formats.percent,
         plural=counted,
+        readable=readable,
+        capital=capital,
+        metric_title=lambda name, view: view.results.metric_title(name),
         prose=formats.prose,
         brief=str,  # users' copies of status.html call it
         p=format_p,
@@ -73,6 +78,12 @@ def environment(templates: Path | None = None) -> jinja2.Environment:
         model_looks=model_looks,
         broken_gates=outcome.broken_gates,
         outcome=outcome,
+        read_verdict=answers.read_verdict,
+        overall_headline=answers.overall_headline,
+        concerns=concerns.concerns,
+        remarks=concerns.remarks,
+        evidence=concerns.evidence,
+        all_clear=concerns.all_clear,
         gate_groups=gate_groups,
         gate_figures=gate_figures,
     )

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from markupsafe import Markup, escape
 
-from evalreport.results.digits import format_interval, format_value
+from evalreport.results.digits import format_interval, format_like, format_value
 from evalreport.results.tables import TableRow
 
 UNDEFINED = "–"
@@ -26,7 +26,10 @@ def interval(row: TableRow, field: str = "value") -> str:
 
 def value_like(amount: float | None, model: TableRow | None) -> str:
     """A number that has no interval, to the digits of a neighbour that may have one."""
-    return value({**(model or {}), "value": amount})
+    if amount is None or not model or model.get("low") is None or model.get("high") is None:
+        return value({"value": amount})
+    own = model.get("value")
+    return format_like(amount, (model["low"] + model["high"]) / 2 if own is None else own, model["low"], model["high"])
 
 
 def number(amount: float | None) -> str:

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from evalreport.gates.outcome import Standing, checks, gate_standing
-from evalreport.gates.wording import amount, pair
 from evalreport.report.formats import UNDEFINED, number
+from evalreport.results.digits import format_pair, format_value
 from evalreport.results.results import Results
 from evalreport.results.tables import TableRow
 
@@ -50,11 +50,11 @@ def gate_figures(row: TableRow) -> dict[str, str]:
     """A check's numbers, to the same digits as its message."""
     value, reference, change = number(row["value"]), number(row["reference"]), UNDEFINED
     if (drop := row["drop"]) is not None:
-        value, reference = pair(row["value"], row["reference"])
-        change = f"{amount(abs(drop))} {'worse' if drop > 0 else 'better'}" if drop else "none"
+        value, reference = format_pair(row["value"], row["reference"])
+        change = f"{format_value(abs(drop))} {'worse' if drop > 0 else 'better'}" if drop else "none"
     elif (bounds := [row[end] for end in ("min", "max") if row[end] is not None]) and row["value"] is not None:
-        value = pair(row["value"], min(bounds, key=lambda bound: abs(bound - row["value"])))[0]
-    detectable = UNDEFINED if row["detectable"] is None else amount(row["detectable"])
+        value = format_pair(row["value"], min(bounds, key=lambda bound: abs(bound - row["value"])))[0]
+    detectable = UNDEFINED if row["detectable"] is None else format_value(row["detectable"])
     return {"value": value, "reference": reference, "change": change, "detectable": detectable, "limit": _limit(row)}
 
 

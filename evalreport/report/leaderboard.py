@@ -1,10 +1,13 @@
 """The table on the first screen: models by metrics."""
 
+import re
 from dataclasses import dataclass
+from math import ceil
 
 import polars as pl
 
 from evalreport.gates.outcome import broken_gates
+from evalreport.report import formats
 from evalreport.report.formats import Ruler
 from evalreport.report.view import View
 from evalreport.results.records import Definition
@@ -13,12 +16,15 @@ from evalreport.task import Model
 
 MOST_MODELS = 100
 MOST_NOTES = 20
+_TABLE_WIDTH, _BAR_WIDTH = 960.0, 125.0  # pixels, in a window of 1,280
 _FAVOUR_MORE_CLUSTERS = ("wcss", "bcss")
 
 
 @dataclass(frozen=True)
 class Leaderboard:
     models: list[Model]
+    tables: list[list[Definition]]
+    """The metrics, in as many tables as it takes to fit a laptop's screen."""
     ruler: Ruler | None
     """The scale of the first metric's bars. There is none when one bar would stand alone."""
     best: dict[str, float]
@@ -39,12 +45,37 @@ class Leaderboard:
         first = next(iter(columns), "")
         return Leaderboard(
             models,
+            side_by_side(view),
             _ruler(columns.get(first, []), view.majority.get(first)),
             {one.name: value for one in view.definitions if (value := _best(view, one)) is not None},
             list(dict.fromkeys(note for found in notes.values() for note in found if note))[:MOST_NOTES],
             {name: found[0] for name, found in notes.items() if len(found) == 1 and found[0]},
             _breached(view),
         )
+
+
+def side_by_side(view: View) -> list[list[Definition]]:
+    """The task's metrics in the fewest tables that fit, evenly wide. The first also has a column of bars."""
+    names = min(max(9.5 * max(len(model.name) for model in view.models) + 30, 170), 310)
+    widths = [_width(view, metric) for metric in view.definitions]
+    room, needed = _TABLE_WIDTH - names, sum(widths) + _BAR_WIDTH
+    even = needed / ceil(needed / room)
+    tables: list[list[Definition]] = [[]]
+    used = _BAR_WIDTH
+    for metric, width in zip(view.definitions, widths, strict=True):
+        if tables[-1] and (used + width > room or used >= even):
+            tables.append([])
+            used = 0
+        tables[-1].append(metric)
+        used += width
+    return tables
+
+
+def _width(view: View, metric: Definition) -> float:
+    """In pixels, for a wide font."""
+    rows = [row for model in view.models[:MOST_MODELS] if (row := view.overall.get((model.name, metric.name)))]
+    cells = (max(10 * len(formats.value(row)), 6.8 * len(formats.interval(row))) for row in rows)
+    return 12 + max([8.6 * max(map(len, re.split("[ -]", metric.title))) + 14, *cells])
 
 
 def _ruler(rows: list[TableRow | None], baseline: TableRow | None) -> Ruler | None:

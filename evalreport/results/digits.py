@@ -1,18 +1,47 @@
-"""Writes numbers with only the digits that their intervals support."""
+"""The one rule for the digits of a metric's value, so that a number reads the same wherever it stands.
+
+A value has three decimals up to 1, and three significant digits from there on: 0.803, 1.39, 70.9 and 1,278.
+It gets more only where those would hide its interval, its difference from a neighbour, or the number itself.
+"""
 
 import math
 
 UNDEFINED = "–"
+_MOST_DECIMALS = 12
 _ROUNDING = 1e-6  # an interval this narrow is a single point, blurred by single-precision replicates
 
 
 def decimals(value: float, low: float | None = None, high: float | None = None) -> int:
-    """Down to the first digit of the interval's half-width, or the second when that is a 1."""
-    if low is not None and high is not None and high - low > _ROUNDING * abs(value):
-        return min(10, max(int(high - low < 10), math.ceil(-math.log10((high - low) / 4) - 1e-9)))
-    if value == round(value):
-        return 0
-    return min(10, max(0, 3 - math.floor(math.log10(abs(value)))))
+    """A whole number without an interval, such as a count, has none."""
+    if low is None or high is None:
+        return 0 if value == round(value) else _usual(abs(value))
+    reach = (high - low) / 2
+    places = _usual(max(abs(value), reach))  # a value near zero is written like the ends of its interval
+    return max(places, _showing(reach)) if reach > _ROUNDING * abs(value) else places
+
+
+def _usual(size: float) -> int:
+    if 0 < size < 0.01:
+        return min(_MOST_DECIMALS, _showing(size) + 1)
+    return 3 - sum(size > step for step in (1 + _ROUNDING, 9.995, 99.95))
+
+
+def _showing(size: float) -> int:
+    """The decimals that reach a small number's first digit."""
+    return min(_MOST_DECIMALS, math.ceil(-math.log10(size) - 1e-9))
+
+
+def format_like(number: float, value: float, low: float | None, high: float | None) -> str:
+    """A number to the digits of a value that stands beside it."""
+    return _fixed(number, decimals(value, low, high))
+
+
+def format_pair(value: float, other: float) -> tuple[str, str]:
+    """Two numbers to the same digits, which are enough to tell them apart."""
+    places = max(decimals(value), decimals(other))
+    if not math.isclose(value, other, rel_tol=1e-12):
+        places = max(places, _showing(abs(value - other)))
+    return _fixed(value, places), _fixed(other, places)
 
 
 def format_value(value: float | None, low: float | None = None, high: float | None = None) -> str:

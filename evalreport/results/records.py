@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
+from evalreport.naming import readable
 from evalreport.task import Kind, Record
 
 Better = Literal["higher", "lower"]
@@ -33,6 +34,13 @@ class Definition(Record):
     """By dataset, for a metric that exists for each class: `positive`, `macro`, `micro` or `weighted`."""
     measure: str | None = None
     """The models' measure that it summarises, if it does."""
+    display_name: str = ""
+    """Empty in the runs that were saved without it."""
+
+    @property
+    def title(self) -> str:
+        """What a person reads, in the middle of a sentence."""
+        return self.display_name or readable(self.name)
 
 
 class Verdict(Record):
@@ -86,6 +94,12 @@ class Conclusion(Record):
     options: dict[str, Any]
     rows: int
     """How many rows of the analysis's table are this task's. They follow those of its earlier conclusions."""
+    metric_titles: dict[str, str] = Field(default_factory=dict)
+    """What a person reads for each metric in its rows, which need not be among the run's own."""
+
+    @property
+    def heading(self) -> str:
+        return self.title + (f": {self.name}" if self.name != self.analysis else "")
 
     @property
     def anchor(self) -> str:

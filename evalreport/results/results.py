@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from html import escape
 from pathlib import Path
 from typing import Literal
@@ -9,6 +10,7 @@ from typing import Literal
 import polars as pl
 
 from evalreport.arrays import Floats
+from evalreport.naming import readable
 from evalreport.results.records import Conclusion, Definition, EarlierRun, Failure, Provenance, SectionData, Verdict
 from evalreport.results.tables import GATES, METRICS, THRESHOLDS
 from evalreport.task import Task
@@ -56,6 +58,15 @@ class Results:
         earlier = self.conclusions[: self.conclusions.index(conclusion)]
         start = sum(one.rows for one in earlier if one.name == conclusion.name)
         return self.analyses[conclusion.name].slice(start, conclusion.rows)
+
+    def metric_title(self, name: str) -> str:
+        """What a person reads for a metric: `ROC AUC` for `roc_auc`."""
+        return self._metric_titles.get(name) or readable(name)
+
+    @cached_property
+    def _metric_titles(self) -> dict[str, str]:
+        titles = {name: title for one in self.conclusions for name, title in one.metric_titles.items()}
+        return titles | {one.name: one.title for one in self.definitions}
 
     @property
     def status(self) -> Status:

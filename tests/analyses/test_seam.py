@@ -98,7 +98,7 @@ def test_it_is_saved_and_drawn_and_opens_without_its_plugin(config, tmp_path):
     results = evalreport.run(config({"given": {"p": [0.001, 0.5]}}), tmp_path / "out", data=DATA)
     folder = tmp_path / "out/report"
     assert len(json.loads((folder / "results.json").read_text())["analyses"]["given"]) == 8
-    assert "a: value 0.001, p 0.001. 2 rows are flagged." in (folder / "index.html").read_text()
+    assert "a: value 0.0010, p 0.001. 2 rows are flagged." in (folder / "index.html").read_text()
     saved = evalreport.read_results(folder)
     assert_frame_equal(saved.analyses["given"], results.analyses["given"])
     assert saved._repr_html_().count("aria-label=&quot;flagged&quot;") == 6
@@ -149,7 +149,7 @@ def test_flags_reach_the_summary_and_junit(config, tmp_path):
     gates = [{"analysis": "given", "model": "b", "dataset": "old"}]
     results = evalreport.run(config({"given": {"p": [1e-5]}}, gates=gates), tmp_path / "out", data=DATA)
     assert (results.status, results.gates.select("dataset", "model").rows()) == ("failed", [("old", "b")])
-    assert "⚑ given: a: value 1e-05" in (tmp_path / "out/report/summary.md").read_text()
+    assert "⚑ Given: a: value 0.000010, p &lt; 0.001" in (tmp_path / "out/report/summary.md").read_text()
     junit = (tmp_path / "out/report/junit.xml").read_text()
     assert junit.count("<failure") == 1 and junit.count('<skipped message="Flagged: ') == 2
 

@@ -9,7 +9,7 @@ from tests.engine.common import MODELS, binary, evaluate, row
 def test_a_clear_lead_is_named_with_its_size():
     (verdict,) = evaluate(binary(3000, a=1, b=2)).verdicts
     assert (verdict.ranking, verdict.tied, verdict.metric) == (("b", "a"), (), "roc_auc")
-    assert verdict.headline.startswith("b is best on roc_auc with 0.9")
+    assert verdict.headline.startswith("b is best on ROC AUC with 0.9")
     assert "ahead of a by 0.1" in verdict.headline
 
 
@@ -51,8 +51,7 @@ def test_a_model_no_better_than_the_majority_is_called_out():
     share = frame["y"].mean()
     entropy = -share * np.log(share) - (1 - share) * np.log(1 - share)
     assert results.majority["value"].to_list() == pytest.approx([1 - share, entropy, 0.5])
-    (detail,) = results.verdicts[0].details
-    assert detail.startswith("b does no better than the majority baseline on accuracy")
+    assert results.verdicts[0].details[-1].startswith("b does no better than the majority baseline on accuracy")
 
 
 def test_the_first_metric_with_a_direction_ranks():

@@ -73,7 +73,7 @@ def test_the_summary_leads_as_the_page_does_and_its_hint_can_be_pasted(project, 
     assert run(worse)[0] == 1
     summary = (project.report / "summary.md").read_text()
     assert re.search("coin does no better.* than the majority", summary)
-    assert "model is worse on roc_auc in region=west" in summary
+    assert re.search(r"The ROC AUC of model is 0\.\d{3} where region=west, which is 0\.\d{3} worse", summary)
     assert re.search(r"\| model \| [^|]*<br>0\.\d+ worse than the baseline", summary)
     assert main(shlex.split(re.search("`evalreport (baseline .*?)`", summary)[1])) == 0
     assert run(worse)[0] == 0

@@ -41,7 +41,7 @@ def test_the_summary_and_the_test_report_explain_a_failure(project):
     for expected in (
         "a gate failed",
         "region=&lt;b&gt;&amp;|",
-        "Warning: recall",
+        "Warning: Recall",
         "The data changed",
         "<td>model</td>",
     ):
@@ -58,4 +58,4 @@ def test_the_summary_and_the_test_report_explain_a_failure(project):
 def test_the_summary_has_room_for_a_gated_metric(project):
     metrics = ["roc_auc", "f1", "accuracy", "precision", "recall", "mcc", "brier"]
     project.night(metrics=metrics, gates=[{"metric": "brier", "max": 1}])
-    assert "| Model | roc_auc | brier | f1 |" in (project.report / "summary.md").read_text()
+    assert "| Model | ROC AUC | Brier score | F1 |" in (project.report / "summary.md").read_text()

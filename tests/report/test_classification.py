@@ -183,7 +183,8 @@ def test_slices_come_worst_first_with_flags_and_small_ones_last():
     for metric in ("accuracy", "log_loss"):
         page = render_page(run(rows, {"new": {"score": "new"}}, {"slices": ["region"]}, metrics=[metric]))
         names = [row[0] for row in table_rows(section(page, "slices"))[1:]]
-        assert names[0] == "region=south worse than the rest"
+        assert names[0] == "region=south"
+        assert "other rows 0." in table_rows(section(page, "slices"))[1][2]
         assert set(names[1:3]) == {"region=north", "region=east"}
         assert names[3:] == ["region=tiny too small to judge", "All rows"]
 
@@ -218,9 +219,9 @@ def test_no_flag_is_hidden_however_many_models_there_are():
     slices = section(page, "slices")
     assert table_rows(slices)[0][2:] == ["good0", "odd0", "odd1", "odd2", "odd3", "odd4"]
     assert "Also flagged: region=south (odd5, odd6)." in text(slices)
-    assert "Worse than the rest on accuracy: region=south (odd0, odd1, odd2 and 4 more)." in text(
-        section(page, "summary")
-    )
+    summary = text(section(page, "summary"))
+    assert summary.count("where region=south") == 3
+    assert "The accuracy has 4 more flags." in summary
 
 
 def test_a_slice_without_a_value_says_so_and_comes_last():
@@ -242,7 +243,7 @@ def test_row_numbers_after_a_filter_do_not_pass_for_the_files():
 def test_gated_metrics_follow_the_ranking_one():
     results = run(binary_rows(), metrics=["f1", "recall", "brier"], gates=[{"metric": "brier", "max": 1}])
     headings = table_rows(section(render_page(results), "summary"))[0]
-    assert [heading.split()[0] for heading in headings if heading] == ["Model", "f1", "brier", "recall"]
+    assert [heading.split()[0] for heading in headings if heading] == ["Model", "F1", "Brier", "Recall"]
 
 
 def test_keys_in_a_warning_are_set_as_code_and_stay_text():

@@ -15,8 +15,7 @@ def test_breached_gates_mark_their_cells_and_warnings_are_told_from_failures():
     assert new[1].endswith("! gate warns")
     assert old[1].endswith("✕ gate failed")
     assert "gate" not in new[-1] + old[-1]
-    assert "<li>roc_auc of old" in summary
-    assert text(summary).count("Warning only: roc_auc") == 2
+    assert text(summary).index("Gate failed ROC AUC of old") < text(summary).index("Gate warns ROC AUC of")
 
 
 def test_a_lone_model_has_a_bar_only_when_the_baseline_shares_its_scale():

@@ -57,7 +57,7 @@ def test_the_first_screen(results):
     [
         ({"min": 0.1}, "✓ Gates passed"),
         ({"min": 0.99}, "✕ Gates failed"),
-        ({"min": 0.99, "severity": "warn"}, "! Gates passed with warnings"),
+        ({"min": 0.99, "severity": "warn"}, "! Gates passed, with a warning"),
     ],
 )
 def test_the_gates_status(gate, status):

@@ -143,7 +143,7 @@ class WeakSlices(Analysis):
             format_value(row[field], row["held_out_low"], row["held_out_high"]) for field in ("value", "rest")
         )
         return (
-            f"For {row['model']}, {row['metric']} is {value} where {row['slice']} ({counted(row['n'])}), "
+            f"For {row['model']}, {row['metric_title']} is {value} where {row['slice']} ({counted(row['n'])}), "
             f"against {rest} elsewhere."
         )
 

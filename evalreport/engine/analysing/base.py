@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from evalreport.data.columns.inputs import Inputs
 from evalreport.options import Configurable
 from evalreport.plugins import Registry
+from evalreport.results.digits import format_p, format_value
 from evalreport.results.tables import ANALYSIS, TableRow
 from evalreport.wording import counted
 
@@ -57,9 +58,13 @@ class Analysis(Configurable, ABC):
         """
 
     def describe(self, row: TableRow) -> str:
-        """One row as a sentence, for gates and summaries."""
+        """One row as a sentence, for gates and summaries. A row with a `metric` also has its `metric_title`."""
         shown = {name: value for name, value in row.items() if name not in ANALYSIS and value is not None}
-        words = (f"{name} {f'{value:.3g}' if isinstance(value, float) else value}" for name, value in shown.items())
+        if "p" in shown:
+            shown["p"] = format_p(shown["p"])
+        if "metric_title" in shown:
+            shown["metric"] = shown.pop("metric_title")
+        words = (f"{name} {format_value(one) if isinstance(one, float) else one}" for name, one in shown.items())
         return f"{row['model'] or row['dataset']}: {', '.join(words) or self.name}."
 
     def summarise(self, rows: Sequence[TableRow]) -> str | None:

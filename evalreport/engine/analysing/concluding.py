@@ -33,6 +33,7 @@ class Attempt:
     obstacle: str | None = None
     """Why it concluded nothing."""
     failures: list[Failure] = field(default_factory=list)
+    metric_titles: dict[str, str] = field(default_factory=dict)
 
     def needs(self, study: Study) -> list[Need]:
         return self._guarded(lambda: list(self.assignment.analysis.needs(study))) or []
@@ -43,6 +44,8 @@ class Attempt:
             self.assignment.learned[study.task.kind] = self._guarded(lambda: analysis.learn(study, gathered))
         else:
             self.rows = self._guarded(lambda: [self._tidy(row) for row in analysis.conclude(study, gathered)]) or []
+        names = dict.fromkeys(row["metric"] for row in self.rows if isinstance(row.get("metric"), str))
+        self.metric_titles = {name: study.metric_title(name) for name in names}
         self.failures += study.failures
 
     def _tidy(self, row: TableRow) -> TableRow:
@@ -79,14 +82,19 @@ class Attempt:
             )
         return None
 
+    def _titled(self, row: TableRow) -> TableRow:
+        name = row.get("metric")
+        return row | ({"metric_title": self.metric_titles[name]} if isinstance(name, str) else {})
+
     def worded(self) -> Conclusion:
         """Once the flags are settled."""
         assignment, analysis, task = self.assignment, self.assignment.analysis, self.task
 
         def words() -> str | None:
-            for row in self.rows:
-                row["message"] = analysis.describe(row) if row["judged"] else None
-            return analysis.summarise(self.rows)
+            titled = [self._titled(row) for row in self.rows]
+            for row, copy in zip(self.rows, titled, strict=True):
+                row["message"] = copy["message"] = analysis.describe(copy) if row["judged"] else None
+            return analysis.summarise(titled)
 
         finding = self._guarded(words)
         if self.obstacle:
@@ -102,6 +110,7 @@ class Attempt:
             finding=finding or f"Not judged: {reason}.",
             options=plain({name: getattr(analysis, name) for name in analysis.defaults()}),
             rows=len(self.rows),
+            metric_titles=self.metric_titles,
         )
 
 

@@ -19,6 +19,7 @@ from evalreport.engine.passes import counted_passes
 from evalreport.engine.tabulator import Tabulator
 from evalreport.kinds import TaskKind, kind_named
 from evalreport.metrics.choosing import Named, resolve_metric
+from evalreport.naming import readable
 from evalreport.resources import Resources
 from evalreport.results.records import Failure
 from evalreport.task import Model, Slicing, Task
@@ -44,6 +45,7 @@ class Study:
     _counter: Counter
     _tabulator: Tabulator
     failures: list[Failure] = field(default_factory=list)
+    _resolved: dict[str, Named] = field(default_factory=dict)
 
     @property
     def kind(self) -> TaskKind:
@@ -62,8 +64,14 @@ class Study:
     def metric(self, written: Any) -> Named | None:
         """A metric as the config writes it, or None if this kind of task has no use for it."""
         named = resolve_metric(written, self.metrics)
+        self._resolved[named.name] = named
         adopted = named.metric if named in self.metrics else self.kind.adopt(named.metric)
         return Named(named.name, adopted) if adopted else None
+
+    def metric_title(self, name: str) -> str:
+        """What a person reads for one of the task's metrics, or for one that `metric` gave."""
+        named = self._resolved.get(name) or next((one for one in self.metrics if one.name == name), None)
+        return named.title if named else readable(name)
 
     def slices_with(self, slicing: Slicing, value: object, column: object = None) -> Bools:
         """Which slices have this value, in `column` or in any. It may be spelled in any way, or be a whole label.

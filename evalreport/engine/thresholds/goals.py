@@ -28,7 +28,7 @@ class Limit:
     value: float
 
     def __str__(self) -> str:
-        return f"{self.named.name} at {'least' if self.sign > 0 else 'most'} {self.value:g}"
+        return f"{self.named.title} at {'least' if self.sign > 0 else 'most'} {self.value:g}"
 
     def holds(self, values: Floats) -> Bools:
         return np.asarray(self.sign * (values - self.value) >= -_ROUNDING * abs(self.value))
@@ -42,7 +42,7 @@ class Goal:
     limits: tuple[Limit, ...]
 
     def __str__(self) -> str:
-        aim = f"the {'highest' if self.best.metric.better == 'higher' else 'lowest'} {self.best.name}"
+        aim = f"the {'highest' if self.best.metric.better == 'higher' else 'lowest'} {self.best.title}"
         return f"{aim} with {joined([str(limit) for limit in self.limits])}" if self.limits else aim
 
     def threshold(self, ranked: Ranked, task: Task, whose: str) -> float:
@@ -73,7 +73,7 @@ class Goal:
                 nearest = int(np.nanargmax(np.where(allowed, limit.sign * values, np.nan)))
                 given = f" with {joined([str(one) for one in self.limits[:place]])}" if place else ""
                 return (
-                    f"The best that can be had{given} is {limit.named.name} {format_value(values[nearest])}, at the "
+                    f"The best that can be had{given} is {limit.named.title} {format_value(values[nearest])}, at the "
                     f"threshold {scores[nearest]:.6g}. Loosen a limit."
                 )
             allowed &= holds

@@ -25,7 +25,7 @@ from evalreport.task import Task
 _SEARCH_INFLATION = 1.25
 _TRIVIAL = (
     "Any model can reach a high or a low {metric} by moving its threshold, so this order may say more of the "
-    "thresholds than of the models. Compare them on f1, cost or roc_auc too."
+    "thresholds than of the models. Compare them on F1, cost or ROC AUC too."
 )
 
 
@@ -69,7 +69,7 @@ class Retuning:
         if len(pair) < 2 or task.positive is None or not self._named or tabulator.ranked_by is not self._named:
             return
         if follows_from_counts(self._named.metric) and _is_trivial(self._named.metric, task):
-            self._finding = _TRIVIAL.format(metric=self._named.name), None
+            self._finding = _TRIVIAL.format(metric=self._named.title), None
         for named in self._calculator.metrics:
             ours, theirs = (self._calculator.estimate(named, model, EVERYTHING, counted) for model in pair)
             population = self._calculator.population(EVERYTHING, counted)
@@ -79,7 +79,7 @@ class Retuning:
                 level, seed = tabulator.level or 0.95, self._calculator.setup.seed
                 found = differences(ours, theirs, support, level=level, bounds=(-np.inf, np.inf), seed=seed)
                 lead = (float(part[0]) for part in (found.difference, found.low, found.high, found.p))
-                self._finding = _in_words(named.name, pair[0].name, pair[1].name, level, *lead)
+                self._finding = _in_words(self._named.title, pair[0].name, pair[1].name, level, *lead)
 
     def added_to(self, verdict: Verdict) -> Verdict:
         if self._finding is None:

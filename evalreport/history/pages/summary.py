@@ -8,12 +8,14 @@ import polars as pl
 
 from evalreport.gates.drops import ROUNDING
 from evalreport.gates.outcome import STANDING_WORDS, count_checks, remedy, standing, troubles
-from evalreport.gates.wording import amount, estimate, pair
-from evalreport.results.records import Verdict
+from evalreport.gates.wording import estimate
+from evalreport.naming import capital
+from evalreport.report.flags import findings
+from evalreport.results.digits import format_pair, format_value
 from evalreport.results.results import Results
 from evalreport.results.tables import TableRow
 from evalreport.task import Task
-from evalreport.wording import counted, joined
+from evalreport.wording import counted
 
 _SIGNS = {"passed": "✅", "warned": "⚠️", "unjudged": "❔", "incomplete": "❔", "failed": "❌", "error": "💥"}
 _MOST_LINES, _MOST_METRICS, _MOST_FLAGS = 20, 6, 4
@@ -74,31 +76,11 @@ def _task(results: Results, task: Task) -> Iterator[str]:
     yield f"### {text(task.dataset)} ({counted(task.rows)})"
     if verdict:
         yield text(verdict.headline)
-        yield _list([*verdict.details, *flagged_slices(results, verdict)])
-    yield _list(_findings(results, task))
+        yield _list([*verdict.details, *findings(results, verdict, _MOST_FLAGS)])
     models = [*dict.fromkeys([*(verdict.ranking if verdict else ()), *(model.name for model in task.models)])]
     yield _leaderboard(results, task, models[:_MOST_LINES], verdict.metric if verdict else None)
     if len(models) > _MOST_LINES:
         yield f"The best {_MOST_LINES} of {len(models):,} models."
-
-
-def _findings(results: Results, task: Task) -> Iterator[str]:
-    """What each analysis concluded, and its surest flags."""
-    for one in results.conclusions:
-        if (one.dataset, one.kind) == (task.dataset, task.kind):
-            flagged = results.rows_of(one).filter("flagged").sort("adjusted_p", maintain_order=True)["message"]
-            yield f"{'⚑ ' if len(flagged) else ''}{one.name}: {one.finding}"
-            further = [message for message in flagged.head(_MOST_FLAGS) if message not in one.finding]
-            yield from (f"⚑ {one.name}: {message}" for message in further)
-
-
-def flagged_slices(results: Results, verdict: Verdict) -> list[str]:
-    """A sentence for each model that has slices where it does worse on the verdict's metric."""
-    flagged = results.slices.filter("flagged", dataset=verdict.dataset, metric=verdict.metric)
-    return [
-        f"{model} is worse on {verdict.metric} in {joined(slices, most=5)} than in the other rows."
-        for model, slices in flagged.group_by("model", maintain_order=True).agg("slice").head(5).rows()
-    ]
 
 
 def _leaderboard(results: Results, task: Task, models: list[str], ranked_by: str | None) -> str:
@@ -111,7 +93,7 @@ def _leaderboard(results: Results, task: Task, models: list[str], ranked_by: str
     columns = [["Model", "---", *map(text, models)]]
     for metric in metrics[:_MOST_METRICS]:
         cells = [rows.get((model, metric.name)) for model in models]
-        columns.append([text(metric.name), "---:", *(_cell(row, then, metric.better) for row in cells)])
+        columns.append([text(capital(metric.title)), "---:", *(_cell(row, then, metric.better) for row in cells)])
     return "\n".join(map(_line, zip(*columns, strict=True)))
 
 
@@ -125,9 +107,8 @@ def _cell(row: TableRow | None, baseline: dict[str, float], better: str | None) 
         return f"{shown}<br>the same as the baseline"
     rose = row["value"] > then
     direction = ("higher" if rose else "lower") if not better else "better" if rose == (better == "higher") else "worse"
-    return (
-        f"{shown}<br>{amount(abs(row['value'] - then))} {direction} than the baseline ({pair(row['value'], then)[1]})"
-    )
+    change, before = format_value(abs(row["value"] - then)), format_pair(row["value"], then)[1]
+    return f"{shown}<br>{change} {direction} than the baseline ({before})"
 
 
 def _line(cells: Sequence[str]) -> str:

@@ -24,6 +24,7 @@ class Mean(MeasureMetric):
     """The mean of one of the model's measures."""
 
     name = "mean"
+    display_name = "mean {of}"
     formula = "Σ measure / n"
 
     def statistic(self, setup: Setup) -> MeasureTotals:
@@ -39,6 +40,7 @@ class Sum(Mean):
     """The total of one of the model's measures. Its interval is for as many other rows of the same sort."""
 
     name = "sum"
+    display_name = "total {of}"
     formula = "Σ measure"
     grows_with_rows = True
 
@@ -52,6 +54,7 @@ class Percentile(MeasureMetric):
     """The value of one of the model's measures that q percent of the rows stay within."""
 
     name = "percentile"
+    display_name = "{of} at percentile {q}"
     formula = "the value at place (n − 1) q / 100 of the sorted rows, interpolated linearly"
 
     q: Annotated[float, Field(ge=0, le=100)] = 50

@@ -1,14 +1,15 @@
 from collections import defaultdict
 from collections.abc import Mapping
-from math import floor, log10
 from statistics import fmean, stdev
 from typing import Any
 
 import polars as pl
 
 from evalreport.report.formats import Ruler
+from evalreport.report.leaderboard import side_by_side
 from evalreport.report.section import Section
 from evalreport.report.view import DETAILED_MODELS, View
+from evalreport.results.digits import decimals, format_value
 from evalreport.results.tables import TableRow
 from evalreport.task import FOLD_SLICING
 
@@ -35,6 +36,7 @@ class Folds(Section):
         dots = {model.name: values.get((model.name, first), [])[:MOST_DOTS] for model in models}
         return {
             "models": models,
+            "tables": side_by_side(view),
             "folds": len(labels),
             "spread": {key: _spread(found) for key, found in values.items()},
             "dots": dots,
@@ -43,13 +45,13 @@ class Folds(Section):
 
 
 def _spread(values: list[float]) -> TableRow:
-    """The mean and the sample standard deviation, both to the digits that the latter supports."""
+    """The mean and the sample standard deviation, to the same digits."""
     mean, deviation = fmean(values), stdev(values) if len(values) > 1 else 0.0
-    digits = min(6, max(0, 1 - floor(log10(deviation)))) if deviation > 1e-12 else 3
-    shown = f"± {deviation:,.{digits}f}" if len(values) > 1 else ""
+    ends = mean - deviation, mean + deviation
+    shown = f"± {deviation:,.{decimals(mean, *ends)}f}" if len(values) > 1 else ""
     return {
         "value": mean,
-        "mean": f"{mean:,.{digits}f}".replace("-", "−"),
+        "mean": format_value(mean, *ends),
         "deviation": shown,
         "folds": len(values),
     }

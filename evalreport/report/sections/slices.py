@@ -3,6 +3,8 @@ from typing import Any
 
 import polars as pl
 
+from evalreport.naming import capital
+from evalreport.report.flags import flagged_slices, slice_sentence
 from evalreport.report.formats import Ruler
 from evalreport.report.section import Section
 from evalreport.report.view import View
@@ -11,6 +13,7 @@ from evalreport.task import FOLD_SLICING, Model
 
 MOST_MODELS = 6
 MOST_SLICES = 60
+MOST_SENTENCES = 4
 MOST_CELLS = 720
 MOST_CELLS_WITH_BARS = 450
 
@@ -53,7 +56,7 @@ class Slices(Section):
         cells = sum(len(table["cells"]) for table in tables)
         for place, table in enumerate(tables):
             table["bars"] = len(models) <= 4 and (place == 0 or cells <= MOST_CELLS_WITH_BARS)
-        choices = [metric.name + (" ⚑" if metric.name in view.flags else "") for metric in metrics]
+        choices = [capital(metric.title) + (" ⚑" if metric.name in view.flags else "") for metric in metrics]
         return {"models": models, "tables": tables, "labels": choices}
 
 
@@ -90,8 +93,10 @@ def _table(view: View, metric: Definition, models: list[Model], rows: pl.DataFra
     unseen = {
         label: [name for name in names if name not in columns or label not in kept] for label, names in flags.items()
     }
+    told = flagged_slices(view.results, view.verdict, metric.name)[:MOST_SENTENCES] if flags and view.verdict else []
     return {
         "metric": metric,
+        "sentences": [(row["model"], slice_sentence(view.results, row)) for row in told],
         "slices": worst_first.filter(shown).to_dicts(),
         "all": slices.height,
         "flagged": len(flags),

@@ -23,6 +23,7 @@ class AnsweredAccuracy(ConfusionMetric):
     """The share of the valid answers that are right. A model can raise it by skipping the hard rows."""
 
     name = "answered_accuracy"
+    display_name = "accuracy when answered"
     bounds = (0, 1)
     formula = "right / valid answers"
     undefined_when = "no answer is valid"

@@ -50,6 +50,7 @@ class FallOut(ClassShare):
     """Of the rows outside the class, the share that raise a false alarm: the type I error rate."""
 
     name = "fall_out"
+    display_name = "false positive rate"
     synonyms = ("fpr", "false_positive_rate", "fallout")
     better = "lower"
     formula = "FP / (FP + TN)"
@@ -75,6 +76,7 @@ class NegativePredictiveValue(ClassShare):
     """Of the rows predicted to be outside the class, the share that are."""
 
     name = "npv"
+    display_name = "negative predictive value"
     synonyms = ("negative_predictive_value",)
     formula = "TN / (TN + FN)"
     part, whole = "tn", ("tn", "fn")
@@ -86,6 +88,7 @@ class Jaccard(ClassShare):
     """The overlap between the rows of the class and the rows predicted to be."""
 
     name = "jaccard"
+    display_name = "Jaccard index"
     synonyms = ("iou",)
     formula = "TP / (TP + FP + FN)"
     part, whole = "tp", ("tp", "fp", "fn")
@@ -109,6 +112,7 @@ class FBeta(ClassMetric):
     """Like F1, with recall counting beta times as much as precision."""
 
     name = "fbeta"
+    display_name = "F{beta}"
     synonyms = ("f_beta",)
     bounds = (0, 1)
     formula = "(1 + β²) TP / ((1 + β²) TP + β² FN + FP)"

@@ -46,6 +46,7 @@ class Brier(MeanMetric):
     """The mean squared error of the probabilities."""
 
     name = "brier"
+    display_name = "Brier score"
     synonyms = ("brier_score",)
     better = "lower"
     bounds = (0, math.inf)
@@ -67,6 +68,7 @@ class TopKAccuracy(MeanMetric):
     """The share of rows whose true class is among the k highest scores. Ties share the credit."""
 
     name = "top_k_accuracy"
+    display_name = "top-{k} accuracy"
     bounds = (0, 1)
     formula = "mean of (k − classes scoring higher) / classes tied with the true one, kept within [0, 1]"
     needs = ("scores",)

@@ -70,6 +70,7 @@ class KolmogorovSmirnov(RankingMetric):
     """The widest gap between the score distributions of the class and of the rest."""
 
     name = "ks"
+    display_name = "KS statistic"
     synonyms = ("kolmogorov_smirnov",)
     bounds = (0, 1)
     formula = "max over thresholds of |recall − fall-out|"
@@ -85,6 +86,7 @@ class RecallAtPrecision(RankingMetric):
     """The highest recall at any threshold that reaches the given precision, or 0 if none does."""
 
     name = "recall_at_precision"
+    display_name = "recall at precision {precision}"
     bounds = (0, 1)
     formula = "max recall where precision ≥ p"
     undefined_when = "the class has no rows"
@@ -100,6 +102,7 @@ class PrecisionAtRecall(RankingMetric):
     """The highest precision at any threshold that reaches the given recall."""
 
     name = "precision_at_recall"
+    display_name = "precision at recall {recall}"
     bounds = (0, 1)
     formula = "max precision where recall ≥ r"
     undefined_when = "the class has no rows"

@@ -49,6 +49,7 @@ class MatthewsCorrelation(ConfusionMetric):
     """The correlation between true and predicted labels: 1 is perfect, and 0 is guessing."""
 
     name = "mcc"
+    display_name = "Matthews correlation"
     synonyms = ("matthews_corrcoef", "matthews")
     bounds = (-1, 1)
     formula = "(TP·TN − FP·FN) / √((TP + FP)(TP + FN)(TN + FP)(TN + FN)), and Gorodkin's form for more classes"
@@ -67,6 +68,7 @@ class CohenKappa(ConfusionMetric):
     """Agreement with the truth beyond chance. With `weights`, a label further along the classes' order costs more."""
 
     name = "cohen_kappa"
+    display_name = "Cohen's kappa"
     synonyms = ("kappa",)
     bounds = (-1, 1)
     formula = "1 − observed disagreement / disagreement expected by chance"

@@ -46,6 +46,7 @@ class AdjustedRand(_Agreement):
     """How often two rows are together, or apart, in both the classes and the clusters, beyond chance."""
 
     name = "adjusted_rand"
+    display_name = "adjusted Rand index"
     synonyms = ("ari",)
     bounds = (-1, 1)
     formula = "(pairs together in both − expected) / (mean of pairs together in each − expected)"
@@ -60,6 +61,7 @@ class FowlkesMallows(_Agreement):
     """The geometric mean of precision and recall over pairs of rows."""
 
     name = "fowlkes_mallows"
+    display_name = "Fowlkes-Mallows index"
     synonyms = ("fmi",)
     formula = "pairs together in both / √(pairs in one class × pairs in one cluster)"
     undefined_when = "no two rows share a class, or no two share a cluster"
@@ -73,6 +75,7 @@ class NormalizedMutualInfo(_Agreement):
     """How much the clusters tell about the classes, from 0 to 1. More clusters raise it by chance."""
 
     name = "normalized_mutual_info"
+    display_name = "normalized mutual information"
     synonyms = ("nmi",)
     formula = "I(classes; clusters) / mean(H(classes), H(clusters))"
 
@@ -85,6 +88,7 @@ class VMeasure(NormalizedMutualInfo):
     """The harmonic mean of homogeneity and completeness."""
 
     name = "v_measure"
+    display_name = "V-measure"
     formula = "2 × homogeneity × completeness / (homogeneity + completeness)"
 
 
@@ -92,6 +96,7 @@ class AdjustedMutualInfo(_Agreement):
     """How much the clusters tell about the classes, beyond chance."""
 
     name = "adjusted_mutual_info"
+    display_name = "adjusted mutual information"
     synonyms = ("ami",)
     bounds = (-np.inf, 1)
     formula = "(I − E[I]) / (mean(H(classes), H(clusters)) − E[I])"

@@ -31,6 +31,7 @@ class WithinSquares(ClusterMetric):
     """How far rows lie from their own cluster's centre. It falls as clusters are added, so look for an elbow."""
 
     name = "wcss"
+    display_name = "within-cluster sum of squares"
     synonyms = ("inertia",)
     better = "lower"
     bounds = (0, math.inf)
@@ -45,6 +46,7 @@ class BetweenSquares(ClusterMetric):
     """How far the clusters' centres lie from the centre of all the rows."""
 
     name = "bcss"
+    display_name = "between-cluster sum of squares"
     bounds = (0, math.inf)
     flatters_many_clusters = True
     formula = "Σ over clusters of size × ‖centroid − overall mean‖²"
@@ -57,6 +59,7 @@ class CalinskiHarabasz(ClusterMetric):
     """The spread between clusters against the spread within them, allowing for their number."""
 
     name = "calinski_harabasz"
+    display_name = "Calinski-Harabasz index"
     synonyms = ("variance_ratio",)
     bounds = (0, math.inf)
     formula = "(BCSS / (k − 1)) / (WCSS / (n − k))"
@@ -74,6 +77,7 @@ class DaviesBouldin(ClusterMetric):
     """How much each cluster resembles its nearest rival, on average."""
 
     name = "davies_bouldin"
+    display_name = "Davies-Bouldin index"
     better = "lower"
     bounds = (0, math.inf)
     formula = "mean over i of max over j of (sᵢ + sⱼ) / ‖cᵢ − cⱼ‖, where s is the mean distance to the centroid c"

@@ -74,6 +74,7 @@ class Huber(ErrorMetric):
     """Squares small errors and counts large ones in proportion, so that outliers weigh less than in mse."""
 
     name = "huber"
+    display_name = "Huber loss"
     synonyms = ("huber_loss",)
     formula = "mean of e²/2 where |e| ≤ delta, and delta × (|e| − delta/2) elsewhere"
     error_power = 2
@@ -114,6 +115,7 @@ class MaxError(AmountMetric):
     """The largest error of any row."""
 
     name = "max_error"
+    display_name = "largest error"
     better = "lower"
     bounds = (0, math.inf)
     formula = "largest |prediction − truth|"
@@ -134,6 +136,7 @@ class Within(MeanMetric, AmountMetric):
     """The share of predictions that are at most the tolerance away from the truth."""
 
     name = "within"
+    display_name = "share within {tolerance}"
     bounds = (0, 1)
     formula = "share of rows with |prediction − truth| ≤ tolerance"
 

@@ -32,6 +32,7 @@ class Pearson(SpreadMetric):
     """How close truth and prediction lie to a straight line. It overlooks a wrong offset or scale."""
 
     name = "pearson"
+    display_name = "Pearson correlation"
     bounds = (-1, 1)
     formula = "covariance / (deviation of truth × deviation of prediction)"
     undefined_when = "every truth or every prediction is the same"
@@ -49,6 +50,7 @@ class Spearman(Pearson):
     """Whether the model puts the rows in the right order, whatever the amounts."""
 
     name = "spearman"
+    display_name = "Spearman correlation"
     formula = "Pearson's correlation of the ranks, where ties share their mean rank"
 
     def statistic(self, setup: Setup) -> Ranks:
@@ -65,6 +67,7 @@ class Concordance(SpreadMetric):
     """Lin's concordance: how close the rows lie to the line where the prediction equals the truth."""
 
     name = "ccc"
+    display_name = "concordance"
     synonyms = ("concordance_correlation",)
     bounds = (-1, 1)
     formula = "2 covariance / (variance of truth + variance of prediction + (difference of the means)²)"

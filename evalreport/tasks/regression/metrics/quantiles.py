@@ -28,6 +28,7 @@ class Pinball(QuantileMetric):
     """The loss that the true quantile makes smallest. Without a level, it is the mean over the model's levels."""
 
     name = "pinball"
+    display_name = "pinball loss"
     synonyms = ("pinball_loss", "quantile_loss")
     formula = "mean of level × (truth − q) where the truth is above q, and (1 − level) × (q − truth) elsewhere"
 
@@ -50,6 +51,7 @@ class WeightedIntervalScore(QuantileMetric):
     """The error of a whole forecast in the target's units: wide intervals cost, and so do truths outside them."""
 
     name = "wis"
+    display_name = "weighted interval score"
     synonyms = ("weighted_interval_score",)
     formula = "2 × the mean pinball loss over the model's levels"
 
