@@ -9,7 +9,6 @@ from evalreport.history.latest import redraw_latest, remembered_templates, share
 from evalreport.history.pages.drawing import Pages
 from evalreport.history.saved.runs import History
 from evalreport.history.saved.staging import staging
-from evalreport.history.saved.timeline import Timeline
 from evalreport.results.results import Results
 from evalreport.results.storage import read_results
 
@@ -27,7 +26,7 @@ def rebuild(folder: Path, templates: Path | None = None) -> list[str]:
     if folder.parent.name == "runs":
         return _reports([folder.parents[1]], pages, _site_around(folder.parents[1]), only=folder.name)
     with staging(folder) as stage:
-        stage.write("index.html", pages.latest(results, Timeline((), None)))
+        stage.write("index.html", pages.alone(results, folder))
     return _shortcomings(results, pages)
 
 

@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from html import escape
@@ -35,13 +36,23 @@ class TaskPage:
 
 
 def render_page(
-    results: Results, *, templates: Path | None = None, library: str | None = None, history: Any = None
+    results: Results,
+    *,
+    templates: Path | None = None,
+    library: str | None = None,
+    history: Any = None,
+    files: Sequence[str] = (),
 ) -> str:
-    """The report as HTML. It is self-contained unless `library` gives the chart library's relative URL."""
+    """The report as HTML. It is self-contained unless `library` gives the chart library's relative URL.
+
+    It links to the data `files` that will lie beside it.
+    """
     from evalreport.report.environment import environment
 
     jinja = environment(templates)
-    page = jinja.get_template("page.html").render(results=results, history=history, parts=_parts(results, templates))
+    page = jinja.get_template("page.html").render(
+        results=results, history=history, files=files, parts=_parts(results, templates)
+    )
     return with_scripts(page, jinja.get_template("scripts.js").render(), library)
 
 
@@ -58,7 +69,11 @@ def with_drawing_failures(results: Results, templates: Path | None = None) -> Re
 
 def with_scripts(page: str, script: str = "", library: str | None = None) -> str:
     """Add the scripts to a page that extends `base.html`, with a policy that lets no others run."""
-    inline, tags, sources = [script], [], []
+    from evalreport.report.environment import TEMPLATES
+
+    # Always ours, and outside scripts.js, so that the other scripts find it whichever of them a user has replaced.
+    first = (TEMPLATES / "scripts/choices.js").read_text(encoding="utf-8")
+    inline, tags, sources = [script], [], [_hash_of(first)]
     if _CHART in page and library is None:
         inline.insert(0, chart_library())
     elif _CHART in page and library is not None:
@@ -66,14 +81,21 @@ def with_scripts(page: str, script: str = "", library: str | None = None) -> str
         sources.append("'self' file:")
     for text in inline:
         tags.append(f"<script>{text}</script>")
-        sources.append(f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'")
+        sources.append(_hash_of(text))
     styles = "'unsafe-inline'" if library is None else "'unsafe-inline' 'self' file:"
     policy = (
         f"default-src 'none'; script-src {' '.join(sources)}; style-src {styles}; "
         "img-src data: blob:; font-src data:; base-uri 'none'; form-action 'none'"
     )
-    page = page.replace(_POLICY, f'<meta http-equiv="Content-Security-Policy" content="{policy}">', 1)
+    head = f'<meta http-equiv="Content-Security-Policy" content="{policy}">\n<script>{first}</script>'
+    if _POLICY not in page:
+        tags.insert(0, f"<script>{first}</script>")
+    page = page.replace(_POLICY, head, 1)
     return page.replace(_SCRIPTS, "\n".join(tags), 1)
+
+
+def _hash_of(script: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()}'"
 
 
 @lru_cache(maxsize=1)  # a run renders its page twice: with the library inline, and with it shared

@@ -93,7 +93,7 @@ class View:
     def series(self, model: Model, **columns: Any) -> dict[str, Any]:
         """A group of rows for `Chart.data`, named after a model and in its colour."""
         look = self.looks[model.name]
-        return {"series": model.name, "colour": look.colour, "dash": look.variant, **columns}
+        return {"series": model.name, "model": model.name, "colour": look.colour, "dash": look.variant, **columns}
 
     @cached_property
     def majority(self) -> dict[str, TableRow]:

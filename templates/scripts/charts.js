@@ -79,17 +79,42 @@ function legendKey({ colour, dash, shape }) {
   return key;
 }
 
+// Drops what belongs to a hidden model: a group or a row by its `model`, or places in a group whose `model` is a column.
+function withoutHidden(rows) {
+  const hidden = choices.get("hide");
+  return rows.filter((row) => !hidden.includes(row?.model)).flatMap((group) => {
+    if (!Array.isArray(group?.model)) return [group];
+    const kept = (column) => (Array.isArray(column) ? column.filter((_, place) => !hidden.includes(group.model[place])) : column);
+    return kept(group.model).length ? [Object.fromEntries(Object.entries(group).map(([name, column]) => [name, kept(column)]))] : [];
+  });
+}
+
+// Vega warns of a layer without rows, so a layer goes with the last of its own.
+function specWithoutHidden(spec) {
+  const datasets = Object.fromEntries(Object.entries(spec.datasets ?? {}).map(([name, rows]) => [name, Array.isArray(rows) ? withoutHidden(rows) : rows]));
+  const pruned = (part) => {
+    const own = part.data?.values;
+    const layer = part.layer?.map(pruned).filter(({ data }) => (data?.values ?? datasets[data?.name])?.length !== 0);
+    return { ...part, ...(Array.isArray(own) && { data: { ...part.data, values: withoutHidden(own) } }), ...(layer && { layer }) };
+  };
+  return { ...pruned(spec), datasets };
+}
+
 class Figure {
   constructor(element) {
     Object.assign(this, savedIn(element), { element, plot: element.querySelector(".plot") });
     this.section = element.closest("section");
-    this.toggled = new Map();
+    this.name = `${this.section?.id}-legend${all("figure.chart", this.section ?? element).indexOf(element) + 1}`;
     this.extra = {};
     this.queue = Promise.resolve();
     this.legend = make("div", { className: "legend" });
     const save = (type) => make("button", { type: "button", ariaLabel: `Save as ${type}`, onclick: () => this.save(type) }, type);
     element.append(this.legend, make("div", { className: "save" }, save("SVG"), save("PNG")));
     this.section?.addEventListener("pick", (event) => this.follows.includes(event.detail) && this.redraw());
+    choices.follow([this.name, "hide"], () => {
+      this.toggled = new Set(choices.get(this.name));
+      this.redraw();
+    });
   }
 
   // A section's own script may replace this.
@@ -101,12 +126,26 @@ class Figure {
 
   // Lines beyond the first few start switched off; points never do.
   isOn(group, place) {
-    return this.toggled.get(group.series) ?? (place < SERIES_AT_FIRST || !("dash" in group));
+    if (choices.get("hide").includes(group.model)) return false;
+    return this.toggled.has(group.series) !== (place < SERIES_AT_FIRST || !("dash" in group));
+  }
+
+  shown(groups) {
+    return withoutHidden(groups.filter((group, place) => this.isOn(group, place)));
+  }
+
+  // Switching a model off hides it everywhere. Any other entry, or a line that started off, is this chart's affair.
+  toggle(group, place) {
+    const isModel = all("main .model[data-model]").some((mark) => mark.dataset.model === group.model);
+    const everywhere = isModel && (place < SERIES_AT_FIRST || !("dash" in group) || choices.get("hide").includes(group.model));
+    const before = this.element.getBoundingClientRect().top;
+    choices.toggle(...(everywhere ? ["hide", group.model] : [this.name, group.series]));
+    scrollBy(0, this.element.getBoundingClientRect().top - before);
   }
 
   fullSpec(groups, forFile) {
-    const spec = forVega(this.spec);
-    const shown = groups.filter((group, place) => this.isOn(group, place));
+    const spec = forVega(specWithoutHidden(this.spec));
+    const shown = this.shown(groups);
     spellOutScales(spec, shown, forFile);
     const layered = shown.some((group) => "dash" in group) ? shown.toReversed() : shown; // the best line on top
     const single = !["facet", "repeat", "concat", "hconcat", "vconcat"].some((key) => key in spec);
@@ -132,7 +171,10 @@ class Figure {
       const groups = this.groups();
       this.width = this.plot.clientWidth;
       this.drawn?.finalize();
-      this.drawn = await this.embed(this.plot, groups, false);
+      const isEmpty = groups.length > 0 && !this.shown(groups).length;
+      this.drawn = isEmpty ? undefined : await this.embed(this.plot, groups, false);
+      if (isEmpty) this.plot.textContent = "Everything in this chart is hidden.";
+      for (const button of all(".save button", this.element)) button.disabled = isEmpty;
       this.drawLegend(groups);
       this.element.dataset.drawn = "";
     }).catch((error) => {
@@ -148,14 +190,14 @@ class Figure {
   // Replace a small named dataset without drawing the rest again.
   show(name, rows) {
     this.extra[name] = rows;
-    if (this.wanted) this.queue = this.queue.then(() => this.drawn.view.data(name, structuredClone(rows)).runAsync());
+    if (this.wanted) this.queue = this.queue.then(() => this.drawn?.view.data(name, structuredClone(rows)).runAsync());
   }
 
   drawLegend(groups) {
     const focused = [...this.legend.children].indexOf(document.activeElement);
     const entries = groups.filter((group) => "series" in group).map((group, place) => {
       const on = this.isOn(group, place);
-      const onclick = () => (this.toggled.set(group.series, !on), this.draw());
+      const onclick = () => this.toggle(group, place);
       const label = make("span", {}, make("bdi", {}, group.series), make("small", {}, group.remark ? ` ${group.remark}` : ""));
       return make("button", { type: "button", ariaPressed: on, title: "Show or hide", onclick }, legendKey(group), label);
     });
@@ -165,7 +207,7 @@ class Figure {
       entries.push(make("button", { type: "button", className: "more", onclick }, `${rest.length} more, not drawn…`));
     }
     this.legend.replaceChildren(...entries);
-    this.legend.children[focused]?.focus();
+    this.legend.children[focused]?.focus({ preventScroll: true });
   }
 
   // A saved chart has no pickers beside it to say which model or class it shows.

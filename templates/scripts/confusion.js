@@ -9,6 +9,7 @@ function showShares(matrix, shares) {
   const mostWrong = Math.max(...all(".wrong", matrix).map(valueOf));
   for (const cell of cells) {
     cell.querySelector("b").textContent = (shares === "count" ? formatCount : formatShare)(valueOf(cell));
+    cell.dataset.sort = valueOf(cell);
     cell.style.setProperty("--heat", 0.15 + (0.85 * valueOf(cell)) / (cell.matches(".wrong") ? mostWrong : most));
   }
 }
@@ -24,7 +25,16 @@ function exampleTable(rows, saved) {
   const table = make("table", {},
     make("thead", {}, line("th", fields.map(([name]) => name))),
     make("tbody", {}, ...rows.map((row) => line("td", fields.map(([, content]) => content(row))))));
-  return make("div", { className: "scroll", tabIndex: 0 }, table);
+  return make("div", { className: "scroll", tabIndex: 0, role: "region", ariaLabel: "Rows of the chosen cell" }, table);
+}
+
+function whichRows(kept, cell, saved, model) {
+  const count = Number(cell.dataset.count ?? cell.dataset.sort);
+  const which = saved.scored.includes(model) ? "those that the model was surest of" : "a random sample";
+  const why = "The page keeps only a few rows of each cell, so that it stays small";
+  if (saved.weighted) return `The cell holds a sum of weights. ${why}: ${which}.`;
+  if (kept < count) return `${kept} of this cell’s ${formatCount(count)} rows ${kept === 1 ? "is" : "are"} shown. ${why}: ${which}.`;
+  return kept === 1 ? "This is the cell’s only row." : `These are all ${kept} of the cell’s rows.`;
 }
 
 function showExamples(section, saved, cell) {
@@ -35,32 +45,34 @@ function showExamples(section, saved, cell) {
   const rows = saved.examples[model].filter((row) => `${row.truth},${row.label}` === cell.dataset.cell);
   if (!rows.length) return target.replaceChildren(make("p", { className: "note" }, "The page has no room for this cell’s rows."));
   const [truth, label] = [rows[0].truth, rows[0].label].map((index) => make("bdi", {}, `“${saved.classes[index]}”`));
-  const which = saved.scored.includes(model) ? "The rows that the model was surest of" : "A random sample";
   target.replaceChildren(
     make("h3", {}, "True ", truth, ", predicted ", label),
     exampleTable(rows, saved),
-    make("p", { className: "note" }, `${which}.`));
+    make("p", { className: "note" }, whichRows(rows.length, cell, saved, model)));
+  target.querySelector("table").dispatchEvent(new Event("newtable", { bubbles: true }));
 }
 
 for (const section of all("[data-section='confusion']")) {
-  section.addEventListener("pick", (event) => {
-    if (event.detail === "shares") for (const matrix of all(".matrix", section)) showShares(matrix, picked(section, "shares"));
-  });
+  const showChosenShares = () => all(".matrix", section).forEach((matrix) => showShares(matrix, picked(section, "shares")));
+  section.addEventListener("pick", (event) => event.detail === "shares" && showChosenShares());
+  if (pickerOf(section, "shares")) showChosenShares();
   if (!section.querySelector(".examples")) continue;
-  const saved = savedIn(section);
+  const [saved, name] = [savedIn(section), `${section.id}-cell`];
   for (const cell of all("[data-cell]", section)) {
-    Object.assign(cell, { role: "button", tabIndex: 0, onclick: () => showExamples(section, saved, cell) });
+    Object.assign(cell, { role: "button", tabIndex: 0, onclick: () => choices.set(name, [cell.dataset.cell]) });
     cell.onkeydown = (event) => {
       if (event.key !== "Enter" && event.key !== " ") return;
       event.preventDefault();
       cell.click();
     };
   }
-  const showCommonestError = () => {
-    const errors = all(".panel:not([hidden]) :is(.wrong, .pair)", section);
+  // Until the reader chooses a cell, the commonest error is open.
+  const showChosenCell = () => {
+    const cells = all(".panel:not([hidden]) [data-cell]", section);
     const count = (cell) => Number(cell.dataset.count ?? cell.dataset.sort);
-    showExamples(section, saved, errors.sort((a, b) => count(b) - count(a))[0]);
+    const errors = cells.filter((cell) => cell.matches(".wrong, .pair")).sort((a, b) => count(b) - count(a));
+    showExamples(section, saved, cells.find((cell) => cell.dataset.cell === choices.get(name)[0]) ?? errors[0]);
   };
-  section.addEventListener("pick", (event) => event.detail === "model" && showCommonestError());
-  showCommonestError();
+  section.addEventListener("pick", (event) => event.detail === "model" && showChosenCell());
+  choices.follow(name, showChosenCell);
 }

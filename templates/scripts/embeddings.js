@@ -20,7 +20,7 @@ function setUpEmbedding(section) {
   const saved = savedIn(section);
   const [figure] = figuresIn(section);
   const rows = saved.ids.map((_, row) => row);
-  const modelPicker = pickerOf(section, "model");
+  const [modelPicker, spacePicker] = [pickerOf(section, "model"), pickerOf(section, "space")];
   const plain = { series: "Right", ...GREY, order: 0 };
   const wrong = { series: "Wrong", colour: "var(--bad)", shape: "cross", order: 1 };
 
@@ -48,13 +48,35 @@ function setUpEmbedding(section) {
     }));
   };
 
-  section.addEventListener("pick", (event) => {
-    const space = saved.spaces[picked(section, "space")];
+  // A pipeline's own layout and the Model picker always name the same model.
+  function keepInStep(changed) {
+    const [owner, model] = [saved.spaces[picked(section, "space")].model, modelPicker && picked(section, "model")];
+    if (!modelPicker || owner === null || owner === model) return;
+    if (changed === "space") return pickEverywhere(modelPicker, owner);
+    const place = [model, null].map((one) => saved.spaces.findIndex((space) => space.model === one)).find((one) => one >= 0);
+    if (place !== undefined) pickEverywhere(spacePicker, String(place));
+  }
+
+  function describe() {
+    const [space, colouring] = [saved.spaces[picked(section, "space")], picked(section, "colouring")];
+    const model = modelPicker && picked(section, "model");
+    const colours = { truth: "the true class", prediction: `the predictions of ${model}`, cluster: `the clusters of ${model}`, error: `the errors of ${model}` };
+    const effect = space.model === model ? "" : colouring === "truth"
+      ? " Choosing a model changes neither, only the labels under the pointer."
+      : " Choosing a model changes the colours, and not this layout.";
     section.querySelector("[data-show='space']").textContent = space.note;
-    if (event.detail === "space" && space.model !== null) pickEverywhere(modelPicker, space.model);
-    figure.toggled.clear();
+    section.querySelector("[data-show='view']")?.replaceChildren(
+      `The layout is ${space.model === null ? space.title : `that of ${space.model}`}, and the colours are ${colours[colouring]}.`,
+      modelPicker && !modelPicker.hidden ? effect : "");
+  }
+
+  section.addEventListener("pick", (event) => {
+    keepInStep(event.detail);
+    describe();
     figure.redraw();
   });
+  keepInStep(choices.get(`${choices.prefixOf(section)}model`).length ? "model" : "space");
+  describe();
 }
 
 all("[data-section='embeddings']:has(.chart)").forEach(setUpEmbedding);

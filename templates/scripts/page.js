@@ -3,6 +3,8 @@ const root = document.documentElement;
 const all = (selector, within = document) => [...within.querySelectorAll(selector)];
 const savedIn = (element) => JSON.parse(element.querySelector(":scope > script").textContent);
 root.classList.add("js");
+// After Back, the browser would refill the controls without telling the figures. The link restores both.
+for (const control of all("input, select")) control.autocomplete = "off";
 
 // Children are nodes or text, never markup, so users' text stays text.
 function make(tag, properties = {}, ...children) {
@@ -25,6 +27,9 @@ document.querySelector(".theme")?.addEventListener("click", () => {
   const dark = root.dataset.theme ? root.dataset.theme === "dark" : prefersDark.matches;
   root.dataset.theme = dark ? "light" : "dark";
   dispatchEvent(new Event("themechange"));
+  try {
+    localStorage.setItem("evalreport-theme", root.dataset.theme);
+  } catch {} // a sandboxed frame has no storage
 });
 prefersDark.addEventListener("change", () => dispatchEvent(new Event("themechange")));
 
@@ -53,28 +58,50 @@ const choicesOf = (picker) => all("option, button", picker);
 
 const picked = (section, kind) => pickerOf(section, kind).querySelector("select, [aria-pressed='true']").value;
 
-function pick(picker, key) {
-  const section = picker.closest("section");
-  for (const choice of choicesOf(picker)) {
-    if (choice.tagName === "OPTION") choice.selected = choice.value === key;
-    else choice.ariaPressed = choice.value === key;
+// Pickers of one kind share a name in the link. Not all offer the same, so each shows the latest choice that it has.
+const pickers = all("[data-picker]");
+const shownKeys = new Map();
+const nameInLink = (picker) => choices.prefixOf(picker) + picker.dataset.picker;
+
+function keyAmong(picker, keys) {
+  const offered = choicesOf(picker).filter((choice) => !choice.hidden).map((choice) => choice.value);
+  return keys.findLast((key) => offered.includes(key)) ?? offered[0] ?? choicesOf(picker)[0].value;
+}
+
+function showPickers() {
+  const changed = pickers.filter((picker) => {
+    for (const choice of choicesOf(picker)) {
+      const model = picker.dataset.picker === "model" ? choice.value : choice.dataset.model;
+      choice.hidden = choice.disabled = choices.get("hide").includes(model);
+    }
+    const key = keyAmong(picker, choices.get(nameInLink(picker)));
+    return key !== shownKeys.get(picker) && shownKeys.set(picker, key);
+  });
+  for (const picker of changed) {
+    const key = shownKeys.get(picker);
+    for (const choice of choicesOf(picker)) {
+      if (choice.tagName === "OPTION") choice.selected = choice.value === key;
+      else choice.ariaPressed = choice.value === key;
+    }
+    for (const panel of all(`[data-panel="${picker.dataset.picker}"]`, picker.closest("section"))) panel.hidden = panel.dataset.key !== key;
   }
-  for (const panel of all(`[data-panel="${picker.dataset.picker}"]`, section)) panel.hidden = panel.dataset.key !== key;
-  section.dispatchEvent(new CustomEvent("pick", { detail: picker.dataset.picker }));
+  for (const picker of changed) picker.closest("section").dispatchEvent(new CustomEvent("pick", { detail: picker.dataset.picker }));
 }
 
 function pickEverywhere(picker, key) {
   const before = picker.getBoundingClientRect().top;
-  for (const other of all(`[data-picker="${picker.dataset.picker}"]`, picker.closest(".task, section:not(.task *)"))) {
-    if (choicesOf(other).some((choice) => choice.value === key)) pick(other, key);
-  }
+  const name = nameInLink(picker);
+  const keys = [...choices.get(name).filter((one) => one !== key), key];
+  const shown = pickers.filter((other) => nameInLink(other) === name).map((other) => keyAmong(other, keys));
+  choices.set(name, keys.filter((one) => shown.includes(one)));
   scrollBy(0, picker.getBoundingClientRect().top - before); // the sections above may have changed in height
 }
+const pick = pickEverywhere; // users' scripts call it
 
-for (const picker of all("[data-picker]")) {
-  pick(picker, choicesOf(picker)[0].value);
+for (const picker of pickers) {
   picker.addEventListener("change", (event) => pickEverywhere(picker, event.target.value));
   for (const button of all("button", picker)) button.addEventListener("click", () => pickEverywhere(picker, button.value));
 }
+choices.follow(["hide", ...new Set(pickers.map(nameInLink))], showPickers);
 
 addEventListener("beforeprint", () => all("details").forEach((details) => (details.open = true)));

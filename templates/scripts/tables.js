@@ -6,12 +6,10 @@ function sortKey(cell) {
   return cell.dataset.sort === undefined ? cell.textContent.trim() : Number(cell.dataset.sort);
 }
 
-function sortTable(table, heading) {
-  const first = heading.classList.contains("text") ? "ascending" : "descending";
-  const order = !heading.ariaSort ? first : heading.ariaSort === "ascending" ? "descending" : "ascending";
-  for (const other of heading.parentElement.cells) other.ariaSort = other === heading ? order : null;
+function sortTable(table, rows, heading, order) {
+  for (const other of all("thead th", table)) other.ariaSort = other === heading ? order : null;
   const sign = order === "ascending" ? 1 : -1;
-  const keyed = [...table.tBodies[0].rows].map((row) => [sortKey(row.cells[heading.cellIndex]), row]);
+  const keyed = rows.map((row) => [heading ? sortKey(row.cells[heading.cellIndex]) : null, row]);
   keyed.sort(([a], [b]) => {
     if (a === null || b === null) return (a === null) - (b === null);
     return sign * (typeof a === "number" ? a - b : collator.compare(a, b));
@@ -19,20 +17,46 @@ function sortTable(table, heading) {
   table.tBodies[0].append(...keyed.map(([, row]) => row));
 }
 
-for (const table of all("table.sortable")) {
-  for (const heading of all("thead th", table)) {
-    heading.append(make("button", { type: "button", onclick: () => sortTable(table, heading) }, ...heading.childNodes));
-  }
+// The link names the table and the column, so that it still fits when tomorrow's run has them in another order.
+const sortNames = [];
+function setUpSorting(table) {
+  const panels = all(".panel", table.closest("section") ?? table).filter((panel) => panel.contains(table));
+  const stem = [table.closest("[id]")?.id, ...panels.map((panel) => panel.dataset.key), "sort"].filter(Boolean).join("-");
+  const name = stem + (sortNames.filter((other) => other === stem).length || "");
+  sortNames.push(stem);
+  const [rows, headings] = [[...table.tBodies[0].rows], all("thead th", table)];
+  const titles = headings.map((heading) => (heading.querySelector("bdi") ?? heading).textContent.trim());
+  const columns = titles.map((title, place) => (titles.indexOf(title) === place ? title : `${title} ${place}`));
+  headings.forEach((heading, place) => {
+    const onclick = () => {
+      const ascends = heading.ariaSort ? heading.ariaSort === "descending" : heading.classList.contains("text");
+      choices.set(name, [`${columns[place]}.${ascends ? "up" : "down"}`]);
+    };
+    heading.append(make("button", { type: "button", onclick }, ...heading.childNodes));
+  });
+  let sorted = false;
+  choices.follow(name, () => {
+    const [, column, way] = choices.get(name)[0]?.match(/^(.*)\.(up|down)$/s) ?? [];
+    const heading = headings[columns.indexOf(column)];
+    if (heading || sorted) sortTable(table, rows, heading, way === "up" ? "ascending" : "descending");
+    sorted = heading !== undefined;
+  });
 }
 
 // A long table starts with its first rows, so that it does not bury the sections below it.
-for (const table of all("table.sortable").filter((table) => table.tBodies[0].rows.length > 16)) {
+function setUpFolding(table) {
   const button = make("button", { type: "button", className: "action unfold screen" });
-  button.onclick = () => {
-    const folded = table.classList.toggle("folded");
-    button.ariaExpanded = !folded;
-    button.textContent = folded ? `Show all ${table.tBodies[0].rows.length} rows` : "Show fewer";
+  const describe = () => {
+    const [folded, rows] = [table.classList.contains("folded"), all("tbody tr:not([hidden])", table).length];
+    Object.assign(button, { ariaExpanded: !folded, hidden: rows <= 12, textContent: folded ? `Show all ${rows} rows` : "Show fewer" });
   };
+  button.onclick = () => (table.classList.toggle("folded"), describe());
+  addEventListener("rowschange", describe);
   button.onclick();
   table.parentElement.after(button);
+}
+
+for (const table of all("table.sortable")) {
+  setUpSorting(table);
+  if (table.tBodies[0].rows.length > 16) setUpFolding(table);
 }

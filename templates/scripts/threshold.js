@@ -13,6 +13,10 @@ function setUpExplorer(section) {
   const input = (name) => section.querySelector(`[name="${name}"]`);
   const typed = (name) => input(name).valueAsNumber;
   const [roc, precision] = figuresIn(section);
+  const boxes = ["false_positive", "false_negative", "recall"].map(input);
+  const nameOf = (box) => `${section.id}-${box.name}`;
+  // The target is a goal's name or a threshold. It outlasts the model, so that each is solved for the same.
+  const aimAt = (...target) => (choices.set(section.id, target), solve());
   let model, outcomes;
 
   function show(place, message = "") {
@@ -23,6 +27,7 @@ function setUpExplorer(section) {
     field("outcome").textContent = message;
     for (const [name, total] of Object.entries({ tp: model.positives, fn: model.positives, fp: model.negatives, tn: model.negatives })) {
       field(name).textContent = formatCount(now[name]);
+      field(name).parentElement.dataset.sort = Number(now[name].toPrecision(10));
       field(name).parentElement.style.setProperty("--heat", now[name] && 0.15 + (0.85 * now[name]) / total);
     }
     for (const name of ["precision", "recall", "specificity", "f1"]) {
@@ -42,13 +47,13 @@ function setUpExplorer(section) {
       : `The slider offers ${outcomes.length} of the possible thresholds, and the counts are exact at each.`;
     roc.redraw();
     precision.redraw();
-    show(model.start);
+    solve();
   }
 
   function curve(x, y) {
     const points = outcomes.filter((one) => !Number.isNaN(y(one))).reverse();
     const [xs, ys] = [points.map(x), points.map(y)];
-    return [{ series: model.series, colour: model.colour, dash: model.dash, x: [0, ...xs], y: [y === recallOf ? 0 : ys[0], ...ys] }];
+    return [{ series: model.series, model: model.series, colour: model.colour, dash: model.dash, x: [0, ...xs], y: [y === recallOf ? 0 : ys[0], ...ys] }];
   }
   const recallOf = (one) => one.recall;
   roc.groups = () => curve((one) => 1 - one.specificity, recallOf);
@@ -59,36 +64,51 @@ function setUpExplorer(section) {
     start: () => show(model.start),
     f1: () => show(best(outcomes, (one) => one.f1).place),
     cost() {
-      if (!(typed("false_positive") >= 0 && typed("false_negative") >= 0)) return show(slider.value, "Type two costs of 0 or more.");
+      if (!(typed("false_positive") >= 0 && typed("false_negative") >= 0)) return show(model.start, "Type two costs of 0 or more.");
       const cost = (one) => one.fp * typed("false_positive") + one.fn * typed("false_negative");
       const cheapest = best(outcomes, (one) => -cost(one));
       show(cheapest.place, `Costs ${formatCount(cost(cheapest) / (model.positives + model.negatives))} a row.`);
     },
     recall() {
       const enough = outcomes.filter((one) => one.recall >= typed("recall") && one.tp + one.fp > 0);
-      if (!enough.length) return show(slider.value, "Type a recall from 0 to 1.");
+      if (!enough.length || typed("recall") < 0) return show(model.start, "Type a recall from 0 to 1.");
       show(best(enough, (one) => one.precision).place);
     },
   };
 
-  function goToTyped() {
-    const wanted = typed("threshold");
-    if (Number.isNaN(wanted)) return show(slider.value, "Type a number.");
+  function solve() {
+    const [target = "start"] = choices.get(section.id);
+    for (const button of all("[data-goal]:not([data-goal='start'])", section)) button.ariaPressed = button.dataset.goal === target;
+    const wanted = Number.parseFloat(target);
+    if (!Number.isFinite(wanted)) return goals[Object.hasOwn(goals, target) ? target : "start"]();
     const nearest = best(outcomes, (one) => -Math.abs(one.threshold - wanted));
     show(nearest.place, nearest.threshold === wanted ? "" : `This is the nearest to ${wanted} on offer.`);
   }
 
-  for (const button of all("[data-goal]", section)) button.onclick = goals[button.dataset.goal];
-  input("false_positive").onchange = input("false_negative").onchange = goals.cost;
-  input("recall").onchange = goals.recall;
-  input("threshold").onchange = goToTyped;
+  for (const button of all("[data-goal]", section)) {
+    button.onclick = () => (button.dataset.goal === "start" ? aimAt() : aimAt(button.dataset.goal));
+  }
+  for (const box of boxes) {
+    choices.follow(nameOf(box), () => {
+      const [value = box.defaultValue] = choices.get(nameOf(box));
+      if (box.value !== value) box.value = value;
+      // The arrow keys change the last digit. Left to itself, the browser steps by 1.
+      const decimals = box.value.split(".")[1]?.length ?? 0;
+      box.step = `1e-${Math.max(decimals, box.name === "recall" ? 2 : 0)}`;
+    });
+    box.oninput = () => {
+      choices.set(nameOf(box), box.value === box.defaultValue ? [] : [box.value]);
+      aimAt(box.name === "recall" ? "recall" : "cost");
+    };
+  }
+  input("threshold").onchange = () => (Number.isNaN(typed("threshold")) ? show(slider.value, "Type a number.") : aimAt(typed("threshold")));
   input("threshold").onkeydown = (event) => {
     const step = { ArrowUp: 1, ArrowDown: -1 }[event.key];
     if (!step) return;
-    event.preventDefault(); // the browser would step by 1, which is the whole range of a probability
-    if (outcomes[slider.valueAsNumber + step]) show(slider.valueAsNumber + step);
+    event.preventDefault(); // the thresholds on offer are not evenly spaced
+    if (outcomes[slider.valueAsNumber + step]) aimAt(outcomes[slider.valueAsNumber + step].threshold);
   };
-  slider.oninput = () => show(slider.value);
+  slider.oninput = () => aimAt(outcomes[slider.value].threshold);
   section.querySelector("[data-copy]").onclick = async () => {
     getSelection().selectAllChildren(field("yaml"));
     try {
@@ -100,6 +120,8 @@ function setUpExplorer(section) {
   };
   section.addEventListener("pick", load);
   load();
+  choices.follow([section.id, ...boxes.map(nameOf)], solve);
+  addEventListener("pageshow", solve); // a threshold that was typed and never entered
 }
 
 all("[data-section='threshold']:has(.explorer)").forEach(setUpExplorer);

@@ -1,6 +1,7 @@
 (() => {
 "use strict";
 {{ verbatim("scripts/page.js") }}
+{{ verbatim("scripts/export.js") }}
 // A static page cannot know when it is read, so ages are worked out here.
 const UNITS = [["day", 86400], ["hour", 3600], ["minute", 60]];
 for (const listing of all(".listing")) {
@@ -14,5 +15,7 @@ for (const listing of all(".listing")) {
     listing.querySelector(".pill").classList.remove("good");
   }
 }
+{
 {{ verbatim("custom.js") }}
+}
 })();

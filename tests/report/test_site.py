@@ -60,7 +60,7 @@ def test_the_trend_is_a_valid_chart_that_marks_what_happened(project):
     alt.LayerChart.from_dict(spec, validate=True)
     baseline, config, data, failed = ([row["run"] for row in rows_of(spec, at)] for at in (1, 2, 3, 4))
     assert (baseline, config, data, failed) == ([0], [1], [2], [2])
-    line = chart.data["0"][0]
+    line = chart.data["roc_auc in region=west"][0]
     assert all(low < value < high for low, value, high in zip(line["low"], line["value"], line["high"], strict=True))
 
 

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from evalreport.errors import RefusedError
+from evalreport.history.pages.drawing import DATA_FILES
 from evalreport.history.pages.junit import junit
 from evalreport.history.pages.summary import summary
 from evalreport.report.page import render_page
@@ -15,7 +16,8 @@ def save_alone(results: Results, folder: Path) -> Path:
         raise RefusedError(
             f"{folder} belongs to a report with a history, which saving would spoil. Use another folder."
         )
-    texts = {"summary.md": summary(results), "junit.xml": junit(results), "index.html": render_page(results)}
+    page = render_page(results, files=DATA_FILES)
+    texts = {"summary.md": summary(results), "junit.xml": junit(results), "index.html": page}
     folder.mkdir(parents=True, exist_ok=True)
     write_results(results, folder)
     for name, text in texts.items():

@@ -13,6 +13,8 @@ from evalreport.report.charts.library import chart_library
 from evalreport.report.page import render_page, with_drawing_failures, with_scripts
 from evalreport.results.results import Results
 
+DATA_FILES = ("metrics.csv", "results.json")
+
 
 @dataclass(frozen=True)
 class Pages:
@@ -22,11 +24,15 @@ class Pages:
         return with_drawing_failures(results, self.templates)
 
     def latest(self, results: Results, timeline: Timeline) -> str:
-        trends = Trends(results, timeline) if timeline.entries else None
-        return render_page(results, templates=self.templates, history=trends)
+        return render_page(results, templates=self.templates, history=Trends(results, timeline), files=DATA_FILES)
+
+    def alone(self, results: Results, folder: Path) -> str:
+        """For results outside any history, which may have been copied without their other files."""
+        files = [name for name in DATA_FILES if (folder / name).is_file()]
+        return render_page(results, templates=self.templates, files=files)
 
     def past(self, results: Results, library: str) -> str:
-        return render_page(results, templates=self.templates, library=library, history=Past())
+        return render_page(results, templates=self.templates, library=library, history=Past(), files=DATA_FILES)
 
     def latest_mark(self, run: str) -> str:
         """A saved run's page never changes. It says that it is older unless this style sheet names it."""

@@ -83,9 +83,10 @@ class Trends:
     def chart(self) -> Chart | None:
         if len(self.entries) < 2 or not self.panels:
             return None
+        # By label, so that a link to one trend still finds it when the next run puts another first.
         data = {
-            str(panel): [*map(self._series, points), *self._limits(points)]
-            for panel, points in enumerate(self.panels.values())
+            label: [*map(self._series, points), *self._limits(points)]
+            for label, points in zip(self.labels, self.panels.values(), strict=True)
         }
         subject = self.labels[0] if len(data) == 1 else "Value"
         return Chart(
@@ -102,6 +103,7 @@ class Trends:
         allowed = self._drop_limits.get(latest.key)
         return {
             "series": latest.model,
+            "model": latest.model,
             "remark": latest.text + ("" if allowed is None else f", drop limit {format_value(allowed)}"),
             "allowed": allowed,
             "colour": look.colour if look else "var(--faint)",

@@ -137,9 +137,10 @@ def _preference(view: View, sweep: Sweep, metric: Definition) -> Preference | No
         "low": [row["low"] for _, row in points],
         "high": [row["high"] for _, row in points],
         "text": [formats.value(row) for _, row in points],
+        "model": [row["model"] for _, row in points],
         "colour": [view.looks[row["model"]].colour for _, row in points],
     }
-    ringed = [] if place is None else [{"x": x[place], "y": y[place]}]
+    ringed = [] if place is None else [{"x": x[place], "y": y[place], "model": rows["model"][place]}]
     title = f"{metric.name} {says}"
     spec = _spec(name, metric, x, ringed, any(low is not None for low in rows["low"]))
     chart = Chart(spec, title, f"{metric.name} against {name}. It {says}.", {"": [rows]}, height=220)

@@ -49,7 +49,7 @@ def _tradeoff(view: View, quality: Definition, cost: Definition) -> dict[str, An
     ]
     front = [(model, x, y) for (model, x, y), is_best in zip(entries, best, strict=True) if is_best]
     front.sort(key=lambda entry: -x_sign * entry[1]["value"])
-    rings = [{"x": x["value"], "y": y["value"]} for _, x, y in front]
+    rings = [{"x": x["value"], "y": y["value"], "model": model.name} for model, x, y in front]
     description = f"{quality.name} against {cost.name}, with a point and its intervals for each model."
     figure = Chart(
         _scatter(quality, cost, rings), f"{quality.name} against {cost.name}", description, {"": rows}, height=300

@@ -57,6 +57,7 @@ class ConfusionMatrix(Section):
             "classes": {str(index): view.task.label_names[index] for index in used},
             "columns": entries[0][1].get("columns", []),
             "id": view.row_heading,
+            "weighted": view.task.weight is not None,
         }
         positive = view.task.positive
         order = range(len(view.task.classes)) if positive is None else [1 - positive, positive]
