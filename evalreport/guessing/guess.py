@@ -96,7 +96,7 @@ class Guess:
 
     strength: float
     """About 1 for a plain case."""
-    target: str | None = None
+    target: str | list[str] | None = None
     truth: list[Field] = field(default_factory=list)
     summary: str = ""
     """What the target holds, such as '3 classes'."""

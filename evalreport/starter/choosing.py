@@ -6,7 +6,7 @@ from evalreport.guessing.guess import Clues, Guess
 from evalreport.kinds import TaskKind, all_kinds
 from evalreport.starter.roles import Roles, guess_roles
 from evalreport.starter.sample import Sample
-from evalreport.wording import listed
+from evalreport.wording import listed, setting
 
 _CLOSE = 0.25
 _IDLE = 0.08  # any column of yes and no is as strong as this
@@ -47,4 +47,6 @@ def choose_guess(sample: Sample, target: str | None, *, labelled: bool) -> tuple
 def _alternative(best: Guess, rival: Guess, kind: TaskKind) -> str:
     if rival.target == best.target:
         return f"the target may hold {rival.summary} instead. If so, set `task: {kind.name}` and change the metrics."
+    if isinstance(rival.target, list):
+        return f"rows may have several labels. If so, set {setting('target', rival.target)} and change the models."
     return f"the target may be '{rival.target}' instead. If so, run init again and name it with --target."

@@ -157,7 +157,8 @@ class Draft:
             Model(name="", scores=one.scores, levels=one.levels, unlabelled=one.unlabelled) for one in guess.models
         )
         models = models or (Model(name="", scores="probabilities"),)
-        task = Task(dataset="", kind=self.kind.name, rows=0, models=models, classes=guess.classes, target=guess.target)
+        target = str(guess.target) if guess.target else None
+        task = Task(dataset="", kind=self.kind.name, rows=0, models=models, classes=guess.classes, target=target)
         metrics = self.kind.default_metrics(task)
         self._lines += ["", "# The first metric ranks the models. `evalreport metrics` lists them all.", "metrics:"]
         self._lines += [f"  - {metric}" for metric in metrics]

@@ -130,3 +130,11 @@ def test_extract_finds_an_amount():
     )
     results = evaluated(rows, {"task": "regression", "missing": "drop"}, {"m": model}, ["mae"])
     assert (value(results, "mae"), results.tasks[0].dropped) == (0.5, 1)
+
+
+def test_open_questions_may_each_have_their_own_answer():
+    truth = [97 * number for number in range(40)]
+    replies = [f"So it is {number + (at % 4 == 0):,}." for at, number in enumerate(truth)]
+    model = {"m": {"prediction": "p", "extract": r"(\d[\d,]*)"}}
+    results = evaluated({"y": truth, "p": replies}, {"task": "classification"}, model)
+    assert (value(results, "accuracy"), results.warnings) == (0.75, ())

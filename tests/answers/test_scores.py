@@ -37,7 +37,13 @@ FORMS = {
     "map": pl.Series(MAPS, dtype=pl.Map(pl.String, pl.Float64)),
     "JSON map": [json.dumps(own) for own in MAPS],
     "Python map": [str(own) for own in MAPS],
+    "NumPy keys": [str(dict(zip(np.array(CLASSES), np.array(own), strict=True))) for own in SCORES],
+    "PostgreSQL array": ["{" + json.dumps(own)[1:-1] + "}" for own in SCORES],
+    "tensor": [f"tensor({own}, device='cuda:0')" for own in SCORES],
+    "tuples": [str(list(zip(CLASSES, own, strict=True))) for own in SCORES],
+    "labels beside scores": [{"sequence": "a", "labels": CLASSES[::-1], "scores": own[::-1]} for own in SCORES],
     "pairs": PAIRS,
+    "pairs in a list": [str([own]) for own in PAIRS],
     "JSON pairs": [json.dumps(own) for own in PAIRS],
     "Spark": pl.DataFrame([spark(own) for own in SCORES]).to_struct(),
     "Spark JSON": [json.dumps({k: v for k, v in spark(own).items() if v is not None}) for own in SCORES],
@@ -126,3 +132,14 @@ def test_a_confidence_given_as_a_score_is_warned_of():
 def test_sets_of_labels_take_infinite_scores_too():
     rows = {"y": [["a", "b"], ["a"], ["b"]], "sa": [np.inf, 2, -np.inf], "sb": [1.0, -np.inf, 3]}
     assert value(evaluated(rows, {}, {"m": {"scores": "s{class}", "threshold": -9}}), "accuracy") == 1
+
+
+@pytest.mark.parametrize("spell", [dict, list])
+def test_numbered_classes_as_python_prints_them(spell):
+    rows = {"y": [0, 1, 1], "p": [str(spell(enumerate([1 - p, p]))) for p in (0.2, 0.7, 0.4)]}
+    assert value(evaluated(rows, {}, PACKED, ["brier"]), "brier") == pytest.approx((0.04 + 0.09 + 0.36) / 3)
+
+
+def test_two_logits_get_a_warning_unless_they_mirror_each_other():
+    assert "logits" in warned(evaluated({"y": [0, 1, 1], "p": [[5.0, 4.0], [-3.0, -1.0], [0.0, 2.0]]}, {}, PACKED))
+    assert not evaluated({"y": [0, 1, 1], "p": [[70.0, 30.0], [10.0, 90.0], [10.0, 90.0]]}, {}, PACKED).warnings

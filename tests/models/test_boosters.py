@@ -146,3 +146,20 @@ def test_a_booster_fitted_on_a_frame_gets_text_as_categories(tmp_path, library):
     entry = {"estimator": f"{library}Classifier", "params": QUICK[library] | seed, "input": "frame"}
     found = fed(tmp_path, rows.assign(y=TARGETS["two"], part=PART).to_csv(index=False), SPLIT, {"m": entry})
     assert_predicts_like(found, model, rows[PART == "test"], "two")
+
+
+@pytest.mark.parametrize(("names", "keys"), [(["no", "yes"], {}), (["1", "2"], {"positive": 2})])
+def test_a_boosters_one_is_a_positive_class_that_also_sorts_last(tmp_path, names, keys):
+    model = trained("xgboost.XGB", "two")
+    table = ROWS.assign(y=np.array(names)[TARGETS["two"]]).to_csv(index=False)
+    found = fed(tmp_path, table, {"target": "y", **keys}, save(model, tmp_path / "m.json"))
+    assert found.labels() == np.array(names)[model.predict(ROWS)].tolist()
+
+
+@pytest.mark.parametrize("loss", ["Poisson", "Tweedie:variance_power=1.5"])
+def test_a_saved_catboost_predicts_counts_and_not_their_logarithms(tmp_path, loss):
+    rows = ROWS[["the size"]]
+    model = catboost.CatBoostRegressor(loss_function=loss, allow_writing_files=False, **QUICK["catboost.CatBoost"])
+    models = save(model.fit(rows, ROWS["count"], verbose=False), tmp_path / "m.cbm")
+    found = fed(tmp_path, rows.assign(y=ROWS["count"]).to_csv(index=False), models=models)
+    assert np.allclose(found.batch.predictions["m"].values, model.predict(rows))

@@ -64,11 +64,29 @@ def test_the_forms_of_scores(function, resources):
 
 
 @pytest.mark.parametrize(
-    "wrap", [list, np.array, pl.Series, pd.Series, lambda ys: [{"label": y, "score": 1} for y in ys]]
+    "wrap",
+    [
+        *(list, np.array, pl.Series, pd.Series),
+        lambda ys: [{"label": y, "score": 1} for y in ys],
+        lambda ys: [{"label": y, "score": 1, "reason": "none"} for y in ys],
+        lambda ys: pd.DataFrame({"label": ys, "score": 0.9}),
+        lambda ys: [(y, 0.9) for y in ys],
+    ],
 )
 def test_the_forms_of_labels(wrap):
     found = fed_by(lambda xs: wrap(["spam" if x >= 0.5 else "ham" for x in xs]))
     assert (found.model().scores, found.labels()) == ("none", LABELS)
+
+
+def test_a_numbered_label_with_its_confidence_is_not_two_scores():
+    found = fed_by(lambda xs: [(int(x >= 0.5), 0.9) for x in xs], ROWS.with_columns(y=SPAM * 1), {"target": "y"})
+    assert found.labels() == [str(int(x >= 0.5)) for x in X]
+
+
+def test_a_number_in_a_functions_text():
+    rows, dataset = ROWS.with_columns(y=X), {"target": "y"}
+    found = fed_by(lambda xs: [f"About {x:f}." for x in xs], rows, dataset, extract=r"(\d\.\d+)")
+    assert np.array_equal(found.batch.predictions["m"].values, X)
 
 
 def test_floats_are_labels_only_where_they_are_the_classes():
@@ -150,6 +168,7 @@ from pathlib import Path
 import joblib
 HERE = Path(__file__).parent
 PROMPT, MODEL = (HERE / "prompt.txt").read_text(), joblib.load(HERE / "m.joblib")
+MESSAGES = [{"role": "system", "content": (HERE / "system.txt").read_text()}]
 
 def label(texts):
     if (HERE / "stop").exists() and "row 120" in texts:
@@ -171,6 +190,7 @@ def paid(tmp_path):
     """Runs the plugin's function with a cache, and says how many rows it was asked about."""
     (tmp_path / "remote.py").write_text(PLUGIN)
     (tmp_path / "prompt.txt").write_text("Is it spam?")
+    (tmp_path / "system.txt").write_text("Be brief.")
     joblib.dump(DummyClassifier(), tmp_path / "m.joblib")
 
     def run(rows=ROWS, resources=ROOMY, **keys):
@@ -204,6 +224,8 @@ def test_what_makes_it_ask_again(tmp_path, paid):
     assert paid(ROWS.with_columns(pl.col("text").replace("row 7", "row seven"))) == 20
     assert (paid(version="b"), paid(cache=False)) == (200, 200)
     (tmp_path / "prompt.txt").write_text("Is it junk?")
+    assert paid() == 200
+    (tmp_path / "system.txt").write_text("Be thorough.")
     assert paid() == 200
     joblib.dump(DummyClassifier(strategy="uniform"), tmp_path / "m.joblib")
     assert paid() == 200

@@ -52,6 +52,14 @@ def indicators(yes=1, no=0):
         (list, {}),
         (json.dumps, {}),
         (repr, {}),
+        (lambda row: str(tuple(row)), {}),
+        (lambda row: str(set(row)), {}),
+        (lambda row: str(list(np.array(row))), {}),
+        (lambda row: repr(np.array(row, object)), {}),
+        (lambda row: f"[{', '.join(row)}]", {}),
+        (lambda row: f"c({json.dumps(row)[1:-1]})" if row[1:] else "".join(row) or "character(0)", {}),
+        (lambda row: str(np.isin(LABELS, row)), {"classes": LABELS}),
+        (lambda row: json.dumps(np.isin(LABELS, row).tolist()), {"classes": LABELS}),
         (lambda row: str(np.array(row)), {}),
         (
             lambda row: "{" + ",".join(f'"{label}"' if " " in label else label for label in row) + "}",
@@ -134,3 +142,15 @@ def test_ranges_and_lists_of_one_item_stay_classes(cells):
 def test_what_cannot_be_read_is_refused_by_its_cause(frame, dataset, model, words):
     with pytest.raises(RefusedError, match=words):
         evaluate(frame, dataset, model)
+
+
+def test_scores_and_maps_are_not_taken_for_labels():
+    with pytest.raises(RefusedError, match="under `scores`"):
+        evaluate(pl.DataFrame({"y": [[0, 1], [1, 1], [0, 0]], "pred": [[0.0, 0.7], [0.6, 1.0], [0.2, 0.0]]}))
+    with pytest.raises(RefusedError, match="not a complete list"):
+        evaluate(pl.DataFrame({"y": TRUE, "pred": ['{"bug": false}'] * 5}))
+
+
+def test_one_hot_classes_get_a_warning():
+    rows = pl.DataFrame({"y": np.eye(3, dtype=int).tolist() * 4, "p": [[0.4, 0.3, 0.3]] * 12})
+    assert "exactly one true label" in " ".join(evaluate(rows, model={"scores": "p"}).warnings)

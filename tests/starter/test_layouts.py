@@ -45,6 +45,10 @@ def tags(marks, spell=list):
     return [spell(TAGS[row].tolist()) for row in marks]
 
 
+def as_tuple(labels):
+    return str(tuple(labels))
+
+
 LAYOUTS = {
     "prefixed codes": ({"a": YES, "b": [f"LABEL_{said}" for said in SAID]}, LABELLED),
     "a label and its confidence": ({"left": YES, "Label": SAID, "Score": SURE}, BINARY),
@@ -83,6 +87,9 @@ LAYOUTS = {
         TAGGED,
     ),
     "lists of labels": ({"topics": tags(MARKS), "auto": tags(TAG_SCORES >= 0.5)}, TAGGED),
+    "tuples of labels": ({"topics": tags(MARKS, as_tuple), "auto": tags(TAG_SCORES >= 0.5, as_tuple)}, TAGGED),
+    "labels between spaces": ({"topics": tags(MARKS, " ".join), "auto": tags(TAG_SCORES >= 0.5, " ".join)}, TAGGED),
+    "bare indicators": (by_name("{}", MARKS * 1, TAGS) | by_name("{}_prob", TAG_SCORES, TAGS), TAGGED),
     "divided labels": ({"topics": tags(MARKS, "|".join), "auto": tags(TAG_SCORES >= 0.5, "|".join)}, TAGGED),
 }
 

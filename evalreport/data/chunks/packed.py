@@ -1,16 +1,20 @@
 """Unpacks a column that holds all of a row's scores: lists, maps, Spark vectors, or any of these as text."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from evalreport.arrays import Bools, Floats
+from evalreport.data.tables.cells.nested import decoded
 
 _MOST_SCORES = 250_000_000
 _SPARK_FIELDS = {"type", "size", "indices", "values"}
+_LIST_OF_LISTS = r"^\[\s*[\[(].*[\])],\s*[\[(]"
 _SPARSE_TEXT = r"^\((\d+), ?(\[[^\]]*\]), ?(\[[^\]]*\])\)$"
 
 
@@ -48,10 +52,55 @@ class Packed:
 
 
 def unpack(cells: pl.Series) -> Packed:
-    try:
-        return _unpack(_decoded(cells) if cells.dtype in (pl.String, pl.Categorical) else cells)
-    except pl.exceptions.PolarsError:
-        raise UnpackingError("is not a list of numbers, or a map from class to number, in every row") from None
+    cells = cells.cast(pl.String).str.strip_chars().replace("", None) if _is_text(cells) else cells
+    if not (_is_text(cells) and cells.str.contains(_LIST_OF_LISTS).any()):
+        with suppress(pl.exceptions.PolarsError):
+            return _unpack(_decoded(cells) if _is_text(cells) else cells)
+    return _row_by_row(cells)
+
+
+def _is_text(cells: pl.Series) -> bool:
+    return cells.dtype in (pl.String, pl.Categorical)
+
+
+def _row_by_row(cells: pl.Series) -> Packed:
+    """The slow way, for the forms that polars cannot parse."""
+    places: dict[str, int] = {}
+    found = []
+    for row, (absent, value) in enumerate(zip(cells.is_null(), _values(cells), strict=True)):
+        try:
+            for key, score in () if absent else _by_class(value):
+                if isinstance(key, float):
+                    raise TypeError
+                found.append((places.setdefault(str(key), len(places)), row, np.nan if score is None else float(score)))
+        except (TypeError, ValueError, KeyError):
+            raise UnpackingError("is not a list of numbers, or a map from class to number, in every row", row) from None
+    scores = _blank(len(places), len(cells))
+    for place, row, score in found:
+        scores[place, row] = score
+    return Packed(list(places), True, scores)
+
+
+def _values(cells: pl.Series) -> Iterator[Any]:
+    """A few at a time, since `init` tries every nested column, and most fail in their first row."""
+    for start in range(0, len(cells), 1000):
+        yield from decoded(cells.slice(start, 1000))
+
+
+def _by_class(value: Any) -> Iterable[Any]:
+    """Each class with its score."""
+    match value:
+        case {"labels": list(labels), "scores": list(scores)}:
+            return zip(labels, scores, strict=True)
+        case dict():
+            return value.items()
+        case [[dict(), *_] as records]:
+            return _by_class(records)
+        case [dict(), *_]:
+            return [sorted(dict(record).values(), key=lambda item: isinstance(item, float)) for record in value]
+        case list() if all(isinstance(pair, list) for pair in value):
+            return value
+    raise TypeError
 
 
 def _unpack(cells: pl.Series) -> Packed:
@@ -79,11 +128,10 @@ def _unpack(cells: pl.Series) -> Packed:
 
 def _decoded(text: pl.Series) -> pl.Series:
     """JSON, or what Python, NumPy and Spark print."""
-    text = text.cast(pl.String).str.strip_chars().replace("", None)
-    if text.str.contains("{", literal=True).any():
+    if text.str.contains(":", literal=True).any() and text.str.contains("{", literal=True).any():
         as_json = text.str.replace_all("'", '"', literal=True).str.replace_all(r"np\.float\d+\(([^)]*)\)", "$1")
         return text.zip_with(text.str.contains('{"', literal=True), as_json).str.json_decode(infer_schema_length=None)
-    if not text.str.contains(r"[\[(]").any():
+    if not text.str.contains(r"[\[({]").any():
         return text
     size, indices, values = text.str.extract_groups(_SPARSE_TEXT).struct.unnest()
     values = _numbers(values.zip_with(size.is_not_null(), text))
@@ -94,8 +142,8 @@ def _decoded(text: pl.Series) -> pl.Series:
 
 
 def _numbers(text: pl.Series) -> pl.Series:
-    bare = text.str.replace_all(r"[\w.]+\(|, dtype=[\w.]+", "")
-    return bare.str.extract_all(r"[^\s,\[\]()]+").cast(pl.List(pl.Float64))
+    bare = text.str.replace_all(r"[\w.]+\(|,\s*\w+=[^,)]+", "")
+    return bare.str.extract_all(r"[^\s,\[\](){}]+").cast(pl.List(pl.Float64))
 
 
 def _items(lists: pl.Series) -> pl.Series:

@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
+from evalreport.data.columns.finding import models_on
 from evalreport.data.columns.layout import Layout
 from evalreport.data.labels.counts import Counts, look_like_amounts, refuse_continuous, refuse_ids, separator_of_tags
 from evalreport.data.labels.placeholders import placeholder_warnings
@@ -25,6 +26,7 @@ NEGATIVES = {"0": "1", "-1": "1", "false": "true", "no": "yes"}
 REST = "rest"
 INVALID = ""
 """Stands in for the class of an invalid answer. No class has an empty name."""
+_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}(,\d{3})+(\.\d+)?")
 _PADDING = re.compile(r"""[\s_"']|[.,;!]+$|^0+(?=\d)|(?<=[^\W\d])-(?=\w)""")
 
 
@@ -72,9 +74,11 @@ class Vocabulary:
         return self._spelling.get(name, name)
 
     def match(self, label: str) -> str:
-        """Like `name`, but a label that is one true class apart from letter case is that class."""
+        """Like `name`, but letter case and thousands separators do not keep a label from its one true class."""
         name = self.name(label)
         alike = self._folded.get(name.casefold(), [])
+        if not alike and _THOUSANDS.fullmatch(name):
+            alike = self._folded.get(name.replace(",", ""), [])
         return alike[0] if len(alike) == 1 else name
 
     def knows(self, name: str) -> bool:
@@ -96,7 +100,7 @@ class Vocabulary:
 
     def match_all(self, labels: Iterable[str], what: str) -> dict[str, str]:
         names = {label: self.match(label) for label in labels}
-        if bent := {label: name for label, name in names.items() if name != self.name(label)}:
+        if bent := {label: name for label, name in names.items() if name != self.name(label) and not is_number(name)}:
             self.warnings.append(
                 f"{what} differ from the true classes in letter case: {listed(bent)} counted as "
                 f"{listed(bent.values())}."
@@ -215,7 +219,9 @@ class Vocabulary:
                     f"{listed([label for label in counts if mark in label], 2)}. {tags} If not, set `task`."
                 )
             refuse_continuous(counts, f"{layout.where('target')}: {target}", fix)
-            refuse_ids(counts, f"{layout.where('target')}: {target}", fix)
+            # Open questions, as in arithmetic, have about as many answers as rows.
+            if not any(layout.config.models[name].allows_invalid for name in models_on(layout.config, layout.name)):
+                refuse_ids(counts, f"{layout.where('target')}: {target}", fix)
             if layout.spec.task is None and look_like_amounts(counts):
                 self.warnings.append(
                     f"the target '{layout.spec.target}' holds {len(counts):,} different numbers, and each counts as "

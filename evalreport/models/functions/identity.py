@@ -5,6 +5,8 @@ import pkgutil
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -37,14 +39,24 @@ def identity(config: Config, name: str) -> str:
     home = next(
         sys.modules[module] for end in range(len(parts), 0, -1) if (module := ".".join(parts[:end])) in sys.modules
     )
-    held = [_checksum(value) for key, value in sorted(vars(home).items()) if not key.startswith("__")]
+    ignored = _empty_at_first(home)
+    held = [_checksum(value) for key, value in sorted(vars(home).items()) if key[:2] != "__" and key not in ignored]
     return digest([path, Code(modules=[home]).identity(), held, config.expand(spec.version or "")])
 
 
-def _checksum(value: Any) -> str | None:
+@cache
+def _empty_at_first(module: ModuleType) -> frozenset[str]:
+    """Lists and maps that the function fills as it runs, such as a log of its calls."""
+    return frozenset(key for key, value in vars(module).items() if type(value) in (dict, list) and not value)
+
+
+def _checksum(value: Any, depth: int = 3) -> str | None:
     """Of a prompt, an array or a fitted model. Clients, keys and the like differ between runs, and do not matter."""
     if isinstance(value, str):
         return digest([value]) if len(value.split()) > 1 else None
+    if type(value) in (dict, list, tuple) and depth:  # such as prompts by name, or a list of messages
+        inner = (_checksum(each, depth - 1) for each in (value.values() if isinstance(value, dict) else value))
+        return digest(found) if (found := list(filter(None, inner))) else None
     value = getattr(value, "__self__", value)  # as in `predict = model.predict`
     if isinstance(value, np.ndarray) or (hasattr(type(value), "predict") and hasattr(type(value), "fit")):
         import joblib

@@ -15,6 +15,7 @@ from evalreport.wording import counted
 
 ANSWER = ""
 """The only column of a table with one answer for each row. Any other table has a column for each class."""
+_TOP_CLASS = {"label", "score"}
 
 
 def as_table(returned: Any, rows: int, sets: bool = False) -> pl.DataFrame:
@@ -26,6 +27,8 @@ def as_table(returned: Any, rows: int, sets: bool = False) -> pl.DataFrame:
         returned = returned.detach().cpu().double() if returned.is_floating_point() else returned.cpu()
     if isinstance(returned, Mapping) or hasattr(returned, "columns"):
         keys = list(returned if isinstance(returned, Mapping) else returned.columns)
+        if {*keys} >= _TOP_CLASS:
+            return as_table(returned["label"], rows, sets)
         columns = [as_table(returned[key], rows).to_series() for key in keys]
         table = pl.DataFrame(dict(zip(label_list(keys), columns, strict=True)))
     elif isinstance(returned, str | bytes) or not isinstance(returned, Iterable):
@@ -50,12 +53,20 @@ def _plain(answer: Any) -> Any:
     """One row's answer in Python's own types. Hugging Face pipelines give {label, score}, or a list of those."""
     answer = answer.tolist() if hasattr(answer, "tolist") else answer
     if isinstance(answer, Mapping):
-        return answer["label"] if answer.keys() == {"label", "score"} else dict(answer)
+        return answer["label"] if answer.keys() >= _TOP_CLASS else dict(answer)
+    if isinstance(answer, tuple) and _is_label_and_score(answer):
+        return _plain(answer[0])
     if isinstance(answer, list | tuple):
         if len(answer) > 1 and all(isinstance(each, Mapping) for each in answer):
             return {each["label"]: each["score"] for each in answer}
         return _plain(answer[0]) if len(answer) == 1 else list(answer)
     return None if answer != answer else answer  # NaN is how pandas says that there is none
+
+
+def _is_label_and_score(pair: tuple[Any, ...]) -> bool:
+    """As in (1, 0.93), which is not a score for each of two classes."""
+    is_label = len(pair) == 2 and isinstance(pair[0], str | int | np.integer | np.bool_)
+    return is_label and isinstance(pair[1], float | np.floating)
 
 
 def _from_rows(answers: Sequence[Any]) -> pl.DataFrame:
@@ -83,6 +94,11 @@ def joined(tables: Sequence[pl.DataFrame]) -> pl.DataFrame:
 
 
 def as_output(table: pl.DataFrame, expected: Expected) -> Output:
+    if expected.role == "regressor" and expected.extract and table.dtypes == [pl.String]:
+        numbers = extracted(table.to_series(), expected.extract).cast(pl.Float64, strict=False)
+        if numbers.has_nulls():
+            raise ValueError(f"`extract` finds no number in {counted(numbers.null_count(), 'answer')}")
+        return amounts(numbers.to_numpy(), len(table))
     if expected.role == "regressor":
         return amounts(table.to_series().to_numpy() if table.width == 1 else table.to_numpy(), len(table))
     if expected.role == "tagger":

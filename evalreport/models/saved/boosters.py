@@ -59,7 +59,11 @@ def as_estimator(model: Any) -> Any:
         case "catboost", "CatBoost":
             import catboost
 
-            wrapper = catboost.CatBoostClassifier() if len(model.classes_) else catboost.CatBoostRegressor()
+            # Without its loss, a Poisson or Tweedie regressor would predict logarithms.
+            loss = model.get_all_params().get("loss_function")
+            wrapper = (catboost.CatBoostClassifier if len(model.classes_) else catboost.CatBoostRegressor)(
+                loss_function=loss
+            )
             return wrapper.load_model(blob=model._serialize_model())
     return model
 

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Mapping
 from functools import cached_property, partial
 
+import numpy as np
+
 from evalreport.data.chunks.chunk import Chunk
 from evalreport.data.rows.needs import Needs
 from evalreport.data.rows.task_rows import TaskRows
@@ -11,7 +13,7 @@ from evalreport.models.supervised import Fitting, ModelPredictor, SupervisedFeed
 from evalreport.tasks.multilabel.reading.cells import MAX_LABELS, too_many
 from evalreport.tasks.multilabel.reading.columns import ColumnModel
 from evalreport.tasks.multilabel.reading.label_set import LabelSet, LabelTarget
-from evalreport.tasks.multilabel.reading.marks import Marks, marks_in
+from evalreport.tasks.multilabel.reading.marks import Marks, Reader, marks_in
 from evalreport.tasks.multilabel.reading.predicted import FittedTags, ReadyTagger
 
 
@@ -49,7 +51,21 @@ class LabelFeeder(SupervisedFeeder[LabelTarget]):
         if len(labels.places) > MAX_LABELS:
             raise too_many(where, "the target and the models have")
         read = self.truth.reader(labels.places_of(true), len(labels.places)) if self.truth else None
+        if read and len(labels.places) > 2:
+            self._warn_of_one_label_a_row(rows.first(), read)
         return LabelTarget(tuple(labels.places), labels.declared, read)
+
+    def _warn_of_one_label_a_row(self, chunk: Chunk, read: Reader) -> None:
+        """One-hot classes look like labels, but a threshold does not pick the likeliest of them."""
+        specs = [self.layout.config.models[name] for name in self.lineup.columns]
+        if len(chunk) >= 10 and any(spec.scores and not spec.prediction_columns for spec in specs):
+            first = chunk.take(np.arange(min(len(chunk), 2000)))
+            if (read(first).sum(axis=1) == 1).all():
+                self.dataset.warnings.append(
+                    f"each of the first {len(first):,} rows has exactly one true label, yet a row is given every label "
+                    "whose score reaches the threshold, which may be none. If the labels are classes that exclude "
+                    "each other, give the target as one column of their names."
+                )
 
     def predictors(self, rows: TaskRows, target: LabelTarget) -> Mapping[str, Callable[[], ModelPredictor]]:
         return {model.name: partial(model.predictor, rows, self._labels) for model in self.given}

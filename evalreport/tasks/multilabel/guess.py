@@ -12,7 +12,7 @@ from evalreport.data.spelling import canonical
 from evalreport.guessing.fields import Field, compared, key_of
 from evalreport.guessing.guess import Clues, Guess, Key, ModelGuess, paired
 from evalreport.guessing.names import sounds_like_output, stem, truth_hint
-from evalreport.tasks.multilabel.recognising import ITEM, NO, YES, holds_sets
+from evalreport.tasks.multilabel.recognising import ITEM, NO, YES, as_lists, holds_sets
 from evalreport.wording import counted
 
 _CLEAR = 0.3
@@ -37,11 +37,12 @@ class _Side:
 
 def guesses(clues: Clues) -> Iterator[Guess]:
     sides = [*_sets(clues), *_families(clues)][:_MOST_SIDES] if clues.labelled else []
+    sides += _bare_indicators(clues, sides)
     for truth in (side for side in sides if not side.are_scores and clues.target in (None, side.written)):
         taken, labelled, scored = set(truth.fields), list[ModelGuess](), list[ModelGuess]()
         outputs = []
         for side in sides:
-            if taken.isdisjoint(side.fields) and (model := _model(truth, side)):
+            if side.written and taken.isdisjoint(side.fields) and (model := _model(truth, side)):
                 taken.update(side.fields)
                 (scored if side.are_scores else labelled).append(model)
                 outputs.append(side)
@@ -50,7 +51,14 @@ def guesses(clues: Clues) -> Iterator[Guess]:
             # It explains several columns at once, where a reading of one of them as a class explains one.
             strength = clues.strength(truth.fields, models) + truth_hint(truth.name) + 0.4 - _is_decided(truth, sides)
             summary = counted(len(truth.by_label), "label")
-            guess = Guess(strength, truth.written, truth.fields, summary, tuple(truth.by_label), models)
+            guess = Guess(
+                strength,
+                truth.written or [field.name for field in truth.fields],
+                truth.fields,
+                summary,
+                tuple(truth.by_label),
+                models,
+            )
             guess.keys.append(Key("task", "multilabel", "a row may have any number of labels"))
             if truth.separator:
                 guess.keys.append(Key("label_separator", truth.separator, "what divides the labels in a cell"))
@@ -64,8 +72,8 @@ def _sets(clues: Clues) -> Iterator[_Side]:
         if holds_sets(cells) and cells.dtype.is_nested():
             yield from _of_lists(field, cells.to_list())
         elif holds_sets(cells):
-            yield from _of_lists(field, cells.str.extract_all(ITEM).to_list())
-    for mark in "|;,":
+            yield from _of_lists(field, as_lists(cells).str.extract_all(ITEM).to_list())
+    for mark in "|;, ":
         divided = {field: compared(field.values).str.split(mark).to_list() for field in texts}
         if any(_recombines(rows) for field, rows in divided.items() if not holds_sets(compared(field.values))):
             for field, rows in divided.items():
@@ -104,6 +112,17 @@ def _families(clues: Clues) -> Iterator[_Side]:
         if (family.before or family.after) and (are_scores or (are_marks and not family.packed)):
             by_label = {key_of(label): _numbers(field) for label, field in family.members.items()}
             yield _Side(family.pattern(), family.fields, by_label, are_scores)
+
+
+def _bare_indicators(clues: Clues, sides: Sequence[_Side]) -> list[_Side]:
+    """Columns that are named just as the labels of other columns are, as `toxic` is beside `toxic_prob`."""
+    marks = {key_of(field.name): field for field in clues.fields if _is_indicator(field)}
+    groups = dict.fromkeys(tuple(side.by_label) for side in sides if side.by_label.keys() <= marks.keys())
+    return [
+        _Side("", [marks[label] for label in labels], {label: _numbers(marks[label]) for label in labels})
+        for labels in groups
+        if len(labels) > 1
+    ]
 
 
 def _is_indicator(field: Field) -> bool:

@@ -7,8 +7,25 @@ YES, NO = {"1", "true", "t", "yes", "y"}, {"0", "false", "f", "no", "n"}
 _QUOTED = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
 ITEM = rf"""{_QUOTED}|[^,\[\]{{}}"'\s][^,\[\]{{}}"]*"""
 WRITTEN_LIST = rf"^(?:\[(?:{ITEM}|[\s,])*\]|\{{(?:{ITEM}|[\s,])*\}})$"
+MAP = rf"^[\[\s]*\{{\s*(?:{_QUOTED}|\d+)\s*:"
 _QUOTED_ITEMS = rf"\[\s*(?:(?:{_QUOTED})[\s,]*)*\]"
-_NUMBERS = r"\[[0-9.,\s]*\]"
+_NUMBER = "[0-9.]+|True|False|true|false"
+NUMBERS = rf"\[(?:{_NUMBER}|[,\s])*\]"
+_AS_LISTS = {
+    rf"np\.\w+\(({_QUOTED}|{_NUMBER})\)": "$1",
+    r"(?s)^(?:array|tensor|frozenset)\(([\[{].*[\]}])(?:,\s*\w+=[^\]]*)?\)$": "$1",
+    r"^(?:(?:set|frozenset)?\(\)|character\(0\))$": "[]",
+    rf"^c?\(((?:{_QUOTED}|{_NUMBER}),(?:{_QUOTED}|{_NUMBER}|[\s,])*)\)$": "[$1]",
+    rf"^\{{((?:{_QUOTED}|[\s,])+)\}}$": "[$1]",
+}
+
+
+def as_lists(text: pl.Series) -> pl.Series:
+    """Tuples, sets and arrays, as Python, NumPy and R print them, in the brackets of a list."""
+    if text.str.contains("[({]").any():
+        for pattern, replacement in _AS_LISTS.items():
+            text = text.str.replace_all(pattern, replacement)
+    return text
 
 
 def holds_sets(cells: pl.Series) -> bool:
@@ -19,8 +36,12 @@ def holds_sets(cells: pl.Series) -> bool:
     if cells.dtype not in (pl.String, pl.Categorical, pl.Enum):
         return False
     text = cells.unique().cast(pl.String).str.strip_chars().replace("", None).drop_nulls()
-    if text.is_empty() or not text.str.contains(f"^(?:{_QUOTED_ITEMS}|{_NUMBERS})$").all():
+    if text.str.contains(r'^c\(".*", ".*"\)$').any():  # R leaves a lone label bare
+        return True
+    if (text := as_lists(text)).is_empty() or not text.str.contains(WRITTEN_LIST).all():
         return False
-    lengths = set(text.str.count_matches(rf"{_QUOTED}|[0-9.]+"))
-    are_ranges = lengths == {2} and text.str.contains(f"^{_NUMBERS}$").all() and text.str.contains("[2-9]|10").any()
+    if not text.str.contains(f"^(?:{_QUOTED_ITEMS}|{NUMBERS})$").all():
+        return not text.str.contains(MAP).any() and text.str.count_matches(ITEM).n_unique() > 1
+    lengths = set(text.str.count_matches(f"{_QUOTED}|{_NUMBER}"))
+    are_ranges = lengths == {2} and text.str.contains(f"^{NUMBERS}$").all() and text.str.contains("[2-9]|10").any()
     return lengths != {1} and not are_ranges

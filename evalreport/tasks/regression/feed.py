@@ -87,7 +87,10 @@ class RegressorFeeder(SupervisedFeeder[AmountTarget]):
 
     @cached_property
     def saved(self) -> list[SavedPredictor]:
-        return [SavedPredictor(one.model, one.runner(self.dataset, Expected("regressor"))) for one in self.lineup.saved]
+        return [
+            SavedPredictor(one.model, one.runner(self.dataset, Expected("regressor", extract=one.spec.extract)))
+            for one in self.lineup.saved
+        ]
 
     def target_needs(self, needs: Needs) -> Needs:
         return needs.with_numbers(filter(None, [self.layout.target]))

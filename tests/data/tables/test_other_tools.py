@@ -126,3 +126,14 @@ def test_other_workbooks(table, refusal, tmp_path, write):
     opened = table(path=path.name)
     assert opened.read(["y", "score"]).rows() == [("007", "0.1234567890123456"), ("é", "2")]
     assert "workbook" in refusal(path.read_bytes()[:700], path.name)
+
+
+@pytest.mark.parametrize(
+    "text", ["| y | score |\n|:--|--:|\n| a | 1 |\n", "y,score\n-,-----\na,1\n", "y | score\n--+---\na | 1\n"]
+)
+def test_a_line_of_dashes_under_the_header_is_no_row(table, text):
+    assert table(text).read(["y", "score"]).rows() == [("a", "1")]
+
+
+def test_quantile_levels_may_be_most_of_the_names(table):
+    assert table("sold,0.1,0.5,0.9\n3,1,2.5,4\n", wanted=()).columns == ("sold", "0.1", "0.5", "0.9")

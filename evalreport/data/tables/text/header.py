@@ -18,6 +18,7 @@ Line = tuple[int, list[str]]
 _ORANGE_TYPES = {"continuous", "discrete", "string", "time", "numeric", "text", "basket", "c", "d", "s", "t", "n"}
 _ORANGE_ROLES = {"class", "meta", "ignore", "weight", "c", "m", "i", "w"}
 _ORANGE_WORDS = {word for word in _ORANGE_TYPES | _ORANGE_ROLES if len(word) > 1}
+_RULE = re.compile(r":?-[-+]*:?")
 _NUMBER = re.compile(r"[-+]?[\d.,]*\d([eE][-+]?\d+)?")
 
 
@@ -60,7 +61,9 @@ def find_header(sample: Sequence[Line], request: Request) -> Header:
     if skip is None:
         most = max(matches)
         at = _likeliest([index for index, count in enumerate(matches) if count == most], rows)
-    return _below_orange_lines(Header(rows[at][1], rows[at][0], matches[at], rows[at + 1 :]))
+    # Markdown and database shells draw a line of dashes under the names.
+    last = at + any(all(map(_RULE.fullmatch, filter(None, cells))) for _, cells in rows[at + 1 : at + 2])
+    return _below_orange_lines(Header(rows[at][1], rows[last][0], matches[at], rows[last + 1 :]))
 
 
 def _below_orange_lines(header: Header) -> Header:
@@ -121,7 +124,10 @@ def _refuse_numbers_as_names(header: Header, request: Request) -> None:
     names = [name for name in header.names if name]
     numbers = [name for name in names if _NUMBER.fullmatch(name)]
     counting = numbers in ([str(n + first) for n in range(len(numbers))] for first in (0, 1))
-    if counting:
+    columns = zip(header.names, *(cells for _, cells in header.body), strict=False)
+    tops = [top for top, *below in columns if below and all(map(_NUMBER.fullmatch, below))]
+    # A word above numbers makes it a header, as where quantiles are named 0.1 to 0.9.
+    if counting or any(top and top not in numbers and top.lower() not in NOT_AVAILABLE for top in tops):
         return
     if len(numbers) == len(names) or 2 * sum(not number.isdecimal() for number in numbers) >= len(names):
         raise RefusedError(

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 
+import numpy as np
 import polars as pl
 
 from evalreport.arrays import as_precise
@@ -143,6 +144,13 @@ class ColumnModel:
         warn, model = self.dataset.warnings.append, f"model '{self.name}'"
         if scale == "probabilities" and (unbalanced := rows.scan.unbalanced[self.name]):
             warn(f"the scores of {model} do not sum to 1 in {counted(unbalanced)}. They are used as given.")
+        if scale == "margins" and len(self.class_of) == len(classes.original) == 2:
+            one, other = (rows.first().numbers(column)[:2000] for column in self.class_of)
+            if (other[np.lexsort([-other, one])] != np.sort(other)[::-1]).any():
+                warn(
+                    f"the two scores of {model} do not mirror each other, and each class is ranked by its own alone. "
+                    "If they are logits, only their difference has a meaning: name a column of it under `score`."
+                )
         if self.outputs.prediction and self.spec.threshold is not None:
             warn(f"{model} has its labels in `prediction`, so its `threshold` is not used. Remove one of them.")
         elif scale == "probabilities" and not 0 <= (self.spec.threshold or 0) <= 1:

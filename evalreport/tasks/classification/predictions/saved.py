@@ -17,7 +17,7 @@ from evalreport.data.labels.classes import Classes, usual_positive
 from evalreport.data.labels.vocabulary import INVALID
 from evalreport.data.rows.needs import Needs
 from evalreport.data.rows.task_rows import TaskRows
-from evalreport.data.spelling import is_integer, unified
+from evalreport.data.spelling import is_integer, natural_order, unified
 from evalreport.errors import RefusedError
 from evalreport.models.outputs import Expected, Output, Scale, joint_scale
 from evalreport.models.ready import ReadyModel, Runner
@@ -115,6 +115,10 @@ class SavedClassifier:
         if len(vocabulary.declared) == len(labels):
             self._warn(f"numbers its classes from 0, so they are taken to be {listed(vocabulary.declared)}, in order.")
             return dict(zip(labels, vocabulary.declared, strict=True))
+        if positive and len(known) == len(labels) == 2 and positive == max(known, key=natural_order):
+            # Whether it was trained on sorted codes or on "is positive", 1 is the same class.
+            self._warn(f"knows only 0 and 1, so 1 is taken to mean '{positive}'.")
+            return {labels[0]: min(known - {positive}), labels[1]: positive}
         if output.from_one_score and len(known) == 2:
             raise RefusedError(
                 f"{self.saved.where}: model '{self.name}' gives one score for each row, and the target has "

@@ -13,7 +13,7 @@ from evalreport.data.chunks.chunk import Chunk, Column, Labels
 from evalreport.data.chunks.factors import Factor, TooManyValuesError, factorize
 from evalreport.data.spelling import canonical
 from evalreport.errors import RefusedError
-from evalreport.tasks.multilabel.recognising import ITEM, WRITTEN_LIST
+from evalreport.tasks.multilabel.recognising import ITEM, MAP, NUMBERS, WRITTEN_LIST, as_lists
 
 MAX_LABELS = 10_000
 
@@ -83,8 +83,9 @@ def too_many(where: str, subject: str) -> RefusedError:
 
 def _split(chunk: Chunk, column: Column, separator: str | None) -> pl.Series:
     text = chunk.series(column).cast(pl.String).str.strip_chars().replace("", None)
-    cell, distinct = pl.col("cell"), text.unique().drop_nulls().to_frame("cell")
-    is_list = cell.str.contains(WRITTEN_LIST)
+    written = text.unique().drop_nulls()
+    cell, distinct = pl.col("list"), pl.DataFrame({"cell": written, "list": as_lists(written)})
+    is_list = cell.str.contains(WRITTEN_LIST) & ~cell.str.contains(MAP)
     # With a separator, a bracket may be part of a label, as in "[bug] crash|ui".
     opens = cell.str.contains(r"""^\[\s*["']""" if separator else r"^[\[{]")
     if len(broken := distinct.filter(opens & ~is_list)):
@@ -94,8 +95,8 @@ def _split(chunk: Chunk, column: Column, separator: str | None) -> pl.Series:
             'labels. Write it like ["a", "b"], or set `label_separator` to what divides the labels.'
         )
     lists = (
-        pl.when(cell.str.contains(r"^\[[0-9.\s]*\]$"))  # NumPy leaves out the commas
-        .then(cell.str.extract_all(r"[0-9.]+"))
+        pl.when(cell.str.contains(f"^{NUMBERS}$"))  # NumPy leaves out the commas
+        .then(cell.str.extract_all(r"[\w.]+"))
         .when(is_list)
         .then(cell.str.extract_all(ITEM))
         .otherwise(cell.str.split(separator) if separator else pl.concat_list(cell))

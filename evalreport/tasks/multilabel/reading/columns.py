@@ -13,7 +13,7 @@ from evalreport.data.dataset import Dataset
 from evalreport.data.labels.packed_scores import packed_items
 from evalreport.data.rows.needs import Needs
 from evalreport.data.rows.task_rows import TaskRows
-from evalreport.data.spelling import canonical
+from evalreport.data.spelling import canonical, is_fraction
 from evalreport.errors import RefusedError, did_you_mean
 from evalreport.models.score_range import ScoreRange, score_range
 from evalreport.task import Model
@@ -71,6 +71,11 @@ class ColumnModel:
         whose = f"model '{self.name}'"
         if self.marks:
             self._predicted = self.marks.labels(rows, self._where("prediction"))
+        if len(fractions := list(filter(is_fraction, labels.unknown(self._predicted)))) > 1:
+            raise RefusedError(
+                f"{self._where('prediction')}: {whose} has scores, not labels: {listed(fractions, 3)}. "
+                "Name its column under `scores` instead of `prediction`."
+            )
         for key, given in (("prediction", self._predicted), ("scores", list(self.scores))):
             if given and labels.places and len(labels.unknown(given)) == len(given):
                 raise RefusedError(

@@ -42,7 +42,7 @@ class Grid:
         decade = 10.0 ** math.floor(math.log10(wanted))
         step = next(decade * factor for factor in (1, 2, 2.5, 3, 4, 5, 8, 10) if decade * factor >= wanted * 0.999)
         if whole := not logarithmic and all((digest.values == digest.values.round()).all() for digest in digests):
-            step = math.ceil(step)  # or some cells would hold more whole numbers than their neighbours
+            step = float(math.ceil(step))  # or some cells would hold more whole numbers than their neighbours
         start = math.floor(low / step) * step - (0.5 if whole else 0)
         return Grid(start, step, int((high - start) / step) + 1, logarithmic)
 
