@@ -32,7 +32,9 @@ class Shared:
 
         def __getattribute__(self, name):
             member = object.__getattribute__(self, name)
-            if isinstance(member, np.ndarray):
+            if isinstance(member, np.ndarray) and member.flags.writeable:
                 member = member.view()
                 member.flags.writeable = False
+                if name in (kept := vars(self)):
+                    kept[name] = member
             return member

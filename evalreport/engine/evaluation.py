@@ -96,13 +96,15 @@ def evaluate_task(
     ]:
         requests[scope] = list(dict.fromkeys(requests.get(scope, []) + further))
 
-    def tabulate(waiting: dict[Scope, Counted], scope: Scope) -> Findings | None:
-        counted = waiting.pop(scope)  # a tally keeps the replicates drawn from it, which are many times its size
-        found = tabulator.tabulate(scope, counted) if scope in tabulated else None
-        gatherer.take(scope, counted, found)
+    def tabulate(waiting: dict[Scope, Counted], scopes: Sequence[Scope]) -> list[Findings]:
+        # A tally keeps the replicates drawn from it, which are many times its size.
+        counted = [(scope, waiting.pop(scope)) for scope in scopes]
+        shown = [one for one in counted if one[0] in tabulated]
+        found = tabulator.tabulate(shown) if shown else []
+        gatherer.take(counted, found)
         return found
 
-    findings: list[Findings | None] = []
+    findings: list[Findings] = []
     majority: list[TableRow] = []
     with single_threaded_blas():
         for waiting in counted_passes(counter, requests, task, resources, gatherer.further):
@@ -112,15 +114,16 @@ def evaluate_task(
                 evaluation.warnings += label_warnings(task, waiting[EVERYTHING])
                 majority += majority_baseline(tabulator.calculator, waiting[EVERYTHING], resources)
                 everything = waiting[EVERYTHING]
-                findings.append(tabulate(waiting, EVERYTHING))
+                findings += tabulate(waiting, [EVERYTHING])
                 retuning.measure(everything)
                 del everything
             numbers = task.rows + len(waiting) * tabulator.calculator.replicates * 100
-            findings += in_threads(partial(tabulate, waiting), list(waiting), numbers)
+            for found in in_threads(partial(tabulate, waiting), tabulator.in_groups(list(waiting)), numbers):
+                findings += found
         for attempt, study in studies:
             attempt.conclude(study, gatherer)
             evaluation.attempts.append(attempt)
-        _conclude(evaluation, tabulator, [found for found in findings if found], majority)
+        _conclude(evaluation, tabulator, findings, majority)
     evaluation.verdicts = [retuning.added_to(verdict) for verdict in evaluation.verdicts]
     evaluation.tables["slices"] = list(slice_flags.conclude(whole, gatherer)) if slice_flags else []
     evaluation.failures += gatherer.failures()

@@ -1,8 +1,9 @@
-"""Turns one scope's estimates into rows of the results."""
+"""Turns scopes' estimates into rows of the results."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from math import isnan
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,16 +13,18 @@ from evalreport.engine.counting.counter import Counted
 from evalreport.engine.counting.scopes import EVERYTHING, Scope
 from evalreport.engine.inference.differences import differences
 from evalreport.engine.inference.estimates import Calculator
-from evalreport.engine.inference.evidence import Evidence
-from evalreport.engine.inference.intervals import intervals, no_intervals
+from evalreport.engine.inference.evidence import Evidence, Support
+from evalreport.engine.inference.intervals import Intervals, intervals, no_intervals
 from evalreport.metrics.base import Metric
 from evalreport.metrics.choosing import Named
 from evalreport.metrics.estimate import OVERALL, Estimate, join_notes
 from evalreport.results.tables import TableRow, row_key
 from evalreport.statistics.census import Population
+from evalreport.threads import CORES
 
-SAVED_REPLICATES = 400
 _MOST_CLASSES_SAVED = 100
+_NUMBERS_AT_ONCE = 1 << 20
+_MOST_SCOPES_AT_ONCE = 64
 
 
 @dataclass
@@ -45,6 +48,16 @@ class Findings:
         return self.population if metric.uses_truth or self.everyone is None else self.everyone
 
 
+class _Entry(NamedTuple):
+    """One metric's estimate for one model in one scope."""
+
+    findings: Findings
+    evidence: Evidence
+    model: str
+    estimate: Estimate
+    support: Support
+
+
 @dataclass
 class Tabulator:
     """The whole dataset must be tabulated before its slices, since it settles which model leads."""
@@ -58,28 +71,43 @@ class Tabulator:
     passed_over: list[str] = field(default_factory=list)
     """The metrics that did not rank because they would only pick the model with the most clusters."""
 
-    def tabulate(self, scope: Scope, counted: Counted) -> Findings | None:
+    def in_groups(self, scopes: Sequence[Scope]) -> list[Sequence[Scope]]:
+        """As many scopes at a time as keeps their replicates small."""
+        calculator, task = self.calculator, self.calculator.setup.task
+        numbers = calculator.replicates * len(calculator.metrics) * len(task.models) * (len(task.classes) + 1)
+        step = max(1, min(_NUMBERS_AT_ONCE // (numbers or 1), _MOST_SCOPES_AT_ONCE, -(-len(scopes) // CORES)))
+        return [scopes[start : start + step] for start in range(0, len(scopes), step)]
+
+    def tabulate(self, scopes: Sequence[tuple[Scope, Counted]]) -> list[Findings]:
+        """The intervals of a metric are worked out for all the scopes and models together."""
+        calculator, task = self.calculator, self.calculator.setup.task
+        opened = [self._opened(*scope) for scope in scopes]
+        estimates = {model.name: calculator.estimates(model, scopes) for model in task.models}
+        waiting = []
+        for named in calculator.metrics:
+            metric, entries = named.metric, []
+            for place, (findings, evidences) in enumerate(opened):
+                evidence = evidences[metric.uses_truth]
+                own = {model: evidence.widened(metric, found[named.name][place]) for model, found in estimates.items()}
+                for model, estimate in own.items():
+                    support = evidence.support(metric, estimate.classes, model)
+                    entries.append(_Entry(findings, evidence, model, estimate, support))
+                if self.ranked_by is None and findings.scope == EVERYTHING:
+                    self._rank(named, own)
+                waiting.append((findings, scopes[place][1], evidence, named, own))
+            self._add_values(named, entries)
+        for compared in waiting if len(task.models) > 1 else ():
+            compared[0].comparisons += self._comparisons(*compared)
+        return [findings for findings, _ in opened]
+
+    def _opened(self, scope: Scope, counted: Counted) -> tuple[Findings, dict[bool, Evidence]]:
+        """Blank findings, and the evidence for the metrics that use the truth and for those that do not."""
         task = self.calculator.setup.task
         views = {True, *(named.metric.uses_truth for named in self.calculator.metrics)}
-        nobody = Population.empty(len(task.classes))
-        populations = {view: self.calculator.population(scope, counted, view) or nobody for view in views}
-        findings = Findings(scope, populations[True], populations.get(False))
+        found = {view: self.calculator.population(scope, counted, view) for view in views}
+        populations = {view: population or Population.empty(len(task.classes)) for view, population in found.items()}
         evidences = {view: Evidence(task, population, scope) for view, population in populations.items()}
-        waiting = []
-        for named in self.calculator.metrics:
-            evidence = evidences[named.metric.uses_truth]
-            estimates = {
-                model.name: evidence.widened(named.metric, self.calculator.estimate(named, model, scope, counted))
-                for model in task.models
-            }
-            for model, estimate in estimates.items():
-                self._add_values(findings, evidence, named, model, estimate)
-            if scope == EVERYTHING and self.ranked_by is None:
-                self._rank(named, estimates)
-            waiting.append((evidence, named, estimates))
-            while waiting and (self.ranked_by or named is self.calculator.metrics[-1]):
-                findings.comparisons += self._comparisons(findings, counted, *waiting.pop(0))
-        return findings
+        return Findings(scope, populations[True], populations.get(False)), evidences
 
     def _rank(self, named: Named, estimates: Mapping[str, Estimate]) -> None:
         """By the first metric that has a direction and a value."""
@@ -95,20 +123,30 @@ class Tabulator:
         self.ranked_by = named
         self.ranking = tuple(sorted(values, key=values.__getitem__, reverse=named.metric.better == "higher"))
 
-    def _add_values(self, findings: Findings, evidence: Evidence, named: Named, model: str, estimate: Estimate) -> None:
+    def _add_values(self, named: Named, entries: Sequence[_Entry]) -> None:
+        estimates = [entry.estimate for entry in entries]
+        found = no_intervals(sum(len(estimate.value) for estimate in estimates))
+        if self.level and entries:
+            found = intervals(estimates, [entry.support for entry in entries], self.level, named.metric.bounds)
+        first, identity = 0, named.metric.identity
+        for entry in entries:
+            self._add_rows(named, identity, entry, found, first)
+            first += len(entry.estimate.value)
+
+    def _add_rows(self, named: Named, identity: str, entry: _Entry, found: Intervals, first: int) -> None:
+        """The entry's columns are those of `found` from `first` on."""
+        findings, evidence, model, estimate, support = entry
         task, population, scope = self.calculator.setup.task, findings.population_of(named.metric), findings.scope
         resampled = self.level is not None and population.weight > 0
-        support, found = evidence.support(named.metric, estimate.classes, model), no_intervals(estimate)
-        if self.level:
-            found = intervals(estimate, self.level, support.freedom, named.metric.bounds, support.inflation)
         # A gate passes over a period that is too small, but not over a large one whose value is undefined.
         is_period = task.timeline is not None and scope.slicing == task.timeline.slicing
-        identity = named.metric.identity
         saves_classes = named.name in self.gated_by_class or (
-            scope == EVERYTHING and len(task.classes) <= _MOST_CLASSES_SAVED
+            scope.slicing is None and len(task.classes) <= _MOST_CLASSES_SAVED
         )
-        columns = (part.tolist() for part in (estimate.classes, estimate.value, found.low, found.high, found.error))
-        for column, (index, value, low, high, error) in enumerate(zip(*columns, strict=True)):
+        own = slice(first, first + len(estimate.value))
+        parts = estimate.classes, estimate.value, found.low[own], found.high[own], found.error[own]
+        columns = [part.tolist() for part in (*parts, support.test_freedom, support.units)]
+        for column, (index, value, low, high, error, freedom, units) in enumerate(zip(*columns, strict=True), first):
             class_ = None if index == OVERALL else task.classes[index]
             key = row_key(task.dataset, model, identity, class_ and unified(class_), scope.key)
             note = estimate.notes.get(index)
@@ -135,14 +173,14 @@ class Tabulator:
                     "note": join_notes(note, shortage) if resampled else note,
                     "key": key,
                     "error": error,
-                    "freedom": None if isnan(error) else float(support.test_freedom[column]),
+                    "freedom": None if isnan(error) else freedom,
                     "small": shortage is not None,
-                    "units": None if isnan(error) else round(support.units[column]),
+                    "units": None if isnan(error) else round(units),
                     "inflation": None if isnan(error) else support.inflation,
                 }
             )
-            if estimate.replicates is not None and not isnan(error) and (index == OVERALL or saves_classes):
-                findings.deviations[key] = (estimate.replicates[:SAVED_REPLICATES, column] - value).astype(np.float32)
+            if not isnan(error) and (index == OVERALL or saves_classes):
+                findings.deviations[key] = found.deviations[column].copy()
                 findings.biases[key] = estimate.bias if index == OVERALL else 0
 
     def _comparisons(

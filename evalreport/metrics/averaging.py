@@ -28,11 +28,11 @@ class Averaged(Metric):
 
     def _positive_only(self, by_class: Estimate, task: Task) -> Estimate:
         assert task.positive is not None
-        column = int(np.searchsorted(by_class.classes, task.positive))
+        column = by_class.classes.searchsorted(task.positive)
         replicates = None if by_class.replicates is None else by_class.replicates[:, column]
         overall = Estimate.overall(by_class.value[column], replicates, by_class.notes.get(task.positive))
-        classical = {OVERALL: by_class.classical[task.positive]} if task.positive in by_class.classical else {}
-        return replace(overall, classical=classical)
+        classical = by_class.classical.get(task.positive)
+        return overall if classical is None else replace(overall, classical={OVERALL: classical})
 
     def _mean(
         self,

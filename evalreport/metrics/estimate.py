@@ -77,10 +77,10 @@ class Estimate:
     def with_classes(self, by_class: "Estimate") -> "Estimate":
         both = None
         if self.replicates is not None and by_class.replicates is not None:
-            both = np.hstack([self.replicates, by_class.replicates])
+            both = np.concatenate([self.replicates.T, by_class.replicates.T]).T
         return Estimate(
-            np.append(self.classes, by_class.classes),
-            np.append(self.value, by_class.value),
+            np.concatenate([self.classes, by_class.classes]),
+            np.concatenate([self.value, by_class.value]),
             both,
             self.bias,
             {**by_class.notes, **self.notes},

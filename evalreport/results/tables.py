@@ -1,6 +1,7 @@
 """The fields of each table in the results."""
 
 import json
+from functools import lru_cache
 from typing import Any
 
 import polars as pl
@@ -121,4 +122,9 @@ OPTIONAL_TABLES = ("own_rows", "thresholds")
 
 def row_key(dataset: str, model: str, identity: str, class_: str | None, slice_key: str | None) -> str:
     """What history matches rows on: a JSON list, so that no name can be mistaken for a separator."""
-    return json.dumps([dataset, model, identity, class_, slice_key], ensure_ascii=False, separators=(",", ":"))
+    return f"[{_in_json(dataset)},{_in_json(model)},{_in_json(identity)},{_in_json(class_)},{_in_json(slice_key)}]"
+
+
+@lru_cache(maxsize=4096)
+def _in_json(name: str | None) -> str:
+    return json.dumps(name, ensure_ascii=False)

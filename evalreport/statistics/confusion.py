@@ -110,13 +110,23 @@ class ConfusionTable(Shared):
         return flat.reshape(*flat.shape[:-1], size, size)
 
     def class_counts(self, classes: Ints) -> ClassCounts:
-        tp, fp, fn = (part[..., classes] for part in (self.correct, self.false_alarms, self.missed))
+        tp, fp, fn = self.correct, self.false_alarms, self.missed
+        if len(classes) == len(self.classes) and classes.tolist() == list(range(len(classes))):
+            return self._all_classes
+        return self._counts(tp[..., classes], fp[..., classes], fn[..., classes])
+
+    @cached_property
+    def _all_classes(self) -> ClassCounts:
+        return self._counts(self.correct, self.false_alarms, self.missed)
+
+    def _counts(self, tp: Floats, fp: Floats, fn: Floats) -> ClassCounts:
         return ClassCounts(tp, fp, fn, _remainder(self.n[..., None], tp + fn + fp))
 
 
 def _remainder(whole: Floats, part: Floats, rounding: float = 1e-14) -> Floats:
     """A difference in which rounding cannot pass for rows."""
-    return np.where(whole - part > rounding * whole, whole - part, 0.0)
+    rest = whole - part
+    return np.where(rest > rounding * whole, rest, 0.0)
 
 
 @dataclass(frozen=True)
@@ -135,9 +145,8 @@ class ConfusionTally:
     def observed(self) -> ConfusionTable:
         table, size = self.counts.without_last_axis(), len(self.task.classes)
         truth, prediction = table.codes
-        correct, missed, false_alarms = _margins(truth, prediction, table.weight, size, np.zeros_like(truth), 1)[0]
-        occurs = correct + missed + false_alarms > 0
-        rank = np.arange(size) if self.task.classes_declared else np.cumsum(occurs) - 1
+        correct, missed, false_alarms = margins = _margins(truth, prediction, table.weight, size, 0, 1)[..., 0]
+        rank = np.arange(size) if self.task.classes_declared else margins.any(0).cumsum() - 1
         valid = prediction < size
         cells = (truth[valid], prediction[valid], table.weight[valid])
         return ConfusionTable(
@@ -164,36 +173,37 @@ class ConfusionTally:
     def resampled_classes(self, resampler: Resampler) -> ClassCounts:
         """Replicates of the reported classes, each with pseudo-rows in its own four cells."""
         if ("classes", resampler) not in self._made:
-            tp, fn, fp = np.moveaxis(self._resampled_margins(resampler), 1, 0)
-            tn = _remainder((tp + fn).sum(-1, keepdims=True), tp + fn + fp)
-            pseudo = resampler.pseudo_counts(resampler.generator(self.counts.weight), (4, len(self.reported)))
-            cells = np.stack([tp, fp, fn, tn], axis=1) + pseudo
-            cells *= self.observed.n / cells.sum(1, keepdims=True)
-            self._made["classes", resampler] = ClassCounts(*np.moveaxis(cells, 1, 0))
+            tp, fn, fp = self._resampled_margins(resampler)
+            cells = np.array([tp, fp, fn, _remainder((tp + fn).sum(0), tp + fn + fp)])
+            cells += resampler.pseudo_counts_of(self.counts.weight, (4, len(self.reported))).transpose(1, 2, 0)
+            cells *= self.observed.n / cells.sum(0)
+            self._made["classes", resampler] = ClassCounts(*cells.transpose(0, 2, 1))
         counts: ClassCounts = self._made["classes", resampler]
         return counts
 
     def _resampled_margins(self, resampler: Resampler) -> Floats:
+        """The replicates come last here, and stay so in memory, since numpy is slow along a short axis."""
         if ("margins", resampler) not in self._made:
             truth, prediction, bucket = self.counts.codes
-            truth, prediction = np.searchsorted(self.reported, [truth, prediction])
+            if len(self.reported) < len(self.task.classes):
+                truth, prediction = np.searchsorted(self.reported, [truth, prediction])
             by_bucket = _margins(truth, prediction, self.counts.weight, len(self.reported), bucket, BUCKETS)
-            self._made["margins", resampler] = resampler.sums(by_bucket)
+            self._made["margins", resampler] = resampler.sums(by_bucket.transpose(2, 0, 1)).transpose(1, 2, 0).copy()
         return np.asarray(self._made["margins", resampler])
 
     def _resample_table(self, resampler: Resampler) -> ConfusionTable:
         observed, size = self.observed, len(self.task.classes)
-        true = np.flatnonzero(observed.actual)
+        true = observed.actual.nonzero()[0]
         others = self.reported if len(self.reported) > 1 else np.arange(size)
-        mistaken = np.roll(others, -1)[np.searchsorted(others, true)]
+        mistaken = others.take(others.searchsorted(true) + 1, mode="wrap")
         share = 1.0 if self.task.positive is not None else 1 / len(true)
-        pseudo = resampler.pseudo_counts(resampler.generator(self.counts.weight), (2, len(true)), share)
-        pseudo[:, 1, mistaken == true] = 0
-        margins = np.zeros((resampler.replicates, 3, size))
-        margins[..., self.reported] = self._resampled_margins(resampler)
-        margins[:, :2, true] += pseudo
-        margins[:, 2, mistaken] += pseudo[:, 1]
-        scale = observed.n / margins[:, :2].sum((1, 2))
+        pseudo = resampler.pseudo_counts_of(self.counts.weight, (2, len(true)), share).transpose(1, 2, 0).copy()
+        pseudo[1, mistaken == true] = 0
+        margins = np.zeros((3, size, resampler.replicates))
+        margins[:, self.reported] = self._resampled_margins(resampler)
+        margins[:2, true] += pseudo
+        margins[2, mistaken] += pseudo[1]
+        scale = observed.n / margins[:2].sum((0, 1))
 
         def cells() -> tuple[Ints, Ints, Floats]:
             if len(observed.truth) * max(BUCKETS, resampler.replicates) > _MOST_RESAMPLED_CELLS:
@@ -205,23 +215,19 @@ class ConfusionTally:
             return (
                 np.concatenate([observed.truth, true, true]),
                 np.concatenate([observed.prediction, true, mistaken]),
-                np.hstack([seen, pseudo[:, 0], pseudo[:, 1]]) * scale[:, None],
+                np.hstack([seen, pseudo[0].T, pseudo[1].T]) * scale[:, None],
             )
 
-        correct, missed, false_alarms = np.moveaxis(margins * scale[:, None, None], 1, 0)
+        correct, missed, false_alarms = (margins * scale).transpose(0, 2, 1)
         return ConfusionTable(observed.classes, observed.places, correct, missed, false_alarms, cells)
 
 
-def _margins(truth: Ints, prediction: Ints, weight: Floats, size: int, bucket: Ints, buckets: int) -> Floats:
-    """Buckets by (correct, missed, false alarms) by classes."""
+def _margins(truth: Ints, prediction: Ints, weight: Floats, size: int, bucket: Ints | int, buckets: int) -> Floats:
+    """(Correct, missed, false alarms) by classes by buckets."""
     wrong = truth != prediction
-    alarm = wrong & (prediction < size)
-    codes = [
-        np.concatenate([bucket, bucket[alarm]]),
-        np.concatenate([wrong, np.full(alarm.sum(), 2)]),
-        np.concatenate([truth, prediction[alarm]]),
-    ]
-    return count(codes, (buckets, 3, size), np.concatenate([weight, weight[alarm]]))
+    by_truth = np.bincount((wrong * size + truth) * buckets + bucket, weight, 2 * size * buckets)
+    alarms = np.bincount(prediction * buckets + bucket, weight * wrong, size * buckets)[: size * buckets]
+    return np.concatenate([by_truth, alarms], dtype=float).reshape(3, size, buckets)
 
 
 @dataclass(frozen=True)

@@ -2,14 +2,18 @@
 
 import math
 import zlib
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
 from functools import lru_cache
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
 from evalreport.arrays import Floats, Ints
 from evalreport.batch import BUCKETS
 from evalreport.hashing import hash_integers, uniform
+
+Made = TypeVar("Made")
 
 
 class NoIntervalError(Exception):
@@ -36,6 +40,13 @@ class Resampler:
     pseudo_row_weight: float
     pseudo_rows: float = 0.5
     """How many imagined rows of each kind a replicate holds on average."""
+    _made: dict[Hashable, Any] = field(default_factory=dict, compare=False, repr=False, init=False)
+
+    def once(self, key: Hashable, make: Callable[[], Made]) -> Made:
+        """The metrics of one tally are given one resampler, through which they share what is drawn from it."""
+        if key not in self._made:
+            self._made[key] = make()
+        return cast(Made, self._made[key])
 
     def sums(self, by_bucket: Floats) -> Floats:
         """Replace the leading bucket axis with a replicate axis."""
@@ -49,3 +60,12 @@ class Resampler:
     def pseudo_counts(self, random: np.random.Generator, shape: tuple[int, ...], share: float = 1) -> Floats:
         """Weights of imagined rows, so that what was never seen is still thought possible."""
         return random.gamma(self.pseudo_rows * share, self.pseudo_row_weight, (self.replicates, *shape))
+
+    def pseudo_counts_of(self, observed: Floats, shape: tuple[int, ...], share: float = 1) -> Floats:
+        """The first `pseudo_counts` of this tally's generator. Drawing is slow, so a longer request carries on."""
+        key, size = (id(observed), share), self.replicates * math.prod(shape)
+        _, random, drawn = self._made.get(key) or (observed, self.generator(observed), np.zeros(0))
+        if len(drawn) < size:
+            drawn = np.append(drawn, random.gamma(self.pseudo_rows * share, self.pseudo_row_weight, size - len(drawn)))
+            self._made[key] = observed, random, drawn
+        return np.asarray(drawn[:size].reshape(self.replicates, *shape))

@@ -111,25 +111,27 @@ class Gatherer(Gathered):
                 requests[scope] += tabulator.calculator.requests(scope)
         return requests
 
-    def take(self, scope: Scope, counted: Counted, findings: Findings | None) -> None:
-        """`findings` are the report's own for this scope, if it has any."""
-        self._tallies.update({request: counted[request] for request in self._wanted.get(scope, ())})
+    def take(self, scopes: Sequence[tuple[Scope, Counted]], findings: Sequence[Findings]) -> None:
+        """`findings` are the report's own, for those of the scopes that have any."""
+        for scope, counted in scopes:
+            self._tallies.update({request: counted[request] for request in self._wanted.get(scope, ())})
         self._keep(findings, self._main.calculator.metrics)
-        if tabulator := self._tabulators.get(scope.slicing):
-            self._keep(tabulator.tabulate(scope, counted), tabulator.calculator.metrics)
+        for slicing, tabulator in self._tabulators.items():
+            if own := [(scope, counted) for scope, counted in scopes if scope.slicing == slicing]:
+                self._keep(tabulator.tabulate(own), tabulator.calculator.metrics)
 
     def failures(self) -> list[Failure]:
         """Of the metrics that only analyses asked for."""
         found = {key: one for each in self._tabulators.values() for key, one in each.calculator.failures.items()}
         return [found[key] for key in sorted(found)]
 
-    def _keep(self, findings: Findings | None, metrics: Sequence[Named]) -> None:
-        if findings is not None:
-            known = {named.name: (named.metric, named.metric.identity) for named in metrics}
-            for row in findings.metrics:
+    def _keep(self, findings: Sequence[Findings], metrics: Sequence[Named]) -> None:
+        known = {named.name: (named.metric, named.metric.identity) for named in metrics}
+        for found in findings:
+            for row in found.metrics:
                 if row["class"] is None:
                     metric, identity = known[row["metric"]]
-                    self._measured[findings.scope, row["model"], identity] = Measured.of(row, metric, findings)
+                    self._measured[found.scope, row["model"], identity] = Measured.of(row, metric, found)
 
 
 def _for_metrics(tabulator: Tabulator, metrics: Mapping[str, Metric]) -> Tabulator:

@@ -69,7 +69,7 @@ class Pooler:
             requests = self._added.requests(others)
 
             def tallies(scope: Scope) -> _Tallies:
-                return [counted[scope][one._replace(part=replace(one.part, scope=scope))] for one in requests]
+                return [counted[scope][request] for request in self._added.requests(scope)]
 
             start = tallies(others) if len(own) < self._slices else [None] * len(requests)
             for scope, rest in zip(own, _all_but_each(_tree(list(map(tallies, own))), start), strict=True):
@@ -81,10 +81,9 @@ class Pooler:
         return Scope(self._slicing, outside=frozenset(scope.index for scope in scopes))
 
     def _estimate(self, calculator: Calculator, scope: Scope, others: Scope, counted: Counted) -> None:
-        for named in calculator.metrics:
-            for model in calculator.setup.task.working_models:
-                value = calculator.estimate(named, model, others, counted).value[0]
-                self.values[model.name, named.name][scope.index] = float(value)
+        for model in calculator.setup.task.working_models:
+            for name, [estimate] in calculator.estimates(model, [(others, counted)]).items():
+                self.values[model.name, name][scope.index] = float(estimate.value[0])
 
 
 def _added(first: _Tallies, second: _Tallies) -> _Tallies:

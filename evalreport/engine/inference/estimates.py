@@ -1,22 +1,37 @@
 """Applies each metric to its tallies, and averages over folds and repeats."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from evalreport.engine.counting.counter import Counted, Request
-from evalreport.engine.counting.scopes import Part, Scope, parts_of
+from evalreport.engine.counting.scopes import EVERYTHING, Part, Scope, parts_of
 from evalreport.engine.inference.signatures import Signatures
 from evalreport.errors import describe
+from evalreport.metrics.base import Metric
 from evalreport.metrics.choosing import Named
 from evalreport.metrics.estimate import OVERALL, Context, Estimate, Setup, UndefinedError
 from evalreport.results.records import Failure
+from evalreport.statistics.base import Statistic
 from evalreport.statistics.census import Census, Population
 from evalreport.statistics.resampling import Resampler
 from evalreport.task import Model
+from evalreport.threads import cached_property
 
 _LEAST_WEIGHT, _MOST_WEIGHT = 1e-100, 1e100  # formulas multiply weights, and the products must fit in a float
+
+
+Found = TypeVar("Found")
+
+
+class _Source(NamedTuple):
+    """What a metric is computed from. Metrics with the same one share its tallies and their replicates."""
+
+    statistic: Statistic[Any]
+    uses_truth: bool
 
 
 @dataclass
@@ -29,15 +44,20 @@ class Calculator:
     """By metric and model, the first failure."""
 
     def requests(self, scope: Scope) -> list[Request]:
+        return [Request(Part(scope, part.folds, part.uses_truth), model, what) for part, model, what in self._requests]
+
+    @cached_property
+    def _requests(self) -> list[Request]:
+        """Those of one scope. The others differ in nothing else."""
         task = self.setup.task
         views = {True, *(named.metric.uses_truth for named in self.metrics)}
-        wanted = [self._census(part) for view in sorted(views) for part in parts_of(scope, task, uses_truth=view)]
+        wanted = [self._census(part) for view in sorted(views) for part in parts_of(EVERYTHING, task, uses_truth=view)]
         for named in self.metrics:
             for model in task.working_models:
                 try:
-                    for request in self._requests(named, model, scope):
+                    for request in self._requests_for(self._source(named, model), model, EVERYTHING):
                         wanted += [request, self._census(request.part)]
-                    wanted += self._signatures(named, model.name, scope)
+                    wanted += self._signatures(named, model.name, EVERYTHING)
                 except Exception:
                     continue  # `estimate` meets the same exception, and reports it
         return list(dict.fromkeys(wanted))
@@ -51,18 +71,44 @@ class Calculator:
         return population
 
     def estimate(self, named: Named, model: Model, scope: Scope, counted: Counted) -> Estimate:
-        if model.error is not None:
-            return Estimate.undefined(f"the model failed: {model.error}")
-        try:
-            with np.errstate(all="ignore"):
-                return _averaged(list(self._estimates(named, model, scope, counted)))
-        except UndefinedError as reason:
-            return Estimate.undefined(str(reason))
-        except Exception as error:
-            message = f"{named.metric.explain(error)} (on the model '{model.name}')"
-            failure = Failure(what="metric", name=named.name, dataset=self.setup.task.dataset, message=message)
-            self.failures.setdefault((named.name, model.name), failure)
-            return Estimate.undefined(f"the metric failed: {describe(error)}")
+        return self._estimates(self._families([named], model), model, [(scope, counted)])[named.name][0]
+
+    def estimates(self, model: Model, scopes: Sequence[tuple[Scope, Counted]]) -> dict[str, list[Estimate]]:
+        """By metric, the estimate of each scope, for one of the task's models."""
+        return self._estimates(self._families_by_model[model.name], model, scopes)
+
+    @cached_property
+    def _families_by_model(self) -> dict[str, dict[_Source | Exception, list[Named]]]:
+        return {model.name: self._families(self.metrics, model) for model in self.setup.task.models}
+
+    def _families(self, metrics: Sequence[Named], model: Model) -> dict[_Source | Exception, list[Named]]:
+        families: dict[_Source | Exception, list[Named]] = {}
+        for named in metrics:
+            families.setdefault(_caught(partial(self._source, named, model)), []).append(named)
+        return families
+
+    def _estimates(
+        self, families: dict[_Source | Exception, list[Named]], model: Model, scopes: Sequence[tuple[Scope, Counted]]
+    ) -> dict[str, list[Estimate]]:
+        found: dict[str, list[Estimate]] = {named.name: [] for family in families.values() for named in family}
+        with np.errstate(all="ignore"):
+            for source, family in families.items():
+                for scope, counted in scopes:
+                    parts = source if isinstance(source, Exception) else self._parts(source, model, scope, counted)
+                    for named in family:
+                        found[named.name].append(self._applied(named, model, parts))
+        return found
+
+    def _applied(self, named: Named, model: Model, parts: Sequence[tuple[Any, Context]] | Exception) -> Estimate:
+        found = parts if isinstance(parts, Exception) else _caught(partial(_averaged_over, named.metric, parts))
+        if isinstance(found, Estimate):
+            return found
+        if isinstance(found, UndefinedError):
+            return Estimate.undefined(str(found))
+        message = f"{named.metric.explain(found)} (on the model '{model.name}')"
+        failure = Failure(what="metric", name=named.name, dataset=self.setup.task.dataset, message=message)
+        self.failures.setdefault((named.name, model.name), failure)
+        return Estimate.undefined(f"the metric failed: {describe(found)}")
 
     def differing(self, named: Named, models: tuple[str, str], scope: Scope, counted: Counted) -> float:
         """In how many buckets two models' outputs differ. Infinite if that is unknown, or if they never do."""
@@ -82,32 +128,64 @@ class Calculator:
     def _census(self, part: Part) -> Request:
         return Request(part, self.setup.task.models[0].name, Census())
 
-    def _requests(self, named: Named, model: Model, scope: Scope) -> list[Request]:
+    def _source(self, named: Named, model: Model) -> _Source:
+        if model.error is not None:
+            raise UndefinedError(f"the model failed: {model.error}")
         if reason := named.metric.unavailable(self.setup.task, model):
             raise UndefinedError(reason)
-        statistic = named.metric.statistic(self.setup)
-        parts = parts_of(scope, self.setup.task, statistic.per_fold, named.metric.uses_truth)
-        return [Request(part, model.name, statistic) for part in parts]
+        return _Source(named.metric.statistic(self.setup), named.metric.uses_truth)
 
-    def _estimates(self, named: Named, model: Model, scope: Scope, counted: Counted) -> Iterator[Estimate]:
+    def _requests_for(self, source: _Source, model: Model, scope: Scope) -> list[Request]:
+        parts = parts_of(scope, self.setup.task, source.statistic.per_fold, source.uses_truth)
+        return [Request(part, model.name, source.statistic) for part in parts]
+
+    def _parts(
+        self, source: _Source, model: Model, scope: Scope, counted: Counted
+    ) -> list[tuple[Any, Context]] | Exception:
+        return _caught(lambda: list(self._each_part(source, model, scope, counted)))
+
+    def _each_part(
+        self, source: _Source, model: Model, scope: Scope, counted: Counted
+    ) -> Iterator[tuple[Any, Context]]:
+        """The tally and the context of each fold or repeat that has rows."""
         task = self.setup.task
-        requests = [request for request in self._requests(named, model, scope) if counted[request] is not None]
-        if not requests:
+        tallies = [
+            (one.part, tally) for one in self._requests_for(source, model, scope) if (tally := counted[one]) is not None
+        ]
+        if not tallies:
             raise UndefinedError("no row has a label yet" if task.target else "the dataset has no target")
-        for request in requests:
-            tally, population = counted[request], counted[self._census(request.part)]
+        for part, tally in tallies:
+            population = counted[self._census(part)]
             if isinstance(tally, Exception):
                 raise tally
-            if not population.weight:
-                yield Estimate.undefined("every row has a weight of 0")
-                continue
-            if not _LEAST_WEIGHT < population.weight < _MOST_WEIGHT:
+            if population.weight and not _LEAST_WEIGHT < population.weight < _MOST_WEIGHT:
                 raise UndefinedError(f"the weights add up to {population.weight:.0e}, too far from 1: rescale them")
             resampler = None
-            if self.replicates:
-                sharing = min(len(requests), task.folds) if request.statistic.per_fold else 1
+            if self.replicates and population.weight:
+                sharing = min(len(tallies), task.folds) if source.statistic.per_fold else 1
                 resampler = Resampler(self.setup.seed, self.replicates, population.pseudo_row_weight, 0.5 / sharing)
-            yield named.metric.estimate(tally, Context(self.setup, model, population, resampler))
+            yield tally, Context(self.setup, model, population, resampler)
+
+
+def _caught(work: Callable[[], Found]) -> Found | Exception:
+    """One metric's failure must not stop the others."""
+    try:
+        return work()
+    except UndefinedError as reason:
+        return reason.with_traceback(None)  # which would keep the tally alive
+    except Exception as error:
+        return error
+
+
+def _averaged_over(metric: Metric, parts: Sequence[tuple[Any, Context]]) -> Estimate:
+    return _averaged(
+        [
+            metric.estimate(tally, context)
+            if context.population.weight
+            else Estimate.undefined("every row has a weight of 0")
+            for tally, context in parts
+        ]
+    )
 
 
 def _averaged(estimates: Sequence[Estimate]) -> Estimate:

@@ -1,5 +1,6 @@
 """From replicates to intervals and standard errors."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import NormalDist
 
@@ -7,34 +8,39 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from evalreport.arrays import Bools, Floats, Ints
+from evalreport.engine.inference.evidence import Support
 from evalreport.engine.inference.student import critical
 from evalreport.metrics.estimate import Estimate
 
+SAVED_REPLICATES = 400
 _LEAST_SHARE_DEFINED = 0.9
 
 
 @dataclass(frozen=True)
 class Intervals:
-    """Alongside an estimate's columns, with NaN where there is none."""
+    """Alongside the columns of some estimates, one after another, with NaN where there is none."""
 
     low: Floats
     high: Floats
     error: Floats
     methods: list[str]
+    deviations: Floats
+    """Columns by the first few replicates: each less the value."""
 
 
 def standard_error(replicates: Floats) -> Floats:
     """For each column; NaN where too many of its replicates are undefined."""
-    defined = np.isfinite(replicates)
-    if defined.all() and len(replicates) > 1:
-        return np.asarray(
-            np.ascontiguousarray(replicates.T).std(-1, ddof=1)
-        )  # rows are summed much faster than columns
-    count = defined.sum(0)
+    by_column = np.ascontiguousarray(np.atleast_2d(replicates.T))  # rows are summed much faster than columns
     with np.errstate(all="ignore"):
-        centred = replicates - np.sum(replicates, axis=0, where=defined) / count
-        variance = np.sum(np.square(centred), axis=0, where=defined) / (count - 1)
-    return np.where(count >= _LEAST_SHARE_DEFINED * len(replicates), np.sqrt(variance), np.nan)
+        centred = by_column - by_column.sum(-1, keepdims=True) / len(replicates)
+        error: Floats = np.sqrt(np.vecdot(centred, centred) / max(len(replicates) - 1, 0))
+        if len(gappy := np.flatnonzero(np.isnan(error))):
+            some, defined = by_column[gappy], np.isfinite(by_column[gappy])
+            count = defined.sum(1)
+            centred = np.where(defined, some - (np.where(defined, some, 0).sum(1) / count)[:, None], 0)
+            found = np.sqrt(np.vecdot(centred, centred) / (count - 1))
+            error[gappy] = np.where(count >= max(2, _LEAST_SHARE_DEFINED * len(replicates)), found, np.nan)
+    return error.reshape(replicates.shape[1:])
 
 
 def few_units(freedom: ArrayLike) -> Floats:
@@ -42,42 +48,57 @@ def few_units(freedom: ArrayLike) -> Floats:
     return np.asarray(np.sqrt(1 + np.divide(2, freedom)))
 
 
-def no_intervals(estimate: Estimate) -> Intervals:
-    missing = np.full(len(estimate.value), np.nan)
-    return Intervals(missing, missing, missing, [])
+def no_intervals(columns: int) -> Intervals:
+    missing = np.full(columns, np.nan)
+    return Intervals(missing, missing, missing, [], np.zeros((columns, 0)))
 
 
 def intervals(
-    estimate: Estimate, level: float, freedom: Floats, bounds: tuple[float, float], inflation: float = 1
+    estimates: Sequence[Estimate], supports: Sequence[Support], level: float, bounds: tuple[float, float]
 ) -> Intervals:
     """Percentiles of the replicates, stretched from normal to Student's t when there are few independent units."""
-    value, replicates = estimate.value, estimate.replicates
+    value, widths = np.concatenate([one.value for one in estimates]), [len(one.value) for one in estimates]
+    firsts, replicates = np.cumsum(widths) - widths, _side_by_side(estimates)
+    deviations = (replicates[:, :SAVED_REPLICATES] - value[:, None]).astype(np.float32)
     low, high, error = np.full((3, len(value)), np.nan)
-    if replicates is not None:
-        error = standard_error(replicates) * few_units(freedom) * inflation
-        ordered = np.sort(replicates.T)  # undefined ones go last
-        count = np.isfinite(ordered).sum(1)
-        least, low, middle, high, most = _percentiles(ordered, count, [0, (1 - level) / 2, 0.5, (1 + level) / 2, 1])
-        stretch = (
-            inflation * few_units(freedom) * critical((1 - level) / 2, freedom) / NormalDist().inv_cdf((1 + level) / 2)
-        )
+    if replicates.size:
+        freedom = np.concatenate([support.freedom for support in supports])
+        inflation = np.repeat([support.inflation for support in supports], widths)
+        error = standard_error(replicates.T) * few_units(freedom) * inflation
+        replicates.sort()  # undefined ones go last
+        count = np.count_nonzero(np.isfinite(replicates), axis=1)
+        least, low, middle, high, most = _percentiles(replicates, count, [0, (1 - level) / 2, 0.5, (1 + level) / 2, 1])
+        distinct, places = np.unique(freedom, return_inverse=True)
+        t = critical((1 - level) / 2, distinct)[places]
+        stretch = inflation * few_units(freedom) * t / NormalDist().inv_cdf((1 + level) / 2)
         low, high = middle + (low - middle) * stretch, middle + (high - middle) * stretch
         # With no stated bound, only the replicates show what values are possible.
         low = low if np.isfinite(bounds[0]) else np.maximum(low, _farthest(least, middle, inflation))
         high = high if np.isfinite(bounds[1]) else np.minimum(high, _farthest(most, middle, inflation))
-        low[0] -= max(estimate.bias, 0) + estimate.margins[0]
-        high[0] -= min(estimate.bias, 0) - estimate.margins[1]
+        low[firsts] -= [max(one.bias, 0) + one.margins[0] for one in estimates]
+        high[firsts] -= [min(one.bias, 0) - one.margins[1] for one in estimates]
         low[np.isnan(error)] = high[np.isnan(error)] = np.nan
     methods = ["bootstrap"] * len(value)
-    for index, classical in estimate.classical.items():
-        column = int(np.searchsorted(estimate.classes, index))
-        low[column], high[column] = classical.interval(level)
-        methods[column] = classical.method
+    for first, estimate in zip(firsts.tolist(), estimates, strict=True):
+        for index, classical in estimate.classical.items():
+            column = first + int(np.searchsorted(estimate.classes, index))
+            low[column], high[column] = classical.interval(level)
+            methods[column] = classical.method
     low, high = np.minimum(low.clip(*bounds), value), np.maximum(high.clip(*bounds), value)
-    return Intervals(low, high, np.where(np.isnan(value), np.nan, error), methods)
+    return Intervals(low, high, np.where(np.isnan(value), np.nan, error), methods, deviations)
 
 
-def _farthest(extreme: Floats, middle: Floats, inflation: float) -> Floats:
+def _side_by_side(estimates: Sequence[Estimate]) -> Floats:
+    """All the columns by replicates, with NaN for an estimate that has none."""
+    drawn = max(0 if one.replicates is None else len(one.replicates) for one in estimates)
+    replicates, column = np.empty((sum(len(one.value) for one in estimates), drawn)), 0
+    for one in estimates:
+        replicates[column : column + len(one.value)] = np.nan if one.replicates is None else one.replicates.T
+        column += len(one.value)
+    return replicates
+
+
+def _farthest(extreme: Floats, middle: Floats, inflation: Floats) -> Floats:
     return extreme + (extreme - middle) * (inflation - 1)
 
 
