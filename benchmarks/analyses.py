@@ -104,7 +104,7 @@ class Setting:
                 random, said + random.lognormal(size=self.rows) * 10 * rate, Prediction(values=said), columns=frame
             )
         lots = np.where(random.random(self.rows) < 0.5, random.random(self.rows), self.by_unit(random.random))
-        y = random.integers(2, size=self.rows)
+        y = (random.random(self.rows) < self.positives).astype(int)
         return self.batch(random, y, Prediction(y ^ (lots < rate)), columns=frame)
 
     def run(
@@ -147,7 +147,8 @@ WEAK_SLICES = (
     Setting("20,000 rows", 400, 20_000),
     Setting("4,000 rows", 400, 4000),
     Setting("500 rows", 400, 500),
-    Setting("4,000 rows in weighted groups of 10", 400, 4000, dependent=True),
+    Setting("4,000 rows, 1% positives", 400, 4000, positives=0.01),
+    Setting("20,000 rows in weighted groups of 10", 400, 20_000, dependent=True),
     Setting("4,000 amounts with log-normal errors", 400, 4000, amounts=True),
 )
 

@@ -3,7 +3,7 @@
 from datetime import date, datetime, timedelta
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from evalreport.arrays import Precision
 
@@ -79,6 +79,8 @@ class Slicing(Record):
     """`region=north` and so on, in natural order."""
     keys: tuple[str, ...]
     """An identity for each slice that is unambiguous whatever the values contain."""
+    any_classes: bool = Field(default=False, exclude=True)
+    """Whether a mean over rows, such as accuracy, may be judged on a slice that has few rows of some class."""
 
 
 class Timeline(Record):

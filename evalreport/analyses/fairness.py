@@ -163,7 +163,7 @@ class Fairness(Analysis):
     def summarise(self, rows: Sequence[TableRow]) -> str | None:
         judged = [row for row in rows if row["judged"]]
         if not judged:
-            reasons = (row["note"] for row in rows if row["slice"] != row["reference"] and row["note"])
+            reasons = (row["note"].rstrip(".") for row in rows if row["slice"] != row["reference"] and row["note"])
             return f"Not judged: {next(reasons, 'there is only one group')}." if rows and rows[0]["slice"] else None
         limits = [f"a gap of {self.max_gap:g}"] if self.max_gap else []
         limits += [f"a ratio of {self.min_ratio:g}"] if self.min_ratio else []

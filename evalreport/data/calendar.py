@@ -1,5 +1,6 @@
 """Reads a dataset's `time` column: which periods it has, which of them stay, and how old its newest row is."""
 
+from calendar import monthrange
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -19,6 +20,7 @@ from evalreport.errors import RefusedError
 from evalreport.task import Slicing, Timeline
 from evalreport.wording import counted
 
+_FARTHEST_AHEAD = timedelta(days=366)
 _OFFSET = r"[0-9]:[0-9]{2}(?:[.,][0-9]+)?\s*(?:UTC|GMT)?(?<sign>[+-])(?<hours>[0-9]{2}):?(?<minutes>[0-9]{2})?$"
 
 
@@ -55,19 +57,25 @@ def read_calendar(layout: Layout, source: RowSource, warnings: list[str]) -> Cal
     order = axis.date_order(texts)
     days = {text: dates.readings(text, spec.every == "month")[order] for text in texts}
     names = {text: dates.period(day, spec.every) for text, day in days.items()}
-    kept = set(sorted(set(names.values()))[-(spec.last or len(names)) :])
+    tomorrow = datetime.now(UTC).date() + timedelta(days=1)  # it is tomorrow already in some time zones
+    # A placeholder such as 9999-12-31, or a mistyped year, must not become the latest period.
+    sound = {text: day for text, day in days.items() if day - tomorrow <= _FARTHEST_AHEAD}
+    sound = sound if 2 * sum(rows[text] for text in sound) >= sum(rows[text] for text in days) else days
+    starts = {names[text]: _first_day(day, spec.every) for text, day in sound.items()}
+    kept = set(sorted(starts, key=starts.__getitem__)[-(spec.last or len(names)) :])
     window = Window(axis, frozenset(text for text in texts if names[text] in kept)) if spec.last else None
     if rows[None]:
         fate = "`last` leaves them out" if window else "they belong to no period"
         warnings.append(f"'{spec.column}' is empty in {counted(rows[None])}, so {fate}.")
-    tomorrow = datetime.now(UTC).date() + timedelta(days=1)  # it is tomorrow already in some time zones
     if future := sum(rows[text] for text, day in days.items() if day > tomorrow):
-        warnings.append(f"'{spec.column}' is in the future in {counted(future)}, as late as {max(days.values())}.")
+        fate = " Dates that are over a year ahead make no period." if len(sound) < len(days) else ""
+        warnings.append(
+            f"'{spec.column}' is in the future in {counted(future)}, as late as {max(days.values())}.{fate}"
+        )
     newest = None
     if spec.max_age:  # one mistyped year must not make old data look fresh
         past = {text: day for text, day in days.items() if day <= tomorrow} or days
         newest = _newest(axis, source, past, order)
-    starts = {names[text]: _first_day(day, spec.every) for text, day in days.items()}
     return Calendar(spec, layout.time_slicer, window, starts, newest)
 
 
@@ -83,6 +91,8 @@ def _newest(axis: Axis, source: RowSource, days: Mapping[str, date], order: str)
     last_day = max(days.values())
     window = Window(axis, frozenset(text for text, day in days.items() if day == last_day))
     newest = max(filter(None, source.map(partial(_latest_time, window, order), [axis.column])), default=None)
+    if not any(dates.readings(text) for text in window.days if text):  # only the month is written
+        last_day = last_day.replace(day=monthrange(last_day.year, last_day.month)[1])
     return newest or datetime.combine(last_day, time.max, UTC)
 
 

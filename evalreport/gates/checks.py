@@ -1,10 +1,12 @@
 """Pairs each row that a gate covers with what it is held to, or says why it cannot be judged."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
 from evalreport.data.spelling import unified
+from evalreport.engine.inference.evidence import LEAST_GROUPS
 from evalreport.gates.measurements import Measurement, Place, definition_of, rows_of, task_of
 from evalreport.gates.periods import periods_of
 from evalreport.gates.selection import Gate, reference_dataset, rival_of
@@ -93,10 +95,24 @@ def _against_dataset(gate: Gate, rows: dict[Place, Measurement], results: Result
         pair = [(task_of(results, name, definition), definition) for name in (dataset, place.dataset)]
         if change := _other_classes(*pair, lambda there, here: f"is {there} on {dataset} and {here} here"):
             yield Check(gate, row, obstacle="incomparable", detail=change)
+        elif reference and reference.small and reference.n < LEAST_GROUPS:
+            yield _unfit(gate, row) or Check(gate, row, reference, "small")
         else:
             # Rows of two datasets that share a bucket have nothing else in common, so they are not paired.
-            apart = reference and replace(reference, replicates=None)
+            apart = reference and _apart(reference, row)
             yield _compare(gate, row, apart, "undefined", f"it has no value on {dataset} to compare with")
+
+
+def _apart(reference: Measurement, row: Measurement) -> Measurement:
+    """A reference that is not paired with the row.
+
+    A small one that is good by luck also looks more certain than it is, as it lacks the rare large errors. So its
+    error is never taken for less than the row's would be with as few rows.
+    """
+    error, fewer = reference.error, (row.units or row.n) / max(reference.units or reference.n, 1)
+    if error is not None and row.error is not None and fewer > 1:
+        error = max(error, row.error * math.sqrt(fewer))
+    return replace(reference, replicates=None, error=error)
 
 
 def _against_run(gate: Gate, rows: dict[Place, Measurement], results: Results, earlier: Results) -> Iterator[Check]:
@@ -109,7 +125,10 @@ def _against_run(gate: Gate, rows: dict[Place, Measurement], results: Results, e
     changes = {name: then and _redefinition(gate.definition, results, then, earlier, name) for name in datasets}
     for place, row in rows.items():
         if not (change := changes[place.dataset]):
-            yield _compare(gate, row, references.get(place), "new")
+            reference = references.get(place)
+            if gate.spec.period and reference and row.n > 2 * reference.n:  # that period had only just begun
+                reference = _apart(reference, row)
+            yield _compare(gate, row, reference, "new")
         elif place.slice_key is None or gate.spec.period:
             yield Check(gate, row, obstacle="incomparable", detail=change)
     models = {(place.dataset, place.model) for place in rows}

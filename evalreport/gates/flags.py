@@ -85,6 +85,8 @@ def _checks(name: str, dataset: str, model: str | None, rows: Sequence[TableRow]
         }
     if failed:
         return
+    # A row that is its own reference has nothing to be compared with.
+    skipped = [row for row in rows if not row["judged"] and row.get("slice", 0) != (row.get("reference") or "")]
     if judged := sum(row["judged"] for row in rows):
         message = f"{subject} raised no flag in {counted(judged, 'test')}."
         if flagged := sum(row["flagged"] for row in rows):
@@ -92,11 +94,12 @@ def _checks(name: str, dataset: str, model: str | None, rows: Sequence[TableRow]
                 f"{subject} raised {counted(flagged, 'flag')}, but none is sure enough to fail a gate that may raise "
                 f"a false alarm in only {100 * allowed:.2g}% of runs."
             )
-        # A row that is its own reference has nothing to be compared with.
-        if skipped := [row for row in rows if not row["judged"] and row.get("slice") != row.get("reference", "")]:
+        if skipped:
             columns = listed([row["column"] for row in skipped if _is_left_out(row) and row.get("column")], 5)
             message += f" {counted(len(skipped), 'other')} could not be judged" + (f" ({columns})." if columns else ".")
         yield place | {"outcome": "passed", "message": message}
     else:
-        reason = max((row["note"] for row in rows if row["note"]), key=len, default="it has nothing to test")
+        reason = max(
+            (row["note"].rstrip(".") for row in skipped if row["note"]), key=len, default="it has nothing to test"
+        )
         yield place | {"outcome": "undefined", "message": f"{subject} could judge nothing: {reason}."}

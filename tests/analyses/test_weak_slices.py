@@ -108,3 +108,10 @@ def test_users_text_stays_text_on_the_page(tmp_path):
     page = (tmp_path / "report/index.html").read_text()
     assert not results.failures and "<i>basic" not in page
     assert "where age &lt; 25 and plan = &lt;i&gt;basic" in page and "plan=&lt;i&gt;basic" in page
+
+
+def test_a_segment_without_positives_is_judged_on_accuracy():
+    young = pl.col("age") < 25
+    frame = customers(young, 2000).with_columns(pl.col("y") * ~young)
+    frame = frame.with_columns(said=pl.when(young).then(1).otherwise("y"))
+    assert flagged(frame)["slice"].to_list() == ["age < 25"]

@@ -9,6 +9,7 @@ import evalreport
 from evalreport.engine.counting import dask as cluster
 from tests.analyses.test_weak_slices import SAID, YOUNG_AND_BASIC, customers
 from tests.engine.common import MODELS, assert_same_numbers, binary, config
+from tests.monitoring.live import scored
 
 PLUGIN = '''
 import os, pathlib, signal
@@ -72,6 +73,34 @@ def test_analyses_on_workers_equal_those_in_memory(scheduler, tmp_path):
     for name, rows in local.items():
         assert rows["flagged"].any()
         assert_frame_equal(remote[name], rows, rel_tol=1e-4)
+
+
+def test_a_live_model_is_watched_alike_on_workers(scheduler, tmp_path):
+    live = scored(6000, weeks=4, shift=0.7)
+    frames = {"held": scored(2000, seed=1), "live": live.drop("y"), "labels": live.head(3500).select("id", "y")}
+    paths = {name: str(tmp_path / f"{name}.parquet") for name in frames}
+    for name, frame in frames.items():
+        frame.write_parquet(paths[name], row_group_size=2000)
+    late = {"id": "id", "target": {"path": paths["labels"], "column": "y"}, "missing": "pending"}
+    given = {
+        "datasets": {
+            "held": {"path": paths["held"], "target": "y"},
+            "live": {"path": paths["live"], "time": {"column": "at", "last": 3, "max_age": "1d"}, **late},
+        },
+        "models": {"m": {"score": "s"}},
+        "metrics": ["accuracy"],
+        "analyses": [{name: {"reference": "held"}} for name in ("drift", "estimate")],
+        "gates": [{"metric": "accuracy", "period": "latest", "max_drop": 0, "against": {"dataset": "held"}}],
+        "report": {"sections": ["timeline"]},
+        "uncertainty": {"replicates": 100},
+    }
+    local, remote = (evalreport.evaluate(given | {"engine": engine}) for engine in ({}, {"dask": scheduler}))
+    assert_same_numbers(remote.metrics, local.metrics)
+    assert remote.sections == local.sections and remote.warnings == local.warnings and not remote.failures
+    assert remote.gates.select("slice", "outcome").rows() == [("at=2026-W04", "failed"), (None, "failed")]
+    for name, rows in local.analyses.items():
+        assert rows["flagged"].any()
+        assert_frame_equal(remote.analyses[name], rows, rel_tol=1e-4)
 
 
 def test_a_worker_killed_midway_changes_nothing(run, scheduler, tmp_path):

@@ -60,6 +60,51 @@ def test_rows_that_come_in_groups_and_categories_with_a_long_tail_raise_no_flag(
     assert not flagged(evaluate({"held": frame(1), "live": frame(2)}, datasets=datasets, analyses=DRIFT))
 
 
+def test_the_same_values_in_another_type_are_no_drift():
+    frame = scored(600).select("s", area=pl.col("plan").replace({"free": "NA", "paid": " EU"}), p=pl.col("s") > 0.5)
+    held, live = frame.cast({"area": pl.Categorical}), frame.cast({"p": pl.Int64})
+    results = evaluate({"held": held, "live": live}, models={"m": {"prediction": "p"}}, analyses=DRIFT)
+    assert results.analyses["drift"].select("column", "psi").rows() == [("s", 0), ("area", 0), ("prediction", 0)]
+
+
+@pytest.mark.parametrize(
+    ("dataset", "model", "given", "changed", "output"),
+    [
+        ({}, {"score": "s", "prediction": "p"}, pl.col("y"), pl.lit(0), "prediction"),
+        ({"task": "regression"}, {"prediction": "p"}, pl.col("x"), pl.col("x") + 3, "prediction"),
+        (
+            {"label_separator": "|"},
+            {"prediction": "p"},
+            pl.format("a|{}", "plan"),
+            pl.format("b|{}", "plan"),
+            "prediction of a",
+        ),
+        ({"features": ["x"]}, {"cluster": "p"}, pl.col("plan"), pl.lit("free"), "cluster"),
+    ],
+)
+def test_the_output_of_each_kind_is_compared(dataset, model, given, changed, output):
+    held, live = (
+        scored(200).drop("y", "at").with_columns(p=scored(200).with_columns(p=one)["p"]) for one in (given, changed)
+    )
+    datasets = dict.fromkeys(["held", "live"], dataset)
+    results = evaluate(
+        {"held": held, "live": live}, datasets=datasets, models={"m": model}, analyses=DRIFT, metrics=None
+    )
+    assert flagged(results) == {(output, None)}
+    assert not any("never holds" in warning for warning in results.warnings)
+
+
+def test_a_column_that_is_gone_is_named_by_the_finding_and_the_gate():
+    gates = [{"analysis": "drift", "period": "latest"}]
+    results = evaluate({"held": HELD, "live": scored(200).drop("x")}, {"time": "at"}, analyses=DRIFT, gates=gates)
+    assert "Not compared: 'x'" in results.conclusions[0].finding and "'x'" in results.gates["message"][0]
+
+
+def test_periods_are_no_groups_for_fairness():
+    results = evaluate({"live": scored(200, weeks=2)}, {"time": "at", "slices": ["plan"]}, analyses=["fairness"])
+    assert set(results.analyses["fairness"]["slice"]) == {"plan=free", "plan=paid"}
+
+
 def test_an_estimate_follows_a_shift_in_the_inputs():
     frame, metrics = scored(3000, shift=0.6), ["accuracy", "roc_auc", "f1"]
     truth = evaluate({"live": frame}, metrics=metrics)

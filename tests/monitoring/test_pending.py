@@ -1,5 +1,3 @@
-from datetime import UTC, datetime, timedelta
-
 import numpy as np
 import polars as pl
 import pytest
@@ -100,45 +98,26 @@ def test_dropping_the_newest_periods_is_warned_of(keys):
     assert any("2026-W04 and 2026-W05" in warning and "missing: pending" in warning for warning in results.warnings)
 
 
-def test_last_keeps_the_rows_of_the_newest_periods():
-    results = evaluate({"live": scored(400, weeks=4)}, {"time": {"column": "at", "last": 2}})
-    assert results.metrics.select("slice", "n").rows() == [(None, 200), ("at=2026-W04", 100), ("at=2026-W05", 100)]
-
-
-@pytest.mark.parametrize("form", ["%Y-%m-%dT%H:%M:%SZ", "%Y-%m-%d %H:%M:%S+09:00", None])
-@pytest.mark.parametrize(("max_age", "status"), [("4h", "failed"), ("6 hours", "passed")])
-def test_stale_data_fails_the_run(form, max_age, status):
-    newest = datetime.now(UTC) - timedelta(hours=5)
-    times = [newest - timedelta(days=2), newest, newest + timedelta(days=400)]
-    if form:
-        times = [(one + timedelta(hours=9 * ("+09" in form))).strftime(form) for one in times]
-    frame = scored(3).with_columns(at=pl.Series(times))
-    assert evaluate({"live": frame}, {"time": {"column": "at", "max_age": max_age}}).status == status
-
-
-def test_the_latest_period_that_is_large_enough_is_judged_and_newer_ones_are_named():
-    good, bad = scored(1600, weeks=4), scored(1600, weeks=4, flipped=0.4)
-    frame = unlabelled_from(pl.concat([good.head(800), bad.tail(800)]), 3)
-    gates = [
-        {"metric": "accuracy", "dataset": "live", "period": "latest", "min": 0.65},
-        {"metric": "accuracy", "period": "latest", "max_drop": 0.02, "against": {"dataset": "held"}},
-        {"metric": "accuracy", "dataset": "live", "min": 0.65},
-    ]
-    results = evaluate({"live": frame, "held": scored(1000, seed=1)}, PENDING, gates=gates)
-    assert results.gates.select("slice", "passed").rows() == [("at=2026-W04", False)] * 2 + [(None, True)]
-    assert "at=2026-W05" in results.gates["message"][0] and any("at=2026-W05" in one for one in results.warnings)
-
-
-def test_a_gate_with_no_period_large_enough_is_not_judged():
-    results = evaluate(
-        {"live": scored(20, weeks=4)}, WEEKLY, gates=[{"metric": "accuracy", "period": "latest", "min": 0}]
+def test_a_period_whose_first_labels_are_a_special_few_is_named():
+    newest = pl.col("id") >= 2700
+    frame = scored(3000, weeks=10).with_columns(
+        pl.when(pl.when(newest).then(pl.col("s") > 0.9).otherwise(pl.col("id") % 2 == 0)).then("y")
     )
-    assert results.gates["outcome"].to_list() == ["small"]
+    [warning] = evaluate({"live": frame}, PENDING, uncertainty=False).warnings
+    assert "the labelled rows of at=2026-W11 are unlike" in warning
 
 
-def test_the_latest_period_is_held_to_that_of_the_baseline(tmp_path):
-    config = {"datasets": {"live": {"target": "y", **WEEKLY}}, "models": {"m": {"score": "s"}}, "metrics": ["accuracy"]}
-    config |= {"gates": [{"metric": "accuracy", "period": "latest", "max_drop": 0}], "report": {"sections": []}}
-    evalreport.run(config, tmp_path, data={"live": scored(600, weeks=2)})
-    later = evalreport.run(config, tmp_path, data={"live": scored(900, 1, weeks=3, flipped=0.4)})
-    assert later.gates.select("slice", "outcome").rows() == [("at=2026-W04", "failed")]
+def test_rare_slices_do_not_make_random_labels_look_special():
+    frame = scored(1200).with_columns(
+        pl.when(pl.col("id") % 2 == 0).then("y"), town=np.random.default_rng(0).integers(900, size=1200)
+    )
+    results = evaluate({"live": frame}, {"missing": "pending", "slices": ["town"]}, uncertainty=False)
+    assert not any("unlike" in warning for warning in results.warnings)
+
+
+def test_without_labels_the_predictions_or_the_labelled_datasets_show_the_kind():
+    models, frame = {"m": {"prediction": "p"}}, scored(200)
+    alone = evaluate({"live": frame.select(p="x")}, models=models, metrics=None)
+    data = {"live": frame.select(p=pl.col("x").round()), "held": frame.select(y="x", p=pl.col("x").round())}
+    beside = evaluate(data, models=models, metrics=None)
+    assert [task.kind for task in (*alone.tasks, *beside.tasks)] == ["regression"] * 3

@@ -10,6 +10,7 @@ from pydantic import BeforeValidator, Field
 from evalreport import (
     Analysis,
     Chart,
+    ClassMetric,
     Distribution,
     Floats,
     Gathered,
@@ -92,7 +93,7 @@ class PerformanceEstimate(Analysis):
 
     name = "estimate"
     title = "Estimate"
-    kinds = ("classification",)
+    kinds = (str(ClassMetric.kind),)  # the kind that gives each row one class
     fields: ClassVar = {
         **{"metric": str, "slice": str, "n": int},
         **dict.fromkeys(_NUMBERS, float),

@@ -174,8 +174,10 @@ def _tested(study: Study, model: Model, metric: Metric, segments: Sequence[Segme
     if not segments:
         return
     parts = ("inside", "outside", "left out")
-    slicings = [Slicing(name=str(place), labels=parts, keys=parts) for place in range(3 * len(segments))]
-    task = study.task.model_copy(update={"models": (model,), "slicings": tuple(slicings)})
+    slicings = [
+        Slicing(name=str(place), labels=parts, keys=parts, any_classes=True) for place in range(3 * len(segments))
+    ]
+    task = study.task.model_copy(update={"models": (model,), "slicings": tuple(slicings), "timeline": None})
     gathered = study.transformed(task, _Divide(model.name, segments)).gather(
         Need(model, metric, one) for one in slicings
     )

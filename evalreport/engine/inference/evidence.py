@@ -9,6 +9,7 @@ from evalreport.engine.counting.scopes import EVERYTHING, Scope
 from evalreport.kinds import kind_named
 from evalreport.metrics.base import Metric, Side
 from evalreport.metrics.estimate import OVERALL, Estimate
+from evalreport.metrics.of_rows import MeanMetric
 from evalreport.statistics.census import Population
 from evalreport.task import FOLD_SLICING, Task
 from evalreport.wording import counted
@@ -49,6 +50,12 @@ class Evidence:
             self._rest_units = self._class_units[::-1] if self._is_binary else self._rest_units
         is_one_fold = scope.slicing is not None and task.slicings[scope.slicing].name == FOLD_SLICING
         self._refitted = set() if task.folds == 1 or is_one_fold else {one.name for one in task.models if one.fitted}
+        slicing = None if scope.slicing is None else task.slicings[scope.slicing]
+        # One class's labels often arrive first, so a period that lacks the other may only be waiting for them.
+        is_period = (
+            slicing is not None and slicing is task.periods and not (task.pending and (self._rows > 0).sum() < 2)
+        )
+        self._any_classes = is_period or (slicing is not None and slicing.any_classes)
         self._few_units = None
         if population.groups < LEAST_GROUPS:
             self._few_units = _some(population.groups, "group" if task.group else "row")
@@ -115,7 +122,9 @@ class Evidence:
         """What a class, or the overall value, has too few of."""
         if index == OVERALL and self._task.positive is not None and metric.averaging(self._task) == "positive":
             index = self._task.positive
-        lack = self._few_units or (self._of_all() if index == OVERALL else self._of_class(index, metric.looks_at))
+        lack, is_mean = self._few_units, metric.flatters_majority or isinstance(metric, MeanMetric)
+        if not (lack or (self._any_classes and is_mean and not metric.rests_on_each_class)):
+            lack = self._of_all() if index == OVERALL else self._of_class(index, metric.looks_at)
         return lack and f"too small to judge: {lack}"
 
     def _of_class(self, index: int, side: Side = "both") -> str | None:

@@ -1,8 +1,10 @@
 """Charts with a dataset's periods along the bottom."""
 
 from collections.abc import Mapping, Sequence
+from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
+from evalreport.data.tables import dates
 from evalreport.report.charts import plots
 from evalreport.report.charts.chart import Group, rounded
 from evalreport.results.tables import TableRow
@@ -11,9 +13,22 @@ from evalreport.task import Timeline
 if TYPE_CHECKING:
     import altair as alt
 
+_MOST_STEPS = 10_000
+
 
 def period_names(timeline: Timeline) -> list[str]:
     return [timeline.name_of(label) for label in timeline.periods]
+
+
+def _with_empty_periods(timeline: Timeline) -> list[str]:
+    """A time in which nothing was scored must show as a gap, unless such gaps would crowd out the rest."""
+    starts = list(timeline.periods.values())
+    step = 1 if timeline.every == "day" else 7
+    days = range(0, (starts[-1] - starts[0]).days + step, step) if starts else range(0)
+    if len(days) > _MOST_STEPS:
+        return period_names(timeline)
+    names = list(dict.fromkeys(dates.period(starts[0] + timedelta(days=day), timeline.every) for day in days))
+    return names if len(names) <= 2 * len(starts) + 12 else period_names(timeline)
 
 
 def period_axis(timeline: Timeline) -> dict[str, Any]:
@@ -22,7 +37,7 @@ def period_axis(timeline: Timeline) -> dict[str, Any]:
         "field": "period",
         "type": "ordinal",
         "title": None,
-        "scale": {"domain": period_names(timeline)},
+        "scale": {"domain": _with_empty_periods(timeline)},
         "axis": look,
     }
 
