@@ -136,6 +136,13 @@ def sections_of(results, wanted=lambda section: True):
     return {one.name: one.data for one in results.sections if one.dataset == "now" and wanted(SECTIONS.get(one.name))}
 
 
+def without_effective_rows(data):
+    """A heavy row is less evidence than as many rows, so the curves' bands differ."""
+    if not isinstance(data, dict):
+        return data
+    return {key: without_effective_rows(value) for key, value in data.items() if key != "effective_rows"}
+
+
 def assert_same(found, expected):
     assert_close(by_row(found.metrics, ["n", "value"]), by_row(expected.metrics, ["n", "value"]), "metrics")
     # Some replicates are in single precision, and drawings keep only a few digits.
@@ -171,7 +178,7 @@ def test_weights_equal_repeats(example):
     assert_close(by_row(weighted.metrics, ["value"]), by_row(repeated.metrics, ["value"]), "metrics")
     assert_close(by_row(weighted.majority, ["value"]), by_row(repeated.majority, ["value"]), "baseline", 1e-6)
     summaries = (sections_of(one, lambda section: not section.uses_examples) for one in (weighted, repeated))
-    assert_close(*summaries, "sections", 1e-3)
+    assert_close(*map(without_effective_rows, summaries), "sections", 1e-3)
     for name in weighted.analyses:  # their tests count rows, and so may pick other rows to show
         ours, theirs = (by_row(one.analyses[name], ["value", "psi"]) for one in (weighted, repeated))
         for row in ours.keys() & theirs.keys():

@@ -66,6 +66,17 @@ def lines(
     ]
 
 
+def band(x: str = "at") -> dict[str, Any]:
+    """Shades each series from its `low` to its `high`. Put it before the lines."""
+    return layer(
+        {"type": "area", "opacity": 0.14, "aria": False},
+        x={"field": x, "type": "quantitative"},
+        y={"field": "low", "type": "quantitative"},
+        y2={"field": "high"},
+        color=by_series("colour", legend={"symbolOpacity": 1}),
+    )
+
+
 def guide(*points: tuple[float, float]) -> dict[str, Any]:
     """A dashed line to compare with, such as what chance would draw."""
     return layer(
@@ -86,12 +97,12 @@ def ring(data: str | Sequence[dict[str, Any]], size: int = 150) -> dict[str, Any
     )
 
 
-def roc(*more: dict[str, Any]) -> "alt.LayerChart":
+def roc(*more: dict[str, Any], banded: bool = False) -> "alt.LayerChart":
     x, y = axis("x", "False positive rate", UNIT), axis("y", "Recall (true positive rate)", UNIT)
-    return layered(guide((0, 0), (1, 1)), *lines(x, y), *more)
+    return layered(guide((0, 0), (1, 1)), *[band()] * banded, *lines(x, y), *more)
 
 
-def precision_recall(*more: dict[str, Any]) -> "alt.LayerChart":
+def precision_recall(*more: dict[str, Any], banded: bool = False) -> "alt.LayerChart":
     """Drawn in steps, as average precision is summed: a straight line between points would flatter."""
     x, y = axis("x", "Recall", UNIT), axis("y", "Precision", UNIT)
-    return layered(*lines(x, y, interpolate="step-before"), *more)
+    return layered(*[band()] * banded, *lines(x, y, interpolate="step-before"), *more)

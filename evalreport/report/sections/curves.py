@@ -6,7 +6,7 @@ import polars as pl
 
 from evalreport.arrays import Floats
 from evalreport.engine.collector import Setting
-from evalreport.report import formats
+from evalreport.report import bands, formats
 from evalreport.report.charts import plots
 from evalreport.report.charts.chart import Chart, Group, rounded
 from evalreport.report.rankings import RankingSection
@@ -15,6 +15,9 @@ from evalreport.statistics.scores.cuts import compact, spread
 from evalreport.statistics.scores.ranked import Ranked
 
 POINTS = 2400
+# Where the bands are drawn: closer together where the curves usually bend.
+_RATES = np.array([0, 0.002, 0.005, 0.01, 0.02, 0.035, 0.05, 0.075, *np.arange(2, 8) / 20, *np.arange(4, 11) / 10])
+_RECALLS = np.array([0.01, 0.025, *np.arange(1, 19) / 20, 0.925, 0.95, 0.97, 0.985, 0.995, 1])
 Shape = Callable[[Floats, Floats], tuple[Floats, Floats]]
 
 
@@ -32,19 +35,25 @@ class Curves(RankingSection):
             np.append(side.at_least(cuts.values)[::-1], side.total) for side in (ranked.positives, ranked.negatives)
         )
         kept = np.diff(found + false, prepend=0) > 0
-        return {"tp": compact(found[kept]), "fp": compact(false[kept]), "complete": cuts.complete}
+        saved = {"tp": compact(found[kept]), "fp": compact(false[kept]), "complete": cuts.complete}
+        return saved | ({"effective_rows": _effective(ranked, setting)} if bands.needs_effective_rows(setting) else {})
 
     def draw(self, view: View, data: Any) -> Mapping[str, Any]:
+        every = [one for found in data["classes"].values() for one in found.values()]
+        level = bands.band_level(view, "effective_rows" in every[0])
+
         def chart(spec: Any, title: str, says: str, shape: Shape, metric: str | None = None) -> Chart:
-            rows = {index: _series(view, index, found, shape, metric) for index, found in data["classes"].items()}
+            rows = {
+                index: _series(view, index, found, shape, metric, level) for index, found in data["classes"].items()
+            }
             return Chart(spec, title, f"{says}, with a line for each model.", rows, follows="class")
 
         taken = plots.axis("x", "Share of rows taken, highest scores first", plots.UNIT, format="%")
         gain = plots.lines(taken, plots.axis("y", "Share of positives found", plots.UNIT, format="%"))
         lift = plots.lines(taken, plots.axis("y", "Times better than at random"))
-        roc = chart(plots.roc(), "ROC", "Recall against the false positive rate", _roc, "roc_auc")
+        roc = chart(plots.roc(banded=bool(level)), "ROC", "Recall against the false positive rate", _roc, "roc_auc")
         precision = chart(
-            plots.precision_recall(),
+            plots.precision_recall(banded=bool(level)),
             "Precision and recall",
             "Precision against recall",
             _precision,
@@ -57,17 +66,44 @@ class Curves(RankingSection):
             "precision": precision,
             "gain": chart(gained, "Cumulative gain", "Positives found against rows taken", _gain),
             "lift": chart(lifted, "Lift", "Precision over the share of positives, against rows taken", _lift),
-            "thinned": not all(one["complete"] for found in data["classes"].values() for one in found.values()),
+            "thinned": not all(one["complete"] for one in every),
+            "level": level,
+            "most_bands": bands.MOST_BANDS,
         }
 
 
-def _series(view: View, index: str, found: Mapping[str, Any], shape: Shape, metric: str | None) -> list[Group]:
+def _effective(ranked: Ranked, setting: Setting) -> list[float]:
+    """What the positives, the negatives and the share of positives are worth in independent rows."""
+    negatives, positives = ranked.count_buckets().cumsum(-1).swapaxes(0, 1)
+    sums = [(side, side[:, -1]) for side in (positives, negatives)]
+    sums.append((positives[:, -1], positives[:, -1] + negatives[:, -1]))
+    return rounded(bands.effective_rows(parts, wholes, setting) for parts, wholes in sums)
+
+
+def _band(counts: Mapping[str, Any], shape: Shape, level: float) -> Group:
+    tp, fp = (np.array([0, *counts[side]], float) for side in ("tp", "fp"))
+    rows, rates = counts.get("effective_rows", [tp[-1], fp[-1], tp[-1] + fp[-1]]), (fp / fp[-1], tp / tp[-1])
+    if shape is _roc:
+        at, ends = _RATES, bands.roc_band(_RATES, *rates, rows, level)
+    else:
+        at, ends = _RECALLS, bands.precision_band(_RECALLS, *rates, tp[-1] / (tp[-1] + fp[-1]), rows, level)
+    low, high = np.floor(ends[0] * 1000) / 1000, np.ceil(ends[1] * 1000) / 1000
+    return {"at": rounded(at, 3), "low": rounded(low, 3), "high": rounded(high, 3)}
+
+
+def _series(
+    view: View, index: str, found: Mapping[str, Any], shape: Shape, metric: str | None, level: float | None
+) -> list[Group]:
     remarks = _areas(view, view.task.classes[int(index)], metric) if metric else {}
     groups: list[Group] = []
     for model, counts in view.detailed(found):
         x, y = shape(np.array(counts["tp"], float), np.array(counts["fp"], float))
         x, y = _corners(x, y)
-        groups.append(view.series(model, x=rounded(x, 3), y=rounded(y, 3), remark=remarks.get(model.name)))
+        line = {"x": rounded(x, 3), "y": rounded(y, 3)}
+        band = _band(counts, shape, level) if metric and level and len(groups) < bands.MOST_BANDS else {}
+        # A group has as many rows as its first column.
+        columns = {**band, **line} if len(band.get("at", ())) > len(x) else {**line, **band}
+        groups.append(view.series(model, **columns, remark=remarks.get(model.name)))
     return groups
 
 
