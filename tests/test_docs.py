@@ -175,8 +175,9 @@ def test_the_reference_describes_each_metric_as_the_registry_does():
 
 def test_the_reference_gives_each_option_with_its_default():
     documented = {
-        (*names_in(metric), *names_in(option)): yaml.safe_load(default.strip("`"))
-        for _, metric, option, default, _ in reference_rows("Metric")
+        (metric, *names_in(option)): yaml.safe_load(default.strip("`"))
+        for _, metrics, option, default, _ in reference_rows("Metric")
+        for metric in names_in(metrics)
     }
     assert documented == {
         (name, option): "Required" if default is MISSING else default

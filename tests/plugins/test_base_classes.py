@@ -18,12 +18,31 @@ from tests.history.nights import Project, failures, rows
 from tests.plugins.sources import ERROR_COST, documented
 
 ONE = {"a": {"score": "a"}}
+OTHER_BASES = """
+import numpy as np
+from evalreport import ClusterMetric, ConfusionMetric
+
+class Underrated(ConfusionMetric):
+    name = "underrated"
+    better = "lower"
+
+    def compute(self, table):
+        return np.tril(table.matrix, -1).sum(axis=(-2, -1)) / table.n
+
+class LargestCluster(ClusterMetric):
+    name = "largest_cluster"
+    better = "lower"
+
+    def compute(self, clusters):
+        return clusters.sizes.max() / clusters.sizes.sum()
+"""
 
 
 @pytest.fixture
 def manual(tmp_path):
     for title in ("error_cost.py", "more_metrics.py"):
         (tmp_path / title).write_text(documented(title))
+    (tmp_path / "other_bases.py").write_text(OTHER_BASES)
     return {"plugins": [str(file) for file in tmp_path.glob("*.py")]}
 
 
