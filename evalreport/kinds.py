@@ -53,6 +53,8 @@ class TaskKind(ABC):
     baseline_name: ClassVar[str] = "majority baseline"
     supervised: ClassVar[bool] = True
     """Whether its models predict the target."""
+    predicts_amounts: ClassVar[bool] = False
+    """Whether its target and predictions are read only as numbers, so that a stream need not keep their text."""
     function_inputs: ClassVar[tuple[str, ...]] = ()
     """The values of `input` that make a function one of its metrics."""
     unasked_metrics: ClassVar[Mapping[str, Callable[[Task], bool]]] = {}

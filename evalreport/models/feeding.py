@@ -10,6 +10,7 @@ from evalreport.data.columns.finding import Demand
 from evalreport.data.columns.layout import Layout
 from evalreport.data.columns.long import with_members
 from evalreport.data.dataset import Dataset
+from evalreport.data.reading.budget import Work
 from evalreport.data.reading.source import Whole, open_source
 from evalreport.kinds import kind_named
 from evalreport.models.idle import idle_warnings
@@ -38,7 +39,8 @@ def _feeds(layout: Layout, demand: Demand, resources: Resources) -> list[Feed]:
     models = sum(len(lineup.columns) + len(lineup.saved) + len(lineup.recipes) for lineup in entered)
     columns = _columns(layout, entered, any(with_features.values()))
     cells = sum(kind.cells(layout, lineup) for kind, lineup in kinds)
-    source = open_source(layout, columns, models, obstacle, resources, cells=cells)
+    runs_models, amounts = any(one.saved for one in entered), all(kind.predicts_amounts for kind in with_features)
+    source = open_source(layout, Work(columns, models, obstacle, cells, runs_models, amounts), resources)
     dataset = Dataset(layout, source, resources.memory)
     made = []
     for kind, lineup in kinds:

@@ -35,10 +35,10 @@ class BatchMaker:
         return self(piece)
 
     def feed(self, rows: TaskRows) -> Feed:
-        if isinstance(rows.dataset.source, Whole):
+        if isinstance(source := rows.dataset.source, Whole):
             return Feed.of(self.whole(rows))
 
         def partitions() -> Iterator[Partition]:
             return (partial(self, piece) for piece in rows.pieces(self.encoder.carried))
 
-        return Feed(self.encoder.task, partitions, count=sum(map(bool, rows.scan.sizes)))
+        return Feed(self.encoder.task, partitions, count=sum(map(bool, rows.scan.sizes)), at_once=source.at_once)

@@ -31,6 +31,10 @@ class Statistic(ABC, Generic[T]):
         """A statistic that must be known for all the rows before this one can be counted."""
         return None
 
+    def briefing(self, survey: Any, so_far: Any) -> Any:
+        """What `tally` is given as its survey. `so_far` is the tally of some earlier batches, or None."""
+        return survey
+
     @abstractmethod
     def tally(self, batch: Batch, model: Model, survey: Any) -> T:
         """Count one batch. `survey` is the finished tally of `surveys()`."""

@@ -62,7 +62,9 @@ def test_binned_rankings_stay_within_the_bound_that_they_state(tmp_path, frame, 
     for binned, exact in zip(
         found.to_dicts(), evaluate(frame, models, RANKING, dataset).metrics.to_dicts(), strict=True
     ):
-        bound = float(re.search(r"binned .* at most (\S+\d)", binned["note"])[1])
+        # With every positive among the edges, nothing is lost and nothing is noted.
+        assert (binned["note"] is None) == (frame["y"].sum() < 1000 or frame["a"].n_unique() < 1000)
+        bound = float(re.search(r"binned .* at most (\S+\d)", binned["note"])[1]) if binned["note"] else 1e-12
         assert abs(binned["value"] - exact["value"]) <= bound, binned
         if binned["metric"] == "roc_auc":
             assert bound <= 1e-4

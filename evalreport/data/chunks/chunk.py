@@ -1,7 +1,7 @@
 """Some rows of a dataset and of the files joined to it, parsed as their roles need."""
 
 import re
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
 from typing import Any, NamedTuple, TypeVar, cast
@@ -48,6 +48,11 @@ class Column:
         return self.parts or (self.name,)
 
 
+def names_in(columns: Iterable[Column], source: int) -> list[str]:
+    """What to read from one table."""
+    return list(dict.fromkeys(name for column in columns if column.source == source for name in column.names))
+
+
 class Place(NamedTuple):
     source: int
     row: int
@@ -64,35 +69,60 @@ class _Memo:
 
 
 class Block(_Memo):
-    """Consecutive rows of one table."""
+    """Rows of one table: those from `start` on, or those that a join gathered from `places`."""
 
-    def __init__(self, table: Table, frame: pl.DataFrame, start: int = 0) -> None:
+    def __init__(
+        self,
+        table: Table,
+        frame: pl.DataFrame,
+        start: int = 0,
+        shortened: frozenset[str] = frozenset(),
+        places: Ints | None = None,
+    ) -> None:
         super().__init__()
-        self.table, self.frame, self.start = table, frame, start
+        self.table, self.frame, self.start, self.places = table, frame, start, places
+        self._shortened = shortened
+        """The columns of text that the frame holds as codes or integers."""
+        self._origin = start if places is None else places
+
+    def row_in_table(self, row: int) -> int:
+        return self.start + row if self.places is None else int(self.places[row])
 
     def cells(self, name: str) -> pl.Series:
         """Under a neutral name, since polars reads some names as patterns. Durations become seconds."""
         cells = self.frame.get_column(name).alias("cell")
+        if name in self._shortened:
+            return cells.cast(pl.String)
         return cells.dt.total_microseconds() / 1e6 if cells.dtype == pl.Duration else cells
 
     def series(self, name: str) -> pl.Series:
-        return self.once(("series", name), lambda: self.table.single(self.cells(name).alias(name), self.start))
+        return self.once(("series", name), lambda: self.table.single(self.cells(name).alias(name), self._origin))
 
     def _answers(self, name: str, extract: str | None) -> pl.Series:
-        return self.series(name) if extract is None else extracted(self.series(name), extract)
+        """Codes and integers stay short, unless their text must be looked into."""
+        if extract is not None:
+            return extracted(self.series(name), extract)
+        if name in self._shortened:
+            short = self.frame.get_column(name).alias("cell")
+            if not (isinstance(short.dtype, pl.Enum) and short.dtype.categories.str.contains("[", literal=True).any()):
+                return short
+        return self.series(name)
 
     def numbers(self, name: str, extract: str | None = None) -> Floats:
         def parse() -> Floats:
             series = self._answers(name, extract)
             if series.dtype.is_float():  # NaN already stands for missing, so nothing need be looked at
                 return series.cast(pl.Float64).to_numpy()
-            return self.table.numbers(series.alias(name), self.start).to_numpy()
+            texts = series.dtype.categories if name in self._shortened and isinstance(series.dtype, pl.Enum) else None
+            if texts is not None and (distinct := self.table.sound_numbers(texts)) is not None:
+                return distinct.gather(series.to_physical()).to_numpy()
+            return self.table.numbers(series.alias(name), self._origin).to_numpy()
 
         return self.once(("numbers", name, extract), parse)
 
     def typed(self, name: str) -> pl.Series:
         def parse() -> pl.Series:
-            return self.table.typed(self.cells(name).alias(name), self.start).alias("cell")
+            return self.table.typed(self.cells(name).alias(name), self._origin).alias("cell")
 
         return self.once(("typed", name), parse)
 
@@ -100,7 +130,7 @@ class Block(_Memo):
         try:
             return self.once(("packed", name), lambda: unpack(self.cells(name)))
         except UnpackingError as error:
-            place = self.table.locate(self.start + error.row) if error.row else self.table.name
+            place = self.table.locate(self.row_in_table(error.row)) if error.row else self.table.name
             raise RefusedError(f"{place}: column '{name}' is named under `scores`, but {error}.") from None
 
     def labels(self, name: str, limit: int, extract: str | None = None) -> Labels:
@@ -123,7 +153,15 @@ class Block(_Memo):
         first, *others = (self._keys(name).cast(pl.String).str.replace_all(r"[,\\]", r"\$0") for name in names)
         return reduce(lambda joined, part: joined + ", " + part, others, first)
 
+    def short_keys(self, *names: str) -> pl.Series:
+        """The same, but text that spells integers may come as those."""
+        if len(names) == 1 and names[0] in self._shortened and self.frame.schema[names[0]].is_integer():
+            return self.frame.get_column(names[0]).alias("cell")
+        return self.once(("keys", names), lambda: self.keys(*names))
+
     def _keys(self, name: str) -> pl.Series:
+        if name in self._shortened and self.frame.schema[name].is_integer():
+            return self.cells(name)
         series = self.series(name)
         if series.dtype.is_integer():
             return series
@@ -210,14 +248,18 @@ class Chunk(_Memo):
         block = self.blocks[column.source]
         return self._picked(block.once(("keys", column.names), lambda: block.keys(*column.names)), column)
 
+    def short_keys(self, column: Column) -> pl.Series:
+        """For hashing and matching, which take an integer and its text for the same."""
+        return self._picked(self.blocks[column.source].short_keys(*column.names), column)
+
     def hashes(self, column: Column) -> Hashes:
-        return self.once(("hashes", column), lambda: hash_column(self.keys(column)))
+        return self.once(("hashes", column), lambda: hash_column(self.short_keys(column)))
 
     def place(self, column: Column, row: int) -> Place:
         block, pick = self.blocks[column.source], self.picks[column.source]
         if pick is not None and pick[row] == UNMATCHED:
             return Place(0, int(self.position[row]))
-        return Place(column.source, block.start + (row if pick is None else int(pick[row])))
+        return Place(column.source, block.row_in_table(row if pick is None else int(pick[row])))
 
     def locate(self, column: Column, row: int) -> str:
         """The file and line of a value, to start a refusal with. It reads the file again."""
@@ -226,7 +268,8 @@ class Chunk(_Memo):
 
     def _picked(self, series: pl.Series, column: Column) -> pl.Series:
         pick = self.picks[column.source]
-        return series if pick is None else series.gather(pl.Series(pick).replace(UNMATCHED, None))
+        # The cast makes `UNMATCHED` null.
+        return series if pick is None else series.gather(pl.Series(pick).cast(pl.UInt32, strict=False))
 
 
 def _extent(values: Floats) -> tuple[float, float]:

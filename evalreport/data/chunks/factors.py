@@ -14,6 +14,7 @@ from evalreport.arrays import Bools, Ints
 Value = TypeVar("Value", bound=Hashable)
 Other = TypeVar("Other", bound=Hashable)
 _WIDEST_SPAN = 1 << 17
+_NARROW_SPAN = 256
 _SAMPLE = 20_000
 
 
@@ -58,7 +59,10 @@ class Factor(Generic[Value]):
 
     def encode(self, codes: Mapping[Value, int]) -> Ints:
         """Each row's code in a mapping that holds every value that occurs."""
-        return self.lookup(narrow([codes[value] if value in self.counts else 0 for value in self.values]))
+        return self.lookup(narrow([codes[one] if one in codes or one in self.counts else 0 for one in self.values]))
+
+    def has_any(self, values: frozenset[Value]) -> bool:
+        return not values.isdisjoint(self.values) and not values.isdisjoint(self.counts)
 
     def among(self, values: frozenset[Value]) -> Bools:
         return self.lookup(np.array([value in values for value in self.values], np.uint8)).view(np.bool_)
@@ -82,10 +86,16 @@ def factorize(series: pl.Series, limit: int) -> Factor[str | None]:
         return Factor(spelled, series.cast(pl.UInt8).fill_null(2).to_numpy())
     if series.dtype.is_integer() and (factor := _of_close_integers(series, limit)):
         return factor
+    if isinstance(series.dtype, pl.Enum) and len(series.dtype.categories) <= limit:
+        return _of_places(series.dtype.categories, series.to_physical())
     # A sample mostly has every value, which saves hashing all the rows twice.
     values, places = _numbered(series, series.gather_every(len(series) // _SAMPLE + 1), limit)
     if places.null_count() > series.null_count():
         values, places = _numbered(series, series, limit)
+    return _of_places(values, places)
+
+
+def _of_places(values: pl.Series, places: pl.Series) -> Factor[str | None]:
     codes = places.cast(pl.UInt32).fill_null(len(values)) if places.has_nulls() else places
     texts = [*values, None] if places.has_nulls() else values.to_list()
     return Factor(texts, codes.to_numpy().astype(np.min_scalar_type(len(texts)), copy=False))
@@ -111,9 +121,12 @@ def _of_close_integers(series: pl.Series, limit: int) -> Factor[str | None] | No
     span = high - low + 1 + series.has_nulls()
     if series.has_nulls() or series.dtype == pl.Int128:
         series = series.cast(pl.Int64).fill_null(high + 1)
-    codes = series.to_numpy().astype(np.min_scalar_type(span))
+    codes = np.empty(len(series), np.min_scalar_type(span))
+    np.concatenate([part.to_numpy() for part in series.get_chunks()], out=codes, casting="unsafe")
     if low:  # unsigned arithmetic wraps, as the cast did
         codes -= np.array(low).astype(codes.dtype)
+    if span <= min(limit, _NARROW_SPAN):  # finding which of them occur would cost more than carrying them all
+        return Factor([str(value) if value <= high else None for value in range(low, low + span)], codes)
     numbered = Factor(range(span), codes)
     present = np.flatnonzero(numbered.rows)
     if len(present) > limit + 1:

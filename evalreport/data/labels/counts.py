@@ -41,7 +41,7 @@ def count_up_to(limit: int, source: RowSource, columns: Sequence[Column]) -> dic
 def _overflowing(totals: dict[Column, Counts], limit: int, source: RowSource) -> Iterator[Column]:
     """Adds each chunk to the totals, and yields a column as soon as it has too many labels."""
     columns = tuple(totals)
-    for found in source.map(partial(_count, limit, columns), columns):
+    for found in source.map(partial(_count, limit, columns), columns, placed=False):
         for column, counts in list(totals.items()):
             counts.update(found.get(column))
             if column not in found or len(counts) - (None in counts) > limit:

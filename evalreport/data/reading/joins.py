@@ -1,44 +1,37 @@
-"""Lines up a model's own file with the dataset's rows."""
+"""Lines up the files of the models and of the target with the dataset's rows."""
+
+from collections.abc import Iterable
 
 import numpy as np
 import polars as pl
 
 from evalreport.arrays import Bools, Ints
 from evalreport.data.chunks.chunk import UNMATCHED, Block, Chunk, Column
-from evalreport.data.columns.layout import Layout
+from evalreport.data.columns.layout import TARGET_FILE, Layout
 from evalreport.data.reading.disorder import disorder_warnings
+from evalreport.data.reading.ids import Faults, judge_match, refuse_absent, refuse_repeats, rows_of
 from evalreport.data.tables import Table, is_flat
 from evalreport.errors import RefusedError
-from evalreport.wording import counted, listed
-
-_NAME_THE_MODELS = "If a column says which model each row is from, name it under the model's `by`."
+from evalreport.wording import counted
 
 
 def match_rows(layout: Layout, own: Block, other: Block, source: int, needed: Bools) -> tuple[Ints | None, list[str]]:
-    """For each of the dataset's rows, its row in the other file (None: the same one), and any warnings."""
-    ours, theirs = own.table.name, other.table.name
+    """For each of the dataset's rows, its row in a model's file (None: the same one), and any warnings."""
     if not layout.ids:
         rows = _by_position(own, other)
         return rows, disorder_warnings(layout, own, other, source, rows)
-    left, right = unique_ids(own, layout.ids[0]), unique_ids(other, layout.ids[source])
-    if left.dtype != right.dtype:
-        left, right = left.cast(pl.String), right.cast(pl.String)
-    joined = left.to_frame("id").join(right.to_frame("id").with_row_index(), "id", "left", maintain_order="left")
-    pick = joined["index"].cast(pl.Int64).fill_null(UNMATCHED).to_numpy()
-    unused = np.ones(len(right), bool)
+    left, right = _unique_ids(layout, own, 0), _unique_ids(layout, other, source)
+    pick, unused = rows_of(left, right), np.ones(len(right), bool)
     unused[pick[pick != UNMATCHED]] = False
-    lacking = left.filter((pick == UNMATCHED) & needed)
-    surplus = right.clear() if layout.spec.filter else right.filter(unused)
-    if unused.all() or (layout.spec.missing == "refuse" and len(lacking) + len(surplus)):
-        faults = [
-            f"{counted(len(ids), 'id')} of {holder} not in {lacker} ({listed(ids.head(3))})"
-            for ids, holder, lacker in ((lacking, ours, theirs), (surplus, theirs, ours))
-            if len(ids)
-        ]
-        fix = "" if unused.all() else ", or set `missing: drop` to evaluate the rows that are in both"
-        raise RefusedError(f"The ids do not match: {'; '.join(faults)}. Make them agree{fix}.")
-    left_out = f"{theirs} has {counted(len(surplus))} whose id {ours} lacks, which are left out."
-    return pick, [left_out] if len(surplus) else []
+    lacking, surplus = Faults.of(left, pl.Series((pick == UNMATCHED) & needed)), Faults.of(right, pl.Series(unused))
+    return pick, judge_match(layout, source, lacking, surplus, not unused.all())
+
+
+def match_labels(layout: Layout, own: Block, labels: Block) -> Ints:
+    """For each of the dataset's rows, its row in the target's file or `UNMATCHED`. Rows that share an id share it."""
+    if len(labels.frame) == 1 and not any(cells.count() for cells in labels.frame):  # no label has come yet
+        return np.full(len(own.frame), UNMATCHED)
+    return rows_of(own.keys(*layout.ids[0].names), _unique_ids(layout, labels, TARGET_FILE))
 
 
 def _by_position(own: Block, other: Block) -> Ints | None:
@@ -72,24 +65,15 @@ def _refuse_unlike_gaps(own: Table, other: Table, rows: int) -> None:
         )
 
 
-def present_ids(block: Block, column: Column) -> pl.Series:
-    ids = block.keys(*column.names)
-    if ids.has_nulls():
-        raise RefusedError(
-            f"{block.table.locate(ids.is_null().arg_true()[0])}: the id in column '{column.name}' is missing "
-            f"({counted(ids.null_count())} in all). Rows are joined on it, so every row needs one."
-        )
+def present_ids(layout: Layout, block: Block, source: int) -> pl.Series:
+    ids = block.keys(*layout.ids[source].names)
+    refuse_absent(layout, source, Faults.of(ids, ids.is_null()))
     return ids
 
 
-def unique_ids(block: Block, column: Column, fix: str = _NAME_THE_MODELS) -> pl.Series:
-    ids = present_ids(block, column)
-    if len(repeats := (~ids.is_first_distinct()).arg_true()):
-        examples = ids.gather(repeats).unique(maintain_order=True)
-        raise RefusedError(
-            f"{block.table.locate(repeats[0])}: duplicate id in column '{column.name}': {listed(examples.head(3))} "
-            f"({counted(len(repeats), 'repeat')} in all). Files are joined on it, so it must be unique. {fix}"
-        )
+def _unique_ids(layout: Layout, block: Block, source: int) -> pl.Series:
+    ids = present_ids(layout, block, source)
+    refuse_repeats(layout, source, Faults.of(ids, ~ids.is_first_distinct()))
     return ids
 
 
@@ -104,11 +88,11 @@ def first_difference(chunk: Chunk, first: Column, second: Column) -> int | None:
     return int(differ.argmax()) if differ.any() else None
 
 
-def refuse_unlike_twins(layout: Layout, chunk: Chunk) -> None:
-    for first, second in layout.twins:
+def refuse_unlike_twins(twins: Iterable[tuple[Column, Column]], chunk: Chunk) -> None:
+    for first, second in twins:
         if (row := first_difference(chunk, first, second)) is not None:
             raise RefusedError(
                 f"{chunk.locate(second, row)}: the slice column '{second.name}' has '{chunk.cells(second)[row]}', "
-                f"where {layout.tables[first.source].name} has '{chunk.cells(first)[row]}'. Every model is judged "
+                f"where {chunk.blocks[first.source].table.name} has '{chunk.cells(first)[row]}'. Every model is judged "
                 "on the same slices, so give the column another name in one of the files."
             )

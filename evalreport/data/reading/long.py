@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+import polars as pl
 
 from evalreport.arrays import Ints
 from evalreport.data.chunks.chunk import UNMATCHED, Block, Chunk, Column
@@ -24,8 +25,8 @@ class _Cases:
     first_row: Ints
 
     @staticmethod
-    def of(block: Block, key: Column) -> "_Cases":
-        ranks = present_ids(block, key).rank("dense").to_numpy()
+    def of(ids: pl.Series) -> "_Cases":
+        ranks = ids.rank("dense").to_numpy()
         _, firsts, codes = np.unique(ranks, return_index=True, return_inverse=True)
         return _Cases(np.argsort(np.argsort(firsts))[codes], np.sort(firsts))
 
@@ -33,7 +34,7 @@ class _Cases:
 def paired(layout: Layout, blocks: Sequence[Block], columns: Iterable[Column], join: Join) -> tuple[Chunk, list[str]]:
     """A model's first sample for an id goes with the others' first, its second with their second, and so on."""
     members = layout.members.values()
-    cases = {source: _Cases.of(blocks[source], layout.ids[source]) for source in {one.source for one in members}}
+    cases = {at: _Cases.of(present_ids(layout, blocks[at], at)) for at in {one.source for one in members}}
     joined, warnings = join(
         [Block(one.table, one.frame[cases[at].first_row]) if at in cases else one for at, one in enumerate(blocks)]
     )

@@ -1,35 +1,27 @@
-"""The way to a dataset's rows: one chunk in memory, or many read one after another."""
+"""Reads a dataset's rows: all at once if they fit in memory, and otherwise as a stream of chunks."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from itertools import accumulate
-from typing import TypeVar
 
 import numpy as np
 import polars as pl
 
 from evalreport.batch import Held
-from evalreport.data.chunks.chunk import Block, Chunk, Column
+from evalreport.data.chunks.chunk import Block, Chunk, Column, names_in
 from evalreport.data.columns.layout import TARGET_FILE, Layout
 from evalreport.data.columns.split_column import rows_of_part
-from evalreport.data.reading.joins import match_rows, refuse_unlike_twins
+from evalreport.data.reading.budget import Budget, CrowdedError, Work
+from evalreport.data.reading.joins import match_labels, match_rows, refuse_unlike_twins
 from evalreport.data.reading.long import paired
-from evalreport.data.reading.target_file import TargetFile, read_labels
+from evalreport.data.reading.spool import Spool
+from evalreport.data.reading.stream import Outcome, Piece, Stream
 from evalreport.data.tables import Table
-from evalreport.errors import RefusedError
+from evalreport.data.tables.table import NoRowsError
 from evalreport.resources import Resources
-from evalreport.wording import counted
 
-Outcome = TypeVar("Outcome")
-Piece = Callable[[], Chunk]
-
-_BYTES_A_CELL = 32  # as read, as parsed and as encoded
-_BYTES_A_MODEL = 60  # what the engine needs for a row
-_MOST_ROWS = 1 << 20
-_MOST_BYTES = 1 << 29
-_FEWEST_ROWS = 64
-_PIECES_FOR_WORKERS = 8
+__all__ = ["Outcome", "Piece", "RowSource", "Whole", "open_source", "read_training"]
 
 
 class Whole:
@@ -45,93 +37,23 @@ class Whole:
     def pieces(self, columns: Iterable[Column]) -> Iterator[Piece]:
         yield Held(self.chunk)
 
-    def map(self, work: Callable[[Chunk], Outcome], columns: Iterable[Column]) -> Iterator[Outcome]:
+    def map(
+        self, work: Callable[[Chunk], Outcome], columns: Iterable[Column], placed: bool = True
+    ) -> Iterator[Outcome]:
         yield work(self.chunk)
-
-
-class Stream:
-    """Chunks in order, read anew in each pass. The first pass learns where each one starts."""
-
-    def __init__(self, table: Table, rows: int, resources: Resources, truth: TargetFile | None = None) -> None:
-        self.table, self.rows, self.resources, self.truth = table, rows, resources, truth
-        self.tables = [table, truth.block.table] if truth else [table]
-        self.warnings: list[str] = []
-        self._sizes: list[int] = []
-
-    def sample(self, columns: Iterable[Column]) -> Chunk:
-        """The first chunk that has rows, from which to judge what the columns hold."""
-        for piece in self.pieces(columns):
-            if len(chunk := piece()):
-                return chunk
-        raise self._no_rows()
-
-    def pieces(self, columns: Iterable[Column]) -> Iterator[Piece]:
-        starts = [0, *accumulate(self._sizes)]
-        columns = [*columns, self.truth.own_id] if self.truth else columns
-        for index, read in enumerate(self.table.chunks(_names(columns, 0), self.rows)):
-            yield partial(_read, self.table, read, starts[min(index, len(starts) - 1)], self.truth)
-
-    def map(self, work: Callable[[Chunk], Outcome], columns: Iterable[Column]) -> Iterator[Outcome]:
-        spread = self.resources.workers.map if self.resources.workers else map
-        total = len(self._sizes) or -(-self.table.estimated_rows() // self.rows)
-        outcomes = spread(partial(_sized, work), self.pieces(columns))
-        sizes = []
-        for size, outcome in self.resources.progress.track(outcomes, f"Checking {self.table.name}", total):
-            sizes.append(size)
-            yield outcome
-        if self._sizes not in ([], sizes):
-            raise RefusedError(f"{self.table.name} changed while it was being read. Run again when it is complete.")
-        self._sizes = sizes
-        if not any(sizes):
-            raise self._no_rows()
-
-    def _no_rows(self) -> RefusedError:
-        return RefusedError(f"No rows of {self.table.name} are left after its `filter`.")
 
 
 RowSource = Whole | Stream
 
 
-def _read(table: Table, read: Callable[[], pl.DataFrame], start: int, truth: TargetFile | None) -> Chunk:
-    own = Block(table, read(), start)
-    return Chunk([own, truth.block], [None, truth.rows_for(own)]) if truth else Chunk([own])
-
-
-def _sized(work: Callable[[Chunk], Outcome], piece: Piece) -> tuple[int, Outcome]:
-    chunk = piece()
-    return len(chunk), work(chunk)
-
-
-def open_source(
-    layout: Layout, columns: Iterable[Column], models: int, obstacle: str | None, resources: Resources, cells: int = 0
-) -> RowSource:
-    """Stream what would crowd the memory, unless something (the obstacle) needs all the rows at once."""
-    columns = list(dict.fromkeys([*columns, *(column for pair in layout.twins for column in pair)]))
-    if layout.members:
-        obstacle = obstacle or "pairing the rows of a long table"
-    if len(layout.tables) > 1 + layout.has_target_file or not layout.table.streams:
-        obstacle = obstacle or ("joining a model's own file" if layout.table.streams else "this file format")
-    rows = layout.table.estimated_rows() + (layout.training.estimated_rows() if layout.training else 0)
-    # The models of a long table that is the dataset's own share its rows between them.
-    sharing = [source for source, member in layout.members.items() if member.source == 0][1:]
-    cells += sum(column.source not in sharing for column in columns)
-    row_bytes = _BYTES_A_CELL * cells + _BYTES_A_MODEL * (models - len(sharing))
-    if obstacle and rows * row_bytes // 2 > resources.memory:
-        raise RefusedError(
-            f"{layout.where()}: {obstacle} cannot stream: it needs all the rows in memory. About "
-            f"{counted(rows)} of {counted(len(columns), 'column')} take {rows * row_bytes / 2e6:,.0f} MB, "
-            f"and `engine.memory` is {resources.memory / 1e6:,.0f} MB. Raise it, use fewer rows, or "
-            "evaluate prediction columns of one CSV or Parquet table."
-        )
-    size = min(_MOST_ROWS, min(resources.memory // 6, _MOST_BYTES) // row_bytes)
-    if resources.workers:
-        size = min(size, -(-rows // _PIECES_FOR_WORKERS))
-    if not obstacle and (resources.workers or rows * row_bytes > resources.memory // 2):
-        truth = None
-        if layout.has_target_file:
-            truth = TargetFile.of(layout, read_labels(layout, _names(columns, TARGET_FILE)))
-        return Stream(layout.table, max(size, _FEWEST_ROWS), resources, truth)
-    return _read_whole(layout, columns)
+def open_source(layout: Layout, work: Work, resources: Resources) -> RowSource:
+    """Stream what would crowd the memory, unless something needs all the rows at once."""
+    work = replace(work, columns=[*work.columns, *(column for pair in layout.twins for column in pair)])
+    budget = Budget(layout, work, resources)
+    if budget.holds_whole():
+        with suppress(CrowdedError):
+            return _read_whole(layout, list(dict.fromkeys(work.columns)), budget)
+    return _stream(layout, work, budget, resources)
 
 
 def read_training(table: Table, columns: Iterable[Column]) -> Whole:
@@ -141,18 +63,27 @@ def read_training(table: Table, columns: Iterable[Column]) -> Whole:
     return Whole(Chunk([Block(table, frame)]))
 
 
-def _read_whole(layout: Layout, columns: Sequence[Column]) -> Whole:
+def _may_be_empty(layout: Layout, source: int) -> bool:
+    """Until the first label arrives, the target's file may have only its header."""
+    return layout.has_target_file and source == TARGET_FILE and layout.spec.missing == "pending"
+
+
+def _read_whole(layout: Layout, columns: Sequence[Column], budget: Budget) -> Whole:
     members = layout.members
     read = [replace(one, source=members[one.source].source) if one.source in members else one for one in columns]
-    tables = layout.tables[: len(layout.tables) - len(members)]
-    blocks = [
-        read_labels(layout, _names(read, source))
-        if layout.has_target_file and source == TARGET_FILE
-        else Block(table, table.read(_names(read, source)))
-        for source, table in enumerate(tables)
-    ]
+
+    def block(source: int) -> Block:
+        table, names = layout.tables[source], names_in(read, source)
+        try:
+            return Block(table, table.read(names, partial(budget.spend, source)))
+        except NoRowsError:
+            if not _may_be_empty(layout, source):
+                raise
+            return Block(table, pl.DataFrame(schema=dict.fromkeys(names, pl.String)).clear(1))
+
+    blocks = [block(source) for source in range(len(layout.tables) - len(members))]
     chunk, warnings = paired(layout, blocks, columns, partial(_joined, layout)) if members else _joined(layout, blocks)
-    refuse_unlike_twins(layout, chunk)
+    refuse_unlike_twins(layout.twins, chunk)
     return Whole(chunk, warnings)
 
 
@@ -162,7 +93,7 @@ def _joined(layout: Layout, blocks: Sequence[Block]) -> tuple[Chunk, list[str]]:
         return own, []
     needed = rows_of_part(own, layout.part, "test") if layout.part else np.ones(len(own), bool)
     matches = [
-        (TargetFile.of(layout, blocks[source]).rows_for(blocks[0]), [])
+        (match_labels(layout, blocks[0], blocks[source]), [])
         if layout.has_target_file and source == TARGET_FILE
         else match_rows(layout, blocks[0], blocks[source], source, needed)
         for source in range(1, len(blocks))
@@ -171,5 +102,51 @@ def _joined(layout: Layout, blocks: Sequence[Block]) -> tuple[Chunk, list[str]]:
     return chunk, [warning for _, warnings in matches for warning in warnings]
 
 
-def _names(columns: Iterable[Column], source: int) -> list[str]:
-    return list(dict.fromkeys(name for column in columns if column.source == source for name in column.names))
+def _stream(layout: Layout, work: Work, budget: Budget, resources: Resources) -> Stream:
+    rows, at_once = budget.chunks()
+    numeric = _only_numbers(layout, work)
+
+    def alone(source: int, resources: Resources) -> Stream:
+        table, names, spool = layout.tables[source], names_in(work.columns, source), None
+        if table.is_sequential:
+            spool = Spool.of(table, names, names_in(numeric, source), rows, budget.text_bytes, at_once)
+        return Stream([table], rows, at_once, resources, spool)
+
+    stream = alone(0, resources)
+    if len(layout.tables) > 1:
+        from evalreport.data.reading.stream_join import joined
+
+        def other(source: int) -> tuple[Stream | None, list[str]]:
+            found, given = alone(source, replace(resources, workers=None)), list(work.columns)
+            given.remove(layout.ids[source])  # once, since it may have another role too
+            try:
+                next(found.pieces([]))
+            except NoRowsError:
+                if not _may_be_empty(layout, source):
+                    raise
+                return None, names_in(given, source)
+            return found, names_in(given, source)
+
+        stream = joined(layout, stream, map(other, range(1, len(layout.tables))))
+    if layout.twins:
+        list(stream.map(partial(refuse_unlike_twins, layout.twins), [one for pair in layout.twins for one in pair]))
+    # Users' models are called from the main thread alone, since they may not be safe in others.
+    return replace(stream, at_once=1) if work.runs_models else stream
+
+
+def _only_numbers(layout: Layout, work: Work) -> list[Column]:
+    """The columns whose spelling nothing will ask for."""
+    if work.runs_models:
+        return []
+    numbers, spelled = [layout.weight, *layout.features], [layout.group, layout.part, *layout.ids, *layout.carried]
+    spelled += [*layout.targets.values(), *(column for pair in layout.twins for column in pair)]
+    (numbers if work.predicts_amounts else spelled).append(layout.target)
+    for axis in (axis for slicer in layout.slicers for axis in slicer.axes):
+        (numbers if axis.spec.bins else spelled).append(axis.column)
+    for own in layout.outputs.values():
+        numbers += [own.score, own.confidence, *own.scores.values(), *own.quantiles.values(), *own.measures.values()]
+        spelled += [own.cluster, own.packed, *own.predictions.values()]
+        (numbers if work.predicts_amounts else spelled).append(own.prediction)
+    spelled += [column for column in numbers if column and column.extract]
+    taken = {(column.source, name) for column in spelled if column for name in column.names}
+    return [column for column in numbers if column and (column.source, column.name) not in taken]

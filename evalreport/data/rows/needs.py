@@ -124,7 +124,7 @@ class Needs:
 
     def _gaps(self, chunk: Chunk, awaited: bool) -> Iterator[tuple[Column, Bools]]:
         for column, missing in self.labels.items():
-            if (column in self.awaited) == awaited and not missing.isdisjoint(chunk.labels(column).counts):
+            if (column in self.awaited) == awaited and chunk.labels(column).has_any(missing):
                 yield column, chunk.labels(column).among(missing)
         numbers = [column for column in self.numbers if (column in self.awaited) == awaited]
         for column, (low, _) in zip(numbers, in_threads(chunk.extent, numbers, len(chunk)), strict=True):
@@ -137,5 +137,5 @@ class Needs:
             if pick is not None and (pick == UNMATCHED).any():
                 yield column, pick == UNMATCHED
         for column in () if awaited else self.keys:
-            if chunk.keys(column).has_nulls():
-                yield column, chunk.keys(column).is_null().to_numpy()
+            if chunk.short_keys(column).has_nulls():
+                yield column, chunk.short_keys(column).is_null().to_numpy()

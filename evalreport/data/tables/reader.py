@@ -2,9 +2,9 @@
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -31,6 +31,17 @@ class Request:
     @property
     def name(self) -> str:
         return self.file.name
+
+
+class Bulk(NamedTuple):
+    """What a file's own index says about the size of some columns."""
+
+    row_bytes: int = 0
+    """For one row, without compression."""
+    group_bytes: int = 0
+    """The most that must be held in order to read any one row."""
+    group_rows: int = 0
+    file: str = ""
 
 
 class Reader(ABC):
@@ -79,6 +90,10 @@ class Reader(ABC):
     def whole(self, positions: Sequence[int]) -> Iterator[pl.DataFrame]:
         """The same rows, where memory is no concern. `PLACE` may be left out."""
         return self.blocks(positions)
+
+    def bulk(self, names: Collection[str], negligible: int) -> Bulk:
+        """A file of no more than `negligible` bytes is not looked at."""
+        return Bulk()
 
     def empty_places(self) -> list[int]:
         """The places under the header where a row of nothing but missing values may stand."""

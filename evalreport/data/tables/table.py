@@ -3,18 +3,21 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from copy import copy
 from functools import partial
+from itertools import count
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
+from evalreport.arrays import Ints
 from evalreport.config.schema import ReadOptions
 from evalreport.data.tables.cells import dates, nested
 from evalreport.data.tables.cells.arrow_types import admit_every_type, plain
-from evalreport.data.tables.cells.parsing import Cells, without_absent
+from evalreport.data.tables.cells.numbers import CellError, parse_numbers, retype
+from evalreport.data.tables.cells.parsing import Cells, Locate, without_absent
 from evalreport.data.tables.filters.condition import Filter
 from evalreport.data.tables.names import ROW_NUMBER, Names
-from evalreport.data.tables.reader import PLACE, Seekable
+from evalreport.data.tables.reader import PLACE, Bulk, Seekable
 from evalreport.data.tables.shard import Shard, stacked, united_columns
 from evalreport.errors import RefusedError
 
@@ -23,6 +26,7 @@ admit_every_type()
 _ROWS_AT_A_TIME = 200_000
 _SAMPLED_ROWS = 1000
 _SAMPLED_SHARDS = 20
+_SMALL_FILE = 1 << 20
 Blocks = Callable[[Sequence[int]], Iterable[pl.DataFrame]]
 Readings = Sequence[tuple[Shard, Blocks]]
 """Shards, each with the way to read it."""
@@ -51,6 +55,8 @@ class Table:
         self._filter: Filter | None = None
         self.columns = united_columns(shards)
         self.streams = all(shard.reader.streams for shard in shards)
+        self.is_sequential = not all(isinstance(shard.reader, Seekable) for shard in shards)
+        """Whether its rows can only be read from the top, as text must be."""
         self.repeated = {name for shard in shards for name in shard.reader.repeated}
         """The names that several columns have. Reading one is refused."""
         self._names = Names(self.columns)
@@ -95,20 +101,37 @@ class Table:
         """Before the filter. Text files are judged by their start; other counts are exact."""
         return sum(shard.reader.estimated_rows() for shard in self._shards)
 
-    def read(self, columns: Sequence[str]) -> pl.DataFrame:
-        """These columns of every row. Formats without types give trimmed text, with null for empty cells."""
-        columns = list(dict.fromkeys(columns))
-        kept = self._kept(self._whole(), columns)
-        if not (frames := [frame for frame in kept if frame.height]):
+    def bulk(self, columns: Sequence[str], negligible: int) -> Bulk:
+        """The first file speaks for the rows' size. The others are looked at only if they could hold a large group."""
+        filtered = [mention.column for mention in self._filter.mentions] if self._filter else []
+        outer = {self.outermost(self.find(name) or name) for name in (*columns, *filtered)}
+        bulks = [
+            shard.reader.bulk({shard.find(name) or "" for name in outer}, negligible if place else _SMALL_FILE)
+            for place, shard in enumerate(self._shards)
+        ]
+        return max(bulks, key=lambda one: one.group_bytes)._replace(row_bytes=max(one.row_bytes for one in bulks))
+
+    def read(self, columns: Sequence[str], watch: Callable[[pl.DataFrame], None] | None = None) -> pl.DataFrame:
+        """These columns of every row. Formats without types give trimmed text, with null for empty cells.
+
+        `watch` is shown each block of a sequential table, whose size was not known beforehand.
+        """
+        columns, frames = list(dict.fromkeys(columns)), []
+        for frame in self._kept(self._whole(), columns):
+            if watch and self.is_sequential:
+                watch(frame)
+            frames += [frame] if frame.height else []
+        if not frames:
             raise self._no_rows()
         return stacked(frames, columns)
 
-    def chunks(self, columns: Sequence[str], rows: int) -> Chunks:
+    def chunks(self, columns: Sequence[str], rows: int, size: float = np.inf) -> Chunks:
         """The same rows, at most `rows` at a time, as functions that can be sent to a worker.
 
-        Where a worker does the reading it also filters, so a chunk may turn out empty.
+        Where a worker does the reading it also filters, so a chunk may turn out empty. A chunk of a sequential table
+        ends early once it has `size` bytes.
         """
-        divide = self._ranges if all(shard.reader.portable for shard in self._shards) else self._batches
+        divide = self._ranges if self._is_portable else partial(self._batches, size=size)
         chunks = divide(list(dict.fromkeys(columns)), rows)
         if (first := next(chunks, None)) is None:
             raise self._no_rows()
@@ -116,18 +139,38 @@ class Table:
         del first
         yield from chunks
 
-    def numbers(self, column: pl.Series, first_row: int = 0) -> pl.Series:
-        """Float64, with null for what is missing. The column starts at row `first_row` of `read`."""
-        numbers = self._cells.numbers(column.alias("cell"), column.name, lambda row: self.locate(first_row + row))
+    def chunk_starts(self, rows: int) -> Iterator[int] | None:
+        """The row of `read` at which each of the chunks starts, unless only reading them can tell."""
+        if not self._is_portable:
+            return count(0, rows)
+        return None if self._filter else (start.in_table for _, start in self._starts(rows))
+
+    def sound_numbers(self, text: pl.Series) -> pl.Series | None:
+        """What `numbers` gives, or None where it would refuse."""
+        try:
+            return parse_numbers(text.alias("cell"), self._cells.read.decimal, self._cells.decimal_seen)
+        except CellError:
+            return None
+
+    def holds_fractions(self, text: pl.Series) -> bool:
+        """Whether `typed` would give floats."""
+        try:
+            return retype(text.alias("cell"), self._cells.read.decimal, self._cells.decimal_seen).dtype.is_float()
+        except CellError:
+            return False
+
+    def numbers(self, column: pl.Series, first_row: int | Ints = 0) -> pl.Series:
+        """Float64, with null for what is missing. The column starts at row `first_row` of `read`, or has those rows."""
+        numbers = self._cells.numbers(column.alias("cell"), column.name, self._locator(first_row))
         return numbers.alias(column.name)
 
-    def single(self, column: pl.Series, first_row: int = 0) -> pl.Series:
+    def single(self, column: pl.Series, first_row: int | Ints = 0) -> pl.Series:
         """One number, date or text in each row. A list of one item is that item."""
-        return self._cells.single(column.alias("cell"), column.name, lambda row: self.locate(first_row + row))
+        return self._cells.single(column.alias("cell"), column.name, self._locator(first_row))
 
-    def typed(self, column: pl.Series, first_row: int = 0) -> pl.Series:
+    def typed(self, column: pl.Series, first_row: int | Ints = 0) -> pl.Series:
         """A text column as numbers or booleans if every value is one. Codes such as 007 are text."""
-        typed = self._cells.typed(column.alias("cell"), column.name, lambda row: self.locate(first_row + row))
+        typed = self._cells.typed(column.alias("cell"), column.name, self._locator(first_row))
         return typed.alias(column.name)
 
     def locate(self, row: int) -> str:
@@ -158,6 +201,13 @@ class Table:
                 found.append((earlier + int(kept.searchsorted(place)), shard.describe(place)))
             earlier += len(kept)
         return found
+
+    @property
+    def _is_portable(self) -> bool:
+        return all(shard.reader.portable for shard in self._shards)
+
+    def _locator(self, first_row: int | Ints) -> Locate:
+        return lambda row: self.locate(first_row + row if isinstance(first_row, int) else max(int(first_row[row]), 0))
 
     def _with(self, shards: Sequence[Shard], condition: Filter | None) -> "Table":
         table = copy(self)
@@ -237,13 +287,16 @@ class Table:
             self._date_orders[name] = dates.settle_order(texts, self._cells.read.dates, subject)
         return self._date_orders[name]
 
-    def _ranges(self, columns: Sequence[str], rows: int) -> Chunks:
+    def _starts(self, rows: int) -> Iterator[tuple[Shard, _Start]]:
         earlier = 0
         for shard in self._shards:
-            alone = self._with([shard], self._filter)
-            for start in range(0, count := shard.reader.estimated_rows(), rows):
-                yield partial(alone._range, columns, _Start(start, earlier + start), rows)
-            earlier += count
+            for start in range(0, length := shard.reader.estimated_rows(), rows):
+                yield shard, _Start(start, earlier + start)
+            earlier += length
+
+    def _ranges(self, columns: Sequence[str], rows: int) -> Chunks:
+        for shard, start in self._starts(rows):
+            yield partial(self._with([shard], self._filter)._range, columns, start, rows)
 
     def _range(self, columns: Sequence[str], start: _Start, rows: int) -> pl.DataFrame:
         [shard] = self._shards
@@ -253,15 +306,18 @@ class Table:
             [*self._kept([(shard, lambda at: [reader.rows(at, start.in_shard, rows)])], columns, start)], columns
         )
 
-    def _batches(self, columns: Sequence[str], rows: int) -> Chunks:
+    def _batches(self, columns: Sequence[str], rows: int, size: float) -> Chunks:
         waiting: list[pl.DataFrame] = []
-        count = 0
+        held, weight = 0, 0.0
         for frame in self._kept([(shard, shard.reader.blocks) for shard in self._shards], columns):
-            while count + frame.height >= rows:
-                yield stacked([*waiting, frame.head(rows - count)], columns).clone
-                frame, waiting, count = frame.slice(rows - count), [], 0
+            while held + frame.height >= rows:
+                yield stacked([*waiting, frame.head(rows - held)], columns).clone
+                frame, waiting, held, weight = frame.slice(rows - held), [], 0, 0
             if frame.height:
                 waiting.append(frame)
-                count += frame.height
+                held, weight = held + frame.height, weight + frame.estimated_size()
+            if weight >= size:
+                yield stacked(waiting, columns).clone
+                waiting, held, weight = [], 0, 0
         if waiting:
             yield stacked(waiting, columns).clone

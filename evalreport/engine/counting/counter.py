@@ -1,9 +1,10 @@
 """Goes through the batches and adds up their tallies: in memory, as a stream, or on a cluster."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +16,8 @@ from evalreport.statistics.base import Statistic
 from evalreport.statistics.sets import SetStatistic, counts_sets
 from evalreport.task import Model
 from evalreport.threads import in_threads, release_freed_memory, single_threaded_blas
+
+_FEWEST_RUNS, _LONGEST_RUN = 32, 8
 
 
 class Request(NamedTuple):
@@ -58,18 +61,34 @@ class Counter:
                 counted[request] = survey
             elif request not in counted:
                 jobs[request] = _Job(request.part, self._models[request.model], request.statistic, survey)
-        totals: list[Any] = [None] * len(jobs)
-        for tallies in self._pass(list(jobs.values())):
-            for number in reversed(range(len(jobs))):  # one at a time, so that no third copy builds up
-                totals[number] = add_tallies(totals[number], tallies.pop())
-        return counted | dict(zip(jobs, totals, strict=True))
+        return counted | dict(zip(jobs, self._pass(list(jobs.values())), strict=True))
 
-    def _pass(self, jobs: Sequence[_Job]) -> Iterator[list[Any]]:
+    def _pass(self, jobs: Sequence[_Job]) -> list[Any]:
+        totals: list[Any] = [None] * len(jobs)
         if self._divider is not None:
-            return iter([_tally(jobs, self._divider)])
-        workers, work = self._resources.workers, partial(_tally_partition, jobs, self.buckets)
-        tallies = (map if workers is None else workers.map)(work, self._feed.partitions())
-        return self._resources.progress.track(tallies, f"Reading {self._feed.task.dataset}", self._feed.count)
+            return _tally(_briefed(jobs, totals), self._divider)
+        feed, resources, partitions = self._feed, self._resources, self._feed.partitions()
+        # A worker adds up several batches, since their tallies take as long to send as to count.
+        length = min(max(feed.count // _FEWEST_RUNS, 1), _LONGEST_RUN) if resources.workers else 1
+        runs = ((_briefed(jobs, totals), run) for run in iter(lambda: list(islice(partitions, length)), []))
+        with single_threaded_blas():
+            tallies = resources.spread(partial(_tally_run, self.buckets), runs, feed.at_once)
+            for later in resources.progress.track(tallies, f"Reading {feed.task.dataset}", -(-feed.count // length)):
+                _add_into(totals, later)
+        return totals
+
+
+def _briefed(jobs: Sequence[_Job], totals: Sequence[Any]) -> list[_Job]:
+    return [
+        job._replace(survey=job.statistic.briefing(job.survey, None if isinstance(total, Exception) else total))
+        for job, total in zip(jobs, totals, strict=True)
+    ]
+
+
+def _add_into(totals: list[Any], tallies: list[Any]) -> None:
+    with np.errstate(all="ignore"):
+        for number in reversed(range(len(totals))):  # one at a time, so that no third copy builds up
+            totals[number] = add_tallies(totals[number], tallies.pop())
 
 
 def _asking(request: Request, statistic: Statistic[Any]) -> Request:
@@ -82,10 +101,14 @@ def _read(partition: Partition, buckets: int) -> Divider:
     return Divider(replace(partition(), buckets=buckets))
 
 
-def _tally_partition(jobs: Sequence[_Job], buckets: int, partition: Partition) -> list[Any]:
+def _tally_run(buckets: int, run: tuple[Sequence[_Job], Sequence[Partition]]) -> list[Any]:
+    jobs, partitions = run
+    totals: list[Any] = [None] * len(jobs)
     release_freed_memory()
     with single_threaded_blas():
-        return _tally(jobs, _read(partition, buckets))
+        for partition in partitions:
+            _add_into(totals, _tally(jobs, _read(partition, buckets)))
+    return totals
 
 
 def _tally(jobs: Sequence[_Job], divider: Divider) -> list[Any]:

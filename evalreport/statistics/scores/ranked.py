@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -99,13 +99,6 @@ class SortedScores:
 
         list(in_threads(fill, range(0, len(scores), 4096), len(scores) // 4))
         return at_least, tied
-
-    def on_and_between(self, edges: Floats) -> Floats:
-        """The weight below all the ascending edges, then on and just above each."""
-        above = edges.searchsorted(self.values)
-        cells = 2 * above + (edges.take(above, mode="clip") == self.values)
-        weight = None if self.above is None else -np.diff(self.above)
-        return np.bincount(cells, weight, 2 * len(edges) + 1).astype(float)
 
     def cuts(self, number: int = CUTS) -> Floats:
         """Scores that divide this side into cells for resampling, finely in its tails, where the sides overlap."""
@@ -212,47 +205,3 @@ class ExactlyRanked(Ranked):
             return (side.at_least(own) + side.at_least(np.nextafter(own, np.inf))) / (2 * side.total)
 
         return 1 - beaten_by(self.negatives, scores[is_positive]), beaten_by(self.positives, scores[~is_positive])
-
-
-class Binned(Ranked):
-    """Scores counted on and between fixed edges. Only the order between two edges is unknown."""
-
-    edges: Floats
-
-    def __init__(self, edges: Floats, cells: Floats, by_bucket: Floats) -> None:
-        self.edges, self._cells, self._buckets = edges, cells, by_bucket
-
-    @classmethod
-    def of(cls, contest: Contest, edges: Floats, cuts: Floats | None) -> "Binned":
-        cells = np.stack([contest.side(side).on_and_between(edges) for side in (False, True)])
-        return cls(edges, cells, np.zeros(0) if cuts is None else contest.count_buckets(cuts))
-
-    def __add__(self, other: "Binned") -> "Binned":
-        return Binned(self.edges, self._cells + other._cells, self._buckets + other._buckets)
-
-    @cached_property
-    def negatives(self) -> SortedScores:  # type: ignore[override]
-        return SortedScores.of(self._stand_ins, self._cells[0])
-
-    @cached_property
-    def positives(self) -> SortedScores:  # type: ignore[override]
-        return SortedScores.of(self._stand_ins, self._cells[1])
-
-    @property
-    def _stand_ins(self) -> Floats:
-        """A score in each cell."""
-        on_and_above = np.column_stack([self.edges, np.nextafter(self.edges, np.inf)])
-        return np.append(np.nextafter(self.edges[0], -np.inf), on_and_above)
-
-    def count_buckets(self) -> Floats:
-        return self._buckets
-
-    def extremes(self) -> tuple[Ranking, ...]:
-        tied = Ranking.of_cells(self._cells[1, ::-1], self._cells[0, ::-1])
-        is_unknown = np.arange(len(tied.tp)) % 2 == 0
-        hidden_tp, hidden_fp = tied.new_tp * is_unknown, tied.new_fp * is_unknown
-        if not hidden_tp.any():
-            return ()
-        untied = replace(tied, new_fp=tied.new_fp - hidden_fp)
-        # At best a bin's positives come before its negatives; at worst after them, and counted last.
-        return replace(untied, fp=tied.fp - hidden_fp), replace(untied, tp=tied.tp - hidden_tp)

@@ -30,6 +30,7 @@ _CLASS_KEYS = ("classes", "labels", "positive")
 class Regression(SupervisedKind):
     name = "regression"
     model_noun = "regressor"
+    predicts_amounts = True
     model_keys = frozenset({"prediction", "quantiles", "extract"})
     function_inputs = ("values",)
     error_metrics = ("mae", "pinball")

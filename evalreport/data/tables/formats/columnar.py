@@ -2,14 +2,15 @@
 
 import json
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
 
 import polars as pl
 
-from evalreport.data.tables.reader import FileFormat, Reader, Request, Seekable, by_position
+from evalreport.data.tables.reader import Bulk, FileFormat, Reader, Request, Seekable, by_position
+from evalreport.data.tables.row_groups import row_groups
 from evalreport.errors import RefusedError
 
 
@@ -63,6 +64,15 @@ class Parquet(Columnar, FileFormat):
 
     def scan(self) -> pl.LazyFrame:
         return pl.scan_parquet(self.file.location, glob=False, hive_partitioning=False)
+
+    def bulk(self, names: Collection[str], negligible: int) -> Bulk:
+        if self.file.size <= negligible:
+            return Bulk()
+        with self._reading(), self.file.open() as stream:
+            groups = row_groups(stream, self.file.size)
+        unpacked = sum(group.unpacked[name] for group in groups for name in names)
+        largest = max(((sum(group.stored[name] for name in names), group.rows) for group in groups), default=(0, 0))
+        return Bulk(unpacked // max(1, sum(group.rows for group in groups)), *largest, self.name)
 
     def rows(self, positions: Sequence[int], start: int, length: int | None) -> pl.DataFrame:
         if _INDEX not in positions or not (index := self._index):

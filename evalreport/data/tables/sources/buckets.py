@@ -189,5 +189,13 @@ class _Download(io.RawIOBase):
         self._position += len(content)
         return len(content)
 
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        with self._fetching():
+            self._position = self._reader.seek(offset, whence)
+        return self._position
+
     def tell(self) -> int:
         return self._position

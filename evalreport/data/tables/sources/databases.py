@@ -1,17 +1,14 @@
 """SQLite and PostgreSQL queries."""
 
-import io
 import os
 import re
 import sqlite3
-import tempfile
-import weakref
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from functools import cached_property, partial
 from pathlib import Path, PurePath
-from typing import IO, Any
+from typing import Any
 from urllib.parse import quote, unquote
 
 import polars as pl
@@ -19,6 +16,7 @@ import polars as pl
 from evalreport.config.schema import Config
 from evalreport.config.secrets import hide, hide_passwords
 from evalreport.data.tables.reader import Reader, by_position, column_of, placed
+from evalreport.data.tables.scratch import Scratch, Shelf
 from evalreport.errors import RefusedError
 
 _BATCH_CELLS = 500_000
@@ -73,24 +71,20 @@ class Query(Reader):
         return RefusedError(f"{self.place}: the query on {self.name} failed: {' '.join(reason.split())}")
 
     @cached_property
-    def _spool(self) -> tuple[IO[bytes], list[tuple[int, int]], int]:
-        file = tempfile.TemporaryFile()  # noqa: SIM115
-        weakref.finalize(self, file.close)
-        spans, rows = [], 0
+    def _fetched(self) -> tuple[list[Shelf], int]:
+        scratch, shelves, rows = Scratch(), [], 0
         for batch in self.fetch():
-            spans.append((file.tell(), file.write(batch.write_ipc(None, compression="lz4").getvalue())))
+            shelves.append(scratch.put([batch], "lz4"))
             rows += batch.height
-        return file, spans, rows
+        return shelves, rows
 
     def estimated_rows(self) -> int:
-        return self._spool[2]
+        return self._fetched[1]
 
     def blocks(self, positions: Sequence[int]) -> Iterator[pl.DataFrame]:
-        file, spans, _ = self._spool
         row = 1
-        for start, size in spans:
-            file.seek(start)
-            batch = pl.scan_ipc(io.BytesIO(file.read(size))).select(by_position(positions)).collect()
+        for shelf in self._fetched[0]:
+            batch = shelf[0]().select(by_position(positions))
             yield placed(batch, row)
             row += batch.height
 

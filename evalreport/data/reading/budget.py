@@ -1,0 +1,126 @@
+"""Decides from `engine.memory` whether a dataset is held whole, and how large its chunks are if not."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from evalreport.data.chunks.chunk import Column, names_in
+from evalreport.data.columns.layout import Layout
+from evalreport.errors import RefusedError
+from evalreport.resources import Resources
+from evalreport.threads import CORES
+from evalreport.wording import counted
+
+_BYTES_A_CELL = 32  # as read, as parsed and as encoded
+_BYTES_A_MODEL = 60  # what the engine needs for a row
+_COPIES_OF_LONG_CELLS = 3
+_MOST_ROWS = 1 << 20
+_MOST_BYTES = 1 << 29
+_FEWEST_ROWS = 64
+_MOST_AT_ONCE = 8  # more threads would only wait for the interpreter lock
+_PIECES_FOR_WORKERS = 8
+_NEGLIGIBLE_BYTES = 64 << 20  # beside what the libraries take
+
+
+@dataclass(frozen=True)
+class Work:
+    """What is to be done with a dataset's rows."""
+
+    columns: Sequence[Column]
+    models: int
+    obstacle: str | None = None
+    """What needs all the rows at once."""
+    cells: int = 0
+    """How many numbers a row holds beyond one for each column."""
+    runs_models: bool = False
+    """Whether saved models or functions are given the rows."""
+    predicts_amounts: bool = False
+    """Whether the target and the predictions are read only as numbers."""
+
+
+class CrowdedError(Exception):
+    """The rows have turned out to be far larger than their start suggested."""
+
+
+class Budget:
+    def __init__(self, layout: Layout, work: Work, resources: Resources) -> None:
+        self._layout, self._resources, self._memory = layout, resources, resources.memory
+        self._obstacle = work.obstacle or _obstacle(layout)
+        self._columns = columns = list(dict.fromkeys(work.columns))
+        self._group_room = max(self._memory // 4, _NEGLIGIBLE_BYTES)
+        self.text_bytes = max(self._memory // 16, _NEGLIGIBLE_BYTES // 16)
+        """How much text one chunk may hold."""
+        tables = layout.tables[: len(layout.tables) - len(layout.members)]
+        names = [names_in(columns, source) for source in range(len(tables))]
+        self._bulks = [table.bulk(own, self._group_room) for table, own in zip(tables, names, strict=True)]
+        # The models of a long table that is the dataset's own share its rows between them.
+        sharing = [source for source, member in layout.members.items() if member.source == 0][1:]
+        self._widths = [
+            _BYTES_A_CELL * len(own) + _long_cells(bulk.row_bytes, len(own))
+            for own, bulk in zip(names, self._bulks, strict=True)
+        ]
+        """By table, the bytes for one of its rows. The first includes all that is not read."""
+        members = [one for one in columns if one.source in layout.members and one.source not in sharing]
+        self._widths[0] += _BYTES_A_CELL * (work.cells + len(members)) + _BYTES_A_MODEL * (work.models - len(sharing))
+        self._rows = [table.estimated_rows() for table in tables]
+        self._rows[0] += layout.training.estimated_rows() if layout.training else 0
+        self._spent = 0
+
+    def holds_whole(self) -> bool:
+        needed = sum(rows * width for rows, width in zip(self._rows, self._widths, strict=True))
+        if self._obstacle and needed // 2 > self._memory:
+            raise self._refusal(f"About {counted(self._rows[0])} of {self._read} take {needed / 2e6:,.0f} MB")
+        return bool(self._obstacle) or (not self._resources.workers and needed <= self._memory // 2)
+
+    def spend(self, source: int, frame: pl.DataFrame) -> None:
+        """Told of each block of text that is read whole, since its size was judged by the start of the file."""
+        self._spent += frame.height * self._widths[source] + _long_cells(
+            int(frame.estimated_size()), frame.height * frame.width
+        )
+        if self._spent // (2 if self._obstacle else 1) > max(self._memory, _NEGLIGIBLE_BYTES):
+            if self._obstacle:
+                raise self._refusal(f"Its {self._read} take more than {self._spent / 2e6:,.0f} MB")
+            raise CrowdedError
+
+    def chunks(self) -> tuple[int, int]:
+        """The rows of a chunk, and how many chunks may be worked on at a time."""
+        group = max(self._bulks, key=lambda bulk: bulk.group_bytes)
+        if group.group_bytes > self._group_room:
+            raise RefusedError(
+                f"{group.file} has a row group of {counted(group.group_rows)}, in which the columns that are used take "
+                f"{group.group_bytes / 1e6:,.0f} MB. A row group is read whole, and may take a quarter of "
+                f"`engine.memory`. Raise that to {-(-4 * group.group_bytes // 10**6)}MB, or save the file with smaller "
+                "groups, such as `row_group_size=1_000_000` in pandas and polars."
+            )
+        width = sum(self._widths)
+        rows = min(_MOST_ROWS, min(self._memory // 6, _MOST_BYTES) // width)
+        if self._resources.workers:
+            rows = min(rows, -(-self._rows[0] // _PIECES_FOR_WORKERS))
+        rows = max(rows, _FEWEST_ROWS)
+        at_once = min(self._memory // 3 // (rows * width), self._group_room // (2 * group.group_bytes + 1))
+        return rows, max(1, min(at_once, CORES, _MOST_AT_ONCE))
+
+    @property
+    def _read(self) -> str:
+        return counted(len(self._columns), "column")
+
+    def _refusal(self, size: str) -> RefusedError:
+        return RefusedError(
+            f"{self._layout.where()}: {self._obstacle} cannot stream: it needs all the rows in memory. {size}, and "
+            f"`engine.memory` is {self._memory / 1e6:,.0f} MB. Raise it, use fewer rows, or evaluate prediction "
+            "columns of CSV or Parquet tables, joined on an `id` if there are several."
+        )
+
+
+def _obstacle(layout: Layout) -> str | None:
+    if layout.members:
+        return "pairing the rows of a long table"
+    if not layout.table.streams:
+        return "this file format"
+    return "joining a model's own file by position" if len(layout.tables) > 1 and not layout.ids else None
+
+
+def _long_cells(size: int, cells: int) -> int:
+    """What long texts and lists take beyond the allowance for a cell."""
+    return _COPIES_OF_LONG_CELLS * max(0, size - cells * _BYTES_A_CELL)

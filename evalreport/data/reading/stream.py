@@ -1,0 +1,94 @@
+"""A dataset as chunks that are read in turn, in each of several passes."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import accumulate, chain, repeat
+from typing import TypeVar
+
+import numpy as np
+import polars as pl
+
+from evalreport.data.chunks.chunk import UNMATCHED, Block, Chunk, Column, names_in
+from evalreport.data.reading.spool import Blocks, Spool
+from evalreport.data.tables import Table
+from evalreport.errors import RefusedError
+from evalreport.resources import Resources
+
+Outcome = TypeVar("Outcome")
+Piece = Callable[[], Chunk]
+
+
+@dataclass
+class Stream:
+    tables: Sequence[Table]
+    """The dataset's own, and then those that are joined to it."""
+    rows: int
+    """The most in one chunk."""
+    at_once: int
+    """How many chunks this process may work on at a time."""
+    resources: Resources
+    spool: Spool | None = None
+    """Without one, each pass reads the table itself."""
+    joined: Sequence[Spool] = ()
+    """For each other table, its rows in the order of the dataset's."""
+    warnings: Sequence[str] = ()
+    sizes: list[int] = field(default_factory=list)
+    """The rows of each chunk, once a pass has gone through them."""
+
+    def sample(self, columns: Iterable[Column]) -> Chunk:
+        """The first chunk that has rows, from which to judge what the columns hold."""
+        for piece in self.pieces(columns):
+            if len(chunk := piece()):
+                return chunk
+        raise self._no_rows()
+
+    def pieces(self, columns: Iterable[Column]) -> Iterator[Piece]:
+        columns = list(columns)
+        own = (self.spool.blocks if self.spool else self._blocks)(names_in(columns, 0))
+        others = [spool.blocks(names_in(columns, source)) for source, spool in enumerate(self.joined, 1)]
+        return (partial(_chunk, reads) for reads in zip(own, *others, strict=True))
+
+    def map(
+        self, work: Callable[[Chunk], Outcome], columns: Iterable[Column], placed: bool = True
+    ) -> Iterator[Outcome]:
+        """`placed` says whether the work needs the rows' positions, which may take a pass to learn."""
+        table = self.tables[0]
+        if placed and not (self.sizes or self.spool) and table.chunk_starts(self.rows) is None:
+            deque(self.map(len, [], placed=False), maxlen=0)
+        total = len(self.sizes) or -(-table.estimated_rows() // self.rows)
+        outcomes = self.resources.spread(partial(_sized, work), self.pieces(columns), self.at_once)
+        sizes = []
+        for size, outcome in self.resources.progress.track(outcomes, f"Checking {table.name}", total):
+            sizes.append(size)
+            yield outcome
+        if self.sizes not in ([], sizes):
+            raise RefusedError(f"{table.name} changed while it was being read. Run again when it is complete.")
+        self.sizes = sizes
+        if not any(sizes):
+            raise self._no_rows()
+
+    def _blocks(self, names: Sequence[str]) -> Blocks:
+        table = self.tables[0]
+        starts = table.chunk_starts(self.rows) or chain([0], accumulate(self.sizes), repeat(0))
+        for read, start in zip(table.chunks(names, self.rows), starts, strict=False):
+            yield partial(_block, table, read, start)
+
+    def _no_rows(self) -> RefusedError:
+        return RefusedError(f"No rows of {self.tables[0].name} are left after its `filter`.")
+
+
+def _block(table: Table, read: Callable[[], pl.DataFrame], start: int) -> Block:
+    return Block(table, read(), start)
+
+
+def _chunk(reads: Sequence[Callable[[], Block]]) -> Chunk:
+    blocks = [read() for read in reads]
+    lacking = [np.False_ if block.places is None else block.places == UNMATCHED for block in blocks]
+    return Chunk(blocks, [np.where(rows, UNMATCHED, np.arange(rows.size)) if rows.any() else None for rows in lacking])
+
+
+def _sized(work: Callable[[Chunk], Outcome], piece: Piece) -> tuple[int, Outcome]:
+    chunk = piece()
+    return len(chunk), work(chunk)

@@ -1,0 +1,283 @@
+"""Rankings of more scores than fit in memory. One pass draws the edges, and the next counts the rows between them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from evalreport.arrays import Floats, Ints, Precision, as_precise
+from evalreport.batch import Batch, concatenate
+from evalreport.hashing import hash_integers, uniform
+from evalreport.statistics.census import Census, Population
+from evalreport.statistics.rows import Rows
+from evalreport.statistics.sample import shuffled
+from evalreport.statistics.scores.ranked import Contest, Ranked, Ranking, SortedScores
+from evalreport.statistics.scores.ranking import MANY_COLUMNS, POOLED, ROUND_THRESHOLDS, Rankings, pair_factors
+from evalreport.statistics.sets import Sets, SetStatistic
+from evalreport.task import Model, Task
+from evalreport.threads import cached_property
+
+# Edges from this many random rows of each side bound the error of an AUC by about 3e-5.
+_EDGES_A_SIDE = 1 << 14
+_FEWEST_EDGES = 256
+_ROWS_AN_EDGE = 4  # counting costs something for each edge, so rows wait until there are this many
+
+
+class Binned(Ranked):
+    """Scores counted on and between fixed edges. Only the order between two edges is unknown."""
+
+    edges: Floats
+
+    def __init__(self, edges: Floats, cells: Floats, by_bucket: Floats) -> None:
+        self.edges, self._cells, self._buckets = edges, cells, by_bucket
+
+    @classmethod
+    def of(cls, contest: Contest, edges: Floats, cuts: Floats | None) -> "Binned":
+        cells = np.stack([_on_and_between(contest.side(side), edges) for side in (False, True)])
+        return cls(edges, cells, np.zeros(0) if cuts is None else contest.count_buckets(cuts))
+
+    def __add__(self, other: "Binned") -> "Binned":
+        return Binned(self.edges, self._cells + other._cells, self._buckets + other._buckets)
+
+    @cached_property
+    def negatives(self) -> SortedScores:  # type: ignore[override]
+        return SortedScores.of(self._stand_ins, self._cells[0])
+
+    @cached_property
+    def positives(self) -> SortedScores:  # type: ignore[override]
+        return SortedScores.of(self._stand_ins, self._cells[1])
+
+    @property
+    def _stand_ins(self) -> Floats:
+        """A score in each cell."""
+        on_and_above = np.column_stack([self.edges, np.nextafter(self.edges, np.inf)])
+        return np.append(np.nextafter(self.edges[0], -np.inf), on_and_above)
+
+    def count_buckets(self) -> Floats:
+        return self._buckets
+
+    def extremes(self) -> tuple[Ranking, ...]:
+        tied = Ranking.of_cells(self._cells[1, ::-1], self._cells[0, ::-1])
+        is_unknown = np.arange(len(tied.tp)) % 2 == 0
+        hidden_tp, hidden_fp = tied.new_tp * is_unknown, tied.new_fp * is_unknown
+        if not hidden_tp.any():
+            return ()
+        untied = replace(tied, new_fp=tied.new_fp - hidden_fp)
+        # At best a bin's positives come before its negatives; at worst after them, and counted last.
+        return replace(untied, fp=tied.fp - hidden_fp), replace(untied, tp=tied.tp - hidden_tp)
+
+
+def _on_and_between(side: SortedScores, edges: Floats) -> Floats:
+    """The weight below all the ascending edges, then on and just above each. The fewer are sought among the more."""
+    values = side.values
+    if len(values) <= len(edges):
+        above = edges.searchsorted(values)
+        cells = 2 * above + (edges.take(above, mode="clip") == values)
+        weight = None if side.above is None else -np.diff(side.above)
+        return np.bincount(cells, weight, 2 * len(edges) + 1).astype(float)
+    bounds = np.empty(2 * len(edges) + 2, np.intp)
+    bounds[0], bounds[-1] = 0, len(values)
+    bounds[1:-1:2] = bounds[2:-1:2] = reaching = values.searchsorted(edges)
+    tied = np.flatnonzero(values.take(reaching, mode="clip") == edges)
+    bounds[2 * tied + 2] = values.searchsorted(edges[tied], "right")
+    weight_from = side.weight_from(bounds)
+    return weight_from[:-1] - weight_from[1:]
+
+
+class _Grid(NamedTuple):
+    edges: Floats
+    """Fine ones, for the value."""
+    cuts: Floats
+    """Coarse ones, for resampling."""
+
+
+@dataclass(frozen=True)
+class _Drawn:
+    """Scores of randomly drawn rows, with the lots that drew them. The `most` lowest lots win."""
+
+    lots: Floats
+    scores: Floats
+    most: int
+    ceiling: float = np.inf
+    """No row with a higher lot can still win."""
+
+    def trimmed(self, slack: float = 1) -> "_Drawn":
+        if len(self.lots) <= slack * self.most:
+            return self
+        kept = np.argpartition(self.lots, self.most - 1)[: self.most]
+        return _Drawn(self.lots[kept], self.scores[kept], self.most, float(self.lots[kept[-1]]))
+
+    def __add__(self, other: "_Drawn") -> "_Drawn":
+        lots, scores = np.append(self.lots, other.lots), np.append(self.scores, other.scores)
+        return _Drawn(lots, scores, self.most, min(self.ceiling, other.ceiling)).trimmed(slack=1.25)
+
+
+class _Edges(NamedTuple):
+    grids: dict[int, _Grid]
+    """By class."""
+    class_weight: Floats | None
+
+
+@dataclass(frozen=True)
+class _ScoreSample:
+    sides: dict[int, tuple[_Drawn, _Drawn]]
+    class_weight: Floats | None
+    precision: Precision
+    cuts: int
+
+    def __add__(self, other: "_ScoreSample") -> "_ScoreSample":
+        sides = {index: (a + other.sides[index][0], b + other.sides[index][1]) for index, (a, b) in self.sides.items()}
+        return replace(self, sides=sides)
+
+    @cached_property
+    def edges(self) -> _Edges:
+        grids, round_thresholds = {}, as_precise(ROUND_THRESHOLDS, self.precision)
+        for index, sides in self.sides.items():
+            drawn = [np.sort(side.trimmed().scores) for side in sides]
+            cuts = [SortedScores(scores).cuts(self.cuts) for scores in drawn]
+            grids[index] = _Grid(np.unique(np.concatenate([round_thresholds, *drawn])), np.unique(np.concatenate(cuts)))
+        return _Edges(grids, self.class_weight)
+
+
+class _Ceilings(NamedTuple):
+    by_class: dict[int, tuple[float, float]]
+    class_weight: Floats | None
+
+
+def _edges_a_side(rankings: Rankings, task: Task) -> tuple[int, int]:
+    """How many negative and positive rows become edges. With every positive among them, nothing is lost."""
+    if rankings.scheme == "pooled" or (columns := rankings.columns(task)) <= MANY_COLUMNS:
+        return _EDGES_A_SIDE, _EDGES_A_SIDE
+    return _FEWEST_EDGES, max(_FEWEST_EDGES, _EDGES_A_SIDE * MANY_COLUMNS // columns)
+
+
+def _contests(
+    rankings: Rankings, batch: Batch, model: Model, sets: Sets, class_weights: Sequence[Floats | None]
+) -> Iterator[tuple[int, Contest, Sets]]:
+    """Each class against the rest, with the sets of the contest's own rows."""
+    for index, contest in rankings.contests(Rows.of(batch, model), model, None):
+        if index == POOLED:
+            yield index, contest, Sets(np.tile(sets.codes, len(batch.task.classes)), sets.count)
+        elif "pairs" in rankings.scheme:
+            blank = np.zeros(len(batch.task.classes))
+            factors = [blank if one is None else pair_factors(rankings.scheme, index, one) for one in class_weights]
+            factor = np.array(factors)[sets.codes, batch.truth]
+            yield index, replace(contest, weight=factor if batch.weight is None else factor * batch.weight), sets
+        else:
+            yield index, contest, sets
+
+
+@dataclass(frozen=True)
+class _SampledScores(SetStatistic[_ScoreSample]):
+    rankings: Rankings
+
+    def surveys(self) -> Census | None:
+        return Census() if "pairs" in self.rankings.scheme else None
+
+    def briefing(self, survey: Population | None, so_far: _ScoreSample | None) -> _Ceilings:
+        sides = so_far.sides if so_far else {}
+        by_class = {index: (negatives.ceiling, positives.ceiling) for index, (negatives, positives) in sides.items()}
+        return _Ceilings(by_class, None if survey is None else survey.class_weight)
+
+    def tally_sets(self, batch: Batch, model: Model, sets: Sets, surveys: Sequence[_Ceilings]) -> list[_ScoreSample]:
+        row_lots, most = shuffled(batch), _edges_a_side(self.rankings, batch.task)
+        class_weights, cuts = [one.class_weight for one in surveys], self.rankings.cuts(batch.task)
+        samples = [_ScoreSample({}, class_weight, model.precision, cuts) for class_weight in class_weights]
+        for index, contest, own in _contests(self.rankings, batch, model, sets, class_weights):
+            lots = row_lots
+            if index == POOLED:
+                columns = np.arange(len(batch.task.classes), dtype=np.uint64)[:, None]
+                lots = uniform(hash_integers((batch.row_hash + columns).ravel()))
+            if contest.weight is not None:  # heavy rows must be edges more often
+                lots = np.divide(-np.log1p(-lots), contest.weight, np.full(len(lots), np.inf), where=contest.weight > 0)
+            ceilings = np.array([one.by_class.get(index, (np.inf, np.inf)) for one in surveys])
+            # The rarer side has the higher ceilings, so each side's own rules out most rows with a comparison.
+            highest = ceilings.max(0)
+            rows = np.flatnonzero(
+                (lots < highest.min()) | ((contest.is_positive == bool(highest.argmax())) & (lots < highest.max()))
+            )
+            sides = 2 * own.codes[rows].astype(np.intp) + contest.is_positive[rows]
+            may_win = np.flatnonzero(lots[rows] < ceilings.ravel()[sides])
+            members = [rows[may_win[some]] for some in Sets(sides[may_win], 2 * sets.count).members]
+            drawn = [
+                _Drawn(lots[some], contest.scores[some], most[at % 2]).trimmed() for at, some in enumerate(members)
+            ]
+            for sample, negatives, positives in zip(samples, drawn[::2], drawn[1::2], strict=True):
+                sample.sides[index] = negatives, positives
+        return samples
+
+
+@dataclass(frozen=True)
+class _Filling:
+    """The bins of one class, and the rows that wait to be counted into them."""
+
+    edges: Floats
+    cuts: Floats | None
+    counted: Binned | None
+    waiting: tuple[Contest, ...]
+    rows: int
+
+    def __add__(self, other: "_Filling") -> "_Filling":
+        counted = self.counted + other.counted if self.counted and other.counted else self.counted or other.counted
+        return replace(self, counted=counted, waiting=self.waiting + other.waiting, rows=self.rows + other.rows).tidy()
+
+    def tidy(self) -> "_Filling":
+        is_due = self.rows >= _ROWS_AN_EDGE * len(self.edges)
+        return replace(self, counted=self.finished(), waiting=(), rows=0) if is_due else self
+
+    def finished(self) -> Binned:
+        if self.counted and not self.waiting:
+            return self.counted
+        newly = Binned.of(concatenate(self.waiting), self.edges, self.cuts)
+        return self.counted + newly if self.counted else newly
+
+
+@dataclass(frozen=True)
+class _BinnedScores:
+    fillings: dict[int, _Filling]
+
+    def __add__(self, other: "_BinnedScores") -> "_BinnedScores":
+        return _BinnedScores({index: filling + other.fillings[index] for index, filling in self.fillings.items()})
+
+    @cached_property
+    def by_class(self) -> dict[int, Ranked]:
+        return {index: filling.finished() for index, filling in self.fillings.items()}
+
+
+@dataclass(frozen=True)
+class BinnedRankings(SetStatistic[_BinnedScores]):
+    per_fold = True
+    rankings: Rankings
+
+    def surveys(self) -> _SampledScores:
+        return _SampledScores(self.rankings)
+
+    def briefing(self, survey: _ScoreSample | None, so_far: _BinnedScores | None) -> _Edges | None:
+        return survey and survey.edges
+
+    def tally_sets(
+        self, batch: Batch, model: Model, sets: Sets, surveys: Sequence[_Edges | None]
+    ) -> list[_BinnedScores]:
+        tallies = [_BinnedScores({}) for _ in surveys]
+        class_weights = [survey and survey.class_weight for survey in surveys]
+        for index, contest, own in _contests(self.rankings, batch, model, sets, class_weights):
+            divided = [contest] if sets.count == 1 else (_taken(contest, rows) for rows in own.members)
+            for tally, survey, some in zip(tallies, surveys, divided, strict=True):
+                if survey:
+                    edges, cuts = survey.grids[index]
+                    filling = _Filling(edges, cuts if batch.buckets > 1 else None, None, (some,), len(some.scores))
+                    tally.fillings[index] = filling.tidy()
+        return tallies
+
+    def size(self, task: Task, model: Model, rows: int) -> int:
+        columns = 1 if self.rankings.scheme == "pooled" else self.rankings.columns(task)
+        return columns * (100 * min(rows, sum(_edges_a_side(self.rankings, task))) + 47_000 * self.rankings.cuts(task))
+
+
+def _taken(contest: Contest, rows: Ints) -> Contest:
+    weight = None if contest.weight is None else contest.weight.take(rows)
+    scores, is_positive, bucket = (
+        values.take(rows) for values in (contest.scores, contest.is_positive, contest.bucket)
+    )
+    return replace(contest, scores=scores, is_positive=is_positive, weight=weight, bucket=bucket)
