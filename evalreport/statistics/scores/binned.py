@@ -12,8 +12,8 @@ from evalreport.hashing import hash_integers, uniform
 from evalreport.statistics.census import Census, Population
 from evalreport.statistics.rows import Rows
 from evalreport.statistics.sample import shuffled
+from evalreport.statistics.scores.contests import MANY_COLUMNS, POOLED, ROUND_THRESHOLDS, Contests, pair_factors
 from evalreport.statistics.scores.ranked import Contest, Ranked, Ranking, SortedScores
-from evalreport.statistics.scores.ranking import MANY_COLUMNS, POOLED, ROUND_THRESHOLDS, Rankings, pair_factors
 from evalreport.statistics.sets import Sets, SetStatistic
 from evalreport.task import Model, Task
 from evalreport.threads import cached_property
@@ -145,7 +145,7 @@ class _Ceilings(NamedTuple):
     class_weight: Floats | None
 
 
-def _edges_a_side(rankings: Rankings, task: Task) -> tuple[int, int]:
+def _edges_a_side(rankings: Contests, task: Task) -> tuple[int, int]:
     """How many negative and positive rows become edges. With every positive among them, nothing is lost."""
     if rankings.scheme == "pooled" or (columns := rankings.columns(task)) <= MANY_COLUMNS:
         return _EDGES_A_SIDE, _EDGES_A_SIDE
@@ -153,7 +153,7 @@ def _edges_a_side(rankings: Rankings, task: Task) -> tuple[int, int]:
 
 
 def _contests(
-    rankings: Rankings, batch: Batch, model: Model, sets: Sets, class_weights: Sequence[Floats | None]
+    rankings: Contests, batch: Batch, model: Model, sets: Sets, class_weights: Sequence[Floats | None]
 ) -> Iterator[tuple[int, Contest, Sets]]:
     """Each class against the rest, with the sets of the contest's own rows."""
     for index, contest in rankings.contests(Rows.of(batch, model), model, None):
@@ -170,7 +170,7 @@ def _contests(
 
 @dataclass(frozen=True)
 class _SampledScores(SetStatistic[_ScoreSample]):
-    rankings: Rankings
+    rankings: Contests
 
     def surveys(self) -> Census | None:
         return Census() if "pairs" in self.rankings.scheme else None
@@ -248,7 +248,7 @@ class _BinnedScores:
 @dataclass(frozen=True)
 class BinnedRankings(SetStatistic[_BinnedScores]):
     per_fold = True
-    rankings: Rankings
+    rankings: Contests
 
     def surveys(self) -> _SampledScores:
         return _SampledScores(self.rankings)

@@ -1,26 +1,19 @@
 """The order of the scores: exact while they fit in memory, and binned with a known error beyond."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any, Literal, Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
-from evalreport.arrays import Bools, Floats
 from evalreport.batch import Batch
 from evalreport.statistics.base import Statistic
-from evalreport.statistics.rows import KeptRows, Rows
-from evalreport.statistics.scores.ranked import CUTS, Contest, ExactlyRanked, Ranked
+from evalreport.statistics.rows import KeptRows
+from evalreport.statistics.scores.contests import POOLED, ROUND_THRESHOLDS, Contests
+from evalreport.statistics.scores.ranked import ExactlyRanked, Ranked
 from evalreport.task import Model, Task
 from evalreport.threads import cached_property, in_threads
 
-POOLED = -1
-ROUND_THRESHOLDS = np.arange(101) / 100
-"""Always among the edges of binned scores, so that counts there are exact."""
-MANY_COLUMNS = 128  # beyond this many, each ranking gets a smaller share of the memory
-_FEWEST_CUTS = 8
-
-Scheme = Literal["rest", "pairs", "weighted pairs", "pooled"]
+__all__ = ["POOLED", "ROUND_THRESHOLDS", "RankingTally", "Rankings"]
 
 
 class RankingTally(Protocol):
@@ -31,12 +24,10 @@ class RankingTally(Protocol):
 
 
 @dataclass(frozen=True)
-class Rankings(Statistic[RankingTally]):
+class Rankings(Contests, Statistic[RankingTally]):
     """Each class against the rest. A binary task has only the positive class, unless `every_class`."""
 
     per_fold = True
-    scheme: Scheme = "rest"
-    every_class: bool = False
 
     def tally(self, batch: Batch, model: Model, survey: Any) -> RankingTally:
         return _KeptScores(self, model, KeptRows.of(batch, model))
@@ -47,61 +38,7 @@ class Rankings(Statistic[RankingTally]):
     def bounded(self) -> Statistic[RankingTally]:
         from evalreport.statistics.scores.binned import BinnedRankings
 
-        return BinnedRankings(self)
-
-    def columns(self, task: Task) -> int:
-        return len(task.classes) if task.positive is None or self.every_class else 1
-
-    def cuts(self, task: Task) -> int:
-        return CUTS if self.columns(task) <= MANY_COLUMNS else _FEWEST_CUTS
-
-    def contests(self, rows: Rows, model: Model, class_weight: Floats | None) -> Iterator[tuple[int, Contest]]:
-        scores, positive = rows.prediction.scores, rows.task.positive
-        assert scores is not None
-        if self.scheme == "pooled":
-            yield POOLED, _pooled(rows, scores, model)
-            return
-        for index in range(len(rows.task.classes)):
-            if positive is None or index == positive or self.every_class:
-                column = scores[:, index] if positive is None else scores if index == positive else _negative(rows, 0)
-                weight = rows.weight if class_weight is None else self._paired(rows, index, class_weight)
-                yield index, Contest(column, _is_of(rows, index), weight, rows.bucket, self.cuts(rows.task))
-
-    def _paired(self, rows: Rows, index: int, class_weight: Floats) -> Floats:
-        factor = pair_factors(self.scheme, index, class_weight)[rows.truth]
-        return factor if rows.weight is None else factor * rows.weight
-
-
-def pair_factors(scheme: Scheme, index: int, class_weight: Floats) -> Floats:
-    """A class's mean AUC against each other class is its AUC against a rest in which they count equally."""
-    importance = class_weight + class_weight[index] if scheme == "weighted pairs" else 1.0
-    factor = np.divide(importance, class_weight, out=np.zeros(len(class_weight)), where=class_weight > 0)
-    factor[index] = 0
-    factor *= (class_weight.sum() - class_weight[index]) / (factor @ class_weight or 1)
-    factor[index] = 1
-    return factor
-
-
-def _is_of(rows: Rows, index: int) -> Bools:
-    """A row is of one class, or else it has a yes or no for each."""
-    return np.asarray(rows.target, bool)[:, index] if rows.truth is None else np.asarray(rows.truth == index)
-
-
-def _negative(rows: Rows, total: float) -> Floats:
-    """The negative class's own scores, or else what the positive's leave of the total."""
-    scores, own = rows.prediction.scores, rows.prediction.negative_scores
-    assert scores is not None
-    return total - scores if own is None else own
-
-
-def _pooled(rows: Rows, scores: Floats, model: Model) -> Contest:
-    size = len(rows.task.classes)
-    if scores.ndim == 1:
-        negative = _negative(rows, 1 if model.scores == "probabilities" else 0)
-        scores = np.column_stack([scores if index == rows.task.positive else negative for index in range(2)])
-    is_positive = np.concatenate([_is_of(rows, index) for index in range(size)])
-    weight = None if rows.weight is None else np.tile(rows.weight, size)
-    return Contest(scores.ravel("F"), is_positive, weight, np.tile(rows.bucket, size))
+        return BinnedRankings(Contests(self.scheme, self.every_class))
 
 
 @dataclass(frozen=True)
