@@ -151,6 +151,6 @@ def all_kinds() -> list[TaskKind]:
     return [kind_named(name) for name in KIND_NAMES]
 
 
-def packages_of_kinds(part: str) -> list[str]:
+def packages_of_kinds(part: str, kinds: Sequence[str] = KIND_NAMES) -> list[str]:
     """Where the kinds keep their `metrics` or their `sections`."""
-    return [f"evalreport.tasks.{name}.{part}" for name in KIND_NAMES]
+    return [f"evalreport.tasks.{name}.{part}" for name in kinds]

@@ -27,7 +27,6 @@ class Plan:
     config: Config
     layouts: list[Layout]
     choice: Choice
-    sections: Sequence[Section]
     demand: Demand
     templates: Path | None
     agenda: Agenda
@@ -50,9 +49,7 @@ def planned(config: Config, found: Sequence[str], frames: Mapping[str, Any]) -> 
         uses_examples, uses_features = (
             any(getattr(one, use) for one in sections) for use in ("uses_examples", "uses_features")
         )
-        demand = Demand(
-            choice.columns(), uses_examples, uses_features, choice.measures_distances(), choice.listed_kinds()
-        )
+        demand = Demand(choice.columns(), uses_examples, uses_features, choice.measures_distances(), choice.lists_for)
         with problems.gather():
             checked = check(config, demand, frames)
             layouts = agenda.supplied(checked.layouts)
@@ -66,7 +63,7 @@ def planned(config: Config, found: Sequence[str], frames: Mapping[str, Any]) -> 
         with problems.gather():
             export_path(config)
         problems.refuse_if_any()
-        yield Plan(config, layouts, choice, sections, demand, templates, agenda, goals)
+        yield Plan(config, layouts, choice, demand, templates, agenda, goals)
 
 
 @contextmanager

@@ -64,10 +64,10 @@ class Registry(Generic[Plugin]):
         unknown = f"Unknown {self._noun} '{name}'.{did_you_mean(name, self._classes)}"
         raise RefusedError(" ".join([unknown, *self.broken.values()]))
 
-    def all(self) -> dict[str, type[Plugin]]:
-        """Every class under its own name, without the synonyms."""
+    def all(self, packages: Sequence[str] | None = None) -> dict[str, type[Plugin]]:
+        """Every class under its own name, without the synonyms. Built-ins beyond `packages` may be left out."""
         self.load()
-        self._load_builtins()
+        self.load_packages(list(self._unloaded) if packages is None else packages)
         return {vars(plugin)["name"]: plugin for plugin in self._classes.values()}
 
     def modules(self) -> set[str]:
@@ -78,9 +78,14 @@ class Registry(Generic[Plugin]):
 
     def _load_builtins(self, until: str | None = None) -> None:
         while self._unloaded and until not in self._classes:
-            package = importlib.import_module(self._unloaded.pop(0))
-            for module in pkgutil.iter_modules(package.__path__):
-                importlib.import_module(f"{package.__name__}.{module.name}")
+            self.load_packages(self._unloaded[:1])
+
+    def load_packages(self, names: Sequence[str]) -> None:
+        for name in names:
+            if name in self._unloaded:
+                self._unloaded.remove(name)
+                for module in pkgutil.iter_modules(importlib.import_module(name).__path__):
+                    importlib.import_module(f"{name}.{module.name}")
 
     def load(self) -> None:
         """Import the installed plugins, once."""

@@ -28,6 +28,7 @@ from evalreport.history.references import open_given
 from evalreport.models.feeding import feeds
 from evalreport.plan import Plan, planned
 from evalreport.progress import Progress
+from evalreport.report.section import choose_sections
 from evalreport.resources import Resources
 from evalreport.results import Results
 from evalreport.results.tables import THRESHOLDS
@@ -103,7 +104,8 @@ def _evaluate(plan: Plan, cache: Path | None, progress: Progress) -> Results:
         chooser, evaluations = Chooser(plan.goals), []
         with exporting(config, resources) as exporter:
             for feed in _feeds(plan, chooser, resources):
-                evaluations.append(evaluate_task(feed, plan.choice, plan.sections, config, resources, plan.agenda))
+                sections = choose_sections(config, feed.task.kind)
+                evaluations.append(evaluate_task(feed, plan.choice, sections, config, resources, plan.agenda))
                 if exporter:
                     exporter.add(feed)
     evaluations.sort(key=lambda one: list(config.datasets).index(one.task.dataset))  # references went first

@@ -6,7 +6,7 @@ from typing import Any
 
 from evalreport.config.schema import Config, MetricSpec, metric_spec
 from evalreport.errors import PluginError, Problems, RefusedError, did_you_mean
-from evalreport.kinds import all_kinds, kind_named
+from evalreport.kinds import all_kinds, kind_named, packages_of_kinds
 from evalreport.metrics.base import METRICS, Metric
 from evalreport.metrics.function import function_metric
 from evalreport.metrics.of_measures import MeasureMetric
@@ -75,9 +75,9 @@ class Choice:
         """Whether a listed metric needs the features."""
         return any("features" in named.metric.needs for named in self.listed)
 
-    def listed_kinds(self) -> frozenset[Kind]:
-        """The kinds of task that get listed metrics of their own, and so no default ones."""
-        return frozenset(kind.name for kind in all_kinds() if _particular(_adopted(self.listed, kind.name)))
+    def lists_for(self, kind: Kind) -> bool:
+        """Whether this kind of task gets listed metrics of its own, and so no default ones."""
+        return _particular(_adopted(self.listed, kind))
 
     def identify(self, name: str) -> str | None:
         """The name in the results of the metric that a gate calls `name`."""
@@ -90,6 +90,7 @@ class Choice:
 
     def for_task(self, task: Task) -> list[Named]:
         """The listed metrics of the task's kind, or the defaults when there are none."""
+        METRICS.load_packages(packages_of_kinds("metrics", [task.kind]))  # or other kinds' are searched first
         kind, chosen = kind_named(task.kind), _adopted(self.listed, task.kind)
         if not _particular(chosen) and len(chosen) < max(len(self.listed), 1):
             defaults = _adopted(_registered(kind.default_metrics(task)), task.kind)

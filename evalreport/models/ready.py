@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import TYPE_CHECKING
 
 import polars as pl
 
@@ -17,14 +18,15 @@ from evalreport.data.dataset import Dataset
 from evalreport.data.reading.source import Whole
 from evalreport.data.rows.needs import Needs
 from evalreport.errors import Problems, RefusedError
-from evalreport.models.functions.calling import Caller
 from evalreport.models.inputs import InputColumns, input_column
 from evalreport.models.outputs import Expected, Output
-from evalreport.models.saved.loading import Loaded, load
 from evalreport.models.traits import Role
 from evalreport.resources import Resources
 from evalreport.task import Model
 from evalreport.wording import listed
+
+if TYPE_CHECKING:
+    from evalreport.models.saved.loading import Loaded
 
 BATCH_ROWS = 16_384
 
@@ -93,6 +95,8 @@ class FunctionModel(ReadyModel):
         self.resources = resources
 
     def runner(self, dataset: Dataset, expected: Expected) -> Runner:
+        from evalreport.models.functions.calling import Caller
+
         if not (columns := self.named or dataset.feature_columns):
             raise RefusedError(
                 f"{self.where}: model '{self.name}' has nothing to predict from, since every column has another "
@@ -105,6 +109,8 @@ class FunctionModel(ReadyModel):
 
 class SavedModel(ReadyModel):
     def __init__(self, layout: Layout, name: str) -> None:
+        from evalreport.models.saved.loading import load
+
         super().__init__(layout, name)
         self.loaded = load(layout.config, name)
         self.role = self.loaded.role
@@ -156,5 +162,5 @@ class SavedModel(ReadyModel):
             )
 
 
-def _in_batches(loaded: Loaded, expected: Expected, frame: pl.DataFrame, position: Ints | range) -> Output:
+def _in_batches(loaded: "Loaded", expected: Expected, frame: pl.DataFrame, position: Ints | range) -> Output:
     return Output.concatenate([loaded.predict(batch, expected) for batch in frame.iter_slices(BATCH_ROWS)])

@@ -12,9 +12,10 @@ from evalreport.report.view import View
 from evalreport.statistics.base import Statistic
 from evalreport.task import Model
 
+_SHARED = "evalreport.report.sections"
 SECTIONS = Registry["Section"](
     "section",
-    builtins=["evalreport.report.sections", *packages_of_kinds("sections")],
+    builtins=[_SHARED, *packages_of_kinds("sections")],
     entry_points="evalreport.sections",
 )
 
@@ -54,10 +55,11 @@ class Section:
         return {}
 
 
-def choose_sections(config: Config) -> list[Section]:
-    """The sections that the config lists, in its order, or else all of them."""
+def choose_sections(config: Config, *kinds: str) -> list[Section]:
+    """The sections that the config lists, in its order, or else all that these kinds of task may have."""
     if config.report.sections is None:
-        return [section() for section in sorted(SECTIONS.all().values(), key=lambda one: (one.order, one.name))]
+        found = SECTIONS.all([_SHARED, *packages_of_kinds("sections", kinds)]).values()
+        return [section() for section in sorted(found, key=lambda one: (one.order, one.name))]
     problems, chosen = Problems(), []
     for place, name in enumerate(dict.fromkeys(config.report.sections)):
         try:

@@ -1,7 +1,7 @@
 """Opens a dataset's tables and finds the config's columns in their headers."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from typing import Any
@@ -29,8 +29,8 @@ class Demand:
     """Some section draws the features."""
     distances: bool = False
     """Some listed metric needs the features."""
-    listed_kinds: frozenset[str] = frozenset()
-    """The kinds of task that get no default metrics."""
+    lists_for: Callable[[str], bool] = field(default=lambda kind: False)
+    """Whether a kind of task gets listed metrics in place of its default ones."""
 
 
 def models_on(config: Config, dataset: str) -> dict[str, ModelSpec]:

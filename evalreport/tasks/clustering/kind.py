@@ -38,7 +38,7 @@ class Clustering(TaskKind):
             yield f"{entrant.where('threshold')}: a clusterer takes no `threshold`."
 
     def reads_features(self, layout: Layout, lineup: Lineup, demand: Demand) -> bool:
-        measured = demand.distances or self.name not in demand.listed_kinds
+        measured = demand.distances or not demand.lists_for(self.name)
         return measured or layout.declares_features or bool(lineup.recipes or lineup.saved)
 
     def obstacle(self, layout: Layout, lineup: Lineup) -> str | None:

@@ -25,7 +25,6 @@ from evalreport.statistics.census import Population
 from evalreport.statistics.confusion import Confusion
 from evalreport.task import Model, Task
 from evalreport.tasks.multilabel.recognising import holds_sets
-from evalreport.tasks.multilabel.statistics.true_sets import TrueSets, WeightedSets
 from evalreport.tasks.supervised import SupervisedKind
 from evalreport.tasks.synthetic import overlapping_classes
 
@@ -83,12 +82,12 @@ class MultiLabel(SupervisedKind):
         outputs = [layout.outputs[name] for name in lineup.columns]
         return sum(len(one.scores) + 2 * _width(layout, one.packed) for one in outputs)
 
-    def baseline_statistic(self) -> TrueSets:
+    def baseline_statistic(self) -> Statistic[Any]:
+        from evalreport.tasks.multilabel.statistics.true_sets import TrueSets
+
         return TrueSets()
 
-    def baseline(
-        self, task: Task, population: Population, metrics: Sequence[Metric], sets: WeightedSets
-    ) -> Batch | None:
+    def baseline(self, task: Task, population: Population, metrics: Sequence[Metric], sets: Any) -> Batch | None:
         """It gives every row the labels that most rows have. Its scores are the labels' shares."""
         if not sets.is_complete:
             return None

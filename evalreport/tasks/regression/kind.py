@@ -17,11 +17,10 @@ from evalreport.metrics.base import Metric
 from evalreport.metrics.function import FunctionMetric
 from evalreport.models.lineup import Entrant
 from evalreport.models.supervised import SupervisedFeeder
+from evalreport.statistics.base import Statistic
 from evalreport.statistics.census import Population
 from evalreport.task import Model, Task
 from evalreport.tasks.regression.levels import columns_by_level, shared_central_level
-from evalreport.tasks.regression.metric_bases import AmountMetric
-from evalreport.tasks.regression.statistics.digest import Digest, TruthDigest
 from evalreport.tasks.supervised import SupervisedKind
 
 _CLASS_KEYS = ("classes", "labels", "positive")
@@ -80,25 +79,15 @@ class Regression(SupervisedKind):
             return None if getattr(metric.function, "__module__", "") == "sklearn.metrics._classification" else metric
         return super().adopt(metric)
 
-    def baseline_statistic(self) -> TruthDigest:
+    def baseline_statistic(self) -> Statistic[Any]:
+        from evalreport.tasks.regression.statistics.digest import TruthDigest
+
         return TruthDigest()
 
-    def baseline(self, task: Task, population: Population, metrics: Sequence[Metric], truth: Digest) -> Batch:
-        """A model for each constant that is best on some metric. Their quantiles are those of the truth."""
-        constants = [truth.mean, float(truth.quantiles(0.5))]
-        with np.errstate(all="ignore"):
-            for metric in (metric for metric in metrics if metric.better):
-                own = isinstance(metric, AmountMetric) and metric.promising_constants
-                constants += own(truth) if own else truth.quantiles(np.linspace(0, 1, 21)).tolist()
-        rows, levels = len(truth.values), next((model.levels for model in task.models if model.levels), ())
-        quantiles = tuple(np.full(rows, value) for value in truth.quantiles(levels))
-        predictions = {
-            repr(float(one)): Prediction(values=np.full(rows, one), quantiles=quantiles) for one in constants
-        }
-        models = tuple(Model(name=name, levels=levels) for name in predictions)
-        weight = "rows" if (truth.weights != 1).any() else None
-        alone = task.model_copy(update={"models": models, "folds": 1, "repeats": 1, "weight": weight})
-        return Batch(alone, range(rows), predictions, weight=truth.weights if weight else None, target=truth.values)
+    def baseline(self, task: Task, population: Population, metrics: Sequence[Metric], truth: Any) -> Batch:
+        from evalreport.tasks.regression.baseline import best_constants
+
+        return best_constants(task, metrics, truth)
 
     def outcomes(self, batch: Batch, model: Model) -> Mapping[str, Any]:
         """The loss is the absolute error or, for quantiles without a median, the mean pinball loss."""
