@@ -72,6 +72,7 @@ def _definitions(evaluations: Sequence[Evaluation]) -> tuple[Definition, ...]:
             summary=metric.summary(),
             formula=metric.formula,
             better=metric.better,
+            depends_on_levels=metric.depends_on_levels(),
             measure=metric.of if isinstance(metric, MeasureMetric) else None,
             lowest=metric.bounds[0] if math.isfinite(metric.bounds[0]) else None,
             highest=metric.bounds[1] if math.isfinite(metric.bounds[1]) else None,

@@ -82,7 +82,10 @@ def _against_model(gate: Gate, rows: dict[Place, Measurement], results: Results,
     for place, row in rows.items():
         if place.dataset in datasets:
             reference = every.get(place._replace(model=rival))
-            yield _compare(gate, row, reference, "undefined", f"{rival} has no value to compare with")
+            if change := _other_levels(gate.definition, results, place, results, place._replace(model=rival)):
+                yield Check(gate, row, obstacle="incomparable", detail=change)
+            else:
+                yield _compare(gate, row, reference, "undefined", f"{rival} has no value to compare with")
 
 
 def _against_dataset(gate: Gate, rows: dict[Place, Measurement], results: Results, dataset: str) -> Iterator[Check]:
@@ -124,7 +127,7 @@ def _against_run(gate: Gate, rows: dict[Place, Measurement], results: Results, e
     datasets = {place.dataset for place in rows}
     changes = {name: then and _redefinition(gate.definition, results, then, earlier, name) for name in datasets}
     for place, row in rows.items():
-        if not (change := changes[place.dataset]):
+        if not (change := changes[place.dataset] or _other_levels(gate.definition, results, place, earlier, place)):
             reference = references.get(place)
             if gate.spec.period and reference and row.n > 2 * reference.n:  # that period had only just begun
                 reference = _apart(reference, row)
@@ -156,6 +159,20 @@ def _redefinition(now: Definition, results: Results, then: Definition, earlier: 
     if now.revision != then.revision:
         return "its formula or a default changed"
     return _other_classes((earlier_task, then), (task, now), lambda old, new: f"was {old} and is now {new}")
+
+
+def _other_levels(definition: Definition, results: Results, place: Place, others: Results, other: Place) -> str:
+    """How the quantiles that a metric averages over differ between two models, if they do."""
+    if not definition.depends_on_levels:
+        return ""
+    levels = [
+        ", ".join(f"{level:g}" for level in model.levels)
+        for run, where in ((results, place), (others, other))
+        if (task := task_of(run, where.dataset, definition))
+        for model in task.models
+        if model.name == where.model and model.levels
+    ]
+    return f"its quantiles are {levels[0]}, and those of the other are {levels[1]}" if len(set(levels)) > 1 else ""
 
 
 def _other_classes(

@@ -75,6 +75,10 @@ class Metric(Configurable, ABC):
         """How the overall value comes from the classes', if the metric exists for each class."""
         return None
 
+    def depends_on_levels(self) -> bool:
+        """Whether it means something else for a model that predicts other quantiles."""
+        return False
+
     def is_macro(self, task: Task) -> bool:
         """Whether every class counts equally in the overall value, however few its rows."""
         return self.averaging(task) == "macro"

@@ -32,6 +32,8 @@ class Definition(Record):
     highest: float | None
     averaging: dict[str, str] = Field(default_factory=dict)
     """By dataset, for a metric that exists for each class: `positive`, `macro`, `micro` or `weighted`."""
+    depends_on_levels: bool = False
+    """Whether two values can be compared only if the models predict the same quantiles."""
     measure: str | None = None
     """The models' measure that it summarises, if it does."""
     display_name: str = ""

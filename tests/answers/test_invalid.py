@@ -138,3 +138,8 @@ def test_open_questions_may_each_have_their_own_answer():
     model = {"m": {"prediction": "p", "extract": r"(\d[\d,]*)"}}
     results = evaluated({"y": truth, "p": replies}, {"task": "classification"}, model)
     assert (value(results, "accuracy"), results.warnings) == (0.75, ())
+
+
+def test_an_answer_is_found_before_a_last_line_break_and_renamed_in_any_case():
+    rows, model = {"y": [1, 0, 1], "p": ["I say Yes\n", "NO", "yes"]}, {"prediction": "p", "extract": r"(\w+)$"}
+    assert value(evaluated(rows, {"labels": {"yes": 1, "no": 0}}, {"m": model}), "accuracy") == 1

@@ -121,3 +121,9 @@ def test_an_unknown_measure_is_refused():
 
 def test_a_model_is_beaten_only_by_one_that_is_as_good_on_both():
     assert unbeaten([(1, 3), (2, 2), (2, 2), (1, 2), (3, 0), (0, 3)]) == [True, True, True, False, True, False]
+
+
+def test_versions_that_are_equal_as_numbers_are_two_models():
+    rows = {"id": [1, 1], "v": ["1.1", "1.10"], "y": ["a", "a"], "p": ["a", "b"]}
+    results = evaluated(rows, {"id": "id", "classes": ["a", "b"]}, {"m": {"prediction": "p", "by": "v"}})
+    assert [value(results, "accuracy", f"m[v={version}]") for version in rows["v"]] == [1, 0]

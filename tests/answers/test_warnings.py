@@ -127,3 +127,24 @@ def test_a_target_of_divided_tags_gets_a_fix_that_works(mark):
 @pytest.mark.parametrize("classes", [["Salem, OR", "Bend, OR"], ["Yes", "Yes, often", "No"], ["1", "1,5", "5", "5,1"]])
 def test_a_comma_in_a_class_is_no_sign_of_tags(classes):
     assert "label_separator" not in warned(evaluated({"y": classes * 2, "p": classes * 2}, {}, MODEL))
+
+
+AMOUNTS = [2.5, 40.25, 7.5, 120.5, 33.0, 18.5]
+
+
+@pytest.mark.parametrize("code", [-999, -100, 99999])
+def test_a_code_among_amounts_gets_a_fix_that_works(code):
+    rows = {"y": [code * 1.0, *AMOUNTS], "p": [1.0, *AMOUNTS]}
+    text = warned(evaluated(rows, {}, MODEL, ["mae"]))
+    assert value(evaluated(rows, pasted(text, "read") | pasted(text, "missing"), MODEL, ["mae"]), "mae") == 0
+
+
+def test_a_row_of_totals_gets_a_warning_and_plain_amounts_get_none():
+    totalled, signed = [*AMOUNTS, sum(AMOUNTS)], [-100.0, -60.5, *AMOUNTS]
+    assert "is the sum" in warned(evaluated({"y": totalled, "p": totalled}, {}, MODEL, ["mae"]))
+    assert not evaluated({"y": signed, "p": signed}, {}, MODEL, ["mae"]).warnings
+
+
+def test_a_placeholder_among_tags_gets_a_fix_that_works():
+    rows, keys = {"y": ["a|b", "NA", "b"], "p": ["a|b", "", "b"]}, {"label_separator": "|"}
+    assert value(evaluated(rows, keys | pasted(warned(evaluated(rows, keys, MODEL)), "read"), MODEL), "accuracy") == 1

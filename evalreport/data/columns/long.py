@@ -1,5 +1,6 @@
 """Makes a model of each value that a long table has in its `by` columns."""
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import fields, replace
 from typing import Any
@@ -8,12 +9,14 @@ import numpy as np
 
 from evalreport.arrays import Ints
 from evalreport.config.rules import MAX_MODELS
-from evalreport.data.chunks.chunk import Block, Chunk, Column
-from evalreport.data.chunks.factors import TooManyValuesError, cross
+from evalreport.data.chunks.chunk import Block, Chunk, Column, Labels
+from evalreport.data.chunks.factors import TooManyValuesError, cross, factorize
 from evalreport.data.columns.layout import Layout, Member, Outputs
 from evalreport.data.spelling import natural_order
 from evalreport.errors import RefusedError
 from evalreport.wording import counted
+
+_VERSION = re.compile(r"\d+\.0*[1-9]\d*")
 
 
 def with_members(layout: Layout) -> Layout:
@@ -50,7 +53,7 @@ def _rows_by_value(layout: Layout, family: str, chunk: Chunk, by: tuple[Column, 
         "says which model a row is from, or keep fewer rows with `filter`."
     )
     try:
-        factors = [chunk.labels(column, MAX_MODELS) for column in by]
+        factors = [_values(chunk, column) for column in by]
     except TooManyValuesError:
         raise too_many from None
     for column, factor in zip(by, factors, strict=True):
@@ -68,6 +71,14 @@ def _rows_by_value(layout: Layout, family: str, chunk: Chunk, by: tuple[Column, 
     for cell, own in zip(values, np.split(rows, np.cumsum(np.bincount(codes))[:-1]), strict=True):
         settings = ", ".join(f"{column.called}={value}" for column, value in zip(by, cell, strict=True))
         yield f"{family}[{settings}]", own
+
+
+def _values(chunk: Chunk, column: Column) -> Labels:
+    """Versions 1.1 and 1.10 are two models, though as numbers they are equal."""
+    labels = chunk.labels(column, MAX_MODELS)
+    written = factorize(chunk.series(column), 2 * MAX_MODELS).map(lambda text: (text or "").strip() or None)
+    versions = [float(text) for text in written.counts if _VERSION.fullmatch(text or "")]
+    return labels if len(set(versions)) == len(versions) else written
 
 
 def _moved(outputs: Outputs, source: int) -> Outputs:

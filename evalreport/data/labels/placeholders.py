@@ -25,12 +25,18 @@ def placeholder_warnings(
 
     if found := [label for label in truth if label not in named and is_placeholder(label)]:
         rows = counted(sum(truth[label] for label in found))
-        fix = setting("read", {"null_values": found})
         yield (
             f"the target '{target}' holds {listed(found)} in {rows}, which counts as a class but looks like a "
-            f"placeholder. To leave those rows out, set {fix} and `missing: drop`. "
-            "If it is a class, list it under `classes`."
+            f"placeholder. {leaving_out(found)} If it is a class, list it under `classes`."
         )
+
+
+def looks_like_placeholder(label: str) -> bool:
+    return bool(_PLACEHOLDER.fullmatch(label)) or label == "NA"
+
+
+def leaving_out(placeholders: list[str]) -> str:
+    return f"To leave those rows out, set {setting('read', {'null_values': placeholders})} and `missing: drop`."
 
 
 def _has_neighbour(number: str, labels: Collection[str]) -> bool:

@@ -77,6 +77,8 @@ class Vocabulary:
         """Like `name`, but letter case and thousands separators do not keep a label from its one true class."""
         name = self.name(label)
         alike = self._folded.get(name.casefold(), [])
+        if not alike and name == label:
+            alike = list({self.name(old) for old in self._renamed if old.casefold() == label.casefold()})
         if not alike and _THOUSANDS.fullmatch(name):
             alike = self._folded.get(name.replace(",", ""), [])
         return alike[0] if len(alike) == 1 else name

@@ -19,6 +19,7 @@ from evalreport.models.ready import Runner
 from evalreport.models.supervised import ModelPredictor, SupervisedFeeder
 from evalreport.task import Model
 from evalreport.tasks.regression.levels import MEDIAN, columns_by_level
+from evalreport.tasks.regression.strays import stray_warnings
 from evalreport.wording import counted, listed
 
 NO_MEDIAN = "the model has no 0.5 quantile and no `prediction`"
@@ -103,7 +104,12 @@ class RegressorFeeder(SupervisedFeeder[AmountTarget]):
         return needs
 
     def target(self, rows: TaskRows, training: Chunk | None) -> AmountTarget:
-        return AmountTarget(self.layout.target)
+        if column := self.layout.target:
+            first = rows.needs.labelled_rows(rows.first())
+            self.dataset.warnings.extend(stray_warnings(column.called, first.numbers(column)))
+        if self.layout.spec.label_separator:
+            self.dataset.warnings.append("`label_separator` has no effect, since the target is an amount. Remove it.")
+        return AmountTarget(column)
 
     def predictors(self, rows: TaskRows, target: AmountTarget) -> Mapping[str, Callable[[], ModelPredictor]]:
         if len({one.model.levels for one in self.columns} - {()}) > 1:

@@ -9,6 +9,7 @@ import numpy as np
 from evalreport.arrays import Bools
 from evalreport.data.chunks.chunk import Chunk, Column
 from evalreport.data.dataset import Dataset
+from evalreport.data.labels.placeholders import looks_like_placeholder
 from evalreport.data.rows.needs import Needs
 from evalreport.data.rows.task_rows import TaskRows
 from evalreport.data.spelling import NO_VALUE, canonical, natural_order
@@ -79,12 +80,23 @@ class Sets:
         else:
             self._found = sorted(filter(None, contents.counts), key=natural_order)
             self._warn_of_separators(contents)
+            self._warn_of_placeholders()
         return self._found
 
     def _add(self, where: str, first: Contents, second: Contents) -> Contents:
         if len((both := first + second).counts) > MAX_LABELS:
             raise too_many(where, f"column '{self.column.name}' has")
         return both
+
+    def _warn_of_placeholders(self) -> None:
+        if not self.dataset.layout.spec.classes and (
+            found := [label for label in self._found if looks_like_placeholder(label)]
+        ):
+            self.dataset.warnings.append(
+                f"column '{self.column.name}' holds {listed(found)}, which counts as a label but looks like a "
+                f"placeholder. If such a cell has no labels, set {setting('read', {'null_values': found})}. "
+                "Otherwise list the labels to evaluate under `classes`."
+            )
 
     def _warn_of_separators(self, contents: Contents) -> None:
         for mark in _USUAL_SEPARATORS if contents.lengths <= {0, 1} else ():

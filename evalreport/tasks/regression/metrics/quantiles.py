@@ -38,6 +38,9 @@ class Pinball(QuantileMetric):
         chosen = quantiles if self.level is None else {self.level: quantiles[rounded(self.level)]}
         return mean_pinball(truth, chosen)
 
+    def depends_on_levels(self) -> bool:
+        return self.level is None
+
     def statistic(self, setup: Setup) -> Terms:
         return super().statistic(setup) if self.level else Terms(mean_pinball, of_quantiles=True)
 
@@ -56,6 +59,9 @@ class WeightedIntervalScore(QuantileMetric):
     formula = "2 × the mean pinball loss over the model's levels"
 
     term = staticmethod(mean_pinball)
+
+    def depends_on_levels(self) -> bool:
+        return True
 
     def finish(self, mean: Floats) -> Floats:
         return 2 * mean
