@@ -102,7 +102,7 @@ class Study:
         for waiting in counted_passes(self._counter, gatherer.requests(), self.task, self.resources, gatherer.further):
             gatherer.pool(waiting)
             while waiting:
-                gatherer.take(*waiting.popitem(), None)
+                gatherer.take([waiting.popitem()], [])
         self.failures.extend(gatherer.failures())
         return gatherer
 
