@@ -165,6 +165,8 @@ class Feed:
     """For analyses: by model, the way to ask it again. None when the rows are streamed."""
     refits: Mapping[str, Callable[[Floats], Ints]] = field(default_factory=dict)
     """For analyses: by clusterer, a function that fits it anew on some features, and gives their clusters."""
+    training: "Feed | None" = None
+    """Some of the rows that a sweep's models were fitted on, with their predictions for them."""
     at_once: int = 1
     """How many partitions one process may read and count at a time."""
 

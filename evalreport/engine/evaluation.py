@@ -27,6 +27,7 @@ from evalreport.errors import describe
 from evalreport.metrics.choosing import Choice, Named
 from evalreport.metrics.estimate import Setup
 from evalreport.resources import Resources
+from evalreport.results.digits import format_value
 from evalreport.results.records import Failure, SectionData, Verdict
 from evalreport.results.tables import TableRow
 from evalreport.task import FOLD_SLICING, Task
@@ -127,6 +128,7 @@ def evaluate_task(
     evaluation.verdicts = [retuning.added_to(verdict) for verdict in evaluation.verdicts]
     evaluation.tables["slices"] = list(slice_flags.conclude(whole, gatherer)) if slice_flags else []
     evaluation.failures += gatherer.failures()
+    evaluation.tables["training"] = _on_training(feed.training, choice, config, resources)
     evaluation.tables["own_rows"] = []
     for alone in (make() for make in feed.alone):
         if alone.task.dropped < task.dropped:
@@ -135,6 +137,14 @@ def evaluate_task(
             evaluation.tables["own_rows"] += own.tables["metrics"]
             evaluation.failures += own.failures
     return evaluation
+
+
+def _on_training(feed: Feed | None, choice: Choice, config: Config, resources: Resources) -> list[TableRow]:
+    """Without intervals, which would say nothing true of rows that a model has seen."""
+    if feed is None:
+        return []
+    seen = evaluate_task(feed, choice, (), config.model_copy(update={"uncertainty": None}), resources)
+    return [row for row in seen.tables["metrics"] if row["class"] is None]
 
 
 def _studies(agenda: Agenda | None, blank: Study) -> Iterator[tuple[Attempt, Study]]:
@@ -242,13 +252,12 @@ def _conclude(
         if model.error
     ]
     evaluation.failures += [tabulator.calculator.failures[key] for key in sorted(tabulator.calculator.failures)]
-    by_name = {named.name: named.metric for named in metrics}
+    by_name, titles = {one.name: one.metric for one in metrics}, {one.name: one.title for one in metrics}
     for row in overall.metrics:
         if (
             row["class"] is None
             and not isnan(row["value"])
             and (warning := by_name[row["metric"]].warning(row["value"]))
         ):
-            evaluation.warnings.append(
-                f"On {task.dataset}, '{row['model']}' has {row['metric']} {row['value']:.3f}. {warning}"
-            )
+            score = f"{titles[row['metric']]} {format_value(row['value'])}"
+            evaluation.warnings.append(f"On {task.dataset}, '{row['model']}' has {score}. {warning}")

@@ -24,14 +24,14 @@ from evalreport.data.rows.task_rows import TaskRows, base_needs, scan_rows
 from evalreport.errors import RefusedError, describe
 from evalreport.models.failures import failed, warnings_of
 from evalreport.models.fitting.inputs import Fitter
-from evalreport.models.fitting.jobs import Outcome
+from evalreport.models.fitting.jobs import Outcome, training_sample
 from evalreport.models.fitting.recipes import Recipe
 from evalreport.models.lineup import Lineup
 from evalreport.models.outputs import Output
 from evalreport.models.predicting import BatchMaker
 from evalreport.models.ready import ReadyRerun
 from evalreport.resources import Resources
-from evalreport.task import Model
+from evalreport.task import Model, Task
 
 Truth = TypeVar("Truth", bound=Target)
 Result = TypeVar("Result")
@@ -157,6 +157,7 @@ class SupervisedFeeder(ABC, Generic[Truth]):
         truth = known if batch.labelled is None else spread(known, batch.labelled)
         truth = np.concatenate([truth, fitting.of(training)]) if training else truth
         folds: Sequence[splits.Fold]
+        whole = batch
         if training:
             folds = [splits.Fold(np.arange(len(tested), len(truth)), np.arange(len(tested)))]
         else:
@@ -170,9 +171,25 @@ class SupervisedFeeder(ABC, Generic[Truth]):
         for recipe in self.lineup.recipes if self.layout.config.analyses else ():
             fit = (chunks, truth, folds, fitting.relabel, fitting.joined)
             reruns[recipe.model.name] = partial(self.fitter.rerun, recipe, *fit)
-        if self.lineup.recipes:
-            batch = self._with_fitted(batch, fitting, self.fitter.fit(chunks, truth, folds, fitting.relabel))
-        return replace(Feed.of(batch), reruns=reruns)
+        if not self.lineup.recipes:
+            return replace(Feed.of(batch), reruns=reruns)
+        fitted = self.fitter.fit(chunks, truth, folds, fitting.relabel)
+        batch, seen = self._with_fitted(batch, fitting, fitted), None
+        if outputs := self._training_outputs(batch.task, fitted):
+            sample = training_sample(folds[0])
+            if training:
+                whole = Batch(whole.task, training.position, {}, **maker.encoder.target.encode(training))
+            seen = _training_feed(whole.take(sample - len(tested) if training else sample), fitting, outputs)
+        return replace(Feed.of(batch), reruns=reruns, training=seen)
+
+    def _training_outputs(self, task: Task, fitted: Sequence[Sequence[Outcome]]) -> list[tuple[Recipe, Output]]:
+        """A threshold that is still to be chosen would apply to the test rows alone, so those models are left out."""
+        working = {model.name for model in task.working_models}
+        return [
+            (recipe, output)
+            for recipe, (first, *_) in zip(self.lineup.recipes, fitted, strict=True)
+            if (output := first.on_training) and recipe.model.name in working and not recipe.spec.threshold_choice
+        ]
 
     def _ready_reruns(self, rows: TaskRows, maker: BatchMaker, tested: Ints | None) -> dict[str, Callable[[], Rerun]]:
         """They keep the table in memory, so only a config with analyses gets them."""
@@ -202,3 +219,14 @@ class SupervisedFeeder(ABC, Generic[Truth]):
             models.append(model)
         task = batch.task.model_copy(update={"models": self.lineup.in_order(models)})
         return replace(batch, task=task, predictions=predictions)
+
+
+def _training_feed(rows: Batch, fitting: Fitting, outputs: Sequence[tuple[Recipe, Output]]) -> Feed | None:
+    try:
+        joined = [fitting.joined(recipe, [output]) for recipe, output in outputs]
+    except ValueError:  # the training rows may hold a class that the task lacks
+        return None
+    weight = None if rows.weight is None else rows.task.weight
+    alone = {"rows": len(rows), "slicings": (), "timeline": None, "pending": 0, "weight": weight, "group": None}
+    task = rows.task.model_copy(update=alone | {"models": tuple(model for model, _ in joined)})
+    return Feed.of(replace(rows, task=task, slices=(), predictions={model.name: one for model, one in joined}))

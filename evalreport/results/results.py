@@ -52,6 +52,8 @@ class Results:
     """The task that each of those models has alone."""
     thresholds: pl.DataFrame = field(default_factory=THRESHOLDS.to_frame)
     """Those that were chosen from the data."""
+    training: pl.DataFrame = field(default_factory=METRICS.to_frame)
+    """Like `metrics`, for a sweep's models on some of the rows that they were fitted on."""
 
     def rows_of(self, conclusion: Conclusion) -> pl.DataFrame:
         """The rows that one analysis gave for one task."""

@@ -116,8 +116,9 @@ TABLES = {
     "gates": GATES,
     "own_rows": METRICS,
     "thresholds": THRESHOLDS,
+    "training": METRICS,
 }
-OPTIONAL_TABLES = ("own_rows", "thresholds")
+OPTIONAL_TABLES = ("own_rows", "thresholds", "training")
 
 
 def row_key(dataset: str, model: str, identity: str, class_: str | None, slice_key: str | None) -> str:

@@ -24,6 +24,7 @@ function setUpSorting(table) {
   const stem = [table.closest("[id]")?.id, ...panels.map((panel) => panel.dataset.key), "sort"].filter(Boolean).join("-");
   const name = stem + (sortNames.filter((other) => other === stem).length || "");
   sortNames.push(stem);
+  table.dataset.choice = name;
   const [rows, headings] = [[...table.tBodies[0].rows], all("thead th", table)];
   const titles = headings.map((heading) => (heading.querySelector("bdi") ?? heading).textContent.trim());
   const columns = titles.map((title, place) => (titles.indexOf(title) === place ? title : `${title} ${place}`));

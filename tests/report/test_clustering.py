@@ -66,10 +66,10 @@ def test_each_metric_names_the_k_it_prefers():
     results = evaluate({"name": "k", "datasets": {"iris": {"builtin": "iris"}}, "models": {"kmeans": kmeans}})
     shown = text(section(render_page(results), "sweeps"))
     for finding in (
-        "wcss has its knee at k = 3",
-        "silhouette prefers k = 2",
-        "calinski_harabasz prefers k = 3",
-        "davies_bouldin prefers k = 2",
+        "sum of squares has its knee at k = 3",
+        "Silhouette prefers k = 2",
+        "Calinski-Harabasz index prefers k = 3",
+        "Davies-Bouldin index prefers k = 2",
         "The metrics disagree: k = 2 (silhouette, davies_bouldin); k = 3 (wcss, calinski_harabasz).",
     ):
         assert finding in shown
@@ -86,13 +86,13 @@ def short_sweep():
 
 
 def test_metrics_that_agree_on_the_last_k_suggest_a_longer_sweep(short_sweep):
-    finding = "agree on k = 3 (silhouette, calinski_harabasz, davies_bouldin). 3 is the largest k tried"
+    finding = "agree on k = 3 (silhouette, Calinski-Harabasz index, Davies-Bouldin index). 3 is the largest k tried"
     assert finding in text(section(short_sweep, "sweeps"))
 
 
 def test_the_most_clusters_do_not_win_on_the_sum_of_squares(short_sweep):
     summary = section(short_sweep, "summary")
-    assert table_rows(summary)[0][-1].endswith("wcss ↓")
+    assert table_rows(summary)[0][-1].endswith("sum of squares ↓")
     assert summary.count('class="best"') == 3
 
 

@@ -23,6 +23,7 @@ from evalreport.models.traits import library_of
 
 Truth = NDArray[Any]
 _MOST_DENSE_CELLS = 100_000_000
+_MOST_TRAINING_ROWS = 5000
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,8 @@ class Outcome:
     output: Output | None = None
     error: str | None = None
     warnings: tuple[str, ...] = ()
+    on_training: Output | None = None
+    """For the rows that `training_sample` gives, if the job asked for them."""
 
 
 @dataclass(frozen=True)
@@ -58,6 +61,7 @@ class Job:
     """None for a clusterer, which sees every row."""
     numbers_classes: bool = False
     """Whether the estimator takes only the classes 0, 1, 2 and so on."""
+    predicts_training: bool = False
 
 
 def run_job(job: Job) -> Outcome:
@@ -65,10 +69,10 @@ def run_job(job: Job) -> Outcome:
         warnings.simplefilter("always", UserWarning)
         try:
             steps = pickle.loads(job.steps)
-            output = _predict(steps, job, job.fold) if job.fold else _cluster(steps, job.matrix)
+            output, seen = _predict(steps, job, job.fold) if job.fold else (_cluster(steps, job.matrix), None)
         except (Exception, SystemExit) as error:
             return Outcome(error=describe(error))
-    return Outcome(output, warnings=in_words(caught))
+    return Outcome(output, warnings=in_words(caught), on_training=seen)
 
 
 def in_words(caught: Sequence[warnings.WarningMessage] | None) -> tuple[str, ...]:
@@ -77,8 +81,17 @@ def in_words(caught: Sequence[warnings.WarningMessage] | None) -> tuple[str, ...
     return tuple(dict.fromkeys(" ".join(text.split()) for text in said))[:3]
 
 
-def _predict(steps: Sequence[Any], job: Job, fold: Fold) -> Output:
-    return Trained.fit(steps, job.matrix, fold.train, job.numbers_classes).predict(job.matrix.values[fold.test])
+def _predict(steps: Sequence[Any], job: Job, fold: Fold) -> tuple[Output, Output | None]:
+    trained, values = Trained.fit(steps, job.matrix, fold.train, job.numbers_classes), job.matrix.values
+    tested = trained.predict(values[fold.test])
+    return tested, trained.predict(values[training_sample(fold)]) if job.predicts_training else None
+
+
+def training_sample(fold: Fold) -> Ints:
+    """Enough of the training rows to show overfitting, since predicting them all can cost more than the fit."""
+    if len(fold.train) <= _MOST_TRAINING_ROWS:
+        return fold.train
+    return np.sort(np.random.default_rng(0).choice(fold.train, _MOST_TRAINING_ROWS, replace=False))
 
 
 @dataclass(frozen=True)

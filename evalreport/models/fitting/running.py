@@ -25,9 +25,15 @@ class _Unfitted:
     steps: Sequence[object]
     code: Code
     numbers_classes: bool
+    training_fold: Fold | None
+    """The fold whose training rows it predicts too."""
 
     def job(self, matrix: Matrix, fold: Fold | None, elsewhere: bool) -> Job:
-        return Job(self.portable if elsewhere else self.local, matrix, fold, self.numbers_classes)
+        steps = self.portable if elsewhere else self.local
+        return Job(steps, matrix, fold, self.numbers_classes, self.predicts_training(fold))
+
+    def predicts_training(self, fold: Fold | None) -> bool:
+        return fold is not None and fold is self.training_fold
 
     @cached_property
     def local(self) -> bytes:
@@ -47,7 +53,10 @@ def fit_all(
 ) -> list[list[Outcome]]:
     """For each recipe, the outcome of each fold."""
     codes = {classes: Code(classes) for classes in {recipe.classes for recipe in recipes}}
-    models = [_Unfitted(recipe.build(relabel), codes[recipe.classes], recipe.numbers_classes) for recipe in recipes]
+    models = [
+        _Unfitted(one.build(relabel), codes[one.classes], one.numbers_classes, folds[0] if one.model.swept else None)
+        for one in recipes
+    ]
     fits = list(product(models, folds))
     entries = _entries(models, matrix, folds, resources)
     outcomes: list[Outcome] = [entry.read() for entry in entries]
@@ -72,7 +81,10 @@ def _entries(
     rows = [fold and digest([fold.train, fold.test]) for fold in folds]
     identities = {code: code.identity() for code in {model.code for model in models}}
     recipes = [digest([model.local, identities[model.code]]) for model in models]
-    return [Entry(resources.cache, ["fit", data, *key]) for key in product(recipes, rows)]
+    return [
+        Entry(resources.cache, ["fit", data, *key, model.predicts_training(fold)])
+        for key, (model, fold) in zip(product(recipes, rows), product(models, folds), strict=True)
+    ]
 
 
 def _run(fits: Sequence[tuple[_Unfitted, Fold | None]], matrix: Matrix, resources: Resources) -> Iterator[Outcome]:

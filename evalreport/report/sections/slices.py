@@ -71,20 +71,27 @@ def _models(view: View) -> list[Model]:
 
 
 def _table(view: View, metric: Definition, models: list[Model], rows: pl.DataFrame, most: int) -> dict[str, Any]:
-    """Slices by their mean over the models, the too small ones last. Flagged ones are the last to be cut."""
+    """Slices by their mean over the models, the too small ones last. Flagged ones and each model's worst are kept."""
     value = pl.col("value").mean()
     # Without a better direction, what stands out is a slice far from the others.
     unusual = (value - (rows.select(pl.col("value").median()).item() or 0)).abs()
-    slices = rows.group_by("slice", maintain_order=True).agg(
-        pl.col("n").max(),
-        pl.col("flagged").any(),
-        # A slice with no value at all cannot be judged either.
-        (pl.col("small").fill_null(False) | pl.col("value").is_null()).all(),
-        undefined=pl.col("value").is_null().all(),
-        badness=unusual if metric.better is None else value if metric.better == "lower" else -value,
+    place = pl.col("value").rank(descending=metric.better == "lower").over("model", "small")
+    slices = (
+        rows.with_columns(place=place if metric.better else pl.lit(0))
+        .group_by("slice", maintain_order=True)
+        .agg(
+            pl.col("place").min(),
+            pl.col("n").max(),
+            pl.col("flagged").any(),
+            # A slice with no value at all cannot be judged either.
+            (pl.col("small").fill_null(False) | pl.col("value").is_null()).all(),
+            undefined=pl.col("value").is_null().all(),
+            badness=unusual if metric.better is None else value if metric.better == "lower" else -value,
+        )
     )
     worst_first = slices.sort("small", "badness", descending=[False, True], nulls_last=True, maintain_order=True)
-    kept = worst_first.sort("flagged", descending=True, maintain_order=True).head(most)["slice"].to_list()
+    by_need = worst_first.sort(~pl.col("flagged"), "small", "place", nulls_last=True, maintain_order=True)
+    kept = by_need.head(most)["slice"].to_list()
     shown = pl.col("slice").is_in(kept)
     cells = {(row["slice"], row["model"]): row for row in rows.filter(shown).iter_rows(named=True)}
     overall = [view.overall.get((model.name, metric.name)) for model in models]

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from evalreport.naming import capital
 from evalreport.report import formats
 from evalreport.report.charts import plots
 from evalreport.report.charts.chart import Chart
@@ -58,7 +59,10 @@ class Sweeps(Section):
             for sweep in sweeps[:MOST_SWEEPS]
         ]
         drawn = [(sweep, [one.chart for one in found], _finding(view, sweep, found)) for sweep, found in shown]
-        return {"sweeps": drawn, "all": len(sweeps)} if any(found for _, found in shown) else None
+        seen = view.own(view.results.training)["n"].max()
+        return (
+            {"sweeps": drawn, "all": len(sweeps), "training_rows": seen} if any(found for _, found in shown) else None
+        )
 
 
 def _sweeps(models: list[Model]) -> list[Sweep]:
@@ -101,18 +105,47 @@ def _chooses_k(view: View, sweep: Sweep) -> bool:
 
 
 def _finding(view: View, sweep: Sweep, preferences: list[Preference]) -> str:
-    """Whether the metrics agree on k, which is what such a sweep is run to learn."""
+    """Whether the metrics agree on k, or where the models overfit: what a sweep is run to learn."""
+    if not _chooses_k(view, sweep):
+        return _overfitting(view, sweep)
     votes = defaultdict(list)
     for one in preferences:
         if one.value is not None:
             votes[one.value].append(one.metric)
-    if not _chooses_k(view, sweep) or sum(map(len, votes.values())) < 2:
+    if sum(map(len, votes.values())) < 2:
         return ""
     ranked = sorted(votes, key=lambda k: (-len(votes[k]), k))
     camps = "; ".join(f"k = {k:g} ({', '.join(votes[k])})" for k in ranked)
     words = f"The metrics {'agree on' if len(votes) == 1 else 'disagree:'} {camps}."
     largest = sweep.value(sweep.models[-1])
     return words + f" {largest:g} is the largest k tried, so a larger one may score better." * (largest in votes)
+
+
+def _overfitting(view: View, sweep: Sweep) -> str:
+    """The best value on the test rows, and the one whose training score flatters it most."""
+    if not (view.verdict and view.verdict.ranking):
+        return ""
+    metric = next(one for one in view.definitions if one.name == view.verdict.metric)
+    sign = 1 if metric.better == "higher" else -1
+    training = view.own(view.results.training).filter(metric=metric.name).drop_nulls("value")
+    seen = dict(training.select("model", "value").rows())
+    models = [model for model in sweep.models if model.name in seen and model.name in view.verdict.ranking]
+    if not models:
+        return ""
+    tested = {model.name: view.overall[model.name, metric.name] for model in models}
+
+    def scores(model: Model) -> str:
+        row = tested[model.name]
+        training = formats.value_like(seen[model.name], row)
+        return f"{formats.value(row)} on the test rows and {training} on the training rows"
+
+    best = max(models, key=lambda model: sign * tested[model.name]["value"])
+    widest = max(models, key=lambda model: sign * (seen[model.name] - tested[model.name]["value"]))
+    words = f"{capital(metric.title)} is best at {sweep.parameter} = {sweep.value(best):g}, with {scores(best)}."
+    edge = tested[widest.name]["high" if sign > 0 else "low"]
+    if widest is not best and edge is not None and sign * (seen[widest.name] - edge) > 0:
+        words += f" The model overfits most at {sweep.value(widest):g}, with {scores(widest)}."
+    return words
 
 
 def _preference(view: View, sweep: Sweep, metric: Definition) -> Preference | None:
@@ -141,14 +174,23 @@ def _preference(view: View, sweep: Sweep, metric: Definition) -> Preference | No
         "colour": [view.looks[row["model"]].colour for _, row in points],
     }
     ringed = [] if place is None else [{"x": x[place], "y": y[place], "model": rows["model"][place]}]
-    title = f"{metric.name} {says}"
-    spec = _spec(name, metric, x, ringed, any(low is not None for low in rows["low"]))
-    chart = Chart(spec, title, f"{metric.name} against {name}. It {says}.", {"": [rows]}, height=220)
-    return Preference(metric.name, None if place is None else x[place], chart)
+    seen = dict(view.own(view.results.training).filter(metric=metric.name).select("model", "value").rows())
+    if any(value is not None for value in seen.values()):
+        rows["training"] = [seen.get(model) for model in rows["model"]]
+        rows["training_text"] = [formats.number(value) for value in rows["training"]]
+    spec = _spec(name, metric, x, ringed, any(low is not None for low in rows["low"]), "training" in rows)
+    title = capital(metric.title)
+    chart = Chart(spec, f"{title} {says}", f"{title} against {name}. It {says}.", {"": [rows]}, height=220)
+    return Preference(metric.title, None if place is None else x[place], chart)
 
 
 def _spec(
-    parameter: str, metric: Definition, values: list[float], ringed: list[dict[str, float]], intervals: bool
+    parameter: str,
+    metric: Definition,
+    values: list[float],
+    ringed: list[dict[str, float]],
+    intervals: bool,
+    trained: bool,
 ) -> Any:
     scale = {"type": "log"} if 0 < 50 * values[0] <= values[-1] else {"zero": False}
     ticks = {
@@ -165,7 +207,13 @@ def _spec(
     tooltip = [{"field": "x", "title": "Parameter"}, {"field": "text", "title": "Value"}]
     bar = {"type": "rule", "strokeWidth": 5, "opacity": 0.35, "strokeCap": "round", "aria": False}
     dot = {"type": "circle", "size": 70, "opacity": 1, "aria": False}
+    seen = {**y, "field": "training"}
+    dashes = {"type": "line", "color": "var(--muted)", "strokeWidth": 1.5, "strokeDash": [5, 4], "aria": False}
+    square = {"type": "square", "color": "var(--muted)", "size": 45, "opacity": 1, "aria": False}
+    if trained:
+        tooltip = [tooltip[0], {"field": "text", "title": "Test"}, {"field": "training_text", "title": "Training"}]
     return plots.layered(
+        *[plots.layer(dashes, x=x, y=seen), plots.layer(square, x=x, y=seen, tooltip=tooltip)] * trained,
         plots.layer({"type": "line", "color": "var(--faint)", "strokeWidth": 1.5, "aria": False}, x=x, y=y),
         *[plots.layer(bar, x=x, y={**y, "field": "low"}, y2={"field": "high"}, color=colour)] * intervals,
         plots.layer(dot, x=x, y=y, color=colour, tooltip=tooltip),

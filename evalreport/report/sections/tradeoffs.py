@@ -1,6 +1,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from evalreport.naming import capital
 from evalreport.report.charts import plots
 from evalreport.report.charts.chart import Chart
 from evalreport.report.section import Section
@@ -50,16 +51,15 @@ def _tradeoff(view: View, quality: Definition, cost: Definition) -> dict[str, An
     front = [(model, x, y) for (model, x, y), is_best in zip(entries, best, strict=True) if is_best]
     front.sort(key=lambda entry: -x_sign * entry[1]["value"])
     rings = [{"x": x["value"], "y": y["value"], "model": model.name} for model, x, y in front]
-    description = f"{quality.name} against {cost.name}, with a point and its intervals for each model."
-    figure = Chart(
-        _scatter(quality, cost, rings), f"{quality.name} against {cost.name}", description, {"": rows}, height=300
-    )
+    title = f"{capital(quality.title)} against {cost.title}"
+    description = f"{title}, with a point and its intervals for each model."
+    figure = Chart(_scatter(quality, cost, rings), title, description, {"": rows}, height=300)
     return {"cost": cost, "front": front, "figure": figure}
 
 
 def _scatter(quality: Definition, cost: Definition, rings: Sequence[dict[str, float]]) -> Any:
     scale = {"zero": False, "padding": 16}
-    x, y = plots.axis("x", cost.name, scale), plots.axis("y", quality.name, scale)
+    x, y = plots.axis("x", capital(cost.title), scale), plots.axis("y", capital(quality.title), scale)
     colour = plots.by_series("colour", legend={"symbolOpacity": 1})
     whisker = {"type": "rule", "strokeWidth": 1.5, "opacity": 0.5, "aria": False}
     dot = {"type": "circle", "size": 80, "opacity": 1, "aria": False}
