@@ -180,8 +180,10 @@ def test_weights_equal_repeats(example):
     summaries = (sections_of(one, lambda section: not section.uses_examples) for one in (weighted, repeated))
     assert_close(*map(without_effective_rows, summaries), "sections", 1e-3)
     for name in weighted.analyses:  # their tests count rows, and so may pick other rows to show
-        ours, theirs = (by_row(one.analyses[name], ["value", "psi"]) for one in (weighted, repeated))
-        for row in ours.keys() & theirs.keys():
+        ours, theirs = (by_row(one.analyses[name], ["value", "shares"]) for one in (weighted, repeated))
+        # Drift's bins, and what it takes off a PSI for chance, go by rows. Its shares of equal bins go by weight.
+        bins, their_bins = (by_row(one.analyses[name], ["bins"]) for one in (weighted, repeated))
+        for row in (row for row in ours.keys() & theirs.keys() if bins[row] == their_bins[row]):
             assert_close(ours[row], theirs[row], f"{name} / {row}")
 
 

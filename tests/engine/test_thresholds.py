@@ -66,7 +66,7 @@ def test_the_threshold_is_the_highest_of_the_best_scores(threshold, merit):
         set(scores), key=lambda one: (round(merit(truth, (scores >= one) * 1, sample_weight=weight), 12), one)
     )
     results = evaluate(threshold, dataset={"weight": "w"})
-    assert results.thresholds.select("dataset", "model", "value").rows() == [("valid", "m", expected)]
+    assert results.thresholds.select("dataset", "model", "class", "value").rows() == [("valid", "m", None, expected)]
     found = results.metrics.filter(pl.col("class").is_null(), dataset="test")["value"].item()
     assert found == pytest.approx(oracle.recall_score(TEST["y"], TEST["s"] >= expected, sample_weight=TEST["w"]))
 

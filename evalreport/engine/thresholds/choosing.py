@@ -26,7 +26,9 @@ class Chooser:
     goals: Mapping[str, Goal]
     """By the config's name of the model."""
     rows: list[TableRow] = field(default_factory=list)
-    """Of the table `thresholds`."""
+    """Of the table `thresholds`. As in the other tables, the one value of a binary task has no class."""
+    _chosen: dict[tuple[str, str], float] = field(default_factory=dict)
+    """By model and class."""
 
     @property
     def datasets(self) -> set[str]:
@@ -52,12 +54,13 @@ class Chooser:
             for index, ranked in tally.by_class.items():
                 label = task.classes[index]
                 whose = f"model '{model.name}'" + (f" for '{label}'" if task.positive is None else "")
+                self._chosen[model.name, unified(label)] = value = goal.threshold(ranked, task, whose)
                 self.rows.append(
                     {
                         "dataset": task.dataset,
                         "model": model.name,
-                        "class": label,
-                        "value": goal.threshold(ranked, task, whose),
+                        "class": label if task.positive is None else None,
+                        "value": value,
                         "rule": str(goal),
                         "note": None if ranked.edges is None else _BINNED,
                     }
@@ -91,7 +94,7 @@ class Chooser:
 
     def _values(self, task: Task, model: Model, goal: Goal) -> list[float]:
         _require_scores(task, model, goal)
-        chosen = {unified(row["class"]): row["value"] for row in self.rows if row["model"] == model.name}
+        chosen = {label: value for (name, label), value in self._chosen.items() if name == model.name}
         wanted = [task.classes[index] for index in kind_named(task.kind).thresholded_classes(task)]
         if lacking := [label for label in wanted if unified(label) not in chosen]:
             raise RefusedError(
