@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Protocol, TypeVar
 
 from evalreport.progress import Progress
-from evalreport.threads import few_at_a_time
+from evalreport.threads import few_at_a_time, reuse_freed_memory
 
 Job = TypeVar("Job")
 Outcome = TypeVar("Outcome")
@@ -30,4 +31,10 @@ class Resources:
 
     def spread(self, work: Callable[[Job], Outcome], jobs: Iterable[Job], at_once: int) -> Iterator[Outcome]:
         """Outcomes in order, from the cluster or else from this many threads."""
-        return self.workers.map(work, jobs) if self.workers else few_at_a_time(work, jobs, at_once)
+        within = partial(_within, self.memory, work)
+        return self.workers.map(within, jobs) if self.workers else few_at_a_time(within, jobs, at_once)
+
+
+def _within(memory: int, work: Callable[[Job], Outcome], job: Job) -> Outcome:
+    reuse_freed_memory(memory)
+    return work(job)

@@ -19,6 +19,8 @@ Outcome = TypeVar("Outcome")
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 # Below this many numbers, starting threads costs more than it saves.
 _WORTHWHILE = 100_000
+_SHARE_KEPT = 0.6
+_MALLOC_OPTIONS = {-1: 128 << 20, -2: 64 << 20, -3: 32 << 20}  # M_TRIM_THRESHOLD, M_TOP_PAD and M_MMAP_THRESHOLD
 _THIS_THREAD = threading.local()
 
 
@@ -50,10 +52,25 @@ def few_at_a_time(work: Callable[[Job], Outcome], jobs: Iterable[Job], at_once: 
         pool.shutdown(cancel_futures=True)
 
 
-def release_freed_memory() -> None:
-    """glibc keeps what each thread has freed for that thread, which over many batches doubles the peak."""
-    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
-        trim(0)
+def reuse_freed_memory(limit: int) -> None:
+    """Call it before each batch of a stream.
+
+    Fresh pages cost more than most of the arithmetic done on them, so glibc is told to keep what a batch frees. It
+    keeps that for each thread apart, which can double the peak, so it gives it back once the process nears its limit.
+    """
+    import psutil
+
+    if (glibc := _keeping_glibc()) and psutil.Process().memory_info().rss > limit * _SHARE_KEPT:
+        glibc.malloc_trim(0)
+
+
+@functools.cache
+def _keeping_glibc() -> Any:
+    if sys.platform != "linux" or not hasattr(library := ctypes.CDLL(None), "malloc_trim"):
+        return None
+    for option, size in _MALLOC_OPTIONS.items():
+        library.mallopt(option, size)
+    return library
 
 
 @functools.cache

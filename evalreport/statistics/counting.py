@@ -1,9 +1,10 @@
 """Weighted counts of rows by their codes."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -103,20 +104,51 @@ def cells_of(values: Floats, cuts: Floats) -> Ints:
 
     A binary search mispredicts most of its branches, so a table settles the values that are not close to a cut.
     """
-    with np.errstate(all="ignore"):
-        scale = _TABLE_SIZE / np.ptp(cuts) if len(values) > _TABLE_SIZE and len(cuts) else np.inf
-    if not 0 < scale < np.inf:
+    if len(values) <= _TABLE_SIZE or not len(cuts) or not (slotters := list(_slotters(cuts, values.dtype))):
         return cuts.searchsorted(values, "right")
-
-    def entry(numbers: Floats) -> Ints:
-        return np.asarray(((numbers.clip(cuts[0], cuts[-1]) - cuts[0]) * scale).astype(np.intp))
-
-    table = entry(cuts).searchsorted(np.arange(_TABLE_SIZE + 1)).astype(np.int16)
-    table[entry(cuts)] = -1
-    cells = np.empty(len(values), dtype=np.int16)
+    sample, tables = values[:: len(values) // 500], [(slot, _table(slot(cuts))) for slot in slotters]
+    slot, table = min(tables, key=lambda way: np.count_nonzero(way[1].take(way[0](sample), mode="clip") < 0))
+    cells = np.empty(len(values), dtype=table.dtype)
     for start in range(0, len(values), BLOCK):
         block = values[start : start + BLOCK]
-        found = table.take(entry(block), out=cells[start : start + BLOCK], mode="clip")
+        found = table.take(slot(block), out=cells[start : start + BLOCK], mode="clip")
         close = np.flatnonzero(found < 0)
         found[close] = cuts.searchsorted(block[close], "right")
     return cells
+
+
+def _slotters(cuts: Floats, dtype: np.dtype[Any]) -> Iterator[Callable[[Floats], Ints]]:
+    """Rising functions onto the table's slots, with one to spare at each end: evenly spaced, or by magnitude."""
+    with np.errstate(all="ignore"):
+        step = np.ptp(cuts) / _TABLE_SIZE
+        low, high, scale = cuts[0] - 2 * step, cuts[-1] + 2 * step, 1 / step
+        is_sound = np.isfinite([high - low, scale]).all()
+
+    def evenly(numbers: Floats) -> Ints:
+        slots = numbers.clip(low, high, dtype=float)
+        slots -= low
+        slots *= scale
+        return np.asarray(slots.astype(np.intp))
+
+    if is_sound:
+        yield evenly
+    if dtype == cuts.dtype == np.float64 and cuts[-1] > 0:
+        first, last = cuts[cuts > 0][[0, -1]].view(np.int64).tolist()  # positive floats rise as their bits do
+        shift = ((last - first) // _TABLE_SIZE).bit_length()
+        before = max(first - (1 << shift), 0)
+
+        def by_magnitude(numbers: Floats) -> Ints:
+            slots: Ints = numbers.view(np.int64).clip(before, last + (1 << shift))
+            slots -= before
+            slots >>= shift
+            return slots
+
+        yield by_magnitude
+
+
+def _table(slots: Ints) -> Ints:
+    """For each slot, the cuts below it, or -1 if it has one. The last entry stands for all beyond."""
+    lengths = np.diff(slots, prepend=0, append=slots[-1] + 2)
+    table = np.arange(len(lengths), dtype=np.int16 if len(lengths) < 1 << 15 else np.int32).repeat(lengths)
+    table[slots] = -1
+    return table

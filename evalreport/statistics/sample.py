@@ -38,7 +38,7 @@ def _candidates(priority: Floats, size: int, strata: Ints | None) -> Ints:
     filled = np.bincount(codes[some], minlength=int(codes.max()) + 1) == size
     cutoff = np.where(filled, -np.inf, np.inf)
     np.maximum.at(cutoff, codes[some], priority[some])
-    return np.flatnonzero(finite & (priority <= cutoff[codes]))
+    return np.flatnonzero(finite & (priority <= (cutoff[0] if strata is None else cutoff.take(codes))))
 
 
 def shuffled(batch: Batch, seed: int = 0) -> Floats:

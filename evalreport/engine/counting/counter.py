@@ -3,19 +3,19 @@
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
 from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from evalreport.batch import Feed, Partition
-from evalreport.engine.counting.scopes import Divider, Part
+from evalreport.engine.counting.scopes import EVERYTHING, Divider, Part
 from evalreport.resources import Resources
 from evalreport.statistics.base import Statistic
 from evalreport.statistics.sets import SetStatistic, counts_sets
-from evalreport.task import Model
-from evalreport.threads import in_threads, release_freed_memory, single_threaded_blas
+from evalreport.task import Model, Task
+from evalreport.threads import in_threads, single_threaded_blas
 
 _FEWEST_RUNS, _LONGEST_RUN = 32, 8
 
@@ -61,7 +61,10 @@ class Counter:
                 counted[request] = survey
             elif request not in counted:
                 jobs[request] = _Job(request.part, self._models[request.model], request.statistic, survey)
-        return counted | dict(zip(jobs, self._pass(list(jobs.values())), strict=True))
+        sums = {} if self.resident else _sums_of_slices(jobs, self._feed.task)
+        jobs = {request: job for request, job in jobs.items() if request not in sums}
+        counted |= dict(zip(jobs, self._pass(list(jobs.values())), strict=True))
+        return counted | {whole: reduce(add_tallies, (counted[one] for one in parts)) for whole, parts in sums.items()}
 
     def _pass(self, jobs: Sequence[_Job]) -> list[Any]:
         totals: list[Any] = [None] * len(jobs)
@@ -76,6 +79,21 @@ class Counter:
             for later in resources.progress.track(tallies, f"Reading {feed.task.dataset}", -(-feed.count // length)):
                 _add_into(totals, later)
         return totals
+
+
+def _sums_of_slices(jobs: Mapping[Request, _Job], task: Task) -> dict[Request, list[Request]]:
+    """The requests about all the rows that need no counting, since the same is counted for each slice of a slicing."""
+    by_slice: dict[tuple[Request, int], list[Request]] = defaultdict(list)
+    for request, job in jobs.items():
+        scope = request.part.scope
+        if scope.slicing is not None and scope.outside is None and job.survey is None and counts_sets(job.statistic):
+            by_slice[request._replace(part=replace(request.part, scope=EVERYTHING)), scope.slicing].append(request)
+    return {
+        whole: parts
+        for (whole, slicing), parts in by_slice.items()
+        if whole in jobs
+        and len({one.part.scope.index for one in parts}) == len(parts) == len(task.slicings[slicing].labels)
+    }
 
 
 def _briefed(jobs: Sequence[_Job], totals: Sequence[Any]) -> list[_Job]:
@@ -104,7 +122,6 @@ def _read(partition: Partition, buckets: int) -> Divider:
 def _tally_run(buckets: int, run: tuple[Sequence[_Job], Sequence[Partition]]) -> list[Any]:
     jobs, partitions = run
     totals: list[Any] = [None] * len(jobs)
-    release_freed_memory()
     with single_threaded_blas():
         for partition in partitions:
             _add_into(totals, _tally(jobs, _read(partition, buckets)))
