@@ -149,8 +149,8 @@ class Drift(Analysis):
                 zip(row["bins"], row["reference_shares"], row["shares"], strict=True),
                 key=lambda one: abs(one[2] - one[1]),
             )
-            moved = f"'{label}' went from {before:.0%} to {after:.0%} of the rows"
-            return f"{subject} has drifted {place}, with a PSI of {row['psi']:.2f}: {moved}."
+            moved = f"the value '{label}' went from {before:.0%} to {after:.0%} of the rows"
+            return f"{subject} has drifted {place} by more than luck explains: {moved} (a PSI of {row['psi']:.2f})."
         why = f"under the limit of {self.min_psi:g}" if row["psi"] < self.min_psi else "which noise can explain"
         return f"{subject} has a PSI of {row['psi']:.2f} {place}, {why}."
 
@@ -161,10 +161,11 @@ class Drift(Analysis):
         lacking = [row["column"] or row["model"] for row in rows if row["n"] is None and _BOUND_TO not in row["note"]]
         unknown = f" Not compared: {listed(lacking, 5)}." if lacking else ""
         if not (flagged := [row for row in judged if row["flagged"]]):
-            return f"No drift from {self.reference} is both large and beyond noise, in {columns}.{unknown}"
+            return f"No change from {self.reference} is both large and beyond noise, in {columns}.{unknown}"
         drifted = len({_variable(row) for row in flagged})
         largest = max(flagged, key=lambda row: (row["psi"], row["slice"] or ""))
-        return f"Drift from {self.reference} in {drifted:,} of {columns}. {largest['message']}{unknown}"
+        count = f"Of {columns}, {drifted:,} {'has' if drifted == 1 else 'have'} drifted from {self.reference}."
+        return f"{largest['message']} {count}{unknown}"
 
     @classmethod
     def draw(cls, view: View, rows: Sequence[TableRow], options: Mapping[str, Any]) -> Mapping[str, Any]:

@@ -151,13 +151,14 @@ class Fairness(Analysis):
 
     def describe(self, row: TableRow) -> str:
         value, base = (format_value(row[field], row["low"], row["high"]) for field in ("value", "reference_value"))
+        sure = " that luck does not explain" if row["flagged"] else ""
         gap = row["difference"], row["low"], row["high"]
-        ratio = f", a ratio of {row['ratio']:.2f}" if self.min_ratio and row["ratio"] is not None else ""
+        ratio = f" The ratio is {format_value(row['ratio'])}." if self.min_ratio and row["ratio"] is not None else ""
         return (
-            f"For {row['model']}, {row['metric']} is {value} for {row['slice']} against {base} for {row['reference']}: "
-            f"a gap of {format_value(*gap)}"
+            f"The {row['metric_title']} of {row['model']} is {value} for {row['slice']} against {base} for "
+            f"{row['reference']}, a gap of {format_value(*gap)}"
             + (f" ({interval})" if (interval := format_interval(*gap)) else "")
-            + f"{ratio}."
+            + f"{sure}.{ratio}"
         )
 
     def summarise(self, rows: Sequence[TableRow]) -> str | None:
@@ -173,8 +174,9 @@ class Fairness(Analysis):
         if flagged := [row for row in judged if row["flagged"]]:
             surest = min(flagged, key=lambda row: row["p"])
             verb = "is" if len(flagged) == 1 else "are"
-            return f"{surest['message']} {len(flagged):,} of {counted(len(judged), 'gap')} {verb} {beyond}.{unjudged}"
-        reach, metric, group = max((max(-row["low"], row["high"]), row["metric"], row["slice"]) for row in judged)
+            count = f"Of {counted(len(judged), 'gap')}, {len(flagged):,} {verb} {beyond}."
+            return f"{surest['message']} {count}{unjudged}"
+        reach, metric, group = max((max(-row["low"], row["high"]), row["metric_title"], row["slice"]) for row in judged)
         return (
             f"No gap is {beyond} ({len(judged):,} checked), though the data cannot rule out one of up to "
             f"{format_value(reach, 0, reach)} in {metric} for {group}.{unjudged}"
@@ -194,8 +196,8 @@ class Fairness(Analysis):
         }
         left_out = len(rows) - sum(len(own) for metrics in shown.values() for own in metrics.values())
         surest_first = sorted((row for row in rows if row["flagged"]), key=lambda row: row["p"])
-        labels = {row["metric"]: f"{row['metric']} ⚑" for row in surest_first}
-        labels |= {row["metric"]: row["metric"] for row in rows if row["metric"] not in labels}
+        labels = {row["metric"]: f"{view.heading(row['metric'])} ⚑" for row in surest_first}
+        labels |= {row["metric"]: view.heading(row["metric"]) for row in rows if row["metric"] not in labels}
         return {"blocks": shown, "labels": labels, "left_out": left_out}
 
 

@@ -7,7 +7,20 @@ import numpy as np
 from pydantic import Field
 from threadpoolctl import threadpool_limits
 
-from evalreport import NOISE, Analysis, Batch, Floats, Gathered, Ints, Study, TableRow, UndefinedError, View, counted
+from evalreport import (
+    NOISE,
+    Analysis,
+    Batch,
+    Floats,
+    Gathered,
+    Ints,
+    Study,
+    TableRow,
+    UndefinedError,
+    View,
+    counted,
+    format_value,
+)
 
 Refit = Callable[[Floats], Ints]
 _MOST_ROWS, _FEWEST_ROWS = 2000, 30
@@ -74,8 +87,9 @@ class Stability(Analysis):
     def describe(self, row: TableRow) -> str:
         subject = f"The clusters of {row['model']} have" if row["cluster"] is None else None
         subject = subject or f"Cluster {row['cluster']} of {row['model']} has"
-        how = "which is not clearly better than" if row["flagged"] else "against"
-        return f"{subject} a stability of {row['value']:.3f}, {how} {row['by_chance']:.3f} for data with no clusters."
+        how = "which is not clearly better than" if row["flagged"] else "against" if row["cluster"] else "clearly above"
+        value, by_chance = (format_value(row[field], 0, 1) for field in ("value", "by_chance"))
+        return f"{subject} a stability of {value} out of 1, {how} the {by_chance} of data with no clusters."
 
     def summarise(self, rows: Sequence[TableRow]) -> str | None:
         if not (wholes := [row for row in rows if row["judged"] and row["cluster"] is None]):

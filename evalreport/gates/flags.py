@@ -9,6 +9,7 @@ from evalreport.config.schema import Config, GateSpec
 from evalreport.errors import RefusedError
 from evalreport.gates.periods import periods_of
 from evalreport.gates.selection import analysis_named, covers
+from evalreport.naming import capital, readable
 from evalreport.results.results import Results
 from evalreport.results.tables import TableRow
 from evalreport.wording import counted, listed
@@ -73,13 +74,13 @@ def _is_left_out(row: TableRow) -> bool:
 
 def _checks(name: str, dataset: str, model: str | None, rows: Sequence[TableRow], allowed: float) -> Iterator[TableRow]:
     place: dict[str, Any] = {"dataset": dataset, "model": model}
-    subject = f"{name} of {model} on {dataset}" if model else f"{name} on {dataset}"
+    subject = capital(readable(name)) + (f" of {model} on {dataset}" if model else f" on {dataset}")
     failed = [row for row in rows if (row["flagged"] if row["adjusted_p"] is None else row["adjusted_p"] <= allowed)]
     for row in failed[:_MOST_LISTED]:
         about = [row.get(field) for field in ("column", "feature", "cluster", "metric", "slice")]
         yield place | {
             "outcome": "failed",
-            "message": f"On {dataset}, {name} raised a flag. {row['message']}",
+            "message": f"On {dataset}, {readable(name)} raised a flag. {row['message']}",
             "slice": ", ".join(str(part) for part in about if part is not None) or None,
             **{field: row[field] for field in ("value", "p") if isinstance(row.get(field), float)},
         }

@@ -19,6 +19,7 @@ from evalreport.naming import capital, readable
 from evalreport.report import formats
 from evalreport.report.charts.colours import model_looks
 from evalreport.report.first_screen import answers, concerns
+from evalreport.report.flags import tells_of_a_flag
 from evalreport.report.gates import gate_figures, gate_groups
 from evalreport.results.digits import format_p
 from evalreport.wording import counted
@@ -83,6 +84,7 @@ def environment(templates: Path | None = None) -> jinja2.Environment:
         concerns=concerns.concerns,
         remarks=concerns.remarks,
         evidence=concerns.evidence,
+        tells_of_a_flag=tells_of_a_flag,
         all_clear=concerns.all_clear,
         gate_groups=gate_groups,
         gate_figures=gate_figures,

@@ -8,6 +8,7 @@ from typing import Any
 import polars as pl
 
 from evalreport.kinds import TaskKind, kind_named
+from evalreport.naming import capital
 from evalreport.report.charts.colours import Look, model_looks
 from evalreport.results.records import Definition, Verdict
 from evalreport.results.results import Results
@@ -81,6 +82,10 @@ class View:
         """Pair the best models, as many as a page has room for, with their entries."""
         found = [(model, by_model[model.name]) for model in self.models if model.name in by_model]
         return found[:DETAILED_MODELS]
+
+    def heading(self, metric: str) -> str:
+        """A metric's readable name as a heading or a choice: `Log loss`."""
+        return capital(self.results.metric_title(metric))
 
     def definition(self, builtin: str) -> Definition | None:
         """A metric by its name in the registry, whatever the config called it."""

@@ -70,7 +70,7 @@ def test_each_metric_names_the_k_it_prefers():
         "Silhouette prefers k = 2",
         "Calinski-Harabasz index prefers k = 3",
         "Davies-Bouldin index prefers k = 2",
-        "The metrics disagree: k = 2 (silhouette, davies_bouldin); k = 3 (wcss, calinski_harabasz).",
+        "The metrics disagree: k = 2 (silhouette, Davies-Bouldin index); k = 3 (within-cluster sum",
     ):
         assert finding in shown
     assert "largest k tried" not in shown

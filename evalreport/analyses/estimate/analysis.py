@@ -176,8 +176,8 @@ class PerformanceEstimate(Analysis):
         place = f"on {row['dataset']}" + (f" ({row['slice']})" if row["slice"] else "")
         bounds = row["value"], row["low"], row["high"]
         return (
-            f"{row['metric']} of {row['model']} {place} is estimated at {format_value(*bounds)} "
-            f"({format_interval(*bounds)}), {'worse than' if row['flagged'] else 'against'} "
+            f"The {row['metric_title']} of {row['model']} {place} is estimated at {format_value(*bounds)} "
+            f"({format_interval(*bounds)}), {'which is clearly worse than' if row['flagged'] else 'against'} "
             f"{format_value(row['reference_value'], *bounds[1:])} on {self.reference}."
         )
 
@@ -185,7 +185,7 @@ class PerformanceEstimate(Analysis):
         if missed := [row for row in rows if row["missed"]]:
             row = max(missed, key=lambda row: (row["slice"] or "", -rows.index(row)))
             return (
-                f"The labels that have arrived contradict the estimates: {row['metric']} of {row['model']}"
+                f"The labels that have arrived contradict the estimates: the {row['metric_title']} of {row['model']}"
                 f"{' in ' + row['slice'] if row['slice'] else ''} is {format_value(row['actual'])}, where "
                 f"{format_value(row['expected'])} was expected. The relation between scores and labels is not that "
                 f"of {self.reference}, so do not rely on them."
@@ -196,7 +196,7 @@ class PerformanceEstimate(Analysis):
             more = f" {counted(len(flagged), 'estimate')} are flagged." if flagged[1:] else ""
             return str(max(flagged, key=lambda row: row["slice"] or "")["message"]) + more
         newest = max(judged, key=lambda row: row["slice"] or "")
-        return f"No estimate is worse than {self.reference} beyond noise. {newest['message']}"
+        return f"No estimate is worse than on {self.reference} beyond noise. {newest['message']}"
 
     @classmethod
     def draw(cls, view: View, rows: Sequence[TableRow], options: Mapping[str, Any]) -> Mapping[str, Any]:

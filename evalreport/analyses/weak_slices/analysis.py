@@ -26,7 +26,6 @@ from evalreport import (
     UndefinedError,
     View,
     counted,
-    format_p,
     format_value,
 )
 from evalreport.analyses.weak_slices.conditions import Binned, Mask
@@ -143,8 +142,8 @@ class WeakSlices(Analysis):
             format_value(row[field], row["held_out_low"], row["held_out_high"]) for field in ("value", "rest")
         )
         return (
-            f"For {row['model']}, {row['metric_title']} is {value} where {row['slice']} ({counted(row['n'])}), "
-            f"against {rest} elsewhere."
+            f"The {row['metric_title']} of {row['model']} is {value} where {row['slice']} ({counted(row['n'])}), "
+            f"against {rest} elsewhere{', and rows that the search never saw confirm it' * row['flagged']}."
         )
 
     def summarise(self, rows: Sequence[TableRow]) -> str | None:
@@ -157,8 +156,7 @@ class WeakSlices(Analysis):
             )
         surest = min(flagged, key=lambda row: row["p"])
         more = f" {counted(len(flagged), 'segment')} are flagged." if flagged[1:] else ""
-        p = "= " * (surest["adjusted_p"] >= 0.001) + format_p(surest["adjusted_p"])
-        return f"{surest['message']} Rows that the search never saw confirm it (p {p}).{more}"
+        return f"{surest['message']}{more}"
 
     @classmethod
     def draw(cls, view: View, rows: Sequence[TableRow], options: Mapping[str, Any]) -> Mapping[str, Any]:

@@ -150,7 +150,7 @@ class _Contest:
             short, tone = "Only at these thresholds", "warn"
             words = "It is not luck, but it is no longer clear once both models get their best thresholds."
         elif is_real:
-            short, words, tone = "Yes", f"On {rows}, luck is very unlikely to give a lead this large.", "good"
+            short, words, tone = "Yes", f"On {rows}, luck is unlikely to give a lead this large.", "good"
         elif not self.verdict.tied:
             short, words, tone = "Unknown", "It could not be tested, so it may be luck.", "warn"
         elif leads[self.rival]["low"] > 0:

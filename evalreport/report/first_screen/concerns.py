@@ -110,11 +110,25 @@ def _analyses(results: Results, part: TaskPage) -> Iterator[Concern]:
             continue
         if flags := flag_messages(results, one):
             words = one.finding if tells_of_a_flag(results, one) else flags[0]
-            yield Concern("warn", one.heading, words, part.prefix + one.anchor, part.label)
+            whose = set(results.rows_of(one).filter("flagged")["model"])
+            yield Concern(
+                "warn" if whose & _in_play(part) else "", one.heading, words, part.prefix + one.anchor, part.label
+            )
         elif one.finding.startswith("Not judged") or (
             (rows := results.rows_of(one)).height and not rows["judged"].any()
         ):
             yield Concern("", one.heading, one.finding, part.prefix + one.anchor, part.label)
+
+
+def _in_play(part: TaskPage) -> set[str | None]:
+    """The models that a reader may choose or already uses. None stands for the data itself."""
+    view, verdict = part.view, part.view.verdict
+    return {
+        None,
+        view.models[0].name,
+        *(verdict.tied if verdict else ()),
+        view.reference if view.kind.supervised else None,
+    }
 
 
 def _doubts(part: TaskPage, verdict: Verdict) -> Iterator[Concern]:
