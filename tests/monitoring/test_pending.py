@@ -69,6 +69,12 @@ def test_a_file_with_few_labels_or_none_leaves_the_rows_pending(tmp_path, labels
     assert any("no row has a label" in warning for warning in results.warnings) == (share == 0)
 
 
+def test_na_among_words_is_a_label_that_has_yet_to_come():
+    frame = pl.DataFrame({"y": ["yes", "no", "NA", "NULL"], "p": ["yes", "no", "no", "no"]})
+    results = evaluate({"live": frame}, {"missing": "pending"}, models={"m": {"prediction": "p"}})
+    assert (row(results, "accuracy")["value"], row(results, "labelled_share")["value"]) == (1, 0.5)
+
+
 def test_two_labels_for_one_id_are_refused(tmp_path):
     (tmp_path / "o.csv").write_text("id,y\n1,1\n1,0\n")
     with pytest.raises(RefusedError, match="duplicate id"):

@@ -14,6 +14,7 @@ from evalreport.data.spelling import (
     is_fraction,
     is_integer,
     is_number,
+    means_no_value,
     missing_labels,
     unified,
 )
@@ -48,6 +49,9 @@ class Vocabulary:
         self._new_names = set(self._renamed.values())
         self._typed = {canonical(label) for label in [*spec.labels, *(spec.classes or ()), spec.positive or ""]}
         self.missing = missing_labels(truth, self._typed)
+        if spec.missing == "pending":  # R and databases write NA or NULL for a label that has yet to come
+            absent = {label for label in truth if label and means_no_value(label) and label.lower() != "none"}
+            self.missing |= absent - self._typed - set(predicted)
         present = {label: truth[label] for label in sorted(filter(None, truth)) if label not in self.missing}
         self._spelling = _boolean_spelling({self._renamed.get(unified(label), label) for label in present})
         self.true = {label: self.name(label) for label in present}
