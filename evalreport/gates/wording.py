@@ -61,8 +61,9 @@ def obstacle(check: Check) -> str:
         case "incomparable":
             words = f"cannot be compared with {reference}: {check.detail}."
         case _:
-            reason = check.detail.removeprefix("undefined: ").rstrip(".")
-            words = f"is undefined: {reason}." if reason else "is undefined."
+            # The reason is the row's note, which a plugin or an earlier release may have written.
+            note = check.detail.rstrip(".") or "undefined"
+            words = f"is {note}." if note.startswith("undefined") else f"is undefined: {note}."
     return f"{_subject(check)} {words}"
 
 

@@ -143,3 +143,18 @@ def test_open_questions_may_each_have_their_own_answer():
 def test_an_answer_is_found_before_a_last_line_break_and_renamed_in_any_case():
     rows, model = {"y": [1, 0, 1], "p": ["I say Yes\n", "NO", "yes"]}, {"prediction": "p", "extract": r"(\w+)$"}
     assert value(evaluated(rows, {"labels": {"yes": 1, "no": 0}}, {"m": model}), "accuracy") == 1
+
+
+def test_a_reply_in_brackets_is_searched_as_it_is_written():
+    rows = {"y": [7, 3, 5], "p": ["[[7]]", "Rating: [[3]]", '["[[5]]"]']}
+    assert value(evaluated(rows, {}, {"m": {"prediction": "p", "extract": r"\[\[(\d)\]\]"}}), "accuracy") == 1
+
+
+@pytest.mark.parametrize("keys", [{"score": "s"}, {"confidence": "c"}, {"scores": "both"}])
+def test_an_invalid_answer_stays_though_it_has_no_score(keys):
+    scores = {"s": [0.25, 0.75], "c": [0.75, 0.75], "both": [[0.75, 0.25], [0.25, 0.75]]}
+    rows = {"y": [0, 1, 0, 1, 1], "p": ["0", "1", "no idea", None, "1"]}
+    rows |= {name: [*given, None, None, None] for name, given in scores.items()}
+    results = evaluated(rows, {"missing": "drop"}, {"m": LENIENT["m"] | keys}, ["accuracy", "brier"])
+    assert (row(results, "accuracy")["n"], value(results, "accuracy")) == (4, 0.5)
+    assert value(results, "brier") == pytest.approx((0.25**2 + 0.5**2) / 2)

@@ -154,3 +154,9 @@ def test_scores_and_maps_are_not_taken_for_labels():
 def test_one_hot_classes_get_a_warning():
     rows = pl.DataFrame({"y": np.eye(3, dtype=int).tolist() * 4, "p": [[0.4, 0.3, 0.3]] * 12})
     assert "exactly one true label" in " ".join(evaluate(rows, model={"scores": "p"}).warnings)
+
+
+def test_sets_in_a_pandas_frame():
+    config = {"datasets": {"d": {"target": "y"}}, "models": {"m": {"prediction": "pred"}}, "metrics": ["f1"]}
+    frame = pd.DataFrame({"y": map(set, TRUE), "pred": map(frozenset, GIVEN)})
+    assert by_label(evalreport.evaluate(config | {"report": {"sections": []}}, {"d": frame})) == pytest.approx(F1)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import reduce
 from typing import Any, NamedTuple, TypeVar, cast
 
@@ -41,11 +41,20 @@ class Column:
     """A regular expression that finds the label in each cell."""
     item: str | None = None
     """Which of the scores in each cell it stands for: a map's key, or a place in a list."""
+    unanswered: "Unanswered | None" = None
+    """For a score that a row without a valid answer need not have."""
 
     @property
     def names(self) -> tuple[str, ...]:
         """The columns to read for it."""
         return self.parts or (self.name,)
+
+
+class Unanswered(NamedTuple):
+    answers: Column
+    invalid: frozenset[str | None]
+    score: float
+    """It fills the gaps of those rows."""
 
 
 def names_in(columns: Iterable[Column], source: int) -> list[str]:
@@ -101,7 +110,12 @@ class Block(_Memo):
     def _answers(self, name: str, extract: str | None) -> pl.Series:
         """Codes and integers stay short, unless their text must be looked into."""
         if extract is not None:
-            return extracted(self.series(name), extract)
+            items, cells = self.series(name), self.cells(name)
+            found = extracted(items, extract)
+            if cells.dtype != pl.String:
+                return found
+            # A reply such as [[7]] may be meant as it is written, and not as a list of one item.
+            return found.fill_null(extracted(cells.set(cells.eq_missing(items), None), extract))
         if name in self._shortened:
             short = self.frame.get_column(name).alias("cell")
             if not (isinstance(short.dtype, pl.Enum) and short.dtype.categories.str.contains("[", literal=True).any()):
@@ -198,6 +212,10 @@ class Chunk(_Memo):
         block, pick = self.blocks[column.source], self.picks[column.source]
 
         def picked() -> Floats:
+            if excuse := column.unanswered:
+                given = self.numbers(replace(column, unanswered=None))
+                excused = np.isnan(given) & self.labels(excuse.answers).among(excuse.invalid)
+                return np.where(excused, excuse.score, given)
             values = (
                 block.numbers(column.name, column.extract)
                 if column.item is None

@@ -112,7 +112,8 @@ class Needs:
         lacking, gaps = np.zeros(len(chunk), bool), {}
         by_model: dict[str, Bools] = {}
         for column, rows in self._gaps(chunk, awaited=False):
-            for model in (model for model, own in self.owners.items() if replace(column, item=None) in own):
+            named = replace(column, item=None, unanswered=None)
+            for model in (model for model, own in self.owners.items() if named in own):
                 by_model[model] = by_model.get(model, False) | rows
             gaps[column] = Gap(int(rows.sum()), chunk.place(column, int(rows.argmax())))
             lacking |= rows

@@ -8,13 +8,15 @@ from evalreport.config.schema import Config, ReadOptions
 from evalreport.config.secrets import hide_passwords
 from evalreport.data.tables.file import DeltaFolder
 from evalreport.data.tables.formats import format_of
-from evalreport.data.tables.formats.columnar import Delta
+from evalreport.data.tables.formats.columnar import Arrow, Delta, Parquet
 from evalreport.data.tables.formats.delimited import Delimited
+from evalreport.data.tables.formats.through_pyarrow import ThroughPyArrow
 from evalreport.data.tables.reader import Request
 from evalreport.data.tables.shard import Shard
 from evalreport.data.tables.sources.files import find_files
 from evalreport.data.tables.sources.frames import Frame
 from evalreport.data.tables.table import Table
+from evalreport.errors import RefusedError
 
 _OPENED_AT_ONCE = 8
 
@@ -63,7 +65,12 @@ def open_table(
 def _open_file(request: Request) -> Shard:
     file = request.file
     format_ = Delta if isinstance(file, DeltaFolder) else format_of(file.path) or Delimited
-    return Shard(format_(request), file.partitions)
+    try:
+        return Shard(format_(request), file.partitions)
+    except RefusedError:
+        if format_ in (Parquet, Arrow) and (reader := ThroughPyArrow.attempt(request, format_ is Parquet)):
+            return Shard(reader, file.partitions)
+        raise
 
 
 def frame_table(frame: Any, name: str, filter: str | None = None, read: ReadOptions | None = None) -> Table:

@@ -142,6 +142,7 @@ def trimmed(frame: pl.DataFrame) -> pl.DataFrame:
 def column_of(name: str, values: Iterable[Any]) -> pl.Series:
     """Python values as a column: typed if they are of one kind, JSON text if they are nested, and else text."""
     cells = [None if not isinstance(value, np.ndarray) and value != value else value for value in values]
+    cells = [sorted(cell, key=str) if isinstance(cell, set | frozenset) else cell for cell in cells]
     kinds = {type(cell) for cell in cells} - {type(None)}
     if kinds == {int, float}:
         return pl.Series(name, cells, pl.Float64)

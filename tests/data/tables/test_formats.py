@@ -6,8 +6,10 @@ from datetime import datetime
 
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 import xlsxwriter
+from pyarrow import feather, parquet
 
 from evalreport.data.tables import frame_table
 from evalreport.errors import RefusedError
@@ -152,3 +154,25 @@ def test_other_objects_are_refused():
 def test_an_option_that_the_format_ignores_gets_a_warning(table):
     [warning] = table("y\na\n", read={"sheet": 2, "encoding": "cp1252", "decimal": ","}).warnings
     assert warning.startswith("`read.sheet` has no effect")
+
+
+RARE_TYPES = {
+    "list view": (pa.array([[1], []], pa.list_view(pa.int64())), [[1], []]),
+    "runs": (pa.RunEndEncodedArray.from_arrays([2], ["a"]), ["a", "a"]),
+    "union": (pa.UnionArray.from_sparse(pa.array([0, 1], "int8"), [pa.array([1, 2]), pa.array("ab")]), ["1", "b"]),
+}
+
+
+@pytest.mark.parametrize(("path", "kind"), [("d.parquet", "list view"), *(("d.arrow", kind) for kind in RARE_TYPES)])
+def test_a_type_that_polars_lacks(table, tmp_path, path, kind):
+    column, values = RARE_TYPES[kind]
+    write = parquet.write_table if path == "d.parquet" else feather.write_feather
+    write(pa.table({"rare": column, "y": [3, 4]}), tmp_path / path)
+    assert table(path=path).read(["y", "rare"]).to_dict(as_series=False) == {"y": [3, 4], "rare": values}
+
+
+@pytest.mark.parametrize(("path", "write"), [("d.parquet", parquet.write_table), ("d.arrow", feather.write_feather)])
+def test_a_repeated_name_matters_only_if_it_is_used(table, refusal, tmp_path, path, write):
+    write(pa.table([[1], [2], [3], [4]], names=["x", "y", "x", "score"]), tmp_path / path)
+    assert table(path=path).read(["score", "y"]).rows() == [(4, 2)]
+    assert "both named 'x'" in refusal(path=path, wanted=["x"])

@@ -34,7 +34,8 @@ class Columnar(Seekable):
             except self.failures as error:
                 raise RefusedError(
                     f"{self.name} cannot be read as {type(self).__name__} ({self.file.reason(error)}). "
-                    "It may be empty, truncated or of another format. Export it again."
+                    "It may be empty, truncated or of another format. Export it again. If it is sound, but repeats a "
+                    "column's name or has a column of a rare type, `pip install pyarrow` lets it be read."
                 ) from None
 
     @cached_property
@@ -100,6 +101,11 @@ def _range_index(pandas_metadata: str | None) -> Any:
 
 class Arrow(Columnar, FileFormat):
     endings = (".arrow", ".arrows", ".feather", ".ipc")
+
+    def __init__(self, request: Request) -> None:
+        super().__init__(request)
+        if self._is_indexed:
+            self.rows([0], 0, 1)  # polars meets a repeated name only when it reads a batch
 
     @cached_property
     def _is_indexed(self) -> bool:

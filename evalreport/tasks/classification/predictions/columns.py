@@ -9,7 +9,7 @@ import polars as pl
 
 from evalreport.arrays import as_precise
 from evalreport.batch import Prediction
-from evalreport.data.chunks.chunk import Chunk, Column, Labels
+from evalreport.data.chunks.chunk import Chunk, Column, Labels, Unanswered
 from evalreport.data.dataset import Dataset
 from evalreport.data.labels.classes import Classes
 from evalreport.data.labels.vocabulary import INVALID
@@ -58,9 +58,25 @@ class ColumnModel:
         self.dataset, self.name = dataset, name
         self.outputs, self.spec = dataset.layout.outputs[name], dataset.layout.config.models[name]
         self.class_of = dataset.scores.get(name, {})
+        if self.spec.allows_invalid and (answers := self.outputs.prediction):
+            self._excuse_gaps(answers)
         self.scored = dict.fromkeys(self.class_of.values()).keys()
         self.numbers = (*filter(None, [self.outputs.score, self.outputs.confidence]), *self.class_of)
         self._names: dict[str | None, str] = {}
+
+    def _excuse_gaps(self, answers: Column) -> None:
+        """A model that gives no answer seldom gives a score. Dropping those rows would flatter it."""
+        outputs, vocabulary, counts = self.outputs, self.dataset.vocabulary, self.dataset.label_counts[answers]
+        if vocabulary.is_blank or not (outputs.score or outputs.confidence or self.class_of):
+            return
+        names = {label: vocabulary.match(label) for label in filter(None, counts)}
+        strange = {label for label, name in names.items() if not (vocabulary.knows(name) or vocabulary.is_rest(name))}
+        if invalid := (vocabulary.missing_in(counts) & counts.keys()) | strange:
+            classes = len(self.class_of) or len({*vocabulary.true.values(), *vocabulary.declared})
+            excused = partial(replace, unanswered=Unanswered(answers, frozenset(invalid), 1 / max(classes, 2)))
+            score, confidence = (column and excused(column) for column in (outputs.score, outputs.confidence))
+            self.outputs = replace(outputs, score=score, confidence=confidence)
+            self.class_of = {excused(column): name for column, name in self.class_of.items()}
 
     def add_needs(self, needs: Needs) -> Needs:
         labels = dict(needs.labels)
