@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import re
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -21,6 +22,9 @@ if TYPE_CHECKING:
 
 # Users' text is escaped, so only a template can write these marks.
 _POLICY, _SCRIPTS, _CHART = "<!--policy-->", "<!--scripts-->", '<figure class="chart'
+# Compressing the chart library saves a third of the 1.5 MB that a page may have. A smaller page keeps it plain,
+# since mail filters distrust a page that unpacks a script.
+_PACK_ABOVE = 1_480_000
 
 
 @dataclass(frozen=True)
@@ -69,12 +73,15 @@ def with_drawing_failures(results: Results, templates: Path | None = None) -> Re
 
 def with_scripts(page: str, script: str = "", library: str | None = None) -> str:
     """Add the scripts to a page that extends `base.html`, with a policy that lets no others run."""
-    from evalreport.report.environment import TEMPLATES
-
-    # Always ours, and outside scripts.js, so that the other scripts find it whichever of them a user has replaced.
-    first = (TEMPLATES / "scripts/choices.js").read_text(encoding="utf-8")
+    # Outside scripts.js, so that the other scripts find it whichever of them a user has replaced.
+    first = _our_script("choices.js")
     inline, tags, sources = [script], [], [_hash_of(first)]
-    if _CHART in page and library is None:
+    if _CHART in page and library is None and len((page + script + chart_library()).encode()) > _PACK_ABOVE:
+        packed = base64.b64encode(zlib.compress(chart_library().encode())).decode()
+        tags.append(f'<script type="text/plain" id="packed-charts">{packed}</script>')
+        sources.append(_hash_of(chart_library()))
+        inline.insert(0, _our_script("unpack.js"))
+    elif _CHART in page and library is None:
         inline.insert(0, chart_library())
     elif _CHART in page and library is not None:
         tags.append(f'<script src="{escape(library)}"></script>')
@@ -92,6 +99,12 @@ def with_scripts(page: str, script: str = "", library: str | None = None) -> str
         tags.insert(0, f"<script>{first}</script>")
     page = page.replace(_POLICY, head, 1)
     return page.replace(_SCRIPTS, "\n".join(tags), 1)
+
+
+def _our_script(name: str) -> str:
+    from evalreport.report.environment import TEMPLATES
+
+    return (TEMPLATES / "scripts" / name).read_text(encoding="utf-8")
 
 
 def _hash_of(script: str) -> str:

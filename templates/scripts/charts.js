@@ -171,7 +171,8 @@ class Figure {
       const groups = this.groups();
       this.width = this.plot.clientWidth;
       this.drawn?.finalize();
-      const isEmpty = groups.length > 0 && !this.shown(groups).length;
+      const canHide = (group) => "series" in group || "model" in group;
+      const isEmpty = groups.some(canHide) && !this.shown(groups).some(canHide);
       this.drawn = isEmpty ? undefined : await this.embed(this.plot, groups, false);
       if (isEmpty) this.plot.textContent = "Everything in this chart is hidden.";
       for (const button of all(".save button", this.element)) button.disabled = isEmpty;

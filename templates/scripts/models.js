@@ -23,7 +23,8 @@ function setUpHiding() {
   ]));
   const menu = make("div", { className: "model-menu", popover: "auto", role: "group", ariaLabel: "Models to show" },
     ...[...boxes].map(([name, box]) => make("label", {}, box, label(name))));
-  const opener = make("button", { type: "button", className: "action model-opener", popoverTargetElement: menu }, "Hide models");
+  const opener = make("button", { type: "button", className: "action model-opener", ariaLabel: "Hide models", popoverTargetElement: menu },
+    make("span", {}, "Hide "), "models");
   if (modelNames.size > 1) document.querySelector("nav .theme")?.before(opener, menu);
   const notice = make("p", { className: "hidden-models", role: "status" });
   document.querySelector("main")?.append(notice);

@@ -246,3 +246,15 @@ def test_a_table_that_is_cut_says_so_until_its_end_is_in_view(visit):
     assert page.locator("#confusion .examples .scroll-hint").is_hidden()
     matrix.locator(".scroll").evaluate("box => box.scrollTo(box.scrollWidth, 0)")
     matrix.get_by_text("Scroll for more").wait_for(state="hidden")
+
+
+def test_a_large_page_stays_under_the_limit_and_still_draws(visit, rows, tmp_path):
+    results = run(rows, metrics=["f1"], report={"sections": ["calibration"]})
+    (tmp_path / "custom.css").write_text(f"/* {'x' * 700_000} */")
+    # A user's script may use a name that ours use.
+    (tmp_path / "custom.js").write_text('const pickers = all("h1"); pickers[0].append(" by Acme");')
+    markup = render_page(results, templates=tmp_path)
+    assert len(markup.encode()) < 1_500_000
+    page = visit(markup)
+    assert all(draw_charts(page))
+    assert page.locator("h1").inner_text() == "test by Acme"

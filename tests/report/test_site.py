@@ -107,13 +107,16 @@ def test_a_trend_shows_values_limits_and_slices_and_opens_runs(visit, project):
     page = visit(project.report / "index.html", [project.out.as_uri()])
     trend, latest = page.locator("#history"), read_results(project.report)
     trend.locator(".chart").scroll_into_view_if_needed()
-    assert trend.locator("option:checked").inner_text() == "roc_auc in region=west"
+    assert trend.locator("option:checked").inner_text() == "ROC AUC in region=west"
     trend.locator(".legend", has_text="drop limit").wait_for()
     assert trend.locator('line[stroke-dasharray="2,3"]').count() == 2
-    trend.get_by_role("combobox").select_option(label="recall")
+    trend.get_by_role("combobox").select_option(label="Recall")
     trend.locator("svg text", has_text="floor 0.5").wait_for()
     recall = latest.metrics.filter(pl.col("slice").is_null(), metric="recall", model="constructor").row(0, named=True)
     assert format_value(recall["value"], recall["low"], recall["high"]) in trend.locator("svg text").all_text_contents()
+    page.reload()
+    trend.locator(".chart").scroll_into_view_if_needed()
+    trend.locator("svg text", has_text="floor 0.5").wait_for()
     trend.locator(".mark-symbol.role-mark").last.locator("path").first.click()
     page.wait_for_url(f"**/runs/{project.runs()[0]}/index.html")
 
@@ -121,8 +124,8 @@ def test_a_trend_shows_values_limits_and_slices_and_opens_runs(visit, project):
 def test_the_card_shows_the_failing_check_and_the_table_each_limit(visit, project):
     page = visit(project.out / "index.html", [project.out.as_uri()])
     worst = broken_gates(read_results(project.report)).row(0, named=True)
-    assert f"roc_auc of {worst['model']} in region=west" in page.locator(".spark.bad").inner_text()
-    page.get_by_role("link", name=TITLE).click()
+    assert f"ROC AUC of {worst['model']} in region=west" in page.locator(".spark.bad").inner_text()
+    page.goto((project.report / "index.html").as_uri())
     assert set(page.locator("#gates .limit").all_text_contents()) == {"no worse", "at least 0.5"}
     page.set_viewport_size({"width": 400, "height": 800})
     assert page.get_by_role("link", name="Top of the report").count() == 1

@@ -3,6 +3,7 @@
 import json
 import math
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -13,6 +14,7 @@ import polars as pl
 
 from evalreport.history.saved.index import TREND_RUNS, Entry, Point
 from evalreport.history.saved.timeline import Timeline
+from evalreport.naming import capital
 from evalreport.report.charts.chart import Chart, Group, rounded
 from evalreport.report.charts.colours import model_looks
 from evalreport.report.charts.plots import axis, layer, layered, lines
@@ -74,19 +76,22 @@ class Trends:
 
     @property
     def labels(self) -> list[str]:
+        return self._names(lambda metric: capital(self.results.metric_title(metric)))
+
+    def _names(self, name_of: Callable[[str], str]) -> list[str]:
         several = len({dataset for dataset, _, _ in self.panels}) > 1
         return [
-            metric + (f" on {dataset}" if several else "") + (f" in {part}" if part else "")
+            name_of(metric) + (f" on {dataset}" if several else "") + (f" in {part}" if part else "")
             for dataset, metric, part in self.panels
         ]
 
     def chart(self) -> Chart | None:
         if len(self.entries) < 2 or not self.panels:
             return None
-        # By label, so that a link to one trend still finds it when the next run puts another first.
+        # By name, so that a link to one trend still finds it when the next run puts another first.
         data = {
-            label: [*map(self._series, points), *self._limits(points)]
-            for label, points in zip(self.labels, self.panels.values(), strict=True)
+            name: [*map(self._series, points), *self._limits(points)]
+            for name, points in zip(self._names(str), self.panels.values(), strict=True)
         }
         subject = self.labels[0] if len(data) == 1 else "Value"
         return Chart(
@@ -187,7 +192,7 @@ class Trends:
             _level({"type": "rule", "strokeDash": [6, 4], "color": "var(--bad)"}, "limit", y),
             _level(_TEXT | {"color": "var(--bad)", "align": "left", "x": 2, "dy": 9}, "limit", y, text=_CAPTION),
             (line, [_OF_MODELS]),
-            self._values(x, y, colour),
+            self._values(x, y),
             self._links(dots),
         ]
         chart = layered(*(one for one, _ in layers))
@@ -195,12 +200,12 @@ class Trends:
             drawn.transform = transforms
         return chart
 
-    def _values(self, x: dict[str, Any], y: dict[str, Any], colour: dict[str, Any]) -> Transformed:
+    def _values(self, x: dict[str, Any], y: dict[str, Any]) -> Transformed:
         """Written beside a few points, counted back from the latest. The others are in the tooltips."""
         last, step = len(self.entries) - 1, math.ceil(len(self.entries) / _MOST_WRITTEN)
         chosen = {"filter": f"({last} - datum.run) % {step} == 0"}
         without_interval = {"calculate": "split(datum.text, ' ')[0]", "as": "caption"}
-        return layer(_TEXT | {"dy": -12}, x=x, y=y, text=_CAPTION, color=colour), [_OF_MODELS, chosen, without_interval]
+        return layer(_TEXT | {"dy": -12}, x=x, y=y, text=_CAPTION), [_OF_MODELS, chosen, without_interval]
 
     def _links(self, dots: dict[str, Any]) -> Transformed:
         """Each run's time and address are stored once, and looked up for its points."""
