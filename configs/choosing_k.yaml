@@ -14,3 +14,6 @@ models:
       - estimator: sklearn.preprocessing.StandardScaler
       - {estimator: sklearn.cluster.KMeans, params: {n_init: 10}}
     sweep: {n_clusters: [2, 3, 4, 5, 6, 7, 8]}
+
+analyses:
+  - stability: {model: "kmeans[n_clusters=3]"}   # do the winner's clusters come back when the rows are resampled?

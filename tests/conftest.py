@@ -4,6 +4,8 @@ import socket
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.examples import Examples
+
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -37,3 +39,9 @@ def no_real_store():
             AWS_EC2_METADATA_DISABLED="true",
         )
         yield
+
+
+@pytest.fixture(scope="session")
+def examples(tmp_path_factory):
+    own = tmp_path_factory.getbasetemp()
+    return Examples((own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "examples")

@@ -1,7 +1,6 @@
 """The pages in Chromium. The `visit` fixture fails a test on any request, console error or warning."""
 
 from html import escape
-from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -10,9 +9,9 @@ import pytest
 import evalreport
 from evalreport.report.charts.library import chart_library
 from evalreport.report.page import render_page
+from tests.examples import NAMES
 from tests.report.pages import binary_rows, draw_charts, run
 
-EXAMPLES = sorted((Path(__file__).parents[2] / "configs").glob("*.yaml"))
 AWKWARD = [
     "</script><img src=x>",
     "{{ x }}",
@@ -49,10 +48,9 @@ def overflows(page):
     return page.evaluate("document.documentElement.scrollWidth > innerWidth")
 
 
-@pytest.mark.parametrize("config", EXAMPLES, ids=lambda path: path.stem)
-def test_every_example_draws_all_its_charts_and_fits_a_phone(config, visit, tmp_path):
-    results = evalreport.run(config, tmp_path)
-    page = visit(tmp_path / results.name / "index.html", viewport=PHONE)
+@pytest.mark.parametrize("name", NAMES)
+def test_every_example_draws_all_its_charts_and_fits_a_phone(name, visit, examples):
+    page = visit(examples.page(name), viewport=PHONE)
     marks = draw_charts(page)
     assert marks
     assert all(marks)

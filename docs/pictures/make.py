@@ -1,0 +1,66 @@
+"""Takes the manual's pictures, by running each guide's commands and opening a page in Chromium.
+
+Run `python docs/pictures/make.py` with the `dev` extra installed.
+"""
+
+import io
+import re
+import shlex
+import shutil
+import tempfile
+from contextlib import chdir
+from pathlib import Path
+
+from PIL import Image
+from playwright.sync_api import sync_playwright
+
+from evalreport.cli import main
+
+HERE = Path(__file__).resolve().parent
+ROOT = HERE.parents[1]
+WIDTH, SCALE, MARGIN, COLOURS = 1280, 1.25, 8, 96
+# For each guide: the report, the part of its page, and the element within it after which the picture ends.
+PICTURES = {
+    "compare-two-models": ("reports/compare", "#slices", "tbody tr:visible >> nth=3"),
+    "review-a-model": ("reports/model_review", "#analysis-fairness", "tbody tr:visible >> nth=3"),
+    "compare-prompts": ("reports/prompts", "#tradeoffs", "figure:visible >> nth=0"),
+    "judge-a-forecast": ("reports/demand", "#quantiles", "figure >> nth=1"),
+    "watch-a-live-model": ("reports/monitoring", "#live-analysis-drift", "figure >> nth=1"),
+    "gate-a-pull-request": ("proposed/nightly", "#gates", "tbody tr:visible >> nth=2"),
+    "choose-k": ("reports/shoppers", "#sweeps", "figure >> nth=3"),
+}
+
+
+def follow(guide: str) -> None:
+    for line in re.findall(r"^\$ evalreport (.*)", (ROOT / f"docs/guides/{guide}.md").read_text("utf-8"), re.MULTILINE):
+        main([word for word in shlex.split(line) if word != "--open"])
+
+
+def take(page, report: str, selector: str, last: str, file: Path) -> None:
+    page.goto(Path(report, "index.html").resolve().as_uri())
+    part = page.locator(selector)
+    for figure in part.locator("figure.chart:visible").all():
+        figure.scroll_into_view_if_needed()
+        figure.locator(".plot svg").wait_for()
+    page.evaluate("scrollTo({top: 0, behavior: 'instant'})")
+    box, end = part.bounding_box(), part.locator(last).bounding_box()
+    clip = {
+        "x": box["x"] - MARGIN,
+        "y": box["y"] - MARGIN,
+        "width": box["width"] + 2 * MARGIN,
+        "height": end["y"] + end["height"] - box["y"] + MARGIN + 2,
+    }
+    picture = Image.open(io.BytesIO(page.screenshot(clip=clip, full_page=True))).convert("RGB")
+    picture.quantize(COLOURS, Image.Quantize.FASTOCTREE, dither=Image.Dither.NONE).save(file, optimize=True)
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder, chdir(folder), sync_playwright() as playwright:
+        Path("configs").symlink_to(ROOT / "configs")
+        chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+        browser = playwright.chromium.launch(executable_path=chromium, args=["--disable-background-networking"])
+        page = browser.new_page(viewport={"width": WIDTH, "height": 900}, device_scale_factor=SCALE)
+        for guide, shot in PICTURES.items():
+            follow(guide)
+            take(page, *shot, HERE / f"{guide}.png")
+        take(page, "reports/compare", "#summary", ".card >> nth=0", HERE.parent / "report.png")
