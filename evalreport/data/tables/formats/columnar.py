@@ -104,8 +104,12 @@ class Arrow(Columnar, FileFormat):
 
     def __init__(self, request: Request) -> None:
         super().__init__(request)
+        # polars meets a repeated name only when it reads a batch. It then fails on every column, not just a rare one.
         if self._is_indexed:
-            self.rows([0], 0, 1)  # polars meets a repeated name only when it reads a batch
+            try:
+                self.rows([0], 0, 1)
+            except RefusedError:
+                self.rows([max(self.positions.values())], 0, 1)
 
     @cached_property
     def _is_indexed(self) -> bool:
