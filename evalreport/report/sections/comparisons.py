@@ -6,7 +6,7 @@ import polars as pl
 from evalreport.report.formats import Ruler
 from evalreport.report.section import Section
 from evalreport.report.view import View, share
-from evalreport.results.records import Definition
+from evalreport.results.records import Definition, Verdict
 from evalreport.results.tables import TableRow
 
 
@@ -30,15 +30,18 @@ class Comparisons(Section):
             rows = found.filter(pl.col("metric") == metric.name).to_dicts()
             rows.sort(key=lambda row: sorted((rank[row["model"]], rank[row["reference"]]), reverse=True))
             rows.sort(key=lambda row: {row["model"], row["reference"]} != first)
-            shown = [{**row, "reading": _reading(row, metric)} for row in rows[:most]]
+            shown = [{**row, "reading": _reading(row, metric, view.verdict)} for row in rows[:most]]
             if shown:
                 ruler = Ruler.across(shown, "difference", including=0)
                 tables.append({"metric": metric, "rows": shown, "all": len(rows), "ruler": ruler})
         return {"tables": tables} if tables else None
 
 
-def _reading(row: TableRow, metric: Definition) -> str:
+def _reading(row: TableRow, metric: Definition, verdict: Verdict | None) -> str:
     if row["low"] <= 0 <= row["high"]:
         return "cannot tell"
+    pair = {row["model"], row["reference"]}
+    if verdict and verdict.metric == metric.name and pair in ({verdict.ranking[0], one} for one in verdict.tied):
+        return "may be luck"
     way = "higher" if row["low"] > 0 else "lower"
     return way if metric.better is None else "better" if way == metric.better else "worse"
