@@ -177,8 +177,10 @@ class Feed:
 
 def _take(rows: Any, index: Ints | slice) -> Any:
     match rows:
+        case None:
+            return None
         case Batch() | Prediction():
-            return replace(rows, **{f.name: _take(getattr(rows, f.name), index) for f in fields(rows)})
+            return type(rows)(*[_take(getattr(rows, name), index) for name in rows.__match_args__])
         case np.ndarray() | pl.DataFrame() | range() if isinstance(index, slice):
             return rows[index]
         case np.ndarray() if rows.ndim == 2 and rows.flags.f_contiguous:

@@ -26,11 +26,17 @@ _THIS_THREAD = threading.local()
 
 def in_threads(work: Callable[[Job], Outcome], jobs: Iterable[Job], numbers: int) -> Iterator[Outcome]:
     """Outcomes in order. `numbers` is roughly how many the jobs handle together."""
-    if numbers < _WORTHWHILE or getattr(_THIS_THREAD, "has_one_core", False):
+    if numbers < _WORTHWHILE or not spare_cores() or len(jobs := list(jobs)) < 2:
         yield from map(work, jobs)
         return
-    with ThreadPoolExecutor(CORES) as pool:
+    fills_cores = len(jobs) >= 2 * CORES  # then threads within the jobs would only get in each other's way
+    with ThreadPoolExecutor(CORES, initializer=setattr, initargs=(_THIS_THREAD, "has_one_core", fills_cores)) as pool:
         yield from pool.map(work, jobs)
+
+
+def spare_cores() -> bool:
+    """Whether this thread may hand work to others."""
+    return CORES > 1 and not getattr(_THIS_THREAD, "has_one_core", False)
 
 
 def few_at_a_time(work: Callable[[Job], Outcome], jobs: Iterable[Job], at_once: int) -> Iterator[Outcome]:

@@ -2,7 +2,9 @@
 
 import math
 from abc import abstractmethod
+from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 from typing import Annotated, ClassVar
 
 import numpy as np
@@ -23,6 +25,7 @@ from evalreport.threads import in_threads
 
 # A few rows of a class flatter a formula such as average precision. In simulation, resampling shows under half of that.
 _UNSEEN_BIAS = 2.5
+_MOST_CLASSES_KEPT = 10  # their replicates, some megabytes each, then serve the next ranking metric too
 
 
 class RankingMetric(Averaged):
@@ -59,7 +62,11 @@ class RankingMetric(Averaged):
         shares = (1.0,) if averaging in ("positive", "micro") else (1.0, 1 / len(classes))
         size = context.population.rows + (100_000 if context.resampler else 0)
         found = list(
-            in_threads(lambda one: self._of_class(one, context.resampler, shares), ranked, size * (len(ranked) - 1))
+            in_threads(
+                lambda one: self._of_class(one, context.resampler, shares, len(ranked) <= _MOST_CLASSES_KEPT),
+                ranked,
+                size * (len(ranked) - 1),
+            )
         )
         values, errors = (
             np.array([value for value, _, _ in found]),
@@ -91,18 +98,22 @@ class RankingMetric(Averaged):
         return (len(support) - 2) * support + support.sum() if self.by_pairs() else support
 
     def _of_class(
-        self, ranked: Ranked, resampler: Resampler | None, shares: tuple[float, ...]
+        self, ranked: Ranked, resampler: Resampler | None, shares: tuple[float, ...], keep: bool
     ) -> tuple[float, float, Floats]:
         """The value, the most that binning can have moved it, and replicates for each share of a pseudo-row."""
         replicates = np.full((len(shares), resampler.replicates if resampler else 0), np.nan)
-        if not ranked.positives.total or (self.needs_negatives and not ranked.negatives.total):
+        positives, negatives = ranked.totals
+        if not positives or (self.needs_negatives and not negatives):
             return np.nan, 0, replicates
         with np.errstate(all="ignore"):  # a new thread starts with numpy's defaults
             value = float(self._apply(ranked.observed))
             error = max((abs(float(self._apply(extreme)) - value) for extreme in ranked.extremes()), default=0)
             if resampler is not None:
-                replicates = np.array([self._apply(ranking) for ranking in ranked.resampled(resampler, shares)])
-                replicates += value - self._apply(ranked.coarse())
+                drawn: Iterable[Ranking] = ranked.resampled(resampler, shares)
+                if keep:
+                    drawn = resampler.once((ranked, shares), partial(list, drawn))
+                replicates = np.array([self._apply(ranking) for ranking in drawn])
+                replicates += value - self._apply(ranked.coarse)
         return value, max(error, 1e-12) if ranked.extremes() else 0, replicates
 
     def _apply(self, ranking: Ranking) -> Floats:
@@ -114,9 +125,7 @@ class RankingMetric(Averaged):
         placed = {
             index: Placements(*ranked.placements())
             for index, ranked in tally.by_class.items()
-            if index != POOLED
-            and isinstance(ranked, ExactlyRanked)
-            and min(ranked.positives.total, ranked.negatives.total) > 1
+            if index != POOLED and isinstance(ranked, ExactlyRanked) and min(ranked.totals) > 1
         }
         # With perfect separation DeLong claims certainty, so the bootstrap takes over.
         return {index: placements for index, placements in placed.items() if placements.error > 0}

@@ -20,17 +20,17 @@ def count(codes: Sequence[Ints], shape: tuple[int, ...], weight: Floats | None) 
     size, rows = math.prod(shape), len(codes[0])
     if size == 1:
         return np.full(shape, rows if weight is None else weight.sum(), float)
-    step = max(BLOCK * (8 if size <= _FEW_CELLS and weight is None else 1), 4 * size)
-
-    def count_block(start: int) -> Floats:
+    weight = None if weight is None else np.asarray(weight, float)
+    totals, is_few = np.zeros(size), weight is None and size <= _FEW_CELLS
+    step = BLOCK * (8 if is_few else 1)
+    for start in range(0, rows, step):
         cells = _flatten([code[start : start + step] for code in codes], shape)
-        if weight is None and size <= _FEW_CELLS:  # a comparison handles dozens of narrow codes at a time
-            return np.array([np.count_nonzero(cells == cell) for cell in range(size)], float)
-        return np.bincount(cells, None if weight is None else weight[start : start + step], size).astype(float)
-
-    totals = count_block(0)
-    for start in range(step, rows, step):
-        totals += count_block(start)
+        if is_few:  # a comparison handles dozens of narrow codes at a time
+            totals += [np.count_nonzero(cells == cell) for cell in range(size)]
+        else:  # quicker than bincount, which first goes through the codes to check them
+            np.add.at(
+                totals, cells.astype(np.intp, copy=False), 1.0 if weight is None else weight[start : start + step]
+            )
     return totals.reshape(shape)
 
 

@@ -35,6 +35,11 @@ class Sums:
 class Mean(SetStatistic[Sums]):
     values: Callable[[Batch, Model], ArrayLike]
 
+    @property
+    def counts_together(self) -> bool:
+        """A plugin's formula has never been shown another slice's rows, and might be swayed by them."""
+        return str(getattr(self.values, "__module__", "")).startswith("evalreport.")
+
     def tally_sets(self, batch: Batch, model: Model, sets: Sets, surveys: Sequence[None]) -> list[Sums]:
         """A block at a time, so that the formula's temporaries stay in cache."""
         own, bucket = replace(batch, predictions={model.name: batch.predictions[model.name]}), batch.bucket
@@ -51,4 +56,5 @@ class Mean(SetStatistic[Sums]):
             total += within.table([bucket[rows]], (batch.buckets,), weighted)
             counted = slice(None) if block.weight is None else block.weight > 0
             extents.append(within.take(counted).extents(values[counted]))
+        sets.require_finite(total)
         return list(map(Sums, total, np.min(extents, 0)[0].tolist(), np.max(extents, 0)[1].tolist()))

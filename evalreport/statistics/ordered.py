@@ -12,6 +12,7 @@ from evalreport.batch import BUCKETS, Batch
 from evalreport.statistics.base import Statistic
 from evalreport.statistics.counting import cells_of, count
 from evalreport.statistics.resampling import NoIntervalError, Resampler
+from evalreport.statistics.scores.sorting import ascending, ascending_order
 from evalreport.task import Model, Task
 
 _KEPT_BITS = 9
@@ -78,8 +79,8 @@ class OrderedValues:
     def _sorted(self) -> tuple[Floats, Floats | None]:
         """The values, and the weight up to and including each."""
         if self._all.weight is None:
-            return np.sort(self._all.value), None
-        order = np.argsort(self._all.value)
+            return ascending(self._all.value.copy()), None
+        order = ascending_order(self._all.value)
         return self._all.value[order], np.cumsum(self._all.weight[order])
 
     @property

@@ -12,7 +12,9 @@ import numpy as np
 from evalreport.arrays import Floats, Ints
 from evalreport.batch import BUCKETS
 from evalreport.hashing import hash_integers, uniform
+from evalreport.statistics.counting import SparseCounts
 
+_DENSE = 1 / 6  # with this share of its cells filled, a plain matrix product is as quick as a sparse one
 Made = TypeVar("Made")
 
 
@@ -25,6 +27,11 @@ def bucket_weights(seed: int, replicates: int, bytes_each: int = 8) -> Floats:
     """Exponential weights, replicates by buckets: the same for every model, slice and night."""
     counters = np.arange(replicates * BUCKETS, dtype=np.uint64) + hash_integers(np.array([seed % 2**63]))
     return -np.log(uniform(hash_integers(counters))).reshape(replicates, BUCKETS).astype(f"f{bytes_each}")
+
+
+@lru_cache(maxsize=4)
+def _weights_by_bucket(seed: int, replicates: int, bytes_each: int) -> Floats:
+    return np.ascontiguousarray(bucket_weights(seed, replicates).T, f"f{bytes_each}")
 
 
 def bucket_repeats(seed: int, replicates: int) -> Ints:
@@ -52,6 +59,21 @@ class Resampler:
         """Replace the leading bucket axis with a replicate axis."""
         weights = bucket_weights(self.seed, self.replicates, by_bucket.itemsize)
         return (weights @ by_bucket.reshape(BUCKETS, -1)).reshape(self.replicates, *by_bucket.shape[1:])
+
+    def sparse_sums(self, counts: SparseCounts) -> Floats:
+        """Replace the last axis, of buckets, with a replicate axis. A small slice leaves most of its cells empty."""
+        shape, rows = (*counts.shape[:-1], self.replicates), math.prod(counts.shape[:-1])
+        weights = _weights_by_bucket(self.seed, self.replicates, counts.weight.itemsize)
+        if len(counts.cells) > _DENSE * rows * BUCKETS:
+            table = np.zeros((rows, BUCKETS), counts.weight.dtype)
+            table.put(counts.cells, counts.weight)
+            return np.asarray(table @ weights).reshape(shape)
+        from scipy.sparse import csr_array
+
+        starts = counts.cells.searchsorted(np.arange(rows + 1) * BUCKETS)
+        return np.asarray(
+            csr_array((counts.weight, counts.cells % BUCKETS, starts), (rows, BUCKETS)) @ weights
+        ).reshape(shape)
 
     def generator(self, observed: Floats) -> np.random.Generator:
         """Randomness for pseudo-rows, which models that differ must not share: they may differ there too."""

@@ -45,6 +45,11 @@ class Sets:
         """For each set, the weight at each combination of codes."""
         return count([self.codes, *codes], (self.count, *shape), weight)
 
+    def require_finite(self, sums: Floats) -> None:
+        """A formula may give up on all its rows for the sake of one. The engine then counts each set on its own."""
+        if self.count > 1 and not np.isfinite(sums).all():
+            raise FloatingPointError("a row of one set may have spoilt the others")
+
     def extents(self, values: Floats) -> Floats:
         """The lowest and the highest value of each set. They are infinite, and crossed, for an empty one."""
         if self.count == 1:
@@ -65,7 +70,15 @@ class SetStatistic(Statistic[T]):
     def tally(self, batch: Batch, model: Model, survey: Any) -> T:
         return self.tally_sets(batch, model, Sets.one(len(batch)), [survey])[0]
 
+    @property
+    def counts_together(self) -> bool:
+        return True
+
 
 def counts_sets(statistic: Statistic[Any]) -> bool:
     """A subclass with a `tally` of its own must be asked for each set in turn."""
-    return type(statistic).tally is SetStatistic.tally
+    return (
+        isinstance(statistic, SetStatistic)
+        and type(statistic).tally is SetStatistic.tally
+        and statistic.counts_together
+    )

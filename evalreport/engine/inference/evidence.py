@@ -1,5 +1,6 @@
 """How much some rows can tell: their degrees of freedom, and whether they are too few to judge by."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -56,6 +57,8 @@ class Evidence:
             slicing is not None and slicing is task.periods and not (task.pending and (self._rows > 0).sum() < 2)
         )
         self._any_classes = is_period or (slicing is not None and slicing.any_classes)
+        self._supports: dict[Hashable, Support] = {}
+        self._present = self._class_units[self._class_units > 0]
         self._few_units = None
         if population.groups < LEAST_GROUPS:
             self._few_units = _some(population.groups, "group" if task.group else "row")
@@ -66,11 +69,18 @@ class Evidence:
         Folds share their training rows, so their errors go together, which resampling the test rows cannot show.
         Nadeau and Bengio's correction adds the ratio of test rows to training rows for each fold.
         """
+        is_refitted = not self._refitted.isdisjoint(models)
+        traits = metric.rests_on_each_class, metric.looks_at, metric.averaging(self._task), metric.is_macro(self._task)
+        if (key := (*traits, is_refitted, classes.tobytes())) not in self._supports:
+            self._supports[key] = self._support(metric, classes, is_refitted)
+        return self._supports[key]
+
+    def _support(self, metric: Metric, classes: Ints, is_refitted: bool) -> Support:
         freedom, inflation = self.freedom(metric, classes), 1.0
-        if self._refitted.intersection(models):
+        if is_refitted:
             folds = self._task.folds
             freedom, inflation = np.minimum(freedom, _MOST_FREEDOM_OF_FOLDS), float(np.sqrt(1 + folds / (folds - 1)))
-        test_freedom, present = freedom.copy(), self._class_units[self._class_units > 0]
+        test_freedom, present = freedom.copy(), self._present
         if len(present) > 2 and metric.is_macro(
             self._task
         ):  # Welch and Satterthwaite: a rare class may hold the variance
@@ -94,17 +104,17 @@ class Evidence:
         Twice the class's rows makes up for that: in simulation it holds coverage down to 5 rows a class.
         """
         freedom = np.full(len(classes), self._freedom)
-        present = self._class_units[self._class_units > 0]
-        if not metric.rests_on_each_class or not len(present):
+        if not metric.rests_on_each_class or not len(self._present):
             return freedom
-        overall = present.min() if self._is_binary else self._total
+        overall = self._present.min() if self._is_binary else self._total
         rows = np.where(classes == OVERALL, overall, np.minimum(self._class_units, self._rest_units)[classes])
         return np.where(rows > 0, np.minimum(freedom, 2 * np.maximum(rows, LEAST_CLASS_ROWS)), freedom)
 
     def widened(self, metric: Metric, estimate: Estimate) -> Estimate:
         """Resampling finds only (m - 1) / (m + 1) of the variance in a class of m rows. A macro average makes it up."""
-        rows = self._rows[self._rows > 0]
-        if estimate.replicates is None or len(self._rows) <= 2 or not len(rows) or not metric.is_macro(self._task):
+        if estimate.replicates is None or len(self._rows) <= 2 or not metric.is_macro(self._task):
+            return estimate
+        if not len(rows := self._rows[self._rows > 0]):
             return estimate
         found = float(((rows - 1) / (rows + 1) / rows).sum() / (1 / rows).sum())
         replicates, lone = estimate.replicates.copy(), np.count_nonzero(rows == 1)

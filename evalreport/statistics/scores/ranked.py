@@ -3,13 +3,16 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
+from typing import Any
 
 import numpy as np
 
 from evalreport.arrays import Bools, Floats, Ints, Shared
 from evalreport.batch import BUCKETS
-from evalreport.statistics.counting import BLOCK, cells_of, count
+from evalreport.statistics.counting import BLOCK, SparseCounts, cells_of, count
 from evalreport.statistics.resampling import Resampler
+from evalreport.statistics.scores.marked import MarkedScores
 from evalreport.statistics.scores.sorting import ascending, ascending_order
 from evalreport.threads import cached_property, in_threads
 
@@ -80,7 +83,7 @@ class SortedScores:
         return np.subtract(len(self.values), places, dtype=float) if self.above is None else self.above[places]
 
     def at_least(self, thresholds: Floats) -> Floats:
-        return self.weight_from(np.searchsorted(self.values, thresholds))
+        return self.weight_from(self.values.searchsorted(thresholds))
 
     def at(self, scores: Floats) -> tuple[Floats, Floats]:
         """For ascending scores, the weight at or above each, and the weight exactly on it."""
@@ -105,12 +108,23 @@ class SortedScores:
         rows = len(self.values)
         if not rows:
             return self.values
-        tails = 1 / (1 + np.exp(np.linspace(-1, 1, number) * np.log(2 * rows)))
-        shares = np.concatenate([tails, np.arange(number) / number])
-        cuts = np.unique(self.values[(shares * rows).astype(int)])
+        logits, even = _steps(number)
+        shares = np.concatenate([1 / (1 + np.exp(logits * np.log(2 * rows))), even])
+        cuts = _distinct(self.values[(shares * rows).astype(int)])
         just_above = np.nextafter(cuts, np.inf)
         is_heavy = self.at_least(cuts) - self.at_least(just_above) > self.total / (4 * number)
         return np.concatenate([cuts, just_above[is_heavy]])
+
+
+@cache
+def _steps(number: int) -> tuple[Floats, Floats]:
+    return np.linspace(-1, 1, number), np.arange(number) / number
+
+
+def _distinct(values: Floats) -> Floats:
+    """`np.unique` for a few values, which it takes over."""
+    values.sort()
+    return np.concatenate([values[:1], values[1:][values[1:] != values[:-1]]])
 
 
 class Ranked(ABC):
@@ -118,6 +132,11 @@ class Ranked(ABC):
     negatives: SortedScores
     edges: Floats | None = None
     """Set when scores were binned: the only thresholds at which counts are exact."""
+
+    @cached_property
+    def totals(self) -> tuple[float, float]:
+        """The weight of the positives and of the negatives."""
+        return self.positives.total, self.negatives.total
 
     @cached_property
     def observed(self) -> Ranking:
@@ -133,35 +152,54 @@ class Ranked(ABC):
     def count_buckets(self) -> Floats:
         """Buckets by (negative, positive) by cells of rising score."""
 
-    @cached_property
-    def _by_bucket(self) -> Floats:
-        """By falling score, as shares of the total, which single precision holds well at twice the speed."""
-        cells = self.count_buckets()
-        return np.divide(cells.take(np.flatnonzero(cells.sum((0, 1)))[::-1], axis=-1), self._total).astype(np.float32)
+    def _filled_buckets(self) -> SparseCounts:
+        """The same counts, as cells of falling score by (negative, positive) by buckets."""
+        return SparseCounts.of_table(self.count_buckets().T[::-1].copy())
 
-    @property
-    def _total(self) -> float:
-        return self.positives.total + self.negatives.total
+    @cached_property
+    def _by_bucket(self) -> SparseCounts:
+        """Without the empty cells, and as shares of the total, which single precision holds well at twice the speed."""
+        counts = self._filled_buckets()
+        cell, within = np.divmod(counts.cells, 2 * BUCKETS)
+        place = np.concatenate([[0], (cell[1:] != cell[:-1]).cumsum()])
+        shares = (counts.weight / sum(self.totals)).astype(np.float32)
+        return SparseCounts((int(place[-1]) + 1, 2, BUCKETS), place * (2 * BUCKETS) + within, shares)
+
+    def _shares(self, dtype: type[np.floating[Any]]) -> Floats:
+        """(Negative, positive) by cells."""
+        shares = np.zeros(self._by_bucket.shape[:2], dtype)
+        np.add.at(shares.reshape(-1), self._by_bucket.cells // BUCKETS, self._by_bucket.weight.astype(dtype))
+        return shares.T
 
     def extremes(self) -> tuple[Ranking, ...]:
         """The best and the worst ranking that binning may hide."""
         return ()
 
+    @cached_property
     def coarse(self) -> Ranking:
         """The observed ranking in the cells that are resampled."""
-        negative, positive = self._by_bucket.sum(0, dtype=float) * self._total
+        negative, positive = self._shares(np.float64) * sum(self.totals)
         return Ranking.of_cells(positive, negative)
 
     def resampled(self, resampler: Resampler, shares: Sequence[float]) -> Iterator[Ranking]:
-        """Replicates with a share of a pseudo-row of each side at a random place, for each of the shares."""
-        seen, random = resampler.sums(self._by_bucket), resampler.generator(self._by_bucket.sum(0))
-        least, most = _SINGLE_PRECISION_TOTALS
-        total = np.float32(self._total) if least < self._total < most else np.float64(self._total)
-        for share in shares:
-            cells = seen * total
-            places = random.integers(cells.shape[-1], size=(len(cells), 2))
-            cells[np.arange(len(cells))[:, None], [0, 1], places] += resampler.pseudo_counts(random, (2,), share)
-            yield Ranking.of_cells(cells[:, 1], cells[:, 0])
+        """Replicates with a share of a pseudo-row of each side at a random place, for each of the shares.
+
+        The replicates lie side by side in memory, so that every step handles all of them at once.
+        """
+        (least, most), total, counts = _SINGLE_PRECISION_TOTALS, sum(self.totals), self._by_bucket
+        weight = counts.weight * (np.float32(total) if least < total < most else np.float64(total))
+        seen = resampler.sparse_sums(SparseCounts(counts.shape, counts.cells, weight))
+        random, width = resampler.generator(self._shares(np.float32)), 2 * resampler.replicates
+        for left, share in enumerate(shares, 1 - len(shares)):
+            cells = seen.copy() if left else seen
+            places = random.integers(len(cells), size=(resampler.replicates, 2)).T.ravel() * width + np.arange(width)
+            cells.reshape(-1)[places] += resampler.pseudo_counts(random, (2,), share).T.ravel()
+            reached = np.empty_like(cells)
+            reached[0] = before = cells[0]
+            for cell, after in zip(cells[1:], reached[1:], strict=True):  # cumsum would take one replicate at a time
+                before = np.add(before, cell, after)
+            (fp, tp), (new_fp, new_tp) = reached.transpose(1, 2, 0), cells.transpose(1, 2, 0)
+            yield Ranking(tp, fp, new_tp, new_fp, tp[:, -1], fp[:, -1])
 
 
 @dataclass(frozen=True)
@@ -191,11 +229,41 @@ class Contest:
 class ExactlyRanked(Ranked):
     def __init__(self, contest: Contest) -> None:
         self.contest = contest
-        self.negatives, self.positives = in_threads(contest.side, (False, True), len(contest.scores))
+        self._marked = MarkedScores.of(contest.scores, contest.is_positive) if contest.weight is None else None
+        if self._marked is None:
+            self.negatives, self.positives = in_threads(contest.side, (False, True), len(contest.scores))
+            return
+        positives = len(self._marked.places)
+        self.totals = float(positives), float(len(contest.scores) - positives)
+        tp, fp, new_tp, new_fp = (counts[::-1] for counts in self._marked.counts())
+        self.observed = Ranking(tp, fp, new_tp, new_fp, np.array(self.totals[0]), np.array(self.totals[1]))
+
+    @cached_property
+    def positives(self) -> SortedScores:  # type: ignore[override]
+        return self._sides[1]
+
+    @cached_property
+    def negatives(self) -> SortedScores:  # type: ignore[override]
+        return self._sides[0]
+
+    @cached_property
+    def _sides(self) -> tuple[SortedScores, SortedScores]:
+        """Only pictures and intervals need them. They then take the place of the marked scores in memory."""
+        marked, self._marked = self._marked, None
+        if marked is None:  # another thread is at it too
+            return self.contest.side(False), self.contest.side(True)
+        return SortedScores(marked.negatives()), SortedScores(marked.positives())
+
+    def _cuts(self) -> Floats:
+        return _distinct(np.concatenate([side.cuts(self.contest.cuts) for side in (self.positives, self.negatives)]))
 
     def count_buckets(self) -> Floats:
-        number = self.contest.cuts
-        return self.contest.count_buckets(np.union1d(self.positives.cuts(number), self.negatives.cuts(number)))
+        return self.contest.count_buckets(self._cuts())
+
+    def _filled_buckets(self) -> SparseCounts:
+        contest, cuts = self.contest, self._cuts()
+        codes = [len(cuts) - cells_of(contest.scores, cuts), contest.is_positive.view(np.uint8), contest.bucket]
+        return SparseCounts.of(codes, (len(cuts) + 1, 2, BUCKETS), contest.weight)
 
     def placements(self) -> tuple[Floats, Floats]:
         """In row order, the share of negatives that each positive beats, and of positives that beat each negative."""

@@ -1,38 +1,60 @@
-"""The quickest sort for this processor."""
+"""Sorts of many numbers."""
 
 import functools
-import re
-from pathlib import Path
+import timeit
+from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from evalreport.arrays import Floats, Ints
+from evalreport.hashing import hash_integers
+from evalreport.threads import in_threads, spare_cores
 
-_FEW = 10_000
+Numbers = TypeVar("Numbers", bound=NDArray[Any])
+
+_FEW = 50_000
+_MANY = 2_000_000
+_TRIAL_SIZE = 1 << 14
 
 
-def ascending(values: Floats) -> Floats:
-    """Takes `values` over, and may sort it in place."""
+def ascending(values: Numbers) -> Numbers:
+    """Sorts in place. A few million are first split at the middle, so that two cores can share the work."""
     if len(values) > _FEW and _numpy_is_slow():
-        return pl.Series(values).sort().to_numpy()
-    values.sort()
+        values[:] = pl.Series(values).sort().to_numpy()
+    elif len(values) > _MANY and spare_cores():
+        values.partition(middle := len(values) // 2)
+        list(in_threads(np.ndarray.sort, [values[:middle], values[middle:]], len(values)))
+    else:
+        values.sort()
     return values
 
 
 def ascending_order(values: Floats) -> Ints:
-    if len(values) > _FEW and _numpy_is_slow():
-        return pl.Series(values).arg_sort().to_numpy()
-    return np.argsort(values)
+    """A stable argsort. A plain sort is five times quicker, so each value's last bits give way to its place."""
+    if len(values) < _TRIAL_SIZE:
+        return np.argsort(values, kind="stable")
+    places = (1 << len(values).bit_length()) - 1
+    keys = np.add(values, 0, dtype=float).view(np.int64)  # without negative zero
+    keys ^= (keys >> 63) & np.iinfo(np.int64).max  # negative floats run the other way
+    keys &= ~places
+    keys |= np.arange(len(values))
+    order = np.bitwise_and(ascending(keys), places, out=keys)
+    nearly = values.take(order)
+    # Only values that differ in the lost bits alone can be out of order, and a merge sort mends few faults quickly.
+    return order if (nearly[1:] >= nearly[:-1]).all() else order.take(np.argsort(nearly, kind="stable"))
 
 
 @functools.cache
 def _numpy_is_slow() -> bool:
-    """numpy's AVX-512 sort leans on an instruction that AMD's Zen 4 runs in microcode, and takes five times as long."""
-    extensions = np.show_config(mode="dicts").get("SIMD Extensions", {}).get("found", [])
-    processor = Path("/proc/cpuinfo")
-    return (
-        any(name.startswith(("AVX512", "X86_V4")) for name in extensions)
-        and processor.exists()
-        and re.search(r"AuthenticAMD\ncpu family\s*: 25\n", processor.read_text()) is not None
+    """numpy's sort is usually the quicker, but some processors run its vector instructions slowly or lack them.
+
+    A trial of a few milliseconds settles it. The result of a sort is the same either way.
+    """
+    trial = hash_integers(range(_TRIAL_SIZE))
+    ours, theirs = (
+        min(timeit.repeat(sort, number=1, repeat=5))
+        for sort in (lambda: np.sort(trial), lambda: pl.Series(trial).sort())
     )
+    return ours > 1.25 * theirs

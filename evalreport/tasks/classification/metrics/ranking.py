@@ -6,10 +6,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import Field
 
-from evalreport import Ranking, RankingMetric
+from evalreport import Floats, Ranking, RankingMetric
 
 _ROUNDING = 1e-12  # so that 9 of 10 weighted rows count as 0.9
 Share = Annotated[float, Field(gt=0, le=1)]
+
+
+def _dot(first: Floats, second: Floats) -> Floats:
+    """Unlike `vecdot`, this is quick whichever axis runs along the memory."""
+    return np.asarray(np.einsum("...i,...i->...", first, second))
 
 
 class RocAuc(RankingMetric):
@@ -31,7 +36,7 @@ class RocAuc(RankingMetric):
         return self.multiclass == "ovo"
 
     def compute(self, ranking: Ranking) -> ArrayLike:
-        lost = np.vecdot(ranking.new_tp, ranking.fp) - np.vecdot(ranking.new_tp, ranking.new_fp) / 2
+        lost = _dot(ranking.new_tp, ranking.fp) - _dot(ranking.new_tp, ranking.new_fp) / 2
         return np.asarray(1 - lost / ranking.positives / ranking.negatives)
 
     def warning(self, value: float) -> str | None:
@@ -63,7 +68,7 @@ class AveragePrecision(RankingMetric):
     needs_negatives = False
 
     def compute(self, ranking: Ranking) -> ArrayLike:
-        return np.asarray(np.vecdot(ranking.new_tp, ranking.precision) / ranking.positives)
+        return np.asarray(_dot(ranking.new_tp, ranking.precision) / ranking.positives)
 
 
 class KolmogorovSmirnov(RankingMetric):

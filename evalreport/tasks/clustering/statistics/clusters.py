@@ -53,8 +53,10 @@ class Members:
             labels, rows = self.labels[members].astype(np.intp), self._rows(members)
             shifts = zip(self.columns, origin.tolist(), strict=True)
             found = numbers((column[rows] - shift if shift else column[rows] for column, shift in shifts), labels)
-            weighted = found if self.weight is None else (values * self.weight[members] for values in found)
-            sums = [np.bincount(labels, values, clusters) for values in weighted]
+            sums = []
+            for values in found if self.weight is None else (values * self.weight[members] for values in found):
+                sums.append(np.zeros(clusters))
+                np.add.at(sums[-1], labels, values)
             return np.array(sums, float).reshape(len(sums), clusters).T
 
         starts = range(0, max(1, len(self.labels)), step)
@@ -163,7 +165,7 @@ class Moments(Statistic[Spread]):
         def squares_and_distance(columns: Iterable[Floats], labels: Ints) -> Iterable[Floats]:
             squares, gap = np.zeros((2, len(labels)))
             for column, centroids in zip(columns, offsets, strict=True):
-                centroids.take(labels, out=gap, mode="clip")
+                centroids.take(labels, out=gap, mode="wrap")
                 gap -= column
                 squares += np.square(gap, out=gap)
             return squares, np.sqrt(squares)

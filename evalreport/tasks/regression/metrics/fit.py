@@ -9,7 +9,7 @@ import numpy as np
 from evalreport import Context, Estimate, Floats, Setup
 from evalreport.tasks.regression.metric_bases import SpreadMetric
 from evalreport.tasks.regression.statistics.ranks import Ranks
-from evalreport.tasks.regression.statistics.spreads import Spread
+from evalreport.tasks.regression.statistics.spreads import Spread, Spreads
 
 
 class R2(SpreadMetric):
@@ -20,6 +20,9 @@ class R2(SpreadMetric):
     bounds = (-math.inf, 1)
     formula = "1 − Σ (prediction − truth)² / Σ (truth − mean truth)²"
     undefined_when = "every truth is the same"
+
+    def statistic(self, setup: Setup) -> Spreads:
+        return Spreads(jointly=False)
 
     def compute(self, spread: Spread) -> Floats:
         return 1 - spread.error / spread.truth

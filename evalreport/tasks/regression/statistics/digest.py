@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from evalreport.arrays import Floats
 from evalreport.batch import Batch
 from evalreport.statistics.base import Statistic
+from evalreport.statistics.scores.sorting import ascending, ascending_order
 from evalreport.task import Model, Task
 
 POINTS = 16_384
@@ -25,10 +26,10 @@ class Digest:
     @staticmethod
     def of(values: Floats, weights: Floats | None) -> "Digest":
         if weights is None:
-            values = np.sort(values)
+            values = ascending(values.copy())
         else:
             order = np.flatnonzero(weights)
-            order = order[np.argsort(values[order])]
+            order = order[ascending_order(values[order])]
             values, weights = values[order], weights[order]
         if not len(values):
             return Digest(values, values)

@@ -8,6 +8,7 @@ import numpy as np
 from evalreport.arrays import Floats, Ints
 from evalreport.batch import Batch, Prediction
 from evalreport.statistics.base import Statistic
+from evalreport.statistics.scores.sorting import ascending_order
 from evalreport.task import Model, Task
 from evalreport.tasks.regression.statistics.digest import POINTS, Digests
 from evalreport.tasks.regression.statistics.rows import predicted_by, truth_of
@@ -24,7 +25,7 @@ def _mid_ranks(weights: Floats) -> Floats:
 
 
 def _ranks(values: Floats, weight: Floats | None) -> Floats:
-    order = np.argsort(values)
+    order = ascending_order(values)
     ordered = values[order]
     tie = np.append(0, np.cumsum(ordered[1:] != ordered[:-1]))
     ranks = np.empty(len(values))

@@ -7,9 +7,9 @@ import numpy as np
 
 from evalreport.arrays import Floats, Ints
 from evalreport.batch import Batch
+from evalreport.statistics.counting import BLOCK
+from evalreport.statistics.sets import Sets
 from evalreport.task import Model
-
-_BLOCK = 1 << 15
 
 
 def truth_of(batch: Batch) -> Floats:
@@ -37,31 +37,32 @@ class Block(NamedTuple):
     """Rows with a weight above 0. The others must not make a metric undefined."""
 
     rows: slice | Ints
-    size: int
     weight: Floats | None
-    bucket: Ints | None
+    sets: Sets
+    cells: Ints | None
+    """Each row's place in a table of sets by buckets, unless that has only one."""
 
     def weighted(self, values: Floats) -> Floats:
         return values if self.weight is None else values * self.weight
 
-    def weights(self, buckets: int) -> Floats:
-        if self.bucket is None:
-            return np.array([self.size if self.weight is None else self.weight.sum()], dtype=float)
-        return np.asarray(np.bincount(self.bucket, self.weight, buckets), dtype=float)
-
-    def sums(self, weighted: Floats, buckets: int) -> Floats:
-        if self.bucket is None:
-            return np.asarray(weighted.sum(keepdims=True))
-        return np.asarray(np.bincount(self.bucket, weighted, buckets), dtype=float)
+    def add_to(self, table: Floats, weighted: Floats | None) -> None:
+        """None stands for ones."""
+        if self.cells is None:
+            table += len(self.sets.codes) if weighted is None else weighted.sum()
+        else:
+            np.add.at(table.reshape(-1), self.cells, 1.0 if weighted is None else weighted)
 
 
-def blocks(batch: Batch) -> Iterator[Block]:
-    for start in range(0, len(batch), _BLOCK):
-        rows: slice | Ints = slice(start, start + _BLOCK)
+def blocks(batch: Batch, sets: Sets | None = None) -> Iterator[Block]:
+    sets = sets or Sets.one(len(batch))
+    step = max(BLOCK, 128 * sets.count)
+    for start in range(0, len(batch), step):
+        rows: slice | Ints = slice(start, start + step)
         if batch.weight is not None and not batch.weight[rows].all():
             rows = start + np.flatnonzero(batch.weight[rows])
             if not len(rows):
                 continue
-        bucket = None if batch.buckets == 1 else batch.bucket[rows].astype(np.intp)
-        weight = None if batch.weight is None else batch.weight[rows]
-        yield Block(rows, min(_BLOCK, len(batch) - start) if weight is None else len(weight), weight, bucket)
+        own, cells = sets.take(rows), None if batch.buckets == 1 else batch.bucket[rows].astype(np.intp)
+        if sets.count > 1:
+            cells = own.codes.astype(np.intp) * batch.buckets + (0 if cells is None else cells)
+        yield Block(rows, None if batch.weight is None else batch.weight[rows], own, cells)

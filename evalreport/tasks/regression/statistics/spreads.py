@@ -1,17 +1,17 @@
 """The variances and the covariance of truth and prediction, which stay exact far from 0."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from evalreport.arrays import Floats
+from evalreport.arrays import Floats, Ints
 from evalreport.batch import Batch
-from evalreport.statistics.base import Statistic
+from evalreport.statistics.sets import Sets, SetStatistic
 from evalreport.task import Model
 from evalreport.tasks.regression.statistics.rows import blocks, predicted_by, truth_of
-from evalreport.tasks.regression.statistics.terms import TermSums
+from evalreport.tasks.regression.statistics.terms import TermAdder, TermSums
 
 
 class Spread(NamedTuple):
@@ -47,24 +47,46 @@ class CentredSums:
 
 
 def centred_sums(batch: Batch, truth: Floats, predicted: Floats) -> CentredSums:
-    sums, errors = np.zeros((6, batch.buckets)), TermSums.empty(batch.buckets)
-    centre = (_middle(truth, batch.weight), _middle(predicted, batch.weight))
-    for block in blocks(batch):
-        y, p = truth[block.rows] - centre[0], predicted[block.rows] - centre[1]
-        sums[0] += block.weights(batch.buckets)
-        wy, wp = block.weighted(y), block.weighted(p)
-        for total, weighted in zip(sums[1:], (wy, wp, wy * y, wp * p, wy * p), strict=True):
-            total += block.sums(weighted, batch.buckets)
-        errors = errors.with_block(np.square(predicted[block.rows] - truth[block.rows]), block)
-    return CentredSums(centre, sums.T, errors)
+    return _centred_sums(batch, Sets.one(len(batch)), truth, predicted, jointly=True)[0]
 
 
-def _middle(values: Floats, weight: Floats | None) -> float:
-    some = values[:: len(values) // 1000 + 1] if weight is None else values[weight >= weight.max() / 1000][:1000]
-    return float(np.sort(some)[len(some) // 2])
+def _centred_sums(batch: Batch, sets: Sets, truth: Floats, predicted: Floats, jointly: bool) -> list[CentredSums]:
+    sums, errors = np.zeros((6, sets.count, batch.buckets)), TermAdder(sets.count, batch.buckets)
+    members: Sequence[Ints | slice] = [slice(None)] if sets.count == 1 else sets.members
+    centres = [
+        _middles(truth[rows], predicted[rows], None if batch.weight is None else batch.weight[rows]) for rows in members
+    ]
+    true_centres, predicted_centres = np.array(centres).T
+    for block in blocks(batch, sets):
+        own = 0 if sets.count == 1 else block.sets.codes
+        y = truth[block.rows] - true_centres[own]
+        weighted_y = block.weighted(y)
+        parts = {0: block.weight, 1: weighted_y, 3: weighted_y * y}
+        if jointly:
+            p = predicted[block.rows] - predicted_centres[own]
+            parts |= {2: (weighted_p := block.weighted(p)), 4: weighted_p * p, 5: weighted_y * p}
+        for place, weighted in parts.items():
+            block.add_to(sums[place], weighted)
+        errors.add(np.square(predicted[block.rows] - truth[block.rows]), block)
+    return list(map(CentredSums, centres, sums.transpose(1, 2, 0), errors.sums()))
+
+
+def _middles(truth: Floats, predicted: Floats, weight: Floats | None) -> tuple[float, float]:
+    if not len(truth):
+        return 0, 0
+    some = (
+        slice(0, None, len(truth) // 1000 + 1)
+        if weight is None
+        else np.flatnonzero(weight >= weight.max() / 1000)[:1000]
+    )
+    both = np.sort([truth[some], predicted[some]])
+    return both[0, both.shape[1] // 2], both[1, both.shape[1] // 2]
 
 
 @dataclass(frozen=True)
-class Spreads(Statistic[CentredSums]):
-    def tally(self, batch: Batch, model: Model, survey: None) -> CentredSums:
-        return centred_sums(batch, truth_of(batch), predicted_by(batch, model))
+class Spreads(SetStatistic[CentredSums]):
+    jointly: bool = True
+    """If false, the prediction's variance and the covariance are left uncounted."""
+
+    def tally_sets(self, batch: Batch, model: Model, sets: Sets, surveys: Sequence[None]) -> list[CentredSums]:
+        return _centred_sums(batch, sets, truth_of(batch), predicted_by(batch, model), self.jointly)

@@ -1,16 +1,19 @@
 """The sum of a term that each row has, such as its squared error, with the few largest terms kept apart."""
 
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from evalreport.arrays import Floats
 from evalreport.batch import Batch
-from evalreport.statistics.base import Statistic
 from evalreport.statistics.census import Population
 from evalreport.statistics.resampling import Resampler
+from evalreport.statistics.sample import lowest
+from evalreport.statistics.sets import Sets, SetStatistic
 from evalreport.task import Model
 from evalreport.tasks.regression.statistics.rows import Block, blocks, predicted_by, quantiles_of, truth_of
 
@@ -40,25 +43,10 @@ class Tail:
     terms: Floats
     weights: Floats
 
-    @staticmethod
-    def empty() -> "Tail":
-        return Tail(np.zeros(0), np.zeros(0))
-
     def __add__(self, other: "Tail") -> "Tail":
-        return self.with_rows(other.terms, other.weights)
-
-    def with_rows(self, terms: Floats, weights: Floats | None) -> "Tail":
-        least = self.terms[-1] if len(self.terms) == _KEPT else 0
-        if not terms.max(initial=0) > least:
-            return self
-        larger = np.flatnonzero(terms > least)
-        if len(larger) > _KEPT:
-            larger = larger[np.argpartition(terms[larger], -_KEPT)[-_KEPT:]]
-        both = np.append(self.terms, terms[larger])
+        both = np.concatenate([self.terms, other.terms])
         order = np.argsort(-both, kind="stable")[:_KEPT]
-        return Tail(
-            both[order], np.append(self.weights, np.ones(len(larger)) if weights is None else weights[larger])[order]
-        )
+        return Tail(both[order], np.concatenate([self.weights, other.weights])[order])
 
     @property
     def largest(self) -> float:
@@ -81,22 +69,9 @@ class TermSums:
     below: Tail
     """The sizes of the negative terms."""
 
-    @staticmethod
-    def empty(buckets: int) -> "TermSums":
-        return TermSums(np.zeros(buckets), 0, Tail.empty(), Tail.empty())
-
     def __add__(self, other: "TermSums") -> "TermSums":
         return TermSums(
             self.total + other.total, self.squares + other.squares, self.above + other.above, self.below + other.below
-        )
-
-    def with_block(self, terms: Floats, block: Block, signed: bool = False) -> "TermSums":
-        weighted = block.weighted(terms)
-        return TermSums(
-            self.total + block.sums(weighted, len(self.total)),
-            self.squares + float(weighted @ weighted),
-            self.above.with_rows(terms, block.weight),
-            self.below.with_rows(-terms, block.weight) if signed else self.below,
         )
 
     def unseen(
@@ -128,24 +103,72 @@ class TermSums:
         return "the interval hangs on a few huge errors, so it may be too narrow"
 
 
+class _Largest:
+    """The largest terms so far in each set, by set and then falling."""
+
+    def __init__(self, sets: int) -> None:
+        self._terms, self._weights, self._sets = np.zeros(0), np.zeros(0), np.zeros(0, np.intp)
+        self._bounds, self._least = np.zeros(sets + 1, np.intp), np.zeros(sets)
+        self.floor = 0.0
+        """No term up to this can enter any set's tail."""
+
+    def add(self, terms: Floats, block: Block) -> None:
+        rows = np.flatnonzero(terms > self.floor)
+        rows = rows[terms[rows] > self._least[block.sets.codes[rows]]]
+        if not len(rows):
+            return
+        weights = np.append(self._weights, np.ones(len(rows)) if block.weight is None else block.weight[rows])
+        terms, sets = np.append(self._terms, terms[rows]), np.append(self._sets, block.sets.codes[rows])
+        kept = lowest(-terms.clip(max=sys.float_info.max), _KEPT, sets if len(self._least) > 1 else None)
+        kept = kept[np.argsort(sets[kept], kind="stable")]
+        self._terms, self._weights, self._sets = terms[kept], weights[kept], sets[kept]
+        self._bounds = self._sets.searchsorted(np.arange(len(self._bounds)))
+        self._least = np.where(np.diff(self._bounds) == _KEPT, self._terms[self._bounds[1:] - 1], 0)
+        self.floor = float(self._least.min())
+
+    def tails(self) -> list[Tail]:
+        return [Tail(self._terms[start:end], self._weights[start:end]) for start, end in pairwise(self._bounds)]
+
+
+class TermAdder:
+    """Adds up the terms of each set, a block at a time."""
+
+    def __init__(self, sets: int, buckets: int, signed: bool = False) -> None:
+        self._total, self._squares, self._signed = np.zeros((sets, buckets)), np.zeros(sets), signed
+        self._above, self._below = _Largest(sets), _Largest(sets)
+
+    def add(self, terms: Floats, block: Block) -> None:
+        weighted = block.weighted(terms)
+        block.add_to(self._total, weighted)
+        block.sets.require_finite(self._total)
+        self._squares += weighted @ weighted if block.sets.count == 1 else block.sets.table([], (), weighted**2)
+        if terms.max() > self._above.floor:
+            self._above.add(terms, block)
+        if self._signed and -terms.min() > self._below.floor:
+            self._below.add(-terms, block)
+
+    def sums(self) -> list[TermSums]:
+        return list(map(TermSums, self._total, self._squares.tolist(), self._above.tails(), self._below.tails()))
+
+
 @dataclass(frozen=True)
-class Terms(Statistic[TermSums]):
+class Terms(SetStatistic[TermSums]):
     term: Callable[[Floats, Any], Floats]
     """From the truth and the prediction. Metrics that use one function share the tally."""
     signed: bool = False
     of_quantiles: bool = False
     """Whether the prediction is the map from level to predicted quantile."""
 
-    def tally(self, batch: Batch, model: Model, survey: None) -> TermSums:
-        truth, sums = truth_of(batch), TermSums.empty(batch.buckets)
-        for block in blocks(batch):
+    def tally_sets(self, batch: Batch, model: Model, sets: Sets, surveys: Sequence[None]) -> list[TermSums]:
+        truth, adder = truth_of(batch), TermAdder(sets.count, batch.buckets, self.signed)
+        for block in blocks(batch, sets):
             rows = block.rows
             predicted = quantiles_of(batch, model, rows) if self.of_quantiles else predicted_by(batch, model)[rows]
             terms = np.asarray(self.term(truth[rows], predicted), dtype=float)
-            if terms.shape != truth[rows].shape:
+            if terms.shape != block.sets.codes.shape:
                 raise ValueError(f"expected one number for each row, but got shape {terms.shape}")
-            sums = sums.with_block(terms, block, self.signed)
-        return sums
+            adder.add(terms, block)
+        return adder.sums()
 
 
 @dataclass(frozen=True)
@@ -158,9 +181,9 @@ class TermRatio:
 
 
 @dataclass(frozen=True)
-class TermsOverTerms(Statistic[TermRatio]):
+class TermsOverTerms(SetStatistic[TermRatio]):
     over: Terms
     under: Terms
 
-    def tally(self, batch: Batch, model: Model, survey: None) -> TermRatio:
-        return TermRatio(self.over.tally(batch, model, None), self.under.tally(batch, model, None))
+    def tally_sets(self, batch: Batch, model: Model, sets: Sets, surveys: Sequence[None]) -> list[TermRatio]:
+        return list(map(TermRatio, *(part.tally_sets(batch, model, sets, surveys) for part in (self.over, self.under))))

@@ -1,0 +1,42 @@
+"""All the slices of a batch are counted in one pass, with the results that each would have alone."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+from evalreport import MeanMetric
+from evalreport.engine import passes
+from evalreport.metrics.base import METRICS
+from tests.engine.common import assert_same_numbers, binary, evaluate, row
+
+
+@pytest.mark.parametrize("weight", [{}, {"weight": "w"}])
+@pytest.mark.parametrize("budget", [1 << 30, 1])
+def test_amounts_in_slices_equal_runs_on_their_rows_alone(monkeypatch, weight, budget):
+    monkeypatch.setattr(passes, "_RESIDENT_BYTES", budget)  # with 1, each pass has only some of the slices
+    frame = binary(900).with_columns(y=pl.col("a") * 50 + 1e6 * (pl.col("region") == "east"), w=pl.col("w").floor())
+    frame = frame.with_columns(p=pl.col("y") + pl.col("b") ** -2)
+    frame[0, "p"] = -2.0
+    metrics = ["mae", "rmse", "bias", "max_error", "r2", "pearson", "wape", "rmsle", "median_absolute_error"]
+    arguments, dataset = ({"m": {"prediction": "p"}}, metrics), {"id": "id"} | weight
+    sliced = evaluate(frame, *arguments, dataset | {"slices": ["region"]}).metrics
+    for region in ("north", "south", "east"):
+        alone = evaluate(frame.filter(region=region), *arguments, dataset).metrics
+        assert_same_numbers(sliced.filter(slice=f"region={region}"), alone)
+
+
+def test_a_plugin_sees_one_slice_at_a_time(monkeypatch):
+    class Spread(MeanMetric):
+        """The variance of the scores."""
+
+        def values(self, batch, model):
+            scores = batch.predictions[model.name].scores
+            return np.square(scores - scores.mean())
+
+    Spread.name = "spread"
+    known = METRICS.get
+    monkeypatch.setattr(METRICS, "get", lambda name, *rest: Spread if name == "spread" else known(name, *rest))
+    frame = binary().with_columns(a=pl.col("a") / pl.col("region").str.len_chars())
+    results = evaluate(frame, {"a": {"score": "a"}}, ["spread"], {"slices": ["region"]})
+    expected = frame.filter(region="east")["a"].var(ddof=0)
+    assert row(results.metrics, slice="region=east")["value"] == pytest.approx(expected)
