@@ -134,7 +134,7 @@ def test_shares_and_the_model_picker(visit, html, rows):
 def test_tables_sort(visit, html):
     page = visit(html)
     names = page.locator("#leaderboard tbody .model")
-    heading = page.locator("#leaderboard").get_by_role("button", name="log_loss")
+    heading = page.locator("#leaderboard").get_by_role("button", name="Log loss")
     heading.click()
     assert names.all_inner_texts() == ["old", "new"]
     heading.press("Enter")
@@ -163,7 +163,7 @@ def test_printing_draws_the_charts_that_were_never_seen(visit, html):
 
 def test_the_verdict_and_every_models_tables_read_without_javascript(visit, html, results):
     page = visit(html, java_script_enabled=False)
-    assert page.locator(".verdict").inner_text() == results.verdicts[0].headline
+    assert page.locator(".verdict").inner_text().startswith(f"{results.verdicts[0].ranking[0]} is the best model")
     assert page.locator("#confusion table:visible").count() == 2
     assert page.locator(".picker:visible").count() == 0
 

@@ -10,6 +10,7 @@ from pydantic import ValidationError
 from evalreport.data.spelling import unified
 from evalreport.gates.outcome import Standing, broken_gates, standing, troubles
 from evalreport.gates.wording import estimate
+from evalreport.naming import readable
 from evalreport.results.results import Results, Status
 from evalreport.task import Record
 
@@ -26,6 +27,8 @@ class Point(Record):
     dataset: str
     model: str
     metric: str
+    title: str = ""
+    """The metric's readable name, where its key does not give it."""
     part: str | None = None
     """The slice or class, if the value is not the overall one."""
     key: str
@@ -118,9 +121,14 @@ def points_of(results: Results) -> tuple[Point, ...]:
     parts = parts.sort(~broken, ~gated, maintain_order=True).head(_MOST_SLICES)
     part = pl.concat_str(pl.format("class {}", "class"), "slice", separator=", ", ignore_nulls=True).replace("", None)
     revisions = {definition.name: definition.revision for definition in results.definitions}
+    titles = {one.name: one.title for one in results.definitions if one.title != readable(one.name)}
     positives = {t.dataset: unified(t.classes[t.positive]) for t in results.tasks if t.positive is not None}
     points = [
-        Point(meaning=f"{revisions.get(row['metric'])} {positives.get(row['dataset'])}", **row)
+        Point(
+            meaning=f"{revisions.get(row['metric'])} {positives.get(row['dataset'])}",
+            title=titles.get(row["metric"], ""),
+            **row,
+        )
         for row in pl.concat([rows.filter(whole), parts]).with_columns(part=part, broken=broken).iter_rows(named=True)
     ]
     worst = broken_gates(results)["key"].head(1).to_list()

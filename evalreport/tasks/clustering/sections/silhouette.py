@@ -4,6 +4,7 @@ from typing import Any
 import numpy as np
 
 from evalreport.engine.collector import Setting, Tallies
+from evalreport.report import formats
 from evalreport.report.charts import plots
 from evalreport.report.charts.chart import Chart, Group, rounded
 from evalreport.report.charts.colours import class_colour
@@ -97,7 +98,7 @@ def _blades(model: Model, entry: Mapping[str, Any]) -> list[Group]:
         groups.append(
             {
                 "series": f"Cluster {model.clusters[one['cluster']]}",
-                "remark": f"mean {one['mean']:.2f}",
+                "remark": f"mean {formats.number(one['mean'])}",
                 "colour": class_colour(place),
                 "shape": "square",
                 "mean": entry["mean"],
