@@ -62,6 +62,8 @@ def _sum_of_bytes(text: pl.Series) -> Hashes:
     """Each string's bytes and a closing one, each times a random multiplier for its place, summed."""
     lengths = text.str.len_bytes().to_numpy().astype(np.int64) + 1
     joined = np.frombuffer(f"{text.str.join('|').item()}|".encode(), dtype=np.uint8)
+    if lengths.min() == lengths.max():  # as UUIDs are
+        return np.asarray(np.einsum("ij,j->i", joined.reshape(len(text), -1), hash_integers(range(int(lengths[0])))))
     starts = np.cumsum(lengths) - lengths
     places = np.arange(len(joined)) - np.repeat(starts, lengths)
     return np.add.reduceat(hash_integers(range(int(lengths.max())))[places] * joined, starts)

@@ -28,10 +28,12 @@ class Resources:
     cache: Path | None = None
     """Where fitted predictions and embeddings are kept, unless caching is off."""
     progress: Progress = field(default_factory=Progress)
+    processes: int = 1
+    """How many share `memory`, as the workers of a cluster on this machine do."""
 
     def spread(self, work: Callable[[Job], Outcome], jobs: Iterable[Job], at_once: int) -> Iterator[Outcome]:
         """Outcomes in order, from the cluster or else from this many threads."""
-        within = partial(_within, self.memory, work)
+        within = partial(_within, self.memory // self.processes, work)
         return self.workers.map(within, jobs) if self.workers else few_at_a_time(within, jobs, at_once)
 
 

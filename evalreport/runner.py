@@ -100,7 +100,7 @@ def _evaluate(plan: Plan, cache: Path | None, progress: Progress) -> Results:
     config, started = plan.config, datetime.now(UTC)
     address, memory = config.engine.dask, config.engine.memory or psutil.virtual_memory().available // 2
     with connect(config.expand(address), config.where("engine", "dask")) if address else nullcontext() as workers:
-        resources = Resources(int(memory), workers, cache, progress)
+        resources = Resources(int(memory), workers, cache, progress, workers.processes if workers else 1)
         chooser, evaluations = Chooser(plan.goals), []
         with exporting(config, resources) as exporter:
             for feed in _feeds(plan, chooser, resources):

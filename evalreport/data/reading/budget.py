@@ -94,7 +94,8 @@ class Budget:
                 "groups, such as `row_group_size=1_000_000` in pandas and polars."
             )
         width = sum(self._widths)
-        rows = min(_MOST_ROWS, min(self._memory // 6, _MOST_BYTES) // width)
+        share = max(6, 3 * self._resources.processes)  # all the chunks in use take a third of the memory
+        rows = min(_MOST_ROWS, min(self._memory // share, _MOST_BYTES) // width)
         if self._resources.workers:
             rows = min(rows, -(-self._rows[0] // _PIECES_FOR_WORKERS))
         rows = max(rows, _FEWEST_ROWS)

@@ -104,12 +104,13 @@ def _joined(layout: Layout, blocks: Sequence[Block]) -> tuple[Chunk, list[str]]:
 
 def _stream(layout: Layout, work: Work, budget: Budget, resources: Resources) -> Stream:
     rows, at_once = budget.chunks()
-    numeric = _only_numbers(layout, work)
+    numeric, here = _only_numbers(layout, work), replace(resources, workers=None)
 
     def alone(source: int, resources: Resources) -> Stream:
         table, names, spool = layout.tables[source], names_in(work.columns, source), None
         if table.is_sequential:
-            spool = Spool.of(table, names, names_in(numeric, source), rows, budget.text_bytes, at_once)
+            chunks, spread = table.chunks(names, rows, budget.text_bytes), partial(here.spread, at_once=at_once)
+            spool = Spool.of(table, names, names_in(numeric, source), chunks, spread)
         return Stream([table], rows, at_once, resources, spool)
 
     stream = alone(0, resources)
@@ -117,7 +118,7 @@ def _stream(layout: Layout, work: Work, budget: Budget, resources: Resources) ->
         from evalreport.data.reading.stream_join import joined
 
         def other(source: int) -> tuple[Stream | None, list[str]]:
-            found, given = alone(source, replace(resources, workers=None)), list(work.columns)
+            found, given = alone(source, here), list(work.columns)
             given.remove(layout.ids[source])  # once, since it may have another role too
             try:
                 next(found.pieces([]))

@@ -11,10 +11,12 @@ from evalreport.arrays import Ints
 from evalreport.data.chunks.chunk import Block
 from evalreport.data.tables import Table
 from evalreport.data.tables.scratch import Scratch, Shelf
-from evalreport.threads import few_at_a_time
+from evalreport.data.tables.table import Chunks
 
 Blocks = Iterator[Callable[[], Block]]
 """The ways to read each of a table's blocks, in order. A worker may be sent one."""
+
+Spread = Callable[[Callable[[Callable[[], pl.DataFrame]], "Stored"], Chunks], Iterator["Stored"]]
 
 _SAMPLE = 20_000
 _FEW_VALUES = 2000
@@ -40,10 +42,10 @@ class Spool:
         self._fault: BaseException | None = None
 
     @staticmethod
-    def of(table: Table, names: Sequence[str], numeric: Collection[str], rows: int, size: int, at_once: int) -> "Spool":
-        """Blocks of at most `rows` rows and about `size` bytes. `numeric` columns are never wanted as text."""
+    def of(table: Table, names: Sequence[str], numeric: Collection[str], chunks: Chunks, spread: Spread) -> "Spool":
+        """`numeric` columns are never wanted as text."""
         keep = partial(_shelved, Scratch(), table, numeric)
-        return Spool(table, names, few_at_a_time(keep, table.chunks(names, rows, size), at_once))
+        return Spool(table, names, spread(keep, chunks))
 
     def blocks(self, names: Sequence[str]) -> Blocks:
         start = 0

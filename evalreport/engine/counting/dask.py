@@ -17,8 +17,10 @@ _WAIT_FOR_WORKER_SECONDS = 60
 
 
 class DaskWorkers:
-    def __init__(self, client: Any) -> None:
+    def __init__(self, client: Any, is_local: bool = False) -> None:
         self._client = client
+        self.processes = CORES + 1 if is_local else 1
+        """How many share the memory that the config allows, this one included."""
 
     def map(self, work: Callable[[Job], Outcome], jobs: Iterable[Job]) -> Iterator[Outcome]:
         """Tasks carry all they need, so the scheduler can give a dead worker's to another."""
@@ -63,7 +65,7 @@ def connect(address: str, where: str) -> Iterator[DaskWorkers]:
                 f"{where}: the Dask scheduler at {address} cannot be reached, or has no workers ({error}). "
                 "Check the address, or use `dask: local`."
             ) from error
-        yield DaskWorkers(client)
+        yield DaskWorkers(client, address == "local")
 
 
 def _local_cluster(distributed: Any) -> Any:

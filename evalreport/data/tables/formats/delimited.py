@@ -9,6 +9,7 @@ import io
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 from itertools import chain, islice
 
 import numpy as np
@@ -48,7 +49,11 @@ class Delimited(FileFormat):
         self.decimal = None if mark == self.separator else mark
 
     def estimated_rows(self) -> int:
-        return max(estimate_lines(self.request) - self.header_line, 1)
+        return max(self._lines - self.header_line, 1)
+
+    @cached_property
+    def _lines(self) -> int:
+        return estimate_lines(self.request)
 
     def blocks(self, positions: Sequence[int]) -> Iterator[pl.DataFrame]:
         with open_text(self.request) as text:
@@ -88,7 +93,10 @@ class Delimited(FileFormat):
     def _parse(self, data: bytes, positions: Sequence[int]) -> pl.DataFrame:
         schema = dict.fromkeys(map(str, range(len(self.names))), pl.String)
         # A line to skip keeps polars from taking the first bytes for a compression's signature.
-        rows = pl.scan_csv(b"\n" + data, skip_lines=1, has_header=False, separator=self.separator, schema=schema)
+        quote = '"' if b'"' in data else None
+        rows = pl.scan_csv(
+            b"\n" + data, skip_lines=1, has_header=False, separator=self.separator, schema=schema, quote_char=quote
+        )
         frame = rows.select(map(str, positions)).collect()
         padded = not data.isascii() or any(
             mark in data for mark in (b" ", b'"', b"\t") if mark != self.separator.encode()

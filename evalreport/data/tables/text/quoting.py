@@ -10,6 +10,7 @@ import numpy as np
 from evalreport.data.tables.text.blocks import LONGEST_ROW, Text
 
 _QUOTE, NEWLINE = b'"\n'
+_CACHED = 1 << 18
 
 
 def split_cells(lines: Iterable[str], separator: str, *, strict: bool) -> Any:
@@ -42,8 +43,7 @@ def rest_of_quoted_cell(block: str, text: Text) -> str:
 
 def row_starts(data: bytes, separator: bytes, width: int) -> np.ndarray[Any, Any] | None:
     """The line of the block on which each row starts, if all rows have `width` properly quoted fields."""
-    skeleton = data.translate(None, bytes(set(range(256)) - {*separator, _QUOTE, NEWLINE}))
-    outside = skeleton
+    outside = skeleton = _skeleton(data, separator[0])
     if b'"' in skeleton:
         if not _quotes_enclose_cells(data, separator[0]):
             return None
@@ -57,6 +57,15 @@ def row_starts(data: bytes, separator: bytes, width: int) -> np.ndarray[Any, Any
     marks = np.frombuffer(skeleton, np.uint8)
     ends_row = (np.cumsum(marks == _QUOTE) % 2 == 0)[marks == NEWLINE]
     return np.concatenate([[0], np.flatnonzero(ends_row)[:-1] + 1])
+
+
+def _skeleton(data: bytes, separator: int) -> bytes:
+    """Only the separators, quotes and line ends. Unlike bytes.translate, numpy lets other threads run meanwhile."""
+    codes, kept = np.frombuffer(data, np.uint8), []
+    for start in range(0, len(codes), _CACHED):
+        some = codes[start : start + _CACHED]
+        kept.append(some.take(np.flatnonzero((some == separator) | (some == NEWLINE) | (some == _QUOTE))).tobytes())
+    return b"".join(kept)
 
 
 def _quotes_enclose_cells(data: bytes, separator: int) -> bool:

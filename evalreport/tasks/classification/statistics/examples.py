@@ -25,14 +25,17 @@ def doubt(batch: Batch, model: Model, seed: int) -> Floats:
         own = scores[np.arange(len(labels)), np.minimum(labels, scores.shape[1] - 1)]
         return np.asarray(-np.where(labels < scores.shape[1], own, scores.min(axis=1)) if model.invalid else -own)
     middle = 0.5 if model.scores == "probabilities" else model.threshold or 0.0
-    return np.asarray((scores - middle) * np.where(labels == batch.task.positive, -1.0, 1.0))
+    beyond = np.asarray(scores - middle)
+    beyond *= 1 - 2 * np.asarray(labels == batch.task.positive).view(np.int8)
+    return beyond
 
 
 def cell_codes(batch: Batch, model: Model) -> Ints:
     """Each row's cell of the confusion matrix, counted along its rows."""
     labels = batch.predictions[model.name].labels
     assert batch.truth is not None and labels is not None
-    return batch.truth.astype(np.int64) * len(batch.task.label_names) + labels
+    cells = np.multiply(batch.truth, len(batch.task.label_names), dtype=np.int64)
+    return np.add(cells, labels, out=cells, dtype=np.int64)
 
 
 def counted(batch: Batch, priority: Floats) -> Floats:
@@ -49,6 +52,10 @@ class WorstErrors(Selection):
     def priority(self, batch: Batch, model: Model) -> Floats:
         wrong = batch.truth != batch.predictions[model.name].labels
         return counted(batch, np.where(wrong, doubt(batch, model, self.seed), np.inf))
+
+    def tally(self, batch: Batch, model: Model, survey: None) -> Selected:
+        wrong = np.flatnonzero(batch.truth != batch.predictions[model.name].labels)
+        return super().tally(batch.take(wrong) if 0 < len(wrong) < len(batch) // 8 else batch, model, survey)
 
 
 @dataclass(frozen=True)
