@@ -169,6 +169,8 @@ class Feed:
     """Some of the rows that a sweep's models were fitted on, with their predictions for them."""
     at_once: int = 1
     """How many partitions one process may read and count at a time."""
+    sends_rows: bool = True
+    """Whether a partition takes its rows along to a worker, which otherwise reads them itself."""
 
     @staticmethod
     def of(batch: Batch) -> "Feed":

@@ -126,7 +126,7 @@ class Block(_Memo):
         def parse() -> Floats:
             series = self._answers(name, extract)
             if series.dtype.is_float():  # NaN already stands for missing, so nothing need be looked at
-                return series.cast(pl.Float64).to_numpy()
+                return _as_floats(series)
             texts = series.dtype.categories if name in self._shortened and isinstance(series.dtype, pl.Enum) else None
             if texts is not None and (distinct := self.table.sound_numbers(texts)) is not None:
                 return distinct.gather(series.to_physical()).to_numpy()
@@ -288,6 +288,12 @@ class Chunk(_Memo):
         pick = self.picks[column.source]
         # The cast makes `UNMATCHED` null.
         return series if pick is None else series.gather(pl.Series(pick).cast(pl.UInt32, strict=False))
+
+
+def _as_floats(series: pl.Series) -> Floats:
+    """numpy joins the pieces, since the memory that it gets is more often in use already than that of polars."""
+    pieces = [piece.to_numpy() for piece in series.get_chunks()] if 1 < series.n_chunks() < len(series) >> 12 else []
+    return np.concatenate(pieces, dtype=float) if pieces else series.cast(pl.Float64).to_numpy()
 
 
 def _extent(values: Floats) -> tuple[float, float]:

@@ -55,6 +55,8 @@ class Table:
         self._filter: Filter | None = None
         self.columns = united_columns(shards)
         self.streams = all(shard.reader.streams for shard in shards)
+        self.is_portable = all(shard.reader.portable for shard in shards)
+        """Whether a worker can read any range of its rows."""
         self.is_sequential = not all(isinstance(shard.reader, Seekable) for shard in shards)
         """Whether its rows can only be read from the top, as text must be."""
         self.repeated = {name for shard in shards for name in shard.reader.repeated}
@@ -131,7 +133,7 @@ class Table:
         Where a worker does the reading it also filters, so a chunk may turn out empty. A chunk of a sequential table
         ends early once it has `size` bytes.
         """
-        divide = self._ranges if self._is_portable else partial(self._batches, size=size)
+        divide = self._ranges if self.is_portable else partial(self._batches, size=size)
         chunks = divide(list(dict.fromkeys(columns)), rows)
         if (first := next(chunks, None)) is None:
             raise self._no_rows()
@@ -141,7 +143,7 @@ class Table:
 
     def chunk_starts(self, rows: int) -> Iterator[int] | None:
         """The row of `read` at which each of the chunks starts, unless only reading them can tell."""
-        if not self._is_portable:
+        if not self.is_portable:
             return count(0, rows)
         return None if self._filter else (start.in_table for _, start in self._starts(rows))
 
@@ -201,10 +203,6 @@ class Table:
                 found.append((earlier + int(kept.searchsorted(place)), shard.describe(place)))
             earlier += len(kept)
         return found
-
-    @property
-    def _is_portable(self) -> bool:
-        return all(shard.reader.portable for shard in self._shards)
 
     def _locator(self, first_row: int | Ints) -> Locate:
         return lambda row: self.locate(first_row + row if isinstance(first_row, int) else max(int(first_row[row]), 0))

@@ -72,7 +72,9 @@ class Counter:
             return _tally(_briefed(jobs, totals), self._divider)
         feed, resources, partitions = self._feed, self._resources, self._feed.partitions()
         # A worker adds up several batches, since their tallies take as long to send as to count.
-        length = min(max(feed.count // _FEWEST_RUNS, 1), _LONGEST_RUN) if resources.workers else 1
+        length = (
+            min(max(feed.count // _FEWEST_RUNS, 1), _LONGEST_RUN) if resources.workers and not feed.sends_rows else 1
+        )
         runs = ((_briefed(jobs, totals), run) for run in iter(lambda: list(islice(partitions, length)), []))
         with single_threaded_blas():
             tallies = resources.spread(partial(_tally_run, self.buckets), runs, feed.at_once)
