@@ -20,6 +20,7 @@ from benchmarks.timing import COMMAND, process
 
 Random = np.random.Generator
 _QUICK = {"report": {"sections": []}, "models": {"m": {"score": "s"}}, "metrics": ["accuracy"]}
+_NIGHTS = 20
 _DRIFT = [{"drift": {"reference": "held"}}]
 
 
@@ -114,26 +115,33 @@ def estimate(trials: int) -> Iterator[str]:
         yield f"| {name} | {errors} | {covered} | {means[6]:.1%} | {means[7]:.1%} |"
 
 
-def amounts(random: Random, rows: int, noise: float = 0) -> pl.DataFrame:
-    said = random.normal(10, 2, rows)
-    return pl.DataFrame({"s": said, "y": said + random.lognormal(noise, 1, rows)})
+def nights(random: Random, rows: int, amounts: bool, **shape: Any) -> pl.DataFrame:
+    """A column for each of several models, which share nothing but the truth."""
+    repeats = shape.pop("repeats", 1)
+    units = rows // repeats
+    if amounts:
+        y = random.normal(10, 2, units)
+        said = y - random.lognormal(size=(_NIGHTS, units))
+    else:
+        pool = scored(random, 30_000, **shape)
+        y, by_class = pool["y"].to_numpy()[:units], [pool.filter(y=one)["s"].to_numpy() for one in (1, 0)]
+        said = np.where(y, *(random.choice(scores, (_NIGHTS, units)) for scores in by_class))
+    frame = pl.DataFrame({"y": y, "at": weeks_of(units, 1), **{f"m{place}": one for place, one in enumerate(said)}})
+    return frame.with_row_index("g")[np.repeat(np.arange(units), repeats)]
 
 
 def gate_trial(
     random: Random, rows: int, held: int = 2000, metric: str = "roc_auc", noise: float = 0, **shape: Any
 ) -> list[float]:
-    """Ten independent nights in one run. They share 10% of false alarms, so that each has the usual 1%."""
-    keys = {"target": "y"} | ({"group": "g"} if "repeats" in shape else {})
-    draw = partial(amounts if metric == "mae" else scored, random, **shape)
-    data = {f"live{night}": draw(rows, noise=noise).with_columns(at=weeks_of(rows, 1)) for night in range(10)}
-    data |= {f"held{night}": draw(held) for night in range(10)}
-    drop = {"period": "latest", "max_drop": 0, "metric": metric}
+    """Each model stands for a night. They share so many false alarms that each has the usual 1%."""
+    keys, amounts = {"target": "y"} | ({"group": "g"} if "repeats" in shape else {}), metric == "mae"
+    data = {"live": nights(random, rows, amounts, noise=noise, **shape), "held": nights(random, held, amounts, **shape)}
     config = _QUICK | {
-        "datasets": {name: keys | ({"time": "at"} if "live" in name else {}) for name in data},
-        "models": {"m": {"prediction" if metric == "mae" else "score": "s"}},
+        "datasets": {"held": keys, "live": keys | {"time": "at"}},
+        "models": {f"m{place}": {"prediction" if amounts else "score": f"m{place}"} for place in range(_NIGHTS)},
         "metrics": [metric],
-        "gates": [drop | {"dataset": f"live{night}", "against": {"dataset": f"held{night}"}} for night in range(10)],
-        "uncertainty": {"replicates": 200, "false_alarms": 0.1},
+        "gates": [{"metric": metric, "period": "latest", "max_drop": 0, "against": {"dataset": "held"}}],
+        "uncertainty": {"replicates": 200, "false_alarms": _NIGHTS / 100},
     }
     outcomes = evalreport.evaluate(config, data).gates["outcome"].to_numpy()
     return [np.mean(outcomes == "failed"), np.mean(outcomes == "small")]
@@ -154,7 +162,7 @@ def gates(trials: int) -> Iterator[str]:
         ("AUC falls by about 0.1", {"rows": 500, "noise": 2.5}),
     ]
     for name, case in cases:
-        failed, small = repeated(partial(gate_trial, **case), max(1, trials // 4)).mean(0)
+        failed, small = repeated(partial(gate_trial, **case), max(1, trials // 8)).mean(0)
         sizes = f"{case['rows']:,} | {case.get('held', 2000):,}"
         yield f"| {name} | `{case.get('metric', 'roc_auc')}` | {sizes} | {failed:.1%} | {small:.0%} |"
 

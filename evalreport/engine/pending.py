@@ -62,5 +62,5 @@ def _between_sides(histogram: Histogram, waiting: range) -> Shift | None:
     half = len(histogram.rows) // 2
     labelled = histogram.of(range(half + waiting.start, half + waiting.stop))
     # The bins come from both sides' rows, so no category is new to either.
-    bins = replace(histogram.bins, lone_rows=(0,) * len(histogram.bins.lone_rows))
+    bins = replace(histogram.bins, lone_rows=(0,) * len(histogram.bins.lone_rows), new_variance=1)
     return shift_between(replace(labelled, bins=bins), histogram.of(waiting))

@@ -60,6 +60,13 @@ def test_rows_that_come_in_groups_and_categories_with_a_long_tail_raise_no_flag(
     assert not flagged(evaluate({"held": frame(1), "live": frame(2)}, datasets=datasets, analyses=DRIFT))
 
 
+def test_a_reference_with_few_lone_categories_by_luck_expects_more_new_ones():
+    old = [f"t{place}" for place in range(200)]
+    held, live = ({"town": towns, "s": 0.5} for towns in (old * 2, old * 5 + [f"new{place}" for place in range(60)]))
+    rows = evaluate({"held": pl.DataFrame(held), "live": pl.DataFrame(live)}, analyses=DRIFT).analyses["drift"]
+    assert rows.filter(column="town")["p"].item() > 0.05
+
+
 def test_the_same_values_in_another_type_are_no_drift():
     frame = scored(600).select("s", area=pl.col("plan").replace({"free": "NA", "paid": " EU"}), p=pl.col("s") > 0.5)
     held, live = frame.cast({"area": pl.Categorical}), frame.cast({"p": pl.Int64})

@@ -26,6 +26,8 @@ class Bins:
     """Between the ranges. None for categories."""
     lone_rows: tuple[int, ...] = ()
     """For each category that only one row or group of the sample has, those rows; else 0."""
+    new_variance: float = 1
+    """How many times less certain the share of new categories to expect is than a share that was counted."""
 
     @property
     def size(self) -> int:
@@ -90,10 +92,13 @@ def choose_bins(sample: pl.Series, units: Hashes, ranges: int) -> Bins | None:
     ):
         return _ranges(numbers, ranges)
     found = pl.DataFrame({"label": text, "unit": units}).drop_nulls().group_by("label")
-    found = found.agg(rows=pl.len(), lone=pl.len() * (pl.col("unit").n_unique() == 1)).sort(
-        -pl.col("rows").cast(pl.Int64), "label"
-    )
-    return Bins(tuple(found["label"]), None, tuple(found["lone"])) if len(found) <= MAX_CATEGORIES else None
+    found = found.agg(rows=pl.len(), units=pl.col("unit").n_unique()).sort("rows", "label", descending=[True, False])
+    if len(found) > MAX_CATEGORIES:
+        return None
+    rows, spread = found["rows"].to_numpy(), found["units"].to_numpy()
+    once, twice = int((spread == 1).sum()), int((spread == 2).sum())
+    variance = 1 + 2 * twice / max(once * (1 - once / max(int(spread.sum()), 1)), 1)  # Esty's, for Good and Turing's
+    return Bins(tuple(found["label"]), None, tuple((rows * (spread == 1)).tolist()), variance)
 
 
 def _ranges(numbers: Floats, ranges: int) -> Bins:

@@ -72,6 +72,8 @@ def shift_between(reference: Distribution, current: Distribution) -> Shift | Non
     # A side that has no row in a bin cannot show how its rows would clump there.
     effect = np.maximum(before.design_effect, after.design_effect)
     n, m = before.rows / effect, after.rows / effect
+    if reference.bins.edges is None:  # how the rare categories divide into old and new ones is only estimated
+        n[np.isin(np.flatnonzero(used) - len(used), [UNSEEN - 1, UNSEEN])] /= reference.bins.new_variance
     own = slice(int(used.sum()))
     p = None
     if (units := min(before.units, after.units)) >= LEAST_UNITS:
