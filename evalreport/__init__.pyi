@@ -85,6 +85,7 @@ from .tasks.clustering.statistics.contingency import ContingencyTable as Conting
 from .tasks.regression.metric_bases import ErrorMetric as ErrorMetric
 from .tasks.regression.metric_bases import QuantileMetric as QuantileMetric
 from .wording import counted as counted
+from .wording import joined as joined
 from .wording import listed as listed
 
 __version__: str

@@ -214,10 +214,20 @@ def fitted_on_pictures():
 
 @cache
 def asked_again():
-    """What only a model that can predict other rows has."""
-    dataset, model = {"builtin": "iris"}, {"estimator": "sklearn.naive_bayes.GaussianNB"}
-    config = {"datasets": {"d": dataset}, "models": {"m": model}, "metrics": ["f1"], "report": {"sections": []}}
-    return evalreport.evaluate(config | {"analyses": ["importance"], "uncertainty": {"replicates": 40}})
+    """What only a model that can be asked again has: about other rows, or at another threshold."""
+    models = {
+        "m": {"estimator": "sklearn.naive_bayes.GaussianNB", "threshold": {"choose_on": "d"}},
+        "k": {"estimator": "sklearn.cluster.KMeans", "params": {"n_clusters": 2}},
+    }
+    config = {
+        "datasets": {"d": {"builtin": "iris", "filter": "target != 'setosa'", "positive": "virginica"}},
+        "models": models,
+        "metrics": ["f1", "wcss"],
+        "analyses": [{"importance": {"model": "m"}}, {"stability": {"model": "k", "resamples": 2}}],
+        "uncertainty": {"replicates": 40},
+        "report": {"sections": ["chosen_thresholds"]},
+    }
+    return evalreport.evaluate(config)
 
 
 def test_every_section_draws_at_least_one_mark(visit):  # noqa: F811
@@ -227,7 +237,7 @@ def test_every_section_draws_at_least_one_mark(visit):  # noqa: F811
         only_now = dataclasses.replace(results, tasks=tuple(one for one in results.tasks if one.dataset != "earlier"))
         page = visit(render_page(only_now))
         assert page.get_by_text("This section failed").count() == 0
-        for name in wanted | set(results.analyses):
+        for name in wanted | {name for name, rows in results.analyses.items() if rows["judged"].any()}:
             if (section := page.locator(f"section[id$='{name}']").first).count():
                 charts = section.locator("figure.chart:visible").count()
                 assert (

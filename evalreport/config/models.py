@@ -1,5 +1,6 @@
 """The keys of a model."""
 
+import math
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
@@ -80,8 +81,15 @@ def _thresholds(value: Any) -> Any:
     if isinstance(value, Mapping) and isinstance(value.get("best"), str) and not value["best"][:1].isdigit():
         raise ValueError("should name the dataset to choose on, as in {choose_on: valid, best: f1}")
     if isinstance(value, Mapping):
-        return {forms.as_text(label): forms.as_number(number) for label, number in value.items()}
-    return forms.as_number(value)
+        return {forms.as_text(label): _finite(number) for label, number in value.items()}
+    return _finite(value)
+
+
+def _finite(value: Any) -> Any:
+    """Checked here, or each form of a threshold would report it."""
+    if isinstance(number := forms.as_number(value), float) and not math.isfinite(number):
+        raise ValueError("should be a finite number")
+    return number
 
 
 _Thresholds = Annotated[float | ThresholdChoice | dict[str, float], BeforeValidator(_thresholds)]

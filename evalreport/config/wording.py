@@ -2,7 +2,7 @@
 
 import re
 import reprlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from difflib import get_close_matches
 from typing import Any, get_args
 
@@ -81,7 +81,15 @@ def intended_key(keys: KeyPath) -> str | None:
     known, key = _known_keys(keys[:-1]), str(keys[-1]).casefold()
     if _OTHER_WORDS.get(key) in known:
         return _OTHER_WORDS[key]
-    return next(iter(get_close_matches(key, known, n=1, cutoff=0.7)), None)
+    closest = next(iter(get_close_matches(key, known, n=1, cutoff=0.7)), None)
+    # `separator` is a key of `read`, rather than a slip for `label_separator`.
+    return None if closest and closest.endswith(f"_{key}") and _parent_of(key, known) else closest
+
+
+def _parent_of(key: str, known: Mapping[str, Any]) -> str | None:
+    """The known key under which this one belongs."""
+    key = _OTHER_WORDS.get(key, key)
+    return next((one for one in known if any(key in inner.keys_by_name() for inner in _mappings(known[one]))), None)
 
 
 def _unknown_key(keys: KeyPath) -> str:
@@ -92,9 +100,8 @@ def _unknown_key(keys: KeyPath) -> str:
         return f"unknown key '{key}'. Did you mean '{meant}'?"
     if ":" in key:
         return f"unknown key '{key}'. Put a space after the colon."
-    for parent, annotation in known.items():
-        if any(_OTHER_WORDS.get(key, key) in inner.keys_by_name() for inner in _mappings(annotation)):
-            return f"unknown key '{key}' here. Did you mean to put it under `{parent}`?"
+    if parent := _parent_of(key, known):
+        return f"unknown key '{key}' here. Did you mean to put it under `{parent}`?"
     return f"unknown key '{key}'. The keys here are: {', '.join(known)}."
 
 

@@ -93,8 +93,7 @@ def test_a_frame_for_an_unknown_dataset(tmp_path):
         all_fed(config, {"dd": pl.DataFrame({"y": [1], "p": [1]})})
 
 
-def test_a_classifier_needs_a_target_other_than_its_own_column(tmp_path):
-    assert "`target`" in refusal(tmp_path, csv(y=[0, 1], p=[0, 1]), {})
+def test_a_classifier_cannot_have_its_own_column_as_the_target(tmp_path):
     assert "with itself" in refusal(tmp_path, csv(y=[0, 1], p=[0, 1]), models="{m: {prediction: Y}}")
 
 

@@ -103,7 +103,7 @@ def test_ambiguous_dates_are_refused_until_the_order_is_given(tmp_path):
         (["13/02/2026", "02/13/2026"], ["not all in one order"]),
         (["2026-01-01", "2026-02-30"], ["row 2", "2026-02-30", "not a date"]),
         (["2026-01-01", "soon"], ["row 2", "soon"]),
-        (["46381", "46382"], ["not a date"]),
+        (["3", "4"], ["not a date"]),
     ],
 )
 def test_what_is_no_date(tmp_path, days, words):

@@ -6,12 +6,11 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field
 
-from evalreport import Batch, Context, Estimate, Floats, MeanMetric, Model, Setup, Task
+from evalreport import Batch, Context, Estimate, Floats, MeanMetric, Model, Setup, Task, joined
 from evalreport.tasks.regression.levels import central_levels, ends_of, rounded, shared_central_level
 from evalreport.tasks.regression.metric_bases import AmountMetric, QuantileMetric
 from evalreport.tasks.regression.statistics.rows import quantiles_of, truth_of
 from evalreport.tasks.regression.statistics.terms import Terms
-from evalreport.wording import joined
 
 Level = Annotated[float, Field(gt=0, lt=1)]
 
