@@ -166,8 +166,8 @@ class Fairness(Analysis):
         if not judged:
             reasons = (row["note"].rstrip(".") for row in rows if row["slice"] != row["reference"] and row["note"])
             return f"Not judged: {next(reasons, 'there is only one group')}." if rows and rows[0]["slice"] else None
-        limits = [f"a gap of {self.max_gap:g}"] if self.max_gap else []
-        limits += [f"a ratio of {self.min_ratio:g}"] if self.min_ratio else []
+        limits = [f"the tolerated gap of {self.max_gap:g}"] if self.max_gap else []
+        limits += [f"the tolerated ratios of {self.min_ratio:g} to {1 / self.min_ratio:.3g}"] if self.min_ratio else []
         beyond = f"clearly beyond {' or '.join(limits)}" if limits else "beyond noise"
         skipped = sum(not row["judged"] and row["slice"] != row["reference"] for row in rows)
         unjudged = f" {counted(skipped, 'other')} could not be judged." if skipped else ""

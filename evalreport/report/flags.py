@@ -31,10 +31,10 @@ def slice_sentence(results: Results, row: TableRow) -> str:
     )
 
 
-def flag_messages(results: Results, conclusion: Conclusion) -> list[str]:
-    """A sentence for each flagged row of an analysis, the surest first."""
+def flag_messages(results: Results, conclusion: Conclusion, model: str | None = None) -> list[str]:
+    """A sentence for each flagged row of an analysis, or of one model in it, the surest first."""
     rows = results.rows_of(conclusion).filter("flagged").sort("adjusted_p", maintain_order=True)
-    return rows["message"].to_list()
+    return (rows if model is None else rows.filter(model=model))["message"].to_list()
 
 
 def tells_of_a_flag(results: Results, conclusion: Conclusion) -> bool:

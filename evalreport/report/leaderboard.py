@@ -36,6 +36,9 @@ class Leaderboard:
     breached: dict[tuple[str, str], str]
     """By model and metric, the severity of a gate that the overall value did not pass."""
 
+    baselines: dict[str, str]
+    """By metric, what the model that knows nothing scores."""
+
     @staticmethod
     def of(view: View) -> "Leaderboard":
         models = view.models[:MOST_MODELS]
@@ -51,6 +54,7 @@ class Leaderboard:
             list(dict.fromkeys(note for found in notes.values() for note in found if note))[:MOST_NOTES],
             {name: found[0] for name, found in notes.items() if len(found) == 1 and found[0]},
             _breached(view),
+            {name: _baseline(row["value"], columns[name]) for name, row in view.majority.items() if name in columns},
         )
 
 
@@ -84,6 +88,14 @@ def _ruler(rows: list[TableRow | None], baseline: TableRow | None) -> Ruler | No
     if baseline and wider.end - wider.start <= 2 * (own.end - own.start):
         return wider
     return own if len(rows) > 1 else None
+
+
+def _baseline(value: float | None, column: list[TableRow | None]) -> str:
+    """To the digits of the best model's value, unless it is so much larger that it has fewer."""
+    best = next((row for row in column if row and row["value"] is not None), None)
+    if best and value is not None:
+        best = best | {"value": max(abs(best["value"]), abs(value))}
+    return formats.value_like(value, best)
 
 
 def _breached(view: View) -> dict[tuple[str, str], str]:

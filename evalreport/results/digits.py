@@ -21,6 +21,8 @@ def decimals(value: float, low: float | None = None, high: float | None = None) 
 
 
 def _usual(size: float) -> int:
+    if _ROUNDING < 1 - size <= 0.0005:  # three decimals would call it perfect
+        return _showing(1 - size)
     if 0 < size < 0.01:
         return min(_MOST_DECIMALS, _showing(size) + 1)
     return 3 - sum(size > step for step in (1 + _ROUNDING, 9.995, 99.95))

@@ -77,7 +77,7 @@ def test_the_comparisons_agree_with_a_verdict_that_allows_for_many_models():
     assert "Too close to call Among 10 models" in shown
     assert "corrected" in help_
     assert "corrected" not in shown
-    assert table_rows(section(page, "comparisons"))[1][-1] == "may be luck"
+    assert table_rows(section(page, "comparisons"))[1][-1] == "too close"
 
 
 def test_the_headline_says_what_spoils_a_win():
@@ -114,7 +114,9 @@ def test_one_table_shows_every_model_on_every_dataset():
     mixed = shown(a=ROWS, b=ROWS.with_columns(new="old", old="new"), c=ROWS.with_columns(old="new"))
     head, new, old, _ = table_rows(mixed)
     assert head == ["Model", "a ROC AUC ↑", "b ROC AUC ↑", "c ROC AUC ↑"]
-    assert [cell.split()[-1] for cell in (new[1], old[2], new[3], old[3])] == ["best", "best", "call", "call"]
+    assert new[1] == old[2]
+    assert float(new[1].partition("best by")[2]) == pytest.approx(float(new[1][:5]) - float(old[1][:5]), abs=0.0011)
+    assert all(row[3].endswith("too close to call") for row in (new, old))
     assert text(mixed).startswith("The best model depends on the dataset.")
     assert text(shown(a=ROWS, b=ROWS)).startswith("new is the best model on both datasets.")
 

@@ -196,7 +196,7 @@ class PerformanceEstimate(Analysis):
             more = f" {counted(len(flagged), 'estimate')} are flagged." if flagged[1:] else ""
             return str(max(flagged, key=lambda row: row["slice"] or "")["message"]) + more
         newest = max(judged, key=lambda row: row["slice"] or "")
-        return f"No estimate is worse than on {self.reference} beyond noise. {newest['message']}"
+        return f"{newest['message'].removesuffix('.')}, and no estimate is worse than that beyond noise."
 
     @classmethod
     def draw(cls, view: View, rows: Sequence[TableRow], options: Mapping[str, Any]) -> Mapping[str, Any]:

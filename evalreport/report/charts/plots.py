@@ -77,10 +77,10 @@ def band(x: str = "at") -> dict[str, Any]:
     )
 
 
-def guide(*points: tuple[float, float]) -> dict[str, Any]:
+def guide(*points: tuple[float, float], colour: str = "var(--faint)") -> dict[str, Any]:
     """A dashed line to compare with, such as what chance would draw."""
     return layer(
-        {"type": "line", "color": "var(--faint)", "strokeWidth": 1, "strokeDash": [4, 4], "aria": False},
+        {"type": "line", "color": colour, "strokeWidth": 1, "strokeDash": [4, 4], "aria": False},
         [{"x": x, "y": y} for x, y in points],
         x={"field": "x", "type": "quantitative"},
         y={"field": "y", "type": "quantitative"},

@@ -14,6 +14,8 @@ from evalreport.results.records import Definition, Verdict
 from evalreport.results.tables import TableRow
 from evalreport.wording import counted, joined
 
+_FAILS = ", but it fails a gate"
+
 
 @dataclass(frozen=True)
 class Answer:
@@ -34,6 +36,10 @@ class Reading:
     metric: Definition | None = None
     winner: str | None = None
     """The model that is ahead of every other beyond noise, if one is."""
+    lead: str = ""
+    """By how much."""
+    but: str = ""
+    """The end of the headline, where something spoils the win."""
 
 
 def read_verdict(view: View) -> Reading:
@@ -70,7 +76,8 @@ def overall_headline(views: Sequence[View], readings: Sequence[Reading]) -> str:
     if len(wins) != 1:
         return "The best model depends on the dataset." if wins else "No model is clearly best on any dataset."
     ((winner, datasets),) = wins.items()
-    but = ", but it fails a gate" if any(_fails_a_gate(view, winner) for view in views) else ""
+    but = next((one.but for one in readings if one.winner and one.but), "")
+    but = _FAILS if any(_fails_a_gate(view, winner) for view in views) else but
     if len(datasets) == len(views):
         return f"{winner} is the best model on {everywhere}{but}."
     return f"{winner} is the best model on {joined(datasets, 3)}{but}. Elsewhere there is no clear winner."
@@ -115,7 +122,7 @@ class _Contest:
         else:
             headline = f"{self.leader} ranks first{but or ', but its lead could not be tested'}."
         answers = [self._score(), self._reality(leads, is_real), self._size(leads)]
-        return Reading(headline, answers, self.metric, self.leader if is_real else None)
+        return Reading(headline, answers, self.metric, self.leader if is_real else None, answers[-1].short, but)
 
     def _gap(self, rival: str) -> float:
         ours, theirs = self.best["value"], self.view.overall[rival, self.metric.name]["value"]
@@ -194,7 +201,7 @@ def _fails_a_gate(view: View, model: str) -> bool:
 def _but(view: View, metric: Definition, best: TableRow) -> str:
     """What must be said in the same breath as a model's name."""
     if _fails_a_gate(view, best["model"]):
-        return ", but it fails a gate"
+        return _FAILS
     ahead, clearly = beats_baseline(view, metric, best) or (True, True)
     return (
         "" if clearly else f", but it is {'not clearly' if ahead else 'no'} better than the {view.kind.baseline_name}"

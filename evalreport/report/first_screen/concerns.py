@@ -10,7 +10,7 @@ import polars as pl
 
 from evalreport.gates.outcome import broken_gates, unjudged_gates
 from evalreport.naming import readable
-from evalreport.report.flags import flag_messages, flagged_slices, slice_sentence, tells_of_a_flag
+from evalreport.report.flags import flag_messages, flagged_slices, slice_sentence
 from evalreport.results.records import Verdict
 from evalreport.results.results import Results
 from evalreport.wording import counted, joined
@@ -109,7 +109,9 @@ def _analyses(results: Results, part: TaskPage) -> Iterator[Concern]:
         if (one.dataset, one.kind) != (task.dataset, task.kind):
             continue
         if flags := flag_messages(results, one):
-            words = one.finding if tells_of_a_flag(results, one) else flags[0]
+            # What is wrong with the best model matters most.
+            flags = flag_messages(results, one, part.view.models[0].name) or flags
+            words = one.finding if any(flag in one.finding for flag in flags) else flags[0]
             whose = set(results.rows_of(one).filter("flagged")["model"])
             yield Concern(
                 "warn" if whose & _in_play(part) else "", one.heading, words, part.prefix + one.anchor, part.label

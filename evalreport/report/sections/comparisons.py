@@ -42,6 +42,6 @@ def _reading(row: TableRow, metric: Definition, verdict: Verdict | None) -> str:
         return "cannot tell"
     pair = {row["model"], row["reference"]}
     if verdict and verdict.metric == metric.name and pair in ({verdict.ranking[0], one} for one in verdict.tied):
-        return "may be luck"
+        return "too close"
     way = "higher" if row["low"] > 0 else "lower"
     return way if metric.better is None else "better" if way == metric.better else "worse"

@@ -15,6 +15,7 @@ from evalreport.statistics.scores.cuts import compact, spread
 from evalreport.statistics.scores.ranked import Ranked
 
 POINTS = 2400
+GAIN_POINTS = 40
 # Where the bands are drawn: closer together where the curves usually bend.
 _RATES = np.array([0, 0.002, 0.005, 0.01, 0.02, 0.035, 0.05, 0.075, *np.arange(2, 8) / 20, *np.arange(4, 11) / 10])
 _RECALLS = np.array([0.01, 0.025, *np.arange(1, 19) / 20, 0.925, 0.95, 0.97, 0.985, 0.995, 1])
@@ -64,7 +65,7 @@ class Curves(RankingSection):
         return {
             "roc": roc,
             "precision": precision,
-            "gain": chart(gained, "Cumulative gain", "Positives found against rows taken", _gain),
+            "gain": chart(gained, "Cumulative gain", "Positives found against rows taken", _smooth_gain),
             "lift": chart(lifted, "Lift", "Precision over the share of positives, against rows taken", _lift),
             "thinned": not all(one["complete"] for one in every),
             "level": level,
@@ -136,6 +137,12 @@ def _precision(tp: Floats, fp: Floats) -> tuple[Floats, Floats]:
 
 def _gain(tp: Floats, fp: Floats) -> tuple[Floats, Floats]:
     return np.append(0, (tp + fp) / (tp[-1] + fp[-1])), np.append(0, tp / tp[-1])
+
+
+def _smooth_gain(tp: Floats, fp: Floats) -> tuple[Floats, Floats]:
+    """The curve has no sharp turns once it has many points, so a few of them draw it."""
+    kept = np.unique(np.linspace(0, len(tp) - 1, GAIN_POINTS).round().astype(int))
+    return _gain(tp[kept], fp[kept])
 
 
 def _lift(tp: Floats, fp: Floats) -> tuple[Floats, Floats]:

@@ -144,7 +144,7 @@ def _overfitting(view: View, sweep: Sweep) -> str:
     words = f"{capital(metric.title)} is best at {sweep.parameter} = {sweep.value(best):g}, with {scores(best)}."
     edge = tested[widest.name]["high" if sign > 0 else "low"]
     if widest is not best and edge is not None and sign * (seen[widest.name] - edge) > 0:
-        words += f" The model overfits most at {sweep.value(widest):g}, with {scores(widest)}."
+        words += f" The model overfits most at {sweep.parameter} = {sweep.value(widest):g}, with {scores(widest)}."
     return words
 
 
@@ -158,11 +158,11 @@ def _preference(view: View, sweep: Sweep, metric: Definition) -> Preference | No
     name = "k" if is_k else sweep.parameter
     if is_k and metric.builtin == "wcss":
         place = knee(x, y)
-        says = "has no knee" if place is None else f"has its knee at k = {x[place]:g}"
+        says = "has no knee" if place is None else f"has its knee at k\xa0=\xa0{x[place]:g}"
     else:
         best = max(y) if metric.better == "higher" else min(y)
         place = y.index(best) if min(y) < max(y) else None
-        says = "is the same throughout" if place is None else f"prefers {name} = {x[place]:g}"
+        says = "is the same throughout" if place is None else f"prefers {name}\xa0=\xa0{x[place]:g}"
         says += ", among equals" if place is not None and y.count(best) > 1 else ""
     rows: dict[str, list[Any]] = {
         "x": x,

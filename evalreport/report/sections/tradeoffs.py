@@ -2,13 +2,18 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from evalreport.naming import capital
+from evalreport.report import formats
 from evalreport.report.charts import plots
 from evalreport.report.charts.chart import Chart
 from evalreport.report.section import Section
 from evalreport.report.view import View
 from evalreport.results.records import Definition
+from evalreport.results.tables import TableRow
+from evalreport.task import Model
 
 MOST_MEASURES = 6
+Point = tuple[Model, TableRow, TableRow]
+"""A model with its cost and its quality."""
 
 
 class Tradeoffs(Section):
@@ -54,7 +59,22 @@ def _tradeoff(view: View, quality: Definition, cost: Definition) -> dict[str, An
     title = f"{capital(quality.title)} against {cost.title}"
     description = f"{title}, with a point and its intervals for each model."
     figure = Chart(_scatter(quality, cost, rings), title, description, {"": rows}, height=300)
-    return {"cost": cost, "front": front, "figure": figure}
+    return {"cost": cost, "front": front, "figure": figure, "finding": _finding(view, quality, cost, front)}
+
+
+def _finding(view: View, quality: Definition, cost: Definition, front: Sequence[Point]) -> str:
+    """What the best model costs, and what a cheaper one gives up. `front` starts with the cheapest."""
+    best, price, value = front[-1]
+    words = f"{best.name} has the best {quality.title}, {formats.value(value)}, "
+    words += f"and its {cost.title} is {formats.value(price)}."
+    if len(front) == 1:
+        return f"{words} No model does better on either."
+    verdict = view.verdict
+    tied = verdict.tied if verdict and (verdict.metric, *verdict.ranking[:1]) == (quality.name, best.name) else ()
+    other, price, value = next((one for one in front[:-1] if one[0].name in tied), front[-2])
+    doubt = ", and that gap may be luck" * (other.name in tied)
+    cheaper = f"With {other.name} it is {formats.value(price)}, and the {quality.title} is {formats.value(value)}"
+    return f"{words} {cheaper}{doubt}."
 
 
 def _scatter(quality: Definition, cost: Definition, rings: Sequence[dict[str, float]]) -> Any:

@@ -77,7 +77,7 @@ def _profile(tally: SilhouetteTally) -> dict[str, Any]:
         own, weight = values[labels == cluster], weights[labels == cluster]
         shares = np.linspace(1, 0, max(4, int(STEPS * sizes[cluster])))
         quantiles = np.quantile(own, shares, weights=weight, method="inverted_cdf")
-        mean = round(float(np.average(own, weights=weight)), 2)
+        mean = round(float(np.average(own, weights=weight)), 3)
         clusters.append(
             {
                 "cluster": int(cluster),

@@ -16,7 +16,7 @@ MOST_METRICS = 6
 
 
 class Labels(Section):
-    """Each label on its own: how many rows have it, how many are given it, and how well the two agree."""
+    """Each label on its own: how many rows have it, how many of those were missed, and how many others got it."""
 
     name = "labels"
     title = "Labels"

@@ -31,7 +31,9 @@ class PredictedAgainstActual(ErrorSection):
         for model, one in entries:
             edges, logarithmic = one["edges"], one["logarithmic"]
             x, y = amount_axis("x", "Truth", logarithmic), amount_axis("y", "Prediction", logarithmic)
-            spec = plots.layered(density_layer(x, y), plots.guide((edges[0], edges[0]), (edges[-1], edges[-1])))
+            spec = plots.layered(
+                density_layer(x, y), plots.guide((edges[0], edges[0]), (edges[-1], edges[-1]), colour="var(--ink)")
+            )
             rows = density_rows(one["cells"], edges, edges, view.looks[model.name].colour)
             description = "A grid of truth against prediction, in which fuller cells are darker."
             figures[model.name] = [Chart(spec, "Rows by truth and prediction", description, {"": [rows]}, height=380)]

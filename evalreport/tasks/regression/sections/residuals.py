@@ -56,7 +56,7 @@ def _against_prediction(one: Mapping[str, Any], colour: str) -> Chart:
     across = one["cells"]["across"] or [0, len(edges) - 2]
     spec = plots.layered(
         density_layer(x, y),
-        plots.guide((edges[min(across)], 0), (edges[max(across) + 1], 0)),
+        plots.guide((edges[min(across)], 0), (edges[max(across) + 1], 0), colour="var(--ink)"),
         plots.layer({"type": "line", "color": "var(--ink)", "strokeWidth": 1.5, "aria": False}, points, x=x, y=y),
     )
     rows = density_rows(one["cells"], edges, one["error_edges"], colour)
@@ -79,6 +79,6 @@ def _distribution(one: Mapping[str, Any], colour: str) -> Chart:
             {"field": "y", "title": y["title"], "format": ".2~p"},
         ],
     )
-    spec = plots.layered(bars, plots.guide((0, 0), (0, max(shares))))
+    spec = plots.layered(bars, plots.guide((0, 0), (0, max(shares)), colour="var(--ink)"))
     rows = {"x": edges[:-1], "x2": edges[1:], "y": shares}
     return Chart(spec, "Distribution of the errors", "A histogram of the errors.", {"": [rows]})
