@@ -238,7 +238,7 @@ def test_every_section_draws_at_least_one_mark(visit):  # noqa: F811
         page = visit(render_page(only_now))
         assert page.get_by_text("This section failed").count() == 0
         for name in wanted | {name for name, rows in results.analyses.items() if rows["judged"].any()}:
-            if (section := page.locator(f"section[id$='{name}']").first).count():
+            if (section := page.locator(f"section[id='{name}'], section[id$='-{name}']").first).count():
                 charts = section.locator("figure.chart:visible").count()
                 assert (
                     all(draw_charts(section))

@@ -140,12 +140,13 @@ def _whole(by_cluster: Mapping[int, float]) -> float:
 
 
 def _looseness(features: Floats, labels: Ints) -> float:
-    """The share of the rows' variance that lies within their clusters."""
+    """The logarithm of the share of variance that lies within the clusters, along the directions that divide them."""
     centred = np.nan_to_num(features - np.nanmean(features, axis=0))
-    within = sum(
-        np.square(rows - rows.mean(0)).sum() for code in np.unique(labels) for rows in [centred[labels == code]]
-    )
-    return float(within / (np.square(centred).sum() or 1))
+    clusters, own = np.unique(labels, return_inverse=True)
+    centres = np.array([centred[own == place].mean(0) for place in range(len(clusters))])
+    directions = np.linalg.svd(centres, full_matrices=False)[2][: len(clusters) - 1].T
+    within, total = (np.square(rows @ directions).sum() for rows in (centred - centres[own], centred))
+    return float(np.log(within / total + 1e-12)) if total else 0.0
 
 
 def _limit(by_shape: Floats, deviations: float) -> float:
