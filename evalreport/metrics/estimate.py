@@ -1,6 +1,6 @@
 """What a metric is given, and what it gives back, for one model on one set of rows."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -11,8 +11,10 @@ from evalreport.arrays import Floats, Ints
 from evalreport.errors import UndefinedError as UndefinedError
 from evalreport.metrics.classical import Classical
 from evalreport.statistics.census import Population
+from evalreport.statistics.confusion import BinaryTallies
 from evalreport.statistics.resampling import NoIntervalError, Resampler
 from evalreport.task import Model, Task
+from evalreport.threads import cached_property
 
 OVERALL = -1
 NEEDS_REFITTING = "no interval: the clusters were chosen to suit these rows, so an honest one would need refitting"
@@ -35,6 +37,23 @@ class Context:
 
 
 @dataclass(frozen=True)
+class Together:
+    """One statistic's tallies in several slices, for a metric that can estimate them together."""
+
+    tallies: Sequence[Any]
+    contexts: Sequence[Context]
+
+    @property
+    def resamplers(self) -> list[Resampler]:
+        """Empty if no intervals are wanted."""
+        return [context.resampler for context in self.contexts if context.resampler]
+
+    @cached_property
+    def binary(self) -> BinaryTallies:
+        return BinaryTallies(self.tallies, self.resamplers)
+
+
+@dataclass(frozen=True)
 class Estimate:
     """Columns of results: the overall value first, then any classes in order."""
 
@@ -53,7 +72,7 @@ class Estimate:
     @classmethod
     def overall(cls, value: float, replicates: Floats | None = None, note: str | None = None) -> "Estimate":
         columns = None if replicates is None else replicates[:, None]
-        return cls(np.array([OVERALL]), np.array([value], dtype=float), columns).noting(note)
+        return cls(np.array([OVERALL]), np.array([value], dtype=float), columns, 0.0, {OVERALL: note} if note else {})
 
     @classmethod
     def undefined(cls, reason: str) -> "Estimate":

@@ -4,6 +4,7 @@ from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from math import isnan
 from typing import ClassVar, Literal
 
 import numpy as np
@@ -13,7 +14,7 @@ from evalreport.arrays import Bools, Floats
 from evalreport.metrics.averaging import Averaged
 from evalreport.metrics.base import Metric
 from evalreport.metrics.classical import Proportion
-from evalreport.metrics.estimate import OVERALL, Context, Estimate, Setup, estimate_whole, numbers
+from evalreport.metrics.estimate import OVERALL, Context, Estimate, Setup, Together, estimate_whole, numbers
 from evalreport.statistics.confusion import ClassCounts, Confusion, ConfusionTable, ConfusionTally
 
 Cell = Literal["tp", "fp", "fn", "tn"]
@@ -51,6 +52,18 @@ class ClassMetric(Averaged):
             weights, replicate_weights = (some.tp + some.fn for some in (counts, resampled or counts))
         replicates = None if resampled is None else self._apply(resampled)
         return self._completed(self._mean(by_class, replicates, weights, replicate_weights, task), by_class, task)
+
+    def _estimate_together(self, slices: Together) -> list[Estimate] | None:
+        context, task = slices.contexts[0], slices.contexts[0].setup.task
+        if task.positive is None or self.average or context.setup.classical:
+            return None
+        classes, columns = np.array([OVERALL, 0, 1]), [task.positive, 0, 1]
+        values = self._apply(self._judged(slices.binary.observed.class_counts(classes[1:]), context))[:, columns]
+        if context.resampler is None:
+            return [Estimate(classes, own) for own in values]
+        drawn = self._apply(self._judged(slices.binary.replicates.classes, context)).T[columns]
+        by_slice = drawn.reshape(len(columns), len(values), -1).transpose(1, 2, 0)
+        return [Estimate(classes, *own) for own in zip(values, by_slice, strict=True)]
 
     def _by_class(self, tally: ConfusionTally, counts: ClassCounts, context: Context) -> Estimate:
         resampler = context.resampler
@@ -118,6 +131,17 @@ class ConfusionMetric(Metric):
     def estimate(self, tally: ConfusionTally, context: Context) -> Estimate:
         return estimate_whole(self.compute, tally.observed, tally.resampled_table, context.resampler)
 
+    def _estimate_together(self, slices: Together) -> list[Estimate] | None:
+        context, count = slices.contexts[0], len(slices.tallies)
+        if context.setup.task.positive is None or context.setup.classical:
+            return None
+        values = numbers(self.compute(slices.binary.observed), (count,))
+        if context.resampler is None:
+            return list(map(Estimate.overall, values))
+        drawn = numbers(self.compute(slices.binary.replicates.table), (count * context.resampler.replicates,))
+        by_slice = zip(values.tolist(), drawn.reshape(count, -1), strict=True)
+        return [Estimate.overall(value, None if isnan(value) else replicates) for value, replicates in by_slice]
+
 
 class RowShare(ConfusionMetric):
     """The share of rows that are right, or wrong. It also has classical intervals and tests."""
@@ -136,6 +160,8 @@ class RowShare(ConfusionMetric):
         outcomes: Callable[[], Bools] | None = partial(self._outcomes, tally) if tally.rows else None
         rows = float(tally.observed.n)
         return replace(estimate, classical={OVERALL: Proportion(round(estimate.value[0] * rows), rows, outcomes)})
+
+    _estimate_together = ConfusionMetric._estimate_together  # which leaves the classical methods to `estimate`
 
     def _outcomes(self, tally: ConfusionTally) -> Bools:
         return np.concatenate([(truth == labels) == self.right for truth, labels in tally.rows])

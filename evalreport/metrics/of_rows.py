@@ -12,8 +12,8 @@ from evalreport.arrays import Floats
 from evalreport.batch import Batch
 from evalreport.data.tables import wide_integers
 from evalreport.metrics.base import Metric
-from evalreport.metrics.estimate import Context, Estimate, Setup, UndefinedError
-from evalreport.statistics.means import Mean, Sums
+from evalreport.metrics.estimate import Context, Estimate, Setup, Together, UndefinedError
+from evalreport.statistics.means import Mean, Sums, resampled_means
 from evalreport.task import Model, Task
 
 
@@ -35,14 +35,20 @@ class MeanMetric(Metric):
         return Mean(self.values)
 
     def estimate(self, tally: Sums, context: Context) -> Estimate:
-        population = context.population
-        value = float(tally.total.sum() / population.weight)
-        if not math.isfinite(value):
+        return self._estimate_together(Together([tally], [context]))[0]
+
+    def _estimate_together(self, slices: Together) -> list[Estimate]:
+        pairs = [(tally, context.population) for tally, context in zip(slices.tallies, slices.contexts, strict=True)]
+        values = [float(tally.total.sum() / population.weight) for tally, population in pairs]
+        if not all(map(math.isfinite, values)):
             raise UndefinedError(self.undefined_when)
-        if context.resampler is None:
-            return Estimate.overall(value)
-        extremes = self.extremes(tally, population.counted_rows)
-        return Estimate.overall(value, tally.resampled(population.bucket_weight, context.resampler, extremes))
+        if not slices.resamplers:
+            return list(map(Estimate.overall, values))
+        extremes = [self.extremes(tally, population.counted_rows) for tally, population in pairs]
+        weights = [population.bucket_weight for _, population in pairs]
+        return list(
+            map(Estimate.overall, values, resampled_means(slices.tallies, weights, slices.resamplers, extremes))
+        )
 
 
 class Row:

@@ -1,8 +1,9 @@
 """True labels against predicted labels."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import NoReturn
 
 import numpy as np
 
@@ -136,7 +137,7 @@ class ConfusionTally:
     """Truth by prediction by bucket. A prediction after the last class is an invalid answer."""
     rows: tuple[tuple[Ints, Ints], ...] = ()
     """Each batch's truth and labels, if they were kept."""
-    _made: dict[tuple[str, Resampler], Any] = field(default_factory=dict)
+    _made: dict[Resampler, "_Replicates"] = field(default_factory=dict)
 
     def __add__(self, other: "ConfusionTally") -> "ConfusionTally":
         return ConfusionTally(self.task, self.counts + other.counts, self.rows + other.rows)
@@ -165,61 +166,105 @@ class ConfusionTally:
 
     def resampled_table(self, resampler: Resampler) -> ConfusionTable:
         """Replicates that share a right and a wrong pseudo-row among the classes."""
-        if ("table", resampler) not in self._made:
-            self._made["table", resampler] = self._resample_table(resampler)
-        table: ConfusionTable = self._made["table", resampler]
-        return table
+        return self._replicates(resampler).table
 
     def resampled_classes(self, resampler: Resampler) -> ClassCounts:
         """Replicates of the reported classes, each with pseudo-rows in its own four cells."""
-        if ("classes", resampler) not in self._made:
-            tp, fn, fp = self._resampled_margins(resampler)
-            cells = np.array([tp, fp, fn, _remainder((tp + fn).sum(0), tp + fn + fp)])
-            cells += resampler.pseudo_counts_of(self.counts.weight, (4, len(self.reported))).transpose(1, 2, 0)
-            cells *= self.observed.n / cells.sum(0)
-            self._made["classes", resampler] = ClassCounts(*cells.transpose(0, 2, 1))
-        counts: ClassCounts = self._made["classes", resampler]
-        return counts
+        return self._replicates(resampler).classes
 
-    def _resampled_margins(self, resampler: Resampler) -> Floats:
-        """The replicates come last here, and stay so in memory, since numpy is slow along a short axis."""
-        if ("margins", resampler) not in self._made:
-            truth, prediction, bucket = self.counts.codes
-            if len(self.reported) < len(self.task.classes):
-                truth, prediction = np.searchsorted(self.reported, [truth, prediction])
-            by_bucket = _margins(truth, prediction, self.counts.weight, len(self.reported), bucket, BUCKETS)
-            self._made["margins", resampler] = resampler.sums(by_bucket.transpose(2, 0, 1)).transpose(1, 2, 0).copy()
-        return np.asarray(self._made["margins", resampler])
+    def _replicates(self, resampler: Resampler) -> "_Replicates":
+        if resampler not in self._made:
+            self._made[resampler] = _Replicates(self.task, [self.counts], self.observed, self.reported, [resampler])
+        return self._made[resampler]
 
-    def _resample_table(self, resampler: Resampler) -> ConfusionTable:
-        observed, size = self.observed, len(self.task.classes)
-        true = observed.actual.nonzero()[0]
-        others = self.reported if len(self.reported) > 1 else np.arange(size)
-        mistaken = others.take(others.searchsorted(true) + 1, mode="wrap")
-        share = 1.0 if self.task.positive is not None else 1 / len(true)
-        pseudo = resampler.pseudo_counts_of(self.counts.weight, (2, len(true)), share).transpose(1, 2, 0).copy()
-        pseudo[1, mistaken == true] = 0
-        margins = np.zeros((3, size, resampler.replicates))
-        margins[:, self.reported] = self._resampled_margins(resampler)
-        margins[:2, true] += pseudo
-        margins[2, mistaken] += pseudo[1]
-        scale = observed.n / margins[:2].sum((0, 1))
 
-        def cells() -> tuple[Ints, Ints, Floats]:
-            if len(observed.truth) * max(BUCKETS, resampler.replicates) > _MOST_RESAMPLED_CELLS:
-                raise NoIntervalError("the confusion table has too many cells to resample")
-            valid = self.counts.codes[1] < size
-            truth, prediction, bucket = (code[valid] for code in self.counts.codes)
-            cell = np.searchsorted(observed.truth * size + observed.prediction, truth * size + prediction)
-            seen = resampler.sums(count([bucket, cell], (BUCKETS, len(observed.truth)), self.counts.weight[valid]))
-            return (
-                np.concatenate([observed.truth, true, true]),
-                np.concatenate([observed.prediction, true, mistaken]),
-                np.hstack([seen, pseudo[0].T, pseudo[1].T]) * scale[:, None],
-            )
+class BinaryTallies:
+    """The tallies of several slices as one, so that a formula serves them all in one call."""
 
-        correct, missed, false_alarms = (margins * scale).transpose(0, 2, 1)
+    def __init__(self, tallies: Sequence[ConfusionTally], resamplers: Sequence[Resampler]) -> None:
+        task, counts = tallies[0].task, [tally.counts for tally in tallies]
+        table = SparseCounts.stacked(counts).without_last_axis()
+        place, truth, prediction = table.codes
+        correct, missed, false_alarms = _margins(truth, prediction, table.weight, 2, place, len(counts)).swapaxes(1, 2)
+        self.observed = ConfusionTable(task.classes, None, correct, missed, false_alarms, _no_cells)
+        """With an axis for the tallies in front."""
+        self.replicates = _Replicates(task, counts, self.observed, np.arange(2), resamplers)
+
+
+def _no_cells() -> NoReturn:
+    raise NotImplementedError("the cells differ from tally to tally")
+
+
+@dataclass(frozen=True)
+class _Replicates:
+    """Those of one tally after another. They lie side by side in memory, since numpy is slow along a short axis."""
+
+    task: Task
+    counts: Sequence[SparseCounts]
+    observed: ConfusionTable
+    reported: Ints
+    resamplers: Sequence[Resampler]
+
+    @cached_property
+    def _margins(self) -> Floats:
+        """(Correct, missed, false alarms) by reported classes by tallies by replicates."""
+        stacked, size, tallies = SparseCounts.stacked(self.counts), len(self.reported), len(self.counts)
+        place, truth, prediction, bucket = stacked.codes
+        if size < len(self.task.classes):
+            truth, prediction = np.searchsorted(self.reported, [truth, prediction])
+        by_bucket = _margins(truth, prediction, stacked.weight, size, place * BUCKETS + bucket, tallies * BUCKETS)
+        return self.resamplers[0].sums_along_last(by_bucket.reshape(3, size, tallies, BUCKETS))
+
+    @cached_property
+    def classes(self) -> ClassCounts:
+        tp, fn, fp = self._margins
+        cells = np.array([tp, fp, fn, _remainder((tp + fn).sum(0), tp + fn + fp)])
+        for place, (counts, resampler) in enumerate(zip(self.counts, self.resamplers, strict=True)):
+            cells[:, :, place] += resampler.pseudo_counts_of(counts.weight, cells.shape[:2]).transpose(1, 2, 0)
+        cells *= self.observed.n[..., None] / cells.sum(0)
+        return ClassCounts(*cells.reshape(4, len(self.reported), -1).swapaxes(1, 2))
+
+    @cached_property
+    def table(self) -> ConfusionTable:
+        observed, size, reported = self.observed, len(self.task.classes), self.reported
+        others = reported if len(reported) > 1 else np.arange(size)
+        mistaken = np.zeros(size, np.intp)  # what a wrong pseudo-row of each class is taken for
+        mistaken[others] = np.roll(others, -1)
+        pseudo = np.zeros((2, size, *self._margins.shape[2:]))
+        for place, actual in enumerate(observed.actual.reshape(-1, size)):
+            true = actual.nonzero()[0]
+            share = 1.0 if self.task.positive is not None else 1 / len(true)
+            drawn = self.resamplers[place].pseudo_counts_of(self.counts[place].weight, (2, len(true)), share)
+            pseudo[:, true, place] = drawn.transpose(1, 2, 0)
+        pseudo[1] *= size > 1
+        margins = np.zeros((3, *pseudo.shape[1:]))
+        margins[:, reported] = self._margins
+        margins[:2] += pseudo
+        margins[2, mistaken[others]] += pseudo[1, others]
+        margins *= (scale := observed.n[..., None] / margins[:2].sum((0, 1)))
+        # A copy, without what is cached: a cycle would keep the replicates in memory.
+        cells = (
+            _no_cells
+            if observed.n.ndim
+            else partial(_resampled_cells, replace(self), mistaken, pseudo[:, :, 0], scale[0])
+        )
+        correct, missed, false_alarms = margins.reshape(3, size, -1).swapaxes(1, 2)
         return ConfusionTable(observed.classes, observed.places, correct, missed, false_alarms, cells)
+
+
+def _resampled_cells(of: _Replicates, mistaken: Ints, pseudo: Floats, scale: Floats) -> tuple[Ints, Ints, Floats]:
+    [counts], [resampler], observed, size = of.counts, of.resamplers, of.observed, len(of.task.classes)
+    if len(observed.truth) * max(BUCKETS, resampler.replicates) > _MOST_RESAMPLED_CELLS:
+        raise NoIntervalError("the confusion table has too many cells to resample")
+    valid, true = counts.codes[1] < size, observed.actual.nonzero()[0]
+    truth, prediction, bucket = (code[valid] for code in counts.codes)
+    cell = np.searchsorted(observed.truth * size + observed.prediction, truth * size + prediction)
+    seen = resampler.sums(count([bucket, cell], (BUCKETS, len(observed.truth)), counts.weight[valid]))
+    return (
+        np.concatenate([observed.truth, true, true]),
+        np.concatenate([observed.prediction, true, mistaken[true]]),
+        np.hstack([seen, pseudo[0, true].T, pseudo[1, true].T]) * scale[:, None],
+    )
 
 
 def _margins(truth: Ints, prediction: Ints, weight: Floats, size: int, bucket: Ints | int, buckets: int) -> Floats:

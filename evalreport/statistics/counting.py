@@ -56,7 +56,7 @@ class SparseCounts:
 
     @classmethod
     def of(cls, codes: Sequence[Ints], shape: tuple[int, ...], weight: Floats | None) -> "SparseCounts":
-        if math.prod(shape) <= max(4096, 4 * len(codes[0])):
+        if math.prod(shape) <= _dense_limit(len(codes[0])):
             return cls.of_table(count(codes, shape, weight))
         cells = _flatten(codes, shape).astype(np.int64, copy=False)
         if weight is None:
@@ -67,11 +67,20 @@ class SparseCounts:
 
     @classmethod
     def of_table(cls, table: Floats) -> "SparseCounts":
-        cells = np.flatnonzero(table != 0)
+        cells = (table != 0).ravel().nonzero()[0]
         return cls(table.shape, cells, table.take(cells))
 
+    @staticmethod
+    def stacked(tables: Sequence["SparseCounts"]) -> "SparseCounts":
+        """Tables of one shape, along a new first axis."""
+        shape = tables[0].shape
+        cells = np.concatenate([table.cells + place * math.prod(shape) for place, table in enumerate(tables)])
+        return SparseCounts((len(tables), *shape), cells, np.concatenate([table.weight for table in tables]))
+
     def _regrouped(self, shape: tuple[int, ...], cells: Ints, weight: Floats) -> "SparseCounts":
-        return replace(self.of([cells], (math.prod(shape),), weight), shape=shape)
+        if (size := math.prod(shape)) <= _dense_limit(len(cells)):
+            return self.of_table(np.bincount(cells, weight, size).astype(float, copy=False).reshape(shape))
+        return replace(self.of([cells], (size,), weight), shape=shape)
 
     def __add__(self, other: "SparseCounts") -> "SparseCounts":
         if len(self.cells) == len(other.cells) and (self.cells == other.cells).all():
@@ -90,6 +99,11 @@ class SparseCounts:
         shape, size = self.shape[1:], math.prod(self.shape[1:])
         bounds, cells = self.cells.searchsorted(np.arange(self.shape[0] + 1) * size).tolist(), self.cells % size
         return [SparseCounts(shape, cells[start:end], self.weight[start:end]) for start, end in pairwise(bounds)]
+
+
+def _dense_limit(rows: int) -> int:
+    """Up to this size, filling a table is quicker than sorting the rows."""
+    return max(4096, 4 * rows)
 
 
 def sum_by(values: Floats, codes: Ints, size: int) -> Floats:

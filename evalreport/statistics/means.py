@@ -26,9 +26,22 @@ class Sums:
 
     def resampled(self, bucket_weight: Floats, resampler: Resampler, extremes: tuple[float, float]) -> Floats:
         """Replicates of the mean, with a pseudo-row at each extreme."""
-        pseudo = resampler.pseudo_counts(resampler.generator(self.total), (2,))
-        total = resampler.sums(self.total) + pseudo @ extremes
-        return np.asarray(total / (resampler.sums(bucket_weight) + pseudo.sum(1)))
+        return np.asarray(resampled_means([self], [bucket_weight], [resampler], [extremes])[0])
+
+
+def resampled_means(
+    tallies: Sequence[Sums],
+    bucket_weights: Sequence[Floats],
+    resamplers: Sequence[Resampler],
+    extremes: Sequence[tuple[float, float]],
+) -> Floats:
+    """Tallies by replicates. The resamplers differ only in their pseudo-rows."""
+    totals, weights = resamplers[0].sums_along_last(np.array([[tally.total for tally in tallies], bucket_weights]))
+    drawn = [
+        one.pseudo_counts(one.generator(tally.total), (2,)) for tally, one in zip(tallies, resamplers, strict=True)
+    ]
+    (below, above), (least, most) = np.array(drawn).transpose(2, 0, 1), np.array(extremes).T[..., None]
+    return np.asarray((totals + below * least + above * most) / (weights + below + above))
 
 
 @dataclass(frozen=True)

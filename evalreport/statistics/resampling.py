@@ -60,16 +60,21 @@ class Resampler:
         weights = bucket_weights(self.seed, self.replicates, by_bucket.itemsize)
         return (weights @ by_bucket.reshape(BUCKETS, -1)).reshape(self.replicates, *by_bucket.shape[1:])
 
+    def sums_along_last(self, by_bucket: Floats) -> Floats:
+        """Replace the last axis, of buckets, with a replicate axis."""
+        weights = _weights_by_bucket(self.seed, self.replicates, by_bucket.itemsize)
+        return (by_bucket.reshape(-1, BUCKETS) @ weights).reshape(*by_bucket.shape[:-1], self.replicates)
+
     def sparse_sums(self, counts: SparseCounts) -> Floats:
-        """Replace the last axis, of buckets, with a replicate axis. A small slice leaves most of its cells empty."""
+        """The same for a table that may be mostly empty, as that of a small slice is."""
         shape, rows = (*counts.shape[:-1], self.replicates), math.prod(counts.shape[:-1])
-        weights = _weights_by_bucket(self.seed, self.replicates, counts.weight.itemsize)
         if len(counts.cells) > _DENSE * rows * BUCKETS:
             table = np.zeros((rows, BUCKETS), counts.weight.dtype)
             table.put(counts.cells, counts.weight)
-            return np.asarray(table @ weights).reshape(shape)
+            return self.sums_along_last(table).reshape(shape)
         from scipy.sparse import csr_array
 
+        weights = _weights_by_bucket(self.seed, self.replicates, counts.weight.itemsize)
         starts = counts.cells.searchsorted(np.arange(rows + 1) * BUCKETS)
         return np.asarray(
             csr_array((counts.weight, counts.cells % BUCKETS, starts), (rows, BUCKETS)) @ weights
@@ -88,6 +93,7 @@ class Resampler:
         key, size = (id(observed), share), self.replicates * math.prod(shape)
         _, random, drawn = self._made.get(key) or (observed, self.generator(observed), np.zeros(0))
         if len(drawn) < size:
-            drawn = np.append(drawn, random.gamma(self.pseudo_rows * share, self.pseudo_row_weight, size - len(drawn)))
+            more = random.gamma(self.pseudo_rows * share, self.pseudo_row_weight, size - len(drawn))
+            drawn = np.concatenate([drawn, more]) if len(drawn) else more
             self._made[key] = observed, random, drawn
         return np.asarray(drawn[:size].reshape(self.replicates, *shape))

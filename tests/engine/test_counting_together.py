@@ -6,6 +6,7 @@ import pytest
 
 from evalreport import MeanMetric
 from evalreport.engine import passes
+from evalreport.engine.inference import estimates
 from evalreport.metrics.base import METRICS
 from tests.engine.common import assert_same_numbers, binary, evaluate, row
 
@@ -40,3 +41,18 @@ def test_a_plugin_sees_one_slice_at_a_time(monkeypatch):
     results = evaluate(frame, {"a": {"score": "a"}}, ["spread"], {"slices": ["region"]})
     expected = frame.filter(region="east")["a"].var(ddof=0)
     assert row(results.metrics, slice="region=east")["value"] == pytest.approx(expected)
+
+
+def test_slices_are_estimated_in_bulk_with_the_numbers_of_one_at_a_time(monkeypatch):
+    frame = binary(300).with_columns(g=(pl.col("w") ** 2).cast(int))  # some slices lack a class, or have one row
+    frame = frame.with_columns(said=pl.when(pl.col("id") % 9 == 0).then(7).otherwise((pl.col("a") > 0.5).cast(int)))
+    models = {"a": {"score": "a"}, "b": {"prediction": "said", "invalid": "wrong"}}
+    arguments = models, ["f1", "specificity", "accuracy", "mcc", "brier"], {"slices": ["g"], "classes": [0, 1]}
+    singly, applied = [], estimates._averaged_over
+    monkeypatch.setattr(estimates, "_averaged_over", lambda *given: singly.append(1) or applied(*given))
+    bulk = evaluate(frame, *arguments)
+    assert len(singly) < frame["g"].n_unique()
+    monkeypatch.setattr(estimates, "_estimates_together", lambda metric: False)
+    alone = evaluate(frame, *arguments)
+    assert_same_numbers(bulk.metrics, alone.metrics, ("metric", "slice", "class", "value", "low", "high", "note"))
+    assert_same_numbers(bulk.slices, alone.slices, ("metric", "slice", "rest", "difference", "p"))

@@ -16,6 +16,7 @@ from evalreport.metrics.choosing import Named
 _ALWAYS_POOLED_SLICES = 12
 _MOST_POOLED_BYTES = 2_000_000_000
 _MOST_RECOUNTED_ROWS = 50_000_000
+_BYTES_AT_ONCE, _RESTS_AT_ONCE = 1 << 22, 64
 
 _Tallies = list[Any]
 
@@ -72,18 +73,26 @@ class Pooler:
                 return [counted[scope][request] for request in self._added.requests(scope)]
 
             start = tallies(others) if len(own) < self._slices else [None] * len(requests)
-            for scope, rest in zip(own, _all_but_each(_tree(list(map(tallies, own))), start), strict=True):
-                self._estimate(self._added, scope, others, dict(zip(requests, rest, strict=True)))
+            rests = _all_but_each(_tree(list(map(tallies, own))), start)
+            task = self._added.setup.task
+            size = sum(one.statistic.size(task, task.models[0], task.rows) for one in requests)
+            step = max(1, min(_BYTES_AT_ONCE // (size or 1), _RESTS_AT_ONCE))
+            for some in (own[first : first + step] for first in range(0, len(own), step)):
+                found = [(others, dict(zip(requests, next(rests), strict=True))) for _ in some]
+                self._estimate(self._added, some, found)
         for scope in own if self._recounted.metrics else ():
-            self._estimate(self._recounted, scope, self._outside([scope]), counted[self._outside([scope])])
+            self._estimate(self._recounted, [scope], [(self._outside([scope]), counted[self._outside([scope])])])
 
     def _outside(self, scopes: Sequence[Scope]) -> Scope:
         return Scope(self._slicing, outside=frozenset(scope.index for scope in scopes))
 
-    def _estimate(self, calculator: Calculator, scope: Scope, others: Scope, counted: Counted) -> None:
+    def _estimate(
+        self, calculator: Calculator, scopes: Sequence[Scope], rests: Sequence[tuple[Scope, Counted]]
+    ) -> None:
         for model in calculator.setup.task.working_models:
-            for name, [estimate] in calculator.estimates(model, [(others, counted)]).items():
-                self.values[model.name, name][scope.index] = float(estimate.value[0])
+            for name, estimates in calculator.estimates(model, rests).items():
+                for scope, estimate in zip(scopes, estimates, strict=True):
+                    self.values[model.name, name][scope.index] = float(estimate.value[0])
 
 
 def _added(first: _Tallies, second: _Tallies) -> _Tallies:

@@ -1,8 +1,8 @@
 """Applies each metric to its tallies, and averages over folds and repeats."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -13,7 +13,8 @@ from evalreport.engine.inference.signatures import Signatures
 from evalreport.errors import describe
 from evalreport.metrics.base import Metric
 from evalreport.metrics.choosing import Named
-from evalreport.metrics.estimate import OVERALL, Context, Estimate, Setup, UndefinedError
+from evalreport.metrics.estimate import OVERALL, Context, Estimate, Setup, Together, UndefinedError
+from evalreport.plugins import is_built_in
 from evalreport.results.records import Failure
 from evalreport.statistics.base import Statistic
 from evalreport.statistics.census import Census, Population
@@ -25,6 +26,7 @@ _LEAST_WEIGHT, _MOST_WEIGHT = 1e-100, 1e100  # formulas multiply weights, and th
 
 
 Found = TypeVar("Found")
+_Parts = list[tuple[Any, Context]] | Exception
 
 
 class _Source(NamedTuple):
@@ -93,13 +95,20 @@ class Calculator:
         found: dict[str, list[Estimate]] = {named.name: [] for family in families.values() for named in family}
         with np.errstate(all="ignore"):
             for source, family in families.items():
-                for scope, counted in scopes:
-                    parts = source if isinstance(source, Exception) else self._parts(source, model, scope, counted)
+                jointly = [named for named in family if len(scopes) > 1 and _estimates_together(type(named.metric))]
+                parts: Iterable[_Parts] = (
+                    source if isinstance(source, Exception) else self._parts(source, model, *scope) for scope in scopes
+                )
+                known: dict[str, dict[int, Estimate]] = {}
+                if jointly:
+                    known = _together(jointly, parts := list(parts))
+                for place, own in enumerate(parts):  # a scope's metrics follow each other while its replicates last
                     for named in family:
-                        found[named.name].append(self._applied(named, model, parts))
+                        estimate = known.get(named.name, {}).get(place) or self._applied(named, model, own)
+                        found[named.name].append(estimate)
         return found
 
-    def _applied(self, named: Named, model: Model, parts: Sequence[tuple[Any, Context]] | Exception) -> Estimate:
+    def _applied(self, named: Named, model: Model, parts: _Parts) -> Estimate:
         found = parts if isinstance(parts, Exception) else _caught(partial(_averaged_over, named.metric, parts))
         if isinstance(found, Estimate):
             return found
@@ -139,9 +148,7 @@ class Calculator:
         parts = parts_of(scope, self.setup.task, source.statistic.per_fold, source.uses_truth)
         return [Request(part, model.name, source.statistic) for part in parts]
 
-    def _parts(
-        self, source: _Source, model: Model, scope: Scope, counted: Counted
-    ) -> list[tuple[Any, Context]] | Exception:
+    def _parts(self, source: _Source, model: Model, scope: Scope, counted: Counted) -> _Parts:
         return _caught(lambda: list(self._each_part(source, model, scope, counted)))
 
     def _each_part(
@@ -175,6 +182,26 @@ def _caught(work: Callable[[], Found]) -> Found | Exception:
         return reason.with_traceback(None)  # which would keep the tally alive
     except Exception as error:
         return error
+
+
+@cache
+def _estimates_together(metric: type[Metric]) -> bool:
+    """A plugin's formula is promised one slice at a time, and a subclass may have an `estimate` of its own."""
+    owner = next(base for base in metric.__mro__ if "estimate" in vars(base))
+    return is_built_in(metric) and "_estimate_together" in vars(owner)
+
+
+def _together(metrics: Sequence[Named], parts: Sequence[_Parts]) -> dict[str, dict[int, Estimate]]:
+    """By metric and place, the estimates that can be made in bulk. Anything unusual is left to `estimate`."""
+    plain = {
+        place: own[0]
+        for place, own in enumerate(parts)
+        if not isinstance(own, Exception) and len(own) == 1 and own[0][1].population.weight
+    }
+    slices = Together([tally for tally, _ in plain.values()], [context for _, context in plain.values()])
+    able: dict[str, Any] = {named.name: named.metric for named in metrics if plain}
+    found = {name: _caught(partial(metric._estimate_together, slices)) for name, metric in able.items()}
+    return {name: dict(zip(plain, own, strict=True)) for name, own in found.items() if isinstance(own, list)}
 
 
 def _averaged_over(metric: Metric, parts: Sequence[tuple[Any, Context]]) -> Estimate:
