@@ -10,7 +10,7 @@ import evalreport
 from evalreport.report.charts.library import chart_library
 from evalreport.report.page import render_page
 from tests.examples import NAMES
-from tests.report.pages import binary_rows, draw_charts, run
+from tests.report.pages import Visit, binary_rows, draw_charts, run
 
 AWKWARD = [
     "</script><img src=x>",
@@ -23,6 +23,25 @@ AWKWARD = [
     "var(--x)",
 ]
 PHONE = {"width": 400, "height": 800}
+# Cells that show a rounded number, and would export none or another.
+_INEXACT_CELLS = r"""() => [...document.querySelectorAll("td:not(.text, [data-count])")].filter(cell => {
+    const [, number, decimals, percent] = partsShown(cell).match(/^(-?\d+(?:\.(\d+))?)(%)?$/) ?? [];
+    const exact = cell.dataset.sort * (percent ? 100 : 1);
+    return (decimals || percent) && !(Math.abs(exact - number) <= 10 ** -(decimals?.length ?? 0));
+    function partsShown(cell) {
+        const copy = cell.cloneNode(true);
+        copy.querySelectorAll("small, sup, [role=img]").forEach(part => part.remove());
+        return copy.textContent.trim().replace("−", "-").replaceAll(",", "");
+    }
+}).map(cell => cell.outerHTML)"""
+_TABLES_THAT_KEEP_A_HIDDEN_MODEL = """() => {
+    const name = document.querySelector(".model[data-model]").dataset.model;
+    choices.set("hide", [name]);
+    const kept = [...document.querySelectorAll("table bdi, .picker bdi")]
+        .filter(one => one.textContent === name && one.checkVisibility()).map(one => one.closest("[id]").id);
+    choices.set("hide", []);
+    return kept;
+}"""
 
 
 @pytest.fixture(scope="module")
@@ -40,6 +59,20 @@ def html(results):
     return render_page(results)
 
 
+@pytest.fixture(scope="module")
+def shared(browser, html, tmp_path_factory):
+    (file := tmp_path_factory.mktemp("shared") / "page.html").write_text(html, encoding="utf-8")
+    return Visit(browser, file.as_uri(), ())
+
+
+@pytest.fixture
+def page(shared):
+    """One page for many tests. A new link undoes the choices of the last."""
+    shared.page.goto(shared.page.url.partition("#")[0] + "#top&fresh=")
+    yield shared.page
+    assert shared.problems == []
+
+
 def shown(page, name):
     return page.locator(f"#threshold [data-show={name}]").inner_text()
 
@@ -50,7 +83,10 @@ def overflows(page):
 
 @pytest.mark.parametrize("name", NAMES)
 def test_every_example_draws_all_its_charts_and_fits_a_phone(name, visit, examples):
+    assert examples.page(name).stat().st_size < 1_500_000
     page = visit(examples.page(name), viewport=PHONE)
+    assert page.evaluate(_INEXACT_CELLS) == []
+    assert page.evaluate(_TABLES_THAT_KEEP_A_HIDDEN_MODEL) == []
     marks = draw_charts(page)
     assert marks
     assert all(marks)
@@ -58,8 +94,7 @@ def test_every_example_draws_all_its_charts_and_fits_a_phone(name, visit, exampl
     assert not overflows(page)
 
 
-def test_the_slider_counts_exactly(visit, html, rows):
-    page = visit(html)
+def test_the_slider_counts_exactly(page, rows):
     assert page.locator("[name=threshold]").input_value() == "0.4"
     slider = page.locator("#threshold [type=range]")
     for place in ("0", "57", "230", slider.get_attribute("max")):
@@ -72,8 +107,7 @@ def test_the_slider_counts_exactly(visit, html, rows):
     assert shown(page, "precision") == "–"
 
 
-def test_a_typed_threshold_goes_to_the_nearest_on_offer_and_says_so(visit, html, rows):
-    page = visit(html)
+def test_a_typed_threshold_goes_to_the_nearest_on_offer_and_says_so(page, rows):
     box = page.get_by_label("Type a threshold")
 
     def enter(typed, key="Enter"):
@@ -90,8 +124,7 @@ def test_a_typed_threshold_goes_to_the_nearest_on_offer_and_says_so(visit, html,
     assert 0.4 < enter("0.4", "ArrowUp") < 0.42
 
 
-def test_the_explorer_finds_the_best_thresholds_and_moves_its_point(visit, html, rows):
-    page = visit(html)
+def test_the_explorer_finds_the_best_thresholds_and_moves_its_point(page, rows):
     taken = rows["new"].to_numpy() >= rows["new"].to_numpy()[:, None]
     truth = rows["y"].to_numpy()
     tp, fp, positives = taken @ truth, taken @ (1 - truth), truth.sum()
@@ -110,8 +143,7 @@ def test_the_explorer_finds_the_best_thresholds_and_moves_its_point(visit, html,
     assert shown(page, "precision") == f"{np.max((tp / (tp + fp))[tp / positives >= 0.95]):.3f}"
 
 
-def test_a_cell_shows_its_rows_by_mouse_and_keyboard(visit, html, rows):
-    page = visit(html)
+def test_a_cell_shows_its_rows_by_mouse_and_keyboard(page, rows):
     ids = page.locator("#confusion .examples tbody td:first-child")
     page.locator("#confusion [data-cell='1,0']:visible").click()
     missed = rows.filter(pl.col("new") < 0.4, y=1).sort("new")
@@ -120,8 +152,7 @@ def test_a_cell_shows_its_rows_by_mouse_and_keyboard(visit, html, rows):
     assert ids.first.inner_text() == rows.filter(y=1).sort("new")["key"][-1]
 
 
-def test_shares_and_the_model_picker(visit, html, rows):
-    page = visit(html)
+def test_shares_and_the_model_picker(page, rows):
     page.locator("#classes").get_by_role("button", name="old").click()
     cell = page.locator("#confusion [data-cell='1,1']:visible b")
     hits = rows.filter(pl.col("old") >= 0.5, y=1).height
@@ -131,9 +162,8 @@ def test_shares_and_the_model_picker(visit, html, rows):
         assert float(cell.inner_text().rstrip("%")) == pytest.approx(100 * hits / total, abs=0.051)
 
 
-def test_tables_sort(visit, html):
-    page = visit(html)
-    names = page.locator("#leaderboard tbody .model")
+def test_tables_sort(page):
+    names = page.locator("#leaderboard table", has_text="Log loss").locator("tbody .model")
     heading = page.locator("#leaderboard").get_by_role("button", name="Log loss")
     heading.click()
     assert names.all_inner_texts() == ["old", "new"]
