@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Protocol, TypeVar
 
 from evalreport.progress import Progress
-from evalreport.threads import few_at_a_time, reuse_freed_memory
+from evalreport.threads import few_at_a_time, release_freed_memory, reuse_freed_memory
 
 Job = TypeVar("Job")
 Outcome = TypeVar("Outcome")
@@ -34,7 +34,10 @@ class Resources:
     def spread(self, work: Callable[[Job], Outcome], jobs: Iterable[Job], at_once: int) -> Iterator[Outcome]:
         """Outcomes in order, from the cluster or else from this many threads."""
         within = partial(_within, self.memory // self.processes, work)
-        return self.workers.map(within, jobs) if self.workers else few_at_a_time(within, jobs, at_once)
+        try:
+            yield from self.workers.map(within, jobs) if self.workers else few_at_a_time(within, jobs, at_once)
+        finally:
+            release_freed_memory()
 
 
 def _within(memory: int, work: Callable[[Job], Outcome], job: Job) -> Outcome:

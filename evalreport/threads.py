@@ -20,7 +20,9 @@ CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os
 # Below this many numbers, starting threads costs more than it saves.
 _WORTHWHILE = 100_000
 _SHARE_KEPT = 0.6
-_MALLOC_OPTIONS = {-1: 128 << 20, -2: 64 << 20, -3: 32 << 20}  # M_TRIM_THRESHOLD, M_TOP_PAD and M_MMAP_THRESHOLD
+_M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD = -1, -2, -3
+_KEEPING = {_M_TRIM_THRESHOLD: 128 << 20, _M_TOP_PAD: 64 << 20, _M_MMAP_THRESHOLD: 32 << 20}
+_RELEASING = {_M_TRIM_THRESHOLD: 32 << 20, _M_TOP_PAD: 128 << 10, _M_MMAP_THRESHOLD: 16 << 20}  # as glibc would settle
 _THIS_THREAD = threading.local()
 
 
@@ -66,15 +68,21 @@ def reuse_freed_memory(limit: int) -> None:
     """
     import psutil
 
-    if (glibc := _keeping_glibc()) and psutil.Process().memory_info().rss > limit * _SHARE_KEPT:
+    if psutil.Process().memory_info().rss > limit * _SHARE_KEPT:
+        release_freed_memory()
+    else:
+        _tell_glibc(_KEEPING)
+
+
+def release_freed_memory() -> None:
+    if glibc := _tell_glibc(_RELEASING):
         glibc.malloc_trim(0)
 
 
-@functools.cache
-def _keeping_glibc() -> Any:
+def _tell_glibc(options: dict[int, int]) -> Any:
     if sys.platform != "linux" or not hasattr(library := ctypes.CDLL(None), "malloc_trim"):
         return None
-    for option, size in _MALLOC_OPTIONS.items():
+    for option, size in options.items():
         library.mallopt(option, size)
     return library
 
