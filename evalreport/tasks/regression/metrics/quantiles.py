@@ -24,7 +24,8 @@ def mean_pinball(truth: Floats, quantiles: Mapping[float, Floats]) -> Floats:
 
 
 class Pinball(QuantileMetric):
-    """The loss that the true quantile makes smallest. Without a level, it is the mean over the model's levels."""
+    """How far off the predicted quantiles are, in the target's units. A truth on the unexpected side of a quantile
+    costs more. Without a level, it is the mean over the model's levels."""
 
     name = "pinball"
     display_name = "pinball loss"
