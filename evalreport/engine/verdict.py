@@ -137,7 +137,7 @@ def _against_majority(
     majority = f"the majority baseline on {named.title}: always predicting '{baseline['class']}' scores"
     if baseline["class"] is None:
         majority = f"the {baseline_name} on {named.title}, which scores"
-    score = format_value(baseline["value"])
+    score = format_value(*[baseline["value"]] * 3)  # as its own interval, so that 1 is written as a value
     for models, how in (
         (no_better, "no better than"),
         (unproven if strict else [], "no better, beyond noise, than"),

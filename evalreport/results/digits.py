@@ -8,6 +8,7 @@ import math
 
 UNDEFINED = "–"
 _MOST_DECIMALS = 12
+_DUST = 5e-13  # what arithmetic leaves of a zero
 _ROUNDING = 1e-6  # an interval this narrow is a single point, blurred by single-precision replicates
 
 
@@ -17,13 +18,13 @@ def decimals(value: float, low: float | None = None, high: float | None = None) 
         return 0 if value == round(value) else _usual(abs(value))
     reach = (high - low) / 2
     places = _usual(max(abs(value), reach))  # a value near zero is written like the ends of its interval
-    return max(places, _showing(reach)) if reach > _ROUNDING * abs(value) else places
+    return max(places, _showing(reach)) if reach > max(_ROUNDING * abs(value), _DUST) else places
 
 
 def _usual(size: float) -> int:
     if _ROUNDING < 1 - size <= 0.0005:  # three decimals would call it perfect
         return _showing(1 - size)
-    if 0 < size < 0.01:
+    if _DUST < size < 0.01:
         return min(_MOST_DECIMALS, _showing(size) + 1)
     return 3 - sum(size > step for step in (1 + _ROUNDING, 9.995, 99.95))
 

@@ -169,7 +169,7 @@ class _Contest:
 
     def _size(self, leads: dict[str, TableRow]) -> Answer:
         lead = leads.get(self.rival) or {"value": self._gap(self.rival), "low": None, "high": None}
-        if lead["low"] is None or lead["low"] == lead["high"]:
+        if lead["low"] is None or isclose(lead["low"], lead["high"], abs_tol=1e-9 * abs(self.best["value"])):
             words = f"That is the gap to {self.rival} on these rows."
         else:
             low, high = (formats.value_like(abs(lead[end]), lead) for end in ("low", "high"))
