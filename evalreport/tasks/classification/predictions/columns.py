@@ -73,10 +73,10 @@ class ColumnModel:
         strange = {label for label, name in names.items() if not (vocabulary.knows(name) or vocabulary.is_rest(name))}
         if invalid := (vocabulary.missing_in(counts) & counts.keys()) | strange:
             classes = len(self.class_of) or len({*vocabulary.true.values(), *vocabulary.declared})
-            excused = partial(replace, unanswered=Unanswered(answers, frozenset(invalid), 1 / max(classes, 2)))
-            score, confidence = (column and excused(column) for column in (outputs.score, outputs.confidence))
+            excuse = Unanswered(answers, frozenset(invalid), 1 / max(classes, 2))
+            score, confidence = (one and replace(one, unanswered=excuse) for one in (outputs.score, outputs.confidence))
             self.outputs = replace(outputs, score=score, confidence=confidence)
-            self.class_of = {excused(column): name for column, name in self.class_of.items()}
+            self.class_of = {replace(one, unanswered=excuse): name for one, name in self.class_of.items()}
 
     def add_needs(self, needs: Needs) -> Needs:
         labels = dict(needs.labels)
