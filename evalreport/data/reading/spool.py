@@ -10,7 +10,7 @@ import polars as pl
 from evalreport.arrays import Ints
 from evalreport.data.chunks.chunk import Block
 from evalreport.data.tables import Table
-from evalreport.data.tables.scratch import Scratch, Shelf
+from evalreport.data.tables.scratch import CELL, Scratch, Shelf
 from evalreport.data.tables.table import Chunks
 
 Blocks = Iterator[Callable[[], Block]]
@@ -18,7 +18,7 @@ Blocks = Iterator[Callable[[], Block]]
 
 Spread = Callable[[Callable[[Callable[[], pl.DataFrame]], "Stored"], Chunks], Iterator["Stored"]]
 
-_SAMPLE = 20_000
+_SAMPLE = 8000
 _FEW_VALUES = 2000
 
 
@@ -79,7 +79,7 @@ def store(scratch: Scratch, frame: pl.DataFrame, places: Ints | None = None) -> 
     columns = [_shortened(cells.alias("cell")) for cells in frame]
     changed = [cells.name for cells, short in zip(frame, columns, strict=True) if short.dtype != cells.dtype]
     columns += [] if places is None else [pl.Series(places).shrink_dtype()]
-    shelf = scratch.put(cells.to_frame("cell") for cells in columns)
+    shelf = scratch.put(cells.to_frame(CELL) for cells in columns)
     return Stored(shelf, frame.height if places is None else len(places), frozenset(changed), places is not None)
 
 
@@ -95,8 +95,8 @@ def _parsed(table: Table, cells: pl.Series) -> pl.Series:
     """Fractions as such. Anything doubtful stays text, for the pass that needs it to judge."""
     if (
         cells.dtype != pl.String
-        or _sample(cells).n_unique() <= _FEW_VALUES
-        or not table.holds_fractions(_sample(cells))
+        or (some := _sample(cells)).n_unique() <= _FEW_VALUES
+        or not table.holds_fractions(some)
     ):
         return cells
     numbers = table.sound_numbers(cells)

@@ -16,6 +16,9 @@ import polars as pl
 from evalreport.arrays import Ints
 from evalreport.errors import RefusedError
 
+CELL = "cell"
+_FLOATS = b"float64:"  # a lone column of these is stored bare, and read without a copy
+
 
 class Scratch:
     """A temporary file without a name, so the system frees it however the process ends. Threads may share it."""
@@ -31,7 +34,10 @@ class Scratch:
     ) -> "Shelf":
         content, ends = io.BytesIO(), [0]
         for frame in frames:
-            frame.write_ipc_stream(content, compression=compression)
+            if frame.schema == {CELL: pl.Float64} and not frame[CELL].has_nulls():
+                content.writelines([_FLOATS, *(piece.to_numpy().data for piece in frame[CELL].get_chunks())])
+            else:
+                frame.write_ipc_stream(content, compression=compression)
             ends.append(content.tell())
         with self._lock, _writing():
             start = self._file.seek(0, io.SEEK_END)
@@ -71,6 +77,8 @@ class Shelved:
 
 
 def _frame(content: bytes) -> pl.DataFrame:
+    if content.startswith(_FLOATS):
+        return pl.Series(CELL, np.frombuffer(content, offset=len(_FLOATS))).to_frame()
     return pl.read_ipc_stream(content)
 
 

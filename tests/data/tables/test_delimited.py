@@ -115,6 +115,7 @@ def test_read_options(table):
         ("y,score,note\n1,0.9,a\n0,0,35,\n", "line 3"),
         ("y,score\n1,0,9\n0,0,35\n", "line 2"),
         ("y,score,note\n1,0.9\n0,0,35,b\n", "line 2: this row has 2 fields"),
+        ("note,y,score\na,1,0.9\na,b,0,0.3\n1,0.9\n", "line 3: this row has 4 fields"),
         ('y,score\n"a\nb",1\n\n0', "line 5: this row has 1 field"),
         ('y,score\n1,0.9\n0,"0.', "line 3: a quote is not closed"),
         ('y,score\n"a,1\nb,2\n"c,3\n', "line 2: a quote is not closed"),

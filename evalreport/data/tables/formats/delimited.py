@@ -8,6 +8,7 @@ import csv
 import io
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from itertools import chain, islice
@@ -20,7 +21,7 @@ from evalreport.data.tables.reader import MOST_COLUMNS, PLACE, FileFormat, Reade
 from evalreport.data.tables.text import blocks
 from evalreport.data.tables.text.blocks import Text, estimate_lines, open_text
 from evalreport.data.tables.text.header import SAMPLE_ROWS, Header, Line, check_header, find_header, holds_data
-from evalreport.data.tables.text.quoting import NEWLINE, rest_of_quoted_cell, row_starts, split_cells
+from evalreport.data.tables.text.quoting import NEWLINE, occurrences, rest_of_quoted_cell, row_starts, split_cells
 from evalreport.errors import RefusedError
 from evalreport.wording import counted
 
@@ -79,21 +80,36 @@ class Delimited(FileFormat):
         data = whole = block.encode()
         if not data.endswith(b"\n") or data.endswith(b"\n\n"):
             data = data.rstrip(b"\n") + b"\n"
-        places = row_starts(data, self.separator.encode(), len(self.names))
-        if places is None or "\ufeff" in block or (len(self.names) == 1 and b'""' in data):
+        if "\ufeff" in block or (len(self.names) == 1 and b'""' in data):
             return None
-        frame = self._parse(data, positions).with_columns(pl.Series(PLACE, places + line + 1))
+        lines = occurrences(whole, NEWLINE)
+        frame = self._with_all_separators(data, lines, positions) if data is whole else None
+        # A short row would lack its last cell. Without one, there are no separators to spare for a long row.
+        is_proven = frame is not None and frame.height == lines and not frame[str(len(self.names) - 1)].has_nulls()
+        places = np.arange(lines) if is_proven else row_starts(data, self.separator.encode(), len(self.names))
+        if places is None:
+            return None
+        frame = self._parse(data, positions) if frame is None else frame
+        frame = frame.with_columns(pl.Series(PLACE, places + line + 1))
         # Only the other columns can tell an empty row, or a header repeated where files were joined.
         may_be_empty = all(frame[str(position)].has_nulls() for position in positions)
         if may_be_empty or (frame.to_series() == self.names[positions[0]]).any():
             everything = self._parse(data, range(len(self.names)))
             frame = frame.filter(holds_data(everything, self.names))
-        return frame, int(np.count_nonzero(np.frombuffer(whole, np.uint8) == NEWLINE))
+        return frame, lines
+
+    def _with_all_separators(self, data: bytes, lines: int, positions: Sequence[int]) -> pl.DataFrame | None:
+        """The rows, if the last column is wanted, nothing is quoted, and the separators add up."""
+        last = len(self.names) - 1
+        if last and last in positions and b'"' not in data and occurrences(data, ord(self.separator)) == lines * last:
+            with suppress(pl.exceptions.PolarsError):
+                return self._parse(data, positions)
+        return None
 
     def _parse(self, data: bytes, positions: Sequence[int]) -> pl.DataFrame:
         schema = dict.fromkeys(map(str, range(len(self.names))), pl.String)
-        # A line to skip keeps polars from taking the first bytes for a compression's signature.
         quote = '"' if b'"' in data else None
+        # A line to skip keeps polars from taking the first bytes for a compression's signature.
         rows = pl.scan_csv(
             b"\n" + data, skip_lines=1, has_header=False, separator=self.separator, schema=schema, quote_char=quote
         )

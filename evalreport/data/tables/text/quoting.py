@@ -59,6 +59,12 @@ def row_starts(data: bytes, separator: bytes, width: int) -> np.ndarray[Any, Any
     return np.concatenate([[0], np.flatnonzero(ends_row)[:-1] + 1])
 
 
+def occurrences(data: bytes, byte: int) -> int:
+    """Several times as fast as bytes.count."""
+    codes = np.frombuffer(data, np.uint8)
+    return sum(int(np.count_nonzero(codes[at : at + _CACHED] == byte)) for at in range(0, len(codes), _CACHED))
+
+
 def _skeleton(data: bytes, separator: int) -> bytes:
     """Only the separators, quotes and line ends. Unlike bytes.translate, numpy lets other threads run meanwhile."""
     codes, kept = np.frombuffer(data, np.uint8), []
