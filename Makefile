@@ -21,8 +21,11 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/lint-imports
 
 # Evidently needs an older pandas, so it gets an environment of its own.
-benchmark: $(VENV)/.installed-benchmark .venv-evidently/.installed
-	$(BIN)/python -m benchmarks.speed --evidently .venv-evidently/bin/python
+benchmark: $(VENV)/.installed-benchmark .venv-evidently/.installed $(VENV)/release
+	$(BIN)/python -m benchmarks.speed --evidently .venv-evidently/bin/python --release $(VENV)/release
+
+$(VENV)/release: | $(BIN)/python
+	mkdir -p $@.part && git archive bcf7689 | tar -x -C $@.part && mv $@.part $@
 
 %/bin/python:
 	$(PYTHON) -m venv $*

@@ -1,22 +1,18 @@
-"""How often drift, estimates and gates on the latest period are right, and how fast drift is.
+"""How often drift, estimates and gates on the latest period are right.
 
-python -m benchmarks.monitoring [drift | estimate | gates | labels | speed] [--trials N] [--evidently PYTHON]
+python -m benchmarks.monitoring [drift | estimate | gates | labels] [--trials N]
 """
 
 import argparse
-import json
-import tempfile
 from collections.abc import Callable, Iterator
 from datetime import date
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 import evalreport
-from benchmarks.timing import COMMAND, process
 
 Random = np.random.Generator
 _QUICK = {"report": {"sections": []}, "models": {"m": {"score": "s"}}, "metrics": ["accuracy"]}
@@ -199,42 +195,15 @@ def repeated(trial: Callable[[Random], list[Any]], trials: int) -> Any:
     return np.array([trial(np.random.default_rng(seed)) for seed in range(trials)], dtype=float)
 
 
-def speed(evidently: Path, repeats: int) -> Iterator[str]:
-    """Whole processes, from two Parquet files of 1,000,000 rows by 20 columns and a score to a page."""
-    with tempfile.TemporaryDirectory() as name:
-        folder, random = Path(name), np.random.default_rng(0)
-        for dataset, shift in (("held", 0), ("live", 0.5)):
-            inputs(random, 1_000_000, shift).write_parquet(folder / f"{dataset}.parquet")
-        datasets = {dataset: {"path": f"{dataset}.parquet"} for dataset in ("held", "live")}
-        (folder / "c.yaml").write_text(
-            json.dumps({"datasets": datasets, "models": _QUICK["models"], "analyses": _DRIFT})
-        )
-        ours = process([COMMAND, "run", folder / "c.yaml", "--out", folder / "out"], repeats)
-        theirs = process([evidently, Path(__file__).with_name("evidently_drift.py"), folder], repeats)
-        found = evalreport.read_results(folder / "out/c").analyses["drift"].filter("flagged")["column"].to_list()
-        if found != ["x0"]:
-            raise AssertionError(f"only x0 has shifted, and the flags are {found}")
-        sides = (f"{one.seconds:.1f} s, {one.megabytes:,.0f} MB" for one in (ours, theirs))
-        yield f"| Drift | {' | Evidently '.join(sides)} | {theirs.seconds / ours.seconds:.1f}× |"
-
-
 def main() -> None:
     simulations = {"drift": drift, "estimate": estimate, "gates": gates, "labels": labels}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=[*simulations, "speed"])
+    parser.add_argument("parts", nargs="*", default=list(simulations))
     parser.add_argument("--trials", type=int, default=200)
-    parser.add_argument("--repeats", type=int, default=3, help="how often each process is timed")
-    parser.add_argument("--evidently", type=Path, help="a Python that has Evidently; without it, speed is left out")
     arguments = parser.parse_args()
     for part in arguments.parts:
-        if part != "speed" or arguments.evidently:
-            lines = (
-                speed(arguments.evidently, arguments.repeats)
-                if part == "speed"
-                else simulations[part](arguments.trials)
-            )
-            for line in lines:
-                print(line, flush=True)
+        for line in simulations[part](arguments.trials):
+            print(line, flush=True)
 
 
 if __name__ == "__main__":

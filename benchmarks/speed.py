@@ -1,21 +1,26 @@
 """evalreport beside its peers, on the same data in the same run. It stops if their values disagree.
 
-Run `make benchmark`, or `python -m benchmarks.speed` with the `benchmark` extra.
+Run `make benchmark`, or `python -m benchmarks.speed` with the `benchmark` extra. `--only` picks rows by name.
 """
 
 import argparse
 import json
+import subprocess
+import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import rapidstats
+from fairlearn import metrics as fairlearn
+from polars.testing import assert_frame_equal
 from sklearn import metrics
 
 import evalreport
-from benchmarks import synthetic
+from benchmarks import monitoring, synthetic
 from benchmarks.synthetic import numbers_only, overall
 from benchmarks.timing import COMMAND, process, require_agreement, timed
 
@@ -25,7 +30,7 @@ CLUSTER = {"m": {"cluster": "cluster"}}
 
 def line(work: str, ours: float, peer: str, theirs: float, target: float, memory: tuple[str, str] = ("", "")) -> str:
     times = f"{ours:.3g} s{memory[0]} | {peer} {theirs:.3g} s{memory[1]}"
-    return f"| {work} | {times} | {theirs / ours:.1f}× | {target:g}× |"
+    return f"| {work} | {times} | {theirs / ours:,.1f}× | {target:,g}× |"
 
 
 def ten_metrics() -> Iterator[str]:
@@ -63,7 +68,7 @@ def ten_metrics() -> Iterator[str]:
     resampled, with_intervals = timed(lambda: numbers_only(frame, SCORE, list(expected), True, target="y"))
     for found, wanted in ((results, expected), (results, also_expected), (with_intervals, expected)):
         require_agreement(overall(found), wanted)
-    yield line("Ten binary metrics, 10M rows", ours, "scikit-learn", slow, 40)
+    yield line("Ten binary metrics, 10M rows", ours, "scikit-learn", slow, 70)
     yield line("The same; the peer has no log loss", ours, "rapidstats", quick, 4)
     yield line("The same with intervals; the peer has none", resampled, "scikit-learn", slow, 12)
 
@@ -94,7 +99,7 @@ def many_classes() -> Iterator[str]:
     theirs, expected = timed(with_sklearn)
     ours, results = timed(lambda: numbers_only(frame, {"m": {"scores": "p_{class}"}}, list(expected), target="y"))
     require_agreement(overall(results), expected)
-    yield line("Per-class table, AUC and log loss, 1M rows of 10 classes", ours, "scikit-learn", theirs, 10)
+    yield line("Per-class table, AUC and log loss, 1M rows of 10 classes", ours, "scikit-learn", theirs, 15)
 
 
 def clusters() -> Iterator[str]:
@@ -107,10 +112,104 @@ def clusters() -> Iterator[str]:
     require_agreement(overall(results), expected)
     yield line("WCSS, Calinski-Harabasz and Davies-Bouldin, 1M by 32", ours, "scikit-learn", theirs, 5)
 
-    theirs, silhouette = timed(lambda: metrics.silhouette_score(features[:30_000], labels[:30_000]))
-    ours, results = timed(lambda: numbers_only(frame[:30_000], CLUSTER, ["silhouette"]))
-    require_agreement(overall(results), {"silhouette": silhouette})
+
+def silhouette() -> Iterator[str]:
+    frame = synthetic.blobs(30_000)
+    labels, features = frame["cluster"].to_numpy(), frame.drop("cluster").to_numpy(order="c")
+    theirs, expected = timed(lambda: metrics.silhouette_score(features, labels))
+    ours, results = timed(lambda: numbers_only(frame, CLUSTER, ["silhouette"]))
+    require_agreement(overall(results), {"silhouette": expected})
     yield line("Exact silhouette, 30,000 by 32", ours, "scikit-learn", theirs, 5)
+
+
+def regression() -> Iterator[str]:
+    frame = synthetic.amounts(10_000_000)
+    y, predicted = frame["y"].to_numpy(), frame["p"].to_numpy()
+    functions = {
+        "mae": metrics.mean_absolute_error,
+        "mse": metrics.mean_squared_error,
+        "rmse": metrics.root_mean_squared_error,
+        "r2": metrics.r2_score,
+        "mape": metrics.mean_absolute_percentage_error,
+        "max_error": metrics.max_error,
+        "rmsle": metrics.root_mean_squared_log_error,
+        "poisson_deviance": metrics.mean_poisson_deviance,
+    }
+    theirs, expected = timed(lambda: {name: function(y, predicted) for name, function in functions.items()})
+    ours, results = timed(lambda: numbers_only(frame, {"m": {"prediction": "p"}}, list(expected), True, target="y"))
+    require_agreement(overall(results), expected)
+    yield line("Eight regression metrics, 10M rows, with intervals; the peer has none", ours, "scikit-learn", theirs, 3)
+
+
+def fairness() -> Iterator[str]:
+    """Fairlearn's time for a resample is what 20 of them add. Ours is a thousandth of the whole run."""
+    frame = synthetic.binary(100_000, slices=4)
+    functions = {
+        "selection_rate": fairlearn.selection_rate,
+        "recall": fairlearn.true_positive_rate,
+        "fall_out": fairlearn.false_positive_rate,
+        "precision": metrics.precision_score,
+    }
+    y, label, region = frame["y"].to_numpy(), (frame["p0"] >= 0.5).cast(int).to_numpy(), frame["region"].to_numpy()
+    with_fairlearn = partial(
+        fairlearn.MetricFrame, metrics=functions, y_true=y, y_pred=label, sensitive_features=region
+    )
+    plain, expected = timed(with_fairlearn, repeats=1)
+    resampled, _ = timed(lambda: with_fairlearn(n_boot=20, ci_quantiles=[0.025, 0.975], random_state=0), repeats=1)
+    config = {
+        **{"datasets": {"d": {"target": "y"}}, "models": SCORE, "report": {"sections": []}},
+        "analyses": [{"fairness": {"groups": ["region"], "metrics": list(functions)}}],
+        "uncertainty": {"replicates": 1000},
+    }
+    ours, results = timed(lambda: evalreport.evaluate(config, {"d": frame}))
+    for group, values in expected.by_group.iterrows():
+        rows = results.analyses["fairness"].filter(pl.col("low").is_not_null(), slice=f"region={group}")
+        require_agreement(dict(zip(rows["metric"], rows["value"], strict=True)), dict(values))
+    work = "`fairness` of four metrics in four groups, 100,000 rows, for each resample"
+    yield line(work, ours / 1000, "Fairlearn", (resampled - plain) / 20, 10_000)
+
+
+_SLICES = """
+import sys
+from benchmarks import synthetic, timing
+frame, models = synthetic.binary(1_000_000, slices=500), {"m": {"score": "p0"}}
+dataset = {"target": "y", "slices": ["region"]}
+seconds, results = timing.timed(lambda: synthetic.numbers_only(frame, models, None, True, **dataset))
+results.metrics.write_parquet(sys.argv[1])
+print(seconds)
+"""
+
+
+def slices(release: Path) -> Iterator[str]:
+    """Each side runs in its own folder, from which Python takes evalreport."""
+    seconds, tables = [], []
+    with tempfile.TemporaryDirectory() as name:
+        for folder in (Path(__file__).parents[1], release):
+            saved = Path(name, "metrics.parquet")
+            seconds.append(float(subprocess.check_output([sys.executable, "-c", _SLICES, saved], cwd=folder)))
+            tables.append(pl.read_parquet(saved).sort("slice", "metric", "class"))
+    assert_frame_equal(*(table.select("slice", "metric", "class", "value") for table in tables), rel_tol=1e-9)
+    assert_frame_equal(*(table.select("low", "high") for table in tables), rel_tol=1e-5)  # partly in single precision
+    yield line("500 slices of 1M rows, default metrics with intervals", seconds[0], "the release", seconds[1], 5)
+
+
+def drift(evidently: Path) -> Iterator[str]:
+    """The two measure drift differently, so they can agree only on which columns have drifted."""
+    with tempfile.TemporaryDirectory() as name:
+        folder, random = Path(name), np.random.default_rng(0)
+        for dataset, shift in (("held", 0), ("live", 0.5)):
+            monitoring.inputs(random, 1_000_000, shift).write_parquet(folder / f"{dataset}.parquet")
+        datasets = {dataset: {"path": f"{dataset}.parquet"} for dataset in ("held", "live")}
+        config = {"datasets": datasets, "models": {"m": {"score": "s"}}, "analyses": [{"drift": {"reference": "held"}}]}
+        (folder / "run.yaml").write_text(json.dumps(config))
+        ours = process([COMMAND, "run", folder / "run.yaml", "--out", folder / "out"])
+        theirs = process([evidently, Path(__file__).with_name("evidently_drift.py"), folder], repeats=2)
+        found = evalreport.read_results(folder / "out" / "run").analyses["drift"].filter("flagged")["column"].to_list()
+    if not found == json.loads(theirs.output) == ["x0"]:
+        raise AssertionError(f"x0 has shifted. evalreport flags {found}, and the peer {theirs.output}")
+    memory = (f", {ours.megabytes:,.0f} MB", f", {theirs.megabytes:,.0f} MB")
+    work = "Whole process, `drift` of 20 columns and a score, 1M rows a side"
+    yield line(work, ours.seconds, "Evidently", theirs.seconds, 10, memory)
 
 
 def whole_process(evidently: Path) -> Iterator[str]:
@@ -134,13 +233,22 @@ def main() -> None:
     parser.add_argument(
         "--evidently", type=Path, help="a Python that has Evidently; without it, those rows are left out"
     )
+    parser.add_argument(
+        "--release", type=Path, help="a folder that holds the last release; without it, its row is left out"
+    )
     parser.add_argument("--only", nargs="+", help="names of functions in this file")
     arguments = parser.parse_args()
     suites: dict[str, Callable[[], Iterator[str]]] = {
-        suite.__name__: suite for suite in (ten_metrics, auc_interval, many_classes, clusters)
+        suite.__name__: suite
+        for suite in (ten_metrics, auc_interval, many_classes, clusters, silhouette, regression, fairness)
     }
+    if arguments.release:
+        suites["slices"] = partial(slices, arguments.release)
     if arguments.evidently:
+        suites["drift"] = partial(drift, arguments.evidently)
         suites["whole_process"] = partial(whole_process, arguments.evidently)
+    if unknown := set(arguments.only or ()) - set(suites):
+        parser.error(f"with these options there is no {', '.join(sorted(unknown))}. Choose from {', '.join(suites)}")
     print("| Work | evalreport | Peer | Ratio | Target |\n| --- | ---: | ---: | ---: | ---: |")
     for name in arguments.only or suites:
         for row in suites[name]():

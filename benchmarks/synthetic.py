@@ -27,6 +27,13 @@ def multiclass(rows: int, classes: int) -> pl.DataFrame:
     return pl.DataFrame({"y": y, **{f"p_{index}": column for index, column in enumerate(odds / odds.sum(0))}})
 
 
+def amounts(rows: int) -> pl.DataFrame:
+    """Skewed positive amounts `y`, and predictions `p` that are off by about 30%."""
+    random = np.random.default_rng(0)
+    y = random.lognormal(3, 1, rows)
+    return pl.DataFrame({"y": y, "p": y * random.lognormal(0, 0.3, rows)})
+
+
 def blobs(rows: int, features: int = 32, clusters: int = 8) -> pl.DataFrame:
     """`cluster`, and the features `x0`, `x1`..."""
     random = np.random.default_rng(0)
