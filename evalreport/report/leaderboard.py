@@ -16,7 +16,7 @@ from evalreport.task import Model
 
 MOST_MODELS = 100
 MOST_NOTES = 20
-_TABLE_WIDTH, _BAR_WIDTH = 960.0, 125.0  # pixels, in a window of 1,280
+_TABLE_WIDTH, _BAR_WIDTH = 980.0, 122.0  # pixels, in a window of 1,280
 _FAVOUR_MORE_CLUSTERS = ("wcss", "bcss")
 
 
@@ -60,7 +60,7 @@ class Leaderboard:
 
 def side_by_side(view: View) -> list[list[Definition]]:
     """The task's metrics in the fewest tables that fit, evenly wide. The first also has a column of bars."""
-    names = min(max(9.5 * max(len(model.name) for model in view.models) + 30, 170), 310)
+    names = min(max(9 * max(len(model.name) for model in view.models) + 22, 150), 320)
     widths = [_width(view, metric) for metric in view.definitions]
     room, needed = _TABLE_WIDTH - names, sum(widths) + _BAR_WIDTH
     even = needed / ceil(needed / room)
@@ -78,8 +78,8 @@ def side_by_side(view: View) -> list[list[Definition]]:
 def _width(view: View, metric: Definition) -> float:
     """In pixels, for a wide font."""
     rows = [row for model in view.models[:MOST_MODELS] if (row := view.overall.get((model.name, metric.name)))]
-    cells = (max(10 * len(formats.value(row)), 6.8 * len(formats.interval(row))) for row in rows)
-    return 12 + max([8.6 * max(map(len, re.split("[ -]", metric.title))) + 14, *cells])
+    cells = (max(10 * len(formats.value(row)), 6.4 * len(formats.interval(row))) for row in rows)
+    return 12 + max([7.6 * max(map(len, re.split("[ -]", metric.title))) + 14, *cells])
 
 
 def _ruler(rows: list[TableRow | None], baseline: TableRow | None) -> Ruler | None:

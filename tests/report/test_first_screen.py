@@ -89,7 +89,10 @@ def test_the_headline_says_what_spoils_a_win():
 
 
 def test_a_gate_that_judged_nothing_needs_attention():
-    assert "Gate not judged ROC AUC of" in text(summary(gates=[{"metric": "roc_auc", "max_drop": 0}]))
+    shown = text(summary(gates=[{"metric": metric, "max_drop": 0} for metric in BARE["metrics"]]))
+    assert shown.count("Gate not judged") == 1
+    assert "Gate not judged ROC AUC of" in shown
+    assert "3 more checks" in shown
 
 
 def test_a_slice_flag_says_whose_metric_how_much_worse_and_than_what():

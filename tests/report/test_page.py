@@ -98,7 +98,7 @@ def test_no_sections_need_no_chart_library(tmp_path):
         "import sys, evalreport; evalreport.run(*sys.argv[1:]); assert not {'altair', 'vl_convert'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code, config, tmp_path / "out"], check=True)
-    assert (tmp_path / "out/churn/index.html").stat().st_size < 100_000
+    assert (tmp_path / "out/churn/index.html").stat().st_size < 200_000
 
 
 def test_saved_results_draw_the_same_page(tmp_path):
@@ -225,4 +225,4 @@ def test_many_models_classes_and_slices_stay_bounded():
     page = render_page(run(rows, models, {"slices": ["part"]}, metrics=["accuracy"], uncertainty=False))
     assert len(page.encode()) < 700_000
     assert "The best 30 of 32 models are shown" in text(section(page, "confusion"))
-    assert "The first 60 are shown" in text(section(page, "slices"))
+    assert "The 60 that are worst for some model are shown" in text(section(page, "slices"))

@@ -69,7 +69,7 @@ def lines(
 def band(x: str = "at") -> dict[str, Any]:
     """Shades each series from its `low` to its `high`. Put it before the lines."""
     return layer(
-        {"type": "area", "opacity": 0.14, "aria": False},
+        {"type": "area", "opacity": 0.11, "aria": False},
         x={"field": x, "type": "quantitative"},
         y={"field": "low", "type": "quantitative"},
         y2={"field": "high"},

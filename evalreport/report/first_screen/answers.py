@@ -7,6 +7,7 @@ from math import isclose
 import polars as pl
 
 from evalreport.gates.outcome import broken_gates
+from evalreport.naming import capital
 from evalreport.report import formats
 from evalreport.report.view import View
 from evalreport.results.digits import format_pair
@@ -59,7 +60,7 @@ def overall_headline(views: Sequence[View], readings: Sequence[Reading]) -> str:
     everywhere = "both datasets" if len(views) == 2 else f"all {len(views):,} datasets"
     ranked = [(view, view.verdict, one.metric) for view, one in zip(views, readings, strict=True)]
     if len({view.task.dataset for view in views}) < len(views):
-        return "Models of different kinds are ranked apart."
+        return f"{capital(views[0].task.kind)} on {views[0].task.dataset}: {readings[0].headline}"
     if len({model.name for view in views for model in view.task.models}) == 1:
         scores = [
             (metric.title, f"{formats.value(view.overall[verdict.ranking[0], metric.name])} on {view.task.dataset}")

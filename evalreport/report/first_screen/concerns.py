@@ -80,7 +80,7 @@ def _is_about_the_baseline(detail: str) -> bool:
 
 
 def _gates(results: Results, parts: Sequence[TaskPage]) -> Iterator[Concern]:
-    """One for each gate, from its worst check. A gate on an analysis leads to that analysis."""
+    """One for each broken gate, and for each reason why gates judged nothing. An analysis is its own evidence."""
     sections = {
         (one.name, one.dataset): part.prefix + one.anchor
         for part in parts
@@ -89,13 +89,13 @@ def _gates(results: Results, parts: Sequence[TaskPage]) -> Iterator[Concern]:
     }
     groups = [
         *broken_gates(results).partition_by("gate"),
-        *unjudged_gates(results).filter("passed").partition_by("gate"),
+        *unjudged_gates(results).filter("passed").partition_by("outcome"),
     ]
     for rows in groups:
         row = rows.row(0, named=True)
         tone, label = ("warn", "Gate warns") if row["severity"] == "warn" else ("bad", "Gate failed")
         tone, label = ("warn", "Gate not judged") if row["passed"] else (tone, label)
-        more = f" The gate has {counted(len(rows) - 1, 'more check')} like this." if len(rows) > 1 else ""
+        more = f" See also {counted(len(rows) - 1, 'more check')} like it." if len(rows) > 1 else ""
         if row["key"] is None and (anchor := sections.get((row["metric"], row["dataset"]))):
             words = row["brief"].rpartition(" raised a flag. ")[2]
             yield Concern(tone, f"{label}: {readable(row['metric'])}", words + more, anchor, row["dataset"])
