@@ -58,12 +58,15 @@ def _covered(results: Results, name: str, spec: GateSpec) -> Iterator[tuple[str,
     for conclusion in results.conclusions:
         if conclusion.name == name and spec.dataset in (None, conclusion.dataset):
             rows = results.rows_of(conclusion)
+            models = (one for task in results.tasks if task.dataset == conclusion.dataset for one in task.models)
+            has_model = any(covers(spec, conclusion.dataset, one.name) for one in models)
             if rows.is_empty():
                 yield conclusion.dataset, None, []
             for own in rows.partition_by("model"):
                 model = own["model"][0]
                 # A row without a model is about the data, or says why nothing was judged.
-                if covers(spec, conclusion.dataset, model) if model else not (spec.model and rows["judged"].any()):
+                counts = not (spec.model and rows["judged"].any()) or (has_model and own["judged"].any())
+                if covers(spec, conclusion.dataset, model) if model else counts:
                     yield conclusion.dataset, model, own.sort(pl.col("adjusted_p"), maintain_order=True).to_dicts()
 
 

@@ -18,7 +18,7 @@ def flagged(results, name="drift"):
 
 def test_drift_names_the_column_and_the_period():
     frame = scored(2000, weeks=4).with_columns(pl.col("x") + (pl.col("id") >= 1500) * 1.5).drop("y")
-    gates = [{"analysis": "drift", "period": "latest"}]
+    gates = [{"analysis": "drift", "period": "latest", "model": "m"}]  # the inputs are that model's too
     results = evaluate({"held": HELD, "live": frame}, {"time": "at"}, analyses=DRIFT, gates=gates)
     assert flagged(results) == {("x", "at=2026-W05")} and results.status == "failed"
     assert set(results.analyses["drift"].filter("judged")["column"]) == {"x", "plan", "score"}
