@@ -12,6 +12,7 @@ import polars as pl
 from evalreport.arrays import Floats, Hashes, Ints, Precision
 from evalreport.data.chunks.extracting import extracted
 from evalreport.data.chunks.factors import Factor, factorize
+from evalreport.data.chunks.fingerprint import Inspection, inspect
 from evalreport.data.chunks.packed import Packed, UnpackingError, unpack
 from evalreport.data.spelling import canonical
 from evalreport.data.tables import Table
@@ -21,7 +22,6 @@ from evalreport.hashing import hash_column
 
 MAX_CLASSES = 100_000
 UNMATCHED = -1
-_CACHED_ROWS = 1 << 16
 _DECIMAL_COMMA = re.compile(r"[+-]?(0|[1-9][0-9]*),[0-9]+")
 Parsed = TypeVar("Parsed")
 Labels = Factor[str | None]
@@ -231,7 +231,10 @@ class Chunk(_Memo):
 
     def extent(self, column: Column) -> tuple[float, float]:
         """The lowest and highest number, or NaN if one is missing."""
-        return self.once(("extent", column), lambda: _extent(self.numbers(column)))
+        return self.inspection(column).extent
+
+    def inspection(self, column: Column) -> Inspection:
+        return self.once(("inspection", column), lambda: inspect(self.numbers(column), self.position))
 
     def precision(self, column: Column) -> Precision:
         dtype = self.blocks[column.source].frame.schema[column.name]
@@ -294,10 +297,3 @@ def _as_floats(series: pl.Series) -> Floats:
     """numpy joins the pieces, since the memory that it gets is more often in use already than that of polars."""
     pieces = [piece.to_numpy() for piece in series.get_chunks()] if 1 < series.n_chunks() < len(series) >> 12 else []
     return np.concatenate(pieces, dtype=float) if pieces else series.cast(pl.Float64).to_numpy()
-
-
-def _extent(values: Floats) -> tuple[float, float]:
-    """A block at a time, so that the values come from memory once."""
-    blocks = (values[start : start + _CACHED_ROWS] for start in range(0, len(values), _CACHED_ROWS))
-    lows, highs = np.array([(np.inf, -np.inf), *((block.min(), block.max()) for block in blocks)]).T
-    return float(lows.min()), float(highs.max())

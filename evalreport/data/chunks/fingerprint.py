@@ -3,7 +3,7 @@
 import zlib
 from collections.abc import Iterable
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -13,7 +13,14 @@ from evalreport.data.chunks.factors import Factor
 from evalreport.hashing import hash_integers
 
 _LANES = 4093  # a prime, so that no round number of rows maps a lane onto itself
+_BLOCK = 24 * _LANES
 _MULTIPLIERS = hash_integers(range(_LANES)) | np.uint64(1)
+
+
+class Inspection(NamedTuple):
+    extent: tuple[float, float]
+    """The lowest and highest number, or NaN if one is missing."""
+    checksum: int
 
 
 def checksum(values: Floats | Hashes | Ints, position: Ints | range) -> int:
@@ -21,9 +28,30 @@ def checksum(values: Floats | Hashes | Ints, position: Ints | range) -> int:
     words = values.view(f"u{values.itemsize}")
     if not isinstance(position, range):
         return int(words.astype(np.uint64, copy=False) @ _MULTIPLIERS[position % _LANES])
+    return _weighed(_lanes(words), position)
+
+
+def inspect(values: Floats, position: Ints | range) -> Inspection:
+    """A block at a time, so that the values come from memory once for both."""
+    ends, lanes = [(np.inf, -np.inf)], np.zeros(_LANES, np.uint64)
+    for start in range(0, len(values), _BLOCK):
+        block = values[start : start + _BLOCK]
+        ends.append((block.min(), block.max()))
+        if isinstance(position, range):
+            lanes += _lanes(block.view(f"u{block.itemsize}"))
+    lows, highs = np.array(ends).T
+    summed = _weighed(lanes, position) if isinstance(position, range) else checksum(values, position)
+    return Inspection((float(lows.min()), float(highs.max())), summed)
+
+
+def _lanes(words: Ints) -> Hashes:
     whole = len(words) - len(words) % _LANES
-    lanes = words[:whole].reshape(-1, _LANES).sum(axis=0, dtype=np.uint64)
+    lanes: Hashes = words[:whole].reshape(-1, _LANES).sum(axis=0, dtype=np.uint64)
     lanes[: len(words) - whole] += words[whole:]
+    return lanes
+
+
+def _weighed(lanes: Hashes, position: range) -> int:
     return int(np.roll(lanes, position.start % _LANES) @ _MULTIPLIERS)
 
 

@@ -127,7 +127,7 @@ def _unbalanced(chunk: Chunk, columns: tuple[Column, ...]) -> int:
 def _checked_sum(chunk: Chunk, needs: Needs, column: Column) -> int:
     if column not in needs.may_be_infinite or column in needs.optional_numbers or column == needs.weight:
         _check_numbers(chunk, column, column == needs.weight)
-    return checksum(chunk.numbers(column), chunk.position)
+    return chunk.inspection(column).checksum
 
 
 def _check_numbers(chunk: Chunk, column: Column, is_weight: bool) -> None:

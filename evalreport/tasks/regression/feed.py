@@ -106,7 +106,7 @@ class RegressorFeeder(SupervisedFeeder[AmountTarget]):
     def target(self, rows: TaskRows, training: Chunk | None) -> AmountTarget:
         if column := self.layout.target:
             first = rows.needs.labelled_rows(rows.first())
-            self.dataset.warnings.extend(stray_warnings(column.called, first.numbers(column)))
+            self.dataset.warnings.extend(stray_warnings(column.called, first.numbers(column), first.extent(column)))
         if self.layout.spec.label_separator:
             self.dataset.warnings.append("`label_separator` has no effect, since the target is an amount. Remove it.")
         return AmountTarget(column)

@@ -12,12 +12,14 @@ _CODE = re.compile(r"-1|-100|-99+|9999+")
 _FEWEST_VALUES = 5
 
 
-def stray_warnings(target: str, amounts: Floats) -> Iterator[str]:
-    """`amounts` are those of the first rows, in the file's order."""
-    amounts = amounts[~np.isnan(amounts)]
+def stray_warnings(target: str, amounts: Floats, extent: tuple[float, float]) -> Iterator[str]:
+    """`amounts` are those of the first rows, in the file's order. Their `extent` is NaN if one is missing."""
+    if np.isnan(extent[0]):
+        amounts = amounts[~np.isnan(amounts)]
+        extent = amounts.min(initial=np.inf), amounts.max(initial=-np.inf)
     if len(np.unique(amounts[:1000])) <= _FEWEST_VALUES:
         return
-    for end in (amounts.min(), amounts.max()):
+    for end in extent:
         if _CODE.fullmatch(code := f"{end:.15g}"):
             others = amounts[amounts != end]
             gap = np.abs(others - end).min()
@@ -28,7 +30,7 @@ def stray_warnings(target: str, amounts: Floats) -> Iterator[str]:
                     f"{leaving_out([code])}"
                 )
     last, above = amounts[-1], amounts[:-1]
-    if abs(last) > np.abs(above).max() and np.isclose(last, above.sum(), rtol=1e-5, atol=0):
+    if last in extent and abs(last) > np.abs(above).max() and np.isclose(last, above.sum(), rtol=1e-5, atol=0):
         yield (
             f"the last value of the target '{target}' is the sum of the others, and counts as a row like them. "
             "If it is a total, remove its row."

@@ -22,7 +22,7 @@ def with_confidence(classes: Classes, labels: Ints, confidence: Floats) -> Predi
 
 def resembles_confidence(classes: Classes, scores: Floats, labels: Ints | None) -> bool:
     """The top class's probability is never below an even share, and is as high for the other labels."""
-    if len(scores) < _FEWEST_ROWS or np.mean(scores < 1 / len(classes.original) - 1e-6) > 0.01:
+    if len(scores) < _FEWEST_ROWS or np.count_nonzero(scores < 1 / len(classes.original) - 1e-6) > 0.01 * len(scores):
         return False
     if labels is None:
         return len(classes.original) == 2 and bool(np.ptp(scores) > 0)

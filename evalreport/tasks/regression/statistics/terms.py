@@ -117,6 +117,8 @@ class _Largest:
         rows = rows[terms[rows] > self._least[block.sets.codes[rows]]]
         if not len(rows):
             return
+        if block.sets.count == 1 and len(rows) > _KEPT:
+            rows = rows[np.argpartition(terms[rows], -_KEPT)[-_KEPT:]]
         weights = np.append(self._weights, np.ones(len(rows)) if block.weight is None else block.weight[rows])
         terms, sets = np.append(self._terms, terms[rows]), np.append(self._sets, block.sets.codes[rows])
         kept = lowest(-terms.clip(max=sys.float_info.max), _KEPT, sets if len(self._least) > 1 else None)
