@@ -127,17 +127,23 @@ def prepared(root: Path, job: Job, files: int) -> Path:
     return draft.rename(folder)
 
 
-def run(config: Path, code: Path) -> tuple[Process, float, evalreport.Results]:
-    """With the package in the folder `code`. Also gives the most megabytes that all its processes had together."""
+def run(config: Path, code: Path, is_spread: bool = False) -> tuple[Process, float, evalreport.Results]:
+    """With the package in the folder `code`. If it `is_spread` over processes, also their peak together, in MB."""
     with tempfile.TemporaryDirectory() as out, ThreadPoolExecutor(1) as beside:
         command = ["env", f"PYTHONPATH={code}", sys.executable, "-P", "-m", "evalreport"]
         process([*command, "run", config.with_name("warm.yaml"), "--out", out], repeats=1)  # fills the caches
         running, together = beside.submit(process, [*command, "run", config, "--out", out], repeats=1), 0
-        while not wait([running], timeout=0.5).done:
+        while is_spread and not wait([running], timeout=1).done:
             with suppress(psutil.Error):  # a process may end meanwhile
                 [measuring] = psutil.Process().children() or [psutil.Process()]
-                together = max(together, sum(one.memory_info().rss for one in measuring.children(recursive=True)))
+                together = max(together, sum(map(_own_share, measuring.children(recursive=True))))
         return running.result(), together / 1e6, evalreport.read_results(Path(out) / config.stem)
+
+
+def _own_share(one: psutil.Process) -> int:
+    """Its resident bytes. On Linux, a library that several processes share counts once."""
+    memory = one.memory_full_info()
+    return int(getattr(memory, "pss", memory.rss))
 
 
 def check(results: evalreport.Results, exact: dict[str, dict[str, float]]) -> tuple[float, float]:
@@ -166,7 +172,7 @@ def measure(job: Job, folder: Path, rows: int, older: Path | None) -> str:
     synthetic.binary(1000).write_csv(folder / "warm.csv")
     warm = {"datasets": {"d": {"path": "warm.csv", "target": "y"}}, "models": {"m": {"score": "p0"}}}
     (folder / "warm.yaml").write_text(json.dumps(warm))
-    ours, together, results = run(path, Path(evalreport.__file__).parent.parent)
+    ours, together, results = run(path, Path(evalreport.__file__).parent.parent, "dask" in job.engine)
     if (counted := results.tasks[0].rows) != rows:
         raise AssertionError(f"evalreport counted {counted:,} of {rows:,} rows")
     error, bound = check(results, json.loads((folder / "exact.json").read_text()))

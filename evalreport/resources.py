@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Protocol, TypeVar
 
@@ -11,6 +12,8 @@ from evalreport.threads import few_at_a_time, release_freed_memory, reuse_freed_
 
 Job = TypeVar("Job")
 Outcome = TypeVar("Outcome")
+
+_FEWEST_RUNS, _LONGEST_RUN = 32, 32
 
 
 class Workers(Protocol):
@@ -30,6 +33,12 @@ class Resources:
     progress: Progress = field(default_factory=Progress)
     processes: int = 1
     """How many share `memory`, as the workers of a cluster on this machine do."""
+
+    def runs(self, jobs: Iterable[Job], count: int, sends_rows: bool) -> tuple[Iterator[list[Job]], int]:
+        """The jobs in runs, and about how many runs. A worker gets several jobs at once, if they are light to send."""
+        length = min(max(count // _FEWEST_RUNS, 1), _LONGEST_RUN) if self.workers and not sends_rows else 1
+        remaining = iter(jobs)
+        return iter(lambda: list(islice(remaining, length)), []), -(-count // length)
 
     def spread(self, work: Callable[[Job], Outcome], jobs: Iterable[Job], at_once: int) -> Iterator[Outcome]:
         """Outcomes in order, from the cluster or else from this many threads."""

@@ -41,13 +41,18 @@ def spare_cores() -> bool:
     return CORES > 1 and not getattr(_THIS_THREAD, "has_one_core", False)
 
 
+def keep_to_one_core() -> None:
+    """For a thread that has a fellow on every other core. More threads would only take more memory."""
+    _THIS_THREAD.has_one_core = True
+
+
 def few_at_a_time(work: Callable[[Job], Outcome], jobs: Iterable[Job], at_once: int) -> Iterator[Outcome]:
     """Outcomes in order, of jobs that are too large to be held all together."""
     if at_once == 1:
         yield from map(work, jobs)
         return
     running: deque[Future[Outcome]] = deque()
-    pool = ThreadPoolExecutor(at_once, initializer=setattr, initargs=(_THIS_THREAD, "has_one_core", at_once >= CORES))
+    pool = ThreadPoolExecutor(at_once, initializer=keep_to_one_core if at_once >= CORES else None)
     try:
         for job in jobs:
             running.append(pool.submit(work, job))

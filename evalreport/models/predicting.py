@@ -41,5 +41,5 @@ class BatchMaker:
         def partitions() -> Iterator[Partition]:
             return (partial(self, piece) for piece in rows.pieces(self.encoder.carried))
 
-        count, sends_rows = sum(map(bool, rows.scan.sizes)), bool(source.joined) or not source.tables[0].is_portable
-        return Feed(self.encoder.task, partitions, count, at_once=source.at_once, sends_rows=sends_rows)
+        count = sum(map(bool, rows.scan.sizes))
+        return Feed(self.encoder.task, partitions, count, at_once=source.at_once, sends_rows=source.sends_rows)

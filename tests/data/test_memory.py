@@ -3,6 +3,7 @@
 import errno
 import gzip
 import io
+import os
 import tempfile
 from dataclasses import replace
 
@@ -13,6 +14,7 @@ import pytest
 
 from evalreport.data.tables.formats.delimited import Delimited
 from evalreport.data.tables.row_groups import row_groups
+from evalreport.data.tables.scratch import Scratch
 from tests.data.feeding import CRAMPED, ROOMY, fed, holds, refusal
 
 SCORE = "{m: {score: s}}"
@@ -52,6 +54,17 @@ def test_amounts_keep_their_fingerprint_though_no_pass_counts_their_labels(tmp_p
     scores(500).with_columns(y=pl.col("s") * 3).write_parquet(tmp_path / "d.parquet")
     arguments = (tmp_path, "d.parquet", {"target": "y", "task": "regression", **keys}, "{m: {prediction: s}}")
     assert fed(*arguments, resources=CRAMPED).task == fed(*arguments).task
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows names the file until the process ends")
+def test_waiting_rows_have_no_name_on_disk_for_a_killed_run_to_leave(tmp_path, monkeypatch):
+    (folder := tmp_path / "temporary").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(folder))
+    named, put = [], Scratch.put
+    monkeypatch.setattr(Scratch, "put", lambda *given: named.append(list(folder.iterdir())) or put(*given))
+    fed(tmp_path, scores(500).write_csv(), models=SCORE, resources=CRAMPED)
+    assert named
+    assert not any(named)
 
 
 def test_a_full_disk_is_named(tmp_path, monkeypatch):

@@ -11,6 +11,7 @@ from evalreport.errors import RefusedError
 from evalreport.wording import counted, listed
 
 _SHOWN = 3
+_WIDE = (pl.UInt64, pl.Int128, pl.UInt128)
 
 
 @dataclass(frozen=True)
@@ -47,9 +48,6 @@ def rows_of(wanted: pl.Series, distinct: pl.Series) -> Ints:
         wanted, distinct = (ids.cast(pl.Int64 if are_narrow else pl.String) for ids in (wanted, distinct))
     joined = wanted.to_frame("id").join(distinct.to_frame("id").with_row_index(), "id", "left", maintain_order="left")
     return joined["index"].cast(pl.Int64).fill_null(UNMATCHED).to_numpy()
-
-
-_WIDE = (pl.UInt64, pl.Int128, pl.UInt128)
 
 
 def refuse_absent(layout: Layout, source: int, absent: Faults) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import accumulate, chain, repeat
+from operator import call
 from typing import TypeVar
 
 import numpy as np
@@ -37,6 +38,11 @@ class Stream:
     sizes: list[int] = field(default_factory=list)
     """The rows of each chunk, once a pass has gone through them."""
 
+    @property
+    def sends_rows(self) -> bool:
+        """Whether a piece takes its rows along to a worker, which otherwise reads them itself."""
+        return bool(self.joined) or not self.tables[0].is_portable
+
     def sample(self, columns: Iterable[Column]) -> Chunk:
         """The first chunk that has rows, from which to judge what the columns hold."""
         for piece in self.pieces(columns):
@@ -58,9 +64,12 @@ class Stream:
         if placed and not (self.sizes or self.spool) and table.chunk_starts(self.rows) is None:
             deque(self.map(len, [], placed=False), maxlen=0)
         total = len(self.sizes) or -(-table.estimated_rows() // self.rows)
-        outcomes = self.resources.spread(partial(_sized, work), self.pieces(columns), self.at_once)
+        runs, total = self.resources.runs(self.pieces(columns), total, self.sends_rows)
+        outcomes = self.resources.spread(partial(_sized, work), runs, self.at_once)
         sizes = []
-        for size, outcome in self.resources.progress.track(outcomes, f"Checking {table.name}", total):
+        for size, outcome in chain.from_iterable(
+            self.resources.progress.track(outcomes, f"Checking {table.name}", total)
+        ):
             sizes.append(size)
             yield outcome
         if self.sizes not in ([], sizes):
@@ -89,6 +98,5 @@ def _chunk(reads: Sequence[Callable[[], Block]]) -> Chunk:
     return Chunk(blocks, [np.where(rows, UNMATCHED, np.arange(rows.size)) if rows.any() else None for rows in lacking])
 
 
-def _sized(work: Callable[[Chunk], Outcome], piece: Piece) -> tuple[int, Outcome]:
-    chunk = piece()
-    return len(chunk), work(chunk)
+def _sized(work: Callable[[Chunk], Outcome], pieces: Sequence[Piece]) -> list[tuple[int, Outcome]]:
+    return [(len(chunk), work(chunk)) for chunk in map(call, pieces)]

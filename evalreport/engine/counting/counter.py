@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial, reduce
-from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,8 +15,6 @@ from evalreport.statistics.base import Statistic
 from evalreport.statistics.sets import SetStatistic, counts_sets
 from evalreport.task import Model, Task
 from evalreport.threads import in_threads, single_threaded_blas
-
-_FEWEST_RUNS, _LONGEST_RUN = 32, 8
 
 
 class Request(NamedTuple):
@@ -70,15 +67,12 @@ class Counter:
         totals: list[Any] = [None] * len(jobs)
         if self._divider is not None:
             return _tally(_briefed(jobs, totals), self._divider)
-        feed, resources, partitions = self._feed, self._resources, self._feed.partitions()
-        # A worker adds up several batches, since their tallies take as long to send as to count.
-        length = (
-            min(max(feed.count // _FEWEST_RUNS, 1), _LONGEST_RUN) if resources.workers and not feed.sends_rows else 1
-        )
-        runs = ((_briefed(jobs, totals), run) for run in iter(lambda: list(islice(partitions, length)), []))
+        feed, resources = self._feed, self._resources
+        runs, count = resources.runs(feed.partitions(), feed.count, feed.sends_rows)
+        briefed = ((_briefed(jobs, totals), run) for run in runs)
         with single_threaded_blas():
-            tallies = resources.spread(partial(_tally_run, self.buckets), runs, feed.at_once)
-            for later in resources.progress.track(tallies, f"Reading {feed.task.dataset}", -(-feed.count // length)):
+            tallies = resources.spread(partial(_tally_run, self.buckets), briefed, feed.at_once)
+            for later in resources.progress.track(tallies, f"Reading {feed.task.dataset}", count):
                 _add_into(totals, later)
         return totals
 

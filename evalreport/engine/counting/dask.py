@@ -10,10 +10,11 @@ from typing import Any
 from evalreport.errors import RefusedError
 from evalreport.plugins import file_modules
 from evalreport.resources import Job, Outcome
-from evalreport.threads import CORES
+from evalreport.threads import CORES, keep_to_one_core, release_freed_memory
 
 _CONNECT_SECONDS = 10
 _WAIT_FOR_WORKER_SECONDS = 60
+_LARGE_OUTCOME = 32 << 20
 
 
 class DaskWorkers:
@@ -27,7 +28,7 @@ class DaskWorkers:
         import cloudpickle
 
         packed_work, running = cloudpickle.dumps(work), deque[Any]()
-        window = 2 * max(1, sum(self._client.nthreads().values()))
+        window = max(2, 3 * sum(self._client.nthreads().values()) // 2)
         for job in jobs:
             running.append(self._client.submit(_unpack_and_do, packed_work, cloudpickle.dumps(job), pure=False))
             if len(running) >= window:
@@ -39,7 +40,11 @@ class DaskWorkers:
 def _unpack_and_do(work: bytes, job: bytes) -> bytes:
     import cloudpickle
 
-    return bytes(cloudpickle.dumps(pickle.loads(work)(pickle.loads(job))))
+    keep_to_one_core()
+    outcome = cloudpickle.dumps(pickle.loads(work)(pickle.loads(job)))
+    if len(outcome) > _LARGE_OUTCOME:  # sending it takes as much again
+        release_freed_memory()
+    return bytes(outcome)
 
 
 @contextmanager
