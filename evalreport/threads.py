@@ -28,7 +28,8 @@ _THIS_THREAD = threading.local()
 
 def in_threads(work: Callable[[Job], Outcome], jobs: Iterable[Job], numbers: int) -> Iterator[Outcome]:
     """Outcomes in order. `numbers` is roughly how many the jobs handle together."""
-    if numbers < _WORTHWHILE or not spare_cores() or len(jobs := list(jobs)) < 2:
+    jobs = list(jobs)
+    if numbers < _WORTHWHILE or not spare_cores() or len(jobs) < 2:
         yield from map(work, jobs)
         return
     fills_cores = len(jobs) >= 2 * CORES  # then threads within the jobs would only get in each other's way

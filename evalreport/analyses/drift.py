@@ -174,11 +174,11 @@ class Drift(Analysis):
         for row in rows:
             if row["bins"]:
                 by_variable.setdefault(_variable(row), {})[row["slice"]] = row
-        columns = [
+        columns: list[dict[str, Any]] = [
             {"by_slice": own, "shown": max(own.values(), key=lambda row: (row["flagged"], row["flagged"] * row["psi"]))}
             for own in by_variable.values()
         ]
-        columns.sort(key=lambda one: (not one["shown"]["flagged"], -one["shown"]["psi"]))  # type: ignore[operator]
+        columns.sort(key=lambda one: (not one["shown"]["flagged"], -one["shown"]["psi"]))
         return {
             "drawn": columns[:_MOST_COLUMNS_DRAWN],
             "columns": columns[:_MOST_COLUMNS_LISTED],

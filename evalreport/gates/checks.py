@@ -95,8 +95,8 @@ def _against_dataset(gate: Gate, rows: dict[Place, Measurement], results: Result
     for place, row in rows.items():
         is_period = place.slice_key in periods.get(place.dataset, ())
         reference = every.get(place._replace(dataset=dataset, slice_key=None if is_period else place.slice_key))
-        pair = [(task_of(results, name, definition), definition) for name in (dataset, place.dataset)]
-        if change := _other_classes(*pair, lambda there, here: f"is {there} on {dataset} and {here} here"):
+        theirs, ours = ((task_of(results, name, definition), definition) for name in (dataset, place.dataset))
+        if change := _other_classes(theirs, ours, lambda there, here: f"is {there} on {dataset} and {here} here"):
             yield Check(gate, row, obstacle="incomparable", detail=change)
         elif reference and reference.small and reference.n < LEAST_GROUPS:
             yield _unfit(gate, row) or Check(gate, row, reference, "small")

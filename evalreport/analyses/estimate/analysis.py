@@ -117,7 +117,8 @@ class PerformanceEstimate(Analysis):
                 raise RefusedError(f"the reference of an estimate needs labels, and '{self.reference}' has none.")
             yield Need(None, _SAMPLE)
             for model in _scored(study):
-                yield from (Need(model, what) for what in (_SCORES, *self._metrics(study).values()))
+                yield Need(model, _SCORES)
+                yield from (Need(model, metric) for metric in self._metrics(study).values())
             return
         if len(study.task.classes) > _MOST_CLASSES:
             raise UndefinedError(f"an estimate takes at most {_MOST_CLASSES} classes")
@@ -288,7 +289,9 @@ def _estimates(study: Study, gathered: Gathered, model: Model, reference: _Refer
         margin = stdtrit(freedom, (1 + (study.level or 0)) / 2) * error
         low, high = (value - margin).clip(*metric.bounds), (value + margin).clip(*metric.bounds)
         sign = {"higher": 1, "lower": -1, None: np.nan}[metric.better]
-        p = np.where(noise.small | known.small, np.nan, stdtr(freedom, sign * (value - known.value) / error))
+        p = np.where(
+            np.logical_or(noise.small, known.small), np.nan, stdtr(freedom, sign * (value - known.value) / error)
+        )
         real = _Series.of(study, gathered, model, metric) if task.labelled_rows else None
         miss_p = np.full(len(value), np.nan)
         if real:
@@ -296,7 +299,7 @@ def _estimates(study: Study, gathered: Gathered, model: Model, reference: _Refer
             spread = np.fmax(real.error**2, noise.error**2 * noise.n / real.n)
             t = np.abs(real.value - on_labelled[name].value) / np.sqrt(luck * spread + calibration)
             miss_p = np.where(
-                real.small | known.small, np.nan, 2 * stdtr(np.minimum(freedom, real.freedom).clip(1), -t)
+                np.logical_or(real.small, known.small), np.nan, 2 * stdtr(np.minimum(freedom, real.freedom).clip(1), -t)
             )
         for at, label in enumerate([None, *periods]):
             arrived = (

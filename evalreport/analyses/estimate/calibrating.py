@@ -28,7 +28,7 @@ class _Curve:
     def fit(score: Floats, chosen: Floats, truth: Floats, weight: Floats) -> "_Curve":
         from sklearn.linear_model import LogisticRegression
 
-        rarer = min(np.count_nonzero(truth), np.count_nonzero(truth == 0))
+        rarer = min(int(np.count_nonzero(truth)), int(np.count_nonzero(truth == 0)))
         shares = np.linspace(0, 1, 3 + min(_MOST_KNOTS - 1, rarer // _ROWS_A_KNOT))[1:-1]
         centre, spread = float(np.median(score)), float(score.std()) or 1
         # Half of the knots lie among the rows of the class, however rare it is.
@@ -47,9 +47,8 @@ class _Curve:
 
     def __call__(self, score: Floats, chosen: Floats) -> Floats:
         terms = zip(self.coefficients, self._terms(score, chosen), strict=True)
-        return np.asarray(
-            1 / (1 + np.exp(-(self.intercept + sum(factor * term for factor, term in terms)).clip(-30, 30)))
-        )
+        logit = np.clip(self.intercept + sum(factor * term for factor, term in terms), -30, 30)
+        return np.asarray(1 / (1 + np.exp(-logit)))
 
 
 @dataclass(frozen=True)

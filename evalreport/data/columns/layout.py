@@ -113,7 +113,7 @@ class Layout:
     @cached_property
     def target_sample(self) -> Chunk | None:
         """The target's first rows that are not all empty, if there are any."""
-        return self.target and self.sample_of(self.target)
+        return self.sample_of(self.target) if self.target else None
 
     def sample_of(self, column: Column) -> Chunk | None:
         table = self.tables[column.source]

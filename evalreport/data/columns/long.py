@@ -77,7 +77,7 @@ def _values(chunk: Chunk, column: Column) -> Labels:
     """Versions 1.1 and 1.10 are two models, though as numbers they are equal."""
     labels = chunk.labels(column, MAX_MODELS)
     written = factorize(chunk.series(column), 2 * MAX_MODELS).map(lambda text: (text or "").strip() or None)
-    versions = [float(text) for text in written.counts if _VERSION.fullmatch(text or "")]
+    versions = [float(text) for text in written.counts if text and _VERSION.fullmatch(text)]
     return labels if len(set(versions)) == len(versions) else written
 
 

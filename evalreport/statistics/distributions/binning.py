@@ -91,8 +91,8 @@ def choose_bins(sample: pl.Series, units: Hashes, ranges: int) -> Bins | None:
         sample.dtype.is_numeric() or (mostly_numbers and len(numbers) > _LEAST_SHARE_OF_NUMBERS * text.count())
     ):
         return _ranges(numbers, ranges)
-    found = pl.DataFrame({"label": text, "unit": units}).drop_nulls().group_by("label")
-    found = found.agg(rows=pl.len(), units=pl.col("unit").n_unique()).sort("rows", "label", descending=[True, False])
+    by_label = pl.DataFrame({"label": text, "unit": units}).drop_nulls().group_by("label")
+    found = by_label.agg(rows=pl.len(), units=pl.col("unit").n_unique()).sort("rows", "label", descending=[True, False])
     if len(found) > MAX_CATEGORIES:
         return None
     rows, spread = found["rows"].to_numpy(), found["units"].to_numpy()

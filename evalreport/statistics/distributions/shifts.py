@@ -61,7 +61,7 @@ def shift_between(reference: Distribution, current: Distribution) -> Shift | Non
     if not (reference.weight.any() and current.weight.any()):
         return None
     labels, weights = _merged(reference, current)
-    used = weights[0].any(0) | weights[1].any(0)
+    used = np.asarray(weights[0].any(0) | weights[1].any(0))
     sets = [np.ones((len(used), 1)), np.eye(len(used))[:, used]]
     if reference.bins.edges is not None:
         below = np.triu(np.ones((len(used), len(used))))[:, :UNSEEN]

@@ -21,4 +21,4 @@ class Volume(Statistic[Floats]):
         timeline, periods = batch.task.timeline, batch.task.periods
         assert timeline and periods
         labelled = np.full(len(batch), batch.task.target is not None) if batch.labelled is None else batch.labelled
-        return count([batch.slices[timeline.slicing], labelled], (len(periods.labels), 2), None)
+        return count([batch.slices[timeline.slicing], labelled.view(np.uint8)], (len(periods.labels), 2), None)

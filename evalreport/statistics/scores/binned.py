@@ -254,7 +254,7 @@ class BinnedRankings(SetStatistic[_BinnedScores]):
         return _SampledScores(self.rankings)
 
     def briefing(self, survey: _ScoreSample | None, so_far: _BinnedScores | None) -> _Edges | None:
-        return survey and survey.edges
+        return survey.edges if survey else None
 
     def tally_sets(
         self, batch: Batch, model: Model, sets: Sets, surveys: Sequence[_Edges | None]
@@ -277,7 +277,5 @@ class BinnedRankings(SetStatistic[_BinnedScores]):
 
 def _taken(contest: Contest, rows: Ints) -> Contest:
     weight = None if contest.weight is None else contest.weight.take(rows)
-    scores, is_positive, bucket = (
-        values.take(rows) for values in (contest.scores, contest.is_positive, contest.bucket)
-    )
+    scores, is_positive, bucket = contest.scores.take(rows), contest.is_positive.take(rows), contest.bucket.take(rows)
     return replace(contest, scores=scores, is_positive=is_positive, weight=weight, bucket=bucket)

@@ -16,13 +16,12 @@ def outcomes(batch: Batch, model: Model) -> dict[str, Any]:
     task, truth, prediction = batch.task, batch.truth, batch.predictions[model.name]
     labels, scores, rows = prediction.labels, prediction.scores, np.arange(len(batch))
     names = pl.Series([*task.classes, None], dtype=pl.String)  # an invalid answer is no class
-    score, loss = prediction.confidence if scores is None else scores, None
+    score: Any = prediction.confidence if scores is None else scores
+    loss = None
     if scores is not None and scores.ndim == 2:
         chosen = scores.argmax(1) if labels is None else labels
-        score = pl.Series(
-            np.where(chosen < len(task.classes), scores[rows, chosen.clip(max=len(task.classes) - 1)], np.nan)
-        )
-        score = score.fill_nan(None)
+        of_chosen = scores[rows, chosen.clip(max=len(task.classes) - 1)]
+        score = pl.Series(np.where(chosen < len(task.classes), of_chosen, np.nan), nan_to_null=True)
     if truth is not None and scores is not None and model.scores == "probabilities":
         negative = 1 - scores if prediction.negative_scores is None else prediction.negative_scores
         own = scores[rows, truth] if scores.ndim == 2 else np.where(truth == task.positive, scores, negative)

@@ -129,7 +129,8 @@ def _holds_amounts(entrant: Entrant) -> bool:
     column, sample = layout.target, entrant.sample
     if sample is None and not layout.targets and (outputs := layout.outputs.get(entrant.name)):
         # Until labels arrive, only the predictions can tell.
-        column, sample = outputs.prediction, outputs.prediction and layout.sample_of(outputs.prediction)
+        column = outputs.prediction
+        sample = layout.sample_of(column) if column else None
     if column and sample:
         with suppress(RefusedError, pl.exceptions.InvalidOperationError):  # not one number in each row
             numbers = sample.typed(column).drop_nulls()

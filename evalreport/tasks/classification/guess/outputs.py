@@ -275,8 +275,8 @@ class OutputSearch:
         # A probability averages about the share of its class, and a margin changes sign with the class.
         is_higher, amounts = self.target.codes == (lead_ > 0), field.amounts
         if field.is_share:
-            return measurements <= 8 or abs(np.nanmean(amounts) - is_higher.mean()) < 0.05
-        is_margin = np.nanmean(amounts[~is_higher]) < 0 < np.nanmax(amounts) and abs(lead_) > 0.5
+            return measurements <= 8 or bool(abs(np.nanmean(amounts) - is_higher.mean()) < 0.05)
+        is_margin = bool(np.nanmean(amounts[~is_higher]) < 0 < np.nanmax(amounts)) and abs(lead_) > 0.5
         return (is_margin or "score" in field.words) and (measurements <= 2 or (beside_labels and is_margin))
 
     def _class_named(self, field: Field, favoured: str) -> str | None:

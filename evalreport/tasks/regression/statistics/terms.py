@@ -123,7 +123,7 @@ class _Largest:
         terms, sets = np.append(self._terms, terms[rows]), np.append(self._sets, block.sets.codes[rows])
         kept = lowest(-terms.clip(max=sys.float_info.max), _KEPT, sets if len(self._least) > 1 else None)
         kept = kept[np.argsort(sets[kept], kind="stable")]
-        self._terms, self._weights, self._sets = terms[kept], weights[kept], sets[kept]
+        self._terms, self._weights, self._sets = (np.asarray(one[kept]) for one in (terms, weights, sets))
         self._bounds = self._sets.searchsorted(np.arange(len(self._bounds)))
         self._least = np.where(np.diff(self._bounds) == _KEPT, self._terms[self._bounds[1:] - 1], 0)
         self.floor = float(self._least.min())
