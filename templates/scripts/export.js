@@ -1,6 +1,7 @@
 // Copies a table or saves it as CSV, with the exact numbers behind the rounded ones.
 function wordsOf(element, without) {
   const copy = element.cloneNode(true);
+  for (const swatch of all(".model > .swatch[aria-label]", copy)) swatch.replaceWith(`${swatch.ariaLabel}: `);
   for (const part of all(`sup, .direction, ${without}`, copy)) part.remove();
   for (const part of all("small, br, div", copy)) part.before(" ");
   return copy.textContent.replace(/[\s\u200b]+/g, " ").trim();
@@ -10,7 +11,7 @@ function wordsOf(element, without) {
 function partsOf(cell) {
   const isHeat = cell.closest(".heat") !== null;
   const words = wordsOf(cell, "small, [role='img']");
-  const remarks = all("small:not([data-range]), .flagged[role='img'], [aria-label='flagged']", cell);
+  const remarks = all("small:not([data-range]), [aria-label='flagged']", cell);
   const [low, high] = cell.querySelector("[data-range]")?.dataset.range.split(" ").map(Number) ?? [];
   const note = isHeat ? "" : remarks.map((one) => one.ariaLabel ?? wordsOf(one, "sup")).filter(Boolean).join("; ");
   let value = words === "–" ? "" : words;

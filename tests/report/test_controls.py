@@ -258,3 +258,14 @@ def test_a_large_page_stays_under_the_limit_and_still_draws(visit, rows, tmp_pat
     page = visit(markup)
     assert all(draw_charts(page))
     assert page.locator("h1").inner_text() == "test by Acme"
+
+
+def test_the_controls_work_in_a_notebooks_sandbox(visit, results):
+    page = visit(results._repr_html_())
+    frame = page.frame_locator("iframe")
+    frame.get_by_role("button", name="Switch between light and dark").click()
+    frame.locator("#first-classes .picker").get_by_role("button", name="old").click()
+    assert frame.locator("#first-threshold [data-show=yaml]").inner_text() == "threshold: 0.5"
+    assert len(saved_csv(page, frame.locator("#first-classes .table:visible"))) == 4
+    frame.locator("#first-classes .table:visible").get_by_role("button", name="Copy the table").click()
+    frame.get_by_text("Copied").wait_for()
