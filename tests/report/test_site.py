@@ -150,11 +150,13 @@ def test_a_report_that_nobody_runs_any_more_shows_as_overdue(visit, project):
 def test_the_banner_starts_with_the_broken_slice_and_counts_what_it_leaves_out(project):
     results = read_results(project.report)
     banner = re.search(r'(?s)<div class="callout bad">.*?</div>', (project.report / "index.html").read_text()).group()
-    first, *_, last = map(text, re.findall("<li>.*?</li>", banner))
-    assert "region=west" in first
-    assert first.endswith("more than noise can explain.")
-    assert History(project.report).entries[-1].reason == first
-    assert last == f"And {len(failures(results)) - 3} more."
+    first = text(re.search("<li.*?</li>", banner).group())
+    reason = History(project.report).entries[-1].reason
+    assert "region=west" in reason
+    assert reason.endswith("more than noise can explain.")
+    assert first.startswith(f"✕ Gate failed {reason}")
+    told = banner.count("<li") + sum(map(int, re.findall(r"See also (\d+) more", banner)))
+    assert told == len(failures(results)) > 3
 
 
 def test_only_a_run_that_dropped_says_how_to_accept_it(project):
