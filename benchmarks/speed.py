@@ -203,7 +203,7 @@ def drift(evidently: Path) -> Iterator[str]:
         config = {"datasets": datasets, "models": {"m": {"score": "s"}}, "analyses": [{"drift": {"reference": "held"}}]}
         (folder / "run.yaml").write_text(json.dumps(config))
         ours = process([COMMAND, "run", folder / "run.yaml", "--out", folder / "out"])
-        theirs = process([evidently, Path(__file__).with_name("evidently_drift.py"), folder], repeats=2)
+        theirs = process([evidently, Path(__file__).with_name("evidently_drift.py"), folder], repeats=1)
         found = evalreport.read_results(folder / "out" / "run").analyses["drift"].filter("flagged")["column"].to_list()
     if not found == json.loads(theirs.output) == ["x0"]:
         raise AssertionError(f"x0 has shifted. evalreport flags {found}, and the peer {theirs.output}")

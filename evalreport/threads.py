@@ -32,9 +32,13 @@ def in_threads(work: Callable[[Job], Outcome], jobs: Iterable[Job], numbers: int
     if numbers < _WORTHWHILE or not spare_cores() or len(jobs) < 2:
         yield from map(work, jobs)
         return
-    fills_cores = len(jobs) >= 2 * CORES  # then threads within the jobs would only get in each other's way
-    with ThreadPoolExecutor(CORES, initializer=setattr, initargs=(_THIS_THREAD, "has_one_core", fills_cores)) as pool:
-        yield from pool.map(work, jobs)
+
+    def do(job: Job, following: int) -> Outcome:
+        _THIS_THREAD.has_one_core = following >= CORES  # only the last jobs can find a core idle
+        return work(job)
+
+    with ThreadPoolExecutor(CORES) as pool:
+        yield from pool.map(do, jobs, reversed(range(len(jobs))))
 
 
 def spare_cores() -> bool:

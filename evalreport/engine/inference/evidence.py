@@ -58,6 +58,7 @@ class Evidence:
         )
         self._any_classes = is_period or (slicing is not None and slicing.any_classes)
         self._supports: dict[Hashable, Support] = {}
+        self._freedoms: dict[Hashable, Floats] = {}
         self._present = self._class_units[self._class_units > 0]
         self._few_units = None
         if population.groups < LEAST_GROUPS:
@@ -76,7 +77,9 @@ class Evidence:
         return self._supports[key]
 
     def _support(self, metric: Metric, classes: Ints, is_refitted: bool) -> Support:
-        freedom, inflation = self.freedom(metric, classes), 1.0
+        if (key := (metric.rests_on_each_class, classes.tobytes())) not in self._freedoms:
+            self._freedoms[key] = self.freedom(metric, classes)
+        freedom, inflation = self._freedoms[key], 1.0
         if is_refitted:
             folds = self._task.folds
             freedom, inflation = np.minimum(freedom, _MOST_FREEDOM_OF_FOLDS), float(np.sqrt(1 + folds / (folds - 1)))

@@ -194,12 +194,19 @@ class Ranked(ABC):
             cells = seen.copy() if left else seen
             places = random.integers(len(cells), size=(resampler.replicates, 2)).T.ravel() * width + np.arange(width)
             cells.reshape(-1)[places] += resampler.pseudo_counts(random, (2,), share).T.ravel()
-            reached = np.empty_like(cells)
-            reached[0] = before = cells[0]
-            for cell, after in zip(cells[1:], reached[1:], strict=True):  # cumsum would take one replicate at a time
-                before = np.add(before, cell, after)
-            (fp, tp), (new_fp, new_tp) = reached.transpose(1, 2, 0), cells.transpose(1, 2, 0)
+            (fp, tp), (new_fp, new_tp) = _cumulative(cells).transpose(1, 2, 0), cells.transpose(1, 2, 0)
             yield Ranking(tp, fp, new_tp, new_fp, tp[:, -1], fp[:, -1])
+
+
+def _cumulative(cells: Floats, run: int = 10) -> Floats:
+    """`cumsum(0)`, which would take one replicate at a time. It sums within short runs, and then across them."""
+    reached = np.empty_like(cells)
+    reached[::run] = cells[::run]
+    for place in range(1, min(run, len(cells))):
+        np.add(reached[place - 1 : -1 : run], cells[place::run], out=reached[place::run])
+    for start in range(run, len(cells), run):
+        reached[start : start + run] += reached[start - 1]
+    return reached
 
 
 @dataclass(frozen=True)

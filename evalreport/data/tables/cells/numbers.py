@@ -126,6 +126,8 @@ def retype(text: pl.Series, declared: str | None, seen: str | None) -> pl.Series
             return _booleans(text)
         if not re.search(r"\d|inf", first[0], re.IGNORECASE):
             return text
+    if len(text) > 1000 and _has_words(text.head(1000), declared, seen):
+        return text
     if text.str.contains(r"^\s*[-+]?0\d|^\d{19,}$").any():
         return text
     try:
@@ -138,6 +140,15 @@ def retype(text: pl.Series, declared: str | None, seen: str | None) -> pl.Series
         return text
     whole = text.cast(pl.Int64, strict=False)
     return whole if whole.null_count() == numbers.null_count() else numbers
+
+
+def _has_words(text: pl.Series, declared: str | None, seen: str | None) -> bool:
+    """Finding that a value is no number in any spelling is slow, so a column's first rows are tried first."""
+    try:
+        parse_numbers(text, declared, seen)
+    except CellError as error:
+        return not error.ambiguous
+    return False
 
 
 def _booleans(text: pl.Series) -> pl.Series:
