@@ -1,6 +1,6 @@
 """Turns scopes' estimates into rows of the results."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from math import isnan
 from typing import NamedTuple
@@ -11,7 +11,7 @@ from evalreport.arrays import Floats
 from evalreport.data.spelling import unified
 from evalreport.engine.counting.counter import Counted
 from evalreport.engine.counting.scopes import EVERYTHING, Scope
-from evalreport.engine.inference.differences import differences
+from evalreport.engine.inference.differences import Pair, differences
 from evalreport.engine.inference.estimates import Calculator
 from evalreport.engine.inference.evidence import Evidence, Support
 from evalreport.engine.inference.intervals import Intervals, intervals, no_intervals
@@ -58,6 +58,15 @@ class _Entry(NamedTuple):
     support: Support
 
 
+class _Contest(NamedTuple):
+    """One metric's estimates for all the models in one scope."""
+
+    findings: Findings
+    counted: Counted
+    evidence: Evidence
+    estimates: Mapping[str, Estimate]
+
+
 @dataclass
 class Tabulator:
     """The whole dataset must be tabulated before its slices, since it settles which model leads."""
@@ -83,7 +92,7 @@ class Tabulator:
         calculator, task = self.calculator, self.calculator.setup.task
         opened = [self._opened(*scope) for scope in scopes]
         estimates = {model.name: calculator.estimates(model, scopes) for model in task.models}
-        waiting = []
+        contests: dict[str, list[_Contest]] = {named.name: [] for named in calculator.metrics}
         for named in calculator.metrics:
             metric, entries = named.metric, []
             for place, (findings, evidences) in enumerate(opened):
@@ -94,10 +103,10 @@ class Tabulator:
                     entries.append(_Entry(findings, evidence, model, estimate, support))
                 if self.ranked_by is None and findings.scope == EVERYTHING:
                     self._rank(named, own)
-                waiting.append((findings, scopes[place][1], evidence, named, own))
+                contests[named.name].append(_Contest(findings, scopes[place][1], evidence, own))
             self._add_values(named, entries)
-        for compared in waiting if len(task.models) > 1 else ():
-            compared[0].comparisons += self._comparisons(*compared)
+        for named in calculator.metrics:  # only now is the leader known
+            self._add_comparisons(named, contests[named.name])
         return [findings for findings, _ in opened]
 
     def _opened(self, scope: Scope, counted: Counted) -> tuple[Findings, dict[bool, Evidence]]:
@@ -183,42 +192,45 @@ class Tabulator:
                 findings.deviations[key] = found.deviations[column].copy()
                 findings.biases[key] = estimate.bias if index == OVERALL else 0
 
-    def _comparisons(
-        self, findings: Findings, counted: Counted, evidence: Evidence, named: Named, estimates: Mapping[str, Estimate]
-    ) -> Iterator[TableRow]:
+    def _add_comparisons(self, named: Named, contests: Sequence[_Contest]) -> None:
         """Every model against the reference, and the leader against the rest."""
-        if self.level is None or not findings.population_of(named.metric).weight:
+        task, models = self.calculator.setup.task, [model.name for model in self.calculator.setup.task.models]
+        if self.level is None or self.reference not in models:  # an analysis may have put other models in the task
             return
-        if self.reference not in estimates:  # an analysis has put other models in the task
-            return
-        task, others = self.calculator.setup.task, [model for model in estimates if model != self.reference]
-        pairs = [(model, self.reference) for model in others]
-        pairs += [
+        others = [model for model in models if model != self.reference]
+        rivals = [(model, self.reference) for model in others]
+        rivals += [
             (leader, model) for leader in self.ranking[:1] for model in others if leader not in (model, self.reference)
         ]
-        for model, reference in pairs:
-            found = differences(
+        wanted = [
+            (one, *both) for one in contests if one.findings.population_of(named.metric).weight for both in rivals
+        ]
+        pairs = [
+            Pair(
                 estimates[model],
                 estimates[reference],
                 evidence.support(named.metric, estimates[model].classes, model, reference),
-                level=self.level,
-                bounds=named.metric.bounds,
-                seed=self.calculator.setup.seed,
-                differing=self.calculator.differing(named, (model, reference), findings.scope, counted),
+                self.calculator.differing(named, (model, reference), findings.scope, counted),
             )
+            for (findings, counted, evidence, estimates), model, reference in wanted
+        ]
+        tested = differences(pairs, level=self.level, bounds=named.metric.bounds, seed=self.calculator.setup.seed)
+        for (contest, model, reference), found in zip(wanted, tested, strict=True):
             columns = (part.tolist() for part in (found.classes, found.difference, found.low, found.high, found.p))
-            for index, difference, low, high, p, method in zip(*columns, found.methods, strict=True):
-                if not isnan(difference):
-                    yield {
-                        "dataset": task.dataset,
-                        "metric": named.name,
-                        "class": None if index == OVERALL else task.classes[index],
-                        "slice": findings.scope.label,
-                        "model": model,
-                        "reference": reference,
-                        "difference": difference,
-                        "low": low,
-                        "high": high,
-                        "p": p,
-                        "method": None if isnan(p) else method,
-                    }
+            contest.findings.comparisons += [
+                {
+                    "dataset": task.dataset,
+                    "metric": named.name,
+                    "class": None if index == OVERALL else task.classes[index],
+                    "slice": contest.findings.scope.label,
+                    "model": model,
+                    "reference": reference,
+                    "difference": difference,
+                    "low": low,
+                    "high": high,
+                    "p": p,
+                    "method": None if isnan(p) else method,
+                }
+                for index, difference, low, high, p, method in zip(*columns, found.methods, strict=True)
+                if not isnan(difference)
+            ]

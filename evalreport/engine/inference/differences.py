@@ -4,7 +4,8 @@ Every function works on columns: `deviations` is replicates by columns, and hold
 the observed one.
 """
 
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -13,7 +14,7 @@ from numpy.typing import ArrayLike
 
 from evalreport.arrays import Floats, Ints
 from evalreport.engine.inference.evidence import Support
-from evalreport.engine.inference.intervals import few_units, standard_error
+from evalreport.engine.inference.intervals import few_units, side_by_side, standard_error
 from evalreport.engine.inference.student import critical, two_sided_p
 from evalreport.metrics.estimate import Estimate
 from evalreport.statistics.resampling import bucket_weights
@@ -21,6 +22,7 @@ from evalreport.statistics.resampling import bucket_weights
 # Ranking metrics resample binned scores. Two near-equal scores can swap, which moves the exact value and no
 # replicate, so a paired error is not taken for less than this share of the values' own error.
 RESOLUTION = 0.02
+_COLUMNS_AT_ONCE = 64
 
 
 class Assessment(NamedTuple):
@@ -92,44 +94,73 @@ def _slopes(seed: int, replicates: int) -> Floats:
     return np.asarray(centred / np.square(centred).sum(0))
 
 
+class Pair(NamedTuple):
+    """Two estimates from the same rows."""
+
+    model: Estimate
+    reference: Estimate
+    support: Support
+    """Of the model's columns."""
+    differing: float = np.inf
+    """In how many buckets their outputs differ."""
+
+
 def differences(
-    model: Estimate,
-    reference: Estimate,
-    support: Support,
-    *,
-    level: float,
-    bounds: tuple[float, float],
-    seed: int,
-    differing: float = np.inf,
-) -> Differences:
-    """Model minus reference on the same rows. Their outputs differ in `differing` buckets."""
+    pairs: Sequence[Pair], *, level: float, bounds: tuple[float, float], seed: int
+) -> Iterator[Differences]:
+    """Model minus reference, for each pair. The columns of many pairs are tested at once."""
+    step = max(1, _COLUMNS_AT_ONCE // max((len(pair.model.classes) for pair in pairs), default=1))
+    for start in range(0, len(pairs), step):
+        some = [_aligned(pair) for pair in pairs[start : start + step]]
+        columns, first = _tested(some, level, seed), 0
+        for model, reference, _, _ in some:
+            difference, low, high, p = columns[:, first : first + len(model.classes)]
+            first += len(model.classes)
+            methods = ["bootstrap"] * len(difference)
+            for index in model.classical.keys() & reference.classical.keys():
+                if textbook := model.classical[index].minus(reference.classical[index], level):
+                    column = int(np.searchsorted(model.classes, index))
+                    low[column], high[column], p[column], methods[column] = textbook
+            width = bounds[1] - bounds[0]
+            low, high = np.minimum(np.maximum(low, -width), difference), np.maximum(np.minimum(high, width), difference)
+            yield Differences(model.classes, difference, low, high, p, methods)
+
+
+def _aligned(pair: Pair) -> Pair:
+    """With only the classes that both have."""
+    model, reference, support, differing = pair
+    if model.classes.tolist() == reference.classes.tolist():
+        return pair
     classes, ours, theirs = np.intersect1d(model.classes, reference.classes, assume_unique=True, return_indices=True)
-    difference, value = model.value[ours] - reference.value[theirs], np.abs(model.value[ours])
-    low, high, p = np.full((3, len(classes)), np.nan)
-    if model.replicates is not None and reference.replicates is not None:
-        own = model.replicates[:, ours]
-        deviations = own - reference.replicates[:, theirs] - difference
-        # What is left of equal values after rounding is no difference, however small the error.
-        gap = np.where(np.abs(difference) <= 1e-12 * value, 0, difference)
-        freedom, error = support.test_freedom[ours], standard_error(deviations)
-        least = error * few_units(freedom) * support.inflation
-        if (unseen := (gap != 0) & (error <= 1e-6 * value)).any():
-            least = np.maximum(least, unseen * RESOLUTION * standard_error(own))
-        low, high, p, _ = assess_difference(gap, deviations, freedom, level, least)
-        # The count from the replicates is rough, and calls one row decisive in any small difference.
-        deciding = np.minimum(deciding_units(gap, deviations, seed, support.units[ours]).clip(2), differing)
-        p = np.maximum(p, 2 ** (1 - deciding))
-        # Clopper and Pearson's limit when all of so many units agree. It passes zero just when they are too few.
-        turned = gap * np.minimum(2 * ((1 - level) / 2) ** (1 / deciding) - 1, 0)
-        low, high = (
-            np.where(turned < 0, np.minimum(low, turned), low),
-            np.where(turned > 0, np.maximum(high, turned), high),
-        )
-    methods = ["bootstrap"] * len(classes)
-    for index in model.classical.keys() & reference.classical.keys():
-        if textbook := model.classical[index].minus(reference.classical[index], level):
-            column = int(np.searchsorted(classes, index))
-            low[column], high[column], p[column], methods[column] = textbook
-    width = bounds[1] - bounds[0]
-    low, high = np.minimum(low.clip(-width), difference), np.maximum(high.clip(None, width), difference)
-    return Differences(classes, difference, low, high, p, methods)
+
+    def kept(one: Estimate, columns: Ints) -> Estimate:
+        replicates = None if one.replicates is None else one.replicates[:, columns]
+        return replace(one, classes=classes, value=one.value[columns], replicates=replicates)
+
+    support = Support(support.freedom[ours], support.test_freedom[ours], support.units[ours], support.inflation)
+    return Pair(kept(model, ours), kept(reference, theirs), support, differing)
+
+
+def _tested(pairs: Sequence[Pair], level: float, seed: int) -> Floats:
+    """(Difference, low, high, p) by the columns of one pair after another."""
+    models, references, supports, differing = zip(*pairs, strict=True)
+    value, widths = np.concatenate([one.value for one in models]), [len(one.value) for one in models]
+    difference, size = value - np.concatenate([one.value for one in references]), np.abs(value)
+    own, theirs = side_by_side(models).T, side_by_side(references).T
+    if not own.size or not theirs.size:
+        return np.vstack([difference, np.full((3, len(difference)), np.nan)])
+    deviations = own - theirs - difference
+    # What is left of equal values after rounding is no difference, however small the error.
+    gap = np.where(np.abs(difference) <= 1e-12 * size, 0, difference)
+    freedom, error = np.concatenate([one.test_freedom for one in supports]), standard_error(deviations)
+    least = error * few_units(freedom) * np.repeat([one.inflation for one in supports], widths)
+    if (unseen := (gap != 0) & (error <= 1e-6 * size)).any():
+        least = np.maximum(least, unseen * RESOLUTION * standard_error(own))
+    low, high, p, _ = assess_difference(gap, deviations, freedom, level, least)
+    # The count from the replicates is rough, and calls one row decisive in any small difference.
+    deciding = deciding_units(gap, deviations, seed, np.concatenate([one.units for one in supports])).clip(2)
+    deciding = np.minimum(deciding, np.repeat(differing, widths))
+    # Clopper and Pearson's limit when all of so many units agree. It passes zero just when they are too few.
+    turned = gap * np.minimum(2 * ((1 - level) / 2) ** (1 / deciding) - 1, 0)
+    low, high = np.where(turned < 0, np.minimum(low, turned), low), np.where(turned > 0, np.maximum(high, turned), high)
+    return np.array([difference, low, high, np.maximum(p, 2 ** (1 - deciding))])

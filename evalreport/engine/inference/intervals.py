@@ -58,7 +58,7 @@ def intervals(
 ) -> Intervals:
     """Percentiles of the replicates, stretched from normal to Student's t when there are few independent units."""
     value, widths = np.concatenate([one.value for one in estimates]), [len(one.value) for one in estimates]
-    firsts, replicates = np.cumsum(widths) - widths, _side_by_side(estimates)
+    firsts, replicates = np.cumsum(widths) - widths, side_by_side(estimates)
     deviations = (replicates[:, :SAVED_REPLICATES] - value[:, None]).astype(np.float32)
     low, high, error = np.full((3, len(value)), np.nan)
     if replicates.size:
@@ -88,7 +88,7 @@ def intervals(
     return Intervals(low, high, np.where(np.isnan(value), np.nan, error), methods, deviations)
 
 
-def _side_by_side(estimates: Sequence[Estimate]) -> Floats:
+def side_by_side(estimates: Sequence[Estimate]) -> Floats:
     """All the columns by replicates, with NaN for an estimate that has none."""
     drawn = max(0 if one.replicates is None else len(one.replicates) for one in estimates)
     replicates, column = np.empty((sum(len(one.value) for one in estimates), drawn)), 0

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from evalreport.engine.counting.counter import Counted, Request
 from evalreport.engine.counting.scopes import EVERYTHING
-from evalreport.engine.inference.differences import differences
+from evalreport.engine.inference.differences import Pair, differences
 from evalreport.engine.inference.estimates import Calculator
 from evalreport.engine.inference.evidence import Evidence
 from evalreport.engine.tabulator import Tabulator
@@ -77,7 +77,7 @@ class Retuning:
                 support = Evidence(task, population).support(named.metric, ours.classes, *(one.name for one in pair))
                 support = replace(support, inflation=support.inflation * _SEARCH_INFLATION)
                 level, seed = tabulator.level or 0.95, self._calculator.setup.seed
-                found = differences(ours, theirs, support, level=level, bounds=(-np.inf, np.inf), seed=seed)
+                [found] = differences([Pair(ours, theirs, support)], level=level, bounds=(-np.inf, np.inf), seed=seed)
                 lead = (float(part[0]) for part in (found.difference, found.low, found.high, found.p))
                 self._finding = _in_words(self._named.title, pair[0].name, pair[1].name, level, *lead)
 
