@@ -13,7 +13,7 @@ from evalreport.task import Task
 
 _SHARE_FOR_TALLIES = 1 / 4  # the rest is for the libraries, a batch, and adding two tallies
 _ALWAYS_AFFORDABLE = 256 << 20  # little more than the libraries take
-_RESIDENT_BYTES = 64 << 20  # rows in memory are free to go through again, so little need be held at once
+_RESIDENT_BYTES = 128 << 20  # rows in memory are free to go through again, so little need be held at once
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ def plan_passes(requests: Mapping[Scope, Sequence[Request]], task: Task, memory:
             for part, model, statistic in requests[scope]
         )
 
-    budget = _RESIDENT_BYTES if resident else memory * _SHARE_FOR_TALLIES
+    budget = min(_RESIDENT_BYTES, max(_RESIDENT_BYTES / 2, memory / 16)) if resident else memory * _SHARE_FOR_TALLIES
     bounded = not resident and sum(size(scope, False) for scope in requests) > budget
     groups: list[list[Scope]] = []
     held = 0
