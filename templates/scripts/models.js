@@ -44,8 +44,8 @@ function setUpHiding() {
     notice.hidden = !names.length;
     notice.replaceChildren(
       make("span", {}, make("b", {}, "Hidden: ", names.length > 3 ? `${names.length} models` : make("bdi", {}, names.join(", ")), "."),
-        " Verdicts, findings and the gates’ status still count every model."),
-      make("button", { type: "button", className: "action screen", onclick: () => choices.set("hide", []) }, "Show all models"));
+        " Verdicts and gates count all models."),
+      make("button", { type: "button", className: "action screen", ariaLabel: "Show all models", onclick: () => choices.set("hide", []) }, "Show all"));
     dispatchEvent(new Event("rowschange"));
   });
 }
