@@ -81,7 +81,7 @@ JOBS = {
     "parquet": Job("Parquet", 100, is_compared=True),
     "csv": Job("CSV", 20, write_csv, is_compared=True),
     "gzip": Job("CSV in one gzip file", 20, write_gzip),
-    "group": Job("Parquet in one row group", 25, write_one_group),
+    "group": Job("Parquet in one row group", 20, write_one_group),
     "join": Job(
         "Parquet, joined to as many labels and scores",
         50,

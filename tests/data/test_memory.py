@@ -87,13 +87,13 @@ def test_an_archive_that_grows_denser_is_streamed_or_refused(tmp_path, monkeypat
 
 
 def test_a_row_group_that_would_not_fit_is_refused(tmp_path, small_libraries):
-    resources, frame = replace(ROOMY, memory=1_000_000), scores(50_000).with_columns(unused=pl.col("s"))
+    resources, frame = replace(ROOMY, memory=1_500_000), scores(50_000).with_columns(unused=pl.col("s"))
     frame.write_parquet(tmp_path / "d.parquet", row_group_size=25_000)
     assert fed(tmp_path, "d.parquet", models=SCORE, resources=resources).count > 1
     frame[:10].write_parquet(tmp_path / "a.parquet")
     frame.write_parquet(tmp_path / "d.parquet", row_group_size=50_000)
     message = refusal(tmp_path, "*.parquet", models=SCORE, resources=resources)
-    assert holds(message, "d.parquet in *.parquet has a row group of 50,000 rows", "2MB", "row_group_size")
+    assert holds(message, "d.parquet in *.parquet has a row group of 50,000 rows", "3MB", "row_group_size")
 
 
 def test_row_groups_have_the_sizes_that_pyarrow_gives(tmp_path):

@@ -20,6 +20,7 @@ _MOST_BYTES = 1 << 29
 _FEWEST_ROWS = 64
 _MOST_AT_ONCE = 8  # more threads would only wait for the interpreter lock
 _PIECES_FOR_WORKERS = 8
+_GROUPS_IN_MEMORY = 6  # a chunk may span two, and the last one read is not freed at once
 _NEGLIGIBLE_BYTES = 64 << 20  # beside what the libraries take
 
 
@@ -48,7 +49,7 @@ class Budget:
         self._layout, self._resources, self._memory = layout, resources, resources.memory
         self._obstacle = work.obstacle or _obstacle(layout)
         self._columns = columns = list(dict.fromkeys(work.columns))
-        self._group_room = max(self._memory // 4, _NEGLIGIBLE_BYTES)
+        self._group_room = max(self._memory // _GROUPS_IN_MEMORY, _NEGLIGIBLE_BYTES)
         self.text_bytes = max(self._memory // 16, _NEGLIGIBLE_BYTES // 16)
         """How much text one chunk may hold."""
         tables = layout.tables[: len(layout.tables) - len(layout.members)]
@@ -87,11 +88,12 @@ class Budget:
         """The rows of a chunk, and how many chunks may be worked on at a time."""
         group = max(self._bulks, key=lambda bulk: bulk.group_bytes)
         if group.group_bytes > self._group_room:
+            enough = -(-_GROUPS_IN_MEMORY * group.group_bytes // 10**6)
             raise RefusedError(
                 f"{group.file} has a row group of {counted(group.group_rows)}, in which the columns that are used take "
-                f"{group.group_bytes / 1e6:,.0f} MB. A row group is read whole, and may take a quarter of "
-                f"`engine.memory`. Raise that to {-(-4 * group.group_bytes // 10**6)}MB, or save the file with smaller "
-                "groups, such as `row_group_size=1_000_000` in pandas and polars."
+                f"{group.group_bytes / 1e6:,.0f} MB. A row group is read whole, and may take a sixth of "
+                f"`engine.memory`. Raise that to {enough}MB, or save the file with smaller groups, such as "
+                "`row_group_size=1_000_000` in pandas and polars."
             )
         width = sum(self._widths)
         share = max(6, 3 * self._resources.processes)  # all the chunks in use take a third of the memory
@@ -99,7 +101,7 @@ class Budget:
         if self._resources.workers:
             rows = min(rows, -(-self._rows[0] // _PIECES_FOR_WORKERS))
         rows = max(rows, _FEWEST_ROWS)
-        at_once = min(self._memory // 3 // (rows * width), self._group_room // (2 * group.group_bytes + 1))
+        at_once = min(self._memory // 3 // (rows * width), self._group_room // (group.group_bytes + 1))
         return rows, max(1, min(at_once, CORES, _MOST_AT_ONCE))
 
     @property
