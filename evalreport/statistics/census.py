@@ -108,15 +108,21 @@ class Census(SetStatistic[Population]):
         if batch.group_hash is not None:
             hashes = batch.group_hash[counted]
             groups = map(_lowest_distinct, [hashes] if sets.count == 1 else (hashes[rows] for rows in kept.members))
-            if batch.truth is not None and batch.buckets > 1:
+            if class_rows.shape[1] and batch.buckets > 1:
                 class_buckets = np.zeros((sets.count, classes, batch.buckets), dtype=bool)
-                class_buckets[kept.codes, batch.truth[counted], batch.bucket[counted]] = True
+                row, its_class = _memberships(batch, counted)
+                class_buckets[kept.codes[row], its_class, batch.bucket[counted][row]] = True
         squares = sets.rows if weight is None else sets.table([], (), np.square(weight))
         fractions = np.zeros(sets.count) if weight is None else sets.table([], (), weight - np.floor(weight))
         bucket_weight = sets.table([batch.bucket], (batch.buckets,), weight)
         rows = sets.rows.tolist(), kept.rows.tolist(), class_rows, class_weight
         weights = bucket_weight, squares.tolist(), (fractions == 0).tolist()
         return list(map(Population, *rows, *weights, groups, class_buckets))
+
+
+def _memberships(batch: Batch, counted: Any) -> tuple[Any, ...]:
+    """Rows, and the class of each. A row with several labels comes once for each."""
+    return np.nonzero(np.asarray(batch.target)[counted]) if batch.truth is None else (slice(None), batch.truth[counted])
 
 
 def _marked(sets: Sets, marks: Any, weight: Floats | None) -> Floats:

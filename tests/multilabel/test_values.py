@@ -113,3 +113,17 @@ def test_the_baseline_gives_the_labels_that_most_rows_have():
     given = np.broadcast_to(np.average(TRUTH, 0, WEIGHT) > 0.5, TRUTH.shape)
     expected = [formula(TRUTH, given, sample_weight=WEIGHT) for formula in (oracle.accuracy_score, oracle.hamming_loss)]
     assert results.majority["value"].to_list() == pytest.approx(expected)
+
+
+def test_a_label_is_as_much_evidence_as_the_groups_that_have_it():
+    group = np.arange(1000) // 10
+    frame = pl.DataFrame({"group": group, "y_rare": group < 6, "y_usual": group % 2 == 0})
+    frame = frame.with_columns(p_rare=np.random.default_rng(0).random(1000), p_usual=0.5)
+    config = {
+        "datasets": {"d": {"target": "y_{class}", "group": "group"}},
+        "models": {"m": {"scores": "p_{class}"}},
+        "metrics": ["recall"],
+        "report": {"sections": []},
+    }
+    [row] = evalreport.evaluate(config, {"d": frame}).metrics.filter(pl.col("class") == "rare").to_dicts()
+    assert row["units"] <= 6

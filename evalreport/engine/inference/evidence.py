@@ -117,11 +117,12 @@ class Evidence:
         """Resampling finds only (m - 1) / (m + 1) of the variance in a class of m rows. A macro average makes it up."""
         if estimate.replicates is None or len(self._rows) <= 2 or not metric.is_macro(self._task):
             return estimate
-        if not len(rows := self._rows[self._rows > 0]):
+        if not len(rows := self._present):
             return estimate
         found = float(((rows - 1) / (rows + 1) / rows).sum() / (1 / rows).sum())
         replicates, lone = estimate.replicates.copy(), np.count_nonzero(rows == 1)
-        decided = f"a single row decides {lone:,} of the {len(rows):,} classes in the average"
+        unit = "group" if self._task.group else "row"
+        decided = f"a single {unit} decides {lone:,} of the {len(rows):,} classes in the average"
         if found < _FOUND_IN_TWO_ROWS and 0 < lone <= _TOLERATED_SHARE_OF_RARE_CLASSES * len(rows):
             # Their spread comes from the pseudo-rows. Scaling that up as well would drown the other classes.
             found, estimate = _FOUND_IN_TWO_ROWS, estimate.noting(f"the interval is rough: {decided}")
