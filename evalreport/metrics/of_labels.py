@@ -55,7 +55,7 @@ class ClassMetric(Averaged):
 
     def _estimate_together(self, slices: Together) -> list[Estimate] | None:
         context, task = slices.contexts[0], slices.contexts[0].setup.task
-        if task.positive is None or self.average or context.setup.classical:
+        if task.positive is None or self.averaging(task) != "positive" or context.setup.classical:
             return None
         classes, columns = np.array([OVERALL, 0, 1]), [task.positive, 0, 1]
         values = self._apply(self._judged(slices.binary.observed.class_counts(classes[1:]), context))[:, columns]

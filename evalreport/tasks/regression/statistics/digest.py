@@ -33,8 +33,9 @@ class Digest:
             values, weights = values[order], weights[order]
         if not len(values):
             return Digest(values, values)
-        is_new = values[1:] != values[:-1]
-        if np.count_nonzero(is_new) < POINTS:
+        some = values[:: len(values) // (4 * POINTS) + 1]  # which usually show that there are too many
+        may_be_few = np.count_nonzero(some[1:] != some[:-1]) < POINTS
+        if may_be_few and np.count_nonzero(is_new := values[1:] != values[:-1]) < POINTS:
             starts = np.append(0, np.flatnonzero(is_new) + 1)
         else:
             shares = np.arange(POINTS) / POINTS
