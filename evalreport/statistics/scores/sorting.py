@@ -50,11 +50,10 @@ def ascending_order(values: Floats) -> Ints:
 def _numpy_is_slow() -> bool:
     """numpy's sort is usually the quicker, but some processors run its vector instructions slowly or lack them.
 
-    A trial of a few milliseconds settles it. The result of a sort is the same either way.
+    A trial of a few milliseconds settles it, on one thread so that a busy machine cannot sway it. The result of a sort
+    is the same either way.
     """
     trial = hash_integers(range(_TRIAL_SIZE))
-    ours, theirs = (
-        min(timeit.repeat(sort, number=1, repeat=5))
-        for sort in (lambda: np.sort(trial), lambda: pl.Series(trial).sort())
-    )
-    return ours > 1.25 * theirs
+    sorts = (lambda: np.sort(trial), lambda: pl.Series(trial).sort(multithreaded=False))
+    with_numpy, with_polars = (min(timeit.repeat(sort, number=1, repeat=5)) for sort in sorts)
+    return with_numpy > with_polars
