@@ -56,4 +56,4 @@ def _numpy_is_slow() -> bool:
     trial = hash_integers(range(_TRIAL_SIZE))
     sorts = (lambda: np.sort(trial), lambda: pl.Series(trial).sort(multithreaded=False))
     with_numpy, with_polars = (min(timeit.repeat(sort, number=1, repeat=5)) for sort in sorts)
-    return with_numpy > with_polars
+    return with_numpy > 1.5 * with_polars  # numpy sorts in place, so it wins a close race
