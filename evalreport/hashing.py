@@ -71,4 +71,9 @@ def _sum_of_bytes(text: pl.Series) -> Hashes:
 
 def uniform(hashes: Hashes) -> Floats:
     """Turn hashes into numbers strictly between 0 and 1."""
-    return ((hashes >> np.uint64(12)) + 0.5) / 2.0**52
+    # 52 bits as the fraction of a float from 1 to 2, which is quicker than converting them and gives the same.
+    bits = hashes >> np.uint64(12)
+    bits |= np.float64(1).view(np.uint64)
+    numbers: Floats = bits.view(np.float64)
+    numbers -= 1 - 2.0**-53
+    return numbers

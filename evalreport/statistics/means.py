@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -56,7 +57,8 @@ class Mean(SetStatistic[Sums]):
     def tally_sets(self, batch: Batch, model: Model, sets: Sets, surveys: Sequence[None]) -> list[Sums]:
         """A block at a time, so that the formula's temporaries stay in cache."""
         own, bucket = replace(batch, predictions={model.name: batch.predictions[model.name]}), batch.bucket
-        total, extents = np.zeros((sets.count, batch.buckets)), []
+        total = np.zeros((sets.count, batch.buckets))
+        least, most = np.full((2, sets.count), [[np.inf], [-np.inf]])
         step = max(BLOCK, total.size)
         for start in range(0, len(batch), step):
             rows = slice(start, start + step)
@@ -67,7 +69,11 @@ class Mean(SetStatistic[Sums]):
             if block.weight is not None:
                 weighted = np.where(block.weight > 0, values, 0) * block.weight
             total += within.table([bucket[rows]], (batch.buckets,), weighted)
-            counted = slice(None) if block.weight is None else block.weight > 0
-            extents.append(within.take(counted).extents(values[counted]))
+            counted: Any = slice(None) if block.weight is None else block.weight > 0
+            if sets.count > 1 and (low := least.max()) <= (high := most.min()):  # few rows can still widen a set
+                outside = ~((values >= low) & (values <= high))
+                counted = np.flatnonzero(outside if block.weight is None else outside & counted)
+            lows, highs = within.take(counted).extents(values[counted])
+            least, most = np.minimum(least, lows), np.maximum(most, highs)
         sets.require_finite(total)
-        return list(map(Sums, total, np.min(extents, 0)[0].tolist(), np.max(extents, 0)[1].tolist()))
+        return list(map(Sums, total, least.tolist(), most.tolist()))

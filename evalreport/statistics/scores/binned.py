@@ -21,6 +21,8 @@ from evalreport.threads import cached_property
 # Edges from this many random rows of each side bound the error of an AUC by about 3e-5.
 _EDGES_A_SIDE = 1 << 14
 _FEWEST_EDGES = 256
+_LED = 8  # the edges that walk on from one that was searched for
+_CACHED_ROWS = 1 << 17
 _ROWS_AN_EDGE = 4  # counting costs something for each edge, so rows wait until there are this many
 
 
@@ -78,11 +80,23 @@ def _on_and_between(side: SortedScores, edges: Floats) -> Floats:
         return np.bincount(cells, weight, 2 * len(edges) + 1).astype(float)
     bounds = np.empty(2 * len(edges) + 2, np.intp)
     bounds[0], bounds[-1] = 0, len(values)
-    bounds[1:-1:2] = bounds[2:-1:2] = reaching = values.searchsorted(edges)
+    bounds[1:-1:2] = bounds[2:-1:2] = reaching = _places(values, edges)
     tied = np.flatnonzero(values.take(reaching, mode="clip") == edges)
     bounds[2 * tied + 2] = values.searchsorted(edges[tied], "right")
     weight_from = side.weight_from(bounds)
     return weight_from[:-1] - weight_from[1:]
+
+
+def _places(values: Floats, edges: Floats) -> Ints:
+    """`values.searchsorted(edges)` with few mispredicted branches: each edge walks on from an earlier one."""
+    places = values.searchsorted(edges[::_LED]).repeat(_LED)[: len(edges)]
+    for level in reversed(range((2 * _LED * len(values) // len(edges)).bit_length())):
+        if (step := 1 << level) <= len(values):
+            places += step * (values[step - 1 :].take(places, mode="clip") < edges)
+    np.minimum(places, len(values), out=places)
+    short = np.flatnonzero(values.take(places, mode="clip") < edges)
+    places[short] = values.searchsorted(edges[short])
+    return places
 
 
 class _Grid(NamedTuple):
@@ -262,7 +276,7 @@ class BinnedRankings(SetStatistic[_BinnedScores]):
         tallies = [_BinnedScores({}) for _ in surveys]
         class_weights = [survey and survey.class_weight for survey in surveys]
         for index, contest, own in _contests(self.rankings, batch, model, sets, class_weights):
-            divided = [contest] if sets.count == 1 else (_taken(contest, rows) for rows in own.members)
+            divided = [contest] if sets.count == 1 else _divided(contest, own)
             for tally, survey, some in zip(tallies, surveys, divided, strict=True):
                 if survey:
                     edges, cuts = survey.grids[index]
@@ -275,7 +289,14 @@ class BinnedRankings(SetStatistic[_BinnedScores]):
         return columns * (100 * min(rows, sum(_edges_a_side(self.rankings, task))) + 47_000 * self.rankings.cuts(task))
 
 
-def _taken(contest: Contest, rows: Ints) -> Contest:
-    weight = None if contest.weight is None else contest.weight.take(rows)
-    scores, is_positive, bucket = contest.scores.take(rows), contest.is_positive.take(rows), contest.bucket.take(rows)
-    return replace(contest, scores=scores, is_positive=is_positive, weight=weight, bucket=bucket)
+def _divided(contest: Contest, sets: Sets) -> list[Contest]:
+    """The rows of each set. They are picked from a stretch at a time, while that is in cache."""
+    step, taken = max(_CACHED_ROWS, 4096 * sets.count), []
+    names = [name for name in ("scores", "is_positive", "weight", "bucket") if getattr(contest, name) is not None]
+    for rows in (slice(start, start + step) for start in range(0, len(contest.scores), step)):
+        members = (sets.take(rows) if step < len(contest.scores) else sets).members
+        taken.append([[getattr(contest, name)[rows].take(own) for name in names] for own in members])
+    return [
+        replace(contest, **dict(zip(names, map(np.concatenate, zip(*own, strict=True)), strict=True)))
+        for own in zip(*taken, strict=True)
+    ]
