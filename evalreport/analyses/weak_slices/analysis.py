@@ -183,7 +183,8 @@ def _tested(study: Study, model: Model, metric: Metric, segments: Sequence[Segme
     for place, segment in enumerate(segments):
         whole, held_out, alone = (gathered.values(model, metric, one) for one in slicings[3 * place : 3 * place + 3])
         gaps = [Gaps.from_slice(values, 1) for values in (held_out, alone)]
-        p = np.max([one.p()[0] / 2 if worse * one.difference[0] > 0 else 1 - one.p()[0] / 2 for one in gaps])
+        # Two-sided, which leaves a margin: a one-sided test would spend all of its 5% on nearly every search.
+        p = np.max([one.p()[0] if worse * one.difference[0] > 0 else 1 + 0 * one.p()[0] for one in gaps])
         notes = (note for values in (held_out, alone) for note in values.notes[:2] if note)
         unsure = "there are no intervals with `uncertainty: false`" if study.level is None else "it has no interval"
         yield {
