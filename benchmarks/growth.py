@@ -56,10 +56,10 @@ def regression(size: Size, random: np.random.Generator) -> tuple[Keys, Keys, Key
 
 
 def clustering(size: Size, random: np.random.Generator) -> tuple[Keys, Keys, Keys]:
-    columns = {
-        name: random.integers(size.labels, size=size.rows) for name in ["y", *map("m{}".format, range(size.models))]
-    }
-    return columns, {"target": "y"}, {name: {"cluster": name} for name in columns if name != "y"}
+    """Its labels are the clusters. The target keeps eight classes."""
+    columns = {f"m{model}": random.integers(size.labels, size=size.rows) for model in range(size.models)}
+    models = {name: {"cluster": name} for name in columns}
+    return columns | {"y": random.integers(8, size=size.rows)}, {"target": "y"}, models
 
 
 def fitted(estimator: str, params: Keys, size: Size, random: np.random.Generator) -> tuple[Keys, Keys, Keys]:

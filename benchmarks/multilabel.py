@@ -114,7 +114,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("what", choices=["coverage", "memory", "speed", "write", "peak"])
     parser.add_argument("path", nargs="?")
-    parser.add_argument("--trials", type=int, default=300)
+    parser.add_argument("--trials", type=int, default=200)
     given = parser.parse_args()
     if given.path:
         {"write": write_wide_table, "peak": peak}[given.what](given.path)

@@ -32,7 +32,7 @@ def is_called_different(seed: int, rows: int, share: float, group: int, noise: f
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=300)
+    parser.add_argument("--trials", type=int, default=400)
     trials = parser.parse_args().trials
     print("rows, share of positives, rows in a group, noise: called different once tuned")
     for setting in SETTINGS:
