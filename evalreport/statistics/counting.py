@@ -163,6 +163,7 @@ def _slotters(cuts: Floats, dtype: np.dtype[Any]) -> Iterator[Callable[[Floats],
 def _table(slots: Ints) -> Ints:
     """For each slot, the cuts below it, or -1 if it has one. The last entry stands for all beyond."""
     lengths = np.diff(slots, prepend=0, append=slots[-1] + 2)
-    table: Ints = np.arange(len(lengths), dtype=np.int16 if len(lengths) < 1 << 15 else np.int32).repeat(lengths)
+    narrowest: type[np.integer] = np.int16 if len(lengths) < 1 << 15 else np.int32
+    table: Ints = np.arange(len(lengths), dtype=narrowest).repeat(lengths)
     table[slots] = -1
     return table

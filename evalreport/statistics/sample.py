@@ -30,9 +30,9 @@ def _candidates(priority: Floats, size: int, strata: Ints | None) -> Ints:
     """Rule out most rows without sorting them: a stratum's cut-off in some rows bounds that in all."""
     finite = np.isfinite(priority)
     if len(priority) < 16 * max(size, 1024):
-        rows = np.flatnonzero(finite)
+        rows: Ints = np.flatnonzero(finite)
         if strata is None and 0 < size < len(rows):
-            return rows[priority[rows] <= np.partition(priority[rows], size - 1)[size - 1]]
+            rows = rows[priority[rows] <= np.partition(priority[rows], size - 1)[size - 1]]
         return rows
     codes = np.zeros(len(priority), np.uint8) if strata is None else strata
     if codes.min() < 0 or codes.max() > len(codes):

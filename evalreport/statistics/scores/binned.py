@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -296,7 +296,7 @@ def _divided(contest: Contest, sets: Sets) -> list[Contest]:
     for rows in (slice(start, start + step) for start in range(0, len(contest.scores), step)):
         members = (sets.take(rows) if step < len(contest.scores) else sets).members
         taken.append([[getattr(contest, name)[rows].take(own) for name in names] for own in members])
-    return [
-        replace(contest, **dict(zip(names, map(np.concatenate, zip(*own, strict=True)), strict=True)))
-        for own in zip(*taken, strict=True)
+    columns: list[dict[str, Any]] = [
+        dict(zip(names, map(np.concatenate, zip(*own, strict=True)), strict=True)) for own in zip(*taken, strict=True)
     ]
+    return [replace(contest, **own) for own in columns]
