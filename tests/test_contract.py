@@ -159,7 +159,7 @@ def assert_same(found, expected):
 @pytest.mark.parametrize("example", EXAMPLES)
 def test_whole_equals_streamed(example, monkeypatch):
     expected, sizes, read = whole(example), [], counter._read
-    monkeypatch.setattr("evalreport.data.reading.source._BYTES_A_MODEL", 1_000_000)
+    monkeypatch.setattr("evalreport.data.reading.budget._BYTES_A_MODEL", 1_000_000)
     monkeypatch.setattr(counter, "_read", lambda *given: sizes.append(len((found := read(*given)).batch)) or found)
     assert_same(evaluate(example, engine={"memory": "1.5GB"}), expected)
     assert sum(size < ROWS / 2 for size in sizes) > 3
@@ -172,7 +172,8 @@ def test_the_order_of_the_rows_does_not_matter(example):
 
 @pytest.mark.parametrize("example", EXAMPLES)
 def test_weights_equal_repeats(example):
-    repeats = np.random.default_rng(1).multinomial(ROWS, np.full(ROWS, 1 / ROWS))
+    # Half of the rows get no weight. With more, the curves would be thinned, to points that are chosen by row.
+    repeats = np.random.default_rng(1).multinomial(ROWS, np.resize([2 / ROWS, 0], ROWS))
     weighted = evaluate(example, lambda frame: frame.with_columns(weight=repeats), {"weight": "weight"})
     repeated = evaluate(example, lambda frame: frame[np.repeat(np.arange(ROWS), repeats)])
     assert_close(by_row(weighted.metrics, ["value"]), by_row(repeated.metrics, ["value"]), "metrics")
@@ -204,7 +205,7 @@ def test_every_metric_keeps_its_bounds_and_copes_with_scarce_rows(kind):
 
 def fitted_on_pictures():
     """What only fitted models and pictures have: sweeps, folds and a gallery."""
-    dataset = {"builtin": "digits", "filter": "target in (1, 8)", "split": {"folds": 2}}
+    dataset = {"builtin": "digits", "filter": "target in (1, 8)", "split": {"folds": 2}, "image": {"shape": [8, 8]}}
     model = {"estimator": "sklearn.neighbors.NearestCentroid", "sweep": {"shrink_threshold": [0.5, 2]}}
     report = {"sections": ["sweeps", "folds", "gallery"]}
     return evalreport.evaluate(
@@ -230,9 +231,22 @@ def asked_again():
     return evalreport.evaluate(config)
 
 
+def answered_by_day():
+    """What only dated rows and free text have: a timeline, and invalid answers."""
+    days = ["2026-01-05", "2026-01-06", "2026-01-07"]
+    frame = pl.DataFrame({"y": ["a", "b"] * 60, "said": ["a", "b", "a", "b", "unsure"] * 24, "day": days * 40})
+    config = {
+        "datasets": {"d": {"target": "y", "time": {"column": "day", "every": "day"}}},
+        "models": {"m": {"prediction": "said", "invalid": "wrong"}},
+        "metrics": ["accuracy"],
+        "report": {"sections": ["timeline", "invalid"]},
+    }
+    return evalreport.evaluate(config, {"d": frame})
+
+
 def test_every_section_draws_at_least_one_mark(visit):  # noqa: F811
     seen = set()
-    for results in [*map(whole, EXAMPLES), fitted_on_pictures(), asked_again()]:
+    for results in [*map(whole, EXAMPLES), fitted_on_pictures(), asked_again(), answered_by_day()]:
         wanted = {one.name for one in results.sections if one.dataset != "earlier"}
         only_now = dataclasses.replace(results, tasks=tuple(one for one in results.tasks if one.dataset != "earlier"))
         page = visit(render_page(only_now))
@@ -243,7 +257,7 @@ def test_every_section_draws_at_least_one_mark(visit):  # noqa: F811
                 assert (
                     all(draw_charts(section))
                     if charts
-                    else section.locator("tbody td:visible, img:visible, figure dd:visible").count()
+                    else section.locator("tbody td:visible, .gallery i:visible, figure dd:visible").count()
                 ), name
                 seen.add(name)
     assert seen == {*built_in(SECTIONS), *built_in(ANALYSES)}

@@ -86,7 +86,8 @@ def test_a_lead_that_could_not_be_tested_says_so():
 def test_a_stray_label_that_ends_a_binary_task_is_pointed_out():
     frame = pl.DataFrame({"y": [0, 1, 1, 0], "sound": [0, 1, 0, 0], "stray": [0, 1, 2, 0]})
     results = evaluate(frame, {name: {"prediction": name} for name in ("sound", "stray")}, ["f1"])
-    assert any("every model's metrics are averages" in text and "`positive: 1`" in text for text in results.warnings)
+    fix = '`positive: "1"`'
+    assert any("every model's metrics are averages" in text and fix in text for text in results.warnings)
 
 
 def clusterings(metrics, **numbers):

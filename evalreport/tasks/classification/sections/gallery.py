@@ -24,6 +24,7 @@ class Gallery(Section):
     order = 650
     kinds = ("classification",)
     uses_examples = True
+    uses_features = True  # they may be the pixels
 
     def needs(self, setting: Setting) -> Iterable[tuple[Model, Statistic[Any]]]:
         return [(model, RandomRows(MOST_IMAGES, setting.config.seed)) for model in _models(setting)[:1]]
