@@ -129,6 +129,17 @@ def test_rebuilding_remembers_the_templates_but_not_for_a_copy(project, tmp_path
     assert [path.name for path in copy.parent.iterdir()] == ["night"]
 
 
+def test_a_copy_of_the_sites_macros_need_not_know_every_standing(project, tmp_path):
+    (tmp_path / "theme" / "site").mkdir(parents=True)
+    (tmp_path / "theme" / "site" / "macros.html").write_text(
+        '{% macro status(state) %}{{ {"passed": "Ours"}[state].upper() }}{% endmacro %}'
+        "{% macro moment(at) %}{% endmacro %}"
+    )
+    for shown in ("Not judged", "OURS"):
+        project.night(gates=[DROP], report={"sections": [], "templates": "theme"})
+        assert shown in (project.out / "index.html").read_text()
+
+
 def test_rebuilding_names_a_section_that_cannot_be_drawn(project, tmp_path):
     project.night(report={"sections": ["confusion"]})
     (tmp_path / "theme" / "sections").mkdir(parents=True)
