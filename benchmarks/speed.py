@@ -193,6 +193,27 @@ def slices(release: Path) -> Iterator[str]:
     yield line("500 slices of 1M rows, default metrics with intervals", seconds[0], "the release", seconds[1], 5)
 
 
+def small_report(release: Path) -> Iterator[str]:
+    """Each run has a new output folder, so that neither side meets a history."""
+    seconds, values = [], []
+    with tempfile.TemporaryDirectory() as name:
+        config = report_config(Path(name), 1000)
+        for side, code in enumerate((Path(__file__).parents[1], release)):
+            command = ["env", f"PYTHONPATH={code}", sys.executable, "-P", "-m", "evalreport", "run", config, "--out"]
+            outs = [Path(name, f"out{side}-{attempt}") for attempt in range(5)]
+            seconds.append(min(process([*command, out], repeats=1).seconds for out in outs))
+            values.append(overall(evalreport.read_results(outs[0] / "run")))
+    require_agreement(*values)
+    yield line("Whole process, Parquet to HTML, 1,000 rows", seconds[0], "the release", seconds[1], 1)
+
+
+def report_config(folder: Path, rows: int) -> Path:
+    synthetic.binary(rows).write_parquet(folder / "d.parquet")
+    config = {"datasets": {"d": {"path": "d.parquet", "target": "y"}}, "models": SCORE}
+    (folder / "run.yaml").write_text(json.dumps(config))
+    return folder / "run.yaml"
+
+
 def drift(evidently: Path) -> Iterator[str]:
     """The two measure drift differently, so they can agree only on which columns have drifted."""
     with tempfile.TemporaryDirectory() as name:
@@ -216,12 +237,10 @@ def whole_process(evidently: Path) -> Iterator[str]:
     for rows, target in ((1_000_000, 5), (1000, 3.5)):
         with tempfile.TemporaryDirectory() as name:
             folder = Path(name)
-            synthetic.binary(rows).write_parquet(folder / "d.parquet")
-            config = {"datasets": {"d": {"path": "d.parquet", "target": "y"}}, "models": SCORE}
-            (folder / "run.yaml").write_text(json.dumps(config))
+            config = report_config(folder, rows)
             script = Path(__file__).with_name("evidently_report.py")
             theirs = process([evidently, script, folder / "d.parquet", folder / "evidently.html"])
-            ours = process([COMMAND, "run", folder / "run.yaml", "--out", folder / "out"])
+            ours = process([COMMAND, "run", config, "--out", folder / "out"])
             require_agreement(overall(evalreport.read_results(folder / "out" / "run")), json.loads(theirs.output))
         memory = (f", {ours.megabytes:.0f} MB", f", {theirs.megabytes:.0f} MB")
         work = f"Whole process, Parquet to HTML, {rows:,} rows"
@@ -234,7 +253,7 @@ def main() -> None:
         "--evidently", type=Path, help="a Python that has Evidently; without it, those rows are left out"
     )
     parser.add_argument(
-        "--release", type=Path, help="a folder that holds the last release; without it, its row is left out"
+        "--release", type=Path, help="a folder that holds the last release; without it, those rows are left out"
     )
     parser.add_argument("--only", nargs="+", help="names of functions in this file")
     arguments = parser.parse_args()
@@ -244,6 +263,7 @@ def main() -> None:
     }
     if arguments.release:
         suites["slices"] = partial(slices, arguments.release)
+        suites["small_report"] = partial(small_report, arguments.release)
     if arguments.evidently:
         suites["drift"] = partial(drift, arguments.evidently)
         suites["whole_process"] = partial(whole_process, arguments.evidently)
