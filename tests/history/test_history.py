@@ -132,7 +132,7 @@ def test_rebuilding_remembers_the_templates_but_not_for_a_copy(project, tmp_path
 def test_a_copy_of_the_sites_macros_need_not_know_every_standing(project, tmp_path):
     (tmp_path / "theme" / "site").mkdir(parents=True)
     (tmp_path / "theme" / "site" / "macros.html").write_text(
-        '{% macro status(state) %}{{ {"passed": "Ours"}[state].upper() }}{% endmacro %}'
+        '{% macro status(state) %}{{ {"passed": "Ours", "started": "Busy"}[state].upper() }}{% endmacro %}'
         "{% macro moment(at) %}{% endmacro %}"
     )
     for shown in ("Not judged", "OURS"):
