@@ -11,6 +11,7 @@ from evalreport import RefusedError
 TRUE = [["bug", "user's"], ["bug"], [], ["how to", "user's"], ["how to"]]
 GIVEN = [["user's", "bug"], ["bug", "user's"], [], ["how to"], ["bug"]]
 LABELS = ["bug", "how to", "user's"]
+MAPS = {"y": TRUE, "pred": GIVEN}
 F1 = {None: (0.8 + 2 / 3 + 0.5) / 3, "bug": 0.8, "how to": 2 / 3, "user's": 0.5}
 
 
@@ -154,6 +155,19 @@ def test_scores_and_maps_are_not_taken_for_labels():
 def test_one_hot_classes_get_a_warning():
     rows = pl.DataFrame({"y": np.eye(3, dtype=int).tolist() * 4, "p": [[0.4, 0.3, 0.3]] * 12})
     assert "exactly one true label" in " ".join(evaluate(rows, model={"scores": "p"}).warnings)
+
+
+@pytest.mark.parametrize("write", [json.dumps, str])
+def test_a_map_of_labels_is_not_silently_one_class(write):
+    rows = pl.DataFrame(
+        {name: [write({label: label in row for label in LABELS}) for row in sets] for name, sets in MAPS.items()}
+    )
+    assert "y.{class}" in " ".join(evaluate(rows).warnings)
+
+
+def test_the_keys_of_a_map_are_labels():
+    rows = pl.DataFrame({name: [{one: one in row for one in LABELS} for row in sets] for name, sets in MAPS.items()})
+    assert by_label(evaluate(rows, {"target": "y.{class}"}, {"prediction": "pred.{class}"})) == pytest.approx(F1)
 
 
 def test_sets_in_a_pandas_frame():

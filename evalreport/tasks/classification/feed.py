@@ -1,5 +1,6 @@
 """A dataset's classifiers as one feed."""
 
+import re
 from collections.abc import Callable, Mapping
 from functools import cached_property, partial
 
@@ -13,6 +14,9 @@ from evalreport.tasks.classification.predictions.columns import ColumnModel
 from evalreport.tasks.classification.predictions.fitted import FittedLabels
 from evalreport.tasks.classification.predictions.saved import SavedClassifier
 from evalreport.wording import setting
+
+_MARK = r"""\s*["'][^"']+["']\s*:\s*(?:true|false|null|none|[01](?:\.0)?)\s*"""
+_MARKS = re.compile(rf"\{{{_MARK},")  # as in {"spam": true, "urgent": false}
 
 
 class ClassifierFeeder(SupervisedFeeder[ClassTarget]):
@@ -37,6 +41,12 @@ class ClassifierFeeder(SupervisedFeeder[ClassTarget]):
             found.update(vocabulary.true[str(label)] for label in training.labels(self.layout.target).counts)
         if self.layout.spec.label_separator:
             self.dataset.warnings.append("`label_separator` has no effect, since each row has one class. Remove it.")
+        if self.layout.target and found and all(_MARKS.match(label.lower()) for label in found):
+            self.dataset.warnings.append(
+                "the target seems to hold a yes or no for each of several labels, but each combination counts as one "
+                f"class. To judge the labels, set {setting('target', self.layout.target.called + '.{class}')}, and "
+                "name the models' columns in the same way."
+            )
         usual = usual_positive(found)
         for model in self.given:
             found.update(self.attempt(model.name, partial(model.classes, rows)) or ())
