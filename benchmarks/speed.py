@@ -22,7 +22,7 @@ from sklearn import metrics
 import evalreport
 from benchmarks import monitoring, synthetic
 from benchmarks.synthetic import numbers_only, overall
-from benchmarks.timing import COMMAND, process, require_agreement, timed
+from benchmarks.timing import COMMAND, command_from, process, require_agreement, timed
 
 SCORE = {"m": {"score": "p0"}}
 CLUSTER = {"m": {"cluster": "cluster"}}
@@ -199,7 +199,7 @@ def small_report(release: Path) -> Iterator[str]:
     with tempfile.TemporaryDirectory() as name:
         config = report_config(Path(name), 1000)
         for side, code in enumerate((Path(__file__).parents[1], release)):
-            command = ["env", f"PYTHONPATH={code}", sys.executable, "-P", "-m", "evalreport", "run", config, "--out"]
+            command = [*command_from(code), "run", config, "--out"]
             outs = [Path(name, f"out{side}-{attempt}") for attempt in range(5)]
             seconds.append(min(process([*command, out], repeats=1).seconds for out in outs))
             values.append(overall(evalreport.read_results(outs[0] / "run")))

@@ -4,7 +4,6 @@ import argparse
 import gzip
 import json
 import shutil
-import sys
 import tempfile
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -19,7 +18,7 @@ import psutil
 
 import evalreport
 from benchmarks import synthetic
-from benchmarks.timing import Process, process, require_agreement
+from benchmarks.timing import Process, command_from, process, require_agreement
 
 _ROWS_A_FILE = 5_000_000
 _REGIONS = 20
@@ -130,7 +129,7 @@ def prepared(root: Path, job: Job, files: int) -> Path:
 def run(config: Path, code: Path, is_spread: bool = False) -> tuple[Process, float, evalreport.Results]:
     """With the package in the folder `code`. If it `is_spread` over processes, also their peak together, in MB."""
     with tempfile.TemporaryDirectory() as out, ThreadPoolExecutor(1) as beside:
-        command = ["env", f"PYTHONPATH={code}", sys.executable, "-P", "-m", "evalreport"]
+        command = command_from(code)
         process([*command, "run", config.with_name("warm.yaml"), "--out", out], repeats=1)  # fills the caches
         running, together = beside.submit(process, [*command, "run", config, "--out", out], repeats=1), 0
         while is_spread and not wait([running], timeout=1).done:

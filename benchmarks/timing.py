@@ -14,6 +14,11 @@ COMMAND = Path(sys.executable).with_name("evalreport")
 _SECONDS_FOR_REPEATS = 6
 
 
+def command_from(code: Path) -> list[str]:
+    """evalreport's command, with the package in the folder `code`."""
+    return ["env", f"PYTHONPATH={code}", sys.executable, "-P", "-m", "evalreport"]
+
+
 def timed(work: Callable[[], Outcome], repeats: int = 5) -> tuple[float, Outcome]:
     """The shortest time of several tries. Slow work gets fewer, and at least one."""
     times: list[float] = []
