@@ -15,17 +15,17 @@ import polars as pl
 
 from evalreport import Batch, Model, Prediction, Task
 from evalreport.analyses.slice_flags import SliceFlags
-from evalreport.batch import Feed
+from evalreport.common.errors import Problems
+from evalreport.common.hashing import hash_integers
+from evalreport.common.resources import Resources
 from evalreport.config import load_config
+from evalreport.core.batch import Feed
 from evalreport.data.columns.inputs import Supplied
 from evalreport.data.columns.slices import slicing
-from evalreport.engine.analysing.choosing import Agenda
+from evalreport.engine.analysing.agenda import Agenda
 from evalreport.engine.analysing.concluding import settle
 from evalreport.engine.evaluation import evaluate_task
-from evalreport.errors import Problems
-from evalreport.hashing import hash_integers
-from evalreport.metrics.choosing import Choice
-from evalreport.resources import Resources
+from evalreport.metrics.selection import Choice
 
 GROUP_ROWS = 10
 REPLICATES = 400  # as many as the tests of gaps use of a report's 1,000

@@ -10,14 +10,14 @@ from functools import cache
 
 import numpy as np
 
-from evalreport.batch import Batch, Feed, Prediction
+from evalreport.common.errors import Problems
+from evalreport.common.hashing import hash_integers
+from evalreport.common.resources import Resources
 from evalreport.config import Config, load_config
+from evalreport.core.batch import Batch, Feed, Prediction
+from evalreport.core.task import Model, Task
 from evalreport.engine.evaluation import Evaluation, evaluate_task
-from evalreport.errors import Problems
-from evalreport.hashing import hash_integers
-from evalreport.metrics.choosing import Choice
-from evalreport.resources import Resources
-from evalreport.task import Model, Task
+from evalreport.metrics.selection import Choice
 
 METRICS = ("accuracy", "f1", "answer_rate", "answered_accuracy", "mean", "median", "p95")
 CLASSES = 4

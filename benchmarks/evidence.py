@@ -11,17 +11,17 @@ from functools import partial
 
 import numpy as np
 
-from evalreport.batch import Batch, Feed, Prediction
+from evalreport.common.errors import Problems
+from evalreport.common.hashing import hash_integers
+from evalreport.common.resources import Resources
 from evalreport.config import load_config
+from evalreport.core.batch import Batch, Feed, Prediction
+from evalreport.core.task import Model, Task
 from evalreport.engine.evaluation import Evaluation, evaluate_task
-from evalreport.errors import Problems
 from evalreport.gates.drops import Drop, assess, noise_between
 from evalreport.gates.measurements import Measurement, Place
-from evalreport.hashing import hash_integers
-from evalreport.metrics.choosing import Choice
-from evalreport.resources import Resources
+from evalreport.metrics.selection import Choice
 from evalreport.results.tables import TableRow
-from evalreport.task import Model, Task
 
 OF_POSITIVES = ("precision", "recall", "f1", "average_precision")
 OF_ALL_ROWS = ("accuracy", "roc_auc")

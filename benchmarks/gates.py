@@ -104,7 +104,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--nights", type=int, default=500)
     nights = parser.parse_args().nights
-    print(f"| Night | Slices | Comparisons | The gate failed | A fixed tolerance of {FIXED_TOLERANCE} would |")
+    print(f"| RunLifecycle | Slices | Comparisons | The gate failed | A fixed tolerance of {FIXED_TOLERANCE} would |")
     print("| --- | ---: | ---: | ---: | ---: |")
     for slices in (5, 50):
         for scenario, count, gate, fixed in simulate(nights, slices).rows():

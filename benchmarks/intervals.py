@@ -9,14 +9,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from evalreport.batch import Batch, Feed, Prediction
+from evalreport.common.errors import Problems
+from evalreport.common.hashing import hash_integers
+from evalreport.common.resources import Resources
 from evalreport.config import load_config
+from evalreport.core.batch import Batch, Feed, Prediction
+from evalreport.core.task import Model, Task
 from evalreport.engine.evaluation import Evaluation, evaluate_task
-from evalreport.errors import Problems
-from evalreport.hashing import hash_integers
-from evalreport.metrics.choosing import Choice
-from evalreport.resources import Resources
-from evalreport.task import Model, Task
+from evalreport.metrics.selection import Choice
 
 METRICS = ("accuracy", "precision", "recall", "f1", "mcc", "roc_auc", "average_precision", "log_loss")
 # How far apart the classes' signals are: binary AUCs of 0.64, 0.86 and 0.9993.

@@ -16,15 +16,15 @@ import polars as pl
 
 from benchmarks.synthetic import numbers_only, overall
 from benchmarks.timing import require_agreement, timed
-from evalreport.batch import Batch, Feed, Prediction
+from evalreport.common.errors import Problems
+from evalreport.common.hashing import hash_integers
+from evalreport.common.resources import Resources
 from evalreport.config import load_config
+from evalreport.core.batch import Batch, Feed, Prediction
+from evalreport.core.task import Model, Task
 from evalreport.engine.evaluation import Evaluation, evaluate_task
-from evalreport.errors import Problems
-from evalreport.hashing import hash_integers
-from evalreport.kinds import kind_named
-from evalreport.metrics.choosing import Choice
-from evalreport.resources import Resources
-from evalreport.task import Model, Task
+from evalreport.feeds.kind import kind_named
+from evalreport.metrics.selection import Choice
 
 METRICS = [
     *("mae", "rmse", "mse", "r2", "bias", "median_absolute_error", "mape", "smape", "wape", "rmsle", "huber"),

@@ -7,18 +7,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from evalreport import plugins
 from evalreport.analyses.slice_flags import SliceFlags
+from evalreport.common import plugins
+from evalreport.common.errors import PluginError, Problems, RefusedError
 from evalreport.config import Config
-from evalreport.data.columns.finding import Demand
+from evalreport.data.columns.finding import ExtraReads
 from evalreport.data.columns.layout import Layout
-from evalreport.engine.analysing.choosing import Agenda
+from evalreport.engine.analysing.agenda import Agenda
 from evalreport.engine.export import export_path
 from evalreport.engine.thresholds.goals import Goal, goals_of
-from evalreport.errors import PluginError, Problems, RefusedError
+from evalreport.feeds.checks import check
 from evalreport.gates.selection import check_gates
-from evalreport.metrics.choosing import Choice
-from evalreport.models.checks import check
+from evalreport.metrics.selection import Choice
 from evalreport.report.section import Section, choose_sections
 
 
@@ -27,7 +27,7 @@ class Plan:
     config: Config
     layouts: list[Layout]
     choice: Choice
-    demand: Demand
+    demand: ExtraReads
     templates: Path | None
     agenda: Agenda
     goals: Mapping[str, Goal]
@@ -49,7 +49,9 @@ def planned(config: Config, found: Sequence[str], frames: Mapping[str, Any]) -> 
         uses_examples, uses_features = (
             any(getattr(one, use) for one in sections) for use in ("uses_examples", "uses_features")
         )
-        demand = Demand(choice.columns(), uses_examples, uses_features, choice.measures_distances(), choice.lists_for)
+        demand = ExtraReads(
+            choice.columns(), uses_examples, uses_features, choice.measures_distances(), choice.lists_for
+        )
         with problems.gather():
             checked = check(config, demand, frames)
             layouts = agenda.supplied(checked.layouts)

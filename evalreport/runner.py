@@ -11,25 +11,25 @@ from typing import Any
 import polars as pl
 import psutil
 
-from evalreport.batch import Feed
-from evalreport.cache import cache_folder
+from evalreport.common.cache import cache_folder
+from evalreport.common.errors import RefusedError, describe
+from evalreport.common.progress import Progress
+from evalreport.common.resources import Resources
 from evalreport.config import Config, load_config
+from evalreport.core.batch import Feed
 from evalreport.engine.assembly import assemble
 from evalreport.engine.counting.dask import connect
 from evalreport.engine.evaluation import evaluate_task
 from evalreport.engine.export import export_path, exporting
-from evalreport.engine.thresholds.choosing import Chooser
-from evalreport.errors import RefusedError, describe
+from evalreport.engine.thresholds.chooser import Chooser
+from evalreport.feeds.building import feeds
 from evalreport.gates.judging import judge
 from evalreport.history.alerts import alert_problems
-from evalreport.history.night import Night
+from evalreport.history.lifecycle import RunLifecycle
 from evalreport.history.publishing import publish
 from evalreport.history.references import open_given
-from evalreport.models.feeding import feeds
 from evalreport.plan import Plan, planned
-from evalreport.progress import Progress
 from evalreport.report.section import choose_sections
-from evalreport.resources import Resources
 from evalreport.results import Results
 from evalreport.results.tables import THRESHOLDS
 
@@ -66,7 +66,7 @@ def run(
     `baseline` names a saved run to compare with instead. `strict` makes a gate that could not be judged a failure
     for the config's alerts, and `notify=False` sends none.
     """
-    night = Night(config, overrides, Path(out), notify)
+    night = RunLifecycle(config, overrides, Path(out), notify)
     given = None
     if baseline is not None:
         # Opened first, so that a wrong path is not recorded on the very site that it names.

@@ -8,16 +8,16 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from evalreport.arrays import Floats
-from evalreport.batch import BUCKETS, NOISE, Batch, Feed, Held
+from evalreport.common.arrays import Floats
+from evalreport.common.resources import Resources
+from evalreport.core.batch import BUCKETS, NOISE, Batch, Feed, Held
 from evalreport.engine.counting.counter import Counter
 from evalreport.engine.counting.scopes import EVERYTHING
 from evalreport.engine.inference.estimates import Calculator
-from evalreport.kinds import DEFAULT_KIND, kind_named
+from evalreport.feeds.kind import DEFAULT_KIND, kind_named
 from evalreport.metrics.base import Metric
-from evalreport.metrics.choosing import Named
 from evalreport.metrics.estimate import OVERALL, Estimate, Setup
-from evalreport.resources import Resources
+from evalreport.metrics.selection import Named
 from evalreport.statistics.confusion import ConfusionTable
 
 __all__ = ["check_metric"]

@@ -13,11 +13,11 @@ import polars as pl
 import pytest
 
 import evalreport
+from evalreport.common.plugins import is_built_in
 from evalreport.engine.analysing.base import ANALYSES
 from evalreport.engine.counting import counter
-from evalreport.kinds import KIND_NAMES, all_kinds, kind_named
+from evalreport.feeds.kind import KIND_NAMES, all_kinds, kind_named
 from evalreport.metrics.base import METRICS
-from evalreport.plugins import is_built_in
 from evalreport.report.page import render_page
 from evalreport.report.section import SECTIONS
 from evalreport.testing import check_metric
@@ -264,15 +264,15 @@ def test_every_section_draws_at_least_one_mark(visit):  # noqa: F811
 
 
 PACKAGE = Path(evalreport.__file__).parent
-EXEMPT = ("kinds.py", "__init__.pyi")  # the two registries: of kinds, and of public names
+EXEMPT = ("feeds/kind.py", "__init__.pyi")  # the two registries: of kinds, and of public names
 
 
 @pytest.mark.parametrize("kind", KIND_NAMES)
 def test_only_its_own_folder_names_a_kind(kind):
     """As a string, a setting of `task` or a module. Prose may use the word."""
-    naming = re.compile(rf"""["']{kind}["']|task: {kind}|tasks[./]{kind}""")
+    naming = re.compile(rf"""["']{kind}["']|task: {kind}|kinds[./]{kind}""")
     files = [*PACKAGE.rglob("*.py*"), *(PACKAGE.parent / "templates").rglob("*.*")]
     sources = {file.relative_to(PACKAGE.parent).as_posix().removeprefix("evalreport/"): file for file in files}
     named = [name for name, file in sources.items() if file.suffix != ".pyc" and naming.search(file.read_text("utf-8"))]
-    assert f"tasks/{kind}/kind.py" in named
-    assert [name for name in named if not name.startswith((*EXEMPT, f"tasks/{kind}/"))] == []
+    assert f"kinds/{kind}/kind.py" in named
+    assert [name for name in named if not name.startswith((*EXEMPT, f"kinds/{kind}/"))] == []

@@ -15,15 +15,15 @@ import pytest
 import yaml
 
 import evalreport
-from evalreport import plugins
+from evalreport.common import plugins
+from evalreport.common.errors import Problems
 from evalreport.config import load_config
-from evalreport.errors import Problems
-from evalreport.kinds import kind_named
+from evalreport.core.task import Model, Task
+from evalreport.feeds.kind import kind_named
 from evalreport.metrics.averaging import Averaged
 from evalreport.metrics.base import METRICS
-from evalreport.metrics.choosing import Choice
+from evalreport.metrics.selection import Choice
 from evalreport.report.section import choose_sections
-from evalreport.task import Model, Task
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("examples/*/README.md"))]

@@ -12,8 +12,9 @@ from evalreport.cli import printing
 from evalreport.cli.progress import choose_progress
 from evalreport.cli.statuses import FAILED, GATE_FAILED, guarded
 from evalreport.cli.streams import complain, say
+from evalreport.common.errors import Problems, RefusedError
+from evalreport.common.plugins import broken_plugins
 from evalreport.config import Config, json_schema, load_config
-from evalreport.errors import Problems, RefusedError
 from evalreport.gates.outcome import unjudged_gates
 from evalreport.history.jobs.schedule import job_definition
 from evalreport.history.publishing import set_baseline
@@ -21,7 +22,6 @@ from evalreport.history.rebuilding import rebuild
 from evalreport.history.saved.folders import report_folder
 from evalreport.metrics.base import METRICS
 from evalreport.plan import imported_plugins, templates_folder
-from evalreport.plugins import broken_plugins
 
 
 def run(arguments: Namespace) -> int:

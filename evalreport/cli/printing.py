@@ -9,6 +9,9 @@ from pathlib import Path
 import polars as pl
 
 from evalreport.cli.streams import complain, say
+from evalreport.common.options import option_choices
+from evalreport.common.phrases import counted, joined
+from evalreport.core.task import Task
 from evalreport.gates.outcome import (
     STANDING_WORDS,
     broken_gates,
@@ -19,13 +22,10 @@ from evalreport.gates.outcome import (
     unjudged_gates,
 )
 from evalreport.metrics.base import Metric
-from evalreport.options import option_choices
 from evalreport.report.flags import findings
 from evalreport.results import Results
 from evalreport.results.digits import UNDEFINED, format_interval, format_value
 from evalreport.results.records import Verdict
-from evalreport.task import Task
-from evalreport.wording import counted, joined
 
 _MOST_LINES = 20
 

@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterable, Iterator
 
 from evalreport.cli.streams import complain
-from evalreport.progress import Progress, Step
+from evalreport.common.progress import Progress, Step
 
 _SECONDS_BETWEEN_LINES = 10
 

@@ -4,7 +4,7 @@ import traceback
 from collections.abc import Callable
 
 from evalreport.cli.streams import complain
-from evalreport.errors import PluginError, RefusedError, describe
+from evalreport.common.errors import PluginError, RefusedError, describe
 
 GATE_FAILED, REFUSED, FAILED, INTERRUPTED = 1, 2, 3, 130
 

@@ -10,7 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from evalreport.config import forms
 from evalreport.config.document import Plain
 from evalreport.config.forms import Count, Keys, Name, Names, Number, Numeric, Scalar, Seed, SomeNames
-from evalreport.kinds import KIND_NAMES
+from evalreport.feeds.kind import KIND_NAMES
 
 
 def _sheet(value: Any) -> Any:

@@ -7,7 +7,7 @@ from itertools import count
 from os import PathLike, fspath
 from typing import Any
 
-from evalreport.errors import RefusedError
+from evalreport.common.errors import RefusedError
 
 MAX_DEPTH = 50
 _MOST_VALUES = 300_000

@@ -9,15 +9,15 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
+from evalreport.common.errors import Problems, RefusedError
 from evalreport.config.alerts import Alerts
 from evalreport.config.document import Keyed, from_python, trail
+from evalreport.config.error_messages import explain, intended_key
 from evalreport.config.overrides import apply_override
 from evalreport.config.rules import Mistake, broken_rules
 from evalreport.config.schema import Config, place_in
 from evalreport.config.secrets import hide_passwords
-from evalreport.config.wording import explain, intended_key
 from evalreport.config.yaml_text import read_file
-from evalreport.errors import Problems, RefusedError
 
 MAX_PROBLEMS = 100
 _SOURCE_KEYS = ("load", "trust", "output", "function", "estimator", "params", "pipeline", "sweep", "fit_weight")

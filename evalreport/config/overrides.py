@@ -4,9 +4,9 @@ import os
 import re
 from typing import Any
 
+from evalreport.common.errors import RefusedError
 from evalreport.config.document import MAX_DEPTH, Keyed, Listed, Plain
 from evalreport.config.yaml_text import parse
-from evalreport.errors import RefusedError
 
 PLACE = "--set"
 

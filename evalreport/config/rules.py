@@ -4,11 +4,11 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from evalreport.common.errors import RefusedError, did_you_mean
+from evalreport.common.phrases import joined
 from evalreport.config.document import Keyed, KeyPath
 from evalreport.config.forms import Keys
 from evalreport.config.schema import AgainstDataset, AgainstModel, Config, DatasetSpec, GateSpec, ModelSpec
-from evalreport.errors import RefusedError, did_you_mean
-from evalreport.wording import joined
 
 MAX_MODELS = 1000
 _COLUMNS = ("prediction", "score", "scores", "quantiles")

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 from urllib.parse import unquote
 
+from evalreport.common.errors import RefusedError
 from evalreport.config.document import Plain
-from evalreport.errors import RefusedError
 
 HIDDEN = "***"
 VARIABLE = re.compile(r"\$\{(?P<name>[A-Za-z_]\w*)(?::-(?P<default>[^${}]*))?\}")

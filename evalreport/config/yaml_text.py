@@ -10,8 +10,8 @@ from typing import Any
 
 import yaml
 
+from evalreport.common.errors import RefusedError
 from evalreport.config.document import MAX_DEPTH, Keyed, Listed, Plain
-from evalreport.errors import RefusedError
 
 MAX_BYTES = 1_000_000
 MAX_EXPANDED = 5_000_000

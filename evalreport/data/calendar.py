@@ -9,16 +9,16 @@ from functools import partial
 
 import polars as pl
 
+from evalreport.common.errors import RefusedError
+from evalreport.common.phrases import counted
 from evalreport.config.datasets import Time
+from evalreport.core.task import Slicing, Timeline
 from evalreport.data.chunks.chunk import Chunk
 from evalreport.data.columns.layout import Layout
 from evalreport.data.columns.slices import Axis
 from evalreport.data.columns.window import Window
 from evalreport.data.reading.source import RowSource
 from evalreport.data.tables import dates
-from evalreport.errors import RefusedError
-from evalreport.task import Slicing, Timeline
-from evalreport.wording import counted
 
 _FARTHEST_AHEAD = timedelta(days=366)
 _OFFSET = r"[0-9]:[0-9]{2}(?:[.,][0-9]+)?\s*(?:UTC|GMT)?(?<sign>[+-])(?<hours>[0-9]{2}):?(?<minutes>[0-9]{2})?$"

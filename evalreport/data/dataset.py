@@ -3,6 +3,7 @@
 from collections import Counter
 from functools import cached_property
 
+from evalreport.common.errors import RefusedError
 from evalreport.data.calendar import Calendar, read_calendar
 from evalreport.data.chunks.chunk import Column
 from evalreport.data.columns.layout import Layout
@@ -12,7 +13,6 @@ from evalreport.data.labels.packed_scores import packed_scores
 from evalreport.data.labels.score_columns import score_columns
 from evalreport.data.labels.vocabulary import Vocabulary
 from evalreport.data.reading.source import RowSource, Whole, read_training
-from evalreport.errors import RefusedError
 
 
 class Dataset:

@@ -6,16 +6,16 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from evalreport.arrays import Bools, Floats
+from evalreport.common.arrays import Bools, Floats
+from evalreport.common.errors import RefusedError
+from evalreport.common.phrases import listed
+from evalreport.core.task import FEWEST_ROWS
 from evalreport.data.chunks.chunk import Chunk, Column
 from evalreport.data.columns.slices import MISSING
 from evalreport.data.labels.counts import Counts, count_up_to
 from evalreport.data.reading.source import RowSource
 from evalreport.data.spelling import is_fraction, is_number, means_no_value
 from evalreport.data.tables import is_flat
-from evalreport.errors import RefusedError
-from evalreport.task import FEWEST_ROWS
-from evalreport.wording import listed
 
 MAX_CATEGORIES = 1_000
 _MANY_CATEGORIES = 100

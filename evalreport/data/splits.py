@@ -9,15 +9,15 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from evalreport.arrays import Ints
-from evalreport.batch import Batch
+from evalreport.common.arrays import Ints
+from evalreport.common.errors import RefusedError
+from evalreport.common.phrases import counted
 from evalreport.config.schema import Split
+from evalreport.core.batch import Batch
+from evalreport.core.task import FOLD_SLICING, Slicing
 from evalreport.data.chunks.factors import Factor
 from evalreport.data.columns.layout import Layout
 from evalreport.data.columns.slices import slicing
-from evalreport.errors import RefusedError
-from evalreport.task import FOLD_SLICING, Slicing
-from evalreport.wording import counted
 
 DEFAULT_TEST_SIZE = 0.25
 

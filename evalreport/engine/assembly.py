@@ -16,7 +16,7 @@ import polars as pl
 from evalreport.config.schema import Config
 from evalreport.engine.analysing.concluding import settle
 from evalreport.engine.evaluation import Evaluation
-from evalreport.engine.idle import idle_warnings
+from evalreport.engine.unused_keys import idle_warnings
 from evalreport.metrics.of_measures import MeasureMetric
 from evalreport.metrics.revision import revision
 from evalreport.results.records import Definition, Provenance

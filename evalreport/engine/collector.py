@@ -4,10 +4,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol, cast
 
+from evalreport.common.resources import Resources
 from evalreport.config.schema import Config
-from evalreport.resources import Resources
+from evalreport.core.task import Model, Task
 from evalreport.statistics.base import Statistic, T
-from evalreport.task import Model, Task
 
 
 @dataclass(frozen=True)

@@ -6,32 +6,32 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from math import isnan
 
-from evalreport.arrays import Floats
-from evalreport.batch import BUCKETS, Feed
+from evalreport.common.arrays import Floats
+from evalreport.common.errors import describe
+from evalreport.common.resources import Resources
+from evalreport.common.threads import in_threads, single_threaded_blas
 from evalreport.config.schema import Config
-from evalreport.engine.analysing.choosing import Agenda
+from evalreport.core.batch import BUCKETS, Feed
+from evalreport.core.task import FOLD_SLICING, Task
+from evalreport.engine.analysing.agenda import Agenda
 from evalreport.engine.analysing.concluding import Attempt
 from evalreport.engine.analysing.gathering import Gatherer
 from evalreport.engine.analysing.study import Study
-from evalreport.engine.baseline import baseline_requests, majority_baseline
 from evalreport.engine.collector import Collector, NoLabelsError, Setting, Tallies
 from evalreport.engine.counting.counter import Counted, Counter, Request
 from evalreport.engine.counting.scopes import EVERYTHING, Scope, parts_of, scopes_of
 from evalreport.engine.inference.estimates import Calculator
+from evalreport.engine.naive_model import baseline_requests, majority_baseline
 from evalreport.engine.passes import counted_passes, refuse_what_cannot_stream
 from evalreport.engine.pending import label_requests, label_warnings
 from evalreport.engine.tabulator import Findings, Tabulator
 from evalreport.engine.thresholds.retuning import Retuning
 from evalreport.engine.verdict import give_verdict
-from evalreport.errors import describe
-from evalreport.metrics.choosing import Choice, Named
 from evalreport.metrics.estimate import Setup
-from evalreport.resources import Resources
+from evalreport.metrics.selection import Choice, Named
 from evalreport.results.digits import format_value
 from evalreport.results.records import Failure, SectionData, Verdict
 from evalreport.results.tables import TableRow
-from evalreport.task import FOLD_SLICING, Task
-from evalreport.threads import in_threads, single_threaded_blas
 
 # Replicates times classes is held to this, but never below the least, so that memory grows gently with classes.
 _MOST_REPLICATED_CLASSES = 400_000

@@ -10,12 +10,12 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import polars as pl
 
-from evalreport.batch import Batch, Feed, Partition
+from evalreport.common.errors import RefusedError, describe
+from evalreport.common.resources import Resources
 from evalreport.config.schema import Config
+from evalreport.core.batch import Batch, Feed, Partition
 from evalreport.data.tables import ROW_NUMBER
-from evalreport.errors import RefusedError, describe
-from evalreport.kinds import kind_named
-from evalreport.resources import Resources
+from evalreport.feeds.kind import kind_named
 from evalreport.results.storage import inert
 
 COLUMNS = ("dataset", "model", "id", "truth", "prediction", "score", "loss")

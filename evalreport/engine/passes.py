@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
 
+from evalreport.common.errors import Problems
+from evalreport.common.resources import Resources
+from evalreport.core.task import Task
 from evalreport.engine.counting.counter import Counted, Counter, Request
 from evalreport.engine.counting.scopes import Scope
 from evalreport.engine.inference.estimates import Calculator
-from evalreport.errors import Problems
-from evalreport.resources import Resources
-from evalreport.task import Task
 
 _SHARE_FOR_TALLIES = 1 / 4  # the rest is for the libraries, a batch, and adding two tallies
 _ALWAYS_AFFORDABLE = 256 << 20  # little more than the libraries take

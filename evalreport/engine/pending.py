@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from evalreport.common.phrases import joined
+from evalreport.core.task import Task
 from evalreport.engine.counting.counter import Counted, Request
 from evalreport.engine.counting.scopes import EVERYTHING, parts_of
 from evalreport.statistics.distributions.histograms import Histogram, Histograms, HistogramTally
 from evalreport.statistics.distributions.shifts import Shift, shift_between
-from evalreport.task import Task
-from evalreport.wording import joined
 
 _LEAST_PSI = 0.1
 _FALSE_WARNINGS = 0.01

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evalreport.arrays import Floats
+from evalreport.common.arrays import Floats
+from evalreport.common.threads import CORES
 from evalreport.data.spelling import unified
 from evalreport.engine.counting.counter import Counted
 from evalreport.engine.counting.scopes import EVERYTHING, Scope
@@ -16,11 +17,10 @@ from evalreport.engine.inference.estimates import Calculator
 from evalreport.engine.inference.evidence import Evidence, Support
 from evalreport.engine.inference.intervals import Intervals, intervals, no_intervals
 from evalreport.metrics.base import Metric
-from evalreport.metrics.choosing import Named
 from evalreport.metrics.estimate import OVERALL, Estimate, join_notes
+from evalreport.metrics.selection import Named
 from evalreport.results.tables import TableRow, row_key
 from evalreport.statistics.census import Population
-from evalreport.threads import CORES
 
 _MOST_CLASSES_SAVED = 100
 _NUMBERS_AT_ONCE = 1 << 20

@@ -6,15 +6,15 @@ from math import comb, isclose, isnan
 
 import numpy as np
 
+from evalreport.common.metric_titles import capital
+from evalreport.common.phrases import joined
 from evalreport.engine.inference.intervals import holm
 from evalreport.engine.tabulator import Findings, Tabulator
-from evalreport.kinds import kind_named
-from evalreport.metrics.choosing import Named
-from evalreport.naming import capital
+from evalreport.feeds.kind import kind_named
+from evalreport.metrics.selection import Named
 from evalreport.results.digits import format_interval, format_value
 from evalreport.results.records import Verdict
 from evalreport.results.tables import TableRow
-from evalreport.wording import joined
 
 _listed = partial(joined, most=3)
 

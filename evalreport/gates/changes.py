@@ -9,10 +9,10 @@ from typing import Any, Literal
 
 import polars as pl
 
+from evalreport.common.phrases import joined
 from evalreport.data.spelling import unified
 from evalreport.results.records import Change
 from evalreport.results.results import Results
-from evalreport.wording import joined
 
 Counts = dict[tuple[str, str], dict[str, tuple[str, int]]]
 """By dataset, way of dividing its rows and key of a part, that part's name and rows."""

@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from evalreport.common.phrases import counted
+from evalreport.core.task import Task
 from evalreport.data.spelling import unified
 from evalreport.engine.inference.evidence import LEAST_GROUPS
 from evalreport.gates.measurements import Measurement, Place, definition_of, rows_of, task_of
@@ -12,8 +14,6 @@ from evalreport.gates.periods import periods_of
 from evalreport.gates.selection import Gate, reference_dataset, rival_of
 from evalreport.results.records import Definition
 from evalreport.results.results import Results
-from evalreport.task import Task
-from evalreport.wording import counted
 
 Obstacle = Literal["first", "small", "new", "vanished", "undefined", "incomparable"]
 

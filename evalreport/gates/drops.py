@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from evalreport.arrays import Floats
+from evalreport.common.arrays import Floats
 from evalreport.engine.inference.differences import RESOLUTION, deciding_units, doubted_part
 from evalreport.engine.inference.intervals import few_units, standard_error
 from evalreport.engine.inference.student import critical, two_sided_p

@@ -5,14 +5,14 @@ from typing import Any
 
 import polars as pl
 
+from evalreport.common.errors import RefusedError
+from evalreport.common.metric_titles import capital, readable
+from evalreport.common.phrases import counted, listed
 from evalreport.config.schema import Config, GateSpec
-from evalreport.errors import RefusedError
 from evalreport.gates.periods import periods_of
 from evalreport.gates.selection import analysis_named, covers
-from evalreport.naming import capital, readable
 from evalreport.results.results import Results
 from evalreport.results.tables import TableRow
-from evalreport.wording import counted, listed
 
 _MOST_LISTED = 50
 

@@ -7,7 +7,7 @@ from typing import Any, Literal
 import polars as pl
 
 from evalreport.config.schema import Config, GateSpec, Uncertainty
-from evalreport.gates import wording
+from evalreport.gates import sentences
 from evalreport.gates.changes import changes_since
 from evalreport.gates.checks import Check, checks_of
 from evalreport.gates.drops import ROUNDING, Drop, Finding, assess, noise_between, noise_of_fresh_rows
@@ -92,15 +92,15 @@ def _row(check: Check, drop: Drop | None, finding: Finding | None, remedy: str) 
     compared = {}
     if check.obstacle or value is None:
         failed = check.obstacle == "incomparable" or (check.obstacle == "undefined" and check.overall)
-        message = wording.obstacle(check)
+        message = sentences.obstacle(check)
     elif drop and finding and reference is not None:
         failed, compared = finding.failed, {"drop": drop.size + 0.0, "p": finding.p}
-        message = wording.comparison(check, drop, finding, (value, reference))
+        message = sentences.comparison(check, drop, finding, (value, reference))
     else:
-        failed, message = _outside(value, gate.spec.min, gate.spec.max), wording.limit(check, value)
+        failed, message = _outside(value, gate.spec.min, gate.spec.max), sentences.limit(check, value)
     advice = remedy if check.obstacle == "incomparable" and isinstance(gate.spec.against, str) else ""
     if drop and finding:
-        advice = wording.sensitivity(drop, finding)
+        advice = sentences.sensitivity(drop, finding)
         compared["detectable"] = finding.detectable
     return compared | {
         "dataset": row.place.dataset,
@@ -112,7 +112,7 @@ def _row(check: Check, drop: Drop | None, finding: Finding | None, remedy: str) 
         "message": f"{message} {advice}".rstrip(),
         "brief": message,
         "gate": gate.number,
-        "rule": wording.rule(gate),
+        "rule": sentences.rule(gate),
         "severity": gate.spec.severity,
         "outcome": check.obstacle or ("failed" if failed else "small" if finding and finding.too_few else "passed"),
         "value": value,
@@ -138,7 +138,7 @@ def _warnings(checks: list[Check], rows: list[dict[str, Any]], remedy: str) -> I
         if check.overall and check.obstacle in ("new", "vanished"):
             yield f"{row['message']} {remedy}".rstrip()
         elif check.lost_its_value and not check.overall:
-            yield f"{row['message']} It is not judged, though {wording.reference_of(check.gate)} has a value."
+            yield f"{row['message']} It is not judged, though {sentences.reference_of(check.gate)} has a value."
         elif "drop" in row and row["p"] is None:
             yield f"'{row['metric']}' has no interval, so its `max_drop` gate cannot allow for noise."
     parts = [row for check, row in zip(checks, rows, strict=True) if not check.overall]

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import polars as pl
 
-from evalreport.arrays import Floats
+from evalreport.common.arrays import Floats
+from evalreport.core.task import Task
 from evalreport.results.records import Definition
 from evalreport.results.results import Results
-from evalreport.task import Task
 
 
 class Place(NamedTuple):

@@ -4,9 +4,9 @@ from typing import Literal
 
 import polars as pl
 
-from evalreport.naming import capital
+from evalreport.common.metric_titles import capital
+from evalreport.common.phrases import counted
 from evalreport.results.results import Results
-from evalreport.wording import counted
 
 Standing = Literal["error", "failed", "unjudged", "incomplete", "warned", "passed", "ungated"]
 """A run's `status`, with `passed` divided by what the gates were able to say."""

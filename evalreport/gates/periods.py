@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 
+from evalreport.common.phrases import joined
+from evalreport.core.task import Task
 from evalreport.gates.measurements import Measurement, Place
-from evalreport.task import Task
-from evalreport.wording import joined
 
 
 def periods_of(tasks: Sequence[Task]) -> dict[str, dict[str, str]]:

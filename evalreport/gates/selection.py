@@ -3,14 +3,14 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 
+from evalreport.common.errors import Problems, RefusedError, did_you_mean
 from evalreport.config.schema import AgainstDataset, AgainstModel, Config, GateSpec
+from evalreport.core.task import Task
 from evalreport.data.spelling import canonical, unified
-from evalreport.errors import Problems, RefusedError, did_you_mean
 from evalreport.gates.measurements import Measurement, Place, definition_of, rows_of
 from evalreport.gates.periods import latest_rows
 from evalreport.results.records import Definition
 from evalreport.results.results import Results
-from evalreport.task import Task
 
 Identify = Callable[[str], str | None]
 """From a metric as a gate names it to its name in the results, or None if the run has no such metric."""

@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from evalreport.arrays import Floats
+from evalreport.common.arrays import Floats
 from evalreport.guessing.fields import Field
 from evalreport.guessing.names import sounds_like_output
 

@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from evalreport.arrays import Floats, Ints
+from evalreport.common.arrays import Floats, Ints
 from evalreport.data.chunks.chunk import MAX_CLASSES
 from evalreport.data.spelling import canonical, missing_labels, natural_order, unified
 from evalreport.guessing.names import sounds_like_output, truth_hint, words_of

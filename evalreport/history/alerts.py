@@ -10,8 +10,8 @@ from threading import Thread
 from typing import TYPE_CHECKING, Literal, Self
 from urllib.parse import quote
 
+from evalreport.common.errors import RefusedError
 from evalreport.config.schema import Config
-from evalreport.errors import RefusedError
 from evalreport.gates.outcome import STANDING_WORDS, count_checks, standing, troubles, unjudged_gates
 from evalreport.history import site
 from evalreport.history.saved.folders import note_file

@@ -4,7 +4,7 @@ import shutil
 import zlib
 from pathlib import Path
 
-from evalreport import cache
+from evalreport.common import cache
 from evalreport.history.pages.drawing import Pages
 from evalreport.history.pages.junit import junit
 from evalreport.history.pages.summary import summary

@@ -3,14 +3,14 @@
 from dataclasses import replace
 from pathlib import Path
 
+from evalreport.common.errors import RefusedError, did_you_mean
 from evalreport.config.schema import Config
-from evalreport.errors import RefusedError, did_you_mean
 from evalreport.gates.judging import judge
 from evalreport.gates.selection import Identify, select_gates
 from evalreport.history import site
 from evalreport.history.alerts import alert_problems
 from evalreport.history.latest import redraw_latest, remembered_templates, share_library, stage_latest
-from evalreport.history.night import Night
+from evalreport.history.lifecycle import RunLifecycle
 from evalreport.history.pages.drawing import Pages
 from evalreport.history.references import earlier_runs, given_warnings, remedy_for, with_earlier_values
 from evalreport.history.saved.folders import report_folder
@@ -24,7 +24,12 @@ from evalreport.results.storage import write_results
 
 
 def publish(
-    results: Results, config: Config, identify: Identify, night: Night, templates: Path | None, given: Results | None
+    results: Results,
+    config: Config,
+    identify: Identify,
+    night: RunLifecycle,
+    templates: Path | None,
+    given: Results | None,
 ) -> Results:
     """Judge a run against its history or the `given` run, save it, and bring the report and the site up to date."""
     out, pages = night.out, Pages(templates)

@@ -3,7 +3,7 @@
 from contextlib import nullcontext
 from pathlib import Path
 
-from evalreport.errors import RefusedError
+from evalreport.common.errors import RefusedError
 from evalreport.history import site
 from evalreport.history.latest import redraw_latest, remembered_templates, share_library
 from evalreport.history.pages.drawing import Pages

@@ -6,8 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
+from evalreport.common.errors import RefusedError
 from evalreport.config.schema import Config
-from evalreport.errors import RefusedError
 from evalreport.gates.judging import Earlier
 from evalreport.history.saved.folders import report_folder
 from evalreport.history.saved.index import points_of

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from evalreport.errors import RefusedError
+from evalreport.common.errors import RefusedError
 from evalreport.history.pages.drawing import Pages
 from evalreport.history.saved.folders import BADGES, STATE
 from evalreport.history.saved.index import INDEX, Entry, Index

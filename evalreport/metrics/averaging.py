@@ -5,10 +5,10 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
-from evalreport.arrays import Floats, Ints
+from evalreport.common.arrays import Floats, Ints
+from evalreport.core.task import Task
 from evalreport.metrics.base import Metric
 from evalreport.metrics.estimate import OVERALL, Estimate
-from evalreport.task import Task
 
 Average = Literal["macro", "micro", "weighted", "samples"]
 

@@ -6,13 +6,13 @@ import re
 from abc import ABC, abstractmethod
 from typing import Any, ClassVar, Literal
 
-from evalreport.errors import RefusedError
-from evalreport.kinds import DEFAULT_KIND, packages_of_kinds
+from evalreport.common.errors import RefusedError
+from evalreport.common.options import Configurable, plain
+from evalreport.common.plugins import Registry, describe_in
+from evalreport.core.task import Kind, Model, Task
+from evalreport.feeds.kind import DEFAULT_KIND, packages_of_kinds
 from evalreport.metrics.estimate import Context, Estimate, Setup
-from evalreport.options import Configurable, plain
-from evalreport.plugins import Registry, describe_in
 from evalreport.statistics.base import Statistic
-from evalreport.task import Kind, Model, Task
 
 Requirement = Literal["labels", "scores", "probabilities", "features", "target"]
 Side = Literal["class", "rest", "both"]

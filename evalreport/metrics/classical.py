@@ -8,7 +8,7 @@ from typing import Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
 
-from evalreport.arrays import Bools, Floats
+from evalreport.common.arrays import Bools, Floats
 
 
 class Difference(NamedTuple):

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from evalreport.arrays import Floats, Ints
-from evalreport.errors import UndefinedError as UndefinedError
+from evalreport.common.arrays import Floats, Ints
+from evalreport.common.errors import UndefinedError as UndefinedError
+from evalreport.common.threads import cached_property
+from evalreport.core.task import Model, Task
 from evalreport.metrics.classical import Classical
+from evalreport.statistics.bayesian_bootstrap import NoIntervalError, Resampler
 from evalreport.statistics.census import Population
 from evalreport.statistics.confusion import BinaryTallies
-from evalreport.statistics.resampling import NoIntervalError, Resampler
-from evalreport.task import Model, Task
-from evalreport.threads import cached_property
 
 OVERALL = -1
 NEEDS_REFITTING = "no interval: the clusters were chosen to suit these rows, so an honest one would need refitting"

@@ -12,16 +12,16 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from evalreport.arrays import Floats, Ints
-from evalreport.batch import NOISE
-from evalreport.errors import RefusedError, describe
-from evalreport.kinds import all_kinds
+from evalreport.common.arrays import Floats, Ints
+from evalreport.common.errors import RefusedError, describe
+from evalreport.core.batch import NOISE
+from evalreport.core.task import Model, Task
+from evalreport.feeds.kind import all_kinds
 from evalreport.metrics.base import Metric, Requirement
 from evalreport.metrics.estimate import NEEDS_REFITTING, Context, Estimate, Setup, numbers
+from evalreport.statistics.bayesian_bootstrap import Resampler, bucket_repeats
 from evalreport.statistics.confusion import NEEDS_AN_ORDER, has_order
-from evalreport.statistics.resampling import Resampler, bucket_repeats
 from evalreport.statistics.rows import AllRows, AllRowsByFold, KeptRows, Rows
-from evalreport.task import Model, Task
 
 MOST_REPLICATES = 200
 MOST_RESAMPLED_ROWS = 100_000

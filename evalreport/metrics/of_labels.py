@@ -10,7 +10,7 @@ from typing import ClassVar, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from evalreport.arrays import Bools, Floats
+from evalreport.common.arrays import Bools, Floats
 from evalreport.metrics.averaging import Averaged
 from evalreport.metrics.base import Metric
 from evalreport.metrics.classical import Proportion

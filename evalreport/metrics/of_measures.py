@@ -2,10 +2,10 @@
 
 from typing import Any, Literal
 
+from evalreport.common.phrases import counted
+from evalreport.core.task import Model, Task
 from evalreport.metrics.base import Metric
 from evalreport.metrics.estimate import Context, Estimate, UndefinedError
-from evalreport.task import Model, Task
-from evalreport.wording import counted
 
 
 class MeasureMetric(Metric):

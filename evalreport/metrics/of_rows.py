@@ -8,13 +8,13 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
-from evalreport.arrays import Floats
-from evalreport.batch import Batch
+from evalreport.common.arrays import Floats
+from evalreport.core.batch import Batch
+from evalreport.core.task import Model, Task
 from evalreport.data.tables import wide_integers
 from evalreport.metrics.base import Metric
 from evalreport.metrics.estimate import Context, Estimate, Setup, Together, UndefinedError
 from evalreport.statistics.means import Mean, Sums, resampled_means
-from evalreport.task import Model, Task
 
 
 class MeanMetric(Metric):

@@ -11,17 +11,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import Field
 
-from evalreport.arrays import Floats
+from evalreport.common.arrays import Floats
+from evalreport.common.threads import in_threads
+from evalreport.core.task import Model, Task
 from evalreport.metrics.averaging import Averaged
 from evalreport.metrics.base import Metric
 from evalreport.metrics.classical import Classical, Placements
 from evalreport.metrics.estimate import Context, Estimate, Setup, estimate_whole, numbers
-from evalreport.statistics.resampling import Resampler
+from evalreport.statistics.bayesian_bootstrap import Resampler
 from evalreport.statistics.scores.calibration import Calibration, CalibrationTally, Reliability
 from evalreport.statistics.scores.ranked import ExactlyRanked, Ranked, Ranking
 from evalreport.statistics.scores.ranking import POOLED, Rankings, RankingTally
-from evalreport.task import Model, Task
-from evalreport.threads import in_threads
 
 # A few rows of a class flatter a formula such as average precision. In simulation, resampling shows under half of that.
 _UNSEEN_BIAS = 2.5

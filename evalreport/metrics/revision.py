@@ -14,10 +14,10 @@ from typing import Any
 
 import numpy as np
 
+from evalreport.common.options import plain
+from evalreport.common.plugins import file_modules, is_built_in
 from evalreport.metrics.base import Metric
 from evalreport.metrics.function import FunctionMetric
-from evalreport.options import plain
-from evalreport.plugins import file_modules, is_built_in
 
 _CONSTANTS = (int, float, str, tuple, list, dict, set, frozenset, np.ndarray, np.generic)
 

@@ -6,12 +6,12 @@ from typing import Literal
 
 import polars as pl
 
+from evalreport.common.errors import RefusedError
 from evalreport.data.chunks.chunk import Chunk, Column
 from evalreport.data.columns.finding import lacks
 from evalreport.data.columns.layout import Layout
 from evalreport.data.features import list_width, refuse_spoilt_numbers, vectors
-from evalreport.data.rows.needs import Needs
-from evalreport.errors import RefusedError
+from evalreport.data.rows.needs import RowRequirements
 
 Reading = Literal["numbers", "booleans", "text", "unchanged", "typed"] | int
 """How a column is read. A number is the length of each row's list."""
@@ -51,7 +51,7 @@ class InputColumns:
     def width(self) -> int:
         return sum(reading if isinstance(reading, int) else 1 for reading in self.readings.values())
 
-    def add_needs(self, needs: Needs) -> Needs:
+    def add_needs(self, needs: RowRequirements) -> RowRequirements:
         numbers = [column for column, reading in self.readings.items() if reading == "numbers"]
         needs = replace(needs, unparsed=(*needs.unparsed, *self.readings))
         return needs.with_numbers(numbers, required=not self.accepts_missing)

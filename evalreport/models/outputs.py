@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 import polars as pl
 
-from evalreport.arrays import Floats
+from evalreport.common.arrays import Floats
 from evalreport.data.chunks.chunk import MAX_CLASSES, Labels
 from evalreport.data.chunks.factors import Factor, factorize
 from evalreport.data.spelling import canonical

@@ -9,21 +9,21 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
-from evalreport.arrays import Ints
-from evalreport.batch import Prediction
+from evalreport.common.arrays import Ints
+from evalreport.common.errors import Problems, RefusedError
+from evalreport.common.phrases import listed
+from evalreport.common.resources import Resources
+from evalreport.core.batch import Prediction
+from evalreport.core.task import Model
 from evalreport.data.chunks.chunk import Chunk, Column
 from evalreport.data.columns.finding import lacks
 from evalreport.data.columns.layout import Layout
 from evalreport.data.dataset import Dataset
 from evalreport.data.reading.source import Whole
-from evalreport.data.rows.needs import Needs
-from evalreport.errors import Problems, RefusedError
+from evalreport.data.rows.needs import RowRequirements
 from evalreport.models.inputs import InputColumns, input_column
 from evalreport.models.outputs import Expected, Output
 from evalreport.models.traits import Role
-from evalreport.resources import Resources
-from evalreport.task import Model
-from evalreport.wording import listed
 
 if TYPE_CHECKING:
     from evalreport.models.saved.loading import Loaded
@@ -46,7 +46,7 @@ class Runner:
         """Make its output for a new chunk that of other inputs."""
         chunk.once(self, lambda: self.predict(frame, chunk.position))
 
-    def add_needs(self, needs: Needs) -> Needs:
+    def add_needs(self, needs: RowRequirements) -> RowRequirements:
         return self.inputs.add_needs(needs)
 
 

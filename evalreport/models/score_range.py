@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from evalreport.arrays import Floats
+from evalreport.common.arrays import Floats
 from evalreport.data.chunks.chunk import Chunk, Column
 from evalreport.data.rows.task_rows import TaskRows
 from evalreport.models.outputs import Scale

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from evalreport.arrays import Floats
+from evalreport.common.arrays import Floats
 from evalreport.data.chunks.factors import Factor
 from evalreport.models.outputs import Output, Scale
 

@@ -7,7 +7,7 @@ from sklearn.manifold import TSNE
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from evalreport.arrays import Floats
+from evalreport.common.arrays import Floats
 
 
 class PredictableTSNE(TransformerMixin, BaseEstimator):  # type: ignore[misc]

@@ -10,7 +10,7 @@ from statistics import NormalDist
 import numpy as np
 from numpy.typing import ArrayLike
 
-from evalreport.arrays import Floats
+from evalreport.common.arrays import Floats
 from evalreport.engine.collector import Setting
 from evalreport.engine.inference.student import critical
 from evalreport.report.view import View

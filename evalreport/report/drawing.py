@@ -7,8 +7,8 @@ from pathlib import Path
 import jinja2
 from markupsafe import Markup
 
+from evalreport.common.errors import PluginError, RefusedError, describe
 from evalreport.engine.analysing.base import ANALYSES
-from evalreport.errors import PluginError, RefusedError, describe
 from evalreport.report.analysis_rows import as_table, has_content
 from evalreport.report.charts.chart import Chart
 from evalreport.report.section import SECTIONS

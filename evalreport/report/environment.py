@@ -13,16 +13,16 @@ from jinja2.bccache import Bucket
 from markupsafe import Markup
 from pydantic_core import to_json
 
-from evalreport.cache import cache_folder
+from evalreport.common.cache import cache_folder
+from evalreport.common.metric_titles import capital, readable
+from evalreport.common.phrases import counted
 from evalreport.gates import outcome
-from evalreport.naming import capital, readable
 from evalreport.report import formats
 from evalreport.report.charts.colours import model_looks
 from evalreport.report.first_screen import answers, concerns
 from evalreport.report.flags import tells_of_a_flag
 from evalreport.report.gates import gate_figures, gate_groups
 from evalreport.results.digits import format_p
-from evalreport.wording import counted
 
 _PACKAGE = Path(__file__).parent.parent
 # A wheel carries the templates inside the package, and a checkout beside it.

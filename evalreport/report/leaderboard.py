@@ -6,13 +6,13 @@ from math import ceil
 
 import polars as pl
 
+from evalreport.core.task import Model
 from evalreport.gates.outcome import broken_gates
 from evalreport.report import formats
 from evalreport.report.formats import Ruler
 from evalreport.report.view import View
 from evalreport.results.records import Definition
 from evalreport.results.tables import TableRow
-from evalreport.task import Model
 
 MOST_MODELS = 100
 MOST_NOTES = 20

@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
+from evalreport.core.task import Model, Task
 from evalreport.engine.collector import Setting, Tallies
-from evalreport.kinds import kind_named
+from evalreport.feeds.kind import kind_named
 from evalreport.report.section import Section
 from evalreport.report.view import share
 from evalreport.statistics.base import Statistic
 from evalreport.statistics.confusion import Confusion
 from evalreport.statistics.scores.ranked import Ranked
 from evalreport.statistics.scores.ranking import Rankings
-from evalreport.task import Model, Task
 
 
 class RankingSection(Section):

@@ -3,14 +3,14 @@
 from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar
 
+from evalreport.common.errors import Problems, RefusedError
+from evalreport.common.plugins import Registry
 from evalreport.config.schema import Config
+from evalreport.core.task import Model
 from evalreport.engine.collector import Setting, Tallies
-from evalreport.errors import Problems, RefusedError
-from evalreport.kinds import packages_of_kinds
-from evalreport.plugins import Registry
+from evalreport.feeds.kind import packages_of_kinds
 from evalreport.report.view import View
 from evalreport.statistics.base import Statistic
-from evalreport.task import Model
 
 _SHARED = "evalreport.report.sections"
 SECTIONS = Registry["Section"](

@@ -7,13 +7,13 @@ from typing import Any
 
 import polars as pl
 
-from evalreport.kinds import TaskKind, kind_named
-from evalreport.naming import capital
+from evalreport.common.metric_titles import capital
+from evalreport.core.task import Model, Task
+from evalreport.feeds.kind import TaskKind, kind_named
 from evalreport.report.charts.colours import Look, model_looks
 from evalreport.results.records import Definition, Verdict
 from evalreport.results.results import Results
 from evalreport.results.tables import TableRow
-from evalreport.task import Model, Task
 
 DETAILED_MODELS = 30
 

@@ -6,8 +6,8 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from evalreport.naming import readable
-from evalreport.task import Kind, Record
+from evalreport.common.metric_titles import readable
+from evalreport.core.task import Kind, Record
 
 Better = Literal["higher", "lower"]
 

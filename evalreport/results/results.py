@@ -9,11 +9,11 @@ from typing import Literal
 
 import polars as pl
 
-from evalreport.arrays import Floats
-from evalreport.naming import readable
+from evalreport.common.arrays import Floats
+from evalreport.common.metric_titles import readable
+from evalreport.core.task import Task
 from evalreport.results.records import Conclusion, Definition, EarlierRun, Failure, Provenance, SectionData, Verdict
 from evalreport.results.tables import GATES, METRICS, THRESHOLDS
-from evalreport.task import Task
 
 Status = Literal["passed", "failed", "error"]
 
@@ -79,7 +79,7 @@ class Results:
 
     def save(self, folder: str | Path) -> Path:
         """Write the page and the files of this evaluation, with no history, and return the page's path."""
-        from evalreport.history.pages.alone import save_alone
+        from evalreport.history.pages.standalone import save_alone
 
         return save_alone(self, Path(folder))
 

@@ -10,8 +10,8 @@ import numpy as np
 import polars as pl
 from pydantic import TypeAdapter
 
-from evalreport.arrays import Floats
-from evalreport.errors import RefusedError, describe
+from evalreport.common.arrays import Floats
+from evalreport.common.errors import RefusedError, describe
 from evalreport.results.results import Results
 from evalreport.results.tables import ANALYSIS, OPTIONAL_TABLES, TABLES
 

@@ -4,7 +4,7 @@ import os
 import re
 from pathlib import Path
 
-from evalreport.errors import RefusedError
+from evalreport.common.errors import RefusedError
 from evalreport.starter.choosing import choose_guess
 from evalreport.starter.draft import Draft
 from evalreport.starter.sample import take_sample

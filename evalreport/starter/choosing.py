@@ -1,12 +1,12 @@
 """Asks every kind of task what it makes of a table, and picks the strongest reading."""
 
+from evalreport.common.errors import RefusedError, did_you_mean
+from evalreport.common.phrases import listed, setting
 from evalreport.data.columns.layout import ANY_COLUMN
-from evalreport.errors import RefusedError, did_you_mean
+from evalreport.feeds.kind import TaskKind, all_kinds
 from evalreport.guessing.guess import Clues, Guess
-from evalreport.kinds import TaskKind, all_kinds
 from evalreport.starter.roles import Roles, guess_roles
 from evalreport.starter.sample import Sample
-from evalreport.wording import listed, setting
 
 _CLOSE = 0.25
 _IDLE = 0.08  # any column of yes and no is as strong as this

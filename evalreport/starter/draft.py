@@ -4,14 +4,14 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from evalreport.common.phrases import quoted
+from evalreport.core.task import Model, Task
+from evalreport.feeds.kind import TaskKind
 from evalreport.guessing.fields import Field
 from evalreport.guessing.guess import Guess
-from evalreport.kinds import TaskKind
 from evalreport.starter.long_tables import find_long_table, is_measure
 from evalreport.starter.roles import Roles, likely_slices
 from evalreport.starter.sample import Sample
-from evalreport.task import Model, Task
-from evalreport.wording import quoted
 
 _FILL = {"estimator": "sklearn.impute.SimpleImputer"}
 _WHY_READ = {"encoding": "how the text was saved", "header": "the first row seems to be data"}

@@ -7,6 +7,7 @@ from typing import Any
 
 import polars as pl
 
+from evalreport.common.errors import RefusedError
 from evalreport.config import forms, load_config
 from evalreport.data.chunks.packed import UnpackingError, unpack
 from evalreport.data.spelling import is_number, means_no_value
@@ -14,7 +15,6 @@ from evalreport.data.tables import Table, is_flat, open_table
 from evalreport.data.tables.formats import format_of
 from evalreport.data.tables.formats.delimited import Delimited
 from evalreport.data.tables.formats.spreadsheet import Spreadsheet
-from evalreport.errors import RefusedError
 from evalreport.guessing.families import Family
 from evalreport.guessing.fields import Field
 

@@ -4,8 +4,8 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, Protocol, Self, TypeVar
 
-from evalreport.batch import Batch
-from evalreport.task import Model, Task
+from evalreport.core.batch import Batch
+from evalreport.core.task import Model, Task
 
 
 class Tally(Protocol):

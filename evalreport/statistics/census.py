@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from evalreport.arrays import Bools, Floats, Hashes
-from evalreport.batch import Batch
+from evalreport.common.arrays import Bools, Floats, Hashes
+from evalreport.common.threads import cached_property
+from evalreport.core.batch import Batch
+from evalreport.core.task import Model
 from evalreport.statistics.sets import Sets, SetStatistic
-from evalreport.task import Model
-from evalreport.threads import cached_property
 
 _KEPT_HASHES = 256
 _LEAST_FREEDOM_OF_GROUPS = 4  # below this, Kish's number is cautious enough in simulation

@@ -7,14 +7,14 @@ from typing import NoReturn
 
 import numpy as np
 
-from evalreport.arrays import Floats, Ints, Shared
-from evalreport.batch import BUCKETS, Batch
-from evalreport.errors import UndefinedError
+from evalreport.common.arrays import Floats, Ints, Shared
+from evalreport.common.errors import UndefinedError
+from evalreport.common.threads import cached_property
+from evalreport.core.batch import BUCKETS, Batch
+from evalreport.core.task import Model, Task
+from evalreport.statistics.bayesian_bootstrap import NoIntervalError, Resampler
 from evalreport.statistics.counting import SparseCounts, count, sum_by
-from evalreport.statistics.resampling import NoIntervalError, Resampler
 from evalreport.statistics.sets import Sets, SetStatistic
-from evalreport.task import Model, Task
-from evalreport.threads import cached_property
 
 _MOST_RESAMPLED_CELLS = 30_000_000
 NEEDS_AN_ORDER = "undefined: words have no order, so list every class in the dataset's `classes`, lowest first"

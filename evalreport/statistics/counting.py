@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from evalreport.arrays import Floats, Ints
+from evalreport.common.arrays import Floats, Ints
 
 BLOCK = 1 << 16  # rows whose temporaries stay in cache
 _TABLE_SIZE = 1 << 14

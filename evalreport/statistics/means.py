@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from evalreport.arrays import Floats
-from evalreport.batch import Batch
+from evalreport.common.arrays import Floats
+from evalreport.core.batch import Batch
+from evalreport.core.task import Model
+from evalreport.statistics.bayesian_bootstrap import Resampler
 from evalreport.statistics.counting import BLOCK
-from evalreport.statistics.resampling import Resampler
 from evalreport.statistics.sets import Sets, SetStatistic
-from evalreport.task import Model
 
 
 @dataclass(frozen=True)

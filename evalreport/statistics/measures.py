@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from evalreport.arrays import Floats
-from evalreport.batch import Batch
+from evalreport.common.arrays import Floats
+from evalreport.core.batch import Batch
+from evalreport.core.task import Model
+from evalreport.statistics.bayesian_bootstrap import Resampler
 from evalreport.statistics.means import Sums
-from evalreport.statistics.resampling import Resampler
 from evalreport.statistics.sets import Sets, SetStatistic
-from evalreport.task import Model
 
 _MOST_STRETCH = 3
 

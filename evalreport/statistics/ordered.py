@@ -7,13 +7,13 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from evalreport.arrays import Floats, Ints
-from evalreport.batch import BUCKETS, Batch
+from evalreport.common.arrays import Floats, Ints
+from evalreport.core.batch import BUCKETS, Batch
+from evalreport.core.task import Model, Task
 from evalreport.statistics.base import Statistic
+from evalreport.statistics.bayesian_bootstrap import NoIntervalError, Resampler
 from evalreport.statistics.counting import cells_of, count
-from evalreport.statistics.resampling import NoIntervalError, Resampler
 from evalreport.statistics.scores.sorting import ascending, ascending_order
-from evalreport.task import Model, Task
 
 _KEPT_BITS = 9
 _DROPPED_BITS = 52 - _KEPT_BITS

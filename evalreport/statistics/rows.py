@@ -5,10 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from evalreport.arrays import Bools, Floats, Ints
-from evalreport.batch import Batch, Prediction, concatenate
+from evalreport.common.arrays import Bools, Floats, Ints
+from evalreport.core.batch import Batch, Prediction, concatenate
+from evalreport.core.task import Model, Task
 from evalreport.statistics.base import Statistic
-from evalreport.task import Model, Task
 
 
 @dataclass(frozen=True)

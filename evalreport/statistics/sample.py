@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from evalreport.arrays import Floats, Hashes, Ints
-from evalreport.batch import Batch
-from evalreport.hashing import hash_integers, uniform
+from evalreport.common.arrays import Floats, Hashes, Ints
+from evalreport.common.hashing import hash_integers, uniform
+from evalreport.core.batch import Batch
+from evalreport.core.task import Model
 from evalreport.statistics.base import Statistic
-from evalreport.task import Model
 
 
 def lowest(priority: Floats, size: int, strata: Ints | None = None, ties: Hashes | None = None) -> Ints:

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from evalreport.arrays import Floats, Ints
-from evalreport.batch import Batch
+from evalreport.common.arrays import Floats, Ints
+from evalreport.common.threads import cached_property
+from evalreport.core.batch import Batch
+from evalreport.core.task import Model
 from evalreport.statistics.base import Statistic, T
 from evalreport.statistics.counting import count
-from evalreport.task import Model
-from evalreport.threads import cached_property
 
 
 @dataclass(frozen=True)

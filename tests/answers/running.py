@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 import evalreport
-from evalreport.errors import RefusedError
+from evalreport.common.errors import RefusedError
 
 
 def evaluated(rows, dataset, models, metrics=("accuracy",), **top):

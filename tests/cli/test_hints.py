@@ -8,9 +8,9 @@ import yaml
 
 import evalreport
 from evalreport.cli import main
+from evalreport.common.errors import did_you_mean
+from evalreport.common.phrases import setting
 from evalreport.config import Config
-from evalreport.errors import did_you_mean
-from evalreport.wording import setting
 
 
 def test_a_hint_never_repeats_what_was_typed():

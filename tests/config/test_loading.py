@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from evalreport.common.errors import RefusedError
 from evalreport.config import load_config
 from evalreport.config.schema import AgainstModel, MetricSpec, SliceSpec
-from evalreport.errors import RefusedError
 
 DATASETS = "datasets: {d: {path: d.csv, target: y}}\n"
 MODELS = "models: {m: {score: s}}\n"

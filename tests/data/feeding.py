@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import pytest
 import yaml
 
-from evalreport.batch import Batch
+from evalreport.common.errors import RefusedError
+from evalreport.common.resources import Resources
 from evalreport.config import load_config
-from evalreport.data.columns.finding import Demand
-from evalreport.errors import RefusedError
-from evalreport.models.checks import check
-from evalreport.models.feeding import feeds
-from evalreport.resources import Resources
+from evalreport.core.batch import Batch
+from evalreport.data.columns.finding import ExtraReads
+from evalreport.feeds.building import feeds
+from evalreport.feeds.checks import check
 
 ROOMY = Resources(1 << 32)
 CRAMPED = Resources(20_000)  # so little that a few hundred rows stream
@@ -78,7 +78,7 @@ def config_in(folder, rows, dataset, models, **top):
 
 
 def all_fed(config, frames, demand=None, resources=ROOMY):
-    demand = demand or Demand()
+    demand = demand or ExtraReads()
     found = []
     for feed in feeds(check(config, demand, frames).layouts, demand, resources):
         batches = [pickle.loads(pickle.dumps(partition))() for partition in feed.partitions()]

@@ -4,12 +4,12 @@ import numpy as np
 import polars as pl
 import pytest
 
-from evalreport.data.columns.finding import Demand
-from evalreport.resources import Resources
+from evalreport.common.resources import Resources
+from evalreport.data.columns.finding import ExtraReads
 from tests.data.feeding import all_fed, config_in, csv, fed, holds, refusal
 
 CLUSTERS = "{m: {cluster: c}}"
-DRAWN = Demand(features=True)
+DRAWN = ExtraReads(features=True)
 
 
 @pytest.mark.parametrize("features", [{}, {"features": ["*"]}])

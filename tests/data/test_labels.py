@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from evalreport.common.resources import Resources
 from evalreport.data.chunks.factors import factorize
 from evalreport.data.spelling import canonical, natural_order
-from evalreport.resources import Resources
 from tests.data.feeding import Elsewhere, csv, fed, holds, refusal
 
 

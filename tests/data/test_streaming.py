@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from evalreport.data.columns.finding import Demand
+from evalreport.data.columns.finding import ExtraReads
 from tests.data.feeding import CRAMPED, ROOMY, Elsewhere, fed, holds, refusal
 
 ROWS = 600
@@ -85,7 +85,7 @@ def test_a_filter_may_empty_the_first_chunks(tmp_path):
 
 
 def test_clusters_stream_with_their_features(tmp_path, frame):
-    arguments = (tmp_path, frame, {"features": ["w", "r"]}, "{m: {cluster: g}}", Demand())
+    arguments = (tmp_path, frame, {"features": ["w", "r"]}, "{m: {cluster: g}}", ExtraReads())
     whole, streamed = fed(*arguments), fed(*arguments, CRAMPED)
     assert streamed.count > 1
     assert streamed.task.features == ("w", "r=east", "r=north")

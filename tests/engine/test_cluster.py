@@ -57,7 +57,7 @@ def run(tmp_path):
 
 
 def test_workers_give_the_results_of_a_local_run_plugins_included(run, scheduler, tmp_path, monkeypatch):
-    monkeypatch.setattr("evalreport.resources._FEWEST_RUNS", 2)  # so that a worker gets several batches at once
+    monkeypatch.setattr("evalreport.common.resources._FEWEST_RUNS", 2)  # so that a worker gets several batches at once
     remote = run({"dask": scheduler})
     assert {mark.name for mark in tmp_path.glob("pid-*")} - {f"pid-{os.getpid()}"}
     local = run({})

@@ -29,5 +29,5 @@ def test_large_cells_have_the_expected_information_of_the_exact_sum(monkeypatch)
         return row(results.metrics)["value"]
 
     quick = adjusted()
-    monkeypatch.setattr("evalreport.tasks.clustering.metrics.agreement._LARGE_CELL", float("inf"))
+    monkeypatch.setattr("evalreport.kinds.clustering.metrics.agreement._LARGE_CELL", float("inf"))
     assert quick == pytest.approx(adjusted(), abs=1e-12)

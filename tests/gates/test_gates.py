@@ -4,7 +4,7 @@ import pytest
 
 import evalreport
 from benchmarks.gates import simulate
-from evalreport.errors import RefusedError
+from evalreport.common.errors import RefusedError
 from tests.history.nights import DROP, failures, outcomes, rows
 
 TWO_MODELS = {"model": {"score": "p"}, "weak": {"score": "weak"}}

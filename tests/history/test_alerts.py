@@ -11,7 +11,7 @@ import pytest
 
 import evalreport
 from evalreport.cli import main
-from evalreport.errors import RefusedError
+from evalreport.common.errors import RefusedError
 from evalreport.history import alerts
 from tests.history.nights import DROP, rows
 

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 import evalreport
-from evalreport.errors import RefusedError
+from evalreport.common.errors import RefusedError
 from tests.history.nights import DROP, Project, rows
 
 

@@ -4,8 +4,8 @@ from datetime import UTC, datetime
 
 import pytest
 
+from evalreport.common.errors import RefusedError
 from evalreport.config import load_config
-from evalreport.errors import RefusedError
 from evalreport.history.publishing import set_baseline
 from evalreport.history.rebuilding import rebuild
 from evalreport.history.saved import runs as saved_runs

@@ -12,7 +12,7 @@ import polars as pl
 import pytest
 
 import evalreport
-from evalreport.errors import RefusedError
+from evalreport.common.errors import RefusedError
 from evalreport.results.storage import read_results
 from tests.history.nights import DROP, rows
 

@@ -11,8 +11,8 @@ from urllib.parse import parse_qs
 import pytest
 import yaml
 
+from evalreport.common.errors import RefusedError
 from evalreport.config import load_config
-from evalreport.errors import RefusedError
 from evalreport.history.jobs.schedule import job_definition
 from tests.history.nights import DROP, Project, rows
 

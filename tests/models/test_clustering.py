@@ -7,7 +7,7 @@ from sklearn.metrics import adjusted_rand_score
 from sklearn.preprocessing import scale
 
 import evalreport
-from evalreport.batch import NOISE
+from evalreport.core.batch import NOISE
 from tests.data.feeding import all_fed, config_in, csv, fed, holds, refusal
 
 WINE = {"builtin": "wine"}

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from evalreport import cache, plugins
+from evalreport.common import cache, plugins
 from evalreport.models.fitting.code import Code
 from tests.data.feeding import ROOMY, csv, fed
 

@@ -11,7 +11,7 @@ from sklearn.model_selection import StratifiedKFold, cross_val_predict, train_te
 from sklearn.svm import SVC
 
 from evalreport import PredictableTSNE
-from evalreport.data.columns.finding import Demand
+from evalreport.data.columns.finding import ExtraReads
 from tests.data.feeding import ROOMY, Elsewhere, csv, fed, holds, refusal
 
 IRIS = {"builtin": "iris"}
@@ -48,7 +48,7 @@ def test_an_estimator_from_another_library(tmp_path):
 
 def test_against_the_rest_is_fitted_on_one_and_zero(tmp_path):
     keys = {"builtin": "digits", "positive": 9}
-    found = fed(tmp_path, None, keys, estimator("sklearn.svm.SVC"), Demand(features=True))
+    found = fed(tmp_path, None, keys, estimator("sklearn.svm.SVC"), ExtraReads(features=True))
     rows, truth = load_digits(return_X_y=True)
     model, test = by_hand(SVC(), rows, truth == 9)
     assert (found.model().scores, found.task.image_shape) == ("margins", (8, 8))

@@ -15,10 +15,10 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.metrics import roc_auc_score
 
 import evalreport
+from evalreport.common.errors import Problems
+from evalreport.common.progress import Progress
 from evalreport.config import load_config
-from evalreport.errors import Problems
 from evalreport.plan import imported_plugins
-from evalreport.progress import Progress
 from tests.data import feeding
 from tests.data.feeding import CRAMPED, ROOMY, Elsewhere, all_fed, config_in
 

@@ -29,7 +29,7 @@ def test_their_options_pass_too(name, options):
 
 @pytest.mark.parametrize("file", METRIC_FILES, ids=lambda file: file.name)
 def test_built_ins_import_only_the_public_api_and_their_own_kind(file):
-    own_kind = f"evalreport.tasks.{file.parents[1].name}."
+    own_kind = f"evalreport.kinds.{file.parents[1].name}."
     for node in ast.walk(ast.parse(file.read_text(encoding="utf-8"))):
         if isinstance(node, ast.Import):
             assert not any(alias.name.startswith("evalreport.") for alias in node.names)

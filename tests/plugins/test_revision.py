@@ -1,6 +1,6 @@
 import pytest
 
-from evalreport import plugins
+from evalreport.common import plugins
 from evalreport.metrics.base import METRICS
 from evalreport.metrics.function import function_metric
 from evalreport.metrics.revision import revision

@@ -5,10 +5,10 @@ from sklearn.decomposition import PCA
 from sklearn.metrics import silhouette_samples
 
 from evalreport import evaluate
+from evalreport.kinds.clustering.statistics.profile import Scatter
 from evalreport.report.page import render_page
 from evalreport.report.rows.projections import pca
 from evalreport.report.sections.sweeps import knee
-from evalreport.tasks.clustering.statistics.profile import Scatter
 from tests.report.pages import run, saved, section, table_rows, text
 
 

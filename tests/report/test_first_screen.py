@@ -5,10 +5,10 @@ import pytest
 
 import evalreport
 from evalreport import RowMetric
+from evalreport.common.metric_titles import readable
 from evalreport.metrics.base import METRICS
-from evalreport.metrics.choosing import Named
 from evalreport.metrics.revision import revision
-from evalreport.naming import readable
+from evalreport.metrics.selection import Named
 from evalreport.report.page import render_page
 from tests.report.pages import BINARY_MODELS, binary_rows, run, section, table_rows, text
 

@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 
 import evalreport
-from evalreport.errors import RefusedError
+from evalreport.common.errors import RefusedError
 from evalreport.report.charts.library import chart_library
 from evalreport.report.page import render_page
 from tests.report.pages import binary_rows, charts, run, saved, section, table_rows, text

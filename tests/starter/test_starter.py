@@ -7,8 +7,8 @@ import xlsxwriter
 
 import evalreport
 from evalreport.cli import main
+from evalreport.common.errors import RefusedError
 from evalreport.config import load_config
-from evalreport.errors import RefusedError
 from evalreport.starter import write_config
 
 ROWS = 120

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evalreport.hashing import hash_column, hash_integers, uniform
+from evalreport.common.hashing import hash_column, hash_integers, uniform
+from evalreport.statistics.bayesian_bootstrap import bucket_weights
 from evalreport.statistics.counting import cells_of
-from evalreport.statistics.resampling import bucket_weights
 from evalreport.statistics.sample import lowest
 from evalreport.statistics.scores.binned import _places
 

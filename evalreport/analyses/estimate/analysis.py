@@ -35,7 +35,7 @@ from evalreport import (
     holm_adjusted,
 )
 from evalreport.analyses.estimate.calibrating import Calibrator
-from evalreport.analyses.estimate.imagining import Imagined
+from evalreport.analyses.estimate.expected_labels import Imagined
 
 _SAMPLE = RandomRows(100_000)
 _SCORES = Histograms("outputs", ranges=20)

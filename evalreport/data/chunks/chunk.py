@@ -9,7 +9,9 @@ from typing import Any, NamedTuple, TypeVar, cast
 import numpy as np
 import polars as pl
 
-from evalreport.arrays import Floats, Hashes, Ints, Precision
+from evalreport.common.arrays import Floats, Hashes, Ints, Precision
+from evalreport.common.errors import RefusedError
+from evalreport.common.hashing import hash_column
 from evalreport.data.chunks.extracting import extracted
 from evalreport.data.chunks.factors import Factor, factorize
 from evalreport.data.chunks.fingerprint import Inspection, inspect
@@ -17,8 +19,6 @@ from evalreport.data.chunks.packed import Packed, UnpackingError, unpack
 from evalreport.data.spelling import canonical
 from evalreport.data.tables import Table
 from evalreport.data.tables.cells.dates import plain_times
-from evalreport.errors import RefusedError
-from evalreport.hashing import hash_column
 
 MAX_CLASSES = 100_000
 UNMATCHED = -1

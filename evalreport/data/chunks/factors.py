@@ -9,7 +9,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 import polars as pl
 
-from evalreport.arrays import Bools, Ints
+from evalreport.common.arrays import Bools, Ints
 
 Value = TypeVar("Value", bound=Hashable)
 Other = TypeVar("Other", bound=Hashable)

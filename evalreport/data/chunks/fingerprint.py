@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from evalreport.arrays import Floats, Hashes, Ints
+from evalreport.common.arrays import Floats, Hashes, Ints
+from evalreport.common.hashing import hash_integers
 from evalreport.data.chunks.factors import Factor
-from evalreport.hashing import hash_integers
 
 _LANES = 4093  # a prime, so that no round number of rows maps a lane onto itself
 _BLOCK = 24 * _LANES

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from evalreport.arrays import Bools, Floats
+from evalreport.common.arrays import Bools, Floats
 from evalreport.data.tables.cells.nested import decoded
 
 _MOST_SCORES = 250_000_000

@@ -6,19 +6,19 @@ from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from typing import Any
 
+from evalreport.common.errors import Problems, RefusedError, did_you_mean
+from evalreport.common.phrases import listed
 from evalreport.config.schema import Config, DatasetSpec, ModelSpec, SliceSpec
+from evalreport.core.task import FOLD_SLICING
 from evalreport.data.chunks.chunk import Column
 from evalreport.data.columns.builtin import load_builtin
 from evalreport.data.columns.layout import ANY_COLUMN, ANY_LEVEL, TARGET_FILE, Layout, Outputs
 from evalreport.data.columns.slices import Axis, Slicer
 from evalreport.data.tables import ROW_NUMBER, Table, frame_table, open_table
-from evalreport.errors import Problems, RefusedError, did_you_mean
-from evalreport.task import FOLD_SLICING
-from evalreport.wording import listed
 
 
 @dataclass(frozen=True)
-class Demand:
+class ExtraReads:
     """What the metrics and sections want besides truth and predictions."""
 
     columns: Mapping[str, str] = field(default_factory=dict)
@@ -37,7 +37,7 @@ def models_on(config: Config, dataset: str) -> dict[str, ModelSpec]:
     return {name: spec for name, spec in config.models.items() if dataset in (spec.datasets or [dataset])}
 
 
-def open_layout(config: Config, name: str, demand: Demand, frames: Mapping[str, Any]) -> Layout:
+def open_layout(config: Config, name: str, demand: ExtraReads, frames: Mapping[str, Any]) -> Layout:
     """Reads headers only, and refuses with every column that is not there."""
     table, spec = _open_dataset(config, name, frames)
     header = _Header(config, table, Problems())
@@ -353,7 +353,7 @@ def _trained_features(layout: Layout, header: _Header) -> tuple[Column, ...]:
     return tuple(filter(None, found))
 
 
-def _carried(layout: Layout, header: _Header, demand: Demand) -> tuple[Column, ...]:
+def _carried(layout: Layout, header: _Header, demand: ExtraReads) -> tuple[Column, ...]:
     columns = [
         header.find(name, "metrics", why=f"The metric '{metric}' reads '{name}', but ")
         for name, metric in demand.columns.items()

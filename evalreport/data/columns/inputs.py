@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from evalreport.common.errors import Problems
 from evalreport.config.schema import SliceSpec
 from evalreport.data.chunks.chunk import Column
 from evalreport.data.columns.finding import lacks
 from evalreport.data.columns.layout import Layout
 from evalreport.data.columns.slices import Axis, Slicer
-from evalreport.errors import Problems
 
 
 @dataclass(frozen=True)

@@ -5,12 +5,12 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from evalreport.arrays import Ints
+from evalreport.common.arrays import Ints
+from evalreport.common.errors import RefusedError
 from evalreport.config.schema import Config, DatasetSpec
 from evalreport.data.chunks.chunk import Block, Chunk, Column
 from evalreport.data.columns.slices import Slicer
 from evalreport.data.tables import Table
-from evalreport.errors import RefusedError
 
 ANY_COLUMN = "{class}"
 ANY_LEVEL = "{level}"

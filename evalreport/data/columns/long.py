@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from evalreport.arrays import Ints
+from evalreport.common.arrays import Ints
+from evalreport.common.errors import RefusedError
+from evalreport.common.phrases import counted
 from evalreport.config.rules import MAX_MODELS
 from evalreport.data.chunks.chunk import Block, Chunk, Column, Labels
 from evalreport.data.chunks.factors import TooManyValuesError, cross, factorize
 from evalreport.data.columns.layout import Layout, Member, Outputs
 from evalreport.data.spelling import natural_order
-from evalreport.errors import RefusedError
-from evalreport.wording import counted
 
 _VERSION = re.compile(r"\d+\.0*[1-9]\d*")
 

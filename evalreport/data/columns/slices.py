@@ -8,15 +8,15 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
-from evalreport.arrays import as_precise
+from evalreport.common.arrays import as_precise
+from evalreport.common.errors import RefusedError
+from evalreport.common.phrases import listed
 from evalreport.config.schema import SliceSpec
+from evalreport.core.task import Slicing
 from evalreport.data.chunks.chunk import Chunk, Column, Labels
 from evalreport.data.chunks.factors import Factor, TooManyValuesError, cross, factorize
 from evalreport.data.spelling import means_no_value, missing_labels, natural_order, unified
 from evalreport.data.tables import dates
-from evalreport.errors import RefusedError
-from evalreport.task import Slicing
-from evalreport.wording import listed
 
 MAX_SLICE_VALUES = 1_000
 MAX_CROSSED_SLICES = 10_000

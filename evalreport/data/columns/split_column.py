@@ -1,9 +1,9 @@
 """Reads the column that says which rows train and which test."""
 
-from evalreport.arrays import Bools
+from evalreport.common.arrays import Bools
+from evalreport.common.errors import RefusedError
 from evalreport.data.chunks.chunk import Chunk, Column
 from evalreport.data.chunks.factors import TooManyValuesError
-from evalreport.errors import RefusedError
 
 
 def rows_of_part(chunk: Chunk, column: Column, part: str) -> Bools:

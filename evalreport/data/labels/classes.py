@@ -4,11 +4,11 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
+from evalreport.common.errors import RefusedError
+from evalreport.common.phrases import listed
 from evalreport.data.chunks.chunk import MAX_CLASSES
 from evalreport.data.labels.vocabulary import INVALID, NEGATIVES, OPPOSITES, REST, Vocabulary, opposite
 from evalreport.data.spelling import natural_order
-from evalreport.errors import RefusedError
-from evalreport.wording import listed
 
 
 @dataclass(frozen=True)

@@ -7,14 +7,14 @@ from functools import partial
 
 import numpy as np
 
+from evalreport.common.errors import RefusedError
+from evalreport.common.phrases import counted, listed
 from evalreport.data.chunks.chunk import MAX_CLASSES, Chunk, Column
 from evalreport.data.chunks.factors import TooManyValuesError
 from evalreport.data.columns.layout import Layout
 from evalreport.data.reading.source import RowSource
 from evalreport.data.spelling import is_fraction, is_number
-from evalreport.errors import RefusedError
-from evalreport.kinds import IF_AMOUNTS
-from evalreport.wording import counted, listed
+from evalreport.feeds.kind import IF_AMOUNTS
 
 Counts = Counter[str | None]
 

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
+from evalreport.common.errors import RefusedError
+from evalreport.common.phrases import counted, listed
 from evalreport.data.chunks.chunk import Chunk, Column
 from evalreport.data.columns.layout import Layout
 from evalreport.data.labels.score_columns import score_columns
 from evalreport.data.labels.vocabulary import Vocabulary
 from evalreport.data.reading.source import RowSource
 from evalreport.data.spelling import natural_order
-from evalreport.errors import RefusedError
-from evalreport.wording import counted, listed
 
 
 def packed_scores(

@@ -4,14 +4,14 @@ from collections.abc import Collection, Iterable, Mapping
 
 import numpy as np
 
-from evalreport.arrays import Floats
+from evalreport.common.arrays import Floats
+from evalreport.common.errors import RefusedError
+from evalreport.common.phrases import listed
 from evalreport.data.chunks.chunk import Chunk, Column
 from evalreport.data.columns.finding import named_columns
 from evalreport.data.columns.layout import ANY_COLUMN, Layout
 from evalreport.data.labels.vocabulary import Vocabulary
 from evalreport.data.spelling import canonical, natural_order
-from evalreport.errors import RefusedError
-from evalreport.wording import listed
 
 SUM_TOLERANCE = 0.001
 

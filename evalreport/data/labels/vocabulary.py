@@ -4,6 +4,8 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
+from evalreport.common.errors import RefusedError, did_you_mean
+from evalreport.common.phrases import counted, listed, setting
 from evalreport.data.columns.finding import models_on
 from evalreport.data.columns.layout import Layout
 from evalreport.data.labels.counts import Counts, look_like_amounts, refuse_continuous, refuse_ids, separator_of_tags
@@ -18,9 +20,7 @@ from evalreport.data.spelling import (
     missing_labels,
     unified,
 )
-from evalreport.errors import RefusedError, did_you_mean
-from evalreport.kinds import IF_AMOUNTS
-from evalreport.wording import counted, listed, setting
+from evalreport.feeds.kind import IF_AMOUNTS
 
 OPPOSITES = {"1": "0", "true": "false", "yes": "no"}
 NEGATIVES = {"0": "1", "-1": "1", "false": "true", "no": "yes"}

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from evalreport.common.errors import RefusedError
+from evalreport.common.phrases import counted
+from evalreport.common.resources import Resources
+from evalreport.common.threads import CORES
 from evalreport.data.chunks.chunk import Column, names_in
 from evalreport.data.columns.layout import Layout
-from evalreport.errors import RefusedError
-from evalreport.resources import Resources
-from evalreport.threads import CORES
-from evalreport.wording import counted
 
 _BYTES_A_CELL = 32  # as read, as parsed and as encoded
 _BYTES_A_MODEL = 60  # what the engine needs for a row

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from evalreport.arrays import Floats, Ints
+from evalreport.common.arrays import Floats, Ints
+from evalreport.common.errors import RefusedError
 from evalreport.data.chunks.chunk import Block
 from evalreport.data.columns.layout import Layout
 from evalreport.data.tables import Table, is_flat
 from evalreport.data.tables.names import is_index
-from evalreport.errors import RefusedError
 
 _MOST_COMPARED = 5
 _ANY_FILE_MAY_HAVE = re.compile(r"column_\d+|index|level_0|row|", re.IGNORECASE)

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from evalreport.arrays import Ints
+from evalreport.common.arrays import Ints
+from evalreport.common.errors import RefusedError
+from evalreport.common.phrases import counted, listed
 from evalreport.data.chunks.chunk import UNMATCHED
 from evalreport.data.columns.layout import TARGET_FILE, Layout
-from evalreport.errors import RefusedError
-from evalreport.wording import counted, listed
 
 _SHOWN = 3
 _WIDE = (pl.UInt64, pl.Int128, pl.UInt128)

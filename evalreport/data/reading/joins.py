@@ -5,14 +5,14 @@ from collections.abc import Iterable
 import numpy as np
 import polars as pl
 
-from evalreport.arrays import Bools, Ints
+from evalreport.common.arrays import Bools, Ints
+from evalreport.common.errors import RefusedError
+from evalreport.common.phrases import counted
 from evalreport.data.chunks.chunk import UNMATCHED, Block, Chunk, Column
 from evalreport.data.columns.layout import TARGET_FILE, Layout
 from evalreport.data.reading.disorder import disorder_warnings
 from evalreport.data.reading.ids import Faults, judge_match, refuse_absent, refuse_repeats, rows_of
 from evalreport.data.tables import Table, is_flat
-from evalreport.errors import RefusedError
-from evalreport.wording import counted
 
 
 def match_rows(layout: Layout, own: Block, other: Block, source: int, needed: Bools) -> tuple[Ints | None, list[str]]:

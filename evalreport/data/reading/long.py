@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from evalreport.arrays import Ints
+from evalreport.common.arrays import Ints
+from evalreport.common.errors import RefusedError
+from evalreport.common.phrases import counted
 from evalreport.data.chunks.chunk import UNMATCHED, Block, Chunk, Column
 from evalreport.data.columns.layout import Layout
 from evalreport.data.reading.joins import first_difference, present_ids
-from evalreport.errors import RefusedError
-from evalreport.wording import counted
 
 Join = Callable[[Sequence[Block]], tuple[Chunk, list[str]]]
 """Lines up tables that have one row for each id."""

@@ -8,7 +8,8 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from evalreport.batch import Held
+from evalreport.common.resources import Resources
+from evalreport.core.batch import Held
 from evalreport.data.chunks.chunk import Block, Chunk, Column, names_in
 from evalreport.data.columns.layout import TARGET_FILE, Layout
 from evalreport.data.columns.split_column import rows_of_part
@@ -19,7 +20,6 @@ from evalreport.data.reading.spool import Spool
 from evalreport.data.reading.stream import Outcome, Piece, Stream
 from evalreport.data.tables import Table
 from evalreport.data.tables.table import NoRowsError
-from evalreport.resources import Resources
 
 __all__ = ["Outcome", "Piece", "RowSource", "Whole", "open_source", "read_training"]
 

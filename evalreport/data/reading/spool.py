@@ -7,7 +7,7 @@ from itertools import count
 
 import polars as pl
 
-from evalreport.arrays import Ints
+from evalreport.common.arrays import Ints
 from evalreport.data.chunks.chunk import Block
 from evalreport.data.tables import Table
 from evalreport.data.tables.scratch import CELL, Scratch, Shelf

@@ -11,11 +11,11 @@ from typing import TypeVar
 import numpy as np
 import polars as pl
 
+from evalreport.common.errors import RefusedError
+from evalreport.common.resources import Resources
 from evalreport.data.chunks.chunk import UNMATCHED, Block, Chunk, Column, names_in
 from evalreport.data.reading.spool import Blocks, Spool
 from evalreport.data.tables import Table
-from evalreport.errors import RefusedError
-from evalreport.resources import Resources
 
 Outcome = TypeVar("Outcome")
 Piece = Callable[[], Chunk]

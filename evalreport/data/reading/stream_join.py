@@ -12,7 +12,8 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
-from evalreport.arrays import Ints
+from evalreport.common.arrays import Ints
+from evalreport.common.threads import few_at_a_time
 from evalreport.data.chunks.chunk import UNMATCHED, Chunk, Column
 from evalreport.data.columns.layout import TARGET_FILE, Layout
 from evalreport.data.columns.split_column import rows_of_part
@@ -21,7 +22,6 @@ from evalreport.data.reading.spool import Spool, Stored, store
 from evalreport.data.reading.stream import Stream
 from evalreport.data.tables.scratch import Scratch, Shelf
 from evalreport.data.tables.shard import stacked
-from evalreport.threads import few_at_a_time
 
 _FEWEST_ROWS = 1 << 17  # smaller parts save less memory than the libraries take, and cost time for each pair
 _ID, _ROW, _NEEDED, _OWN_ROW = "id", "row", "needed", "own row"

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from evalreport.arrays import spread
-from evalreport.batch import Batch, Prediction
+from evalreport.common.arrays import spread
+from evalreport.core.batch import Batch, Prediction
+from evalreport.core.task import Task
 from evalreport.data.chunks.chunk import Chunk, Column
 from evalreport.data.columns.slices import Cell
 from evalreport.data.features import Features
-from evalreport.data.rows.needs import Needs
+from evalreport.data.rows.needs import RowRequirements
 from evalreport.data.rows.target import Target
-from evalreport.task import Task
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Encoder:
     """Small enough to send to a worker with each piece."""
 
     task: Task
-    needs: Needs
+    needs: RowRequirements
     target: Target
     slices: Sequence[Mapping[Cell, int]]
     carried: Sequence[Column]

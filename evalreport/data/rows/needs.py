@@ -5,13 +5,13 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from evalreport.arrays import Bools, Ints
+from evalreport.common.arrays import Bools, Ints
+from evalreport.common.threads import in_threads
 from evalreport.data.chunks.chunk import UNMATCHED, Chunk, Column, Place
 from evalreport.data.columns.slices import Slicer
 from evalreport.data.columns.split_column import rows_of_part
 from evalreport.data.columns.window import Window
 from evalreport.data.features import Features
-from evalreport.threads import in_threads
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class CompleteRows:
 
 
 @dataclass(frozen=True, eq=False)
-class Needs:
+class RowRequirements:
     labels: Mapping[Column, frozenset[str | None]] = field(default_factory=dict)
     """With the labels that mean missing."""
     numbers: tuple[Column, ...] = ()
@@ -68,12 +68,12 @@ class Needs:
         optional = [*self.optional_numbers, *self.categories, *self.sets, *self.unparsed]
         return [*self.labels, *self.numbers, *self.keys, *sliced, *optional, *(self.part or ())[:1]]
 
-    def with_numbers(self, columns: Iterable[Column], required: bool = True) -> "Needs":
+    def with_numbers(self, columns: Iterable[Column], required: bool = True) -> "RowRequirements":
         if required:
             return replace(self, numbers=tuple(dict.fromkeys([*self.numbers, *columns])))
         return replace(self, optional_numbers=tuple(dict.fromkeys([*self.optional_numbers, *columns])))
 
-    def with_features(self, features: Features, required: bool) -> "Needs":
+    def with_features(self, features: Features, required: bool) -> "RowRequirements":
         """Missing text is a category of its own, so only numbers can be required."""
         needs = self.with_numbers(features.numeric, required)
         return replace(needs, categories=tuple(features.text), unparsed=(*self.unparsed, *features.vectors))

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
+from evalreport.common.errors import RefusedError
+from evalreport.common.phrases import counted, joined
 from evalreport.data.columns.layout import TARGET_FILE, Layout
-from evalreport.data.rows.needs import Needs
+from evalreport.data.rows.needs import RowRequirements
 from evalreport.data.rows.scan import Scan
-from evalreport.errors import RefusedError
-from evalreport.wording import counted, joined
 
 
 def unlabelled_dataset(layout: Layout) -> str:
@@ -21,7 +21,7 @@ def unlabelled_dataset(layout: Layout) -> str:
     )
 
 
-def vanished_periods(needs: Needs, scan: Scan) -> Iterator[str]:
+def vanished_periods(needs: RowRequirements, scan: Scan) -> Iterator[str]:
     """The newest periods are the ones that matter most, and the first to lose all their rows for want of labels."""
     for place, before in scan.dated.items():
         [axis] = needs.slicers[place].axes

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from evalreport.arrays import Hashes
+from evalreport.common.arrays import Hashes
 
 _KEPT = 1 << 16
 

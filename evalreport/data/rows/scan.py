@@ -6,16 +6,16 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from evalreport.cache import digest
+from evalreport.common.cache import digest
+from evalreport.common.errors import RefusedError
+from evalreport.common.threads import in_threads
 from evalreport.data.chunks.chunk import Chunk, Column
 from evalreport.data.chunks.fingerprint import checksum, checksum_of_cells, checksum_of_factor
 from evalreport.data.columns.slices import Cell
 from evalreport.data.labels.counts import Counts
 from evalreport.data.labels.score_columns import SUM_TOLERANCE, row_sums
-from evalreport.data.rows.needs import Gap, Needs
+from evalreport.data.rows.needs import Gap, RowRequirements
 from evalreport.data.rows.repeats import Repeats
-from evalreport.errors import RefusedError
-from evalreport.threads import in_threads
 
 
 @dataclass
@@ -75,7 +75,7 @@ class Scan:
         return ", ".join(list(lacking)[:5])
 
 
-def scan_chunk(needs: Needs, whole: Chunk) -> Scan:
+def scan_chunk(needs: RowRequirements, whole: Chunk) -> Scan:
     selection = needs.select(whole)
     chunk = selection.chunk
     labelled = needs.labelled_rows(chunk)
@@ -109,7 +109,7 @@ def scan_chunk(needs: Needs, whole: Chunk) -> Scan:
     )
 
 
-def _dated(needs: Needs, whole: Chunk) -> dict[int, set[Cell]]:
+def _dated(needs: RowRequirements, whole: Chunk) -> dict[int, set[Cell]]:
     found = {}
     for place, slicer in enumerate(needs.slicers):
         if len(slicer.axes) == 1 and slicer.axes[0].spec.every:
@@ -124,7 +124,7 @@ def _unbalanced(chunk: Chunk, columns: tuple[Column, ...]) -> int:
     return int(np.count_nonzero(total > 1 + slack) + np.count_nonzero(total < 1 - slack))
 
 
-def _checked_sum(chunk: Chunk, needs: Needs, column: Column) -> int:
+def _checked_sum(chunk: Chunk, needs: RowRequirements, column: Column) -> int:
     if column not in needs.may_be_infinite or column in needs.optional_numbers or column == needs.weight:
         _check_numbers(chunk, column, column == needs.weight)
     return chunk.inspection(column).checksum

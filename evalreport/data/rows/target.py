@@ -7,7 +7,7 @@ from typing import Any, Protocol
 from evalreport.data.chunks.chunk import Chunk, Column
 from evalreport.data.dataset import Dataset
 from evalreport.data.labels.classes import Classes
-from evalreport.data.rows.needs import Needs
+from evalreport.data.rows.needs import RowRequirements
 from evalreport.data.spelling import is_number
 
 
@@ -54,7 +54,7 @@ class ClassTarget:
         return {"truth": chunk.labels(self.column).encode(self.codes)} if self.column else {}
 
 
-def require_class(dataset: Dataset, needs: Needs) -> Needs:
+def require_class(dataset: Dataset, needs: RowRequirements) -> RowRequirements:
     """Every row must have a true class, if the dataset has a target."""
     column, missing = dataset.layout.target, dataset.vocabulary.missing
     return replace(needs, labels={**needs.labels, column: missing}) if column else needs

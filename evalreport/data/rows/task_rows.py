@@ -5,28 +5,28 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import chain
 
+from evalreport.common.errors import RefusedError
+from evalreport.common.phrases import counted, joined, setting
+from evalreport.core.task import Kind, Model, Task
 from evalreport.data.chunks.chunk import Chunk, Column
 from evalreport.data.columns.finding import models_on
 from evalreport.data.dataset import Dataset
 from evalreport.data.features import Features
 from evalreport.data.reading.source import Outcome, Piece, RowSource
 from evalreport.data.rows.encoder import Encoder
-from evalreport.data.rows.needs import Needs
+from evalreport.data.rows.needs import RowRequirements
 from evalreport.data.rows.pending import unlabelled_dataset, vanished_periods
 from evalreport.data.rows.scan import Scan, scan_chunk
 from evalreport.data.rows.target import Target
-from evalreport.errors import RefusedError
-from evalreport.kinds import kind_named
-from evalreport.task import Kind, Model, Task
-from evalreport.wording import counted, joined, setting
+from evalreport.feeds.kind import kind_named
 
 _FEATURE_FIX = " Or leave the column out of `features`, or start a pipeline with sklearn.impute.SimpleImputer."
 
 
-def base_needs(dataset: Dataset) -> Needs:
+def base_needs(dataset: Dataset) -> RowRequirements:
     """What every task wants of a row, whatever its target and its models."""
     layout = dataset.layout
-    needs = Needs(
+    needs = RowRequirements(
         numbers=tuple(filter(None, [layout.weight])),
         id=layout.id,
         group=layout.group,
@@ -44,7 +44,7 @@ def _measures(dataset: Dataset) -> list[Column]:
     return [column for outputs in dataset.layout.outputs.values() for column in outputs.measures.values()]
 
 
-def scan_rows(dataset: Dataset, source: RowSource, needs: Needs, noun: str = "row") -> Scan:
+def scan_rows(dataset: Dataset, source: RowSource, needs: RowRequirements, noun: str = "row") -> Scan:
     """Scan the rows, and refuse or count those that are incomplete."""
     layout, scan = dataset.layout, Scan()
     for found in source.map(partial(scan_chunk, needs), needs.columns()):
@@ -94,7 +94,7 @@ def _gaps(dataset: Dataset, source: RowSource, scan: Scan) -> Iterator[str]:
 class TaskRows:
     """The complete rows of one task."""
 
-    def __init__(self, dataset: Dataset, needs: Needs) -> None:
+    def __init__(self, dataset: Dataset, needs: RowRequirements) -> None:
         self.dataset, self.needs = dataset, needs
         self.scan = scan_rows(dataset, dataset.source, needs)
         self._first: Chunk | None = None
@@ -178,6 +178,6 @@ class TaskRows:
         )
 
 
-def _on_complete_rows(needs: Needs, work: Callable[[Chunk], Outcome], whole: Chunk) -> list[Outcome]:
+def _on_complete_rows(needs: RowRequirements, work: Callable[[Chunk], Outcome], whole: Chunk) -> list[Outcome]:
     chunk = needs.select(whole).chunk
     return [work(chunk)] if len(chunk) else []

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import PurePath
 from typing import IO
 
-from evalreport.errors import RefusedError
+from evalreport.common.errors import RefusedError
 
 
 class File(ABC):

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+from evalreport.common.errors import RefusedError
 from evalreport.config.schema import Config, ReadOptions
 from evalreport.config.secrets import hide_passwords
 from evalreport.data.tables.file import DeltaFolder
@@ -16,7 +17,6 @@ from evalreport.data.tables.shard import Shard
 from evalreport.data.tables.sources.files import find_files
 from evalreport.data.tables.sources.frames import Frame
 from evalreport.data.tables.table import Table
-from evalreport.errors import RefusedError
 
 _OPENED_AT_ONCE = 8
 

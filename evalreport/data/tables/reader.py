@@ -10,10 +10,10 @@ import numpy as np
 import polars as pl
 from pydantic_core import to_json
 
+from evalreport.common.errors import RefusedError
 from evalreport.config.schema import ReadOptions
 from evalreport.data.tables.file import File
 from evalreport.data.tables.names import fold, is_index
-from evalreport.errors import RefusedError
 
 PLACE = "place"
 MOST_COLUMNS = 250_000

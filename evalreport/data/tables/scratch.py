@@ -13,8 +13,8 @@ from typing import IO, Any, Literal
 import numpy as np
 import polars as pl
 
-from evalreport.arrays import Ints
-from evalreport.errors import RefusedError
+from evalreport.common.arrays import Ints
+from evalreport.common.errors import RefusedError
 
 CELL = "cell"
 _FLOATS = b"float64:"  # a lone column of these is stored bare, and read without a copy

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import polars as pl
 
+from evalreport.common.errors import RefusedError, did_you_mean
 from evalreport.data.tables.names import Names
 from evalreport.data.tables.reader import PLACE, Reader
-from evalreport.errors import RefusedError, did_you_mean
 
 
 class Shard:

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from evalreport.arrays import Ints
+from evalreport.common.arrays import Ints
+from evalreport.common.errors import RefusedError
 from evalreport.config.schema import ReadOptions
 from evalreport.data.tables.cells import dates, nested
 from evalreport.data.tables.cells.arrow_types import admit_every_type, plain
@@ -19,7 +20,6 @@ from evalreport.data.tables.filters.condition import Filter
 from evalreport.data.tables.names import ROW_NUMBER, Names
 from evalreport.data.tables.reader import PLACE, Bulk, Seekable
 from evalreport.data.tables.shard import Shard, stacked, united_columns
-from evalreport.errors import RefusedError
 
 admit_every_type()
 

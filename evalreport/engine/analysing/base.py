@@ -6,12 +6,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from evalreport.common.options import Configurable
+from evalreport.common.phrases import counted
+from evalreport.common.plugins import Registry
 from evalreport.data.columns.inputs import Inputs
-from evalreport.options import Configurable
-from evalreport.plugins import Registry
 from evalreport.results.digits import format_p, format_value
 from evalreport.results.tables import ANALYSIS, TableRow
-from evalreport.wording import counted
 
 if TYPE_CHECKING:
     from evalreport.engine.analysing.gathering import Gathered, Need

@@ -7,17 +7,17 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from evalreport.engine.analysing.choosing import Assignment
+from evalreport.common.errors import RefusedError
+from evalreport.common.options import plain
+from evalreport.common.plugins import describe_in
+from evalreport.core.task import Task
+from evalreport.engine.analysing.agenda import Assignment
 from evalreport.engine.analysing.gaps import holm_adjusted
 from evalreport.engine.analysing.gathering import Gathered, Need
 from evalreport.engine.analysing.study import Study
-from evalreport.errors import RefusedError
 from evalreport.metrics.estimate import UndefinedError
-from evalreport.options import plain
-from evalreport.plugins import describe_in
 from evalreport.results.records import Conclusion, Failure
 from evalreport.results.tables import ANALYSIS, TableRow
-from evalreport.task import Task
 
 FALSE_FLAGS = 0.05
 """The chance that noise alone raises any flag of one analysis."""

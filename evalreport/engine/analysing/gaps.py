@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from evalreport.arrays import Bools, Floats
+from evalreport.common.arrays import Bools, Floats
 from evalreport.engine.analysing.values import Values, mean_of_others
 from evalreport.engine.inference.student import two_sided_p
 

@@ -5,16 +5,16 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, cast
 
+from evalreport.core.task import Model, Slicing, Task
 from evalreport.engine.analysing.rest import Pooler
 from evalreport.engine.analysing.values import Measured, Values
 from evalreport.engine.counting.counter import Counted, Request
 from evalreport.engine.counting.scopes import EVERYTHING, Scope, parts_of, scopes_of
 from evalreport.engine.tabulator import Findings, Tabulator
 from evalreport.metrics.base import Metric
-from evalreport.metrics.choosing import Named
+from evalreport.metrics.selection import Named
 from evalreport.results.records import Failure
 from evalreport.statistics.base import Statistic, T
-from evalreport.task import Model, Slicing, Task
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from evalreport.engine.counting.counter import Counted, Request, add_tallies
 from evalreport.engine.counting.scopes import Scope
 from evalreport.engine.inference.estimates import Calculator
 from evalreport.metrics.base import Metric
-from evalreport.metrics.choosing import Named
+from evalreport.metrics.selection import Named
 
 # Some tallies grow with the rows, so that the rests of many slices cost slices times rows.
 _ALWAYS_POOLED_SLICES = 12

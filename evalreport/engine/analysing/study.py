@@ -8,21 +8,21 @@ from typing import Any
 
 import numpy as np
 
-from evalreport.arrays import Bools
-from evalreport.batch import Batch, Feed, Partition
+from evalreport.common.arrays import Bools
+from evalreport.common.metric_titles import readable
+from evalreport.common.resources import Resources
 from evalreport.config.forms import as_text
 from evalreport.config.schema import Config
+from evalreport.core.batch import Batch, Feed, Partition
+from evalreport.core.task import Model, Slicing, Task
 from evalreport.data.spelling import canonical, unified
 from evalreport.engine.analysing.gathering import Gathered, Gatherer, Need
 from evalreport.engine.counting.counter import Counter
 from evalreport.engine.passes import counted_passes
 from evalreport.engine.tabulator import Tabulator
-from evalreport.kinds import TaskKind, kind_named
-from evalreport.metrics.choosing import Named, resolve_metric
-from evalreport.naming import readable
-from evalreport.resources import Resources
+from evalreport.feeds.kind import TaskKind, kind_named
+from evalreport.metrics.selection import Named, resolve_metric
 from evalreport.results.records import Failure
-from evalreport.task import Model, Slicing, Task
 
 
 @dataclass(frozen=True)

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from evalreport.arrays import Bools, Floats, Ints
+from evalreport.common.arrays import Bools, Floats, Ints
+from evalreport.core.task import Task
 from evalreport.engine.tabulator import Findings
 from evalreport.metrics.base import Metric
 from evalreport.metrics.of_rows import MeanMetric
 from evalreport.results.tables import TableRow
 from evalreport.statistics.census import Population
-from evalreport.task import Task
 
 
 @dataclass(frozen=True)

@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from evalreport.batch import Feed, Partition
+from evalreport.common.resources import Resources
+from evalreport.common.threads import in_threads, single_threaded_blas
+from evalreport.core.batch import Feed, Partition
+from evalreport.core.task import Model, Task
 from evalreport.engine.counting.scopes import EVERYTHING, Divider, Part
-from evalreport.resources import Resources
 from evalreport.statistics.base import Statistic
 from evalreport.statistics.sets import SetStatistic, counts_sets
-from evalreport.task import Model, Task
-from evalreport.threads import in_threads, single_threaded_blas
 
 
 class Request(NamedTuple):

@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from evalreport.errors import RefusedError
-from evalreport.plugins import file_modules
-from evalreport.resources import Job, Outcome
-from evalreport.threads import CORES, keep_to_one_core, release_freed_memory
+from evalreport.common.errors import RefusedError
+from evalreport.common.plugins import file_modules
+from evalreport.common.resources import Job, Outcome
+from evalreport.common.threads import CORES, keep_to_one_core, release_freed_memory
 
 _CONNECT_SECONDS = 10
 _WAIT_FOR_WORKER_SECONDS = 60

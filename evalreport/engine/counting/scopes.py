@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from evalreport.arrays import Ints
-from evalreport.batch import Batch
+from evalreport.common.arrays import Ints
+from evalreport.core.batch import Batch
+from evalreport.core.task import Task
 from evalreport.statistics.sets import Sets
-from evalreport.task import Task
 
 
 @dataclass(frozen=True)

@@ -12,12 +12,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from evalreport.arrays import Floats, Ints
+from evalreport.common.arrays import Floats, Ints
 from evalreport.engine.inference.evidence import Support
 from evalreport.engine.inference.intervals import few_units, side_by_side, standard_error
 from evalreport.engine.inference.student import critical, two_sided_p
 from evalreport.metrics.estimate import Estimate
-from evalreport.statistics.resampling import bucket_weights
+from evalreport.statistics.bayesian_bootstrap import bucket_weights
 
 # Ranking metrics resample binned scores. Two near-equal scores can swap, which moves the exact value and no
 # replicate, so a paired error is not taken for less than this share of the values' own error.

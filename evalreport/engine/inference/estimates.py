@@ -7,20 +7,20 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from evalreport.common.errors import describe
+from evalreport.common.plugins import is_built_in
+from evalreport.common.threads import cached_property
+from evalreport.core.task import Model
 from evalreport.engine.counting.counter import Counted, Request
 from evalreport.engine.counting.scopes import EVERYTHING, Part, Scope, parts_of
-from evalreport.engine.inference.signatures import Signatures
-from evalreport.errors import describe
+from evalreport.engine.inference.output_digests import OutputDigests
 from evalreport.metrics.base import Metric
-from evalreport.metrics.choosing import Named
 from evalreport.metrics.estimate import OVERALL, Context, Estimate, Setup, Together, UndefinedError
-from evalreport.plugins import is_built_in
+from evalreport.metrics.selection import Named
 from evalreport.results.records import Failure
 from evalreport.statistics.base import Statistic
+from evalreport.statistics.bayesian_bootstrap import Resampler
 from evalreport.statistics.census import Census, Population
-from evalreport.statistics.resampling import Resampler
-from evalreport.task import Model
-from evalreport.threads import cached_property
 
 _LEAST_WEIGHT, _MOST_WEIGHT = 1e-100, 1e100  # formulas multiply weights, and the products must fit in a float
 
@@ -131,7 +131,7 @@ class Calculator:
         task, needs = self.setup.task, set(named.metric.needs)
         if not self.replicates or len(task.models) < 2 or not needs or "features" in needs:
             return []
-        statistic = Signatures(labels_only=needs <= {"labels", "target"})
+        statistic = OutputDigests(labels_only=needs <= {"labels", "target"})
         return [Request(part, model, statistic) for part in parts_of(scope, task, uses_truth=named.metric.uses_truth)]
 
     def _census(self, part: Part) -> Request:

@@ -5,15 +5,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from evalreport.arrays import Floats, Ints
+from evalreport.common.arrays import Floats, Ints
+from evalreport.common.phrases import counted
+from evalreport.core.task import FOLD_SLICING, Task
 from evalreport.engine.counting.scopes import EVERYTHING, Scope
-from evalreport.kinds import kind_named
+from evalreport.feeds.kind import kind_named
 from evalreport.metrics.base import Metric, Side
 from evalreport.metrics.estimate import OVERALL, Estimate
 from evalreport.metrics.of_rows import MeanMetric
 from evalreport.statistics.census import Population
-from evalreport.task import FOLD_SLICING, Task
-from evalreport.wording import counted
 
 LEAST_CLASS_ROWS = 5
 LEAST_GROUPS = 20

@@ -7,7 +7,7 @@ from statistics import NormalDist
 import numpy as np
 from numpy.typing import ArrayLike
 
-from evalreport.arrays import Bools, Floats, Ints
+from evalreport.common.arrays import Bools, Floats, Ints
 from evalreport.engine.inference.evidence import Support
 from evalreport.engine.inference.student import critical
 from evalreport.metrics.estimate import Estimate

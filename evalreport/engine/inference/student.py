@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from evalreport.arrays import Floats
+from evalreport.common.arrays import Floats
 
 
 def two_sided_p(t: ArrayLike, freedom: ArrayLike) -> Floats:

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from evalreport.arrays import Floats, Ints
+from evalreport.common.arrays import Floats, Ints
+from evalreport.core.task import Task
 from evalreport.metrics.base import Metric
 from evalreport.metrics.estimate import numbers
 from evalreport.metrics.of_labels import ClassMetric, ConfusionMetric
 from evalreport.statistics.confusion import ClassCounts, ConfusionTable
-from evalreport.task import Task
 
 
 def follows_from_counts(metric: Metric) -> bool:

@@ -5,16 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from evalreport.arrays import Bools, Floats
+from evalreport.common.arrays import Bools, Floats
+from evalreport.common.errors import Problems, RefusedError
+from evalreport.common.phrases import joined
 from evalreport.config.schema import Config
+from evalreport.core.task import Task
 from evalreport.engine.thresholds.formulas import at_thresholds, follows_from_counts
-from evalreport.errors import Problems, RefusedError
-from evalreport.metrics.choosing import Named, resolve_metric
+from evalreport.metrics.selection import Named, resolve_metric
 from evalreport.results.digits import format_value
 from evalreport.statistics.scores.cuts import distinct
 from evalreport.statistics.scores.ranked import Ranked
-from evalreport.task import Task
-from evalreport.wording import joined
 
 _ROUNDING = 1e-12  # so that 8 of 10 weighted rows count as 0.8
 _THRESHOLDS_AT_ONCE = 1 << 18

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
+from evalreport.core.task import Task
 from evalreport.engine.counting.counter import Counted, Request
 from evalreport.engine.counting.scopes import EVERYTHING
 from evalreport.engine.inference.differences import Pair, differences
@@ -13,13 +14,12 @@ from evalreport.engine.inference.evidence import Evidence
 from evalreport.engine.tabulator import Tabulator
 from evalreport.engine.thresholds.formulas import at_thresholds, follows_from_counts
 from evalreport.metrics.base import Metric
-from evalreport.metrics.choosing import Named
 from evalreport.metrics.of_labels import ClassShare
 from evalreport.metrics.of_scores import RankingMetric
+from evalreport.metrics.selection import Named
 from evalreport.results.digits import format_interval, format_value
 from evalreport.results.records import Verdict
 from evalreport.statistics.scores.ranked import Ranking
-from evalreport.task import Task
 
 # Taking the best of many thresholds evens out the replicates, so they vary less than fresh samples do.
 _SEARCH_INFLATION = 1.25

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from datetime import time
 from pathlib import Path
 
+from evalreport.common.errors import RefusedError, did_you_mean
 from evalreport.config.schema import Config
-from evalreport.errors import RefusedError, did_you_mean
 from evalreport.history.jobs import local, services
 from evalreport.history.jobs.job import Job
 from evalreport.history.saved.folders import report_folder

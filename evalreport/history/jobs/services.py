@@ -6,7 +6,7 @@ import shlex
 import sys
 from pathlib import Path
 
-from evalreport.errors import RefusedError
+from evalreport.common.errors import RefusedError
 from evalreport.history.jobs.job import Job, fill
 
 _PACKAGE = "$CI_API_V4_URL/projects/$CI_PROJECT_ID/packages/generic/evalreport-history/1.0.0/site.tar.gz"

@@ -6,16 +6,16 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import polars as pl
 
+from evalreport.common.metric_titles import capital
+from evalreport.common.phrases import counted
+from evalreport.core.task import Task
 from evalreport.gates.drops import ROUNDING
 from evalreport.gates.outcome import STANDING_WORDS, count_checks, remedy, standing, troubles
-from evalreport.gates.wording import estimate
-from evalreport.naming import capital
+from evalreport.gates.sentences import estimate
 from evalreport.report.flags import findings
 from evalreport.results.digits import format_pair, format_value
 from evalreport.results.results import Results
 from evalreport.results.tables import TableRow
-from evalreport.task import Task
-from evalreport.wording import counted
 
 _SIGNS = {"passed": "✅", "warned": "⚠️", "unjudged": "❔", "incomplete": "❔", "failed": "❌", "error": "💥"}
 _MOST_LINES, _MOST_METRICS, _MOST_FLAGS = 20, 6, 4

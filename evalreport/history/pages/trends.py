@@ -12,9 +12,9 @@ from urllib.parse import quote
 
 import polars as pl
 
+from evalreport.common.metric_titles import capital
 from evalreport.history.saved.index import TREND_RUNS, Entry, Point
 from evalreport.history.saved.timeline import Timeline
-from evalreport.naming import capital
 from evalreport.report.charts.chart import Chart, Group, rounded
 from evalreport.report.charts.colours import model_looks
 from evalreport.report.charts.plots import axis, layer, layered, lines

@@ -7,12 +7,12 @@ from typing import Self
 import polars as pl
 from pydantic import ValidationError
 
+from evalreport.common.metric_titles import readable
+from evalreport.core.task import Record
 from evalreport.data.spelling import unified
 from evalreport.gates.outcome import Standing, broken_gates, standing, troubles
-from evalreport.gates.wording import estimate
-from evalreport.naming import readable
+from evalreport.gates.sentences import estimate
 from evalreport.results.results import Results, Status
-from evalreport.task import Record
 
 INDEX = "history.json"
 TREND_RUNS = 120

@@ -9,9 +9,9 @@ from typing import Any, TypeVar
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import to_json
 
+from evalreport.common.errors import RefusedError
 from evalreport.config import load_config
 from evalreport.config.schema import Config
-from evalreport.errors import RefusedError
 from evalreport.history.saved.folders import STATE, note_file
 from evalreport.history.saved.staging import staging
 from evalreport.history.saved.timeline import Attempt

@@ -9,11 +9,11 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from evalreport.errors import RefusedError
+from evalreport.common.errors import RefusedError
+from evalreport.core.task import Record
 from evalreport.history.saved.index import Entry, Index
 from evalreport.results.results import Results
 from evalreport.results.storage import read_results
-from evalreport.task import Record
 
 BASELINE = "baseline.json"
 _RUN_NAME = "%Y-%m-%dT%H%M%SZ"

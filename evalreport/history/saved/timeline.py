@@ -6,8 +6,8 @@ from datetime import datetime
 from heapq import merge
 from typing import Literal
 
+from evalreport.core.task import Record
 from evalreport.history.saved.index import Entry
-from evalreport.task import Record
 
 RECENT = 7
 

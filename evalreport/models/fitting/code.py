@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from types import ModuleType
 
-from evalreport.cache import digest
+from evalreport.common.cache import digest
 
 _NOT_THE_USERS = {*sys.stdlib_module_names, "evalreport", "__main__", "__mp_main__"}
 

@@ -9,14 +9,16 @@ from itertools import accumulate
 import numpy as np
 import polars as pl
 
-from evalreport.batch import Prediction
+from evalreport.common.resources import Resources
 from evalreport.config.models import Input
+from evalreport.core.batch import Prediction
+from evalreport.core.task import Model
 from evalreport.data.chunks.chunk import Chunk
 from evalreport.data.columns.finding import lacks
 from evalreport.data.columns.layout import Layout
 from evalreport.data.dataset import Dataset
 from evalreport.data.features import Features
-from evalreport.data.rows.needs import Needs
+from evalreport.data.rows.needs import RowRequirements
 from evalreport.data.splits import Fold
 from evalreport.models.fitting.jobs import Matrix, Outcome, Trained, Truth
 from evalreport.models.fitting.recipes import Recipe, Relabel
@@ -25,8 +27,6 @@ from evalreport.models.fitting.running import fit_all
 from evalreport.models.inputs import InputColumns, input_column
 from evalreport.models.outputs import Output
 from evalreport.models.traits import accepts_missing, innermost_steps, takes_documents
-from evalreport.resources import Resources
-from evalreport.task import Model
 
 
 def fitting_problems(layout: Layout, name: str) -> Iterator[str]:
@@ -61,7 +61,7 @@ class Fitter:
         self.weighs = any(recipe.spec.fit_weight for recipe in recipes)
         self._columns = {key: self._unencoded(group) for key, group in self.groups.items() if key[0] != "matrix"}
 
-    def add_needs(self, needs: Needs) -> Needs:
+    def add_needs(self, needs: RowRequirements) -> RowRequirements:
         """Besides the encoded features, which the caller may need for itself as well."""
         for columns in self._columns.values():
             needs = columns.add_needs(needs)

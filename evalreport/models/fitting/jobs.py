@@ -13,9 +13,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from evalreport.arrays import Bools, Floats, Ints
+from evalreport.common.arrays import Bools, Floats, Ints
+from evalreport.common.errors import describe
 from evalreport.data.splits import Fold
-from evalreport.errors import describe
 from evalreport.models.outputs import Output, amounts, as_labels, classify, label_list
 from evalreport.models.tables import as_column, as_named
 from evalreport.models.tagging import tag

@@ -8,10 +8,10 @@ from functools import lru_cache
 from itertools import product
 from typing import Any
 
+from evalreport.common.errors import Problems, RefusedError, describe, did_you_mean
 from evalreport.config.schema import Config, ModelSpec
-from evalreport.errors import Problems, RefusedError, describe, did_you_mean
+from evalreport.core.task import Model
 from evalreport.models.traits import Role, library_of, role_of, takes_documents
-from evalreport.task import Model
 
 Relabel = Callable[[Any], Any]
 _SEEDS = {"random_state", "random_seed", "seed"}

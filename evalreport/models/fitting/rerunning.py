@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 import polars as pl
 
-from evalreport.arrays import Ints
-from evalreport.batch import Prediction
+from evalreport.common.arrays import Ints
+from evalreport.core.batch import Prediction
 from evalreport.data.splits import Fold
 from evalreport.models.fitting.jobs import Matrix, Trained
 from evalreport.models.outputs import Output

@@ -9,12 +9,12 @@ from itertools import product
 import numpy as np
 import polars as pl
 
-from evalreport.cache import Entry, digest
+from evalreport.common.cache import Entry, digest
+from evalreport.common.resources import Resources
 from evalreport.data.splits import Fold
 from evalreport.models.fitting.code import Code
 from evalreport.models.fitting.jobs import Job, Matrix, Outcome, run_job
 from evalreport.models.fitting.recipes import Recipe, Relabel
-from evalreport.resources import Resources
 
 CRASHED = "Its process died while fitting, from too little memory or a crash in compiled code."
 _WORTH_PROCESSES = 1_600_000  # bytes over all the fits; below it, starting processes takes longer than fitting

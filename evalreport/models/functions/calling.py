@@ -14,17 +14,17 @@ from typing import Any
 
 import polars as pl
 
-from evalreport.arrays import Ints
-from evalreport.cache import Entry, digest
+from evalreport.common.arrays import Ints
+from evalreport.common.cache import Entry, digest
+from evalreport.common.phrases import counted
+from evalreport.common.progress import Progress
+from evalreport.common.resources import Resources
 from evalreport.config.models import Input, OneColumn
 from evalreport.config.schema import Config
 from evalreport.models.functions.identity import find_function, identity
 from evalreport.models.functions.returned import as_output, as_table, joined
 from evalreport.models.outputs import Expected, Output
 from evalreport.models.tables import as_matrix
-from evalreport.progress import Progress
-from evalreport.resources import Resources
-from evalreport.wording import counted
 
 
 class _Here:

@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from evalreport.cache import digest
+from evalreport.common.cache import digest
+from evalreport.common.errors import RefusedError, describe
 from evalreport.config.schema import Config
-from evalreport.errors import RefusedError, describe
 from evalreport.models.fitting.code import Code
 from evalreport.models.fitting.recipes import import_hint
 

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from evalreport.common.phrases import counted
 from evalreport.data.chunks.chunk import MAX_CLASSES
 from evalreport.data.chunks.extracting import extracted
 from evalreport.data.spelling import canonical
 from evalreport.models.outputs import Expected, Output, amounts, as_labels, from_scores, label_list
 from evalreport.models.tagging import tags
-from evalreport.wording import counted
 
 ANSWER = ""
 """The only column of a table with one answer for each row. Any other table has a column for each class."""

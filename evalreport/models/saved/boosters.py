@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from evalreport.arrays import Floats, Ints
+from evalreport.common.arrays import Floats, Ints
 from evalreport.models.traits import library_of
 
 # How each library's files begin. Their endings are a matter of taste.

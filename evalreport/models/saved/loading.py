@@ -7,15 +7,15 @@ from typing import Any, Protocol
 
 import polars as pl
 
+from evalreport.common.errors import RefusedError, describe, did_you_mean
+from evalreport.common.phrases import listed
 from evalreport.config.schema import Config
-from evalreport.errors import RefusedError, describe, did_you_mean
 from evalreport.models.fitting.jobs import in_words
 from evalreport.models.outputs import Expected, Output
 from evalreport.models.saved import boosters
 from evalreport.models.saved.estimator import FittedEstimator
 from evalreport.models.saved.onnx import OnnxModel
 from evalreport.models.traits import Role, role_of, steps_of
-from evalreport.wording import listed
 
 _PACKAGES = {"onnx": ("onnxruntime", "onnx"), "skops": ("skops",)}
 

@@ -12,12 +12,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from evalreport.errors import RefusedError
+from evalreport.common.errors import RefusedError
+from evalreport.common.phrases import listed
 from evalreport.models.outputs import Expected, Output, label_list
 from evalreport.models.saved.onnx_outputs import OutputReader
 from evalreport.models.tables import as_matrix
 from evalreport.models.traits import Role
-from evalreport.wording import listed
 
 _CLASS_LABELS = "class_labels"  # skl2onnx's list of classes, the one output that does not run along the rows
 _PAIRS = (

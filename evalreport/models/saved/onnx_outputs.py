@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from evalreport.errors import RefusedError
+from evalreport.common.errors import RefusedError
+from evalreport.common.phrases import setting
 from evalreport.models.outputs import Expected, Output, amounts, as_labels, from_scores, label_list
 from evalreport.models.tagging import tags
-from evalreport.wording import setting
 
 Arrays = Mapping[str, NDArray[Any]]
 

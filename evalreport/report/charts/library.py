@@ -4,7 +4,7 @@ import os
 from contextlib import suppress
 from functools import cache
 
-from evalreport.cache import cache_folder
+from evalreport.common.cache import cache_folder
 
 VEGA_LITE = "v6_4"
 

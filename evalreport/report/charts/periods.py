@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
+from evalreport.core.task import Timeline
 from evalreport.data.tables import dates
 from evalreport.report.charts import plots
 from evalreport.report.charts.chart import Group, rounded
 from evalreport.results.tables import TableRow
-from evalreport.task import Timeline
 
 if TYPE_CHECKING:
     import altair as alt

@@ -6,14 +6,14 @@ from math import isclose
 
 import polars as pl
 
+from evalreport.common.metric_titles import capital
+from evalreport.common.phrases import counted, joined
 from evalreport.gates.outcome import broken_gates
-from evalreport.naming import capital
 from evalreport.report import formats
 from evalreport.report.view import View
 from evalreport.results.digits import format_pair
 from evalreport.results.records import Definition, Verdict
 from evalreport.results.tables import TableRow
-from evalreport.wording import counted, joined
 
 _FAILS = ", but it fails a gate"
 

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
+from evalreport.common.metric_titles import readable
+from evalreport.common.phrases import counted, joined
 from evalreport.gates.outcome import broken_gates, unjudged_gates
-from evalreport.naming import readable
 from evalreport.report.flags import flag_messages, flagged_slices, slice_sentence
 from evalreport.results.records import Verdict
 from evalreport.results.results import Results
-from evalreport.wording import counted, joined
 
 if TYPE_CHECKING:
     from evalreport.report.page import TaskPage

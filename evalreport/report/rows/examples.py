@@ -6,11 +6,11 @@ from typing import Any, TypeVar
 import numpy as np
 from pydantic_core import to_json
 
-from evalreport.batch import Batch
+from evalreport.core.batch import Batch
+from evalreport.core.task import Model
 from evalreport.data.tables import ROW_NUMBER
 from evalreport.engine.collector import Setting
 from evalreport.report.rows.images import thumbnails
-from evalreport.task import Model
 
 LONGEST_TEXT = 240
 Example = dict[str, Any]

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from evalreport.arrays import Floats
-from evalreport.batch import Batch
+from evalreport.common.arrays import Floats
+from evalreport.core.batch import Batch
 from evalreport.engine.collector import Setting
 
 if TYPE_CHECKING:

@@ -4,7 +4,7 @@ import warnings
 
 import numpy as np
 
-from evalreport.arrays import Floats
+from evalreport.common.arrays import Floats
 
 TITLES = {"pca": "PCA", "isomap": "Isomap", "tsne": "t-SNE"}
 FEWEST_ROWS = 5

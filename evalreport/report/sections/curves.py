@@ -4,7 +4,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from evalreport.arrays import Floats
+from evalreport.common.arrays import Floats
 from evalreport.engine.collector import Setting
 from evalreport.report import bands, formats
 from evalreport.report.charts import plots

@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from evalreport.arrays import Floats, Ints
-from evalreport.batch import Batch
-from evalreport.cache import cached
+from evalreport.common.arrays import Floats, Ints
+from evalreport.common.cache import cached
+from evalreport.core.batch import Batch
+from evalreport.core.task import Model
 from evalreport.engine.collector import Setting, Tallies
 from evalreport.report.charts import plots
 from evalreport.report.charts.chart import Chart
@@ -17,7 +18,6 @@ from evalreport.report.section import Section
 from evalreport.report.view import View
 from evalreport.statistics.base import Statistic
 from evalreport.statistics.sample import StratifiedRows, places_within
-from evalreport.task import Model
 
 POINTS = 1000
 IMAGE_BYTES = 150_000

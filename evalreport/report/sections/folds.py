@@ -5,13 +5,13 @@ from typing import Any
 
 import polars as pl
 
+from evalreport.core.task import FOLD_SLICING
 from evalreport.report.formats import Ruler
 from evalreport.report.leaderboard import side_by_side
 from evalreport.report.section import Section
 from evalreport.report.view import DETAILED_MODELS, View
 from evalreport.results.digits import decimals, format_value
 from evalreport.results.tables import TableRow
-from evalreport.task import FOLD_SLICING
 
 MOST_DOTS = 50
 

@@ -3,13 +3,13 @@ from typing import Any
 
 import polars as pl
 
-from evalreport.naming import capital
+from evalreport.common.metric_titles import capital
+from evalreport.core.task import FOLD_SLICING, Model
 from evalreport.report.flags import flagged_slices, slice_sentence
 from evalreport.report.formats import Ruler
 from evalreport.report.section import Section
 from evalreport.report.view import View
 from evalreport.results.records import Definition
-from evalreport.task import FOLD_SLICING, Model
 
 MOST_MODELS = 6
 MOST_SLICES = 60

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from evalreport.naming import capital
+from evalreport.common.metric_titles import capital
+from evalreport.core.task import Model
 from evalreport.report import formats
 from evalreport.report.charts import plots
 from evalreport.report.charts.chart import Chart
 from evalreport.report.section import Section
 from evalreport.report.view import View
 from evalreport.results.records import Definition
-from evalreport.task import Model
 
 FOR_CHOOSING_K = ("wcss", "silhouette", "calinski_harabasz", "davies_bouldin")
 NAMES_OF_K = ("n_clusters", "n_components", "k")

@@ -4,6 +4,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from evalreport.common.phrases import counted
+from evalreport.core.task import FEWEST_ROWS, Model, Timeline
 from evalreport.engine.collector import Setting, Tallies
 from evalreport.report.charts.chart import Chart, Group, rounded
 from evalreport.report.charts.colours import CLASS_COLOURS, class_colour
@@ -13,8 +15,6 @@ from evalreport.report.view import View, share
 from evalreport.statistics.base import Statistic
 from evalreport.statistics.distributions.histograms import Histogram, Histograms
 from evalreport.statistics.distributions.volume import Volume
-from evalreport.task import FEWEST_ROWS, Model, Timeline
-from evalreport.wording import counted
 
 _OUTPUTS = Histograms("outputs", "period", ranges=5)
 _MOST_POINTS = 12_000

@@ -1,7 +1,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from evalreport.naming import capital
+from evalreport.common.metric_titles import capital
+from evalreport.core.task import Model
 from evalreport.report import formats
 from evalreport.report.charts import plots
 from evalreport.report.charts.chart import Chart
@@ -9,7 +10,6 @@ from evalreport.report.section import Section
 from evalreport.report.view import View
 from evalreport.results.records import Definition
 from evalreport.results.tables import TableRow
-from evalreport.task import Model
 
 MOST_MEASURES = 6
 Point = tuple[Model, TableRow, TableRow]

@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
-from evalreport.arrays import Floats, Hashes, Ints
+from evalreport.common.arrays import Floats, Hashes, Ints
 from evalreport.statistics.counting import cells_of
 
 MAX_CATEGORIES = 1_000

@@ -9,15 +9,15 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from evalreport.arrays import Floats, Ints
-from evalreport.batch import BUCKETS, Batch
+from evalreport.common.arrays import Floats, Ints
+from evalreport.common.threads import in_threads
+from evalreport.core.batch import BUCKETS, Batch
+from evalreport.core.task import Model
 from evalreport.statistics.base import Statistic
 from evalreport.statistics.counting import SparseCounts, count
 from evalreport.statistics.distributions.binning import UNSEEN, Bins, as_categories, choose_bins
 from evalreport.statistics.distributions.variables import Source, variables
 from evalreport.statistics.sample import RandomRows, Selected
-from evalreport.task import Model
-from evalreport.threads import in_threads
 
 _SAMPLE_ROWS = 10_000
 _MOST_UNSEEN = 2_000

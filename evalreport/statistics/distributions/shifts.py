@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from evalreport.arrays import Floats
+from evalreport.common.arrays import Floats
 from evalreport.statistics.distributions.binning import MISSING, UNSEEN
 from evalreport.statistics.distributions.histograms import Distribution
 

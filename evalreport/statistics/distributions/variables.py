@@ -6,9 +6,9 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from evalreport.arrays import Ints
-from evalreport.batch import Batch
-from evalreport.task import FOLD_SLICING, Model
+from evalreport.common.arrays import Ints
+from evalreport.core.batch import Batch
+from evalreport.core.task import FOLD_SLICING, Model
 
 Source = Literal["columns", "outputs", "slices"]
 _MOST_LABELS = 30

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from evalreport.arrays import Floats
-from evalreport.batch import Batch
+from evalreport.common.arrays import Floats
+from evalreport.core.batch import Batch
+from evalreport.core.task import Model
 from evalreport.statistics.base import Statistic
 from evalreport.statistics.counting import count
-from evalreport.task import Model
 
 
 @dataclass(frozen=True)

@@ -6,17 +6,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from evalreport.arrays import Floats, Ints, Precision, as_precise
-from evalreport.batch import Batch, concatenate
-from evalreport.hashing import hash_integers, uniform
+from evalreport.common.arrays import Floats, Ints, Precision, as_precise
+from evalreport.common.hashing import hash_integers, uniform
+from evalreport.common.threads import cached_property
+from evalreport.core.batch import Batch, concatenate
+from evalreport.core.task import Model, Task
 from evalreport.statistics.census import Census, Population
 from evalreport.statistics.rows import Rows
 from evalreport.statistics.sample import shuffled
 from evalreport.statistics.scores.contests import MANY_COLUMNS, POOLED, ROUND_THRESHOLDS, Contests, pair_factors
 from evalreport.statistics.scores.ranked import Contest, Ranked, Ranking, SortedScores
 from evalreport.statistics.sets import Sets, SetStatistic
-from evalreport.task import Model, Task
-from evalreport.threads import cached_property
 
 # Edges from this many random rows of each side bound the error of an AUC by about 3e-5.
 _EDGES_A_SIDE = 1 << 14

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from evalreport.arrays import Floats, Shared
-from evalreport.batch import BUCKETS, Batch
+from evalreport.common.arrays import Floats, Shared
+from evalreport.core.batch import BUCKETS, Batch
+from evalreport.core.task import Model, Task
+from evalreport.statistics.bayesian_bootstrap import Resampler
 from evalreport.statistics.counting import cells_of
-from evalreport.statistics.resampling import Resampler
 from evalreport.statistics.sets import Sets, SetStatistic
-from evalreport.task import Model, Task
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,10 @@ from typing import Literal
 
 import numpy as np
 
-from evalreport.arrays import Bools, Floats
+from evalreport.common.arrays import Bools, Floats
+from evalreport.core.task import Model, Task
 from evalreport.statistics.rows import Rows
 from evalreport.statistics.scores.ranked import CUTS, Contest
-from evalreport.task import Model, Task
 
 POOLED = -1
 ROUND_THRESHOLDS = np.arange(101) / 100

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from evalreport.arrays import Floats, Precision
+from evalreport.common.arrays import Floats, Precision
 from evalreport.statistics.scores.ranked import Ranked, SortedScores
 
 _MOST_DIGITS = 17

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from evalreport.arrays import Bools, Floats, Hashes, Ints
+from evalreport.common.arrays import Bools, Floats, Hashes, Ints
+from evalreport.common.threads import in_threads
 from evalreport.statistics.counting import BLOCK
 from evalreport.statistics.scores.sorting import ascending
-from evalreport.threads import in_threads
 
 _STRETCH = 4 * BLOCK
 _ONE = np.uint64(1)

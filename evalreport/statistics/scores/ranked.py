@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from evalreport.arrays import Bools, Floats, Ints, Shared
-from evalreport.batch import BUCKETS
+from evalreport.common.arrays import Bools, Floats, Ints, Shared
+from evalreport.common.threads import cached_property, in_threads
+from evalreport.core.batch import BUCKETS
+from evalreport.statistics.bayesian_bootstrap import Resampler
 from evalreport.statistics.counting import BLOCK, SparseCounts, cells_of, count
-from evalreport.statistics.resampling import Resampler
 from evalreport.statistics.scores.marked import MarkedScores
 from evalreport.statistics.scores.sorting import ascending, ascending_order
-from evalreport.threads import cached_property, in_threads
 
 CUTS = 32  # for each side, evenly by rank and again on a logit scale
 _SINGLE_PRECISION_TOTALS = (1e-12, 1e12)  # beyond these, a product of two weights would not fit

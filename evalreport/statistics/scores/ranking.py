@@ -5,13 +5,13 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from evalreport.batch import Batch
+from evalreport.common.threads import cached_property, in_threads
+from evalreport.core.batch import Batch
+from evalreport.core.task import Model, Task
 from evalreport.statistics.base import Statistic
 from evalreport.statistics.rows import KeptRows
 from evalreport.statistics.scores.contests import POOLED, ROUND_THRESHOLDS, Contests
 from evalreport.statistics.scores.ranked import ExactlyRanked, Ranked
-from evalreport.task import Model, Task
-from evalreport.threads import cached_property, in_threads
 
 __all__ = ["POOLED", "ROUND_THRESHOLDS", "RankingTally", "Rankings"]
 

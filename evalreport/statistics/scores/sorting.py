@@ -8,9 +8,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from evalreport.arrays import Floats, Ints
-from evalreport.hashing import hash_integers
-from evalreport.threads import in_threads, spare_cores
+from evalreport.common.arrays import Floats, Ints
+from evalreport.common.hashing import hash_integers
+from evalreport.common.threads import in_threads, spare_cores
 
 Numbers = TypeVar("Numbers", bound=NDArray[Any])
 

@@ -1,8 +1,8 @@
 import pytest
 
+from evalreport.common.errors import RefusedError
 from evalreport.config import load_config
 from evalreport.data.tables import open_table
-from evalreport.errors import RefusedError
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ import pickle
 import polars as pl
 import pytest
 
-from evalreport.errors import RefusedError
+from evalreport.common.errors import RefusedError
 
 
 @pytest.fixture

@@ -5,9 +5,9 @@ import polars as pl
 import pytest
 
 import evalreport
+from evalreport.common.errors import RefusedError
 from evalreport.data.tables import ROW_NUMBER
 from evalreport.data.tables.text import blocks
-from evalreport.errors import RefusedError
 
 FRAME = pl.DataFrame(
     {

@@ -11,8 +11,8 @@ import pytest
 import xlsxwriter
 from pyarrow import feather, parquet
 
+from evalreport.common.errors import RefusedError
 from evalreport.data.tables import frame_table
-from evalreport.errors import RefusedError
 from tests.data.feeding import fed, holds
 
 FRAME = pl.DataFrame({"y": ["cat", "07", None], "score": [0.1234567890123456, 1e-12, 3.0]})

@@ -11,10 +11,10 @@ import pyarrow.parquet as pq
 import pytest
 
 import evalreport
+from evalreport.common.errors import RefusedError
 from evalreport.config import load_config
-from evalreport.data.columns.finding import Demand, open_layout
+from evalreport.data.columns.finding import ExtraReads, open_layout
 from evalreport.data.tables import frame_table
-from evalreport.errors import RefusedError
 
 ROWS = [
     {"doc": {"answer": 'A "é"\x01\\frac', "p.norm": 0.25}, "resps": [["B"]], "out": [{"label": "x"}], "p": [0.1, 0.9]},
@@ -122,7 +122,7 @@ def test_patterns_hints_and_features_know_dotted_paths(tmp_path):
     config |= {"models": {"m": {"scores": "doc.p.{class}"}}, "report": {"sections": []}}
     assert set(evalreport.evaluate(config).metrics.filter(model="m")["value"]) == {0.5}
     # The column that holds the target would give it away.
-    assert [column.name for column in open_layout(load_config(config)[0], "d", Demand(), {}).features] == ["x"]
+    assert [column.name for column in open_layout(load_config(config)[0], "d", ExtraReads(), {}).features] == ["x"]
     config["datasets"]["d"]["target"] = "doc.yy"
     with pytest.raises(RefusedError, match=r"Did you mean 'doc\.y'"):
         evalreport.evaluate(config)

@@ -1,8 +1,8 @@
 import polars as pl
 import pytest
 
+from evalreport.common.errors import RefusedError
 from evalreport.data.tables import frame_table
-from evalreport.errors import RefusedError
 
 
 def column(table, cells, other="x", **read):

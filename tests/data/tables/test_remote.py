@@ -20,7 +20,7 @@ import polars as pl
 import pytest
 
 import evalreport
-from evalreport.errors import RefusedError
+from evalreport.common.errors import RefusedError
 
 KEY, SECRET = "AKIAREADER", "s3cret-of-the-reader"
 ROWS = pl.DataFrame({"y": [1, 0, 1, 0], "score": [0.9, 0.6, 0.55, 0.2]})

@@ -8,8 +8,8 @@ from functools import lru_cache
 
 import polars as pl
 
-from evalreport.errors import RefusedError
-from evalreport.wording import listed
+from evalreport.common.errors import RefusedError
+from evalreport.common.phrases import listed
 
 ORDERS = ("ymd", "dmy", "mdy")
 _SERIAL_OF_1970 = 25_569

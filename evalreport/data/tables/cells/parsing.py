@@ -6,6 +6,7 @@ from typing import Literal
 
 import polars as pl
 
+from evalreport.common.errors import RefusedError
 from evalreport.config.schema import ReadOptions
 from evalreport.data.spelling import is_number
 from evalreport.data.tables.cells import dates, nested
@@ -19,7 +20,6 @@ from evalreport.data.tables.cells.numbers import (
     without_nan,
 )
 from evalreport.data.tables.reader import is_flat
-from evalreport.errors import RefusedError
 
 Use = Literal["text", "words", "number", "time", "day", "label", "ordered", "any"]
 """What a filter needs a column as. `words` is text put in alphabetical order, and `ordered` dates or numbers."""

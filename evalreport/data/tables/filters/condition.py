@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import polars as pl
 
+from evalreport.common.errors import RefusedError
 from evalreport.data.tables.cells.parsing import Use
-from evalreport.errors import RefusedError
 
 ADVICE = "Write a SQL condition, such as region = 'north' AND age >= 18."
 

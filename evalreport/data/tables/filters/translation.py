@@ -12,12 +12,12 @@ from typing import Any
 import polars as pl
 from sqlglot import exp
 
+from evalreport.common.errors import did_you_mean
 from evalreport.data.spelling import is_integer, is_number
 from evalreport.data.tables.cells import dates
 from evalreport.data.tables.cells.parsing import Use, as_label
 from evalreport.data.tables.filters.condition import Filter
 from evalreport.data.tables.filters.syntax import parse
-from evalreport.errors import did_you_mean
 
 FUNCTIONS: dict[str, tuple[Use, Use]] = {
     **dict.fromkeys(["abs", "round", "floor", "ceil"], ("number", "number")),

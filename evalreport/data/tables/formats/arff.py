@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 
 import polars as pl
 
+from evalreport.common.errors import RefusedError
+from evalreport.common.phrases import counted
 from evalreport.data.tables.reader import MOST_COLUMNS, PLACE, FileFormat, Reader, Request, trimmed
 from evalreport.data.tables.text.blocks import Text, estimate_lines, open_text
-from evalreport.errors import RefusedError
-from evalreport.wording import counted
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(\w*)", re.IGNORECASE)

@@ -9,9 +9,9 @@ from typing import Any
 
 import polars as pl
 
+from evalreport.common.errors import RefusedError
 from evalreport.data.tables.reader import Bulk, FileFormat, Reader, Request, Seekable, by_position
 from evalreport.data.tables.row_groups import row_groups
-from evalreport.errors import RefusedError
 
 
 class Columnar(Seekable):

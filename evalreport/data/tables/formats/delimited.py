@@ -16,14 +16,14 @@ from itertools import chain, islice
 import numpy as np
 import polars as pl
 
+from evalreport.common.errors import RefusedError
+from evalreport.common.phrases import counted
 from evalreport.data.tables.cells.numbers import decimal_mark
 from evalreport.data.tables.reader import MOST_COLUMNS, PLACE, FileFormat, Reader, Request, trimmed
 from evalreport.data.tables.text import blocks
 from evalreport.data.tables.text.blocks import Text, estimate_lines, open_text
 from evalreport.data.tables.text.header import SAMPLE_ROWS, Header, Line, check_header, find_header, holds_data
 from evalreport.data.tables.text.quoting import NEWLINE, occurrences, rest_of_quoted_cell, row_starts, split_cells
-from evalreport.errors import RefusedError
-from evalreport.wording import counted
 
 _SEPARATORS = ",;\t|"
 _WEKA = ["inst#", "actual", "predicted", "error"]

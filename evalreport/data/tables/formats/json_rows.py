@@ -6,11 +6,11 @@ from typing import Any
 
 import polars as pl
 
+from evalreport.common.errors import RefusedError
 from evalreport.data.tables.cells.nested import parse_json
 from evalreport.data.tables.names import INDEX
 from evalreport.data.tables.reader import PLACE, FileFormat, Reader, Request, by_position, placed, trimmed
 from evalreport.data.tables.text.blocks import Text, estimate_lines, open_text
-from evalreport.errors import RefusedError
 
 LARGEST_DOCUMENT = 50_000_000
 _MOST_VALUES = 5_000_000

@@ -7,10 +7,10 @@ from typing import Any
 
 import polars as pl
 
+from evalreport.common.errors import RefusedError, did_you_mean
+from evalreport.common.phrases import setting
 from evalreport.data.tables.reader import PLACE, FileFormat, Reader, Request, by_position, placed, trimmed
 from evalreport.data.tables.text.header import SAMPLE_ROWS, Header, check_header, find_header, holds_data
-from evalreport.errors import RefusedError, did_you_mean
-from evalreport.wording import setting
 
 _LARGEST = 1_000_000_000
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import polars as pl
 
+from evalreport.common.errors import RefusedError
 from evalreport.data.tables.reader import Reader, Request, Seekable
-from evalreport.errors import RefusedError
 
 
 class ThroughPyArrow(Seekable):

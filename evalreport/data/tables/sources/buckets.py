@@ -18,10 +18,10 @@ from typing import IO, Any
 import obstore
 from obstore import exceptions
 
+from evalreport.common.errors import RefusedError
 from evalreport.config.secrets import HIDDEN, hide
 from evalreport.data.tables.file import File
 from evalreport.data.tables.sources.store import Store
-from evalreport.errors import RefusedError
 
 _BUFFER = 4_000_000
 _SECRET_VARIABLE = re.compile(r"(AWS|AZURE|GOOGLE)_.*(KEY|SECRET|TOKEN|PASSWORD).*", re.IGNORECASE)

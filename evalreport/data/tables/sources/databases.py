@@ -13,11 +13,11 @@ from urllib.parse import quote, unquote
 
 import polars as pl
 
+from evalreport.common.errors import RefusedError
 from evalreport.config.schema import Config
 from evalreport.config.secrets import hide, hide_passwords
 from evalreport.data.tables.reader import Reader, by_position, column_of, placed
 from evalreport.data.tables.scratch import Scratch, Shelf
-from evalreport.errors import RefusedError
 
 _BATCH_CELLS = 500_000
 _POSTGRES_AS_IS = ("boolean", "smallint", "integer", "bigint", "real", "double precision", "text", "character varying")

@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from pathlib import Path, PurePath, PurePosixPath
 from urllib.parse import unquote
 
+from evalreport.common.errors import Problems, RefusedError, did_you_mean
 from evalreport.config.schema import Config
 from evalreport.config.secrets import hide_passwords
 from evalreport.data.spelling import natural_order
@@ -13,7 +14,6 @@ from evalreport.data.tables.formats import format_of, formats
 from evalreport.data.tables.sources.disk import Disk
 from evalreport.data.tables.sources.store import Store
 from evalreport.data.tables.text.blocks import is_empty
-from evalreport.errors import Problems, RefusedError, did_you_mean
 
 _WILDCARD = re.compile(r"[*?[]")
 _ADDRESS = re.compile(r"(?P<scheme>\w{2,})://(?P<bucket>[^/]*)/?(?P<key>.*)", re.DOTALL)

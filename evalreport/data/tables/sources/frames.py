@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from evalreport.common.errors import RefusedError
 from evalreport.data.tables.names import INDEX
 from evalreport.data.tables.reader import Seekable, column_of
-from evalreport.errors import RefusedError
 
 
 class Frame(Seekable):

@@ -11,8 +11,8 @@ from pathlib import Path, PurePosixPath
 from urllib.error import HTTPError
 from urllib.parse import quote, unquote, urlsplit
 
+from evalreport.common.errors import RefusedError
 from evalreport.data.tables.sources.disk import DiskFile
-from evalreport.errors import RefusedError
 
 _PATIENCE = 60
 """Seconds without an answer."""

@@ -11,9 +11,9 @@ from contextlib import contextmanager
 from itertools import islice
 from typing import IO, Any
 
+from evalreport.common.errors import RefusedError
 from evalreport.data.tables.file import File
 from evalreport.data.tables.reader import Request
-from evalreport.errors import RefusedError
 
 BLOCK_SIZE = 4_000_000
 LONGEST_ROW = 16_000_000

@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
+from evalreport.common.errors import RefusedError
 from evalreport.data.tables.cells.numbers import NOT_AVAILABLE
 from evalreport.data.tables.names import fold
 from evalreport.data.tables.reader import Request
-from evalreport.errors import RefusedError
 
 SAMPLE_ROWS = 200
 Line = tuple[int, list[str]]

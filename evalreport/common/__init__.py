@@ -1,0 +1,1 @@
+"""Plumbing that every package uses: errors, phrases, hashes, threads, caches and the plugin registries."""

@@ -1,0 +1,214 @@
+"""Finds metric and section classes by name: built in, installed, or in a file beside the config."""
+
+import importlib
+import importlib.util
+import pkgutil
+import sys
+import traceback
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from importlib.metadata import entry_points
+from pathlib import Path
+from types import ModuleType
+from typing import Any, Generic, TypeVar
+
+from evalreport.common.errors import PluginError, RefusedError, describe, did_you_mean
+
+Plugin = TypeVar("Plugin")
+_registries: list["Registry[Any]"] = []
+_file_modules: dict[str, ModuleType] = {}
+
+
+class Registry(Generic[Plugin]):
+    """Classes by their `name` and `synonyms`. Two classes cannot share one."""
+
+    def __init__(self, noun: str, builtins: Sequence[str], entry_points: str) -> None:
+        self._noun, self._group = noun, entry_points
+        self._unloaded = list(builtins)
+        """Packages of built-in classes. Each is imported only when a name is not found without it."""
+        self._classes: dict[str, type[Plugin]] = {}
+        self._contested: dict[str, str] = {}
+        self._state = "new"
+        self.broken: dict[str, str] = {}
+        """Why each installed plugin that failed to import did, by its entry point's name."""
+        _registries.append(self)
+
+    def add(self, plugin: type[Plugin]) -> None:
+        if not is_built_in(plugin):
+            self._load_builtins()
+        names = [vars(plugin)["name"], *vars(plugin).get("synonyms", ())]
+        for name in names:
+            holder = self._classes.get(name, plugin)
+            if _origin(holder) != _origin(plugin):  # the same class again is a notebook cell run twice
+                clash = f"Both {_origin(holder)} and {_origin(plugin)} define the {self._noun} '{name}'."
+                clash += " Duplicate names are not allowed: rename one."
+                if self._state == "installing":
+                    self._contested[name] = clash
+                raise RefusedError(clash)
+        self._classes.update(dict.fromkeys(names, plugin))
+
+    def knows(self, name: str) -> bool:
+        self.load()
+        self._load_builtins(until=name)
+        return name in self._classes or name in self._contested or name in self.broken
+
+    def get(self, name: str) -> type[Plugin]:
+        self.load()
+        self._load_builtins(until=name)
+        if name in self._contested:
+            raise RefusedError(self._contested[name])
+        if name in self._classes:
+            return self._classes[name]
+        if name in self.broken:
+            raise PluginError(self.broken[name])
+        unknown = f"Unknown {self._noun} '{name}'.{did_you_mean(name, self._classes)}"
+        raise RefusedError(" ".join([unknown, *self.broken.values()]))
+
+    def all(self, packages: Sequence[str] | None = None) -> dict[str, type[Plugin]]:
+        """Every class under its own name, without the synonyms. Built-ins beyond `packages` may be left out."""
+        self.load()
+        self.load_packages(list(self._unloaded) if packages is None else packages)
+        return {vars(plugin)["name"]: plugin for plugin in self._classes.values()}
+
+    def modules(self) -> set[str]:
+        return {plugin.__module__ for plugin in self._classes.values()}
+
+    def forget(self, module: str) -> None:
+        self._classes = {name: plugin for name, plugin in self._classes.items() if plugin.__module__ != module}
+
+    def _load_builtins(self, until: str | None = None) -> None:
+        while self._unloaded and until not in self._classes:
+            self.load_packages(self._unloaded[:1])
+
+    def load_packages(self, names: Sequence[str]) -> None:
+        for name in names:
+            if name in self._unloaded:
+                self._unloaded.remove(name)
+                for module in pkgutil.iter_modules(importlib.import_module(name).__path__):
+                    importlib.import_module(f"{name}.{module.name}")
+
+    def load(self) -> None:
+        """Import the installed plugins, once."""
+        if self._state != "new":
+            return
+        self._state = "installing"
+        for entry in sorted(entry_points(group=self._group), key=lambda entry: (entry.name, entry.value)):
+            try:
+                with _all_or_nothing():
+                    entry.load()
+            except (Exception, SystemExit) as error:
+                reason = str(error) if isinstance(error, RefusedError) else describe_in(entry.module, error)
+                self.broken[entry.name] = f"The plugin '{entry.name}' ({entry.value}) failed to import: {reason}"
+        self._state = "ready"
+
+
+def is_built_in(plugin: type) -> bool:
+    return plugin.__module__.startswith("evalreport.")
+
+
+def broken_plugins() -> list[str]:
+    """Why each installed plugin that failed to import did."""
+    return [failure for registry in _registries for failure in registry.broken.values()]
+
+
+def describe_in(module: str, error: BaseException) -> str:
+    """One line about an exception, with the last place in the module's own code that it passed."""
+    places = [
+        f" ({Path(frame.f_code.co_filename).name}, line {line})"
+        for frame, line in traceback.walk_tb(error.__traceback__)
+        if frame.f_globals.get("__name__") == module
+    ]
+    return describe(error) + "".join(places[-1:])
+
+
+@contextmanager
+def _all_or_nothing() -> Iterator[None]:
+    """A module whose import stops halfway leaves no class behind."""
+    before = {module for registry in _registries for module in registry.modules()}
+    try:
+        yield
+    except BaseException:
+        _forget(*{module for registry in _registries for module in registry.modules()} - before - set(sys.modules))
+        raise
+
+
+def _origin(plugin: type) -> str:
+    return f"{plugin.__module__}.{plugin.__qualname__}"
+
+
+@contextmanager
+def imported(plugins: Sequence[str | Path]) -> Iterator[None]:
+    """Import modules and files. What a file defines is gone afterwards, so configs do not see each other's."""
+    for registry in _registries:
+        registry.load()  # first, so that a clash is blamed on this config and leaves the others alone
+    with ExitStack() as cleanup:
+        for plugin in plugins:
+            label, module = (plugin.name, _module_name(plugin)) if isinstance(plugin, Path) else (plugin, plugin)
+            try:
+                with _all_or_nothing():
+                    if isinstance(plugin, str):
+                        importlib.import_module(module)
+                    elif module not in sys.modules:
+                        _import_file(plugin.resolve(), module, cleanup)
+            except RefusedError:
+                raise
+            except (Exception, SystemExit) as error:
+                raise PluginError(f"The plugin '{label}' failed to import: {describe_in(module, error)}") from error
+        yield
+
+
+def _module_name(path: Path) -> str:
+    """The file's stem, unless another module has it: a file called statistics.py must not replace Python's."""
+    importlib.invalidate_caches()
+    name = path.resolve().stem.replace(".", "_")
+    while True:
+        if name in sys.modules:
+            holder = getattr(sys.modules[name], "__file__", None)
+        elif spec := importlib.util.find_spec(name):
+            holder = spec.origin
+        else:
+            return name
+        if holder and Path(holder).resolve() == path.resolve():
+            return name
+        name += "_plugin"
+
+
+def _import_file(path: Path, name: str, cleanup: ExitStack) -> None:
+    before = set(sys.modules)
+    sys.path.append(str(path.parent))  # for its neighbours, and for worker processes
+    cleanup.callback(sys.path.remove, str(path.parent))
+    cleanup.callback(lambda: _forget(*_neighbours(path.parent, before)))
+    module = importlib.util.module_from_spec(importlib.machinery.ModuleSpec(name, None, origin=str(path)))
+    module.__file__ = str(path)
+    sys.modules[name] = _file_modules[name] = module
+    cleanup.callback(_forget, name)
+    # Compiled afresh: cached bytecode misses an edit made within the same second.
+    exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(module))
+    _file_modules.update({neighbour: sys.modules[neighbour] for neighbour in _neighbours(path.parent, before)})
+
+
+def _neighbours(folder: Path, before: set[str]) -> list[str]:
+    """The modules imported from a folder since `before`. Another config's folder may have others by those names."""
+
+    def is_here(name: str) -> bool:
+        members = getattr(sys.modules.get(name), "__dict__", {})
+        return any(
+            place and Path(place).parent == folder for place in members.get("__path__", [members.get("__file__")])
+        )
+
+    new = set(sys.modules) - before
+    packages = {name for name in new if "." not in name and is_here(name)}
+    return [name for name in new if name.partition(".")[0] in packages]
+
+
+def file_modules() -> list[ModuleType]:
+    """The modules that were made from the current config's files."""
+    return list(_file_modules.values())
+
+
+def _forget(*modules: str) -> None:
+    for module in modules:
+        _file_modules.pop(module, None)
+        sys.modules.pop(module, None)
+        for registry in _registries:
+            registry.forget(module)

@@ -1,0 +1,54 @@
+"""What a run may use."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import Protocol, TypeVar
+
+from evalreport.common.progress import Progress
+from evalreport.common.threads import few_at_a_time, release_freed_memory, reuse_freed_memory
+
+Job = TypeVar("Job")
+Outcome = TypeVar("Outcome")
+
+_FEWEST_RUNS, _LONGEST_RUN = 32, 32
+
+
+class Workers(Protocol):
+    def map(self, work: Callable[[Job], Outcome], jobs: Iterable[Job]) -> Iterator[Outcome]:
+        """Do the jobs in other processes, a few at a time, and yield the outcomes in order."""
+        ...
+
+
+@dataclass(frozen=True)
+class Resources:
+    memory: int
+    """Bytes for the whole process."""
+    workers: Workers | None = None
+    """A cluster, if the config named one."""
+    cache: Path | None = None
+    """Where fitted predictions and embeddings are kept, unless caching is off."""
+    progress: Progress = field(default_factory=Progress)
+    processes: int = 1
+    """How many share `memory`, as the workers of a cluster on this machine do."""
+
+    def runs(self, jobs: Iterable[Job], count: int, sends_rows: bool) -> tuple[Iterator[list[Job]], int]:
+        """The jobs in runs, and about how many runs. A worker gets several jobs at once, if they are light to send."""
+        length = min(max(count // _FEWEST_RUNS, 1), _LONGEST_RUN) if self.workers and not sends_rows else 1
+        remaining = iter(jobs)
+        return iter(lambda: list(islice(remaining, length)), []), -(-count // length)
+
+    def spread(self, work: Callable[[Job], Outcome], jobs: Iterable[Job], at_once: int) -> Iterator[Outcome]:
+        """Outcomes in order, from the cluster or else from this many threads."""
+        within = partial(_within, self.memory // self.processes, work)
+        try:
+            yield from self.workers.map(within, jobs) if self.workers else few_at_a_time(within, jobs, at_once)
+        finally:
+            release_freed_memory()
+
+
+def _within(memory: int, work: Callable[[Job], Outcome], job: Job) -> Outcome:
+    reuse_freed_memory(memory)
+    return work(job)

@@ -1,0 +1,1 @@
+"""What passes between the stages: a task, and its rows in batches."""

@@ -1,0 +1,108 @@
+"""Classification as a kind of task."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, ClassVar
+
+import numpy as np
+
+from evalreport.common.arrays import as_precise
+from evalreport.core.batch import Batch, Prediction
+from evalreport.core.task import Model, Task
+from evalreport.feeds.kind import Claim
+from evalreport.feeds.lineup import Entrant
+from evalreport.feeds.supervised import SupervisedFeeder
+from evalreport.kinds.classification.models import labelling_models
+from evalreport.kinds.supervised import SupervisedKind
+from evalreport.kinds.synthetic import overlapping_classes
+from evalreport.metrics.base import Metric
+from evalreport.report.view import View
+from evalreport.statistics.census import Population
+
+_MOST_CLASSES_SCORED = 2000  # the baseline's scores are classes by classes
+
+
+class Classification(SupervisedKind):
+    name = "classification"
+    model_noun = "classifier"
+    model_keys = frozenset({"prediction", "score", "scores", "threshold", "confidence", "invalid", "extract"})
+    error_metrics = ("accuracy", "brier", "roc_auc")
+    group_metrics = ("selection_rate", "recall", "fall_out", "precision")
+    function_inputs = ("labels", "scores", "probabilities")
+    unasked_metrics: ClassVar[Mapping[str, Callable[[Task], bool]]] = dict.fromkeys(
+        ["answer_rate", "answered_accuracy"], lambda task: any(model.invalid for model in task.models)
+    )
+
+    def claims(self, entrant: Entrant) -> Claim:
+        if entrant.role not in (None, "classifier", "predictor"):
+            return Claim.NONE
+        return Claim.BY_TASK_KEY if entrant.layout.spec.task == self.name else Claim.FALLBACK
+
+    def feeder(self) -> type[SupervisedFeeder[Any]]:
+        from evalreport.kinds.classification.feed import ClassifierFeeder
+
+        return ClassifierFeeder
+
+    def default_metrics(self, task: Task) -> list[str]:
+        offered = {model.scores for model in task.working_models}
+        names = ["f1", "accuracy", "balanced_accuracy", "precision", "recall", "specificity", "mcc"]
+        if offered - {"none"}:
+            names.insert(0 if len(task.classes) == 2 and "none" not in offered else len(names), "roc_auc")
+            names.append("average_precision")
+        names += ["calibration_error"] if any(model.has_confidence for model in task.models) else []
+        return names + (["log_loss", "brier"] if "probabilities" in offered else [])
+
+    def adopt(self, metric: Metric) -> Metric | None:
+        """A row has one class, so there is nothing to average within it."""
+        return None if getattr(metric, "average", None) == "samples" else super().adopt(metric)
+
+    def baseline(self, task: Task, population: Population, metrics: Sequence[Metric], tally: None) -> Batch:
+        """One row for each class. The model predicts the commonest, with the class shares as its probabilities."""
+        truth, shares = np.flatnonzero(population.class_weight), population.class_weight / population.weight
+        scored = len(shares) <= _MOST_CLASSES_SCORED and any(model.scores != "none" for model in task.models)
+        row_scores = shares if task.positive is None else shares[task.positive]
+        scores = np.broadcast_to(row_scores, (len(truth), *row_scores.shape)) if scored else None
+        model = Model(name="majority", scores="probabilities" if scored else "none")
+        alone = task.model_copy(update={"models": (model,), "folds": 1, "repeats": 1, "weight": "rows"})
+        prediction = Prediction(np.full(len(truth), shares.argmax()), scores)
+        return Batch(alone, range(len(truth)), {model.name: prediction}, truth, population.class_weight[truth])
+
+    def outcomes(self, batch: Batch, model: Model) -> Mapping[str, Any]:
+        from evalreport.kinds.classification.outcomes import outcomes
+
+        return outcomes(batch, model)
+
+    def thresholded_classes(self, task: Task) -> Sequence[int]:
+        return () if task.positive is None else (task.positive,)
+
+    def with_thresholds(self, model: Model, thresholds: Sequence[float]) -> Model:
+        changes = {"threshold": thresholds[0], "unlabelled": None, "invalid": 0, "invalid_answers": ()}
+        return model.model_copy(update=changes)
+
+    def decided(self, task: Task, model: Model, prediction: Prediction) -> Prediction:
+        is_positive = np.asarray(prediction.scores) >= as_precise(model.threshold or 0, model.precision)
+        return replace(prediction, labels=(is_positive if task.positive else ~is_positive).view(np.uint8))
+
+    def facts(self, view: View) -> Mapping[str, str]:
+        facts = {}
+        if thresholds := {model.threshold for model in labelling_models(view.task)}:
+            first, *others = thresholds
+            facts["Threshold"] = "by model" if others else "each model’s own labels" if first is None else str(first)
+        if view.averaging:
+            facts["Averaging"] = ", ".join(
+                "positive class only" if way == "positive" else way for way in view.averaging
+            )
+        return facts
+
+    def example(self, rows: int, classes: Sequence[str]) -> Batch:
+        """The scores have ties."""
+        batch, features = overlapping_classes(self.name, rows, classes)
+        odds, binary = np.exp(features.round(1)), len(classes) == 2
+        scores = odds / odds.sum(1, keepdims=True)
+        model = Model(name="model", scores="probabilities")
+        task = batch.task.model_copy(update={"models": (model,), "positive": 1 if binary else None})
+        prediction = Prediction(features.argmax(1), scores[:, 1] if binary else scores)
+        return replace(batch, task=task, predictions={model.name: prediction})
+
+
+KIND = Classification()

@@ -1,0 +1,11 @@
+"""Which of a task's classifiers a section applies to."""
+
+from evalreport.core.task import Model, Task
+
+
+def scored_models(task: Task) -> list[Model]:
+    return [model for model in task.working_models if model.scores != "none"]
+
+
+def labelling_models(task: Task) -> list[Model]:
+    return [model for model in task.working_models if model.unlabelled is None]

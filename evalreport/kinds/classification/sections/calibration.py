@@ -1,0 +1,90 @@
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from evalreport.core.task import FEWEST_ROWS, Model, Task
+from evalreport.engine.collector import Setting, Tallies
+from evalreport.report import bands
+from evalreport.report.charts import plots
+from evalreport.report.charts.chart import Chart, rounded
+from evalreport.report.rows.examples import rows_allowed
+from evalreport.report.section import Section
+from evalreport.report.view import View
+from evalreport.statistics.base import Statistic
+from evalreport.statistics.scores.calibration import Calibration
+from evalreport.statistics.scores.cuts import compact
+
+BINS = 10
+
+
+class Reliability(Section):
+    """Whether a probability means what it says: of the rows given 0.8, about 80% should turn out so. Points
+    under the diagonal promise too much."""
+
+    name = "calibration"
+    title = "Calibration"
+    order = 550
+    kinds = ("classification",)
+
+    def needs(self, setting: Setting) -> Iterable[tuple[Model, Statistic[Any]]]:
+        return [(model, Calibration(BINS)) for model in _models(setting.task)]
+
+    def collect(self, setting: Setting, tallies: Tallies) -> Any:
+        found = {}
+        for model in _models(setting.task):
+            tally = tallies.of(model, Calibration(BINS))
+            bins = tally.observed
+            filled = bins.weight > 0
+            weight = bins.weight[filled]
+            predicted = bins.confidence[filled] / weight
+            if not rows_allowed(setting):  # the mean of a bin with one row is that row's score
+                predicted = np.where(weight < FEWEST_ROWS, (np.flatnonzero(filled) + 0.5) / BINS, predicted)
+            found[model.name] = {
+                "predicted": rounded(predicted, 3),
+                "observed": rounded(bins.hits[filled] / weight, 3),
+                "rows": compact(weight),
+            }
+            if bands.needs_effective_rows(setting):
+                sums = zip(tally.by_bucket[:, 2].T[filled], tally.by_bucket[:, 0].T[filled], strict=True)
+                found[model.name]["effective_rows"] = rounded(bands.effective_rows(*one, setting) for one in sums)
+        return {"models": found} if found else None
+
+    def draw(self, view: View, data: Any) -> Mapping[str, Any]:
+        entries = view.detailed(data["models"])
+        rows = [
+            view.series(model, x=one["predicted"], y=one["observed"], rows=one["rows"], share=_shares(one["rows"]))
+            for model, one in entries
+        ]
+        if level := bands.band_level(view, "effective_rows" in entries[0][1]):
+            for row, (_, one) in zip(rows[: bands.MOST_BANDS], entries, strict=False):
+                low, high = bands.share_band(one["observed"], one.get("effective_rows", one["rows"]), level)
+                row |= {"low": rounded(low, 3), "high": rounded(high, 3)}
+        binary = view.positive is not None
+        x = plots.axis("x", "Predicted probability" if binary else "Probability of the top class", plots.UNIT)
+        y = plots.axis("y", "Share that is positive" if binary else "Share that is right", plots.UNIT)
+        line, dots = plots.lines(x, y, dots=True, strokeWidth=1.5)
+        size = {"field": "rows", "type": "quantitative", "title": "Rows"}
+        dots["encoding"] |= {
+            "size": {**size, "legend": None, "scale": {"range": [12, 240]}},
+            "tooltip": plots.tooltip(x, y, size),
+        }
+        reliability = plots.layered(plots.guide((0, 0), (1, 1)), *[plots.band("x")] * bool(level), line, dots)
+        share = plots.axis("share", "Share of the rows", format="%")
+        sizes = plots.layered(*plots.lines(x, share, dots=True, strokeWidth=1.5))
+        against = "against the predicted probability, with a line for each model."
+        return {
+            "entries": entries,
+            "level": level,
+            "most_bands": bands.MOST_BANDS,
+            "reliability": Chart(reliability, "Reliability diagram", f"The observed share {against}", {"": rows}),
+            "sizes": Chart(sizes, "Rows in each bin", f"The share of the rows {against}", {"": rows}),
+        }
+
+
+def _shares(weights: list[float]) -> list[float]:
+    return rounded((weight / sum(weights) for weight in weights), 3)
+
+
+def _models(task: Task) -> list[Model]:
+    return [model for model in task.working_models if model.scores == "probabilities" or model.has_confidence]

@@ -1,0 +1,108 @@
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from evalreport.core.task import Model, Task
+from evalreport.engine.collector import Setting, Tallies
+from evalreport.kinds.classification.models import labelling_models
+from evalreport.kinds.classification.statistics.examples import CellExamples, commonest_errors
+from evalreport.report.rows.examples import examples, rows_allowed, shown_columns, within
+from evalreport.report.section import Section
+from evalreport.report.view import DETAILED_MODELS, View, share
+from evalreport.statistics.base import Statistic
+from evalreport.statistics.confusion import Confusion, ConfusionTally
+from evalreport.statistics.counting import count
+from evalreport.statistics.sample import places_within
+from evalreport.statistics.scores.cuts import compact
+
+MOST_CLASSES = 26
+MOST_CELLS = 4000
+EXAMPLES_IN_A_CELL = 6
+EXAMPLE_BYTES = 60_000
+
+
+class ConfusionMatrix(Section):
+    """What the rows of each true class were taken for."""
+
+    name = "confusion"
+    title = "Confusion matrix"
+    order = 300
+    kinds = ("classification",)
+    uses_examples = True
+
+    def needs(self, setting: Setting) -> Iterable[tuple[Model, Statistic[Any]]]:
+        for model in labelling_models(setting.task):
+            yield model, Confusion()
+            if rows_allowed(setting):
+                yield model, _examples_wanted(setting)
+
+    def collect(self, setting: Setting, tallies: Tallies) -> Any:
+        found = {}
+        for model in labelling_models(setting.task):
+            found[model.name] = _counts(tallies.of(model, Confusion()).observed, setting.task)
+            if model.invalid and "matrix" in found[model.name]:
+                found[model.name]["invalid"] = _invalid(tallies.of(model, Confusion()), setting.task)
+            if rows_allowed(setting):
+                found[model.name] |= _examples(model, setting, tallies)
+        return {"models": found} if found else None
+
+    def draw(self, view: View, data: Any) -> Mapping[str, Any]:
+        entries = view.detailed(data["models"])
+        cases = {model.name: entry["examples"] for model, entry in entries if "examples" in entry}
+        used = {one[side] for found in cases.values() for one in found for side in ("truth", "label")}
+        saved = {
+            "examples": cases,
+            "scored": [model.name for model, _ in entries if model.scores != "none" or model.has_confidence],
+            "classes": {str(index): view.task.label_names[index] for index in used},
+            "columns": entries[0][1].get("columns", []),
+            "id": view.row_heading,
+            "weighted": view.task.weight is not None,
+        }
+        positive = view.task.positive
+        order = range(len(view.task.classes)) if positive is None else [1 - positive, positive]
+        return {"entries": entries, "order": order, "saved": saved if cases else None}
+
+
+def _pairs(task: Task) -> int | None:
+    """How many confused pairs to list, or None where the whole matrix fits."""
+    models, size = labelling_models(task)[:DETAILED_MODELS], len(task.classes)
+    fits = size <= MOST_CLASSES and size * size * len(models) <= MOST_CELLS
+    return None if fits else share(300, models, least=10, most=25)
+
+
+def _examples_wanted(setting: Setting) -> CellExamples:
+    return CellExamples(EXAMPLES_IN_A_CELL, setting.config.seed, _pairs(setting.task))
+
+
+def _counts(table: Any, task: Task) -> dict[str, Any]:
+    if (most := _pairs(task)) is None:
+        return {"matrix": [compact(row) for row in table.matrix]}
+    top = commonest_errors(table, most)
+    truth, label = table.truth[top], table.prediction[top]
+    counts = (compact(one) for one in (table.count[top], table.actual[truth], table.predicted[label]))
+    wrong = table.count[table.truth != table.prediction]
+    return {
+        "pairs": list(map(list, zip(truth.tolist(), label.tolist(), *counts, strict=True))),
+        "all_pairs": int(np.count_nonzero(wrong)),
+        "errors": float(wrong.sum()),
+    }
+
+
+def _invalid(tally: ConfusionTally, task: Task) -> list[float]:
+    """By true class, the rows with an invalid answer."""
+    (truth, label, _), size = tally.counts.codes, len(task.classes)
+    return compact(count([truth], (size,), tally.counts.weight * (label == size)))
+
+
+def _examples(model: Model, setting: Setting, tallies: Tallies) -> dict[str, Any]:
+    """Every cell's first example comes before any cell's second, and errors before right answers."""
+    chosen = tallies.of(model, _examples_wanted(setting))
+    assert chosen.strata is not None
+    right = chosen.strata % (len(setting.task.label_names) + 1) == 0
+    rows = chosen.rows.take(np.lexsort((right, places_within(chosen.strata))))
+    budget = EXAMPLE_BYTES // min(DETAILED_MODELS, len(labelling_models(setting.task)))
+    return {
+        "examples": within(budget, examples(rows, model, setting)),
+        "columns": shown_columns(rows, setting),
+    }

@@ -1,0 +1,178 @@
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from evalreport.common.arrays import Bools, Floats, Precision, as_precise
+from evalreport.core.task import Model, Task
+from evalreport.engine.collector import Setting, Tallies
+from evalreport.kinds.classification.models import scored_models
+from evalreport.report import formats
+from evalreport.report.charts import plots
+from evalreport.report.charts.chart import Chart
+from evalreport.report.rankings import has_both_sides
+from evalreport.report.rows.examples import rows_allowed
+from evalreport.report.section import Section
+from evalreport.report.view import DETAILED_MODELS, View, share
+from evalreport.statistics.base import Statistic
+from evalreport.statistics.confusion import Confusion, ConfusionTable
+from evalreport.statistics.scores.cuts import (
+    Cuts,
+    as_typed,
+    compact,
+    distinct,
+    on_edges,
+    round_steps,
+    score_range,
+    shortest_between,
+    spread,
+)
+from evalreport.statistics.scores.ranked import Ranked
+from evalreport.statistics.scores.ranking import ROUND_THRESHOLDS, Rankings
+
+
+class ThresholdExplorer(Section):
+    """A row is called positive when its score reaches the threshold. Raising it trades false alarms for
+    misses."""
+
+    name = "threshold"
+    title = "Threshold explorer"
+    order = 450
+    kinds = ("classification",)
+
+    def needs(self, setting: Setting) -> Iterable[tuple[Model, Statistic[Any]]]:
+        for model in _models(setting.task):
+            yield model, Rankings()
+            if model.unlabelled is None:
+                yield model, Confusion()
+
+    def collect(self, setting: Setting, tallies: Tallies) -> Any:
+        models, found = _models(setting.task), {}
+        most = share(3000, models[:DETAILED_MODELS], least=100, most=600)
+        for model in models:
+            assert setting.task.positive is not None
+            ranked = tallies.of(model, Rankings()).by_class[setting.task.positive]
+            if has_both_sides(ranked):
+                own = (
+                    None
+                    if model.unlabelled
+                    else _own_counts(tallies.of(model, Confusion()).observed, setting.task.positive)
+                )
+                found[model.name] = _counts(ranked, model, own, most, rows_allowed(setting))
+        return {"models": found} if found else None
+
+    def draw(self, view: View, data: Any) -> Mapping[str, Any]:
+        entries = view.detailed(data["models"])
+        here = plots.ring("point")
+        return {
+            "entries": entries,
+            "saved": {model.name: view.series(model, **entry) for model, entry in entries},
+            "origins": {model.name: _origin(view, model, entry) for model, entry in entries},
+            "roc": Chart(plots.roc(here), "On the ROC curve", "The threshold's point on the ROC curve.", height=230),
+            "precision": Chart(
+                plots.precision_recall(here),
+                "On the precision-recall curve",
+                "The threshold's point on the precision-recall curve.",
+                height=230,
+            ),
+        }
+
+
+def _models(task: Task) -> list[Model]:
+    return [] if task.positive is None else scored_models(task)
+
+
+def _usual(model: Model) -> float:
+    return model.threshold if model.threshold is not None else 0.5 if model.scores == "probabilities" else 0.0
+
+
+def _own_counts(table: ConfusionTable, positive: int) -> list[float]:
+    """The true and the false positives among the model's own labels, which the leaderboard counts."""
+    return compact(np.array([table.correct[positive], table.false_alarms[positive]]))
+
+
+def _gives(own: list[float], ranked: Ranked, thresholds: Floats) -> Bools:
+    tp, fp = ranked.positives.at_least(thresholds), ranked.negatives.at_least(thresholds)
+    return np.isclose(tp, own[0], rtol=1e-9, atol=0) & np.isclose(fp, own[1], rtol=1e-9, atol=0)
+
+
+def _own_threshold(own: list[float], ranked: Ranked, model: Model) -> Floats:
+    """One that gives the model's own labels where the usual one does not, as when it calls a tie negative."""
+    if ranked.edges is not None or _gives(own, ranked, as_precise(np.array([_usual(model)]), model.precision)).all():
+        return np.empty(0)
+    scores = np.union1d(ranked.positives.values, ranked.negatives.values)
+    places = np.flatnonzero(_gives(own, ranked, scores[1:]))[:1]
+    return shortest_between(as_typed(scores[places], model.precision), as_typed(scores[places + 1], model.precision))
+
+
+def _counts(ranked: Ranked, model: Model, own: list[float] | None, most: int, from_rows: bool) -> dict[str, Any]:
+    cuts = _offered(ranked, most, from_rows, model.precision)
+    usual = _usual(model)
+    wanted = np.union1d(cuts.values, [usual, *(_own_threshold(own, ranked, model) if own and from_rows else ())])
+    if ranked.edges is not None and not from_rows:  # apart from the hundredths, the edges are rows' scores
+        wanted = ROUND_THRESHOLDS
+    thresholds = np.unique(as_typed(on_edges(as_precise(wanted, model.precision), ranked), model.precision))
+    compared = as_precise(thresholds, model.precision)
+    fits = _gives(own, ranked, compared) if own else np.zeros(len(compared), bool)
+    return {
+        "thresholds": thresholds.tolist(),
+        "tp": compact(ranked.positives.at_least(compared)),
+        "fp": compact(ranked.negatives.at_least(compared)),
+        "positives": compact(np.array([ranked.positives.total]))[0],
+        "negatives": compact(np.array([ranked.negatives.total]))[0],
+        "start": int(np.lexsort((np.abs(thresholds - usual), ~fits))[0]),
+        "own": own,
+        "complete": cuts.complete,
+    }
+
+
+def _origin(view: View, model: Model, entry: Mapping[str, Any]) -> str:
+    """Where the explorer starts, and why its figures there are not the leaderboard's, if they are not."""
+    threshold, tp, fp = (entry[name][entry["start"]] for name in ("thresholds", "tp", "fp"))
+    starts, own = f"The explorer starts at {threshold:.12g}", entry.get("own")  # older results have no `own`
+    metric = view.definition("f1")
+    row = view.overall.get((model.name, metric.name)) if metric else None
+    differs = row and row["value"] is not None and not np.isclose(row["value"], 2 * tp / (tp + fp + entry["positives"]))
+    listed = formats.value(row) if row and differs else None
+    if own is None and listed is None:
+        return f"{starts}."
+    if metric and listed and (average := metric.averaging.get(view.task.dataset)) not in (None, "positive"):
+        return f"{starts}. Its F1 is the positive class's, and the leaderboard's {listed} is the {average} average."
+    if own is None or not np.allclose(own, [tp, fp], rtol=1e-8, atol=0):
+        figures = f"the leaderboard's F1 is {listed}" if listed else "the leaderboard's figures differ"
+        return f"{starts}. The model's own labels are not those of this threshold, so {figures}."
+    words = f"{starts}, which gives the model's own labels, as the leaderboard counts them."
+    if threshold != _usual(model):
+        words += f" At {_usual(model):.12g} some rows would get another label, such as any that score exactly that."
+    if listed and view.task.folds > 1:
+        words += f" The leaderboard's F1 of {listed} is a mean over the folds or their repeats."
+    return words
+
+
+def _offered(ranked: Ranked, most: int, from_rows: bool, precision: Precision) -> Cuts:
+    """Short numbers that fall between the scores. Even steps alone give nothing away about any one row."""
+    low, high = score_range(ranked)
+    if not from_rows:
+        return Cuts(round_steps(low, high, most // 3), False)
+    steps = round_steps(low, high, most // 6)
+    every = spread(ranked, most)
+    if every.complete:
+        return Cuts(np.concatenate([steps[:1], _between(as_typed(every.values, precision)), steps[-1:]]), True)
+    anchors = spread(ranked, most * 3 // 4).values
+    near = _between(as_typed(anchors, precision)) if ranked.edges is None else anchors
+    return Cuts(np.concatenate([steps, near, _best_for_f1(ranked, precision)]), False)
+
+
+def _between(ascending: Floats) -> Floats:
+    return shortest_between(ascending[:-1], ascending[1:])
+
+
+def _best_for_f1(ranked: Ranked, precision: Precision) -> Floats:
+    """The best of all thresholds, which thinning would most likely skip. It lies at a positive's score."""
+    falling = ranked.observed
+    place = np.argmax(falling.tp / (falling.tp + falling.fp + falling.positives))
+    best = distinct(ranked.positives.values)[[-1 - place]]
+    lower = [side.values[: np.searchsorted(side.values, best[0])][-1:] for side in (ranked.positives, ranked.negatives)]
+    if ranked.edges is not None or not (below := np.concatenate(lower)).size:
+        return best
+    return _between(as_typed(np.append(below.max(), best), precision))

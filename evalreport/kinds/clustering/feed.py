@@ -1,0 +1,158 @@
+"""A dataset's clusterers as one feed. They see every row."""
+
+import pickle
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from evalreport.common.arrays import Floats, Ints
+from evalreport.common.errors import RefusedError, describe
+from evalreport.common.resources import Resources
+from evalreport.core.batch import NOISE, Feed, Prediction
+from evalreport.core.task import Model
+from evalreport.data.chunks.chunk import Chunk, Column
+from evalreport.data.dataset import Dataset
+from evalreport.data.features import Features
+from evalreport.data.labels.classes import Classes, in_order
+from evalreport.data.labels.counts import refuse_continuous, refuse_ids
+from evalreport.data.rows.target import ClassTarget, require_class
+from evalreport.data.rows.task_rows import TaskRows, base_needs
+from evalreport.data.spelling import canonical, missing_labels, natural_order
+from evalreport.feeds.lineup import Lineup
+from evalreport.feeds.predicting import BatchMaker, Predictor
+from evalreport.models.failures import failed, warnings_of
+from evalreport.models.fitting.inputs import Fitter
+from evalreport.models.fitting.jobs import Job, Matrix, Outcome, run_job
+from evalreport.models.fitting.recipes import Recipe
+from evalreport.models.outputs import Expected
+from evalreport.models.ready import Runner
+from evalreport.models.traits import accepts_missing
+
+OWN_SPACE = "Measured on the features as the pipeline gave them to the clusterer."
+_LOPSIDED = 20
+_FEWEST_IDS = 100  # a small clustering may well put nearly every row alone
+
+
+@dataclass(frozen=True)
+class ClusterColumn:
+    column: Column
+    codes: Mapping[str | None, int]
+
+    def __call__(self, chunk: Chunk) -> Prediction:
+        return Prediction(chunk.labels(self.column).encode(self.codes))
+
+
+class ClustererFeeder:
+    def __init__(self, dataset: Dataset, lineup: Lineup, with_features: bool, resources: Resources) -> None:
+        self.dataset, self.lineup, self.resources = dataset, lineup, resources
+        self.features = dataset.features if with_features else Features()
+        self.config = dataset.layout.config
+        self.columns = {name: column for name in lineup.columns if (column := dataset.layout.outputs[name].cluster)}
+        self.runners = [saved.runner(dataset, Expected("clusterer")) for saved in lineup.saved]
+        self.fitter = Fitter(dataset, lineup.recipes, resources)
+        self.models: list[Model] = []
+        self.predictors: dict[str, Predictor] = {}
+
+    def feed(self) -> Feed:
+        dataset, rows = self.dataset, self._rows()
+        for name, column in self.columns.items():
+            self._add_column(name, column, rows)
+        for saved, runner in zip(self.lineup.saved, self.runners, strict=True):
+            self._add_outcome(saved.model, saved.spec.noise, _predicted(runner, rows.first()))
+        for recipe, [outcome] in zip(self.lineup.recipes, self.fitter.fit([rows.first()]), strict=True):
+            self._add_outcome(recipe.model, recipe.spec.noise, outcome)
+        self._warn_of_scales(rows)
+        classes = Classes(in_order(dataset.vocabulary, rows.true_classes()) if dataset.layout.target else ())
+        models = self.lineup.in_order(self.models)
+        encoder = rows.encoder(self.lineup.kind, ClassTarget.of(dataset, classes), models, self.features)
+        recipes = [recipe for recipe in self.lineup.recipes if recipe.spec.takes_matrix]
+        refits = {recipe.model.name: partial(_refitted, recipe, self.features) for recipe in recipes}
+        return replace(BatchMaker(encoder, self.predictors).feed(rows), refits=refits)
+
+    def _rows(self) -> TaskRows:
+        dataset = self.dataset
+        imputed = [accepts_missing(recipe.build(), recipe.role) for recipe in self.lineup.recipes]
+        imputed += [runner.inputs.accepts_missing for runner in self.runners]
+        needs = self.fitter.add_needs(require_class(dataset, base_needs(dataset)))
+        needs = needs.with_features(self.features, bool(self.columns) or not all(imputed))
+        for runner in self.runners:
+            needs = runner.add_needs(needs)
+        labels = {}
+        for name, column in self.columns.items():
+            noise = canonical(self.config.models[name].noise)
+            labels[column] = missing_labels(dataset.label_counts[column], [noise])
+        return TaskRows(dataset, replace(needs, labels={**labels, **needs.labels}))
+
+    def _add_column(self, name: str, column: Column, rows: TaskRows) -> None:
+        counts = {label: rows.scan.labels[column][label] for label in rows.labels(column)}
+        start = f"{self.config.where('models', name, 'cluster')}: column '{column.name}'"
+        refuse_continuous(counts, start, "Name the column of cluster labels.")
+        if len(counts) >= _FEWEST_IDS:
+            refuse_ids(counts, start, "Name the column of cluster labels.")
+        model = Model(name=name, source=f"column '{column.called}'")
+        self.predictors[name] = ClusterColumn(column, self._add(model, set(counts), self.config.models[name].noise))
+
+    def _add_outcome(self, model: Model, noise: str, outcome: Outcome) -> None:
+        self.dataset.warnings.extend(warnings_of(self.config, model, [outcome]))
+        output, error = outcome.output, outcome.error
+        if output and (
+            None in output.labels.counts or not np.isfinite(0 if output.space is None else output.space).all()
+        ):
+            error = "ValueError: its labels or its transformed features have missing values"
+        if error or output is None:
+            self.models.append(failed(self.config, model, str(error)))
+            return
+        if output.space is not None:
+            model = model.model_copy(update={"features": output.space_names, "note": OWN_SPACE})
+        codes = self._add(model, set(map(str, output.labels.counts)), noise)
+        flat = output.space is not None and output.space.shape[1] == 2 < len(self.features.names)
+        prediction = Prediction(
+            output.labels.encode(codes), projection=output.space if flat else None, features=output.space
+        )
+        self.predictors[model.name] = lambda chunk: prediction
+
+    def _add(self, model: Model, labels: set[str], noise: str) -> dict[str | None, int]:
+        noise = canonical(noise)
+        clusters = tuple(sorted(labels - {noise}, key=natural_order))
+        self.models.append(model.model_copy(update={"clusters": clusters, "has_noise": noise in labels}))
+        return {noise: NOISE, **{label: code for code, label in enumerate(clusters)}}
+
+    def _warn_of_scales(self, rows: TaskRows) -> None:
+        if all(model.features or model.error for model in self.models):
+            return
+        spreads = [(_spread(rows.first(), column), column.called) for column in self.features.numeric]
+        if len(ranked := sorted(pair for pair in spreads if pair[0] > 0)) < 2:
+            return
+        (most, widest), (usual, typical) = ranked[-1], ranked[(len(ranked) - 1) // 2]
+        if most > _LOPSIDED * usual:
+            self.dataset.warnings.append(
+                f"the features have very different scales: '{widest}' varies {most / usual:,.0f} times as "
+                f"much as '{typical}', so it all but decides the distances. To weigh them alike, start a "
+                "pipeline with sklearn.preprocessing.StandardScaler."
+            )
+
+
+def _refitted(recipe: Recipe, features: Features, values: Floats) -> Ints:
+    steps = pickle.dumps(recipe.build())
+    outcome = run_job(Job(steps, Matrix(values, features.names, features.indicators), None))
+    if outcome.output is None:
+        raise ValueError(outcome.error)
+    labels, noise = outcome.output.labels, canonical(recipe.spec.noise)
+    return labels.lookup(np.array([NOISE if label == noise else code for code, label in enumerate(labels.values)]))
+
+
+def _spread(chunk: Chunk, column: Column) -> float:
+    values = chunk.numbers(column)[:: len(chunk) // 2000 + 1]
+    known = values[~np.isnan(values)]
+    return float(known.std()) if len(known) else 0.0
+
+
+def _predicted(runner: Runner, chunk: Chunk) -> Outcome:
+    try:
+        return Outcome(runner(chunk))
+    except RefusedError:
+        raise
+    except Exception as error:
+        return Outcome(error=describe(error))

@@ -1,0 +1,110 @@
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from evalreport.core.task import Model, Task
+from evalreport.engine.collector import Setting, Tallies
+from evalreport.kinds.clustering.statistics.silhouette import Silhouettes, SilhouetteTally
+from evalreport.report import formats
+from evalreport.report.charts import plots
+from evalreport.report.charts.chart import Chart, Group, rounded
+from evalreport.report.charts.colours import class_colour
+from evalreport.report.section import Section
+from evalreport.report.view import View
+from evalreport.statistics.base import Statistic
+
+STEPS = 160
+MOST_CLUSTERS = 20
+GAP = 0.015
+
+
+class SilhouetteProfile(Section):
+    """Each cluster's rows, from the best fitting to the worst. A row near 1 sits well inside its cluster, and
+    one below 0 is nearer to another."""
+
+    name = "silhouette"
+    title = "Silhouette"
+    order = 720
+    kinds = ("clustering",)
+    uses_features = True
+
+    def needs(self, setting: Setting) -> Iterable[tuple[Model, Statistic[Any]]]:
+        return [(model, Silhouettes(setting.config.seed)) for model in _models(setting.task)]
+
+    def collect(self, setting: Setting, tallies: Tallies) -> Any:
+        found = {model.name: tallies.of(model, Silhouettes(setting.config.seed)) for model in _models(setting.task)}
+        defined = {name: _profile(one) for name, one in found.items() if np.isfinite(one.values).any()}
+        return {"models": defined} if defined else None
+
+    def draw(self, view: View, data: Any) -> Mapping[str, Any]:
+        entries = view.detailed(data["models"])
+        rows = {model.name: _blades(model, entry) for model, entry in entries}
+        x = {**plots.axis("x", "Silhouette", {"domainMax": 1, "nice": False, "padding": 8}), "stack": None}
+        y = {**plots.axis("y", "", {"reverse": True, "nice": False}), "axis": None}
+        blade = {"type": "area", "orient": "horizontal", "opacity": 0.85, "aria": False}
+        spec = plots.layered(
+            plots.layer(
+                blade,
+                x=x,
+                y=y,
+                color=plots.by_series("colour"),
+                tooltip=[{"field": "series", "title": "Cluster"}],
+            ),
+            plots.layer(
+                {"type": "rule", "color": "var(--ink)", "strokeDash": [4, 4], "aria": False},
+                x={"field": "mean", "aggregate": "max", "type": "quantitative"},
+            ),
+        )
+        description = "For each cluster, the silhouettes of its rows in falling order."
+        return {
+            "entries": entries,
+            "figure": Chart(spec, "Silhouette profile", description, rows, "model", 340),
+        }
+
+
+def _models(task: Task) -> list[Model]:
+    return [model for model in task.working_models if len(model.clusters) > 1 and task.features]
+
+
+def _profile(tally: SilhouetteTally) -> dict[str, Any]:
+    """Quantiles of the largest clusters, rounded, in place of any row's own value."""
+    values, labels, weights = tally.values, tally.labels, tally.weights
+    sizes = np.bincount(labels, weights) / weights.sum()
+    largest = np.argsort(-sizes, kind="stable")[: min(MOST_CLUSTERS, np.count_nonzero(sizes))]
+    clusters = []
+    for cluster in np.sort(largest):
+        own, weight = values[labels == cluster], weights[labels == cluster]
+        shares = np.linspace(1, 0, max(4, int(STEPS * sizes[cluster])))
+        quantiles = np.quantile(own, shares, weights=weight, method="inverted_cdf")
+        mean = round(float(np.average(own, weights=weight)), 3)
+        clusters.append(
+            {
+                "cluster": int(cluster),
+                "share": float(sizes[cluster]),
+                "mean": mean,
+                "values": quantiles.round(2).tolist(),
+            }
+        )
+    mean = round(float(np.average(values, weights=weights)), 3)
+    return {"clusters": clusters, "mean": mean, "all": int(np.count_nonzero(sizes)), "note": tally.note}
+
+
+def _blades(model: Model, entry: Mapping[str, Any]) -> list[Group]:
+    groups: list[Group] = []
+    top = 0.0
+    for place, one in enumerate(entry["clusters"]):
+        bottom = top + max(one["share"], GAP)
+        groups.append(
+            {
+                "series": f"Cluster {model.clusters[one['cluster']]}",
+                "remark": f"mean {formats.number(one['mean'])}",
+                "colour": class_colour(place),
+                "shape": "square",
+                "mean": entry["mean"],
+                "x": one["values"],
+                "y": rounded(np.linspace(top, bottom, len(one["values"]))),
+            }
+        )
+        top = bottom + GAP
+    return groups

@@ -1,0 +1,168 @@
+"""Multi-label classification as a kind of task."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from evalreport.common.arrays import as_precise
+from evalreport.common.errors import RefusedError
+from evalreport.core.batch import Batch, Prediction
+from evalreport.core.task import Model, Task
+from evalreport.data.chunks.chunk import Column
+from evalreport.data.chunks.packed import UnpackingError, unpack
+from evalreport.data.columns.layout import Layout
+from evalreport.feeds.kind import Claim
+from evalreport.feeds.lineup import Entrant, Lineup
+from evalreport.feeds.supervised import SupervisedFeeder
+from evalreport.kinds.multilabel.recognising import holds_sets
+from evalreport.kinds.supervised import SupervisedKind
+from evalreport.kinds.synthetic import overlapping_classes
+from evalreport.metrics.base import Metric
+from evalreport.report.view import View
+from evalreport.statistics.base import Statistic
+from evalreport.statistics.census import Population
+from evalreport.statistics.confusion import Confusion
+
+
+class MultiLabel(SupervisedKind):
+    name = "multilabel"
+    model_noun = "multi-label classifier"
+    model_keys = frozenset({"prediction", "scores", "threshold"})
+    error_metrics = ("hamming_loss", "roc_auc")
+    group_metrics = ("recall", "fall_out", "precision")
+
+    def claims(self, entrant: Entrant) -> Claim:
+        layout, spec = entrant.layout, entrant.spec
+        if entrant.role == "clusterer" or spec.cluster:
+            return Claim.NONE
+        if isinstance(spec.thresholds, Mapping) or (spec.prediction_columns and not spec.prediction):
+            return Claim.BY_MODEL
+        if layout.spec.task:
+            return (
+                Claim.BY_MODEL if layout.targets else Claim.BY_TASK_KEY if layout.spec.task == self.name else Claim.NONE
+            )
+        if layout.targets or layout.spec.label_separator:
+            return Claim.BY_TASK_KEY
+        sample = layout.target_sample
+        return Claim.BY_DATA if sample and layout.target and holds_sets(sample.cells(layout.target)) else Claim.NONE
+
+    def problems(self, entrant: Entrant) -> Iterator[str]:
+        yield from super().problems(entrant)
+        spec, layout = entrant.spec, entrant.layout
+        if (spec.estimator or spec.pipeline) and layout.targets and layout.spec.split and layout.spec.split.train:
+            yield (
+                f"{layout.where('split', 'train')}: a training file needs its labels in one column. Put its rows in "
+                "the dataset, with a column that says train or test, and name that under `split.column`."
+            )
+        if spec.score or spec.quantiles or entrant.role == "regressor":
+            yield (
+                f"{entrant.where()}: the rows of '{layout.name}' have several labels, so model '{entrant.name}' needs "
+                'its labels under `prediction`, or a score for each label, as in `scores: "p_{class}"`.'
+            )
+        sample = None if layout.spec.task or layout.spec.label_separator else layout.target_sample
+        if sample and layout.target and not holds_sets(sample.cells(layout.target)):
+            yield (
+                f"{entrant.where()}: model '{entrant.name}' has a column or a threshold for each label, but the "
+                f"target '{layout.target.called}' has one class in each row. If rows may have several labels, set "
+                "`task: multilabel` on the dataset. Otherwise give one `prediction` column and one `threshold`."
+            )
+
+    def feeder(self) -> type[SupervisedFeeder[Any]]:
+        from evalreport.kinds.multilabel.feed import LabelFeeder
+
+        return LabelFeeder
+
+    def cells(self, layout: Layout, lineup: Lineup) -> int:
+        """Scores are copied into one matrix, and sorted."""
+        outputs = [layout.outputs[name] for name in lineup.columns]
+        return sum(len(one.scores) + 2 * _width(layout, one.packed) for one in outputs)
+
+    def baseline_statistic(self) -> Statistic[Any]:
+        from evalreport.kinds.multilabel.statistics.true_sets import TrueSets
+
+        return TrueSets()
+
+    def baseline(self, task: Task, population: Population, metrics: Sequence[Metric], sets: Any) -> Batch | None:
+        """It gives every row the labels that most rows have. Its scores are the labels' shares."""
+        if not sets.is_complete:
+            return None
+        shares = np.broadcast_to(population.class_weight / population.weight, sets.marks.shape)
+        scored = any(model.scores != "none" for model in task.models)
+        model = Model(name="majority", scores="probabilities" if scored else "none")
+        alone = task.model_copy(update={"models": (model,), "folds": 1, "repeats": 1, "weight": "rows"})
+        predictions = {model.name: Prediction(scores=shares if scored else None, values=shares > 0.5)}
+        return Batch(alone, range(len(shares)), predictions, weight=sets.weight, target=sets.marks)
+
+    def default_metrics(self, task: Task) -> list[str]:
+        names = ["f1", "precision", "recall", "accuracy", "hamming_loss"]
+        scored = any(model.scores != "none" for model in task.working_models)
+        return names + (["roc_auc", "average_precision"] if scored else [])
+
+    def adopt(self, metric: Metric) -> Metric | None:
+        from evalreport.kinds.multilabel.per_label_metrics import over_labels
+
+        return metric if metric.kind is None else over_labels(metric)
+
+    def counted_as(self, statistic: Statistic[Any]) -> Statistic[Any]:
+        from evalreport.kinds.multilabel.statistics.counts import ByLabel
+
+        return ByLabel() if isinstance(statistic, Confusion) else statistic
+
+    def outcomes(self, batch: Batch, model: Model) -> Mapping[str, Any]:
+        """The loss is the share of the labels that are wrongly given or withheld."""
+        prediction, classes = batch.predictions[model.name], batch.task.classes
+        truth, given = batch.target, prediction.values
+        return {
+            "truth": None if truth is None else _named(truth, classes),
+            "prediction": None if given is None else _named(given, classes),
+            "score": None if prediction.scores is None else pl.Series(prediction.scores).arr.to_list(),
+            "loss": None if truth is None or given is None else (truth != given).mean(axis=1),
+        }
+
+    def thresholded_classes(self, task: Task) -> Sequence[int]:
+        return range(len(task.classes))
+
+    def with_thresholds(self, model: Model, thresholds: Sequence[float]) -> Model:
+        return model.model_copy(update={"thresholds": tuple(thresholds), "unlabelled": None})
+
+    def decided(self, task: Task, model: Model, prediction: Prediction) -> Prediction:
+        return replace(
+            prediction, values=np.asarray(prediction.scores) >= as_precise(model.thresholds, model.precision)
+        )
+
+    def facts(self, view: View) -> Mapping[str, str]:
+        return {"Averaging": ", ".join(view.averaging)} if view.averaging else {}
+
+    def example(self, rows: int, classes: Sequence[str]) -> Batch:
+        """The scores have ties."""
+        batch, features = overlapping_classes(self.name, rows, classes)
+        truth = features + np.random.default_rng(2).normal(size=features.shape) > 1
+        scores = np.asfortranarray(1 / (1 + np.exp(1 - features.round(1))))
+        model = Model(name="model", scores="probabilities", thresholds=(0.5,) * len(classes))
+        task = batch.task.model_copy(update={"models": (model,)})
+        predictions = {model.name: Prediction(scores=scores, values=scores >= 0.5)}
+        return replace(batch, task=task, truth=None, target=np.asfortranarray(truth), predictions=predictions)
+
+
+def _named(marks: NDArray[Any], classes: Sequence[str]) -> pl.Series:
+    """Each row's labels as a list."""
+    rows, places = np.nonzero(marks)
+    found = pl.DataFrame({"row": rows, "label": pl.Series(classes).gather(places)}).group_by("row").agg("label")
+    every = pl.DataFrame({"row": np.arange(len(marks))}).join(found, "row", "left", maintain_order="left")
+    return every["label"].fill_null([])
+
+
+def _width(layout: Layout, packed: Column | None) -> int:
+    """How many scores the first cells of a column of lists hold."""
+    with suppress(RefusedError, UnpackingError):  # reading all the rows will meet the same fault, and report it
+        for read in layout.tables[packed.source].chunks([packed.name], 16) if packed else ():
+            return len(unpack(read().to_series()).keys)
+    return 0
+
+
+KIND = MultiLabel()

@@ -1,0 +1,150 @@
+"""Models whose labels or scores are columns of a table."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from evalreport.common.arrays import Floats, as_precise
+from evalreport.common.errors import RefusedError, did_you_mean
+from evalreport.common.phrases import listed
+from evalreport.core.batch import Prediction
+from evalreport.core.task import Model
+from evalreport.data.chunks.chunk import Chunk, Column
+from evalreport.data.columns.layout import ANY_COLUMN
+from evalreport.data.dataset import Dataset
+from evalreport.data.labels.packed_scores import packed_items
+from evalreport.data.rows.needs import RowRequirements
+from evalreport.data.rows.task_rows import TaskRows
+from evalreport.data.spelling import canonical, is_fraction
+from evalreport.kinds.multilabel.reading.label_set import LabelSet
+from evalreport.kinds.multilabel.reading.marks import Reader, marks_in, positional_labels
+from evalreport.models.score_range import ScoreRange, score_range
+
+DEFAULT_THRESHOLD = 0.5
+NO_THRESHOLD = "Its scores are not between 0 and 1, so it has no labels until it is given a `threshold`."
+
+
+@dataclass(frozen=True)
+class ColumnPredictor:
+    model: Model
+    read: Reader | None
+    scores: tuple[Column, ...]
+    """One for each label."""
+    range: ScoreRange
+
+    def __call__(self, chunk: Chunk) -> Prediction:
+        columns = [self.range.clipped(chunk.numbers(column)) for column in self.scores]
+        scores: Floats | None = np.stack(columns).T if columns else None
+        if self.read or scores is None or not self.model.thresholds:
+            return Prediction(scores=scores, values=self.read(chunk) if self.read else None)
+        return Prediction(scores=scores, values=scores >= as_precise(self.model.thresholds, self.model.precision))
+
+
+class ColumnModel:
+    def __init__(self, dataset: Dataset, name: str) -> None:
+        self.dataset, self.name = dataset, name
+        self.outputs, self.spec = dataset.layout.outputs[name], dataset.layout.config.models[name]
+        self.marks = marks_in(dataset, self.outputs.prediction, self.outputs.predictions)
+        self.scores = {canonical(label): column for label, column in self.outputs.scores.items()}
+        self._predicted: list[str] = []
+        if self.outputs.packed:
+            self.scores = self._unpacked(self.outputs.packed)
+
+    def _unpacked(self, column: Column) -> dict[str, Column]:
+        where, layout = self._where("scores"), self.dataset.layout
+        named, items = packed_items(f"{where}: column '{column.name}'", column, self.dataset.source)
+        labels = list(items) if named else positional_labels(self.dataset, column, len(items), where)
+        if not named and not layout.spec.classes and len(layout.targets) == len(items):
+            labels = list(layout.targets)
+            self.dataset.warnings.append(
+                f"the scores of model '{self.name}' are taken to be in the order of the target's columns: "
+                f"{listed(labels)}. List the labels under `classes` to be sure of it."
+            )
+        return dict(zip(map(canonical, labels), items.values(), strict=True))
+
+    def add_needs(self, needs: RowRequirements) -> RowRequirements:
+        needs = (self.marks.add_needs(needs) if self.marks else needs).with_numbers(self.scores.values())
+        return replace(needs, may_be_infinite=(*needs.may_be_infinite, *self.scores.values()))
+
+    def add_labels(self, rows: TaskRows, labels: LabelSet) -> None:
+        whose = f"model '{self.name}'"
+        if self.marks:
+            self._predicted = self.marks.labels(rows, self._where("prediction"))
+        if len(fractions := list(filter(is_fraction, labels.unknown(self._predicted)))) > 1:
+            raise RefusedError(
+                f"{self._where('prediction')}: {whose} has scores, not labels: {listed(fractions, 3)}. "
+                "Name its column under `scores` instead of `prediction`."
+            )
+        for key, given in (("prediction", self._predicted), ("scores", list(self.scores))):
+            if given and labels.places and len(labels.unknown(given)) == len(given):
+                raise RefusedError(
+                    f"{self._where(key)}: {whose} shares no label with the truth. It has {listed(given)}, and the "
+                    f"target has {listed(labels.places)}. Say which is which with the dataset's `labels` or, "
+                    "for lists of scores, give their order under `classes`."
+                )
+        labels.admit([*self._predicted, *(() if self.spec.scores == ANY_COLUMN else self.scores)], whose)
+
+    def predictor(self, rows: TaskRows, labels: LabelSet) -> ColumnPredictor:
+        columns = self._score_columns(labels)
+        given = self.spec.thresholds or 0
+        within = score_range(rows, columns, given.values() if isinstance(given, Mapping) else [given])
+        self.dataset.warnings.extend(within.warnings(self.name))
+        default, where = None if within.scale == "margins" else DEFAULT_THRESHOLD, self._where("threshold")
+        thresholds = () if self.marks else label_thresholds(self.spec.thresholds, labels, default, where)
+        names = [column.called for column in self.outputs.columns()]
+        model = Model(
+            name=self.name,
+            source=f"column{'s' if len(names) > 1 else ''} {listed(names, 4)}",
+            scores=within.scale,
+            thresholds=thresholds,
+            precision=rows.first().precision(columns[0]) if columns else "float64",
+            unlabelled=None if self.marks or thresholds else NO_THRESHOLD,
+        )
+        return ColumnPredictor(model, self._reader(labels), columns, within)
+
+    def _reader(self, labels: LabelSet) -> Reader | None:
+        if not self.marks:
+            return None
+        places = labels.places_of(self._predicted)
+        if self.marks.is_complete and (lacking := labels.lacking(places)):
+            self.dataset.warnings.append(
+                f"model '{self.name}' has no column for {listed(lacking)}, so it counts as never giving that label. "
+                "To leave a label out, list the others under `classes`."
+            )
+        if self.spec.thresholds is not None:
+            self.dataset.warnings.append(
+                f"model '{self.name}' has its labels in `prediction`, so its `threshold` is not used. Remove one."
+            )
+        return self.marks.reader(places, len(labels.places))
+
+    def _score_columns(self, labels: LabelSet) -> tuple[Column, ...]:
+        places = labels.places_of(self.scores)
+        if self.scores and (lacking := labels.lacking(places)):
+            raise RefusedError(
+                f"{self._where('scores')}: no score column is named for {listed(lacking)}. Add those columns, or "
+                "list the labels to evaluate under the dataset's `classes`."
+            )
+        if len(places) > len(labels.places):
+            raise RefusedError(f"{self._where('scores')}: two score columns are for one label. Keep one for each.")
+        return tuple(self.scores[label] for label in sorted(places, key=places.__getitem__))
+
+    def _where(self, key: str) -> str:
+        return self.dataset.layout.config.where("models", self.name, key)
+
+
+def label_thresholds(
+    given: float | Mapping[str, float] | None, labels: LabelSet, default: float | None, where: str
+) -> tuple[float, ...]:
+    if not isinstance(given, Mapping):
+        one = default if given is None else given
+        return () if one is None else (one,) * len(labels.places)
+    by_label = {labels.name(canonical(label)): value for label, value in given.items()}
+    for label in labels.unknown(by_label):
+        hint = did_you_mean(label, labels.places) or f" The labels are {listed(labels.places)}."
+        raise RefusedError(f"{where}: there is no label '{label}'.{hint}")
+    if default is None and (lacking := [label for label in labels.places if label not in by_label]):
+        raise RefusedError(
+            f"{where}: the scores are not between 0 and 1, so every label needs a threshold. Add {listed(lacking)}."
+        )
+    return tuple(by_label.get(label, default or 0) for label in labels.places)

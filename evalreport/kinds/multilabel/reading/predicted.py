@@ -1,0 +1,145 @@
+"""Fitted estimators, saved models and functions that give sets of labels."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from evalreport.common.arrays import Floats, Ints
+from evalreport.common.phrases import listed
+from evalreport.core.batch import Prediction
+from evalreport.core.task import Model
+from evalreport.data.chunks.chunk import Chunk
+from evalreport.data.dataset import Dataset
+from evalreport.data.rows.needs import RowRequirements
+from evalreport.data.rows.task_rows import TaskRows
+from evalreport.kinds.multilabel.reading.columns import DEFAULT_THRESHOLD, NO_THRESHOLD, label_thresholds
+from evalreport.kinds.multilabel.reading.label_set import LabelSet, LabelTarget
+from evalreport.models.fitting.recipes import Recipe
+from evalreport.models.outputs import Expected, Output, Scale, joint_scale
+from evalreport.models.ready import ReadyModel, Runner
+
+
+def _described(model: Model, scale: Scale, gives_labels: bool, dataset: Dataset, labels: LabelSet) -> Model:
+    """A `threshold` decides the labels; else they are as given; else a probability of one half does."""
+    config, name = dataset.layout.config, model.family or model.name
+    given, thresholds = config.models[name].thresholds, tuple[float, ...]()
+    if given is not None and scale == "none":
+        raise ValueError("`threshold` needs scores, and it gives none")
+    if given is not None or not gives_labels:
+        default = DEFAULT_THRESHOLD if scale == "probabilities" else None
+        thresholds = label_thresholds(given, labels, default, config.where("models", name, "threshold"))
+    unlabelled = None if gives_labels or thresholds else NO_THRESHOLD
+    return model.model_copy(update={"scores": scale, "thresholds": thresholds, "unlabelled": unlabelled})
+
+
+def _prediction(model: Model, given: Floats | None, scores: Floats | None) -> Prediction:
+    scores = None if scores is None else np.asfortranarray(scores)
+    if scores is not None and model.thresholds:
+        return Prediction(scores=scores, values=scores >= model.thresholds)
+    return Prediction(scores=scores, values=None if given is None else np.asfortranarray(given > 0))
+
+
+@dataclass(frozen=True)
+class FittedTags:
+    """Estimators are fitted on a column of 0 and 1 for each label."""
+
+    dataset: Dataset
+    target: LabelTarget
+    labels: LabelSet
+
+    def of(self, chunk: Chunk) -> Ints:
+        assert self.target.read
+        return self.target.read(chunk).astype(np.int64)
+
+    def relabel(self, label: Any) -> Any:
+        return label
+
+    def joined(self, recipe: Recipe, outputs: Sequence[Output]) -> tuple[Model, Prediction]:
+        output = Output.concatenate(outputs)
+        model = _described(recipe.model, output.scale, True, self.dataset, self.labels)
+        return model, _prediction(model, output.values, output.scores)
+
+
+@dataclass(frozen=True)
+class ReadyPredictor:
+    model: Model
+    runner: Runner
+    places: Mapping[str, int]
+    """Of the labels that it names."""
+    size: int
+
+    def __call__(self, chunk: Chunk) -> Prediction:
+        output = self.runner(chunk)
+        return _prediction(self.model, *(self._placed(each, output.classes) for each in (output.values, output.scores)))
+
+    def _placed(self, matrix: Floats | None, classes: Sequence[str]) -> Floats | None:
+        if matrix is None or (not classes and matrix.shape[1]):
+            return matrix
+        placed = np.full((len(matrix), self.size), -np.inf)
+        for label, column in zip(classes, matrix.T, strict=True):
+            if (place := self.places.get(label)) is not None:
+                placed[:, place] = np.maximum(placed[:, place], column)
+        return np.where(np.isinf(placed), 0, placed)
+
+
+@dataclass(frozen=True)
+class _Seen:
+    """What a model gave for one chunk."""
+
+    classes: tuple[str, ...]
+    width: int
+    scale: Scale
+    gives_labels: bool
+
+
+def _look(runner: Runner, chunk: Chunk) -> _Seen:
+    output = runner(chunk)
+    matrix = output.scores if output.values is None else output.values
+    assert matrix is not None
+    return _Seen(output.classes, matrix.shape[1], output.scale, output.values is not None)
+
+
+class ReadyTagger:
+    """Goes through the same steps as a `ColumnModel`."""
+
+    def __init__(self, dataset: Dataset, ready: ReadyModel) -> None:
+        self.dataset, self.ready, self.name = dataset, ready, ready.name
+        widths = frozenset(filter(None, [len(dataset.layout.spec.classes or dataset.layout.targets)]))
+        self.runner = ready.runner(dataset, Expected("tagger", widths=widths))
+        self._seen: list[_Seen] = []
+        self._named: list[str] = []
+
+    def add_needs(self, needs: RowRequirements) -> RowRequirements:
+        return self.runner.add_needs(needs)
+
+    def add_labels(self, rows: TaskRows, labels: LabelSet) -> None:
+        self._seen = list(rows.map(partial(_look, self.runner)))
+        self._named = list(dict.fromkeys(label for seen in self._seen for label in seen.classes))
+        if self._named and labels.places and len(labels.unknown(self._named)) == len(self._named):
+            raise ValueError(f"it shares no label with the truth: it gives {listed(self._named)}")
+        labels.admit(self._named, f"model '{self.name}'")
+
+    def predictor(self, rows: TaskRows, labels: LabelSet) -> ReadyPredictor:
+        places, size = labels.places_of(self._named), len(labels.places)
+        if len({seen.gives_labels for seen in self._seen}) > 1:
+            raise ValueError("it gives labels for some rows and scores for others")
+        scale = joint_scale([seen.scale for seen in self._seen])
+        if widths := {seen.width for seen in self._seen if not seen.classes} - {0}:
+            self._check_order(widths, labels)
+        elif scale == "margins" and (lacking := labels.lacking(places)):
+            raise ValueError(f"it gives no score for {listed(lacking)}")
+        model = _described(self.ready.model, scale, self._seen[0].gives_labels, self.dataset, labels)
+        return ReadyPredictor(model, self.runner, places, size)
+
+    def _check_order(self, widths: set[int], labels: LabelSet) -> None:
+        fix = "List them in the model's order under the dataset's `classes`"
+        if widths != {len(labels.places)}:
+            raise ValueError(f"it gives {max(widths)} unnamed labels, and the task has {len(labels.places)}. {fix}")
+        if not labels.declared:
+            self.dataset.warnings.append(
+                f"model '{self.name}' does not name its labels, so they are taken to be {listed(labels.places)}, in "
+                f"that order. {fix} to be sure of it."
+            )

@@ -1,0 +1,152 @@
+"""A dataset's regressors and quantile forecasts as one feed."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from evalreport.common.arrays import Floats
+from evalreport.common.phrases import counted, listed
+from evalreport.core.batch import Prediction
+from evalreport.core.task import Model
+from evalreport.data.chunks.chunk import Chunk, Column
+from evalreport.data.rows.needs import RowRequirements
+from evalreport.data.rows.task_rows import TaskRows
+from evalreport.feeds.supervised import ModelPredictor, SupervisedFeeder
+from evalreport.kinds.regression.levels import MEDIAN, columns_by_level
+from evalreport.kinds.regression.strays import stray_warnings
+from evalreport.models.fitting.recipes import Recipe
+from evalreport.models.outputs import Expected, Output
+from evalreport.models.ready import Runner
+
+NO_MEDIAN = "the model has no 0.5 quantile and no `prediction`"
+
+
+@dataclass(frozen=True)
+class AmountTarget:
+    """One number for each row. It is also what estimators are fitted on."""
+
+    column: Column | None
+
+    @property
+    def described(self) -> Mapping[str, Any]:
+        return {}
+
+    def encode(self, chunk: Chunk) -> Mapping[str, Any]:
+        return {"target": self.of(chunk)} if self.column else {}
+
+    def of(self, chunk: Chunk) -> Floats:
+        assert self.column
+        return chunk.numbers(self.column)
+
+    def relabel(self, label: Any) -> Any:
+        return label
+
+    def joined(self, recipe: Recipe, outputs: Sequence[Output]) -> tuple[Model, Prediction]:
+        return recipe.model, Prediction(values=np.concatenate([np.asarray(output.values) for output in outputs]))
+
+
+@dataclass(frozen=True)
+class ColumnPredictor:
+    model: Model
+    point: Column | None
+    quantiles: tuple[Column, ...]
+
+    def __call__(self, chunk: Chunk) -> Prediction:
+        values = chunk.numbers(self.point) if self.point else None
+        return Prediction(values=values, quantiles=tuple(map(chunk.numbers, self.quantiles)))
+
+    def crossings(self, chunk: Chunk) -> int:
+        """The rows in which a quantile lies above that of a higher level."""
+        crossed = np.zeros(len(chunk), bool)
+        for lower, higher in pairwise(self.quantiles):
+            crossed |= chunk.numbers(lower) > chunk.numbers(higher)
+        return int(crossed.sum())
+
+
+@dataclass(frozen=True)
+class SavedPredictor:
+    model: Model
+    runner: Runner
+
+    def __call__(self, chunk: Chunk) -> Prediction:
+        return Prediction(values=self.runner(chunk).values)
+
+    def rows(self, chunk: Chunk) -> int:
+        return len(np.asarray(self(chunk).values))
+
+
+class RegressorFeeder(SupervisedFeeder[AmountTarget]):
+    stratified = False
+
+    @cached_property
+    def columns(self) -> list[ColumnPredictor]:
+        return [self._of_columns(name) for name in self.lineup.columns]
+
+    @cached_property
+    def saved(self) -> list[SavedPredictor]:
+        return [
+            SavedPredictor(one.model, one.runner(self.dataset, Expected("regressor", extract=one.spec.extract)))
+            for one in self.lineup.saved
+        ]
+
+    def target_needs(self, needs: RowRequirements) -> RowRequirements:
+        return needs.with_numbers(filter(None, [self.layout.target]))
+
+    def model_needs(self, needs: RowRequirements) -> RowRequirements:
+        for given in self.columns:
+            needs = needs.with_numbers(filter(None, [given.point, *given.quantiles]))
+        for saved in self.saved:
+            needs = saved.runner.add_needs(needs)
+        return needs
+
+    def target(self, rows: TaskRows, training: Chunk | None) -> AmountTarget:
+        if column := self.layout.target:
+            first = rows.needs.labelled_rows(rows.first())
+            self.dataset.warnings.extend(stray_warnings(column.called, first.numbers(column), first.extent(column)))
+        if self.layout.spec.label_separator:
+            self.dataset.warnings.append("`label_separator` has no effect, since the target is an amount. Remove it.")
+        return AmountTarget(column)
+
+    def predictors(self, rows: TaskRows, target: AmountTarget) -> Mapping[str, Callable[[], ModelPredictor]]:
+        if len({one.model.levels for one in self.columns} - {()}) > 1:
+            self.dataset.warnings.append(
+                "the models predict quantiles of different levels, so their `wis` and mean `pinball` cannot be "
+                "compared. Give `pinball` a `level`, or name the same levels for all."
+            )
+        return {
+            **{one.model.name: partial(self._checked_for_crossings, one, rows) for one in self.columns},
+            **{one.model.name: partial(_tried, one, rows) for one in self.saved},
+        }
+
+    def fitting(self, target: AmountTarget) -> AmountTarget:
+        return target
+
+    def _of_columns(self, name: str) -> ColumnPredictor:
+        config, outputs = self.layout.config, self.layout.outputs[name]
+        quantiles = (
+            columns_by_level(outputs.quantiles, config.where("models", name, "quantiles")) if outputs.quantiles else {}
+        )
+        point = outputs.prediction or quantiles.get(MEDIAN)
+        names = [column.called for column in filter(None, [outputs.prediction, *quantiles.values()])]
+        file = f" of {', '.join(path)}" if (path := config.models[name].path) else ""
+        source = f"column{'s' if len(names) > 1 else ''} {listed(names, 4)}{file}"
+        model = Model(name=name, source=source, levels=tuple(quantiles), unlabelled=None if point else NO_MEDIAN)
+        return ColumnPredictor(model, point, tuple(quantiles.values()))
+
+    def _checked_for_crossings(self, predictor: ColumnPredictor, rows: TaskRows) -> ColumnPredictor:
+        if len(predictor.quantiles) > 1 and (crossed := sum(rows.map(predictor.crossings))):
+            self.dataset.warnings.append(
+                f"the quantiles of model '{predictor.model.name}' cross in {crossed:,} of {counted(rows.scan.rows)}: "
+                "a lower level has the higher value. They are used as given. Sort each row's quantiles to mend it."
+            )
+        return predictor
+
+
+def _tried(predictor: SavedPredictor, rows: TaskRows) -> SavedPredictor:
+    """Predicts every row beforehand: once the engine is counting, a model cannot fail alone."""
+    sum(rows.map(predictor.rows))
+    return predictor

@@ -1,0 +1,146 @@
+"""Regression as a kind of task. It includes forecasts of quantiles."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from evalreport.common.errors import RefusedError
+from evalreport.core.batch import Batch, Prediction
+from evalreport.core.task import Model, Task
+from evalreport.data.columns.builtin import TARGET
+from evalreport.data.columns.finding import models_on
+from evalreport.data.labels.counts import are_continuous
+from evalreport.feeds.kind import Claim
+from evalreport.feeds.lineup import Entrant
+from evalreport.feeds.supervised import SupervisedFeeder
+from evalreport.kinds.regression.levels import columns_by_level, shared_central_level
+from evalreport.kinds.supervised import SupervisedKind
+from evalreport.metrics.base import Metric
+from evalreport.metrics.function import FunctionMetric
+from evalreport.statistics.base import Statistic
+from evalreport.statistics.census import Population
+
+_CLASS_KEYS = ("classes", "labels", "positive")
+
+
+class Regression(SupervisedKind):
+    name = "regression"
+    model_noun = "regressor"
+    predicts_amounts = True
+    model_keys = frozenset({"prediction", "quantiles", "extract"})
+    function_inputs = ("values",)
+    error_metrics = ("mae", "pinball")
+    group_metrics = ("mae", "bias")
+    baseline_name = "best constant"
+
+    def claims(self, entrant: Entrant) -> Claim:
+        spec, task = entrant.spec, entrant.layout.spec.task
+        if spec.quantiles or entrant.role == "regressor":
+            return Claim.BY_MODEL
+        if entrant.role not in (None, "predictor") or spec.score or spec.scores or spec.cluster:
+            return Claim.NONE
+        if task is not None:
+            return Claim.BY_TASK_KEY if task == self.name else Claim.NONE
+        return Claim.BY_DATA if _holds_amounts(entrant) else Claim.NONE
+
+    def problems(self, entrant: Entrant) -> Iterator[str]:
+        yield from super().problems(entrant)
+        layout = entrant.layout
+        for key in _class_keys(entrant):
+            yield (
+                f"{layout.where(key)}: `{key}` is for classes, but model '{entrant.name}' predicts amounts. "
+                "Remove it, or keep them apart with the model's `datasets`."
+            )
+        if (outputs := layout.outputs.get(entrant.name)) and outputs.quantiles:
+            try:
+                columns_by_level(outputs.quantiles, entrant.where("quantiles"))
+            except RefusedError as refusal:
+                yield from refusal.problems
+
+    def feeder(self) -> type[SupervisedFeeder[Any]]:
+        from evalreport.kinds.regression.feed import RegressorFeeder
+
+        return RegressorFeeder
+
+    def default_metrics(self, task: Task) -> list[str]:
+        models = task.working_models or task.models
+        points = ["mae", "rmse", "r2", "bias"] if any(model.unlabelled is None for model in models) else []
+        if not any(model.levels for model in models):
+            return [*points, "median_absolute_error", "wape"]
+        bands = ["pinball", *(["interval_coverage", "interval_width"] if shared_central_level(task) else [])]
+        return bands + points if len({model.levels for model in models}) == 1 else points + bands
+
+    def adopt(self, metric: Metric) -> Metric | None:
+        """A function of `y_true` and `y_pred` does not say whether it wants classes or amounts."""
+        if isinstance(metric, FunctionMetric) and metric.input == "labels":
+            return None if getattr(metric.function, "__module__", "") == "sklearn.metrics._classification" else metric
+        return super().adopt(metric)
+
+    def baseline_statistic(self) -> Statistic[Any]:
+        from evalreport.kinds.regression.statistics.digest import TruthDigest
+
+        return TruthDigest()
+
+    def baseline(self, task: Task, population: Population, metrics: Sequence[Metric], truth: Any) -> Batch:
+        from evalreport.kinds.regression.naive_model import best_constants
+
+        return best_constants(task, metrics, truth)
+
+    def outcomes(self, batch: Batch, model: Model) -> Mapping[str, Any]:
+        """The loss is the absolute error or, for quantiles without a median, the mean pinball loss."""
+        truth, prediction, loss = batch.target, batch.predictions[model.name], None
+        quantiles = dict(zip(model.levels, prediction.quantiles, strict=True))
+        if truth is not None and prediction.values is not None:
+            loss = np.abs(prediction.values - truth)
+        elif truth is not None:
+            loss = np.mean([(truth - one) * (level - (truth < one)) for level, one in quantiles.items()], axis=0)
+        columns = {f"q{level:g}": one for level, one in quantiles.items()}
+        return {"truth": truth, "prediction": prediction.values, "loss": loss, **columns}
+
+    def example(self, rows: int, classes: Sequence[str]) -> Batch:
+        """The amounts are positive and skewed, with ties."""
+        random = np.random.default_rng(1)
+        signal = random.normal(size=rows)
+        truth = np.exp(3 + 0.5 * signal + 0.3 * random.normal(size=rows)).round(1)
+        quantiles = tuple(np.exp(3 + 0.5 * signal + 0.3 * z).round(1) for z in (-1.28, -0.67, 0, 0.67, 1.28))
+        model = Model(name="model", levels=(0.1, 0.25, 0.5, 0.75, 0.9))
+        task = Task(dataset="synthetic", kind=self.name, rows=rows, models=(model,), target="target")
+        prediction = Prediction(values=quantiles[2], quantiles=quantiles)
+        return Batch(task, np.arange(rows), {model.name: prediction}, target=truth)
+
+
+def _class_keys(entrant: Entrant) -> list[str]:
+    written = entrant.layout.config.datasets[entrant.layout.name]
+    return [key for key in _CLASS_KEYS if getattr(written, key)]
+
+
+def _holds_amounts(entrant: Entrant) -> bool:
+    layout = entrant.layout
+    if _class_keys(entrant):
+        return False
+    if layout.spec.builtin == "diabetes" and layout.spec.target == TARGET:
+        return True
+    models = models_on(layout.config, layout.name)
+    if any(spec.quantiles or entrant.known_roles.get(name) == "regressor" for name, spec in models.items()):
+        return True
+    column, sample = layout.target, entrant.sample
+    if sample is None and not layout.targets and (outputs := layout.outputs.get(entrant.name)):
+        # Until labels arrive, only the predictions can tell.
+        column = outputs.prediction
+        sample = layout.sample_of(column) if column else None
+    if column and sample:
+        with suppress(RefusedError, pl.exceptions.InvalidOperationError):  # not one number in each row
+            numbers = sample.typed(column).drop_nulls()
+            if not numbers.dtype.is_numeric():  # a stray word among amounts gets a refusal that names its line
+                numbers = numbers.cast(pl.String).cast(pl.Float64, strict=False).drop_nulls()
+                if len(numbers) < 0.9 * sample.cells(column).count():
+                    return False
+            distinct = numbers.cast(pl.Float64).drop_nans().unique()
+            return are_continuous(int((distinct != distinct.round()).sum()), len(distinct), len(numbers))
+    return False
+
+
+KIND = Regression()

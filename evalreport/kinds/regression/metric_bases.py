@@ -1,0 +1,149 @@
+"""Base classes for metrics of predicted amounts and quantiles."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from functools import cache, partial
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+
+from evalreport.common.arrays import Floats
+from evalreport.core.task import Model, Task
+from evalreport.kinds.regression.statistics.digest import Digest
+from evalreport.kinds.regression.statistics.spreads import CentredSums, Spread, Spreads
+from evalreport.kinds.regression.statistics.terms import LIKELY, POSSIBLE, Terms, TermSums, Unseen
+from evalreport.metrics.base import Metric, Requirement
+from evalreport.metrics.estimate import Context, Estimate, Setup, UndefinedError, estimate_whole, numbers
+from evalreport.statistics.ordered import OrderedValues
+
+KIND_NAME = "regression"
+_NARROWINGS = 30  # each halves the range
+
+
+def estimate_quantile(tally: OrderedValues, share: float, context: Context) -> Estimate:
+    resample = partial(tally.resampled, share)
+    return estimate_whole(np.asarray, tally.quantile(share), resample, context.resampler).noting(tally.note)
+
+
+def with_tails(value: float, replicates: Callable[[Unseen], Floats], note: str | None) -> Estimate:
+    """A sample from a heavy tail usually lacks the errors that matter most, so the interval allows for them.
+
+    They only widen it. In the replicates they would also raise its near end, and blur comparisons on the same rows.
+    """
+    likely, possible = replicates(LIKELY), replicates(POSSIBLE)
+    below, above = np.nan_to_num(_ends(possible) - _ends(likely)).tolist()
+    return replace(Estimate.overall(value, likely, note), margins=(max(-below, 0), max(above, 0)))
+
+
+def _ends(replicates: Floats) -> Floats:
+    defined = np.sort(replicates[np.isfinite(replicates)])
+    return defined[[len(defined) // 40, -1 - len(defined) // 40]] if len(defined) else np.full(2, np.nan)
+
+
+class AmountMetric(Metric):
+    """A metric of one predicted amount for each row."""
+
+    kind = KIND_NAME
+    needs: ClassVar[tuple[Requirement, ...]] = ("labels",)
+
+    def promising_constants(self, truth: Digest) -> Iterable[float]:
+        """Where the best constant prediction may be. The mean and the median are tried in any case."""
+        return ()
+
+
+class _TermMetric(AmountMetric):
+    better: ClassVar[Literal["higher", "lower"] | None] = "lower"
+    bounds: ClassVar[tuple[float, float]] = (0, math.inf)
+    undefined_when = "some rows have no finite value"
+    error_power: ClassVar[Literal[1, 2]] = 1
+    """2 if a row's term grows like the square of its error. It tells which terms are huge."""
+
+    def finish(self, mean: Floats) -> Floats:
+        """From the mean of the terms to the metric."""
+        return mean
+
+    def estimate(self, tally: TermSums, context: Context) -> Estimate:
+        population, resampler = context.population, context.resampler
+        value = float(self.finish(tally.total.sum() / population.weight))
+        if not math.isfinite(value):
+            raise UndefinedError(f"undefined: {self.undefined_when}")
+        if resampler is None:
+            return Estimate.overall(value)
+        totals, weights = resampler.sums(tally.total), resampler.sums(population.bucket_weight)
+
+        def replicates(unseen: Unseen) -> Floats:
+            weight, total = tally.unseen(population, resampler, unseen, self.bounds[1])
+            return self.finish((totals + total) / (weights + weight))
+
+        return with_tails(value, replicates, tally.hangs_on_few(population, self.error_power))
+
+
+class ErrorMetric(_TermMetric):
+    """The weighted mean of a term that each row has. Its intervals allow for errors with heavy tails."""
+
+    @abstractmethod
+    def term(self, truth: Floats, predicted: Floats) -> Floats:
+        """One number for each row, or NaN where the metric is undefined."""
+
+    def statistic(self, setup: Setup) -> Terms:
+        return Terms(self.term, signed=self.bounds[0] < 0)
+
+    def promising_constants(self, truth: Digest) -> Iterable[float]:
+        """Searches between the percentiles of the truth, and then ever closer around the best."""
+
+        @cache
+        def loss(constant: float) -> float:
+            total = self.term(truth.values, np.full(len(truth.values), constant)) @ truth.weights
+            return float(total if self.better == "lower" else -total) if np.isfinite(total) else math.inf
+
+        tried = np.unique(truth.quantiles(np.linspace(0, 1, 21)))
+        for _ in range(_NARROWINGS):
+            best = int(np.argmin([loss(constant) for constant in tried]))
+            low, middle, high = tried.take([best - 1, best, best + 1], mode="clip")
+            tried = np.unique([low, (low + middle) / 2, middle, (middle + high) / 2, high])
+        return [middle]
+
+
+class QuantileMetric(_TermMetric):
+    """Like an `ErrorMetric`, for a model that predicts quantiles."""
+
+    needs = ()
+
+    @abstractmethod
+    def term(self, truth: Floats, quantiles: Mapping[float, Floats]) -> Floats:
+        """One number for each row, from the predicted quantiles by level."""
+
+    def statistic(self, setup: Setup) -> Terms:
+        return Terms(self.term, signed=self.bounds[0] < 0, of_quantiles=True)
+
+    def unavailable(self, task: Task, model: Model) -> str | None:
+        return super().unavailable(task, model) or (None if model.levels else "the model has no quantiles")
+
+
+class SpreadMetric(AmountMetric):
+    """A formula over the variances and the covariance of truth and prediction."""
+
+    @abstractmethod
+    def compute(self, spread: Spread) -> Floats: ...
+
+    def with_errors(self, spread: Spread, squared: Floats) -> Spread:
+        """The spread if further rows were missed by this much, as truths that the model did not foresee."""
+        return spread._replace(truth=spread.truth + squared, error=spread.error + squared)
+
+    def statistic(self, setup: Setup) -> Any:
+        return Spreads()
+
+    def estimate(self, tally: CentredSums, context: Context) -> Estimate:
+        population, resampler, errors = context.population, context.resampler, tally.squared_errors
+        value = float(numbers(self.compute(tally.spread(lambda sums: sums.sum(0))), ()))
+        if resampler is None or math.isnan(value):
+            return Estimate.overall(float(np.clip(value, *self.bounds)))
+        spread = tally.spread(resampler.sums)
+
+        def replicates(unseen: Unseen) -> Floats:
+            _, squared = errors.unseen(population, resampler, unseen)
+            return numbers(self.compute(self.with_errors(spread, squared)), (resampler.replicates,))
+
+        return with_tails(float(np.clip(value, *self.bounds)), replicates, errors.hangs_on_few(population, 2))

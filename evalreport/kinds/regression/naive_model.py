@@ -1,0 +1,27 @@
+"""What a regressor that knows nothing predicts."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from evalreport.core.batch import Batch, Prediction
+from evalreport.core.task import Model, Task
+from evalreport.kinds.regression.metric_bases import AmountMetric
+from evalreport.kinds.regression.statistics.digest import Digest
+from evalreport.metrics.base import Metric
+
+
+def best_constants(task: Task, metrics: Sequence[Metric], truth: Digest) -> Batch:
+    """A model for each constant that is best on some metric. Their quantiles are those of the truth."""
+    constants = [truth.mean, float(truth.quantiles(0.5))]
+    with np.errstate(all="ignore"):
+        for metric in (metric for metric in metrics if metric.better):
+            own = isinstance(metric, AmountMetric) and metric.promising_constants
+            constants += own(truth) if own else truth.quantiles(np.linspace(0, 1, 21)).tolist()
+    rows, levels = len(truth.values), next((model.levels for model in task.models if model.levels), ())
+    quantiles = tuple(np.full(rows, value) for value in truth.quantiles(levels))
+    predictions = {repr(float(one)): Prediction(values=np.full(rows, one), quantiles=quantiles) for one in constants}
+    models = tuple(Model(name=name, levels=levels) for name in predictions)
+    weight = "rows" if (truth.weights != 1).any() else None
+    alone = task.model_copy(update={"models": models, "folds": 1, "repeats": 1, "weight": weight})
+    return Batch(alone, range(rows), predictions, weight=truth.weights if weight else None, target=truth.values)

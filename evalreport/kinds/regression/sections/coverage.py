@@ -1,0 +1,67 @@
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from evalreport.core.task import Model
+from evalreport.engine.collector import Setting, Tallies
+from evalreport.kinds.regression.levels import central_levels, ends_of
+from evalreport.kinds.regression.metric_bases import KIND_NAME
+from evalreport.kinds.regression.statistics.pictures import QuantileCoverage
+from evalreport.report.charts import plots
+from evalreport.report.charts.chart import Chart, rounded
+from evalreport.report.section import Section
+from evalreport.report.view import View
+from evalreport.statistics.base import Statistic
+
+
+class Quantiles(Section):
+    """Whether the quantiles mean what they say: an 80% interval should hold 80% of the truths. Among models whose
+    points lie on the dashed line, the one with the narrowest intervals is best."""
+
+    name = "quantiles"
+    title = "Quantiles"
+    order = 250
+    kinds = (KIND_NAME,)
+
+    def needs(self, setting: Setting) -> Iterable[tuple[Model, Statistic[Any]]]:
+        return [(model, QuantileCoverage()) for model in setting.task.working_models if model.levels]
+
+    def collect(self, setting: Setting, tallies: Tallies) -> Any:
+        found = {}
+        for model, statistic in self.needs(setting):
+            sums = tallies.of(model, statistic)
+            under, at_most, means = sums.by_level.T / sums.weight
+            ends = [ends_of(level, dict(zip(model.levels, means, strict=True))) for level in central_levels(model)]
+            found[model.name] = {
+                "levels": model.levels,
+                # A truth that equals the quantile may count on either side of it.
+                "below": rounded(np.clip(model.levels, under, at_most)),
+                "central": central_levels(model),
+                "inside": rounded(sums.inside / sums.weight),
+                "width": rounded(float(high - low) for low, high in ends),
+            }
+        return {"models": found} if found else None
+
+    def draw(self, view: View, data: Any) -> Mapping[str, Any]:
+        entries = view.detailed(data["models"])
+
+        def chart(title: str, x: dict[str, Any], y: dict[str, Any]) -> Chart:
+            rows = [
+                view.series(model, **{one["field"]: saved[one["field"]] for one in (x, y)}) for model, saved in entries
+            ]
+            guides = [plots.guide((0, 0), (1, 1))] if y["scale"] else []
+            spec = plots.layered(*plots.lines(x, y, dots=True), *guides)
+            return Chart(spec, title, f"{y['title']} against the level, with a line for each model.", {"": rows})
+
+        def share(field: str, title: str) -> dict[str, Any]:
+            return plots.axis(field, title, plots.UNIT, format="%")
+
+        central = share("central", "Level of the central interval")
+        charts = {
+            "below": chart("Quantiles", share("levels", "Level of the quantile"), share("below", "Truths below it"))
+        }
+        if any(one["central"] for _, one in entries):
+            charts["inside"] = chart("Coverage of the intervals", central, share("inside", "Truths inside it"))
+            charts["width"] = chart("Width of the intervals", central, plots.axis("width", "Mean width"))
+        return {"entries": entries, **charts}
