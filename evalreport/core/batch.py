@@ -7,7 +7,6 @@ from typing import Any, Generic, Protocol, TypeVar, cast
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from evalreport.common.arrays import Bools, Floats, Hashes, Ints
 from evalreport.common.hashing import hash_integers, low_bytes_of_hashes
@@ -37,8 +36,8 @@ class Prediction:
     """Rows by `Model.features`: what a pipeline gave its clusterer. Metrics prefer it to `Batch.features`."""
     negative_scores: Floats | None = None
     """The other class's score, where `scores` is the positive's and the model gives both."""
-    values: NDArray[Any] | None = None
-    """What it predicts for `Batch.target`, in the same form: numbers, or a yes or no for each class."""
+    values: Any = None
+    """What it predicts for `Batch.target`, in a type of its kind's own."""
     quantiles: tuple[Floats, ...] = ()
     """A column for each of `Model.levels`."""
     confidence: Floats | None = None
@@ -76,8 +75,12 @@ class Batch:
     """The id, the image and the columns that metrics and examples asked for, under the config's names."""
     buckets: int = 1
     """How many buckets to tally apart. The engine makes it `BUCKETS` when intervals are wanted."""
-    target: Floats | Bools | None = None
-    """The truth where it is not one class: an amount for each row, or rows by `Task.classes`."""
+    target: Any = None
+    """The truth where it is not one class, in a type of its kind's own.
+
+    That is an array, a list, a polars Series or DataFrame, or a dataclass, tuple or dict of these, with the units along
+    the first axis. A class that holds its units in another way needs `take(index)` and `concatenate(parts)`.
+    """
     labelled: Bools | None = None
     """Which rows have a truth, or None if all do. Only a statistic that uses no truth is given the others."""
 
@@ -177,27 +180,36 @@ class Feed:
         return Feed(batch.task, lambda: iter([Held(batch)]))
 
 
+_SHARED_BY_ALL_ROWS = (type(None), str, int, float, Task)
+
+
 def _take(rows: Any, index: Ints | slice) -> Any:
     match rows:
-        case None:
-            return None
+        case _ if isinstance(rows, _SHARED_BY_ALL_ROWS):
+            return rows
         case Batch() | Prediction():
             return type(rows)(*[_take(getattr(rows, name), index) for name in rows.__match_args__])
-        case np.ndarray() | pl.DataFrame() | range() if isinstance(index, slice):
+        case np.ndarray() | pl.DataFrame() | pl.Series() | range() | list() if isinstance(index, slice):
             return rows[index]
         case np.ndarray() if rows.ndim == 2 and rows.flags.f_contiguous:
             return rows.T.take(np.asarray(index), axis=1).T
         case np.ndarray():
             return rows.take(np.asarray(index), axis=0)
-        case pl.DataFrame():
-            return rows[index]
+        case pl.DataFrame() | pl.Series():
+            return rows[np.asarray(index, np.int64)]
         case range():
             return np.asarray(index, np.int64) * rows.step + rows.start
+        case list():
+            return [rows[place] for place in np.asarray(index)]
         case tuple():
-            return tuple(_take(part, index) for part in rows)
+            return getattr(rows, "_make", tuple)(_take(part, index) for part in rows)
         case Mapping():
             return {name: _take(part, index) for name, part in rows.items()}
-    return rows
+        case _ if hasattr(rows, "take") and hasattr(rows, "concatenate"):
+            return rows.take(index)
+        case _ if is_dataclass(rows) and not isinstance(rows, type):
+            return replace(rows, **{one.name: _take(getattr(rows, one.name), index) for one in fields(rows)})
+    raise TypeError(f"a batch cannot take rows from a {type(rows).__name__}")
 
 
 def concatenate(parts: Sequence[Joinable]) -> Joinable:
@@ -207,15 +219,23 @@ def concatenate(parts: Sequence[Joinable]) -> Joinable:
 
 def _concatenate(parts: Sequence[Any]) -> Any:
     match first := parts[0]:
-        case _ if is_dataclass(first) and not isinstance(first, type):
-            joined = {f.name: _concatenate([getattr(part, f.name) for part in parts]) for f in fields(first)}
-            return replace(first, **joined)
+        case _ if isinstance(first, _SHARED_BY_ALL_ROWS):
+            return first
         case np.ndarray() | range():
             return np.concatenate([np.arange(p.start, p.stop) if isinstance(p, range) else p for p in parts])
         case pl.DataFrame():
             return pl.concat(parts, how="vertical_relaxed")
+        case pl.Series():
+            return _concatenate([part.to_frame(first.name) for part in parts]).to_series()
+        case list():
+            return [row for part in parts for row in part]
         case tuple():
-            return tuple(_concatenate(column) for column in zip(*parts, strict=True))
+            return getattr(first, "_make", tuple)(_concatenate(column) for column in zip(*parts, strict=True))
         case Mapping():
             return {name: _concatenate([part[name] for part in parts]) for name in first}
-    return first
+        case _ if hasattr(first, "take") and hasattr(first, "concatenate") and not isinstance(first, Batch):
+            return first.concatenate(parts)
+        case _ if is_dataclass(first) and not isinstance(first, type):
+            joined = {f.name: _concatenate([getattr(part, f.name) for part in parts]) for f in fields(first)}
+            return replace(first, **joined)
+    raise TypeError(f"a batch cannot join rows of a {type(first).__name__}")

@@ -59,6 +59,8 @@ class Model(Record):
     """The config entry that a sweep made it from."""
     swept: dict[str, Any] = {}
     """Its values of the swept parameters."""
+    details: dict[str, Any] = {}
+    """What its kind of task settled about it, as JSON."""
 
     @property
     def entry(self) -> str:
@@ -109,6 +111,11 @@ class Task(Record):
     rows: int
     """Rows evaluated. Cross-validation repeats count once."""
     models: tuple[Model, ...]
+    unit: str = "row"
+    """What pages and messages call one of the things that `rows` counts, such as a query."""
+    units: str = "rows"
+    details: dict[str, Any] = {}
+    """What its kind settled about the dataset, as JSON."""
     classes: tuple[str, ...] = ()
     """Declared, true and predicted classes. Empty when the target has none, or there is no target."""
     classes_declared: bool = False
