@@ -51,6 +51,8 @@ from .metrics.of_rows import Row as Row
 from .metrics.of_rows import RowMetric as RowMetric
 from .metrics.of_scores import CalibrationMetric as CalibrationMetric
 from .metrics.of_scores import RankingMetric as RankingMetric
+from .metrics.of_sums import ClassSumsMetric as ClassSumsMetric
+from .metrics.of_sums import SumsMetric as SumsMetric
 from .models.tsne import PredictableTSNE as PredictableTSNE
 from .report.charts.chart import Chart as Chart
 from .report.charts.periods import banded_lines as banded_lines
@@ -87,5 +89,6 @@ from .statistics.scores.calibration import Calibration as Calibration
 from .statistics.scores.calibration import Reliability as Reliability
 from .statistics.scores.ranked import Ranking as Ranking
 from .statistics.scores.ranking import Rankings as Rankings
+from .statistics.sums import Units as Units
 
 __version__: str

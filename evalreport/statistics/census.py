@@ -96,12 +96,10 @@ class Census(SetStatistic[Population]):
         if batch.truth is not None:
             class_rows = kept.table([batch.truth[counted]], (classes,), None)
             class_weight = class_rows if weight is None else sets.table([batch.truth], (classes,), weight)
-        elif batch.target is not None and classes:  # a yes or no for each class
-            class_rows = np.column_stack([_marked(kept, has[counted], None) for has in batch.target.T])
+        elif classes and (marks := _marks(batch)) is not None:
+            class_rows = np.column_stack([_marked(kept, has[counted], None) for has in marks.T])
             class_weight = (
-                class_rows
-                if weight is None
-                else np.column_stack([_marked(sets, has, weight) for has in batch.target.T])
+                class_rows if weight is None else np.column_stack([_marked(sets, has, weight) for has in marks.T])
             )
         groups: Any = nothing
         class_buckets: Any = nothing
@@ -120,9 +118,15 @@ class Census(SetStatistic[Population]):
         return list(map(Population, *rows, *weights, groups, class_buckets))
 
 
+def _marks(batch: Batch) -> Any:
+    """Units by classes: whether each has the class. A truth of a kind's own type may offer this as `has_class`."""
+    marks = getattr(batch.target, "has_class", batch.target)
+    return marks if isinstance(marks, np.ndarray) and marks.ndim == 2 and marks.dtype == bool else None
+
+
 def _memberships(batch: Batch, counted: Any) -> tuple[Any, ...]:
     """Rows, and the class of each. A row with several labels comes once for each."""
-    return np.nonzero(np.asarray(batch.target)[counted]) if batch.truth is None else (slice(None), batch.truth[counted])
+    return np.nonzero(_marks(batch)[counted]) if batch.truth is None else (slice(None), batch.truth[counted])
 
 
 def _marked(sets: Sets, marks: Any, weight: Floats | None) -> Floats:

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from evalreport.common.arrays import Floats, Ints
-from evalreport.common.phrases import counted
 from evalreport.core.task import FOLD_SLICING, Task
 from evalreport.engine.counting.scopes import EVERYTHING, Scope
 from evalreport.feeds.kind import kind_named
@@ -62,7 +61,9 @@ class Evidence:
         self._present = self._class_units[self._class_units > 0]
         self._few_units = None
         if population.groups < LEAST_GROUPS:
-            self._few_units = _some(population.groups, "group" if task.group else "row")
+            self._few_units = _some(
+                population.groups, *(("group", "groups") if task.group else (task.unit, task.units))
+            )
 
     def support(self, metric: Metric, classes: Ints, *models: str) -> Support:
         """For one model's estimate, or for the difference of two.
@@ -137,18 +138,19 @@ class Evidence:
         if index == OVERALL and self._task.positive is not None and metric.averaging(self._task) == "positive":
             index = self._task.positive
         lack, is_mean = self._few_units, metric.flatters_majority or isinstance(metric, MeanMetric)
-        if not (lack or (self._any_classes and is_mean and not metric.rests_on_each_class)):
+        if len(self._rows) and not (lack or (self._any_classes and is_mean and not metric.rests_on_each_class)):
             lack = self._of_all() if index == OVERALL else self._of_class(index, metric.looks_at)
         return lack and f"too small to judge: {lack}"
 
     def _of_class(self, index: int, side: Side = "both") -> str | None:
         rows = self._rows[index]
         if rows < LEAST_CLASS_ROWS and side != "rest":
-            return f"{_some(rows, 'row')} of class '{self._task.classes[index]}'"
+            return f"{_some(rows, self._task.unit, self._task.units)} of class '{self._task.classes[index]}'"
         if self._total - rows < LEAST_CLASS_ROWS and side != "class":
             if self._is_binary:
                 return self._of_class(1 - index, "class")
-            return f"{_some(self._total - rows, 'row')} outside class '{self._task.classes[index]}'"
+            others = _some(self._total - rows, self._task.unit, self._task.units)
+            return f"{others} outside class '{self._task.classes[index]}'"
         return None
 
     def _of_all(self) -> str | None:
@@ -163,5 +165,5 @@ class Evidence:
         return None
 
 
-def _some(count: float, noun: str) -> str:
-    return f"no {noun}s" if not count else f"only {counted(round(count), noun)}"
+def _some(count: float, one: str, several: str) -> str:
+    return f"only {round(count):,} {one if round(count) == 1 else several}" if count else f"no {several}"
