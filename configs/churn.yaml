@@ -21,4 +21,4 @@ models:
   rule_of_thumb: {prediction: rule_of_thumb}
 
 report:
-  examples: [region, plan, age, support_calls]   # shown beside the most confident errors
+  examples: [customer, region, plan, age, support_calls]   # shown beside the most confident errors

@@ -32,4 +32,4 @@ gates:
   - {metric: p95_ms, max: 6000}
 
 report:
-  examples: [text, reply]
+  examples: [question, text, reply]

@@ -1,5 +1,6 @@
 """The config's top-level keys."""
 
+import json
 import os
 import re
 from collections.abc import Mapping
@@ -13,7 +14,7 @@ from evalreport.config import forms, secrets
 from evalreport.config.alerts import Alerts
 from evalreport.config.datasets import DatasetSpec, Image, ReadOptions, SliceSpec, Split
 from evalreport.config.document import Keyed, dotted, texts, trail, typed
-from evalreport.config.forms import Count, Keys, Name, Names, Number, Numeric, Scalar, Seed, Text, Value
+from evalreport.config.forms import Count, Keys, Name, Names, Number, Numeric, Seed, Text, Value
 from evalreport.config.models import ModelSpec, Step
 
 __all__ = [
@@ -153,11 +154,9 @@ class HistoryOptions(Keys):
     keep: Count | None = Field(default=None, description="How many runs to keep. All by default.")
 
 
-def _examples(value: Any) -> Any:
-    names = forms.switch_or_names(value)
-    return () if names is True else names
-
-
+_QUOTATION = re.compile(r"""(?<!\w)(['"])(?:(.*?)\1)?|[\[{]""")
+_NAMES_AN_ERROR = re.compile(r"\w+(Error|Warning|Exception): ")
+_WITHHELD = " … (withheld, as it could quote a row: see the log)"
 _Embedding = Literal["pca", "isomap", "tsne"]
 
 
@@ -173,10 +172,19 @@ class ReportOptions(Keys):
         ]
         | None
     ) = Field(default=None, description="The projections of the features to draw. PCA by default.")
-    examples: Annotated[
-        Literal[False] | tuple[str, ...],
-        BeforeValidator(_examples, json_schema_input_type=Scalar | list[Scalar]),
-    ] = Field(default=(), description="Columns to show with the worst errors, or false to publish no row at all.")
+    examples: forms.SwitchOrNames = Field(
+        default=(),
+        description="What example rows show: true for ids and texts, a list of columns, or false for no rows.",
+    )
+
+    def shows(self, column: str | None = None) -> bool:
+        """Whether outputs may hold this column's cells of single rows. Without a column: any text that a task reads."""
+        return self.examples is True or column in self.example_columns
+
+    @property
+    def example_columns(self) -> tuple[str, ...]:
+        """The columns that `examples` lists."""
+        return () if isinstance(self.examples, bool) else self.examples
 
 
 _Memory = Annotated[ByteSize, WithJsonSchema({"type": ["string", "integer"]})]
@@ -283,6 +291,26 @@ class Config(Keys):
                 for alert in self.notify
             ]
         return dict(secrets.publishable(written))
+
+    def example_columns(self) -> list[str]:
+        """The columns beside example rows: those listed, or with `examples: true` the models' inputs and replies."""
+        if self.report.examples is not True:
+            return list(self.report.example_columns)
+        inputs = [model.input_column for model in self.models.values()]
+        replies = [model.prediction for model in self.models.values() if model.extract]
+        return list(dict.fromkeys(filter(None, [*inputs, *replies])))
+
+    def without_cells(self, message: str) -> str:
+        """Cut a message at its first quotation that is not from the config, since that may be a row's cell."""
+        if self.report.shows():
+            return message
+        if self.report.examples is False:
+            return f"{message.partition(':')[0] if _NAMES_AN_ERROR.match(message) else ''}{_WITHHELD}".strip()
+        written = json.dumps(self.written, ensure_ascii=False)
+        for quotation in _QUOTATION.finditer(message):
+            if not quotation[2] or f'"{quotation[2]}"' not in written:
+                return f"{message[: quotation.start()].rstrip()}{_WITHHELD}"
+        return message
 
     def variables(self, with_alerts: bool = True) -> list[str]:
         """The environment variables that the config names without a default."""

@@ -65,8 +65,7 @@ class Dataset:
     @cached_property
     def features(self) -> Features:
         source = self.training or self.source
-        private = self.layout.config.report.examples is False
-        features = find_features(source, self.feature_columns, self.warnings, private)
+        features = find_features(source, self.feature_columns, self.warnings, self.layout.config.report.shows)
         if not features:
             return features
         sample = source.sample(self.feature_columns)

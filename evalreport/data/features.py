@@ -1,6 +1,6 @@
 """Turns feature columns into a matrix, with text one-hot encoded."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -116,7 +116,9 @@ class Features:
         return tuple(column for feature in self.features for column in feature.finite_values(chunk))
 
 
-def find_features(source: RowSource, columns: Sequence[Column], warnings: list[str], private: bool) -> Features:
+def find_features(
+    source: RowSource, columns: Sequence[Column], warnings: list[str], shows: Callable[[str], bool]
+) -> Features:
     """Tell numbers from text, find the categories, and leave out what cannot be a feature."""
     if not columns:
         return Features()
@@ -142,7 +144,12 @@ def find_features(source: RowSource, columns: Sequence[Column], warnings: list[s
         )
     return Features(
         tuple(
-            Feature(column, categories.get(column), widths.get(column), _rare(totals.get(column) if private else None))
+            Feature(
+                column,
+                categories.get(column),
+                widths.get(column),
+                _rare(None if shows(column.called) else totals.get(column)),
+            )
             for column in columns
             if column not in unusable
         )

@@ -62,8 +62,8 @@ class RunLifecycle:
         """A night that ends early must not leave yesterday's green looking current."""
         refused = isinstance(error, RefusedError)
         message = str(error) if refused else describe(error)
-        if self.config and self.config.report.examples is False:  # a message can quote a row's values
-            message = "The reason is in the job's log."
+        if self.config:
+            message = self.config.without_cells(message)
         for private in (Path.cwd(), Path.home()):
             if private.name:
                 message = message.replace(f"{private}/", "")

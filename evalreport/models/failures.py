@@ -1,5 +1,6 @@
 """Words for what an estimator raised or warned of."""
 
+import logging
 from collections.abc import Iterable, Iterator
 
 from evalreport.config.schema import Config
@@ -12,10 +13,12 @@ _NEVER_QUOTE_ROWS = ("ConvergenceWarning", "InvalidParameterError", "FutureWarni
 
 
 def publishable(config: Config, message: str) -> str:
-    """Other people's messages can quote a row, which `examples: false` forbids."""
-    if config.report.examples is False and not message.startswith(_NEVER_QUOTE_ROWS):
-        return f"{message.partition(':')[0]} (the text is withheld because of `examples: false`)"
-    return message if len(message) <= _LONGEST else f"{message[:_LONGEST]}…"
+    """Other people's messages can quote a row. The whole text then goes to the log alone."""
+    message = message if len(message) <= _LONGEST else f"{message[:_LONGEST]}…"
+    shown = message if message.startswith(_NEVER_QUOTE_ROWS) else config.without_cells(message)
+    if shown != message:
+        logging.getLogger("evalreport").warning("%s", config.hide_secrets(message))
+    return shown
 
 
 def failed(config: Config, model: Model, error: str) -> Model:

@@ -63,9 +63,16 @@ class View:
         return found
 
     @property
+    def shows_ids(self) -> bool:
+        """Whether example rows go by their id, and not by their number."""
+        return bool(self.task.id) and self.task.dataset not in self.results.provenance.hidden_ids
+
+    @property
     def row_heading(self) -> str:
         """What to call the value that identifies an example row."""
-        return self.task.id or ("Row after filter" if self.task.filtered else "Row")
+        if self.task.id and self.shows_ids:
+            return self.task.id
+        return "Row after filter" if self.task.filtered else "Row"
 
     @cached_property
     def verdict(self) -> Verdict | None:

@@ -142,3 +142,5 @@ class Provenance(Record):
     """The intervals' level, or None without intervals."""
     class_rows: dict[str, dict[str, int]] = Field(default_factory=dict)
     """By dataset, the rows of each true class."""
+    hidden_ids: tuple[str, ...] = ()
+    """The datasets whose example rows go by row number although they have an `id`."""

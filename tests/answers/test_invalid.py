@@ -89,13 +89,13 @@ def test_the_page_shows_invalid_answers_as_text_unless_examples_are_hidden():
     }
     models = {"m": LENIENT["m"] | {"confidence": "s"}, "other": {"prediction": "q"}}
     rows |= {"s": [0.5] * 6, "z": [3, 1, 2, 5, 4, 0]}
-    results = evaluated(rows, {"features": ["x", "z"]}, models, report={})
+    results = evaluated(rows, {"features": ["x", "z"]}, models, report={"examples": ["p"]})
     page = render_page(results)
     assert not results.failures and "&lt;i&gt;no&lt;/i&gt;" in page and "<i>no</i>" not in page
     found = {section.name: section.data for section in results.sections}
     assert found["confusion"]["models"]["m"]["invalid"] == [1, 1, 1]
     assert {one["id"] for one in found["disagreement"]["models"]["other"]["rows"]} == {"2", "4", "5", "6"}
-    assert "no&lt;/i" not in render_page(evaluated(rows, {}, models, report={"examples": False}))
+    assert "no&lt;/i" not in render_page(evaluated(rows, {}, models, report={}))
 
 
 def test_a_function_may_answer_in_free_text():
@@ -104,7 +104,7 @@ def test_a_function_may_answer_in_free_text():
     config = {"datasets": {"d": {"target": "y"}}, "models": {"m": model}, "report": {"sections": []}}
     results = evalreport.evaluate(config, {"d": rows}, models={"m": lambda texts: texts})
     assert (value(results, "accuracy"), value(results, "answer_rate")) == (0.5, 0.5)
-    assert dict(results.tasks[0].models[0].invalid_answers) == {"": 1, "pass": 1}
+    assert dict(results.tasks[0].models[0].invalid_answers) == {"": 1}  # one row said "pass"
 
 
 PATTERNS = [r"(\d+)", r"\b([ab])\b", r"(?i)A: ?(\w)?", r"(?m)^(\w+)$", r"a(b)|b", r"[ab]+", r"(?P<x>a+)(b)"]

@@ -78,7 +78,7 @@ def test_what_the_models_share_must_agree():
 
 def test_each_model_shows_its_own_cells():
     rows = long_table().with_columns(said=pl.format("{} to {}", "prompt", "q"))
-    results = evaluated(rows, {"id": "q"}, LLM, report={"sections": ["errors"], "examples": "said"})
+    results = evaluated(rows, {"id": "q"}, LLM, report={"sections": ["errors"], "examples": ["q", "said"]})
     shown = results.sections[0].data["models"][B]["rows"]
     assert shown and all(one["columns"] == [f"b to {one['id']}"] for one in shown)
 

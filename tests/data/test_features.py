@@ -39,7 +39,7 @@ def test_a_slice_can_be_named_as_a_feature_and_the_target_cannot(tmp_path):
 def test_text_is_one_hot_encoded_alike_from_text_and_from_types(tmp_path):
     frame = pl.DataFrame({"c": [0, 1, 1], "t": ["b", None, "b"], "flag": [True, False, True], "x": [1.5, 2, 3]})
     for rows in (frame, frame.write_csv(), frame.cast({"t": pl.Categorical})):
-        found = fed(tmp_path, rows, {}, CLUSTERS)
+        found = fed(tmp_path, rows, {}, CLUSTERS, report={"examples": ["t", "flag"]})
         assert found.task.features == ("t=b", "t=(missing)", "flag=true", "x")
         assert found.batch.features.tolist() == [[1, 0, 1, 1.5], [0, 1, 0, 2], [1, 0, 1, 3]]
 
@@ -109,7 +109,8 @@ def test_categories_that_would_not_fit_are_refused(tmp_path):
 
 def test_names_that_look_like_patterns_are_just_names(tmp_path):
     rows = csv(**{"*": "aabb", "^a$": [0, 1.5, 2, 3], "^t$": ["2026-01-01"] * 4, "^i$": "wxyz", "c": [0, 0, 1, 1]})
-    found = fed(tmp_path, rows, {"id": "^i$", "slices": [{"column": "^t$", "every": "day"}]}, CLUSTERS)
+    keys = {"id": "^i$", "slices": [{"column": "^t$", "every": "day"}]}
+    found = fed(tmp_path, rows, keys, CLUSTERS, report={"examples": ["*"]})
     assert (found.task.features, found.slices()[0]) == (("*=a", "*=b", "^a$"), "^t$=2026-01-01")
 
 
@@ -122,7 +123,7 @@ def test_a_duration_is_seconds_and_a_record_is_no_feature(tmp_path):
 def test_without_examples_no_feature_is_named_after_a_rare_value(tmp_path):
     rows = csv(c=[0, 1] * 4, mail=["ann@x", "bo@x", "bo@x", *["none@x"] * 5])
     shown, withheld = (
-        fed(tmp_path, rows, {}, "{m: {cluster: c}}", report=report) for report in ({}, {"examples": False})
+        fed(tmp_path, rows, {}, "{m: {cluster: c}}", report=report) for report in ({"examples": True}, {})
     )
     assert shown.task.features == ("mail=ann@x", "mail=bo@x", "mail=none@x")
     assert withheld.task.features == ("mail=(rare 1)", "mail=(rare 2)", "mail=none@x")

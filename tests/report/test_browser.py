@@ -51,7 +51,7 @@ def rows():
 
 @pytest.fixture(scope="module")
 def results(rows):
-    return run(rows, dataset={"id": "key", "slices": ["region"]}, report={"examples": ["region"]})
+    return run(rows, dataset={"id": "key", "slices": ["region"]}, report={"examples": ["key", "region"]})
 
 
 @pytest.fixture(scope="module")

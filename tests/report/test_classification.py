@@ -18,7 +18,7 @@ def rows():
 
 @pytest.fixture(scope="module")
 def results(rows):
-    return run(rows, dataset={"id": "key"}, report={"examples": ["region"]})
+    return run(rows, dataset={"id": "key"}, report={"examples": ["key", "region"]})
 
 
 @pytest.fixture(scope="module")
@@ -59,6 +59,7 @@ def test_a_streamed_run_offers_only_exact_counts_and_keeps_its_worst_errors(tmp_
         "models": {"new": {"score": "new"}},
         "uncertainty": False,
         "engine": {"memory": "10MB"},
+        "report": {"examples": ["key"]},
     }
     results = evaluate(config)
     assert saved(results, "scores")["classes"]["1"]["new"]["binned"]

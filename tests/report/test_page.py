@@ -132,8 +132,10 @@ def test_datasets_with_similar_names_keep_their_own_anchors():
 @pytest.mark.parametrize(
     ("examples", "present", "absent"),
     [
-        ([], ["key-"], ["secret-"]),
-        (["note"], ["key-", "secret-"], []),
+        ([], ["data:image/webp"], ["key-", "secret-"]),
+        (True, ["key-"], ["secret-"]),
+        (["note"], ["secret-"], ["key-"]),
+        (["key", "note"], ["key-", "secret-"], []),
         (False, [], ["key-", "secret-", "0.987653", "data:image/webp"]),
     ],
 )

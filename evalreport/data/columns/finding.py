@@ -358,12 +358,13 @@ def _carried(layout: Layout, header: _Header, demand: ExtraReads) -> tuple[Colum
         header.find(name, "metrics", why=f"The metric '{metric}' reads '{name}', but ")
         for name, metric in demand.columns.items()
     ]
-    examples = layout.config.report.examples
-    shows_rows = demand.examples and examples is not False
+    shows_rows = demand.examples and layout.config.report.examples is not False
     if shows_rows or layout.config.export:
-        columns.append(layout.id or (Column(ROW_NUMBER, ROW_NUMBER) if layout.spec.filter else None))
+        columns.append(layout.id)
+        if layout.spec.filter and not (layout.id and layout.config.report.shows(layout.id.called)):
+            columns.append(Column(ROW_NUMBER, ROW_NUMBER))
     if shows_rows:
         # With several datasets, each shows those that it has.
         columns.append(layout.image)
-        columns += [Column(name, called) for called in examples or () if (name := header.table.find(called))]
+        columns += [Column(name, one) for one in layout.config.example_columns() if (name := header.table.find(one))]
     return tuple({column.called: column for column in columns if column}.values())

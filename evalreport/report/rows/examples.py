@@ -18,18 +18,19 @@ Item = TypeVar("Item")
 
 
 def rows_allowed(setting: Setting) -> bool:
+    """Whether example rows may be shown at all. Their ids and texts need `config.report.shows` too."""
     return setting.config.report.examples is not False
 
 
 def shown_columns(rows: Batch, setting: Setting) -> list[str]:
     """The `report.examples` columns that this dataset has."""
     present = [] if rows.columns is None else rows.columns.columns
-    return [name for name in setting.config.report.examples or () if name in present and name != setting.task.id]
+    return [name for name in setting.config.example_columns() if name in present and name != setting.task.id]
 
 
 def identities(rows: Batch, setting: Setting) -> list[str]:
-    """Each row's id, or else its number in the file, counted from 1."""
-    column = setting.task.id or ROW_NUMBER
+    """Each row's number in the file, counted from 1, or its id if the config shows ids."""
+    column = setting.task.id if setting.task.id and setting.config.report.shows(setting.task.id) else ROW_NUMBER
     if rows.columns is None or column not in rows.columns:
         return [str(position + 1) for position in rows.position]
     return [_text(value) for value in rows.columns.get_column(column)]

@@ -147,11 +147,10 @@ def _cluster_names(model: Model, labels: list[int]) -> dict[str, str]:
 
 
 def _scatter(view: View, data: Any) -> Any:
-    task = view.task
     x, y = ({**plots.axis(field, "", {"domain": [-20, 1020], "nice": False}), "axis": None} for field in "xy")
     titles = {
         "image": "image" if data["images"] else None,  # the tooltip shows a field of this title as a picture
-        "id": "Id" if task.id else view.row_heading,
+        "id": "Id" if view.shows_ids else view.row_heading,
         "truth": "True class" if data["truth"] else None,
         "label": "Predicted" if view.kind.supervised else "Cluster",
     }

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from evalreport.core.task import Model
+from evalreport.core.task import FEWEST_ROWS, Model
 from evalreport.data.chunks.chunk import Chunk, Labels
 from evalreport.data.labels.vocabulary import INVALID
 from evalreport.data.rows.task_rows import TaskRows
@@ -28,8 +28,11 @@ def with_invalid(model: Model, rows: TaskRows, names: Mapping[str | None, str], 
     for count, found in rows.map(partial(_texts, answers, invalid)):
         total += count
         texts.update(found)
-    shown = 0 if rows.dataset.layout.config.report.examples is False else _SHOWN
-    commonest = sorted(texts.items(), key=lambda item: (-item[1], item[0]))[:shown]
+    config = rows.dataset.layout.config
+    column = spec.prediction if (spec := config.models.get(model.entry)) else None
+    least = 1 if config.report.shows(column) else FEWEST_ROWS
+    shown = [] if config.report.examples is False else [one for one in texts.items() if one[1] >= least or not one[0]]
+    commonest = sorted(shown, key=lambda item: (-item[1], item[0]))[:_SHOWN]
     return model.model_copy(update={"invalid": total, "invalid_answers": tuple(commonest)})
 
 
