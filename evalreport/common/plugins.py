@@ -1,4 +1,4 @@
-"""Finds metric and section classes by name: built in, installed, or in a file beside the config."""
+"""Finds classes, such as metrics and sections, by name: built in, installed, or in a file beside the config."""
 
 import importlib
 import importlib.util
@@ -25,7 +25,7 @@ class Registry(Generic[Plugin]):
     def __init__(self, noun: str, builtins: Sequence[str], entry_points: str) -> None:
         self._noun, self._group = noun, entry_points
         self._unloaded = list(builtins)
-        """Packages of built-in classes. Each is imported only when a name is not found without it."""
+        """Packages or modules of built-in classes. Each is imported only when a name is not found without it."""
         self._classes: dict[str, type[Plugin]] = {}
         self._contested: dict[str, str] = {}
         self._state = "new"
@@ -84,7 +84,7 @@ class Registry(Generic[Plugin]):
         for name in names:
             if name in self._unloaded:
                 self._unloaded.remove(name)
-                for module in pkgutil.iter_modules(importlib.import_module(name).__path__):
+                for module in pkgutil.iter_modules(getattr(importlib.import_module(name), "__path__", ())):
                     importlib.import_module(f"{name}.{module.name}")
 
     def load(self) -> None:

@@ -44,6 +44,8 @@ class ReadOptions(Keys):
     sheet: Annotated[str | int, BeforeValidator(_sheet)] | None = Field(
         default=None, description="A worksheet's name, or its position counted from 1."
     )
+    rows: Name | None = Field(default=None, description="The dotted path of the rows in a JSON file.")
+    lines: bool = Field(default=False, description="Read each line as one row, in a column named text.")
     null_values: forms.Texts = Field(default=(), description="Cell contents that mean missing, besides nothing.")
 
 
