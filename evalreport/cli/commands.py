@@ -109,9 +109,11 @@ def init(arguments: Namespace) -> int:
 def metrics(arguments: Namespace) -> int:
     with _plugins_of(arguments.config):
         if arguments.name:
-            printing.print_metric(METRICS.get(arguments.name))
+            for place, metric in enumerate(METRICS.named(arguments.name.partition("@")[0])):
+                say(*[""] * bool(place))
+                printing.print_metric(metric)
         else:
-            printing.print_metrics(METRICS.all().values())
+            printing.print_metrics(METRICS.classes())
             _warn_of_broken_plugins()
     return 0
 

@@ -20,13 +20,14 @@ _file_modules: dict[str, ModuleType] = {}
 
 
 class Registry(Generic[Plugin]):
-    """Classes by their `name` and `synonyms`. Two classes cannot share one."""
+    """Classes by their `name` and `synonyms`. Two classes can share one only if each is for another `kind`."""
 
     def __init__(self, noun: str, builtins: Sequence[str], entry_points: str) -> None:
         self._noun, self._group = noun, entry_points
-        self._unloaded = list(builtins)
+        self._packages, self._unloaded = list(builtins), list(builtins)
         """Packages or modules of built-in classes. Each is imported only when a name is not found without it."""
-        self._classes: dict[str, type[Plugin]] = {}
+        self._classes: dict[tuple[str, str | None], type[Plugin]] = {}
+        """By name and kind."""
         self._contested: dict[str, str] = {}
         self._state = "new"
         self.broken: dict[str, str] = {}
@@ -35,50 +36,73 @@ class Registry(Generic[Plugin]):
 
     def add(self, plugin: type[Plugin]) -> None:
         if not is_built_in(plugin):
-            self._load_builtins()
+            self.load_packages(self._packages)
         names = [vars(plugin)["name"], *vars(plugin).get("synonyms", ())]
-        for name in names:
-            holder = self._classes.get(name, plugin)
-            if _origin(holder) != _origin(plugin):  # the same class again is a notebook cell run twice
+        kind = getattr(plugin, "kind", None)
+        for (name, its_kind), holder in self._classes.items():
+            # The same class again is a notebook cell run twice.
+            if name in names and (kind == its_kind or None in (kind, its_kind)) and _origin(holder) != _origin(plugin):
                 clash = f"Both {_origin(holder)} and {_origin(plugin)} define the {self._noun} '{name}'."
                 clash += " Duplicate names are not allowed: rename one."
                 if self._state == "installing":
                     self._contested[name] = clash
                 raise RefusedError(clash)
-        self._classes.update(dict.fromkeys(names, plugin))
+        self._classes.update({(name, kind): plugin for name in names})
 
     def knows(self, name: str) -> bool:
-        self.load()
-        self._load_builtins(until=name)
-        return name in self._classes or name in self._contested or name in self.broken
+        return any(self._found(name)) or name in self._contested or name in self.broken
 
     def get(self, name: str) -> type[Plugin]:
+        return next(self.named(name))
+
+    def named(self, name: str) -> Iterator[type[Plugin]]:
+        """Every class of this name. Built-in packages are imported only as the next one is asked for."""
         self.load()
-        self._load_builtins(until=name)
         if name in self._contested:
             raise RefusedError(self._contested[name])
-        if name in self._classes:
-            return self._classes[name]
+        if any(self._found(name)):
+            return self._found(name)
         if name in self.broken:
             raise PluginError(self.broken[name])
-        unknown = f"Unknown {self._noun} '{name}'.{did_you_mean(name, self._classes)}"
+        unknown = f"Unknown {self._noun} '{name}'.{did_you_mean(name, [known for known, _ in self._classes])}"
         raise RefusedError(" ".join([unknown, *self.broken.values()]))
 
-    def all(self, packages: Sequence[str] | None = None) -> dict[str, type[Plugin]]:
-        """Every class under its own name, without the synonyms. Built-ins beyond `packages` may be left out."""
+    def loaded(self, name: str) -> list[type[Plugin]]:
+        """Those imported so far that have this name in any letter case: exact names first, and plugins first."""
+        found = [(known != name, one) for (known, _), one in self._classes.items() if known.lower() == name.lower()]
+        return [one for _, one in sorted(found, key=lambda pair: (pair[0], is_built_in(pair[1]), self._place(pair[1])))]
+
+    def _place(self, plugin: type[Plugin]) -> int:
+        """That of its package, so that the order in which packages were imported changes nothing."""
+        return next((place for place, name in enumerate(self._packages) if plugin.__module__.startswith(name)), 0)
+
+    def _found(self, name: str) -> Iterator[type[Plugin]]:
         self.load()
-        self.load_packages(list(self._unloaded) if packages is None else packages)
-        return {vars(plugin)["name"]: plugin for plugin in self._classes.values()}
+        given: list[type[Plugin]] = []
+        for place in range(len(self._packages) + 1):
+            self.load_packages(self._packages[place : place + 1])
+            for plugin in self.loaded(name):
+                if plugin not in given and self._place(plugin) <= place:
+                    given.append(plugin)
+                    yield plugin
+
+    def all(self, packages: Sequence[str] | None = None) -> dict[str, type[Plugin]]:
+        """Every class under its own name, or the first of those that share one."""
+        classes = self.classes(packages)
+        first = {vars(plugin)["name"]: plugin for plugin in sorted(classes, key=self._place)[::-1]}
+        return {vars(plugin)["name"]: first[vars(plugin)["name"]] for plugin in classes}
+
+    def classes(self, packages: Sequence[str] | None = None) -> list[type[Plugin]]:
+        """Every class. Built-ins beyond `packages` may be left out."""
+        self.load()
+        self.load_packages(self._packages if packages is None else packages)
+        return list(dict.fromkeys(self._classes.values()))
 
     def modules(self) -> set[str]:
         return {plugin.__module__ for plugin in self._classes.values()}
 
     def forget(self, module: str) -> None:
         self._classes = {name: plugin for name, plugin in self._classes.items() if plugin.__module__ != module}
-
-    def _load_builtins(self, until: str | None = None) -> None:
-        while self._unloaded and until not in self._classes:
-            self.load_packages(self._unloaded[:1])
 
     def load_packages(self, names: Sequence[str]) -> None:
         for name in names:

@@ -14,9 +14,11 @@ from typing import Any
 import polars as pl
 
 from evalreport.config.schema import Config
+from evalreport.core.task import Task
 from evalreport.engine.analysing.concluding import settle
 from evalreport.engine.evaluation import Evaluation
 from evalreport.engine.unused_keys import idle_warnings
+from evalreport.metrics.base import Metric
 from evalreport.metrics.of_measures import MeasureMetric
 from evalreport.metrics.revision import revision
 from evalreport.results.records import Definition, Provenance
@@ -71,6 +73,7 @@ def _definitions(evaluations: Sequence[Evaluation]) -> tuple[Definition, ...]:
             kind=kind,
             summary=metric.summary(),
             formula=metric.formula,
+            signature=_signature(metric, [one.task for one in evaluations if one.task.kind == kind]),
             better=metric.better,
             depends_on_levels=metric.depends_on_levels(),
             measure=metric.of if isinstance(metric, MeasureMetric) else None,
@@ -84,6 +87,14 @@ def _definitions(evaluations: Sequence[Evaluation]) -> tuple[Definition, ...]:
         )
         for (name, kind), metric in metrics.items()
     )
+
+
+def _signature(metric: Metric, tasks: Sequence[Task]) -> str:
+    """By dataset, if the datasets differ in it."""
+    found = {task.dataset: metric.signature(task) for task in tasks}
+    if len(set(found.values())) == 1:
+        return found[tasks[0].dataset]
+    return "; ".join(f"{signature} on {dataset}" for dataset, signature in found.items())
 
 
 def _provenance(evaluations: Sequence[Evaluation], config: Config, started: datetime) -> Provenance:

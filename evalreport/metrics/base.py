@@ -28,6 +28,8 @@ class Metric(Configurable, ABC):
     display_name: ClassVar[str] = ""
     """What pages call it in the middle of a sentence, if its name reads badly. `{k}` stands for the option `k`."""
     synonyms: ClassVar[tuple[str, ...]] = ()
+    named_at_k: ClassVar[bool] = False
+    """Whether its option `k` is part of its name in the results, as in `ndcg@10`, however the config wrote it."""
     kind: ClassVar[Kind | None] = DEFAULT_KIND
     """None for a metric that suits every kind of task."""
     better: ClassVar[Literal["higher", "lower"] | None] = "higher"
@@ -74,6 +76,10 @@ class Metric(Configurable, ABC):
     def averaging(self, task: Task) -> str | None:
         """How the overall value comes from the classes', if the metric exists for each class."""
         return None
+
+    def signature(self, task: Task) -> str:
+        """The conventions that a reader needs to get the same number elsewhere, such as `tok:13a|case:mixed`."""
+        return ""
 
     def depends_on_levels(self) -> bool:
         """Whether it means something else for a model that predicts other quantiles."""

@@ -1,6 +1,6 @@
 """From the config's list of metrics to the ones that each task gets."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,50 +26,56 @@ class Named:
     @property
     def title(self) -> str:
         """What a person reads. A synonym or an `as` in the config wins over the metric's own `display_name`."""
-        # A subclass with a name of its own must not pass for its parent.
-        owner = next((vars(one) for one in type(self.metric).__mro__ if "name" in vars(one)), None)
-        if owner is None or owner["name"] != self.name or not (title := owner.get("display_name")):
-            return readable(self.name)
+        declared, (name, at, k) = _declared(self.metric), self.name.partition("@")
+        title = declared.get("display_name") if declared.get("name") == name else None
+        if not title:
+            return readable(name) + at + k
+        cut = "" if "{k}" in title else at + k
         for option in self.metric.defaults():
             title = title.replace(f"{{{option}}}", str(plain(getattr(self.metric, option))))
-        return str(title)
+        return f"{title}{cut}"
 
 
 class Choice:
+    """The config's metrics. A name may mean another metric in each kind of task, so it is resolved for each."""
+
     def __init__(self, config: Config, problems: Problems) -> None:
         self.listed: list[Named] = []
-        self._places: dict[str, str] = {}
+        """Each as the first kind that knows it understands it."""
+        self._specs: list[MetricSpec] = []
+        self._places: list[str] = []
+        self._chosen: dict[str, Named] = {}
         for index, spec in enumerate(config.metrics or ()):
             try:
-                self._list(Named(spec.alias or spec.name, _instance(spec)))
-                self._places[self.listed[-1].name] = config.where("metrics", index)
+                self._list(spec, config.where("metrics", index))
                 _check_measure(self.listed[-1].metric, config)
             except RefusedError as refusal:
                 for problem in refusal.problems:
                     problems.add(f"{config.where('metrics', index)}: {problem}")
             except PluginError as error:
                 raise PluginError(f"{config.where('metrics', index)}: {error}") from error
-        self._gated: list[Named] = []
-        if config.metrics is None:
-            for index, gate in enumerate(config.gates):
+        self._gated: dict[str, Named] = {}
+        """By the gate's name for it, each metric that is computed only because it is gated."""
+        for index, gate in enumerate(config.gates):
+            # The gates' own check reports an unknown name.
+            if gate.metric and not _identify(gate.metric, self.listed) and _may_be_gated(gate.metric, config):
                 try:
-                    if gate.metric and METRICS.knows(gate.metric):  # or else the gates' own check reports it
-                        self._gated += _registered([METRICS.get(gate.metric).name])
+                    self._gated[gate.metric] = _by_own_name(_first_meaning(MetricSpec(name=gate.metric)))
                 except RefusedError as refusal:
                     problems.add(f"{config.where('gates', index, 'metric')}: {refusal}")
-        else:  # what is shown without being listed may be gated too
-            unasked = {name for kind in all_kinds() for name in kind.unasked_metrics} | {"labelled_share"}
-            gated = dict.fromkeys(gate.metric for gate in config.gates)
-            self._gated += _registered(name for name in gated if name in unasked and not self.identify(name))
 
-    def _list(self, named: Named) -> None:
+    def _list(self, spec: MetricSpec, place: str) -> None:
+        named = _first_meaning(spec)
         if any(other.name == named.name for other in self.listed):
             raise RefusedError(f"'{named.name}' is listed twice. Give one of them another name with `as`.")
         self.listed.append(named)
+        self._specs.append(spec)
+        self._places.append(place)
 
     def columns(self) -> dict[str, str]:
         """The dataset columns that the metrics read, each with one of its readers."""
-        return {column: named.name for named in self.listed + self._gated for column in named.metric.columns()}
+        known = [*self.listed, *self._gated.values()]
+        return {column: named.name for named in known for column in named.metric.columns()}
 
     def measures_distances(self) -> bool:
         """Whether a listed metric needs the features."""
@@ -77,60 +83,155 @@ class Choice:
 
     def lists_for(self, kind: Kind) -> bool:
         """Whether this kind of task gets listed metrics of its own, and so no default ones."""
-        return _particular(_adopted(self.listed, kind))
+        return _particular(self._listed_for(kind))
+
+    def _listed_for(self, kind: Kind) -> list[Named]:
+        return [named for pair in zip(self._specs, self.listed, strict=True) if (named := _for_kind(*pair, kind))]
 
     def identify(self, name: str) -> str | None:
         """The name in the results of the metric that a gate calls `name`."""
-        known = self.listed + self._gated
-        if any(named.name == name for named in known):
-            return name
-        same = [named for named in known if name in (named.metric.name, *vars(type(named.metric)).get("synonyms", ()))]
-        plain = [named for named in same if named.metric.identity == named.metric.name]
-        return plain[0].name if plain else same[0].name if len(same) == 1 else None
+        evaluated = list(self._chosen.values())
+        return _identify(name, evaluated) or _identify(name, [*self.listed, *self._gated.values()])
 
     def for_task(self, task: Task) -> list[Named]:
         """The listed metrics of the task's kind, or the defaults when there are none."""
-        METRICS.load_packages(packages_of_kinds("metrics", [task.kind]))  # or other kinds' are searched first
-        kind, chosen = kind_named(task.kind), _adopted(self.listed, task.kind)
+        kind, chosen = kind_named(task.kind), self._listed_for(task.kind)
         if not _particular(chosen) and len(chosen) < max(len(self.listed), 1):
-            defaults = _adopted(_registered(kind.default_metrics(task)), task.kind)
-            chosen = (_without_truth(task) if task.pending and not task.target else defaults) + chosen
-        unasked = _registered(name for name, applies in kind.unasked_metrics.items() if applies(task))
-        unasked += _registered(["labelled_share"] if task.awaits_labels else [])
+            defaults = _without_truth(task) if task.pending and not task.target else kind.default_metrics(task)
+            chosen = _registered(defaults, task.kind) + chosen
+        unasked = [name for name, applies in kind.unasked_metrics.items() if applies(task)]
+        extras = _registered(unasked + ["labelled_share"] * task.awaits_labels, task.kind)
         summarised = {named.metric.of for named in chosen if isinstance(named.metric, MeasureMetric)}
         measures = dict.fromkeys(name for model in task.models for name in model.measures if name not in summarised)
-        unasked += [Named(f"mean_{name}", METRICS.get("mean").configured({"of": name})) for name in measures]
-        for extra in _adopted(unasked + self._gated, task.kind):
+        extras += [Named(f"mean_{name}", METRICS.get("mean").configured({"of": name})) for name in measures]
+        for extra in extras + list(map(_by_own_name, _registered(self._gated, task.kind))):
             if all(extra.metric.identity != other.metric.identity and extra.name != other.name for other in chosen):
                 chosen.append(extra)
+        self._chosen |= {named.name: named for named in chosen}
         return chosen
 
     def check_kinds(self, kinds: Collection[Kind]) -> None:
         """Refuse the metrics that no model has a use for."""
-        Problems(
-            f"{self._places[named.name]}: '{named.name}' "
-            + (
-                "has options that suit none of the models."
-                if named.metric.kind in kinds
-                else f"is a {named.metric.kind} metric, but no model does {named.metric.kind}. "
-                f"If that is the task, set `task: {named.metric.kind}` on the dataset."
-            )
-            + " See `evalreport metrics` for the ones that fit."
-            for named in self.listed
-            if not any(kind_named(kind).adopt(named.metric) for kind in kinds)
-        ).refuse_if_any()
+        problems = Problems()
+        for spec, named, place in zip(self._specs, self.listed, self._places, strict=True):
+            if not any(_for_kind(spec, named, kind) for kind in kinds):
+                problems.add(
+                    f"{place}: {_why_unused(spec, named, kinds)} See `evalreport metrics` for the ones that fit."
+                )
+        problems.refuse_if_any()
 
 
-def resolve_metric(written: Any, known: Sequence[Named]) -> Named:
+def resolve_metric(written: Any, known: Sequence[Named], kind: Kind | None = None) -> Named:
     """A metric that an option names, in any form that `metrics` takes. A bare name may be one of the `known`."""
     try:
         spec = metric_spec(written)
     except ValueError:
         raise RefusedError(f"{written!r} is not a metric. Write a name, or as in {{fbeta: {{beta: 2}}}}.") from None
-    same = next((named for named in known if named.name == spec.name and not spec.options), None)
-    if same and not spec.alias:
-        return same
-    return Named(spec.alias or spec.name, same.metric if same else _instance(spec))
+    if same := next((named for named in known if named.name == spec.name and not spec.options), None):
+        return Named(spec.alias, same.metric) if spec.alias else same
+    return _first_meaning(spec, kind)
+
+
+def _split_k(name: str) -> tuple[str, dict[str, Any]]:
+    """`ndcg@10` is short for the metric `ndcg` with the option `k`."""
+    base, at, k = (part.strip() for part in name.partition("@"))
+    return base, {"k": int(k) if k.isdecimal() else k} if at else {}
+
+
+def _configured(metric: type[Metric], spec: MetricSpec) -> Named:
+    name, k = _split_k(spec.name)
+    if k and "k" in spec.options:
+        raise RefusedError(f"'{spec.name}' has its `k` in its name, so leave out the option.")
+    instance = metric.configured(spec.options | k)
+    if (k or (metric.named_at_k and "k" in spec.options)) and (cut := getattr(instance, "k", None)) is not None:
+        name = f"{metric.name}@{cut}"
+    elif name not in vars(metric).get("synonyms", ()):
+        name = metric.name
+    return Named(spec.alias or name, instance)
+
+
+def _first_meaning(spec: MetricSpec, kind: Kind | None = None) -> Named:
+    """The kind's own metric of this name, or else the first that takes these options."""
+    name, k = _split_k(spec.name)
+    if "." in name:
+        return Named(spec.alias or spec.name, function_metric(name, spec.options | k))
+    if kind and (own := _own_class(name, kind)):
+        return _configured(own, spec)
+    refusals = {}
+    for metric in METRICS.named(name):
+        try:
+            return _configured(metric, spec)
+        except RefusedError as refusal:
+            refusals[refusal] = len((spec.options | k).keys() - metric.defaults().keys())
+    raise min(refusals, key=refusals.__getitem__)  # that of the metric that knows the most of the options
+
+
+def _own_class(name: str, kind: Kind) -> type[Metric] | None:
+    METRICS.load_packages(packages_of_kinds("metrics", [kind]))
+    return next((metric for metric in METRICS.loaded(name) if metric.kind == kind), None)
+
+
+def _for_kind(spec: MetricSpec, first: Named, kind: Kind) -> Named | None:
+    """The metric as this kind computes it. The kind's own metric of that name comes before one that it borrows."""
+    own = _own_class(_split_k(spec.name)[0], kind)
+    try:
+        named = first if own in (None, type(first.metric)) else _first_meaning(spec, kind)
+    except RefusedError:
+        return None
+    adopted = kind_named(kind).adopt(named.metric)
+    return Named(named.name, adopted) if adopted else None
+
+
+def _why_unused(spec: MetricSpec, named: Named, kinds: Collection[Kind]) -> str:
+    for kind in kinds:
+        try:
+            _first_meaning(spec, kind)
+        except RefusedError as refusal:
+            return f"In {kind}: {refusal}"
+    if (kind := str(named.metric.kind)) in kinds:
+        return f"'{named.name}' has options that suit none of the models."
+    return (
+        f"'{named.name}' is a {kind} metric, but no model does {kind}. "
+        f"If that is the task, set `task: {kind}` on the dataset."
+    )
+
+
+def _registered(names: Iterable[str], kind: Kind) -> list[Named]:
+    specs = [MetricSpec(name=name) for name in names]
+    found = (_for_kind(spec, _first_meaning(spec, kind), kind) for spec in specs)
+    return [named for named in found if named]
+
+
+def _by_own_name(named: Named) -> Named:
+    return named if "@" in named.name else Named(named.metric.name, named.metric)
+
+
+def _may_be_gated(name: str, config: Config) -> bool:
+    """With a list of metrics, a gate may name only those, and what is shown without being listed."""
+    if config.metrics is None:
+        return METRICS.knows(_split_k(name)[0])
+    return name == "labelled_share" or any(name in kind.unasked_metrics for kind in all_kinds())
+
+
+def _identify(name: str, known: Sequence[Named]) -> str | None:
+    if any(named.name == name for named in known):
+        return name
+    base, k = _split_k(name.lower())
+    same = [
+        named
+        for named in known
+        if base in map(str.lower, (named.metric.name, *_declared(named.metric).get("synonyms", ())))
+        and k.get("k") in (None, getattr(named.metric, "k", None))
+    ]
+    plain = [
+        named for named in same if named.metric.identity == named.metric.name or named.name.endswith(f"@{k.get('k')}")
+    ]
+    return plain[0].name if plain else same[0].name if len(same) == 1 else None
+
+
+def _declared(metric: Metric) -> Mapping[str, Any]:
+    """The attributes of the class that gave it its name. A subclass with a name of its own is not its parent."""
+    return next((vars(one) for one in type(metric).__mro__ if "name" in vars(one)), {})
 
 
 def _check_measure(metric: Metric, config: Config) -> None:
@@ -141,25 +242,11 @@ def _check_measure(metric: Metric, config: Config) -> None:
         raise RefusedError(f"No model has the measure '{metric.of}'.{hint}")
 
 
-def _without_truth(task: Task) -> list[Named]:
+def _without_truth(task: Task) -> list[str]:
     """What can be said of a dataset that has no target."""
     selects = task.positive is not None and any(model.unlabelled is None for model in task.models)
-    return _adopted(_registered(["selection_rate"] * selects + ["labelled_share"]), task.kind)
-
-
-def _adopted(metrics: Iterable[Named], kind: Kind) -> list[Named]:
-    return [Named(named.name, metric) for named in metrics if (metric := kind_named(kind).adopt(named.metric))]
+    return ["selection_rate"] * selects + ["labelled_share"]
 
 
 def _particular(metrics: Iterable[Named]) -> bool:
     return any(named.metric.kind is not None for named in metrics)
-
-
-def _instance(spec: MetricSpec) -> Metric:
-    if "." in spec.name:
-        return function_metric(spec.name, spec.options)
-    return METRICS.get(spec.name).configured(spec.options)
-
-
-def _registered(names: Iterable[str]) -> list[Named]:
-    return [Named(name, METRICS.get(name).configured({})) for name in names]

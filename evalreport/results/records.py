@@ -38,6 +38,8 @@ class Definition(Record):
     """The models' measure that it summarises, if it does."""
     display_name: str = ""
     """Empty in the runs that were saved without it."""
+    signature: str = ""
+    """The conventions by which it was computed, if it has any."""
 
     @property
     def title(self) -> str:

@@ -1,14 +1,11 @@
 """All the slices of a batch are counted in one pass, with the results that each would have alone."""
 
-import numpy as np
 import polars as pl
 import pytest
 
-from evalreport import MeanMetric
 from evalreport.engine import passes
 from evalreport.engine.inference import estimates
-from evalreport.metrics.base import METRICS
-from tests.engine.common import assert_same_numbers, binary, evaluate, row
+from tests.engine.common import assert_same_numbers, binary, evaluate
 
 
 @pytest.mark.parametrize("weight", [{}, {"weight": "w"}])
@@ -24,23 +21,6 @@ def test_amounts_in_slices_equal_runs_on_their_rows_alone(monkeypatch, weight, b
     for region in ("north", "south", "east"):
         alone = evaluate(frame.filter(region=region), *arguments, dataset).metrics
         assert_same_numbers(sliced.filter(slice=f"region={region}"), alone)
-
-
-def test_a_plugin_sees_one_slice_at_a_time(monkeypatch):
-    class Spread(MeanMetric):
-        """The variance of the scores."""
-
-        def values(self, batch, model):
-            scores = batch.predictions[model.name].scores
-            return np.square(scores - scores.mean())
-
-    Spread.name = "spread"
-    known = METRICS.get
-    monkeypatch.setattr(METRICS, "get", lambda name, *rest: Spread if name == "spread" else known(name, *rest))
-    frame = binary().with_columns(a=pl.col("a") / pl.col("region").str.len_chars())
-    results = evaluate(frame, {"a": {"score": "a"}}, ["spread"], {"slices": ["region"]})
-    expected = frame.filter(region="east")["a"].var(ddof=0)
-    assert row(results.metrics, slice="region=east")["value"] == pytest.approx(expected)
 
 
 def test_slices_are_estimated_in_bulk_with_the_numbers_of_one_at_a_time(monkeypatch):

@@ -7,7 +7,8 @@ import polars as pl
 import pytest
 from sklearn.metrics import f1_score
 
-from evalreport import ClassSumsMetric, SumsMetric
+import evalreport
+from evalreport import ClassSumsMetric, RefusedError, SumsMetric
 from evalreport.metrics.base import METRICS
 from tests.engine.common import evaluate, multiclass, row
 
@@ -84,3 +85,37 @@ def test_classes_and_their_averages(average):
     assert ours["value"].to_list() == pytest.approx(expected)
     for end in ("low", "high"):
         assert ours[end].to_list() == pytest.approx(usual[end].to_list(), abs=0.01)
+
+
+def test_one_name_means_each_kinds_own_metric_and_takes_its_k():
+    class Near(SumsMetric):
+        name, kind, synonyms, display_name, named_at_k = "recall", "regression", ("R",), "nearness", True
+        k: int = 1
+
+        def signature(self, task):
+            return f"within:{self.k}"
+
+        def per_unit(self, units):
+            return {"near": np.abs(units.prediction - units.truth) < self.k}
+
+    frame = amounts().with_columns(high=pl.col("y") > 3, said=pl.col("a") > 3)
+    config = {
+        "datasets": {"amounts": {"target": "y"}, "classes": {"target": "high"}},
+        "models": {"a": {"prediction": "a", "datasets": "amounts"}, "s": {"prediction": "said", "datasets": "classes"}},
+        "metrics": ["Recall", "r@2", {"recall": {"k": 3}}],
+        "gates": [{"metric": "R@3", "min": 1.5}],
+        "report": {"sections": []},
+    }
+    results = evalreport.evaluate(config, dict.fromkeys(config["datasets"], frame))
+    errors = (frame["a"] - frame["y"]).abs()
+    assert results.metrics.filter(pl.col("class").is_null()).select("model", "metric", "value").rows() == [
+        *(
+            ("a", name, pytest.approx((errors < k).mean()))
+            for k, name in enumerate(["recall", "recall@2", "recall@3"], 1)
+        ),
+        ("s", "recall", pytest.approx(frame.filter("high")["said"].mean())),
+    ]
+    assert (results.definitions[1].title, results.definitions[1].signature) == ("nearness@2", "within:2")
+    assert results.gates.select("metric", "outcome").rows() == [("recall@3", "failed")]
+    with pytest.raises(RefusedError, match="The option 'k' of 'recall' is 'ten'"):
+        evalreport.evaluate(config | {"metrics": ["recall@ten"], "gates": []}, {})

@@ -63,7 +63,7 @@ class Study:
 
     def metric(self, written: Any) -> Named | None:
         """A metric as the config writes it, or None if this kind of task has no use for it."""
-        named = resolve_metric(written, self.metrics)
+        named = resolve_metric(written, self.metrics, self.task.kind)
         self._resolved[named.name] = named
         adopted = named.metric if named in self.metrics else self.kind.adopt(named.metric)
         return Named(named.name, adopted) if adopted else None
