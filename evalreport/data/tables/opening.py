@@ -11,6 +11,7 @@ from evalreport.data.tables.file import DeltaFolder
 from evalreport.data.tables.formats import format_of
 from evalreport.data.tables.formats.columnar import Arrow, Delta, Parquet
 from evalreport.data.tables.formats.delimited import Delimited
+from evalreport.data.tables.formats.lines import Lines
 from evalreport.data.tables.formats.through_pyarrow import ThroughPyArrow
 from evalreport.data.tables.reader import Request
 from evalreport.data.tables.shard import Shard
@@ -64,6 +65,8 @@ def open_table(
 
 def _open_file(request: Request) -> Shard:
     file = request.file
+    if request.read.lines:
+        return Shard(Lines(request), file.partitions)
     format_ = Delta if isinstance(file, DeltaFolder) else format_of(file.path) or Delimited
     try:
         return Shard(format_(request), file.partitions)

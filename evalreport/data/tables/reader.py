@@ -48,7 +48,7 @@ class Reader(ABC):
     """Rows under one header. Its frames name columns by position, since polars takes some names for patterns."""
 
     unit = "row"
-    options: ClassVar[tuple[str, ...]] = ()
+    options: tuple[str, ...] = ()
     """The keys of `read` that it takes, besides those that are about cells."""
     streams = True
     portable = False

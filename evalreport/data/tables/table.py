@@ -1,9 +1,10 @@
 """Files, a query or a frame as one table."""
 
+import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from copy import copy
 from functools import partial
-from itertools import count
+from itertools import chain, count
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -220,7 +221,8 @@ class Table:
 
     def _find_path(self, name: str) -> str | None:
         for column, path in self._divisions(name):
-            if steps := nested.find_steps(self._first_values(column), path):
+            samples = chain([self._first_values(column)], self._later_values(column, path))
+            if steps := next(filter(None, (nested.find_steps(values, path) for values in samples)), None):
                 self._paths[found := ".".join([column, *map(str, steps)])] = column, steps
                 return found
         return None
@@ -233,6 +235,17 @@ class Table:
             if cells.count():
                 return nested.decoded(cells)
         return []
+
+    def _later_values(self, column: str, path: str) -> Iterator[list[Any]]:
+        """Some cells of each block that mention the end of a path, since JSON may have a key in few of its rows."""
+        key = next((step for step in reversed(path.split(".")) if not step.isdecimal()), "")
+        for shard in self._shards:
+            position = shard.reader.positions.get(shard.find(column) or "")
+            for block in () if position is None else shard.reader.blocks([position]):
+                if (cells := block[str(position)]).dtype != pl.String:
+                    break
+                mentions = cells.str.contains_any([key, json.dumps(key)], ascii_case_insensitive=True)
+                yield nested.decoded(cells.filter(mentions).head(_SAMPLED_ROWS))
 
     def _no_rows(self) -> RefusedError:
         if self._filter:

@@ -8,7 +8,8 @@ import polars as pl
 
 from evalreport.common.errors import RefusedError
 from evalreport.data.tables.cells.nested import parse_json
-from evalreport.data.tables.names import INDEX
+from evalreport.data.tables.formats.json_layouts import find_table, keys_of
+from evalreport.data.tables.names import Names
 from evalreport.data.tables.reader import PLACE, FileFormat, Reader, Request, by_position, placed, trimmed
 from evalreport.data.tables.text.blocks import Text, estimate_lines, open_text
 
@@ -22,7 +23,7 @@ class Json(FileFormat):
     """Values come as text, as in CSV, since one key may hold numbers in one row and words in the next."""
 
     endings = (".json", ".jsonl", ".ndjson")
-    options = ("encoding",)
+    options: tuple[str, ...] = ("encoding",)
     decimal = "."
 
     def __init__(self, request: Request) -> None:
@@ -36,11 +37,28 @@ class Json(FileFormat):
             if self.streams:
                 self.unit = "line"
                 text.check_length(len(start) - start.rfind("\n", 0, -1))
-                self.keys = _keys(self._records(start, 0))
+                self.keys = keys_of(self._records(start, 0))
+                self.keys += self._later_keys(text, start.count("\n"))
             else:
-                columns = self._columns(self._decode(self._whole(start, text), 0))
-                self.keys, self.document = list(columns), _frame(list(columns.values()))
+                self.options = (*self.options, "rows")
+                table = find_table(self._decode(self._whole(start, text), 0), request)
+                if len(table.names) * table.rows > 4 * _MOST_VALUES:  # Objects that share no keys make a huge table.
+                    raise self._too_large(f"{4 * _MOST_VALUES:,} cells, the empty ones included")
+                self.keys, self.document = table.names, _frame([table.column(name) for name in table.names])
         Reader.__init__(self, request.name, self.keys)
+
+    def _later_keys(self, text: Text, line: int) -> list[str]:
+        """The config's columns that the first rows lack, and the rest of the file has."""
+        known, found = Names(self.keys), []
+        lacking = [name for name in dict.fromkeys(self.request.wanted) if not known.find(name)]
+        lacking = [name for name in lacking if not known.find(name.partition(".")[0])]
+        while lacking and (block := text.block()):
+            if named := [name for name in lacking if f'"{name}"' in block or json.dumps(name) in block]:
+                columns = self._parse(block, line, named, None)
+                found += [name for name, column in zip(named, columns, strict=True) if column.count()]
+                lacking = [name for name in lacking if name not in found]
+            line += block.count("\n")
+        return found
 
     def _whole(self, start: str, text: Text) -> str:
         whole = start + text.characters(max(LARGEST_DOCUMENT + 1 - len(start), 0))
@@ -72,12 +90,12 @@ class Json(FileFormat):
                 yield trimmed(frame).with_columns(pl.Series(PLACE, places, pl.Int64))
                 line += len(lines)
 
-    def _parse(self, block: str, line: int, keys: list[str], rows: int) -> pl.DataFrame:
+    def _parse(self, block: str, line: int, keys: list[str], rows: int | None) -> pl.DataFrame:
         try:
             frame = pl.read_ndjson(block.encode(), schema=dict.fromkeys(keys, pl.String))
             # polars writes a nested value as text without escaping its backslashes and control characters.
             spoilt = "\\" in block and any(column.str.contains(r"^[\[{]").any() for column in frame)
-            if frame.height == rows and not spoilt:
+            if rows in (frame.height, None) and not spoilt:
                 return frame
         except pl.exceptions.PolarsError:
             pass  # Python's parser takes the NaN that Python writes, and knows the line of a fault.
@@ -111,44 +129,12 @@ class Json(FileFormat):
                     raise RefusedError(f"{self.name}, line {before + 1}: each line should be one JSON object.")
         return records
 
-    def _bounded(self, keys: list[str], objects: int) -> list[str]:
-        """Objects that share no keys make a table far larger than the file."""
-        if len(keys) * objects > 4 * _MOST_VALUES:
-            raise self._too_large(f"{4 * _MOST_VALUES:,} cells, the empty ones included")
-        return keys
-
-    def _columns(self, document: Any) -> dict[str, list[Any]]:
-        match document:
-            case [*rows] if all(isinstance(row, dict) for row in rows):
-                return {key: [row.get(key) for row in rows] for key in self._bounded(_keys(rows), len(rows))}
-            case {"columns": [*names], "data": [*rows]} if len(set(map(str, names))) == len(names) and all(
-                isinstance(row, list) and len(row) == len(names) for row in rows
-            ):
-                return {str(name): [row[at] for row in rows] for at, name in enumerate(names)}
-            case {**parts} if parts and all(isinstance(part, dict) for part in parts.values()):
-                index = self._bounded(_keys(list(document.values())), len(document))
-                return {**{name: [part.get(row) for row in index] for name, part in document.items()}, INDEX: index}
-            case {**parts}:
-                lists = [part for part in parts.values() if isinstance(part, list)]
-                if len(tables := [part for part in lists if part and isinstance(part[0], dict)]) == 1:
-                    return self._columns(tables[0])
-                if len(lists) == len(parts) and len(set(map(len, lists))) == 1:
-                    return dict(document)
-        raise RefusedError(
-            f"{self.name}: this JSON is not a table. Give a list of objects, one for each row, "
-            "or an object of equally long lists, one for each column."
-        )
-
 
 def _holds_lines(start: str) -> bool:
     first, _, rest = start.strip().partition("\n")
     if not (first.startswith("{") and first.rstrip().endswith("}")):
         return False
     return rest.lstrip().startswith("{") or not (rest or "[" in first or "{" in first[1:])
-
-
-def _keys(records: Sequence[dict[str, Any]]) -> list[str]:
-    return list(dict.fromkeys(key for record in records for key in record))
 
 
 def _frame(columns: list[list[Any]]) -> pl.DataFrame:

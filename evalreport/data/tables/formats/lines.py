@@ -1,0 +1,30 @@
+"""Plain text with one segment on each line, as translations and transcripts are kept."""
+
+from collections.abc import Iterator, Sequence
+
+import polars as pl
+
+from evalreport.data.tables.reader import Reader, Request, placed
+from evalreport.data.tables.text.blocks import estimate_lines, open_text
+
+
+class Lines(Reader):
+    """An empty line is a row whose text is empty, so that two files stay in step."""
+
+    options = ("lines", "encoding")
+    unit = "line"
+
+    def __init__(self, request: Request) -> None:
+        self.request = request
+        super().__init__(request.name, ["text"])
+
+    def estimated_rows(self) -> int:
+        return estimate_lines(self.request)
+
+    def blocks(self, positions: Sequence[int]) -> Iterator[pl.DataFrame]:
+        line = 1
+        with open_text(self.request) as text:
+            while block := text.block():
+                segments = pl.Series("0", block.removesuffix("\n").split("\n"), pl.String)
+                yield placed(segments.str.strip_chars().to_frame(), line)
+                line += len(segments)
