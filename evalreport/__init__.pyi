@@ -60,9 +60,12 @@ from .report.charts.periods import by_period as by_period
 from .report.section import Section as Section
 from .report.view import View as View
 from .results import Results as Results
+from .results.digits import format_gap as format_gap
 from .results.digits import format_interval as format_interval
 from .results.digits import format_p as format_p
 from .results.digits import format_value as format_value
+from .results.finding import Finding as Finding
+from .results.records import Conclusion as Conclusion
 from .results.storage import read_results as read_results
 from .results.tables import TableRow as TableRow
 from .runner import evaluate as evaluate

@@ -168,6 +168,10 @@ class Drift(Analysis):
         return f"{largest['message']} {count}{unknown}"
 
     @classmethod
+    def clause(cls, row: TableRow) -> str:
+        return f"its {row['column']} has drifted" if row["model"] else f"'{row['column']}' has drifted"
+
+    @classmethod
     def draw(cls, view: View, rows: Sequence[TableRow], options: Mapping[str, Any]) -> Mapping[str, Any]:
         """The columns in order of size. Each is drawn in its worst flagged period, or else on all its rows."""
         by_variable: dict[_Variable, dict[str | None, TableRow]] = {}

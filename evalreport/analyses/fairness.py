@@ -8,6 +8,8 @@ from pydantic import BeforeValidator, Field
 
 from evalreport import (
     Analysis,
+    Conclusion,
+    Finding,
     Gaps,
     Gathered,
     Inputs,
@@ -44,7 +46,10 @@ class Fairness(Analysis):
     data. It does not show why, or that the difference is unjust."""
 
     name = "fairness"
-    fields: ClassVar = {"slice": str, "reference": str, "metric": str, "n": int, **dict.fromkeys(_NUMBERS, float)}
+    fields: ClassVar = {
+        **{"slice": str, "reference": str, "metric": str, "n": int, **dict.fromkeys(_NUMBERS, float)},
+        **{"rival": str, "rival_difference": float, "rival_p": float},
+    }
 
     groups: Slices = ()
     reference: _Value | list[_Value] | dict[_Value, _Value] | None = None
@@ -85,6 +90,7 @@ class Fairness(Analysis):
 
     def conclude(self, study: Study, gathered: Gathered) -> Iterator[TableRow]:
         candidates = self._candidates(study)
+        champion = _champion(study)
         for model in study.models:
             for slicing, eligible in zip(self._slicings(study), candidates, strict=True):
                 metrics = self._metrics(study, model)
@@ -92,8 +98,13 @@ class Fairness(Analysis):
                 rows = np.max([values.n for values in found.values()], axis=0)
                 reference = int(np.where(eligible, rows, -1).argmax())
                 for name, values in found.items():
-                    for row in self._compare(values, reference, metrics[name], study):
-                        yield {"model": model.name, "metric": name, **row}
+                    beside: list[TableRow] = [{}] * len(values.labels)
+                    if champion and champion is not model and name in self._metrics(study, champion):
+                        theirs = gathered.values(champion, metrics[name], slicing)
+                        tests = len(metrics) * sum(len(one.labels) - 1 for one in self._slicings(study))
+                        beside = _against(champion, values, theirs, reference, tests)
+                    for row, more in zip(self._compare(values, reference, metrics[name], study), beside, strict=True):
+                        yield {"model": model.name, "metric": name, **row, **more}
 
     def _candidates(self, study: Study) -> list[Any]:
         """For each slicing, the slices that may be the reference. The largest of them is."""
@@ -183,6 +194,21 @@ class Fairness(Analysis):
         )
 
     @classmethod
+    def findings(cls, view: View, conclusion: Conclusion, rows: Sequence[TableRow]) -> Iterator[Finding]:
+        """The widest flagged gap on each metric. Groups may differ in how often they should be selected, but not
+        in how often a model errs, so the selection rate comes last."""
+        flagged = sorted((row for row in rows if row["flagged"]), key=lambda row: abs(row["difference"]))
+        widest = {(row["model"], row["metric"]): row for row in flagged}.values()
+        for model in view.models[:_MOST_MODELS_SHOWN]:
+            own = (row for row in widest if row["model"] == model.name)
+            for row in sorted(own, key=lambda row: (row["metric"] == "selection_rate", row["p"])):
+                title = view.results.metric_title(row["metric"])
+                clause = f"its {title} is clearly {'higher' if row['difference'] > 0 else 'lower'} for {row['slice']}"
+                yield Finding(conclusion.heading, row["message"] + _beside_the_rival(row), "warn", model.name, clause)
+        if not flagged:
+            yield Finding(conclusion.heading, conclusion.finding)
+
+    @classmethod
     def draw(cls, view: View, rows: Sequence[TableRow], options: Mapping[str, Any]) -> Mapping[str, Any]:
         """A table for each model and metric. Those with flags come first."""
         blocks: dict[str, dict[str, list[TableRow]]] = {}
@@ -199,6 +225,28 @@ class Fairness(Analysis):
         labels = {row["metric"]: f"{view.heading(row['metric'])} ⚑" for row in surest_first}
         labels |= {row["metric"]: view.heading(row["metric"]) for row in rows if row["metric"] not in labels}
         return {"blocks": shown, "labels": labels, "left_out": left_out}
+
+
+def _champion(study: Study) -> Model | None:
+    """The model that the others are compared with."""
+    wanted = study.config.uncertainty and study.config.uncertainty.reference
+    return min(study.models, key=lambda model: wanted not in (model.name, model.entry), default=None)
+
+
+def _against(rival: Model, ours: Values, theirs: Values, reference: int, tests: int) -> list[TableRow]:
+    """Whether each gap differs from the rival's. The p-values allow for all of a model's gaps, since only the
+    flagged ones are told."""
+    gaps = theirs.value - theirs.value[reference]
+    p = (Gaps.between_models(ours, theirs, reference) * tests).clip(max=1)
+    return [{"rival": rival.name, "rival_difference": gap, "rival_p": one} for gap, one in zip(gaps, p, strict=True)]
+
+
+def _beside_the_rival(row: TableRow) -> str:
+    if row.get("rival_p") is None:
+        return ""
+    gap = format_value(row["rival_difference"], row["low"], row["high"])
+    reading = "the two clearly differ" if row["rival_p"] <= 0.05 else "this much data cannot tell the two apart"
+    return f" For {row['rival']} the gap is {gap}, and {reading}."
 
 
 def _narrowed(eligible: Any, matches: Any) -> Any:

@@ -11,7 +11,6 @@ import polars as pl
 from evalreport.cli.streams import complain, say
 from evalreport.common.options import option_choices
 from evalreport.common.phrases import counted, joined
-from evalreport.core.task import Task
 from evalreport.gates.outcome import (
     STANDING_WORDS,
     broken_gates,
@@ -21,13 +20,14 @@ from evalreport.gates.outcome import (
     remedy,
     unjudged_gates,
 )
+from evalreport.gates.sentences import estimate
 from evalreport.metrics.base import Metric
-from evalreport.report.flags import findings
+from evalreport.report import formats
+from evalreport.report.findings.story import story_of
+from evalreport.report.view import View, views_of
 from evalreport.results import Results
-from evalreport.results.digits import UNDEFINED, format_interval, format_value
-from evalreport.results.records import Verdict
 
-_MOST_LINES = 20
+_MOST_LINES, _MOST_FINDINGS = 20, 10
 
 
 def print_troubles(results: Results) -> None:
@@ -47,38 +47,28 @@ def print_troubles(results: Results) -> None:
 
 
 def print_summary(results: Results, page: Path) -> None:
-    lines = []
-    for task, verdict in zip(results.tasks, results.verdicts, strict=True):
-        positive = "" if task.positive is None else f", positive class '{task.classes[task.positive]}'"
-        lines += [
-            "",
-            f"{task.dataset}: {counted(task.rows)}{positive}",
-            *_leaderboard(results, task, verdict),
-            "",
-        ]
-        lines += [verdict.headline, *verdict.details, *findings(results, verdict, most=3)]
+    lines, story = [], story_of(results)
+    for view in views_of(results):
+        positive = "" if view.positive is None else f", positive class '{view.positive}'"
+        lines += ["", f"{view.label}: {view.counted(view.task.rows)}{positive}", *_leaderboard(view)]
+        lines += ["", view.readable(view.verdict.headline)] if view.verdict else []
+    lines += ["", story.headline, *story.lines(_MOST_FINDINGS)]
     if len(results.gates):
         state = gate_standing(checks(results))
         lines += ["", f"Gates: {'failed' if state == 'failed' else STANDING_WORDS[state]}", count_checks(results)]
     say(*lines, "", f"Report: {page}")
 
 
-def _leaderboard(results: Results, task: Task, verdict: Verdict) -> list[str]:
+def _leaderboard(view: View) -> list[str]:
     """As many metrics as fit the terminal, the ranking one first and with its interval, then the gated ones."""
-    overall = results.metrics.filter(pl.col("class").is_null(), pl.col("slice").is_null(), dataset=task.dataset)
-    rows = {(row["model"], row["metric"]): row for row in overall.iter_rows(named=True)}
-    models = list(dict.fromkeys([*verdict.ranking, *(model.name for model in task.models)]))[:_MOST_LINES]
+    models = [model.name for model in view.models[:_MOST_LINES]]
     columns = [["model", *models]]
-    gated = set(results.gates.filter(dataset=task.dataset)["metric"])
-    metrics = sorted((metric for model, metric in rows if model == models[0]), key=lambda name: name not in gated)
-    for metric in dict.fromkeys([verdict.metric, *metrics]):
-        cells = []
-        for model in models:
-            numbers = [rows[model, metric][field] for field in ("value", "low", "high")]
-            interval = format_interval(*numbers) if metric == verdict.metric else ""
-            cells.append(format_value(*numbers) + (interval and f" ({interval})"))
-        if len(columns) == 1 or set(cells) != {UNDEFINED}:
-            columns.append([metric, *cells])
+    for metric in view.definitions:
+        rows = [view.overall.get((model, metric.name), {"value": None}) for model in models]
+        if len(columns) == 1:
+            columns.append([metric.name, *(estimate(row["value"], row.get("low"), row.get("high")) for row in rows)])
+        elif any(row["value"] is not None for row in rows):
+            columns.append([metric.name, *map(formats.value, rows)])
     while len(columns) > 2 and len(max(_aligned(columns), key=len)) > shutil.get_terminal_size((100, 24)).columns:
         columns.pop()
     return _aligned(columns)

@@ -1,13 +1,16 @@
 """How a section asks the engine for the statistics that it draws."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import combinations
 from typing import Any, Protocol, cast
 
 from evalreport.common.resources import Resources
 from evalreport.config.schema import Config
 from evalreport.core.task import Model, Task
 from evalreport.statistics.base import Statistic, T
+
+MODELS_IN_EVERY_PAIR = 8
 
 
 @dataclass(frozen=True)
@@ -19,6 +22,12 @@ class Setting:
     resources: Resources
     reference: str
     """The model that the others are compared with."""
+
+    def pairs(self, models: Sequence[Model]) -> list[tuple[Model, Model]]:
+        """Every two of the first eight models, and each further one with the reference, which is always second."""
+        ordered = sorted(models, key=lambda model: model.name != self.reference)
+        first, further = ordered[:MODELS_IN_EVERY_PAIR], ordered[MODELS_IN_EVERY_PAIR:]
+        return [(model, other) for other, model in combinations(first, 2)] + [(model, first[0]) for model in further]
 
 
 class NoLabelsError(Exception):

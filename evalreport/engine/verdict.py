@@ -12,7 +12,7 @@ from evalreport.engine.inference.intervals import holm
 from evalreport.engine.tabulator import Findings, Tabulator
 from evalreport.feeds.kind import kind_named
 from evalreport.metrics.selection import Named
-from evalreport.results.digits import format_interval, format_value
+from evalreport.results.digits import format_gap, format_interval, format_value
 from evalreport.results.records import Verdict
 from evalreport.results.tables import TableRow
 
@@ -156,4 +156,4 @@ def _number(row: TableRow) -> str:
 
 def _with_interval(row: TableRow) -> str:
     interval = format_interval(*_bounds(row))
-    return f"{_number(row)} ({interval})" if interval else _number(row)
+    return f"{format_gap(*_bounds(row))} ({interval})" if interval else _number(row)

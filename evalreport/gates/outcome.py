@@ -49,9 +49,15 @@ def checks(results: Results) -> pl.DataFrame:
 
 
 def broken_gates(results: Results) -> pl.DataFrame:
-    """The checks that did not pass: those that fail the run first, and the clearest harm first among them."""
+    """The checks that did not pass: those that fail the run first, and the largest harm first among them.
+
+    A slice that breaks also drags down the overall value and the slices that overlap it, but by less.
+    """
+    value = pl.col("value")
+    limit = pl.coalesce("reference", pl.when(value < pl.col("min")).then("min").otherwise("max"))
+    harm = (value - limit).abs() / pl.max_horizontal(value.abs(), limit.abs())
     broken = checks(results).filter(~pl.col("passed"))
-    return broken.sort("severity", "p", "gate", nulls_last=False, maintain_order=True)
+    return broken.sort("severity", -harm, "gate", "p", nulls_last=False, maintain_order=True)
 
 
 def unjudged_gates(results: Results) -> pl.DataFrame:
@@ -86,15 +92,6 @@ def count_checks(results: Results) -> str:
     parts.append((sum(counts.values()), f"not judged ({reasons})"))
     (first, words), *rest = [part for part in parts if part[0]]
     return ", ".join([f"{counted(first, 'check')} {words}", *(f"{count:,} {words}" for count, words in rest)]) + "."
-
-
-def troubles(results: Results) -> list[str]:
-    """A sentence for all that keeps the run from a plain pass, the worst first."""
-    lines = [f"The {one.what} {one.name} failed on {one.dataset}: {one.message}" for one in results.failures]
-    broken = broken_gates(results)
-    lines.extend(broken.filter(pl.col("severity") != "warn")["brief"])
-    lines += [f"Not judged: {brief}" for brief in unjudged_gates(results).filter("passed")["brief"]]
-    return lines + [f"Warning: {brief}" for brief in broken.filter(severity="warn")["brief"]]
 
 
 def remedy(results: Results) -> str:

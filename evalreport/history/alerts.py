@@ -12,11 +12,12 @@ from urllib.parse import quote
 
 from evalreport.common.errors import RefusedError
 from evalreport.config.schema import Config
-from evalreport.gates.outcome import STANDING_WORDS, count_checks, standing, troubles, unjudged_gates
+from evalreport.gates.outcome import STANDING_WORDS, count_checks, standing, unjudged_gates
 from evalreport.history import site
 from evalreport.history.saved.folders import note_file
 from evalreport.history.saved.notes import read_note, write_note
 from evalreport.history.saved.timeline import Attempt
+from evalreport.report.findings.story import story_of
 from evalreport.results.results import Results
 
 if TYPE_CHECKING:
@@ -41,12 +42,9 @@ class Alert:
 
     @classmethod
     def of_run(cls, results: Results, report: Path, strict: bool) -> Self:
-        state, lines = standing(results), troubles(results)
+        state, story = standing(results), story_of(results)
         failing = results.status != "passed" or (strict and not unjudged_gates(results).is_empty())
-        if len(lines) > _MOST_LINES:
-            lines[_MOST_LINES:] = [f"And {len(lines) - _MOST_LINES:,} more."]
-        lines += [count_checks(results)] if results.gates.height else []
-        lines += [f"On {one.dataset}: {one.headline}" for one in results.verdicts[:3]]
+        lines = [*story.lines(_MOST_LINES), story.headline, *([count_checks(results)] if results.gates.height else [])]
         return cls(
             f"{results.title}: {'evaluated' if state == 'ungated' else STANDING_WORDS[state]}",
             lines,

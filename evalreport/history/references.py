@@ -77,9 +77,10 @@ def _typed(path: Path) -> str:
 
 def with_earlier_values(results: Results, earlier: Earlier, remedy: str) -> Results:
     """The results, with what a summary says about each earlier run."""
-    lines = {point.line for point in points_of(results) if point.part is None}
+    lines = {point.line for point in points_of(results, every_metric=True) if point.part is None}
     described = []
     for record in results.earlier:
-        values = {point.key: point.value for point in points_of(earlier[record.role]) if point.line in lines}
+        points = points_of(earlier[record.role], every_metric=True)
+        values = {point.key: point.value for point in points if point.line in lines}
         described.append(record.model_copy(update={"values": values, "remedy": remedy}))
     return replace(results, earlier=tuple(described))

@@ -1,6 +1,7 @@
 """Turns the saved data of each section and analysis into HTML. One that breaks takes nothing else with it."""
 
 import inspect
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,11 +9,12 @@ import jinja2
 from markupsafe import Markup
 
 from evalreport.common.errors import PluginError, RefusedError, describe
-from evalreport.engine.analysing.base import ANALYSES
 from evalreport.report.analysis_rows import as_table, has_content
 from evalreport.report.charts.chart import Chart
+from evalreport.report.findings.story import analysis_of
 from evalreport.report.section import SECTIONS
 from evalreport.report.view import View
+from evalreport.results.finding import Finding
 from evalreport.results.records import Conclusion, SectionData
 
 
@@ -22,16 +24,15 @@ class Drawn:
     title: str
     summary: str = ""
     html: str = ""
+    findings: Sequence[Finding] = ()
     error: str | None = None
     absent: bool = False
     """Whether the plugin that made its data is missing now."""
 
 
 def draw_sections(view: View, jinja: jinja2.Environment) -> list[Drawn]:
-    own = (view.task.dataset, view.task.kind)
-    saved = [one for one in view.results.sections if (one.dataset, one.kind) == own]
-    analyses = [_draw_analysis(one, view, jinja) for one in view.results.conclusions if (one.dataset, one.kind) == own]
-    return [*analyses, *(drawn for one in saved if (drawn := _draw(one, view, jinja)))]
+    analyses = [_draw_analysis(one, view, jinja) for one in view.conclusions]
+    return [*analyses, *(drawn for one in view.sections if (drawn := _draw(one, view, jinja)))]
 
 
 def _draw_analysis(conclusion: Conclusion, view: View, jinja: jinja2.Environment) -> Drawn:
@@ -40,14 +41,11 @@ def _draw_analysis(conclusion: Conclusion, view: View, jinja: jinja2.Environment
     frame = view.results.rows_of(conclusion)
     rows = frame.to_dicts()
     given = {"view": view, "task": view.task, "conclusion": conclusion, "rows": rows, "options": conclusion.options}
+    analysis, picture = analysis_of(conclusion), ""
     try:
-        analysis = ANALYSES.get(conclusion.analysis) if ANALYSES.knows(conclusion.analysis) else None
-    except (RefusedError, PluginError):
-        analysis = None
-    picture = ""
-    try:
+        list(analysis.findings(view, conclusion, rows))  # so that a hook that raises fails the section
         if has_content(frame):
-            variables = analysis.draw(view, rows, conclusion.options) if analysis else {}
+            variables = analysis.draw(view, rows, conclusion.options)
             charts = [one for one in variables.values() if isinstance(one, Chart)]
             template = _template(f"analyses/{conclusion.analysis}.html", analysis, "analyses/default.html", jinja)
             picture = template.render({**given, **as_table(frame), "charts": charts, **variables})
@@ -65,6 +63,7 @@ def _draw(saved: SectionData, view: View, jinja: jinja2.Environment) -> Drawn | 
         return Drawn(saved.name, title, absent=True)
     title = section.title or title
     try:
+        findings = list(section().findings(view, saved.data))
         if (variables := section().draw(view, saved.data)) is None:
             return None
         charts = [one for one in variables.values() if isinstance(one, Chart)]
@@ -72,10 +71,10 @@ def _draw(saved: SectionData, view: View, jinja: jinja2.Environment) -> Drawn | 
         html = _template(f"sections/{section.name}.html", section, "charts.html", jinja).render({**given, **variables})
     except Exception as error:
         return Drawn(saved.name, title, error=describe(error))
-    return Drawn(saved.name, title, inspect.cleandoc(section.__doc__ or "").split("\n\n")[0], Markup(html))
+    return Drawn(saved.name, title, inspect.cleandoc(section.__doc__ or "").split("\n\n")[0], Markup(html), findings)
 
 
-def _template(name: str, plugin: type | None, default: str, jinja: jinja2.Environment) -> jinja2.Template:
+def _template(name: str, plugin: type, default: str, jinja: jinja2.Environment) -> jinja2.Template:
     """From the templates' folders, else from beside a plugin's file, else the default."""
     try:
         return jinja.get_template(name)

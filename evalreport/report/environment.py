@@ -19,8 +19,7 @@ from evalreport.common.phrases import counted
 from evalreport.gates import outcome
 from evalreport.report import formats
 from evalreport.report.charts.colours import model_looks
-from evalreport.report.first_screen import answers, concerns
-from evalreport.report.flags import tells_of_a_flag
+from evalreport.report.findings.story import all_clear
 from evalreport.report.gates import gate_figures, gate_groups
 from evalreport.results.digits import format_p
 
@@ -58,6 +57,7 @@ def environment(templates: Path | None = None) -> jinja2.Environment:
     jinja.policies.update({"json.dumps_function": _strict_json, "json.dumps_kwargs": {}})
     jinja.filters.update(
         value=formats.value,
+        gap=formats.gap,
         interval=formats.interval,
         value_like=formats.value_like,
         number=formats.number,
@@ -79,13 +79,7 @@ def environment(templates: Path | None = None) -> jinja2.Environment:
         model_looks=model_looks,
         broken_gates=outcome.broken_gates,
         outcome=outcome,
-        read_verdict=answers.read_verdict,
-        overall_headline=answers.overall_headline,
-        concerns=concerns.concerns,
-        remarks=concerns.remarks,
-        evidence=concerns.evidence,
-        tells_of_a_flag=tells_of_a_flag,
-        all_clear=concerns.all_clear,
+        all_clear=all_clear,
         gate_groups=gate_groups,
         gate_figures=gate_figures,
     )

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from markupsafe import Markup, escape
 
-from evalreport.results.digits import format_interval, format_like, format_value
+from evalreport.results.digits import format_gap, format_interval, format_like, format_value
 from evalreport.results.tables import TableRow
 
 UNDEFINED = "–"
@@ -15,6 +15,11 @@ UNDEFINED = "–"
 def value(row: TableRow, field: str = "value") -> str:
     """A row's value, to the digits that its interval supports."""
     return UNDEFINED if row[field] is None else format_value(row[field], row.get("low"), row.get("high"))
+
+
+def gap(row: TableRow, field: str = "value") -> str:
+    """Like `value`, for a difference, which must not read as none."""
+    return format_gap(row[field], row.get("low"), row.get("high"))
 
 
 def interval(row: TableRow, field: str = "value") -> str:

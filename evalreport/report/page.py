@@ -12,8 +12,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from evalreport.report.charts.library import chart_library
+from evalreport.report.findings.story import story_of
 from evalreport.report.leaderboard import Leaderboard
-from evalreport.report.view import View
+from evalreport.report.view import View, views_of
 from evalreport.results.records import Failure
 from evalreport.results.results import Results
 
@@ -38,6 +39,10 @@ class TaskPage:
     leaderboard: Leaderboard
     sections: "list[Drawn]"
 
+    def anchor(self, section: str) -> str:
+        """That of one of its sections, or of its leaderboard if the page lacks that section."""
+        return self.prefix + (section if any(one.name == section for one in self.sections) else "leaderboard")
+
 
 def render_page(
     results: Results,
@@ -55,7 +60,7 @@ def render_page(
 
     jinja = environment(templates)
     page = jinja.get_template("page.html").render(
-        results=results, history=history, files=files, parts=_parts(results, templates)
+        results=results, story=story_of(results), history=history, files=files, parts=_parts(results, templates)
     )
     return with_scripts(page, jinja.get_template("scripts.js").render(), library)
 
@@ -117,11 +122,9 @@ def _parts(results: Results, templates: Path | None) -> list[TaskPage]:
     from evalreport.report.environment import environment
 
     parts: list[TaskPage] = []
-    datasets = [task.dataset for task in results.tasks]
-    for task in results.tasks:
-        view = View(results, task)
-        label = task.dataset if datasets.count(task.dataset) == 1 else f"{task.dataset} ({task.kind})"
-        prefix = re.sub(r"\W+", "-", label.lower()).strip("-") + "-" if len(datasets) > 1 else ""
+    for view in views_of(results):
+        label = view.label
+        prefix = re.sub(r"\W+", "-", label.lower()).strip("-") + "-" if len(results.tasks) > 1 else ""
         if any(part.prefix == prefix for part in parts):
             prefix += f"{len(parts) + 1}-"
         parts.append(TaskPage(view, label, prefix, Leaderboard.of(view), draw_sections(view, environment(templates))))

@@ -10,6 +10,7 @@ from evalreport.core.task import Model
 from evalreport.engine.collector import Setting, Tallies
 from evalreport.feeds.kind import packages_of_kinds
 from evalreport.report.view import View
+from evalreport.results.finding import Finding
 from evalreport.statistics.base import Statistic
 
 _SHARED = "evalreport.report.sections"
@@ -53,6 +54,10 @@ class Section:
     def draw(self, view: View, data: Any) -> Mapping[str, Any] | None:
         """The template's variables, or None when there is nothing to show. `data` is what `collect` gave."""
         return {}
+
+    def findings(self, view: View, data: Any) -> Iterable[Finding]:
+        """What a reader who decides must know. They open the section, and the first screen and summaries tell them."""
+        return ()
 
 
 def choose_sections(config: Config, *kinds: str) -> list[Section]:

@@ -1,21 +1,24 @@
 """One task's share of the results, arranged for drawing."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import polars as pl
 
 from evalreport.common.metric_titles import capital
+from evalreport.common.phrases import counted
 from evalreport.core.task import Model, Task
 from evalreport.feeds.kind import TaskKind, kind_named
 from evalreport.report.charts.colours import Look, model_looks
-from evalreport.results.records import Definition, Verdict
+from evalreport.report.names import readable_names
+from evalreport.results.records import Conclusion, Definition, SectionData, Verdict
 from evalreport.results.results import Results
 from evalreport.results.tables import TableRow
 
 DETAILED_MODELS = 30
+_MOST_PAIRS = 45
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,20 @@ class View:
     @property
     def kind(self) -> TaskKind:
         return kind_named(self.task.kind)
+
+    @property
+    def label(self) -> str:
+        """The dataset's name, with the kind if the dataset has several."""
+        is_alone = sum(one.dataset == self.task.dataset for one in self.results.tasks) == 1
+        return self.task.dataset if is_alone else f"{self.task.dataset} ({self.task.kind})"
+
+    def counted(self, number: int) -> str:
+        """`1,200 rows`, or as many of whatever the kind counts."""
+        return counted(number, self.task.unit, self.task.units)
+
+    def readable(self, text: str) -> str:
+        """The text with the keys of models and slices as a person would write them."""
+        return readable_names(self.results)(text)
 
     @cached_property
     def metrics(self) -> pl.DataFrame:
@@ -76,8 +93,35 @@ class View:
 
     @cached_property
     def verdict(self) -> Verdict | None:
-        own = (self.task.dataset, self.task.kind)
-        return next((one for one in self.results.verdicts if (one.dataset, one.kind) == own), None)
+        return next(filter(self._is_own, self.results.verdicts), None)
+
+    @property
+    def conclusions(self) -> list[Conclusion]:
+        return list(filter(self._is_own, self.results.conclusions))
+
+    @property
+    def sections(self) -> list[SectionData]:
+        return list(filter(self._is_own, self.results.sections))
+
+    def _is_own(self, record: Verdict | Conclusion | SectionData) -> bool:
+        return (record.dataset, record.kind) == (self.task.dataset, self.task.kind)
+
+    @property
+    def ranking_metric(self) -> Definition | None:
+        """The metric that ranks the models, if any does."""
+        return self.definitions[0] if self.verdict and self.verdict.ranking else None
+
+    def difference(self, model: str, other: str, metric: str) -> TableRow | None:
+        """The row of `Results.comparisons` for one model minus another, if the two were compared."""
+        if row := self._differences.get((other, model, metric)):
+            ends = {"difference": row["difference"], "low": row["high"], "high": row["low"]}
+            return row | {"model": model, "reference": other} | {name: end and -end for name, end in ends.items()}
+        return self._differences.get((model, other, metric))
+
+    @cached_property
+    def _differences(self) -> dict[tuple[str, str, str], TableRow]:
+        rows = self.own(self.results.comparisons).filter(pl.col("class").is_null(), pl.col("slice").is_null())
+        return {(row["model"], row["reference"], row["metric"]): row for row in rows.iter_rows(named=True)}
 
     @cached_property
     def models(self) -> list[Model]:
@@ -89,6 +133,20 @@ class View:
         """Pair the best models, as many as a page has room for, with their entries."""
         found = [(model, by_model[model.name]) for model in self.models if model.name in by_model]
         return found[:DETAILED_MODELS]
+
+    def pairs(self, entries: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
+        """Entries that each have a `model` and an `other`, with a `key` for the pair picker.
+
+        The best model against the reference is first, and then the pairs of the better models.
+        """
+        rank = {model.name: place for place, model in enumerate(self.models)}
+        first = {self.models[0].name, self.reference}
+
+        def place(entry: Mapping[str, Any]) -> tuple[bool, list[int]]:
+            pair = {entry["model"], entry["other"]}
+            return pair != first, sorted((rank[name] for name in pair), reverse=True)
+
+        return [{**one, "key": f"{one['model']} vs {one['other']}"} for one in sorted(entries, key=place)[:_MOST_PAIRS]]
 
     def heading(self, metric: str) -> str:
         """A metric's readable name as a heading or a choice: `Log loss`."""
@@ -129,6 +187,16 @@ class View:
     @property
     def positive(self) -> str | None:
         return None if self.task.positive is None else self.task.classes[self.task.positive]
+
+
+@lru_cache(maxsize=1)
+def views_of(results: Results) -> list[View]:
+    return [View(results, task) for task in results.tasks]
+
+
+def sign(metric: Definition) -> int:
+    """What turns a rise in the metric into a gain."""
+    return 1 if metric.better == "higher" else -1
 
 
 def share(budget: int, among: Iterable[Any], least: int, most: int) -> int:

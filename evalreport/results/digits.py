@@ -47,6 +47,11 @@ def format_pair(value: float, other: float) -> tuple[str, str]:
     return _fixed(value, places), _fixed(other, places)
 
 
+def format_gap(gap: float, low: float | None = None, high: float | None = None) -> str:
+    """A difference, with the digits that keep it from reading as none."""
+    return _fixed(gap, max(decimals(gap, low, high), _showing(abs(gap)) if abs(gap) > _DUST else 0))
+
+
 def format_value(value: float | None, low: float | None = None, high: float | None = None) -> str:
     return UNDEFINED if value is None else _fixed(value, decimals(value, low, high))
 

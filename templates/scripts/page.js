@@ -54,7 +54,9 @@ for (const link of location.href === "about:srcdoc" ? all("a[href^='#']") : []) 
 }
 
 const pickerOf = (section, kind) => section.querySelector(`[data-picker="${kind}"]`);
-const choicesOf = (picker) => all("option, button", picker);
+const choicesOf = (picker) => all("option, button", picker.querySelector("select") ?? picker);
+const modelsOf = ({ dataset, value, parentElement }) =>
+  dataset.pair ? JSON.parse(dataset.pair) : [parentElement.closest("[data-picker='model']") ? value : dataset.model];
 
 const picked = (section, kind) => pickerOf(section, kind).querySelector("select, [aria-pressed='true']").value;
 
@@ -71,8 +73,7 @@ function keyAmong(picker, keys) {
 function showPickers() {
   const changed = pickers.filter((picker) => {
     for (const choice of choicesOf(picker)) {
-      const model = picker.dataset.picker === "model" ? choice.value : choice.dataset.model;
-      choice.hidden = choice.disabled = choices.get("hide").includes(model);
+      choice.hidden = choice.disabled = modelsOf(choice).some((model) => choices.get("hide").includes(model));
     }
     const key = keyAmong(picker, choices.get(nameInLink(picker)));
     return key !== shownKeys.get(picker) && shownKeys.set(picker, key);
@@ -98,10 +99,36 @@ function pickEverywhere(picker, key) {
 }
 const pick = pickEverywhere; // users' scripts call it
 
+// Two lists of models stand for a picker's one list of pairs. The second offers the models that the first is paired with.
+function setUpPairs(picker) {
+  const lists = ["Model", "Other model"].map((ariaLabel) => make("select", { ariaLabel, autocomplete: "off" }));
+  const offered = () => choicesOf(picker).filter((choice) => !choice.hidden);
+  const titles = new Map(choicesOf(picker).flatMap((one) => modelsOf(one).map((model, side) => [model, JSON.parse(one.dataset.titles)[side]])));
+  const fill = (list, models, chosen) =>
+    list.replaceChildren(...[...new Set(models)].map((value) => make("option", { value, selected: value === chosen }, titles.get(value))));
+  function show() {
+    const pair = modelsOf(picker.querySelector("select").selectedOptions[0]);
+    const [first, second] = pair[1] === lists[0].value ? pair.reverse() : pair;
+    fill(lists[0], offered().flatMap(modelsOf), first);
+    fill(lists[1], offered().map(modelsOf).filter((one) => one.includes(first)).flat().filter((model) => model !== first), second);
+  }
+  lists.forEach((list) => list.addEventListener("change", (event) => {
+    event.stopPropagation();
+    const own = offered().filter((one) => modelsOf(one).includes(lists[0].value));
+    const [now] = picker.querySelector("select").selectedOptions;
+    const swapped = lists[0].value === lists[1].value && now;
+    pickEverywhere(picker, (swapped || (own.find((one) => modelsOf(one).includes(lists[1].value)) ?? own[0])).value);
+    show();
+  }));
+  picker.append(lists[0], make("span", {}, "with"), lists[1]);
+  choices.follow(["hide", nameInLink(picker)], show);
+}
+
 for (const picker of pickers) {
   picker.addEventListener("change", (event) => pickEverywhere(picker, event.target.value));
   for (const button of all("button", picker)) button.addEventListener("click", () => pickEverywhere(picker, button.value));
 }
 choices.follow(["hide", ...new Set(pickers.map(nameInLink))], showPickers);
+all("[data-picker='pair']:has(option)").forEach(setUpPairs);
 
 addEventListener("beforeprint", () => all("details").forEach((details) => (details.open = true)));

@@ -149,7 +149,7 @@ def test_flags_reach_the_summary_and_junit(config, tmp_path):
     gates = [{"analysis": "given", "model": "b", "dataset": "old"}]
     results = evalreport.run(config({"given": {"p": [1e-5]}}, gates=gates), tmp_path / "out", data=DATA)
     assert (results.status, results.gates.select("dataset", "model").rows()) == ("failed", [("old", "b")])
-    assert "⚑ Given: a: value 0.000010, p &lt; 0.001" in (tmp_path / "out/report/summary.md").read_text()
+    assert "⚑ Given on old: a: value 0.000010, p &lt; 0.001" in (tmp_path / "out/report/summary.md").read_text()
     junit = (tmp_path / "out/report/junit.xml").read_text()
     assert junit.count("<failure") == 1 and junit.count('<skipped message="Flagged: ') == 2
 

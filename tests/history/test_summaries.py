@@ -41,7 +41,7 @@ def test_the_summary_and_the_test_report_explain_a_failure(project):
     for expected in (
         "a gate failed",
         "region=&lt;b&gt;&amp;|",
-        "Warning: Recall",
+        "Gate warns: Recall",
         "The data changed",
         "<td>model</td>",
     ):

@@ -32,4 +32,4 @@ def test_stability_shows_every_model_first_and_the_first_screen_doubts_the_best(
     page, ranking = render_page(results), results.verdicts[0].ranking
     names = [row[0] for row in table_rows(section(page, "analysis-stability"))[1:]]
     assert names == [f"{name} ⚑ not clearly stable" for name in ranking]
-    assert f"Cluster stability The clusters of {ranking[0]} have" in text(section(page, "summary"))
+    assert f"Cluster stability The clusters of {ranking[0][5:-1]} have" in text(section(page, "summary"))

@@ -62,7 +62,7 @@ def test_a_real_lead_has_its_size_and_its_range(metric):
 
 
 def test_a_lead_that_is_luck_or_untested_names_no_winner():
-    close = text(summary(ROWS.with_columns(old=pl.col("new") + 0.01 * pl.col("guess"))))
+    close = text(summary(ROWS.with_columns(old=pl.col("new") + 0.01 * pl.col("guess")), metrics=["roc_auc"]))
     assert close.startswith("There is no clear winner")
     assert "behind to" in close
     assert text(summary(uncertainty=False)).startswith("new ranks first, but its lead could not be tested.")

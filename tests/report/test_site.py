@@ -153,8 +153,8 @@ def test_the_banner_starts_with_the_broken_slice_and_counts_what_it_leaves_out(p
     first = text(re.search("<li.*?</li>", banner).group())
     reason = History(project.report).entries[-1].reason
     assert "region=west" in reason
-    assert reason.endswith("more than noise can explain.")
-    assert first.startswith(f"✕ Gate failed {reason}")
+    assert "more than noise can explain." in reason
+    assert first.startswith(f"✕ {reason.replace(':', '', 1)}")
     told = banner.count("<li") + sum(map(int, re.findall(r"See also (\d+) more", banner)))
     assert told == len(failures(results)) > 3
 

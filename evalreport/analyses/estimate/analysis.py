@@ -200,6 +200,10 @@ class PerformanceEstimate(Analysis):
         return f"{newest['message'].removesuffix('.')}, and no estimate is worse than that beyond noise."
 
     @classmethod
+    def clause(cls, row: TableRow) -> str:
+        return "it has probably become worse"
+
+    @classmethod
     def draw(cls, view: View, rows: Sequence[TableRow], options: Mapping[str, Any]) -> Mapping[str, Any]:
         found: dict[tuple[str, str], dict[Any, TableRow]] = {}
         for row in rows:

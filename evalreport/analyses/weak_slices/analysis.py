@@ -159,6 +159,10 @@ class WeakSlices(Analysis):
         return f"{surest['message']}{more}"
 
     @classmethod
+    def clause(cls, row: TableRow) -> str:
+        return f"it is clearly weaker where {row['slice']}"
+
+    @classmethod
     def draw(cls, view: View, rows: Sequence[TableRow], options: Mapping[str, Any]) -> Mapping[str, Any]:
         by_model: dict[str, list[TableRow]] = {}
         for row in (row for row in rows if row["slice"]):

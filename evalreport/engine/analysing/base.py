@@ -11,12 +11,16 @@ from evalreport.common.phrases import counted
 from evalreport.common.plugins import Registry
 from evalreport.data.columns.inputs import Inputs
 from evalreport.results.digits import format_p, format_value
+from evalreport.results.finding import Finding
+from evalreport.results.records import Conclusion
 from evalreport.results.tables import ANALYSIS, TableRow
 
 if TYPE_CHECKING:
     from evalreport.engine.analysing.gathering import Gathered, Need
     from evalreport.engine.analysing.study import Study
     from evalreport.report.view import View
+
+_MOST_FINDINGS = 3
 
 
 class Analysis(Configurable, ABC):
@@ -75,6 +79,24 @@ class Analysis(Configurable, ABC):
         if not flagged:
             return f"Nothing stands out beyond noise in {counted(sum(row['judged'] for row in rows), 'check')}."
         return str(flagged[0]["message"]) + (f" {counted(len(flagged), 'row')} are flagged." if flagged[1:] else "")
+
+    @classmethod
+    def findings(cls, view: View, conclusion: Conclusion, rows: Sequence[TableRow]) -> Iterable[Finding]:
+        """What the first screen and the summaries tell: each model's surest flag, or else the opening sentence."""
+        flagged = sorted((row for row in rows if row["flagged"]), key=lambda row: row["adjusted_p"] or 0)
+        told = [row for row in flagged if row["message"] in conclusion.finding]
+        surest = {row["model"]: row for row in reversed([*told, *flagged])}
+        for model in [name for name in (None, *(one.name for one in view.models)) if name in surest][:_MOST_FINDINGS]:
+            words = conclusion.finding if surest[model] in told else surest[model]["message"]
+            clause = cls.clause(surest[model]) or f"the analysis “{conclusion.heading}” raises a flag"
+            yield Finding(conclusion.heading, words, "warn", model, clause)
+        if not told:
+            yield Finding(conclusion.heading, conclusion.finding)
+
+    @classmethod
+    def clause(cls, row: TableRow) -> str:
+        """What a flagged row adds to the headline, after `is the best model, but`."""
+        return ""
 
     @classmethod
     def draw(cls, view: View, rows: Sequence[TableRow], options: Mapping[str, Any]) -> Mapping[str, Any]:

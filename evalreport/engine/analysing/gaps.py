@@ -83,6 +83,21 @@ class Gaps:
             )
 
     @staticmethod
+    def between_models(ours: Values, theirs: Values, index: int) -> Floats:
+        """Two-sided p-values for whether two models' gaps from the slice `index` differ, on the rows they share."""
+        if not len(ours.deviations) or ours.deviations.shape != theirs.deviations.shape:
+            return np.full(len(ours.value), np.nan)
+        paired, apart = ours.deviations - theirs.deviations, ours.value - theirs.value
+        error = (paired - paired[:, [index]]).std(0, ddof=1)
+        small, freedom = ours.small | theirs.small, np.fmin(ours.freedom, theirs.freedom)
+        with np.errstate(all="ignore"):
+            t = np.where(np.abs(apart - apart[index]) > _ROUNDING, (apart - apart[index]) / error, 0 * error)
+        judged = ~small & ~small[index] & np.isfinite(t) & (np.arange(len(t)) != index)
+        return np.where(
+            judged, two_sided_p(np.where(judged, t, 0), np.nan_to_num(np.fmin(freedom, freedom[index]))), np.nan
+        )
+
+    @staticmethod
     def _of(
         values: Values,
         reference: Floats,

@@ -4,21 +4,18 @@ import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-import polars as pl
-
 from evalreport.common.metric_titles import capital
-from evalreport.common.phrases import counted
-from evalreport.core.task import Task
 from evalreport.gates.drops import ROUNDING
-from evalreport.gates.outcome import STANDING_WORDS, count_checks, remedy, standing, troubles
+from evalreport.gates.outcome import STANDING_WORDS, count_checks, remedy, standing
 from evalreport.gates.sentences import estimate
-from evalreport.report.flags import findings
+from evalreport.report.findings.story import story_of
+from evalreport.report.view import View, views_of
 from evalreport.results.digits import format_pair, format_value
 from evalreport.results.results import Results
 from evalreport.results.tables import TableRow
 
 _SIGNS = {"passed": "✅", "warned": "⚠️", "unjudged": "❔", "incomplete": "❔", "failed": "❌", "error": "💥"}
-_MOST_LINES, _MOST_METRICS, _MOST_FLAGS = 20, 6, 4
+_MOST_LINES, _MOST_METRICS, _MOST_FINDINGS = 20, 6, 16
 # An underscore inside a word is plain text already, and metrics' names are full of them.
 _MARKUP = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|^[-+#=/]")  # GitLab runs a line such as /merge
 _NUMBERED = re.compile(r"^(\d+)([.)] )")
@@ -33,12 +30,14 @@ def text(words: str) -> str:
 
 
 def summary(results: Results) -> str:
+    story = story_of(results)
     blocks = [
         _heading(results),
+        f"**{text(story.headline)}**",
+        _list(story.lines(_MOST_FINDINGS)),
         f"**Gates:** {count_checks(results)}" if results.gates.height else "",
-        _list(troubles(results)),
         _code_kept(remedy(results)),
-        *(block for task in results.tasks[:_MOST_LINES] for block in _task(results, task)),
+        *(block for view in views_of(results)[:_MOST_LINES] for block in _task(view)),
         *_changes(results),
         *(["### Warnings", _list(results.warnings)] if results.warnings else []),
         f"Run {results.run}." if results.run else "",
@@ -71,30 +70,18 @@ def _changes(results: Results) -> Iterator[str]:
         yield "A change in the tables may be noise. Only a `max_drop` gate tests it."
 
 
-def _task(results: Results, task: Task) -> Iterator[str]:
-    verdict = next((one for one in results.verdicts if (one.dataset, one.kind) == (task.dataset, task.kind)), None)
-    yield f"### {text(task.dataset)} ({counted(task.rows)})"
-    if verdict:
-        yield text(verdict.headline)
-        yield _list([*verdict.details, *findings(results, verdict, _MOST_FLAGS)])
-    models = [*dict.fromkeys([*(verdict.ranking if verdict else ()), *(model.name for model in task.models)])]
-    yield _leaderboard(results, task, models[:_MOST_LINES], verdict.metric if verdict else None)
-    if len(models) > _MOST_LINES:
-        yield f"The best {_MOST_LINES} of {len(models):,} models."
-
-
-def _leaderboard(results: Results, task: Task, models: list[str], ranked_by: str | None) -> str:
-    overall = results.metrics.filter(pl.col("class").is_null(), pl.col("slice").is_null(), dataset=task.dataset)
-    rows = {(row["model"], row["metric"]): row for row in overall.iter_rows(named=True)}
-    gated = set(results.gates["metric"])
-    metrics = [one for one in results.definitions if any((model, one.name) in rows for model in models)]
-    metrics.sort(key=lambda one: (one.name != ranked_by, one.name not in gated))
-    then = next((one.values for one in results.earlier if one.role == "baseline"), {})
+def _task(view: View) -> Iterator[str]:
+    yield f"### {text(view.label)} ({view.counted(view.task.rows)})"
+    yield text(view.readable(view.verdict.headline)) if view.verdict else ""
+    models = [model.name for model in view.models[:_MOST_LINES]]
+    then = next((one.values for one in view.results.earlier if one.role == "baseline"), {})
     columns = [["Model", "---", *map(text, models)]]
-    for metric in metrics[:_MOST_METRICS]:
-        cells = [rows.get((model, metric.name)) for model in models]
+    for metric in view.definitions[:_MOST_METRICS]:
+        cells = [view.overall.get((model, metric.name)) for model in models]
         columns.append([text(capital(metric.title)), "---:", *(_cell(row, then, metric.better) for row in cells)])
-    return "\n".join(map(_line, zip(*columns, strict=True)))
+    yield "\n".join(map(_line, zip(*columns, strict=True)))
+    if len(view.models) > _MOST_LINES:
+        yield f"The best {_MOST_LINES} of {len(view.models):,} models."
 
 
 def _cell(row: TableRow | None, baseline: dict[str, float], better: str | None) -> str:

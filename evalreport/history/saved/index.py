@@ -10,8 +10,9 @@ from pydantic import ValidationError
 from evalreport.common.metric_titles import readable
 from evalreport.core.task import Record
 from evalreport.data.spelling import unified
-from evalreport.gates.outcome import Standing, broken_gates, standing, troubles
+from evalreport.gates.outcome import Standing, broken_gates, standing
 from evalreport.gates.sentences import estimate
+from evalreport.report.findings.story import story_of
 from evalreport.results.results import Results, Status
 
 INDEX = "history.json"
@@ -61,8 +62,9 @@ class Entry(Record):
     standing: Standing
     title: str
     description: str = ""
+    headline: str = ""
     reason: str
-    """Its worst trouble, or else its verdict."""
+    """The first finding that needs attention, if any does."""
     config: str
     data: str
     datasets: tuple[str, ...] = ()
@@ -74,6 +76,7 @@ class Entry(Record):
 
     @classmethod
     def of(cls, results: Results, run: str, sizes: tuple[int, ...]) -> Self:
+        story = story_of(results)
         return cls(
             run=run,
             started=results.provenance.started,
@@ -81,7 +84,8 @@ class Entry(Record):
             standing=standing(results),
             title=results.title,
             description=(results.description or "")[:_LONGEST_DESCRIPTION],
-            reason=next(iter([*troubles(results), *(verdict.headline for verdict in results.verdicts)]), ""),
+            headline=story.headline,
+            reason=next(map(story.line, story.concerns), ""),
             config=results.provenance.config_fingerprint,
             data=" ".join(task.fingerprint for task in results.tasks),
             datasets=tuple(dict.fromkeys(task.dataset for task in results.tasks)),
@@ -109,10 +113,12 @@ class Index(Record):
         return Index(entries=(*old, *self.entries[-TREND_RUNS:])).model_dump_json(exclude_defaults=True)
 
 
-def points_of(results: Results) -> tuple[Point, ...]:
-    """The values of the metrics that rank the models or have a gate."""
+def points_of(results: Results, every_metric: bool = False) -> tuple[Point, ...]:
+    """The values of the metrics that rank the models or have a gate, unless every metric is wanted."""
     ranking = [verdict.metric for verdict in results.verdicts] or results.metrics["metric"].head(1).to_list()
-    metrics = list(dict.fromkeys([*ranking, *results.gates["metric"]]))
+    metrics = list(
+        dict.fromkeys([*ranking, *results.gates["metric"], *(one.name for one in results.definitions if every_metric)])
+    )
     gated = pl.col("key").is_in(results.gates["key"].drop_nulls().to_list())
     broken = pl.col("key").is_in(broken_gates(results)["key"].drop_nulls().to_list())
     rows = results.metrics.filter(pl.col("metric").is_in(metrics)).drop_nulls("value")

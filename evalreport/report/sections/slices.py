@@ -5,7 +5,7 @@ import polars as pl
 
 from evalreport.common.metric_titles import capital
 from evalreport.core.task import FOLD_SLICING, Model
-from evalreport.report.flags import flagged_slices, slice_sentence
+from evalreport.report.findings.of_models import flagged_slices, slice_sentence
 from evalreport.report.formats import Ruler
 from evalreport.report.section import Section
 from evalreport.report.view import View
@@ -100,10 +100,10 @@ def _table(view: View, metric: Definition, models: list[Model], rows: pl.DataFra
     unseen = {
         label: [name for name in names if name not in columns or label not in kept] for label, names in flags.items()
     }
-    told = flagged_slices(view.results, view.verdict, metric.name)[:MOST_SENTENCES] if flags and view.verdict else []
+    told = flagged_slices(view, metric.name)[:MOST_SENTENCES] if flags else []
     return {
         "metric": metric,
-        "sentences": [(row["model"], slice_sentence(view.results, row)) for row in told],
+        "sentences": [(row["model"], view.readable(slice_sentence(view, row))) for row in told],
         "slices": worst_first.filter(shown).to_dicts(),
         "all": slices.height,
         "flagged": len(flags),

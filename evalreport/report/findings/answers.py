@@ -1,17 +1,19 @@
 """Which model is best on one task, whether its lead is real, and how large it is."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import isclose
 
 import polars as pl
 
 from evalreport.common.metric_titles import capital
-from evalreport.common.phrases import counted, joined
+from evalreport.common.phrases import joined
 from evalreport.gates.outcome import broken_gates
 from evalreport.report import formats
-from evalreport.report.view import View
+from evalreport.report.findings.of_models import beats_baseline
+from evalreport.report.view import View, sign
 from evalreport.results.digits import format_pair
+from evalreport.results.finding import Finding
 from evalreport.results.records import Definition, Verdict
 from evalreport.results.tables import TableRow
 
@@ -40,36 +42,48 @@ class Reading:
     lead: str = ""
     """By how much."""
     but: str = ""
-    """The end of the headline, where something spoils the win."""
+    """The end of the headline, where a finding bears on the winner."""
 
 
-def read_verdict(view: View) -> Reading:
-    verdict = view.verdict
-    if verdict is None or not verdict.ranking:
+def read_verdict(view: View, findings: Sequence[Finding]) -> Reading:
+    """`findings` are the task's own, ranked. The first that bears on the best model ends the headline."""
+    verdict, metric = view.verdict, view.ranking_metric
+    if verdict is None or metric is None:
         return Reading(verdict.headline if verdict else "No model could be ranked.")
-    metric = next(one for one in view.definitions if one.name == verdict.metric)
     best = view.overall[verdict.ranking[0], metric.name]
+    # In a tie, "it" would refer to no one.
+    bearing = [one for one in findings if one.clause and one.model in (None, None if verdict.tied else best["model"])]
     if len(verdict.ranking) > 1:
-        return _Contest(view, verdict, metric, best).reading()
-    headline = f"{best['model']} scores {formats.value(best)} on {metric.title}{_but(view, metric, best)}."
-    return Reading(headline, [*_alone(view, metric, best), *_lately(view, metric, best)], metric)
+        reading = _Contest(view, verdict, metric, best, bearing).reading()
+    else:
+        ending = _ending(view, best["model"], bearing)
+        headline = f"{best['model']} scores {formats.value(best)} on {metric.title}{ending}."
+        reading = Reading(headline, [*_alone(view, metric, best), *_lately(view, metric, best)], metric, but=ending)
+    answers = [replace(one, words=view.readable(one.words)) for one in reading.answers]
+    return replace(reading, headline=view.readable(reading.headline), answers=answers)
 
 
 def overall_headline(views: Sequence[View], readings: Sequence[Reading]) -> str:
     """For a report with several datasets."""
-    everywhere = "both datasets" if len(views) == 2 else f"all {len(views):,} datasets"
-    ranked = [(view, view.verdict, one.metric) for view, one in zip(views, readings, strict=True)]
     if len({view.task.dataset for view in views}) < len(views):
         return f"{capital(views[0].task.kind)} on {views[0].task.dataset}: {readings[0].headline}"
+    return views[0].readable(_across_datasets(views, readings))
+
+
+def _across_datasets(views: Sequence[View], readings: Sequence[Reading]) -> str:
+    everywhere = "both datasets" if len(views) == 2 else f"all {len(views):,} datasets"
+    doubts = sorted((one.but for one in readings if one.but.startswith(", but")), key=lambda one: one != _FAILS)
+    but = next(iter(doubts), "")
     if len({model.name for view in views for model in view.task.models}) == 1:
+        name = views[0].task.models[0].name
         scores = [
-            (metric.title, f"{formats.value(view.overall[verdict.ranking[0], metric.name])} on {view.task.dataset}")
-            for view, verdict, metric in ranked
-            if verdict and metric
+            (one.metric.title, f"{formats.value(view.overall[name, one.metric.name])} on {view.task.dataset}")
+            for view, one in zip(views, readings, strict=True)
+            if one.metric
         ]
         if len({title for title, _ in scores}) != 1:
-            return f"{views[0].task.models[0].name} was evaluated on {everywhere}."
-        return f"The {scores[0][0]} of {views[0].task.models[0].name} is {joined([one for _, one in scores], 4)}."
+            return f"{name} was evaluated on {everywhere}{but}."
+        return f"The {scores[0][0]} of {name} is {joined([one for _, one in scores], 4)}{but}."
     wins: dict[str, list[str]] = {}
     for view, reading in zip(views, readings, strict=True):
         if reading.winner:
@@ -77,21 +91,10 @@ def overall_headline(views: Sequence[View], readings: Sequence[Reading]) -> str:
     if len(wins) != 1:
         return "The best model depends on the dataset." if wins else "No model is clearly best on any dataset."
     ((winner, datasets),) = wins.items()
-    but = next((one.but for one in readings if one.winner and one.but), "")
     but = _FAILS if any(_fails_a_gate(view, winner) for view in views) else but
     if len(datasets) == len(views):
         return f"{winner} is the best model on {everywhere}{but}."
     return f"{winner} is the best model on {joined(datasets, 3)}{but}. Elsewhere there is no clear winner."
-
-
-def beats_baseline(view: View, metric: Definition, row: TableRow) -> tuple[bool, bool] | None:
-    """Whether the value is better than the baseline's, and whether all of its interval is. None without a baseline."""
-    if (baseline := view.majority.get(metric.name, {}).get("value")) is None:
-        return None
-    sign = _sign(metric)
-    worst = row["value"] if row["low"] is None else row["low" if sign > 0 else "high"]
-    ahead, clearly = (sign * (one - baseline) > 0 and not isclose(one, baseline) for one in (row["value"], worst))
-    return ahead, ahead and clearly
 
 
 @dataclass(frozen=True)
@@ -100,6 +103,7 @@ class _Contest:
     verdict: Verdict
     metric: Definition
     best: TableRow
+    bearing: Sequence[Finding]
 
     @property
     def leader(self) -> str:
@@ -111,36 +115,33 @@ class _Contest:
         return (self.verdict.tied or self.verdict.ranking[1:])[0]
 
     def reading(self) -> Reading:
-        leads, level = self._leads(), [one for one in self.verdict.ranking if self._gap(one) == 0]
-        is_real = not self.verdict.tied and len(leads) == len(self.verdict.ranking) - 1
-        but = _but(self.view, self.metric, self.best)
+        level = [one for one in self.verdict.ranking if self._gap(one) == 0]
+        is_real = not self.verdict.tied and all(self._lead(one)["p"] is not None for one in self.verdict.ranking[1:])
+        ending = _ending(self.view, self.leader, self.bearing)
         if is_real:
-            but = but or ", but perhaps only because of its threshold" * (self.verdict.survives_tuning is False)
-            headline = f"{self.leader} is the best model{but}."
+            headline = f"{self.leader} is the best model{ending}."
         elif self.verdict.tied or level[1:]:
             close = joined([self.leader, *self.verdict.tied] if self.verdict.tied else level, most=3)
+            ending = _ending(self.view, None, [one for one in self.bearing if one.model is None])
             headline = f"There is no clear winner: {close} are too close to call."
+            headline = f"On {self.metric.title}, {close} are too close to call{ending}." if ending else headline
         else:
-            headline = f"{self.leader} ranks first{but or ', but its lead could not be tested'}."
-        answers = [self._score(), self._reality(leads, is_real), self._size(leads)]
-        return Reading(headline, answers, self.metric, self.leader if is_real else None, answers[-1].short, but)
+            headline = f"{self.leader} ranks first{ending or ', but its lead could not be tested'}."
+        answers = [self._score(), self._reality(is_real), self._size()]
+        lead = formats.gap(self._lead(self.rival))
+        return Reading(headline, answers, self.metric, self.leader if is_real else None, lead, ending * is_real)
 
     def _gap(self, rival: str) -> float:
         ours, theirs = self.best["value"], self.view.overall[rival, self.metric.name]["value"]
         return 0 if isclose(ours, theirs, rel_tol=1e-12) else abs(ours - theirs)
 
-    def _leads(self) -> dict[str, TableRow]:
-        """By rival, the lead over it, where that was tested. A positive end is in the leader's favour."""
-        found = self.view.own(self.view.results.comparisons).filter(
-            pl.col("class").is_null(), pl.col("slice").is_null(), pl.col("p").is_not_null(), metric=self.metric.name
-        )
-        leads = {}
-        for row in found.iter_rows(named=True):
-            if self.leader in (row["model"], row["reference"]):
-                rival, turn = (row["reference"], 1) if row["model"] == self.leader else (row["model"], -1)
-                low, high = sorted(turn * _sign(self.metric) * row[end] for end in ("low", "high"))
-                leads[rival] = {"value": self._gap(rival), "low": low, "high": high}
-        return leads
+    def _lead(self, rival: str) -> TableRow:
+        """The lead over a rival, with its interval if it was tested. A positive end is in the leader's favour."""
+        row = self.view.difference(self.leader, rival, self.metric.name)
+        if row is None or row["p"] is None:
+            return {"value": self._gap(rival), "low": None, "high": None, "p": None}
+        low, high = sorted(sign(self.metric) * row[end] for end in ("low", "high"))
+        return {"value": self._gap(rival), "low": low, "high": high, "p": row["p"]}
 
     def _score(self) -> Answer:
         other = self.view.overall[self.rival, self.metric.name]
@@ -150,37 +151,47 @@ class _Contest:
         words = f"{self.leader} scores {ours}, and {self.rival} scores {theirs}."
         return Answer(f"Best {self.metric.title}", ours, words, "leaderboard")
 
-    def _reality(self, leads: dict[str, TableRow], is_real: bool) -> Answer:
-        rows = counted(self.view.task.labelled_rows or self.view.task.rows)
-        if not self._gap(self.rival):
+    def _reality(self, is_real: bool) -> Answer:
+        task, lead = self.view.task, self._lead(self.rival)
+        rows, short, tone = self.view.counted(task.labelled_rows or task.rows), "Too close to call", "warn"
+        if not lead["value"]:
             short, words, tone = "There is none", f"These {rows} do not tell them apart.", ""
         elif is_real and self.verdict.survives_tuning is False:
-            short, tone = "Only at these thresholds", "warn"
+            short = "Only at these thresholds"
             words = "It is not luck, but it is no longer clear once both models get their best thresholds."
         elif is_real:
             short, words, tone = "Yes", f"On {rows}, luck is unlikely to give a lead this large.", "good"
+        elif not self.verdict.tied and self.bearing:
+            agree = all(one.severity == "note" for one in self.bearing)
+            clauses = [one.clause for one in self.bearing if agree or one.severity != "note"]
+            words = f"The lead has no interval, {'but' if agree else 'and'} {joined(clauses[:3])}."
+            short, tone = ("Yes", "good") if agree else ("No", "warn")
+            return Answer("Do other checks agree?", short, words, self.bearing[0].section, tone)
         elif not self.verdict.tied:
-            short, words, tone = "Unknown", "It could not be tested, so it may be luck.", "warn"
-        elif leads[self.rival]["low"] > 0:
-            short, tone = "Too close to call", "warn"
+            short, words = "Unknown", "It could not be tested, so it may be luck."
+        elif lead["low"] <= 0:
+            words = f"On {rows}, luck alone could give a lead this large."
+        elif lead["p"] <= 1 - (self.view.results.provenance.level or 1):
             words = f"Among {len(self.verdict.ranking):,} models, one can get this far ahead by luck."
         else:
-            short, words, tone = "Too close to call", f"On {rows}, luck alone could give a lead this large.", "warn"
+            words = f"The two differ on too few {task.units} to rule luck out."
         return Answer("Is the lead real?", short, words, "comparisons", tone)
 
-    def _size(self, leads: dict[str, TableRow]) -> Answer:
-        lead = leads.get(self.rival) or {"value": self._gap(self.rival), "low": None, "high": None}
+    def _size(self) -> Answer:
+        lead = self._lead(self.rival)
         if lead["low"] is None or isclose(lead["low"], lead["high"], abs_tol=1e-9 * abs(self.best["value"])):
-            words = f"That is the gap to {self.rival} on these rows."
+            words = f"That is the gap to {self.rival} on these {self.view.task.units}."
         else:
             low, high = (formats.value_like(abs(lead[end]), lead) for end in ("low", "high"))
             span = f"{low} to {high} ahead of" if lead["low"] >= 0 else f"from {low} behind to {high} ahead of"
             words = f"{self.leader} is probably {span} {self.rival}."
+            if lead["low"] > 0 and self.verdict.tied:
+                words = f"The range of {span} {self.rival} does not allow for that, so the lead may be zero."
         reference = self.verdict.reference
-        if reference in leads and reference != self.rival:
+        if reference in self.verdict.ranking[1:] and reference != self.rival and self._lead(reference)["p"] is not None:
             doubt = ", which may be luck" * (reference in self.verdict.tied)
-            words += f" It leads {reference}, the reference, by {formats.value(leads[reference])}{doubt}."
-        return Answer("How large is it?", formats.value(lead) + self._share(lead["value"]), words, "comparisons")
+            words += f" {self.leader} leads {reference}, the reference, by {formats.gap(self._lead(reference))}{doubt}."
+        return Answer("How large is it?", formats.gap(lead) + self._share(lead["value"]), words, "comparisons")
 
     def _share(self, gap: float) -> str:
         """An error in the target's units means little without something to measure it by."""
@@ -190,28 +201,23 @@ class _Contest:
         return f" ({formats.percent(gap / theirs)} lower)"
 
 
-def _sign(metric: Definition) -> int:
-    return 1 if metric.better == "higher" else -1
-
-
 def _fails_a_gate(view: View, model: str) -> bool:
     broken = broken_gates(view.results).filter(pl.col("severity") != "warn", dataset=view.task.dataset, model=model)
     return not broken.is_empty()
 
 
-def _but(view: View, metric: Definition, best: TableRow) -> str:
+def _ending(view: View, model: str | None, bearing: Sequence[Finding]) -> str:
     """What must be said in the same breath as a model's name."""
-    if _fails_a_gate(view, best["model"]):
+    if model and _fails_a_gate(view, model):
         return _FAILS
-    ahead, clearly = beats_baseline(view, metric, best) or (True, True)
-    return (
-        "" if clearly else f", but it is {'not clearly' if ahead else 'no'} better than the {view.kind.baseline_name}"
-    )
+    if bearing and bearing[0].severity != "note":
+        return f", but {bearing[0].clause}"
+    return "".join(f"{' and' if place else ', and'} {one.clause}" for place, one in enumerate(bearing[:2]))
 
 
 def _range(row: TableRow) -> str:
     if row["low"] is None:
-        return "It has no interval, so other rows may give another value."
+        return "It has no interval, so other data may give another value."
     low, high = (formats.value_like(row[end], row) for end in ("low", "high"))
     return f"Allowing for luck, it is probably between {low} and {high}."
 

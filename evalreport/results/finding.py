@@ -1,0 +1,30 @@
+"""One thing that a run found."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Severity = Literal["fail", "warn", "note"]
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A sentence that helps a reader to decide. The page, the console, summary.md and alerts all tell it."""
+
+    label: str
+    """A few words on what it is about, such as `Weakest class`."""
+    words: str
+    """Whole sentences, with the names and numbers that they need to stand alone."""
+    severity: Severity = "note"
+    """`warn` is for what is beyond noise and needs attention. `fail` is kept for what fails the run."""
+    model: str | None = None
+    """The model that it is about, if it is about one."""
+    clause: str = ""
+    """Ends the headline, unless it is about a model other than the best: after `but` for a warning, else `and`."""
+    section: str = ""
+    """The name of the section that shows the evidence. By default it is the one that gave the finding."""
+    dataset: str = ""
+    """Set by the run, where the words may not name it."""
+
+    @property
+    def sign(self) -> str:
+        return {"fail": "✕", "warn": "⚑", "note": "•"}[self.severity]
