@@ -37,6 +37,11 @@ class Problems:
             raise RefusedError(*dict.fromkeys(self.found))
 
 
+def no_effect(where: str, key: str, reason: str) -> RefusedError:
+    """Whoever wrote the key expects other numbers than they would get."""
+    return RefusedError(f"{where}: `{key}` has no effect, since {reason}. Remove it.")
+
+
 def did_you_mean(typed: str, known: Iterable[str]) -> str:
     """A sentence to append to a message, or nothing when no known name is close."""
     by_folded = {name.casefold(): name for name in known if name != typed}

@@ -9,8 +9,7 @@ from evalreport.data.chunks.chunk import Column
 from evalreport.data.columns.layout import Layout
 from evalreport.data.features import Features, counts_rows, find_features
 from evalreport.data.labels.counts import Counts, count_labels
-from evalreport.data.labels.packed_scores import packed_scores
-from evalreport.data.labels.score_columns import score_columns
+from evalreport.data.labels.score_columns import packed_scores, score_columns
 from evalreport.data.labels.vocabulary import Vocabulary
 from evalreport.data.reading.source import RowSource, Whole, read_training
 
@@ -40,8 +39,7 @@ class Dataset:
         truth = Counter(counts[layout.target] if layout.target else {})
         if self.training and layout.target:
             truth.update(count_labels(layout, self.training, [layout.target])[layout.target])
-        columns = [outputs.prediction for outputs in layout.outputs.values() if outputs.prediction]
-        predicted = {label for column in columns for label in counts.get(column, ()) if label}
+        predicted = {name: counts[outputs.prediction] for name, outputs in layout.outputs.items() if outputs.prediction}
         return Vocabulary(layout, truth, self.warnings, predicted)
 
     @cached_property

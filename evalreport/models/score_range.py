@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from evalreport.common.arrays import Floats
+from evalreport.common.errors import RefusedError
 from evalreport.data.chunks.chunk import Chunk, Column
 from evalreport.data.rows.task_rows import TaskRows
 from evalreport.models.outputs import Scale
@@ -23,6 +24,13 @@ class ScoreRange:
 
     def clipped(self, scores: Floats) -> Floats:
         return scores if self.limits is None else scores.clip(*self.limits)
+
+    def check_threshold(self, threshold: float, where: str) -> None:
+        if self.scale == "probabilities" and not 0 <= threshold <= 1:
+            raise RefusedError(
+                f"{where}: the scores lie between 0 and 1, and the `threshold` of {threshold:g} does not. Give it on "
+                "the scores' scale."
+            )
 
     def warnings(self, model: str) -> Iterator[str]:
         low, high = self.extent

@@ -1,7 +1,10 @@
 """Evaluates a frame in this process, with no sections unless a test asks for them."""
 
+import re
+
 import polars as pl
 import pytest
+import yaml
 
 import evalreport
 from evalreport.common.errors import RefusedError
@@ -29,6 +32,11 @@ def row(results, metric, model="m", slice=None):
 
 def value(*arguments, **keys):
     return row(*arguments, **keys)["value"]
+
+
+def pasted(text, start):
+    """The setting that a message suggests."""
+    return yaml.safe_load(re.search(f"`({start}: [^`]*)`", text)[1])
 
 
 def warned(results):

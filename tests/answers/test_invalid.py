@@ -71,13 +71,12 @@ def test_declared_classes_make_strays_invalid_but_leave_gaps_missing():
     assert value(evaluated(rows, {"classes": [1, 2, 3]}, model), "answer_rate") == pytest.approx(11 / 12)
     assert "invalid: wrong" in refusal(rows | {"p": [None, *rows["y"][1:]]}, {"classes": [1, 2, 3]}, model)
     assert "holds scores" in refusal(rows | {"p": [0.1, 0.7, 1.0] * 4}, {"classes": [1, 2, 3]}, model)
-    assert "invalid: wrong" in warned(evaluated({"y": list("aabb"), "p": list("aabx")}, {}, model))
 
 
 def test_a_model_that_never_answers_scores_nothing_and_is_warned_of():
     results = evaluated({"y": list("aabb"), "p": list("xxyy")}, {}, LENIENT, ["accuracy", "f1", "mcc"], uncertainty={})
     assert [value(results, name) for name in ("accuracy", "f1", "mcc", "answered_accuracy")] == [0, 0, None, None]
-    assert "every answer" in warned(results)
+    assert "no class in 4 of 4 rows" in warned(results)
 
 
 def test_the_page_shows_invalid_answers_as_text_unless_examples_are_hidden():
@@ -158,3 +157,63 @@ def test_an_invalid_answer_stays_though_it_has_no_score(keys):
     results = evaluated(rows, {"missing": "drop"}, {"m": LENIENT["m"] | keys}, ["accuracy", "brier"])
     assert (row(results, "accuracy")["n"], value(results, "accuracy")) == (4, 0.5)
     assert value(results, "brier") == pytest.approx((0.25**2 + 0.5**2) / 2)
+
+
+PLAIN = {"m": {"prediction": "p"}}
+
+
+def test_a_label_that_the_target_lacks_is_an_invalid_answer_that_no_warning_quotes():
+    results = evaluated({"y": list("aaabbbccc"), "p": [*"aabbb", "I cannot tell", *"cca"]}, {}, PLAIN, ["f1"])
+    assert (value(results, "f1"), value(results, "answer_rate")) == pytest.approx((32 / 45, 8 / 9))
+    assert "1 of 9 rows" in warned(results) and "cannot tell" not in warned(results)
+
+
+def test_a_stray_answer_without_a_score_is_not_dropped():
+    rows = {"y": ["no", "yes", "yes"], "p": ["no", "yes", "pass"], "s": [0.1, 0.9, None]}
+    results = evaluated(rows, {"missing": "drop"}, {"m": {"prediction": "p", "score": "s"}})
+    assert value(results, "accuracy") == pytest.approx(2 / 3)
+
+
+def test_a_label_that_another_model_scores_is_a_class():
+    rows = {"y": ["a", "b"], "p": ["a", "c"], "s_a": [0.8, 0.1], "s_b": [0.1, 0.8], "s_c": [0.1, 0.1]}
+    task = evaluated(rows, {}, PLAIN | {"n": {"scores": "s_{class}"}}).tasks[0]
+    assert (task.classes, task.models[0].invalid) == (("a", "b", "c"), 0)
+
+
+def test_a_whole_number_code_that_the_target_lacks_is_a_class_as_in_scikit_learn():
+    rows = {"y": [0, 0, 1, 1, 2], "p": [0, 0, 1, 3, 1]}
+    expected = sk.f1_score(rows["y"], rows["p"], average="macro")
+    assert value(evaluated(rows, {}, PLAIN, ["f1"]), "f1") == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(("truth", "given"), [([0, 1, 2], [1, 2, 3]), ([0, 1], [-1, 1])])
+def test_codes_that_count_from_another_start_are_refused(truth, given):
+    assert "in another way" in refusal({"y": truth * 10, "p": given * 10}, {}, PLAIN)
+
+
+NUMBER = {"m": {"prediction": "p", "extract": r"Answer: (\$?-?[0-9.,]*[0-9])"}}
+
+
+def test_a_number_matches_however_its_thousands_are_written():
+    given = ["Answer: 1,200", "Answer: 1450", "Answer: $1,450.00", "Answer: 72.", "Answer: 72"]
+    results = evaluated({"y": ["1200", "1,450", "1450", "72", "7"], "p": given}, {}, NUMBER)
+    assert (value(results, "accuracy"), results.warnings) == (0.8, ())
+
+
+def test_a_wrong_number_is_an_answer_to_an_open_question():
+    given = [*(f"Answer: {number}" for number in (18, 3, 180, 2.5, 64)), "I am not sure"]
+    results = evaluated({"y": [18, 3, 540, 20, 64, 260], "p": given}, {}, NUMBER)
+    found = [value(results, name) for name in ("accuracy", "answer_rate", "answered_accuracy")]
+    assert found == pytest.approx([0.5, 5 / 6, 0.6]) and "180" not in results.tasks[0].classes
+
+
+def test_a_number_off_a_rating_scale_is_no_answer():
+    given = [f"Answer: {number}" for number in (1, 2, 4, 5, 1, 2, 3, 70)]
+    assert value(evaluated({"y": [1, 2, 4, 5] * 2, "p": given}, {}, NUMBER), "answer_rate") == 7 / 8
+
+
+def test_the_examples_of_400_classes_are_drawn_though_a_model_gives_only_the_first():
+    rows = {"y": [f"c{n}" for n in range(400)] * 4, "x": np.arange(1600) % 7}
+    model, report = {"estimator": "sklearn.dummy.DummyClassifier"}, {"sections": ["confusion", "errors"]}
+    results = evaluated(rows, {}, {"m": model}, report=report)
+    assert not results.failures and {one.name for one in results.sections} == {"confusion", "errors"}

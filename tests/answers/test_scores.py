@@ -6,7 +6,7 @@ import pytest
 from sklearn import metrics as sk
 
 from evalreport.report.page import render_page
-from tests.answers.running import evaluated, refusal, value, warned
+from tests.answers.running import evaluated, pasted, refusal, value, warned
 
 CLASSES = ["dog", "cat", "fox"]
 TRUTH = ["dog", "cat", "fox", "cat", "dog"]
@@ -117,10 +117,21 @@ def test_confidence_gives_what_the_full_scores_do(classes, keys):
         assert value(results, name) == (pytest.approx(value(results, name, "full")) if classes == "ab" else None)
 
 
-def test_a_confidence_given_as_a_score_is_warned_of():
+@pytest.mark.parametrize("whole", [1, 100])
+@pytest.mark.parametrize("model", [{"prediction": "p", "score": "sure"}, {"score": "sure"}])
+def test_a_confidence_given_as_a_score_is_refused_until_a_key_says_what_it_is(model, whole):
     rows = classified(["no", "yes"])
-    for model in ({"prediction": "p", "score": "sure"}, {"score": "sure"}):
-        assert "`confidence`" in warned(evaluated(rows, {}, {"m": model}))
+    rows["sure"] = rows["sure"] * whole
+    text = refusal(rows, {}, {"m": model})
+    assert "`confidence`" in text
+    results = evaluated(rows, {}, {"m": pasted(text, "scores")}, ["roc_auc"])
+    assert value(results, "roc_auc") == pytest.approx(sk.roc_auc_score(rows["y"], rows["sure"]))
+
+
+def test_high_scores_that_part_the_classes_are_no_confidence():
+    rows = classified(["no", "yes"])
+    similar = rows | {"s": 0.7 + 0.1 * (rows["y"] == "yes") + 0.1 * rows["p_yes"]}
+    assert value(evaluated(similar, {}, {"m": {"score": "s"}}, ["roc_auc"]), "roc_auc") == 1
     assert not evaluated(rows, {}, {"m": {"prediction": "p", "score": "p_yes"}}).warnings
     strict = rows | {"p": np.where(rows["sure"] > 0.8, "yes", "no")}
     assert not evaluated(strict, {}, {"m": {"prediction": "p", "score": "sure"}}).warnings
@@ -140,6 +151,29 @@ def test_numbered_classes_as_python_prints_them(spell):
     assert value(evaluated(rows, {}, PACKED, ["brier"]), "brier") == pytest.approx((0.04 + 0.09 + 0.36) / 3)
 
 
-def test_two_logits_get_a_warning_unless_they_mirror_each_other():
-    assert "logits" in warned(evaluated({"y": [0, 1, 1], "p": [[5.0, 4.0], [-3.0, -1.0], [0.0, 2.0]]}, {}, PACKED))
-    assert not evaluated({"y": [0, 1, 1], "p": [[70.0, 30.0], [10.0, 90.0], [10.0, 90.0]]}, {}, PACKED).warnings
+@pytest.mark.parametrize("form", [{"scores": "p"}, {"scores": "s{class}"}])
+def test_two_logits_are_ranked_by_their_difference(form):
+    random = np.random.default_rng(0)
+    truth = random.integers(0, 2, 100)
+    logits = random.normal(size=(100, 2)) + np.eye(2)[truth] + 5 * random.normal(size=(100, 1))
+    rows = {"y": truth, "p": logits, "s0": logits[:, 0], "s1": logits[:, 1]}
+    results = evaluated(rows, {}, {"m": form}, ["roc_auc", "accuracy"])
+    assert value(results, "roc_auc") == pytest.approx(sk.roc_auc_score(truth, logits[:, 1] - logits[:, 0]))
+    assert value(results, "accuracy") == pytest.approx(np.mean(logits.argmax(1) == truth))
+
+
+def test_a_threshold_on_two_percentages_applies_to_the_positive_one():
+    rows = {"y": [0, 1, 1], "p": [[45.0, 55.0], [35.0, 65.0], [10.0, 90.0]]}
+    assert value(evaluated(rows, {}, {"m": {"scores": "p", "threshold": 60}}), "accuracy") == 1
+
+
+def test_more_logits_rank_as_their_softmax_does():
+    rows = classified(list("abc"))
+    scores = np.column_stack([rows[f"p_{name}"] for name in "abc"])
+    rows["logits"] = np.log(scores) + np.random.default_rng(0).normal(0, 5, (200, 1))
+    results = evaluated(rows, {"classes": list("abc")}, {"m": {"scores": "logits"}}, ["roc_auc"])
+    assert value(results, "roc_auc") == pytest.approx(sk.roc_auc_score(rows["y"], scores, multi_class="ovr"))
+
+
+def test_a_threshold_on_another_scale_is_refused():
+    assert "`threshold` of 50" in refusal({"y": [0, 1], "s": [0.2, 0.7]}, {}, {"m": {"score": "s", "threshold": 50}})

@@ -1,18 +1,11 @@
-import re
-
 import numpy as np
 import polars as pl
 import pytest
-import yaml
 
-from tests.answers.running import evaluated, refusal, value, warned
+from tests.answers.running import evaluated, pasted, refusal, row, value, warned
 
 MODEL = {"m": {"prediction": "p"}}
 ROWS = {"y": [0, 1] * 10, "p": [0, 1, 1, 1] * 5, "x": np.arange(20.0) ** 2, "z": np.arange(20.0) % 7 * 50}
-
-
-def pasted(text, start):
-    return yaml.safe_load(re.search(f"`({start}[^`]*)`", text)[1])
 
 
 @pytest.mark.parametrize(
@@ -21,10 +14,10 @@ def pasted(text, start):
 )
 def test_a_placeholder_in_the_target_gets_a_fix_that_works(classes, placeholder):
     rows = {"y": [*classes, *classes, placeholder], "p": [*classes, *classes, classes[0]]}
-    text = warned(evaluated(rows, {}, MODEL))
-    fixed = evaluated(rows, pasted(text, "read") | pasted(text, "missing"), MODEL)
-    assert value(fixed, "accuracy") == 1
-    assert not evaluated(rows, {"classes": [*classes, placeholder]}, MODEL).warnings
+    fixed = evaluated(rows, pasted(refusal(rows, {}, MODEL), "read"), MODEL)
+    assert value(fixed, "accuracy") == 1 and "dropped 1 of" in warned(fixed)
+    for keys in ({"classes": [*classes, placeholder]}, {"read": {"null_values": []}}):
+        assert value(evaluated(rows, keys, MODEL), "accuracy") == pytest.approx(1 - 1 / len(rows["y"]))
 
 
 @pytest.mark.parametrize("classes", [[-1, 0, 1], ["none", "mild", "severe"], [98, 99, 100]])
@@ -32,13 +25,14 @@ def test_a_class_that_only_resembles_a_placeholder_is_left_alone(classes):
     assert "placeholder" not in warned(evaluated({"y": classes * 2, "p": classes * 2}, {}, MODEL))
 
 
-def test_repeated_ids_are_noticed_across_the_chunks_of_a_stream(tmp_path):
+def test_repeated_ids_form_groups_across_the_chunks_of_a_stream(tmp_path):
     rows = pl.DataFrame({"who": [*range(5000)] * 2, "y": [0, 1] * 5000, "p": 1})
     rows.write_parquet(tmp_path / "d.parquet")
     keys = {"path": str(tmp_path / "d.parquet"), "id": "who"}
-    text = warned(evaluated(None, keys, MODEL, engine={"memory": "1MB"}))
-    assert "repeats in 5,000 rows" in text
-    assert not evaluated(None, keys | pasted(text, "group"), MODEL).warnings
+    top = {"engine": {"memory": "1MB"}, "uncertainty": {"replicates": 100}}
+    found, grouped = (evaluated(None, keys | more, MODEL, **top) for more in ({}, {"group": "who"}))
+    assert "repeats in 5,000 rows" in warned(found) and not grouped.warnings
+    assert found.tasks[0].group == "who" and row(found, "accuracy") == row(grouped, "accuracy")
 
 
 KMEANS = {"estimator": "sklearn.cluster.KMeans", "params": {"n_clusters": 2, "n_init": 1}}
@@ -53,7 +47,6 @@ KMEANS = {"estimator": "sklearn.cluster.KMeans", "params": {"n_clusters": 2, "n_
         ("split.stratify", {"split": {"folds": 2, "stratify": False}}, MODEL["m"], {}),
         ("features", {"features": ["x"]}, MODEL["m"], {}),
         ("image", {"image": {"column": "x"}}, MODEL["m"], {}),
-        ("label_separator", {"task": "classification", "label_separator": ";"}, MODEL["m"], {}),
         ("read.dates", {"read": {"dates": "dmy"}}, MODEL["m"], {}),
         ("uncertainty.reference", {}, MODEL["m"], {"uncertainty": {"reference": "m"}}),
         ("uncertainty.false_alarms", {}, MODEL["m"], {"uncertainty": {"false_alarms": 0.05}}),
@@ -120,7 +113,7 @@ def test_a_floor_judges_a_model_on_its_own_rows(tmp_path):
 def test_a_target_of_divided_tags_gets_a_fix_that_works(mark):
     tags = [cell.replace("|", mark) for cell in ("a", "a|b", "b|c", "c")]
     rows = {"y": tags, "p": [*tags[:3], "a"]}
-    fixed = evaluated(rows, pasted(warned(evaluated(rows, {}, MODEL)), "label_separator"), MODEL, ["hamming_loss"])
+    fixed = evaluated(rows, pasted(refusal(rows, {}, MODEL), "label_separator"), MODEL, ["hamming_loss"])
     assert value(fixed, "hamming_loss") == pytest.approx(2 / 12)
 
 
@@ -135,14 +128,27 @@ AMOUNTS = [2.5, 40.25, 7.5, 120.5, 33.0, 18.5]
 @pytest.mark.parametrize("code", [-999, -100, 99999])
 def test_a_code_among_amounts_gets_a_fix_that_works(code):
     rows = {"y": [code * 1.0, *AMOUNTS], "p": [1.0, *AMOUNTS]}
-    text = warned(evaluated(rows, {}, MODEL, ["mae"]))
-    assert value(evaluated(rows, pasted(text, "read") | pasted(text, "missing"), MODEL, ["mae"]), "mae") == 0
+    text = refusal(rows, {}, MODEL, ["mae"])
+    assert value(evaluated(rows, pasted(text, "read"), MODEL, ["mae"]), "mae") == 0
+    kept = evaluated(rows, {"read": pasted(text, "null_values")}, MODEL, ["mae"])
+    assert value(kept, "mae") == pytest.approx(abs(code - 1) / 7)
 
 
-def test_a_row_of_totals_gets_a_warning_and_plain_amounts_get_none():
-    totalled, signed = [*AMOUNTS, sum(AMOUNTS)], [-100.0, -60.5, *AMOUNTS]
-    assert "is the sum" in warned(evaluated({"y": totalled, "p": totalled}, {}, MODEL, ["mae"]))
-    assert not evaluated({"y": signed, "p": signed}, {}, MODEL, ["mae"]).warnings
+@pytest.mark.parametrize("amounts", [[*AMOUNTS, sum(AMOUNTS)], [sum(AMOUNTS) + 0.1, *AMOUNTS]])
+def test_a_row_of_totals_is_refused(amounts):
+    assert "row of totals" in refusal({"y": amounts, "p": amounts}, {}, MODEL, ["mae"])
+
+
+def test_signed_amounts_are_no_codes():
+    signed = [-100.0, -60.5, *AMOUNTS]
+    assert value(evaluated({"y": signed, "p": signed}, {}, MODEL, ["mae"]), "mae") == 0
+
+
+@pytest.mark.parametrize(("last", "words"), [(np.sum, "row of totals"), (lambda _: -999, "placeholder")])
+def test_the_last_row_of_a_stream_is_looked_at_too(last, words, tmp_path):
+    amounts = np.random.default_rng(0).uniform(1, 9, 20_000)
+    pl.DataFrame({"y": [*amounts, float(last(amounts))], "p": 1.5}).write_parquet(tmp_path / "d.parquet")
+    assert words in refusal(None, {"path": str(tmp_path / "d.parquet")}, MODEL, ["mae"], engine={"memory": "1MB"})
 
 
 def test_a_placeholder_among_tags_gets_a_fix_that_works():

@@ -94,10 +94,19 @@ def test_predictions_in_another_letter_case(tmp_path):
     assert holds(found.warnings, "CAT", "letter case")
 
 
-def test_true_classes_that_differ_in_case_stay_apart(tmp_path):
-    found = fed(tmp_path, csv(y=["ab", "AB", "c"], p=["AB", "ab", "Ab"]))
-    assert found.labels() == ["AB", "ab", "Ab"]
-    assert "differ only in letter case" in found.warnings
+def test_true_labels_that_differ_in_case_are_one_class_spelled_as_most_rows_spell_it(tmp_path):
+    rows = csv(y=["Cat", "CAT", "Cat", "dog"], p=["cat"] * 4)
+    assert fed(tmp_path, rows).truth == ["Cat", "Cat", "Cat", "dog"]
+    assert fed(tmp_path, rows, "{target: y, classes: [CAT, dog]}").truth == ["CAT", "CAT", "CAT", "dog"]
+    assert fed(tmp_path, rows, "{target: y, labels: {cat: 1, dog: 0}}").truth == ["1", "1", "1", "0"]
+    assert fed(tmp_path, rows, "{target: y, positive: CAT}").labels() == ["Cat"] * 4
+
+
+@pytest.mark.parametrize(("truth", "given"), [(["ab", "AB", "c"], ["AB", "ab", "c"]), ("aAc", "aac")])
+def test_letter_case_that_may_matter_is_settled_by_the_config(tmp_path, truth, given):
+    rows = csv(y=truth, p=given)
+    assert holds(refusal(tmp_path, rows), "`labels: {", "`classes`")
+    assert fed(tmp_path, rows, {"target": "y", "classes": list(truth)}).truth == list(truth)
 
 
 def test_names_against_codes(tmp_path):
@@ -121,12 +130,6 @@ def test_labels_can_swap_and_merge(tmp_path):
 @pytest.mark.parametrize("scores", [[0.0, 0.7, 1.0] * 10, list(range(30))])
 def test_scores_are_no_predictions(tmp_path, scores):
     assert holds(refusal(tmp_path, csv(y=[0, 1] * 15, p=scores)), "scores", "`score`")
-
-
-def test_a_label_that_the_truth_lacks_is_a_class_with_a_warning(tmp_path):
-    found = fed(tmp_path, csv(y=["a", "b"], p=["a", "unsure"]))
-    assert found.task.classes == ("a", "b", "unsure")
-    assert "unsure" in found.warnings
 
 
 @pytest.mark.parametrize(
@@ -207,7 +210,7 @@ def test_a_value_that_occurs_once_in_a_long_column_is_found(common, categorical)
 
 def test_whole_numbers_that_rarely_repeat_may_be_a_quantity(tmp_path):
     prices = [*range(100, 180), *range(100, 120)]
-    assert "quantity" in fed(tmp_path, csv(y=prices, p=prices)).warnings
+    assert "task: regression" in refusal(tmp_path, csv(y=prices, p=prices))
 
 
 def test_a_comma_in_a_label_is_a_decimal_mark_only_where_the_file_has_those(tmp_path):
@@ -221,13 +224,14 @@ def test_a_comma_in_a_label_is_a_decimal_mark_only_where_the_file_has_those(tmp_
 
 @pytest.mark.parametrize(
     ("positive", "twin"),
-    [("spam", "Spam"), ("spam", "spam."), ("not ok", "not_ok"), ("1", "01"), ("yes", "1"), ("yes", "Y")],
+    [("spam", "spam."), ("not ok", "not_ok"), ("1", "01"), ("yes", "1"), ("yes", "Y")],
 )
 def test_a_lookalike_of_the_positive_class_does_not_join_the_rest_silently(tmp_path, positive, twin):
     labels = [positive, twin, "other"]
-    found = fed(tmp_path, csv(y=labels, p=labels), {"target": "y", "positive": positive})
-    assert found.truth == [positive, "rest", "rest"]
-    assert holds(found.warnings, f"'{twin}'", "positive class", "`labels`")
+    rows, keys = csv(y=labels, p=labels), {"target": "y", "positive": positive}
+    assert holds(refusal(tmp_path, rows, keys), f"'{twin}'", "positive class", "`labels: {")
+    assert fed(tmp_path, rows, keys | {"classes": labels}).truth == [positive, "rest", "rest"]
+    assert fed(tmp_path, rows, keys | {"labels": {twin: positive}}).truth == [positive, positive, "other"]
 
 
 @pytest.mark.parametrize("labels", [["1", "-1", "0"], ["A+", "A-", "A"], ["15", "1.5", "1-5"], ["1", "y", "t"]])
@@ -250,10 +254,17 @@ def test_true_labels_that_classes_lacks_come_last_unless_it_misspells_them(tmp_p
     assert holds(refusal(tmp_path, rows, "{target: y, classes: [low, mid, hihg]}"), "'hihg'", "'high'")
 
 
-@pytest.mark.parametrize(("stray", "warned"), [("total", True), (10, True), (2, False)])
-def test_a_stray_label_or_a_row_of_totals_in_a_binary_target_gets_a_warning(tmp_path, stray, warned):
-    labels = [0, 1] * 10 + [stray]
-    assert (f"but for '{stray}' in 1 row" in fed(tmp_path, csv(y=labels, p=labels)).warnings) == warned
+@pytest.mark.parametrize(
+    ("stray", "given", "words"), [("Total", "Total", "totals"), (10, 10, "totals"), ("l", 1, "'l'")]
+)
+def test_a_stray_label_or_a_row_of_totals_in_a_binary_target_is_refused(tmp_path, stray, given, words):
+    rows = csv(y=[0, 1] * 10 + [stray], p=[0, 1] * 10 + [given])
+    assert words in refusal(tmp_path, rows)
+    assert len(fed(tmp_path, rows, {"target": "y", "classes": [0, 1, stray]}).task.classes) == 3
+
+
+def test_a_rare_third_code_is_a_class(tmp_path):
+    assert fed(tmp_path, csv(y=[0, 1] * 10 + [2], p=[0, 1] * 10 + [1])).task.classes == ("0", "1", "2")
 
 
 def test_a_file_from_numpys_savetxt(tmp_path):

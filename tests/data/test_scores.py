@@ -37,9 +37,8 @@ def test_scores_outside_zero_and_one_stay_as_they_are(tmp_path):
 def test_the_prediction_column_outranks_the_score(tmp_path):
     rows = csv(y=[0, 1], p=[1, 0], s=[0.1, 0.9])
     assert fed(tmp_path, rows, models="{m: {prediction: p, score: s}}").labels() == ["1", "0"]
-    found = fed(tmp_path, rows, models="{m: {prediction: p, score: s, threshold: 0.3}}")
-    assert (found.labels(), found.model().threshold) == (["1", "0"], None)
-    assert "`threshold` is not used" in found.warnings
+    both = "{m: {prediction: p, score: s, threshold: 0.3}}"
+    assert holds(refusal(tmp_path, rows, models=both), "`threshold` has no effect", "`prediction`")
 
 
 def test_columns_match_classes_by_name_and_ties_go_to_the_first(tmp_path):

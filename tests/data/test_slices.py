@@ -125,3 +125,8 @@ def test_years_of_two_digits(tmp_path):
 def test_one_value_in_two_spellings_is_one_slice(tmp_path):
     rows = csv(y="abab", p="abab", s=[1, "TRUE", "2026-01-01 00:00:00.000", "2026-01-01"])
     assert fed(tmp_path, rows, "{target: y, slices: [s]}").slices() == ["s=1", "s=1", "s=2026-01-01", "s=2026-01-01"]
+
+
+def test_values_that_differ_in_letter_case_are_one_slice_named_as_most_rows_spell_it(tmp_path):
+    rows = csv(y=[0, 1, 0, 1], p=[0, 1, 1, 1], city=["PARIS", "paris", "paris", "Rome"])
+    assert fed(tmp_path, rows, "{target: y, slices: [city]}").slices() == ["city=paris"] * 3 + ["city=Rome"]

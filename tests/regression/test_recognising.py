@@ -23,14 +23,16 @@ def refusal(frame, *arguments):
     return str(refused.value)
 
 
-def test_whole_numbers_stay_classes_with_a_warning_until_the_task_is_named():
+def test_whole_numbers_that_look_like_amounts_are_refused_until_the_task_is_named():
     frame = WHOLE.with_columns(p="y")
-    for task, kind, warned in (
-        (None, "classification", True),
-        *((one, one, False) for one in ("classification", "regression")),
-    ):
+    assert "task: regression" in refusal(frame, POINT)
+    for task in ("classification", "regression"):
         results = evaluate(frame, POINT, None, {"task": task}, uncertainty=False)
-        assert (results.tasks[0].kind, "task: regression" in " ".join(results.warnings)) == (kind, warned)
+        assert (results.tasks[0].kind, results.warnings) == (task, ())
+
+
+def test_a_few_whole_amounts_show_by_predictions_that_the_target_lacks():
+    assert "task: regression" in refusal(pl.DataFrame({"y": [120, 45, 300, 87], "p": [118, 50, 280, 90]}), POINT)
 
 
 def test_many_class_codes_get_no_warning():

@@ -1,7 +1,8 @@
 """Divides rows by a column's values, by bins, by dates, or by several of these at once."""
 
 import json
-from collections.abc import Collection, Sequence
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -15,7 +16,7 @@ from evalreport.config.schema import SliceSpec
 from evalreport.core.task import Slicing
 from evalreport.data.chunks.chunk import Chunk, Column, Labels
 from evalreport.data.chunks.factors import Factor, TooManyValuesError, cross, factorize
-from evalreport.data.spelling import means_no_value, missing_labels, natural_order, unified
+from evalreport.data.spelling import means_no_value, missing_labels, natural_order, unified, variants
 from evalreport.data.tables import dates
 
 MAX_SLICE_VALUES = 1_000
@@ -42,10 +43,10 @@ class Axis:
         except TooManyValuesError:
             raise self._too_many() from None
 
-    def names(self, found: Collection[str | None]) -> dict[str | None, str | None]:
-        """The slice of each value that `factor` gave, in the slices' order and with the missing one last."""
+    def names(self, found: Mapping[str | None, int]) -> dict[str | None, str | None]:
+        """From the rows of each value that `factor` gave to its slice, in order and with the missing one last."""
         missing = missing_labels(found)
-        values = [value for value in found if value is not None and value not in missing]
+        values = {value: rows for value, rows in found.items() if value is not None and value not in missing}
         if self.spec.bins:
             names = {name: name for name in _bin_names(self.spec.bins)}
         else:
@@ -81,7 +82,7 @@ class Axis:
         subject = f"{self.where}: the dates in column '{self.column.name}'"
         return dates.settle_order(texts, self.order, subject, self.spec.every or "day")
 
-    def _periods(self, texts: Sequence[str], every: str) -> dict[str, str]:
+    def _periods(self, texts: Collection[str], every: str) -> dict[str, str]:
         order = self.date_order(texts)
         return {text: dates.period(dates.readings(text, every == "month")[order], every) for text in texts}
 
@@ -93,10 +94,18 @@ class Axis:
         )
 
 
-def _spelled_alike(values: Sequence[str]) -> dict[str, str]:
-    plain = dates.plain_times(pl.Series(values, dtype=pl.String))
-    found = set(values)
-    return {value: unified(name) if unified(name) in found else name for value, name in zip(values, plain, strict=True)}
+def _spelled_alike(rows: Mapping[str, int]) -> dict[str, str]:
+    plain = dates.plain_times(pl.Series(list(rows), dtype=pl.String))
+    names = {value: unified(name) if unified(name) in rows else name for value, name in zip(rows, plain, strict=True)}
+    return names | {value: group[0] for group in variants(rows) for value in group}
+
+
+def _along(place: int, found: Mapping[Cell, int]) -> Counter[str | None]:
+    """The rows of each value in one column of a cross."""
+    rows = Counter[str | None]()
+    for cell, count in found.items():
+        rows[cell[place]] += count
+    return rows
 
 
 def _bin_names(edges: Sequence[float]) -> list[str]:
@@ -115,15 +124,15 @@ class Slicer:
     def factor(self, chunk: Chunk) -> Factor[Cell]:
         return chunk.once(self, lambda: cross([axis.factor(chunk) for axis in self.axes]))
 
-    def check_size(self, found: Collection[Cell]) -> None:
+    def check_size(self, found: Mapping[Cell, int]) -> None:
         """Refuse as soon as some of the rows show too many values."""
         for place, axis in enumerate(self.axes):
             if not axis.spec.every:
-                axis.names({cell[place] for cell in found})
+                axis.names(_along(place, found))
 
-    def finish(self, found: Collection[Cell]) -> tuple[Slicing, dict[Cell, int]]:
+    def finish(self, found: Mapping[Cell, int]) -> tuple[Slicing, dict[Cell, int]]:
         """The slices that the rows have, and the slice of each cell."""
-        names = [axis.names({cell[place] for cell in found}) for place, axis in enumerate(self.axes)]
+        names = [axis.names(_along(place, found)) for place, axis in enumerate(self.axes)]
         ranks = [{name: rank for rank, name in enumerate(of_axis.values())} for of_axis in names]
         named = {cell: tuple(names[place][value] for place, value in enumerate(cell)) for cell in found}
         slices = sorted(set(named.values()), key=lambda cell: [ranks[i][name] for i, name in enumerate(cell)])

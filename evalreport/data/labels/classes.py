@@ -1,14 +1,14 @@
 """Settles a task's classes, their order and the positive one."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
 from evalreport.common.errors import RefusedError
 from evalreport.common.phrases import listed
 from evalreport.data.chunks.chunk import MAX_CLASSES
-from evalreport.data.labels.vocabulary import INVALID, NEGATIVES, OPPOSITES, REST, Vocabulary, opposite
-from evalreport.data.spelling import natural_order
+from evalreport.data.labels.vocabulary import INVALID, REST, Vocabulary
+from evalreport.data.spelling import natural_order, opposite, usual_positive
 
 
 @dataclass(frozen=True)
@@ -44,6 +44,11 @@ class Classes:
         codes = {**self.codes, INVALID: len(self.names)}
         return {label: codes[name] for label, name in names.items() if name in codes}
 
+    def admitting(self, names: Mapping[str | None, str], vocabulary: Vocabulary) -> dict[str | None, str]:
+        """The class of each of a model's labels, now that it is known which classes the models' scores add."""
+        matched = [(label, vocabulary.match(label)) for label, name in names.items() if label and name == INVALID]
+        return {**names, **{label: name for label, name in matched if name in self.codes}}
+
     def require_positive(self, where: str, key: str) -> None:
         if self.positive is None:
             other = "" if key == "threshold" else ", or give a column for each class under `scores`"
@@ -70,20 +75,13 @@ def in_order(vocabulary: Vocabulary, found: Iterable[str]) -> tuple[str, ...]:
 def settle(vocabulary: Vocabulary, found: Iterable[str]) -> Classes:
     """The classes of a task, given those that the truth and the models have."""
     positive = vocabulary.positive
-    names = {*found, *vocabulary.declared, *filter(None, [positive])} - {INVALID} or {
-        "1"
-    }  # a lone score, and no labels
+    names = {*found, *vocabulary.declared, *filter(None, [positive])} - {INVALID}
+    names = names or {"1"}  # a lone score, and no labels
     if len(names) == 1:
         [only] = names
         names.update(filter(None, [opposite(only) or (positive and _rest(positive))]))
     ordered = in_order(vocabulary, names)
     return Classes(ordered, positive or usual_positive(ordered))
-
-
-def usual_positive(names: Collection[str]) -> str | None:
-    positives = [name for name in names if name.lower() in OPPOSITES]
-    negatives = [name for name in names if name.lower() in NEGATIVES]
-    return positives[0] if len(names) == 2 and positives and negatives else None
 
 
 def _rest(positive: str) -> str:

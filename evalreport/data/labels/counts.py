@@ -1,5 +1,6 @@
 """The first pass over the rows: which labels do the columns of labels hold?"""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -13,10 +14,12 @@ from evalreport.data.chunks.chunk import MAX_CLASSES, Chunk, Column
 from evalreport.data.chunks.factors import TooManyValuesError
 from evalreport.data.columns.layout import Layout
 from evalreport.data.reading.source import RowSource
-from evalreport.data.spelling import is_fraction, is_number
+from evalreport.data.spelling import is_fraction, is_integer, is_number
 from evalreport.feeds.kind import IF_AMOUNTS
 
 Counts = Counter[str | None]
+IF_SPANS = "Set `task: spans` on the dataset to judge the entities that they mark."
+_SPAN_TAG = re.compile(r"O|[BIESLU](-.+)?")
 
 
 def count_labels(layout: Layout, source: RowSource, columns: Sequence[Column]) -> dict[Column, Counts]:
@@ -60,6 +63,14 @@ def are_continuous(distinct_fractions: int, distinct_values: int, rows: int) -> 
     return bool(distinct_fractions > 20 or (distinct_fractions >= 3 and distinct_values > 0.75 * rows))
 
 
+def are_codes(numbers: Collection[str]) -> bool:
+    """Whole numbers from about 0, with few gaps."""
+    if not all(map(is_integer, numbers)):
+        return False
+    low, high = min(codes := list(map(int, numbers))), max(codes)
+    return -2 <= low <= 1 and high - low < 2 * len(codes)
+
+
 def look_like_amounts(counts: Mapping[str, int]) -> bool:
     """Numbers that are probably not codes. Codes run from 0 or 1 with few gaps, and each has several rows."""
     if len(counts) <= 20 or not all(map(is_number, counts)):
@@ -85,6 +96,12 @@ def separator_of_tags(labels: Collection[str]) -> str | None:
         if first & later and 2 * sum(all(uses[part] > 1 for part in parts) for parts in several) > len(several):
             return mark
     return None
+
+
+def are_span_tags(tags: Collection[str]) -> bool:
+    """Whether these are tags such as `B-PER`, `I-PER` and `O`, each of which belongs to one word of a text."""
+    starts = {tag[:1] for tag in tags}
+    return len(starts) > 1 and not starts.isdisjoint("BI") and all(map(_SPAN_TAG.fullmatch, tags))
 
 
 def refuse_continuous(counts: Mapping[str, int], start: str, fix: str) -> None:

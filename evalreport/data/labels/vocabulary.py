@@ -1,59 +1,59 @@
 """Turns the labels of files, models and the config into the names of classes."""
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import cached_property
 
 from evalreport.common.errors import RefusedError, did_you_mean
-from evalreport.common.phrases import counted, listed, setting
+from evalreport.common.phrases import listed, setting
 from evalreport.data.columns.finding import models_on
 from evalreport.data.columns.layout import Layout
-from evalreport.data.labels.counts import Counts, look_like_amounts, refuse_continuous, refuse_ids, separator_of_tags
-from evalreport.data.labels.placeholders import placeholder_warnings
+from evalreport.data.labels.counts import Counts, are_codes
+from evalreport.data.labels.targets import refuse_unless_classes, refuse_variants
 from evalreport.data.spelling import (
     BOOLEAN_NUMBERS,
+    OPPOSITES,
     canonical,
+    folded,
     is_fraction,
     is_integer,
     is_number,
     means_no_value,
     missing_labels,
+    opposite,
     unified,
+    variants,
 )
 from evalreport.feeds.kind import IF_AMOUNTS
 
-OPPOSITES = {"1": "0", "true": "false", "yes": "no"}
-NEGATIVES = {"0": "1", "-1": "1", "false": "true", "no": "yes"}
 REST = "rest"
 INVALID = ""
 """Stands in for the class of an invalid answer. No class has an empty name."""
-_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}(,\d{3})+(\.\d+)?")
+OTHER_NUMBER = "(another number)"
+"""The one class of all the wrong answers to open questions that are the right answer to none."""
 _PADDING = re.compile(r"""[\s_"']|[.,;!]+$|^0+(?=\d)|(?<=[^\W\d])-(?=\w)""")
-
-
-def opposite(label: str) -> str | None:
-    """The usual other class of a yes-or-no label, in the same letter case."""
-    other = (OPPOSITES | NEGATIVES).get(label.lower())
-    if other is None or label == label.lower():
-        return other
-    return other.upper() if label.isupper() else other.title()
 
 
 class Vocabulary:
     """Built from the config and the true labels. Whatever it had to bend goes into `warnings`."""
 
-    def __init__(self, layout: Layout, truth: Counts, warnings: list[str], predicted: Collection[str] = ()) -> None:
+    def __init__(self, layout: Layout, truth: Counts, warnings: list[str], predicted: Mapping[str, Counts]) -> None:
+        """`predicted` has the labels of each model that gives them in a column."""
         self.layout, spec = layout, layout.spec
         self.warnings = warnings
         self._renamed = {unified(canonical(old)): canonical(new) for old, new in spec.labels.items()}
         self._new_names = set(self._renamed.values())
-        self._typed = {canonical(label) for label in [*spec.labels, *(spec.classes or ()), spec.positive or ""]}
-        self.missing = missing_labels(truth, self._typed)
+        self.typed = {canonical(label) for label in [*spec.labels, *(spec.classes or ()), spec.positive or ""]}
+        """The labels that the config names."""
+        self.missing = missing_labels(truth, self.typed)
         if spec.missing == "pending":  # R and databases write NA or NULL for a label that has yet to come
             absent = {label for label in truth if label and means_no_value(label) and label.lower() != "none"}
-            self.missing |= absent - self._typed - set(predicted)
+            self.missing |= absent.difference(self.typed, *predicted.values())
         present = {label: truth[label] for label in sorted(filter(None, truth)) if label not in self.missing}
         self._spelling = _boolean_spelling({self._renamed.get(unified(label), label) for label in present})
+        self._merged: dict[str, str] = {}
+        self._merged = self._variants(present, predicted)
         self.true = {label: self.name(label) for label in present}
         """The class of each label of the target."""
         self.declared = self._declared(spec.classes or ())
@@ -61,30 +61,28 @@ class Vocabulary:
         self._known = dict.fromkeys([*self.declared, *self.true.values()])
         self._folded = defaultdict(list)
         for name in self._known:
-            self._folded[name.casefold()].append(name)
+            self._folded[folded(name)].append(name)
         self.is_blank = not self._known
         """Whether neither the truth nor `classes` names a class, so that the models' labels are all there is."""
-        self._check_truth(present)
+        self._rows = sum(present.values())
+        if self.undeclared and not self._renamed:
+            refuse_unless_classes(layout, present)
+        self._check_declared()
         self.positive = None if spec.positive is None else self._positive(spec.positive)
-        self._warn_of_lookalikes()
-        placeholders = list(placeholder_warnings(str(spec.target), present, self._typed, predicted))
-        warnings.extend(placeholders)
-        if self.positive is None and not self.declared and not placeholders:
-            self._warn_of_strays(present)
+        self._refuse_lookalikes()
 
     def name(self, label: str) -> str:
         """The class of a canonical label."""
+        label = self._merged.get(label, label)
         name = self._renamed.get(unified(label), label)
         return self._spelling.get(name, name)
 
     def match(self, label: str) -> str:
         """Like `name`, but letter case and thousands separators do not keep a label from its one true class."""
         name = self.name(label)
-        alike = self._folded.get(name.casefold(), [])
+        alike = self._folded.get(folded(name), [])
         if not alike and name == label:
-            alike = list({self.name(old) for old in self._renamed if old.casefold() == label.casefold()})
-        if not alike and _THOUSANDS.fullmatch(name):
-            alike = self._folded.get(name.replace(",", ""), [])
+            alike = list({self.name(old) for old in self._renamed if folded(old) == folded(label)})
         return alike[0] if len(alike) == 1 else name
 
     def knows(self, name: str) -> bool:
@@ -102,58 +100,83 @@ class Vocabulary:
         return len(pair) == 2 and all(label in self._renamed or label in self._new_names for label in pair)
 
     def missing_in(self, predicted: Counts) -> frozenset[str | None]:
-        return missing_labels(predicted, self._typed | set(self.true))
+        return missing_labels(predicted, self.typed | set(self.true))
 
     def match_all(self, labels: Iterable[str], what: str) -> dict[str, str]:
         names = {label: self.match(label) for label in labels}
-        if bent := {label: name for label, name in names.items() if name != self.name(label) and not is_number(name)}:
+        bent = {label: name for label, name in names.items() if name != self.name(label)}
+        if bent := {label: name for label, name in bent.items() if not is_number(folded(name))}:
             self.warnings.append(
                 f"{what} differ from the true classes in letter case: {listed(bent)} counted as "
                 f"{listed(bent.values())}."
             )
         return names
 
-    def predicted(self, labels: Collection[str], model: str, where: str, what: str) -> dict[str, str]:
-        """The class of each label that a model gives, or `INVALID`. Refuses what cannot be labels of this target.
-
-        `labels` may be a mapping that gives the rows of each.
-        """
-        tolerant = self.layout.config.models[model].allows_invalid
-        names = {label: self.match(label) for label in sorted(labels)}
-        strange = {label: name for label, name in names.items() if not self.knows(name) and not self.is_rest(name)}
-        self.match_all(names, f"the labels of model '{model}'")
+    def answer(self, label: str, tolerant: bool) -> str:
+        """The class of a label that a model gives, or `INVALID`. A `tolerant` model is known to give invalid ones."""
+        name = self.match(label)
+        if self.is_blank or self.knows(name) or self.is_rest(name):
+            return name
+        if self.declared or not (self._numbers and is_number(number := folded(name))):
+            return INVALID
         if not tolerant:
-            self._refuse_scores(labels, strange, f"{where}: {what}")
-        if self.is_blank or not strange:
-            return names
-        if len(strange) == len(names):
-            problem = self._nothing_in_common(list(strange.values()), what)
-            if not tolerant:
-                raise RefusedError(f"{where}: {problem} For a label inside free text, give the model an `extract`.")
-            self.warnings.append(f"every answer of model '{model}' is invalid, since {problem}")
-        if tolerant or self.declared:
-            return names | dict.fromkeys(strange, INVALID)
-        self.warnings.append(
-            f"model '{model}' predicts {listed(strange.values())}, which the target never holds, so each counts as a "
-            "class of its own and lowers the averages over classes. To count them as wrong answers instead, set "
-            "`invalid: wrong` on the model. If they are other names for true classes, map them with `labels`."
-        )
-        return names
+            return number
+        if self._is_open:
+            return OTHER_NUMBER
+        return number if is_integer(number) and self._numbers[0] < int(number) < self._numbers[-1] else INVALID
 
-    def _refuse_scores(self, labels: Collection[str], strange: Mapping[str, str], start: str) -> None:
+    @cached_property
+    def _numbers(self) -> list[float]:
+        """The classes' values, rising, if all are numbers."""
+        return sorted(map(float, self._folded)) if all(map(is_number, self._folded)) else []
+
+    @cached_property
+    def _is_open(self) -> bool:
+        """Whether numbers answer open questions, as in arithmetic, and are not a fixed choice of codes."""
+        return not are_codes(self._folded) or len(self._known) > max(2, self._rows / 2)
+
+    def predicted(self, rows: Mapping[str, int], model: str, where: str, what: str) -> dict[str, str]:
+        """The `answer` for each label of a model, given its rows. Refuses what cannot be labels of this target."""
+        tolerant = self.layout.config.models[model].allows_invalid
+        names = self.match_all(sorted(rows), f"the labels of model '{model}'")
+        strange = {label: name for label, name in names.items() if not self.knows(name) and not self.is_rest(name)}
+        if not tolerant:
+            self._refuse_numbers(rows, strange, f"{where}: {what}")
+        if not tolerant and not self.is_blank and strange and len(strange) == len(names):
+            problem = self._nothing_in_common(list(strange.values()), what)
+            raise RefusedError(f"{where}: {problem} For a label inside free text, give the model an `extract`.")
+        return names | {label: self.answer(label, tolerant) for label in strange}
+
+    def _refuse_numbers(self, rows: Mapping[str, int], strange: Mapping[str, str], start: str) -> None:
+        """Numbers that the target lacks may be scores, amounts, or codes that count from another start."""
         numbers = [name for name in strange.values() if is_number(name)]
         fractions = [name for name in numbers if is_fraction(name)]
-        rows = Counter(labels)
-        if self.declared and sum(rows[label] for label, name in strange.items() if is_number(name)) < rows.total() / 5:
+        total = sum(rows.values())
+        share = sum(rows[label] for label, name in strange.items() if is_number(name)) / max(total, 1)
+        if self.declared and share < 0.2:
             return
         most = len(numbers) if self.is_blank else max(10, 2 * len(self._known))
+        may_be_amounts = len(self._numbers) > 2
         if (fractions and not any(map(is_fraction, self._known))) or len(numbers) > most:
             raise RefusedError(
                 f"{start} holds scores, not labels: {listed(fractions or numbers, 3)}, where the "
                 f"classes are {listed(self._known)}. Name it under `score` instead of `prediction`. "
-                "If these are answers, set `invalid: wrong` on the model."
-                + (f" {IF_AMOUNTS}" if len(self._known) > 2 and all(map(is_number, self._known)) else "")
+                f"If these are answers, set `invalid: wrong` on the model.{f' {IF_AMOUNTS}' * may_be_amounts}"
             )
+        if may_be_amounts and len(numbers) >= 4 and share >= 0.5 and not self.layout.spec.task and self._is_open:
+            raise RefusedError(
+                f"{start} mostly holds numbers that the target lacks, such as {listed(numbers, 3)}. {IF_AMOUNTS} "
+                "If each number is a class, set `task: classification`."
+            )
+        if len(numbers) == 1 and total >= 20 and not self.declared and len(rows) == len(self._numbers) > 1:
+            given = sorted(float(name) for name in map(self.match, rows) if is_number(name))
+            shifts = {one - other for one, other in zip(given, self._numbers, strict=False)}
+            is_shifted = len(given) == len(rows) and shifts in ({1}, {-1})
+            if is_shifted or sorted([given, self._numbers]) == [[-1, 1], [0, 1]]:
+                raise RefusedError(
+                    f"{start} seems to number the classes in another way: it has {listed(sorted(rows))}, and the "
+                    f"target has {listed(self._known)}. Recode one of them, or list every class under `classes`."
+                )
 
     def _nothing_in_common(self, strange: Sequence[str], what: str) -> str:
         pairs: dict[int | str, str] = {strange[0][:60]: "CLASS"}
@@ -180,6 +203,23 @@ class Vocabulary:
         label = canonical(text)
         return self._spelling.get(label, label) if label in self._new_names else self.name(label)
 
+    def _variants(self, truth: Mapping[str, int], predicted: Mapping[str, Counts]) -> dict[str, str]:
+        """True labels such as `cat` and `Cat` are one class, spelled as the config or most rows spell it."""
+        merged, models = {}, models_on(self.layout.config, self.layout.name)
+        listing = {canonical(label) for label in [*self.layout.spec.labels, *(self.layout.spec.classes or ())]}
+        listing |= self._new_names
+        # Free text has every spelling, whatever the classes are.
+        given = [counts for model, counts in predicted.items() if not models[model].extract]
+        for group in variants(dict.fromkeys(self._renamed, 0) | dict(truth)):
+            named = [label for label in group if label in listing]
+            if not named:
+                refuse_variants(self.layout, group, given)
+            if len({self.name(label) for label in named}) <= 1:
+                merged |= {label: (named or group)[0] for label in group if label not in (named or group[:1])}
+        if bent := {label: name for label, name in merged.items() if not is_number(folded(name))}:
+            self.warnings.append(f"the true labels {listed(bent)} count as {listed(bent.values())}.")
+        return merged
+
     def _declared(self, typed: Sequence[str]) -> tuple[str, ...]:
         names = [self._configured(text) for text in typed]
         unlisted = {name.casefold(): name for name in self.true.values() if name not in names}
@@ -194,7 +234,7 @@ class Vocabulary:
         name = self._configured(text)
         if name in self._known or self.is_blank:
             return name
-        if len(alike := self._folded.get(name.casefold(), [])) == 1:
+        if len(alike := self._folded.get(folded(name), [])) == 1:
             self.warnings.append(f"{setting('positive', text)} is taken to be the class '{alike[0]}'.")
             return alike[0]
         hint = did_you_mean(name, self._known)
@@ -207,35 +247,15 @@ class Vocabulary:
         self.warnings.append(f"no row has the positive class '{name}'.")
         return name
 
-    def _check_truth(self, counts: Mapping[str, int]) -> None:
+    def _check_declared(self) -> None:
         layout = self.layout
-        target = f"the target '{layout.spec.target}' in {layout.table.name}"
         if len(set(self.declared)) < len(self.declared):
             raise RefusedError(
                 f"{layout.where('classes')}: `classes` names a class twice: {listed(self.declared, 10)}."
             )
-        if self.undeclared and not self._renamed:
-            fix = "Name the column of true labels or, if these really are classes, list them under `classes`."
-            fix += f" {IF_AMOUNTS}" if all(map(is_number, counts)) else ""
-            if layout.spec.task is None and (mark := separator_of_tags(counts)):
-                tags = f"If each cell lists several labels, set {setting('label_separator', mark)} on the dataset."
-                fix += f" {tags}"
-                self.warnings.append(
-                    f"each cell of the target '{layout.spec.target}' counts as one class, even "
-                    f"{listed([label for label in counts if mark in label], 2)}. {tags} If not, set `task`."
-                )
-            refuse_continuous(counts, f"{layout.where('target')}: {target}", fix)
-            # Open questions, as in arithmetic, have about as many answers as rows.
-            if not any(layout.config.models[name].allows_invalid for name in models_on(layout.config, layout.name)):
-                refuse_ids(counts, f"{layout.where('target')}: {target}", fix)
-            if layout.spec.task is None and look_like_amounts(counts):
-                self.warnings.append(
-                    f"the target '{layout.spec.target}' holds {len(counts):,} different numbers, and each counts as "
-                    f"a class, which is wrong if the column is a quantity. {IF_AMOUNTS}"
-                )
         if not (self.declared and self.undeclared):
             return
-        lacks = f"{target} holds {listed(self.undeclared)}, which `classes` lacks"
+        lacks = f"the target holds {listed(self.undeclared)}, which `classes` lacks"
         # Where each lacks names that the other has, they are probably the same classes.
         if absent := sorted(set(self.declared) - set(self.true.values())):
             raise RefusedError(
@@ -244,29 +264,13 @@ class Vocabulary:
             )
         self.warnings.append(f"{lacks}. They come last. To leave their rows out, use `filter`.")
 
-    def _warn_of_strays(self, counts: Mapping[str, int]) -> None:
-        """One '?' or a row of totals turns a yes-or-no task into an average over three classes."""
-        strays = [label for label, name in self.true.items() if name.lower() not in OPPOSITES | NEGATIVES]
-        rows, total = sum(counts[label] for label in strays), sum(counts.values())
-        is_rare = 0 < rows <= max(total // 100, total >= 10)
-        if is_rare and len(counts) == len(strays) + 2 and "2" not in strays:
-            self.warnings.append(
-                f"the target is yes or no but for {listed(strays)} in {counted(rows)}, so metrics are averaged "
-                "over all these classes. Leave such rows out with `filter` or `read.null_values`, or set `positive`."
-            )
-
-    def _warn_of_lookalikes(self) -> None:
-        positive, true = self.positive, dict.fromkeys(self.true.values())
-        twins = [name for name in true if positive and name != positive and _look_alike(name, positive)]
-        if twins:
-            self.warnings.append(
-                f"the target also holds {listed(twins)}, which does not count as the positive class "
-                f"'{positive}'. Merge them with `labels` if they are one."
-            )
-        if alike := [name for names in self._folded.values() if len(names) > 1 for name in sorted(names)]:
-            self.warnings.append(
-                f"the true classes {listed(alike, 6)} differ only in letter case, and count as "
-                "different classes. Merge them with `labels` if they are one."
+    def _refuse_lookalikes(self) -> None:
+        positive = self.positive or ""
+        if twins := [name for name in self.undeclared if positive and name != positive and _look_alike(name, positive)]:
+            raise RefusedError(
+                f"{self.layout.where('positive')}: beside the positive class '{positive}', the target holds "
+                f"{listed(twins)}. If they are one class, set {setting('labels', dict.fromkeys(twins, positive))}. "
+                "If not, list every class under `classes`."
             )
 
 

@@ -31,8 +31,8 @@ class Scan:
     repeats: Repeats = field(default_factory=Repeats)
     labels: dict[Column, Counts] = field(default_factory=dict)
     extents: dict[Column, tuple[float, float]] = field(default_factory=dict)
-    cells: dict[int, set[Cell]] = field(default_factory=dict)
-    """For each slicer."""
+    cells: dict[int, Counter[Cell]] = field(default_factory=dict)
+    """For each slicer, the rows in each cell."""
     dated: dict[int, set[Cell]] = field(default_factory=dict)
     """For each slicer by period, the days of the rows before any were dropped. Only from chunks that lost some."""
     unbalanced: Counter[str] = field(default_factory=Counter)
@@ -64,7 +64,7 @@ class Scan:
             lowest, highest = self.extents.get(column, (low, high))
             self.extents[column] = (min(low, lowest), max(high, highest))
         for place, cells in later.cells.items():
-            self.cells.setdefault(place, set()).update(cells)
+            self.cells.setdefault(place, Counter()).update(cells)
         for place, cells in later.dated.items():
             self.dated.setdefault(place, set()).update(cells)
         self.unbalanced.update(later.unbalanced)
@@ -103,7 +103,7 @@ def scan_chunk(needs: RowRequirements, whole: Chunk) -> Scan:
         repeats=Repeats.of(chunk.hashes(needs.id)) if needs.id and not needs.group else Repeats(),
         labels={column: labels[column].counts for column in needs.labels},
         extents={column: having(column).extent(column) for column in needs.numbers},
-        cells={place: set(factor.counts) for place, factor in enumerate(cells)},
+        cells={place: factor.counts for place, factor in enumerate(cells)},
         unbalanced=Counter({model: _unbalanced(chunk, columns) for model, columns in needs.sums.items()}),
         checksums=Counter(dict(enumerate(checksums))),
     )

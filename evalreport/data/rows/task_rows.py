@@ -1,21 +1,24 @@
 """The complete rows of one task, checked by a scan and ready to encode."""
 
 import math
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import chain
 
 from evalreport.common.errors import RefusedError
-from evalreport.common.phrases import counted, joined, setting
+from evalreport.common.phrases import counted, joined
 from evalreport.core.task import Kind, Model, Task
 from evalreport.data.chunks.chunk import Chunk, Column
 from evalreport.data.columns.finding import models_on
+from evalreport.data.columns.layout import TARGET_FILE, Layout
 from evalreport.data.dataset import Dataset
 from evalreport.data.features import Features
+from evalreport.data.labels.placeholders import target_options
 from evalreport.data.reading.source import Outcome, Piece, RowSource
 from evalreport.data.rows.encoder import Encoder
 from evalreport.data.rows.needs import RowRequirements
-from evalreport.data.rows.pending import unlabelled_dataset, vanished_periods
 from evalreport.data.rows.scan import Scan, scan_chunk
 from evalreport.data.rows.target import Target
 from evalreport.feeds.kind import kind_named
@@ -44,6 +47,13 @@ def _measures(dataset: Dataset) -> list[Column]:
     return [column for outputs in dataset.layout.outputs.values() for column in outputs.measures.values()]
 
 
+def drops_unlabelled(layout: Layout) -> bool:
+    """Whether rows without a truth are left out. Naming the cells that mean "no value" is enough to ask for that."""
+    if "missing" in layout.spec.given:
+        return layout.spec.missing == "drop"
+    return bool(target_options(layout).null_values)
+
+
 def scan_rows(dataset: Dataset, source: RowSource, needs: RowRequirements, noun: str = "row") -> Scan:
     """Scan the rows, and refuse or count those that are incomplete."""
     layout, scan = dataset.layout, Scan()
@@ -51,7 +61,8 @@ def scan_rows(dataset: Dataset, source: RowSource, needs: RowRequirements, noun:
         scan.add(found)
         for place, slicer in enumerate(needs.slicers):
             slicer.check_size(scan.cells[place])
-    if scan.gaps and layout.spec.missing != "drop":
+    drops = layout.spec.missing == "drop"
+    if scan.gaps and not (drops or (drops_unlabelled(layout) and scan.gaps.keys() <= {*layout.truth_columns})):
         raise RefusedError(*_gaps(dataset, source, scan))
     if not scan.rows:
         reason = f"all lack a value ({scan.lacks()})" if scan.gaps else "the split column marks none"
@@ -59,7 +70,8 @@ def scan_rows(dataset: Dataset, source: RowSource, needs: RowRequirements, noun:
     if scan.gaps:
         dataset.gaps.update(scan.gaps)
         dataset.warnings.append(
-            f"`missing: drop` dropped {scan.dropped:,} of {counted(scan.rows + scan.dropped, noun)} ({scan.lacks()})."
+            f"`{'missing: drop' if drops else 'read.null_values'}` dropped {scan.dropped:,} of "
+            f"{counted(scan.rows + scan.dropped, noun)} ({scan.lacks()})."
             + (_whose_gaps(scan) if len(models_on(layout.config, layout.name)) > 1 else "")
         )
     if needs.weight and scan.extents[needs.weight][1] == 0:
@@ -99,16 +111,20 @@ class TaskRows:
         self.scan = scan_rows(dataset, dataset.source, needs)
         self._first: Chunk | None = None
         if needs.id and self.scan.repeats.rows:
-            self._warn_of_repeats(needs.id)
+            self._group_by(needs.id)
         self._sliced = [slicer.finish(self.scan.cells[place]) for place, slicer in enumerate(needs.slicers)]
-        dataset.warnings.extend(vanished_periods(needs, self.scan))
+        dataset.warnings.extend(_vanished_periods(needs, self.scan))
 
     def labels(self, column: Column) -> list[str]:
         return [label for label in self.scan.labels[column] if label is not None]
 
-    def true_classes(self) -> set[str]:
+    def true_labels(self) -> Counter[str]:
+        """The rows of each label of the target."""
         target = self.dataset.layout.target
-        return {self.dataset.vocabulary.true[label] for label in self.labels(target)} if target else set()
+        return Counter({label: self.scan.labels[target][label] for label in self.labels(target)} if target else {})
+
+    def true_classes(self) -> set[str]:
+        return {self.dataset.vocabulary.true[label] for label in self.true_labels()}
 
     def first(self) -> Chunk:
         """The first chunk that has rows, which is all of them unless they are streamed."""
@@ -128,13 +144,12 @@ class TaskRows:
         members = {member.model: source for source, member in layout.members.items() if member.source == 0}
         return Encoder(task, self.needs, target, slices, layout.carried, features, measures, members)
 
-    def _warn_of_repeats(self, column: Column) -> None:
-        repeats = self.scan.repeats
-        fix = "name what they share as the `group`" if column.parts else f"set {setting('group', column.called)}"
+    def _group_by(self, column: Column) -> None:
+        """Rows that share an id are not independent, and intervals that took them to be would be too narrow."""
+        self.needs, repeats = replace(self.needs, group=column), self.scan.repeats
         self.dataset.warnings.append(
-            f"the id '{column.called}' repeats in {'' if repeats.is_exact else 'at least '}{counted(repeats.rows)}, "
-            "and the intervals take every row to be independent. Remove duplicate rows or, if rows that share an "
-            f"id belong together, {fix}."
+            f"the id '{column.called}' repeats in {'' if repeats.is_exact else 'at least '}{counted(repeats.rows)}. "
+            "Each row counts, and those that share an id form a `group`."
         )
 
     def pieces(self, columns: Sequence[Column] = ()) -> Iterator[Piece]:
@@ -152,7 +167,7 @@ class TaskRows:
             )
         pending = scan.rows if not layout.truth_columns and kind_named(kind).supervised else scan.pending
         if pending == scan.rows:
-            self.dataset.warnings.append(unlabelled_dataset(layout))
+            self.dataset.warnings.append(_unlabelled_dataset(layout))
         slicings = tuple(slicing for slicing, _ in self._sliced)
         return Task(
             dataset=layout.name,
@@ -166,7 +181,7 @@ class TaskRows:
             target=spec.target or ", ".join(column.name for column in layout.targets.values()) or None,
             id=spec.id,
             weight=spec.weight,
-            group=spec.group,
+            group=self.needs.group and self.needs.group.called,
             image_shape=shape if features else None,
             image_column=spec.image.column if spec.image else None,
             source=layout.table.name + (f" where {spec.filter}" if spec.filter else ""),
@@ -176,6 +191,35 @@ class TaskRows:
             awaits_labels=bool(self.needs.awaited),
             fingerprint=scan.fingerprint,
         )
+
+
+def _unlabelled_dataset(layout: Layout) -> str:
+    result = "so only what needs no truth is computed"
+    if not layout.truth_columns:
+        return f"there is no `target`, {result}."
+    if not layout.has_target_file:
+        return f"no row has a label yet, {result}."
+    return (
+        f"no row has a label in {layout.tables[TARGET_FILE].name} yet, {result}. If some should have one, check "
+        f"that both tables write the id '{layout.ids[0].called}' alike."
+    )
+
+
+def _vanished_periods(needs: RowRequirements, scan: Scan) -> Iterator[str]:
+    """The newest periods are the ones that matter most, and the first to lose all their rows for want of labels."""
+    for place, before in scan.dated.items():
+        [axis] = needs.slicers[place].axes
+        try:
+            periods = axis.names({day: 1 for (day,) in (*before, *scan.cells[place])})
+        except RefusedError:  # a dropped row need not have a sound date
+            continue
+        newest = max((periods[day] or "" for (day,) in scan.cells[place]), default="")
+        if gone := sorted({period for period in periods.values() if period and period > newest}):
+            yield (
+                f"`missing: drop` left out every row of the newest {counted(len(gone), str(axis.spec.every))} of "
+                f"'{axis.column.called}' ({joined(gone, 4)}), so the results and the gates say nothing about "
+                "that time. If those rows wait for their labels, set `missing: pending` to keep them."
+            )
 
 
 def _on_complete_rows(needs: RowRequirements, work: Callable[[Chunk], Outcome], whole: Chunk) -> list[Outcome]:

@@ -1,22 +1,21 @@
 """A dataset's classifiers as one feed."""
 
-import re
 from collections.abc import Callable, Mapping
 from functools import cached_property, partial
 
+from evalreport.common.errors import no_effect
 from evalreport.common.phrases import setting
 from evalreport.data.chunks.chunk import Chunk
-from evalreport.data.labels.classes import settle, usual_positive
+from evalreport.data.labels.classes import settle
+from evalreport.data.labels.placeholders import refuse_placeholders
 from evalreport.data.rows.needs import RowRequirements
 from evalreport.data.rows.target import ClassTarget, require_class
 from evalreport.data.rows.task_rows import TaskRows
+from evalreport.data.spelling import usual_positive
 from evalreport.feeds.supervised import ModelPredictor, SupervisedFeeder
 from evalreport.kinds.classification.predictions.columns import ColumnModel
 from evalreport.kinds.classification.predictions.fitted import FittedLabels
 from evalreport.kinds.classification.predictions.saved import SavedClassifier
-
-_MARK = r"""\s*["'][^"']+["']\s*:\s*(?:true|false|null|none|[01](?:\.0)?)\s*"""
-_MARKS = re.compile(rf"\{{{_MARK},")  # as in {"spam": true, "urgent": false}
 
 
 class ClassifierFeeder(SupervisedFeeder[ClassTarget]):
@@ -36,21 +35,19 @@ class ClassifierFeeder(SupervisedFeeder[ClassTarget]):
         return needs
 
     def target(self, rows: TaskRows, training: Chunk | None) -> ClassTarget:
-        vocabulary, found = self.dataset.vocabulary, rows.true_classes()
-        if training and self.layout.target:
-            found.update(vocabulary.true[str(label)] for label in training.labels(self.layout.target).counts)
+        vocabulary, column = self.dataset.vocabulary, self.layout.target
         if self.layout.spec.label_separator:
-            self.dataset.warnings.append("`label_separator` has no effect, since each row has one class. Remove it.")
-        if self.layout.target and found and all(_MARKS.match(label.lower()) for label in found):
-            self.dataset.warnings.append(
-                "the target seems to hold a yes or no for each of several labels, but each combination counts as one "
-                f"class. To judge the labels, set {setting('target', self.layout.target.called + '.{class}')}, and "
-                "name the models' columns in the same way."
-            )
-        usual = usual_positive(found)
+            raise no_effect(self.layout.where("label_separator"), "label_separator", "each row has one class")
+        truth = rows.true_labels()
+        if training and column:
+            truth.update({str(label): count for label, count in training.labels(column).counts.items()})
+        given: set[str] = set()
         for model in self.given:
-            found.update(self.attempt(model.name, partial(model.classes, rows)) or ())
-        classes = settle(vocabulary, found)
+            given.update(self.attempt(model.name, partial(model.classes, rows)) or ())
+        meant = {label for label in truth if label in vocabulary.typed or vocabulary.true[label] in given}
+        refuse_placeholders(self.layout, truth, meant, given=bool(given))
+        true = {vocabulary.true[label] for label in truth}
+        usual, classes = usual_positive(true), settle(vocabulary, true | given)
         if usual and classes.positive is None:
             self.dataset.warnings.append(
                 f"the target has two classes, but the task has {len(classes.names)}, so every model's metrics are "

@@ -1,7 +1,7 @@
 """A dataset's regressors and quantile forecasts as one feed."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import pairwise
 from typing import Any
@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from evalreport.common.arrays import Floats
+from evalreport.common.errors import no_effect
 from evalreport.common.phrases import counted, listed
 from evalreport.core.batch import Prediction
 from evalreport.core.task import Model
@@ -17,7 +18,7 @@ from evalreport.data.rows.needs import RowRequirements
 from evalreport.data.rows.task_rows import TaskRows
 from evalreport.feeds.supervised import ModelPredictor, SupervisedFeeder
 from evalreport.kinds.regression.levels import MEDIAN, columns_by_level
-from evalreport.kinds.regression.strays import stray_warnings
+from evalreport.kinds.regression.strays import refuse_strays
 from evalreport.models.fitting.recipes import Recipe
 from evalreport.models.outputs import Expected, Output
 from evalreport.models.ready import Runner
@@ -97,18 +98,21 @@ class RegressorFeeder(SupervisedFeeder[AmountTarget]):
         return needs.with_numbers(filter(None, [self.layout.target]))
 
     def model_needs(self, needs: RowRequirements) -> RowRequirements:
+        points = {self.layout.target, *(given.point for given in self.columns)}
         for given in self.columns:
             needs = needs.with_numbers(filter(None, [given.point, *given.quantiles]))
+            # A conformal interval has infinite ends where too few rows calibrated it.
+            ends = [column for column in given.quantiles if column not in points]
+            needs = replace(needs, may_be_infinite=(*needs.may_be_infinite, *ends))
         for saved in self.saved:
             needs = saved.runner.add_needs(needs)
         return needs
 
     def target(self, rows: TaskRows, training: Chunk | None) -> AmountTarget:
         if column := self.layout.target:
-            first = rows.needs.labelled_rows(rows.first())
-            self.dataset.warnings.extend(stray_warnings(column.called, first.numbers(column), first.extent(column)))
+            refuse_strays(rows, column)
         if self.layout.spec.label_separator:
-            self.dataset.warnings.append("`label_separator` has no effect, since the target is an amount. Remove it.")
+            raise no_effect(self.layout.where("label_separator"), "label_separator", "the target is an amount")
         return AmountTarget(column)
 
     def predictors(self, rows: TaskRows, target: AmountTarget) -> Mapping[str, Callable[[], ModelPredictor]]:

@@ -22,11 +22,11 @@ def rounded(level: float) -> float:
 def columns_by_level(spelled: Mapping[str, Column], where: str) -> dict[float, Column]:
     """Rising. Levels are fractions, or else all percentages that reach the median, so q1, q2, q3 are refused."""
     numbers = {label: _number(label) for label in spelled}
-    if all(1 <= number < 100 for number in numbers.values()) and max(numbers.values()) >= 50:
+    if all(number == 0 or 1 <= number <= 100 for number in numbers.values()) and max(numbers.values()) >= 50:
         # 025 is probably 2.5%, and 25% is written without the zero.
         numbers = {label: math.nan if re.match(r"0\d\d", label) else number / 100 for label, number in numbers.items()}
-    if strange := [spelled[label].called for label, number in numbers.items() if not 0 < number < 1]:
-        raise RefusedError(f"{where}: the level of {listed(strange)} is not a number between 0 and 1. {_FIX}")
+    if strange := [spelled[label].called for label, number in numbers.items() if not 0 <= number <= 1]:
+        raise RefusedError(f"{where}: the level of {listed(strange)} is not a number from 0 to 1. {_FIX}")
     columns = {rounded(numbers[label]): spelled[label] for label in sorted(numbers, key=numbers.__getitem__)}
     if len(set(columns.values())) < len(spelled):
         raise RefusedError(f"{where}: a level or a column is named twice. {_FIX}")
@@ -47,9 +47,9 @@ def central_levels(model: Model) -> list[float]:
 
 
 def shared_central_level(task: Task) -> float | None:
-    """The widest central interval that every model with such intervals has."""
+    """The widest central interval that every model with such intervals has. That of 100% comes last."""
     offered = [set(levels) for model in task.working_models if (levels := central_levels(model))]
-    return max(set.intersection(*offered), default=None) if offered else None
+    return max(set.intersection(*offered), key=lambda level: level % 1, default=None) if offered else None
 
 
 def ends_of(central: float, quantiles: Mapping[float, Floats]) -> tuple[Floats, Floats]:

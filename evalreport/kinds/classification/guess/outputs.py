@@ -9,8 +9,7 @@ import polars as pl
 
 from evalreport.common.arrays import Ints
 from evalreport.common.phrases import listed
-from evalreport.data.labels.classes import usual_positive
-from evalreport.data.spelling import is_integer
+from evalreport.data.spelling import is_integer, usual_positive
 from evalreport.guessing.families import Family
 from evalreport.guessing.fields import Field, compared
 from evalreport.guessing.guess import Clues, Key, ModelGuess, paired

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from evalreport.common.phrases import counted
-from evalreport.data.labels.classes import usual_positive
+from evalreport.data.spelling import usual_positive
 from evalreport.guessing.fields import Field
 from evalreport.guessing.guess import Clues, Guess, Key, scaled, without_truth
 from evalreport.guessing.names import SURE

@@ -4,12 +4,11 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 
-import numpy as np
 import polars as pl
 
 from evalreport.common.arrays import as_precise
-from evalreport.common.errors import RefusedError
-from evalreport.common.phrases import counted, listed
+from evalreport.common.errors import RefusedError, no_effect
+from evalreport.common.phrases import counted, listed, setting
 from evalreport.core.batch import Prediction
 from evalreport.core.task import Model
 from evalreport.data.chunks.chunk import Chunk, Column, Labels, Unanswered
@@ -19,9 +18,8 @@ from evalreport.data.labels.vocabulary import INVALID
 from evalreport.data.rows.needs import RowRequirements
 from evalreport.data.rows.task_rows import TaskRows
 from evalreport.kinds.classification.predictions.confidence import resembles_confidence, with_confidence
-from evalreport.kinds.classification.predictions.deciding import by_class, predict
+from evalreport.kinds.classification.predictions.deciding import against_the_others, are_normalised, by_class, predict
 from evalreport.kinds.classification.predictions.invalid import with_invalid
-from evalreport.models.outputs import Scale
 from evalreport.models.score_range import ScoreRange, score_range
 
 DEFAULT_THRESHOLD = 0.5
@@ -37,6 +35,7 @@ class ColumnPredictor:
     """With the class of each."""
     confidence: Column | None
     range: ScoreRange
+    logits: bool
     model: Model
 
     def __call__(self, chunk: Chunk) -> Prediction:
@@ -45,6 +44,7 @@ class ColumnPredictor:
             return with_confidence(self.classes, labels, self.range.clipped(chunk.numbers(self.confidence)))
         columns = ((name, self.range.clipped(chunk.numbers(column))) for column, name in self.scores.items())
         scores = by_class(columns, self.model.scores)
+        scores = against_the_others(scores) if self.logits else scores
         if self.model.unlabelled:
             return Prediction(scores=next(iter(scores.values())))
         if (threshold := self.model.threshold) is not None:
@@ -57,8 +57,10 @@ class ColumnModel:
     def __init__(self, dataset: Dataset, name: str) -> None:
         self.dataset, self.name = dataset, name
         self.outputs, self.spec = dataset.layout.outputs[name], dataset.layout.config.models[name]
+        if self.outputs.prediction and self.spec.threshold is not None:
+            raise no_effect(self._where("threshold"), "threshold", "the labels are in `prediction`")
         self.class_of = dataset.scores.get(name, {})
-        if self.spec.allows_invalid and (answers := self.outputs.prediction):
+        if answers := self.outputs.prediction:
             self._excuse_gaps(answers)
         self.scored = dict.fromkeys(self.class_of.values()).keys()
         self.numbers = (*filter(None, [self.outputs.score, self.outputs.confidence]), *self.class_of)
@@ -69,9 +71,9 @@ class ColumnModel:
         outputs, vocabulary, counts = self.outputs, self.dataset.vocabulary, self.dataset.label_counts[answers]
         if vocabulary.is_blank or not (outputs.score or outputs.confidence or self.class_of):
             return
-        names = {label: vocabulary.match(label) for label in filter(None, counts)}
-        strange = {label for label, name in names.items() if not (vocabulary.knows(name) or vocabulary.is_rest(name))}
-        if invalid := (vocabulary.missing_in(counts) & counts.keys()) | strange:
+        tolerant, empty = self.spec.allows_invalid, vocabulary.missing_in(counts) & counts.keys()
+        strange = {label for label in counts.keys() - empty if vocabulary.answer(label or "", tolerant) == INVALID}
+        if invalid := (strange | empty if tolerant else strange):
             classes = len(self.class_of) or len({*vocabulary.true.values(), *vocabulary.declared})
             excuse = Unanswered(answers, frozenset(invalid), 1 / max(classes, 2))
             score, confidence = (one and replace(one, unanswered=excuse) for one in (outputs.score, outputs.confidence))
@@ -104,13 +106,19 @@ class ColumnModel:
     def predictor(self, rows: TaskRows, classes: Classes) -> ColumnPredictor:
         scores, within = self._scores(rows, classes), score_range(rows, self.numbers, [self.spec.threshold or 0])
         confidence, scale = self._confidence(classes, within), within.scale
-        threshold, unlabelled = None if self.outputs.prediction else self.spec.threshold, None
+        threshold, unlabelled = self.spec.threshold, None
+        self._names = classes.admitting(self._names, self.dataset.vocabulary)
         if threshold is not None:
             classes.require_positive(self._where("threshold"), "threshold")
+            within.check_threshold(threshold, self._where("threshold"))
         elif len(set(scores.values())) == 1 and classes.positive and not self.outputs.prediction:
             threshold, unlabelled = (DEFAULT_THRESHOLD, None) if scale == "probabilities" else (None, NO_THRESHOLD)
         self.dataset.warnings.extend(within.warnings(self.name))
-        self._warn(rows, classes, scale)
+        if scale == "probabilities" and (unbalanced := rows.scan.unbalanced[self.name]):
+            self.dataset.warnings.append(
+                f"the scores of model '{self.name}' do not sum to 1 in {counted(unbalanced)}. They are used as given."
+            )
+        self._refuse_other_readings(rows, classes, within)
         confidence_alone = confidence is not None and len(classes.names) != 2
         model = Model(
             name=self.name,
@@ -124,8 +132,8 @@ class ColumnModel:
             model = model.model_copy(update={"precision": rows.first().precision(column)})
         if self.outputs.prediction:
             model = with_invalid(model, rows, self._names, partial(_answers, self.outputs.prediction))
-        codes = classes.encoding(self._names)
-        return ColumnPredictor(classes, self.outputs.prediction, codes, scores, confidence, within, model)
+        codes, logits = classes.encoding(self._names), scale == "margins" and self._has_logits(rows)
+        return ColumnPredictor(classes, self.outputs.prediction, codes, scores, confidence, within, logits, model)
 
     def _confidence(self, classes: Classes, within: ScoreRange) -> Column | None:
         if (column := self.outputs.confidence) and within.scale != "probabilities":
@@ -135,11 +143,8 @@ class ColumnModel:
                 "confidence is a probability between 0 and 1. Convert it, or remove `confidence`."
             )
         if column and classes.against_rest:
-            self.dataset.warnings.append(
-                f"the `confidence` of model '{self.name}' has no effect, since it does not give the probability of "
-                f"'{classes.positive}' against the rest. Remove it, or remove `positive`."
-            )
-            return None
+            reason = f"it does not give the probability of '{classes.positive}' against the rest"
+            raise no_effect(self._where("confidence"), "confidence", reason)
         return column
 
     def _scores(self, rows: TaskRows, classes: Classes) -> Mapping[Column, str]:
@@ -156,35 +161,31 @@ class ColumnModel:
             )
         return self.class_of
 
-    def _warn(self, rows: TaskRows, classes: Classes, scale: Scale) -> None:
-        warn, model = self.dataset.warnings.append, f"model '{self.name}'"
-        if scale == "probabilities" and (unbalanced := rows.scan.unbalanced[self.name]):
-            warn(f"the scores of {model} do not sum to 1 in {counted(unbalanced)}. They are used as given.")
-        if scale == "margins" and len(self.class_of) == len(classes.original) == 2:
-            one, other = (rows.first().numbers(column)[:2000] for column in self.class_of)
-            if (other[np.lexsort([-other, one])] != np.sort(other)[::-1]).any():
-                warn(
-                    f"the two scores of {model} do not mirror each other, and each class is ranked by its own alone. "
-                    "If they are logits, only their difference has a meaning: name a column of it under `score`."
-                )
-        if self.outputs.prediction and self.spec.threshold is not None:
-            warn(f"{model} has its labels in `prediction`, so its `threshold` is not used. Remove one of them.")
-        elif scale == "probabilities" and not 0 <= (self.spec.threshold or 0) <= 1:
-            warn(f"the scores of {model} lie between 0 and 1, and its threshold does not.")
-        if classes.against_rest and set(self._names.values()) == {"0", "1"} and classes.positive not in ("0", "1"):
-            warn(
-                f"{model} predicts only the classes '0' and '1', and both count as the rest. If 1 stands for "
-                f"'{classes.positive}', name its column under `score` instead."
+    def _has_logits(self, rows: TaskRows) -> bool:
+        """More than two scores may as well be margins of each class on its own, so there the name must say it."""
+        if len(self.class_of) == len(self.scored) == 2:
+            return not are_normalised(*(rows.first().numbers(column) for column in self.class_of))
+        return len(self.scored) > 1 and all("logit" in column.name.lower() for column in self.class_of)
+
+    def _refuse_other_readings(self, rows: TaskRows, classes: Classes, within: ScoreRange) -> None:
+        positive, prediction = classes.positive, self.outputs.prediction
+        is_binary = set(self._names.values()) == {"0", "1"} and not self.dataset.vocabulary.declared
+        if classes.against_rest and is_binary and positive not in ("0", "1"):
+            raise RefusedError(
+                f"{self._where('prediction')}: model '{self.name}' predicts only 0 and 1. If 1 stands for "
+                f"'{positive}', name its column under `score`. If both are other classes, list all the `classes`."
             )
-        if (score := self.outputs.score) and scale == "probabilities":
-            first, column = rows.first(), self.outputs.prediction
-            labels = first.labels(column).encode(classes.encoding(self._names)) if column else None
-            if resembles_confidence(classes, first.numbers(score), labels):
-                warn(
-                    f"the score '{score.called}' of {model} looks like the probability of the predicted label, but "
-                    f"is read as that of '{classes.positive}'. If so, the results that use it are wrong: name it "
-                    f"under `confidence` instead of `score`{'' if column else ', and the labels under `prediction`'}."
-                )
+        score, column = self.outputs.score, prediction or self.dataset.layout.target
+        if score is None or column is None or self.spec.threshold_as_given is not None or within.extent[1] > 100:
+            return
+        codes = classes.encoding(self._names if prediction else self.dataset.vocabulary.true)
+        if resembles_confidence(rows, classes, score, column, codes):
+            raise RefusedError(
+                f"{self._where('score')}: column '{score.called}' looks like the confidence in the predicted label, "
+                f"since it is high whichever the class is. If so, name it under `confidence`"
+                f"{'' if prediction else ', and the labels under `prediction`'}. If it is the score of '{positive}', "
+                f"write {setting('scores', {positive: score.called})}."
+            )
 
     def _source(self) -> str:
         names = list(dict.fromkeys(column.called for column in filter(None, [self.outputs.prediction, *self.numbers])))

@@ -9,7 +9,7 @@ from evalreport.common.phrases import listed
 from evalreport.core.batch import Prediction
 from evalreport.data.chunks.factors import narrow
 from evalreport.data.labels.classes import Classes
-from evalreport.models.outputs import Output, Scale
+from evalreport.models.outputs import Output, Scale, _log_odds
 
 _ABSENT = {"probabilities": 0.0, "margins": -1e9}  # the score of a class that a model does not know
 _BLOCK_CELLS = 1 << 17
@@ -25,6 +25,8 @@ def prediction_of(
         raise ValueError("`threshold` needs scores, and it has no predict_proba or decision_function")
     columns = zip(output.classes, () if output.scores is None else output.scores.T, strict=False)
     scores = by_class(((names[label], column) for label, column in columns), output.scale)
+    if output.scale == "margins" and len(scores) == 2 and not are_normalised(*scores.values()):
+        scores = against_the_others(scores)
     labels = output.labels.encode(classes.encoding(names))
     return predict(classes, labels, scores, output.scale, threshold)
 
@@ -51,6 +53,18 @@ def predict(
     else:
         negative = columns[1 - place]
     return Prediction(labels, score, negative_scores=negative)
+
+
+def are_normalised(one: Floats, other: Floats) -> bool:
+    """Whether two classes' scores follow from each other, as margins, percentages and log-probabilities do."""
+    with np.errstate(all="ignore"):
+        sums = ((one + other, 0, 1e-6), (one + other, 100, 1.01), (np.exp(one) + np.exp(other), 1, 0.011))
+        return any(np.all(np.abs(found - total) <= slack) for found, total, slack in sums)
+
+
+def against_the_others(logits: Mapping[str, Floats]) -> dict[str, Floats]:
+    """Adding one number to all of a row's logits changes nothing, so only their differences can rank the rows."""
+    return dict(zip(logits, _log_odds(np.column_stack(list(logits.values()))).T, strict=True))
 
 
 def by_class(columns: Iterable[tuple[str, Floats]], scale: Scale) -> dict[str, Floats]:

@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 import polars as pl
 
+from evalreport.common.phrases import counted
 from evalreport.core.task import FEWEST_ROWS, Model
 from evalreport.data.chunks.chunk import Chunk, Labels
 from evalreport.data.labels.vocabulary import INVALID
@@ -33,6 +34,12 @@ def with_invalid(model: Model, rows: TaskRows, names: Mapping[str | None, str], 
     least = 1 if config.report.shows(column) else FEWEST_ROWS
     shown = [] if config.report.examples is False else [one for one in texts.items() if one[1] >= least or not one[0]]
     commonest = sorted(shown, key=lambda item: (-item[1], item[0]))[:_SHOWN]
+    spec = rows.dataset.layout.config.models[model.family or model.name]
+    if total == rows.scan.rows or not (spec.allows_invalid or rows.dataset.vocabulary.declared):
+        rows.dataset.warnings.append(
+            f"model '{model.name}' gives an answer that is no class in {total:,} of {counted(rows.scan.rows)}, and "
+            "each counts as wrong. The dataset's `labels` can map answers to classes, and `classes` can add some."
+        )
     return model.model_copy(update={"invalid": total, "invalid_answers": tuple(commonest)})
 
 

@@ -9,18 +9,18 @@ import numpy as np
 import polars as pl
 
 from evalreport.common.arrays import Bools, Floats
-from evalreport.common.errors import RefusedError
+from evalreport.common.errors import RefusedError, no_effect
 from evalreport.common.phrases import listed
 from evalreport.core.batch import Prediction
 from evalreport.core.task import Model
 from evalreport.data.chunks.chunk import Chunk, Labels
 from evalreport.data.chunks.factors import Factor
 from evalreport.data.dataset import Dataset
-from evalreport.data.labels.classes import Classes, usual_positive
+from evalreport.data.labels.classes import Classes
 from evalreport.data.labels.vocabulary import INVALID
 from evalreport.data.rows.needs import RowRequirements
 from evalreport.data.rows.task_rows import TaskRows
-from evalreport.data.spelling import is_integer, natural_order, unified
+from evalreport.data.spelling import is_integer, natural_order, unified, usual_positive
 from evalreport.kinds.classification.predictions.deciding import prediction_of
 from evalreport.kinds.classification.predictions.invalid import with_invalid
 from evalreport.models.outputs import Expected, Output, Scale, joint_scale
@@ -67,7 +67,7 @@ class SavedClassifier:
         self._scale = joint_scale(scales)
         output, vocabulary, true = self.runner(rows.first()), self.dataset.vocabulary, rows.true_classes()
         if self.saved.spec.extract and output.answers is None:
-            self._warn("gives no free text, so its `extract` has no effect. Remove it.")
+            raise no_effect(self.saved.where, "extract", f"model '{self.name}' gives no free text")
         usual = {label: name for label, name in vocabulary.spellings().items() if name in true}
         self._scored = output.classes or self._scored_by_agreement(output, usual)
         if names := self._names_of_numbers(output, true):
@@ -89,6 +89,7 @@ class SavedClassifier:
             classes.require_positive(self.saved.where, "threshold")
         scale = self._scale if self._scored else "none"
         model = self.saved.model.model_copy(update={"scores": scale, "threshold": threshold})
+        self._names = classes.admitting(self._names, self.dataset.vocabulary)
         model = with_invalid(model, rows, self._names, partial(_answers, self.runner))
         predictor = SavedPredictor(self.runner, self._names, self._scored, classes, model)
         predictor(rows.first())  # so that a failure is this model's and not the run's

@@ -22,7 +22,7 @@ def doubt(batch: Batch, model: Model, seed: int) -> Floats:
     if scores is None or labels is None:
         return shuffled(batch, seed)
     if scores.ndim == 2:
-        own = scores[np.arange(len(labels)), np.minimum(labels, scores.shape[1] - 1)]
+        own = scores[np.arange(len(labels)), np.minimum(labels, scores.shape[1] - 1, dtype=np.intp)]
         return np.asarray(-np.where(labels < scores.shape[1], own, scores.min(axis=1)) if model.invalid else -own)
     middle = 0.5 if model.scores == "probabilities" else model.threshold or 0.0
     beyond = np.asarray(scores - middle)

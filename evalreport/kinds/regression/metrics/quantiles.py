@@ -12,14 +12,17 @@ from evalreport.kinds.regression.metric_bases import AmountMetric, QuantileMetri
 from evalreport.kinds.regression.statistics.rows import quantiles_of, truth_of
 from evalreport.kinds.regression.statistics.terms import Terms
 
-Level = Annotated[float, Field(gt=0, lt=1)]
+Level = Annotated[float, Field(gt=0, le=1)]
 
 
 def mean_pinball(truth: Floats, quantiles: Mapping[float, Floats]) -> Floats:
     total = np.zeros(len(truth))
     for level, predicted in quantiles.items():
         short = truth - predicted
-        total += np.maximum(level * short, (level - 1) * short)
+        if 0 < level < 1:
+            total += np.maximum(level * short, (level - 1) * short)
+        else:  # a bound costs nothing while it holds, even an infinite one
+            total += np.maximum(short if level else -short, 0)
     return total / len(quantiles)
 
 
@@ -69,6 +72,7 @@ class WeightedIntervalScore(QuantileMetric):
 
 class _IntervalMetric(AmountMetric):
     needs = ()
+    undefined_when = "an interval has an infinite end"
 
     level: Level | None = None
 

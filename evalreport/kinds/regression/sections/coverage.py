@@ -33,13 +33,14 @@ class Quantiles(Section):
             sums = tallies.of(model, statistic)
             under, at_most, means = sums.by_level.T / sums.weight
             ends = [ends_of(level, dict(zip(model.levels, means, strict=True))) for level in central_levels(model)]
+            widths = rounded(float(high) - float(low) for low, high in ends)
             found[model.name] = {
                 "levels": model.levels,
                 # A truth that equals the quantile may count on either side of it.
                 "below": rounded(np.clip(model.levels, under, at_most)),
                 "central": central_levels(model),
                 "inside": rounded(sums.inside / sums.weight),
-                "width": rounded(float(high - low) for low, high in ends),
+                "width": [width if np.isfinite(width) else None for width in widths],
             }
         return {"models": found} if found else None
 
