@@ -9,6 +9,7 @@ from .common.phrases import joined as joined
 from .common.phrases import listed as listed
 from .config.datasets import Slices as Slices
 from .config.forms import SomeNames as SomeNames
+from .config.kind_keys import KindKeys as KindKeys
 from .core.batch import NOISE as NOISE
 from .core.batch import Batch as Batch
 from .core.batch import Prediction as Prediction
@@ -27,6 +28,12 @@ from .engine.analysing.values import Values as Values
 from .engine.collector import Setting as Setting
 from .engine.collector import Tallies as Tallies
 from .engine.inference.differences import assess_difference as assess_difference
+from .feeds.cells import Cells as Cells
+from .feeds.example import Example as Example
+from .feeds.kind import Claim as Claim
+from .feeds.kind import TaskKind as TaskKind
+from .feeds.unit_table import Sources as Sources
+from .feeds.unit_table import UnitTable as UnitTable
 from .kinds.clustering.metric_bases import ClusterMetric as ClusterMetric
 from .kinds.clustering.metric_bases import ContingencyMetric as ContingencyMetric
 from .kinds.clustering.metric_bases import SilhouetteMetric as SilhouetteMetric

@@ -1,16 +1,15 @@
 """Everything that is settled before a row is read: the config, its plugins, metrics, sections and columns."""
 
-import importlib.util
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from evalreport.analyses.slice_flags import SliceFlags
-from evalreport.common import plugins
-from evalreport.common.errors import PluginError, Problems, RefusedError
+from evalreport.common.errors import Problems, RefusedError
 from evalreport.config import Config
+from evalreport.config.plugin_files import imported_plugins
 from evalreport.data.columns.finding import ExtraReads
 from evalreport.data.columns.layout import Layout
 from evalreport.engine.analysing.agenda import Agenda
@@ -66,34 +65,6 @@ def planned(config: Config, found: Sequence[str], frames: Mapping[str, Any]) -> 
             export_path(config)
         problems.refuse_if_any()
         yield Plan(config, layouts, choice, demand, templates, agenda, goals)
-
-
-@contextmanager
-def imported_plugins(config: Config, problems: Problems) -> Iterator[None]:
-    """A plugin that cannot be imported ends the checks, since its metrics would all seem unknown."""
-    with ExitStack() as stack:
-        for index, name in enumerate(config.plugins):
-            where = config.where("plugins", index)
-            if (located := _locate(config, name)) is None:
-                problems.add(f"{where}: '{name}' is neither a Python file nor an installed module.")
-                continue
-            try:
-                stack.enter_context(plugins.imported([located]))
-            except RefusedError as refusal:
-                raise RefusedError(*problems.found, *(f"{where}: {one}" for one in refusal.problems)) from refusal
-            except PluginError as error:
-                raise PluginError("\n".join([*problems.found, f"{where}: {error}"])) from error.__cause__
-        yield
-
-
-def _locate(config: Config, name: str) -> str | Path | None:
-    for path in (config.resolve(name), config.resolve(f"{name}.py")):
-        if path.is_file():
-            return path
-    package = name.partition(".")[0]
-    if name.endswith(".py") or not package.isidentifier() or importlib.util.find_spec(package) is None:
-        return None
-    return name
 
 
 def templates_folder(config: Config) -> Path | None:

@@ -3,18 +3,25 @@
 import copy
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import fields, is_dataclass, replace
+from functools import cache
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from evalreport.common.arrays import Floats
+from evalreport.common.errors import Problems
 from evalreport.common.resources import Resources
+from evalreport.config import load_config
 from evalreport.core.batch import BUCKETS, NOISE, Batch, Feed, Held
+from evalreport.core.kinds import DEFAULT_KIND
+from evalreport.data.columns.finding import ExtraReads
 from evalreport.engine.counting.counter import Counter
 from evalreport.engine.counting.scopes import EVERYTHING
 from evalreport.engine.inference.estimates import Calculator
-from evalreport.feeds.kind import DEFAULT_KIND, kind_named
+from evalreport.feeds.building import feeds
+from evalreport.feeds.checks import check
+from evalreport.feeds.kind import TaskKind, kind_named
 from evalreport.metrics.base import Metric
 from evalreport.metrics.estimate import OVERALL, Estimate, Setup
 from evalreport.metrics.selection import Named
@@ -49,7 +56,7 @@ def check_metric(
     of_kind = kind_named(kind or metric.kind or DEFAULT_KIND)
     if (adopted := of_kind.adopt(metric)) is None:
         raise TypeError(f"'{metric.name}' is not a metric of {of_kind.name}.")
-    examples = [of_kind.example(_ROWS, names) for names in ([classes] if classes else [("0", "1"), ("0", "1", "2")])]
+    examples = [_example(of_kind, names) for names in ([tuple(classes)] if classes else [("0", "1"), ("0", "1", "2")])]
     tasks, reasons = {example.task.classes: example for example in examples}, []
     for example in tasks.values():
         trial = _Trial(adopted, _with_columns(example, metric, columns or {}))
@@ -64,6 +71,16 @@ def check_metric(
         trial.check_bounds()
     if len(reasons) == len(tasks):
         raise AssertionError(f"'{metric.name}' has no value on ordinary rows, so nothing was checked: {reasons[0]}.")
+
+
+@cache
+def _example(kind: TaskKind, classes: tuple[str, ...]) -> Batch:
+    example, demand = kind.example(_ROWS, classes), ExtraReads(features=True)
+    written = {"datasets": {"d": {"task": kind.name, **example.dataset}}, "models": {"model": example.models["model"]}}
+    config, problems = load_config(written)
+    Problems(problems).refuse_if_any()
+    [feed] = feeds(check(config, demand, {"d": example.table}).layouts, demand, Resources(1 << 30))
+    return next(feed.partitions())()
 
 
 class _Trial:
@@ -92,17 +109,22 @@ class _Trial:
         watched, calls = copy.copy(self.metric), []
         compute: Any = getattr(self.metric, "compute", None)
 
-        def recording(*arguments: Any) -> Any:
-            result = compute(*arguments)
-            if is_dataclass(arguments[0]) and np.shape(result)[:1] == (_REPLICATES,):
-                calls.append((arguments[0], np.asarray(result, dtype=float)))
+        def recording(*arguments: Any, **sums: Any) -> Any:
+            result = compute(*arguments, **sums)
+            if (sums or is_dataclass(arguments[0])) and np.shape(result)[:1] == (_REPLICATES,):
+                calls.append((sums or arguments[0], np.asarray(result, dtype=float)))
             return result
+
+        def of_one(statistic: Any, index: int) -> Any:
+            if isinstance(statistic, dict):
+                return compute(**{name: sums[index] for name, sums in statistic.items()})
+            return compute(_replicate(statistic, index))
 
         object.__setattr__(watched, "compute", recording)
         self._estimate("replicate axis", [self.batch], watched)
         for statistic, together in calls:
             with np.errstate(all="ignore"):
-                alone = np.array([compute(_replicate(statistic, index)) for index in range(_REPLICATES)], dtype=float)
+                alone = np.array([of_one(statistic, index) for index in range(_REPLICATES)], dtype=float)
                 slack = _SHARE_OF_SPREAD * np.nan_to_num(alone.std(0), posinf=0)
             if not np.isclose(together, alone, rtol=1e-4, atol=slack + 1e-9, equal_nan=True).all():
                 raise self._fault("replicate axis", "one replicate's result depends on the others. Reduce with axis=-1")
@@ -157,7 +179,9 @@ def _scarce(batch: Batch) -> Iterator[tuple[str, Batch]]:
     prediction = batch.predictions["model"]
     yield "no weight", _weighted(batch, np.zeros(_ROWS))
     yield "one row", batch.take(np.arange(1))
-    if batch.target is not None:
+    if batch.truth is None:
+        if not (isinstance(batch.target, np.ndarray) and np.shape(prediction.values) == batch.target.shape):
+            return
         zeros = np.zeros_like(batch.target)
         yield "every truth is 0", replace(batch, target=zeros)
         yield "every prediction is 0", replace(batch, predictions={"model": replace(prediction, values=zeros)})

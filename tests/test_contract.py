@@ -1,6 +1,6 @@
 """What every built-in metric, section and analysis of every kind must do. They are found through the registries.
 
-Each kind's `example` becomes a table, which is evaluated whole, streamed, shuffled, and with weights for repeats.
+Each kind's `example` is evaluated whole, streamed, shuffled, and with weights for repeats.
 """
 
 import dataclasses
@@ -14,9 +14,10 @@ import pytest
 
 import evalreport
 from evalreport.common.plugins import is_built_in
+from evalreport.core.kinds import BUILT_IN_KINDS
 from evalreport.engine.analysing.base import ANALYSES
 from evalreport.engine.counting import counter
-from evalreport.feeds.kind import KIND_NAMES, all_kinds, kind_named
+from evalreport.feeds.kind import all_kinds, kind_named
 from evalreport.metrics.base import METRICS
 from evalreport.report.page import render_page
 from evalreport.report.section import SECTIONS
@@ -27,15 +28,16 @@ from tests.report.pages import draw_charts
 ROWS = 400
 # Values for options that have no default, by the option's name.
 REQUIRED = {"tolerance": 5, "of": "cost", "q": 90, "reference": "earlier"}
-EXAMPLES = {
-    f"{kind.name}-{len(batch.task.classes)}": batch
-    for kind in all_kinds()
-    for batch in (kind.example(ROWS, classes) for classes in (["0", "1"], ["0", "1", "2"]))
-}
+EXAMPLES = {kind.name: (kind, kind.example(ROWS, ["0", "1", "2"])) for kind in all_kinds() if is_built_in(type(kind))}
+EXAMPLES["binary"] = kind_named("classification"), kind_named("classification").example(ROWS, ["0", "1"])
 
 
 def built_in(registry):
-    return {name: plugin for name, plugin in registry.all().items() if is_built_in(plugin)}
+    return [plugin for plugin in registry.classes() if is_built_in(plugin)]
+
+
+def names_in(registry):
+    return {plugin.name for plugin in built_in(registry)}
 
 
 def required(plugin):
@@ -43,55 +45,33 @@ def required(plugin):
 
 
 def metrics_of(kind):
-    return {name: one for name, one in built_in(METRICS).items() if kind.adopt(one.configured(required(one)))}
+    return {one.name: one for one in built_in(METRICS) if kind.adopt(one.configured(required(one)))}
 
 
 def analyses_of(kind):
-    return {name: one for name, one in built_in(ANALYSES).items() if kind.name in (one.kinds or [kind.name])}
+    return {one.name: one for one in built_in(ANALYSES) if kind.name in (one.kinds or [kind.name])}
 
 
-def model_columns(batch, name):
-    """A model's config and columns, from whichever parts of a prediction it has."""
-    [model], prediction, classes = batch.task.models, batch.predictions["model"], batch.task.classes
-    if model.is_clusterer:
-        return {"cluster": name}, {name: prediction.labels}
-    if prediction.scores is not None and prediction.scores.ndim == 1:
-        return {"score": name}, {name: prediction.scores}
-    if prediction.scores is not None:
-        return {"scores": f"{name}_{{class}}"}, {
-            f"{name}_{c}": p for c, p in zip(classes, prediction.scores.T, strict=True)
-        }
-    quantiles = {f"{name}_{level}": column for level, column in zip(model.levels, prediction.quantiles, strict=True)}
-    return {"prediction": name, "quantiles": f"{name}_{{level}}"}, {name: prediction.values, **quantiles}
-
-
-def table_of(batch):
-    """The rows, with a second model that is worse in one region, and the keys of their dataset and models."""
-    random, task = np.random.default_rng(0), batch.task
-    truth = batch.target if batch.truth is None else batch.truth
-    targets = {"y": truth} if truth.ndim == 1 else {f"y_{c}": y for c, y in zip(task.classes, truth.T, strict=True)}
-    features = dict(zip(task.features, batch.feature_columns, strict=True))
-    features = features or {name: random.normal(size=ROWS) for name in ("x0", "x1")}
-    region = random.choice(["north", "south"], ROWS)
-    confused = np.where((region == "south") & (random.random(ROWS) < 0.7), random.permutation(ROWS), np.arange(ROWS))
-    (good, its_columns), (poor, other_columns) = (
-        model_columns(batch, "good"),
-        model_columns(batch.take(confused), "poor"),
-    )
-    own = {"id": np.arange(ROWS), "region": region, "spent": random.gamma(2, size=ROWS)}
-    dataset = {
-        "target": "y" if truth.ndim == 1 else "y_{class}",
-        "task": task.kind,
-        "id": "id",
-        "slices": ["region"],
-        "features": list(features),
+def table_of(kind, example):
+    """The example's rows with an id, a slice, features and a measure, and the keys of their dataset and models."""
+    random = np.random.default_rng(0)
+    own = {
+        "id": np.arange(ROWS),
+        "region": random.choice(["north", "south"], ROWS),
+        "spent": random.gamma(2, size=ROWS),
     }
-    models = {name: keys | {"measures": {"cost": "spent"}} for name, keys in (("good", good), ("poor", poor))}
-    return pl.DataFrame(own | targets | features | its_columns | other_columns), dataset, models
+    own |= {name: random.normal(size=ROWS) for name in ("x0", "x1")}
+    frame = example.table.with_columns(**{name: one for name, one in own.items() if name not in example.table})
+    dataset = {"task": kind.name, "id": "id", "slices": ["region"], "features": ["x0", "x1"], **example.dataset}
+    models = {
+        name: {**keys, "measures": {"cost": "spent", **keys.get("measures", {})}}
+        for name, keys in example.models.items()
+    }
+    return frame, dataset, models
 
 
 def evaluate(example, rows=None, keys=None, **top):
-    kind, (frame, dataset, models) = kind_named(EXAMPLES[example].task.kind), table_of(EXAMPLES[example])
+    kind, (frame, dataset, models) = EXAMPLES[example][0], table_of(*EXAMPLES[example])
     analyses = [{name: required(one) | {"dataset": "now"}} for name, one in analyses_of(kind).items()]
     config = {
         "datasets": {"now": dataset | (keys or {}), "earlier": dataset},
@@ -189,14 +169,14 @@ def test_weights_equal_repeats(example):
 
 
 def test_every_metric_and_analysis_gave_something_to_compare():
-    valued = {name for example in EXAMPLES for name in whole(example).metrics.drop_nulls("value")["metric"]}
-    assert valued == set(built_in(METRICS))
+    valued = {name.partition("@")[0] for one in EXAMPLES for name in whole(one).metrics.drop_nulls("value")["metric"]}
+    assert valued == names_in(METRICS)
     runs = [*map(whole, EXAMPLES), asked_again()]
     judged = {name for results in runs for name, rows in results.analyses.items() if rows["judged"].any()}
-    assert judged == set(built_in(ANALYSES))
+    assert judged == names_in(ANALYSES)
 
 
-@pytest.mark.parametrize("kind", KIND_NAMES)
+@pytest.mark.parametrize("kind", BUILT_IN_KINDS)
 def test_every_metric_keeps_its_bounds_and_copes_with_scarce_rows(kind):
     for metric in metrics_of(kind_named(kind)).values():
         if "of" not in required(metric):  # the examples carry no measures
@@ -260,14 +240,14 @@ def test_every_section_draws_at_least_one_mark(visit):  # noqa: F811
                     else section.locator("tbody td:visible, .gallery i:visible, figure dd:visible").count()
                 ), name
                 seen.add(name)
-    assert seen == {*built_in(SECTIONS), *built_in(ANALYSES)}
+    assert seen == names_in(SECTIONS) | names_in(ANALYSES)
 
 
 PACKAGE = Path(evalreport.__file__).parent
-EXEMPT = ("feeds/kind.py", "__init__.pyi")  # the two registries: of kinds, and of public names
+EXEMPT = ("core/kinds.py", "__init__.pyi")  # the two registries: of kinds, and of public names
 
 
-@pytest.mark.parametrize("kind", KIND_NAMES)
+@pytest.mark.parametrize("kind", BUILT_IN_KINDS)
 def test_only_its_own_folder_names_a_kind(kind):
     """As a string, a setting of `task` or a module. Prose may use the word."""
     naming = re.compile(rf"""["']{kind}["']|task: {kind}|kinds[./]{kind}""")

@@ -6,11 +6,14 @@ from datetime import timedelta
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic_core import PydanticKnownError
 
+from evalreport.common.phrases import joined
 from evalreport.config import forms
 from evalreport.config.document import Plain
 from evalreport.config.forms import Count, Keys, Name, Names, Number, Numeric, Scalar, Seed, SomeNames
-from evalreport.feeds.kind import KIND_NAMES
+from evalreport.config.kind_keys import OpenKeys
+from evalreport.core.kinds import KINDS, registered_kinds
 
 
 def _sheet(value: Any) -> Any:
@@ -153,8 +156,17 @@ Slices = Annotated[
 ]
 
 
-class DatasetSpec(Keys):
+def _kind_of_task(name: str) -> str:
+    if not KINDS.knows(name):
+        names = joined([f"'{kind.name}'" for kind in registered_kinds()], 100, last="or")
+        raise PydanticKnownError("literal_error", {"expected": names})
+    return str(KINDS.get(name).name)
+
+
+class DatasetSpec(OpenKeys):
     """A table of rows to evaluate on."""
+
+    declared_as = "dataset_keys"
 
     path: Names = Field(default=(), description="A file, folder or glob, or a list of them.")
     builtin: Literal["iris", "digits", "wine", "breast_cancer", "diabetes"] | None = Field(
@@ -163,7 +175,7 @@ class DatasetSpec(Keys):
     database: Name | None = Field(default=None, description="sqlite:///file.db or postgresql://host/name.")
     query: Name | None = Field(default=None, description="The SELECT statement to run on the database.")
     read: ReadOptions = Field(default_factory=ReadOptions, description="How to read the files.")
-    task: Literal[*KIND_NAMES] | None = Field(  # type: ignore[valid-type]
+    task: Annotated[Name, AfterValidator(_kind_of_task)] | None = Field(
         default=None, description="The kind of task. By default it follows from the target and the models."
     )
     target_spec: Annotated[TargetSpec, BeforeValidator(_target, json_schema_input_type=_TargetForm)] | None = Field(
@@ -171,8 +183,8 @@ class DatasetSpec(Keys):
         alias="target",
         description="The column of true labels or amounts. For several labels, also a pattern or a map of columns.",
     )
-    label_separator: Annotated[forms.Text, Field(min_length=1)] | None = Field(
-        default=None, description="What divides the labels in a cell that has several, such as |."
+    extract: forms.RegularExpression | None = Field(
+        default=None, description="A regular expression that finds the answer inside the target."
     )
     positive: Name | None = Field(default=None, description="The class to detect.")
     classes: SomeNames | None = Field(default=None, description="The classes, in the order to show them.")

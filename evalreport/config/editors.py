@@ -5,7 +5,8 @@ from typing import Any
 from pydantic.json_schema import GenerateJsonSchema
 
 from evalreport.config.forms import Keys
-from evalreport.config.schema import Config
+from evalreport.config.schema import Config, DatasetSpec, ModelSpec
+from evalreport.core.kinds import registered_kinds
 
 
 class _Generator(GenerateJsonSchema):
@@ -37,4 +38,11 @@ def _with_subclasses(keys: type[Keys]) -> list[type[Keys]]:
 def json_schema() -> dict[str, Any]:
     schema = Config.model_json_schema(schema_generator=_Generator)
     del schema["properties"]["name"]["default"]
+    defined = schema["$defs"]
+    for spec in (DatasetSpec, ModelSpec):
+        for keys in spec.keys_of_kinds():
+            own = keys.model_json_schema(schema_generator=_Generator)
+            defined.update(own.get("$defs", {}))
+            defined[spec.__name__]["properties"].update(own["properties"])
+    defined["DatasetSpec"]["properties"]["task"]["anyOf"][0] = {"enum": [kind.name for kind in registered_kinds()]}
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema, "title": "evalreport config"}

@@ -78,6 +78,30 @@ def one_or_by_class(value: Any) -> Any:
     raise ValueError('should be a column, a pattern such as "true_{class}", or a map from class to column')
 
 
+def pattern_or_map(value: Any, blank: str, advice: str) -> Any:
+    if isinstance(value, str) and f"{{{blank}}}" in value:
+        return str(value)
+    if value == {blank: ""}:  # What YAML makes of {class} without quotes.
+        return f"{{{blank}}}"
+    if isinstance(value, Mapping) and value:
+        columns = {as_text(label): as_text(column) for label, column in value.items()}
+        if all(isinstance(text, str) and text for pair in columns.items() for text in pair):
+            return columns
+    raise ValueError(f"should be a pattern such as {advice}")
+
+
+def regular_expression(pattern: str) -> str:
+    import polars as pl
+
+    try:
+        pl.Series([""]).str.contains(pattern)
+        pl.Series([""]).str.contains(f"({pattern})")
+    except pl.exceptions.PolarsError as error:
+        reason = next((line[7:] for line in str(error).splitlines() if line.startswith("error: ")), "it is too large")
+        raise ValueError(f"should be a regular expression, but {reason}") from None
+    return pattern
+
+
 def one_column(columns: str | Mapping[str, str] | None) -> str | None:
     return columns if isinstance(columns, str) and "{class}" not in columns else None
 
@@ -155,6 +179,7 @@ OneOrByClass = Annotated[
     str | dict[str, str],
     BeforeValidator(one_or_by_class, json_schema_input_type=Scalar | list[Scalar] | dict[str, Scalar]),
 ]
+RegularExpression = Annotated[Name, AfterValidator(regular_expression)]
 Texts = Annotated[tuple[Text, ...], BeforeValidator(as_list, json_schema_input_type=Scalar | list[Scalar])]
 Numeric = BeforeValidator(as_number)
 Number = Annotated[float, Numeric]

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,9 @@ from evalreport.common.errors import Problems, RefusedError
 from evalreport.config.alerts import Alerts
 from evalreport.config.document import Keyed, from_python, trail
 from evalreport.config.error_messages import explain, intended_key
+from evalreport.config.forms import Names
 from evalreport.config.overrides import apply_override
+from evalreport.config.plugin_files import imported_plugins
 from evalreport.config.rules import Mistake, broken_rules
 from evalreport.config.schema import Config, place_in
 from evalreport.config.secrets import hide_passwords
@@ -44,12 +46,27 @@ def load_config(
     for name, model in (objects or {}).items():
         _enter_object(document, name, model)
     config = None
-    with problems.gather():
+    with problems.gather(), _kinds_of_plugins(document, file):
         config = _Pruner(document, file, problems.found, objects or {}).config()
     found = [hide_passwords(problem) for problem in dict.fromkeys(problems.found)][:MAX_PROBLEMS]
     if config is None:
         raise RefusedError(*found)
     return config, found
+
+
+def _kinds_of_plugins(document: Keyed, file: Path | None) -> AbstractContextManager[None]:
+    """Imports the config's plugins if it has a `task` or a key that only one of them could define."""
+    if not document.get("plugins"):
+        return nullcontext()
+    try:
+        Config.model_validate({key: document.get(key) for key in ("datasets", "models")})
+    except ValidationError as invalid:
+        if any(error["type"] == "extra_forbidden" or error["loc"][-1] == "task" for error in invalid.errors()):
+            with suppress(ValidationError):
+                config = Config.model_construct(plugins=TypeAdapter(Names).validate_python(document["plugins"]))
+                config.read_from(document, file)
+                return imported_plugins(config, Problems())
+    return nullcontext()
 
 
 def _read(source: str | Path | Mapping[str, Any], problems: list[str]) -> tuple[Path | None, Any]:

@@ -9,6 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from evalreport.config import forms
 from evalreport.config.datasets import ReadOptions
 from evalreport.config.forms import Keys, Name, Names, Scalar, SomeNames, Value
+from evalreport.config.kind_keys import OpenKeys
 
 
 class Step(Keys):
@@ -22,34 +23,11 @@ def _step(value: Any) -> Any:
     return {"estimator": value} if isinstance(value, str) else value
 
 
-def _pattern_or_map(value: Any, blank: str, advice: str) -> Any:
-    if isinstance(value, str) and f"{{{blank}}}" in value:
-        return str(value)
-    if value == {blank: ""}:  # What YAML makes of {class} without quotes.
-        return f"{{{blank}}}"
-    if isinstance(value, Mapping) and value:
-        columns = {forms.as_text(label): forms.as_text(column) for label, column in value.items()}
-        if all(isinstance(text, str) and text for pair in columns.items() for text in pair):
-            return columns
-    raise ValueError(f"should be a pattern such as {advice}")
-
-
 def _scores(value: Any) -> Any:
     if isinstance(value, str) and value.strip() and "{" not in value:
         return str(value)
-    return _pattern_or_map(value, "class", '"p_{class}", a map from class to column, or one column of lists or maps')
-
-
-def _regular_expression(pattern: str) -> str:
-    import polars as pl
-
-    try:
-        pl.Series([""]).str.contains(pattern)
-        pl.Series([""]).str.contains(f"({pattern})")
-    except pl.exceptions.PolarsError as error:
-        reason = next((line[7:] for line in str(error).splitlines() if line.startswith("error: ")), "it is too large")
-        raise ValueError(f"should be a regular expression, but {reason}") from None
-    return pattern
+    advice = '"p_{class}", a map from class to column, or one column of lists or maps'
+    return forms.pattern_or_map(value, "class", advice)
 
 
 def _measures(value: Any) -> Any:
@@ -58,10 +36,6 @@ def _measures(value: Any) -> Any:
     return (
         {name: name for name in names} if isinstance(names, list) and all(isinstance(n, str) for n in names) else value
     )
-
-
-def _quantiles(value: Any) -> Any:
-    return _pattern_or_map(value, "level", '"q{level}", or a map from level to column such as {0.1: p10}')
 
 
 class ThresholdChoice(Keys):
@@ -107,13 +81,17 @@ Input = Literal["matrix", "frame"] | OneColumn
 def _input(value: Any) -> Any:
     if isinstance(value, Mapping) and list(value) == ["column"] and forms.as_text(value["column"]):
         return {"column": str(forms.as_text(value["column"]))}
+    if isinstance(value, OneColumn):
+        return value
     if value in ("matrix", "frame"):
         return str(value)
     raise ValueError("should be matrix, frame or {column: NAME}")
 
 
-class ModelSpec(Keys):
+class ModelSpec(OpenKeys):
     """Predictions in columns, an estimator to fit, a fitted model to load, or a function to call."""
+
+    declared_as = "model_keys"
 
     datasets: SomeNames | None = Field(default=None, description="The datasets to evaluate on. All by default.")
     prediction_columns: forms.OneOrByClass | None = Field(
@@ -130,11 +108,10 @@ class ModelSpec(Keys):
     scores: (
         Annotated[str | dict[str, str], BeforeValidator(_scores, json_schema_input_type=str | dict[str, Scalar])] | None
     ) = Field(default=None, description="Each class's score: a pattern like p_{class}, a map, or a column of lists.")
-    confidence: Name | None = Field(default=None, description="The column with the probability of the predicted label.")
     invalid: Literal["wrong"] | None = Field(
         default=None, description="Count a prediction that is empty or is not a class as a wrong answer."
     )
-    extract: Annotated[Name, AfterValidator(_regular_expression)] | None = Field(
+    extract: forms.RegularExpression | None = Field(
         default=None, description="A regular expression. The label is the first group of its last match."
     )
     by: Annotated[Names, AfterValidator(forms.distinct)] = Field(
@@ -143,12 +120,6 @@ class ModelSpec(Keys):
     measures: Annotated[
         dict[Name, Name], BeforeValidator(_measures, json_schema_input_type=dict[str, Scalar] | list[str] | str)
     ] = Field(default={}, description="Columns of numbers such as latency or cost, by the names that metrics use.")
-    quantiles: (
-        Annotated[str | dict[str, str], BeforeValidator(_quantiles, json_schema_input_type=str | dict[str, Scalar])]
-        | None
-    ) = Field(default=None, description="A column for each predicted quantile: a pattern like q{level}, or a map.")
-    cluster: Name | None = Field(default=None, description="The column of cluster labels.")
-    noise: Name = Field(default="-1", description="The cluster label of rows that are in no cluster.")
     path: Names = Field(default=(), description="The model's own file of predictions.")
     read: ReadOptions = Field(default_factory=ReadOptions, description="How to read that file.")
     estimator: Name | None = Field(

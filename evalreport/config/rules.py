@@ -8,10 +8,11 @@ from evalreport.common.errors import RefusedError, did_you_mean
 from evalreport.common.phrases import joined
 from evalreport.config.document import Keyed, KeyPath
 from evalreport.config.forms import Keys
+from evalreport.config.kind_keys import OpenKeys
 from evalreport.config.schema import AgainstDataset, AgainstModel, Config, DatasetSpec, GateSpec, ModelSpec
 
 MAX_MODELS = 1000
-_COLUMNS = ("prediction", "score", "scores", "quantiles")
+_COLUMNS = ("prediction", "score", "scores")
 _FITTED = ("estimator", "pipeline")
 _READY = ("load", "function")
 
@@ -69,7 +70,8 @@ def _limit_models(config: Config) -> None:
 
 
 def _given(spec: Keys, keys: Sequence[str]) -> list[str]:
-    return [key for key in keys if spec.given.get(key) not in (None, (), {})]
+    given = spec.given
+    return [key for key in keys if given.get(key) not in (None, (), {})]
 
 
 def _either(keys: Sequence[str]) -> str:
@@ -93,7 +95,16 @@ def _one_of(spec: Keys, at: KeyPath, what: str, keys: Sequence[str]) -> Iterator
         yield Mistake(at, f"{what} needs {_either(keys)}.", lack=True)
 
 
+def _of_kinds(spec: OpenKeys, at: KeyPath) -> Iterator[Mistake]:
+    for own in spec.kind_keys():
+        for key, others in own.only_with.items():
+            yield from _needs(spec, at, key, others)
+        for key, others in own.not_with.items():
+            yield from _exclusive(spec, at, others, [key])
+
+
 def _dataset(dataset: DatasetSpec, at: KeyPath) -> Iterator[Mistake]:
+    yield from _of_kinds(dataset, at)
     # A dataset without any source may still be given a frame, so that is only refused when it is opened.
     yield from _exclusive(dataset, at, ["path"], ["builtin"], ["database", "query"])
     yield from _exclusive(dataset, at, ["builtin"], ["read"])
@@ -117,22 +128,24 @@ def _dataset(dataset: DatasetSpec, at: KeyPath) -> Iterator[Mistake]:
 
 
 def _model(model: ModelSpec, at: KeyPath) -> Iterator[Mistake]:
-    kinds = (*_COLUMNS, "cluster", *_FITTED, *_READY)
-    yield from _one_of(model, at, f"model '{at[-1]}'", kinds)
-    if not _given(model, kinds):
+    columns = (*_COLUMNS, *model.kind_columns())
+    # Whether a file or measures are enough is for the model's kind to say.
+    if not _given(model, (*columns, *_FITTED, *_READY, "path", "measures")):
+        of_kinds = [key for keys in model.keys_of_kinds() for key in keys.columns if key not in keys.only_with]
+        yield from _one_of(
+            model, at, f"model '{at[-1]}'", list(dict.fromkeys([*_COLUMNS, *of_kinds, *_FITTED, *_READY]))
+        )
         return
-    yield from _exclusive(model, at, _COLUMNS, ["cluster"], ["estimator"], ["pipeline"], ["load"], ["function"])
-    yield from _exclusive(model, at, ["score"], ["scores"], ["quantiles"], ["confidence"])
+    yield from _exclusive(model, at, columns, *([key] for key in (*_FITTED, *_READY)))
+    if not _given(model, columns):
+        yield from _exclusive(model, at, (*_FITTED, *_READY), ["path", "by", "measures"])
+    yield from _exclusive(model, at, ["score"], ["scores"])
+    yield from _of_kinds(model, at)
     for key, others in {
         "threshold": ("score", "scores", *_FITTED, *_READY),
-        "noise": ("cluster", *_FITTED, *_READY),
-        "path": (*_COLUMNS, "cluster"),
         "read": ("path",),
-        "confidence": ("prediction",),
         "invalid": ("prediction", *_READY),
-        "extract": ("prediction", *_READY),
-        "by": (*_COLUMNS, "cluster"),
-        "measures": (*_COLUMNS, "cluster"),
+        "extract": ("prediction", "path", *_READY),
         "params": ("estimator",),
         "sweep": _FITTED,
         "fit_weight": _FITTED,

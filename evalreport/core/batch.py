@@ -212,6 +212,11 @@ def _take(rows: Any, index: Ints | slice) -> Any:
     raise TypeError(f"a batch cannot take rows from a {type(rows).__name__}")
 
 
+def take(rows: Joinable, index: Ints | slice) -> Joinable:
+    """Some units of anything that a batch can hold."""
+    return cast(Joinable, _take(rows, index))
+
+
 def concatenate(parts: Sequence[Joinable]) -> Joinable:
     """Join dataclasses whose arrays all run along the rows."""
     return parts[0] if len(parts) == 1 else cast(Joinable, _concatenate(parts))

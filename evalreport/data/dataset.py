@@ -30,7 +30,9 @@ class Dataset:
     def label_counts(self) -> dict[Column, Counts]:
         """The rows of each label, in the target and in the models' columns of labels."""
         layout = self.layout
-        labelled = [column for each in layout.outputs.values() for column in (each.prediction, each.cluster)]
+        labelled = [
+            column for each in layout.outputs.values() for column in (each.prediction, *each.of_kind.holding("labels"))
+        ]
         return count_labels(layout, self.source, list(filter(None, [layout.target, *labelled])))
 
     @cached_property

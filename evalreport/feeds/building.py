@@ -13,8 +13,9 @@ from evalreport.data.columns.long import with_members
 from evalreport.data.dataset import Dataset
 from evalreport.data.reading.budget import Work
 from evalreport.data.reading.source import Whole, open_source
+from evalreport.feeds.claiming import lineups
 from evalreport.feeds.kind import kind_named
-from evalreport.feeds.lineup import Lineup, lineups
+from evalreport.feeds.lineup import Lineup
 from evalreport.feeds.own_rows import lineups_alone
 from evalreport.feeds.unused_keys import idle_warnings
 from evalreport.models.inputs import input_column
@@ -39,7 +40,8 @@ def _feeds(layout: Layout, demand: ExtraReads, resources: Resources) -> list[Fee
     models = sum(len(lineup.columns) + len(lineup.saved) + len(lineup.recipes) for lineup in entered)
     columns = _columns(layout, entered, any(with_features.values()))
     cells = sum(kind.cells(layout, lineup) for kind, lineup in kinds)
-    runs_models, amounts = any(one.saved for one in entered), all(kind.predicts_amounts for kind in with_features)
+    runs_models = any(one.saved for one in entered)
+    amounts = all({"target", "prediction"} <= {*kind.numeric_keys} for kind in with_features)
     source = open_source(layout, Work(columns, models, obstacle, cells, runs_models, amounts), resources)
     dataset = Dataset(layout, source, resources.memory)
     made = []

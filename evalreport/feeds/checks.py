@@ -9,8 +9,10 @@ from evalreport.config.schema import Config
 from evalreport.core.task import Kind
 from evalreport.data.columns.finding import ExtraReads, lacks, models_on, open_layout
 from evalreport.data.columns.layout import Layout
-from evalreport.feeds.kind import Claim
+from evalreport.feeds.claiming import kind_of, problems_of
+from evalreport.feeds.kind import Claim, all_kinds
 from evalreport.feeds.lineup import Entrant
+from evalreport.feeds.unit_table import Sources
 from evalreport.models.fitting.recipes import recipes
 from evalreport.models.functions.identity import find_function
 from evalreport.models.saved.loading import check_file
@@ -33,35 +35,41 @@ def check(config: Config, demand: ExtraReads, frames: Mapping[str, Any]) -> Chec
     roles = _roles(config, problems)
     for name in config.datasets:
         with problems.gather():
-            layouts.append(open_layout(config, name, demand, frames))
+            layouts.append(_layout(Sources(config, name, frames.get(name), demand), frames))
     for place, layout in enumerate(layouts):
         with problems.gather():
             layouts[place] = _like_the_labelled(layout, layouts, roles)
             for entrant in _entrants(layouts[place], roles):
-                problems.found += entrant.problems()
-                kinds.add(entrant.kind.name)
-    for column in config.report.examples or ():
+                problems.found += problems_of(entrant, kind := kind_of(entrant))
+                kinds.add(kind.name)
+    for column in config.report.example_columns:
         if len(layouts) == len(config.datasets) > 0 and all(each.table.find(column) is None for each in layouts):
             problems.add(f"{config.where('report', 'examples')}: {lacks(layouts[0].table, column)}")
     problems.refuse_if_any()
     return Checked(layouts, kinds if len(roles) == len(config.models) else None)
 
 
+def _layout(sources: Sources, frames: Mapping[str, Any]) -> Layout:
+    for kind in all_kinds():
+        if sources.dataset.task in (None, kind.name) and (units := kind.unit_table(sources)):
+            return units.layout(sources, kind.name)
+    return open_layout(sources.config, sources.name, sources.demand, frames)
+
+
 def _entrants(layout: Layout, roles: Mapping[str, Role | None]) -> list[Entrant]:
-    return [
-        Entrant(layout, name, roles[name], roles) for name in models_on(layout.config, layout.name) if name in roles
-    ]
+    names = [name for name in models_on(layout.config, layout.name) if name in roles or name in layout.outputs]
+    return [Entrant(layout, name, roles.get(name), roles) for name in names]
 
 
 def _like_the_labelled(layout: Layout, layouts: Sequence[Layout], roles: Mapping[str, Role | None]) -> Layout:
     """Without labels, little shows the kind of task. Its models then are what they are on the labelled datasets."""
-    own = [one for one in _entrants(layout, roles) if one.kind.supervised] if len(layouts) > 1 else []
-    if layout.spec.task or layout.spec.positive or any(one.kind.claims(one) > Claim.BY_DATA for one in own):
+    own = [one for one in _entrants(layout, roles) if kind_of(one).supervised] if len(layouts) > 1 else []
+    if layout.spec.task or layout.spec.positive or any(kind_of(one).claims(one) > Claim.BY_DATA for one in own):
         return layout
     labelled = [other for other in layouts if other is not layout and other.truth_columns]
     others = [one for other in labelled for one in _entrants(other, roles)]
-    kinds = [{other.kind.name for other in others if other.name == one.name} for one in own]
-    if not all(kinds) or len(found := set[str]().union(*kinds)) != 1 or found == {one.kind.name for one in own}:
+    kinds = [{kind_of(other).name for other in others if other.name == one.name} for one in own]
+    if not all(kinds) or len(found := set[str]().union(*kinds)) != 1 or found == {kind_of(one).name for one in own}:
         return layout
     if layout.target_sample or any(not other.target_sample and not other.targets for other in labelled):
         return layout

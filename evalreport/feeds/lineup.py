@@ -1,21 +1,14 @@
-"""Sorts a dataset's models by their kind of task."""
+"""A dataset's models as the kinds of task are shown them: one at a time, and then those of a kind together."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 
-from evalreport.common.errors import Problems, RefusedError
-from evalreport.common.resources import Resources
 from evalreport.config.schema import ModelSpec
 from evalreport.core.task import Kind, Model
 from evalreport.data.chunks.chunk import Chunk
-from evalreport.data.columns.finding import models_on
 from evalreport.data.columns.layout import Layout
-from evalreport.feeds.kind import TaskKind, all_kinds
-from evalreport.models.fitting.inputs import fitting_problems
-from evalreport.models.fitting.recipes import Recipe, recipes
-from evalreport.models.inputs import input_column
-from evalreport.models.ready import FunctionModel, ReadyModel, SavedModel
+from evalreport.models.fitting.recipes import Recipe
+from evalreport.models.ready import ReadyModel
 from evalreport.models.traits import Role
 
 
@@ -42,29 +35,11 @@ class Entrant:
     def where(self, *keys: str) -> str:
         return self.layout.config.where("models", self.name, *keys)
 
-    @cached_property
-    def kind(self) -> TaskKind:
-        return max(all_kinds(), key=lambda kind: kind.claims(self))
-
-    def problems(self) -> Iterator[str]:
-        layout, kind = self.layout, self.kind
-        if kind.supervised and layout.spec.task not in (None, kind.name):
-            yield (
-                f"{self.where()}: model '{self.name}' is a {kind.model_noun}, but dataset '{layout.name}' has "
-                f"`task: {layout.spec.task}`. Change one of them, or keep them apart with the model's `datasets`."
-            )
-        yield from kind.problems(self)
-        try:
-            input_column(layout, self.name)
-        except RefusedError as refusal:
-            yield from refusal.problems
-        if self.spec.estimator or self.spec.pipeline:
-            yield from fitting_problems(layout, self.name)
-
-    def idle_keys(self) -> list[str]:
-        """The keys that it has and that only other kinds use."""
-        foreign = {key for kind in all_kinds() for key in kind.model_keys} - self.kind.model_keys
-        return sorted(foreign & self.spec.given.keys())
+    @property
+    def predicts(self) -> bool:
+        """Whether the config says where its predictions are."""
+        outputs = self.layout.outputs.get(self.name)
+        return outputs is None or len(list(outputs.columns())) > len(outputs.measures)
 
 
 @dataclass(frozen=True)
@@ -86,31 +61,3 @@ class Lineup:
     def in_order(self, models: Iterable[Model]) -> tuple[Model, ...]:
         places = {name: place for place, name in enumerate(self.order)}
         return tuple(sorted(models, key=lambda model: places[model.family or model.name]))
-
-
-def lineups(layout: Layout, warnings: list[str], resources: Resources) -> list[Lineup]:
-    """Loads the saved models, since only then is their kind known."""
-    specs = models_on(layout.config, layout.name)
-    saved: dict[str, ReadyModel] = {name: SavedModel(layout, name) for name, spec in specs.items() if spec.load}
-    saved |= {name: FunctionModel(layout, name, resources) for name, spec in specs.items() if spec.function}
-    fitted = {name: recipes(layout.config, name) for name, spec in specs.items() if spec.estimator or spec.pipeline}
-    roles = {name: one.role for name, one in saved.items()} | {name: some[0].role for name, some in fitted.items()}
-    entrants = [Entrant(layout, name, roles.get(name), roles) for name in specs]
-    Problems(problem for entrant in entrants for problem in entrant.problems()).refuse_if_any()
-    warnings.extend(
-        f"model '{one.name}' is a {one.kind.model_noun}, so its `{key}` has no effect. Remove it."
-        for one in entrants
-        for key in one.idle_keys()
-    )
-    by_kind = {kind.name: [one.name for one in entrants if one.kind is kind] for kind in all_kinds()}
-    return [
-        Lineup(
-            kind,
-            [name for name in names if name in layout.outputs],
-            [saved[name] for name in names if name in saved],
-            [recipe for name in names for recipe in fitted.get(name, ())],
-            list(specs),
-        )
-        for kind, names in by_kind.items()
-        if names
-    ]

@@ -23,7 +23,7 @@ from evalreport.data.features import Features
 from evalreport.data.reading.source import Whole
 from evalreport.data.rows.needs import RowRequirements
 from evalreport.data.rows.target import Target
-from evalreport.data.rows.task_rows import TaskRows, base_needs, scan_rows
+from evalreport.data.rows.task_rows import NamedKind, TaskRows, base_needs, scan_rows
 from evalreport.feeds.lineup import Lineup
 from evalreport.feeds.predicting import BatchMaker
 from evalreport.models.failures import failed, warnings_of
@@ -63,8 +63,10 @@ class SupervisedFeeder(ABC, Generic[Truth]):
     stratified: ClassVar[bool] = True
     """Whether each row has one class, whose share a split can keep."""
 
-    def __init__(self, dataset: Dataset, lineup: Lineup, with_features: bool, resources: Resources) -> None:
-        self.dataset, self.lineup, self.resources = dataset, lineup, resources
+    def __init__(
+        self, kind: NamedKind, dataset: Dataset, lineup: Lineup, with_features: bool, resources: Resources
+    ) -> None:
+        self.kind, self.dataset, self.lineup, self.resources = kind, dataset, lineup, resources
         self.layout, self.with_features = dataset.layout, with_features
         self.split = self.layout.spec.split or (Split() if lineup.recipes else None)
         self.fitter = Fitter(dataset, lineup.recipes, resources)
@@ -88,8 +90,9 @@ class SupervisedFeeder(ABC, Generic[Truth]):
     def predictors(self, rows: TaskRows, target: Truth) -> Mapping[str, Callable[[], ModelPredictor]]:
         """For each model that is not fitted here, a function that makes its predictor."""
 
-    @abstractmethod
-    def fitting(self, target: Truth) -> Fitting: ...
+    def fitting(self, target: Truth) -> Fitting | None:
+        """None for a kind that takes no estimators."""
+        return None
 
     def feed(self) -> Feed:
         rows, training = TaskRows(self.dataset, self._needs()), self._training_rows()
@@ -99,7 +102,9 @@ class SupervisedFeeder(ABC, Generic[Truth]):
             feed = maker.feed(rows)
             is_whole = isinstance(self.dataset.source, Whole)
             return replace(feed, reruns=self._ready_reruns(rows, maker, None)) if is_whole else feed
-        return self._divide_and_fit(self.split, rows, maker, self.fitting(target), training)
+        if (fitting := self.fitting(target)) is None:
+            raise RefusedError(f"{self.layout.where('split')}: no model is fitted here, so remove `split`.")
+        return self._divide_and_fit(self.split, rows, maker, fitting, training)
 
     def attempt(self, name: str, step: Callable[[], Result]) -> Result | None:
         """A saved model that raises has failed, and the others go on."""
@@ -137,7 +142,7 @@ class SupervisedFeeder(ABC, Generic[Truth]):
         makers = self.predictors(rows, target).items()
         predictors = {name: found for name, make in makers if (found := self.attempt(name, make))}
         models = self.lineup.in_order([*self._failed.values(), *(one.model for one in predictors.values())])
-        encoder = rows.encoder(self.lineup.kind, target, models, self.features if self.with_features else Features())
+        encoder = rows.encoder(self.kind, target, models, self.features if self.with_features else Features())
         words = self.split and splits.in_words(
             self.split, self._seed(self.split), bool(self.layout.group), self.stratified, encoder.task.rows
         )

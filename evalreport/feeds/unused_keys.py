@@ -18,7 +18,12 @@ def idle_warnings(
     layout: Layout, lineups: Sequence[Lineup], tasks: Sequence[Task], read: Collection[Column]
 ) -> Iterator[str]:
     """`read` has the columns that the run reads."""
-    for key, reason in [*_split(layout, lineups), *_classes(layout, tasks), *_columns(layout, tasks, read)]:
+    for key, reason in [
+        *_split(layout, lineups),
+        *_of_kinds(layout, lineups),
+        *_classes(layout, tasks),
+        *_columns(layout, tasks, read),
+    ]:
         yield f"`{key}` has no effect, since {reason}. Remove it."
     for name, spec in models_on(layout.config, layout.name).items():
         for key, reason in _model(spec):
@@ -38,6 +43,13 @@ def _split(layout: Layout, lineups: Sequence[Lineup]) -> Idle:
         yield "split.train", "no model is fitted to predict the target"
     elif split.folds and "stratify" in split.given and not split.stratify:
         yield "split.stratify", "folds are stratified wherever each row has one class"
+
+
+def _of_kinds(layout: Layout, lineups: Sequence[Lineup]) -> Idle:
+    kinds = [kind_named(lineup.kind) for lineup in lineups]
+    for key in sorted({key for keys in layout.spec.kind_keys() for key in keys.given}):
+        if not any(key in kind.dataset_keys.keys_by_name() for kind in kinds):
+            yield key, f"a {kinds[0].model_noun} has no use for it"
 
 
 def _classes(layout: Layout, tasks: Sequence[Task]) -> Idle:

@@ -9,8 +9,8 @@ from typing import Any, ClassVar, Literal
 from evalreport.common.errors import RefusedError
 from evalreport.common.options import Configurable, plain
 from evalreport.common.plugins import Registry, describe_in
+from evalreport.core.kinds import DEFAULT_KIND, packages_of_kinds
 from evalreport.core.task import Kind, Model, Task
-from evalreport.feeds.kind import DEFAULT_KIND, packages_of_kinds
 from evalreport.metrics.estimate import Context, Estimate, Setup
 from evalreport.statistics.base import Statistic
 

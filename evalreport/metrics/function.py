@@ -15,8 +15,8 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from evalreport.common.arrays import Floats, Ints
 from evalreport.common.errors import RefusedError, describe
 from evalreport.core.batch import NOISE
+from evalreport.core.kinds import registered_kinds
 from evalreport.core.task import Model, Task
-from evalreport.feeds.kind import all_kinds
 from evalreport.metrics.base import Metric, Requirement
 from evalreport.metrics.estimate import NEEDS_REFITTING, Context, Estimate, Setup, numbers
 from evalreport.statistics.bayesian_bootstrap import Resampler, bucket_repeats
@@ -170,7 +170,7 @@ def function_metric(path: str, options: dict[str, Any]) -> FunctionMetric:
     traits = {
         "__doc__": inspect.getdoc(function) or f"The function {path}.",
         "better": better,
-        "kind": next(kind.name for kind in all_kinds() if given in kind.function_inputs),
+        "kind": next(kind.name for kind in registered_kinds() if given in kind.function_inputs),
         "needs": (_NEEDS.get(given, given),),
     }
     metric: type[FunctionMetric] = type("NamedFunction", (FunctionMetric,), traits)

@@ -9,8 +9,8 @@ from evalreport.common.metric_titles import readable
 from evalreport.common.options import plain
 from evalreport.common.phrases import setting
 from evalreport.config.schema import Config, MetricSpec, metric_spec
+from evalreport.core.kinds import KINDS, instance_of, packages_of_kinds, registered_kinds
 from evalreport.core.task import Kind, Task
-from evalreport.feeds.kind import all_kinds, kind_named, packages_of_kinds
 from evalreport.metrics.base import METRICS, Metric
 from evalreport.metrics.function import function_metric
 from evalreport.metrics.of_measures import MeasureMetric
@@ -95,7 +95,7 @@ class Choice:
 
     def for_task(self, task: Task) -> list[Named]:
         """The listed metrics of the task's kind, or the defaults when there are none."""
-        kind, chosen = kind_named(task.kind), self._listed_for(task.kind)
+        kind, chosen = instance_of(KINDS.get(task.kind)), self._listed_for(task.kind)
         if not _particular(chosen) and len(chosen) < max(len(self.listed), 1):
             defaults = _without_truth(task) if task.pending and not task.target else kind.default_metrics(task)
             chosen = _registered(defaults, task.kind) + chosen
@@ -178,7 +178,7 @@ def _for_kind(spec: MetricSpec, first: Named, kind: Kind) -> Named | None:
         named = first if own in (None, type(first.metric)) else _first_meaning(spec, kind)
     except RefusedError:
         return None
-    adopted = kind_named(kind).adopt(named.metric)
+    adopted = instance_of(KINDS.get(kind)).adopt(named.metric)
     return Named(named.name, adopted) if adopted else None
 
 
@@ -210,7 +210,7 @@ def _may_be_gated(name: str, config: Config) -> bool:
     """With a list of metrics, a gate may name only those, and what is shown without being listed."""
     if config.metrics is None:
         return METRICS.knows(_split_k(name)[0])
-    return name == "labelled_share" or any(name in kind.unasked_metrics for kind in all_kinds())
+    return name == "labelled_share" or any(name in kind.unasked_metrics for kind in registered_kinds())
 
 
 def _identify(name: str, known: Sequence[Named]) -> str | None:

@@ -6,9 +6,9 @@ from typing import Any, ClassVar
 from evalreport.common.errors import Problems, RefusedError
 from evalreport.common.plugins import Registry
 from evalreport.config.schema import Config
+from evalreport.core.kinds import packages_of_kinds
 from evalreport.core.task import Model
 from evalreport.engine.collector import Setting, Tallies
-from evalreport.feeds.kind import packages_of_kinds
 from evalreport.report.view import View
 from evalreport.results.finding import Finding
 from evalreport.statistics.base import Statistic

@@ -56,7 +56,7 @@ models: {1.0: {scores: {true: 01, 2: 1e3}}, 1.00: {cluster: y, noise: null}}
     assert dataset.classes == ("no", "07", "1.0", "null", "1:30")
     assert dataset.labels == {"0": "off", "010": "None"}
     assert config.models["1.0"].scores == {"true": "01", "2": "1e3"}
-    assert config.models["1.00"].noise == "null"
+    assert config.models["1.00"].given["noise"] == "null"
 
 
 def test_parameters_get_types(good):

@@ -8,7 +8,7 @@ from evalreport.metrics.base import METRICS
 from evalreport.testing import check_metric
 
 PACKAGE = Path(evalreport.__file__).parent
-METRIC_FILES = sorted([*PACKAGE.glob("metrics/builtin/*.py"), *PACKAGE.glob("tasks/*/metrics/*.py")])
+METRIC_FILES = sorted([*PACKAGE.glob("metrics/builtin/*.py"), *PACKAGE.glob("kinds/*/metrics/*.py")])
 BUILT_IN = {name: metric for name, metric in METRICS.all().items() if metric.__module__.startswith("evalreport.")}
 
 

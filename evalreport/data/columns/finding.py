@@ -8,13 +8,16 @@ from typing import Any
 
 from evalreport.common.errors import Problems, RefusedError, did_you_mean
 from evalreport.common.phrases import listed
+from evalreport.config.kind_keys import OpenKeys
 from evalreport.config.schema import Config, DatasetSpec, ModelSpec, SliceSpec
 from evalreport.core.task import FOLD_SLICING
 from evalreport.data.chunks.chunk import Column
 from evalreport.data.columns.builtin import load_builtin
-from evalreport.data.columns.layout import ANY_COLUMN, ANY_LEVEL, TARGET_FILE, Layout, Outputs
+from evalreport.data.columns.layout import ANY_COLUMN, TARGET_FILE, KindColumns, Layout, Outputs
 from evalreport.data.columns.slices import Axis, Slicer
 from evalreport.data.tables import ROW_NUMBER, Table, frame_table, open_table
+
+_BLANK = re.compile(r"\{\w+\}")
 
 
 @dataclass(frozen=True)
@@ -96,6 +99,8 @@ def lacks(table: Table, called: str) -> str:
 
 def _open_dataset(config: Config, name: str, frames: Mapping[str, Any]) -> tuple[Table, DatasetSpec]:
     spec = config.datasets[name]
+    if isinstance(frames.get(name), Table):
+        return frames[name], spec
     if name in frames:
         return frame_table(frames[name], f"data['{name}']", spec.filter, spec.read), spec
     if spec.builtin:
@@ -124,8 +129,12 @@ def _with_target(layout: Layout, header: _Header) -> Layout:
         table = open_table(layout.config, at, path=path, read=spec.target_spec.read, wanted=wanted)
         header = replace(header, table=table, source=TARGET_FILE)
         layout = replace(layout, tables=(layout.table, table), ids=layout.ids + header.find_id(spec, *at, "path"))
+    layout = replace(layout, of_kind=_of_kind(layout, header, spec, *at[:2]))
+    if spec.extract and not spec.target:
+        header.problems.add(f"{layout.where('extract')}: `extract` needs one column as the `target`.")
     if spec.target:
-        return replace(layout, target=header.find(spec.target, *at))
+        found = header.find(spec.target, *at)
+        return replace(layout, target=found and replace(found, extract=spec.extract))
     return replace(layout, targets=_several(layout, header, spec.target_columns, *at))
 
 
@@ -162,6 +171,7 @@ def _named_by_dataset(spec: DatasetSpec) -> list[str]:
     return [
         *filter(None, roles),
         *_mapped(spec.target_columns),
+        *_named_by_kinds(spec),
         *(axis.column for cross in spec.slices for axis in cross),
     ]
 
@@ -171,9 +181,26 @@ def _mapped(*keys: str | Mapping[str, str] | None) -> list[str]:
 
 
 def _named(model: ModelSpec) -> list[str]:
-    mapped = _mapped(model.prediction_columns, model.scores, model.quantiles)
-    single = [model.prediction, model.score, model.cluster, model.confidence, model.packed_scores]
-    return [*filter(None, single), *mapped, *model.by, *model.measures.values()]
+    single, mapped = (
+        [model.prediction, model.score, model.packed_scores],
+        _mapped(model.prediction_columns, model.scores),
+    )
+    return [*filter(None, single), *mapped, *_named_by_kinds(model), *model.by, *model.measures.values()]
+
+
+def _named_by_kinds(spec: OpenKeys) -> list[str]:
+    given = [named for named, _ in spec.kind_columns().values()]
+    return [*(named for named in given if isinstance(named, str) and not _is_pattern(named)), *_mapped(*given)]
+
+
+def _of_kind(layout: Layout, header: _Header, spec: OpenKeys, *at: str) -> KindColumns:
+    given, single, several = spec.kind_columns(), {}, {}
+    for key, (named, _) in given.items():
+        if not isinstance(named, str) or _is_pattern(named):
+            several[key] = _several(layout, header, named, *at, key)
+        elif column := header.find(named, *at, key):
+            single[key] = column
+    return KindColumns(single, several, {key: contents for key, (_, contents) in given.items()})
 
 
 def _with_slicers(layout: Layout, header: _Header) -> Layout:
@@ -218,7 +245,7 @@ def _with_outputs(layout: Layout, own: _Header) -> Layout:
                 table = open_table(config, ("models", name), path=model.path, read=model.read, wanted=wanted)
                 headers[file] = _Header(config, table, own.problems, len(headers))
                 ids += headers[file].find_id(layout.spec, "models", name, "path")
-            if _named(model) or model.prediction_columns or model.scores or model.quantiles:
+            if not (model.estimator or model.pipeline or model.load or model.function):
                 outputs[name] = _outputs(layout, headers[file], name, model)
     return replace(layout, tables=tuple(h.table for h in headers.values()), ids=tuple(ids), outputs=outputs)
 
@@ -226,14 +253,15 @@ def _with_outputs(layout: Layout, own: _Header) -> Layout:
 def _outputs(layout: Layout, header: _Header, name: str, model: ModelSpec) -> Outputs:
     at = ("models", name)
     scores = {} if model.packed_scores else _several(layout, header, model.scores, *at, "scores")
-    quantiles = _several(layout, header, model.quantiles, *at, "quantiles")
     predictions = {} if model.prediction else _several(layout, header, model.prediction_columns, *at, "prediction")
-    keys = ("prediction", "score", "cluster", "confidence")
-    single = {key: header.find(getattr(model, key), *at, key) for key in keys}
-    several = {"quantiles": quantiles, "prediction": predictions, "scores": scores}
-    truth = {layout.target, *layout.targets.values()}
-    for key, column in [*single.items(), *((key, one) for key, some in several.items() for one in some.values())]:
-        if column and column in truth and key != "cluster":
+    single = {key: header.find(getattr(model, key), *at, key) for key in ("prediction", "score")}
+    of_kind = _of_kind(layout, header, model, *at)
+    several = {**of_kind.several, "prediction": predictions, "scores": scores}
+    truth = {replace(column, extract=None) for column in layout.truth_columns}
+    exempt = {key for keys in model.kind_keys() if keys.may_name_target for key in keys.columns}
+    named = [*single.items(), *of_kind.single.items()]
+    for key, column in [*named, *((key, one) for key, some in several.items() for one in some.values())]:
+        if column and column in truth and key not in exempt:
             header.problems.add(
                 f"{header.config.where(*at, key)}: '{column.called}' is the target, so the model would be "
                 "compared with itself. Name the column that holds its predictions."
@@ -249,7 +277,7 @@ def _outputs(layout: Layout, header: _Header, name: str, model: ModelSpec) -> Ou
         **single,
         predictions=predictions,
         scores=scores,
-        quantiles=quantiles,
+        of_kind=of_kind,
         packed=header.find(model.packed_scores, *at, "scores"),
         measures=_several(layout, header, model.measures, *at, "measures"),
         by=tuple(filter(None, [header.find(called, *at, "by") for called in model.by])),
@@ -273,18 +301,18 @@ def _candidates(layout: Layout, header: _Header, pattern: str) -> dict[str, Colu
     """The columns that fit a pattern, less those that say what a row is."""
     spec = layout.spec
     taken = _found(header.table, filter(None, [*spec.id_columns, None if header.source else spec.target]))
-    taken.update(column.name for column in layout.targets.values() if column.source == header.source)
+    taken.update(column.name for column in layout.truth_columns if column.source == header.source)
     fitting = _fitting(header.table, pattern).items()
     return {label: Column(name, name, header.source) for name, label in fitting if name not in taken}
 
 
 def _is_pattern(name: str) -> bool:
-    return ANY_COLUMN in name or ANY_LEVEL in name
+    return bool(_BLANK.search(name))
 
 
 def _fitting(table: Table, pattern: str) -> dict[str, str]:
     """The class or level that each fitting column names."""
-    blank, filling = (ANY_COLUMN, ".+") if ANY_COLUMN in pattern else (ANY_LEVEL, "[0-9]*[.,_]?[0-9]+")
+    blank, filling = (ANY_COLUMN, ".+") if ANY_COLUMN in pattern else (_BLANK.findall(pattern)[0], "[0-9]*[.,_]?[0-9]+")
     before, _, after = pattern.strip().partition(blank)
     shape = re.compile(f"{re.escape(before)}({filling}){re.escape(after)}", re.IGNORECASE | re.DOTALL)
     fitting = {name: match[1] for name in table.columns if (match := shape.fullmatch(name.strip()))}
@@ -318,8 +346,9 @@ def _features(layout: Layout, header: _Header) -> tuple[Column, ...]:
     """Score columns that are named just like their classes are taken out once the classes are known."""
     table, at = header.table, ("datasets", layout.name, "features")
     taken, models = named_columns(layout, table), _models_reading(layout, table)
-    taken.update(column.name for column in layout.targets.values())
-    keys = [key for model in models for key in (model.prediction_columns, model.scores, model.quantiles)]
+    taken.update(column.name for column in layout.truth_columns)
+    keys: list[object] = [key for model in models for key in (model.prediction_columns, model.scores)]
+    keys += [named for model in models for named, _ in model.kind_columns().values()]
     for pattern in {key for key in keys if isinstance(key, str)}:
         taken.update(_fitting(table, pattern) if pattern != ANY_COLUMN and _is_pattern(pattern) else ())
     taken = set(map(table.outermost, taken))

@@ -4,19 +4,35 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 from evalreport.common.arrays import Ints
 from evalreport.common.errors import RefusedError
+from evalreport.config.kind_keys import Contents
 from evalreport.config.schema import Config, DatasetSpec
 from evalreport.data.chunks.chunk import Block, Chunk, Column
 from evalreport.data.columns.slices import Slicer
 from evalreport.data.tables import Table
 
 ANY_COLUMN = "{class}"
-ANY_LEVEL = "{level}"
 TARGET_FILE = 1
 """The source of a target that is in a file of its own."""
 _SAMPLE_ROWS = 10_000
+
+
+@dataclass(frozen=True)
+class KindColumns:
+    """The columns that the keys of kinds name, by key."""
+
+    single: Mapping[str, Column] = field(default_factory=dict)
+    several: Mapping[str, Mapping[str, Column]] = field(default_factory=dict)
+    """Those of a pattern or a map, by their class or level as the config or the column's name spells it."""
+    contents: Mapping[str, Contents] = field(default_factory=dict)
+
+    def holding(self, *contents: Contents) -> list[Column]:
+        """Those that hold one of these, or else all."""
+        named = [*self.single.items(), *((key, one) for key, some in self.several.items() for one in some.values())]
+        return [column for key, column in named if not contents or self.contents[key] in contents]
 
 
 @dataclass(frozen=True)
@@ -25,25 +41,22 @@ class Outputs:
 
     prediction: Column | None = None
     score: Column | None = None
-    cluster: Column | None = None
     scores: Mapping[str, Column] = field(default_factory=dict)
     """By the class that each names. With a pattern, these are only candidates."""
-    quantiles: Mapping[str, Column] = field(default_factory=dict)
-    """By level, as the config or the column's name spells it."""
     predictions: Mapping[str, Column] = field(default_factory=dict)
     """By class, the columns that say yes or no to it."""
     packed: Column | None = None
     """One column that holds every class's score."""
-    confidence: Column | None = None
     measures: Mapping[str, Column] = field(default_factory=dict)
     by: tuple[Column, ...] = ()
     """In a long table, the columns that say which model a row is from."""
+    of_kind: KindColumns = field(default_factory=KindColumns)
 
     def columns(self) -> Iterator[Column]:
-        yield from filter(None, [self.prediction, self.score, self.cluster, self.packed, self.confidence])
+        yield from filter(None, [self.prediction, self.score, self.packed])
         yield from self.predictions.values()
         yield from self.scores.values()
-        yield from self.quantiles.values()
+        yield from self.of_kind.holding()
         yield from self.measures.values()
 
 
@@ -88,6 +101,11 @@ class Layout:
     """By source, the models of long tables."""
     twins: tuple[tuple[Column, Column], ...] = ()
     """Slice columns that the files of two models hold, and on which they must agree."""
+    of_kind: KindColumns = field(default_factory=KindColumns)
+    task_fields: Mapping[str, Any] = field(default_factory=dict)
+    """The fields of `Task` that a kind settled as it made a table of units."""
+    model_fields: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    """Likewise, by model, those of `Model`."""
 
     @property
     def table(self) -> Table:
@@ -108,7 +126,7 @@ class Layout:
 
     @property
     def truth_columns(self) -> tuple[Column, ...]:
-        return (self.target,) if self.target else tuple(self.targets.values())
+        return (*filter(None, [self.target]), *self.targets.values(), *self.of_kind.holding())
 
     @cached_property
     def target_sample(self) -> Chunk | None:
@@ -130,8 +148,8 @@ class Layout:
         """The columns that say what a row is, as opposed to what a model makes of it."""
         sliced = [axis.column for slicer in self.slicers for axis in slicer.axes]
         return [
-            *filter(None, [self.target, self.weight, self.group, self.part]),
-            *self.targets.values(),
+            *self.truth_columns,
+            *filter(None, [self.weight, self.group, self.part]),
             *self.ids,
             *sliced,
         ]

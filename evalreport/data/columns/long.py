@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import fields, replace
+from dataclasses import fields, is_dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from evalreport.common.phrases import counted
 from evalreport.config.rules import MAX_MODELS
 from evalreport.data.chunks.chunk import Block, Chunk, Column, Labels
 from evalreport.data.chunks.factors import TooManyValuesError, cross, factorize
-from evalreport.data.columns.layout import Layout, Member, Outputs
+from evalreport.data.columns.layout import Layout, Member
 from evalreport.data.spelling import natural_order
 
 _VERSION = re.compile(r"\d+\.0*[1-9]\d*")
@@ -81,10 +81,12 @@ def _values(chunk: Chunk, column: Column) -> Labels:
     return labels if len(set(versions)) == len(versions) else written
 
 
-def _moved(outputs: Outputs, source: int) -> Outputs:
-    def move(held: Any) -> Any:
-        if isinstance(held, Mapping):
-            return {key: move(column) for key, column in held.items()}
-        return replace(held, source=source) if isinstance(held, Column) else held
-
-    return Outputs(**{field.name: move(getattr(outputs, field.name)) for field in fields(outputs)})
+def _moved(held: Any, source: int) -> Any:
+    """The same outputs, with every column in another source."""
+    if isinstance(held, Column):
+        return replace(held, source=source)
+    if isinstance(held, Mapping):
+        return {key: _moved(one, source) for key, one in held.items()}
+    if is_dataclass(held) and not isinstance(held, type):
+        return replace(held, **{field.name: _moved(getattr(held, field.name), source) for field in fields(held)})
+    return held

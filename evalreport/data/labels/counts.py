@@ -10,12 +10,12 @@ import numpy as np
 
 from evalreport.common.errors import RefusedError
 from evalreport.common.phrases import counted, listed
+from evalreport.core.kinds import IF_AMOUNTS
 from evalreport.data.chunks.chunk import MAX_CLASSES, Chunk, Column
 from evalreport.data.chunks.factors import TooManyValuesError
 from evalreport.data.columns.layout import Layout
 from evalreport.data.reading.source import RowSource
 from evalreport.data.spelling import is_fraction, is_integer, is_number
-from evalreport.feeds.kind import IF_AMOUNTS
 
 Counts = Counter[str | None]
 IF_SPANS = "Set `task: spans` on the dataset to judge the entities that they mark."

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from evalreport.common.errors import RefusedError
 from evalreport.common.phrases import listed, setting
+from evalreport.core.kinds import DEFAULT_KIND, IF_AMOUNTS
 from evalreport.data.columns.finding import models_on
 from evalreport.data.columns.layout import Layout
 from evalreport.data.labels.counts import (
@@ -15,9 +16,8 @@ from evalreport.data.labels.counts import (
     separator_of_tags,
 )
 from evalreport.data.spelling import folded, is_number
-from evalreport.feeds.kind import IF_AMOUNTS
 
-_IF_CLASSES = "If each is one class, set `task: classification`."
+_IF_CLASSES = f"If each is one class, set `task: {DEFAULT_KIND}`."
 
 
 def refuse_unless_classes(layout: Layout, counts: Mapping[str, int]) -> None:
@@ -39,7 +39,7 @@ def refuse_unless_classes(layout: Layout, counts: Mapping[str, int]) -> None:
     fix = "Name the column of true labels or, if these really are classes, list them under `classes`."
     fix += f" {IF_AMOUNTS}" if all_numbers else ""
     refuse_continuous(counts, start, fix)
-    says_classes = spec.task or spec.positive or any(model.scores or model.confidence for model in models)
+    says_classes = spec.task or spec.positive or any(model.scores or "confidence" in model.given for model in models)
     # A few words, such as placeholders, do not make classes of the numbers beside them.
     if not says_classes and len(counts) - len(numbers) <= 3 and look_like_amounts(numbers):
         raise RefusedError(f"{start} holds {len(numbers):,} different numbers. {IF_AMOUNTS} {_IF_CLASSES}")

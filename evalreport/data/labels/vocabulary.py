@@ -7,6 +7,7 @@ from functools import cached_property
 
 from evalreport.common.errors import RefusedError, did_you_mean
 from evalreport.common.phrases import listed, setting
+from evalreport.core.kinds import DEFAULT_KIND, IF_AMOUNTS
 from evalreport.data.columns.finding import models_on
 from evalreport.data.columns.layout import Layout
 from evalreport.data.labels.counts import Counts, are_codes
@@ -25,7 +26,6 @@ from evalreport.data.spelling import (
     unified,
     variants,
 )
-from evalreport.feeds.kind import IF_AMOUNTS
 
 REST = "rest"
 INVALID = ""
@@ -166,7 +166,7 @@ class Vocabulary:
         if may_be_amounts and len(numbers) >= 4 and share >= 0.5 and not self.layout.spec.task and self._is_open:
             raise RefusedError(
                 f"{start} mostly holds numbers that the target lacks, such as {listed(numbers, 3)}. {IF_AMOUNTS} "
-                "If each number is a class, set `task: classification`."
+                f"If each number is a class, set `task: {DEFAULT_KIND}`."
             )
         if len(numbers) == 1 and total >= 20 and not self.declared and len(rows) == len(self._numbers) > 1:
             given = sorted(float(name) for name in map(self.match, rows) if is_number(name))

@@ -140,13 +140,17 @@ def _only_numbers(layout: Layout, work: Work) -> list[Column]:
     if work.runs_models:
         return []
     numbers, spelled = [layout.weight, *layout.features], [layout.group, layout.part, *layout.ids, *layout.carried]
-    spelled += [*layout.targets.values(), *(column for pair in layout.twins for column in pair)]
+    spelled += [
+        *layout.targets.values(),
+        *layout.of_kind.holding(),
+        *(column for pair in layout.twins for column in pair),
+    ]
     (numbers if work.predicts_amounts else spelled).append(layout.target)
     for axis in (axis for slicer in layout.slicers for axis in slicer.axes):
         (numbers if axis.spec.bins else spelled).append(axis.column)
     for own in layout.outputs.values():
-        numbers += [own.score, own.confidence, *own.scores.values(), *own.quantiles.values(), *own.measures.values()]
-        spelled += [own.cluster, own.packed, *own.predictions.values()]
+        numbers += [own.score, *own.scores.values(), *own.of_kind.holding("numbers"), *own.measures.values()]
+        spelled += [own.packed, *own.predictions.values(), *own.of_kind.holding("labels", "cells")]
         (numbers if work.predicts_amounts else spelled).append(own.prediction)
     spelled += [column for column in numbers if column and column.extract]
     taken = {(column.source, name) for column in spelled if column for name in column.names}

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from evalreport.common.arrays import spread
-from evalreport.core.batch import Batch, Prediction
+from evalreport.common.arrays import Bools, spread
+from evalreport.core.batch import Batch, Prediction, take
 from evalreport.core.task import Task
 from evalreport.data.chunks.chunk import Chunk, Column
 from evalreport.data.columns.slices import Cell
@@ -63,7 +63,7 @@ class Encoder:
         if self.task.pending == self.task.rows:
             return {"labelled": np.zeros(len(chunk), bool)}
         labelled, known = self.needs.labelled(chunk), self.target.encode(self.needs.labelled_rows(chunk))
-        return {"labelled": labelled, **{field: spread(values, labelled) for field, values in known.items()}}
+        return {"labelled": labelled, **{field: _spread(values, labelled) for field, values in known.items()}}
 
     def _carried(self, chunk: Chunk, source: int) -> pl.DataFrame | None:
         def cells(column: Column) -> pl.Series:
@@ -72,3 +72,10 @@ class Encoder:
             return chunk.typed(replace(column, source=column.source or source))
 
         return pl.DataFrame([cells(column).alias(column.called) for column in self.carried]) if self.carried else None
+
+
+def _spread(truth: Any, labelled: Bools) -> Any:
+    """A placeholder for each row that has no truth. In a kind's own type, that is the truth of another row."""
+    if isinstance(truth, np.ndarray):
+        return spread(truth, labelled)
+    return take(truth, np.maximum(labelled.cumsum() - 1, 0)) if labelled.any() else None

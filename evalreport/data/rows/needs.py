@@ -56,6 +56,8 @@ class RowRequirements:
     categories: tuple[Column, ...] = ()
     sets: tuple[Column, ...] = ()
     """Columns whose cells may be empty. Only a row that a joined file lacks is without them."""
+    filled: tuple[Column, ...] = ()
+    """Those of `sets` in which an empty cell is a missing value."""
     unparsed: tuple[Column, ...] = ()
     """Read for later, and scanned only for the fingerprint."""
 
@@ -132,6 +134,10 @@ class RowRequirements:
             if np.isnan(low):
                 yield column, np.isnan(chunk.numbers(column))
         for column in self.sets:
+            if column in self.filled:
+                if (column in self.awaited) == awaited and chunk.cells(column).has_nulls():
+                    yield column, chunk.cells(column).is_null().to_numpy()
+                continue
             if awaited and column in self.awaited and not column.source:
                 yield column, chunk.cells(column).is_null().to_numpy()
             pick = None if awaited or column in self.awaited else chunk.picks[column.source]

@@ -6,10 +6,11 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import chain
+from typing import ClassVar, Protocol
 
 from evalreport.common.errors import RefusedError
 from evalreport.common.phrases import counted, joined
-from evalreport.core.task import Kind, Model, Task
+from evalreport.core.task import Model, Task
 from evalreport.data.chunks.chunk import Chunk, Column
 from evalreport.data.columns.finding import models_on
 from evalreport.data.columns.layout import TARGET_FILE, Layout
@@ -21,9 +22,17 @@ from evalreport.data.rows.encoder import Encoder
 from evalreport.data.rows.needs import RowRequirements
 from evalreport.data.rows.scan import Scan, scan_chunk
 from evalreport.data.rows.target import Target
-from evalreport.feeds.kind import kind_named
 
 _FEATURE_FIX = " Or leave the column out of `features`, or start a pipeline with sklearn.impute.SimpleImputer."
+
+
+class NamedKind(Protocol):
+    """What a task is told of its kind."""
+
+    name: ClassVar[str]
+    unit: ClassVar[str]
+    units: ClassVar[str]
+    supervised: ClassVar[bool]
 
 
 def base_needs(dataset: Dataset) -> RowRequirements:
@@ -136,7 +145,7 @@ class TaskRows:
         outcomes = self.dataset.source.map(partial(_on_complete_rows, self.needs, work), self.needs.columns())
         return chain.from_iterable(outcomes)
 
-    def encoder(self, kind: Kind, target: Target, models: Sequence[Model], features: Features) -> Encoder:
+    def encoder(self, kind: NamedKind, target: Target, models: Sequence[Model], features: Features) -> Encoder:
         layout = self.dataset.layout
         measures = {name: outputs.measures for name, outputs in layout.outputs.items()}
         models = [model.model_copy(update={"measures": tuple(measures.get(model.name, ()))}) for model in models]
@@ -157,7 +166,7 @@ class TaskRows:
         pieces = self.dataset.source.pieces([*self.needs.columns(), *columns])
         return (piece for piece, rows in zip(pieces, self.scan.sizes, strict=True) if rows)
 
-    def _task(self, kind: Kind, target: Target, models: Sequence[Model], features: Features) -> Task:
+    def _task(self, kind: NamedKind, target: Target, models: Sequence[Model], features: Features) -> Task:
         layout, scan = self.dataset.layout, self.scan
         spec, shape = layout.spec, layout.spec.image.shape if layout.spec.image else None
         if shape and features and len(features.names) != math.prod(shape):
@@ -165,16 +174,17 @@ class TaskRows:
                 f"{layout.where('image')}: the shape {list(shape)} has {math.prod(shape):,} pixels, and "
                 f"there are {counted(len(features.names), 'feature')}. List just the pixels under `features`."
             )
-        pending = scan.rows if not layout.truth_columns and kind_named(kind).supervised else scan.pending
+        pending = scan.rows if not layout.truth_columns and kind.supervised else scan.pending
         if pending == scan.rows:
             self.dataset.warnings.append(_unlabelled_dataset(layout))
         slicings = tuple(slicing for slicing, _ in self._sliced)
-        return Task(
+        task = Task(
             dataset=layout.name,
-            kind=kind,
+            kind=kind.name,
+            unit=kind.unit,
+            units=kind.units,
             rows=scan.rows,
             models=tuple(models),
-            **target.described,
             slicings=slicings,
             timeline=self.dataset.calendar.timeline(slicings) if self.dataset.calendar else None,
             features=features.names,
@@ -191,6 +201,7 @@ class TaskRows:
             awaits_labels=bool(self.needs.awaited),
             fingerprint=scan.fingerprint,
         )
+        return Task(**{**dict(task), **target.described})
 
 
 def _unlabelled_dataset(layout: Layout) -> str:

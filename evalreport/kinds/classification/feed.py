@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping
 from functools import cached_property, partial
 
-from evalreport.common.errors import no_effect
 from evalreport.common.phrases import setting
 from evalreport.data.chunks.chunk import Chunk
 from evalreport.data.labels.classes import settle
@@ -36,8 +35,6 @@ class ClassifierFeeder(SupervisedFeeder[ClassTarget]):
 
     def target(self, rows: TaskRows, training: Chunk | None) -> ClassTarget:
         vocabulary, column = self.dataset.vocabulary, self.layout.target
-        if self.layout.spec.label_separator:
-            raise no_effect(self.layout.where("label_separator"), "label_separator", "each row has one class")
         truth = rows.true_labels()
         if training and column:
             truth.update({str(label): count for label, count in training.labels(column).counts.items()})

@@ -9,23 +9,26 @@ import numpy as np
 from evalreport.common.arrays import as_precise
 from evalreport.core.batch import Batch, Prediction
 from evalreport.core.task import Model, Task
-from evalreport.feeds.kind import Claim
+from evalreport.feeds.example import Example
+from evalreport.feeds.kind import Claim, Shown, TaskKind
 from evalreport.feeds.lineup import Entrant
 from evalreport.feeds.supervised import SupervisedFeeder
+from evalreport.kinds.classification.keys import ClassifierKeys
 from evalreport.kinds.classification.models import labelling_models
-from evalreport.kinds.supervised import SupervisedKind
 from evalreport.kinds.synthetic import overlapping_classes
 from evalreport.metrics.base import Metric
-from evalreport.report.view import View
 from evalreport.statistics.census import Population
 
 _MOST_CLASSES_SCORED = 2000  # the baseline's scores are classes by classes
 
 
-class Classification(SupervisedKind):
+class Classification(TaskKind):
     name = "classification"
+    order = 1
+    takes_estimators = True
     model_noun = "classifier"
-    model_keys = frozenset({"prediction", "score", "scores", "threshold", "confidence", "invalid", "extract"})
+    model_keys = ClassifierKeys
+    shared_keys = ("prediction", "score", "scores", "threshold", "invalid", "extract")
     error_metrics = ("accuracy", "brier", "roc_auc")
     group_metrics = ("selection_rate", "recall", "fall_out", "precision")
     function_inputs = ("labels", "scores", "probabilities")
@@ -83,7 +86,7 @@ class Classification(SupervisedKind):
         is_positive = np.asarray(prediction.scores) >= as_precise(model.threshold or 0, model.precision)
         return replace(prediction, labels=(is_positive if task.positive else ~is_positive).view(np.uint8))
 
-    def facts(self, view: View) -> Mapping[str, str]:
+    def facts(self, view: Shown) -> Mapping[str, str]:
         facts = {}
         if thresholds := {model.threshold for model in labelling_models(view.task)}:
             first, *others = thresholds
@@ -94,15 +97,13 @@ class Classification(SupervisedKind):
             )
         return facts
 
-    def example(self, rows: int, classes: Sequence[str]) -> Batch:
+    def example(self, rows: int, classes: Sequence[str]) -> Example:
         """The scores have ties."""
-        batch, features = overlapping_classes(self.name, rows, classes)
-        odds, binary = np.exp(features.round(1)), len(classes) == 2
-        scores = odds / odds.sum(1, keepdims=True)
-        model = Model(name="model", scores="probabilities")
-        task = batch.task.model_copy(update={"models": (model,), "positive": 1 if binary else None})
-        prediction = Prediction(features.argmax(1), scores[:, 1] if binary else scores)
-        return replace(batch, task=task, predictions={model.name: prediction})
-
-
-KIND = Classification()
+        truth, features, named = overlapping_classes(rows, classes)
+        odds = np.exp(features.round(1))
+        scores = {f"p_{name}": column for name, column in zip(classes, odds.T / odds.sum(1), strict=True)}
+        dataset: dict[str, Any] = {"target": "y", "classes": classes, "features": list(named)}
+        model = {"scores": "p_{class}"}
+        if len(classes) == 2:
+            dataset["positive"], model, scores = classes[1], {"score": "p"}, {"p": scores[f"p_{classes[1]}"]}
+        return Example.with_shuffled_rival({"y": np.array(classes)[truth], **named}, dataset, scores, model)

@@ -10,6 +10,7 @@ import numpy as np
 from evalreport.common.arrays import Floats, Ints
 from evalreport.common.errors import RefusedError, describe
 from evalreport.common.resources import Resources
+from evalreport.config.schema import ModelSpec
 from evalreport.core.batch import NOISE, Feed, Prediction
 from evalreport.core.task import Model
 from evalreport.data.chunks.chunk import Chunk, Column
@@ -18,10 +19,11 @@ from evalreport.data.features import Features
 from evalreport.data.labels.classes import Classes, in_order
 from evalreport.data.labels.counts import refuse_continuous, refuse_ids
 from evalreport.data.rows.target import ClassTarget, require_class
-from evalreport.data.rows.task_rows import TaskRows, base_needs
+from evalreport.data.rows.task_rows import NamedKind, TaskRows, base_needs
 from evalreport.data.spelling import canonical, missing_labels, natural_order
 from evalreport.feeds.lineup import Lineup
 from evalreport.feeds.predicting import BatchMaker, Predictor
+from evalreport.kinds.clustering.keys import ClustererKeys
 from evalreport.models.failures import failed, warnings_of
 from evalreport.models.fitting.inputs import Fitter
 from evalreport.models.fitting.jobs import Job, Matrix, Outcome, run_job
@@ -45,11 +47,13 @@ class ClusterColumn:
 
 
 class ClustererFeeder:
-    def __init__(self, dataset: Dataset, lineup: Lineup, with_features: bool, resources: Resources) -> None:
-        self.dataset, self.lineup, self.resources = dataset, lineup, resources
+    def __init__(
+        self, kind: NamedKind, dataset: Dataset, lineup: Lineup, with_features: bool, resources: Resources
+    ) -> None:
+        self.kind, self.dataset, self.lineup, self.resources = kind, dataset, lineup, resources
         self.features = dataset.features if with_features else Features()
         self.config = dataset.layout.config
-        self.columns = {name: column for name in lineup.columns if (column := dataset.layout.outputs[name].cluster)}
+        self.columns = {name: dataset.layout.outputs[name].of_kind.single["cluster"] for name in lineup.columns}
         self.runners = [saved.runner(dataset, Expected("clusterer")) for saved in lineup.saved]
         self.fitter = Fitter(dataset, lineup.recipes, resources)
         self.models: list[Model] = []
@@ -60,13 +64,13 @@ class ClustererFeeder:
         for name, column in self.columns.items():
             self._add_column(name, column, rows)
         for saved, runner in zip(self.lineup.saved, self.runners, strict=True):
-            self._add_outcome(saved.model, saved.spec.noise, _predicted(runner, rows.first()))
+            self._add_outcome(saved.model, _noise(saved.spec), _predicted(runner, rows.first()))
         for recipe, [outcome] in zip(self.lineup.recipes, self.fitter.fit([rows.first()]), strict=True):
-            self._add_outcome(recipe.model, recipe.spec.noise, outcome)
+            self._add_outcome(recipe.model, _noise(recipe.spec), outcome)
         self._warn_of_scales(rows)
         classes = Classes(in_order(dataset.vocabulary, rows.true_classes()) if dataset.layout.target else ())
         models = self.lineup.in_order(self.models)
-        encoder = rows.encoder(self.lineup.kind, ClassTarget.of(dataset, classes), models, self.features)
+        encoder = rows.encoder(self.kind, ClassTarget.of(dataset, classes), models, self.features)
         recipes = [recipe for recipe in self.lineup.recipes if recipe.spec.takes_matrix]
         refits = {recipe.model.name: partial(_refitted, recipe, self.features) for recipe in recipes}
         return replace(BatchMaker(encoder, self.predictors).feed(rows), refits=refits)
@@ -81,7 +85,7 @@ class ClustererFeeder:
             needs = runner.add_needs(needs)
         labels = {}
         for name, column in self.columns.items():
-            noise = canonical(self.config.models[name].noise)
+            noise = _noise(self.config.models[name])
             labels[column] = missing_labels(dataset.label_counts[column], [noise])
         return TaskRows(dataset, replace(needs, labels={**labels, **needs.labels}))
 
@@ -92,7 +96,7 @@ class ClustererFeeder:
         if len(counts) >= _FEWEST_IDS:
             refuse_ids(counts, start, "Name the column of cluster labels.")
         model = Model(name=name, source=f"column '{column.called}'")
-        self.predictors[name] = ClusterColumn(column, self._add(model, set(counts), self.config.models[name].noise))
+        self.predictors[name] = ClusterColumn(column, self._add(model, set(counts), _noise(self.config.models[name])))
 
     def _add_outcome(self, model: Model, noise: str, outcome: Outcome) -> None:
         self.dataset.warnings.extend(warnings_of(self.config, model, [outcome]))
@@ -114,7 +118,6 @@ class ClustererFeeder:
         self.predictors[model.name] = lambda chunk: prediction
 
     def _add(self, model: Model, labels: set[str], noise: str) -> dict[str | None, int]:
-        noise = canonical(noise)
         clusters = tuple(sorted(labels - {noise}, key=natural_order))
         self.models.append(model.model_copy(update={"clusters": clusters, "has_noise": noise in labels}))
         return {noise: NOISE, **{label: code for code, label in enumerate(clusters)}}
@@ -134,12 +137,16 @@ class ClustererFeeder:
             )
 
 
+def _noise(spec: ModelSpec) -> str:
+    return canonical(spec.keys_of(ClustererKeys).noise)
+
+
 def _refitted(recipe: Recipe, features: Features, values: Floats) -> Ints:
     steps = pickle.dumps(recipe.build())
     outcome = run_job(Job(steps, Matrix(values, features.names, features.indicators), None))
     if outcome.output is None:
         raise ValueError(outcome.error)
-    labels, noise = outcome.output.labels, canonical(recipe.spec.noise)
+    labels, noise = outcome.output.labels, _noise(recipe.spec)
     return labels.lookup(np.array([NOISE if label == noise else code for code, label in enumerate(labels.values)]))
 
 

@@ -8,20 +8,26 @@ import numpy as np
 import polars as pl
 
 from evalreport.common.resources import Resources
-from evalreport.core.batch import NOISE, Batch, Feed, Prediction
+from evalreport.core.batch import NOISE, Batch, Feed
+from evalreport.core.kinds import DEFAULT_KIND
 from evalreport.core.task import Model, Task
 from evalreport.data.columns.finding import ExtraReads
 from evalreport.data.columns.layout import Layout
 from evalreport.data.dataset import Dataset
-from evalreport.feeds.kind import DEFAULT_KIND, Claim, TaskKind
+from evalreport.feeds.example import Example
+from evalreport.feeds.kind import Claim, TaskKind
 from evalreport.feeds.lineup import Entrant, Lineup
+from evalreport.kinds.clustering.keys import ClustererKeys
 from evalreport.kinds.synthetic import overlapping_classes
 
 
 class Clustering(TaskKind):
     name = "clustering"
     model_noun = "clusterer"
-    model_keys = frozenset({"cluster", "noise"})
+    order = 4
+    takes_estimators = True
+    model_keys = ClustererKeys
+    shared_keys = ()
     supervised = False
     function_inputs = ("clusters", "features")
     unasked_metrics: ClassVar[Mapping[str, Callable[[Task], bool]]] = {
@@ -31,7 +37,9 @@ class Clustering(TaskKind):
     def claims(self, entrant: Entrant) -> Claim:
         if entrant.role == "predictor" and entrant.layout.spec.task == self.name:
             return Claim.BY_TASK_KEY
-        return Claim.BY_MODEL if entrant.spec.cluster or entrant.role == "clusterer" else Claim.NONE
+        return (
+            Claim.BY_MODEL if entrant.spec.keys_of(ClustererKeys).cluster or entrant.role == "clusterer" else Claim.NONE
+        )
 
     def problems(self, entrant: Entrant) -> Iterator[str]:
         if entrant.spec.threshold is not None:
@@ -51,7 +59,7 @@ class Clustering(TaskKind):
             warnings = dataset.warnings
             dataset = Dataset(replace(dataset.layout, target=None), dataset.source, dataset.memory)
             dataset.warnings = warnings
-        return ClustererFeeder(dataset, lineup, with_features, resources).feed()
+        return ClustererFeeder(self, dataset, lineup, with_features, resources).feed()
 
     def default_metrics(self, task: Task) -> list[str]:
         agreement = ["adjusted_rand", "normalized_mutual_info"] if task.classes else []
@@ -65,13 +73,11 @@ class Clustering(TaskKind):
             "prediction": pl.Series([*model.clusters, None], dtype=pl.String).gather(labels),
         }
 
-    def example(self, rows: int, classes: Sequence[str]) -> Batch:
+    def example(self, rows: int, classes: Sequence[str]) -> Example:
         """Some rows are noise."""
-        batch, features = overlapping_classes(self.name, rows, classes)
-        model = Model(name="model", clusters=tuple(map(str, range(len(classes)))), has_noise=True)
-        prediction = Prediction(np.where(features.max(1) > 0.3, features.argmax(1), NOISE))
-        task = batch.task.model_copy(update={"models": (model,)})
-        return replace(batch, task=task, predictions={model.name: prediction})
-
-
-KIND = Clustering()
+        truth, features, named = overlapping_classes(rows, classes)
+        dataset = {"target": "y", "classes": classes, "features": list(named)}
+        clusters = {"c": np.where(features.max(1) > 0.3, features.argmax(1), NOISE)}
+        return Example.with_shuffled_rival(
+            {"y": np.array(classes)[truth], **named}, dataset, clusters, {"cluster": "c"}
+        )

@@ -16,29 +16,32 @@ from evalreport.core.task import Model, Task
 from evalreport.data.chunks.chunk import Column
 from evalreport.data.chunks.packed import UnpackingError, unpack
 from evalreport.data.columns.layout import Layout
-from evalreport.feeds.kind import Claim
+from evalreport.feeds.example import Example
+from evalreport.feeds.kind import Claim, Shown, TaskKind
 from evalreport.feeds.lineup import Entrant, Lineup
 from evalreport.feeds.supervised import SupervisedFeeder
+from evalreport.kinds.multilabel.keys import LabelSetKeys
 from evalreport.kinds.multilabel.recognising import holds_sets
-from evalreport.kinds.supervised import SupervisedKind
 from evalreport.kinds.synthetic import overlapping_classes
 from evalreport.metrics.base import Metric
-from evalreport.report.view import View
 from evalreport.statistics.base import Statistic
 from evalreport.statistics.census import Population
 from evalreport.statistics.confusion import Confusion
 
 
-class MultiLabel(SupervisedKind):
+class MultiLabel(TaskKind):
     name = "multilabel"
+    order = 3
+    takes_estimators = True
     model_noun = "multi-label classifier"
-    model_keys = frozenset({"prediction", "scores", "threshold"})
+    dataset_keys = LabelSetKeys
+    shared_keys = ("prediction", "scores", "threshold")
     error_metrics = ("hamming_loss", "roc_auc")
     group_metrics = ("recall", "fall_out", "precision")
 
     def claims(self, entrant: Entrant) -> Claim:
         layout, spec = entrant.layout, entrant.spec
-        if entrant.role == "clusterer" or spec.cluster:
+        if entrant.role == "clusterer" or (spec.kind_columns() and not spec.prediction_columns):
             return Claim.NONE
         if isinstance(spec.thresholds, Mapping) or (spec.prediction_columns and not spec.prediction):
             return Claim.BY_MODEL
@@ -46,7 +49,7 @@ class MultiLabel(SupervisedKind):
             return (
                 Claim.BY_MODEL if layout.targets else Claim.BY_TASK_KEY if layout.spec.task == self.name else Claim.NONE
             )
-        if layout.targets or layout.spec.label_separator:
+        if layout.targets or layout.spec.keys_of(LabelSetKeys).label_separator:
             return Claim.BY_TASK_KEY
         sample = layout.target_sample
         return Claim.BY_DATA if sample and layout.target and holds_sets(sample.cells(layout.target)) else Claim.NONE
@@ -59,12 +62,12 @@ class MultiLabel(SupervisedKind):
                 f"{layout.where('split', 'train')}: a training file needs its labels in one column. Put its rows in "
                 "the dataset, with a column that says train or test, and name that under `split.column`."
             )
-        if spec.score or spec.quantiles or entrant.role == "regressor":
+        if spec.score or entrant.role == "regressor":
             yield (
                 f"{entrant.where()}: the rows of '{layout.name}' have several labels, so model '{entrant.name}' needs "
                 'its labels under `prediction`, or a score for each label, as in `scores: "p_{class}"`.'
             )
-        sample = None if layout.spec.task or layout.spec.label_separator else layout.target_sample
+        sample = None if layout.spec.task or layout.spec.keys_of(LabelSetKeys).label_separator else layout.target_sample
         if sample and layout.target and not holds_sets(sample.cells(layout.target)):
             yield (
                 f"{entrant.where()}: model '{entrant.name}' has a column or a threshold for each label, but the "
@@ -135,18 +138,17 @@ class MultiLabel(SupervisedKind):
             prediction, values=np.asarray(prediction.scores) >= as_precise(model.thresholds, model.precision)
         )
 
-    def facts(self, view: View) -> Mapping[str, str]:
+    def facts(self, view: Shown) -> Mapping[str, str]:
         return {"Averaging": ", ".join(view.averaging)} if view.averaging else {}
 
-    def example(self, rows: int, classes: Sequence[str]) -> Batch:
+    def example(self, rows: int, classes: Sequence[str]) -> Example:
         """The scores have ties."""
-        batch, features = overlapping_classes(self.name, rows, classes)
-        truth = features + np.random.default_rng(2).normal(size=features.shape) > 1
-        scores = np.asfortranarray(1 / (1 + np.exp(1 - features.round(1))))
-        model = Model(name="model", scores="probabilities", thresholds=(0.5,) * len(classes))
-        task = batch.task.model_copy(update={"models": (model,)})
-        predictions = {model.name: Prediction(scores=scores, values=scores >= 0.5)}
-        return replace(batch, task=task, truth=None, target=np.asfortranarray(truth), predictions=predictions)
+        _, features, named = overlapping_classes(rows, classes)
+        marks = features + np.random.default_rng(2).normal(size=features.shape) > 1
+        truth = {f"y_{name}": column for name, column in zip(classes, marks.T, strict=True)}
+        scores = {f"p_{name}": 1 / (1 + np.exp(1 - x.round(1))) for name, x in zip(classes, features.T, strict=True)}
+        dataset = {"target": "y_{class}", "features": list(named)}
+        return Example.with_shuffled_rival(truth | named, dataset, scores, {"scores": "p_{class}"})
 
 
 def _named(marks: NDArray[Any], classes: Sequence[str]) -> pl.Series:
@@ -163,6 +165,3 @@ def _width(layout: Layout, packed: Column | None) -> int:
         for read in layout.tables[packed.source].chunks([packed.name], 16) if packed else ():
             return len(unpack(read().to_series()).keys)
     return 0
-
-
-KIND = MultiLabel()

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from evalreport.common.arrays import Floats
-from evalreport.common.errors import no_effect
 from evalreport.common.phrases import counted, listed
 from evalreport.core.batch import Prediction
 from evalreport.core.task import Model
@@ -111,8 +110,6 @@ class RegressorFeeder(SupervisedFeeder[AmountTarget]):
     def target(self, rows: TaskRows, training: Chunk | None) -> AmountTarget:
         if column := self.layout.target:
             refuse_strays(rows, column)
-        if self.layout.spec.label_separator:
-            raise no_effect(self.layout.where("label_separator"), "label_separator", "the target is an amount")
         return AmountTarget(column)
 
     def predictors(self, rows: TaskRows, target: AmountTarget) -> Mapping[str, Callable[[], ModelPredictor]]:
@@ -131,9 +128,8 @@ class RegressorFeeder(SupervisedFeeder[AmountTarget]):
 
     def _of_columns(self, name: str) -> ColumnPredictor:
         config, outputs = self.layout.config, self.layout.outputs[name]
-        quantiles = (
-            columns_by_level(outputs.quantiles, config.where("models", name, "quantiles")) if outputs.quantiles else {}
-        )
+        named = outputs.of_kind.several.get("quantiles")
+        quantiles = columns_by_level(named, config.where("models", name, "quantiles")) if named else {}
         point = outputs.prediction or quantiles.get(MEDIAN)
         names = [column.called for column in filter(None, [outputs.prediction, *quantiles.values()])]
         file = f" of {', '.join(path)}" if (path := config.models[name].path) else ""

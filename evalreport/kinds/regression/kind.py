@@ -8,16 +8,17 @@ import numpy as np
 import polars as pl
 
 from evalreport.common.errors import RefusedError
-from evalreport.core.batch import Batch, Prediction
+from evalreport.core.batch import Batch
 from evalreport.core.task import Model, Task
 from evalreport.data.columns.builtin import TARGET
 from evalreport.data.columns.finding import models_on
 from evalreport.data.labels.counts import are_continuous
-from evalreport.feeds.kind import Claim
+from evalreport.feeds.example import Example
+from evalreport.feeds.kind import Claim, TaskKind
 from evalreport.feeds.lineup import Entrant
 from evalreport.feeds.supervised import SupervisedFeeder
+from evalreport.kinds.regression.keys import RegressorKeys
 from evalreport.kinds.regression.levels import columns_by_level, shared_central_level
-from evalreport.kinds.supervised import SupervisedKind
 from evalreport.metrics.base import Metric
 from evalreport.metrics.function import FunctionMetric
 from evalreport.statistics.base import Statistic
@@ -26,11 +27,13 @@ from evalreport.statistics.census import Population
 _CLASS_KEYS = ("classes", "labels", "positive")
 
 
-class Regression(SupervisedKind):
+class Regression(TaskKind):
     name = "regression"
+    order = 2
+    takes_estimators = True
     model_noun = "regressor"
-    predicts_amounts = True
-    model_keys = frozenset({"prediction", "quantiles", "extract"})
+    model_keys = RegressorKeys
+    numeric_keys = ("target", "prediction")
     function_inputs = ("values",)
     error_metrics = ("mae", "pinball")
     group_metrics = ("mae", "bias")
@@ -38,9 +41,9 @@ class Regression(SupervisedKind):
 
     def claims(self, entrant: Entrant) -> Claim:
         spec, task = entrant.spec, entrant.layout.spec.task
-        if spec.quantiles or entrant.role == "regressor":
+        if spec.keys_of(RegressorKeys).quantiles or entrant.role == "regressor":
             return Claim.BY_MODEL
-        if entrant.role not in (None, "predictor") or spec.score or spec.scores or spec.cluster:
+        if entrant.role not in (None, "predictor") or spec.score or spec.scores:
             return Claim.NONE
         if task is not None:
             return Claim.BY_TASK_KEY if task == self.name else Claim.NONE
@@ -54,9 +57,9 @@ class Regression(SupervisedKind):
                 f"{layout.where(key)}: `{key}` is for classes, but model '{entrant.name}' predicts amounts. "
                 "Remove it, or keep them apart with the model's `datasets`."
             )
-        if (outputs := layout.outputs.get(entrant.name)) and outputs.quantiles:
+        if (outputs := layout.outputs.get(entrant.name)) and (quantiles := outputs.of_kind.several.get("quantiles")):
             try:
-                columns_by_level(outputs.quantiles, entrant.where("quantiles"))
+                columns_by_level(quantiles, entrant.where("quantiles"))
             except RefusedError as refusal:
                 yield from refusal.problems
 
@@ -100,16 +103,14 @@ class Regression(SupervisedKind):
         columns = {f"q{level:g}": one for level, one in quantiles.items()}
         return {"truth": truth, "prediction": prediction.values, "loss": loss, **columns}
 
-    def example(self, rows: int, classes: Sequence[str]) -> Batch:
+    def example(self, rows: int, classes: Sequence[str]) -> Example:
         """The amounts are positive and skewed, with ties."""
         random = np.random.default_rng(1)
         signal = random.normal(size=rows)
         truth = np.exp(3 + 0.5 * signal + 0.3 * random.normal(size=rows)).round(1)
-        quantiles = tuple(np.exp(3 + 0.5 * signal + 0.3 * z).round(1) for z in (-1.28, -0.67, 0, 0.67, 1.28))
-        model = Model(name="model", levels=(0.1, 0.25, 0.5, 0.75, 0.9))
-        task = Task(dataset="synthetic", kind=self.name, rows=rows, models=(model,), target="target")
-        prediction = Prediction(values=quantiles[2], quantiles=quantiles)
-        return Batch(task, np.arange(rows), {model.name: prediction}, target=truth)
+        deviates = {0.1: -1.28, 0.25: -0.67, 0.5: 0, 0.75: 0.67, 0.9: 1.28}
+        quantiles = {f"q{level}": np.exp(3 + 0.5 * signal + 0.3 * z).round(1) for level, z in deviates.items()}
+        return Example.with_shuffled_rival({"y": truth}, {"target": "y"}, quantiles, {"quantiles": "q{level}"})
 
 
 def _class_keys(entrant: Entrant) -> list[str]:
@@ -124,7 +125,9 @@ def _holds_amounts(entrant: Entrant) -> bool:
     if layout.spec.builtin == "diabetes" and layout.spec.target == TARGET:
         return True
     models = models_on(layout.config, layout.name)
-    if any(spec.quantiles or entrant.known_roles.get(name) == "regressor" for name, spec in models.items()):
+    if any(spec.keys_of(RegressorKeys).quantiles for spec in models.values()):
+        return True
+    if any(entrant.known_roles.get(name) == "regressor" for name in models):
         return True
     column, sample = layout.target, entrant.sample
     if sample is None and not layout.targets and (outputs := layout.outputs.get(entrant.name)):
@@ -141,6 +144,3 @@ def _holds_amounts(entrant: Entrant) -> bool:
             distinct = numbers.cast(pl.Float64).drop_nans().unique()
             return are_continuous(int((distinct != distinct.round()).sum()), len(distinct), len(numbers))
     return False
-
-
-KIND = Regression()

@@ -22,9 +22,10 @@ from evalreport.common.resources import Resources
 from evalreport.config.models import Input, OneColumn
 from evalreport.config.schema import Config
 from evalreport.models.functions.identity import find_function, identity
-from evalreport.models.functions.returned import as_output, as_table, joined
+from evalreport.models.functions.returned import as_output, as_replies, as_table, joined
 from evalreport.models.outputs import Expected, Output
 from evalreport.models.tables import as_matrix
+from evalreport.models.traits import Role
 
 
 class _Here:
@@ -78,7 +79,7 @@ class Caller:
             kept = len(tables) - len(pending)
             doing = f"Predicting with {self.name}" + (f" ({counted(kept, 'batch', 'batches')} cached)" if kept else "")
             for place in self.here.progress.track(pending, doing, len(pending)):
-                tables[place] = self._call(batches[place], expected.role == "tagger")
+                tables[place] = self._call(batches[place], expected.role)
                 entries[place].write(tables[place])
         return as_output(joined(tables), expected)
 
@@ -89,7 +90,7 @@ class Caller:
             seen[rows] += 1  # a question that is asked twice is meant to be answered twice
             yield Entry(self.folder, ["answers", self.name, self.key, self.form, expected.role, rows, seen[rows]])
 
-    def _call(self, batch: pl.DataFrame, sets: bool) -> pl.DataFrame:
+    def _call(self, batch: pl.DataFrame, role: Role) -> pl.DataFrame:
         rows: Any = batch
         if isinstance(self.form, OneColumn):
             rows = batch.to_series().to_list()
@@ -97,6 +98,11 @@ class Caller:
             rows = as_matrix(batch).copy()  # which the function may change
         try:
             with redirect_stdout(sys.stderr):
-                return as_table(self.function(rows), len(batch), sets)
+                returned = self.function(rows)
+            return (
+                as_replies(returned, len(batch))
+                if role == "predictor"
+                else as_table(returned, len(batch), role == "tagger")
+            )
         except SystemExit as stop:
             raise RuntimeError(f"it called sys.exit({stop.code!r})") from None

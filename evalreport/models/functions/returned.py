@@ -9,7 +9,9 @@ import polars as pl
 from evalreport.common.phrases import counted
 from evalreport.data.chunks.chunk import MAX_CLASSES
 from evalreport.data.chunks.extracting import extracted
+from evalreport.data.chunks.factors import Factor
 from evalreport.data.spelling import canonical
+from evalreport.data.tables.reader import column_of
 from evalreport.models.outputs import Expected, Output, amounts, as_labels, from_scores, label_list
 from evalreport.models.tagging import tags
 
@@ -42,6 +44,16 @@ def as_table(returned: Any, rows: int, sets: bool = False) -> pl.DataFrame:
     if len(table) != rows:
         raise ValueError(f"it returns {counted(len(table), 'answer')} for {counted(rows)}")
     return table
+
+
+def as_replies(returned: Any, rows: int) -> pl.DataFrame:
+    """Each row's answer as it was given, for a kind of task that reads it itself. Lists and maps become JSON."""
+    if isinstance(returned, str | bytes | Mapping) or not isinstance(returned, Iterable):
+        raise TypeError(f"it returns one {type(returned).__name__}, not an answer for each of {counted(rows)}")
+    answers = column_of(ANSWER, (each.tolist() if hasattr(each, "tolist") else each for each in returned))
+    if len(answers) != rows:
+        raise ValueError(f"it returns {counted(len(answers), 'answer')} for {counted(rows)}")
+    return pl.DataFrame({ANSWER: answers})
 
 
 def _is_set(answer: Any) -> bool:
@@ -94,6 +106,8 @@ def joined(tables: Sequence[pl.DataFrame]) -> pl.DataFrame:
 
 
 def as_output(table: pl.DataFrame, expected: Expected) -> Output:
+    if expected.role == "predictor":
+        return Output(Factor((), np.empty(0, np.uint8)), answers=table.to_series())
     if expected.role == "regressor" and expected.extract and table.dtypes == [pl.String]:
         numbers = extracted(table.to_series(), expected.extract).cast(pl.Float64, strict=False)
         if numbers.has_nulls():

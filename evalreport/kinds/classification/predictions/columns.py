@@ -59,25 +59,25 @@ class ColumnModel:
         self.outputs, self.spec = dataset.layout.outputs[name], dataset.layout.config.models[name]
         if self.outputs.prediction and self.spec.threshold is not None:
             raise no_effect(self._where("threshold"), "threshold", "the labels are in `prediction`")
-        self.class_of = dataset.scores.get(name, {})
+        self.class_of, self.confidence = dataset.scores.get(name, {}), self.outputs.of_kind.single.get("confidence")
         if answers := self.outputs.prediction:
             self._excuse_gaps(answers)
         self.scored = dict.fromkeys(self.class_of.values()).keys()
-        self.numbers = (*filter(None, [self.outputs.score, self.outputs.confidence]), *self.class_of)
+        self.numbers = (*filter(None, [self.outputs.score, self.confidence]), *self.class_of)
         self._names: dict[str | None, str] = {}
 
     def _excuse_gaps(self, answers: Column) -> None:
         """A model that gives no answer seldom gives a score. Dropping those rows would flatter it."""
         outputs, vocabulary, counts = self.outputs, self.dataset.vocabulary, self.dataset.label_counts[answers]
-        if vocabulary.is_blank or not (outputs.score or outputs.confidence or self.class_of):
+        if vocabulary.is_blank or not (outputs.score or self.confidence or self.class_of):
             return
         tolerant, empty = self.spec.allows_invalid, vocabulary.missing_in(counts) & counts.keys()
         strange = {label for label in counts.keys() - empty if vocabulary.answer(label or "", tolerant) == INVALID}
         if invalid := (strange | empty if tolerant else strange):
             classes = len(self.class_of) or len({*vocabulary.true.values(), *vocabulary.declared})
             excuse = Unanswered(answers, frozenset(invalid), 1 / max(classes, 2))
-            score, confidence = (one and replace(one, unanswered=excuse) for one in (outputs.score, outputs.confidence))
-            self.outputs = replace(outputs, score=score, confidence=confidence)
+            score, confidence = (one and replace(one, unanswered=excuse) for one in (outputs.score, self.confidence))
+            self.outputs, self.confidence = replace(outputs, score=score), confidence
             self.class_of = {replace(one, unanswered=excuse): name for one, name in self.class_of.items()}
 
     def add_needs(self, needs: RowRequirements) -> RowRequirements:
@@ -136,7 +136,7 @@ class ColumnModel:
         return ColumnPredictor(classes, self.outputs.prediction, codes, scores, confidence, within, logits, model)
 
     def _confidence(self, classes: Classes, within: ScoreRange) -> Column | None:
-        if (column := self.outputs.confidence) and within.scale != "probabilities":
+        if (column := self.confidence) and within.scale != "probabilities":
             low, high = within.extent
             raise RefusedError(
                 f"{self._where('confidence')}: column '{column.name}' runs from {low:g} to {high:g}, and a "

@@ -15,6 +15,7 @@ from evalreport.data.labels.placeholders import looks_like_placeholder
 from evalreport.data.rows.needs import RowRequirements
 from evalreport.data.rows.task_rows import TaskRows
 from evalreport.data.spelling import NO_VALUE, canonical, natural_order
+from evalreport.kinds.multilabel.keys import LabelSetKeys
 from evalreport.kinds.multilabel.reading.cells import MAX_LABELS, Contents, contents_of, items_of, too_many
 from evalreport.kinds.multilabel.recognising import NO, YES
 
@@ -66,7 +67,8 @@ class Sets:
     """One column whose cells list the labels, or hold a 0 or 1 for each."""
 
     def __init__(self, dataset: Dataset, column: Column) -> None:
-        self.dataset, self.column, self.separator = dataset, column, dataset.layout.spec.label_separator
+        self.dataset, self.column = dataset, column
+        self.separator = dataset.layout.spec.keys_of(LabelSetKeys).label_separator
         self.is_complete = False
         self._found: list[str] = []
 

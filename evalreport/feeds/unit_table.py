@@ -1,0 +1,100 @@
+"""For a kind whose files are not yet one row for each unit: the way to those files, and the table it makes of them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+import psutil
+
+from evalreport.config.schema import Config, DatasetSpec, ModelSpec, ReadOptions
+from evalreport.data.columns.finding import ExtraReads, models_on, open_layout
+from evalreport.data.columns.layout import Layout
+from evalreport.data.tables import Table, frame_table, open_table
+from evalreport.data.tables.file import File
+from evalreport.data.tables.sources.files import find_files
+
+
+@dataclass(frozen=True)
+class Sources:
+    """A dataset and its models as the config describes them, before any of their files is opened."""
+
+    config: Config
+    name: str
+    frame: Any = None
+    """The polars or pandas frame that the caller gave in place of the dataset's source."""
+    demand: ExtraReads = field(default_factory=ExtraReads)
+
+    @property
+    def dataset(self) -> DatasetSpec:
+        return self.config.datasets[self.name]
+
+    @property
+    def models(self) -> dict[str, ModelSpec]:
+        return models_on(self.config, self.name)
+
+    @property
+    def memory(self) -> int:
+        """The bytes that the run may use."""
+        return int(self.config.engine.memory or psutil.virtual_memory().available // 2)
+
+    def where(self, *keys: str, model: str | None = None) -> str:
+        """The config's file and line of a key of the dataset or of a model, to start a message with."""
+        return self.config.where(*self._at(model), *keys)
+
+    def files(self, model: str | None = None) -> list[File]:
+        """The files that the dataset's `path` names, or a model's. `file.open()` gives the bytes."""
+        path = (self.models[model] if model else self.dataset).path
+        if not path or (self.frame is not None and not model):
+            return []
+        return find_files(self.config, self.where("path", model=model), path)[0]
+
+    def table(self, model: str | None = None, wanted: Sequence[str] = ()) -> Table:
+        """The dataset's table, before its `filter`, or a model's own. The `wanted` columns help to find the header."""
+        if model and (spec := self.models[model]).path:
+            return open_table(self.config, self._at(model), path=spec.path, read=spec.read, wanted=wanted)
+        own = self.dataset
+        if self.frame is not None:
+            return frame_table(self.frame, f"data['{self.name}']", read=own.read)
+        source: dict[str, Any] = {"path": own.path, "database": own.database, "query": own.query}
+        return open_table(self.config, self._at(None), **source, read=own.read, wanted=wanted)
+
+    def _at(self, model: str | None) -> tuple[str, str]:
+        return ("models", model) if model else ("datasets", self.name)
+
+
+@dataclass(frozen=True)
+class UnitTable:
+    """One row for each unit, with the keys that name its columns. `spec.with_keys(...)` makes those."""
+
+    rows: pl.DataFrame | Path
+    """A frame, or a Parquet file that outlasts the run."""
+    dataset: DatasetSpec
+    """Its `filter`, `slices` and other keys apply to these rows."""
+    models: Mapping[str, ModelSpec]
+    """They replace the dataset's models. The members of a long table are named as in `llm[prompt=plain]`."""
+    task_fields: Mapping[str, Any] = field(default_factory=dict)
+    """Fields of `Task` that are settled already, such as `classes` and `details`."""
+    model_fields: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    """By model, fields of `Model` such as `details` and `note`."""
+    warnings: Sequence[str] = ()
+
+    def layout(self, sources: Sources, kind: str) -> Layout:
+        written, name, own = sources.config, sources.name, sources.dataset
+        dataset = self.dataset.model_copy(update={"task": kind})
+        models = {key: spec for key, spec in written.models.items() if key not in sources.models} | dict(self.models)
+        config = written.model_copy(update={"datasets": written.datasets | {name: dataset}, "models": models})
+        if isinstance(self.rows, Path):
+            at, path = ("datasets", name), [str(self.rows)]
+            table = open_table(config, at, path=path, read=ReadOptions(), wanted=(), filter=dataset.filter)
+        else:
+            table = frame_table(self.rows, name, dataset.filter, own.read)
+        table.name = config.hide_secrets(", ".join(own.path)) or name
+        table.warnings = list(self.warnings)
+        fields = {key: dict(self.model_fields.get(key, {})) for key in self.models}
+        for key, described in fields.items():
+            if (entry := written.models.get(key) or written.models.get(key.partition("[")[0])) and entry.path:
+                described.setdefault("source", config.hide_secrets(", ".join(entry.path)))
+        layout = open_layout(config, name, sources.demand, {name: table})
+        return replace(layout, task_fields=self.task_fields, model_fields=fields)

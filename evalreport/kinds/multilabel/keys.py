@@ -1,0 +1,14 @@
+"""The keys that only a dataset with sets of labels has."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from evalreport.config.forms import Text
+from evalreport.config.kind_keys import KindKeys
+
+
+class LabelSetKeys(KindKeys):
+    label_separator: Annotated[Text, Field(min_length=1)] | None = Field(
+        default=None, description="What divides the labels in a cell that has several, such as |."
+    )
