@@ -42,6 +42,8 @@ class Prediction:
     """A column for each of `Model.levels`."""
     confidence: Floats | None = None
     """The probability of the predicted label, where the model gives no other scores."""
+    invalid: Ints | None = None
+    """Where `values` marks several classes: how many labels it gives besides, which are no classes."""
     measures: Mapping[str, Floats] | None = None
     """For each of `Model.measures`, its numbers, with NaN where a row has none."""
     columns: pl.DataFrame | None = None

@@ -53,7 +53,10 @@ def _layout(sources: Sources, frames: Mapping[str, Any]) -> Layout:
     for kind in all_kinds():
         if sources.dataset.task in (None, kind.name) and (units := kind.unit_table(sources)):
             return units.layout(sources, kind.name)
-    return open_layout(sources.config, sources.name, sources.demand, frames)
+    layout = open_layout(sources.config, sources.name, sources.demand, frames)
+    for kind in all_kinds():
+        layout = kind.reread(layout)
+    return layout
 
 
 def _entrants(layout: Layout, roles: Mapping[str, Role | None]) -> list[Entrant]:

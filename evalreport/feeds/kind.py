@@ -124,6 +124,10 @@ class TaskKind:
         """
         return None
 
+    def reread(self, layout: Layout) -> Layout:
+        """The layout as this kind reads it, where it sees its own data in another kind's form. It precedes `claims`."""
+        return layout
+
     def survey(self, parts: Iterable[tuple[Cells, Sequence[Cells]]]) -> Mapping[str, Any]:
         """The fields of `Task`, such as `classes` and `details`, that only all the units can settle.
 

@@ -153,4 +153,4 @@ def test_the_last_row_of_a_stream_is_looked_at_too(last, words, tmp_path):
 
 def test_a_placeholder_among_tags_gets_a_fix_that_works():
     rows, keys = {"y": ["a|b", "NA", "b"], "p": ["a|b", "", "b"]}, {"label_separator": "|"}
-    assert value(evaluated(rows, keys | pasted(warned(evaluated(rows, keys, MODEL)), "read"), MODEL), "accuracy") == 1
+    assert value(evaluated(rows, keys | pasted(refusal(rows, keys, MODEL), "read"), MODEL), "accuracy") == 1

@@ -12,7 +12,7 @@ from sklearn.multioutput import MultiOutputClassifier
 from sklearn.tree import DecisionTreeClassifier
 
 import evalreport
-from tests.data.feeding import CRAMPED, fed
+from tests.data.feeding import CRAMPED, fed, refusal
 
 RANDOM = np.random.default_rng(0)
 X = RANDOM.random((150, 3)).astype(np.float32)
@@ -57,7 +57,7 @@ def test_saved_models_stream_and_take_thresholds(tmp_path, name, wrapper):
 def test_unnamed_labels_must_match_the_task(tmp_path):
     joblib.dump(DecisionTreeClassifier().fit(X, TRUTH), tmp_path / "m.joblib")
     models = {"m": {"load": "m.joblib", "trust": True}}
-    assert "in that order" in fed(tmp_path, ROWS, {"target": "y"}, models).warnings
+    assert "`classes`" in refusal(tmp_path, ROWS, {"target": "y"}, models)
     assert "3 unnamed labels" in fed(tmp_path, ROWS, KEYS | {"classes": ["bug", "idea"]}, models).model().error
 
 

@@ -11,6 +11,7 @@ from evalreport import RefusedError
 TRUE = [["bug", "user's"], ["bug"], [], ["how to", "user's"], ["how to"]]
 GIVEN = [["user's", "bug"], ["bug", "user's"], [], ["how to"], ["bug"]]
 LABELS = ["bug", "how to", "user's"]
+TAGS = [["B-PER", "I-PER", "O"], ["O", "B-LOC"]]
 MAPS = {"y": TRUE, "pred": GIVEN}
 F1 = {None: (0.8 + 2 / 3 + 0.5) / 3, "bug": 0.8, "how to": 2 / 3, "user's": 0.5}
 
@@ -96,12 +97,19 @@ def test_the_target_and_a_model_may_differ_in_form_and_letter_case():
     assert by_label(evaluate(frame, {"target": "true_{class}"})) == pytest.approx(F1)
 
 
-def test_a_label_that_the_target_lacks_is_named_and_classes_leave_it_out():
-    frame = pl.DataFrame({"y": TRUE, "pred": [[*row, "spam"] for row in GIVEN]})
-    loose, declared = evaluate(frame), evaluate(frame, {"classes": LABELS})
-    assert (by_label(loose)["spam"], by_label(declared)) == (0, pytest.approx(F1))
-    assert "'spam', which the target never holds" in loose.warnings[0]
-    assert "'spam', which are not in `classes`" in declared.warnings[0]
+def test_a_label_that_the_target_lacks_makes_its_row_wrong_unless_classes_leave_it_out():
+    frame = pl.DataFrame({"y": TRUE, "pred": [[*GIVEN[0], "spam", "eggs"], *GIVEN[1:]]})
+    assert by_label(evaluate(frame)) == pytest.approx(F1)
+    metrics = ["accuracy", {"precision": {"average": "samples"}}]
+    for keys, expected in (({}, [0.2, 0.6]), ({"classes": LABELS}, [0.4, 0.7])):
+        results = evaluate(frame, keys, metrics=metrics)
+        assert results.metrics.filter(pl.col("class").is_null())["value"].to_list() == pytest.approx(expected)
+        assert "gives 2 labels" in results.warnings[0] and "spam" not in results.warnings[0]
+
+
+def test_true_labels_that_differ_in_letter_case_are_one():
+    frame = pl.DataFrame({"y": [["bug", "ui"], ["Bug"], ["Bug"]], "pred": [["bug"]] * 3})
+    assert by_label(evaluate(frame)) == {None: 0.5, "Bug": 1, "ui": 0}
 
 
 def test_a_row_that_a_models_file_lacks_is_not_an_empty_set(tmp_path):
@@ -128,6 +136,15 @@ def test_ranges_and_lists_of_one_item_stay_classes(cells):
             None,
             "row 2.*complete list",
         ),
+        (pl.DataFrame({"y": TAGS, "pred": TAGS}), {}, None, "task: spans"),
+        (pl.DataFrame({"y": TAGS, "pred": TAGS}), {"task": "multilabel"}, None, "task: spans"),
+        (pl.DataFrame({"y": [[0, 0, 3, 4, 0], [0, 0, 0]], "pred": [[0], [3]]}), {}, None, "labels repeat"),
+        (written("|".join), {"task": "multilabel"}, None, "label_separator"),
+        (written(";".join), {"label_separator": "|"}, None, "label_separator"),
+        (pl.DataFrame({"y": TRUE, "pred": map("|".join, GIVEN)}), {}, None, "label_separator"),
+        (indicators().drop("pred_bug"), {"target": "true_{class}"}, {"prediction": "pred_{class}"}, "column for 'bug'"),
+        (indicators().with_columns(p=[0.1, 0.2, 0.3]), {"target": "true_{class}"}, {"scores": "p"}, "`classes`"),
+        (pl.DataFrame({"y": ['{"a": true, "b": null}'], "pred": [["a"]]}), {}, None, "missing: drop"),
         (indicators(2), {"target": "true_{class}"}, {"prediction": "pred_{class}"}, "holds '2'"),
         (indicators(1, None), {"target": "true_{class}"}, {"prediction": "pred_{class}"}, "is missing"),
         (indicators(), {"target": "true_{class}"}, {"prediction": "true_{class}"}, "no column|itself"),
@@ -148,21 +165,21 @@ def test_what_cannot_be_read_is_refused_by_its_cause(frame, dataset, model, word
 def test_scores_and_maps_are_not_taken_for_labels():
     with pytest.raises(RefusedError, match="under `scores`"):
         evaluate(pl.DataFrame({"y": [[0, 1], [1, 1], [0, 0]], "pred": [[0.0, 0.7], [0.6, 1.0], [0.2, 0.0]]}))
-    with pytest.raises(RefusedError, match="not a complete list"):
-        evaluate(pl.DataFrame({"y": TRUE, "pred": ['{"bug": false}'] * 5}))
+    with pytest.raises(RefusedError, match="under `scores`"):
+        evaluate(pl.DataFrame({"y": TRUE, "pred": ['{"bug": 0.4}'] * 5}))
 
 
-def test_one_hot_classes_get_a_warning():
-    rows = pl.DataFrame({"y": np.eye(3, dtype=int).tolist() * 4, "p": [[0.4, 0.3, 0.3]] * 12})
-    assert "exactly one true label" in " ".join(evaluate(rows, model={"scores": "p"}).warnings)
+@pytest.mark.parametrize("sparse", [False, True])
+@pytest.mark.parametrize("write", [json.dumps, str, dict, pl.Map(pl.String, pl.Boolean)])
+def test_a_map_of_true_and_false_is_a_set_of_labels(write, sparse):
+    def cells(sets):
+        maps = [{label: label in row for label in (row if sparse else LABELS)} for row in sets]
+        if write is dict:
+            return pl.DataFrame([dict.fromkeys(LABELS) | one for one in maps]).to_struct()
+        return pl.Series(maps, dtype=write) if isinstance(write, pl.DataType) else list(map(write, maps))
 
-
-@pytest.mark.parametrize("write", [json.dumps, str])
-def test_a_map_of_labels_is_not_silently_one_class(write):
-    rows = pl.DataFrame(
-        {name: [write({label: label in row for label in LABELS}) for row in sets] for name, sets in MAPS.items()}
-    )
-    assert "y.{class}" in " ".join(evaluate(rows).warnings)
+    results = evaluate(pl.DataFrame({name: cells(sets) for name, sets in MAPS.items()}))
+    assert by_label(results) == pytest.approx(F1) and not results.warnings
 
 
 def test_the_keys_of_a_map_are_labels():

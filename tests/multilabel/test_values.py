@@ -127,3 +127,41 @@ def test_a_label_is_as_much_evidence_as_the_groups_that_have_it():
     }
     [row] = evalreport.evaluate(config, {"d": frame}).metrics.filter(pl.col("class") == "rare").to_dicts()
     assert row["units"] <= 6
+
+
+KNOWN = np.random.default_rng(1).random((ROWS, 4)) < 0.7
+PARTLY = table(np.where(KNOWN, TRUTH, np.nan), w=WEIGHT)
+
+
+@pytest.mark.parametrize("engine", [{}, {"memory": "1MB"}])
+def test_each_label_is_scored_on_the_rows_where_it_is_known(engine):
+    formulas = {
+        "roc_auc": (oracle.roc_auc_score, SCORES),
+        "average_precision": (oracle.average_precision_score, SCORES),
+        "f1": (oracle.f1_score, SCORES >= 0.5),
+        "specificity": (lambda y, p, **weight: oracle.recall_score(~y, ~p, **weight), SCORES >= 0.5),
+    }
+    metrics = [{name: {"average": way, "as": f"{name} {way}"}} for name in formulas for way in ("macro", "micro")]
+    top = {"engine": engine, "uncertainty": {"replicates": 100}}
+    found = overall(evaluate(pl.concat([PARTLY] * 20), metrics, top=top, missing="drop", weight="w"))
+    weight = np.tile(WEIGHT[:, None], 4)
+    for name, (formula, given) in formulas.items():
+        parts = [KNOWN, *(KNOWN & (np.arange(4) == label) for label in range(4))]
+        pooled, *own = (formula(TRUTH[part], given[part], sample_weight=weight[part]) for part in parts)
+        assert [found[f"{name} {way}"]["value"] for way in ("macro", "micro")] == pytest.approx([np.mean(own), pooled])
+    assert all(row["low"] < row["value"] < row["high"] for row in found.values())
+
+
+def test_a_row_is_judged_on_its_known_labels_and_left_out_without_any():
+    metrics = ["accuracy", "hamming_loss", {"roc_auc": {"average": "samples"}}, {"specificity": {"average": "samples"}}]
+    top = {"report": {}, "analyses": ["weak_slices"]}
+    results = evaluate(PARTLY, metrics, top=top, missing="drop")
+    wrong, kept, negative = ((SCORES >= 0.5) != TRUTH) & KNOWN, KNOWN.any(1), KNOWN & ~TRUTH
+    ranked = [row for row in range(ROWS) if len({*TRUTH[row, KNOWN[row]]}) == 2]
+    aucs = [oracle.roc_auc_score(TRUTH[row, KNOWN[row]], SCORES[row, KNOWN[row]]) for row in ranked]
+    spared = [np.mean(SCORES[row, negative[row]] < 0.5) for row in range(ROWS) if negative[row].any()]
+    expected = [np.mean(~wrong[kept].any(1)), wrong.sum() / KNOWN.sum(), np.mean(aucs), np.mean(spared)]
+    assert [row["value"] for row in overall(results).values()] == pytest.approx(expected)
+    assert results.tasks[0].dropped == (~kept).sum() > 0
+    usual = (TRUTH & KNOWN).sum(0) / KNOWN.sum(0) > 0.5
+    assert results.majority["value"][1] == pytest.approx(np.mean((usual != TRUTH)[KNOWN]))

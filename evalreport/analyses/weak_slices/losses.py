@@ -15,8 +15,9 @@ def row_losses(metric: Metric, batch: Batch, model: Model) -> Floats:
         assert batch.target is not None
         said = prediction.values if prediction.values is not None else prediction.scores
         assert said is not None
-        errors = np.abs(said.reshape(len(batch), -1).astype(float) - batch.target.reshape(len(batch), -1))
-        return np.asarray(errors.mean(1))
+        truth = np.asarray(getattr(batch.target, "has_class", batch.target))
+        errors = np.abs(said.reshape(len(batch), -1).astype(float) - truth.reshape(len(batch), -1))
+        return np.asarray(errors.mean(1, where=getattr(batch.target, "known", True)))
     if prediction.scores is not None and (prediction.labels is None or "labels" not in metric.needs):
         if positive is None:
             return np.asarray(prediction.scores.max(1) - prediction.scores[np.arange(len(batch)), batch.truth])

@@ -16,7 +16,7 @@ from evalreport.data.chunks.extracting import extracted
 from evalreport.data.chunks.factors import Factor, factorize
 from evalreport.data.chunks.fingerprint import Inspection, inspect
 from evalreport.data.chunks.packed import Packed, UnpackingError, unpack
-from evalreport.data.spelling import canonical
+from evalreport.data.spelling import NO, YES, canonical, means_no_value
 from evalreport.data.tables import Table
 from evalreport.data.tables.cells.dates import plain_times
 
@@ -36,13 +36,15 @@ class Column:
     source: int = 0
     """0 for the dataset's own table; the models' files follow."""
     parts: tuple[str, ...] = ()
-    """For an id of several columns, their names."""
+    """If it is made of several columns, their names."""
     extract: str | None = None
     """A regular expression that finds the label in each cell."""
     item: str | None = None
     """Which of the scores in each cell it stands for: a map's key, or a place in a list."""
     unanswered: "Unanswered | None" = None
     """For a score that a row without a valid answer need not have."""
+    one_hot: "tuple[tuple[str, Column], ...]" = ()
+    """For labels that are written as a yes or no for each class: each class, with the column of its marks."""
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -242,6 +244,8 @@ class Chunk(_Memo):
 
     def labels(self, column: Column, limit: int = MAX_CLASSES) -> Labels:
         """Canonical labels, with None for an empty cell."""
+        if column.one_hot:
+            return self.once(("labels", column), lambda: self._marked_classes(column))
         whole, pick = self.blocks[column.source].labels(column.name, limit, column.extract), self.picks[column.source]
         if pick is None:
             return whole
@@ -252,6 +256,26 @@ class Chunk(_Memo):
             return Factor([*whole.values, None], codes)
 
         return self.once(("labels", column), picked)
+
+    def marks(self, column: Column) -> Floats:
+        """1 for yes, 0 for no and NaN for no value. Any other cell counts as more than one yes."""
+        if column.item is not None:
+            numbers = self.numbers(column)
+            return np.where((numbers != 0) & (numbers != 1) & ~np.isnan(numbers), 2, numbers)
+        cells = self.labels(column).map(lambda text: (text or "nan").lower())
+        values = [1 if one in YES else 0 if one in NO else np.nan if means_no_value(one) else 2 for one in cells.values]
+        return np.array(values, float)[cells.codes]
+
+    def _marked_classes(self, column: Column) -> Labels:
+        """A row without a yes has no label."""
+        marks = np.nan_to_num([self.marks(one) for _, one in column.one_hot])
+        if (several := (yeses := marks.sum(axis=0)) > 1).any():
+            raise RefusedError(
+                f"{self.locate(column, int(several.argmax()))}: '{column.called}' should say yes to one class and no "
+                "to the others. If a row may have several labels, set `task: multilabel`."
+            )
+        codes = np.where(yeses == 1, marks.argmax(axis=0), len(marks)).astype(np.min_scalar_type(len(marks)))
+        return Factor([*(label for label, _ in column.one_hot), None], codes)
 
     def cells(self, column: Column) -> pl.Series:
         """The values as they were read, which may be lists."""

@@ -80,14 +80,14 @@ def _other_classes(
     if not free:
         return []
     without, together = (
-        _sum_to_one(sample, [candidates[label] for label in labels]) for labels in (known, known + free)
+        sum_to_one(sample, [candidates[label] for label in labels]) for labels in (known, known + free)
     )
     if pattern == ANY_COLUMN:
         return free if together and not without else []
     return free if together or not without else []
 
 
-def _sum_to_one(sample: Chunk, columns: Collection[Column]) -> bool:
+def sum_to_one(sample: Chunk, columns: Collection[Column]) -> bool:
     off = np.abs(row_sums(sample, columns) - 1)
     off = off[~np.isnan(off)]
     return bool(len(off) and np.mean(off <= 20 * SUM_TOLERANCE) > 0.95)  # rounded exports are a little off

@@ -35,6 +35,8 @@ class CompleteRows:
 class RowRequirements:
     labels: Mapping[Column, frozenset[str | None]] = field(default_factory=dict)
     """With the labels that mean missing."""
+    any_of: Mapping[Column, frozenset[str | None]] = field(default_factory=dict)
+    """Columns of which a row needs only one, with the labels that mean missing."""
     numbers: tuple[Column, ...] = ()
     id: Column | None = None
     group: Column | None = None
@@ -129,6 +131,9 @@ class RowRequirements:
         for column, missing in self.labels.items():
             if (column in self.awaited) == awaited and chunk.labels(column).has_any(missing):
                 yield column, chunk.labels(column).among(missing)
+        if self.any_of and not awaited:
+            unknown = np.all([chunk.labels(column).among(missing) for column, missing in self.any_of.items()], axis=0)
+            yield from [(next(iter(self.any_of)), unknown)] if unknown.any() else ()
         numbers = [column for column in self.numbers if (column in self.awaited) == awaited]
         for column, (low, _) in zip(numbers, in_threads(chunk.extent, numbers, len(chunk)), strict=True):
             if np.isnan(low):

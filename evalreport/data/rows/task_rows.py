@@ -188,7 +188,7 @@ class TaskRows:
             slicings=slicings,
             timeline=self.dataset.calendar.timeline(slicings) if self.dataset.calendar else None,
             features=features.names,
-            target=spec.target or ", ".join(column.name for column in layout.targets.values()) or None,
+            target=spec.target or ", ".join(column.called for column in layout.truth_columns) or None,
             id=spec.id,
             weight=spec.weight,
             group=self.needs.group and self.needs.group.called,

@@ -9,12 +9,14 @@ import numpy as np
 from evalreport.common.arrays import as_precise
 from evalreport.core.batch import Batch, Prediction
 from evalreport.core.task import Model, Task
+from evalreport.data.columns.layout import Layout
 from evalreport.feeds.example import Example
 from evalreport.feeds.kind import Claim, Shown, TaskKind
 from evalreport.feeds.lineup import Entrant
 from evalreport.feeds.supervised import SupervisedFeeder
 from evalreport.kinds.classification.keys import ClassifierKeys
 from evalreport.kinds.classification.models import labelling_models
+from evalreport.kinds.classification.one_hot import with_one_hot_classes
 from evalreport.kinds.synthetic import overlapping_classes
 from evalreport.metrics.base import Metric
 from evalreport.statistics.census import Population
@@ -40,6 +42,9 @@ class Classification(TaskKind):
         if entrant.role not in (None, "classifier", "predictor"):
             return Claim.NONE
         return Claim.BY_TASK_KEY if entrant.layout.spec.task == self.name else Claim.FALLBACK
+
+    def reread(self, layout: Layout) -> Layout:
+        return with_one_hot_classes(layout, self.name)
 
     def feeder(self) -> type[SupervisedFeeder[Any]]:
         from evalreport.kinds.classification.feed import ClassifierFeeder

@@ -1,19 +1,19 @@
 """A dataset's multi-label models as one feed."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from functools import cached_property, partial
 
-import numpy as np
-
 from evalreport.common.errors import RefusedError
+from evalreport.common.phrases import counted, listed
 from evalreport.data.chunks.chunk import Chunk
+from evalreport.data.labels.placeholders import keeps_placeholders, looks_like_placeholder, placeholder_refusal
 from evalreport.data.rows.needs import RowRequirements
-from evalreport.data.rows.task_rows import TaskRows
+from evalreport.data.rows.task_rows import TaskRows, drops_unlabelled
 from evalreport.feeds.supervised import Fitting, ModelPredictor, SupervisedFeeder
 from evalreport.kinds.multilabel.reading.cells import MAX_LABELS, too_many
 from evalreport.kinds.multilabel.reading.columns import ColumnModel
 from evalreport.kinds.multilabel.reading.label_set import LabelSet, LabelTarget
-from evalreport.kinds.multilabel.reading.marks import Marks, Reader, marks_in
+from evalreport.kinds.multilabel.reading.marks import Indicators, Marks, marks_in
 from evalreport.kinds.multilabel.reading.predicted import FittedTags, ReadyTagger
 
 
@@ -33,6 +33,9 @@ class LabelFeeder(SupervisedFeeder[LabelTarget]):
         return marks_in(self.dataset, self.layout.target, self.layout.targets)
 
     def target_needs(self, needs: RowRequirements) -> RowRequirements:
+        # An estimator needs every label of the rows that it is fitted on.
+        if isinstance(self.truth, Indicators) and drops_unlabelled(self.layout) and not self.lineup.recipes:
+            return self.truth.add_needs(needs, partly=True)
         return self.truth.add_needs(needs) if self.truth else needs
 
     def model_needs(self, needs: RowRequirements) -> RowRequirements:
@@ -43,29 +46,29 @@ class LabelFeeder(SupervisedFeeder[LabelTarget]):
     def target(self, rows: TaskRows, training: Chunk | None) -> LabelTarget:
         where = self.layout.where("target")
         true = self.truth.labels(rows, where) if self.truth else []
-        labels = self._labels = LabelSet(self.dataset, true)
+        labels = self._labels = LabelSet(self.dataset, true, self.truth.counts if self.truth else {})
         for model in self.given:
             self.attempt(model.name, partial(model.add_labels, rows, labels))
         if not labels.places:
             raise RefusedError(f"{where}: no row has any label, so there is nothing to evaluate.")
         if len(labels.places) > MAX_LABELS:
             raise too_many(where, "the target and the models have")
-        read = self.truth.reader(labels.places_of(true), len(labels.places)) if self.truth else None
-        if read and len(labels.places) > 2:
-            self._warn_of_one_label_a_row(rows.first(), read)
-        return LabelTarget(tuple(labels.places), labels.declared, read)
+        if self.truth is None:
+            return LabelTarget(tuple(labels.places), labels.declared, None)
+        self._refuse_placeholders(self.truth.counts)
+        places, size, unknown = labels.places_of(true), len(labels.places), None
+        if isinstance(self.truth, Indicators) and (cells := self.truth.unknown_cells(rows)):
+            unknown = self.truth.reader(places, size, unknown=True)
+            self.dataset.warnings.append(
+                f"the target has {counted(cells, 'unknown cell')}. Each label is scored on the rows where it is known."
+            )
+        return LabelTarget(tuple(labels.places), labels.declared, self.truth.reader(places, size), unknown)
 
-    def _warn_of_one_label_a_row(self, chunk: Chunk, read: Reader) -> None:
-        """One-hot classes look like labels, but a threshold does not pick the likeliest of them."""
-        specs = [self.layout.config.models[name] for name in self.lineup.columns]
-        if len(chunk) >= 10 and any(spec.scores and not spec.prediction_columns for spec in specs):
-            first = chunk.take(np.arange(min(len(chunk), 2000)))
-            if (read(first).sum(axis=1) == 1).all():
-                self.dataset.warnings.append(
-                    f"each of the first {len(first):,} rows has exactly one true label, yet a row is given every label "
-                    "whose score reaches the threshold, which may be none. If the labels are classes that exclude "
-                    "each other, give the target as one column of their names."
-                )
+    def _refuse_placeholders(self, true: Collection[str]) -> None:
+        given = {self._labels.name(label) for model in self.given for label in model.named}
+        found = [label for label in true if looks_like_placeholder(label) and self._labels.name(label) not in given]
+        if found and not (self._labels.declared or keeps_placeholders(self.layout)):
+            raise placeholder_refusal(self.layout, f"the target holds {listed(found)}", found, "a label")
 
     def predictors(self, rows: TaskRows, target: LabelTarget) -> Mapping[str, Callable[[], ModelPredictor]]:
         return {model.name: partial(model.predictor, rows, self._labels) for model in self.given}

@@ -9,11 +9,11 @@ import polars as pl
 
 from evalreport.common.arrays import Floats
 from evalreport.common.phrases import counted
-from evalreport.data.spelling import canonical
+from evalreport.data.spelling import NO, YES, canonical
 from evalreport.guessing.fields import Field, compared, key_of
 from evalreport.guessing.guess import Clues, Guess, Key, ModelGuess, paired
 from evalreport.guessing.names import sounds_like_output, stem, truth_hint
-from evalreport.kinds.multilabel.recognising import ITEM, NO, YES, as_lists, holds_sets
+from evalreport.kinds.multilabel.recognising import ITEM, as_lists, holds_sets
 
 _CLEAR = 0.3
 _MOST_COMPARED_LABELS = 2000

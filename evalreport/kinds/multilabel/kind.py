@@ -22,6 +22,7 @@ from evalreport.feeds.lineup import Entrant, Lineup
 from evalreport.feeds.supervised import SupervisedFeeder
 from evalreport.kinds.multilabel.keys import LabelSetKeys
 from evalreport.kinds.multilabel.recognising import holds_sets
+from evalreport.kinds.multilabel.statistics.truth import marks_of
 from evalreport.kinds.synthetic import overlapping_classes
 from evalreport.metrics.base import Metric
 from evalreport.statistics.base import Statistic
@@ -41,9 +42,10 @@ class MultiLabel(TaskKind):
 
     def claims(self, entrant: Entrant) -> Claim:
         layout, spec = entrant.layout, entrant.spec
+        outputs = layout.outputs.get(entrant.name)
         if entrant.role == "clusterer" or (spec.kind_columns() and not spec.prediction_columns):
             return Claim.NONE
-        if isinstance(spec.thresholds, Mapping) or (spec.prediction_columns and not spec.prediction):
+        if isinstance(spec.thresholds, Mapping) or (outputs and outputs.predictions):
             return Claim.BY_MODEL
         if layout.spec.task:
             return (
@@ -94,7 +96,9 @@ class MultiLabel(TaskKind):
         """It gives every row the labels that most rows have. Its scores are the labels' shares."""
         if not sets.is_complete:
             return None
-        shares = np.broadcast_to(population.class_weight / population.weight, sets.marks.shape)
+        marks, known = marks_of(sets.marks)
+        weight = population.weight if known is None else (sets.weight @ known).clip(np.finfo(float).tiny)
+        shares = np.broadcast_to(population.class_weight / weight, marks.shape)
         scored = any(model.scores != "none" for model in task.models)
         model = Model(name="majority", scores="probabilities" if scored else "none")
         alone = task.model_copy(update={"models": (model,), "folds": 1, "repeats": 1, "weight": "rows"})
@@ -119,12 +123,13 @@ class MultiLabel(TaskKind):
     def outcomes(self, batch: Batch, model: Model) -> Mapping[str, Any]:
         """The loss is the share of the labels that are wrongly given or withheld."""
         prediction, classes = batch.predictions[model.name], batch.task.classes
-        truth, given = batch.target, prediction.values
+        (truth, known), given = (None, None) if batch.target is None else marks_of(batch.target), prediction.values
+        where = True if known is None else known
         return {
             "truth": None if truth is None else _named(truth, classes),
             "prediction": None if given is None else _named(given, classes),
             "score": None if prediction.scores is None else pl.Series(prediction.scores).arr.to_list(),
-            "loss": None if truth is None or given is None else (truth != given).mean(axis=1),
+            "loss": None if truth is None or given is None else (truth != given).mean(axis=1, where=where),
         }
 
     def thresholded_classes(self, task: Task) -> Sequence[int]:

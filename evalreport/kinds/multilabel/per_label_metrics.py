@@ -45,8 +45,8 @@ class _OfSets(_OverLabels, ClassMetric):
 
     def _row_values(self, tally: SparseCounts) -> RowValues:
         *codes, bucket = tally.codes
-        tp, fp, fn = (code.astype(float) for code in codes)
-        values = self._apply(ClassCounts(tp, fp, fn, tally.shape[0] - 1 - tp - fp - fn))
+        tp, fp, fn, unknown = (code.astype(float) for code in codes)
+        values = self._apply(ClassCounts(tp, fp, fn, np.maximum(tally.shape[0] - 1 - tp - fp - fn - unknown, 0)))
         best = {"higher": self.bounds[1], "lower": self.bounds[0], None: np.nan}[self.better]
         otherwise = np.nan if self.undefined_as is None else self.undefined_as
         values = np.where(np.isnan(values), np.where(tp + fp + fn == 0, best, otherwise), values)

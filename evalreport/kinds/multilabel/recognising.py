@@ -1,8 +1,11 @@
 """What sets of labels look like in a column."""
 
+from typing import Any
+
 import polars as pl
 
-YES, NO = {"1", "true", "t", "yes", "y"}, {"0", "false", "f", "no", "n"}
+from evalreport.data.tables.cells.nested import decoded
+
 # One item as JSON, Python, NumPy or PostgreSQL writes it.
 _QUOTED = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
 ITEM = rf"""{_QUOTED}|[^,\[\]{{}}"'\s][^,\[\]{{}}"]*"""
@@ -28,9 +31,19 @@ def as_lists(text: pl.Series) -> pl.Series:
     return text
 
 
+def is_map_of_marks(value: Any) -> bool:
+    """As in {"bug": true, "ui": false}, or the same with 1 and 0."""
+    return isinstance(value, dict) and all(mark in (0, 1, None) for mark in value.values())
+
+
 def holds_sets(cells: pl.Series) -> bool:
-    """Whether the cells are lists, not all of one item. A range such as `[10, 20]` is the name of a class."""
+    """Whether the cells are maps of marks, or lists that do not all have one item.
+
+    A range such as `[10, 20]` is the name of a class.
+    """
     cells = cells.drop_nulls()
+    if (first := decoded(cells.head(200))) and all(map(is_map_of_marks, first)) and any(first):
+        return True
     if isinstance(cells.dtype, pl.List | pl.Array):
         return bool((cells.cast(pl.List(cells.dtype.inner)).list.len() != 1).any())
     if cells.dtype not in (pl.String, pl.Categorical, pl.Enum):

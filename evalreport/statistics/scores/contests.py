@@ -40,7 +40,7 @@ class Contests:
         for index in range(len(rows.task.classes)):
             if positive is None or index == positive or self.every_class:
                 column = scores[:, index] if positive is None else scores if index == positive else _negative(rows, 0)
-                weight = rows.weight if class_weight is None else self._paired(rows, index, class_weight)
+                weight = _weight_in(rows, index) if class_weight is None else self._paired(rows, index, class_weight)
                 yield index, Contest(column, _is_of(rows, index), weight, rows.bucket, self.cuts(rows.task))
 
     def _paired(self, rows: Rows, index: int, class_weight: Floats) -> Floats:
@@ -60,7 +60,16 @@ def pair_factors(scheme: Scheme, index: int, class_weight: Floats) -> Floats:
 
 def _is_of(rows: Rows, index: int) -> Bools:
     """A row is of one class, or else it has a yes or no for each."""
-    return np.asarray(rows.target, bool)[:, index] if rows.truth is None else np.asarray(rows.truth == index)
+    if rows.truth is not None:
+        return np.asarray(rows.truth == index)
+    return np.asarray(getattr(rows.target, "has_class", rows.target), bool)[:, index]
+
+
+def _weight_in(rows: Rows, index: int) -> Floats | None:
+    """A row of which it is not `known` whether it has the class counts for nothing."""
+    if (known := getattr(rows.target, "known", None)) is None:
+        return rows.weight
+    return np.asarray(known[:, index] * (1.0 if rows.weight is None else rows.weight))
 
 
 def _negative(rows: Rows, total: float) -> Floats:
@@ -76,5 +85,6 @@ def _pooled(rows: Rows, scores: Floats, model: Model) -> Contest:
         negative = _negative(rows, 1 if model.scores == "probabilities" else 0)
         scores = np.column_stack([scores if index == rows.task.positive else negative for index in range(2)])
     is_positive = np.concatenate([_is_of(rows, index) for index in range(size)])
-    weight = None if rows.weight is None else np.tile(rows.weight, size)
+    weights = [weight for index in range(size) if (weight := _weight_in(rows, index)) is not None]
+    weight = np.concatenate(weights) if weights else None
     return Contest(scores.ravel("F"), is_positive, weight, np.tile(rows.bucket, size))

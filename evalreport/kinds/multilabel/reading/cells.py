@@ -1,4 +1,4 @@
-"""Cells that hold several labels: lists, lists written as text, and text with a separator."""
+"""Cells that hold several labels: lists, maps, either of them written as text, and text with a separator."""
 
 import ast
 import json
@@ -13,9 +13,11 @@ from evalreport.common.errors import RefusedError
 from evalreport.data.chunks.chunk import Chunk, Column, Labels
 from evalreport.data.chunks.factors import Factor, TooManyValuesError, factorize
 from evalreport.data.spelling import canonical
-from evalreport.kinds.multilabel.recognising import ITEM, MAP, NUMBERS, WRITTEN_LIST, as_lists
+from evalreport.data.tables.cells.nested import decoded
+from evalreport.kinds.multilabel.recognising import ITEM, MAP, NUMBERS, WRITTEN_LIST, as_lists, is_map_of_marks
 
 MAX_LABELS = 10_000
+_ONE_MAP = r"""^\s*\{\s*(?:"[^"]*"|'[^']*'|\d+)\s*:"""
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,8 @@ class Items:
     labels: Labels
     lengths: Ints
     """How many each row has."""
+    keys: frozenset[str] = frozenset()
+    """Every label that a column of maps names, even if no row has it."""
 
     @property
     def rows(self) -> Ints:
@@ -38,21 +42,22 @@ class Contents:
 
     counts: Counter[str | None]
     lengths: frozenset[int]
+    keys: frozenset[str]
 
     def __add__(self, other: "Contents") -> "Contents":
-        return Contents(self.counts + other.counts, self.lengths | other.lengths)
+        return Contents(self.counts + other.counts, self.lengths | other.lengths, self.keys | other.keys)
 
     @property
     def vector_length(self) -> int | None:
         """Set when every cell is a list of zeros and ones of one length, with a place for each label."""
         lengths = self.lengths - {0}
         is_vector = len(lengths) == 1 and min(lengths) > 1 and self.counts.keys() <= {"0", "1", "true", "false"}
-        return min(lengths) if is_vector else None
+        return min(lengths) if is_vector and not self.keys else None
 
 
 def contents_of(chunk: Chunk, column: Column, separator: str | None) -> Contents:
     items = items_of(chunk, column, separator)
-    return Contents(items.labels.counts, frozenset(np.unique(items.lengths).tolist()))
+    return Contents(items.labels.counts, frozenset(np.unique(items.lengths).tolist()), items.keys)
 
 
 def items_of(chunk: Chunk, column: Column, separator: str | None) -> Items:
@@ -64,7 +69,11 @@ def _items(chunk: Chunk, column: Column, separator: str | None) -> Items:
     if isinstance(cells.dtype, pl.Array):
         cells = cells.arr.to_list()
     is_text = not isinstance(cells.dtype, pl.List)
-    lists = _split(chunk, column, separator) if is_text else cells
+    keys = frozenset[str]()
+    if cells.dtype in (pl.Struct, pl.Map) or (cells.dtype == pl.String and cells.str.contains(_ONE_MAP).any()):
+        (lists, keys), is_text = _marked(chunk, column), False
+    else:
+        lists = _split(chunk, column, separator) if is_text else cells
     items = lists.explode(empty_as_null=False, keep_nulls=False)
     if items.dtype.is_nested():
         raise RefusedError(f"{chunk.locate(column, 0)}: column '{column.name}' holds {cells.dtype}, not labels.")
@@ -74,11 +83,37 @@ def _items(chunk: Chunk, column: Column, separator: str | None) -> Items:
         raise too_many(chunk.locate(column, 0), f"column '{column.name}' has") from None
     unquote = _unquoted if is_text else str
     lengths = lists.list.len().fill_null(0).to_numpy()
-    return Items(labels.map(lambda text: canonical(unquote(text or "")) or None), lengths)
+    return Items(labels.map(lambda text: canonical(unquote(text or "")) or None), lengths, keys)
 
 
 def too_many(where: str, subject: str) -> RefusedError:
     return RefusedError(f"{where}: {subject} more than {MAX_LABELS:,} different labels, which is the limit.")
+
+
+def _marked(chunk: Chunk, column: Column) -> tuple[pl.Series, frozenset[str]]:
+    """For each map the keys that are true, and then all the keys. A struct has null for the keys that a row lacks."""
+    cells = chunk.cells(column)
+    if is_struct := cells.dtype == pl.Struct:
+        cells = cells.struct.json_encode().replace("null", None)
+    elif cells.dtype == pl.Map:
+        cells = pl.Series([None if one is None else json.dumps(one) for one in cells.to_list()], dtype=pl.String)
+    text = cells.str.strip_chars().replace("", None).alias("cell")
+    maps = decoded(written := text.unique(maintain_order=True).drop_nulls())
+    for cell, value in zip(written, maps, strict=True):
+        fix = 'Write it like {"a": true, "b": false}. Scores go under `scores`.'
+        if is_map_of_marks(value):
+            if is_struct or None not in value.values():
+                continue
+            fix = f'If null means unknown, name the columns as "{column.called}.{{class}}" and set `missing: drop`.'
+        raise RefusedError(
+            f"{chunk.locate(column, int((text == cell).arg_max() or 0))}: {cell[:80]!r} in column '{column.name}' "
+            f"does not say yes or no to each label. {fix}"
+        )
+    lists = pl.Series([[str(key) for key, mark in one.items() if mark] for one in maps], dtype=pl.List(pl.String))
+    parsed = text.to_frame().join(
+        pl.DataFrame({"cell": written, "lists": lists}), "cell", "left", maintain_order="left"
+    )
+    return parsed["lists"], frozenset(canonical(str(key)) for one in maps for key in one)
 
 
 def _split(chunk: Chunk, column: Column, separator: str | None) -> pl.Series:

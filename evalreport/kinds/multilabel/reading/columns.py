@@ -1,24 +1,25 @@
 """Models whose labels or scores are columns of a table."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from evalreport.common.arrays import Floats, as_precise
-from evalreport.common.errors import RefusedError, did_you_mean
-from evalreport.common.phrases import listed
+from evalreport.common.arrays import Floats, Ints, as_precise
+from evalreport.common.errors import RefusedError, did_you_mean, no_effect
+from evalreport.common.phrases import listed, setting
 from evalreport.core.batch import Prediction
 from evalreport.core.task import Model
 from evalreport.data.chunks.chunk import Chunk, Column
 from evalreport.data.columns.layout import ANY_COLUMN
 from evalreport.data.dataset import Dataset
+from evalreport.data.labels.counts import separator_of_tags
 from evalreport.data.labels.score_columns import packed_items
 from evalreport.data.rows.needs import RowRequirements
 from evalreport.data.rows.task_rows import TaskRows
 from evalreport.data.spelling import canonical, is_fraction
 from evalreport.kinds.multilabel.reading.label_set import LabelSet
-from evalreport.kinds.multilabel.reading.marks import Reader, marks_in, positional_labels
+from evalreport.kinds.multilabel.reading.marks import Reader, Sets, marks_in, positional_labels
 from evalreport.models.score_range import ScoreRange, score_range
 
 DEFAULT_THRESHOLD = 0.5
@@ -32,12 +33,14 @@ class ColumnPredictor:
     scores: tuple[Column, ...]
     """One for each label."""
     range: ScoreRange
+    count_invalid: Callable[[Chunk], Ints] | None
 
     def __call__(self, chunk: Chunk) -> Prediction:
         columns = [self.range.clipped(chunk.numbers(column)) for column in self.scores]
         scores: Floats | None = np.stack(columns).T if columns else None
         if self.read or scores is None or not self.model.thresholds:
-            return Prediction(scores=scores, values=self.read(chunk) if self.read else None)
+            invalid = self.count_invalid(chunk) if self.count_invalid else None
+            return Prediction(scores=scores, values=self.read(chunk) if self.read else None, invalid=invalid)
         return Prediction(scores=scores, values=scores >= as_precise(self.model.thresholds, self.model.precision))
 
 
@@ -48,19 +51,20 @@ class ColumnModel:
         self.marks = marks_in(dataset, self.outputs.prediction, self.outputs.predictions)
         self.scores = {canonical(label): column for label, column in self.outputs.scores.items()}
         self._predicted: list[str] = []
+        if self.marks and self.spec.thresholds is not None:
+            raise no_effect(self._where("threshold"), "threshold", "the labels are in `prediction`")
         if self.outputs.packed:
             self.scores = self._unpacked(self.outputs.packed)
 
+    @property
+    def named(self) -> list[str]:
+        """The labels that it gives or scores."""
+        return [*self._predicted, *self.scores]
+
     def _unpacked(self, column: Column) -> dict[str, Column]:
-        where, layout = self._where("scores"), self.dataset.layout
+        where = self._where("scores")
         named, items = packed_items(f"{where}: column '{column.name}'", column, self.dataset.source)
         labels = list(items) if named else positional_labels(self.dataset, column, len(items), where)
-        if not named and not layout.spec.classes and len(layout.targets) == len(items):
-            labels = list(layout.targets)
-            self.dataset.warnings.append(
-                f"the scores of model '{self.name}' are taken to be in the order of the target's columns: "
-                f"{listed(labels)}. List the labels under `classes` to be sure of it."
-            )
         return dict(zip(map(canonical, labels), items.values(), strict=True))
 
     def add_needs(self, needs: RowRequirements) -> RowRequirements:
@@ -83,7 +87,15 @@ class ColumnModel:
                     f"target has {listed(labels.places)}. Say which is which with the dataset's `labels` or, "
                     "for lists of scores, give their order under `classes`."
                 )
-        labels.admit([*self._predicted, *(() if self.spec.scores == ANY_COLUMN else self.scores)], whose)
+        unknown = labels.unknown(self._predicted)
+        mark = separator_of_tags([*unknown, *labels.places])
+        if mark and (joined := [label for label in unknown if mark in label]):
+            raise RefusedError(
+                f"{self._where('prediction')}: {whose} has labels such as {listed(joined, 2)}. To divide them, "
+                f"set {setting('label_separator', mark)} on the dataset."
+            )
+        labels.admit(self._predicted, self.name, has_places=bool(self.marks and self.marks.has_places))
+        labels.admit(() if self.spec.scores == ANY_COLUMN else self.scores, self.name, has_places=True)
 
     def predictor(self, rows: TaskRows, labels: LabelSet) -> ColumnPredictor:
         columns = self._score_columns(labels)
@@ -92,6 +104,8 @@ class ColumnModel:
         self.dataset.warnings.extend(within.warnings(self.name))
         default, where = None if within.scale == "margins" else DEFAULT_THRESHOLD, self._where("threshold")
         thresholds = () if self.marks else label_thresholds(self.spec.thresholds, labels, default, where)
+        for threshold in thresholds:
+            within.check_threshold(threshold, where)
         names = [column.called for column in self.outputs.columns()]
         model = Model(
             name=self.name,
@@ -101,20 +115,18 @@ class ColumnModel:
             precision=rows.first().precision(columns[0]) if columns else "float64",
             unlabelled=None if self.marks or thresholds else NO_THRESHOLD,
         )
-        return ColumnPredictor(model, self._reader(labels), columns, within)
+        invalid = labels.invalid(self._predicted, self.name)
+        count = self.marks.counter(invalid) if invalid and isinstance(self.marks, Sets) else None
+        return ColumnPredictor(model, self._reader(labels), columns, within, count)
 
     def _reader(self, labels: LabelSet) -> Reader | None:
         if not self.marks:
             return None
         places = labels.places_of(self._predicted)
         if self.marks.is_complete and (lacking := labels.lacking(places)):
-            self.dataset.warnings.append(
-                f"model '{self.name}' has no column for {listed(lacking)}, so it counts as never giving that label. "
-                "To leave a label out, list the others under `classes`."
-            )
-        if self.spec.thresholds is not None:
-            self.dataset.warnings.append(
-                f"model '{self.name}' has its labels in `prediction`, so its `threshold` is not used. Remove one."
+            raise RefusedError(
+                f"{self._where('prediction')}: model '{self.name}' has no column for {listed(lacking)}. Add those "
+                "columns, or list the labels to evaluate under the dataset's `classes`."
             )
         return self.marks.reader(places, len(labels.places))
 

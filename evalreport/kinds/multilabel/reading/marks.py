@@ -6,18 +6,17 @@ from functools import partial, reduce
 
 import numpy as np
 
-from evalreport.common.arrays import Bools
+from evalreport.common.arrays import Bools, Ints
 from evalreport.common.errors import RefusedError
 from evalreport.common.phrases import listed, setting
 from evalreport.data.chunks.chunk import Chunk, Column
 from evalreport.data.dataset import Dataset
-from evalreport.data.labels.placeholders import looks_like_placeholder
+from evalreport.data.labels.counts import IF_SPANS, are_span_tags, separator_of_tags
 from evalreport.data.rows.needs import RowRequirements
 from evalreport.data.rows.task_rows import TaskRows
-from evalreport.data.spelling import NO_VALUE, canonical, natural_order
+from evalreport.data.spelling import NO, NO_VALUE, YES, canonical, natural_order
 from evalreport.kinds.multilabel.keys import LabelSetKeys
 from evalreport.kinds.multilabel.reading.cells import MAX_LABELS, Contents, contents_of, items_of, too_many
-from evalreport.kinds.multilabel.recognising import NO, YES
 
 Reader = Callable[[Chunk], Bools]
 """Gives a chunk's rows by labels, in column order."""
@@ -25,7 +24,6 @@ Places = Mapping[str, int]
 """Each label's place among the task's classes, unless it is left out."""
 
 _MISSING = frozenset([None, "NaN", *NO_VALUE, *map(str.upper, NO_VALUE), *map(str.title, NO_VALUE)])
-_USUAL_SEPARATORS = "|;,"
 
 
 class Indicators:
@@ -36,30 +34,44 @@ class Indicators:
 
     def __init__(self, columns: Mapping[str, Column]) -> None:
         self.columns = {canonical(label): column for label, column in columns.items()}
+        self.counts: Mapping[str, int] = {}
+        self.has_places = True
 
-    def add_needs(self, needs: RowRequirements) -> RowRequirements:
-        return replace(needs, labels={**needs.labels, **dict.fromkeys(self.columns.values(), _MISSING)})
+    def add_needs(self, needs: RowRequirements, partly: bool = False) -> RowRequirements:
+        """With `partly`, a row stays as long as one of its labels is known."""
+        missing = dict.fromkeys(self.columns.values(), _MISSING)
+        if partly:
+            return replace(needs, labels={**needs.labels, **dict.fromkeys(missing, frozenset())}, any_of=missing)
+        return replace(needs, labels={**needs.labels, **missing})
+
+    def unknown_cells(self, rows: TaskRows) -> int:
+        return sum(rows.scan.labels[column][label] for column in self.columns.values() for label in _MISSING)
 
     def labels(self, rows: TaskRows, where: str) -> list[str]:
         for column in self.columns.values():
-            if strange := [text for text in rows.labels(column) if text.lower() not in YES | NO]:
+            if strange := [
+                text for text in rows.labels(column) if text.lower() not in YES | NO and text not in _MISSING
+            ]:
                 raise RefusedError(
                     f"{where}: column '{column.name}' holds {listed(strange, 3)}, but a label's column takes 1 and 0, "
-                    "true and false, or yes and no. Scores go under a model's `scores`. To leave another column "
+                    "true and false, or yes and no. A code for unknown goes under `read.null_values`, and scores "
+                    "under a model's `scores`. To leave another column "
                     "out, use a map from label to column in place of the pattern."
                 )
         return list(self.columns)
 
-    def reader(self, places: Places, size: int) -> Reader:
+    def reader(self, places: Places, size: int, unknown: bool = False) -> Reader:
+        """It finds the cells that say yes, or else those that are `unknown`."""
         placed = [(places[label], column) for label, column in self.columns.items() if label in places]
-        return partial(_read_indicators, placed, size)
+        return partial(_read_indicators, placed, size, unknown)
 
 
-def _read_indicators(columns: Sequence[tuple[int, Column]], size: int, chunk: Chunk) -> Bools:
+def _read_indicators(columns: Sequence[tuple[int, Column]], size: int, unknown: bool, chunk: Chunk) -> Bools:
     marks = np.zeros((size, len(chunk)), bool)
     for place, column in columns:
         cells = chunk.labels(column)
-        marks[place] |= cells.among(frozenset(text for text in cells.values if text and text.lower() in YES))
+        yes = frozenset(text for text in cells.values if text and text.lower() in YES)
+        marks[place] |= cells.among(_MISSING if unknown else yes)
     return marks.T
 
 
@@ -70,6 +82,10 @@ class Sets:
         self.dataset, self.column = dataset, column
         self.separator = dataset.layout.spec.keys_of(LabelSetKeys).label_separator
         self.is_complete = False
+        self.counts: Mapping[str, int] = {}
+        """The rows of each label that the cells list."""
+        self.has_places = False
+        """Whether it says no to the labels that a row lacks."""
         self._found: list[str] = []
 
     def add_needs(self, needs: RowRequirements) -> RowRequirements:
@@ -77,12 +93,15 @@ class Sets:
 
     def labels(self, rows: TaskRows, where: str) -> list[str]:
         contents = reduce(partial(self._add, where), rows.map(partial(_contents, self.column, self.separator)))
+        self.has_places = bool(contents.keys or contents.vector_length)
         if length := contents.vector_length:
             self.is_complete, self._found = True, positional_labels(self.dataset, self.column, length, where)
         else:
-            self._found = sorted(filter(None, contents.counts), key=natural_order)
-            self._warn_of_separators(contents)
-            self._warn_of_placeholders()
+            self.counts = {label: count for label, count in contents.counts.items() if label}
+            self._found = sorted({*self.counts, *contents.keys}, key=natural_order)
+            if not contents.keys:
+                self._refuse_sequences(rows.first(), where)
+                self._refuse_undivided(contents, where)
         return self._found
 
     def _add(self, where: str, first: Contents, second: Contents) -> Contents:
@@ -90,27 +109,46 @@ class Sets:
             raise too_many(where, f"column '{self.column.name}' has")
         return both
 
-    def _warn_of_placeholders(self) -> None:
-        if not self.dataset.layout.spec.classes and (
-            found := [label for label in self._found if looks_like_placeholder(label)]
+    def _refuse_sequences(self, chunk: Chunk, where: str) -> None:
+        """As sets, the tags of a sentence's words would be right whichever words they were on."""
+        start, items = f"{where}: column '{self.column.name}' holds", items_of(chunk, self.column, self.separator)
+        lengths = items.lengths[:1000]
+        pairs = (
+            np.repeat(np.arange(len(lengths)), lengths) * len(items.labels.values) + items.labels.codes[: lengths.sum()]
+        )
+        repeats = len(np.unique(pairs)) < 0.75 * len(pairs)
+        if are_span_tags(self._found) and (
+            repeats or "O" in self._found or any(one[:2] == "I-" for one in self._found)
         ):
-            self.dataset.warnings.append(
-                f"column '{self.column.name}' holds {listed(found)}, which counts as a label but looks like a "
-                f"placeholder. If such a cell has no labels, set {setting('read', {'null_values': found})}. "
-                "Otherwise list the labels to evaluate under `classes`."
+            raise RefusedError(f"{start} a tag for each word, such as {listed(self._found, 3)}. {IF_SPANS}")
+        if repeats and not (self.separator or self.dataset.layout.spec.task):
+            raise RefusedError(
+                f"{start} lists in which labels repeat, as the tags of a sentence's words do. {IF_SPANS} If each "
+                "list is a set of labels, set `task: multilabel`."
             )
 
-    def _warn_of_separators(self, contents: Contents) -> None:
-        for mark in _USUAL_SEPARATORS if contents.lengths <= {0, 1} else ():
+    def _refuse_undivided(self, contents: Contents, where: str) -> None:
+        marks = [separator_of_tags(self._found), *(() if self.separator else "|;")]
+        for mark in filter(None, marks) if contents.lengths <= {0, 1} else ():
             if joined := [label for label in self._found if mark in label]:
-                self.dataset.warnings.append(
-                    f"each cell of column '{self.column.name}' counts as one label, even {listed(joined, 2)}. To "
-                    f"divide them, set {setting('label_separator', mark)} on the dataset."
+                raise RefusedError(
+                    f"{where}: column '{self.column.name}' has labels such as {listed(joined, 2)}. To divide them, "
+                    f"set {setting('label_separator', mark)} on the dataset. If each is one label, set it to a mark "
+                    "that no label has."
                 )
+
+    def counter(self, labels: frozenset[str | None]) -> Callable[[Chunk], Ints]:
+        """It gives how many of these labels each row has."""
+        return partial(_count_among, self.column, self.separator, labels)
 
     def reader(self, places: Places, size: int) -> Reader:
         in_order = [places.get(label, size) for label in self._found] if self.is_complete else None
         return _SetReader(self.column, self.separator, dict(places), in_order, size)
+
+
+def _count_among(column: Column, separator: str | None, labels: frozenset[str | None], chunk: Chunk) -> Ints:
+    items = items_of(chunk, column, separator)
+    return np.bincount(items.rows[items.labels.among(labels)], minlength=len(chunk))
 
 
 def _contents(column: Column, separator: str | None, chunk: Chunk) -> Contents:

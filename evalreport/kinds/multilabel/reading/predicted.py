@@ -1,13 +1,14 @@
 """Fitted estimators, saved models and functions that give sets of labels."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from evalreport.common.arrays import Floats, Ints
+from evalreport.common.errors import RefusedError
 from evalreport.common.phrases import listed
 from evalreport.core.batch import Prediction
 from evalreport.core.task import Model
@@ -70,10 +71,15 @@ class ReadyPredictor:
     places: Mapping[str, int]
     """Of the labels that it names."""
     size: int
+    invalid: frozenset[str | None]
 
     def __call__(self, chunk: Chunk) -> Prediction:
         output = self.runner(chunk)
-        return _prediction(self.model, *(self._placed(each, output.classes) for each in (output.values, output.scores)))
+        found = _prediction(self.model, *(self._placed(one, output.classes) for one in (output.values, output.scores)))
+        if not self.invalid or output.values is None:
+            return found
+        columns = [place for place, label in enumerate(output.classes) if label in self.invalid]
+        return replace(found, invalid=np.count_nonzero(output.values[:, columns], axis=1))
 
     def _placed(self, matrix: Floats | None, classes: Sequence[str]) -> Floats | None:
         if matrix is None or (not classes and matrix.shape[1]):
@@ -110,20 +116,20 @@ class ReadyTagger:
         widths = frozenset(filter(None, [len(dataset.layout.spec.classes or dataset.layout.targets)]))
         self.runner = ready.runner(dataset, Expected("tagger", widths=widths))
         self._seen: list[_Seen] = []
-        self._named: list[str] = []
+        self.named: list[str] = []
 
     def add_needs(self, needs: RowRequirements) -> RowRequirements:
         return self.runner.add_needs(needs)
 
     def add_labels(self, rows: TaskRows, labels: LabelSet) -> None:
         self._seen = list(rows.map(partial(_look, self.runner)))
-        self._named = list(dict.fromkeys(label for seen in self._seen for label in seen.classes))
-        if self._named and labels.places and len(labels.unknown(self._named)) == len(self._named):
-            raise ValueError(f"it shares no label with the truth: it gives {listed(self._named)}")
-        labels.admit(self._named, f"model '{self.name}'")
+        self.named = list(dict.fromkeys(label for seen in self._seen for label in seen.classes))
+        if self.named and labels.places and len(labels.unknown(self.named)) == len(self.named):
+            raise ValueError(f"it shares no label with the truth: it gives {listed(self.named)}")
+        labels.admit(self.named, self.name, has_places=self._seen[0].scale != "none")
 
     def predictor(self, rows: TaskRows, labels: LabelSet) -> ReadyPredictor:
-        places, size = labels.places_of(self._named), len(labels.places)
+        places, size = labels.places_of(self.named), len(labels.places)
         if len({seen.gives_labels for seen in self._seen}) > 1:
             raise ValueError("it gives labels for some rows and scores for others")
         scale = joint_scale([seen.scale for seen in self._seen])
@@ -132,14 +138,11 @@ class ReadyTagger:
         elif scale == "margins" and (lacking := labels.lacking(places)):
             raise ValueError(f"it gives no score for {listed(lacking)}")
         model = _described(self.ready.model, scale, self._seen[0].gives_labels, self.dataset, labels)
-        return ReadyPredictor(model, self.runner, places, size)
+        return ReadyPredictor(model, self.runner, places, size, labels.invalid(self.named, self.name))
 
     def _check_order(self, widths: set[int], labels: LabelSet) -> None:
         fix = "List them in the model's order under the dataset's `classes`"
         if widths != {len(labels.places)}:
             raise ValueError(f"it gives {max(widths)} unnamed labels, and the task has {len(labels.places)}. {fix}")
-        if not labels.declared:
-            self.dataset.warnings.append(
-                f"model '{self.name}' does not name its labels, so they are taken to be {listed(labels.places)}, in "
-                f"that order. {fix} to be sure of it."
-            )
+        if not labels.declared and list(labels.places) != [str(place) for place in range(len(labels.places))]:
+            raise RefusedError(f"{self.ready.where}: model '{self.name}' does not name its labels. {fix}.")

@@ -9,17 +9,20 @@ from evalreport.common.arrays import Bools, Floats, Ints
 from evalreport.common.threads import cached_property
 from evalreport.core.batch import BUCKETS, Batch, Prediction
 from evalreport.core.task import Model, Task
+from evalreport.kinds.multilabel.statistics.truth import marks_of
 from evalreport.statistics.base import Statistic
 from evalreport.statistics.bayesian_bootstrap import Resampler
 from evalreport.statistics.confusion import ClassCounts, Confusion, ConfusionTally
 from evalreport.statistics.counting import SparseCounts, count
 
 _CELLS_AT_ONCE = 1 << 20
+_MOST_INVALID = 1000  # labels in one row
 
 
 def sets_of(batch: Batch, model: Model) -> tuple[Bools, Bools]:
-    """The true and the predicted labels, as rows by labels."""
-    return np.asarray(batch.target, bool), np.asarray(batch.predictions[model.name].values, bool)
+    """The true and the predicted labels, as rows by labels. Neither has a label whose truth is unknown."""
+    (truth, known), predicted = marks_of(batch.target), np.asarray(batch.predictions[model.name].values, bool)
+    return truth, predicted if known is None else predicted & known
 
 
 def row_counts(marks: Bools) -> Ints:
@@ -93,6 +96,10 @@ class ByLabel(Statistic[LabelTally]):
             found = count([bucket[row], outcome[places], label], counts[..., some].shape, weight)
             counts[:, :3, some] = found[:, [3, 1, 2]]
         total = count([bucket], (batch.buckets,), batch.weight)[:, None]
+        if (known := marks_of(batch.target)[1]) is not None:
+            total = np.column_stack(
+                [count([bucket, one.view(np.uint8)], (batch.buckets, 2), batch.weight)[:, 1] for one in known.T]
+            )
         rest = total - counts[:, :3].sum(1)
         counts[:, 3] = np.where(rest > 1e-14 * total, rest, 0)  # rounding must not pass for rows
         return LabelTally(counts)
@@ -103,13 +110,18 @@ class ByLabel(Statistic[LabelTally]):
 
 @dataclass(frozen=True)
 class ByRow(Statistic[SparseCounts]):
-    """The weight of the rows with each number of hits, false alarms and misses, by bucket."""
+    """The weight of the rows with each number of hits, false alarms, misses and unknown labels, by bucket."""
 
     def tally(self, batch: Batch, model: Model, survey: None) -> SparseCounts:
         truth, predicted = sets_of(batch, model)
         hits, size = row_counts(truth & predicted), len(batch.task.classes) + 1
-        codes = [hits, row_counts(predicted) - hits, row_counts(truth) - hits, batch.bucket]
-        return SparseCounts.of(codes, (size, size, size, batch.buckets), batch.weight)
+        known = marks_of(batch.target)[1]
+        unknown = np.zeros_like(hits) if known is None else row_counts(~known)
+        wrong, invalid = row_counts(predicted) - hits, batch.predictions[model.name].invalid
+        wrong = wrong if invalid is None else wrong + np.minimum(invalid, _MOST_INVALID)
+        shape = size, size + _MOST_INVALID * (invalid is not None), size, 1 if known is None else size, batch.buckets
+        codes = [hits, wrong, row_counts(truth) - hits, unknown, batch.bucket]
+        return SparseCounts.of(codes, shape, batch.weight)
 
 
 @dataclass(frozen=True)
@@ -118,7 +130,8 @@ class WholeSets(Confusion):
 
     def tally(self, batch: Batch, model: Model, survey: Any) -> ConfusionTally:
         truth, predicted = sets_of(batch, model)
-        is_wrong = (truth != predicted).any(axis=1).view(np.uint8)
+        differs, invalid = (truth != predicted).any(axis=1), batch.predictions[model.name].invalid
+        is_wrong = (differs if invalid is None else differs | (invalid > 0)).view(np.uint8)
         task = batch.task.model_copy(update={"classes": ("right", "wrong")})
         rows = replace(batch, task=task, truth=np.zeros_like(is_wrong), predictions={model.name: Prediction(is_wrong)})
         return super().tally(rows, model, survey)
