@@ -1,5 +1,6 @@
 """A dataset that is open. Its tasks share it, and what none of them asks for is never read."""
 
+import re
 from collections import Counter
 from functools import cached_property
 
@@ -12,6 +13,10 @@ from evalreport.data.labels.counts import Counts, count_labels
 from evalreport.data.labels.score_columns import packed_scores, score_columns
 from evalreport.data.labels.vocabulary import Vocabulary
 from evalreport.data.reading.source import RowSource, Whole, read_training
+
+_INDEX = re.compile(
+    r"(\w*[ _]|(?-i:[A-Z]\w*(?=Id)))?(id|idx|index|no|nr)\.?|row(names|_?num\w*)?|unnamed: \d+|#|", re.I
+)
 
 
 class Dataset:
@@ -65,7 +70,8 @@ class Dataset:
     @cached_property
     def features(self) -> Features:
         source = self.training or self.source
-        features = find_features(source, self.feature_columns, self.warnings, self.layout.config.report.shows)
+        columns = [column for column in self.feature_columns if not self._is_row_number(column)]
+        features = find_features(source, columns, self.warnings, self.layout.config.report.shows)
         if not features:
             return features
         sample = source.sample(self.feature_columns)
@@ -82,6 +88,15 @@ class Dataset:
                 if counts_rows(sample, column)
             )
         return features
+
+    def _is_row_number(self, column: Column) -> bool:
+        """In a file that is sorted by class, it would give the class away."""
+        if self.layout.spec.features or not _INDEX.fullmatch(column.name.strip()):
+            return False
+        sample = (self.training or self.source).sample([column])
+        if found := sample.typed(column).dtype.is_numeric() and counts_rows(sample, column):
+            self.warnings.append(f"the features leave out '{column.called}', which just counts the rows.")
+        return found
 
     def require_features(self, model: str) -> None:
         if not self.features:

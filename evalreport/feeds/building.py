@@ -17,7 +17,7 @@ from evalreport.feeds.claiming import lineups
 from evalreport.feeds.kind import kind_named
 from evalreport.feeds.lineup import Lineup
 from evalreport.feeds.own_rows import lineups_alone
-from evalreport.feeds.unused_keys import idle_warnings
+from evalreport.feeds.unused_keys import page_warnings, refuse_idle_keys
 from evalreport.models.inputs import input_column
 
 
@@ -30,10 +30,10 @@ def feeds(layouts: list[Layout], demand: ExtraReads, resources: Resources) -> It
 
 
 def _feeds(layout: Layout, demand: ExtraReads, resources: Resources) -> list[Feed]:
-    warnings: list[str] = []
     layout = with_members(layout)
-    if not (entered := lineups(layout, warnings, resources)):
+    if not (entered := lineups(layout, resources)):
         return []
+    refuse_idle_keys(layout, entered)
     kinds = [(kind_named(lineup.kind), lineup) for lineup in entered]
     with_features = {kind: kind.reads_features(layout, lineup, demand) for kind, lineup in kinds}
     obstacle = next(filter(None, (kind.obstacle(layout, lineup) for kind, lineup in kinds)), None)
@@ -50,9 +50,10 @@ def _feeds(layout: Layout, demand: ExtraReads, resources: Resources) -> list[Fee
         feed = make(lineup)
         made.append(replace(feed, alone=[partial(make, one) for one in lineups_alone(dataset, lineup)]))
     first, *others = made
-    warnings += idle_warnings(layout, entered, [feed.task for feed in made], columns)
+    refuse_idle_keys(layout, entered, [feed.task for feed in made])
+    warnings = list(page_warnings(layout, columns))
     if resources.workers and isinstance(source, Whole) and not any(lineup.recipes for lineup in entered):
-        warnings.append("`engine.dask` has no effect, since the rows cannot be streamed and no model is fitted.")
+        warnings.append("`engine.dask` is not used, since the rows cannot be streamed and no model is fitted.")
     warnings = [f"On {layout.name}, {warning}" for warning in dict.fromkeys([*warnings, *dataset.warnings])]
     return [replace(first, warnings=warnings), *others]
 

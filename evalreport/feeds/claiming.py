@@ -34,16 +34,7 @@ def problems_of(entrant: Entrant, kind: TaskKind) -> Iterator[str]:
         yield from fitting_problems(layout, name)
 
 
-def _foreign_keys(entrant: Entrant, kind: TaskKind) -> list[str]:
-    """The keys that it has and that only other kinds use."""
-
-    def keys(of: TaskKind) -> set[str]:
-        return {*of.shared_keys, *of.model_keys.keys_by_name()}
-
-    return sorted((set[str]().union(*map(keys, all_kinds())) - keys(kind)) & entrant.spec.given.keys())
-
-
-def lineups(layout: Layout, warnings: list[str], resources: Resources) -> list[Lineup]:
+def lineups(layout: Layout, resources: Resources) -> list[Lineup]:
     """Loads the saved models, since only then is their kind known."""
     specs = models_on(layout.config, layout.name)
     saved: dict[str, ReadyModel] = {name: SavedModel(layout, name) for name, spec in specs.items() if spec.load}
@@ -53,11 +44,6 @@ def lineups(layout: Layout, warnings: list[str], resources: Resources) -> list[L
     entrants = [Entrant(layout, name, roles.get(name), roles) for name in specs]
     claimed = [(one, kind_of(one)) for one in entrants]
     Problems(problem for one, kind in claimed for problem in problems_of(one, kind)).refuse_if_any()
-    warnings.extend(
-        f"model '{one.name}' is a {kind.model_noun}, so its `{key}` has no effect. Remove it."
-        for one, kind in claimed
-        for key in _foreign_keys(one, kind)
-    )
     by_kind = {kind.name: [one.name for one, its_kind in claimed if its_kind is kind] for kind in all_kinds()}
     return [
         Lineup(

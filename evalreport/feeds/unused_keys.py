@@ -1,33 +1,58 @@
-"""Finds the keys of a dataset and of its models that change nothing in this run."""
+"""Refuses keys that would change nothing, since whoever wrote them expects other numbers than they would get."""
 
 from collections.abc import Collection, Iterator, Sequence
 
-from evalreport.config.schema import ModelSpec
+from evalreport.common.errors import Problems, no_effect
+from evalreport.config.schema import Config, ModelSpec
 from evalreport.core.task import Task
 from evalreport.data.chunks.chunk import Column
 from evalreport.data.columns.finding import models_on
 from evalreport.data.columns.layout import Layout
-from evalreport.feeds.kind import kind_named
+from evalreport.feeds.kind import TaskKind, all_kinds, kind_named
 from evalreport.feeds.lineup import Lineup
 
 Idle = Iterator[tuple[str, str]]
 """Each key, with the reason."""
 
 
-def idle_warnings(
-    layout: Layout, lineups: Sequence[Lineup], tasks: Sequence[Task], read: Collection[Column]
-) -> Iterator[str]:
-    """`read` has the columns that the run reads."""
-    for key, reason in [
-        *_split(layout, lineups),
-        *_of_kinds(layout, lineups),
-        *_classes(layout, tasks),
-        *_columns(layout, tasks, read),
-    ]:
-        yield f"`{key}` has no effect, since {reason}. Remove it."
-    for name, spec in models_on(layout.config, layout.name).items():
-        for key, reason in _model(spec):
-            yield f"the `{key}` of model '{name.partition('[')[0]}' has no effect, since {reason}. Remove it."
+def idle_top_keys(config: Config) -> Iterator[str]:
+    """The problems that the config alone shows."""
+    for name in config.datasets:
+        if not models_on(config, name):
+            yield from no_effect(config.where("datasets", name), name, "no model lists it under `datasets`").problems
+    for key, reason in _uncertainty(config):
+        yield from no_effect(config.where("uncertainty", key), f"uncertainty.{key}", reason).problems
+
+
+def refuse_idle_keys(layout: Layout, lineups: Sequence[Lineup], tasks: Sequence[Task] = ()) -> None:
+    """Most show before any row is read. Those of classes show once there are `tasks`."""
+    idle = [*_split(layout, lineups), *_dataset(layout, lineups), *(_classes(layout, tasks) if tasks else ())]
+    refusals = [no_effect(layout.where(*key.split(".")), key, reason) for key, reason in idle]
+    for lineup in lineups:
+        fitted = (recipe.model.family or recipe.model.name for recipe in lineup.recipes)
+        for name in dict.fromkeys([*lineup.columns, *(one.name for one in lineup.saved), *fitted]):
+            for key, reason in _model(layout.config.models[name], kind_named(lineup.kind)):
+                where = layout.config.where("models", name.partition("[")[0], *key.split(".", 1))
+                refusals.append(no_effect(where, key, reason))
+    Problems(map(str, refusals)).refuse_if_any()
+
+
+def page_warnings(layout: Layout, read: Collection[Column]) -> Iterator[str]:
+    """Keys that only the page's sections would use. They change no number, and a shorter report may leave them idle."""
+    spec, hidden = layout.spec, layout.config.report.examples is False
+    if spec.features and set(layout.features).isdisjoint(read):
+        yield "no model, metric, analysis or section reads the `features`."
+    if spec.image and not spec.builtin and (hidden or (layout.image and layout.image not in read)):
+        yield f"no `image` is shown, since {'`report.examples` is false' if hidden else 'no section shows rows'}."
+
+
+def _uncertainty(config: Config) -> Idle:
+    if (options := config.uncertainty) is None:
+        return
+    if options.reference and len(config.models) == 1 and not any(one.by or one.sweep for one in config.models.values()):
+        yield "reference", "there is no other model to compare with it"
+    if "false_alarms" in options.given and not any(gate.max_drop is not None or gate.analysis for gate in config.gates):
+        yield "false_alarms", "no gate has `max_drop` or `analysis`"
 
 
 def _split(layout: Layout, lineups: Sequence[Lineup]) -> Idle:
@@ -41,15 +66,23 @@ def _split(layout: Layout, lineups: Sequence[Lineup]) -> Idle:
         lineup.recipes for lineup, kind in zip(lineups, kinds, strict=True) if kind.supervised
     ):
         yield "split.train", "no model is fitted to predict the target"
-    elif split.folds and "stratify" in split.given and not split.stratify:
+    elif split.folds and split.given.get("stratify") is False and any(map(_stratifies, kinds)):
         yield "split.stratify", "folds are stratified wherever each row has one class"
 
 
-def _of_kinds(layout: Layout, lineups: Sequence[Lineup]) -> Idle:
-    kinds = [kind_named(lineup.kind) for lineup in lineups]
-    for key in sorted({key for keys in layout.spec.kind_keys() for key in keys.given}):
+def _stratifies(kind: TaskKind) -> bool:
+    return kind.supervised and kind.feeder().stratified
+
+
+def _dataset(layout: Layout, lineups: Sequence[Lineup]) -> Idle:
+    spec, kinds = layout.spec, [kind_named(lineup.kind) for lineup in lineups]
+    of_kinds = sorted({key for keys in spec.kind_keys() for key in keys.given})
+    for key in of_kinds:
         if not any(key in kind.dataset_keys.keys_by_name() for kind in kinds):
             yield key, f"a {kinds[0].model_noun} has no use for it"
+    by_date = any(axis.spec.every for slicer in layout.slicers for axis in slicer.axes)
+    if spec.read.dates and not (by_date or spec.filter or layout.config.analyses or of_kinds):
+        yield "read.dates", "no slice or filter reads a date"
 
 
 def _classes(layout: Layout, tasks: Sequence[Task]) -> Idle:
@@ -62,18 +95,12 @@ def _classes(layout: Layout, tasks: Sequence[Task]) -> Idle:
         yield "positive", f"a {kind_named(tasks[0].kind).model_noun} has no positive class"
 
 
-def _columns(layout: Layout, tasks: Sequence[Task], read: Collection[Column]) -> Idle:
-    spec, hidden = layout.spec, layout.config.report.examples is False
-    if spec.features and set(layout.features).isdisjoint(read):
-        yield "features", "no model, metric, analysis or section reads the features"
-    if spec.image and not spec.builtin and (hidden or (layout.image and layout.image not in read)):
-        yield "image", "`report.examples` is false" if hidden else "no section in `report.sections` shows rows"
-    by_date = any(axis.spec.every for slicer in layout.slicers for axis in slicer.axes)
-    if spec.read.dates and not (by_date or spec.filter or layout.config.analyses):
-        yield "read.dates", "no slice or filter reads a date"
+def _model(spec: ModelSpec, kind: TaskKind) -> Idle:
+    def keys(of: TaskKind) -> set[str]:
+        return {*of.shared_keys, *of.model_keys.keys_by_name()}
 
-
-def _model(spec: ModelSpec) -> Idle:
+    for key in sorted((set[str]().union(*map(keys, all_kinds())) - keys(kind)) & spec.given.keys()):
+        yield key, f"the model is a {kind.model_noun}"
     if spec.read.dates:
         yield "read.dates", "dates are read as the dataset's `read` says"
     if spec.trust and spec.load and spec.load.lower().endswith(".onnx"):

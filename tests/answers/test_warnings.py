@@ -2,6 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+import evalreport
 from tests.answers.running import evaluated, pasted, refusal, row, value, warned
 
 MODEL = {"m": {"prediction": "p"}}
@@ -45,20 +46,51 @@ KMEANS = {"estimator": "sklearn.cluster.KMeans", "params": {"n_clusters": 2, "n_
         ("positive", {"positive": 1}, KMEANS, {}),
         ("params.n_clusters", {}, KMEANS | {"sweep": {"n_clusters": [3]}}, {}),
         ("split.stratify", {"split": {"folds": 2, "stratify": False}}, MODEL["m"], {}),
-        ("features", {"features": ["x"]}, MODEL["m"], {}),
-        ("image", {"image": {"column": "x"}}, MODEL["m"], {}),
+        ("label_separator", {"task": "classification", "label_separator": ";"}, MODEL["m"], {}),
         ("read.dates", {"read": {"dates": "dmy"}}, MODEL["m"], {}),
+        ("invalid", {"task": "regression"}, MODEL["m"] | {"invalid": "wrong"}, {}),
         ("uncertainty.reference", {}, MODEL["m"], {"uncertainty": {"reference": "m"}}),
         ("uncertainty.false_alarms", {}, MODEL["m"], {"uncertainty": {"false_alarms": 0.05}}),
-        ("report.embeddings", {}, MODEL["m"], {"report": {"embeddings": "tsne"}}),
-        ("report.examples", {}, MODEL["m"], {"report": {"examples": "x", "sections": "classes"}}),
-        ("silhouette", {}, MODEL["m"], {"report": {"sections": "silhouette"}}),
     ],
 )
-def test_a_key_without_effect_is_named(key, dataset, model, top):
-    metrics = ["adjusted_rand" if "estimator" in model else "accuracy"]
-    idle = [text for text in evaluated(ROWS, dataset, {"m": model}, metrics, **top).warnings if "no effect" in text]
-    assert len(idle) == 1 and f"`{key}`" in idle[0]
+def test_a_key_without_effect_is_refused(key, dataset, model, top):
+    [problem] = refusal(
+        ROWS,
+        dataset,
+        {"m": model},
+        ["adjusted_rand" if "estimator" in model else "mae" if key == "invalid" else "accuracy"],
+        **top,
+    ).splitlines()
+    assert f"`{key}` has no effect" in problem
+
+
+def test_a_dataset_that_no_model_lists_is_refused():
+    config = {"datasets": {"d": {"target": "y"}, "e": {"target": "y"}}, "models": {"m": MODEL["m"] | {"datasets": "d"}}}
+    with pytest.raises(evalreport.RefusedError, match="`e` has no effect"):
+        evalreport.evaluate(config, dict.fromkeys("de", pl.DataFrame(ROWS)))
+
+
+@pytest.mark.parametrize(
+    ("key", "dataset", "report"),
+    [
+        ("features", {"features": ["x"]}, {"sections": []}),
+        ("image", {"image": {"column": "x"}}, {"sections": []}),
+        ("report.embeddings", {}, {"embeddings": "tsne"}),
+        ("report.examples", {}, {"examples": "x", "sections": "classes"}),
+        ("silhouette", {}, {"sections": "silhouette"}),
+    ],
+)
+def test_a_key_that_only_the_page_would_use_is_named(key, dataset, report):
+    [warning] = evaluated(ROWS, dataset, MODEL, report=report).warnings
+    assert f"`{key}`" in warning
+
+
+@pytest.mark.parametrize("name", ["Id", "PassengerId", "row_id", "Unnamed: 0"])
+def test_a_row_number_does_not_give_the_classes_of_a_sorted_file_away(name):
+    rows = {name: range(200), "noise": np.random.default_rng(0).random(200), "y": np.arange(200) // 100}
+    tree = {"m": {"estimator": "sklearn.tree.DecisionTreeClassifier"}}
+    assert value(evaluated(rows, {}, tree), "accuracy") < 0.7
+    assert value(evaluated(rows, {"features": [name]}, tree), "accuracy") > 0.95
 
 
 def test_an_id_is_no_clustering():
