@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL ?= $(BIN)/python -m pip install --quiet
 
-.PHONY: demo gallery test lint benchmark
+.PHONY: demo gallery test test-lowest lint benchmark
 
 demo: $(VENV)/.installed
 	$(BIN)/evalreport run configs/churn.yaml
@@ -14,6 +14,14 @@ gallery: $(VENV)/.installed
 
 test: $(VENV)/.installed-dev
 	$(BIN)/pytest -n auto
+
+# The tests on the oldest releases that pyproject.toml allows. The tools that only test it may be of any age.
+test-lowest:
+	uv venv --quiet --clear --python $(PYTHON) .venv-lowest
+	uv pip compile --quiet --python .venv-lowest --resolution lowest-direct --no-deps pyproject.toml \
+		$(addprefix --extra ,dask delta notify onnx postgres skops) > .venv-lowest/lowest.txt
+	uv pip install --quiet --python .venv-lowest --constraints .venv-lowest/lowest.txt --editable ".[dev]"
+	.venv-lowest/bin/pytest -n auto $(TESTS)
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
