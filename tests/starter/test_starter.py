@@ -131,12 +131,10 @@ def test_names_stay_text(init):
 def test_the_path_starts_from_the_config_and_nothing_is_overwritten(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     with xlsxwriter.Workbook("my data.xlsx") as book:
-        for _ in range(2):
-            pl.DataFrame({"y": YES, "score": SCORE}).write_excel(book)
-    path, guesses = write_config("my data.xlsx", None, tmp_path / "configs/c.yaml")
+        pl.DataFrame({"y": YES, "score": SCORE}).write_excel(book)
+    path, _ = write_config("my data.xlsx", None, tmp_path / "configs/c.yaml")
     dataset = load_config(path)[0].datasets["my_data"]
     assert dataset.path == ("../my data.xlsx",)
-    assert "several sheets" in guesses[0]
     path.write_text("mine")
     with pytest.raises(RefusedError, match="already exists"):
         write_config("my data.xlsx", None, path)

@@ -2,7 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cached_property
 from pathlib import PurePath
 from typing import IO
 
@@ -31,6 +32,13 @@ class File(ABC):
     @abstractmethod
     def has_changed(self) -> bool:
         """Since it was found."""
+
+    @cached_property
+    def is_parquet(self) -> bool:
+        """By its first bytes, since Athena and Hive give their files no ending."""
+        with suppress(OSError), self.open() as stream:
+            return stream.read(4) == b"PAR1"
+        return False
 
     def reason(self, error: BaseException) -> str:
         """The first line of a library's error, fit for a message."""

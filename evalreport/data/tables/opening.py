@@ -8,9 +8,9 @@ from evalreport.common.errors import RefusedError
 from evalreport.config.schema import Config, ReadOptions
 from evalreport.config.secrets import hide_passwords
 from evalreport.data.tables.file import DeltaFolder
-from evalreport.data.tables.formats import format_of
-from evalreport.data.tables.formats.columnar import Arrow, Delta, Parquet
-from evalreport.data.tables.formats.delimited import Delimited
+from evalreport.data.tables.formats import format_of_file
+from evalreport.data.tables.formats.columnar import Arrow, Parquet
+from evalreport.data.tables.formats.delta import Delta
 from evalreport.data.tables.formats.lines import Lines
 from evalreport.data.tables.formats.through_pyarrow import ThroughPyArrow
 from evalreport.data.tables.reader import Request
@@ -67,7 +67,7 @@ def _open_file(request: Request) -> Shard:
     file = request.file
     if request.read.lines:
         return Shard(Lines(request), file.partitions)
-    format_ = Delta if isinstance(file, DeltaFolder) else format_of(file.path) or Delimited
+    format_ = Delta if isinstance(file, DeltaFolder) else format_of_file(file)
     try:
         return Shard(format_(request), file.partitions)
     except RefusedError:

@@ -55,9 +55,12 @@ class Reader(ABC):
     """A copy can read any range of rows on another machine that sees the same files."""
     at_hand = True
     """False in a copy that was sent to a worker without its rows."""
+    is_untyped = False
+    """Its cells do not tell text from a missing value or a number."""
+    keeps_spaces = True
+    """False in formats that trim their cells. Set it on a copy of one to have the cells as they are written."""
     decimal: str | None = None
     """The decimal mark that its first rows show, if they show one."""
-    warnings: Sequence[str] = ()
 
     def __init__(self, name: str, header: Sequence[str]) -> None:
         self.name = name

@@ -19,6 +19,7 @@ from evalreport.data.tables.cells.numbers import CellError, parse_numbers, retyp
 from evalreport.data.tables.cells.parsing import Cells, Locate, without_absent
 from evalreport.data.tables.filters.condition import Filter
 from evalreport.data.tables.names import ROW_NUMBER, Names
+from evalreport.data.tables.padding import Padding
 from evalreport.data.tables.reader import PLACE, Bulk, Seekable
 from evalreport.data.tables.shard import Shard, stacked, united_columns
 
@@ -60,6 +61,7 @@ class Table:
         """Whether a worker can read any range of its rows."""
         self.is_sequential = not all(isinstance(shard.reader, Seekable) for shard in shards)
         """Whether its rows can only be read from the top, as text must be."""
+        self.is_untyped = any(shard.reader.is_untyped for shard in shards)
         self.repeated = {name for shard in shards for name in shard.reader.repeated}
         """The names that several columns have. Reading one is refused."""
         self._names = Names(self.columns)
@@ -69,7 +71,7 @@ class Table:
         self._date_orders: dict[str, str] = {}
         self.decimal = read.decimal or self._cells.decimal_seen
         """The decimal mark, if the config or the first rows tell."""
-        self.warnings = [*warnings, *(warning for shard in shards for warning in shard.reader.warnings)]
+        self.warnings = list(warnings)
 
     def where(self, condition: str | None, place: str) -> "Table":
         """The rows that meet a SQL condition. `place` is where it was written."""
@@ -147,6 +149,23 @@ class Table:
         if not self.is_portable:
             return count(0, rows)
         return None if self._filter else (start.in_table for _, start in self._starts(rows))
+
+    def paddings(self, columns: Sequence[str]) -> dict[str, Padding]:
+        """The spaces that were trimmed from these columns, by the rows of `read`. It reads the table again."""
+        columns = [name for name in columns if name not in self._paths]
+        if not columns or all(shard.reader.keeps_spaces for shard in self._shards):
+            return {}
+        shards = [Shard(copy(shard.reader), shard.partitions) for shard in self._shards]
+        for shard in shards:
+            shard.reader.keeps_spaces = True
+        passing, seen, kept = self.passing() if self._filter else None, 0, 0
+        changes: dict[str, list[pl.DataFrame]] = {name: [] for name in columns}
+        for block in self._with(shards, None)._kept([(shard, shard.reader.blocks) for shard in shards], list(changes)):
+            frame = block if passing is None else block.filter(passing.slice(seen, block.height))
+            for found, cells in zip(changes.values(), frame, strict=True):
+                found.append(Padding.changes_in(cells, kept))
+            seen, kept = seen + block.height, kept + frame.height
+        return {name: Padding(pl.concat(found)) for name, found in changes.items()}
 
     def sound_numbers(self, text: pl.Series) -> pl.Series | None:
         """What `numbers` gives, or None where it would refuse."""

@@ -1,11 +1,19 @@
+import base64
 import gzip
+import json
 import os
 import pickle
+import shutil
+import string
+import struct
 
 import polars as pl
 import pytest
 
 from evalreport.common.errors import RefusedError
+
+BASE85 = string.digits + string.ascii_uppercase + string.ascii_lowercase + "!#$%&()*+-;<=>?@^_`{|}~"
+Z85 = string.digits + string.ascii_letters + ".-:+=^!/*?&<>()[]{}@%$#"
 
 
 @pytest.fixture
@@ -105,6 +113,58 @@ def test_a_delta_table_is_read_by_its_log(table, refusal, tmp_path):
         assert "Delta table 't'" in refusal(path=path)
     assert "`day = 'a'`" in refusal(path="lake/t/day=a")
     assert table(path="lake/t", filter="day = 'a'").read(["y"]).height == 6
+
+
+@pytest.mark.parametrize("folder", ["plain", "my lake", "é", "50%"])
+def test_rows_that_a_deletion_vector_removes_stay_deleted(table, tmp_path, folder):
+    root = tmp_path / "written/t"
+    options = {"configuration": {"delta.enableDeletionVectors": "true"}}
+    pl.DataFrame({"y": range(6)}).write_delta(root, delta_write_options=options)
+    actions = map(json.loads, (root / f"_delta_log/{0:020}.json").read_text().splitlines())
+    [added] = [action["add"] for action in actions if "add" in action]
+    # Its magic number, then a 64-bit Roaring bitmap of the rows 1 and 4, in the Z85 encoding.
+    bitmap = struct.pack("<IQIIIHHIHH", 1681511377, 1, 0, 12346, 1, 0, 1, 16, 1, 4)
+    text = base64.b85encode(bitmap).decode().translate(str.maketrans(BASE85, Z85))
+    vector = {"storageType": "i", "pathOrInlineDv": text, "sizeInBytes": len(bitmap), "cardinality": 2}
+    commit = [{"remove": {"path": added["path"], "dataChange": True}}, {"add": added | {"deletionVector": vector}}]
+    (root / f"_delta_log/{1:020}.json").write_text("\n".join(map(json.dumps, commit)))
+    root.parent.rename(tmp_path / folder)
+    opened = table(path=f"{folder}/t")
+    assert (opened.estimated_rows(), opened.read(["y"])["y"].to_list()) == (4, [0, 2, 3, 5])
+
+
+def test_a_delta_table_is_not_mistaken_for_one_whose_name_it_escapes(refusal, tmp_path):
+    pl.DataFrame({"y": [1]}).write_delta(tmp_path / "a b")
+    shutil.copytree(tmp_path / "a b", tmp_path / "a%20b")
+    assert "%20 in its name" in refusal(path="a%20b")
+
+
+def test_a_delta_table_with_column_mapping(table, tmp_path):
+    rows = pl.DataFrame({'Net "score".1': [0.5, 1.5], "Day": ["a", "a"], "doc": [{"k": 1}, {"k": 2}]})
+    options = {"partition_by": "Day", "configuration": {"delta.columnMapping.mode": "name"}}
+    rows.write_delta(tmp_path / "t", delta_write_options=options)
+    assert table(path="t").read(rows.columns).equals(rows)
+
+
+@pytest.mark.parametrize(
+    ("marker", "name"), [(".hoodie/hoodie.properties", "Hudi"), ("metadata/00001-9c4e.metadata.json", "Iceberg")]
+)
+def test_files_of_tables_whose_log_is_not_read_are_refused(refusal, write, tmp_path, marker, name):
+    write({f"lake/t/{marker}": "{}", "lake/t/data/day=a/_keep": ""})
+    pl.DataFrame({"y": [1]}).write_parquet(tmp_path / "lake/t/data/day=a/0.parquet")
+    for path in ("lake", "lake/t", "lake/t/data", "lake/t/data/*/*.parquet", "lake/t/data/day=a/0.parquet"):
+        assert f"{name} table 't'" in refusal(path=path)
+
+
+@pytest.mark.parametrize("path", ["out", "out/[0-9a-z]*"])
+def test_parquet_files_without_an_ending(table, refusal, write, tmp_path, path):
+    write({"out/README": "Scores"})
+    for y, name in enumerate(["20261230_041500_00012_abcde_bucket-00000", "a.parquet", "b"]):
+        pl.DataFrame({"y": [y]}).write_parquet(tmp_path / "out" / name)
+    assert table(path=path).read(["y"])["y"].to_list() == [0, 1, 2]
+    assert table(path="out/b").read(["y"]).item() == 2
+    write({"out/000000_0": "y\n3\n"})
+    assert "mixes formats" in refusal(path=path)
 
 
 def test_empty_parts_are_skipped(table, refusal, write, tmp_path):

@@ -101,12 +101,10 @@ def test_error_cells_are_missing_values(table, tmp_path):
     assert table(path="d.xlsx").read(["score"])["score"].to_list() == [None, "0.5"]
 
 
-def test_of_several_fitting_sheets_the_first_is_used_with_a_warning(table, refusal, tmp_path):
+def test_several_fitting_sheets_need_a_choice(table, refusal, tmp_path):
     workbook(tmp_path / "d.xlsx", train=[["y", "p"], ["a", "a"]], test=[["y", "p"], ["b", "b"]])
-    found = fed(tmp_path, "d.xlsx")
-    assert found.truth == ["a"]
-    assert holds(found.warnings, "only the first, 'train'", "sheet: test")
-    assert not fed(tmp_path, "d.xlsx", "{target: y, read: {sheet: train}}").warnings
+    assert holds(refusal(path="d.xlsx"), "'train', 'test'", "`read: {sheet: train}`")
+    assert fed(tmp_path, "d.xlsx", "{target: y, read: {sheet: train}}").truth == ["a"]
     assert "Did you mean 'test'" in refusal(path="d.xlsx", read={"sheet": "tst"})
     for sheet in ("Test", 2):
         assert table(path="d.xlsx", read={"sheet": sheet}).read(["y"]).item() == "b"

@@ -19,6 +19,9 @@ def column(table, cells, other="x", **read):
         (["1.234,5", "2.000"], {}, [1234.5, 2000]),
         (["1,234.5", "2,000"], {}, [1234.5, 2000]),
         (["1\u202f234,5", "−0,5"], {}, [1234.5, -0.5]),
+        (["$1,490", "-$920", "$-5", "($2,000)", "7", "NA"], {}, [1490, -920, -5, -2000, 7, None]),
+        (["1.234,50\u00a0€", "-3 €"], {}, [1234.5, -3]),
+        (["R$ 1.234,5", "R$ 2.000"], {}, [1234.5, 2000]),
         (["1,234"], {"decimal": ","}, [1.234]),
         (["1,234"], {"decimal": "."}, [1234]),
         (["1.234"], {"decimal": ","}, [1234]),
@@ -28,6 +31,12 @@ def column(table, cells, other="x", **read):
 def test_numbers_as_people_write_them(table, cells, read, expected):
     opened, text = column(table, cells, **read)
     assert opened.numbers(text).to_list() == expected
+
+
+def test_amounts_in_two_currencies_are_refused(table):
+    opened, text = column(table, ["$5", "7", "€5"])
+    with pytest.raises(RefusedError, match=r"line 4.*another currency than \$"):
+        opened.numbers(text)
 
 
 def test_the_other_columns_settle_a_doubtful_comma(table):

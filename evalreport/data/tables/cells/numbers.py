@@ -10,6 +10,7 @@ from evalreport.data.spelling import NO_VALUE
 
 NOT_AVAILABLE = ["", "\\n", *sorted(NO_VALUE)]
 _OTHER = {".": ",", ",": "."}
+_CURRENCY = r"(?:[A-Z]{0,2}\p{Sc})"
 _EITHER_WAY = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
 
 
@@ -39,6 +40,11 @@ def parse_numbers(text: pl.Series, declared: str | None, seen: str | None) -> pl
         if plain.null_count() == text.null_count() or is_absent(text.filter(plain.is_null())).all():
             return without_nan(plain)
     present = ~is_absent(text)
+    if (signs := text.str.extract(f"({_CURRENCY})")).count():
+        if len(other := (signs != (sign := signs.drop_nulls()[0])).arg_true()):
+            raise CellError(other[0], f"is in another currency than {sign}. Convert the column to one.")
+        seen = seen or ("." if sign in ("$", "£", "¥", "₹") else None)
+        text = text.str.replace(rf"\s*{_CURRENCY}\s*", "").str.replace(r"^\((.*)\)$", "-$1")  # (5.00) is a debit
     readings, failures = {}, {}
     for mark in declared or ".,":
         readings[mark] = _read(text, mark)

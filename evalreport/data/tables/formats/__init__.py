@@ -5,6 +5,7 @@ import pkgutil
 from functools import cache
 from pathlib import PurePath
 
+from evalreport.data.tables.file import File
 from evalreport.data.tables.reader import FileFormat
 from evalreport.data.tables.text.blocks import COMPRESSIONS
 
@@ -20,3 +21,7 @@ def formats() -> dict[str, type[FileFormat]]:
 def format_of(path: PurePath) -> type[FileFormat] | None:
     uncompressed = path.with_suffix("") if path.suffix.lower() in COMPRESSIONS else path
     return formats().get(uncompressed.suffix.lower())
+
+
+def format_of_file(file: File) -> type[FileFormat]:
+    return format_of(file.path) or formats()[".parquet" if file.is_parquet else ".csv"]

@@ -1,4 +1,4 @@
-"""Parquet, Arrow and Delta, which polars reads a range of rows at a time."""
+"""Parquet and Arrow, which polars reads a range of rows at a time."""
 
 import json
 from abc import abstractmethod
@@ -15,8 +15,6 @@ from evalreport.data.tables.row_groups import row_groups
 
 
 class Columnar(Seekable):
-    failures: tuple[type[BaseException], ...] = (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError)
-
     def __init__(self, request: Request) -> None:
         self.file, self.name, self.portable = request.file, request.name, request.file.portable
         with self._reading():
@@ -31,7 +29,7 @@ class Columnar(Seekable):
         with self.file.unchanged():
             try:
                 yield
-            except self.failures as error:
+            except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
                 raise RefusedError(
                     f"{self.name} cannot be read as {type(self).__name__} ({self.file.reason(error)}). "
                     "It may be empty, truncated or of another format. Export it again. If it is sound, but repeats a "
@@ -123,29 +121,3 @@ class Arrow(Columnar, FileFormat):
         self.streams = self.portable = False
         with self.file.open() as stream:
             return pl.read_ipc_stream(stream.read()).lazy()
-
-
-class Delta(Columnar):
-    """The newest version when it was opened. Workers are sent their rows, so all see that one."""
-
-    def __init__(self, request: Request) -> None:
-        try:
-            from deltalake import DeltaTable
-            from deltalake.exceptions import DeltaError
-        except ImportError:
-            raise RefusedError(
-                f"{request.name} is a Delta table, which needs `pip install 'evalreport[delta]'`."
-            ) from None
-        self.failures = (*self.failures, DeltaError)
-        self.file, self.name = request.file, request.name
-        with self._reading():
-            options = {"allow_http": "true"} if "://" in self.file.location else None
-            self._version = pl.scan_delta(DeltaTable(self.file.location, storage_options=options))
-        super().__init__(request)
-        self.portable = False
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {**self.__dict__, "_version": None, "failures": (), "at_hand": False}
-
-    def scan(self) -> pl.LazyFrame:
-        return self._version

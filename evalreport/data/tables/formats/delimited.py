@@ -34,6 +34,7 @@ class Delimited(FileFormat):
     endings = (".csv", ".tsv", ".tab", ".psv")
     options = ("separator", "encoding", "header", "skip_lines")
     unit = "line"
+    is_untyped, keeps_spaces = True, False
 
     def __init__(self, request: Request) -> None:
         self.request = request
@@ -93,10 +94,13 @@ class Delimited(FileFormat):
         frame = frame.with_columns(pl.Series(PLACE, places + line + 1))
         # Only the other columns can tell an empty row, or a header repeated where files were joined.
         may_be_empty = all(frame[str(position)].has_nulls() for position in positions)
+        is_row = None
         if may_be_empty or (frame.to_series() == self.names[positions[0]]).any():
             everything = self._parse(data, range(len(self.names)))
-            frame = frame.filter(holds_data(everything, self.names))
-        return frame, lines
+            is_row = holds_data(everything, self.names)
+        if self.keeps_spaces:
+            frame = frame.with_columns(self._parse(data, positions, trim=False))
+        return frame if is_row is None else frame.filter(is_row), lines
 
     def _with_all_separators(self, data: bytes, lines: int, positions: Sequence[int]) -> pl.DataFrame | None:
         """The rows, if the last column is wanted, nothing is quoted, and the separators add up."""
@@ -106,7 +110,7 @@ class Delimited(FileFormat):
                 return self._parse(data, positions)
         return None
 
-    def _parse(self, data: bytes, positions: Sequence[int]) -> pl.DataFrame:
+    def _parse(self, data: bytes, positions: Sequence[int], trim: bool = True) -> pl.DataFrame:
         schema = dict.fromkeys(map(str, range(len(self.names))), pl.String)
         quote = '"' if b'"' in data else None
         # A line to skip keeps polars from taking the first bytes for a compression's signature.
@@ -117,7 +121,7 @@ class Delimited(FileFormat):
         padded = not data.isascii() or any(
             mark in data for mark in (b" ", b'"', b"\t") if mark != self.separator.encode()
         )
-        return trimmed(frame) if padded else frame
+        return trimmed(frame) if trim and padded else frame
 
     def _is_header(self, cells: Sequence[str]) -> bool:
         named = [name for name in self.names if name]
@@ -138,6 +142,9 @@ class Delimited(FileFormat):
                 if is_row and not (self.names[-1] in (cells[-1], "") and self._is_header(cells)):
                     if len(cells) != len(self.names):
                         raise self._ragged(start, cells)
+                    if self.keeps_spaces and self.separator != " ":
+                        written = next(csv.reader(lines[start - line - 1 : reader.line_num], delimiter=self.separator))
+                        cells = written if [cell.strip() for cell in written] == cells else cells
                     rows.append([*(cells[position] or None for position in positions), start])
                 start = line + reader.line_num + 1
                 if reader.line_num >= len(lines):

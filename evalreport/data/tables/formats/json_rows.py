@@ -25,6 +25,7 @@ class Json(FileFormat):
     endings = (".json", ".jsonl", ".ndjson")
     options: tuple[str, ...] = ("encoding",)
     decimal = "."
+    keeps_spaces = False
 
     def __init__(self, request: Request) -> None:
         self.request, self.name = request, request.name
@@ -77,7 +78,8 @@ class Json(FileFormat):
 
     def blocks(self, positions: Sequence[int]) -> Iterator[pl.DataFrame]:
         if not self.streams:
-            yield placed(self.document.select(by_position(positions)), 1)
+            frame = self.document.select(by_position(positions))
+            yield placed(frame if self.keeps_spaces else trimmed(frame), 1)
             return
         keys, line = [self.keys[position] for position in positions], 0
         with open_text(self.request) as text:
@@ -87,7 +89,7 @@ class Json(FileFormat):
                 places = [number for number, row in enumerate(lines, line + 1) if row and not row.isspace()]
                 frame = self._parse(block, line, keys, len(places))
                 frame.columns = list(map(str, positions))
-                yield trimmed(frame).with_columns(pl.Series(PLACE, places, pl.Int64))
+                yield (frame if self.keeps_spaces else trimmed(frame)).with_columns(pl.Series(PLACE, places, pl.Int64))
                 line += len(lines)
 
     def _parse(self, block: str, line: int, keys: list[str], rows: int | None) -> pl.DataFrame:
@@ -142,4 +144,4 @@ def _frame(columns: list[list[Any]]) -> pl.DataFrame:
         str(at): [value if value is None else _AS_TEXT.get(type(value), json.dumps)(value) for value in values]
         for at, values in enumerate(columns)
     }
-    return trimmed(pl.DataFrame(text, dict.fromkeys(text, pl.String)))
+    return pl.DataFrame(text, dict.fromkeys(text, pl.String))

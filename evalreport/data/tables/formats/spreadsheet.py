@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from evalreport.common.errors import RefusedError, did_you_mean
-from evalreport.common.phrases import setting
+from evalreport.common.phrases import listed, setting
 from evalreport.data.tables.reader import PLACE, FileFormat, Reader, Request, by_position, placed, trimmed
 from evalreport.data.tables.text.header import SAMPLE_ROWS, Header, check_header, find_header, holds_data
 
@@ -19,6 +19,7 @@ class Spreadsheet(FileFormat):
     endings = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
     options = ("sheet", "header", "skip_lines")
     streams = False
+    is_untyped, keeps_spaces = True, False
 
     def __init__(self, request: Request) -> None:
         import fastexcel
@@ -33,10 +34,10 @@ class Spreadsheet(FileFormat):
             ) from None
         (sheet, header), *rivals = _fitting(sheets, request).items()
         if rivals:
-            self.warnings = [
-                f"{request.name} has several sheets that fit, and only the first, '{sheet}', is used. "
-                f"Choose one, as in {setting('read', {'sheet': rivals[0][0]})}."
-            ]
+            raise RefusedError(
+                f"{request.name} has several sheets that fit: {listed([sheet, *dict(rivals)])}. "
+                f"Choose one, as in {setting('read', {'sheet': sheet})}."
+            )
         check_header(header, request)
         cells = sheets[sheet]
         if len(header.names) != cells.width:
@@ -45,8 +46,9 @@ class Spreadsheet(FileFormat):
             )
         name = f"{request.name}, sheet '{sheet}'" if len(book.sheet_names) > 1 else request.name
         Reader.__init__(self, name, header.names)
-        body = placed(cells, 1).slice(header.line)
-        self.rows = body.filter(holds_data(body.drop(PLACE), header.names))
+        written = placed(cells, 1).slice(header.line)
+        body = trimmed(written)
+        self.rows = written.filter(holds_data(body.drop(PLACE), header.names))
         self._empty = body.filter(pl.all_horizontal(pl.exclude(PLACE).is_null()))[PLACE]
 
     def estimated_rows(self) -> int:
@@ -56,7 +58,8 @@ class Spreadsheet(FileFormat):
         return self._empty.to_list()
 
     def blocks(self, positions: Sequence[int]) -> Iterator[pl.DataFrame]:
-        yield self.rows.select(*by_position(positions), PLACE)
+        frame = self.rows.select(*by_position(positions), PLACE)
+        yield frame if self.keeps_spaces else trimmed(frame)
 
 
 def _content(request: Request) -> bytes:
@@ -96,13 +99,13 @@ def _cells(book: Any, sheet: str) -> pl.DataFrame:
         number.cast(pl.String).zip_with((cell.cast(pl.Float64, strict=False) != number).fill_null(False), cell)
         for cell, number in zip(text, numbers, strict=True)
     ]
-    return trimmed(pl.DataFrame(exact))
+    return pl.DataFrame(exact)
 
 
 def _fitting(sheets: dict[str, pl.DataFrame], request: Request) -> dict[str, Header]:
     headers = {}
     for name, cells in sheets.items():
-        first = cells.head(SAMPLE_ROWS + (request.read.skip_lines or 0)).rows()
+        first = trimmed(cells.head(SAMPLE_ROWS + (request.read.skip_lines or 0))).rows()
         if any(map(any, first[request.read.skip_lines or 0 :])):
             sample = [(line, [cell or "" for cell in row]) for line, row in enumerate(first, 1)]
             headers[name] = find_header(sample, request)

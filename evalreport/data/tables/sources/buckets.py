@@ -102,11 +102,11 @@ class Bucket(Store):
         with self._asking():
             return any(batch for batch in obstore.list(self.client, _key(path) or None, chunk_size=1))
 
-    def is_delta_table(self, folder: PurePath) -> bool:
+    def table_format(self, folder: PurePath) -> str | None:
         try:
-            return super().is_delta_table(folder)
+            return super().table_format(folder)
         except RefusedError:  # The right to read a file does not bring the right to list the folders above it.
-            return False
+            return None
 
     def files_under(self, folder: PurePath) -> Iterable[PurePath]:
         with self._asking():

@@ -10,13 +10,14 @@ from evalreport.config.schema import Config
 from evalreport.config.secrets import hide_passwords
 from evalreport.data.spelling import natural_order
 from evalreport.data.tables.file import DeltaFolder, File
-from evalreport.data.tables.formats import format_of, formats
+from evalreport.data.tables.formats import format_of, format_of_file, formats
 from evalreport.data.tables.sources.disk import Disk
 from evalreport.data.tables.sources.store import Store
 from evalreport.data.tables.text.blocks import is_empty
 
 _WILDCARD = re.compile(r"[*?[]")
 _ADDRESS = re.compile(r"(?P<scheme>\w{2,})://(?P<bucket>[^/]*)/?(?P<key>.*)", re.DOTALL)
+_PART = re.compile(r"(part-|\d{6})[\w-]*(\.(c\d+|gz|bz2|zst|snappy))*")  # as Athena, Hive and Spark name their files
 _BUCKETS = ("s3", "s3a", "gs", "az", "azure", "abfs", "abfss")
 
 
@@ -60,26 +61,33 @@ class _Search:
 
     def files(self, path: PurePath, written: PurePath) -> list[File]:
         if self.store.is_file(path):
-            self._refuse_inside_delta([path])
+            self._refuse_inside_table([path])
             return [self.store.file(path, self.name)]
-        if self.store.is_delta_table(path):
+        if self.store.table_format(path) == "Delta":
             return [DeltaFolder(self.name, self.store.file(path, self.name))]
         root, found = (path, self._in_folder(path)) if self.store.is_folder(path) else self._globbed(path, written)
-        self._refuse_inside_delta(found)
-        if len(kinds := {format_of(file): file.name for file in sorted(found)}) > 1:
-            first, second = list(kinds.values())[:2]
-            raise self._refusal(f"mixes formats: {first} and {second}. Choose with a pattern such as *.csv.")
+        self._refuse_inside_table(found)
         files = [self._member(file, root) for file in sorted(found, key=lambda file: natural_order(file.as_posix()))]
         if not files:
             raise self._refusal(f"matches no data file. The known endings are {', '.join(formats())}.")
-        return self._without_empty(files)
+        files = self._without_empty(files)
+        if len(kinds := {format_of_file(file): file.path.name for file in files}) > 1:
+            first, second = list(kinds.values())[:2]
+            raise self._refusal(f"mixes formats: {first} and {second}. Choose with a pattern such as *.csv.")
+        return files
 
     def _refusal(self, reason: str) -> RefusedError:
         return RefusedError(f"{self.place}: {self.name} {reason}")
 
     def _in_folder(self, folder: PurePath) -> set[PurePath]:
-        files = self.store.files_under(folder)
-        return {file for file in files if format_of(file) and not _is_hidden(file.relative_to(folder))}
+        shown = (file for file in self.store.files_under(folder) if not _is_hidden(file.relative_to(folder)))
+        return {
+            file
+            for file in shown
+            if format_of(file)
+            or _PART.fullmatch(file.name)
+            or (not file.suffix and self.store.file(file, self.name).is_parquet)
+        }
 
     def _globbed(self, path: PurePath, written: PurePath) -> tuple[PurePath, set[PurePath]]:
         # Only the config's own text is a pattern, not the folder that the config is in.
@@ -94,11 +102,16 @@ class _Search:
         asks_for_hidden = parts[first].startswith(("_", "."))
         return root, {file for file in found if asks_for_hidden or not _is_hidden(file.relative_to(root))}
 
-    def _refuse_inside_delta(self, files: Collection[PurePath]) -> None:
-        """Only a Delta table's log tells which of its files still count."""
+    def _refuse_inside_table(self, files: Collection[PurePath]) -> None:
+        """Only a lakehouse table's log tells which of its files still count."""
         folders = {self.store.real(parent) for parent in {file.parent for file in files}}
         for folder in sorted({above for one in folders for above in (one, *one.parents)}):
-            if self.store.is_delta_table(folder):
+            if (format_ := self.store.table_format(folder)) in ("Hudi", "Iceberg"):
+                raise self._refusal(
+                    f"has files of the {format_} table '{folder.name}', which also hold its replaced and deleted "
+                    f"rows. {format_} tables are not read. Export the current rows as Parquet, or as a Delta table."
+                )
+            if format_:
                 deepest = max((one for one in folders if one.is_relative_to(folder)), key=lambda one: len(one.parts))
                 pairs = _partitions(deepest.relative_to(folder)).items()
                 example = " and ".join(f"{key} = '{value}'" for key, value in pairs if value and "'" not in value)

@@ -1,12 +1,13 @@
 """What a disk and a bucket have in common, so that paths mean the same in both."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from pathlib import PurePath
 
 from evalreport.data.tables.file import File
 
-DELTA_LOG = "_delta_log"
+_ICEBERG_METADATA = re.compile(r"(v\d+|\d+-.*)\.metadata\.json.*|version-hint\.text")
 
 
 class Store(ABC):
@@ -36,5 +37,11 @@ class Store(ABC):
         """Without links."""
         return path
 
-    def is_delta_table(self, folder: PurePath) -> bool:
-        return self.is_folder(folder / DELTA_LOG)
+    def table_format(self, folder: PurePath) -> str | None:
+        """The lakehouse format whose table this folder is, if any."""
+        if self.is_folder(folder / "_delta_log"):
+            return "Delta"
+        if self.is_folder(folder / ".hoodie"):
+            return "Hudi"
+        described = self.files_under(folder / "metadata")
+        return "Iceberg" if any(_ICEBERG_METADATA.fullmatch(file.name) for file in described) else None
