@@ -122,6 +122,9 @@ class ModelSpec(OpenKeys):
     ] = Field(default={}, description="Columns of numbers such as latency or cost, by the names that metrics use.")
     path: Names = Field(default=(), description="The model's own file of predictions.")
     read: ReadOptions = Field(default_factory=ReadOptions, description="How to read that file.")
+    match: Literal["position"] | None = Field(
+        default=None, description="Match that file's rows by position, even if a shared column is in another order."
+    )
     estimator: Name | None = Field(
         default=None, description="The import path of a classifier, regressor or clusterer to fit."
     )
@@ -138,10 +141,18 @@ class ModelSpec(OpenKeys):
     )
     output: Name | None = Field(default=None, description="The output of an ONNX graph that holds its predictions.")
     trust: bool = Field(default=False, description="Allow that file to run code as it loads.")
+    unseen_categories: Literal["refuse", "allow"] = Field(
+        default="refuse", description="What to do when most rows hold a category that the loaded model never saw."
+    )
     function: Name | None = Field(default=None, description="The import path of a function that predicts rows.")
     batch_size: forms.Count = Field(default=256, description="How many rows that function gets in one call.")
-    version: Name | None = Field(default=None, description="Any text. Changing it drops the function's cached answers.")
-    cache: bool = Field(default=True, description="Reuse the function's answers from earlier runs.")
+    timeout: Annotated[forms.Number, Field(gt=0, le=1e6)] | None = Field(
+        default=None, description="The seconds after which one call of that function counts as failed."
+    )
+    version: Name | None = Field(default=None, description="Any text. Its answers are reused until this changes.")
+    cache: bool | None = Field(
+        default=None, description="Reuse the function's answers from earlier runs. By default, if it has a version."
+    )
     input: Annotated[Input, BeforeValidator(_input)] | None = Field(
         default=None, description="What a function, estimator or loaded model receives: matrix, frame or a column."
     )

@@ -143,15 +143,15 @@ def _model(model: ModelSpec, at: KeyPath) -> Iterator[Mistake]:
     yield from _of_kinds(model, at)
     for key, others in {
         "threshold": ("score", "scores", *_FITTED, *_READY),
-        "read": ("path",),
+        **dict.fromkeys(["read", "match"], ("path",)),
         "invalid": ("prediction", *_READY),
         "extract": ("prediction", "path", *_READY),
         "params": ("estimator",),
         "sweep": _FITTED,
         "fit_weight": _FITTED,
         "input": (*_FITTED, *_READY),
-        **dict.fromkeys(["trust", "output"], ("load",)),
-        **dict.fromkeys(["batch_size", "version", "cache"], ("function",)),
+        **dict.fromkeys(["trust", "output", "unseen_categories"], ("load",)),
+        **dict.fromkeys(["batch_size", "timeout", "version", "cache"], ("function",)),
     }.items():
         yield from _needs(model, at, key, others)
 

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from evalreport.common.arrays import Ints
+from evalreport.common.arrays import Bools, Ints
 from evalreport.common.errors import RefusedError
 from evalreport.common.phrases import counted
 from evalreport.config.schema import Split
@@ -45,7 +45,8 @@ def in_words(split: Split, seed: int, grouped: bool, stratified: bool, rows: int
         repeats = f", repeated {split.repeats} times" if split.repeats > 1 else ""
         return f"{split.folds} {folds}{' of whole groups' if grouped else ''}{repeats}, seed {seed}"
     size = split.test_size or DEFAULT_TEST_SIZE
-    held = counted(size) if isinstance(size, int) else f"{100 * size:g}% of the rows"
+    held = counted(size) if isinstance(size, int) else f"{100 * size:g}% of the {'groups' if grouped else 'rows'}"
+    held = f"whole groups of about {held}" if grouped and isinstance(size, int) else held
     return f"{held} held out{', stratified' if split.stratify else ''}, seed {seed}"
 
 
@@ -77,8 +78,12 @@ def _pairs(
     from sklearn.model_selection import GroupKFold, KFold, StratifiedGroupKFold, StratifiedKFold, train_test_split
 
     if not split.folds:
-        size = split.test_size or DEFAULT_TEST_SIZE
-        yield train_test_split(rows, test_size=size, random_state=seed, stratify=strata if split.stratify else None)
+        size, strata = split.test_size or DEFAULT_TEST_SIZE, strata if split.stratify else None
+        if groups is None:
+            yield train_test_split(rows, test_size=size, random_state=seed, stratify=strata)
+        else:
+            held = _held_groups(size / len(rows) if isinstance(size, int) else size, seed, strata, groups)
+            yield rows[~held], rows[held]
         return
     if groups is not None and len(np.unique(groups)) < split.folds:
         raise ValueError(f"there are fewer groups than the {split.folds} folds.")
@@ -94,7 +99,19 @@ def _pairs(
             yield train, test
 
 
-def caveats(split: Split, folds: Sequence[Fold], strata: NDArray[Any] | None, groups: Ints | None) -> Iterator[str]:
+def _held_groups(share: float, seed: int, strata: NDArray[Any] | None, groups: NDArray[Any]) -> Bools:
+    """The rows that GroupShuffleSplit tests. To stratify, a group counts as its most common class."""
+    from sklearn.model_selection import train_test_split
+
+    names, of_row = np.unique(groups, return_inverse=True)
+    if strata is not None:
+        pairs, counts = np.unique(np.column_stack([of_row, strata]), axis=0, return_counts=True)
+        classes = dict(pairs[np.argsort(counts, kind="stable")].tolist())  # the most common comes last
+        strata = np.array([classes[group] for group in range(len(names))])
+    return np.isin(groups, train_test_split(names, test_size=share, random_state=seed, stratify=strata)[1])
+
+
+def caveats(split: Split, strata: NDArray[Any] | None) -> Iterator[str]:
     if split.folds and strata is not None:
         rarest = int(np.unique(strata, return_counts=True)[1].min())
         if split.folds == len(strata):
@@ -104,11 +121,6 @@ def caveats(split: Split, folds: Sequence[Fold], strata: NDArray[Any] | None, gr
             )
         elif rarest < split.folds:
             yield f"the rarest class has {counted(rarest)}, so some of the {split.folds} folds test none of it."
-    if groups is not None and (shared := len(np.intersect1d(groups[folds[0].train], groups[folds[0].test]))):
-        yield (
-            f"the training and the test rows share {counted(shared, 'group')}, which flatters fitted models. "
-            "`split: {folds: 5}` keeps each group on one side."
-        )
 
 
 def held_out(batch: Batch, split: Split, folds: Sequence[Fold]) -> Batch:

@@ -170,7 +170,7 @@ class SupervisedFeeder(ABC, Generic[Truth]):
             strata = truth if self.stratified else None
             folds = splits.random_folds(self.layout, split, self._seed(split), len(truth), strata, groups)
             if self.lineup.recipes:
-                self.dataset.warnings.extend(splits.caveats(split, folds, strata, groups))
+                self.dataset.warnings.extend(splits.caveats(split, strata))
             batch = splits.held_out(batch, split, folds)
         reruns = self._ready_reruns(rows, maker, np.concatenate([fold.test for fold in folds]))
         for recipe in self.lineup.recipes if self.layout.config.analyses else ():

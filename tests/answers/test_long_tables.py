@@ -2,6 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+import evalreport
 from evalreport.report.sections.tradeoffs import unbeaten
 from tests.answers.running import evaluated, refusal, row, value, warned
 
@@ -127,3 +128,12 @@ def test_versions_that_are_equal_as_numbers_are_two_models():
     rows = {"id": [1, 1], "v": ["1.1", "1.10"], "y": ["a", "a"], "p": ["a", "b"]}
     results = evaluated(rows, {"id": "id", "classes": ["a", "b"]}, {"m": {"prediction": "p", "by": "v"}})
     assert [value(results, "accuracy", f"m[v={version}]") for version in rows["v"]] == [1, 0]
+
+
+@pytest.mark.parametrize("nobody", ["NA", None])
+def test_an_observation_that_no_model_forecast_makes_no_model(nobody):
+    rows = pl.DataFrame({"q": [1, 2, 2, 3, 3], "y": [10, 20, 20, 30, 30], "p": [nobody, "22", "25", "29", "37"]})
+    dataset = {"target": "y", "id": "q", "task": "regression", "missing": "drop"}
+    config = {"datasets": {"d": dataset}, "models": {"llm": {"prediction": "p", "by": "prompt"}}, "metrics": "mae"}
+    results = evalreport.evaluate(config, {"d": rows.with_columns(prompt=pl.Series([nobody, *"abab"]))})
+    assert results.metrics.select("model", "value").rows() == [(A, 1.5), (B, 6.0)]

@@ -66,15 +66,21 @@ def test_the_file_may_hold_filtered_rows_and_lack_training_rows(folder):
 
 
 def test_by_position_the_file_holds_the_rows_before_or_after_the_filter(folder):
-    keys = {"target": "y", "filter": "id <> 2"}
+    keys = {"target": "y", "filter": "id <> 2", "classes": ["a", "b"]}
     assert fed(folder(p="baa"), ROWS, keys, OWN_FILE).labels() == list("ba")
     assert fed(folder(p="ba"), ROWS, keys, OWN_FILE).labels() == list("ba")
     assert holds(refusal(folder(p="b"), ROWS, keys, OWN_FILE), "1 row", "has 3 (2 after its filter)")
 
 
 def test_a_shared_column_shows_that_rows_matched_by_position_are_out_of_step(folder):
-    assert holds(fed(folder(id=[2, 1, 3], p="baa"), ROWS, models=OWN_FILE).warnings, "'id'", "another order")
-    assert "'y' has the values" in fed(folder(y="baa", p="baa"), ROWS, models=OWN_FILE).warnings
+    message = refusal(folder(id=[2, 1, 3], p="baa"), ROWS, models=OWN_FILE)
+    assert holds(message, "'id'", "another order", "`id`", "`match: position`")
+    insisting = "{m: {path: p.csv, prediction: p, match: position}}"
+    assert fed(folder(id=[2, 1, 3], p="baa"), ROWS, models=insisting).labels() == list("baa")
+    assert "'y' has the values" in refusal(folder(y="baa", p="baa"), ROWS, models=OWN_FILE)
+    cities = csv(city="uuvwxz", y="ababab")
+    assert "'city' has the values" in refusal(folder(city="zxwvuu", p="bababa"), cities, models=OWN_FILE)
+    assert not fed(folder(id=[3, 2, 1], y="aba", p="baa"), ROWS, models=OWN_FILE).warnings
     assert not fed(folder(id=[1.0, 2.0, 3.0], y="bbb", p="baa"), ROWS, models=OWN_FILE).warnings
     assert not fed(folder(id=[1, 2, 3], p="baa"), ROWS, {"target": "y", "filter": "id > 1"}, OWN_FILE).warnings
 

@@ -1,7 +1,7 @@
 import numpy as np
 import polars as pl
 import pytest
-from sklearn.model_selection import RepeatedStratifiedKFold, StratifiedGroupKFold, train_test_split
+from sklearn.model_selection import GroupShuffleSplit, RepeatedStratifiedKFold, StratifiedGroupKFold, train_test_split
 
 from tests.data.feeding import csv, fed, holds, refusal
 
@@ -35,10 +35,26 @@ def test_repeated_folds_are_scikit_learns_and_become_slices(tmp_path):
     assert found.slices(1) == [f"cv_fold={fold + 1}" for fold in found.batch.fold]
 
 
-def test_folds_keep_groups_whole_and_a_holdout_warns(tmp_path):
+def test_folds_keep_groups_whole(tmp_path):
     batch = fed(tmp_path, FRAME, "{target: y, group: g, split: {folds: 3}}", NEAREST).batch
     assert len(set(zip(batch.group_hash, batch.fold, strict=True))) == 15
-    assert "flatters" in fed(tmp_path, FRAME, "{target: y, group: g}", NEAREST).warnings
+
+
+@pytest.mark.parametrize("size", [0.2, 12])
+def test_a_holdout_takes_whole_groups(tmp_path, size):
+    [(_, expected)] = GroupShuffleSplit(1, test_size=0.2, random_state=0).split(TRUTH, groups=FRAME["g"])
+    found = fed(tmp_path, FRAME, {"target": "y", "group": "g", "split": {"test_size": size}}, NEAREST)
+    assert (found.batch.position.tolist(), found.warnings) == (expected.tolist(), "")
+
+
+def test_groups_are_stratified_by_their_class(tmp_path):
+    rows = FRAME.with_columns(y=pl.col("g") < 5)
+    for seed in range(4):
+        split = {"test_size": 0.2, "stratify": True, "seed": seed}
+        assert sorted(fed(tmp_path, rows, {"target": "y", "group": "g", "split": split}, NEAREST).truth) == [
+            *["false"] * 8,
+            *["true"] * 4,
+        ]
 
 
 def test_slices_without_held_out_rows_are_gone(tmp_path):

@@ -6,6 +6,7 @@ from dataclasses import fields, is_dataclass, replace
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from evalreport.common.arrays import Ints
 from evalreport.common.errors import RefusedError
@@ -13,8 +14,10 @@ from evalreport.common.phrases import counted
 from evalreport.config.rules import MAX_MODELS
 from evalreport.data.chunks.chunk import Block, Chunk, Column, Labels
 from evalreport.data.chunks.factors import TooManyValuesError, cross, factorize
-from evalreport.data.columns.layout import Layout, Member
-from evalreport.data.spelling import natural_order
+from evalreport.data.columns.layout import Layout, Member, Outputs
+from evalreport.data.spelling import means_no_value, natural_order
+from evalreport.data.tables import is_flat
+from evalreport.data.tables.cells.parsing import without_absent
 
 _VERSION = re.compile(r"\d+\.0*[1-9]\d*")
 
@@ -32,7 +35,7 @@ def with_members(layout: Layout) -> Layout:
         own, table, key = outputs.pop(family), tables[by[0].source], layout.ids[by[0].source]
         block = Block(table, table.read([*key.names, *(column.name for column in by)]))
         ids = block.keys(*key.names)
-        for name, rows in _rows_by_value(layout, family, Chunk([block]), by):
+        for name, rows in _rows_by_value(layout, family, Chunk([block]), own):
             if name in layout.config.models:
                 raise RefusedError(f"{layout.config.where('models', family)}: two models are called '{name}'.")
             members[len(tables)] = Member(name, by[0].source, rows)
@@ -46,8 +49,8 @@ def with_members(layout: Layout) -> Layout:
     return layout
 
 
-def _rows_by_value(layout: Layout, family: str, chunk: Chunk, by: tuple[Column, ...]) -> Iterator[tuple[str, Ints]]:
-    where, by = layout.config.where("models", family, "by"), tuple(replace(column, source=0) for column in by)
+def _rows_by_value(layout: Layout, family: str, chunk: Chunk, outputs: Outputs) -> Iterator[tuple[str, Ints]]:
+    where, by = layout.config.where("models", family, "by"), [replace(column, source=0) for column in outputs.by]
     too_many = RefusedError(
         f"{where}: `by` makes more than {MAX_MODELS:,} models, which is the limit. Name the column that "
         "says which model a row is from, or keep fewer rows with `filter`."
@@ -56,12 +59,6 @@ def _rows_by_value(layout: Layout, family: str, chunk: Chunk, by: tuple[Column, 
         factors = [_values(chunk, column) for column in by]
     except TooManyValuesError:
         raise too_many from None
-    for column, factor in zip(by, factors, strict=True):
-        if empty := factor.counts[None]:
-            raise RefusedError(
-                f"{chunk.locate(column, int(factor.among(frozenset([None])).argmax()))}: the value of "
-                f"'{column.name}' is missing ({counted(empty)} in all), so the row belongs to no model. Fill it in."
-            )
     crossed = cross(factors)
     values = sorted(crossed.counts, key=lambda cell: [natural_order(str(value)) for value in cell])
     if len(values) > MAX_MODELS:
@@ -69,8 +66,22 @@ def _rows_by_value(layout: Layout, family: str, chunk: Chunk, by: tuple[Column, 
     codes = crossed.encode({cell: code for code, cell in enumerate(values)})
     rows = np.argsort(codes, kind="stable")
     for cell, own in zip(values, np.split(rows, np.cumsum(np.bincount(codes))[:-1]), strict=True):
+        if any(value is None or means_no_value(value) for value in cell) and _predicts_nothing(chunk, outputs, own):
+            continue  # as where scoringutils lists an observation that no model forecast
+        if None in cell:
+            column = by[cell.index(None)]
+            raise RefusedError(
+                f"{chunk.locate(column, int(own[0]))}: the value of '{column.name}' is missing "
+                f"({counted(len(own))} in all), so the row belongs to no model. Fill it in."
+            )
         settings = ", ".join(f"{column.called}={value}" for column, value in zip(by, cell, strict=True))
         yield f"{family}[{settings}]", own
+
+
+def _predicts_nothing(chunk: Chunk, outputs: Outputs, rows: Ints) -> bool:
+    names = [column.name for column in outputs.columns() if column not in outputs.by]
+    given = chunk.blocks[0].table.read(names)[rows] if names else pl.DataFrame()
+    return all(not cells.count() or (is_flat(cells.dtype) and not without_absent(cells).count()) for cells in given)
 
 
 def _values(chunk: Chunk, column: Column) -> Labels:

@@ -1,6 +1,6 @@
 """Lines up the files of the models and of the target with the dataset's rows."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Iterator
 
 import numpy as np
 import polars as pl
@@ -10,16 +10,20 @@ from evalreport.common.errors import RefusedError
 from evalreport.common.phrases import counted
 from evalreport.data.chunks.chunk import UNMATCHED, Block, Chunk, Column
 from evalreport.data.columns.layout import TARGET_FILE, Layout
-from evalreport.data.reading.disorder import disorder_warnings
 from evalreport.data.reading.ids import Faults, judge_match, refuse_absent, refuse_repeats, rows_of
 from evalreport.data.tables import Table, is_flat
+
+_MOST_COMPARED = 20
+_FEWEST_TELLING = 5
+"""Two columns with fewer distinct values may have as many of each by chance."""
 
 
 def match_rows(layout: Layout, own: Block, other: Block, source: int, needed: Bools) -> tuple[Ints | None, list[str]]:
     """For each of the dataset's rows, its row in a model's file (None: the same one), and any warnings."""
     if not layout.ids:
         rows = _by_position(own, other)
-        return rows, disorder_warnings(layout, own, other, source, rows)
+        _refuse_another_order(layout, other, source, rows)
+        return rows, []
     left, right = _unique_ids(layout, own, 0), _unique_ids(layout, other, source)
     pick, unused = rows_of(left, right), np.ones(len(right), bool)
     unused[pick[pick != UNMATCHED]] = False
@@ -50,6 +54,49 @@ def _by_position(own: Block, other: Block) -> Ints | None:
         f"{other.table.name} has {counted(len(other.frame))} and {own.table.name} has {len(passing):,}{filtered}, "
         f"so they cannot be matched by position.{hint} Give the dataset an `id` that both hold."
     )
+
+
+def _refuse_another_order(layout: Layout, other: Block, source: int, rows: Ints | None) -> None:
+    """The sign is a column of both files that holds the same values in different rows."""
+    given = {one.name: model for model, own in layout.outputs.items() for one in own.columns() if one.source == source}
+    if all(layout.config.models[model].match == "position" for model in given.values()):
+        return
+    target = layout.target.name if layout.target else None
+    signs, numberings, truth_agrees = list[str](), list[str](), False
+    for name, ours, theirs in _shared_columns(layout.table, other.table, given):
+        is_key = ours.is_unique().all()
+        if ours.equals(placed := theirs if rows is None else theirs.gather(rows)):
+            if is_key and not _counts_rows(ours):
+                return
+            truth_agrees |= name == target
+        elif is_key and ours.is_in(theirs.implode()).all():
+            (numberings if _counts_rows(ours) or _counts_rows(theirs) else signs).append(name)
+        elif (name == target or ours.n_unique() >= _FEWEST_TELLING) and ours.sort().equals(placed.sort()):
+            signs.append(name)
+    for name in signs if truth_agrees else numberings + signs:  # Two files may number the same rows apart.
+        raise RefusedError(
+            f"{other.table.name} is matched by position, but its column '{name}' has the values of {layout.table.name} "
+            "in another order. Set the dataset's `id` to a column that names the rows in both files. If the rows "
+            "are in step all the same, set `match: position` on the model."
+        )
+
+
+def _shared_columns(own: Table, other: Table, given: Collection[str]) -> Iterator[tuple[str, pl.Series, pl.Series]]:
+    """The name of each, and its values in both files as text."""
+    pairs = {name: found for name in own.columns if (found := other.find(name)) and found not in given}
+    if not (pairs := dict(list(pairs.items())[:_MOST_COMPARED])):
+        return
+    try:
+        ours, theirs = Block(own, own.read(list(pairs))), Block(other, other.read(list(pairs.values())))
+    except RefusedError:  # only some files of a folder have the column, and the config does not need it
+        return
+    for name, found in pairs.items():
+        if is_flat(ours.cells(name).dtype) and is_flat(theirs.cells(found).dtype):
+            yield name, ours.keys(name).cast(pl.String), theirs.keys(found).cast(pl.String)
+
+
+def _counts_rows(keys: pl.Series) -> bool:
+    return bool((keys.cast(pl.Int64, strict=False).diff().slice(1).fill_null(0) == 1).all())
 
 
 def _refuse_unlike_gaps(own: Table, other: Table, rows: int) -> None:
