@@ -13,7 +13,7 @@ from evalreport.data.columns.layout import Layout
 from evalreport.data.features import list_width, refuse_spoilt_numbers, vectors
 from evalreport.data.rows.needs import RowRequirements
 
-Reading = Literal["numbers", "booleans", "text", "unchanged", "typed"] | int
+Reading = Literal["numbers", "booleans", "text", "unchanged", "typed"] | int | Callable[[Chunk, Column], pl.Series]
 """How a column is read. A number is the length of each row's list."""
 
 
@@ -34,6 +34,8 @@ class InputColumns:
     readings: Mapping[Column, Reading]
     """In the model's order."""
     accepts_missing: bool
+    filled: frozenset[Column] = frozenset()
+    """The columns whose missing values it fills in, where it does not accept them in all."""
 
     @staticmethod
     def for_estimator(
@@ -47,14 +49,11 @@ class InputColumns:
     def for_function(sample: Chunk, columns: Sequence[Column]) -> "InputColumns":
         return InputColumns({column: _reading_for_function(sample, column) for column in columns}, True)
 
-    @property
-    def width(self) -> int:
-        return sum(reading if isinstance(reading, int) else 1 for reading in self.readings.values())
-
     def add_needs(self, needs: RowRequirements) -> RowRequirements:
         numbers = [column for column, reading in self.readings.items() if reading == "numbers"]
         needs = replace(needs, unparsed=(*needs.unparsed, *self.readings))
-        return needs.with_numbers(numbers, required=not self.accepts_missing)
+        optional = [column for column in numbers if self.accepts_missing or column in self.filled]
+        return needs.with_numbers(optional, required=False).with_numbers(one for one in numbers if one not in optional)
 
     def frame(self, chunk: Chunk) -> pl.DataFrame:
         return pl.DataFrame([_read(chunk, *pair).alias(pair[0].called) for pair in self.readings.items()])
@@ -92,4 +91,6 @@ def _read(chunk: Chunk, column: Column, reading: Reading) -> pl.Series:
             return chunk.series(column).cast(pl.String)
         case "typed":  # a later chunk of a stream must not turn numbers into text
             return chunk.typed(column) if chunk.typed(column).dtype != pl.String else pl.Series(chunk.numbers(column))
-    return chunk.cells(column)
+        case "unchanged":
+            return chunk.cells(column)
+    return reading(chunk, column)

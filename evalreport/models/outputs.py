@@ -11,7 +11,7 @@ from evalreport.common.arrays import Floats
 from evalreport.data.chunks.chunk import MAX_CLASSES, Labels
 from evalreport.data.chunks.factors import Factor, factorize
 from evalreport.data.spelling import canonical
-from evalreport.models.traits import Role, innermost_steps
+from evalreport.models.traits import Role, innermost_steps, library_of, steps_of
 
 Scale = Literal["none", "margins", "probabilities"]
 
@@ -102,6 +102,15 @@ class Output:
 
 def classify(estimator: Any, rows: Any) -> Output:
     """Labels from `predict`; scores from `predict_proba`, else from `decision_function`."""
+    last = steps_of(getattr(estimator, "best_estimator_", estimator))[-1]
+    objective = getattr(last, "objective", None) if library_of(last) == "xgboost" else None
+    if objective in ("binary:logitraw", "multi:softprob"):
+        # XGBoost takes the first one's logits for probabilities, and gives the second two labels a row for two classes.
+        chances = np.asarray(estimator.predict_proba(rows), np.float64)
+        if objective == "binary:logitraw":
+            chances = np.exp(-np.logaddexp(0, np.outer(chances[:, 1], [1, -1])))
+        classes = label_list(estimator.classes_)
+        return scored(Factor(classes, chances.argmax(axis=1)), "probabilities", classes, chances)
     labels = as_labels(estimator.predict(rows))
     if len(labels.codes) != rows.shape[0]:
         raise ValueError(f"it gives {len(labels.codes):,} labels for {rows.shape[0]:,} rows")

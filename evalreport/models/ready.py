@@ -19,6 +19,7 @@ from evalreport.data.chunks.chunk import Chunk, Column
 from evalreport.data.columns.finding import lacks
 from evalreport.data.columns.layout import Layout
 from evalreport.data.dataset import Dataset
+from evalreport.data.features import list_width
 from evalreport.data.reading.source import Whole
 from evalreport.data.rows.needs import RowRequirements
 from evalreport.models.inputs import InputColumns, input_column
@@ -124,12 +125,14 @@ class SavedModel(ReadyModel):
         self.named = self.named or self._by_name(layout)
 
     def runner(self, dataset: Dataset, expected: Expected) -> Runner:
+        from evalreport.models.saved.matching import inputs_as_trained
+
         loaded, columns = self.loaded, self.named or dataset.feature_columns
         dataset.warnings.extend(f"model '{self.name}' warned: {each}" for each in loaded.warnings)
-        sample = dataset.source.sample(columns)
-        inputs = InputColumns.for_estimator(sample, columns, loaded.wants_number, loaded.accepts_missing)
         if not loaded.inputs:
-            self._check_order(dataset, columns, inputs.width)
+            sample = dataset.source.sample(columns)
+            self._check_width(columns, sum(list_width(sample.cells(column)) or 1 for column in columns))
+        loaded, inputs = inputs_as_trained(loaded, dataset, columns, self.name)
         return Runner(inputs, partial(_in_batches, loaded, expected))
 
     def _by_name(self, layout: Layout) -> list[Column]:
@@ -147,18 +150,13 @@ class SavedModel(ReadyModel):
         Problems(f"{self.where}: {problem}" for problem in problems[:10]).refuse_if_any()
         return columns
 
-    def _check_order(self, dataset: Dataset, columns: Sequence[Column], width: int) -> None:
-        spec, names = dataset.layout.spec, listed([column.called for column in columns], 8)
+    def _check_width(self, columns: Sequence[Column], width: int) -> None:
+        names = listed([column.called for column in columns], 8)
         if not columns or self.loaded.width not in (None, width):
             raise RefusedError(
                 f"{self.where}: model '{self.name}' takes {self.loaded.width or 'some'} unnamed features, and "
                 f"{'its `input`' if self.named else 'the dataset'} has {width} ({names}). List them, in order, under "
                 f"`features`{', and remove the `input`' if self.named else ''}."
-            )
-        if not (spec.features or spec.builtin or self.spec.input == "frame") and len(columns) > 1:
-            dataset.warnings.append(
-                f"model '{self.name}' does not name its features, so it gets the columns in the file's "
-                f"order: {names}. List them under `features` to be sure of it."
             )
 
 

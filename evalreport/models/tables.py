@@ -42,5 +42,7 @@ def as_named(frame: pl.DataFrame, categories: Mapping[str, Any]) -> Any:
             rows[name] = rows[name].astype("category")
         else:  # a category that the model never saw counts as missing
             index = pd.Index(known)
-            rows[name] = pd.Categorical.from_codes(index.get_indexer(rows[name]), index)
+            kind = object if frame[name].dtype == pl.String else float  # pandas does not match 1 with True
+            codes = index.astype(kind).get_indexer(rows[name].astype(kind))
+            rows[name] = pd.Categorical.from_codes(codes, index)
     return rows

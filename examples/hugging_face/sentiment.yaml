@@ -5,6 +5,6 @@ datasets:
   reviews: {path: sentences.csv, target: label, positive: POSITIVE, slices: [style]}
 models:
   word_list: {function: sentiment.word_list, input: {column: text}}
-  distilbert: {function: sentiment.distilbert, input: {column: text}, batch_size: 16}
+  distilbert: {function: sentiment.distilbert, input: {column: text}, batch_size: 16, cache: true}
 metrics: [accuracy, f1, roc_auc, log_loss]
 report: {examples: [text]}

@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+import threading
 from dataclasses import replace
 
 import cloudpickle
@@ -195,7 +196,7 @@ def paid(tmp_path):
 
     def run(rows=ROWS, resources=ROOMY, **keys):
         (tmp_path / "calls").write_text("")
-        entry = {"function": "remote.label", "input": {"column": "text"}, "batch_size": 20, **keys}
+        entry = {"function": "remote.label", "input": {"column": "text"}, "batch_size": 20, "version": "a", **keys}
         config, frames = config_in(tmp_path, rows.write_csv(), "{target: y}", {"m": entry}, plugins=["remote.py"])
         with imported_plugins(config, Problems()):
             [found] = all_fed(config, frames, resources=replace(resources, cache=tmp_path / "cache"))
@@ -231,6 +232,19 @@ def test_what_makes_it_ask_again(tmp_path, paid):
     assert paid() == 200
     (tmp_path / "remote.py").write_text(PLUGIN + "# changed")
     assert paid() == 200
+
+
+def test_answers_are_reused_only_when_asked(paid):
+    assert [paid(version=None), paid(version=None), paid(version="${UNSET:-}"), paid(version="${UNSET:-}")] == [200] * 4
+    assert [paid(version=None, cache=True), paid(version=None, cache=True)] == [200, 0]
+
+
+def test_a_function_that_hangs_fails_after_its_timeout():
+    released = threading.Event()
+    assert "`timeout` of 0.05 seconds" in fed_by(lambda rows: released.wait(), timeout=0.05).model().error
+    released.set()
+    assert "ZeroDivisionError" in fed_by(lambda rows: 1 / 0, timeout=60).model().error
+    assert fed_by(lambda rows: ["spam"] * len(rows), timeout=60).labels() == ["spam"] * len(ROWS)
 
 
 def test_another_process_finds_the_answers(tmp_path, paid, monkeypatch):

@@ -90,10 +90,10 @@ def test_features_that_the_dataset_cannot_give(tmp_path):
     assert "takes the target" in refusal(tmp_path, SHUFFLED, models=leaky)
 
 
-def test_unnamed_features_go_by_order_with_a_warning(tmp_path):
+def test_unnamed_features_go_by_order(tmp_path):
     models = saved(tmp_path, logistic(PLAIN))
     assert holds(refusal(tmp_path, SHUFFLED, models=models), "4 unnamed", "`features`")
-    assert "file's order" in fed(tmp_path, IN_ORDER, models=models).warnings
+    assert fed(tmp_path, IN_ORDER, models=models).labels() == logistic(PLAIN).predict(PLAIN).tolist()
     found = fed(tmp_path, SHUFFLED, {"target": "y", "features": list(ROWS)}, models)
     assert (found.warnings, found.labels()) == ("", logistic(PLAIN).predict(PLAIN).tolist())
 
@@ -209,7 +209,8 @@ def test_what_a_saved_model_does_late_in_a_stream_counts_as_if_it_came_first(tmp
     assert found.count > 1
     assert "too long" in found.model("raise").error
     assert "no label" in found.model("blank").error
-    assert found.labels("giant") == Fussy("giant").predict(ROWS.to_numpy()).tolist()
+    is_invalid = found.batch.predictions["giant"].labels == len(found.task.classes)
+    assert is_invalid.tolist() == (Fussy("giant").predict(ROWS.to_numpy()) == "giant").tolist()
 
 
 def test_text_that_only_a_saved_model_reads_is_in_the_fingerprint(tmp_path):

@@ -3,9 +3,11 @@
 import shutil
 import sys
 import tempfile
+import threading
 import weakref
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future
 from contextlib import redirect_stdout
 from dataclasses import dataclass
 from itertools import pairwise
@@ -50,6 +52,7 @@ class Caller:
     function: Callable[[Any], Any]
     form: Input
     batch_size: int
+    timeout: float | None
     folder: Path | None
     """Where its answers are kept."""
     key: str
@@ -59,13 +62,14 @@ class Caller:
     @staticmethod
     def of(config: Config, name: str, resources: Resources, streamed: bool) -> "Caller":
         spec, here = config.models[name], _Here(resources.progress)
-        folder = resources.cache if spec.cache and name not in config.objects else None
+        reuses = bool(config.expand(spec.version or "")) if spec.cache is None else spec.cache
+        folder = resources.cache if reuses and name not in config.objects else None
         key = identity(config, name) if folder else ""
         Entry(folder, ["answers"]).trim_its_kind()
         if streamed and not folder:  # a stream is read several times, and must get the same answers each time
             folder = here.scratch_folder()
         function, form = find_function(config, name), spec.input or "frame"
-        return Caller(name, function, form, spec.batch_size, folder, key, streamed, here)
+        return Caller(name, function, form, spec.batch_size, spec.timeout, folder, key, streamed, here)
 
     def __call__(self, frame: pl.DataFrame, position: Ints | range, expected: Expected) -> Output:
         # Batches start at the same rows of the file, however a stream is cut into chunks.
@@ -98,7 +102,7 @@ class Caller:
             rows = as_matrix(batch).copy()  # which the function may change
         try:
             with redirect_stdout(sys.stderr):
-                returned = self.function(rows)
+                returned = self.function(rows) if self.timeout is None else _within(self.timeout, self.function, rows)
             return (
                 as_replies(returned, len(batch))
                 if role == "predictor"
@@ -106,3 +110,20 @@ class Caller:
             )
         except SystemExit as stop:
             raise RuntimeError(f"it called sys.exit({stop.code!r})") from None
+
+
+def _within(seconds: float, function: Callable[[Any], Any], rows: Any) -> Any:
+    """A call that hangs cannot be stopped, so it is left behind in a thread that does not keep the process alive."""
+    answer: Future[Any] = Future()
+
+    def call() -> None:
+        try:
+            answer.set_result(function(rows))
+        except BaseException as error:
+            answer.set_exception(error)
+
+    (thread := threading.Thread(target=call, daemon=True)).start()
+    thread.join(seconds)
+    if not answer.done():
+        raise TimeoutError(f"it gave no answer within its `timeout` of {seconds:g} seconds")
+    return answer.result()

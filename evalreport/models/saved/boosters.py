@@ -2,7 +2,9 @@
 
 import json
 import re
-from collections.abc import Sequence
+import tempfile
+from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -10,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from evalreport.common.arrays import Floats, Ints
+from evalreport.models.saved.spelling import Categories, Cells, Counts, Text, as_number, variants
 from evalreport.models.traits import library_of
 
 # How each library's files begin. Their endings are a matter of taste.
@@ -18,6 +21,7 @@ _BEGINNINGS = {
     "lightgbm": re.compile(rb"tree\r?\nversion="),
     "catboost": re.compile(rb'CBM1|\{\s*"(ctr_data|features_info)"'),
 }
+_CATBOOST_FACTOR = 0x4906BA494954CB65  # from a category's hash to its key in the tables of target statistics
 _XGBOOST_INTEGERS = dict(enumerate(["i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8"], start=9))
 
 
@@ -52,6 +56,8 @@ def as_estimator(model: Any) -> Any:
             objective = json.loads(model.save_config())["learner"]["objective"]["name"]
             wrapper = xgboost.XGBClassifier() if objective.startswith(("binary", "multi")) else xgboost.XGBRegressor()
             wrapper.load_model(model.save_raw())
+            if not model.attr("scikit_learn"):  # After early stopping, only the wrappers leave out the later trees.
+                wrapper.get_booster().set_attr(best_iteration=None)
             return wrapper
         case "lightgbm", "Booster":
             classifies = model.dump_model(1).get("objective", "").startswith(("binary", "multiclass", "cross_entropy"))
@@ -96,28 +102,88 @@ class LightGbmClassifier(LightGbmRegressor):
         return np.column_stack([1 - scores, scores]) if scores.ndim == 1 else scores
 
 
-def categories(estimator: Any) -> dict[int, Sequence[Any] | None]:
-    """By column, the categories that a booster was trained on, or None where it only takes text."""
+def categories(estimator: Any, cells: Cells) -> dict[int, Categories]:
+    """By column, the categories that a booster was trained on."""
     library = "lightgbm" if isinstance(estimator, LightGbmRegressor) else library_of(estimator)
     if library == "catboost":
-        return dict.fromkeys([*estimator.get_cat_feature_indices(), *estimator.get_text_feature_indices()])
+        return _catboost_categories(estimator, cells)
     if library == "lightgbm":
-        return _lightgbm_categories(estimator.booster_)
-    return _xgboost_categories(estimator.get_booster()) if library == "xgboost" else {}
+        listed = _lightgbm_categories(estimator.booster_, cells)
+    else:
+        listed = _xgboost_categories(estimator.get_booster()) if library == "xgboost" else {}
+    return {column: Categories(known, as_dtype=True) for column, known in listed.items()}
 
 
-def _lightgbm_categories(booster: Any) -> dict[int, Sequence[Any] | None]:
-    """It lists the categories of each categorical column in turn, but not which columns those were."""
+def _catboost_categories(model: Any, cells: Cells) -> dict[int, Categories]:
+    """It keeps only hashes, so it is asked which spellings of the dataset's cells it has a hash for."""
+    columns = model.get_cat_feature_indices()
+    found = dict.fromkeys([*columns, *model.get_text_feature_indices()], Categories())
+    if not columns or model.get_text_feature_indices() or model.get_embedding_feature_indices():
+        return found
+    spellings = {column: {one for cell in {None, *cells(column)} for one in variants(cell)} for column in columns}
+    stored = _catboost_json(model, columns, list(set().union(*spellings.values())))
+    hashes = {one["value"]: np.uint32(one["hash"]).view(np.int32).item() for one in stored["cat_features_hash"]}
+    counted: dict[int, set[str]] = {}
+    for described, table in stored["ctr_data"].items():
+        if len(parts := json.loads(described)["identifier"]) == 1:
+            counted[parts[0]["cat_feature_index"]] = set(table["hash_map"][:: table["hash_stride"]])
+    for at, feature in enumerate(stored["categorical_features"]):
+        column, split_on = feature["flat_feature_index"], feature.get("values", ())
+        if at in counted:
+            known = [one for one in spellings[column] if str(hashes[one] * _CATBOOST_FACTOR**2 % 2**64) in counted[at]]
+            found[column] = Categories(known)
+        else:  # Of a feature with few categories, it keeps those that a tree splits on.
+            others = model.get_all_params().get("one_hot_max_size", 2) - len(split_on) if split_on else np.inf
+            found[column] = Categories([one for one in spellings[column] if hashes[one] in split_on], unlisted=others)
+    return found
+
+
+def _catboost_json(model: Any, columns: Sequence[int], texts: list[str]) -> Any:
+    """Its features and their tables, with the hashes of these texts."""
+    import catboost
+
+    rows = np.zeros((-(-len(texts) // len(columns)), len(model.feature_names_)), object)
+    rows[:, columns] = np.resize(np.array(texts, object), (len(rows), len(columns)))
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "model.json")
+        model.save_model(str(path), "json", pool=catboost.Pool(rows, cat_features=columns))
+        stored = json.loads(path.read_bytes())
+    return {**stored["features_info"], "ctr_data": stored.get("ctr_data", {})}
+
+
+def _lightgbm_categories(booster: Any, cells: Cells) -> dict[int, Sequence[Any] | None]:
+    """It lists the categories of each categorical column in turn, but not which columns the ordered ones were."""
     if not (lists := booster.pandas_categorical):
         return {}
     text = booster.model_to_string(num_iteration=1)
-    declared = re.search(r"\[categorical_feature: (.*)\]", text)
-    columns = sorted(map(int, re.findall(r"\d+", declared[1] if declared else "")))
-    if len(columns) != len(lists):  # ordered categories count as numbers from 0 up, or as `none` when unused
-        ranges = text.partition("feature_infos=")[2].partition("\n")[0].split()
-        coded = {f"[0:{len(known) - 1}]" for known in lists}
-        columns = [column for column, span in enumerate(ranges) if column in columns or span in coded]
-    return dict(zip(columns, lists, strict=True)) if len(columns) == len(lists) else {}
+    listed = re.search(r"\[categorical_feature: (.*)\]", text)
+    declared = set(map(int, re.findall(r"\d+", listed[1] if listed else "")))
+    spans = text.partition("feature_infos=")[2].partition("\n")[0].split()
+    # For each number of lists that are placed so far, the best sum of fits and its columns.
+    best: dict[int, tuple[float, tuple[int, ...]]] = {0: (0, ())}
+    for column, span in enumerate(spans):
+        for placed, (total, columns) in list(best.items()):
+            if placed < len(lists):
+                fit = _lightgbm_fit(lists[placed], span, column in declared, partial(cells, column))
+                if placed + 1 not in best or total + fit > best[placed + 1][0]:
+                    best[placed + 1] = (total + fit, (*columns, column))
+    return dict(zip(best[len(lists)][1], lists, strict=True))
+
+
+def _lightgbm_fit(known: Sequence[Any], span: str, is_declared: bool, cells: Callable[[], Counts]) -> float:
+    """How much better a column's cells go with these categories than with plain numbers.
+
+    `span` is the range that training saw: of the codes for an ordered category, and `none` for an unused column.
+    """
+    low, high = map(float, span[1:-1].split(":")) if span.startswith("[") else (-np.inf, np.inf)
+    if span.startswith("[") and not (low >= 0 and high < len(known) and low.is_integer() and high.is_integer()):
+        return -np.inf
+    counts = cells()
+    unseen = Categories(known).unseen(counts, Text(None, {}).spelt_as(known, counts)).total()
+    numbers = {cell: number for cell in filter(None, counts) if not isinstance(number := as_number(cell), str)}
+    plain = sum(counts[cell] for cell, number in numbers.items() if low <= number <= high)
+    present = max(counts.total() - counts[None], 1)
+    return (present - unseen - plain * (not is_declared)) / present + is_declared + (not numbers and any(counts))
 
 
 def _xgboost_categories(booster: Any) -> dict[int, Sequence[Any] | None]:

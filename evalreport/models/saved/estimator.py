@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import polars as pl
@@ -10,7 +10,8 @@ import polars as pl
 from evalreport.config.models import Input, OneColumn
 from evalreport.models.fitting.jobs import dense, names_after
 from evalreport.models.outputs import Expected, Output, amounts, as_labels, classify
-from evalreport.models.saved.categories import Categories, categorical_inputs
+from evalreport.models.saved.categories import categorical_inputs
+from evalreport.models.saved.spelling import Categories, Cells
 from evalreport.models.tables import as_column, as_matrix, as_named
 from evalreport.models.tagging import tag
 from evalreport.models.traits import Role, accepts_missing, innermost_steps, library_of, steps_of, takes_documents
@@ -25,7 +26,7 @@ class FittedEstimator:
     warnings: tuple[str, ...]
     inputs: tuple[str, ...]
     width: int | None
-    categories: Mapping[int, Categories]
+    categories: Mapping[int, Categories] = field(default_factory=dict)
 
     @staticmethod
     def of(fitted: Any, role: Role, form: Input | None, warnings: tuple[str, ...]) -> "FittedEstimator":
@@ -35,18 +36,22 @@ class FittedEstimator:
         names = tuple(map(str, next((each for each in known if each is not None), ())))
         width = getattr(fitted, "n_features_in_", None) or len(names) or None
         inputs = () if all(name in (f"Column_{place}", str(place)) for place, name in enumerate(names)) else names
-        categories = categorical_inputs(fitted, inputs, width or 1)
-        return FittedEstimator(fitted, role, form, warnings, inputs, width, categories)
+        return FittedEstimator(fitted, role, form, warnings, inputs, width)
 
-    @property
-    def accepts_missing(self) -> bool:
-        return accepts_missing(innermost_steps(self.fitted), self.role)
+    def find_categories(self, cells: Cells) -> dict[int, Categories]:
+        return categorical_inputs(self.fitted, self.inputs, self.width or 1, cells)
+
+    def with_categories(self, categories: Mapping[int, Categories]) -> "FittedEstimator":
+        return replace(self, categories=categories)
+
+    def accepts_missing(self, place: int) -> bool:
+        return place in self.categories or accepts_missing(innermost_steps(self.fitted), self.role)
 
     def wants_number(self, place: int) -> bool | None:
         return self.categories[place].are_numbers if place in self.categories else None
 
     def predict(self, frame: pl.DataFrame, expected: Expected) -> Output:
-        rows = self._rows(pl.DataFrame([self._as_trained(place, series) for place, series in enumerate(frame)]))
+        rows = self._rows(frame)
         with warnings.catch_warnings(action="ignore", category=UserWarning):
             if expected.role == "regressor":
                 return amounts(self.fitted.predict(rows), len(frame))
@@ -60,17 +65,10 @@ class FittedEstimator:
             space = dense(self.fitted[:-1].transform(rows))
         return replace(output, space=space, space_names=names_after(self.fitted[:-1], self.inputs, space.shape[1]))
 
-    def _as_trained(self, place: int, series: pl.Series) -> pl.Series:
-        if self.wants_number(place) is not False or series.dtype != pl.String:
-            return series
-        known = self.categories[place].known
-        if known is None or not any(str(each).endswith(".0") for each in known):
-            series = series.str.replace(r"^(-?\d+)\.0$", "$1")  # pandas writes a code so once its column has a gap
-        # CatBoost refuses a missing category, so its users turn those into text.
-        return series.fill_null("nan") if library_of(innermost_steps(self.fitted)[0]) == "catboost" else series
-
     def _rows(self, frame: pl.DataFrame) -> Any:
         steps = innermost_steps(self.fitted)
+        if library_of(steps[0]) == "catboost":  # It refuses a missing category, so its users turn those into text.
+            frame = frame.with_columns(pl.col(pl.String).fill_null("nan"))
         if takes_documents(steps[0]) or (isinstance(self.form, OneColumn) and self.width is None):
             return as_column(frame.to_series())
         listed = {frame.columns[place]: each.known for place, each in self.categories.items() if each.as_dtype}
@@ -78,4 +76,9 @@ class FittedEstimator:
             return as_matrix(frame)
         # A bare estimator takes text only as a categorical.
         text = [series.name for series in frame if series.dtype == pl.String and len(steps) == 1]
-        return as_named(frame, dict.fromkeys(text) | listed)
+        rows = as_named(frame, dict.fromkeys(text) | listed)
+        for place, each in self.categories.items():  # To scikit-learn's encoders, None is another category than NaN.
+            if each.known is not None and any(one is None for one in each.known) and hasattr(rows, "iloc"):
+                name = frame.columns[place]
+                rows[name] = rows[name].astype(object).where(rows[name].notna(), None)
+        return rows

@@ -2,6 +2,7 @@
 
 import importlib.util
 import warnings
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -15,6 +16,7 @@ from evalreport.models.outputs import Expected, Output
 from evalreport.models.saved import boosters
 from evalreport.models.saved.estimator import FittedEstimator
 from evalreport.models.saved.onnx import OnnxModel
+from evalreport.models.saved.spelling import Categories, Cells
 from evalreport.models.traits import Role, role_of, steps_of
 
 _PACKAGES = {"onnx": ("onnxruntime", "onnx"), "skops": ("skops",)}
@@ -30,9 +32,12 @@ class Loaded(Protocol):
     @property
     def width(self) -> int | None: ...
     @property
-    def accepts_missing(self) -> bool: ...
-    @property
     def warnings(self) -> tuple[str, ...]: ...
+    def find_categories(self, cells: Cells) -> dict[int, Categories]:
+        """The inputs that were categories in training, by their position."""
+
+    def with_categories(self, categories: Mapping[int, Categories]) -> "Loaded": ...
+    def accepts_missing(self, place: int) -> bool: ...
     def wants_number(self, place: int) -> bool | None:
         """For the input at this position. None if the model does not say."""
 

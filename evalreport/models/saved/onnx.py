@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -15,7 +15,9 @@ from numpy.typing import NDArray
 from evalreport.common.errors import RefusedError
 from evalreport.common.phrases import listed
 from evalreport.models.outputs import Expected, Output, label_list
+from evalreport.models.saved.onnx_inputs import InputUses
 from evalreport.models.saved.onnx_outputs import OutputReader
+from evalreport.models.saved.spelling import Categories, Cells
 from evalreport.models.tables import as_matrix
 from evalreport.models.traits import Role
 
@@ -52,6 +54,10 @@ class Tensor:
         shape = tuple(size if isinstance(size, int) and size > 0 else None for size in described.shape)
         return Tensor(described.name, dtype, shape or (None, None))
 
+    @property
+    def width(self) -> int | None:
+        return None if None in self.shape[1:] else math.prod(filter(None, self.shape[1:]))
+
     def filled_from(self, frame: pl.DataFrame) -> NDArray[Any]:
         if self.dtype == object:
             return self._shaped(frame.cast(pl.String).fill_null("").to_numpy(order="c"))
@@ -59,14 +65,14 @@ class Tensor:
         with np.errstate(all="ignore"):
             values = np.ascontiguousarray(numbers, self.dtype)
         if self.dtype.kind != "f" and (values != numbers).any():
-            raise ValueError(f"its input '{self.name}' takes whole numbers ({self.dtype}), and the data has others")
+            raise ValueError(f"its input {self.name} takes whole numbers ({self.dtype}), and the data has others")
         if np.isinf(values).any():
-            raise ValueError(f"its input '{self.name}' takes {self.dtype}, and the data has numbers too large for that")
+            raise ValueError(f"its input {self.name} takes {self.dtype}, and the data has numbers too large for that")
         return self._shaped(values)
 
     def _shaped(self, values: NDArray[Any]) -> NDArray[Any]:
         if self.shape[1:].count(None) > 1:
-            raise ValueError(f"its input '{self.name}' leaves the shape of a row open. Export it with fixed sizes")
+            raise ValueError(f"its input {self.name} leaves the shape of a row open. Export it with fixed sizes")
         return values.reshape(len(values), *(size or -1 for size in self.shape[1:]))
 
 
@@ -81,7 +87,7 @@ class OnnxModel:
     outputs: tuple[str, ...]
     reader: OutputReader
     role: Role
-    accepts_missing: bool
+    uses: InputUses
     warnings: tuple[str, ...]
 
     @staticmethod
@@ -101,15 +107,15 @@ class OnnxModel:
         classifies = any(operator.endswith("Classifier") for operator in operators)
         from_skl2onnx, pairs = model.producer_name == "skl2onnx", _pairwise_scores(model.graph).intersection(names)
         role: Role = "classifier" if classifies else "regressor" if names == ["variable"] else "predictor"
+        tensors = tuple(map(Tensor.of, session.get_inputs()))
         return OnnxModel(
             source,
             checksums,
-            tuple(map(Tensor.of, session.get_inputs())),
+            tensors,
             tuple(name for name in names if name not in pairs),
             OutputReader(where, chosen, from_skl2onnx, is_network=not classifies and not from_skl2onnx),
             "clusterer" if from_skl2onnx and names == ["label", "scores"] else role,
-            # Most graphs turn NaN into a wrong answer. Imputers and the boosters' trees handle it.
-            accepts_missing="Imputer" in operators or model.producer_name in ("OnnxMLTools", "CatBoost"),
+            InputUses.of(model, {tensor.name: tensor.width for tensor in tensors}),
             warnings=(_PAIRS,) if pairs else (),
         )
 
@@ -119,11 +125,19 @@ class OnnxModel:
 
     @property
     def width(self) -> int | None:
-        sizes = self.tensors[0].shape[1:]
-        return None if None in sizes else math.prod(filter(None, sizes))
+        return self.tensors[0].width
+
+    def find_categories(self, cells: Cells) -> dict[int, Categories]:
+        return self.uses.categories
+
+    def with_categories(self, categories: Mapping[int, Categories]) -> "OnnxModel":
+        return self
+
+    def accepts_missing(self, place: int) -> bool:
+        return (place if self.inputs or self.width else 0) not in self.uses.need_numbers
 
     def wants_number(self, place: int) -> bool | None:
-        return self.tensors[place if self.inputs else 0].dtype.kind in "fiu"
+        return self.tensors[place if self.inputs else 0].dtype.kind in "fiub"
 
     def predict(self, frame: pl.DataFrame, expected: Expected) -> Output:
         columns = [frame[:, [place]] for place in range(frame.width)] if self.inputs else [frame]
