@@ -8,6 +8,7 @@ from typing import Any, Protocol, cast
 from evalreport.common.resources import Resources
 from evalreport.config.schema import Config
 from evalreport.core.task import Model, Task
+from evalreport.metrics.selection import Named
 from evalreport.statistics.base import Statistic, T
 
 MODELS_IN_EVERY_PAIR = 8
@@ -22,6 +23,8 @@ class Setting:
     resources: Resources
     reference: str
     """The model that the others are compared with."""
+    metrics: Sequence[Named] = ()
+    """The task's metrics, in the config's order."""
 
     def pairs(self, models: Sequence[Model]) -> list[tuple[Model, Model]]:
         """Every two of the first eight models, and each further one with the reference, which is always second."""

@@ -39,6 +39,15 @@ class Sources:
         """The bytes that the run may use."""
         return int(self.config.engine.memory or psutil.virtual_memory().available // 2)
 
+    @property
+    def mentioned(self) -> list[str]:
+        """What the config may read of a unit besides its truth: slices, weights, inputs and the like."""
+        own, config = self.dataset, self.config
+        names = [own.weight, own.group, own.time and own.time.column, own.split and own.split.column]
+        names += [*(axis.column for cross in own.slices for axis in cross), *(own.features or ()), *self.demand.columns]
+        names += [*config.example_columns(), *(model.input_column for model in self.models.values())]
+        return list(dict.fromkeys(filter(None, [*names, *_texts_in([one.options for one in config.analyses])])))
+
     def where(self, *keys: str, model: str | None = None) -> str:
         """The config's file and line of a key of the dataset or of a model, to start a message with."""
         return self.config.where(*self._at(model), *keys)
@@ -79,6 +88,8 @@ class UnitTable:
     model_fields: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     """By model, fields of `Model` such as `details` and `note`."""
     warnings: Sequence[str] = ()
+    carried: Sequence[str] = ()
+    """Columns that the kind's sections read from `Batch.columns`."""
 
     def layout(self, sources: Sources, kind: str) -> Layout:
         written, name, own = sources.config, sources.name, sources.dataset
@@ -96,5 +107,14 @@ class UnitTable:
         for key, described in fields.items():
             if (entry := written.models.get(key) or written.models.get(key.partition("[")[0])) and entry.path:
                 described.setdefault("source", config.hide_secrets(", ".join(entry.path)))
-        layout = open_layout(config, name, sources.demand, {name: table})
+        demand = replace(sources.demand, columns={**dict.fromkeys(self.carried, kind), **sources.demand.columns})
+        layout = open_layout(config, name, demand, {name: table})
         return replace(layout, task_fields=self.task_fields, model_fields=fields)
+
+
+def _texts_in(options: Any) -> list[str]:
+    if isinstance(options, Mapping | list | tuple):
+        return [
+            text for one in (options.values() if isinstance(options, Mapping) else options) for text in _texts_in(one)
+        ]
+    return [options] if isinstance(options, str) else []

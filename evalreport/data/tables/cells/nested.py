@@ -19,7 +19,7 @@ _DEEPEST = 8
 def decoded(cells: pl.Series) -> list[Any]:
     """The cells as Python values, for finding paths in a few rows."""
     values = cells.to_list() if cells.dtype.is_nested() or cells.dtype == pl.String else []
-    return [_decode(value) if isinstance(value, str) else value for value in values]
+    return [decode(value) if isinstance(value, str) else value for value in values]
 
 
 def find_steps(values: Sequence[Any], path: str) -> tuple[Step, ...] | None:
@@ -120,7 +120,7 @@ def _as_json(text: pl.Series) -> pl.Series:
     doubtful = text.filter(text.str.contains(r"(?s)^[\[\s]*[{\[].*('|NaN|Infinity|nan|None|True|False)")).unique()
     if (doubtful := doubtful.filter(doubtful.str.json_path_match("$").is_null())).is_empty():
         return text
-    values = {cell: _decode(cell) for cell in doubtful}
+    values = {cell: decode(cell) for cell in doubtful}
     return text.replace({cell: json.dumps(value) for cell, value in values.items() if value is not None})
 
 
@@ -129,7 +129,8 @@ def parse_json(text: str) -> Any:
     return json.loads(text, parse_constant={"Infinity": "inf", "-Infinity": "-inf"}.get)
 
 
-def _decode(text: str) -> Any:
+def decode(text: str) -> Any:
+    """A list or a map as JSON or Python writes it, or None for any other text."""
     for parse in (parse_json, _parse_python) if text.startswith(("{", "[")) else ():
         with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
             return parse(text)
@@ -154,7 +155,7 @@ def _mappings(values: Sequence[Any]) -> Iterator[dict[Any, Any]]:
     for value in values:
         while isinstance(value, list) and value:
             value = value[0]
-        if isinstance(value := _decode(value) if isinstance(value, str) else value, dict):
+        if isinstance(value := decode(value) if isinstance(value, str) else value, dict):
             yield value
 
 
