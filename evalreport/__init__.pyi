@@ -87,7 +87,6 @@ from .statistics.distributions.histograms import EveryRowSample as EveryRowSampl
 from .statistics.distributions.histograms import Histogram as Histogram
 from .statistics.distributions.histograms import Histograms as Histograms
 from .statistics.distributions.shifts import shift_between as shift_between
-from .statistics.means import Sums as Sums
 from .statistics.measures import Measure as Measure
 from .statistics.measures import MeasureSums as MeasureSums
 from .statistics.measures import MeasureTotals as MeasureTotals
@@ -99,6 +98,7 @@ from .statistics.scores.calibration import Calibration as Calibration
 from .statistics.scores.calibration import Reliability as Reliability
 from .statistics.scores.ranked import Ranking as Ranking
 from .statistics.scores.ranking import Rankings as Rankings
+from .statistics.sums import Sums as Sums
 from .statistics.sums import Units as Units
 
 __version__: str

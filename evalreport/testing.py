@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import fields, is_dataclass, replace
-from functools import cache
+from functools import cache, wraps
 from typing import Any
 
 import numpy as np
@@ -120,7 +120,8 @@ class _Trial:
                 return compute(**{name: sums[index] for name, sums in statistic.items()})
             return compute(_replicate(statistic, index))
 
-        object.__setattr__(watched, "compute", recording)
+        if compute:
+            object.__setattr__(watched, "compute", wraps(compute)(recording))
         self._estimate("replicate axis", [self.batch], watched)
         for statistic, together in calls:
             with np.errstate(all="ignore"):

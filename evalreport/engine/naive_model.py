@@ -37,9 +37,10 @@ def majority_baseline(of_task: Calculator, counted: Counted, resources: Resource
     labels = batch.predictions[models[0].name].labels
     calculator = Calculator(Setup(batch.task), metrics, replicates=0)
     counted = Counter(Feed.of(batch), resources, 1).count(calculator.requests(EVERYTHING))
+    estimates = calculator.estimates([(EVERYTHING, counted)])
     for named in calculator.metrics:
         rivals = models if named.metric.better else models[:1]
-        values = [calculator.estimate(named, model, EVERYTHING, counted).value[0] for model in rivals]
+        values = [estimates[named.name][model.name][0].value[0] for model in rivals]
         value = float((np.fmax if named.metric.better == "higher" else np.fmin).reduce(values))
         yield {
             "dataset": task.dataset,

@@ -63,8 +63,7 @@ class _Contest(NamedTuple):
 
     findings: Findings
     counted: Counted
-    evidence: Evidence
-    estimates: Mapping[str, Estimate]
+    entries: Mapping[str, _Entry]
 
 
 @dataclass
@@ -91,20 +90,22 @@ class Tabulator:
         """The intervals of a metric are worked out for all the scopes and models together."""
         calculator, task = self.calculator, self.calculator.setup.task
         opened = [self._opened(*scope) for scope in scopes]
-        estimates = {model.name: calculator.estimates(model, scopes) for model in task.models}
+        estimates = calculator.estimates(scopes)
         contests: dict[str, list[_Contest]] = {named.name: [] for named in calculator.metrics}
         for named in calculator.metrics:
-            metric, entries = named.metric, []
+            metric = named.metric
             for place, (findings, evidences) in enumerate(opened):
-                evidence = evidences[metric.uses_truth]
-                own = {model: evidence.widened(metric, found[named.name][place]) for model, found in estimates.items()}
-                for model, estimate in own.items():
+                entries = {}
+                for model, found in estimates[named.name].items():
+                    own = found[place].population
+                    evidence = Evidence(task, own, findings.scope) if own else evidences[metric.uses_truth]
+                    estimate = evidence.widened(metric, found[place])
                     support = evidence.support(metric, estimate.classes, model)
-                    entries.append(_Entry(findings, evidence, model, estimate, support))
+                    entries[model] = _Entry(findings, evidence, model, estimate, support)
                 if self.ranked_by is None and findings.scope == EVERYTHING:
-                    self._rank(named, own)
-                contests[named.name].append(_Contest(findings, scopes[place][1], evidence, own))
-            self._add_values(named, entries)
+                    self._rank(named, {model: entry.estimate for model, entry in entries.items()})
+                contests[named.name].append(_Contest(findings, scopes[place][1], entries))
+            self._add_values(named, [entry for one in contests[named.name] for entry in one.entries.values()])
         for named in calculator.metrics:  # only now is the leader known
             self._add_comparisons(named, contests[named.name])
         return [findings for findings, _ in opened]
@@ -202,35 +203,40 @@ class Tabulator:
         rivals += [
             (leader, model) for leader in self.ranking[:1] for model in others if leader not in (model, self.reference)
         ]
-        wanted = [
-            (one, *both) for one in contests if one.findings.population_of(named.metric).weight for both in rivals
-        ]
-        pairs = [
-            Pair(
-                estimates[model],
-                estimates[reference],
-                evidence.support(named.metric, estimates[model].classes, model, reference),
-                self.calculator.differing(named, (model, reference), findings.scope, counted),
-            )
-            for (findings, counted, evidence, estimates), model, reference in wanted
-        ]
-        tested = differences(pairs, level=self.level, bounds=named.metric.bounds, seed=self.calculator.setup.seed)
-        for (contest, model, reference), found in zip(wanted, tested, strict=True):
-            columns = (part.tolist() for part in (found.classes, found.difference, found.low, found.high, found.p))
-            contest.findings.comparisons += [
-                {
-                    "dataset": task.dataset,
-                    "metric": named.name,
-                    "class": None if index == OVERALL else task.classes[index],
-                    "slice": contest.findings.scope.label,
-                    "model": model,
-                    "reference": reference,
-                    "difference": difference,
-                    "low": low,
-                    "high": high,
-                    "p": p,
-                    "method": None if isnan(p) else method,
-                }
-                for index, difference, low, high, p, method in zip(*columns, found.methods, strict=True)
-                if not isnan(difference)
-            ]
+        wanted, pairs = [], []
+        for findings, counted, entries in contests if rivals else ():
+            if findings.population_of(named.metric).weight:
+                digests = self.calculator.digests(named, findings.scope, counted)
+                wanted += [(findings, *both) for both in rivals]
+                pairs += [_paired(named.metric, entries[model], entries[other], digests) for model, other in rivals]
+        for found in differences(pairs, level=self.level, bounds=named.metric.bounds, seed=self.calculator.setup.seed):
+            parts = found.pairs, found.classes, found.difference, found.low, found.high, found.p
+            for place, index, difference, low, high, p, method in zip(
+                *map(np.ndarray.tolist, parts), found.methods, strict=True
+            ):
+                if not isnan(difference):
+                    findings, model, reference = wanted[place]
+                    findings.comparisons.append(
+                        {
+                            "dataset": task.dataset,
+                            "metric": named.name,
+                            "class": None if index == OVERALL else task.classes[index],
+                            "slice": findings.scope.label,
+                            "model": model,
+                            "reference": reference,
+                            "difference": difference,
+                            "low": low,
+                            "high": high,
+                            "p": p,
+                            "method": None if isnan(p) else method,
+                        }
+                    )
+
+
+def _paired(metric: Metric, ours: _Entry, theirs: _Entry, digests: Mapping[str, Floats]) -> Pair:
+    """A difference is no better known than the value that rests on fewer units."""
+    evidence = min(ours.evidence, theirs.evidence, key=lambda one: one.groups)
+    support, differing = evidence.support(metric, ours.estimate.classes, ours.model, theirs.model), 0
+    if ours.model in digests and theirs.model in digests:
+        differing = np.count_nonzero((digests[ours.model] != digests[theirs.model]).any(1))
+    return Pair(ours.estimate, theirs.estimate, support, differing or np.inf)

@@ -46,8 +46,10 @@ class Averaged(Metric):
         undefined = np.isnan(by_class.value)
 
         def mean(values: Floats, shares: Floats) -> Floats:
-            shares = shares * ~undefined if self.undefined_as is None else shares
-            return np.asarray((np.where(undefined, self.undefined_as or 0, values) * shares).sum(-1) / shares.sum(-1))
+            if undefined.any():
+                shares = shares * ~undefined if self.undefined_as is None else shares
+                values = np.where(undefined, self.undefined_as or 0, values)
+            return np.asarray((values @ shares if shares.ndim == 1 else (values * shares).sum(-1)) / shares.sum(-1))
 
         overall = Estimate.overall(
             float(mean(by_class.value, weights)),

@@ -14,7 +14,6 @@ from evalreport.core.task import Model, Task
 from evalreport.metrics.classical import Classical
 from evalreport.statistics.bayesian_bootstrap import NoIntervalError, Resampler
 from evalreport.statistics.census import Population
-from evalreport.statistics.confusion import BinaryTallies
 
 OVERALL = -1
 NEEDS_REFITTING = "no interval: the clusters were chosen to suit these rows, so an honest one would need refitting"
@@ -37,20 +36,41 @@ class Context:
 
 
 @dataclass(frozen=True)
-class Together:
-    """One statistic's tallies in several slices, for a metric that can estimate them together."""
+class Stack:
+    """Tallies of one statistic and one `layout`, from several slices or models, so that one call serves them all.
+
+    Their values have an axis for the tallies in front, unless there is only one. Their replicates share the front
+    axis, one tally's after another's.
+    """
 
     tallies: Sequence[Any]
     contexts: Sequence[Context]
 
     @property
+    def shape(self) -> tuple[int, ...]:
+        """Of the values' front axis."""
+        return (len(self.tallies),) if len(self.tallies) > 1 else ()
+
+    @cached_property
     def resamplers(self) -> list[Resampler]:
         """Empty if no intervals are wanted."""
         return [context.resampler for context in self.contexts if context.resampler]
 
     @cached_property
-    def binary(self) -> BinaryTallies:
-        return BinaryTallies(self.tallies, self.resamplers)
+    def joined(self) -> Any:
+        """What the tallies' own `join` makes of them. The metrics share its replicates."""
+        return self.tallies[0].join(self.tallies, self.resamplers)
+
+    def values(self, computed: Floats) -> Floats:
+        """Always with an axis for the tallies."""
+        return computed if self.shape else computed[None]
+
+    def replicates(self, compute: Callable[[], Floats]) -> Sequence[Any]:
+        """Each tally's, or None for each if no intervals are wanted."""
+        if not self.resamplers:
+            return [None] * len(self.tallies)
+        drawn, step = compute(), self.resamplers[0].replicates
+        return [drawn[start : start + step] for start in range(0, len(drawn), step)]
 
 
 @dataclass(frozen=True)
@@ -68,6 +88,8 @@ class Estimate:
     classical: Mapping[int, Classical] = field(default_factory=dict)
     margins: tuple[float, float] = (0, 0)
     """What to add below and above the overall value's interval, for rows more extreme than any that was seen."""
+    population: Population | None = None
+    """The units that it rests on, if they are fewer than the rows. They settle how far it can be trusted."""
 
     @classmethod
     def overall(cls, value: float, replicates: Floats | None = None, note: str | None = None) -> "Estimate":
@@ -86,9 +108,9 @@ class Estimate:
 
     def recentred(self, bias_factor: float = 1) -> "Estimate":
         """For an overall value that resampling shifts: move the replicates back, and take the shift as its bias."""
-        if self.replicates is None or not np.isfinite(self.replicates[:, 0]).any():
+        if self.replicates is None or not (defined := np.isfinite(self.replicates[:, 0])).any():
             return self
-        shift = np.nanmean(self.replicates[:, 0]) - self.value[0]
+        shift = self.replicates[defined, 0].mean() - self.value[0]
         replicates = self.replicates.copy()
         replicates[:, 0] -= shift
         return replace(self, replicates=replicates, bias=float(bias_factor * shift))
@@ -104,6 +126,8 @@ class Estimate:
             self.bias,
             {**by_class.notes, **self.notes},
             {**by_class.classical, **self.classical},
+            self.margins,
+            self.population,
         )
 
 
@@ -119,7 +143,7 @@ def numbers(computed: ArrayLike, shape: tuple[int, ...]) -> Floats:
             f"compute returned shape {values.shape} where {shape} was expected. Its arrays may have a replicate "
             "axis in front: use numpy functions, and reduce with axis=-1."
         )
-    return np.where(np.isfinite(values), values, np.nan)
+    return values.copy("K") if (finite := np.isfinite(values)).all() else np.where(finite, values, np.nan)
 
 
 def estimate_whole(

@@ -5,22 +5,23 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from math import isnan
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from evalreport.common.arrays import Bools, Floats
+from evalreport.common.arrays import Bools, Floats, Ints
 from evalreport.metrics.averaging import Averaged
-from evalreport.metrics.base import Metric
-from evalreport.metrics.classical import Proportion
-from evalreport.metrics.estimate import OVERALL, Context, Estimate, Setup, Together, estimate_whole, numbers
+from evalreport.metrics.classical import Classical, Proportion
+from evalreport.metrics.estimate import OVERALL, Context, Estimate, Setup, Stack, numbers
+from evalreport.metrics.stacked import StackedMetric
+from evalreport.statistics.bayesian_bootstrap import NoIntervalError
 from evalreport.statistics.confusion import ClassCounts, Confusion, ConfusionTable, ConfusionTally
 
 Cell = Literal["tp", "fp", "fn", "tn"]
 
 
-class ClassMetric(Averaged):
+class ClassMetric(Averaged, StackedMetric):
     """A formula over one class's true and false positives and negatives."""
 
     needs = ("labels",)
@@ -34,43 +35,35 @@ class ClassMetric(Averaged):
     def statistic(self, setup: Setup) -> Confusion:
         return Confusion(keep_rows=setup.classical)
 
-    def estimate(self, tally: ConfusionTally, context: Context) -> Estimate:
-        task, resampler, classes = context.setup.task, context.resampler, tally.reported
-        counts, averaging = self._judged(tally.observed.class_counts(classes), context), self.averaging(task)
-        by_class = self._by_class(tally, counts, context)
+    def estimate_stack(self, stack: Stack) -> list[Estimate]:
+        joined, context, task = stack.joined, stack.contexts[0], stack.contexts[0].setup.task
+        classes, averaging = joined.reported, self.averaging(task)
+        counts = self._judged(joined.observed.class_counts(classes), context)
+        values = stack.values(self._apply(counts))
+        drawn = stack.replicates(lambda: self._apply(self._judged(joined.resampled_classes, context)))
+        classical = [self._classical(tally, classes, context) for tally in stack.tallies]
+        by_class = [Estimate(classes, *own, classical=its) for *own, its in zip(values, drawn, classical, strict=True)]
+
+        def shared(pseudo_rows: float) -> ClassCounts:
+            return self._judged(joined.resampled_table(pseudo_rows).class_counts(classes), context)
+
         if averaging == "positive":
-            return self._completed(self._positive_only(by_class, task), by_class, task)
-        if resampler and averaging != "micro":  # recentring will take one share's effect away again
-            resampler = replace(resampler, pseudo_rows=2 * resampler.pseudo_rows)
-        table = None if resampler is None else tally.resampled_table(resampler)
-        resampled = None if table is None else self._judged(table.class_counts(classes), context)
-        if averaging == "micro":
-            replicates = None if resampled is None else self._apply(resampled.pooled())[:, 0]
-            return self._completed(Estimate.overall(self._apply(counts.pooled())[0], replicates), by_class, task)
-        weights = replicate_weights = (counts.tp + counts.fn + counts.fp > 0).astype(float)
-        if averaging == "weighted":
-            weights, replicate_weights = (some.tp + some.fn for some in (counts, resampled or counts))
-        replicates = None if resampled is None else self._apply(resampled)
-        return self._completed(self._mean(by_class, replicates, weights, replicate_weights, task), by_class, task)
+            overall = [self._positive_only(one, task) for one in by_class]
+        elif averaging == "micro":
+            drawn = stack.replicates(lambda: self._apply(shared(1).pooled())[:, 0])
+            overall = list(map(Estimate.overall, stack.values(self._apply(counts.pooled()))[:, 0], drawn))
+        else:  # with twice the pseudo-rows, since recentring takes the effect of one share away again
+            drawn = stack.replicates(lambda: self._apply(shared(2)))
+            weights = stack.values((counts.tp + counts.fn + counts.fp > 0).astype(float))
+            drawn_weights: Any = weights
+            if averaging == "weighted":
+                weights = stack.values(counts.tp + counts.fn)
+                drawn_weights = stack.replicates(lambda: shared(2).tp + shared(2).fn)
+            overall = [self._mean(*own, task) for own in zip(by_class, drawn, weights, drawn_weights, strict=True)]
+        return [self._completed(*own, task) for own in zip(overall, by_class, strict=True)]
 
-    def _estimate_together(self, slices: Together) -> list[Estimate] | None:
-        context, task = slices.contexts[0], slices.contexts[0].setup.task
-        if task.positive is None or self.averaging(task) != "positive" or context.setup.classical:
-            return None
-        classes, columns = np.array([OVERALL, 0, 1]), [task.positive, 0, 1]
-        values = self._apply(self._judged(slices.binary.observed.class_counts(classes[1:]), context))[:, columns]
-        if context.resampler is None:
-            return [Estimate(classes, own) for own in values]
-        drawn = self._apply(self._judged(slices.binary.replicates.classes, context)).T[columns]
-        by_slice = drawn.reshape(len(columns), len(values), -1).transpose(1, 2, 0)
-        return [Estimate(classes, *own) for own in zip(values, by_slice, strict=True)]
-
-    def _by_class(self, tally: ConfusionTally, counts: ClassCounts, context: Context) -> Estimate:
-        resampler = context.resampler
-        replicates = (
-            None if resampler is None else self._apply(self._judged(tally.resampled_classes(resampler), context))
-        )
-        return Estimate(tally.reported, self._apply(counts), replicates)
+    def _classical(self, tally: ConfusionTally, classes: Ints, context: Context) -> dict[int, Classical]:
+        return {}
 
     def _is_strict(self, context: Context) -> bool:
         return self.rewards_true_negatives and context.model.invalid > 0 and len(context.setup.task.classes) == 2
@@ -95,27 +88,26 @@ class ClassShare(ClassMetric):
     def _trials(self, counts: ClassCounts) -> Floats:
         return np.asarray(sum(getattr(counts, cell) for cell in self.whole))
 
-    def _by_class(self, tally: ConfusionTally, counts: ClassCounts, context: Context) -> Estimate:
-        estimate = super()._by_class(tally, counts, context)
+    def _classical(self, tally: ConfusionTally, classes: Ints, context: Context) -> dict[int, Classical]:
         if not context.setup.classical:
-            return estimate
+            return {}
+        counts = self._judged(tally.observed.class_counts(classes), context)
         paired = tally.rows and self.looks_at != "both"  # the truth alone picks the trials
-        shares = zip(tally.reported.tolist(), getattr(counts, self.part), self._trials(counts), strict=True)
-        classical = {
+        shares = zip(classes.tolist(), getattr(counts, self.part), self._trials(counts), strict=True)
+        return {
             index: Proportion(
                 hits, trials, partial(self._outcomes, tally, index, self._is_strict(context)) if paired else None
             )
             for index, hits, trials in shares
             if trials
         }
-        return replace(estimate, classical=classical)
 
     def _outcomes(self, tally: ConfusionTally, index: int, strict: bool) -> Bools:
         labels = np.concatenate([labels[(truth == index) == ("tp" in self.whole)] for truth, labels in tally.rows])
         return np.asarray((labels != 1 - index if strict else labels == index) == (self.part in ("tp", "fp")))
 
 
-class ConfusionMetric(Metric):
+class ConfusionMetric(StackedMetric):
     """A formula over the whole confusion table."""
 
     needs = ("labels",)
@@ -128,19 +120,20 @@ class ConfusionMetric(Metric):
     def statistic(self, setup: Setup) -> Confusion:
         return Confusion(keep_rows=setup.classical)
 
-    def estimate(self, tally: ConfusionTally, context: Context) -> Estimate:
-        return estimate_whole(self.compute, tally.observed, tally.resampled_table, context.resampler)
+    def estimate_stack(self, stack: Stack) -> list[Estimate]:
+        def applied(table: ConfusionTable) -> Floats:
+            return numbers(self.compute(table), table.n.shape)
 
-    def _estimate_together(self, slices: Together) -> list[Estimate] | None:
-        context, count = slices.contexts[0], len(slices.tallies)
-        if context.setup.task.positive is None or context.setup.classical:
-            return None
-        values = numbers(self.compute(slices.binary.observed), (count,))
-        if context.resampler is None:
-            return list(map(Estimate.overall, values))
-        drawn = numbers(self.compute(slices.binary.replicates.table), (count * context.resampler.replicates,))
-        by_slice = zip(values.tolist(), drawn.reshape(count, -1), strict=True)
-        return [Estimate.overall(value, None if isnan(value) else replicates) for value, replicates in by_slice]
+        values = stack.values(applied(stack.joined.observed)).tolist()
+        try:
+            drawn = stack.replicates(lambda: applied(stack.joined.resampled_table()))
+        except NoIntervalError as reason:
+            if stack.shape:
+                raise
+            return [Estimate.overall(values[0], note=f"no interval: {reason}")]
+        return [
+            Estimate.overall(value, None if isnan(value) else own) for value, own in zip(values, drawn, strict=True)
+        ]
 
 
 class RowShare(ConfusionMetric):
@@ -153,15 +146,18 @@ class RowShare(ConfusionMetric):
     def compute(self, table: ConfusionTable) -> ArrayLike:
         return np.asarray((table.correct if self.right else table.missed).sum(-1) / table.n)
 
-    def estimate(self, tally: ConfusionTally, context: Context) -> Estimate:
-        estimate = super().estimate(tally, context)
-        if not context.setup.classical:
-            return estimate
+    def estimate_stack(self, stack: Stack) -> list[Estimate]:
+        estimates = super().estimate_stack(stack)
+        return (
+            list(map(self._with_classical, estimates, stack.tallies))
+            if stack.contexts[0].setup.classical
+            else estimates
+        )
+
+    def _with_classical(self, estimate: Estimate, tally: ConfusionTally) -> Estimate:
         outcomes: Callable[[], Bools] | None = partial(self._outcomes, tally) if tally.rows else None
         rows = float(tally.observed.n)
         return replace(estimate, classical={OVERALL: Proportion(round(estimate.value[0] * rows), rows, outcomes)})
-
-    _estimate_together = ConfusionMetric._estimate_together  # which leaves the classical methods to `estimate`
 
     def _outcomes(self, tally: ConfusionTally) -> Bools:
         return np.concatenate([(truth == labels) == self.right for truth, labels in tally.rows])

@@ -2,6 +2,7 @@
 
 import math
 from abc import abstractmethod
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -12,13 +13,13 @@ from evalreport.common.arrays import Floats
 from evalreport.core.batch import Batch
 from evalreport.core.task import Model, Task
 from evalreport.data.tables import wide_integers
-from evalreport.metrics.base import Metric
-from evalreport.metrics.estimate import Context, Estimate, Setup, Together, UndefinedError
-from evalreport.statistics.means import Mean, Sums, resampled_means
+from evalreport.metrics.estimate import Context, Estimate, Setup, Stack, UndefinedError
+from evalreport.metrics.of_sums import SumsMetric, mean_of_one_column
+from evalreport.statistics.sums import Summed, Sums, Units
 
 
-class MeanMetric(Metric):
-    """The weighted mean of a numpy formula over rows."""
+class MeanMetric(SumsMetric):
+    """The weighted mean of a numpy formula over rows. One row without a finite value makes it undefined."""
 
     undefined_when = "some rows have no finite value"
 
@@ -31,24 +32,26 @@ class MeanMetric(Metric):
         low, high = self.bounds
         return low if math.isfinite(low) else sums.least, high if math.isfinite(high) else sums.most
 
-    def statistic(self, setup: Setup) -> Mean:
-        return Mean(self.values)
+    def per_unit(self, units: Units) -> Mapping[str, ArrayLike]:
+        values = np.asarray(self.values(units.batch, units.model), dtype=float)
+        if values.shape != (len(units),):
+            raise ValueError(f"expected one number for each of {len(units)} rows, but got shape {values.shape}")
+        return {"values": values}
 
-    def estimate(self, tally: Sums, context: Context) -> Estimate:
-        return self._estimate_together(Together([tally], [context]))[0]
+    @property
+    def _formula(self) -> Callable[..., ArrayLike]:
+        return mean_of_one_column  # a subclass may have another use for the name `compute`
 
-    def _estimate_together(self, slices: Together) -> list[Estimate]:
-        pairs = [(tally, context.population) for tally, context in zip(slices.tallies, slices.contexts, strict=True)]
-        values = [float(tally.total.sum() / population.weight) for tally, population in pairs]
-        if not all(map(math.isfinite, values)):
+    def statistic(self, setup: Setup) -> Summed:
+        return Summed(self.per_unit, is_mean=True, leaves_out=False, shares_work=False)
+
+    def estimate_stack(self, stack: Stack) -> list[Estimate]:
+        if not all(np.isfinite(tally.total).all() for tally in stack.tallies):
             raise UndefinedError(self.undefined_when)
-        if not slices.resamplers:
-            return list(map(Estimate.overall, values))
-        extremes = [self.extremes(tally, population.counted_rows) for tally, population in pairs]
-        weights = [population.bucket_weight for _, population in pairs]
-        return list(
-            map(Estimate.overall, values, resampled_means(slices.tallies, weights, slices.resamplers, extremes))
-        )
+        return super().estimate_stack(stack)
+
+    def _extremes(self, tally: Sums, context: Context, *_: Any) -> tuple[float, float]:  # type: ignore[override]
+        return self.extremes(tally, context.population.counted_rows)
 
 
 class Row:

@@ -3,27 +3,32 @@
 import inspect
 import math
 from abc import abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import lru_cache, partial
 from typing import Any, ClassVar, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from evalreport.common.arrays import Floats
+from evalreport.core.batch import BUCKETS
 from evalreport.metrics.averaging import Averaged
-from evalreport.metrics.base import Metric
-from evalreport.metrics.estimate import Context, Estimate, Setup, UndefinedError, numbers
+from evalreport.metrics.estimate import Context, Estimate, Setup, Stack, UndefinedError, numbers
+from evalreport.metrics.stacked import StackedMetric
 from evalreport.statistics.bayesian_bootstrap import Resampler
-from evalreport.statistics.sums import Summed, Units, UnitSums
+from evalreport.statistics.sums import Summed, Sums, Units
 
 _MOST_STRETCH = 3
 _NUDGE = 1e-4
 
 
-class SumsMetric(Metric):
-    """A formula over the sums of some numbers that each unit has."""
+class SumsMetric(StackedMetric):
+    """A formula over the sums of some numbers that each unit has.
+
+    The formula is a method `compute`. It takes the sums that it names, and as `n` the number of units. Without it, the
+    metric is the mean of its one column.
+    """
 
     unit_range: ClassVar[tuple[float, float] | None] = None
     """The values that one unit may well have, though none was seen to. By default, `bounds`."""
@@ -34,53 +39,84 @@ class SumsMetric(Metric):
     def per_unit(self, units: Units) -> Mapping[str, ArrayLike]:
         """Named columns, with the units along the first axis. A unit with NaN in a column is left out."""
 
-    def _mean_of_one_column(self, n: Floats, **sums: Floats) -> ArrayLike:
-        if len(sums) != 1:
-            raise TypeError("a metric with several columns needs a `compute` of its own")
-        return next(iter(sums.values())) / n
-
-    compute: ClassVar[Callable[..., ArrayLike]] = _mean_of_one_column
-    """Takes the sums that it names, and as `n` the number of units. Each may have a replicate axis in front."""
+    @property
+    def _formula(self) -> Callable[..., ArrayLike]:
+        return getattr(self, "compute", mean_of_one_column)
 
     def statistic(self, setup: Setup) -> Summed:
-        wanted, takes_n = _parameters(type(self).compute)
-        return Summed(self.per_unit, wanted, takes_n, isinstance(self, ClassSumsMetric))
+        return Summed(self.per_unit, *_parameters(self._formula))
 
-    def estimate(self, tally: UnitSums, context: Context) -> Estimate:
-        value, replicates = self._estimated(tally, tally.columns, tally.adding, context)
-        return self._noting_gaps(Estimate.overall(float(value), replicates), tally, context)
+    def estimate_stack(self, stack: Stack) -> list[Estimate]:
+        pairs = list(zip(stack.tallies, stack.contexts, strict=True))
+        adding = [context.population.bucket_weight if one.adding is None else one.adding for one, context in pairs]
+        values, drawn = self._estimated(stack, [tally.columns for tally in stack.tallies], adding)
+        estimates = map(Estimate.overall, values, drawn)
+        return [self._resting_on(estimate, *pair) for estimate, pair in zip(estimates, pairs, strict=True)]
 
     def _estimated(
-        self, tally: UnitSums, columns: Mapping[str, Floats], adding: Floats, context: Context
-    ) -> tuple[Floats, Floats | None]:
-        """The value and its replicates. Both end in an axis of classes if `adding` does."""
-        if not tally.rows:
-            raise UndefinedError(f"undefined: in every {context.setup.task.unit}, {self.left_out_when}")
-        if _parameters(type(self).compute)[1]:
-            columns = {**columns, "n": adding}
-        totals, resampler = {name: sums.sum(0) for name, sums in columns.items()}, context.resampler
-        value = numbers(self.compute(**totals), adding.shape[1:])
-        if resampler is None or np.isnan(value).all():
-            return value, None
-        shape = (resampler.replicates, *value.shape)
-        drawn = numbers(self.compute(**{name: resampler.sums(sums) for name, sums in columns.items()}), shape)
-        if self.grows_with_rows:
-            return value, drawn
-        is_mean, (low, high) = type(self).compute is SumsMetric.compute, self.unit_range or self.bounds
-        least: Any = tally.least
-        most: Any = tally.most
-        if not is_mean and (self.unit_range or not math.isfinite(high - low)):
-            nudged = self.compute(**{name: totals[name] + _NUDGE * sums for name, sums in columns.items()})
-            least, most = _range_of_units(value, numbers(nudged, adding.shape), adding, resampler.pseudo_row_weight)
-        least, most = (0, 1) if is_mean and tally.is_yes_or_no else _with_long_tail(value, least, most)
-        least = np.fmin(low, least).clip(self.bounds[0]) if math.isfinite(low) else least
-        most = np.fmax(high, most).clip(max=self.bounds[1]) if math.isfinite(high) else most
-        return value, _with_pseudo_units(drawn, adding, least, most, resampler, next(iter(columns.values())))
+        self, stack: Stack, columns: Sequence[Mapping[str, Floats]], adding: Sequence[Floats]
+    ) -> tuple[Floats, Sequence[Floats | None]]:
+        """Each tally's value and replicates. Both end in an axis of classes if `adding` does."""
+        if not stack.tallies[0].rows:
+            raise UndefinedError(f"undefined: in every {stack.contexts[0].setup.task.unit}, {self.left_out_when}")
+        takes_n, classes = _parameters(self._formula)[1], adding[0].shape[1:]
+        by_bucket = {name: np.array([own[name] for own in columns]) for name in columns[0]} | {"n": np.array(adding)}
 
-    def _noting_gaps(self, estimate: Estimate, tally: UnitSums, context: Context) -> Estimate:
-        task, lacking = context.setup.task, context.population.counted_rows - tally.rows
-        units = task.unit if lacking == 1 else task.units
-        return estimate.noting(f"without the {lacking:,} {units} where {self.left_out_when}" if lacking else None)
+        def computed(sums: Mapping[str, Floats], front: tuple[int, ...]) -> Floats:
+            given = {name: one for name, one in sums.items() if takes_n or name != "n"}
+            return numbers(self._formula(**given), (*front, *classes))
+
+        totals = {name: sums.sum(1) for name, sums in by_bucket.items()}
+        values = stack.values(
+            computed({name: one if stack.shape else one[0] for name, one in totals.items()}, stack.shape)
+        )
+        if not stack.resamplers or np.isnan(values).all():
+            return values, [None] * len(values)
+        resampled = {name: _resampled(sums, stack.resamplers[0]) for name, sums in by_bucket.items()}
+        drawn = stack.replicates(lambda: computed(resampled, resampled["n"].shape[:1]))
+        if self.grows_with_rows:
+            return values, drawn
+
+        def pulls(place: int) -> Floats:
+            """How far each bucket pulls the value."""
+            nudged = {name: totals[name][place] + _NUDGE * sums[place] for name, sums in by_bucket.items()}
+            return np.asarray((computed(nudged, (BUCKETS,)) - values[place]) / _NUDGE)
+
+        mixed = []
+        for place, weight in enumerate(stack.replicates(lambda: resampled["n"])):
+            tally, context, resampler = stack.tallies[place], stack.contexts[place], stack.resamplers[place]
+            least, most = self._extremes(tally, context, values[place], partial(pulls, place), adding[place])
+            # Half a unit at each extreme is mixed in, so that what was never seen is still thought possible.
+            below, above = resampler.pseudo_counts(resampler.generator(tally.total), (2, *classes)).swapaxes(0, 1)
+            mixed.append((drawn[place] * weight + below * least + above * most) / (weight + below + above))
+        return values, mixed
+
+    def _extremes(
+        self, tally: Sums, context: Context, value: Floats, pulls: Callable[[], Floats], weight: Floats
+    ) -> tuple[Any, Any]:
+        """The lowest and the highest value that an unseen unit may well have, as if the metric were a mean."""
+        low, high = self.unit_range or self.bounds
+        if self.unit_range is None and math.isfinite(high - low):
+            return low, high
+        if self._formula is not mean_of_one_column or value.ndim or math.isnan(tally.least):
+            unit = context.population.pseudo_row_weight
+            seen = value + pulls() * weight.sum(0) / np.sqrt(unit * np.maximum(weight, unit))
+            least, most = _with_long_tail(value, np.fmin.reduce(seen), np.fmax.reduce(seen))
+        else:
+            least, most = (0, 1) if tally.is_yes_or_no else _with_long_tail(value, tally.least, tally.most)
+        least = np.fmin(low, least).clip(self.bounds[0]) if math.isfinite(low) else least
+        return least, np.fmax(high, most).clip(max=self.bounds[1]) if math.isfinite(high) else most
+
+    def _resting_on(self, estimate: Estimate, tally: Sums, context: Context) -> Estimate:
+        """Says which units were left out. The others alone settle how far the value can be trusted."""
+        task, population = context.setup.task, context.population
+        if not (lacking := population.counted_rows - tally.rows):
+            return estimate
+        if tally.adding is not None and tally.adding.ndim == 1 and tally.adding.any():
+            estimate = replace(estimate, population=population.part(tally.rows, tally.adding))
+        return estimate.noting(
+            f"without the {lacking:,} {task.unit if lacking == 1 else task.units} where {self.left_out_when}"
+        )
 
 
 class ClassSumsMetric(SumsMetric, Averaged):
@@ -93,43 +129,55 @@ class ClassSumsMetric(SumsMetric, Averaged):
     average: Literal["macro", "micro", "weighted"] | None = None
 
     def statistic(self, setup: Setup) -> Summed:
-        summed = super().statistic(setup)
+        summed = replace(super().statistic(setup), by_class=True)
         if summed.wanted and self.averaging(setup.task) == "weighted":
             return replace(summed, wanted=(*summed.wanted, self.support))
         return summed
 
-    def estimate(self, tally: UnitSums, context: Context) -> Estimate:
-        task, resampler, wanted = context.setup.task, context.resampler, _parameters(type(self).compute)[0]
-        seen = np.flatnonzero(tally.adding[:, 1:].any(0))
-        columns = {name: tally.columns[name][:, seen] for name in wanted or tally.columns}
-        by_class = Estimate(seen, *self._estimated(tally, columns, tally.adding[:, 1 + seen], context))
-        if (averaging := self.averaging(task)) == "micro":
-            pooled = {name: sums.sum(1) for name, sums in columns.items()}
-            adding = tally.adding[:, 1:].sum(1) if _parameters(type(self).compute)[1] else tally.adding[:, 0]
-            value, replicates = self._estimated(tally, pooled, adding, context)
-            overall = Estimate.overall(float(value), replicates)
+    def estimate_stack(self, stack: Stack) -> list[Estimate]:
+        task, tallies, (wanted, takes_n) = stack.contexts[0].setup.task, stack.tallies, _parameters(self._formula)
+        classes, averaging = tallies[0].classes, self.averaging(task)
+        columns = [{name: one.columns[name][:, classes] for name in wanted or one.columns} for one in tallies]
+        found = self._estimated(stack, columns, [one.adding[:, 1 + classes] for one in tallies])
+        by_class = [Estimate(classes, *own) for own in zip(*found, strict=True)]
+        if averaging == "micro":
+            pooled = [{name: sums.sum(1) for name, sums in own.items()} for own in columns]
+            adding = [one.adding[:, 1:].sum(1) if takes_n else one.adding[:, 0] for one in tallies]
+            overall = list(map(Estimate.overall, *self._estimated(stack, pooled, adding)))
         else:
-            weights = drawn = np.ones(len(seen))
-            if averaging == "weighted":
-                support = tally.columns[self.support][:, seen]
-                weights, drawn = support.sum(0), resampler.sums(support) if resampler else drawn
-            overall = self._mean(by_class, by_class.replicates, weights, drawn, task)
-        return self._noting_gaps(overall.with_classes(by_class), tally, context)
+            overall = list(map(self._averaged, by_class, tallies, stack.contexts))
+        return list(map(self._resting_on, map(Estimate.with_classes, overall, by_class), tallies, stack.contexts))
+
+    def _averaged(self, by_class: Estimate, tally: Sums, context: Context) -> Estimate:
+        task, weights = context.setup.task, np.ones(len(by_class.classes))
+        if self.averaging(task) == "positive":
+            return self._positive_only(by_class, task)
+        drawn = weights
+        if self.averaging(task) == "weighted":
+            support = tally.columns[self.support][:, by_class.classes]
+            weights, drawn = support.sum(0), context.resampler.sums(support) if context.resampler else drawn
+        return self._mean(by_class, by_class.replicates, weights, drawn, task)
 
 
-@cache
-def _parameters(compute: Callable[..., Any]) -> tuple[tuple[str, ...] | None, bool]:
+def mean_of_one_column(n: Floats, **sums: Floats) -> Floats:
+    if len(sums) != 1:
+        raise TypeError("a metric with several columns needs a `compute`")
+    return next(iter(sums.values())) / n
+
+
+def _resampled(by_bucket: Floats, resampler: Resampler) -> Floats:
+    """From tallies by buckets to one axis of all their replicates."""
+    drawn = resampler.sums_along_last(np.moveaxis(by_bucket, (0, 1), (-2, -1)))
+    return np.moveaxis(drawn.reshape(*drawn.shape[:-2], len(by_bucket) * resampler.replicates), -1, 0)
+
+
+@lru_cache(maxsize=256)
+def _parameters(formula: Callable[..., Any]) -> tuple[tuple[str, ...] | None, bool]:
     """The columns that a formula names, or None if it takes them all, and whether it takes `n`."""
-    _, *parameters = inspect.signature(compute).parameters.values()
+    parameters = inspect.signature(formula).parameters.values()
     names = [one.name for one in parameters]
     takes_all = any(one.kind is one.VAR_KEYWORD for one in parameters)
     return None if takes_all else tuple(name for name in names if name != "n"), "n" in names
-
-
-def _range_of_units(value: Floats, nudged: Floats, weight: Floats, unit_weight: float) -> tuple[Floats, Floats]:
-    """The values of the most extreme units, as if the metric were a mean, from how far each bucket pulls it."""
-    pulls = (nudged - value) / _NUDGE * weight.sum(0) / np.sqrt(unit_weight * np.maximum(weight, unit_weight))
-    return value + np.fmin.reduce(pulls), value + np.fmax.reduce(pulls)
 
 
 def _with_long_tail(mean: Floats, least: ArrayLike, most: ArrayLike) -> tuple[Floats, Floats]:
@@ -137,12 +185,3 @@ def _with_long_tail(mean: Floats, least: ArrayLike, most: ArrayLike) -> tuple[Fl
     below, above = np.maximum(mean - least, 0), np.maximum(most - mean, 0)
     skew = np.where(below * above > 0, above / below, 1)
     return mean - below * np.clip(1 / skew, 1, _MOST_STRETCH), mean + above * np.clip(skew, 1, _MOST_STRETCH)
-
-
-def _with_pseudo_units(
-    drawn: Floats, weight: Floats, least: Floats, most: Floats, resampler: Resampler, observed: Floats
-) -> Floats:
-    """Mixes half a unit at each extreme into the replicates, so that what was never seen is still thought possible."""
-    below, above = np.moveaxis(resampler.pseudo_counts(resampler.generator(observed), (2, *drawn.shape[1:])), 1, 0)
-    weights = resampler.sums(weight)
-    return np.asarray((drawn * weights + below * least + above * most) / (weights + below + above))

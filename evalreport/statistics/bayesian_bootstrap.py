@@ -1,4 +1,4 @@
-"""Replicates: the same tally as it might have come out, by weighting its buckets at random."""
+"""The Bayesian bootstrap: a replicate is the same tally with its buckets weighted at random."""
 
 import math
 import zlib
@@ -8,6 +8,7 @@ from functools import lru_cache
 from typing import Any, TypeVar, cast
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from evalreport.common.arrays import Floats, Ints
 from evalreport.common.hashing import hash_integers, uniform
@@ -15,6 +16,7 @@ from evalreport.core.batch import BUCKETS
 from evalreport.statistics.counting import SparseCounts
 
 _DENSE = 1 / 6  # with this share of its cells filled, a plain matrix product is as quick as a sparse one
+_STOCK = 1 << 15
 Made = TypeVar("Made")
 
 
@@ -86,14 +88,17 @@ class Resampler:
 
     def pseudo_counts(self, random: np.random.Generator, shape: tuple[int, ...], share: float = 1) -> Floats:
         """Weights of imagined rows, so that what was never seen is still thought possible."""
-        return random.gamma(self.pseudo_rows * share, self.pseudo_row_weight, (self.replicates, *shape))
+        stock = _gamma_stock(self.seed, self.replicates, self.pseudo_rows * share)
+        drawn = stock[random.integers(len(stock), size=math.prod(shape))]
+        drawn *= self.pseudo_row_weight
+        return np.asarray(drawn.T.reshape(self.replicates, *shape))
 
-    def pseudo_counts_of(self, observed: Floats, shape: tuple[int, ...], share: float = 1) -> Floats:
-        """The first `pseudo_counts` of this tally's generator. Drawing is slow, so a longer request carries on."""
-        key, size = (id(observed), share), self.replicates * math.prod(shape)
-        _, random, drawn = self._made.get(key) or (observed, self.generator(observed), np.zeros(0))
-        if len(drawn) < size:
-            more = random.gamma(self.pseudo_rows * share, self.pseudo_row_weight, size - len(drawn))
-            drawn = np.concatenate([drawn, more]) if len(drawn) else more
-            self._made[key] = observed, random, drawn
-        return np.asarray(drawn[:size].reshape(self.replicates, *shape))
+
+@lru_cache(maxsize=32)
+def _gamma_stock(seed: int, replicates: int, shape: float) -> Floats:
+    """Overlapping runs of gamma numbers, one number for each replicate.
+
+    Drawing is slow, and copying is not. Two runs that start in different places are independent in every replicate.
+    """
+    drawn = np.random.default_rng(seed % 2**63).gamma(shape, size=_STOCK + replicates)
+    return sliding_window_view(drawn, replicates)

@@ -13,6 +13,7 @@ from evalreport.core.task import Model
 from evalreport.statistics.sets import Sets, SetStatistic
 
 _KEPT_HASHES = 256
+_FEW_BUCKETS = 128  # up to this many, the filled buckets are nearly as many as the groups
 _LEAST_FREEDOM_OF_GROUPS = 4  # below this, Kish's number is cautious enough in simulation
 
 
@@ -52,6 +53,14 @@ class Population:
             if self.class_buckets is None or other.class_buckets is None
             else self.class_buckets | other.class_buckets,
         )
+
+    def part(self, rows: int, bucket_weight: Floats) -> "Population":
+        """Roughly what some of its rows hold, given how many they are and their weight in each bucket."""
+        share, groups = float(bucket_weight.sum()) / self.weight, self.lowest_groups
+        if groups is not None and len(bucket_weight) > 1 and (filled := np.count_nonzero(bucket_weight)) < _FEW_BUCKETS:
+            groups = groups[:filled]
+        squares, none = self.squared_weight * share**2 * self.counted_rows / rows, np.zeros(0)
+        return Population(rows, rows, none, none, bucket_weight, squares, self.whole_weights, groups)
 
     @cached_property
     def weight(self) -> float:

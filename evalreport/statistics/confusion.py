@@ -1,9 +1,8 @@
 """True labels against predicted labels."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field
 from functools import partial
-from typing import NoReturn
 
 import numpy as np
 
@@ -137,134 +136,115 @@ class ConfusionTally:
     """Truth by prediction by bucket. A prediction after the last class is an invalid answer."""
     rows: tuple[tuple[Ints, Ints], ...] = ()
     """Each batch's truth and labels, if they were kept."""
-    _made: dict[Resampler, "_Replicates"] = field(default_factory=dict)
 
     def __add__(self, other: "ConfusionTally") -> "ConfusionTally":
         return ConfusionTally(self.task, self.counts + other.counts, self.rows + other.rows)
 
     @cached_property
     def observed(self) -> ConfusionTable:
-        table, size = self.counts.without_last_axis(), len(self.task.classes)
-        truth, prediction = table.codes
-        correct, missed, false_alarms = margins = _margins(truth, prediction, table.weight, size, 0, 1)[..., 0]
-        rank = np.arange(size) if self.task.classes_declared else margins.any(0).cumsum() - 1
-        valid = prediction < size
-        cells = (truth[valid], prediction[valid], table.weight[valid])
-        return ConfusionTable(
-            self.task.classes, rank if has_order(self.task) else None, correct, missed, false_alarms, lambda: cells
-        )
+        return self.join([self], []).observed
 
-    @cached_property
-    def present(self) -> Ints:
-        """The classes in the truth or the predictions."""
-        return np.flatnonzero(self.observed.actual + self.observed.predicted)
+    @property
+    def layout(self) -> Hashable:
+        """Tallies can be joined if they have the same true classes, and the same classes in all."""
+        (size, labels, buckets), cells = self.counts.shape, self.counts.cells
+        truth, prediction = np.divmod(cells // buckets, labels)
+        true = np.bincount(truth, minlength=size) > 0
+        return labels, true.tobytes(), (true | (np.bincount(prediction, minlength=size)[:size] > 0)).tobytes()
 
-    @cached_property
-    def reported(self) -> Ints:
-        """The classes that get a row: those present, and always both in a binary task."""
-        return self.present if self.task.positive is None else np.arange(2)
-
-    def resampled_table(self, resampler: Resampler) -> ConfusionTable:
-        """Replicates that share a right and a wrong pseudo-row among the classes."""
-        return self._replicates(resampler).table
-
-    def resampled_classes(self, resampler: Resampler) -> ClassCounts:
-        """Replicates of the reported classes, each with pseudo-rows in its own four cells."""
-        return self._replicates(resampler).classes
-
-    def _replicates(self, resampler: Resampler) -> "_Replicates":
-        if resampler not in self._made:
-            self._made[resampler] = _Replicates(self.task, [self.counts], self.observed, self.reported, [resampler])
-        return self._made[resampler]
+    @staticmethod
+    def join(tallies: Sequence["ConfusionTally"], resamplers: Sequence[Resampler]) -> "Confusions":
+        return Confusions(tallies[0].task, [tally.counts for tally in tallies], resamplers)
 
 
-class BinaryTallies:
-    """The tallies of several slices as one, so that a formula serves them all in one call."""
+class Confusions:
+    """Tallies of one layout and their replicates. These lie side by side, since numpy is slow along a short axis."""
 
-    def __init__(self, tallies: Sequence[ConfusionTally], resamplers: Sequence[Resampler]) -> None:
-        task, counts = tallies[0].task, [tally.counts for tally in tallies]
-        table = SparseCounts.stacked(counts).without_last_axis()
+    def __init__(self, task: Task, counts: Sequence[SparseCounts], resamplers: Sequence[Resampler]) -> None:
+        self._task, self._counts, self._resamplers = task, SparseCounts.stacked(counts), resamplers
+        self._seeds = list(zip(resamplers, (own.weight for own in counts), strict=False))
+        self._tables: dict[float, ConfusionTable] = {}
+        table, size = self._counts.without_last_axis(), len(task.classes)
         place, truth, prediction = table.codes
-        correct, missed, false_alarms = _margins(truth, prediction, table.weight, 2, place, len(counts)).swapaxes(1, 2)
-        self.observed = ConfusionTable(task.classes, None, correct, missed, false_alarms, _no_cells)
-        """With an axis for the tallies in front."""
-        self.replicates = _Replicates(task, counts, self.observed, np.arange(2), resamplers)
-
-
-def _no_cells() -> NoReturn:
-    raise NotImplementedError("the cells differ from tally to tally")
-
-
-@dataclass(frozen=True)
-class _Replicates:
-    """Those of one tally after another. They lie side by side in memory, since numpy is slow along a short axis."""
-
-    task: Task
-    counts: Sequence[SparseCounts]
-    observed: ConfusionTable
-    reported: Ints
-    resamplers: Sequence[Resampler]
+        margins = _margins(truth, prediction, table.weight, size, place, len(counts))
+        is_present, self._n = margins.any((0, 2)), margins[:2].sum((0, 1))[:, None]
+        self._true = np.flatnonzero(margins[:2].any((0, 2)))
+        self.reported = np.flatnonzero(is_present) if task.positive is None else np.arange(2)
+        """The classes that get a row: those in the truth or the predictions, and always both in a binary task."""
+        rank = np.arange(size) if task.classes_declared else is_present.cumsum() - 1
+        correct, missed, alarms = margins.swapaxes(1, 2) if len(counts) > 1 else margins[..., 0]
+        cells = partial(_observed_cells, table)
+        self.observed = ConfusionTable(task.classes, rank if has_order(task) else None, correct, missed, alarms, cells)
 
     @cached_property
-    def _margins(self) -> Floats:
+    def _resampled(self) -> Floats:
         """(Correct, missed, false alarms) by reported classes by tallies by replicates."""
-        stacked, size, tallies = SparseCounts.stacked(self.counts), len(self.reported), len(self.counts)
-        place, truth, prediction, bucket = stacked.codes
-        if size < len(self.task.classes):
+        (place, truth, prediction, bucket), size, tallies = self._counts.codes, len(self.reported), len(self._n)
+        if size < len(self._task.classes):
             truth, prediction = np.searchsorted(self.reported, [truth, prediction])
-        by_bucket = _margins(truth, prediction, stacked.weight, size, place * BUCKETS + bucket, tallies * BUCKETS)
-        return self.resamplers[0].sums_along_last(by_bucket.reshape(3, size, tallies, BUCKETS))
+        by_bucket = _margins(truth, prediction, self._counts.weight, size, place * BUCKETS + bucket, tallies * BUCKETS)
+        return self._resamplers[0].sums_along_last(by_bucket.reshape(3, size, tallies, BUCKETS))
+
+    def _pseudo_counts(self, shape: tuple[int, int], share: float) -> Floats:
+        """`shape` by tallies by replicates."""
+        drawn = [one.pseudo_counts(one.generator(own), shape, share) for one, own in self._seeds]
+        return np.stack([own.transpose(1, 2, 0) for own in drawn], 2)
 
     @cached_property
-    def classes(self) -> ClassCounts:
-        tp, fn, fp = self._margins
-        cells = np.array([tp, fp, fn, _remainder((tp + fn).sum(0), tp + fn + fp)])
-        for place, (counts, resampler) in enumerate(zip(self.counts, self.resamplers, strict=True)):
-            cells[:, :, place] += resampler.pseudo_counts_of(counts.weight, cells.shape[:2]).transpose(1, 2, 0)
-        cells *= self.observed.n[..., None] / cells.sum(0)
+    def resampled_classes(self) -> ClassCounts:
+        """Replicates of the reported classes, each with pseudo-rows in its own four cells."""
+        tp, fn, fp = self._resampled
+        cells = self._pseudo_counts((4, len(self.reported)), 1)
+        for cell, seen in zip(cells, (tp, fp, fn, _remainder((tp + fn).sum(0), tp + fn + fp)), strict=True):
+            cell += seen
+        cells *= self._n / cells.sum(0)
         return ClassCounts(*cells.reshape(4, len(self.reported), -1).swapaxes(1, 2))
 
-    @cached_property
-    def table(self) -> ConfusionTable:
-        observed, size, reported = self.observed, len(self.task.classes), self.reported
-        others = reported if len(reported) > 1 else np.arange(size)
-        mistaken = np.zeros(size, np.intp)  # what a wrong pseudo-row of each class is taken for
-        mistaken[others] = np.roll(others, -1)
-        pseudo = np.zeros((2, size, *self._margins.shape[2:]))
-        for place, actual in enumerate(observed.actual.reshape(-1, size)):
-            true = actual.nonzero()[0]
-            share = 1.0 if self.task.positive is not None else 1 / len(true)
-            drawn = self.resamplers[place].pseudo_counts_of(self.counts[place].weight, (2, len(true)), share)
-            pseudo[:, true, place] = drawn.transpose(1, 2, 0)
+    def resampled_table(self, pseudo_rows: float = 1) -> ConfusionTable:
+        """Replicates in which the classes share a right and a wrong pseudo-row, times `pseudo_rows`."""
+        if pseudo_rows in self._tables:
+            return self._tables[pseudo_rows]
+        size, true = len(self._task.classes), self._true
+        others = self.reported if len(self.reported) > 1 else np.arange(size)
+        mistaken = np.roll(others, -1)[others.searchsorted(true)]  # what a wrong pseudo-row of each class is taken for
+        pseudo = self._pseudo_counts((2, len(true)), pseudo_rows / (len(true) if self._task.positive is None else 1))
         pseudo[1] *= size > 1
-        margins = np.zeros((3, *pseudo.shape[1:]))
-        margins[:, reported] = self._margins
-        margins[:2] += pseudo
-        margins[2, mistaken[others]] += pseudo[1, others]
-        margins *= (scale := observed.n[..., None] / margins[:2].sum((0, 1)))
-        # A copy, without what is cached: a cycle would keep the replicates in memory.
-        cells = (
-            _no_cells
-            if observed.n.ndim
-            else partial(_resampled_cells, replace(self), mistaken, pseudo[:, :, 0], scale[0])
-        )
-        correct, missed, false_alarms = margins.reshape(3, size, -1).swapaxes(1, 2)
-        return ConfusionTable(observed.classes, observed.places, correct, missed, false_alarms, cells)
+        margins = np.zeros((3, size, *pseudo.shape[2:]))
+        margins[:, self.reported] = self._resampled
+        margins[:2, true] += pseudo
+        margins[2, mistaken] += pseudo[1]
+        margins *= (scale := self._n / margins[:2].sum((0, 1)))
+        cells = partial(_resampled_cells, self._counts, self._resamplers[0], (true, mistaken, pseudo), scale)
+        correct, missed, alarms = margins.reshape(3, size, -1).swapaxes(1, 2)
+        table = ConfusionTable(self._task.classes, self.observed.places, correct, missed, alarms, cells)
+        return self._tables.setdefault(pseudo_rows, table)
 
 
-def _resampled_cells(of: _Replicates, mistaken: Ints, pseudo: Floats, scale: Floats) -> tuple[Ints, Ints, Floats]:
-    [counts], [resampler], observed, size = of.counts, of.resamplers, of.observed, len(of.task.classes)
-    if len(observed.truth) * max(BUCKETS, resampler.replicates) > _MOST_RESAMPLED_CELLS:
+def _valid_cells(counts: SparseCounts) -> tuple[Ints, Ints, Floats]:
+    """The truth and the prediction of each cell that any tally has, and its weights by tally and any further axis."""
+    (tallies, size, _, *further), valid = counts.shape, counts.codes[2] < counts.shape[1]
+    place, truth, prediction, *others = (code[valid] for code in counts.codes)
+    cells, cell = np.unique(truth * size + prediction, return_inverse=True)
+    if further and len(cells) * tallies * further[0] > _MOST_RESAMPLED_CELLS:
         raise NoIntervalError("the confusion table has too many cells to resample")
-    valid, true = counts.codes[1] < size, observed.actual.nonzero()[0]
-    truth, prediction, bucket = (code[valid] for code in counts.codes)
-    cell = np.searchsorted(observed.truth * size + observed.prediction, truth * size + prediction)
-    seen = resampler.sums(count([bucket, cell], (BUCKETS, len(observed.truth)), counts.weight[valid]))
-    return (
-        np.concatenate([observed.truth, true, true]),
-        np.concatenate([observed.prediction, true, mistaken[true]]),
-        np.hstack([seen, pseudo[0, true].T, pseudo[1, true].T]) * scale[:, None],
-    )
+    shape = (len(cells), tallies, *further)
+    return *np.divmod(cells, size), count([cell, place, *others], shape, counts.weight[valid])
+
+
+def _observed_cells(table: SparseCounts) -> tuple[Ints, Ints, Floats]:
+    truth, prediction, weight = _valid_cells(table)
+    return truth, prediction, weight.T if table.shape[0] > 1 else weight[:, 0]
+
+
+def _resampled_cells(
+    counts: SparseCounts, resampler: Resampler, pseudo_rows: tuple[Ints, Ints, Floats], scale: Floats
+) -> tuple[Ints, Ints, Floats]:
+    (truth, prediction, by_bucket), (true, mistaken, pseudo) = _valid_cells(counts), pseudo_rows
+    if len(truth) * scale.size > _MOST_RESAMPLED_CELLS:
+        raise NoIntervalError("the confusion table has too many cells to resample")
+    weight = np.concatenate([resampler.sums_along_last(by_bucket), *pseudo]) * scale
+    cells = np.concatenate([truth, true, true]), np.concatenate([prediction, true, mistaken])
+    return *cells, weight.reshape(len(weight), -1).T
 
 
 def _margins(truth: Ints, prediction: Ints, weight: Floats, size: int, bucket: Ints | int, buckets: int) -> Floats:

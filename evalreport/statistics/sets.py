@@ -70,15 +70,7 @@ class SetStatistic(Statistic[T]):
     def tally(self, batch: Batch, model: Model, survey: Any) -> T:
         return self.tally_sets(batch, model, Sets.one(len(batch)), [survey])[0]
 
-    @property
-    def counts_together(self) -> bool:
-        return True
-
 
 def counts_sets(statistic: Statistic[Any]) -> bool:
     """A subclass with a `tally` of its own must be asked for each set in turn."""
-    return (
-        isinstance(statistic, SetStatistic)
-        and type(statistic).tally is SetStatistic.tally
-        and statistic.counts_together
-    )
+    return isinstance(statistic, SetStatistic) and type(statistic).tally is SetStatistic.tally

@@ -3,8 +3,10 @@
 import polars as pl
 import pytest
 
+from evalreport import ConfusionMetric
 from evalreport.engine import passes
 from evalreport.engine.inference import estimates
+from evalreport.metrics.base import METRICS
 from tests.engine.common import assert_same_numbers, binary, evaluate
 
 
@@ -27,12 +29,34 @@ def test_slices_are_estimated_in_bulk_with_the_numbers_of_one_at_a_time(monkeypa
     frame = binary(300).with_columns(g=(pl.col("w") ** 2).cast(int))  # some slices lack a class, or have one row
     frame = frame.with_columns(said=pl.when(pl.col("id") % 9 == 0).then(7).otherwise((pl.col("a") > 0.5).cast(int)))
     models = {"a": {"score": "a"}, "b": {"prediction": "said", "invalid": "wrong"}}
-    arguments = models, ["f1", "specificity", "accuracy", "mcc", "brier"], {"slices": ["g"], "classes": [0, 1]}
-    singly, applied = [], estimates._averaged_over
-    monkeypatch.setattr(estimates, "_averaged_over", lambda *given: singly.append(1) or applied(*given))
+    metrics = [
+        "f1",
+        {"specificity": {"average": "weighted"}},
+        "accuracy",
+        "mcc",
+        "brier",
+        {"kappa": {"weights": "linear"}},
+    ]
+    arguments = models, metrics, {"slices": ["g"], "classes": [0, 1]}
     bulk = evaluate(frame, *arguments)
-    assert len(singly) < frame["g"].n_unique()
-    monkeypatch.setattr(estimates, "_estimates_together", lambda metric: False)
+    monkeypatch.setattr(estimates, "_NUMBERS_IN_A_STACK", 1)
     alone = evaluate(frame, *arguments)
     assert_same_numbers(bulk.metrics, alone.metrics, ("metric", "slice", "class", "value", "low", "high", "note"))
     assert_same_numbers(bulk.slices, alone.slices, ("metric", "slice", "rest", "difference", "p"))
+
+
+def test_a_plugin_that_sums_over_every_axis_never_mixes_slices():
+    class Careless(ConfusionMetric):
+        name = "careless"
+
+        def compute(self, table):
+            return table.correct.sum() / table.n
+
+    try:
+        results = evaluate(
+            binary(), metrics=["careless", "accuracy"], dataset={"slices": ["region"]}, uncertainty=False
+        )
+    finally:
+        METRICS.forget(__name__)
+    careless, accuracy = (results.metrics.filter(metric=name)["value"].to_list() for name in ("careless", "accuracy"))
+    assert careless == pytest.approx(accuracy)

@@ -8,8 +8,11 @@ import pytest
 from scipy import stats
 
 from benchmarks import evidence as simulation
+from evalreport import Batch, Model, Prediction, Task
 from evalreport.config import load_config
+from evalreport.core.batch import BUCKETS
 from evalreport.engine.inference.differences import assess_difference
+from evalreport.engine.inference.output_digests import OutputDigests
 from evalreport.gates.judging import judge
 from tests.engine.common import binary, config, evaluate, row
 
@@ -48,6 +51,26 @@ def test_no_metric_finds_a_difference_in_one_or_two_rows(changed):
     assert comparisons["p"].min() >= 2 ** (1 - changed)
 
 
+@pytest.mark.parametrize("metric", [{"mean": {"of": "cost"}}, {"percentile": {"of": "cost", "q": 90}}, "pinball"])
+def test_one_row_apart_in_a_measure_or_a_quantile_is_no_evidence(metric):
+    frame = pl.DataFrame({"y": np.arange(40) / 7, "a": np.arange(40) / 9})
+    frame = frame.with_columns(b=pl.when(pl.int_range(40) == 3).then(50).otherwise("a"))
+    models = {name: {"quantiles": {0.5: name}, "measures": {"cost": name}} for name in "ab"}
+    found = evaluate(frame, models, [metric]).comparisons.filter(pl.col("difference") != 0)
+    assert set(found["p"]) == {1}
+
+
+def test_outputs_of_a_kinds_own_type_have_digests():
+    task = Task(dataset="d", kind="own", rows=3, models=(Model(name="a"), Model(name="b")))
+    values = {
+        name: {"text": pl.Series(["x", text, "z"]), "items": [[1], [2], items], "rest": np.array([np.nan, 1, 2])}
+        for name, text, items in (("a", "y", [3]), ("b", "other", [3, 4]))
+    }
+    batch = Batch(task, range(3), {name: Prediction(values=own) for name, own in values.items()}, buckets=BUCKETS)
+    ours, theirs = (OutputDigests(labels_only=True).tally(batch, model, None) for model in task.models)
+    assert set(np.flatnonzero(ours != theirs)) == set(batch.bucket[1:])
+
+
 def test_the_rows_of_one_group_count_once():
     frame = missing(40, 30).with_columns(g=pl.int_range(300) // 10)
     assert row(evaluate(frame, LABELS, ["recall"]).comparisons)["p"] < 0.001
@@ -70,18 +93,17 @@ def test_with_much_evidence_the_test_is_students():
 
 @pytest.mark.parametrize("released", [False, True], ids=["saved by this version", "saved without units"])
 @pytest.mark.parametrize(
-    ("positives", "missed", "outcomes"),
-    [(100, 2, {"passed"}), (3, 3, {"passed", "small"}), (6, 6, {"small"}), (100, 14, {"failed"})],
+    ("positives", "missed", "outcome"), [(100, 2, "passed"), (3, 3, "small"), (6, 6, "small"), (100, 14, "failed")]
 )
-def test_a_gate_fails_only_on_a_drop_that_enough_rows_make_up(positives, missed, outcomes, released):
+def test_a_gate_fails_only_on_a_drop_that_enough_rows_make_up(positives, missed, outcome, released):
     frame, model = missing(positives, missed), {"m": {"prediction": "said"}}
     baseline, tonight = (evaluate(frame.with_columns(said=name), model, ["recall"]) for name in "ab")
     if released:
         baseline = replace(baseline, metrics=baseline.metrics.with_columns(units=None, inflation=None))
     gated, _ = load_config(config(model, ["recall"], gates=[{"metric": "recall", "max_drop": 0}]))
     (check,) = judge(tonight, gated, str, {"baseline": baseline}).gates.to_dicts()
-    assert check["outcome"] in outcomes
-    assert check["p"] >= 2**-missed or check["outcome"] == "failed"
+    assert check["outcome"] == outcome
+    assert check["p"] >= 2**-missed
     assert ("not judged" in check["message"]) == (check["outcome"] == "small")
 
 
@@ -91,4 +113,5 @@ def test_simulated_equal_models_are_seldom_called_different(title, metric):
     found = simulation.simulate(replace(setting, metrics=(metric,)), trials=100, replicates=200)
     assert (found.p < 0.05).mean() <= 0.06
     assert found.gate_failed.mean() <= 0.02
-    assert found.covered is None or found.covered.mean() >= 0.93
+    if "folds" in title:  # only there is the true value known
+        assert found.covered.mean() >= 0.93

@@ -89,10 +89,10 @@ class Pooler:
     def _estimate(
         self, calculator: Calculator, scopes: Sequence[Scope], rests: Sequence[tuple[Scope, Counted]]
     ) -> None:
-        for model in calculator.setup.task.working_models:
-            for name, estimates in calculator.estimates(model, rests).items():
+        for name, by_model in calculator.estimates(rests).items():
+            for model, estimates in by_model.items():
                 for scope, estimate in zip(scopes, estimates, strict=True):
-                    self.values[model.name, name][scope.index] = float(estimate.value[0])
+                    self.values[model, name][scope.index] = float(estimate.value[0])
 
 
 def _added(first: _Tallies, second: _Tallies) -> _Tallies:

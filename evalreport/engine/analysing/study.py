@@ -101,8 +101,8 @@ class Study:
         gatherer = Gatherer(self._tabulator, needs, (), self._counter.resident)
         for waiting in counted_passes(self._counter, gatherer.requests(), self.task, self.resources, gatherer.further):
             gatherer.pool(waiting)
-            while waiting:
-                gatherer.take([waiting.popitem()], [])
+            for scopes in self._tabulator.in_groups(list(waiting)):
+                gatherer.take([(scope, waiting.pop(scope)) for scope in scopes], [])
         self.failures.extend(gatherer.failures())
         return gatherer
 

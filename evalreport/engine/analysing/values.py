@@ -9,7 +9,7 @@ from evalreport.common.arrays import Bools, Floats, Ints
 from evalreport.core.task import Task
 from evalreport.engine.tabulator import Findings
 from evalreport.metrics.base import Metric
-from evalreport.metrics.of_rows import MeanMetric
+from evalreport.metrics.of_sums import SumsMetric
 from evalreport.results.tables import TableRow
 from evalreport.statistics.census import Population
 
@@ -107,7 +107,7 @@ class Values:
 
 
 def ranks_scores(metric: Metric) -> bool:
-    return "scores" in metric.needs and not isinstance(metric, MeanMetric)
+    return "scores" in metric.needs and not isinstance(metric, SumsMetric)
 
 
 def mean_of_others(own: Floats, shares: Floats) -> Floats:

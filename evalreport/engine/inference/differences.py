@@ -35,6 +35,10 @@ class Assessment(NamedTuple):
 
 @dataclass(frozen=True)
 class Differences:
+    """The columns of some pairs, one after another."""
+
+    pairs: Ints
+    """Each column's pair, by its place among them all."""
     classes: Ints
     difference: Floats
     low: Floats
@@ -59,8 +63,9 @@ def assess_difference(
 def doubted_part(difference: Floats, deviations: Floats) -> Floats:
     """How much of a difference the imagined rows take away. With few real rows they shrink its error just as much."""
     known = _filled(deviations)
-    chance = known.std(-1) / np.sqrt(len(deviations))
-    return np.asarray(np.clip(-np.sign(difference) * known.mean(-1) - chance, 0, np.abs(difference)))
+    mean = known.mean(-1)
+    chance = np.sqrt((np.vecdot(known, known) / len(deviations) - mean**2).clip(0) / len(deviations))
+    return np.asarray(np.clip(-np.sign(difference) * mean - chance, 0, np.abs(difference)))
 
 
 def deciding_units(difference: Floats, deviations: Floats, seed: int, units: ArrayLike, allowed: float = 0) -> Floats:
@@ -70,7 +75,8 @@ def deciding_units(difference: Floats, deviations: Floats, seed: int, units: Arr
     adds is read from how the replicates follow its weight, so saved runs serve as well as fresh ones.
     """
     size, doubted = np.abs(difference), doubted_part(difference, deviations)
-    slopes = np.sign(difference)[:, None] * (_filled(deviations) @ _slopes(seed, len(deviations)))
+    scale = np.where(size > 0, difference, np.inf)[:, None]  # so that single precision, which is quicker, will do
+    slopes = ((_filled(deviations) / scale).astype(np.float32) @ _slopes(seed, len(deviations))) * size[:, None]
     with np.errstate(all="ignore"):
         # A slope misses a unit's even share of the difference. Imagined rows reveal few units that no count shows,
         # such as the few rows that a model flags.
@@ -83,7 +89,7 @@ def deciding_units(difference: Floats, deviations: Floats, seed: int, units: Arr
 def _filled(deviations: Floats) -> Floats:
     """Columns by replicates, with 0 for the undefined ones."""
     by_column = np.ascontiguousarray(deviations.T)
-    return np.where(np.isfinite(by_column), by_column, 0.0)
+    return by_column if np.isfinite(by_column.sum()) else np.where(np.isfinite(by_column), by_column, 0.0)
 
 
 @lru_cache(maxsize=4)
@@ -91,7 +97,7 @@ def _slopes(seed: int, replicates: int) -> Floats:
     """Turns replicates into their regression slope on each bucket's weight."""
     weights = bucket_weights(seed, replicates)
     centred = weights - weights.mean(0)
-    return np.asarray(centred / np.square(centred).sum(0))
+    return np.asarray(centred / np.square(centred).sum(0), np.float32)
 
 
 class Pair(NamedTuple):
@@ -108,22 +114,24 @@ class Pair(NamedTuple):
 def differences(
     pairs: Sequence[Pair], *, level: float, bounds: tuple[float, float], seed: int
 ) -> Iterator[Differences]:
-    """Model minus reference, for each pair. The columns of many pairs are tested at once."""
+    """Model minus reference, for several pairs at a time."""
     step = max(1, _COLUMNS_AT_ONCE // max((len(pair.model.classes) for pair in pairs), default=1))
     for start in range(0, len(pairs), step):
         some = [_aligned(pair) for pair in pairs[start : start + step]]
         columns, first = _tested(some, level, seed), 0
+        methods = ["bootstrap"] * columns.shape[1]
         for model, reference, _, _ in some:
-            difference, low, high, p = columns[:, first : first + len(model.classes)]
-            first += len(model.classes)
-            methods = ["bootstrap"] * len(difference)
             for index in model.classical.keys() & reference.classical.keys():
                 if textbook := model.classical[index].minus(reference.classical[index], level):
-                    column = int(np.searchsorted(model.classes, index))
-                    low[column], high[column], p[column], methods[column] = textbook
-            width = bounds[1] - bounds[0]
-            low, high = np.minimum(np.maximum(low, -width), difference), np.maximum(np.minimum(high, width), difference)
-            yield Differences(model.classes, difference, low, high, p, methods)
+                    column = first + int(np.searchsorted(model.classes, index))
+                    columns[1:, column], methods[column] = textbook[:3], textbook.method
+            first += len(model.classes)
+        (difference, low, high, p), width = columns, bounds[1] - bounds[0]
+        low, high = np.minimum(np.maximum(low, -width), difference), np.maximum(np.minimum(high, width), difference)
+        places = np.repeat(np.arange(start, start + len(some)), [len(pair.model.classes) for pair in some])
+        yield Differences(
+            places, np.concatenate([pair.model.classes for pair in some]), difference, low, high, p, methods
+        )
 
 
 def _aligned(pair: Pair) -> Pair:
@@ -149,7 +157,8 @@ def _tested(pairs: Sequence[Pair], level: float, seed: int) -> Floats:
     own, theirs = side_by_side(models).T, side_by_side(references).T
     if not own.size or not theirs.size:
         return np.vstack([difference, np.full((3, len(difference)), np.nan)])
-    deviations = own - theirs - difference
+    deviations = np.subtract(own, theirs, out=theirs)
+    deviations -= difference
     # What is left of equal values after rounding is no difference, however small the error.
     gap = np.where(np.abs(difference) <= 1e-12 * size, 0, difference)
     freedom, error = np.concatenate([one.test_freedom for one in supports]), standard_error(deviations)
@@ -158,7 +167,8 @@ def _tested(pairs: Sequence[Pair], level: float, seed: int) -> Floats:
         least = np.maximum(least, unseen * RESOLUTION * standard_error(own))
     low, high, p, _ = assess_difference(gap, deviations, freedom, level, least)
     # The count from the replicates is rough, and calls one row decisive in any small difference.
-    deciding = deciding_units(gap, deviations, seed, np.concatenate([one.units for one in supports])).clip(2)
+    units, deciding, counts = np.concatenate([one.units for one in supports]), np.full(len(p), np.inf), p < 0.5
+    deciding[counts] = deciding_units(gap[counts], deviations.T[counts].T, seed, units[counts]).clip(2)
     deciding = np.minimum(deciding, np.repeat(differing, widths))
     # Clopper and Pearson's limit when all of so many units agree. It passes zero just when they are too few.
     turned = gap * np.minimum(2 * ((1 - level) / 2) ** (1 / deciding) - 1, 0)

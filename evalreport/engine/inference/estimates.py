@@ -1,12 +1,14 @@
 """Applies each metric to its tallies, and averages over folds and repeats."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
-from functools import cache, partial
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from evalreport.common.arrays import Floats
 from evalreport.common.errors import describe
 from evalreport.common.plugins import is_built_in
 from evalreport.common.threads import cached_property
@@ -15,18 +17,22 @@ from evalreport.engine.counting.counter import Counted, Request
 from evalreport.engine.counting.scopes import EVERYTHING, Part, Scope, parts_of
 from evalreport.engine.inference.output_digests import OutputDigests
 from evalreport.metrics.base import Metric
-from evalreport.metrics.estimate import OVERALL, Context, Estimate, Setup, Together, UndefinedError
+from evalreport.metrics.estimate import OVERALL, Context, Estimate, Setup, Stack, UndefinedError
 from evalreport.metrics.selection import Named
+from evalreport.metrics.stacked import StackedMetric
 from evalreport.results.records import Failure
 from evalreport.statistics.base import Statistic
 from evalreport.statistics.bayesian_bootstrap import Resampler
 from evalreport.statistics.census import Census, Population
+from evalreport.statistics.sums import Summed, Sums
 
 _LEAST_WEIGHT, _MOST_WEIGHT = 1e-100, 1e100  # formulas multiply weights, and the products must fit in a float
-
+_NUMBERS_IN_A_STACK = 1 << 15  # replicates times classes, so that a formula's temporaries stay in cache
+_WEIGHTLESS = "every row has a weight of 0"
 
 Found = TypeVar("Found")
-_Parts = list[tuple[Any, Context]] | Exception
+Estimates = dict[str, dict[str, list[Estimate]]]
+"""By metric and model, the estimate of each scope."""
 
 
 class _Source(NamedTuple):
@@ -34,6 +40,18 @@ class _Source(NamedTuple):
 
     statistic: Statistic[Any]
     uses_truth: bool
+    models: tuple[str, ...]
+
+
+class _Piece(NamedTuple):
+    """One model's tally of one scope, or of one of its folds or repeats."""
+
+    tally: Any
+    model: Model
+    population: Population
+    pseudo_rows: float
+    outcomes: dict[str, Estimate | Exception]
+    """By metric."""
 
 
 @dataclass
@@ -45,8 +63,32 @@ class Calculator:
     failures: dict[tuple[str, str], Failure] = field(default_factory=dict)
     """By metric and model, the first failure."""
 
+    @cached_property
+    def _obstacles(self) -> dict[tuple[str, str], Exception]:
+        """By metric and model, why there is nothing to count."""
+        pairs = ((named, model) for named in self.metrics for model in self.setup.task.models)
+        found = {(named.name, model.name): _caught(partial(self._check, named, model)) for named, model in pairs}
+        return {key: obstacle for key, obstacle in found.items() if obstacle is not None}
+
+    def _check(self, named: Named, model: Model) -> None:
+        if model.error is not None:
+            raise UndefinedError(f"the model failed: {model.error}")
+        if reason := named.metric.unavailable(self.setup.task, model):
+            raise UndefinedError(reason)
+        hash(named.metric.statistic(self.setup))
+
+    @cached_property
+    def _sources(self) -> dict[str, _Source]:
+        """By metric, of those that some model can have."""
+        found, names = {}, [model.name for model in self.setup.task.models]
+        for named in self.metrics:
+            if models := tuple(name for name in names if (named.name, name) not in self._obstacles):
+                found[named.name] = _Source(named.metric.statistic(self.setup), named.metric.uses_truth, models)
+        return found
+
     def requests(self, scope: Scope) -> list[Request]:
-        return [Request(Part(scope, part.folds, part.uses_truth), model, what) for part, model, what in self._requests]
+        parts = {part: Part(scope, part.folds, part.uses_truth) for part in {one.part for one in self._requests}}
+        return [Request(parts[part], model, statistic) for part, model, statistic in self._requests]
 
     @cached_property
     def _requests(self) -> list[Request]:
@@ -54,15 +96,16 @@ class Calculator:
         task = self.setup.task
         views = {True, *(named.metric.uses_truth for named in self.metrics)}
         wanted = [self._census(part) for view in sorted(views) for part in parts_of(EVERYTHING, task, uses_truth=view)]
-        for named in self.metrics:
-            for model in task.working_models:
-                try:
-                    for request in self._requests_for(self._source(named, model), model, EVERYTHING):
-                        wanted += [request, self._census(request.part)]
-                    wanted += self._signatures(named, model.name, EVERYTHING)
-                except Exception:
-                    continue  # `estimate` meets the same exception, and reports it
+        for source in dict.fromkeys([*self._sources.values(), *self._digest_sources.values()]):
+            for part in self._parts(source, EVERYTHING):
+                wanted += [self._census(part), *(Request(part, model, source.statistic) for model in source.models)]
         return list(dict.fromkeys(wanted))
+
+    def _parts(self, source: _Source, scope: Scope) -> list[Part]:
+        return parts_of(scope, self.setup.task, source.statistic.per_fold, source.uses_truth)
+
+    def _census(self, part: Part) -> Request:
+        return Request(part, self.setup.task.models[0].name, Census())
 
     def population(self, scope: Scope, counted: Counted, uses_truth: bool = True) -> Population | None:
         """The scope's rows, or just the labelled ones, once however many repeats there are."""
@@ -73,105 +116,105 @@ class Calculator:
         return population
 
     def estimate(self, named: Named, model: Model, scope: Scope, counted: Counted) -> Estimate:
-        return self._estimates(self._families([named], model), model, [(scope, counted)])[named.name][0]
+        return self.estimates([(scope, counted)], [model])[named.name][model.name][0]
 
-    def estimates(self, model: Model, scopes: Sequence[tuple[Scope, Counted]]) -> dict[str, list[Estimate]]:
-        """By metric, the estimate of each scope, for one of the task's models."""
-        return self._estimates(self._families_by_model[model.name], model, scopes)
-
-    @cached_property
-    def _families_by_model(self) -> dict[str, dict[_Source | Exception, list[Named]]]:
-        return {model.name: self._families(self.metrics, model) for model in self.setup.task.models}
-
-    def _families(self, metrics: Sequence[Named], model: Model) -> dict[_Source | Exception, list[Named]]:
-        families: dict[_Source | Exception, list[Named]] = {}
-        for named in metrics:
-            families.setdefault(_caught(partial(self._source, named, model)), []).append(named)
-        return families
-
-    def _estimates(
-        self, families: dict[_Source | Exception, list[Named]], model: Model, scopes: Sequence[tuple[Scope, Counted]]
-    ) -> dict[str, list[Estimate]]:
-        found: dict[str, list[Estimate]] = {named.name: [] for family in families.values() for named in family}
+    def estimates(self, scopes: Sequence[tuple[Scope, Counted]], models: Sequence[Model] = ()) -> Estimates:
+        """Of these models, or of all. Tallies that are alike are estimated together, whatever their model or scope."""
+        models, families = models or self.setup.task.models, defaultdict(list)
+        for named in self.metrics:
+            families[self._sources.get(named.name)].append(named)
+        found: Estimates = {}
         with np.errstate(all="ignore"):
             for source, family in families.items():
-                jointly = [named for named in family if len(scopes) > 1 and _estimates_together(type(named.metric))]
-                parts: Iterable[_Parts] = (
-                    source if isinstance(source, Exception) else self._parts(source, model, *scope) for scope in scopes
-                )
-                known: dict[str, dict[int, Estimate]] = {}
-                if jointly:
-                    known = _together(jointly, parts := list(parts))
-                for place, own in enumerate(parts):  # a scope's metrics follow each other while its replicates last
-                    for named in family:
-                        estimate = known.get(named.name, {}).get(place) or self._applied(named, model, own)
-                        found[named.name].append(estimate)
+                pieces = {
+                    model.name: [_caught(partial(self._pieces, source, model, *scope)) for scope in scopes]
+                    for model in models
+                    if source and model.name in source.models
+                }
+                self._apply(family, [own for by_scope in pieces.values() for own in by_scope if isinstance(own, list)])
+                for named in family:
+                    found[named.name] = {
+                        model.name: [
+                            self._concluded(named, model, own)
+                            for own in pieces.get(model.name) or [self._obstacles[named.name, model.name]] * len(scopes)
+                        ]
+                        for model in models
+                    }
         return found
 
-    def _applied(self, named: Named, model: Model, parts: _Parts) -> Estimate:
-        found = parts if isinstance(parts, Exception) else _caught(partial(_averaged_over, named.metric, parts))
-        if isinstance(found, Estimate):
-            return found
-        if isinstance(found, UndefinedError):
-            return Estimate.undefined(str(found))
-        message = f"{named.metric.explain(found)} (on the model '{model.name}')"
-        failure = Failure(what="metric", name=named.name, dataset=self.setup.task.dataset, message=message)
-        self.failures.setdefault((named.name, model.name), failure)
-        return Estimate.undefined(f"the metric failed: {describe(found)}")
-
-    def differing(self, named: Named, models: tuple[str, str], scope: Scope, counted: Counted) -> float:
-        """In how many buckets two models' outputs differ. Infinite if that is unknown, or if they never do."""
-        ours, theirs = ([counted.get(one) for one in self._signatures(named, model, scope)] for model in models)
-        if not ours or not all(isinstance(signatures, np.ndarray) for signatures in ours + theirs):
-            return np.inf
-        return int(np.count_nonzero((np.array(ours) != np.array(theirs)).any(0))) or np.inf
-
-    def _signatures(self, named: Named, model: str, scope: Scope) -> list[Request]:
-        """Only for a metric that states which outputs it reads, and only when there are comparisons to make."""
-        task, needs = self.setup.task, set(named.metric.needs)
-        if not self.replicates or len(task.models) < 2 or not needs or "features" in needs:
-            return []
-        statistic = OutputDigests(labels_only=needs <= {"labels", "target"})
-        return [Request(part, model, statistic) for part in parts_of(scope, task, uses_truth=named.metric.uses_truth)]
-
-    def _census(self, part: Part) -> Request:
-        return Request(part, self.setup.task.models[0].name, Census())
-
-    def _source(self, named: Named, model: Model) -> _Source:
-        if model.error is not None:
-            raise UndefinedError(f"the model failed: {model.error}")
-        if reason := named.metric.unavailable(self.setup.task, model):
-            raise UndefinedError(reason)
-        return _Source(named.metric.statistic(self.setup), named.metric.uses_truth)
-
-    def _requests_for(self, source: _Source, model: Model, scope: Scope) -> list[Request]:
-        parts = parts_of(scope, self.setup.task, source.statistic.per_fold, source.uses_truth)
-        return [Request(part, model.name, source.statistic) for part in parts]
-
-    def _parts(self, source: _Source, model: Model, scope: Scope, counted: Counted) -> _Parts:
-        return _caught(lambda: list(self._each_part(source, model, scope, counted)))
-
-    def _each_part(
-        self, source: _Source, model: Model, scope: Scope, counted: Counted
-    ) -> Iterator[tuple[Any, Context]]:
-        """The tally and the context of each fold or repeat that has rows."""
-        task = self.setup.task
-        tallies = [
-            (one.part, tally) for one in self._requests_for(source, model, scope) if (tally := counted[one]) is not None
-        ]
-        if not tallies:
+    def _pieces(self, source: _Source, model: Model, scope: Scope, counted: Counted) -> list[_Piece]:
+        """One for each fold or repeat that has rows."""
+        task, parts = self.setup.task, self._parts(source, scope)
+        found = [(part, counted[Request(part, model.name, source.statistic)]) for part in parts]
+        if not (tallies := [(tally, counted[self._census(part)]) for part, tally in found if tally is not None]):
             raise UndefinedError("no row has a label yet" if task.target else "the dataset has no target")
-        for part, tally in tallies:
-            population = counted[self._census(part)]
+        for tally, population in tallies:
             if isinstance(tally, Exception):
                 raise tally
             if population.weight and not _LEAST_WEIGHT < population.weight < _MOST_WEIGHT:
                 raise UndefinedError(f"the weights add up to {population.weight:.0e}, too far from 1: rescale them")
-            resampler = None
-            if self.replicates and population.weight:
-                sharing = min(len(tallies), task.folds) if source.statistic.per_fold else 1
-                resampler = Resampler(self.setup.seed, self.replicates, population.pseudo_row_weight, 0.5 / sharing)
-            yield tally, Context(self.setup, model, population, resampler)
+        sharing = min(len(tallies), task.folds) if source.statistic.per_fold else 1
+        return [_Piece(tally, model, population, 0.5 / sharing, {}) for tally, population in tallies]
+
+    def _apply(self, family: Sequence[Named], pieces: Sequence[Sequence[_Piece]]) -> None:
+        """Fills in the outcomes. A stack's metrics follow each other while its replicates last."""
+        for some in self._alike([piece for own in pieces for piece in own if piece.population.weight]):
+            stack = Stack([piece.tally for piece in some], [self._context(piece) for piece in some])
+            for named in family:
+                for piece, outcome in zip(some, _outcomes(named.metric, stack), strict=True):
+                    piece.outcomes[named.name] = outcome
+
+    def _alike(self, pieces: Sequence[_Piece]) -> Iterator[Sequence[_Piece]]:
+        """A tally that has no `layout` stays alone."""
+        by_layout: dict[Hashable, list[_Piece]] = defaultdict(list)
+        for piece in pieces:
+            by_layout[getattr(piece.tally, "layout", id(piece))].append(piece)
+        step = max(1, _NUMBERS_IN_A_STACK // (max(self.replicates, 100) * max(len(self.setup.task.classes), 1)))
+        for alike in by_layout.values():
+            yield from (alike[start : start + step] for start in range(0, len(alike), step))
+
+    def _context(self, piece: _Piece) -> Context:
+        resampler = Resampler(self.setup.seed, self.replicates, piece.population.pseudo_row_weight, piece.pseudo_rows)
+        return Context(self.setup, piece.model, piece.population, resampler if self.replicates else None)
+
+    def _concluded(self, named: Named, model: Model, pieces: list[_Piece] | Exception) -> Estimate:
+        problem = pieces
+        if isinstance(pieces, list):
+            outcomes = [one.outcomes.get(named.name) or Estimate.undefined(_WEIGHTLESS) for one in pieces]
+            if len(estimates := [one for one in outcomes if isinstance(one, Estimate)]) == len(outcomes):
+                return _averaged(estimates)
+            problem = next(one for one in outcomes if isinstance(one, Exception))
+        assert isinstance(problem, Exception)
+        if isinstance(problem, UndefinedError):
+            return Estimate.undefined(str(problem))
+        message = f"{named.metric.explain(problem)} (on the model '{model.name}')"
+        failure = Failure(what="metric", name=named.name, dataset=self.setup.task.dataset, message=message)
+        self.failures.setdefault((named.name, model.name), failure)
+        return Estimate.undefined(f"the metric failed: {describe(problem)}")
+
+    @cached_property
+    def _digest_sources(self) -> dict[str, _Source]:
+        """By metric, what shows where two models differ, if there are comparisons to make. Sums show it themselves."""
+        found = {}
+        for named in self.metrics if self.replicates else ():
+            source, needs = self._sources.get(named.name), set(named.metric.needs)
+            if source and len(source.models) > 1 and "features" not in needs:
+                digests = OutputDigests(bool(needs) and needs <= {"labels", "target"}, named.metric.columns())
+                found[named.name] = (
+                    source if isinstance(source.statistic, Summed) else source._replace(statistic=digests)
+                )
+        return found
+
+    def digests(self, named: Named, scope: Scope, counted: Counted) -> Mapping[str, Floats]:
+        """By model, numbers for each bucket that change when what the metric reads of the model does."""
+        if (source := self._digest_sources.get(named.name)) is None:
+            return {}
+        parts, found = self._parts(source, scope), {}
+        for model in source.models:
+            tallies = [counted[Request(part, model, source.statistic)] for part in parts]
+            if all(isinstance(one, Sums | np.ndarray) for one in tallies):
+                found[model] = np.column_stack([one.digest() if isinstance(one, Sums) else one for one in tallies])
+        return found
 
 
 def _caught(work: Callable[[], Found]) -> Found | Exception:
@@ -184,35 +227,24 @@ def _caught(work: Callable[[], Found]) -> Found | Exception:
         return error
 
 
-@cache
-def _estimates_together(metric: type[Metric]) -> bool:
-    """A plugin's formula is promised one slice at a time, and a subclass may have an `estimate` of its own."""
-    owner = next(base for base in metric.__mro__ if "estimate" in vars(base))
-    return is_built_in(metric) and "_estimate_together" in vars(owner)
+def _outcomes(metric: Metric, stack: Stack) -> Sequence[Estimate | Exception]:
+    """All in one call if that works. One by one, only the tallies at fault fail."""
+    if isinstance(metric, StackedMetric) and type(metric).estimate is StackedMetric.estimate:
+        found = _caught(partial(metric.estimate_stack, stack))
+        if not stack.shape:
+            return found if isinstance(found, list) else [found]
+        if isinstance(found, list) and (is_built_in(type(metric)) or _keeps_apart(metric, stack, found)):
+            return found
+    return [_caught(partial(metric.estimate, *one)) for one in zip(stack.tallies, stack.contexts, strict=True)]
 
 
-def _together(metrics: Sequence[Named], parts: Sequence[_Parts]) -> dict[str, dict[int, Estimate]]:
-    """By metric and place, the estimates that can be made in bulk. Anything unusual is left to `estimate`."""
-    plain = {
-        place: own[0]
-        for place, own in enumerate(parts)
-        if not isinstance(own, Exception) and len(own) == 1 and own[0][1].population.weight
-    }
-    slices = Together([tally for tally, _ in plain.values()], [context for _, context in plain.values()])
-    able: dict[str, Any] = {named.name: named.metric for named in metrics if plain}
-    found = {name: _caught(partial(metric._estimate_together, slices)) for name, metric in able.items()}
-    return {name: dict(zip(plain, own, strict=True)) for name, own in found.items() if isinstance(own, list)}
-
-
-def _averaged_over(metric: Metric, parts: Sequence[tuple[Any, Context]]) -> Estimate:
-    return _averaged(
-        [
-            metric.estimate(tally, context)
-            if context.population.weight
-            else Estimate.undefined("every row has a weight of 0")
-            for tally, context in parts
-        ]
-    )
+def _keeps_apart(metric: Metric, stack: Stack, found: Sequence[Estimate]) -> bool:
+    """Whether a plugin's values are those of each tally alone. A formula that sums over every axis would mix them."""
+    for tally, context, estimate in zip(stack.tallies, stack.contexts, found, strict=True):
+        alone = _caught(partial(metric.estimate, tally, replace(context, resampler=None)))
+        if isinstance(alone, Exception) or not np.allclose(alone.value, estimate.value, 1e-12, 0, equal_nan=True):
+            return False
+    return True
 
 
 def _averaged(estimates: Sequence[Estimate]) -> Estimate:
@@ -239,4 +271,6 @@ def _averaged(estimates: Sequence[Estimate]) -> Estimate:
     bias = float(np.mean([estimate.bias for estimate in estimates]))
     below, above = np.mean([estimate.margins for estimate in estimates], axis=0).tolist()
     averaged = None if drawn is None else replicates / parts
-    return Estimate(classes, values / parts, averaged, bias, notes, margins=(below, above))
+    return Estimate(
+        classes, values / parts, averaged, bias, notes, margins=(below, above), population=estimates[0].population
+    )

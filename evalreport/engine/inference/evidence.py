@@ -11,7 +11,7 @@ from evalreport.engine.counting.scopes import EVERYTHING, Scope
 from evalreport.feeds.kind import kind_named
 from evalreport.metrics.base import Metric, Side
 from evalreport.metrics.estimate import OVERALL, Estimate
-from evalreport.metrics.of_rows import MeanMetric
+from evalreport.metrics.of_sums import SumsMetric
 from evalreport.statistics.census import Population
 
 LEAST_CLASS_ROWS = 5
@@ -42,9 +42,9 @@ class Evidence:
         self._task, self._rows = task, population.class_rows
         # Two classes divide the rows between them, but two labels need not.
         self._is_binary = len(self._rows) == 2 and self._rows.sum() == population.counted_rows
-        self._total, self._groups = population.counted_rows, population.groups
+        self._total, self.groups = population.counted_rows, population.groups
         self._freedom = population.freedom if population.weight else 1.0
-        self._class_units, self._rest_units = self._rows, np.minimum(self._total - self._rows, self._groups)
+        self._class_units, self._rest_units = self._rows, np.minimum(self._total - self._rows, self.groups)
         if population.class_buckets is not None:
             self._class_units = population.class_buckets.sum(1).astype(float)
             self._rest_units = self._class_units[::-1] if self._is_binary else self._rest_units
@@ -94,13 +94,13 @@ class Evidence:
 
     def _units(self, metric: Metric, classes: Ints) -> Floats:
         if not metric.rests_on_each_class or not len(self._rows):
-            return np.full(len(classes), self._groups, dtype=float)
+            return np.full(len(classes), self.groups, dtype=float)
         sides = {"class": self._class_units, "rest": self._rest_units}
         by_class = sides.get(metric.looks_at, 2 * np.minimum(self._class_units, self._rest_units))
-        units = np.where(classes == OVERALL, self._groups, by_class[classes])
+        units = np.where(classes == OVERALL, self.groups, by_class[classes])
         if self._task.positive is not None and metric.averaging(self._task) in ("positive", None):
             units[classes == OVERALL] = by_class[self._task.positive]
-        return np.where(units > 0, np.minimum(units, self._groups), self._groups)
+        return np.where(units > 0, np.minimum(units, self.groups), self.groups)
 
     def freedom(self, metric: Metric, classes: Ints) -> Floats:
         """For each column. The spread of a class's few rows is itself uncertain, and resampling understates it.
@@ -137,7 +137,7 @@ class Evidence:
         """What a class, or the overall value, has too few of."""
         if index == OVERALL and self._task.positive is not None and metric.averaging(self._task) == "positive":
             index = self._task.positive
-        lack, is_mean = self._few_units, metric.flatters_majority or isinstance(metric, MeanMetric)
+        lack, is_mean = self._few_units, metric.flatters_majority or isinstance(metric, SumsMetric)
         if len(self._rows) and not (lack or (self._any_classes and is_mean and not metric.rests_on_each_class)):
             lack = self._of_all() if index == OVERALL else self._of_class(index, metric.looks_at)
         return lack and f"too small to judge: {lack}"
