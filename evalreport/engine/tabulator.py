@@ -194,14 +194,14 @@ class Tabulator:
                 findings.biases[key] = estimate.bias if index == OVERALL else 0
 
     def _add_comparisons(self, named: Named, contests: Sequence[_Contest]) -> None:
-        """Every model against the reference, and the leader against the rest."""
+        """Every model against the reference, and against the leader."""
         task, models = self.calculator.setup.task, [model.name for model in self.calculator.setup.task.models]
         if self.level is None or self.reference not in models:  # an analysis may have put other models in the task
             return
         others = [model for model in models if model != self.reference]
         rivals = [(model, self.reference) for model in others]
         rivals += [
-            (leader, model) for leader in self.ranking[:1] for model in others if leader not in (model, self.reference)
+            (model, leader) for leader in self.ranking[:1] for model in others if leader not in (model, self.reference)
         ]
         wanted, pairs = [], []
         for findings, counted, entries in contests if rivals else ():

@@ -37,12 +37,12 @@ def test_holm_stops_at_the_first_test_that_fails():
     assert holm(np.array([0.04, 0.001, 0.02]), 0.05).tolist() == [True, True, True]
 
 
-def test_models_meet_the_reference_and_the_leader_meets_the_rest():
+def test_models_meet_the_reference_and_the_leader():
     frame = binary(a=1, b=3).with_columns(c=1 - pl.col("a"))
     results = evaluate(frame, MODELS | {"c": {"score": "c"}}, ["accuracy"], uncertainty={"reference": "c"})
-    assert results.comparisons.select("model", "reference").rows() == [("a", "c"), ("b", "c"), ("b", "a")]
+    assert results.comparisons.select("model", "reference").rows() == [("a", "c"), ("b", "c"), ("a", "b")]
     values = dict(results.metrics.select("model", "value").rows())
-    assert row(results.comparisons, reference="a")["difference"] == pytest.approx(values["b"] - values["a"])
+    assert row(results.comparisons, reference="b")["difference"] == pytest.approx(values["a"] - values["b"])
 
 
 def test_a_model_no_better_than_the_majority_is_called_out():

@@ -74,7 +74,7 @@ def test_a_row_without_labels_is_right_when_none_is_predicted():
     names = ["precision", "recall", "f1", "miss_rate", "average_precision"]
     found = overall(evaluate(table(truth, given * 1.0), [{name: {"average": "samples"}} for name in names]))
     assert [row["value"] for row in found.values()] == pytest.approx([0.5, 0.5, 0.5, 1 / 3, (0.25 + 1) / 2])
-    assert "50.0% of the rows" in found["average_precision"]["note"]
+    assert "without the 2 rows" in found["average_precision"]["note"]
 
 
 def test_a_slice_is_its_own_rows():

@@ -1,6 +1,7 @@
 """Hits and mistakes, counted for each label and for each row."""
 
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,10 +14,9 @@ from evalreport.kinds.multilabel.statistics.truth import marks_of
 from evalreport.statistics.base import Statistic
 from evalreport.statistics.bayesian_bootstrap import Resampler
 from evalreport.statistics.confusion import ClassCounts, Confusion, ConfusionTally
-from evalreport.statistics.counting import SparseCounts, count
+from evalreport.statistics.counting import count
 
 _CELLS_AT_ONCE = 1 << 20
-_MOST_INVALID = 1000  # labels in one row
 
 
 def sets_of(batch: Batch, model: Model) -> tuple[Bools, Bools]:
@@ -34,7 +34,7 @@ class LabelTable:
     """Each label against its absence. It answers as a `ConfusionTable` does, so the same metrics apply."""
 
     cells: Floats
-    """(tp, fp, fn, tn) by labels, perhaps with a replicate axis in front."""
+    """(tp, fp, fn, tn) by labels, perhaps with an axis for tallies or replicates in front."""
 
     def class_counts(self, classes: Ints) -> ClassCounts:
         return ClassCounts(*np.moveaxis(self.cells[..., classes], -2, 0))
@@ -49,7 +49,7 @@ class LabelTally:
     by_bucket: Floats
     """Buckets by (tp, fp, fn, tn) by labels."""
     rows: tuple[()] = ()
-    _made: dict[tuple[float, Resampler], LabelTable] = field(default_factory=dict)
+    layout: tuple[()] = ()
 
     def __add__(self, other: "LabelTally") -> "LabelTally":
         return LabelTally(self.by_bucket + other.by_bucket)
@@ -62,21 +62,39 @@ class LabelTally:
     def observed(self) -> LabelTable:
         return LabelTable(self.by_bucket.sum(0))
 
-    def resampled_table(self, resampler: Resampler) -> LabelTable:
-        """Replicates for an average, in which the labels share one set of pseudo-rows."""
-        return self._resampled(resampler, 1 / len(self.reported))
+    @staticmethod
+    def join(tallies: Sequence["LabelTally"], resamplers: Sequence[Resampler]) -> "LabelTallies":
+        return LabelTallies(tallies, resamplers)
 
-    def resampled_classes(self, resampler: Resampler) -> ClassCounts:
-        return self._resampled(resampler, 1).class_counts(self.reported)
 
-    def _resampled(self, resampler: Resampler, share: float) -> LabelTable:
-        if (share, resampler) not in self._made:
-            observed = self.observed.cells
-            cells = resampler.sums(self.by_bucket)
-            cells += resampler.pseudo_counts(resampler.generator(observed), observed.shape, share)
-            cells *= observed.sum(0) / cells.sum(1, keepdims=True)
-            self._made[share, resampler] = LabelTable(cells)
-        return self._made[share, resampler]
+class LabelTallies:
+    """Several tallies and their replicates. It answers as `Confusions` does."""
+
+    def __init__(self, tallies: Sequence[LabelTally], resamplers: Sequence[Resampler]) -> None:
+        self._tallies, self._resamplers, self.reported = tallies, resamplers, tallies[0].reported
+        self.observed = (
+            LabelTable(np.array([one.observed.cells for one in tallies])) if tallies[1:] else tallies[0].observed
+        )
+        self._tables: dict[float, LabelTable] = {}
+
+    @cached_property
+    def resampled_classes(self) -> ClassCounts:
+        return self.resampled_table(len(self.reported)).class_counts(self.reported)
+
+    @cached_property
+    def _resampled(self) -> list[Floats]:
+        return [self._resamplers[0].sums(tally.by_bucket) for tally in self._tallies]
+
+    def resampled_table(self, pseudo_rows: float = 1) -> LabelTable:
+        """Replicates in which the labels share one set of pseudo-rows, times `pseudo_rows`."""
+        if pseudo_rows not in self._tables:
+            parts, share = [], pseudo_rows / len(self.reported)
+            for tally, resampler, seen in zip(self._tallies, self._resamplers, self._resampled, strict=True):
+                observed = tally.observed.cells
+                cells = seen + resampler.pseudo_counts(resampler.generator(observed), observed.shape, share)
+                parts.append(cells * (observed.sum(0) / cells.sum(1, keepdims=True)))
+            self._tables[pseudo_rows] = LabelTable(np.concatenate(parts))
+        return self._tables[pseudo_rows]
 
 
 @dataclass(frozen=True)
@@ -106,22 +124,6 @@ class ByLabel(Statistic[LabelTally]):
 
     def size(self, task: Task, model: Model, rows: int) -> int:
         return 32 * BUCKETS * len(task.classes)
-
-
-@dataclass(frozen=True)
-class ByRow(Statistic[SparseCounts]):
-    """The weight of the rows with each number of hits, false alarms, misses and unknown labels, by bucket."""
-
-    def tally(self, batch: Batch, model: Model, survey: None) -> SparseCounts:
-        truth, predicted = sets_of(batch, model)
-        hits, size = row_counts(truth & predicted), len(batch.task.classes) + 1
-        known = marks_of(batch.target)[1]
-        unknown = np.zeros_like(hits) if known is None else row_counts(~known)
-        wrong, invalid = row_counts(predicted) - hits, batch.predictions[model.name].invalid
-        wrong = wrong if invalid is None else wrong + np.minimum(invalid, _MOST_INVALID)
-        shape = size, size + _MOST_INVALID * (invalid is not None), size, 1 if known is None else size, batch.buckets
-        codes = [hits, wrong, row_counts(truth) - hits, unknown, batch.bucket]
-        return SparseCounts.of(codes, shape, batch.weight)
 
 
 @dataclass(frozen=True)
