@@ -46,6 +46,20 @@ class SumsMetric(StackedMetric):
     def statistic(self, setup: Setup) -> Summed:
         return Summed(self.per_unit, *_parameters(self._formula))
 
+    def influence(self, units: Units) -> Floats:
+        """How much more each unit pulls the value up than the lowest does. It is NaN for a unit that is left out."""
+        wanted, takes_n = _parameters(self._formula)
+        given = self.per_unit(units)
+        columns = {name: np.asarray(given[name], float) for name in wanted or given}
+        if isinstance(self, ClassSumsMetric):
+            columns = {name: column.sum(1) for name, column in columns.items()}
+        kept = ~np.any([np.isnan(column).reshape(len(units), -1).any(1) for column in columns.values()], 0)
+        columns |= {"n": np.ones(len(units))} if takes_n else {}
+        nudged = {name: column[kept].sum(0) + _NUDGE * column for name, column in columns.items()}
+        with np.errstate(all="ignore"):
+            values = np.where(kept, numbers(self._formula(**nudged), (len(units),)), np.nan)
+        return np.asarray((values - np.fmin.reduce(values)) * kept.sum() / _NUDGE).round(6)
+
     def estimate_stack(self, stack: Stack) -> list[Estimate]:
         pairs = list(zip(stack.tallies, stack.contexts, strict=True))
         adding = [context.population.bucket_weight if one.adding is None else one.adding for one, context in pairs]

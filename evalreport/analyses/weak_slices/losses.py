@@ -2,7 +2,18 @@
 
 import numpy as np
 
-from evalreport import Batch, ClassMetric, ClassShare, Floats, MeanMetric, Metric, Model, RankingMetric
+from evalreport import (
+    Batch,
+    ClassMetric,
+    ClassShare,
+    Floats,
+    MeanMetric,
+    Metric,
+    Model,
+    RankingMetric,
+    SumsMetric,
+    Units,
+)
 
 
 def row_losses(metric: Metric, batch: Batch, model: Model) -> Floats:
@@ -11,6 +22,8 @@ def row_losses(metric: Metric, batch: Batch, model: Model) -> Floats:
     sign = -1.0 if metric.better == "higher" else 1.0
     if isinstance(metric, MeanMetric):
         return np.multiply(sign, metric.values(batch, model), dtype=float)
+    if batch.truth is None and isinstance(metric, SumsMetric) and not isinstance(prediction.values, np.ndarray):
+        return sign * metric.influence(Units(batch, model))
     if batch.truth is None:
         assert batch.target is not None
         said = prediction.values if prediction.values is not None else prediction.scores
