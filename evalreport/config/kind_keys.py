@@ -8,6 +8,7 @@ from pydantic import ModelWrapValidatorHandler, PrivateAttr, model_validator
 from evalreport.config.forms import Keys
 from evalreport.core.kinds import registered_kinds
 
+LINES_COLUMN = "text"
 Contents = Literal["numbers", "labels", "cells"]
 """What a column holds: numbers, a few labels that recur, or anything, such as texts and lists."""
 
@@ -49,6 +50,19 @@ class OpenKeys(Keys):
         spec._of_kinds = taken
         list(spec.kind_keys())  # their mistakes are reported as this mapping's
         return spec
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_column_of_lines(cls, given: Any) -> Any:
+        """A file of lines has one column, which need not be named."""
+        read = given.get("read") if isinstance(given, Mapping) else None
+        if not (isinstance(read, Mapping) and read.get("lines") is True) or given.keys() & {
+            "score",
+            "scores",
+            "measures",
+        }:
+            return given
+        return {"target" if cls.declared_as == "dataset_keys" else "prediction": LINES_COLUMN, **given}
 
     @classmethod
     def keys_of_kinds(cls) -> list[type[KindKeys]]:

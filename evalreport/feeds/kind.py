@@ -77,6 +77,8 @@ class TaskKind:
     """Which of `target`, `prediction` and `scores` hold numbers."""
     optional_keys: ClassVar[Collection[str]] = ()
     """The keys whose cells may be empty. Any other empty cell is a missing value."""
+    alternative_keys: ClassVar[Collection[str]] = ()
+    """The keys that may name several columns, of which only the first must be filled."""
     takes_estimators: ClassVar[bool] = False
     """Whether its models may be fitted or loaded, and not only be columns and functions."""
     supervised: ClassVar[bool] = True

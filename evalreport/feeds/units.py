@@ -27,6 +27,7 @@ class ReadsCells(NamedKind, Protocol):
     model_keys: ClassVar[type[KindKeys]]
     numeric_keys: ClassVar[Collection[str]]
     optional_keys: ClassVar[Collection[str]]
+    alternative_keys: ClassVar[Collection[str]]
 
     def survey(self, parts: Iterable[tuple[Cells, Sequence[Cells]]]) -> Mapping[str, Any]: ...
 
@@ -139,7 +140,8 @@ class UnitFeeder(SupervisedFeeder[UnitTarget]):
     def _requiring(self, needs: RowRequirements, cells: Cells, contents: Mapping[str, Contents]) -> RowRequirements:
         for named, column in cells.columns.items():
             key = named if isinstance(named, str) else named[0]
-            required = key not in self.kind.optional_keys
+            is_further = key in self.kind.alternative_keys and named not in (key, (key, *cells.several(key)[:1]))
+            required = key not in self.kind.optional_keys and not is_further
             if key in self.kind.numeric_keys or key == "score" or contents.get(key) == "numbers":
                 needs = needs.with_numbers([column], required)
             else:

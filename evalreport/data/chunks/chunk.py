@@ -12,7 +12,7 @@ import polars as pl
 from evalreport.common.arrays import Floats, Hashes, Ints, Precision
 from evalreport.common.errors import RefusedError
 from evalreport.common.hashing import hash_column
-from evalreport.data.chunks.extracting import extracted
+from evalreport.data.chunks.extracting import as_grades, extracted
 from evalreport.data.chunks.factors import Factor, factorize
 from evalreport.data.chunks.fingerprint import Inspection, inspect
 from evalreport.data.chunks.packed import Packed, UnpackingError, unpack
@@ -43,6 +43,10 @@ class Column:
     """Which of the scores in each cell it stands for: a map's key, or a place in a list."""
     unanswered: "Unanswered | None" = None
     """For a score that a row without a valid answer need not have."""
+    graded: bool = False
+    """Whether words such as pass and fail stand for numbers in it."""
+    partial: bool = False
+    """For a measure that only some rows need have."""
     one_hot: "tuple[tuple[str, Column], ...]" = ()
     """For labels that are written as a yes or no for each class: each class, with the column of its marks."""
 
@@ -124,9 +128,10 @@ class Block(_Memo):
                 return short
         return self.series(name)
 
-    def numbers(self, name: str, extract: str | None = None) -> Floats:
+    def numbers(self, name: str, extract: str | None = None, graded: bool = False) -> Floats:
         def parse() -> Floats:
             series = self._answers(name, extract)
+            series = as_grades(series) if graded else series
             if series.dtype.is_float():  # NaN already stands for missing, so nothing need be looked at
                 return _as_floats(series)
             texts = series.dtype.categories if name in self._shortened and isinstance(series.dtype, pl.Enum) else None
@@ -134,7 +139,7 @@ class Block(_Memo):
                 return distinct.gather(series.to_physical()).to_numpy()
             return self.table.numbers(series.alias(name), self._origin).to_numpy()
 
-        return self.once(("numbers", name, extract), parse)
+        return self.once(("numbers", name, extract, graded), parse)
 
     def typed(self, name: str) -> pl.Series:
         def parse() -> pl.Series:
@@ -219,7 +224,7 @@ class Chunk(_Memo):
                 excused = np.isnan(given) & self.labels(excuse.answers).among(excuse.invalid)
                 return np.where(excused, excuse.score, given)
             values = (
-                block.numbers(column.name, column.extract)
+                block.numbers(column.name, column.extract, column.graded)
                 if column.item is None
                 else self.packed(column).of(column.item)
             )

@@ -1,6 +1,21 @@
-"""Finds the label inside free text."""
+"""Finds the label inside free text, and the number that a grade stands for."""
 
 import polars as pl
+
+# Inspect writes C, I, P and N for correct, incorrect, partly correct and no answer.
+_GRADES = {
+    **dict.fromkeys(("true", "pass", "passed", "yes", "correct", "c"), "1"),
+    **dict.fromkeys(("false", "fail", "failed", "no", "incorrect", "i", "n"), "0"),
+    "p": "5e-1",
+}
+
+
+def as_grades(cells: pl.Series) -> pl.Series:
+    """With the digits in place of each word that is a grade. Other cells stay as they are."""
+    if cells.dtype not in (pl.String, pl.Enum, pl.Categorical):
+        return cells
+    text = cells.cast(pl.String)
+    return text.str.strip_chars().str.to_lowercase().replace_strict(_GRADES, default=None).fill_null(text)
 
 
 def extracted(text: pl.Series, pattern: str) -> pl.Series:

@@ -49,7 +49,9 @@ def base_needs(dataset: Dataset) -> RowRequirements:
         owners={name: frozenset(outputs.columns()) for name, outputs in layout.outputs.items()},
     )
     # Dropping a row for want of a measure would also take its answer out of every other metric.
-    return needs.with_numbers(_measures(dataset), required=layout.spec.missing != "drop")
+    for column in _measures(dataset):
+        needs = needs.with_numbers([column], required=layout.spec.missing != "drop" and not column.partial)
+    return needs
 
 
 def _measures(dataset: Dataset) -> list[Column]:
