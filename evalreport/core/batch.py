@@ -117,6 +117,13 @@ class Batch:
             vars(taken)["bucket"] = _take(self.bucket, index)
         return taken
 
+    def only(self, *models: str) -> "Batch":
+        """With just these models' predictions, so that taking rows does not cost more with every other model."""
+        kept = replace(self, predictions={name: self.predictions[name] for name in models})
+        if "bucket" in vars(self):
+            vars(kept)["bucket"] = self.bucket
+        return kept
+
     def labelled_rows(self) -> "Batch":
         if self.labelled is None:
             return self

@@ -1,6 +1,7 @@
 """Bounded selections of whole rows: random samples, worst errors and the like."""
 
 from abc import abstractmethod
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -84,8 +85,13 @@ class Selection(Statistic[Selected]):
     def strata(self, batch: Batch, model: Model) -> Ints | None:
         return None
 
+    def models(self, batch: Batch, model: Model) -> Iterable[str]:
+        """Whose predictions the chosen rows keep."""
+        return batch.predictions
+
     def tally(self, batch: Batch, model: Model, survey: None) -> Selected:
-        return Selected(batch, self.priority(batch, model), self.strata(batch, model), self.limit).trimmed()
+        kept = batch.only(*self.models(batch, model))
+        return Selected(kept, self.priority(batch, model), self.strata(batch, model), self.limit).trimmed()
 
 
 def places_within(strata: Ints) -> Ints:

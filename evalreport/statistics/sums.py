@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import reduce
 from operator import add
 from threading import RLock
@@ -128,8 +128,7 @@ class Summed(SetStatistic[Sums]):
         step = len(batch) if self.shares_work else max(BLOCK, sets.count * batch.buckets)
         blocks: Iterable[tuple[Batch, Sets]] = [(batch, sets)]
         if step < len(batch):
-            own = replace(batch, predictions={model.name: batch.predictions[model.name]})
-            vars(own)["bucket"] = batch.bucket
+            own = batch.only(model.name)
             ranges = (slice(start, start + step) for start in range(0, len(batch), step))
             blocks = ((own.take(rows), sets.take(rows)) for rows in ranges)
         found: Any = reduce(add, (self._of_every_set(Units(block, model), within) for block, within in blocks))

@@ -26,8 +26,6 @@ class _Curve:
 
     @staticmethod
     def fit(score: Floats, chosen: Floats, truth: Floats, weight: Floats) -> "_Curve":
-        from sklearn.linear_model import LogisticRegression
-
         rarer = min(int(np.count_nonzero(truth)), int(np.count_nonzero(truth == 0)))
         shares = np.linspace(0, 1, 3 + min(_MOST_KNOTS - 1, rarer // _ROWS_A_KNOT))[1:-1]
         centre, spread = float(np.median(score)), float(score.std()) or 1
@@ -37,8 +35,8 @@ class _Curve:
         terms = np.column_stack(curve._terms(score, chosen))
         # A trace of each side, so that a class that the rows lack can be fitted too.
         terms, truth = np.vstack([terms, np.zeros((2, terms.shape[1]))]), np.append(truth, [0, 1])
-        fitted = LogisticRegression(solver="newton-cholesky").fit(terms, truth, np.append(weight, [0.01, 0.01]))
-        return replace(curve, coefficients=fitted.coef_[0], intercept=float(fitted.intercept_[0]))
+        *coefficients, intercept = _logistic_regression(terms, truth, np.append(weight, [0.01, 0.01]))
+        return replace(curve, coefficients=np.array(coefficients), intercept=float(intercept))
 
     def _terms(self, score: Floats, chosen: Floats) -> list[Floats]:
         """The straight line and the jump are scaled up, so that the penalty holds back only the bends."""
@@ -49,6 +47,25 @@ class _Curve:
         terms = zip(self.coefficients, self._terms(score, chosen), strict=True)
         logit = np.clip(self.intercept + sum(factor * term for factor, term in terms), -30, 30)
         return np.asarray(1 / (1 + np.exp(-logit)))
+
+
+def _logistic_regression(terms: Floats, truth: Floats, weight: Floats) -> Floats:
+    """The coefficients, with a ridge penalty, and then the intercept. scikit-learn would take a second to import."""
+    from scipy.optimize import minimize
+    from scipy.special import expit
+
+    terms, penalty = np.column_stack([terms, np.ones(len(terms))]), np.append(np.ones(terms.shape[1]), 0)
+
+    def loss(fit: Floats) -> tuple[float, Floats]:
+        logit = terms @ fit
+        total = weight @ (np.logaddexp(0, logit) - truth * logit) + penalty @ fit**2 / 2
+        return total, (weight * (expit(logit) - truth)) @ terms + penalty * fit
+
+    def curvature(fit: Floats) -> Floats:
+        chance = expit(terms @ fit)
+        return np.asarray((terms.T * (weight * chance * (1 - chance))) @ terms + np.diag(penalty))
+
+    return np.asarray(minimize(loss, np.zeros(len(penalty)), jac=True, hess=curvature, method="trust-exact").x)
 
 
 @dataclass(frozen=True)

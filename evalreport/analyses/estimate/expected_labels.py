@@ -22,7 +22,8 @@ class Imagined:
     def study(self, study: Study) -> Study:
         task = study.task
         changes = {"models": (self.model,), "target": task.target or "estimate", "pending": 0}
-        return study.transformed(task.model_copy(update=changes | ({} if self.drawn else {"weight": "chance"})), self)
+        task = task.model_copy(update=changes | ({} if self.drawn else {"weight": "chance"}))
+        return study.transformed(task, self, intervals=self.drawn)  # only drawn labels have luck to measure
 
     def __call__(self, batch: Batch) -> Batch:
         batch = replace(

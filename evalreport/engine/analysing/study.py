@@ -106,7 +106,7 @@ class Study:
         self.failures.extend(gatherer.failures())
         return gatherer
 
-    def transformed(self, task: Task, change: Callable[[Batch], Batch]) -> "Study":
+    def transformed(self, task: Task, change: Callable[[Batch], Batch], intervals: bool = True) -> "Study":
         """The same study of other rows: `change` turns each batch into one of `task`. Workers may call it."""
         feed = replace(
             self.feed,
@@ -114,7 +114,10 @@ class Study:
             partitions=lambda: (partial(_changed, change, task, one) for one in self.feed.partitions()),
         )
         calculator = self._tabulator.calculator
-        calculator = replace(calculator, setup=replace(calculator.setup, task=task))
+        calculator = replace(
+            calculator, setup=replace(calculator.setup, task=task), replicates=calculator.replicates * intervals
+        )
+        level, buckets = (self.level, self._counter.buckets) if intervals else (None, 1)
         names = [model.name for model in task.models]
         reference = self._tabulator.reference if self._tabulator.reference in names else names[0]
         ranking = tuple(name for name in self._tabulator.ranking if name in names)
@@ -123,8 +126,10 @@ class Study:
             task=task,
             slicings=task.slicings,
             feed=feed,
-            _counter=Counter(feed, self.resources, self._counter.buckets),
-            _tabulator=replace(self._tabulator, calculator=calculator, reference=reference, ranking=ranking),
+            _counter=Counter(feed, self.resources, buckets),
+            _tabulator=replace(
+                self._tabulator, calculator=calculator, level=level, reference=reference, ranking=ranking
+            ),
         )
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from evalreport.common.arrays import Floats, Ints
+from evalreport.common.threads import cached_property
 from evalreport.core.task import FOLD_SLICING, Task
 from evalreport.engine.counting.scopes import EVERYTHING, Scope
 from evalreport.feeds.kind import kind_named
@@ -85,9 +86,8 @@ class Evidence:
             folds = self._task.folds
             freedom, inflation = np.minimum(freedom, _MOST_FREEDOM_OF_FOLDS), float(np.sqrt(1 + folds / (folds - 1)))
         test_freedom, present = freedom.copy(), self._present
-        if len(present) > 2 and metric.is_macro(
-            self._task
-        ):  # Welch and Satterthwaite: a rare class may hold the variance
+        # Welch and Satterthwaite: a rare class may hold the variance.
+        if len(present) > 2 and metric.is_macro(self._task):
             pooled = (1 / present).sum() ** 2 / (1 / present**2 / np.maximum(present - 1, 1)).sum()
             test_freedom[0] = min(freedom[0], max(pooled, _LEAST_FREEDOM_OF_AVERAGES))
         return Support(freedom, test_freedom, self._units(metric, classes), inflation)
@@ -139,7 +139,7 @@ class Evidence:
             index = self._task.positive
         lack, is_mean = self._few_units, metric.flatters_majority or isinstance(metric, SumsMetric)
         if len(self._rows) and not (lack or (self._any_classes and is_mean and not metric.rests_on_each_class)):
-            lack = self._of_all() if index == OVERALL else self._of_class(index, metric.looks_at)
+            lack = self._of_all if index == OVERALL else self._of_class(index, metric.looks_at)
         return lack and f"too small to judge: {lack}"
 
     def _of_class(self, index: int, side: Side = "both") -> str | None:
@@ -153,6 +153,7 @@ class Evidence:
             return f"{others} outside class '{self._task.classes[index]}'"
         return None
 
+    @cached_property
     def _of_all(self) -> str | None:
         if not kind_named(self._task.kind).supervised:
             return None

@@ -54,6 +54,7 @@ class WorstErrors(Selection):
         return counted(batch, np.where(wrong, doubt(batch, model, self.seed), np.inf))
 
     def tally(self, batch: Batch, model: Model, survey: None) -> Selected:
+        batch = batch.only(model.name)
         wrong = np.flatnonzero(batch.truth != batch.predictions[model.name].labels)
         return super().tally(batch.take(wrong) if 0 < len(wrong) < len(batch) // 8 else batch, model, survey)
 
@@ -76,7 +77,7 @@ class CellExamples(Statistic[Selected]):
             top = commonest_errors(table, self.pairs)
             wanted = table.truth[top].astype(np.int64) * len(batch.task.label_names) + table.prediction[top]
             priority = np.where(np.isin(cells, wanted), priority, np.inf)
-        return Selected(batch, priority, cells, self.limit).trimmed()
+        return Selected(batch.only(model.name), priority, cells, self.limit).trimmed()
 
 
 def commonest_errors(table: Any, most: int) -> Ints:

@@ -148,6 +148,9 @@ class QuantileCoverage(Statistic[QuantileSums]):
 
 @dataclass(frozen=True)
 class LargestErrors(Selection):
+    def models(self, batch: Batch, model: Model) -> list[str]:
+        return [model.name]
+
     def priority(self, batch: Batch, model: Model) -> Floats:
         errors = absolute_errors(batch, model)
         return np.where(errors > 0 if batch.weight is None else errors * batch.weight > 0, -errors, np.inf)
