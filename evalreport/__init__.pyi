@@ -34,6 +34,8 @@ from .feeds.kind import Claim as Claim
 from .feeds.kind import TaskKind as TaskKind
 from .feeds.unit_table import Sources as Sources
 from .feeds.unit_table import UnitTable as UnitTable
+from .history.notebook import Results as Results
+from .history.notebook import read_results as read_results
 from .kinds.clustering.metric_bases import ClusterMetric as ClusterMetric
 from .kinds.clustering.metric_bases import ContingencyMetric as ContingencyMetric
 from .kinds.clustering.metric_bases import SilhouetteMetric as SilhouetteMetric
@@ -66,14 +68,12 @@ from .report.charts.periods import banded_lines as banded_lines
 from .report.charts.periods import by_period as by_period
 from .report.section import Section as Section
 from .report.view import View as View
-from .results import Results as Results
 from .results.digits import format_gap as format_gap
 from .results.digits import format_interval as format_interval
 from .results.digits import format_p as format_p
 from .results.digits import format_value as format_value
 from .results.finding import Finding as Finding
 from .results.records import Conclusion as Conclusion
-from .results.storage import read_results as read_results
 from .results.tables import TableRow as TableRow
 from .runner import evaluate as evaluate
 from .runner import run as run

@@ -26,11 +26,12 @@ from evalreport.feeds.building import feeds
 from evalreport.gates.judging import judge
 from evalreport.history.alerts import alert_problems
 from evalreport.history.lifecycle import RunLifecycle
+from evalreport.history.notebook import Results
 from evalreport.history.publishing import publish
-from evalreport.history.references import open_given
+from evalreport.history.references import earlier_runs, open_given
+from evalreport.history.saved.runs import History
 from evalreport.plan import Plan, planned
 from evalreport.report.section import choose_sections
-from evalreport.results import Results
 from evalreport.results.tables import THRESHOLDS
 
 ConfigSource = str | Path | Mapping[str, Any]
@@ -46,7 +47,7 @@ def evaluate(
     """
     loaded, problems = load_config(config, objects=models)
     with _without_secrets(loaded), planned(loaded, problems, data or {}) as plan:
-        return judge(_evaluate(plan, None, Progress()), loaded, plan.choice.identify)
+        return Results.of(judge(_evaluate(plan, None, Progress()), loaded, plan.choice.identify))
 
 
 def run(
@@ -76,17 +77,20 @@ def run(
     try:
         loaded, problems = load_config(config, overrides)
         night.config = loaded
+        night.check_folder(loaded)
         with _without_secrets(loaded), planned(loaded, problems, data or {}) as plan:
             export_path(loaded, published=night.out)
+            if any(model.function for model in loaded.models.values()):  # a damaged baseline must not waste its calls
+                earlier_runs(History(night.report), loaded, given)
             night.start(plan.templates)
             results = _evaluate(plan, cache_folder() if cache else None, progress or Progress())
-            results = publish(results, loaded, plan.choice.identify, night, plan.templates, given)
+            published = publish(results, loaded, plan.choice.identify, night, plan.templates, given)
     except KeyboardInterrupt:
         raise
     except BaseException as error:  # a plugin's sys.exit and a panic in polars end the night too
         night.fail(error)
         raise
-    return night.finish(results, strict)
+    return Results.of(night.finish(published, strict))
 
 
 def check(config: ConfigSource, overrides: Sequence[str] = ()) -> Config:
@@ -108,10 +112,12 @@ def _evaluate(plan: Plan, cache: Path | None, progress: Progress) -> Results:
                 evaluations.append(evaluate_task(feed, plan.choice, sections, config, resources, plan.agenda))
                 if exporter:
                     exporter.add(feed)
+        evaluations[0].failures += exporter.failures if exporter else ()
     evaluations.sort(key=lambda one: list(config.datasets).index(one.task.dataset))  # references went first
     plan.choice.check_kinds({one.task.kind for one in evaluations})  # a saved model's is known only now
     plan.agenda.check_used({attempt.assignment.name for one in evaluations for attempt in one.attempts})
-    return replace(assemble(evaluations, config, started), thresholds=pl.DataFrame(chooser.rows, THRESHOLDS))
+    results = assemble(evaluations, config, started)
+    return Results.of(replace(results, thresholds=pl.DataFrame(chooser.rows, THRESHOLDS)))
 
 
 def _feeds(plan: Plan, chooser: Chooser, resources: Resources) -> Iterator[Feed]:

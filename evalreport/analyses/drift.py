@@ -106,8 +106,9 @@ class Drift(Analysis):
             parts |= {label: task.periods.labels.index(label) for label in task.timeline.periods}
         for (model, name), before in reference.histograms.items():
             if (now := found.get((model, name if model else _spelled(study, name)))) is not None:
+                shows_cells = study.config.report.shows(name)
                 for label, part in parts.items():
-                    yield {"model": model, "column": name, "slice": label} | self._row(study, before, now, part)
+                    yield {"model": model, "column": name, "slice": label} | self._row(before, now, part, shows_cells)
             elif model is None:
                 yield {"model": None, "column": name, "note": f"not compared: {task.dataset} has no such feature"}
         for name, reason in reference.skipped.items():
@@ -117,7 +118,7 @@ class Drift(Analysis):
             if all(model != one.name for model, _ in found):
                 yield {"model": one.name, "note": f"not compared: {self.reference} has no like output of this model"}
 
-    def _row(self, study: Study, before: Histogram, now: Histogram, part: int | None) -> TableRow:
+    def _row(self, before: Histogram, now: Histogram, part: int | None, shows_cells: bool) -> TableRow:
         current = now.of(part)
         rows = int(current.rows.sum())
         if (shift := shift_between(before.of(), current)) is None:
@@ -125,9 +126,8 @@ class Drift(Analysis):
         notes = [] if shift.p is not None else ["too small to judge: under 20 independent rows or groups"]
         unseen = now.unseen_in(part)
         if new := [value for value, _ in unseen.most_common() if value not in before.unseen_in()]:
-            private = study.config.report.examples is False or now.bins.edges is not None
-            named = [value for value in new if unseen[value] >= _FEWEST_NAMED_ROWS or not private]
-            what = "new categories" if now.bins.edges is None else "text among the numbers"
+            named = [value for value in new if unseen[value] >= _FEWEST_NAMED_ROWS or shows_cells]
+            what = "new values" if now.bins.known else "text among the numbers" if now.bins.edges else "new categories"
             notes.append(
                 f"{what} in {counted(sum(unseen[value] for value in new))}" + f": {listed(named, 3)}" * bool(named)
             )

@@ -32,6 +32,7 @@ from evalreport import (
 
 _MOST_GROUPS_SHOWN = 40
 _MOST_MODELS_SHOWN = 12
+_UNKNOWN = (None, "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "null", "NULL", "?", "unknown", "Unknown")
 _Value = str | bool | int | float
 _NUMBERS = ("value", "reference_value", "difference", "low", "high", "ratio", "ratio_low", "ratio_high", "p")
 
@@ -81,6 +82,15 @@ class Fairness(Analysis):
             raise RefusedError(
                 f"'{counts[0]}' grows with a group's size, so groups cannot be compared on it. Use a rate."
             )
+        task = study.task
+        if task.kind == "classification" and len(task.classes) == 2 and task.positive is None:
+            # The mean over both classes is blind to a model that favours one outcome for one group.
+            by_class = [one for one in metrics.values() if getattr(one, "average", "") is None]
+            if by_class or any("positive" in (one.unavailable(task, model) or "") for one in metrics.values()):
+                raise RefusedError(
+                    f"fairness compares the rates of one outcome, and nothing says which of {listed(task.classes)} "
+                    f"that is. Set `positive` in the dataset '{task.dataset}'."
+                )
         offered = {
             name: metric
             for name, metric in metrics.items()
@@ -96,8 +106,10 @@ class Fairness(Analysis):
                 metrics = self._metrics(study, model)
                 found = {name: gathered.values(model, metric, slicing) for name, metric in metrics.items()}
                 rows = np.max([values.n for values in found.values()], axis=0)
-                reference = int(np.where(eligible, rows, -1).argmax())
                 for name, values in found.items():
+                    # A reference without a sound value would hide the gaps between all the others.
+                    fit = _narrowed(_narrowed(eligible, np.isfinite(values.value)), ~values.small)
+                    reference = int(np.where(fit, rows, -1).argmax())
                     beside: list[TableRow] = [{}] * len(values.labels)
                     if champion and champion is not model and name in self._metrics(study, champion):
                         theirs = gathered.values(champion, metrics[name], slicing)
@@ -122,7 +134,7 @@ class Fairness(Analysis):
                     f"The groups are {listed(labels, 12)}."
                 )
             eligible = [_narrowed(some, matches) for some, matches in zip(eligible, found, strict=True)]
-        known = [~study.slices_with(slicing, None) for slicing in slicings]
+        known = [~np.any([study.slices_with(slicing, word) for word in _UNKNOWN], axis=0) for slicing in slicings]
         return [_narrowed(some, matches) for some, matches in zip(eligible, known, strict=True)]
 
     def _compare(self, values: Values, reference: int, metric: Metric, study: Study) -> Iterator[TableRow]:

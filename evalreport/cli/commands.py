@@ -15,13 +15,14 @@ from evalreport.cli.streams import complain, say
 from evalreport.common.errors import Problems, RefusedError
 from evalreport.common.plugins import broken_plugins
 from evalreport.config import Config, json_schema, load_config
+from evalreport.config.plugin_files import imported_plugins
 from evalreport.gates.outcome import unjudged_gates
 from evalreport.history.jobs.schedule import job_definition
 from evalreport.history.publishing import set_baseline
 from evalreport.history.rebuilding import rebuild
 from evalreport.history.saved.folders import report_folder
 from evalreport.metrics.base import METRICS
-from evalreport.plan import imported_plugins, templates_folder
+from evalreport.plan import templates_folder
 
 
 def run(arguments: Namespace) -> int:
@@ -63,7 +64,7 @@ def _run_one(config: Path, arguments: Namespace) -> int:
     if arguments.strict and results.status == "passed" and not unjudged_gates(results).is_empty():
         complain("gate failed: a gate was not judged, and --strict counts that as a failure.")
         return GATE_FAILED
-    return {"passed": 0, "failed": GATE_FAILED, "error": FAILED}[results.status]
+    return {"passed": FAILED if results.lost_alerts else 0, "failed": GATE_FAILED, "error": FAILED}[results.status]
 
 
 def _refuse_shared_names(configs: Sequence[Path], overrides: Sequence[str] = ()) -> None:

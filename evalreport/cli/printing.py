@@ -34,11 +34,12 @@ def print_troubles(results: Results) -> None:
     lines = [f"warning: {warning}" for warning in results.warnings]
     failed = broken_gates(results)
     for gate in failed.head(_MOST_LINES).iter_rows(named=True):
-        lines.append(f"{'warning' if gate['severity'] == 'warn' else 'gate failed'}: {gate['message']}")
+        label = "not judged" if gate["outcome"] == "vanished" else "gate failed"
+        lines.append(f"{'warning' if gate['severity'] == 'warn' else label}: {gate['message']}")
     if len(failed) > _MOST_LINES:
         lines.append(f"The report has {counted(len(failed) - _MOST_LINES, 'more failed check')}.")
-    # A check that is new or has vanished is among the warnings already.
-    unjudged = unjudged_gates(results).filter("passed", ~pl.col("outcome").is_in(["new", "vanished"]))
+    # A check that is new is among the warnings already.
+    unjudged = unjudged_gates(results).filter("passed", pl.col("outcome") != "new")
     lines += [f"not judged: {message}" for message in unjudged["brief"].head(_MOST_LINES)]
     if "failed" in failed.filter(pl.col("earlier").is_not_null())["outcome"] and remedy(results):
         lines.append(f"hint: {remedy(results)}")

@@ -1,6 +1,7 @@
 """Keeps what is slow to make in the user's cache folder, away from anything that gets published."""
 
 import hashlib
+import logging
 import os
 import pickle
 import sys
@@ -58,13 +59,15 @@ class Entry:
         if self.path is None:
             return
         body = pickle.dumps(value)
-        with suppress(OSError):  # a full or read-only cache only costs time
+        try:
             self.path.parent.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             self.path.parent.mkdir(exist_ok=True)
             with TemporaryDirectory(dir=self.path.parent) as scratch:
                 draft = Path(scratch, "draft")
                 draft.write_bytes(hashlib.sha256(body).digest() + body)
                 draft.replace(self.path)
+        except OSError as error:
+            _warn_once(self.path.parents[2], error.strerror)
 
     def trim_its_kind(self) -> None:
         """Beyond `MOST_BYTES`, remove the values that have gone unused the longest."""
@@ -76,6 +79,16 @@ class Entry:
             for status, file in sorted(files, key=lambda pair: -pair[0].st_mtime):
                 if (room := room - max(status.st_size, _LEAST_FILE)) < 0:
                     file.unlink()
+
+
+@cache
+def _warn_once(folder: Path, reason: str | None) -> None:
+    logging.getLogger("evalreport").warning(
+        "warning: the cache in %s cannot be written (%s), so the next run will fit and call its models again. "
+        "Make room there, or set EVALREPORT_CACHE to another folder.",
+        folder,
+        reason,
+    )
 
 
 def digest(parts: Iterable[object]) -> str:

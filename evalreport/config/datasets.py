@@ -133,6 +133,14 @@ def _duration(value: Any) -> Any:
     raise ValueError("should be a length of time with its unit, such as 90min, 12h, 3d or 2w")
 
 
+def _zone(name: str) -> str:
+    from zoneinfo import available_timezones
+
+    if name not in available_timezones():
+        raise ValueError("should be the name of a time zone, such as Asia/Tokyo")
+    return name
+
+
 class Time(Keys):
     """When each row happened."""
 
@@ -141,6 +149,9 @@ class Time(Keys):
     last: Count | None = Field(default=None, description="How many of the newest periods to keep. All by default.")
     max_age: Annotated[timedelta, BeforeValidator(_duration, json_schema_input_type=str)] | None = Field(
         default=None, description="Fail the run when the newest row is older than this, such as 3d."
+    )
+    zone: Annotated[Name, AfterValidator(_zone)] | None = Field(
+        default=None, description="For max_age: the time zone of times that state no offset, such as Asia/Tokyo."
     )
 
 

@@ -152,6 +152,9 @@ class HistoryOptions(Keys):
     """Earlier runs."""
 
     keep: Count | None = Field(default=None, description="How many runs to keep. All by default.")
+    allow_lost_rows: bool = Field(
+        default=False, description="With run --baseline: judge a dataset that only lost rows of the baseline."
+    )
 
 
 _QUOTATION = re.compile(r"""(?<!\w)(['"])(?:(.*?)\1)?|[\[{]""")
@@ -312,11 +315,11 @@ class Config(Keys):
                 return f"{message[: quotation.start()].rstrip()}{_WITHHELD}"
         return message
 
-    def variables(self, with_alerts: bool = True) -> list[str]:
-        """The environment variables that the config names without a default."""
+    def variables(self, with_alerts: bool = True) -> dict[str, bool]:
+        """The environment variables that the config names, and whether each must be set for lack of a default."""
         parts = [part for key, part in self._document.items() if with_alerts or key != "notify"]
-        found = (match for part in parts for held, _ in texts(part) for match in secrets.VARIABLE.finditer(held))
-        return list(dict.fromkeys(match["name"] for match in found if match["default"] is None))
+        found = [match for part in parts for held, _ in texts(part) for match in secrets.VARIABLE.finditer(held)]
+        return {one["name"]: False for one in found} | {one["name"]: True for one in found if one["default"] is None}
 
     def where(self, *keys: str | int) -> str:
         """The file and line of a key, or of the nearest key around it, to start a message with."""

@@ -1,11 +1,13 @@
 """Reads a dataset's `time` column: which periods it has, which of them stay, and how old its newest row is."""
 
+import re
 from calendar import monthrange
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
 from functools import partial
+from zoneinfo import ZoneInfo, available_timezones
 
 import polars as pl
 
@@ -21,7 +23,12 @@ from evalreport.data.reading.source import RowSource
 from evalreport.data.tables import dates
 
 _FARTHEST_AHEAD = timedelta(days=366)
-_OFFSET = r"[0-9]:[0-9]{2}(?:[.,][0-9]+)?\s*(?:UTC|GMT)?(?<sign>[+-])(?<hours>[0-9]{2}):?(?<minutes>[0-9]{2})?$"
+_ZONE = (
+    r"(?i)[0-9]:[0-9]{2}(?::[0-9]{2})?(?:[.,][0-9]+)?(?:\s*[ap]\.?m\.?)?\s*"
+    r"((?:[a-z]{1,4})?\s*[+-][0-9]{2}(?::?[0-9]{2})?\b|[a-z]{1,4}\b)?"
+)
+_EASTERNMOST = timedelta(hours=14)
+_CLOCK_SKEW = timedelta(minutes=10)
 
 
 @dataclass(frozen=True)
@@ -75,7 +82,7 @@ def read_calendar(layout: Layout, source: RowSource, warnings: list[str]) -> Cal
     newest = None
     if spec.max_age:  # one mistyped year must not make old data look fresh
         past = {text: day for text, day in days.items() if day <= tomorrow} or days
-        newest = _newest(axis, source, past, order)
+        newest = _newest(axis, source, past, order, spec, layout.where("time"))
     return Calendar(spec, layout.time_slicer, window, starts, newest)
 
 
@@ -87,27 +94,55 @@ def _first_day(day: date, every: str) -> date:
     return {"day": day, "week": day - timedelta(days=day.weekday()), "month": day.replace(day=1)}[every]
 
 
-def _newest(axis: Axis, source: RowSource, days: Mapping[str, date], order: str) -> datetime:
-    last_day = max(days.values())
-    window = Window(axis, frozenset(text for text, day in days.items() if day == last_day))
-    newest = max(filter(None, source.map(partial(_latest_time, window, order), [axis.column])), default=None)
-    if not any(dates.readings(text) for text in window.days if text):  # only the month is written
-        last_day = last_day.replace(day=monthrange(last_day.year, last_day.month)[1])
-    return newest or datetime.combine(last_day, time.max, UTC)
+def _newest(axis: Axis, source: RowSource, days: Mapping[str, date], order: str, spec: Time, where: str) -> datetime:
+    """In UTC. A date without a time counts as the end of that day."""
+    last_day, now = max(days.values()), datetime.now(UTC)
+    # Where zones differ, the newest row may be written with the day before.
+    window = Window(axis, frozenset(text for text, day in days.items() if (last_day - day).days <= 1))
+    found = [one for some in source.map(partial(_latest_times, window, order), [axis.column]) for one in some]
+    if not found:
+        if not any(dates.readings(text) for text in window.days if text):  # only the month is written
+            last_day = last_day.replace(day=monthrange(last_day.year, last_day.month)[1])
+        found = [("", datetime.combine(last_day, time.max))]
+    elif not spec.zone and (clock := max((clock for zone, clock in found if not zone), default=None)):
+        ahead = clock.replace(tzinfo=UTC) - now
+        if spec.max_age and _CLOCK_SKEW < ahead < _EASTERNMOST - spec.max_age:
+            raise RefusedError(
+                f"{where}: the newest time in '{spec.column}' has no zone and is ahead of UTC, so its age is not "
+                "known. Give `time` a `zone`, such as Asia/Tokyo."
+            )
+    return max(clock.replace(tzinfo=_zone(zone, clock, spec, where)) for zone, clock in found).astimezone(UTC)
 
 
-def _latest_time(window: Window, order: str, chunk: Chunk) -> datetime | None:
-    """In UTC, which a time without a zone is taken to be in. None when the rows have no time of day."""
+def _latest_times(window: Window, order: str, chunk: Chunk) -> list[tuple[str, datetime]]:
+    """Each zone as it is written, with the latest time on its clock. Empty when the rows have no time of day."""
     series = window.rows(chunk).series(window.axis.column)
     clock = dates.times(series, lambda: order) if len(series) else None
     if clock is None or not (clock.dt.time() != time.min).any():
-        return None
-    if isinstance(series.dtype, pl.Datetime) and series.dtype.time_zone:
-        clock = series.dt.convert_time_zone("UTC")
-    elif series.dtype == pl.String:
-        minutes = 60 * pl.col("hours").cast(pl.Int64) + pl.col("minutes").cast(pl.Int64).fill_null(0)
-        ahead = pl.when(pl.col("sign") == "-").then(-minutes).otherwise(minutes).fill_null(0)
-        clock -= series.str.extract_groups(_OFFSET).struct.unnest().select(pl.duration(minutes=ahead)).to_series()
-    latest = clock.max()
-    assert isinstance(latest, datetime)
-    return latest.replace(tzinfo=UTC)
+        return []
+    text = series.cast(pl.String)
+    zone = pl.coalesce(
+        text.str.extract(_ZONE), pl.when(text.str.contains(r"^[0-9]{10,13}(\.[0-9]*)?$|[0-9]Z$")).then(pl.lit("Z"))
+    )
+    zones = pl.select(zone=zone.fill_null(""), clock=clock).drop_nulls()
+    return zones.group_by("zone").agg(pl.max("clock")).rows()
+
+
+def _zone(written: str, clock: datetime, spec: Time, where: str) -> tzinfo:
+    """An offset, or an abbreviation such as JST. Nothing stands for the config's `zone`, or else for UTC."""
+    if offset := re.search(r"([+-])([0-9]{2}):?([0-9]{2})?", written):
+        return timezone(int(f"{offset[1]}1") * timedelta(hours=int(offset[2]), minutes=int(offset[3] or 0)))
+    if (name := written.upper()) in ("Z", "UT", "UTC", "GMT") or not (name or spec.zone):
+        return UTC
+    if spec.zone and not name:
+        return ZoneInfo(spec.zone)
+    # Manila shares PST with the Pacific coast, which is what logs mean by it.
+    places = [spec.zone] if spec.zone else available_timezones() - {"Asia/Manila"}
+    seasons = (datetime(clock.year, month, 15, tzinfo=ZoneInfo(place)) for place in places for month in (1, 7))
+    offsets = {one.utcoffset() or timedelta() for one in seasons if one.tzname() == name}
+    if len(offsets) != 1:
+        raise RefusedError(
+            f"{where}: the times in '{spec.column}' are in {name}, which does not tell their offset from UTC. "
+            "Give `time` the `zone` that uses this name, such as Asia/Kolkata for IST."
+        )
+    return timezone(offsets.pop())

@@ -110,6 +110,7 @@ def _provenance(evaluations: Sequence[Evaluation], config: Config, started: date
         level=config.uncertainty.level if config.uncertainty else None,
         # Reversed, so that a dataset's classifiers, which come first, have the say.
         class_rows={one.task.dataset: one.class_rows for one in reversed(evaluations) if one.class_rows},
+        id_sketches={one.task.dataset: one.ids for one in evaluations if one.ids},
         hidden_ids=tuple(
             name for name, spec in config.datasets.items() if spec.id and not config.report.shows(spec.id)
         ),

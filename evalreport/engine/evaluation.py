@@ -15,7 +15,7 @@ from evalreport.core.batch import BUCKETS, Feed
 from evalreport.core.task import FOLD_SLICING, Task
 from evalreport.engine.analysing.agenda import Agenda
 from evalreport.engine.analysing.concluding import Attempt
-from evalreport.engine.analysing.gathering import Gatherer
+from evalreport.engine.analysing.gathering import Gatherer, Need
 from evalreport.engine.analysing.study import Study
 from evalreport.engine.collector import Collector, NoLabelsError, Setting, Tallies
 from evalreport.engine.counting.counter import Counted, Counter, Request
@@ -32,6 +32,7 @@ from evalreport.metrics.selection import Choice, Named
 from evalreport.results.digits import format_value
 from evalreport.results.records import Failure, SectionData, Verdict
 from evalreport.results.tables import TableRow
+from evalreport.statistics.id_sketch import IdSketch, LowestIds
 
 # Replicates times classes is held to this, but never below the least, so that memory grows gently with classes.
 _MOST_REPLICATED_CLASSES = 400_000
@@ -53,6 +54,7 @@ class Evaluation:
     failures: list[Failure] = field(default_factory=list)
     attempts: list[Attempt] = field(default_factory=list)
     shows_rows: bool = False
+    ids: IdSketch | None = None
     own_tasks: list[Task] = field(default_factory=list)
 
     def fail(self, collector: Collector, error: Exception) -> None:
@@ -89,8 +91,9 @@ def evaluate_task(
     studies, slice_flags = list(_studies(agenda, whole)), agenda.slice_flags if agenda else None
     needs = [need for attempt, study in studies for need in attempt.needs(study)]
     needs += slice_flags.needs(whole) if slice_flags else ()
+    ids = [Need(None, LowestIds())] if task.id and not task.timeline else []
     retuning = Retuning(tabulator)
-    gatherer = Gatherer(tabulator, needs, tabulated, counter.resident)
+    gatherer = Gatherer(tabulator, needs + ids, tabulated, counter.resident)
     for scope, further in [
         (EVERYTHING, drawn + baseline_requests(task) + label_requests(task) + retuning.requests()),
         *gatherer.requests().items(),
@@ -128,6 +131,7 @@ def evaluate_task(
     evaluation.verdicts = [retuning.added_to(verdict) for verdict in evaluation.verdicts]
     evaluation.tables["slices"] = list(slice_flags.conclude(whole, gatherer)) if slice_flags else []
     evaluation.failures += gatherer.failures()
+    evaluation.ids = IdSketch.of(gatherer.tally(None, LowestIds()) or (), task) if ids else None
     evaluation.tables["training"] = _on_training(feed.training, choice, config, resources)
     evaluation.tables["own_rows"] = []
     for alone in (make() for make in feed.alone):

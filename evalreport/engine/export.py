@@ -1,9 +1,8 @@
 """Writes every row's truth, prediction, score and loss for each model to one file."""
 
-import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -16,6 +15,7 @@ from evalreport.config.schema import Config
 from evalreport.core.batch import Batch, Feed, Partition
 from evalreport.data.tables import ROW_NUMBER
 from evalreport.feeds.kind import kind_named
+from evalreport.results.records import Failure
 from evalreport.results.storage import inert
 
 COLUMNS = ("dataset", "model", "id", "truth", "prediction", "score", "loss")
@@ -46,47 +46,65 @@ def _first_columns(path: Path) -> tuple[str, ...]:
 
 
 class Exporter:
-    def __init__(self, parts: Path, resources: Resources) -> None:
-        self._folder, self._resources = parts, resources
+    """What goes wrong here is a failure of the run, and costs it none of its results."""
+
+    def __init__(self, parts: Path, name: str, resources: Resources) -> None:
+        self._folder, self._name, self._resources = parts, name, resources
         self._parts: list[Path] = []
+        self._dataset = ""
+        self.failures: list[Failure] = []
 
     def add(self, feed: Feed) -> None:
-        workers = self._resources.workers if feed.count > 1 else None
-        tables = (workers.map if workers else map)(_tables, feed.partitions())
-        for models in self._resources.progress.track(tables, f"Exporting {feed.task.dataset}", feed.count):
-            for table in models:
-                self._parts.append(self._folder / f"{len(self._parts)}.parquet")
-                table.write_parquet(self._parts[-1], compression="lz4")
+        if self.failures:
+            return
+        workers, self._dataset = self._resources.workers if feed.count > 1 else None, feed.task.dataset
+        with self._guarded():
+            tables = (workers.map if workers else map)(_tables, feed.partitions())
+            for models in self._resources.progress.track(tables, f"Exporting {feed.task.dataset}", feed.count):
+                for table in models:
+                    self._parts.append(self._folder / f"{len(self._parts)}.parquet")
+                    table.write_parquet(self._parts[-1], compression="lz4")
 
     def write(self, path: Path) -> None:
         """The file appears whole, or not at all."""
-        parts = [pl.scan_parquet(part, glob=False) for part in self._parts]
-        kinds = {part.collect_schema()["prediction"] for part in parts}
-        if _is_csv(path) or len(kinds) > 1:
-            parts = [_lists_as_text(part) for part in parts]
-        rows = pl.concat(parts, how="diagonal_relaxed") if parts else pl.LazyFrame(schema=COLUMNS)
-        whole = self._folder / "whole"
-        rows.with_columns(inert()).sink_csv(whole, include_bom=True) if _is_csv(path) else rows.sink_parquet(whole)
-        os.replace(whole, path)  # noqa: PTH105
+        with self._guarded():
+            parts = [pl.scan_parquet(part, glob=False) for part in self._parts]
+            kinds = {part.collect_schema()["prediction"] for part in parts}
+            if _is_csv(path) or len(kinds) > 1:
+                parts = [_lists_as_text(part) for part in parts]
+            rows = pl.concat(parts, how="diagonal_relaxed") if parts else pl.LazyFrame(schema=COLUMNS)
+            whole = self._folder / "whole"
+            if _is_csv(path):
+                rows.with_columns(inert()).sink_csv(whole, include_bom=True)
+            else:
+                rows.sink_parquet(whole)
+            whole.replace(path)
+
+    @contextmanager
+    def _guarded(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            # The message is published, so it has no folder of this machine and no cell.
+            reason = getattr(error, "strerror", None) or describe(error).replace(str(self._folder), "")
+            reason = re.split(r"['\"\[{]", reason)[0].strip()
+            self.failures.append(Failure(what="export", name=self._name, dataset=self._dataset, message=reason))
 
 
 @contextmanager
 def exporting(config: Config, resources: Resources) -> Iterator[Exporter | None]:
-    if (path := export_path(config)) is None:
+    if config.export is None or (path := export_path(config)) is None:
         yield None
         return
-    unwritable = partial("{}: {} cannot be written ({}).".format, config.where("export", "rows"), path.name)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        parts = TemporaryDirectory(prefix=".export-", dir=path.parent)
+        parts = TemporaryDirectory(prefix=".export-", dir=path.parent, ignore_cleanup_errors=True)
     except OSError as error:
-        raise RefusedError(unwritable(describe(error))) from None
+        raise RefusedError(f"{config.where('export', 'rows')}: {path} cannot be written ({error.strerror}).") from None
     with parts as folder:
-        yield (exporter := Exporter(Path(folder), resources))
-        try:
+        yield (exporter := Exporter(Path(folder), config.export.rows, resources))
+        if not exporter.failures:
             exporter.write(path)
-        except OSError as error:
-            raise RefusedError(unwritable(describe(error))) from None
 
 
 def _lists_as_text(rows: pl.LazyFrame) -> pl.LazyFrame:

@@ -5,12 +5,13 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
+import polars as pl
+
 from evalreport.common.phrases import counted
 from evalreport.core.task import Task
 from evalreport.data.spelling import unified
 from evalreport.engine.inference.evidence import LEAST_GROUPS
-from evalreport.gates.measurements import Measurement, Place, definition_of, rows_of, task_of
-from evalreport.gates.periods import periods_of
+from evalreport.gates.measurements import Measurement, Place, definition_of, periods_of, rows_of, task_of
 from evalreport.gates.selection import Gate, reference_dataset, rival_of
 from evalreport.results.records import Definition
 from evalreport.results.results import Results
@@ -26,10 +27,12 @@ class Check:
     obstacle: Obstacle | None = None
     """Why the row cannot be judged."""
     detail: str = ""
+    is_whole: bool = False
+    """Whether a whole model, dataset or metric has vanished, and not just a slice or a class."""
 
     @property
     def overall(self) -> bool:
-        return self.gate.is_overall(self.row.place)
+        return self.is_whole or self.gate.is_overall(self.row.place)
 
     @property
     def lost_its_value(self) -> bool:
@@ -124,8 +127,10 @@ def _against_run(gate: Gate, rows: dict[Place, Measurement], results: Results, e
     if gate.spec.period:  # each run's latest period stands for it
         latest = {place._replace(slice_key=None): place for place in rows}
         references = {latest.get(place._replace(slice_key=None), place): row for place, row in references.items()}
-    datasets = {place.dataset for place in rows}
-    changes = {name: then and _redefinition(gate.definition, results, then, earlier, name) for name in datasets}
+    changes = {name: _redefinition(gate, results, earlier, name) for name in {place.dataset for place in rows}}
+    models = {place[:2] for place in rows}
+    if not references and (predecessor := _predecessor(gate, results, earlier)):
+        yield Check(gate, predecessor, predecessor, "vanished", is_whole=True)
     for place, row in rows.items():
         if not (change := changes[place.dataset] or _other_levels(gate.definition, results, place, earlier, place)):
             reference = references.get(place)
@@ -134,23 +139,41 @@ def _against_run(gate: Gate, rows: dict[Place, Measurement], results: Results, e
             yield _compare(gate, row, reference, "new")
         elif place.slice_key is None or gate.spec.period:
             yield Check(gate, row, obstacle="incomparable", detail=change)
-    models = {(place.dataset, place.model) for place in rows}
+    listed = set()
     for place, reference in references.items():
-        # A whole model or dataset that is gone gets one row, not one for each of its slices.
-        listed = place.slice_key is None or gate.spec.period or (place.dataset, place.model) in models
-        if place not in rows and listed and not changes.get(place.dataset):
-            yield Check(gate, reference, reference, "vanished")
+        # A whole model or dataset that is gone gets one row, not one for each of its slices and classes.
+        if place not in rows and place[:2] not in listed and not changes.get(place.dataset):
+            yield Check(gate, reference, reference, "vanished", is_whole=place[:2] not in models)
+            listed |= {place[:2]} - models
+
+
+def _predecessor(gate: Gate, results: Results, earlier: Results) -> Measurement | None:
+    """For a gate that finds nothing in the earlier run, a value that was gated or like its own, and is gone.
+
+    Otherwise renaming a model, a dataset or a metric in the gate too would switch the gate off.
+    """
+    kept = set(results.metrics["key"])
+    gated = earlier.gates.filter(pl.col("max_drop").is_not_null())["metric"]
+    for metric in dict.fromkeys([gate.definition.name, *gated]):
+        for place, row in rows_of(earlier, metric, classes=False).items():
+            if place.slice_key is None and row.value is not None and row.key not in kept:
+                return row
+    return None
 
 
 def _earlier_definition(now: Definition, earlier: Results) -> Definition | None:
     """The same metric under any name, else what had this name, else its formula with other options."""
-    same = (then for then in earlier.definitions if then.identity == now.identity)
-    akin = (then for then in earlier.definitions if then.builtin == now.builtin)
+    own_kind_first = sorted(earlier.definitions, key=lambda then: then.kind != now.kind)
+    same = (then for then in own_kind_first if then.identity == now.identity)
+    akin = (then for then in own_kind_first if then.builtin == now.builtin)
     return next(same, None) or definition_of(earlier, now.name) or next(akin, None)
 
 
-def _redefinition(now: Definition, results: Results, then: Definition, earlier: Results, dataset: str) -> str:
+def _redefinition(gate: Gate, results: Results, earlier: Results, dataset: str) -> str:
     """How the metric's meaning changed on a dataset, if it did."""
+    now = definition_of(results, gate.definition.name, dataset) or gate.definition
+    if (then := _earlier_definition(now, earlier)) is None:
+        return ""
     task, earlier_task = task_of(results, dataset, now), task_of(earlier, dataset, then)
     if task is None or earlier_task is None:
         return ""

@@ -79,8 +79,7 @@ def noise_between(row: Measurement, reference: Measurement) -> Noise | None:
         return Noise(apart, freedom, "unpaired")
     if row.value == reference.value and spread == 0:
         return Noise(apart, freedom, "fresh")
-    # A run that was saved without `inflation` has the same replicates, so tonight's factor serves for both.
-    inflation = max(row.inflation or 1, reference.inflation or 1)
+    inflation = max(row.inflation, reference.inflation)
     error = math.hypot(spread * float(few_units(freedom)) * inflation, RESOLUTION * apart)
     alike = max(row.n, reference.n) <= _ALIKE_SIZES * min(row.n, reference.n)
     units = max(row.units or row.n, reference.units or 0) if alike else None

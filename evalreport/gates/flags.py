@@ -9,7 +9,7 @@ from evalreport.common.errors import RefusedError
 from evalreport.common.metric_titles import capital, readable
 from evalreport.common.phrases import counted, listed
 from evalreport.config.schema import Config, GateSpec
-from evalreport.gates.periods import periods_of
+from evalreport.gates.measurements import periods_of
 from evalreport.gates.selection import analysis_named, covers
 from evalreport.results.results import Results
 from evalreport.results.tables import TableRow

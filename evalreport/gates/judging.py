@@ -6,14 +6,15 @@ from typing import Any, Literal
 
 import polars as pl
 
-from evalreport.config.schema import Config, GateSpec, Uncertainty
+from evalreport.common.phrases import joined
+from evalreport.config.schema import Config, Uncertainty
 from evalreport.gates import sentences
 from evalreport.gates.changes import changes_since
 from evalreport.gates.checks import Check, checks_of
+from evalreport.gates.data_checks import freshness_checks, unless_rows_were_lost
 from evalreport.gates.drops import ROUNDING, Drop, Finding, assess, noise_between, noise_of_fresh_rows
 from evalreport.gates.flags import flag_checks, share_of_false_alarms
-from evalreport.gates.freshness import freshness_checks
-from evalreport.gates.periods import passed_over, periods_of
+from evalreport.gates.measurements import periods_of
 from evalreport.gates.selection import Identify, select_gates
 from evalreport.results.records import EarlierRun
 from evalreport.results.results import Results
@@ -23,28 +24,39 @@ Earlier = Mapping[Literal["baseline", "previous"], Results]
 
 
 def judge(
-    results: Results, config: Config, identify: Identify, history: Earlier | None = None, remedy: str = ""
+    results: Results,
+    config: Config,
+    identify: Identify,
+    history: Earlier | None = None,
+    remedy: str = "",
+    given: Results | None = None,
 ) -> Results:
     """The results with their gates filled in.
 
     `history` holds the earlier runs that there are, and `remedy` says how to make this run their replacement.
+    `given` is the run that `--baseline` names, whose rows this one must not merely have lost.
     """
     history = history or {}
     checks = [
         check
         for gate in select_gates(results, config, identify)
-        for check in checks_of(gate, results, _earlier_run(gate.spec, history))
+        for check in checks_of(
+            gate, results, history.get(gate.spec.against) if isinstance(gate.spec.against, str) else None
+        )
     ]
     drops = {at: drop for at, check in enumerate(checks) if (drop := _drop(check))}
     false_alarms = (config.uncertainty or Uncertainty()).false_alarms * share_of_false_alarms(config)
     findings = dict(zip(drops, assess(list(drops.values()), false_alarms), strict=True))
     rows = [_row(check, drops.get(at), findings.get(at), remedy) for at, check in enumerate(checks)]
-    flags = [*flag_checks(results, config, false_alarms), *freshness_checks(results, len(config.gates))]
-    behind = list(_name_newer_periods(rows + flags, results, config))
+    warnings = list(_warnings(checks, rows, remedy))
+    rows += [*flag_checks(results, config, false_alarms), *freshness_checks(results, len(config.gates))]
+    warnings += _name_newer_periods(rows, results, config)
+    if given and not config.history.allow_lost_rows:
+        rows = list(unless_rows_were_lost(rows, given, results))
     return replace(
         results,
-        gates=pl.DataFrame(sorted(rows + flags, key=lambda row: row["gate"]), schema=GATES),
-        warnings=(*results.warnings, *dict.fromkeys([*_warnings(checks, rows, remedy), *behind])),
+        gates=pl.DataFrame(sorted(rows, key=lambda row: row["gate"]), schema=GATES),
+        warnings=(*results.warnings, *dict.fromkeys(warnings)),
         earlier=tuple(
             EarlierRun(
                 role=role,
@@ -63,13 +75,13 @@ def _name_newer_periods(rows: list[dict[str, Any]], results: Results, config: Co
     by_period = {number for number, spec in enumerate(config.gates) if spec.period}
     for row in rows:
         judged = row.pop("period", row.get("slice"))
-        if row["gate"] in by_period and (newer := passed_over(list(periods.get(row["dataset"], {}).values()), judged)):
-            row["message"] += f" {newer}"
-            yield f"On {row['dataset']}, the gate on {results.metric_title(row['metric'])} judged {judged}. {newer}"
-
-
-def _earlier_run(spec: GateSpec, history: Earlier) -> Results | None:
-    return history.get(spec.against) if isinstance(spec.against, str) else None
+        labels = list(periods.get(row["dataset"], {}).values())
+        if row["gate"] in by_period and judged in labels[:-1]:
+            newer = labels[labels.index(judged) + 1 :]
+            subject = "A newer period has" if len(newer) == 1 else "Newer periods have"
+            words = f"{subject} too few usable rows to be judged: {joined(newer, 12)}."
+            row["message"] += f" {words}"
+            yield f"On {row['dataset']}, the gate on {results.metric_title(row['metric'])} judged {judged}. {words}"
 
 
 def _drop(check: Check) -> Drop | None:
@@ -91,14 +103,15 @@ def _row(check: Check, drop: Drop | None, finding: Finding | None, remedy: str) 
     reference = check.reference.value if check.reference else None
     compared = {}
     if check.obstacle or value is None:
-        failed = check.obstacle == "incomparable" or (check.obstacle == "undefined" and check.overall)
+        failed = check.obstacle == "incomparable" or (check.obstacle in ("undefined", "vanished") and check.overall)
         message = sentences.obstacle(check)
     elif drop and finding and reference is not None:
         failed, compared = finding.failed, {"drop": drop.size + 0.0, "p": finding.p}
         message = sentences.comparison(check, drop, finding, (value, reference))
     else:
         failed, message = _outside(value, gate.spec.min, gate.spec.max), sentences.limit(check, value)
-    advice = remedy if check.obstacle == "incomparable" and isinstance(gate.spec.against, str) else ""
+    against_a_run = gate.spec.max_drop is not None and isinstance(gate.spec.against, str)
+    advice = remedy if failed and against_a_run and check.obstacle in ("incomparable", "vanished") else ""
     if drop and finding:
         advice = sentences.sensitivity(drop, finding)
         compared["detectable"] = finding.detectable
@@ -122,7 +135,7 @@ def _row(check: Check, drop: Drop | None, finding: Finding | None, remedy: str) 
         "min": gate.spec.min,
         "max": gate.spec.max,
         "max_drop": gate.spec.max_drop,
-        "earlier": gate.spec.against if gate.spec.max_drop is not None and isinstance(gate.spec.against, str) else None,
+        "earlier": gate.spec.against if against_a_run else None,
     }
 
 
@@ -135,7 +148,7 @@ def _outside(value: float, lowest: float | None, highest: float | None) -> bool:
 def _warnings(checks: list[Check], rows: list[dict[str, Any]], remedy: str) -> Iterator[str]:
     """A gate that has quietly stopped guarding something is worth a warning every night."""
     for check, row in zip(checks, rows, strict=True):
-        if check.overall and check.obstacle in ("new", "vanished"):
+        if check.overall and check.obstacle == "new":
             yield f"{row['message']} {remedy}".rstrip()
         elif check.lost_its_value and not check.overall:
             yield f"{row['message']} It is not judged, though {sentences.reference_of(check.gate)} has a value."

@@ -9,7 +9,7 @@ from evalreport.common.phrases import counted
 from evalreport.results.results import Results
 
 Standing = Literal["error", "failed", "unjudged", "incomplete", "warned", "passed", "ungated"]
-"""A run's `status`, with `passed` divided by what the gates were able to say."""
+"""A run's `status`, divided by what the gates were able to say. One that was not judged may have either."""
 STANDING_WORDS: dict[str, str] = {
     "error": "part of the run failed",
     "failed": "a gate failed",
@@ -31,15 +31,9 @@ _GAP = ~_JUDGED & (pl.col("overall") | ~(_JUDGED | pl.col("overall")).any().over
 
 
 def checks(results: Results) -> pl.DataFrame:
-    """The gates table, with the fields that a saved run may lack filled in.
-
-    `brief` and `rule` are for people, and get the metric's readable name. `message` keeps the config's key.
-    """
-    rows = results.gates.with_columns(
-        pl.col("brief").fill_null(pl.col("message")), pl.col("overall").fill_null(pl.col("slice").is_null())
-    )
+    """The gates table for people: `brief` and `rule` get the metric's readable name, and `message` keeps its key."""
     key, titles = pl.col("metric"), {one.name: capital(one.title) for one in results.definitions}
-    return rows.with_columns(
+    return results.gates.with_columns(
         pl.when(pl.col(name).str.starts_with(key + " "))
         .then(key.replace(titles) + pl.col(name).str.strip_prefix(key))
         .otherwise(name)
@@ -74,7 +68,7 @@ def gate_standing(rows: pl.DataFrame) -> Standing:
     broken = rows.filter(~pl.col("passed"))
     if rows.is_empty():
         return "ungated"
-    if (broken["severity"] != "warn").any():
+    if broken.filter(pl.col("severity") != "warn", pl.col("outcome") != "vanished").height:
         return "failed"
     if rows.filter(_GAP).height:
         return "incomplete" if rows.filter(_JUDGED).height else "unjudged"

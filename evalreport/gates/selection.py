@@ -7,8 +7,7 @@ from evalreport.common.errors import Problems, RefusedError, did_you_mean
 from evalreport.config.schema import AgainstDataset, AgainstModel, Config, GateSpec
 from evalreport.core.task import Task
 from evalreport.data.spelling import canonical, unified
-from evalreport.gates.measurements import Measurement, Place, definition_of, rows_of
-from evalreport.gates.periods import latest_rows
+from evalreport.gates.measurements import Measurement, Place, definition_of, latest_rows, rows_of
 from evalreport.results.records import Definition
 from evalreport.results.results import Results
 
@@ -133,12 +132,13 @@ def select_gates(results: Results, config: Config, identify: Identify) -> list[G
 
 def _select(number: int, config: Config, results: Results, metric: str) -> Gate:
     spec = config.gates[number]
-    definition = definition_of(results, metric)
+    definition = definition_of(results, metric, spec.dataset)
     if definition is None:
         raise RefusedError(f"No model here has the metric '{spec.metric}', so the gate matches nothing.")
     if spec.max_drop is not None and definition.better is None:
         raise RefusedError(f"'{metric}' has no better direction, so it cannot drop. Use `min` or `max`.")
-    tasks = [t for t in results.tasks if t.kind == definition.kind and spec.dataset in (None, t.dataset)]
+    kinds = {one.kind for one in results.definitions if one.name == metric}
+    tasks = [task for task in results.tasks if task.kind in kinds and spec.dataset in (None, task.dataset)]
     gate = Gate(number, spec, definition, _slicings(spec, tasks), _labels(spec, tasks, config))
     places = gate.rows(results, metric)
     if not places:

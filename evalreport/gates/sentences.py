@@ -39,8 +39,8 @@ def rule(gate: Gate) -> str:
 def _subject(check: Check) -> str:
     place, slice_ = check.row.place, check.row.slice
     parts = [f"class {check.row.class_}"] * (place.class_key is not None) + [slice_] * (slice_ is not None)
-    where = f" ({', '.join(map(str, parts))})" if parts else ""
-    return f"{check.gate.definition.name} of {place.model} on {place.dataset}{where}"
+    where = f" ({', '.join(map(str, parts))})" if parts and not check.is_whole else ""
+    return f"{check.row.metric} of {place.model} on {place.dataset}{where}"
 
 
 def obstacle(check: Check) -> str:
@@ -56,6 +56,8 @@ def obstacle(check: Check) -> str:
             words = f"is too small to judge ({check.row.n:,} rows)."
         case "new":
             words = f"is new: {reference} has no value for it, so it is not judged."
+        case "vanished" if check.overall:
+            words = f"is in {reference} and has vanished since, so the gate cannot tell whether it got worse."
         case "vanished":
             words = f"has vanished: {reference} had {check.row.n:,} rows of it."
         case "incomparable":

@@ -1,19 +1,22 @@
 """One run from its start to its end, so that the site and the alerts tell of it however it ends."""
 
+import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Any
 
 from evalreport.common.errors import RefusedError, describe
-from evalreport.config.loading import load_alerts
+from evalreport.config.loading import load_alerts, load_config
 from evalreport.config.schema import Config
 from evalreport.history import alerts, site
 from evalreport.history.pages.drawing import Pages
-from evalreport.history.saved.folders import report_folder
-from evalreport.history.saved.notes import note_attempt, report_made_from
+from evalreport.history.saved.folders import STATE, report_folder
+from evalreport.history.saved.index import INDEX, Index
+from evalreport.history.saved.notes import note_attempt, report_made_from, sources_of
 from evalreport.history.saved.timeline import Attempt
 from evalreport.results.results import Results
 
@@ -28,6 +31,8 @@ class RunLifecycle:
     """None until the source has loaded."""
     mark: Attempt | None = None
     """Says that the run is under way. One that is killed outright can say nothing later, so its mark stays."""
+    owns_report: bool = True
+    """False if the report's folder turned out to be another's, of which this run must leave no trace."""
 
     @property
     def name(self) -> str:
@@ -45,6 +50,18 @@ class RunLifecycle:
             return named
         return report_made_from(self.out, self.name) or named
 
+    def check_folder(self, config: Config) -> None:
+        """Refuse a folder that is another's, or that cannot be written, before any work is paid for."""
+        for folder in (self.out, self.out / STATE, self.report, self.report / "runs"):
+            try:
+                TemporaryFile(dir=next(one for one in (folder, *folder.parents) if os.path.lexists(one))).close()
+            except OSError as error:
+                reason = f"Reports cannot be written to {folder} ({error.strerror})"
+                raise RefusedError(f"{reason}. Choose another --out.") from None
+        if problem := _whose_else(self.report, config):
+            self.owns_report = False
+            raise RefusedError(problem)
+
     def start(self, templates: Path | None) -> None:
         if (self.report / "runs").is_dir():
             mark = Attempt(status="started", at=datetime.now(UTC))
@@ -56,7 +73,7 @@ class RunLifecycle:
         if not (self.notify and self.config and self.config.notify):
             return results
         lost = alerts.send(self.config, alerts.Alert.of_run(results, self.report, strict), self.report)
-        return replace(results, warnings=(*results.warnings, *lost))
+        return replace(results, warnings=(*results.warnings, *lost), lost_alerts=len(lost))
 
     def fail(self, error: BaseException) -> None:
         """A night that ends early must not leave yesterday's green looking current."""
@@ -70,14 +87,40 @@ class RunLifecycle:
         attempt = Attempt(status="refused" if refused else "crashed", at=datetime.now(UTC), message=message[:2000])
         self._show(attempt, Pages())
         if self.notify and (config := self.config or load_alerts(self.source, self.overrides)) and config.notify:
-            lost = alerts.send(config, alerts.Alert.of_attempt(self.name, attempt), self.report)
+            lost = alerts.send(
+                config, alerts.Alert.of_attempt(self.name, attempt), self.report if self.owns_report else None
+            )
             for warning in (*alerts.alert_problems(config), *lost):
                 error.add_note(f"warning: {warning}")
 
     def _show(self, attempt: Attempt, pages: Pages) -> None:
         # Whatever stops this, such as a full disk, stops the run too, and the run's own error is the one to show.
         with suppress(OSError):
-            if site.is_site(self.out):
+            if self.owns_report and site.is_site(self.out):
                 with site.locked(self.out):
                     note_attempt(self.report, attempt, instead_of=self.mark)
                     site.update_site(self.out, pages)
+
+
+def _whose_else(report: Path, config: Config) -> str | None:
+    """Why a report's folder is not this config's to write, if it is not."""
+    taken = [name for name in ("index.html", "results.json", "metrics.csv", "summary.md") if (report / name).exists()]
+    if taken and not (report / "runs").is_dir() and not (report / INDEX).exists():
+        return f"{report} is not a report, and its {taken[0]} would be replaced. Choose another --out or `name`."
+    sources = [one for one in sources_of(report) if one.is_file()]
+    others = [one for one in sources if not (config.file and one.samefile(config.file))]
+    for other in others:  # one that has been given another name since is no rival
+        with suppress(RefusedError):
+            if load_config(other)[0].name.casefold() == config.name.casefold():
+                return (
+                    f"{other} is also named '{config.name}', and its history and baseline are in {report}. Give this "
+                    "config another `name` or --out. If it replaces the other, `evalreport baseline` hands them over."
+                )
+    for last in Index.read(report).entries[-1:] if sources == others else ():
+        models = {model.partition("[")[0] for model in last.models}
+        if models and models.isdisjoint(config.models) and set(last.datasets).isdisjoint(config.datasets):
+            return (
+                f"The report in {report} shares no dataset and no model with this config, so it is another's. "
+                "Give this config another `name` or --out."
+            )
+    return None

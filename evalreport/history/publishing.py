@@ -9,13 +9,13 @@ from evalreport.gates.judging import judge
 from evalreport.gates.selection import Identify, select_gates
 from evalreport.history import site
 from evalreport.history.alerts import alert_problems
-from evalreport.history.latest import redraw_latest, remembered_templates, share_library, stage_latest
 from evalreport.history.lifecycle import RunLifecycle
 from evalreport.history.pages.drawing import Pages
+from evalreport.history.rebuilding import redraw_latest, remembered_templates, share_library, stage_latest
 from evalreport.history.references import earlier_runs, given_warnings, remedy_for, with_earlier_values
 from evalreport.history.saved.folders import report_folder
-from evalreport.history.saved.index import INDEX, Entry
-from evalreport.history.saved.notes import note_attempt, note_source, past_attempts, source_warnings
+from evalreport.history.saved.index import Entry
+from evalreport.history.saved.notes import note_attempt, note_source, past_attempts
 from evalreport.history.saved.runs import BASELINE, Baseline, History, sizes_of
 from evalreport.history.saved.staging import staging
 from evalreport.history.saved.timeline import Attempt
@@ -35,14 +35,13 @@ def publish(
     out, pages = night.out, Pages(templates)
     select_gates(results, config, identify)  # refuses before the lock has made any folder
     with site.locked(out):
-        _refuse_foreign_folder(night.report)
+        night.check_folder(config)  # again, since another run may have taken it meanwhile
         history = History(night.report)
         earlier = earlier_runs(history, config, given)
         run = history.next_run(results.provenance.started)
         remedy = "" if given else remedy_for(config, out, night.overrides, run)
-        results = with_earlier_values(judge(results, config, identify, earlier, remedy), earlier, remedy)
-        warnings = [*history.warnings, *source_warnings(history.folder, config), *_strangers(results, history)]
-        warnings += given_warnings(given, results) if given else ()
+        results = with_earlier_values(judge(results, config, identify, earlier, remedy, given), earlier, remedy)
+        warnings = [*history.warnings, *(given_warnings(given, results) if given else ())]
         warnings += alert_problems(config) if night.notify else ()
         if site.is_foreign(out):
             warnings.append("The output folder has an index.html of its own, so no list of reports is written.")
@@ -50,34 +49,10 @@ def publish(
         attempts = [attempt for attempt in past_attempts(history.folder) if attempt != night.mark]
         _save(results, config, history, attempts, pages, given)
         remembered_templates(history.folder).write([pages.templates])
-        if config.file:
-            note_source(history.folder, config.file)
+        note_source(history.folder, config.file)
         note_attempt(history.folder, None, instead_of=night.mark)
         site.update_site(out, pages)
     return results
-
-
-def _refuse_foreign_folder(folder: Path) -> None:
-    taken = [name for name in ("index.html", "results.json", "metrics.csv", "summary.md") if (folder / name).exists()]
-    if taken and not (folder / "runs").is_dir() and not (folder / INDEX).exists():
-        raise RefusedError(
-            f"{folder} is not a report, and its {taken[0]} would be replaced. Choose another --out or `name`."
-        )
-
-
-def _strangers(results: Results, history: History) -> list[str]:
-    if not history.entries or not history.entries[-1].models:
-        return []
-    latest = history.entries[-1]
-    datasets = {task.dataset for task in results.tasks}
-    models = {model.name for task in results.tasks for model in task.models}
-    if not datasets.isdisjoint(latest.datasets) and not models.isdisjoint(latest.models):
-        return []
-    what = "dataset" if datasets.isdisjoint(latest.datasets) else "model"
-    return [
-        f"This run shares no {what} with the last run named '{results.name}'. "
-        "If it is another evaluation, give its config a `name` of its own."
-    ]
 
 
 def _save(
@@ -130,5 +105,6 @@ def set_baseline(config: Config, out: Path, run: str | None, templates: Path | N
             raise RefusedError(f"The run {run} {why}, so it cannot be the baseline. Name another with --run.")
         with staging(folder) as stage:
             stage.write(BASELINE, Baseline(run=run, moved_after=history.latest_name()).model_dump_json())
+        note_source(folder, config.file)
         redraw_latest(history, Pages(templates))
     return run

@@ -5,7 +5,6 @@ from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from evalreport.common.errors import RefusedError
 from evalreport.history.pages.drawing import Pages
 from evalreport.history.saved.folders import BADGES, STATE
 from evalreport.history.saved.index import INDEX, Entry, Index
@@ -23,10 +22,7 @@ def locked(out: Path) -> Iterator[None]:
     """One writer at a time. The system frees the lock of a process that dies."""
     from filelock import FileLock
 
-    try:
-        (out / STATE).mkdir(parents=True, exist_ok=True)
-    except (FileExistsError, NotADirectoryError, PermissionError) as error:
-        raise RefusedError(f"Reports cannot be written to {out} ({error.strerror}). Choose another --out.") from None
+    (out / STATE).mkdir(parents=True, exist_ok=True)
     with FileLock(out / STATE / "lock"):
         yield
 

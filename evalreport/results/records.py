@@ -6,8 +6,8 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from evalreport.common.metric_titles import readable
 from evalreport.core.task import Kind, Record
+from evalreport.statistics.id_sketch import IdSketch
 
 Better = Literal["higher", "lower"]
 
@@ -36,15 +36,14 @@ class Definition(Record):
     """Whether two values can be compared only if the models predict the same quantiles."""
     measure: str | None = None
     """The models' measure that it summarises, if it does."""
-    display_name: str = ""
-    """Empty in the runs that were saved without it."""
+    display_name: str
     signature: str = ""
     """The conventions by which it was computed, if it has any."""
 
     @property
     def title(self) -> str:
         """What a person reads, in the middle of a sentence."""
-        return self.display_name or readable(self.name)
+        return self.display_name
 
 
 class Verdict(Record):
@@ -67,7 +66,7 @@ class Verdict(Record):
 class Failure(Record):
     """Something that broke while the rest of the run went on."""
 
-    what: Literal["model", "metric", "section", "analysis"]
+    what: Literal["model", "metric", "section", "analysis", "export"]
     name: str
     dataset: str
     message: str
@@ -146,3 +145,5 @@ class Provenance(Record):
     """By dataset, the rows of each true class."""
     hidden_ids: tuple[str, ...] = ()
     """The datasets whose example rows go by row number although they have an `id`."""
+    id_sketches: dict[str, IdSketch] = Field(default_factory=dict)
+    """For each dataset with an `id` and no `time`."""

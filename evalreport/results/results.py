@@ -3,8 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from html import escape
-from pathlib import Path
 from typing import Literal
 
 import polars as pl
@@ -54,6 +52,8 @@ class Results:
     """Those that were chosen from the data."""
     training: pl.DataFrame = field(default_factory=METRICS.to_frame)
     """Like `metrics`, for a sweep's models on some of the rows that they were fitted on."""
+    lost_alerts: int = 0
+    """How many alerts were due and not delivered. They are sent after the run is saved, so this is not."""
 
     def rows_of(self, conclusion: Conclusion) -> pl.DataFrame:
         """The rows that one analysis gave for one task."""
@@ -77,23 +77,6 @@ class Results:
         tolerated = self.gates["passed"] | (self.gates["severity"] == "warn")
         return "passed" if tolerated.all() else "failed"
 
-    def save(self, folder: str | Path) -> Path:
-        """Write the page and the files of this evaluation, with no history, and return the page's path."""
-        from evalreport.history.pages.standalone import save_alone
-
-        return save_alone(self, Path(folder))
-
     def __repr__(self) -> str:
         headlines = "".join(f" {verdict.dataset}: {verdict.headline}" for verdict in self.verdicts)
         return f"<Results '{self.name}', {self.status}, {len(self.metrics):,} values.{headlines}>"
-
-    def _repr_html_(self) -> str:
-        """The report for a notebook, in a frame that keeps its styles and scripts from the notebook's."""
-        from evalreport.report.page import render_page
-
-        # Without a base of its own, a link to a section would load the notebook into the frame.
-        page = render_page(self).replace("<head>", '<head><base href="about:srcdoc">', 1)
-        return (
-            f'<iframe title="{escape(self.title)}" sandbox="allow-scripts allow-downloads" '
-            f'style="width: 100%; height: 800px; border: 0" srcdoc="{escape(page)}"></iframe>'
-        )

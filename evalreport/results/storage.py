@@ -13,7 +13,8 @@ from pydantic import TypeAdapter
 from evalreport.common.arrays import Floats
 from evalreport.common.errors import RefusedError, describe
 from evalreport.results.results import Results
-from evalreport.results.tables import ANALYSIS, OPTIONAL_TABLES, TABLES
+from evalreport.results.tables import ANALYSIS, TABLES
+from evalreport.results.upgrades import upgraded
 
 FORMAT = 1
 # A spreadsheet runs a cell that starts like this as a formula, unless it is only a number.
@@ -46,10 +47,10 @@ def read_results(folder: Path | str) -> Results:
         saved = json.loads(path.read_bytes())
         if saved["format"] > FORMAT:
             raise RefusedError(f"{path} has format {saved['format']}. Upgrade evalreport to open it.")
+        saved = upgraded(saved)
         records = {name: kind.validate_python(saved[name]) for name, kind in _records().items() if name in saved}
-        saved = {name: [] for name in OPTIONAL_TABLES} | saved
         tables: dict[str, Any] = {name: pl.DataFrame(saved[name], schema=schema) for name, schema in TABLES.items()}
-        tables["analyses"] = {name: _analysis(rows) for name, rows in saved.get("analyses", {}).items()}
+        tables["analyses"] = {name: _analysis(rows) for name, rows in saved["analyses"].items()}
         return Results(**records, **tables, replicates=_read_replicates(path.with_name("replicates.npz")))
     except RefusedError:
         raise
@@ -65,8 +66,8 @@ def _analysis(rows: list[dict[str, Any]]) -> pl.DataFrame:
 @cache
 def _records() -> dict[str, TypeAdapter[Any]]:
     hints = get_type_hints(Results)
-    names = [field.name for field in fields(Results) if field.name not in {*TABLES, "replicates", "analyses"}]
-    return {name: TypeAdapter(hints[name]) for name in names}
+    others = {*TABLES, "replicates", "analyses", "lost_alerts"}
+    return {one.name: TypeAdapter(hints[one.name]) for one in fields(Results) if one.name not in others}
 
 
 def _to_json(results: Results) -> str:

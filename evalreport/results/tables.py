@@ -118,7 +118,6 @@ TABLES = {
     "thresholds": THRESHOLDS,
     "training": METRICS,
 }
-OPTIONAL_TABLES = ("own_rows", "thresholds", "training")
 
 
 def row_key(dataset: str, model: str, identity: str, class_: str | None, slice_key: str | None) -> str:

@@ -127,3 +127,24 @@ def test_without_intervals_it_gives_values_and_judges_nothing():
 def test_mistakes_are_refused(options, message):
     with pytest.raises(RefusedError, match=message):
         analyse(selected(a=(5, 10), b=(5, 10)), {"fairness": options}, SAID)
+
+
+@pytest.mark.parametrize("metrics", [None, "recall", "selection_rate"])
+def test_two_words_need_a_positive_class(metrics):
+    frame = selected(a=(75, 100), b=(25, 100)).with_columns(pl.col("y", "said").replace_strict({1: "ok", 0: "deny"}))
+    analysis = {"fairness": {"groups": "g", "metrics": metrics}}
+    with pytest.raises(RefusedError, match="`positive`"):
+        analyse(frame, analysis, SAID)
+    found = analyse(frame, analysis, SAID, {"positive": "ok"})[0].filter(slice="g=b").row(0, named=True)
+    assert (found["difference"], found["flagged"]) == (pytest.approx(-0.5, abs=0.03), True)
+
+
+def test_rows_without_a_group_are_not_the_reference():
+    found = row(rates(selected(NA=(60, 200), yes=(2, 60), no=(30, 50))), slice="g=no")
+    assert (found["reference"], found["difference"]) == ("g=yes", pytest.approx(0.6 - 2 / 60))
+
+
+def test_a_group_without_a_value_is_not_the_reference():
+    frame = selected(all_positive=(60, 200), a=(2, 60), b=(30, 50)).with_columns(y=pl.col("g") == "all_positive")
+    found = row(rates(frame.cast({"y": pl.Int8}), metrics="fall_out"), slice="g=b")
+    assert (found["value"], found["reference_value"], found["flagged"]) == (0.6, pytest.approx(2 / 60), True)

@@ -1,11 +1,13 @@
 import numpy as np
 import polars as pl
 import pytest
+import yaml
 
 import evalreport
 from benchmarks.gates import simulate
 from evalreport.common.errors import RefusedError
-from tests.history.nights import DROP, failures, outcomes, rows
+from evalreport.gates.outcome import standing
+from tests.history.nights import DROP, Project, failures, outcomes, rows
 
 TWO_MODELS = {"model": {"score": "p"}, "weak": {"score": "weak"}}
 FOUR_IN_FIVE = pl.DataFrame({"id": range(10), "y": [1] * 5 + [0] * 5, "region": "north", "p": [0.9] * 4 + [0.1] * 6})
@@ -125,11 +127,51 @@ def test_a_slice_that_loses_its_value_gets_a_warning(project):
     assert any("(region=west) is undefined" in warning for warning in results.warnings)
 
 
-def test_a_renamed_model_does_not_switch_its_gate_off_in_silence(project):
-    project.night(gates=[DROP])
-    warnings = " ".join(project.night(models={"renamed": {"score": "p"}}).warnings)
-    assert "roc_auc of renamed on test is new" in warnings
-    assert "shares no model" in warnings
+@pytest.fixture(scope="module")
+def watched(tmp_path_factory):
+    project = Project(tmp_path_factory.mktemp("watched"))
+    project.night(rows(size=300), gates=[DROP])
+    return project
+
+
+RENAMED = {"models": {"renamed": {"score": "p"}}}
+ELSEWHERE = {"datasets": {"other": {"path": "night.csv", "target": "y"}}}
+
+
+@pytest.mark.parametrize(
+    ("change", "status"),
+    [
+        (RENAMED, "failed"),
+        (RENAMED | {"gates": [DROP | {"model": "renamed"}]}, "failed"),
+        (RENAMED | {"gates": [{"metric": "recall", "class": "*", "max_drop": 0}]}, "failed"),
+        (RENAMED | {"gates": [DROP | {"severity": "warn"}]}, "passed"),
+        (ELSEWHERE, "failed"),
+        (ELSEWHERE | {"gates": [DROP | {"dataset": "other", "against": "previous"}]}, "failed"),
+        ({"metrics": ["f1"], "gates": [DROP | {"metric": "f1"}]}, "failed"),
+    ],
+)
+def test_a_gate_whose_model_dataset_or_metric_vanished_does_not_pass(watched, tmp_path, change, status):
+    results = evalreport.run(changed(watched, change), tmp_path, baseline=watched.report)
+    assert (results.status, standing(results)) == (status, "unjudged")
+    assert results.gates.filter(~pl.col("passed"))["outcome"].to_list() == ["vanished"]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"models": TWO_MODELS, "gates": [DROP | {"model": "weak"}]},
+        {"metrics": ["roc_auc", "f1"], "gates": [DROP | {"metric": "f1"}]},
+    ],
+)
+def test_a_model_or_metric_that_is_only_added_fails_nothing(watched, tmp_path, change):
+    results = evalreport.run(changed(watched, change), tmp_path, baseline=watched.report)
+    assert (results.status, results.gates["outcome"].to_list()) == ("passed", ["new"])
+
+
+def changed(project, change):
+    file = project.file.with_name("changed.yaml")
+    file.write_text(yaml.safe_dump(project.config | change))
+    return file
 
 
 def test_a_synonym_or_alias_keeps_its_history(project):

@@ -1,6 +1,7 @@
 """Alerts, sent by Apprise to a server on loopback."""
 
 import json
+import logging
 import subprocess
 import sys
 import threading
@@ -8,10 +9,12 @@ from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
+from apprise.plugins.custom_json import NotifyJSON
 
 import evalreport
 from evalreport.cli import main
 from evalreport.common.errors import RefusedError
+from evalreport.config import load_config
 from evalreport.history import alerts
 from tests.history.nights import DROP, rows
 
@@ -62,9 +65,9 @@ def test_an_alert_has_the_check_its_limit_the_verdict_and_the_link(project, hook
     results = project.night(BAD, gates=[FLOOR], notify={"url": hook.url, "link": "https://example.org/site/"})
     [message] = hook.received
     assert (message["title"], message["type"]) == ("night: a gate failed", "failure")
-    check, _, verdict, link = message["message"].splitlines()
+    check, verdict, _, link = message["message"].splitlines()
     assert f"{results.gates['value'][0]:.3f}, below the floor of 0.8" in check
-    assert results.verdicts[0].headline in verdict
+    assert verdict.endswith("on ROC AUC, but it fails a gate.")
     assert (project.out / link.removeprefix("https://example.org/site/")).is_file()
     assert not any(TOKEN.encode() in path.read_bytes() for path in project.out.rglob("*") if path.is_file())
 
@@ -86,7 +89,9 @@ def test_a_config_too_wrong_to_load_still_alerts(project, hook):
 
 def test_a_lost_alert_is_a_warning_and_is_sent_again(project, hook):
     hook.answer = 500
-    [warning] = project.night(BAD, gates=[FLOOR], notify={"url": hook.url, "when": "changed"}).warnings
+    results = project.night(BAD, gates=[FLOOR], notify={"url": hook.url, "when": "changed"})
+    [warning] = results.warnings
+    assert results.lost_alerts == 1
     assert "not delivered" in warning and TOKEN not in warning
     hook.answer = 200
     assert [project.night(BAD).warnings for _ in range(2)] == [(), ()]
@@ -99,7 +104,7 @@ def test_a_server_that_hangs_does_not_keep_the_process_alive(project, hook):
     config = project.prepare(GOOD, notify={"url": hook.url, "when": "always"})
     command = [sys.executable, "-c", script, "run", config, "--out", project.out]
     done = subprocess.run(command, capture_output=True, text=True, timeout=200)
-    assert done.returncode == 0 and "took more than" in done.stderr
+    assert done.returncode == 3 and "took more than" in done.stderr
     assert TOKEN not in done.stdout + done.stderr
 
 
@@ -127,6 +132,34 @@ def test_check_names_a_bad_url_without_printing_it(project, notify, capsys, monk
     assert "night.yaml:" in printed and TOKEN not in printed
 
 
-def test_a_bad_url_costs_a_run_only_a_warning(project):
-    [warning] = project.night(GOOD, notify=f"nosuch://{TOKEN}").warnings
-    assert "cannot parse" in warning
+@pytest.mark.parametrize(("when", "status"), [("failed", 0), ("always", 3)])
+def test_a_bad_url_keeps_the_report_and_fails_the_run_once_an_alert_is_due(project, when, status, capsys):
+    config = project.prepare(GOOD, notify={"url": f"nosuch://{TOKEN}", "when": when})
+    assert main(["run", str(config), "--out", str(project.out)]) == status
+    assert "cannot parse" in capsys.readouterr().err and len(project.runs()) == 1
+
+
+@pytest.mark.parametrize(
+    "limits", [{"body_maxlen": 1024}, {"body_maxlen": 160, "title_maxlen": 0}, {"body_max_line_count": 2}]
+)
+def test_an_alert_fits_the_service_and_keeps_its_link(project, hook, monkeypatch, limits):
+    for name, limit in limits.items():
+        monkeypatch.setattr(NotifyJSON, name, limit)
+    notify = {"url": hook.url, "link": "https://example.org"}
+    alert = alerts.Alert("a gate failed", ["é word" * 50] * 8, True, "failure", "night/index.html")
+    assert alerts.send(load_config(project.prepare(GOOD, notify=notify))[0], alert, None) == []
+    [body] = (message["message"] for message in hook.received)
+    assert len(body.encode()) <= NotifyJSON.body_maxlen and len(body.splitlines()) <= limits.get(
+        "body_max_line_count", 9
+    )
+    assert "é word" in body and body.splitlines()[-1] == "https://example.org/night/index.html"
+
+
+@pytest.mark.parametrize("answer", [200, 500])
+def test_a_plugin_that_turns_on_logging_sees_no_url(project, hook, caplog, answer):
+    hook.answer = answer
+    with caplog.at_level(1):
+        project.night(GOOD, notify=[{"url": url, "when": "always"} for url in (hook.url, f"nosuch://{TOKEN}")])
+        logging.getLogger("plugin").info("still heard")
+    assert len(hook.received) == 1 and "still heard" in caplog.text
+    assert TOKEN not in caplog.text and str(hook.server_port) not in caplog.text

@@ -2,6 +2,7 @@
 
 import shutil
 
+import polars as pl
 import pytest
 
 import evalreport
@@ -46,3 +47,29 @@ def test_a_wrong_path_is_refused_and_nothing_is_written(main_branch, path, messa
     with pytest.raises(RefusedError, match=message):
         evalreport.run(main_branch.file, main_branch.out, baseline=main_branch.out / path)
     assert everything(main_branch) == before
+
+
+WITHOUT_WEST = rows(size=900).filter(pl.col("region") != "west")
+
+
+@pytest.mark.parametrize(
+    ("frame", "keys", "outcome"),
+    [
+        (WITHOUT_WEST, {}, "vanished"),
+        (rows(size=900).head(899), {}, "vanished"),
+        (WITHOUT_WEST, {"gates": [{"metric": "roc_auc", "min": 0.5, "slices": True}]}, "vanished"),
+        (WITHOUT_WEST, {"history": {"allow_lost_rows": True}}, "passed"),
+        (pl.concat([WITHOUT_WEST, rows(2, size=900).head(10)]), {}, "passed"),
+        (rows(2, size=900).head(60), {}, "passed"),
+    ],
+)
+def test_a_change_cannot_pass_by_only_losing_rows(main_branch, project, frame, keys, outcome):
+    config = project.prepare(frame, **{"gates": [DROP | {"max_drop": 0.2}]} | keys)
+    results = evalreport.run(config, project.out, baseline=main_branch.report)
+    [check] = results.gates.to_dicts()
+    assert (check["outcome"], results.status) == (outcome, "passed" if outcome == "passed" else "failed")
+    if outcome == "vanished":
+        assert f"lost {900 - len(frame)} of the baseline's 900 rows" in (
+            project.report / "index.html"
+        ).read_text().replace("&#39;", "'")
+        assert "allow_lost_rows" in check["message"]

@@ -1,12 +1,15 @@
 """Which folder a report gets, and which runs belong together in it."""
 
 import ntpath
+import shutil
 from pathlib import PureWindowsPath
 
 import polars as pl
 import pytest
 
 import evalreport
+from evalreport.cli import main
+from evalreport.common.errors import RefusedError
 from evalreport.history.saved.folders import report_folder
 from evalreport.history.saved.runs import History
 from tests.history.nights import DROP, Project, rows
@@ -37,14 +40,34 @@ def test_runs_that_are_saved_under_an_awkward_name_stay_there(tmp_path):
     assert report_folder(tmp_path, "badges") == tmp_path / "badges"
 
 
-def test_two_configs_with_one_stem_are_noticed_until_one_is_named(tmp_path):
+def test_another_configs_name_is_refused_before_anything_is_written(tmp_path):
     one, other = Project(tmp_path / "fraud"), Project(tmp_path / "churn")
     other.out = one.out
-    assert one.night(SMALL).warnings == ()
-    for _ in range(2):
-        [warning] = other.night(SMALL).warnings
-        assert "fraud/night.yaml and churn/night.yaml" in warning
+    one.night(SMALL)
+    before = {path: path.read_bytes() for path in one.out.rglob("*") if path.is_file()}
+    with pytest.raises(RefusedError, match=r"fraud.night.yaml is also named 'night'.*`name`"):
+        other.night(SMALL)
+    stranger = {"name": "night", "datasets": {"d": {"target": "y"}}, "models": {"m": {"score": "p"}}}
+    one.file.unlink()
+    with pytest.raises(RefusedError, match="shares no dataset and no model"):
+        evalreport.run(stranger, one.out, data={"d": SMALL})
+    assert {path: path.read_bytes() for path in one.out.rglob("*") if path.is_file()} == before
     assert other.night(SMALL, name="churn").warnings == one.night(SMALL).warnings == ()
+
+
+def test_moving_the_baseline_hands_a_report_to_another_config(project):
+    project.night(SMALL)
+    copy = shutil.copy(project.file, project.file.with_suffix(".yml"))
+    assert main(["baseline", str(copy), "--out", str(project.out)]) == 0
+    assert evalreport.run(copy, project.out).earlier[0].run == project.runs()[0]
+
+
+def test_a_link_that_moves_to_each_new_checkout_keeps_its_report(tmp_path):
+    for checkout in (Project(tmp_path / "monday"), Project(tmp_path / "tuesday")):
+        (tmp_path / "current").unlink(missing_ok=True)
+        (tmp_path / "current").symlink_to(checkout.prepare(SMALL).parent)
+        results = evalreport.run(tmp_path / "current/night.yaml", tmp_path / "out")
+    assert len(results.earlier) == 1
 
 
 def test_a_config_that_moved_is_no_rival(project):
@@ -60,7 +83,7 @@ def test_a_trend_survives_respelling_the_positive_class(project):
     assert [point.line for point in first.points] == [point.line for point in second.points]
 
 
-def test_a_damaged_note_or_archive_is_skipped_with_a_warning(project):
+def test_a_damaged_note_or_archive_is_skipped(project):
     runs = [project.night(SMALL, gates=[DROP | {"against": "previous"}]).run for _ in range(2)]
     archive = project.report / "runs" / runs[1] / "replicates.npz"
     content = bytearray(archive.read_bytes())
@@ -68,5 +91,5 @@ def test_a_damaged_note_or_archive_is_skipped_with_a_warning(project):
     archive.write_bytes(content)
     (project.out / ".evalreport/night.source").write_bytes(b"\xff\xfe")
     results = project.night(SMALL)
-    assert ["is damaged" in warning for warning in results.warnings] == [True, True]
+    assert ["is damaged" in warning for warning in results.warnings] == [True]
     assert results.earlier[-1].run == runs[0]

@@ -3,6 +3,8 @@
 import errno
 import json
 import os
+import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -80,7 +82,7 @@ def test_a_full_disk_leaves_the_report_as_it_was(project, monkeypatch, room):
         return write(path, data)
 
     monkeypatch.setattr(Path, "write_bytes", fill_up)
-    with pytest.raises(OSError, match="No space"):
+    with pytest.raises(OSError, match=r"No space.*night"):
         project.night()
     assert project.files() == before
     assert status_on_the_site(project) == "started"
@@ -111,8 +113,9 @@ def test_a_config_too_broken_to_give_its_name_still_marks_its_report(project):
     assert "refused" in (project.out / "badges" / "churn.svg").read_text()
 
 
-def test_a_refusal_publishes_no_row_when_examples_are_off(project):
-    project.night(report={"sections": [], "examples": False})
+@pytest.mark.parametrize("examples", [[], False])
+def test_a_refusal_publishes_no_cell(project, examples):
+    project.night(report={"sections": [], "examples": examples})
     with pytest.raises(RefusedError, match="confidential"):
         project.night(rows().with_columns(p=pl.lit("confidential")))
     assert status_on_the_site(project) == "refused"
@@ -132,3 +135,52 @@ def test_a_folder_of_the_users_own_is_not_taken_for_a_report(project):
     with pytest.raises(RefusedError, match="not a report"):
         project.night()
     assert list(project.files().values()) == [b"Ours"]
+
+
+@pytest.fixture
+def paid(project):
+    """Runs a function as the model. It leaves a file behind when it is called."""
+    receipt = project.file.with_name("receipt")
+    source = f"def score(rows):\n    open({str(receipt)!r}, 'w').close()\n    return rows['p']\n"
+    project.file.with_name("costly.py").write_text(source)
+    project.config |= {"plugins": ["costly.py"], "models": {"model": {"function": "costly.score", "version": "1"}}}
+    project.config["datasets"]["test"]["features"] = ["p"]
+    return receipt
+
+
+@pytest.mark.parametrize("blocked", ["out", "out/.evalreport", "out/night"])
+def test_a_folder_that_cannot_be_written_is_refused_before_a_function_is_called(project, paid, blocked):
+    path = project.file.parent / blocked
+    path.parent.mkdir(exist_ok=True)
+    path.write_text("a file")
+    with pytest.raises(RefusedError, match=re.escape(f"cannot be written to {path} (")):
+        project.night(rows(size=100))
+    assert not paid.exists()
+
+
+def test_a_missing_baseline_is_refused_before_a_function_is_called(project, paid):
+    shutil.rmtree(project.report / "runs" / project.night(rows(size=100), gates=[DROP]).run)
+    paid.unlink()
+    with pytest.raises(RefusedError, match="is missing"):
+        project.night(rows(1, size=100))
+    assert not paid.exists()
+
+
+def test_a_cache_that_cannot_be_written_is_named_once(project, paid, monkeypatch, caplog):
+    monkeypatch.setenv("EVALREPORT_CACHE", str(project.file / "cache"))
+    assert project.night(rows(size=100)).status == "passed"
+    assert [str(project.file / "cache") in message for message in caplog.messages] == [True]
+
+
+@pytest.mark.parametrize(("owner", "step"), [(pl.DataFrame, "write_parquet"), (pl.LazyFrame, "sink_csv")])
+def test_a_failed_export_keeps_the_report(project, monkeypatch, owner, step):
+    def full(*_, **__):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    config = project.prepare(rows(size=100), export={"rows": "kept/rows.csv"})
+    monkeypatch.setattr(owner, step, full)
+    evalreport.run(config, project.out)
+    results = read_results(project.report)
+    assert (results.status, results.metrics.is_empty()) == ("error", False)
+    assert [(one.name, one.message) for one in results.failures] == [("kept/rows.csv", os.strerror(errno.ENOSPC))]
+    assert list(project.file.with_name("kept").iterdir()) == []

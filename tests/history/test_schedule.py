@@ -1,11 +1,13 @@
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
+from string import Template
 from urllib.parse import parse_qs
 
 import pytest
@@ -20,7 +22,7 @@ PATH = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
 
 
 def program(name):
-    return shutil.which(name, path=PATH) or pytest.skip(f"{name} is not installed")
+    return shutil.which(name, path=PATH) or (pytest.fail if os.environ.get("CI") else pytest.skip)(f"no {name}")
 
 
 @pytest.fixture
@@ -43,6 +45,7 @@ def second_config(project):
 
 
 def variants(project, target):
+    project.prepare(models={"model": {"score": "p", "path": "${MODELS:-s3://bucket}/scores.csv"}})
     several = {"others": [second_config(project)], "strict": True}
     return [definition(project, target, pull_requests=pull, **more) for pull in (False, True) for more in ({}, several)]
 
@@ -166,7 +169,7 @@ class Registry(BaseHTTPRequestHandler):
     """Stands in for GitLab's package registry and its comments."""
 
     def do_GET(self):
-        self.send_response(200 if self.server.uploads else 404)
+        self.send_response(200 if self.server.uploads and self.path.startswith("/projects/3/") else 404)
         self.end_headers()
         self.wfile.write(b"".join(self.server.uploads[-1:]))
 
@@ -189,17 +192,20 @@ def test_the_gitlab_script_keeps_history_in_the_registry(project):
         server.uploads, server.notes = [], []
         threading.Thread(target=server.serve_forever, daemon=True).start()
         address = f"http://127.0.0.1:{server.server_port}"
-        variables = {"HISTORY": f"{address}/site", "CI_API_V4_URL": address, "no_proxy": "*", "EVALREPORT_TOKEN": "t"}
-        variables |= {"CI_MERGE_REQUEST_PROJECT_ID": "3", "CI_MERGE_REQUEST_IID": "7"}
+        variables = {"CI_API_V4_URL": address, "no_proxy": "*", "EVALREPORT_TOKEN": "t"}
+        variables |= {"CI_MERGE_REQUEST_IID": "7"}
 
-        def job(name):
-            return shell("\n".join(jobs[name]["script"]), jobs[name]["variables"] | variables)
+        def job(name, runs_in="3", merges_into="3"):
+            given = variables | {"CI_PROJECT_ID": runs_in, "CI_MERGE_REQUEST_PROJECT_ID": merges_into}
+            own = {key: Template(value).substitute(given) for key, value in jobs[name]["variables"].items()}
+            return shell("\n".join(jobs[name]["script"]), own | given)
 
         try:
             run = two_nights_on_fresh_machines(project, lambda: job("evalreport-my-night"))
             assert job("evalreport accept my night") == 0
             project.prepare(rows(noise=3))
-            assert job("evalreport-my-night-merge-requests") == 1
+            assert job("evalreport-my-night-merge-requests", runs_in="4", merges_into="5") == 3  # it is kept out
+            assert job("evalreport-my-night-merge-requests", runs_in="4") == 1
         finally:
             server.shutdown()
     assert len(server.uploads) == 3
@@ -213,10 +219,24 @@ def test_the_gitlab_script_keeps_history_in_the_registry(project):
 
 
 @pytest.mark.parametrize("target", ["cron", "systemd", "github", "gitlab"])
-def test_a_variable_is_named_but_its_value_is_not_written(project, target):
+def test_variables_and_a_buckets_credentials_are_named_but_no_value_is_written(project, target, monkeypatch):
+    assert "AWS_" not in definition(project, target)
+    monkeypatch.setenv("MODELS", "s3://private")
+    project.prepare(models={"model": {"score": "p", "path": "${MODELS:-here}/scores.csv"}})
     text = definition(project, target)
-    assert "NIGHT_FILE" in text
-    assert "my night.csv" not in text
+    assert re.search("# Set NIGHT_FILE .*\n# If you need them, set MODELS, AWS_ACCESS_KEY_ID", text)
+    assert "my night.csv" not in text and "private/" not in text and "s3://" not in text
+
+
+@pytest.mark.parametrize("pull_requests", [False, True])
+def test_github_passes_the_optional_variables_that_are_set(project, pull_requests):
+    project.prepare(models={"model": {"score": "p", "path": "s3://bucket/${DAY:-latest}.csv"}})
+    steps = yaml.safe_load(definition(project, "github", pull_requests=pull_requests))["jobs"]["evaluate"]["steps"]
+    [step] = [step for step in steps if step.get("name") == "Evaluate"]
+    assert all(f"secrets.{name} || vars.{name}" in step["env"][name] for name in ("DAY", "AWS_SECRET_ACCESS_KEY"))
+    start = [line for line in step["run"].splitlines() if "unset" in line]
+    check = 'test "$DAY ${AWS_REGION-unset}" = "monday unset"'
+    assert shell("\n".join([*start, check]), {"DAY": "monday", "AWS_REGION": ""}) == 0
 
 
 @pytest.mark.parametrize("at", ["24:00", "2pm", "02:60", ""])

@@ -33,14 +33,16 @@ def saying(words, outputs):
 
 
 def test_a_first_night_and_a_renamed_model_are_not_judged(project, run):
-    for frame, model, reason in ((GOOD, "old", "no earlier"), (BAD, "new", "vanished")):
+    for frame, model, reason, exits in ((GOOD, "old", "no earlier", 0), (BAD, "new", "vanished", 1)):
         status, outputs = run(frame, gates=[DROP], models={model: {"score": "p"}})
-        assert status == 0
+        assert status == exits
         assert saying("passed", outputs) == []
         assert saying("not judged", outputs) == list(outputs)
         assert {"night/index.html", "night/summary.md", "console"} <= set(saying(reason, outputs))
         assert "not judged" in (project.report / "junit.xml").read_text()
-    assert run(BAD, "--strict")[0] == 1
+    assert run(BAD)[0] == 1
+    assert main(["baseline", project.file.name, "--out", "out"]) == 0
+    assert run(BAD, "--strict")[0] == 0
 
 
 def test_a_floor_that_holds_does_not_hide_a_gate_that_judged_nothing(run):

@@ -42,6 +42,23 @@ def test_new_categories_and_missing_values_are_drift(column, value, note):
     assert note in results.analyses["drift"].filter("flagged")["note"][0]
 
 
+@pytest.mark.parametrize("others", [[], list(range(300, 330))])
+def test_an_unseen_code_is_new_and_not_its_neighbour(others):
+    held, live = (
+        pl.DataFrame({"status": codes * 100 + others * 5, "s": 0.5}) for codes in ([200, 404, 500], [200, 403, 503])
+    )
+    found = evaluate({"held": held, "live": live}, analyses=DRIFT).analyses["drift"].row(0, named=True)
+    assert found["flagged"] and found["psi"] > 1 and "new values in 200 rows: '403'" in found["note"]
+    assert found["shares"][found["bins"].index("(new)")] == pytest.approx(200 / len(live), abs=1e-4)
+
+
+@pytest.mark.parametrize("common", [[1.5, 2.5], [place + 0.5 for place in range(30)]])
+def test_no_bin_is_named_after_a_number_that_one_row_holds(common):
+    frame = pl.DataFrame({"pay": [*common * 10, 987_654.0], "s": 0.5})
+    bins = evaluate({"held": frame, "live": frame}, analyses=DRIFT).analyses["drift"]["bins"][0]
+    assert "2.5" in " ".join(bins) and "98" not in " ".join(bins)
+
+
 def test_a_real_change_that_is_small_is_not_flagged():
     held, live = (scored(20_000, seed).with_columns(pl.col("x") + 0.3 * seed) for seed in (0, 1))
     found = evaluate({"held": held, "live": live}, analyses=DRIFT).analyses["drift"].filter(column="x")

@@ -1,12 +1,15 @@
 from datetime import UTC, date, datetime, timedelta
 
 import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import evalreport
 from evalreport.report.charts.periods import period_axis
 from tests.monitoring.live import evaluate, scored, unlabelled_from
 
+NO_PAGE = {"sections": []}
 WEEKLY = {"time": {"column": "at", "every": "week"}}
 PENDING = {**WEEKLY, "missing": "pending"}
 FLOOR = {"metric": "accuracy", "period": "latest", "min": 0.65}
@@ -18,15 +21,47 @@ def test_last_keeps_the_rows_of_the_newest_periods():
     assert results.metrics.select("slice", "n").rows() == [(None, 200), ("at=2026-W04", 100), ("at=2026-W05", 100)]
 
 
-@pytest.mark.parametrize("form", ["%Y-%m-%dT%H:%M:%SZ", "%Y-%m-%d %H:%M:%S+09:00", None])
-@pytest.mark.parametrize(("max_age", "status"), [("4h", "failed"), ("6 hours", "passed")])
-def test_stale_data_fails_the_run(form, max_age, status):
+def five_hours_old(form, ahead):
     newest = datetime.now(UTC) - timedelta(hours=5)
     times = [newest - timedelta(days=2), newest, newest + timedelta(days=400)]
-    if form:
-        times = [(one + timedelta(hours=9 * ("+09" in form))).strftime(form) for one in times]
-    frame = scored(3).with_columns(at=pl.Series(times))
-    assert evaluate({"live": frame}, {"time": {"column": "at", "max_age": max_age}}).status == status
+    return scored(3).with_columns(at=pl.Series([(one + timedelta(hours=ahead)).strftime(form) for one in times]))
+
+
+@pytest.mark.parametrize(
+    ("form", "ahead", "zone"),
+    [
+        ("%FT%TZ", 0, None),
+        ("%F %T", 0, None),
+        ("%F %T.%f+09:00", 9, None),
+        ("%F %I:%M:%S %p +09:00", 9, None),
+        ("%F %I:%M %p", 9, "Asia/Tokyo"),
+        ("%F %T JST", 9, None),
+        ("%F %T PST", -8, None),
+        ("%F %T GMT-0330", -3.5, None),
+        ("%F %T IST", 5.5, "Asia/Kolkata"),
+        ("%a, %d %b %Y %T +0200", 2, None),
+        ("%Y%m%dT%H%M%SZ", 0, "Asia/Tokyo"),
+    ],
+)
+def test_the_age_of_the_newest_row_allows_for_its_zone(form, ahead, zone):
+    time = {"column": "at", "max_age": "3h", "zone": zone}
+    results = evaluate({"live": five_hours_old(form, ahead)}, {"time": time}, uncertainty=False)
+    assert (results.status, 24 * results.gates["value"].item()) == ("failed", pytest.approx(5, abs=0.1))
+
+
+@pytest.mark.parametrize("zone", ["UTC", "+05:30", "America/New_York"])
+def test_the_age_of_a_parquet_time_allows_for_its_zone(zone, tmp_path):
+    at = pa.array([datetime.now(UTC) - timedelta(hours=5)] * 3, pa.timestamp("us", zone))
+    pq.write_table(scored(3).drop("at").to_arrow().append_column("at", at), tmp_path / "d.parquet")
+    dataset = {"path": str(tmp_path / "d.parquet"), "target": "y", "time": {"column": "at", "max_age": "6 hours"}}
+    results = evalreport.evaluate({"datasets": {"d": dataset}, "models": {"m": {"score": "s"}}, "report": NO_PAGE})
+    assert (results.status, 24 * results.gates["value"].item()) == ("passed", pytest.approx(5, abs=0.1))
+
+
+@pytest.mark.parametrize(("form", "ahead"), [("%F %T IST", 5.5), ("%F %T", 9)])
+def test_a_time_whose_zone_is_in_doubt_is_refused(form, ahead):
+    with pytest.raises(evalreport.RefusedError, match="`zone`"):
+        evaluate({"live": five_hours_old(form, ahead)}, {"time": {"column": "at", "max_age": "3h"}})
 
 
 def test_the_latest_period_that_is_large_enough_is_judged_and_newer_ones_are_named():

@@ -37,7 +37,6 @@ class History:
         self.folder = folder
         self.damaged: dict[str, str] = {}
         """Why each unreadable run is skipped."""
-        self._opened: dict[str, Results] = {}
         self.entries = sorted(self._scan(), key=_order)
 
     def _scan(self) -> Iterator[Entry]:

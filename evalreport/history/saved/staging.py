@@ -45,9 +45,12 @@ def staging(folder: Path) -> Iterator[Staging]:
     """Commits if the block ends well. The caller holds the site's lock, so leftovers are a dead run's."""
     stage = Staging(folder)
     shutil.rmtree(stage.scratch, ignore_errors=True)
-    stage.scratch.mkdir(parents=True, exist_ok=True)
     try:
+        stage.scratch.mkdir(parents=True, exist_ok=True)
         yield stage
         stage.commit()
+    except OSError as error:
+        error.filename = error.filename or str(folder)  # a full disk names no path
+        raise
     finally:
         shutil.rmtree(stage.scratch, ignore_errors=True)

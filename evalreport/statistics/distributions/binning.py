@@ -1,12 +1,13 @@
 """Chooses a variable's bins from a sample of its values, and finds each value's bin."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
 import polars as pl
 
 from evalreport.common.arrays import Floats, Hashes, Ints
+from evalreport.core.task import FEWEST_ROWS
 from evalreport.statistics.counting import cells_of
 
 MAX_CATEGORIES = 1_000
@@ -15,6 +16,7 @@ UNSEEN, MISSING = -2, -1
 _BLANKS = ("", "NA", "N/A", "NaN", "nan", "null", "NULL", "#N/A")
 _BOOLEANS = (("true", "True", "TRUE", "1"), ("false", "False", "FALSE", "0"))
 _LEAST_SHARE_OF_NUMBERS = 0.9
+_MOST_SHARE_OF_LONE_CODES = 0.05
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,9 @@ class Bins:
     """For each category that only one row or group of the sample has, those rows; else 0."""
     new_variance: float = 1
     """How many times less certain the share of new categories to expect is than a share that was counted."""
+    known: tuple[float, ...] = ()
+    """For whole numbers that repeat, those that several rows or groups of the sample have. Any other is new, since
+    they may be codes, and 403 is then no nearer to 404 than to 200."""
 
     @property
     def size(self) -> int:
@@ -46,6 +51,8 @@ class Bins:
             numbers = _as_numbers(series).to_numpy()
             blank = np.isnan(numbers)
             codes = cells_of(np.where(blank, 0, numbers) if blank.any() else numbers, np.array(self.edges))
+            if self.known:
+                codes[~pl.Series(numbers).round(6).is_in(self.known).to_numpy()] = self.size + UNSEEN
             if not series.dtype.is_numeric():  # text in a column of numbers is new, not missing
                 codes[blank] = self.size + UNSEEN
                 blank = as_categories(series).is_null().to_numpy()
@@ -85,42 +92,65 @@ def choose_bins(sample: pl.Series, units: Hashes, ranges: int) -> Bins | None:
         return Bins(("false", "true"), (0.5,))
     text = as_categories(sample)
     numbers = _as_numbers(sample).to_numpy()
-    numbers = numbers[np.isfinite(numbers)]
+    finite = np.isfinite(numbers)
+    numbers = numbers[finite]
     mostly_numbers = sample.dtype == pl.String and len(np.unique(numbers)) > 100
     if len(numbers) and (
         sample.dtype.is_numeric() or (mostly_numbers and len(numbers) > _LEAST_SHARE_OF_NUMBERS * text.count())
     ):
+        if (numbers == numbers.round()).all():
+            found, variance = _counted(pl.Series(numbers), units[finite])
+            known = found.filter(pl.col("units") > 1)["label"]
+            lone = len(found) - len(known)
+            if 0 < len(known) <= MAX_CATEGORIES and lone <= _MOST_SHARE_OF_LONE_CODES * found["units"].sum():
+                bins = _ranges(numbers[np.isin(numbers, known)], ranges)
+                return replace(bins, known=tuple(known), new_variance=variance)
         return _ranges(numbers, ranges)
-    by_label = pl.DataFrame({"label": text, "unit": units}).drop_nulls().group_by("label")
-    found = by_label.agg(rows=pl.len(), units=pl.col("unit").n_unique()).sort("rows", "label", descending=[True, False])
+    found, variance = _counted(text, units)
     if len(found) > MAX_CATEGORIES:
         return None
-    rows, spread = found["rows"].to_numpy(), found["units"].to_numpy()
+    return Bins(tuple(found["label"]), None, tuple(found["rows"] * (found["units"] == 1)), variance)
+
+
+def _counted(values: pl.Series, units: Hashes) -> tuple[pl.DataFrame, float]:
+    """The rows and units of each value, commonest first, and `Bins.new_variance`."""
+    by_label = pl.DataFrame({"label": values, "unit": units}).drop_nulls().group_by("label")
+    found = by_label.agg(rows=pl.len(), units=pl.col("unit").n_unique()).sort("rows", "label", descending=[True, False])
+    spread = found["units"].to_numpy()
     once, twice = int((spread == 1).sum()), int((spread == 2).sum())
-    variance = 1 + 2 * twice / max(once * (1 - once / max(int(spread.sum()), 1)), 1)  # Esty's, for Good and Turing's
-    return Bins(tuple(found["label"]), None, tuple((rows * (spread == 1)).tolist()), variance)
+    return found, 1 + 2 * twice / max(once * (1 - once / max(int(spread.sum()), 1)), 1)  # Esty's, for Good and Turing's
 
 
 def _ranges(numbers: Floats, ranges: int) -> Bins:
-    """Equal shares of the sample. An edge lies between two values, so that rounding moves no row across it."""
+    """Equal shares of the sample. An edge lies between two values, so that rounding moves no row across it.
+
+    The labels are published, so they name no value that only a few rows hold.
+    """
     values, rows = np.unique(numbers, return_counts=True)
-    between = values[:-1] / 2 + values[1:] / 2
+    between, named = values[:-1] / 2 + values[1:] / 2, rows >= FEWEST_ROWS
     if len(values) <= ranges:
         step = np.diff(values).min() / 2 if len(values) > 1 else max(abs(values[0]) * 1e-6, 1e-30)
-        names = [_short(value) for value in values]
+        rare = (~named).cumsum()
+        names = [_short(value) if named[at] else f"(rare {rare[at]})" for at, value in enumerate(values)]
         labels = (f"below {names[0]}", *names, f"above {names[-1]}")
         return Bins(labels, (values[0] - step, *between.tolist(), values[-1] + step))
     lasts = np.searchsorted(rows.cumsum(), len(numbers) * np.arange(1, ranges) / ranges)
     common = np.flatnonzero(rows >= len(numbers) / ranges)  # such as zero, which gets a bin of its own
     lasts = np.unique(np.concatenate([lasts, common, common - 1]).clip(0, len(between) - 1))
-    digits = next((n for n in range(3, 17) if len({_short(one, n) for one in values[lasts]}) == len(lasts)), 17)
+    digits = next((n for n in range(3, 17) if len({_short(one, n) for one in between[lasts]}) == len(lasts)), 17)
+
+    def end(at: int, edge: int) -> str:
+        """A bin's first or last value, or else the roundest number in the gap at its edge."""
+        if named[at]:
+            return _short(values[at], max(digits, 6) if values[at].is_integer() else digits)
+        low, high = values[edge : edge + 2]
+        fitting = (n for n in range(1, digits) if low < float(f"{between[edge]:.{n}g}") < high)
+        return _short(between[edge], next(fitting, digits))
+
     labels = (
-        f"up to {_short(values[lasts[0]], digits)}",
-        *(
-            " to ".join(dict.fromkeys(_short(values[end], digits) for end in (low + 1, high)))
-            for low, high in pairwise(lasts)
-        ),
-        f"above {_short(values[lasts[-1]], digits)}",
+        f"up to {end(lasts[0], lasts[0])}",
+        *(" to ".join(dict.fromkeys([end(low + 1, low), end(high, high)])) for low, high in pairwise(lasts)),
+        f"above {end(lasts[-1], lasts[-1])}",
     )
     return Bins(labels, tuple(between[lasts].tolist()))
 

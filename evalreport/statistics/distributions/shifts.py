@@ -72,8 +72,9 @@ def shift_between(reference: Distribution, current: Distribution) -> Shift | Non
     # A side that has no row in a bin cannot show how its rows would clump there.
     effect = np.maximum(before.design_effect, after.design_effect)
     n, m = before.rows / effect, after.rows / effect
-    if reference.bins.edges is None:  # how the rare categories divide into old and new ones is only estimated
-        n[np.isin(np.flatnonzero(used) - len(used), [UNSEEN - 1, UNSEEN])] /= reference.bins.new_variance
+    # How the rare values divide into old and new ones is only estimated.
+    estimated_bins = [UNSEEN] if reference.bins.edges else [UNSEEN - 1, UNSEEN]
+    n[np.flatnonzero(np.isin(np.flatnonzero(used) - len(used), estimated_bins))] /= reference.bins.new_variance
     own = slice(int(used.sum()))
     p = None
     if (units := min(before.units, after.units)) >= LEAST_UNITS:
@@ -89,7 +90,7 @@ def _merged(reference: Distribution, current: Distribution) -> tuple[list[str], 
     """The labels, and both sides' weights, with the rare categories in one bin."""
     bins, before = reference.bins, reference.weight.copy()
     if bins.edges is not None:
-        return [*bins.labels, "(not a number)", "(missing)"], [before, current.weight]
+        return [*bins.labels, "(new)" if bins.known else "(not a number)", "(missing)"], [before, current.weight]
     # Chosen by both sides' rows, or the reference's luckiest categories would always seem to shrink. Each must be so
     # common that the reference could hardly have lacked it.
     rows = reference.rows + current.rows

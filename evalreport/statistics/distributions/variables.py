@@ -37,12 +37,12 @@ def _as_read(column: pl.Series) -> pl.Series:
 def _outputs(batch: Batch, model: Model, wanted: Collection[str]) -> dict[str, pl.Series]:
     """What the model gives. The one that says most about it is first."""
     task, given, found = batch.task, batch.predictions[model.name], {}
-    if given.values is not None and given.values.ndim == 2:
+    if isinstance(given.values, np.ndarray) and given.values.ndim == 2:
         found["labels per row"] = pl.Series(given.values.sum(1))
         columns = {_OF_LABEL + name: column for name, column in zip(task.classes, given.values.T, strict=False)}
         for name in [name for name in wanted if name.startswith(_OF_LABEL)] or list(columns)[:_MOST_LABELS]:
             found[name] = pl.Series(columns[name].astype(bool) if name in columns else np.zeros(len(batch), bool))
-    elif given.values is not None:
+    elif isinstance(given.values, np.ndarray):
         found["prediction"] = pl.Series(given.values)
     elif given.quantiles:
         found[f"quantile {model.levels[0]:g}"] = pl.Series(given.quantiles[0])

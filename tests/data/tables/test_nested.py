@@ -100,7 +100,7 @@ def test_types_that_polars_lacks(table, tmp_path, ending):
         with pa.ipc.new_file(tmp_path / "d.arrow", rows.schema) as writer:
             writer.write(rows)
     opened = table(path=f"d.{ending}", filter=f"date(at) = '2026-02-01' and id = '{uuid.UUID(int=255)}'")
-    assert opened.read(["y", "at", "doc.a"]).row(0) == (1, datetime(2026, 2, 1, 1, 30), "1")
+    assert opened.read(["y", "at", "doc.a"]).row(0) == (1, "2026-02-01 01:30:00+05:30", "1")
     with pytest.raises(RefusedError, match="'odd' has the unknown time zone"):
         opened.read(["odd"])
 

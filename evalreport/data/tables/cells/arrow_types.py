@@ -36,7 +36,8 @@ def plain(cells: pl.Series) -> pl.Series:
         return plain(stored)
     if isinstance(dtype, pl.Datetime) and (zone := re.fullmatch(r"([+-])(\d\d):?(\d\d)", dtype.time_zone or "")):
         offset = timedelta(hours=int(zone[2]), minutes=int(zone[3])) * int(f"{zone[1]}1")
-        return cells.to_physical().cast(pl.Datetime(dtype.time_unit)) + offset
+        clock = cells.to_physical().cast(pl.Datetime(dtype.time_unit)) + offset
+        return clock.dt.to_string(f"%F %T%.f{zone[1]}{zone[2]}:{zone[3]}")  # as text, since no type holds the offset
     if isinstance(dtype, pl.Datetime) and dtype.time_zone:
         try:
             cells.head(1).dt.replace_time_zone(None)

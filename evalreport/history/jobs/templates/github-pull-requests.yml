@@ -1,7 +1,7 @@
 # Save as .github/workflows/@NAME-pull-requests.yml. It compares with the latest run of the nightly workflow.
 # requirements.txt must name evalreport, by its git URL or wheel, and whatever your models need.
 # A pull request from a fork gets no secrets and no comment. Its summary is on the job's page.
-name: @NAME-pull-requests
+@{VARIABLES}name: @NAME-pull-requests
 
 on: pull_request
 
@@ -33,6 +33,7 @@ jobs:
       - name: Evaluate
         id: evaluate@ENVIRONMENT
         run: |
+          @UNSET
           @COMPARE
           cat evalreport-summary.md >> "$GITHUB_STEP_SUMMARY"
           exit "$status"

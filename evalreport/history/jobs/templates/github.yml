@@ -2,7 +2,7 @@
 # requirements.txt must name evalreport, by its git URL or wheel, and whatever your models need.
 # On most plans THE SITE IS PUBLIC, even if the repository is private. See `report.examples` before you publish.
 # A repository has one Pages site, so keep one such workflow: `evalreport schedule` takes several configs.
-name: @NAME
+@{VARIABLES}name: @NAME
 
 on:
   schedule:
@@ -49,6 +49,7 @@ jobs:
           CONFIG: @CHOSEN
           BASELINE: ${{ inputs.baseline }}@SECRETS
         run: |
+          @UNSET
           if [ -n "$BASELINE" ]; then
             python -m evalreport baseline "./$CONFIG" --out "./$OUT" --run "$BASELINE"
           fi

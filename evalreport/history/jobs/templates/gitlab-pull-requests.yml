@@ -15,6 +15,11 @@
   script:
     - |
       @RESTORE
+      # GitLab also answers 404 to a job that may not read the project.
+      if [ "$code" != 200 ] && [ "$CI_PROJECT_ID" != "$CI_MERGE_REQUEST_PROJECT_ID" ]; then
+        echo "This fork could not fetch the history. Run the pipeline in the parent project."
+        exit 3
+      fi
     - |
       @COMPARE
     - |

@@ -1,6 +1,6 @@
-"""A dataset's `time.max_age`, which fails the run like a gate when the newest row is older."""
+"""Checks on the rows themselves: that the newest is within `max_age`, and that a change has not just lost some."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import timedelta
 
 from evalreport.results.results import Results
@@ -41,3 +41,27 @@ def _in_words(span: timedelta) -> str:
     unit = next((name for name, length in units.items() if span >= length), "minute")
     amount = round(span / units[unit], 1)
     return f"{amount:g} {unit}{'s' * (amount != 1)}"
+
+
+def unless_rows_were_lost(checks: Sequence[TableRow], given: Results, results: Results) -> Iterator[TableRow]:
+    """The checks, with those that passed on a dataset that only lost rows replaced by one that was not judged."""
+    lost, told = dict(_lost_rows(given, results)), set()
+    for check in checks:
+        if check["outcome"] != "passed" or check["dataset"] not in lost:
+            yield check
+        elif (place := (check["gate"], check["dataset"])) not in told:
+            told.add(place)
+            brief = f"{lost[check['dataset']]} and gained none, so it may pass only for lack of its hard rows."
+            yield {name: check.get(name) for name in ("dataset", "metric", "gate", "rule", "severity")} | {
+                **{"outcome": "vanished", "passed": False, "overall": True, "brief": brief},
+                "message": f"{brief} If it shrinks on purpose, set `history: {{allow_lost_rows: true}}`.",
+            }
+
+
+def _lost_rows(given: Results, results: Results) -> Iterator[tuple[str, str]]:
+    before = {(task.dataset, task.kind): task.rows for task in given.tasks}
+    for task in results.tasks:
+        rows = before.get((task.dataset, task.kind), 0)
+        now, then = (run.provenance.id_sketches.get(task.dataset) for run in (results, given))
+        if now and task.rows < rows and not (then and now.has_more_than(then)):
+            yield task.dataset, f"{task.dataset} lost {rows - task.rows:,} of the baseline's {rows:,} {task.units}"
