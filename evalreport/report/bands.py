@@ -4,8 +4,9 @@ Each starts from Wilson's interval for a share. With weights or groups, the rows
 rows that would vary as much.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from statistics import NormalDist
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -24,9 +25,11 @@ def needs_effective_rows(setting: Setting) -> bool:
     return bool(setting.config.uncertainty and (setting.task.weight or setting.task.group))
 
 
-def band_level(view: View, saved: object) -> float | None:
-    """None without intervals, and for weighted or grouped rows that were saved without their effective number."""
-    return view.results.provenance.level if saved or not (view.task.weight or view.task.group) else None
+def independent_rows(view: View, saved: Mapping[str, Any], counted: Sequence[float]) -> Sequence[float] | None:
+    """What a band rests on, if there is to be one."""
+    if not view.results.provenance.level:
+        return None
+    return saved.get("effective_rows") if view.task.weight or view.task.group else counted
 
 
 def effective_rows(parts: Floats, wholes: Floats, setting: Setting) -> float:

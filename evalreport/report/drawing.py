@@ -63,7 +63,7 @@ def _draw(saved: SectionData, view: View, jinja: jinja2.Environment) -> Drawn | 
         return Drawn(saved.name, title, absent=True)
     title = section.title or title
     try:
-        findings = list(section().findings(view, saved.data))
+        findings = [one for one in section().findings(view, saved.data) if not one.section]
         if (variables := section().draw(view, saved.data)) is None:
             return None
         charts = [one for one in variables.values() if isinstance(one, Chart)]

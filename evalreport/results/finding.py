@@ -21,7 +21,7 @@ class Finding:
     clause: str = ""
     """Ends the headline, unless it is about a model other than the best: after `but` for a warning, else `and`."""
     section: str = ""
-    """The name of the section that shows the evidence. By default it is the one that gave the finding."""
+    """The section that shows the evidence. Without one, the finding opens the section that gave it."""
     dataset: str = ""
     """Set by the run, where the words may not name it."""
 

@@ -52,6 +52,18 @@ function showExamples(section, saved, cell) {
   target.querySelector("table").dispatchEvent(new Event("newtable", { bubbles: true }));
 }
 
+// A matrix is one tab stop, and the arrow keys move to the nearest cell that has rows.
+const ARROWS = { ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1] };
+const makeTabStop = (cell) => all("[data-cell]", cell.closest("table")).forEach((one) => (one.tabIndex = one === cell ? 0 : -1));
+function neighbour(cell, down, right) {
+  const distance = (other) => {
+    const [rows, columns] = [other.parentElement.rowIndex - cell.parentElement.rowIndex, other.cellIndex - cell.cellIndex];
+    if (right) return rows ? 0 : columns * right;
+    return rows * down > 0 ? 1000 * rows * down + Math.abs(columns) : 0;
+  };
+  return all("[data-cell]", cell.closest("table")).filter((one) => distance(one) > 0).sort((a, b) => distance(a) - distance(b))[0];
+}
+
 for (const section of all("[data-section='confusion']")) {
   const showChosenShares = () => all(".matrix", section).forEach((matrix) => showShares(matrix, picked(section, "shares")));
   section.addEventListener("pick", (event) => event.detail === "shares" && showChosenShares());
@@ -59,13 +71,15 @@ for (const section of all("[data-section='confusion']")) {
   if (!section.querySelector(".examples")) continue;
   const [saved, name] = [savedIn(section), `${section.id}-cell`];
   for (const cell of all("[data-cell]", section)) {
-    Object.assign(cell, { role: "button", tabIndex: 0, onclick: () => choices.set(name, [cell.dataset.cell]) });
+    Object.assign(cell, { role: "button", onclick: () => choices.set(name, [cell.dataset.cell]), onfocus: () => makeTabStop(cell) });
     cell.onkeydown = (event) => {
-      if (event.key !== "Enter" && event.key !== " ") return;
+      if (Object.hasOwn(ARROWS, event.key)) neighbour(cell, ...ARROWS[event.key])?.focus();
+      else if (event.key === "Enter" || event.key === " ") cell.click();
+      else return;
       event.preventDefault();
-      cell.click();
     };
   }
+  for (const table of all("table:has([data-cell])", section)) makeTabStop(table.querySelector("[data-cell]"));
   // Until the reader chooses a cell, the commonest error is open.
   const showChosenCell = () => {
     const cells = all(".panel:not([hidden]) [data-cell]", section);

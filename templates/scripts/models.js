@@ -37,9 +37,8 @@ function setUpHiding() {
     for (const element of concealed) element.hidden = true;
     for (const [name, box] of boxes) box.checked = !names.includes(name);
     for (const section of all("section[data-section]")) {
-      const offered = all("[data-picker='model'] :is(option, button)", section);
-      const nothingLeft = offered.length > 0 && offered.every((choice) => names.includes(choice.value));
-      section.classList.toggle("emptied", nothingLeft || section.matches(":has(> div[data-model][hidden])"));
+      const offered = all("[data-picker='model'] :is(option, button), [data-pair]", section);
+      section.classList.toggle("emptied", offered.length > 0 && offered.every((choice) => choice.hidden));
     }
     notice.hidden = !names.length;
     notice.replaceChildren(

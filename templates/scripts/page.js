@@ -97,7 +97,6 @@ function pickEverywhere(picker, key) {
   choices.set(name, keys.filter((one) => shown.includes(one)));
   scrollBy(0, picker.getBoundingClientRect().top - before); // the sections above may have changed in height
 }
-const pick = pickEverywhere; // users' scripts call it
 
 // Two lists of models stand for a picker's one list of pairs. The second offers the models that the first is paired with.
 function setUpPairs(picker) {

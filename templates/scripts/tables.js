@@ -3,7 +3,7 @@ const collator = new Intl.Collator(undefined, { numeric: true });
 
 function sortKey(cell) {
   if (!cell || cell.dataset.sort === "") return null;
-  return cell.dataset.sort === undefined ? cell.textContent.trim() : Number(cell.dataset.sort);
+  return cell.dataset.sort === undefined ? cell.textContent.trim() || null : Number(cell.dataset.sort);
 }
 
 function sortTable(table, rows, heading, order) {

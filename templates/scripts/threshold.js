@@ -19,8 +19,8 @@ function setUpExplorer(section) {
   const aimAt = (...target) => (choices.set(section.id, target), solve());
   let model, outcomes;
 
-  function show(place, message = "") {
-    const now = outcomes[place];
+  function show(place, message = "", threshold = outcomes[place].threshold) {
+    const now = { ...outcomes[place], threshold };
     slider.value = place;
     slider.ariaValueText = input("threshold").value = now.threshold;
     field("yaml").textContent = `threshold: ${now.threshold}`;
@@ -42,16 +42,19 @@ function setUpExplorer(section) {
     outcomes = model.thresholds.map((_, place) => outcomeAt(model, place));
     slider.max = outcomes.length - 1;
     slider.style.setProperty("--colour", model.colour);
-    field("offered").textContent = model.complete
+    field("offered").textContent = model.every
       ? "The slider offers every distinct outcome, and the counts are exact."
-      : `The slider offers ${outcomes.length} of the possible thresholds, and the counts are exact at each.`;
+      : `The slider offers ${outcomes.length} thresholds, and the counts are exact at each. ${model.optimal
+        ? "Among them are the best of all for F1, for any costs and for each half percent of recall."
+        : "The buttons find the best of these, and another threshold may do a little better."}`;
     roc.redraw();
     precision.redraw();
     solve();
   }
 
   function curve(x, y) {
-    const points = outcomes.filter((one) => !Number.isNaN(y(one))).reverse();
+    const step = Math.ceil(outcomes.length / 600);
+    const points = outcomes.filter((one) => one.place % step === 0 && !Number.isNaN(y(one))).reverse();
     const [xs, ys] = [points.map(x), points.map(y)];
     return [{ series: model.series, model: model.series, colour: model.colour, dash: model.dash, x: [0, ...xs], y: [y === recallOf ? 0 : ys[0], ...ys] }];
   }
@@ -67,7 +70,7 @@ function setUpExplorer(section) {
       if (!(typed("false_positive") >= 0 && typed("false_negative") >= 0)) return show(model.start, "Type two costs of 0 or more.");
       const cost = (one) => one.fp * typed("false_positive") + one.fn * typed("false_negative");
       const cheapest = best(outcomes, (one) => -cost(one));
-      show(cheapest.place, `Costs ${formatCount(cost(cheapest) / (model.positives + model.negatives))} a row.`);
+      show(cheapest.place, `Costs ${formatCount(cost(cheapest))} in all, or ${formatCount(cost(cheapest) / (model.positives + model.negatives))} a row.`);
     },
     recall() {
       const enough = outcomes.filter((one) => one.recall >= typed("recall") && one.tp + one.fp > 0);
@@ -81,8 +84,11 @@ function setUpExplorer(section) {
     for (const button of all("[data-goal]:not([data-goal='start'])", section)) button.ariaPressed = button.dataset.goal === target;
     const wanted = Number.parseFloat(target);
     if (!Number.isFinite(wanted)) return goals[Object.hasOwn(goals, target) ? target : "start"]();
-    const nearest = best(outcomes, (one) => -Math.abs(one.threshold - wanted));
-    show(nearest.place, nearest.threshold === wanted ? "" : `This is the nearest to ${wanted} on offer.`);
+    const next = outcomes.find((one) => one.threshold >= wanted) ?? outcomes.at(-1);
+    if (next.threshold === wanted || (model.every && Number(wanted.toPrecision(6)) === wanted)) return show(next.place, "", wanted);
+    // A lower threshold never has less recall than the one that was typed.
+    const lower = outcomes.findLast((one) => one.threshold < wanted);
+    show(lower?.place ?? 0, `This is the nearest ${lower ? "below" : "to"} ${wanted} on offer.`);
   }
 
   for (const button of all("[data-goal]", section)) {

@@ -107,7 +107,7 @@ def test_the_slider_counts_exactly(page, rows):
     assert shown(page, "precision") == "–"
 
 
-def test_a_typed_threshold_goes_to_the_nearest_on_offer_and_says_so(page, rows):
+def test_a_typed_threshold_is_counted_exactly_or_goes_down_and_says_so(page, rows):
     box = page.get_by_label("Type a threshold")
 
     def enter(typed, key="Enter"):
@@ -117,8 +117,9 @@ def test_a_typed_threshold_goes_to_the_nearest_on_offer_and_says_so(page, rows):
         assert int(shown(page, "tp")) == rows.filter(pl.col("new") >= float(box.input_value()), y=1).height
         return float(box.input_value())
 
-    assert enter("0.7123456") == pytest.approx(0.712, abs=0.01)
-    assert "nearest to 0.7123456" in shown(page, "outcome")
+    assert (enter("0.2529"), shown(page, "outcome")) == (0.2529, "")
+    assert 0.7 < enter("0.7123456") < 0.7123456
+    assert "nearest below 0.7123456" in shown(page, "outcome")
     assert (enter("0.4"), shown(page, "outcome")) == (0.4, "")
     assert enter("") == 0.4
     assert 0.4 < enter("0.4", "ArrowUp") < 0.42

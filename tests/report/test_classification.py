@@ -32,22 +32,28 @@ def assert_exact(offered, rows, weight):
         assert offered[name] == [own @ (scores >= threshold) for threshold in offered["thresholds"]]
 
 
-@pytest.mark.parametrize("size", [60, 5000])
+@pytest.mark.parametrize("size", [60, 8000])
 @pytest.mark.parametrize("weighted", [False, True])
 @pytest.mark.parametrize("change", [pl.col("new"), pl.col("new").round(1), pl.col("new").log() * 1e6])
-def test_the_explorer_counts_exactly_and_offers_the_best_f1(size, weighted, change):
+def test_the_explorer_counts_exactly_and_offers_every_optimum(size, weighted, change):
     rows = binary_rows(size).with_columns(change)
     dataset = {"weight": "w"} if weighted else {}
     results = run(rows, {"new": {"score": "new"}}, dataset, uncertainty=False, report={"sections": ["threshold"]})
     offered = saved(results, "threshold")["models"]["new"]
     weight = rows["w"].to_numpy() if weighted else np.ones(size)
     assert_exact(offered, rows, weight)
-    assert len(offered["thresholds"]) <= 610
+    assert len(offered["thresholds"]) <= (4002 if offered["every"] else 700)
     assert (offered["tp"][0], offered["tp"][-1], offered["fp"][-1]) == (offered["positives"], 0, 0)
-    precision, recall, _ = metrics.precision_recall_curve(rows["y"], rows["new"], sample_weight=weight)
-    tp, fp = np.array(offered["tp"]), np.array(offered["fp"])
-    best = np.max(2 * precision * recall / np.maximum(precision + recall, 1e-12))
-    assert np.max(2 * tp / (tp + fp + offered["positives"])) == pytest.approx(best)
+    fall_out, recall, _ = metrics.roc_curve(rows["y"], rows["new"], sample_weight=weight, drop_intermediate=False)
+
+    def optima(tp, fp):
+        precision, found = tp / np.maximum(tp + fp, 1e-9), tp / offered["positives"]
+        costs = [np.min(fp - miss * tp) for miss in (0.02, 0.3, 1, 5, 17, 400)]
+        precisions = [precision[found >= least - 1e-12].max() for least in np.arange(1, 201) / 200]
+        return [np.max(2 * tp / (tp + fp + offered["positives"])), *costs, *precisions]
+
+    every = optima(recall * offered["positives"], fall_out * offered["negatives"])
+    assert optima(np.array(offered["tp"]), np.array(offered["fp"])) == pytest.approx(every)
 
 
 def test_a_streamed_run_offers_only_exact_counts_and_keeps_its_worst_errors(tmp_path):
@@ -76,7 +82,7 @@ def test_a_streamed_run_offers_only_exact_counts_and_keeps_its_worst_errors(tmp_
 def test_the_explorer_starts_at_the_models_threshold(results):
     offered = saved(results, "threshold")["models"]["new"]
     assert offered["thresholds"][offered["start"]] == 0.4
-    assert offered["complete"]
+    assert offered["every"]
 
 
 @pytest.mark.parametrize("size", [300, 30_000])
@@ -151,11 +157,11 @@ def test_the_class_table_equals_scikit_learns_report():
 
 def test_disagreement(results, rows):
     was_right, is_right = (pl.col("old") >= 0.5) == pl.col("y"), (pl.col("new") >= 0.4) == pl.col("y")
-    for found in saved(results, "disagreement")["models"]["new"]["classes"]:
+    for found in saved(results, "disagreement")["pairs"][0]["classes"]:
         own = rows.filter(y=found["class"])
         assert found["fixed"] == own.filter(~was_right, is_right).height
         assert found["broken"] == own.filter(was_right, ~is_right).height
-    assert saved(results, "disagreement")["models"]["new"]["total"]["rows"] == 200
+    assert saved(results, "disagreement")["pairs"][0]["total"]["rows"] == 200
 
 
 def test_the_worst_errors_are_the_furthest_from_the_truth(results, rows):

@@ -6,6 +6,7 @@ from sklearn.metrics import silhouette_samples
 
 from evalreport import evaluate
 from evalreport.kinds.clustering.statistics.profile import Scatter
+from evalreport.report.findings.story import story_of
 from evalreport.report.page import render_page
 from evalreport.report.rows.projections import pca
 from evalreport.report.sections.sweeps import knee
@@ -70,7 +71,7 @@ def test_each_metric_names_the_k_it_prefers():
         "Silhouette prefers k = 2",
         "Calinski-Harabasz index prefers k = 3",
         "Davies-Bouldin index prefers k = 2",
-        "The metrics disagree: k = 2 (silhouette, Davies-Bouldin index); k = 3 (within-cluster sum",
+        "The metrics disagree: k = 2 (silhouette, Davies-Bouldin index); k = 3 (the elbow",
     ):
         assert finding in shown
     assert "largest k tried" not in shown
@@ -101,8 +102,26 @@ def test_a_page_without_intervals_names_no_reference_and_explains_none(short_swe
     assert "interval" not in text(section(short_sweep, "metrics"))
 
 
-def test_no_distance_from_the_mean_has_no_sign(short_sweep):
-    assert table_rows(section(short_sweep, "clusters"))[1][-1].endswith(" 0.0 sd")
+def test_each_cluster_has_its_medians_and_a_sentence(results, rows):
+    found = saved(results, "clusters")["models"]["m"]
+    assert [one["medians"][0] for one in found["clusters"][:3]] == pytest.approx(
+        [rows.filter(found=cluster)["a"].median() for cluster in range(3)], rel=1e-3
+    )
+    told = {one.label: one for one in story_of(results).findings}
+    assert told["Cluster 0"].words.startswith("Its 30 rows (27.3%) have ")
+    assert "low a (" in told["Cluster 0"].words and "high a (" in told["Cluster 2"].words
+    assert "cluster 3 has 1 of the rows" in told["Tiny clusters"].words
+    assert "Skewed features" not in told
+
+
+def test_clusters_by_slice_and_skewed_features(rows):
+    spend = np.exp(np.random.default_rng(0).normal(size=len(rows)) * 2)
+    results = run(
+        rows.with_columns(spend=spend), {"m": {"cluster": "found"}}, {"slices": ["y"], "features": ["a", "spend"]}
+    )
+    by_slice = section(render_page(results), "clusters").partition("by slice")[2]
+    assert table_rows(by_slice)[2] == ["y=y", "32", "93.8%", "0%", "6.2%", "0%"]
+    assert "values of spend can" in next(one.words for one in story_of(results).findings if "Skewed" in one.label)
 
 
 @pytest.mark.parametrize("y", [[4, 3, 2, 1], [4, 3.9, 3.5, 1], [1, 1, 1, 1], [1, 0, 3, 4]])

@@ -27,7 +27,7 @@ def test_the_training_score_is_that_of_the_fitted_rows(estimator, target, metric
     assert results.training["value"].to_list() == pytest.approx(expected)
     page = section(render_page(results), "sweeps")
     assert charts(page)[0]["data"][""][0]["training"] == pytest.approx(expected)
-    assert "overfits most at max_depth = 40" in text(page)
+    assert "Overfitting starts at max_depth = 40" in text(page)
     assert "on 300 training rows" in text(page)
     assert "training" not in text(section(render_page(replace(results, training=results.training.clear())), "sweeps"))
 

@@ -66,14 +66,15 @@ def _place(row: TableRow, worst: TableRow) -> str:
 def large_changes(view: View) -> Iterator[Finding]:
     """Values that no `max_drop` gate watches, and that moved by a tenth and by twice the reach of their interval."""
     results = view.results
-    earlier = next((one for one in results.earlier if one.role == "baseline"), None)
+    earlier = next((one.values for one in results.earlier if one.role == "baseline"), {})
     watched = {*results.gates.filter(pl.col("max_drop").is_not_null() | ~pl.col("passed"))["key"]}
-    better, moved = {one.name: one.better for one in view.definitions}, []
-    for row in view.overall.values() if earlier else ():
-        now, then = row["value"], earlier and earlier.values.get(row["key"])
+    better = {one.name: one.better for one in view.definitions}
+    moved: list[tuple[bool, float, int, float, TableRow]] = []
+    for row in view.overall.values():
+        now, then = row["value"], earlier.get(row["key"])
         if now is None or then is None or now == then or row["key"] in watched or not better.get(row["metric"]):
             continue
-        reach = abs((row["high" if then > now else "low"] or now) - now)
+        reach = 0 if row["low"] is None else abs(row["high" if then > now else "low"] - now)
         if abs(now - then) > 2 * reach and (share := abs(now - then) / max(abs(now), abs(then))) >= _LARGE_CHANGE:
             moved.append(((now > then) == (better[row["metric"]] == "higher"), -share, len(moved), then, row))
     for improved, _, _, then, row in sorted(moved)[:_MOST_CHANGES]:

@@ -44,25 +44,6 @@ def caveats(view: View, verdict: Verdict, metric: Definition) -> Iterator[Findin
             yield Finding("Baseline", detail, section="leaderboard")
 
 
-def chosen_thresholds(view: View) -> Iterator[Finding]:
-    names = [model.name for model in view.models]
-    for rows in view.results.thresholds.filter(pl.col("model").is_in(names)).partition_by("model")[:3]:
-        row, *others = rows.to_dicts()
-        values = [f"{one['value']:.4g}" + f" for {one['class']}" * bool(others) for one in (row, *others)]
-        is_fair = row["dataset"] != view.task.dataset
-        yield Finding(
-            "Chosen threshold",
-            f"The threshold of {row['model']} is {joined(values, 4)}, which gives {row['rule']} on {row['dataset']}. "
-            + (
-                f"The {view.task.units} of {view.task.dataset} had no say in it, so they are a fair test."
-                if is_fair
-                else f"It was chosen on these very {view.task.units}, so the figures that depend on it are flattering."
-            ),
-            model=row["model"],
-            section="chosen_thresholds",
-        )
-
-
 def flagged_slices(view: View, metric: str) -> list[TableRow]:
     """The better models first, and the worst slice first for each."""
     place = {model.name: place for place, model in enumerate(view.models)}

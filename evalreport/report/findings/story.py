@@ -20,6 +20,7 @@ from evalreport.results.records import Conclusion
 from evalreport.results.results import Results
 
 _SEVERITIES = ("fail", "warn", "note")
+_ALWAYS_HEARD = ("chosen_thresholds", "sweeps", "tradeoffs")
 
 
 @dataclass(frozen=True)
@@ -92,7 +93,6 @@ def _of_task(view: View) -> Iterator[Finding]:
     caveats = list(of_models.caveats(view, verdict, metric)) if verdict and metric else []
     yield from (one for one in caveats if one.label == "Baseline" and one.severity == "warn")
     yield from of_gates.large_changes(view)
-    yield from of_models.chosen_thresholds(view)
     for conclusion in view.conclusions:
         with suppress(Exception):
             rows = view.results.rows_of(conclusion).to_dicts()
@@ -101,13 +101,12 @@ def _of_task(view: View) -> Iterator[Finding]:
     yield from (one for one in caveats if one.label == "Thresholds")
     if verdict and metric:
         yield from of_models.weak_slices(view, verdict, metric)
-        yield from of_models.metrics_at_odds(view, verdict, metric)
-    for saved in view.sections:
+    # These draw from the tables alone, so they are heard even where the config leaves their pictures out.
+    for name, data in ({name: {} for name in _ALWAYS_HEARD} | {one.name: one.data for one in view.sections}).items():
         with suppress(Exception):
-            yield from (
-                replace(one, section=one.section or saved.name)
-                for one in SECTIONS.get(saved.name)().findings(view, saved.data)
-            )
+            yield from (replace(one, section=one.section or name) for one in SECTIONS.get(name)().findings(view, data))
+    if verdict and metric:
+        yield from of_models.metrics_at_odds(view, verdict, metric)
     yield from (one for one in caveats if one.severity == "note")
 
 

@@ -79,4 +79,5 @@ def within(budget: int, found: Iterator[Item], least: int = 0) -> list[Item]:
 
 def _text(value: object) -> str:
     text = "" if value is None else str(value)
-    return text if len(text) <= LONGEST_TEXT else f"{text[: LONGEST_TEXT - 1]}…"
+    # A long reply has its answer at the end.
+    return text if len(text) <= LONGEST_TEXT else f"{text[: LONGEST_TEXT // 2 - 1]}…{text[-LONGEST_TEXT // 2 :]}"

@@ -41,7 +41,7 @@ class Curves(RankingSection):
 
     def draw(self, view: View, data: Any) -> Mapping[str, Any]:
         every = [one for found in data["classes"].values() for one in found.values()]
-        level = bands.band_level(view, "effective_rows" in every[0])
+        level = view.results.provenance.level
 
         def chart(spec: Any, title: str, says: str, shape: Shape, metric: str | None = None) -> Chart:
             rows = {
@@ -81,9 +81,11 @@ def _effective(ranked: Ranked, setting: Setting) -> list[float]:
     return rounded(bands.effective_rows(parts, wholes, setting) for parts, wholes in sums)
 
 
-def _band(counts: Mapping[str, Any], shape: Shape, level: float) -> Group:
+def _band(view: View, counts: Mapping[str, Any], shape: Shape, level: float) -> Group:
     tp, fp = (np.array([0, *counts[side]], float) for side in ("tp", "fp"))
-    rows, rates = counts.get("effective_rows", [tp[-1], fp[-1], tp[-1] + fp[-1]]), (fp / fp[-1], tp / tp[-1])
+    if not (rows := bands.independent_rows(view, counts, [tp[-1], fp[-1], tp[-1] + fp[-1]])):
+        return {}
+    rates = fp / fp[-1], tp / tp[-1]
     if shape is _roc:
         at, ends = _RATES, bands.roc_band(_RATES, *rates, rows, level)
     else:
@@ -101,7 +103,7 @@ def _series(
         x, y = shape(np.array(counts["tp"], float), np.array(counts["fp"], float))
         x, y = _corners(x, y)
         line = {"x": rounded(x, 3), "y": rounded(y, 3)}
-        band = _band(counts, shape, level) if metric and level and len(groups) < bands.MOST_BANDS else {}
+        band = _band(view, counts, shape, level) if metric and level and len(groups) < bands.MOST_BANDS else {}
         # A group has as many rows as its first column.
         columns = {**band, **line} if len(band.get("at", ())) > len(x) else {**line, **band}
         groups.append(view.series(model, **columns, remark=remarks.get(model.name)))

@@ -62,6 +62,7 @@ class Embeddings(Section):
         entries = view.detailed(data["labels"])[:MOST_MODELS]
         shown = {model.name for model, _ in entries}
         spaces = [space for space in data["spaces"] if space["model"] is None or space["model"] in shown]
+        spaces.sort(key=lambda space: space["model"] != view.models[0].name)  # the Model picker starts there
         of_clusters = not view.kind.supervised
         classes = {
             *(data["truth"] or ()),

@@ -1,6 +1,6 @@
 from collections import defaultdict
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,8 +11,10 @@ from evalreport.report import formats
 from evalreport.report.charts import plots
 from evalreport.report.charts.chart import Chart
 from evalreport.report.section import Section
-from evalreport.report.view import View
+from evalreport.report.view import View, sign
+from evalreport.results.finding import Finding
 from evalreport.results.records import Definition
+from evalreport.results.tables import TableRow
 
 FOR_CHOOSING_K = ("wcss", "silhouette", "calinski_harabasz", "davies_bouldin")
 NAMES_OF_K = ("n_clusters", "n_components", "k")
@@ -33,15 +35,6 @@ class Sweep:
         return float(model.swept[self.parameter])
 
 
-@dataclass(frozen=True)
-class Preference:
-    """One metric's chart, and the value that it points to."""
-
-    metric: str
-    value: float | None
-    chart: Chart
-
-
 class Sweeps(Section):
     """How the metrics move with a swept parameter. A ring marks the value that each one prefers."""
 
@@ -51,18 +44,18 @@ class Sweeps(Section):
 
     def draw(self, view: View, data: Any) -> Mapping[str, Any] | None:
         sweeps = _sweeps(view.task.working_models)
-        directed = [one for one in view.definitions if one.better]
-        usual = [one for name in FOR_CHOOSING_K if (one := view.definition(name))]
-        metrics = list({one.name: one for one in usual + directed}.values())[:MOST_CHARTS]
-        shown = [
-            (sweep, [found for metric in metrics if (found := _preference(view, sweep, metric))])
-            for sweep in sweeps[:MOST_SWEEPS]
+        drawn = [
+            (sweep, [_chart(view, sweep, metric) for metric in _metrics(view, sweep)]) for sweep in sweeps[:MOST_SWEEPS]
         ]
-        drawn = [(sweep, [one.chart for one in found], _finding(view, sweep, found)) for sweep, found in shown]
         seen = view.own(view.results.training)["n"].max()
-        return (
-            {"sweeps": drawn, "all": len(sweeps), "training_rows": seen} if any(found for _, found in shown) else None
-        )
+        return {"sweeps": drawn, "all": len(sweeps), "training_rows": seen} if any(one for _, one in drawn) else None
+
+    def findings(self, view: View, data: Any) -> Iterator[Finding]:
+        """Whether the metrics agree on k, or where the models start to overfit: what a sweep is run to learn."""
+        sweeps = _sweeps(view.task.working_models)
+        for sweep in sweeps[:MOST_SWEEPS]:
+            for one in (_votes if _chooses_k(view, sweep) else _overfitting)(view, sweep):
+                yield replace(one, words=f"For {sweep.title}: {one.words}") if sweeps[1:] else one
 
 
 def _sweeps(models: list[Model]) -> list[Sweep]:
@@ -104,66 +97,102 @@ def _chooses_k(view: View, sweep: Sweep) -> bool:
     return not view.kind.supervised and _is_k(sweep.parameter)
 
 
-def _finding(view: View, sweep: Sweep, preferences: list[Preference]) -> str:
-    """Whether the metrics agree on k, or where the models overfit: what a sweep is run to learn."""
-    if not _chooses_k(view, sweep):
-        return _overfitting(view, sweep)
+def _points(view: View, sweep: Sweep, metric: Definition) -> list[tuple[float, TableRow]]:
+    found = [(sweep.value(model), view.overall.get((model.name, metric.name))) for model in sweep.models]
+    return [(at, row) for at, row in found if row and row["value"] is not None]
+
+
+def _metrics(view: View, sweep: Sweep) -> list[Definition]:
+    usual = [one for name in FOR_CHOOSING_K if (one := view.definition(name))]
+    metrics = {one.name: one for one in [*usual, *view.definitions] if one.better}
+    return [one for one in list(metrics.values())[:MOST_CHARTS] if len(_points(view, sweep, one)) > 1]
+
+
+def _preferred(view: View, sweep: Sweep, metric: Definition) -> int | None:
+    """The place among its points that a metric prefers, if it prefers any."""
+    points = _points(view, sweep, metric)
+    y = [row["value"] for _, row in points]
+    if _chooses_k(view, sweep) and metric.builtin == "wcss":
+        return knee([at for at, _ in points], y)
+    return int(np.argmax(sign(metric) * np.array(y))) if min(y) < max(y) else None
+
+
+def _votes(view: View, sweep: Sweep) -> Iterator[Finding]:
     votes = defaultdict(list)
-    for one in preferences:
-        if one.value is not None:
-            votes[one.value].append(one.metric)
-    if sum(map(len, votes.values())) < 2:
-        return ""
+    for metric in _metrics(view, sweep):
+        if (place := _preferred(view, sweep, metric)) is not None:
+            title = "the elbow" if metric.builtin == "wcss" else metric.title
+            votes[_points(view, sweep, metric)[place][0]].append(title)
+    if (voters := sum(map(len, votes.values()))) < 2:
+        return
     ranked = sorted(votes, key=lambda k: (-len(votes[k]), k))
     camps = "; ".join(f"k = {k:g} ({', '.join(votes[k])})" for k in ranked)
-    words = f"The metrics {'agree on' if len(votes) == 1 else 'disagree:'} {camps}."
     largest = sweep.value(sweep.models[-1])
-    return words + f" {largest:g} is the largest k tried, so a larger one may score better." * (largest in votes)
+    edge = f" {largest:g} is the largest k tried, so a larger one may score better." * (largest in votes)
+    if ranked[1:]:
+        about = min(sweep.models, key=view.models.index).name
+        yield Finding(
+            "Choice of k", f"The metrics disagree: {camps}.{edge}", "warn", about, "the metrics disagree on k"
+        )
+    else:
+        about = next(model.name for model in sweep.models if sweep.value(model) == ranked[0])
+        clause = "a larger k may score better" if edge else f"all {voters} metrics agree on it"
+        yield Finding("Choice of k", f"The metrics agree on {camps}.{edge}", "warn" if edge else "note", about, clause)
 
 
-def _overfitting(view: View, sweep: Sweep) -> str:
-    """The best value on the test rows, and the one whose training score flatters it most."""
-    if not (view.verdict and view.verdict.ranking):
-        return ""
-    metric = next(one for one in view.definitions if one.name == view.verdict.metric)
-    sign = 1 if metric.better == "higher" else -1
-    training = view.own(view.results.training).filter(metric=metric.name).drop_nulls("value")
-    seen = dict(training.select("model", "value").rows())
-    models = [model for model in sweep.models if model.name in seen and model.name in view.verdict.ranking]
-    if not models:
-        return ""
-    tested = {model.name: view.overall[model.name, metric.name] for model in models}
+def _overfitting(view: View, sweep: Sweep) -> Iterator[Finding]:
+    """The best value on the test rows, and the nearest from which the training score flatters the model more."""
+    if not (ranking := view.ranking_metric):
+        return
+    training = view.own(view.results.training).drop_nulls("value")
+    seen = {(model, metric): value for model, metric, value in training.select("model", "metric", "value").rows()}
+    if not (models := [one for one in sweep.models if (one.name, ranking.name) in seen]):
+        return
+    best = min(models, key=view.models.index)
 
-    def scores(model: Model) -> str:
-        row = tested[model.name]
-        training = formats.value_like(seen[model.name], row)
-        return f"{formats.value(row)} on the test rows and {training} on the training rows"
+    def scores(model: Model, metric: Definition) -> str:
+        row = view.overall[model.name, metric.name]
+        trained = formats.value_like(seen[model.name, metric.name], row)
+        return f"{formats.value(row)} on the test rows and {trained} on the training rows"
 
-    best = max(models, key=lambda model: sign * tested[model.name]["value"])
-    widest = max(models, key=lambda model: sign * (seen[model.name] - tested[model.name]["value"]))
-    words = f"{capital(metric.title)} is best at {sweep.parameter} = {sweep.value(best):g}, with {scores(best)}."
-    edge = tested[widest.name]["high" if sign > 0 else "low"]
-    if widest is not best and edge is not None and sign * (seen[widest.name] - edge) > 0:
-        words += f" The model overfits most at {sweep.parameter} = {sweep.value(widest):g}, with {scores(widest)}."
-    return words
+    def overfits(model: Model, metric: Definition) -> bool:
+        """Whether it tests worse than the best model, and its training score flatters it more by a whole interval."""
+        ours, theirs = (view.overall.get((one.name, metric.name)) for one in (model, best))
+        if not (ours and theirs and {(model.name, metric.name), (best.name, metric.name)} <= set(seen)):
+            return False
+        if ours["low"] is None or theirs["value"] is None or sign(metric) * (ours["value"] - theirs["value"]) >= 0:
+            return False
+        more = seen[model.name, metric.name] - ours["value"] - (seen[best.name, metric.name] - theirs["value"])
+        return bool(sign(metric) * more > ours["high"] - ours["low"])
+
+    metrics = _metrics(view, sweep)
+    words = (
+        f"{capital(ranking.title)} is best at {sweep.parameter} = {sweep.value(best):g}, with {scores(best, ranking)}."
+    )
+    for model in sorted(models, key=lambda one: abs(models.index(one) - models.index(best))):
+        if found := [metric for metric in metrics if overfits(model, metric)]:
+            metric = max(
+                found, key=lambda one: _relative_gap(seen[model.name, one.name], view.overall[model.name, one.name])
+            )
+            words += f" Overfitting starts at {sweep.parameter} = {sweep.value(model):g}, "
+            words += f"where the {metric.title} is {scores(model, metric)}."
+            break
+    yield Finding("Sweep", words)
 
 
-def _preference(view: View, sweep: Sweep, metric: Definition) -> Preference | None:
-    found = [(model, view.overall.get((model.name, metric.name))) for model in sweep.models]
-    points = [(sweep.value(model), row) for model, row in found if row and row["value"] is not None]
-    if len(points) < 2:
-        return None
+def _relative_gap(trained: float, tested: TableRow) -> float:
+    return float(abs(trained - tested["value"]) / max(abs(trained), abs(tested["value"]), 1e-300))
+
+
+def _chart(view: View, sweep: Sweep, metric: Definition) -> Chart:
+    points, place = _points(view, sweep, metric), _preferred(view, sweep, metric)
     x, y = [at for at, _ in points], [row["value"] for _, row in points]
-    is_k = _chooses_k(view, sweep)
-    name = "k" if is_k else sweep.parameter
-    if is_k and metric.builtin == "wcss":
-        place = knee(x, y)
+    name = "k" if _chooses_k(view, sweep) else sweep.parameter
+    if _chooses_k(view, sweep) and metric.builtin == "wcss":
         says = "has no knee" if place is None else f"has its knee at k\xa0=\xa0{x[place]:g}"
     else:
-        best = max(y) if metric.better == "higher" else min(y)
-        place = y.index(best) if min(y) < max(y) else None
         says = "is the same throughout" if place is None else f"prefers {name}\xa0=\xa0{x[place]:g}"
-        says += ", among equals" if place is not None and y.count(best) > 1 else ""
+        says += ", among equals" if place is not None and y.count(y[place]) > 1 else ""
     rows: dict[str, list[Any]] = {
         "x": x,
         "y": y,
@@ -180,8 +209,7 @@ def _preference(view: View, sweep: Sweep, metric: Definition) -> Preference | No
         rows["training_text"] = [formats.number(value) for value in rows["training"]]
     spec = _spec(name, metric, x, ringed, any(low is not None for low in rows["low"]), "training" in rows)
     title = capital(metric.title)
-    chart = Chart(spec, f"{title} {says}", f"{title} against {name}. It {says}.", {"": [rows]}, height=220)
-    return Preference(metric.title, None if place is None else x[place], chart)
+    return Chart(spec, f"{title} {says}", f"{title} against {name}. It {says}.", {"": [rows]}, height=220)
 
 
 def _spec(

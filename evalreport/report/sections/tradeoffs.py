@@ -1,4 +1,5 @@
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import compress
 from typing import Any
 
 from evalreport.common.metric_titles import capital
@@ -7,7 +8,8 @@ from evalreport.report import formats
 from evalreport.report.charts import plots
 from evalreport.report.charts.chart import Chart
 from evalreport.report.section import Section
-from evalreport.report.view import View
+from evalreport.report.view import View, sign
+from evalreport.results.finding import Finding
 from evalreport.results.records import Definition
 from evalreport.results.tables import TableRow
 
@@ -24,12 +26,12 @@ class Tradeoffs(Section):
     order = 150
 
     def draw(self, view: View, data: Any) -> Mapping[str, Any] | None:
-        quality = next((one for one in view.definitions if one.better and not one.measure), None)
-        if quality is None:
-            return None
-        found = (_tradeoff(view, quality, cost) for cost in view.definitions if cost.measure)
-        tradeoffs = [one for one in found if one][:MOST_MEASURES]
-        return {"quality": quality, "tradeoffs": tradeoffs} if tradeoffs else None
+        tradeoffs = [_tradeoff(view, *one) for one in _contests(view)]
+        return {"quality": tradeoffs[0]["quality"], "tradeoffs": tradeoffs} if tradeoffs else None
+
+    def findings(self, view: View, data: Any) -> Iterator[Finding]:
+        for quality, cost, entries in _contests(view)[:2]:
+            yield _finding(view, quality, cost, _front(quality, cost, entries))
 
 
 def unbeaten(points: Sequence[tuple[float, float]]) -> list[bool]:
@@ -37,44 +39,65 @@ def unbeaten(points: Sequence[tuple[float, float]]) -> list[bool]:
     return [not any(other != own and other[0] >= own[0] and other[1] >= own[1] for other in points) for own in points]
 
 
-def _tradeoff(view: View, quality: Definition, cost: Definition) -> dict[str, Any] | None:
-    found = (
-        (one, view.overall.get((one.name, cost.name)), view.overall.get((one.name, quality.name)))
-        for one in view.models
+def _contests(view: View) -> list[tuple[Definition, Definition, list[Point]]]:
+    """The first metric of quality against each cost, where two models have both."""
+    quality = next(
+        (one for one in view.definitions if one.better and (not one.measure or one.better == "higher")), None
     )
-    entries = [(model, x, y) for model, x, y in found if x and y and None not in (x["value"], y["value"])]
-    if len(entries) < 2:
-        return None
-    x_sign, y_sign = (1 if one.better == "higher" else -1 for one in (cost, quality))
-    best = unbeaten([(x_sign * x["value"], y_sign * y["value"]) for _, x, y in entries])
+    found = []
+    for cost in view.definitions if quality else ():
+        if (
+            quality
+            and cost.measure not in (None, quality.measure)
+            and not (quality.measure and cost.better == "higher")
+        ):
+            rows = ((one, *(view.overall.get((one.name, m.name)) for m in (cost, quality))) for one in view.models)
+            entries = [(model, x, y) for model, x, y in rows if x and y and None not in (x["value"], y["value"])]
+            found += [(quality, cost, entries)] * (len(entries) > 1)
+    return found[:MOST_MEASURES]
+
+
+def _front(quality: Definition, cost: Definition, entries: Sequence[Point]) -> list[Point]:
+    """The models that no other beats on both, the cheapest first."""
+    best = unbeaten([(sign(cost) * x["value"], sign(quality) * y["value"]) for _, x, y in entries])
+    return sorted(compress(entries, best), key=lambda entry: -sign(cost) * entry[1]["value"])
+
+
+def _tradeoff(view: View, quality: Definition, cost: Definition, entries: Sequence[Point]) -> dict[str, Any]:
     rows = [
         view.series(
             model, x=[x["value"]], y=[y["value"]], x_low=x["low"], x_high=x["high"], y_low=y["low"], y_high=y["high"]
         )
         for model, x, y in entries
     ]
-    front = [(model, x, y) for (model, x, y), is_best in zip(entries, best, strict=True) if is_best]
-    front.sort(key=lambda entry: -x_sign * entry[1]["value"])
+    front = _front(quality, cost, entries)
     rings = [{"x": x["value"], "y": y["value"], "model": model.name} for model, x, y in front]
     title = f"{capital(quality.title)} against {cost.title}"
     description = f"{title}, with a point and its intervals for each model."
     figure = Chart(_scatter(quality, cost, rings), title, description, {"": rows}, height=300)
-    return {"cost": cost, "front": front, "figure": figure, "finding": _finding(view, quality, cost, front)}
+    finding = view.readable(_finding(view, quality, cost, front).words)
+    return {"quality": quality, "cost": cost, "front": front, "figure": figure, "finding": finding}
 
 
-def _finding(view: View, quality: Definition, cost: Definition, front: Sequence[Point]) -> str:
-    """What the best model costs, and what a cheaper one gives up. `front` starts with the cheapest."""
+def _finding(view: View, quality: Definition, cost: Definition, front: Sequence[Point]) -> Finding:
+    """What the best model costs, and what a cheaper one gives up."""
     best, price, value = front[-1]
     words = f"{best.name} has the best {quality.title}, {formats.value(value)}, "
     words += f"and its {cost.title} is {formats.value(price)}."
     if len(front) == 1:
-        return f"{words} No model does better on either."
+        return Finding("Trade-off", f"{words} No model does better on either.", section=Tradeoffs.name)
     verdict = view.verdict
     tied = verdict.tied if verdict and (verdict.metric, *verdict.ranking[:1]) == (quality.name, best.name) else ()
     other, price, value = next((one for one in front[:-1] if one[0].name in tied), front[-2])
-    doubt = ", and that gap may be luck" * (other.name in tied)
-    cheaper = f"With {other.name} it is {formats.value(price)}, and the {quality.title} is {formats.value(value)}"
-    return f"{words} {cheaper}{doubt}."
+    words += f" With {other.name} it is {formats.value(price)}, and the {quality.title} is {formats.value(value)}"
+    if other.name not in tied:
+        return Finding("Trade-off", f"{words}.", section=Tradeoffs.name)
+    saving = view.difference(other.name, best.name, cost.name)
+    is_clear = bool(saving and saving["p"] is not None and saving["low"] * saving["high"] > 0)
+    clause = f"{other.name} is clearly {'higher' if sign(cost) > 0 else 'lower'} on {cost.title}" * is_clear
+    return Finding(
+        "Trade-off", f"{words}, a gap that may be luck.", "warn" if is_clear else "note", None, clause, Tradeoffs.name
+    )
 
 
 def _scatter(quality: Definition, cost: Definition, rings: Sequence[dict[str, float]]) -> Any:

@@ -56,9 +56,10 @@ class Reliability(Section):
             view.series(model, x=one["predicted"], y=one["observed"], rows=one["rows"], share=_shares(one["rows"]))
             for model, one in entries
         ]
-        if level := bands.band_level(view, "effective_rows" in entries[0][1]):
-            for row, (_, one) in zip(rows[: bands.MOST_BANDS], entries, strict=False):
-                low, high = bands.share_band(one["observed"], one.get("effective_rows", one["rows"]), level)
+        level = view.results.provenance.level
+        for row, (_, one) in zip(rows[: bands.MOST_BANDS], entries, strict=False):
+            if level and (independent := bands.independent_rows(view, one, one["rows"])):
+                low, high = bands.share_band(one["observed"], independent, level)
                 row |= {"low": rounded(low, 3), "high": rounded(high, 3)}
         binary = view.positive is not None
         x = plots.axis("x", "Predicted probability" if binary else "Probability of the top class", plots.UNIT)

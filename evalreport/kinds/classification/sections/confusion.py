@@ -1,4 +1,4 @@
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -7,9 +7,11 @@ from evalreport.core.task import Model, Task
 from evalreport.engine.collector import Setting, Tallies
 from evalreport.kinds.classification.models import labelling_models
 from evalreport.kinds.classification.statistics.examples import CellExamples, commonest_errors
+from evalreport.report import formats
 from evalreport.report.rows.examples import examples, rows_allowed, shown_columns, within
 from evalreport.report.section import Section
 from evalreport.report.view import DETAILED_MODELS, View, share
+from evalreport.results.finding import Finding
 from evalreport.statistics.base import Statistic
 from evalreport.statistics.confusion import Confusion, ConfusionTally
 from evalreport.statistics.counting import count
@@ -62,6 +64,20 @@ class ConfusionMatrix(Section):
         positive = view.task.positive
         order = range(len(view.task.classes)) if positive is None else [1 - positive, positive]
         return {"entries": entries, "order": order, "saved": saved if cases else None}
+
+    def findings(self, view: View, data: Any) -> Iterator[Finding]:
+        for model, entry in view.detailed(data["models"])[:1] if len(view.task.classes) > 2 else ():
+            cells = entry.get("pairs") or [
+                (truth, label, rows, sum(row) + entry.get("invalid", [0] * len(row))[truth])
+                for truth, row in enumerate(entry.get("matrix", ()))
+                for label, rows in enumerate(row)
+                if rows and truth != label
+            ]
+            for truth, label, rows, size, *_ in sorted(cells, key=lambda cell: -cell[2])[:1]:
+                true, taken = (f"“{view.task.classes[index]}”" for index in (truth, label))
+                often = f"{formats.count(rows)} of the {formats.count(size)} {view.task.units} of {true}"
+                words = f"The commonest error of {model.name} is to take {true} for {taken}, in {often}."
+                yield Finding("Most confused", words, model=model.name)
 
 
 def _pairs(task: Task) -> int | None:

@@ -14,12 +14,12 @@ from evalreport.statistics.base import Statistic
 from evalreport.statistics.sample import places_within
 
 ROWS_OF_A_SORT = 4
-BYTES = 30_000
+BYTES = 45_000
 
 
 class WhereModelsDisagree(Section):
-    """Two models with one score can still err on different rows. A row is fixed when the reference gets it
-    wrong and the model right, and broken when it is the other way round."""
+    """Two models with one score can still err on different rows. A model fixes a row when the other gets it
+    wrong and it does not, and breaks one when it is the other way round."""
 
     name = "disagreement"
     title = "Where models disagree"
@@ -28,46 +28,43 @@ class WhereModelsDisagree(Section):
     uses_examples = True
 
     def needs(self, setting: Setting) -> Iterable[tuple[Model, Statistic[Any]]]:
-        for model in _challengers(setting):
-            yield model, Disagreement(setting.reference)
+        for model, other in setting.pairs(labelling_models(setting.task)):
+            yield model, Disagreement(other.name)
             if rows_allowed(setting):
-                yield model, _disputed(setting)
+                yield model, _disputed(other, setting)
 
     def collect(self, setting: Setting, tallies: Tallies) -> Any:
-        models, found = _challengers(setting), {}
-        for model in models:
-            counts = tallies.of(model, Disagreement(setting.reference)).counts
+        pairs, found = setting.pairs(labelling_models(setting.task)), []
+        for model, other in pairs:
+            counts = tallies.of(model, Disagreement(other.name)).counts
             changed = counts[:, 1] + counts[:, 2]
-            shown = np.argsort(-changed, kind="stable")[: share(200, models, least=5, most=20)]
-            found[model.name] = {
+            shown = np.argsort(-changed, kind="stable")[: share(200, pairs, least=5, most=20)]
+            entry = {
+                "model": model.name,
+                "other": other.name,
                 "total": _named(counts.sum(axis=0)),
                 "classes": [{"class": int(index), **_named(counts[index])} for index in shown if changed[index]],
                 "changed": int(np.count_nonzero(changed)),
             }
-            if rows_allowed(setting):
-                found[model.name] |= _rows(model, setting, tallies, BYTES // len(models[:DETAILED_MODELS]))
-        return {"reference": setting.reference, "models": found} if found else None
+            budget = BYTES // len(pairs[:DETAILED_MODELS])
+            found.append(entry | (_rows(model, other, setting, tallies, budget) if rows_allowed(setting) else {}))
+        return {"pairs": found} if found else None
 
     def draw(self, view: View, data: Any) -> Mapping[str, Any]:
-        return {"entries": view.detailed(data["models"])}
+        # Earlier releases saved each model against the reference.
+        saved = [{"model": name, "other": data["reference"], **entry} for name, entry in data.get("models", {}).items()]
+        return {"pairs": view.pairs(saved or data["pairs"])}
 
 
-def _challengers(setting: Setting) -> list[Model]:
-    models = labelling_models(setting.task)
-    others = [model for model in models if model.name != setting.reference]
-    return others if len(others) < len(models) else []
+def _disputed(other: Model, setting: Setting) -> DisputedRows:
+    return DisputedRows(ROWS_OF_A_SORT, other.name, setting.config.seed)
 
 
-def _disputed(setting: Setting) -> DisputedRows:
-    return DisputedRows(ROWS_OF_A_SORT, setting.reference, setting.config.seed)
-
-
-def _rows(model: Model, setting: Setting, tallies: Tallies, budget: int) -> dict[str, Any]:
+def _rows(model: Model, reference: Model, setting: Setting, tallies: Tallies, budget: int) -> dict[str, Any]:
     """The sorts take turns, so that a sample cut short still has some of each."""
-    chosen = tallies.of(model, _disputed(setting))
+    chosen = tallies.of(model, _disputed(reference, setting))
     assert chosen.strata is not None
     rows = chosen.rows.take(np.lexsort((chosen.strata, places_within(chosen.strata))))
-    reference = next(one for one in setting.task.models if one.name == setting.reference)
     pairs = zip(examples(rows, reference, setting), examples(rows, model, setting), strict=True)
     # Two samples for one question often say the same.
     distinct = {(one["id"], one["label"], other["label"]): _side_by_side(one, other) for one, other in pairs}

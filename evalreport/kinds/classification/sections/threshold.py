@@ -1,4 +1,5 @@
 from collections.abc import Iterable, Mapping
+from decimal import ROUND_FLOOR, Context
 from typing import Any
 
 import numpy as np
@@ -30,6 +31,9 @@ from evalreport.statistics.scores.cuts import (
 from evalreport.statistics.scores.ranked import Ranked
 from evalreport.statistics.scores.ranking import ROUND_THRESHOLDS, Rankings
 
+_ROUNDED_DOWN = Context(prec=6, rounding=ROUND_FLOOR)
+_RECALLS = np.arange(201) / 200
+
 
 class ThresholdExplorer(Section):
     """A row is called positive when its score reaches the threshold. Raising it trades false alarms for
@@ -48,7 +52,7 @@ class ThresholdExplorer(Section):
 
     def collect(self, setting: Setting, tallies: Tallies) -> Any:
         models, found = _models(setting.task), {}
-        most = share(3000, models[:DETAILED_MODELS], least=100, most=600)
+        most = share(8000, models[:DETAILED_MODELS], least=400, most=4000)
         for model in models:
             assert setting.task.positive is not None
             ranked = tallies.of(model, Rankings()).by_class[setting.task.positive]
@@ -122,23 +126,24 @@ def _counts(ranked: Ranked, model: Model, own: list[float] | None, most: int, fr
         "negatives": compact(np.array([ranked.negatives.total]))[0],
         "start": int(np.lexsort((np.abs(thresholds - usual), ~fits))[0]),
         "own": own,
-        "complete": cuts.complete,
+        "every": cuts.complete,
+        "optimal": from_rows and ranked.edges is None,
     }
 
 
 def _origin(view: View, model: Model, entry: Mapping[str, Any]) -> str:
     """Where the explorer starts, and why its figures there are not the leaderboard's, if they are not."""
     threshold, tp, fp = (entry[name][entry["start"]] for name in ("thresholds", "tp", "fp"))
-    starts, own = f"The explorer starts at {threshold:.12g}", entry.get("own")  # older results have no `own`
+    starts, own = f"The explorer starts at {threshold:.12g}", entry.get("own")
+    if own is None:
+        return f"{starts}."
     metric = view.definition("f1")
     row = view.overall.get((model.name, metric.name)) if metric else None
     differs = row and row["value"] is not None and not np.isclose(row["value"], 2 * tp / (tp + fp + entry["positives"]))
     listed = formats.value(row) if row and differs else None
-    if own is None and listed is None:
-        return f"{starts}."
     if metric and listed and (average := metric.averaging.get(view.task.dataset)) not in (None, "positive"):
         return f"{starts}. Its F1 is the positive class's, and the leaderboard's {listed} is the {average} average."
-    if own is None or not np.allclose(own, [tp, fp], rtol=1e-8, atol=0):
+    if not np.allclose(own, [tp, fp], rtol=1e-8, atol=0):
         figures = f"the leaderboard's F1 is {listed}" if listed else "the leaderboard's figures differ"
         return f"{starts}. The model's own labels are not those of this threshold, so {figures}."
     words = f"{starts}, which gives the model's own labels, as the leaderboard counts them."
@@ -150,29 +155,34 @@ def _origin(view: View, model: Model, entry: Mapping[str, Any]) -> str:
 
 
 def _offered(ranked: Ranked, most: int, from_rows: bool, precision: Precision) -> Cuts:
-    """Short numbers that fall between the scores. Even steps alone give nothing away about any one row."""
+    """Every score, or else those at which any goal is best met. Even steps alone give nothing away about a row."""
     low, high = score_range(ranked)
+    steps = round_steps(low, high, 100 if from_rows else 200)
     if not from_rows:
-        return Cuts(round_steps(low, high, most // 3), False)
-    steps = round_steps(low, high, most // 6)
-    every = spread(ranked, most)
-    if every.complete:
-        return Cuts(np.concatenate([steps[:1], _between(as_typed(every.values, precision)), steps[-1:]]), True)
-    anchors = spread(ranked, most * 3 // 4).values
-    near = _between(as_typed(anchors, precision)) if ranked.edges is None else anchors
-    return Cuts(np.concatenate([steps, near, _best_for_f1(ranked, precision)]), False)
+        return Cuts(steps, False)
+    if (every := spread(ranked, most)).complete:
+        scores = as_typed(every.values, precision)
+        # Rounded down, a score still tells on which side of it any threshold of six digits falls.
+        short = np.array([float(_ROUNDED_DOWN.create_decimal(repr(score))) for score in scores.tolist()])
+        return Cuts(np.append(np.where(short > np.append(-np.inf, scores[:-1]), short, scores), steps[-1]), True)
+    best = np.concatenate([spread(ranked, most // 16).values, _optimal(ranked)])
+    if ranked.edges is None:
+        sides = [(side.values, side.values.searchsorted(best)) for side in (ranked.positives, ranked.negatives)]
+        below = np.max([np.where(places > 0, side[places - 1], steps[0]) for side, places in sides], axis=0)
+        best = shortest_between(as_typed(below, precision), as_typed(best, precision))
+    return Cuts(np.concatenate([steps, best]), False)
 
 
-def _between(ascending: Floats) -> Floats:
-    return shortest_between(ascending[:-1], ascending[1:])
-
-
-def _best_for_f1(ranked: Ranked, precision: Precision) -> Floats:
-    """The best of all thresholds, which thinning would most likely skip. It lies at a positive's score."""
+def _optimal(ranked: Ranked) -> Floats:
+    """The scores with the best precision at each half percent of recall, and the corners of the ROC curve's convex
+    hull, among which are the best F1 and the lowest cost at any prices."""
     falling = ranked.observed
-    place = np.argmax(falling.tp / (falling.tp + falling.fp + falling.positives))
-    best = distinct(ranked.positives.values)[[-1 - place]]
-    lower = [side.values[: np.searchsorted(side.values, best[0])][-1:] for side in (ranked.positives, ranked.negatives)]
-    if ranked.edges is not None or not (below := np.concatenate(lower)).size:
-        return best
-    return _between(as_typed(np.append(below.max(), best), precision))
+    tp, fp, precision = falling.tp, falling.fp, falling.precision
+    unbeaten = np.flatnonzero(precision >= np.maximum.accumulate(precision[::-1])[::-1])
+    for_recalls = unbeaten[falling.recall[unbeaten].searchsorted(_RECALLS).clip(max=len(unbeaten) - 1)]
+    hull = np.arange(len(tp))
+    while True:
+        up, right = np.diff(tp[hull], prepend=0), np.diff(fp[hull], prepend=0)
+        if (is_corner := np.append(up[:-1] * right[1:] > up[1:] * right[:-1], True)).all():
+            return distinct(ranked.positives.values)[-1 - np.union1d(hull, for_recalls)]
+        hull = hull[is_corner]

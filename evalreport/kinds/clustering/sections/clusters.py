@@ -1,25 +1,33 @@
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
-from evalreport.common.arrays import Ints
-from evalreport.core.task import FEWEST_ROWS, Model
+from evalreport.common.arrays import Floats, Ints
+from evalreport.common.phrases import joined
+from evalreport.core.batch import Batch
+from evalreport.core.task import FEWEST_ROWS, Model, Task
 from evalreport.engine.collector import Setting, Tallies
-from evalreport.kinds.clustering.statistics.clusters import Centres
-from evalreport.kinds.clustering.statistics.profile import FeatureMeans, FeatureScatter, Scatter
+from evalreport.kinds.clustering.statistics.profile import BySlice, FeatureMeans, FeatureScatter
+from evalreport.report import formats
 from evalreport.report.charts.chart import rounded
 from evalreport.report.charts.colours import class_colour
 from evalreport.report.section import Section
 from evalreport.report.view import DETAILED_MODELS, View, share
+from evalreport.results.finding import Finding
 from evalreport.statistics.base import Statistic
+from evalreport.statistics.sample import RandomRows
 from evalreport.statistics.scores.cuts import compact
 
-MOST_FEATURES = 10
+MOST_FEATURES, MOST_SLICES = 10, 24
+_MOST_TRAITS, _MOST_TOLD = 3, 6
+_SAMPLED_ROWS, _SAMPLED_CELLS = 20_000, 1_000_000
+_TELLING = 0.2  # a median sets a cluster apart when it is this far from the middle of all rows, as a share of them
+_SKEWED, _TINY = 2, 0.01
 
 
 class Clusters(Section):
-    """How large each cluster is, and the feature means that set it apart."""
+    """How large each cluster is, and the features that set it apart."""
 
     name = "clusters"
     title = "Clusters"
@@ -29,41 +37,118 @@ class Clusters(Section):
 
     def needs(self, setting: Setting) -> Iterable[tuple[Model, Statistic[Any]]]:
         models = setting.task.working_models
-        return [(model, FeatureMeans()) for model in models] + [(model, FeatureScatter()) for model in models[:1]]
+        yield from ((model, statistic) for model in models for statistic in (FeatureMeans(), BySlice()))
+        yield from ((model, statistic) for model in models[:1] for statistic in (FeatureScatter(), _sample(setting)))
 
     def collect(self, setting: Setting, tallies: Tallies) -> Any:
         if not (models := setting.task.working_models):
             return None
-        scatter = tallies.of(models[0], FeatureScatter())
-        most = share(240, models[:DETAILED_MODELS], least=8, most=40)
-        found = {model.name: _profile(tallies.of(model, FeatureMeans()), scatter, most) for model in models}
-        return {"models": found, "weight": scatter.weight}
+        found = {model.name: _profile(model, setting, tallies) for model in models}
+        return {"models": found, "weight": tallies.of(models[0], FeatureScatter()).weight}
 
     def draw(self, view: View, data: Any) -> Mapping[str, Any]:
-        return {"entries": view.detailed(data["models"]), "colour": class_colour, "fewest": FEWEST_ROWS}
+        return {
+            "entries": view.detailed(data["models"]),
+            "colour": class_colour,
+            "fewest": FEWEST_ROWS,
+            "traits": _traits,
+        }
+
+    def findings(self, view: View, data: Any) -> Iterator[Finding]:
+        for model, entry in view.detailed(data["models"])[:1]:
+            tiny = [one for one in entry["clusters"] if one["means"] is None or one["size"] < _TINY * data["weight"]]
+            if tiny and entry["features"] and entry["all"] < 0.2 / _TINY:
+                sizes = [f"cluster {model.clusters[one['cluster']]} has {formats.count(one['size'])}" for one in tiny]
+                words = (
+                    f"In {model.name}, {joined(sizes, 4)} of the rows. So few are more likely outliers than a segment."
+                )
+                yield Finding("Tiny clusters", words, "warn", model.name, "it spends clusters on a few rows")
+            if skewed := entry.get("skewed"):
+                words = f"A few extreme values of {joined(skewed, 5)} can decide the clusters. Try their logarithms."
+                yield Finding("Skewed features", words, "warn", model.name)
+            for one in sorted(entry["clusters"], key=lambda one: -one["size"])[:_MOST_TOLD]:
+                if traits := _traits(view.task, entry, one):
+                    size = f"{formats.count(one['size'])} rows ({formats.percent(one['size'] / data['weight'])})"
+                    label = f"Cluster {model.clusters[one['cluster']]}"
+                    yield Finding(label, f"Its {size} {traits}.", model=model.name, section=self.name)
 
 
-def _profile(centres: Centres, scatter: Scatter, most: int) -> dict[str, Any]:
+def _sample(setting: Setting) -> RandomRows:
+    return RandomRows(min(_SAMPLED_ROWS, _SAMPLED_CELLS // max(1, len(setting.task.features))), setting.config.seed)
+
+
+def _profile(model: Model, setting: Setting, tallies: Tallies) -> dict[str, Any]:
+    models = setting.task.working_models
+    centres, scatter = tallies.of(model, FeatureMeans()), tallies.of(models[0], FeatureScatter())
+    sample = tallies.of(models[0], _sample(setting)).rows
     used = np.flatnonzero(centres.sizes > 0)
+    most = share(240, models[:DETAILED_MODELS], least=8, most=40)
     shown = np.sort(used[np.argsort(-centres.sizes[used], kind="stable")[:most]])
     means = centres.origin + centres.offsets[shown]
     distances = (means - scatter.mean) / np.where(scatter.deviation > 0, scatter.deviation, np.inf)
     features: Ints = np.sort(np.argsort(-(centres.sizes[shown] @ distances**2), kind="stable")[:MOST_FEATURES])
     if centres.rows.sum() < FEWEST_ROWS:
         features = features[:0]
-    clusters = [
-        {"cluster": int(cluster), "size": size, "means": None, "distances": None}
-        | (
-            {"means": rounded(means[place, features], 6), "distances": rounded(distances[place, features], 2)}
-            if centres.rows[cluster] >= FEWEST_ROWS
-            else {}
-        )
-        for place, (cluster, size) in enumerate(zip(shown, compact(centres.sizes[shown]), strict=True))
-    ]
+    weight = np.ones(len(sample)) if sample.weight is None else sample.weight
+    columns = np.array([sample.feature_columns[place] for place in features]).reshape(-1, len(sample))
+    clusters = []
+    for place, (cluster, size) in enumerate(zip(shown, compact(centres.sizes[shown]), strict=True)):
+        found = {"cluster": int(cluster), "size": size, "means": None, "distances": None}
+        if centres.rows[cluster] >= FEWEST_ROWS:
+            found |= {"means": rounded(means[place, features], 6), "distances": rounded(distances[place, features], 2)}
+        if (own := (sample.predictions[model.name].labels == cluster) & (weight > 0)).sum() >= FEWEST_ROWS:
+            medians = _medians(columns[:, own], weight[own])
+            ranks = np.sign(medians[:, None] - columns) @ weight / (2 * weight.sum())
+            found |= {"medians": rounded(medians), "ranks": rounded(ranks.round(9), 2)}
+        clusters.append(found)
+    by_slice = tallies.of(model, BySlice()).weights
     return {
         "clusters": clusters,
         "all": len(used),
         "noise": max(0.0, float(f"{scatter.weight - centres.sizes.sum():.10g}")),
         "features": features.tolist(),
         "means": rounded(scatter.mean[features], 6),
+        "medians": rounded(_medians(columns, weight)) if weight.any() else None,
+        "sampled": len(sample) if len(sample) < setting.task.rows else None,
+        "skewed": _skewed(sample, model, weight),
+        "slices": [
+            {"slice": label, "size": compact(row.sum(keepdims=True))[0], "sizes": compact(row[shown + 1])}
+            for label, row in zip(
+                (label for one in setting.task.slicings for label in one.labels), by_slice, strict=True
+            )
+            if row.any()
+        ][:MOST_SLICES],
     }
+
+
+def _medians(columns: Floats, weight: Floats) -> Floats:
+    """Halfway between the lower and the upper weighted median, which is the usual one for equal weights."""
+    lower, upper = (
+        [np.quantile(sign * one, 0.5, weights=weight, method="inverted_cdf") for one in columns] for sign in (1, -1)
+    )
+    return np.asarray(np.subtract(lower, upper) / 2)
+
+
+def _skewed(sample: Batch, model: Model, weight: Floats) -> list[str]:
+    """The features with a long tail as the clusterer saw them, the longest first. Yes-or-no ones have no tail."""
+    own = sample.predictions[model.name].features
+    names, columns = (sample.task.features, sample.feature_columns) if own is None else (model.features, own.T)
+    skews = {}
+    for name, column in zip(names, columns, strict=True):
+        if len(np.unique(column[weight > 0])) > 2 * FEWEST_ROWS:
+            centred = column - np.average(column, weights=weight)
+            skews[name] = abs(np.average(centred**3, weights=weight)) / np.average(centred**2, weights=weight) ** 1.5
+    return sorted((name for name in skews if skews[name] > _SKEWED), key=lambda name: -skews[name])[:MOST_FEATURES]
+
+
+def _traits(task: Task, entry: Mapping[str, Any], cluster: Mapping[str, Any]) -> str:
+    """What its rows do, as in `have high price (median 9.5, against 4.1 overall)`."""
+    if not (ranks := cluster.get("ranks")):
+        return ""
+    told = [at for at in sorted(range(len(ranks)), key=lambda at: -abs(ranks[at])) if abs(ranks[at]) >= _TELLING]
+    traits: list[str] = []
+    for at in told[:_MOST_TRAITS]:
+        own, usual = (formats.number(one["medians"][at]) for one in (cluster, entry))
+        figures = f"{own} against {usual}" if traits else f"median {own}, against {usual} in all rows"
+        traits.append(f"{'high' if ranks[at] > 0 else 'low'} {task.features[entry['features'][at]]} ({figures})")
+    return f"have {joined(traits)}" if traits else "are near the middle on every feature"

@@ -10,6 +10,7 @@ from evalreport.core.batch import Batch, Prediction
 from evalreport.core.task import Model
 from evalreport.kinds.clustering.statistics.clusters import Centres, Centroids
 from evalreport.statistics.base import Statistic
+from evalreport.statistics.counting import count
 
 
 @dataclass(frozen=True)
@@ -55,3 +56,23 @@ class FeatureScatter(Statistic[Scatter]):
 
     def tally(self, batch: Batch, model: Model, survey: None) -> Scatter:
         return Scatter.of(batch.feature_columns, np.ones(len(batch)) if batch.weight is None else batch.weight)
+
+
+@dataclass(frozen=True)
+class SliceSizes:
+    weights: Floats
+    """The slices of all the slicings, by the noise and then the clusters."""
+
+    def __add__(self, other: "SliceSizes") -> "SliceSizes":
+        return SliceSizes(self.weights + other.weights)
+
+
+@dataclass(frozen=True)
+class BySlice(Statistic[SliceSizes]):
+    def tally(self, batch: Batch, model: Model, survey: None) -> SliceSizes:
+        clusters, size = np.add(batch.predictions[model.name].labels, 1, dtype=np.int64), len(model.clusters) + 1
+        tables = [
+            count([codes, clusters], (len(slicing.labels), size), batch.weight)
+            for slicing, codes in zip(batch.task.slicings, batch.slices, strict=True)
+        ]
+        return SliceSizes(np.concatenate([np.empty((0, size)), *tables]))

@@ -1,4 +1,4 @@
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -7,8 +7,10 @@ import polars as pl
 from evalreport.core.task import Model
 from evalreport.engine.collector import Setting, Tallies
 from evalreport.kinds.multilabel.statistics.counts import ByLabel, LabelTally
+from evalreport.report import formats
 from evalreport.report.section import Section
 from evalreport.report.view import DETAILED_MODELS, View, share
+from evalreport.results.finding import Finding
 from evalreport.statistics.base import Statistic
 from evalreport.statistics.scores.cuts import compact
 
@@ -44,6 +46,23 @@ class Labels(Section):
             "rows": {(row["model"], row["metric"], row["class"]): row for row in found.iter_rows(named=True)},
             "metrics": [one for one in view.definitions if one in metrics.values()][:MOST_METRICS],
         }
+
+    def findings(self, view: View, data: Any) -> Iterator[Finding]:
+        for model, labels in view.detailed(data["models"])[:1]:
+            one = min((one for one in labels if one["support"]), key=_f1, default=None)
+            if one and _f1(one) < 1:
+                missed, support, false = (formats.count(one[name]) for name in ("missed", "support", "false"))
+                among = " among those with the most mistakes" * (len(labels) < len(view.task.classes))
+                words = (
+                    f"The weakest label of {model.name}{among} is “{view.task.classes[one['label']]}”, with an F1 of "
+                    f"{_f1(one):.3f}. It is missed in {missed} of its {support} rows, and wrongly given to {false}."
+                )
+                yield Finding("Weakest label", words, model=model.name)
+
+
+def _f1(label: Mapping[str, float]) -> float:
+    hits = label["support"] - label["missed"]
+    return 2 * hits / (hits + label["support"] + label["false"])
 
 
 def _table(tally: LabelTally, most: int) -> list[dict[str, float]]:

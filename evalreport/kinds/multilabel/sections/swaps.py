@@ -1,4 +1,4 @@
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -7,8 +7,10 @@ from evalreport.core.task import Model
 from evalreport.engine.collector import Setting, Tallies
 from evalreport.kinds.multilabel.statistics.counts import ByLabel
 from evalreport.kinds.multilabel.statistics.swaps import Swaps
+from evalreport.report import formats
 from evalreport.report.section import Section
 from evalreport.report.view import DETAILED_MODELS, View, share
+from evalreport.results.finding import Finding
 from evalreport.statistics.base import Statistic
 from evalreport.statistics.scores.cuts import compact
 
@@ -37,6 +39,13 @@ class ConfusedLabels(Section):
 
     def draw(self, view: View, data: Any) -> Mapping[str, Any]:
         return {"entries": view.detailed(data["models"])}
+
+    def findings(self, view: View, data: Any) -> Iterator[Finding]:
+        for model, entry in view.detailed(data["models"])[:1]:
+            for missed, given, count, _ in entry["pairs"][:1]:
+                swap = f"“{view.task.classes[given]}” in place of “{view.task.classes[missed]}”"
+                words = f"The commonest swap of {model.name} is {swap}, in {formats.count(count)} of the rows."
+                yield Finding("Most confused", words, model=model.name)
 
 
 def _models(setting: Setting) -> list[Model]:

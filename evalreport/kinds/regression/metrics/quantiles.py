@@ -27,8 +27,8 @@ def mean_pinball(truth: Floats, quantiles: Mapping[float, Floats]) -> Floats:
 
 
 class Pinball(QuantileMetric):
-    """How far off the predicted quantiles are, in the target's units. A truth on the unexpected side of a quantile
-    costs more. Without a level, it is the mean over the model's levels."""
+    """A score for ranking forecasts of quantiles, in which a truth on the unexpected side of a quantile costs more.
+    It is much smaller than the typical miss, which is the MAE. Without a level, it is the mean over the levels."""
 
     name = "pinball"
     display_name = "pinball loss"
