@@ -1,0 +1,1 @@
+"""From COCO files, YOLO folders and tables of boxes to one row for each image."""
