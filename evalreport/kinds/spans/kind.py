@@ -1,0 +1,76 @@
+"""Spans as a kind of task."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from evalreport.core.batch import Batch
+from evalreport.core.task import Model, Task
+from evalreport.feeds.cells import Cells
+from evalreport.feeds.example import Example
+from evalreport.feeds.kind import Claim, Shown, TaskKind
+from evalreport.feeds.lineup import Entrant
+from evalreport.feeds.unit_table import Sources, UnitTable
+from evalreport.kinds.spans.keys import SentenceKeys
+from evalreport.kinds.spans.reading import columns, conll
+from evalreport.kinds.spans.spans import Annotated, Spans, pairing_of
+from evalreport.statistics.sums import Units
+
+
+class SpanLabelling(TaskKind):
+    name, unit, units, model_noun = "spans", "sentence", "sentences", "tagger"
+    order = 15  # before sets of labels, which lists of tags also look like
+    dataset_keys = SentenceKeys
+    shared_keys = ("prediction",)
+    optional_keys = ("text",)
+    group_metrics = ("recall", "precision")
+
+    def claims(self, entrant: Entrant) -> Claim:
+        layout = entrant.layout
+        if layout.spec.task or layout.spec.label_separator or entrant.role not in (None, "predictor"):
+            return super().claims(entrant) if layout.spec.task else Claim.NONE
+        sample = layout.target_sample
+        is_spans = sample and layout.target and columns.holds_spans(sample.cells(layout.target))
+        return Claim.BY_TASK_KEY if is_spans else Claim.NONE
+
+    def problems(self, entrant: Entrant) -> Iterator[str]:
+        yield from super().problems(entrant)
+        if not entrant.layout.target:
+            yield f"{entrant.layout.where()}: spans need a `target`, the one column with each sentence's tags or spans."
+
+    def unit_table(self, sources: Sources) -> UnitTable | None:
+        return conll.sentence_table(sources)
+
+    def survey(self, parts: Iterable[tuple[Cells, Sequence[Cells]]]) -> Mapping[str, Any]:
+        return columns.settle(parts)
+
+    def truth(self, cells: Cells) -> Annotated:
+        tags, text = columns.read(cells).tags, cells["text"] if "text" in cells else None
+        return Annotated(columns.spans_of(cells), text, tags.lengths if tags else np.zeros(len(cells), np.int64))
+
+    def prediction(self, cells: Cells) -> Spans:
+        return columns.spans_of(cells)
+
+    def default_metrics(self, task: Task) -> list[Any]:
+        return ["f1", "precision", "recall"]
+
+    def outcomes(self, batch: Batch, model: Model) -> Mapping[str, Any]:
+        """The loss is the number of mistakes."""
+        pairing, classes = pairing_of(Units(batch, model)), batch.task.classes
+        truth, predicted = pairing.truth.as_lists(classes), pairing.predicted.as_lists(classes)
+        return {"truth": truth, "prediction": predicted, "loss": pairing.mistakes().astype(float)}
+
+    def facts(self, view: Shown) -> Mapping[str, str]:
+        scheme = view.task.details["scheme"]
+        form = "character offsets" if scheme in (columns.OFFSETS, None) else f"{scheme} tags"
+        return {"Spans": form} | ({"Averaging": ", ".join(view.averaging)} if view.averaging else {})
+
+    def example(self, rows: int, classes: Sequence[str]) -> Example:
+        from evalreport.kinds.spans.synthetic import tagged
+
+        truth, model, rival = tagged(np.random.default_rng(0), rows, classes, [0.2, 0.4])
+        table = pl.DataFrame({"tags": truth, "model": model, "rival": rival})
+        dataset = {"task": self.name, "target": "tags"}
+        return Example(table, dataset, {name: {"prediction": name} for name in ("model", "rival")})

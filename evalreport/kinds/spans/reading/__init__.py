@@ -1,0 +1,1 @@
+"""From lists of tags, character offsets and CoNLL files to spans."""
