@@ -1,13 +1,16 @@
 """Boxes, their overlaps, and COCO's rule for matching detections to true boxes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
+import polars as pl
 
 from evalreport.common.arrays import Bools, Floats, Ints
 from evalreport.common.threads import cached_property
 from evalreport.kinds.matching.greedy import Lanes, match_greedily
-from evalreport.kinds.matching.items import Items, places_in_runs, ranges
+from evalreport.kinds.matching.items import Items, as_lists, places_in_runs, ranges
 
 THRESHOLDS = np.linspace(0.5, 0.95, 10)
 SIZES = {"all": (0, np.inf), "small": (0, 32**2), "medium": (32**2, 96**2), "large": (96**2, np.inf)}
@@ -33,6 +36,17 @@ class Boxes(Items):
     height: Floats
     area: Floats
     """What decides the size range. COCO's annotations give that of the object's mask."""
+
+    @classmethod
+    def of_lists(cls, lists: pl.Series, classes: int) -> Self:
+        fields = lists.explode(empty_as_null=False, keep_nulls=False).struct.unnest()
+        return cls(classes, lists.list.len().to_numpy().astype(np.int64), *(field.to_numpy() for field in fields))
+
+    def as_lists(self, classes: Sequence[str] = ()) -> pl.Series:
+        """A list of boxes for each image, with the classes' names if they are given."""
+        fields = {name: getattr(self, name) for name in self.__match_args__[2:]}
+        names = {"label": pl.Series(classes).gather(self.label)} if classes else {}
+        return as_lists(pl.DataFrame(fields | names).to_struct(), self.counts)
 
     @cached_property
     def group(self) -> Ints:

@@ -46,6 +46,24 @@ class Judged(NamedTuple):
         return Judged._make(column[chosen] for column in self)
 
 
+class Cuts(NamedTuple):
+    """At an IoU of 0.5, what keeping the detections down to each score gives."""
+
+    score: Floats
+    precision: Floats
+    recall: Floats
+    f1: Floats
+
+    @staticmethod
+    def of(judged: Judged, true: float) -> "Cuts":
+        kept = np.flatnonzero((judged.ignored & 1 == 0) & (judged.weight > 0))
+        kept = kept[np.argsort(-judged.score[kept])]
+        score, weight = judged.score[kept], judged.weight[kept]
+        last = np.diff(score, append=-np.inf) < 0
+        hits, detections = (weight * (judged.hit[kept] & 1)).cumsum()[last], weight.cumsum()[last]
+        return Cuts(score[last], hits / detections, hits / (true or 1), 2 * hits / (detections + true))
+
+
 @dataclass(frozen=True)
 class MatchTally:
     classes: int
@@ -60,6 +78,11 @@ class MatchTally:
         """By class, and then by falling score."""
         found = concatenate([judged for _, judged in self.parts])
         return found.only(np.lexsort((found.image, -found.score, found.label)))
+
+    @cached_property
+    def cuts(self) -> Cuts:
+        """Of all the classes together."""
+        return Cuts.of(self.detections, self.true_boxes(0).sum())
 
     def true_boxes(self, lane: int) -> Floats:
         """Classes by buckets: the weight of the boxes that are to be found."""

@@ -1,0 +1,50 @@
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from evalreport.common.arrays import Floats
+from evalreport.core.batch import Batch
+from evalreport.core.task import Model
+from evalreport.kinds.detection.matches import Matches, MatchTally
+from evalreport.kinds.detection.outcomes import MISSED, best_cut, outcomes_at
+from evalreport.kinds.matching.mistakes import MistakesSection, by_outcome
+from evalreport.statistics.base import Statistic, T
+
+
+@dataclass(frozen=True)
+class AtBestCut(Statistic[T]):
+    """Its survey is the score at which the detections are cut."""
+
+    def surveys(self) -> Matches:
+        return Matches()
+
+    def briefing(self, survey: MatchTally, so_far: Any) -> float:
+        return best_cut(survey)
+
+
+@dataclass(frozen=True)
+class BoxOutcomes(AtBestCut[Floats]):
+    def tally(self, batch: Batch, model: Model, survey: float) -> Floats:
+        truth, detections, ours, theirs = outcomes_at(survey, batch.target, batch.predictions[model.name].values)
+        true, detected = by_outcome(batch, truth, ours, MISSED), by_outcome(batch, detections, theirs, MISSED)
+        return np.vstack([true.sum(0), detected[:MISSED], true[MISSED]])
+
+
+class BoxMistakes(MistakesSection):
+    """The mistakes at the score where F1 is highest, with an IoU of 0.5. A detection counts under the class it names."""
+
+    name = "box_mistakes"
+    title = "Mistakes by cause"
+    kinds = ("detection",)
+    items = "boxes"
+    causes: ClassVar = {
+        "Wrong class": "boxes that fit an object of another class",
+        "Poor fit": "boxes of the right class with an IoU from 0.1 to 0.5",
+        "Duplicate": "further boxes on an object that was found already",
+        "Background": "boxes on the background, or far off an object of another class",
+        "Missed": "objects that were missed altogether",
+    }
+
+    def statistic(self) -> BoxOutcomes:
+        return BoxOutcomes()
