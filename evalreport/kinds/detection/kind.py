@@ -20,6 +20,7 @@ from evalreport.kinds.matching.items import as_lists
 
 class Detection(TaskKind):
     name, unit, units, model_noun = "detection", "image", "images", "detector"
+    order = 6
     dataset_keys, model_keys = AnnotationKeys, DetectorKeys
     shared_keys = ("prediction", "score")
     group_metrics = ("map",)

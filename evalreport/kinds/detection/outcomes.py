@@ -5,7 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from evalreport.common.arrays import Ints
-from evalreport.kinds.detection.boxes import MOST_DETECTIONS, THRESHOLDS, Detections, TrueBoxes, match_boxes, overlapping
+from evalreport.kinds.detection.boxes import (
+    MOST_DETECTIONS,
+    THRESHOLDS,
+    Detections,
+    TrueBoxes,
+    match_boxes,
+    overlapping,
+)
 from evalreport.kinds.detection.matches import MatchTally
 from evalreport.kinds.matching.mistakes import NOT_COUNTED, RIGHT
 
@@ -22,7 +29,9 @@ class Outcomes(NamedTuple):
 
     def mistakes(self) -> Ints:
         """For each image."""
-        return self.truth.only(self.true_outcome == MISSED).counts + self.detections.only(self.detected_outcome > 0).counts
+        return (
+            self.truth.only(self.true_outcome == MISSED).counts + self.detections.only(self.detected_outcome > 0).counts
+        )
 
 
 def best_cut(tally: MatchTally) -> float:
@@ -42,6 +51,8 @@ def outcomes_at(cut: float, truth: TrueBoxes, detections: Detections) -> Outcome
     pairs = pairs[np.diff(detected[pairs], prepend=-1) > 0]
     true, detected, fits = true[pairs], detected[pairs], iou[pairs] >= THRESHOLDS[0]
     same_class = truth.label[true] == detections.label[detected]
-    theirs[detected] = cause = np.select([fits & same_class, fits, same_class], [DUPLICATE, WRONG_CLASS, POOR_FIT], BACKGROUND)
+    theirs[detected] = cause = np.select(
+        [fits & same_class, fits, same_class], [DUPLICATE, WRONG_CLASS, POOR_FIT], BACKGROUND
+    )
     np.minimum.at(ours, true[cause < DUPLICATE], cause[cause < DUPLICATE])
     return Outcomes(truth, detections, ours, theirs)

@@ -76,7 +76,9 @@ class MistakesSection(Section):
         mistakes = dict(zip(self.causes, entry["all"][2:], strict=True))
         cause, total = max(mistakes, key=mistakes.__getitem__), sum(mistakes.values())
         if total >= _FEWEST_FOR_A_FINDING:
-            words = f"{formats.percent(mistakes[cause] / total)} of the mistakes of {model.name} are {self.causes[cause]}."
+            words = (
+                f"{formats.percent(mistakes[cause] / total)} of the mistakes of {model.name} are {self.causes[cause]}."
+            )
             yield Finding("Commonest mistake", words, model=model.name)
         if (metric := view.ranking_metric) and metric.better == "higher":
             own = self._by_class(view).filter(~pl.col("small"), model=model.name, metric=metric.name)

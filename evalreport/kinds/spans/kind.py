@@ -21,7 +21,7 @@ from evalreport.statistics.sums import Units
 
 class SpanLabelling(TaskKind):
     name, unit, units, model_noun = "spans", "sentence", "sentences", "tagger"
-    order = 15  # before sets of labels, which lists of tags also look like
+    order = 5
     dataset_keys = SentenceKeys
     shared_keys = ("prediction",)
     optional_keys = ("text",)

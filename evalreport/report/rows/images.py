@@ -1,11 +1,11 @@
 """Small pictures of rows, as data URLs."""
 
 import base64
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from io import BytesIO
 from itertools import repeat
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
@@ -16,7 +16,9 @@ from evalreport.engine.collector import Setting
 if TYPE_CHECKING:
     from PIL.Image import Image
 
+Found = TypeVar("Found")
 SIDE = 64
+_TURN = 0x0112  # the EXIF tag of the orientation
 _FORMATS = ("PNG", "JPEG", "GIF", "BMP", "TIFF", "WEBP")  # the others are rare, and one runs Ghostscript
 
 
@@ -29,7 +31,7 @@ def thumbnails(rows: Batch, setting: Setting) -> Iterator[str | None]:
     task = setting.task
     if task.image_column is not None and rows.columns is not None:
         folder = setting.config.resolve(".")
-        return (_from_file(folder / str(name)) for name in rows.columns.get_column(task.image_column))
+        return (picture(folder / str(name)) for name in rows.columns.get_column(task.image_column))
     if task.image_shape is not None and rows.features is not None and len(rows):
         return _from_pixels(rows.features, task.image_shape)
     return repeat(None, len(rows))
@@ -44,22 +46,39 @@ def _from_pixels(features: Floats, shape: tuple[int, ...]) -> Iterator[str]:
     return (_data_url(Image.fromarray(row.reshape(shape))) for row in levels)
 
 
-def _from_file(path: Path) -> str | None:
-    from PIL import Image, ImageOps
+def picture(path: Path, side: int = SIDE) -> str | None:
+    """A file's picture, at most `side` pixels wide and high."""
+    from PIL import ImageOps
+
+    def shrunk(image: "Image") -> str:
+        image.thumbnail((side, side))
+        return _data_url(ImageOps.exif_transpose(image).convert("RGBA"), side)
+
+    return _from_file(path, shrunk)
+
+
+def size_of(path: Path) -> tuple[int, int] | None:
+    """The width and height of a file's picture when it is turned upright."""
+    return _from_file(
+        path, lambda image: image.size[::-1] if image.getexif().get(_TURN) in (5, 6, 7, 8) else image.size
+    )
+
+
+def _from_file(path: Path, read: Callable[["Image"], Found]) -> Found | None:
+    from PIL import Image
 
     try:
         if not path.is_file():
             return None
         with Image.open(path, formats=_FORMATS) as opened:
-            opened.thumbnail((SIDE, SIDE))
-            return _data_url(ImageOps.exif_transpose(opened).convert("RGBA"))
+            return read(opened)
     except (OSError, ValueError, Image.DecompressionBombError):
         return None
 
 
-def _data_url(image: "Image") -> str:
+def _data_url(image: "Image", side: int = SIDE) -> str:
     """Tiny images stay exact, and larger ones are compressed."""
-    image.thumbnail((SIDE, SIDE))
+    image.thumbnail((side, side))
     image.info.clear()
     saved = BytesIO()
     image.save(saved, "WEBP", lossless=max(image.size) <= 16, quality=60, method=2)

@@ -56,7 +56,9 @@ def read_annotations(file: File, read: ReadOptions, order: str, memory: int) -> 
     names = [canonical(str(one.get("name") or code)) for one, code in zip(categories, codes, strict=True)]
     repeated = {name for name, times in Counter(names).items() if times > 1}
     named = {code: f"{name} ({code})" if name in repeated else name for code, name in zip(codes, names, strict=True)}
-    fields = dict.fromkeys(key for image in images for key, value in image.items() if not isinstance(value, list | dict))
+    fields = dict.fromkeys(
+        key for image in images for key, value in image.items() if not isinstance(value, list | dict)
+    )
     frame = pl.DataFrame([_column(key, images) for key in fields])
     sizes = np.array([_column(side, images, pl.Float64()).to_numpy() for side in ("width", "height")])
     return Annotations(

@@ -86,7 +86,9 @@ def _of_table(sources: Sources, entry: str) -> Iterator[tuple[str, str, Listing]
     if spec.path and true and true.columns:
         box, label = true if box is None else box._replace(columns=box.columns or true.columns), label or dataset.target
     if not (box and box.columns and label):
-        raise RefusedError(f"{where}: model '{entry}' needs `prediction`, its column of classes, and `box`, {_A_TABLE}.")
+        raise RefusedError(
+            f"{where}: model '{entry}' needs `prediction`, its column of classes, and `box`, {_A_TABLE}."
+        )
     ids = dataset.id_columns or ["image_id"] * (not dataset.target)
     if spec.path and not ids:
         raise RefusedError(f"{where}: a file of detections is joined on the image. Set `id` on '{sources.name}'.")

@@ -70,7 +70,9 @@ def _fit(truth: TrueBoxes, detections: Detections) -> float:
     return float(best.mean())
 
 
-def _require_same_classes(truth: TrueBoxes, surest: Detections, name: str, classes: tuple[str, ...], where: str) -> None:
+def _require_same_classes(
+    truth: TrueBoxes, surest: Detections, name: str, classes: tuple[str, ...], where: str
+) -> None:
     """A poor model confuses classes at random. One that numbers them differently swaps them every time."""
     true, detected, _ = overlapping(truth, surest, 0.5, any_class=True)
     if len(true) < _FEWEST_PAIRS:

@@ -37,7 +37,10 @@ def image_table(sources: Sources) -> UnitTable:
     for name, entry, listing in models:
         detections = joiner.detections(entry, listing)
         fit.require_fit(truth, detections, (annotations.boxes, listing), joiner.classes, sources.where(model=entry))
-        if len(detections.label) and 2 * (bare := (detections.counts[truth.counts > 0] == 0).sum()) > truth.counts.astype(bool).sum():
+        if (
+            len(detections.label)
+            and 2 * (bare := (detections.counts[truth.counts > 0] == 0).sum()) > truth.counts.astype(bool).sum()
+        ):
             warnings.append(f"model '{name}' has no detection in {counted(int(bare), 'image')} with objects.")
         columns[f"boxes of {name}"] = detections.as_lists()
         unused = dict.fromkeys(["path", "read", "score", "by", "box", "class_names"])
@@ -134,7 +137,9 @@ class _Joiner:
         true, strays = self.annotations.boxes, [name for name in named if name not in best]
         advice = "Use the annotations that these detections were made for."
         if not self.annotations.categories or true.is_yolo:
-            advice += f" An image without objects needs {'an empty file' if true.is_yolo else 'a row with an empty box'}."
+            advice += (
+                f" An image without objects needs {'an empty file' if true.is_yolo else 'a row with an empty box'}."
+            )
         raise RefusedError(
             f"{self.sources.where(model=entry)}: {listing.name} has boxes for the image {listed(strays, 3)}, but the "
             f"images of {true.name} are {listed(self.annotations.keys, 3)}.{f' {advice}' if entry else ''}"
@@ -142,7 +147,9 @@ class _Joiner:
 
     def _spellings(self) -> Iterator[Sequence[str]]:
         yield self.annotations.keys
-        files = [PurePosixPath(name.replace("\\", "/")) for name in self.annotations.file_names or self.annotations.keys]
+        files = [
+            PurePosixPath(name.replace("\\", "/")) for name in self.annotations.file_names or self.annotations.keys
+        ]
         for part in (str, lambda file: file.name, lambda file: file.stem, lambda file: _unpadded(file.stem)):
             yield [canonical(part(file)) for file in files]
 

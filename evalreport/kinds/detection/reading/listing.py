@@ -19,7 +19,9 @@ _LARGEST = 1e15
 def as_xywh(corners: Floats, order: str) -> Floats:
     """Four rows of numbers in any order that `box` takes, as left, top, width and height."""
     first, second = corners[:2], corners[2:]
-    return np.vstack([first - second / 2 if order == "cxcywh" else first, second - first if order == "xyxy" else second])
+    return np.vstack(
+        [first - second / 2 if order == "cxcywh" else first, second - first if order == "xyxy" else second]
+    )
 
 
 def names_of(cells: pl.Series) -> Factor[str]:

@@ -31,7 +31,10 @@ def read_labels(folder: Path, name: str, image_folder: Path | None) -> Annotatio
         raise RefusedError(f"{name} has no .txt file of YOLO labels. For a table, set `box`.")
     if image_folder and (lacking := [key for key in files if key not in pictures]):
         raise RefusedError(f"{name} has labels for {listed(lacking, 3)}, but {image_folder.name} has no such image.")
-    keys, names = [*(pictures or files)], [path.relative_to(image_folder or "").as_posix() for path in pictures.values()]
+    keys, names = (
+        [*(pictures or files)],
+        [path.relative_to(image_folder or "").as_posix() for path in pictures.values()],
+    )
     images = pl.DataFrame({"id": keys} | ({"file_name": names} if names else {}))
     sizes = [size_of(path) for path in pictures.values()]
     classes = _text(listing, name).splitlines() if (listing := folder / _CLASS_LIST).is_file() else []

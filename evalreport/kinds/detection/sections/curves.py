@@ -69,7 +69,9 @@ class BoxCurves(Section):
 def _curves(tally: MatchTally, true: Mapping[int, float]) -> dict[str, Any]:
     ranked, cuts, classes = tally.detections, tally.cuts, {_ALL: _curve(tally.cuts)}
     for index, boxes in true.items():
-        classes[str(index)] = _curve(Cuts.of(ranked.only(np.arange(*ranked.label.searchsorted([index, index + 1]))), boxes))
+        classes[str(index)] = _curve(
+            Cuts.of(ranked.only(np.arange(*ranked.label.searchsorted([index, index + 1]))), boxes)
+        )
     wanted = np.linspace(cuts.score[-1], cuts.score[0], _POINTS)
     shown = np.unique([*(len(cuts.score) - 1 - cuts.score[::-1].searchsorted(wanted)), cuts.f1.argmax()])
     return {"classes": classes, "cuts": {name: rounded(column[shown], 3) for name, column in cuts._asdict().items()}}

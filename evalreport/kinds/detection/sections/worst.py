@@ -48,7 +48,9 @@ class WorstImages(Section):
         models, found = dict.fromkeys(model.name for model, _ in self.needs(setting)), {}
         for model in setting.task.working_models if models else ():
             rows, cut = tallies.of(model, MostMistakes()).rows, best_cut(tallies.of(model, Matches()))
-            found[model.name] = within(_BYTES // min(len(models), DETAILED_MODELS), _examples(rows, model, cut, setting), 1)
+            found[model.name] = within(
+                _BYTES // min(len(models), DETAILED_MODELS), _examples(rows, model, cut, setting), 1
+            )
         return {"models": found} if any(found.values()) else None
 
     def draw(self, view: View, data: Any) -> Mapping[str, Any]:
@@ -77,4 +79,6 @@ def _drawn(boxes: Boxes, outcomes: Ints, size: tuple[int, int]) -> list[list[flo
     corners = 100 * corners.clip(0, 1)
     places = np.hstack([corners[:, :2], corners[:, 2:] - corners[:, :2]]).round(1).tolist()
     order = np.argsort(outcomes > RIGHT, kind="stable")
-    return [[int(boxes.label[at]), int(outcomes[at]), *places[at]] for at in order if outcomes[at] >= RIGHT][-_MOST_BOXES:]
+    return [[int(boxes.label[at]), int(outcomes[at]), *places[at]] for at in order if outcomes[at] >= RIGHT][
+        -_MOST_BOXES:
+    ]

@@ -171,7 +171,9 @@ def _all_tags(cells: Cells) -> Tags:
             advice = f"Tags look like O, B-PER and I-PER. To read it as one, set {setting('labels', {name: 'O'})}."
             if is_integer(name):
                 advice = "List the tags in the order of their numbers, as in `classes: [O, B-PER, I-PER]`."
-            raise cells.refusal(key, int(tags.unit_of(strays[:1])[0]), f"holds {listed([name])}, which is no tag. {advice}")
+            raise cells.refusal(
+                key, int(tags.unit_of(strays[:1])[0]), f"holds {listed([name])}, which is no tag. {advice}"
+            )
         if len(tags.prefix) > 1 == tags.lengths.max() and tags.prefix.any() and _are_bare(cells[key]):
             reason = "is one tag, as in every row. Give each sentence one row with a list of tags, or use a CoNLL file."
             raise cells.refusal(key, 0, reason)
