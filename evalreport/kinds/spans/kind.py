@@ -29,8 +29,8 @@ class SpanLabelling(TaskKind):
 
     def claims(self, entrant: Entrant) -> Claim:
         layout = entrant.layout
-        if layout.spec.task or layout.spec.label_separator or entrant.role not in (None, "predictor"):
-            return super().claims(entrant) if layout.spec.task else Claim.NONE
+        if layout.spec.task or entrant.role not in (None, "predictor"):
+            return super().claims(entrant)
         sample = layout.target_sample
         is_spans = sample and layout.target and columns.holds_spans(sample.cells(layout.target))
         return Claim.BY_TASK_KEY if is_spans else Claim.NONE
@@ -47,7 +47,7 @@ class SpanLabelling(TaskKind):
         return columns.settle(parts)
 
     def truth(self, cells: Cells) -> Annotated:
-        tags, text = columns.read(cells).tags, cells["text"] if "text" in cells else None
+        tags, text = columns.read(cells).tags, cells["text"] if cells.keys.text else None
         return Annotated(columns.spans_of(cells), text, tags.lengths if tags else np.zeros(len(cells), np.int64))
 
     def prediction(self, cells: Cells) -> Spans:

@@ -132,19 +132,19 @@ class MapAt75(MeanAveragePrecision):
 
 
 class MapSmall(MeanAveragePrecision):
-    """mAP of the objects of up to 32 × 32 pixels."""
+    """mAP of the objects of up to 32 by 32 pixels."""
 
     name, display_name, size = "map_small", "mAP of small objects", "small"
 
 
 class MapMedium(MeanAveragePrecision):
-    """mAP of the objects from 32 × 32 to 96 × 96 pixels."""
+    """mAP of the objects from 32 by 32 to 96 by 96 pixels."""
 
     name, display_name, size = "map_medium", "mAP of medium objects", "medium"
 
 
 class MapLarge(MeanAveragePrecision):
-    """mAP of the objects of 96 × 96 pixels or more."""
+    """mAP of the objects of 96 by 96 pixels or more."""
 
     name, display_name, size = "map_large", "mAP of large objects", "large"
 
@@ -169,18 +169,18 @@ class MeanAverageRecall(BoxMetric):
 
 
 class MarSmall(MeanAverageRecall):
-    """mAR of the objects of up to 32 × 32 pixels."""
+    """mAR of the objects of up to 32 by 32 pixels."""
 
     name, display_name, size, named_at_k = "mar_small", "mAR of small objects", "small", False
 
 
 class MarMedium(MeanAverageRecall):
-    """mAR of the objects from 32 × 32 to 96 × 96 pixels."""
+    """mAR of the objects from 32 by 32 to 96 by 96 pixels."""
 
     name, display_name, size, named_at_k = "mar_medium", "mAR of medium objects", "medium", False
 
 
 class MarLarge(MeanAverageRecall):
-    """mAR of the objects of 96 × 96 pixels or more."""
+    """mAR of the objects of 96 by 96 pixels or more."""
 
     name, display_name, size, named_at_k = "mar_large", "mAR of large objects", "large", False

@@ -62,8 +62,8 @@ class BoxCurves(Section):
         if entry := data["models"].get(name := view.models[0].name):
             best = entry["classes"][_ALL]["best"]
             found, right = formats.percent(best["recall"]), formats.percent(best["precision"])
-            words = f"Cut at a score of {best['score']:.3g}, {name} finds {found} of the objects, and {right} of its boxes are right."
-            yield Finding("Best cut", words, model=name)
+            words = f"Cut at a score of {best['score']:.3g}, {name} finds {found} of the objects"
+            yield Finding("Best cut", f"{words}, and {right} of its boxes are right.", model=name)
 
 
 def _curves(tally: MatchTally, true: Mapping[int, float]) -> dict[str, Any]:

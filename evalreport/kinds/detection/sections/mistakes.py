@@ -32,7 +32,7 @@ class BoxOutcomes(AtBestCut[Floats]):
 
 
 class BoxMistakes(MistakesSection):
-    """The mistakes at the score where F1 is highest, with an IoU of 0.5. A detection counts under the class it names."""
+    """The mistakes at the best cut, with an IoU of 0.5. A detection counts under the class that it names."""
 
     name = "box_mistakes"
     title = "Mistakes by cause"

@@ -128,10 +128,10 @@ class Conll:
                 f"{truth.locate(first)} has {theirs:,}. Both files must have the same sentences and tokens."
             )
         if len(self.lengths) != len(truth.lengths):
-            longer = max(self, truth, key=lambda one: len(one.lengths))
+            place = max(self, truth, key=lambda one: len(one.lengths)).locate(self.lengths[:shared].sum())
             raise RefusedError(
                 f"{self.names[0]} has {counted(len(self.lengths), 'sentence')}, but {truth.names[0]} has "
-                f"{len(truth.lengths):,}. The first without a partner is at {longer.locate(self.lengths[:shared].sum())}."
+                f"{len(truth.lengths):,}. The first without a partner is at {place}."
             )
         if 0 not in self.classes and 0 not in truth.classes:
             some = slice(None, None, len(self.codes) // _PEEKED + 1)
