@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from evalreport.common.arrays import Bools, Ints
+from evalreport.common.arrays import Bools, Floats, Ints
 from evalreport.common.threads import cached_property
 
 
@@ -64,6 +64,12 @@ class Items:
             name: np.concatenate([getattr(part, name) for part in parts]) for name in self.__match_args__[1:]
         }
         return replace(self, **joined)
+
+    def digest(self) -> Floats:
+        """For each unit, a number that changes when its items do."""
+        arrays = (getattr(self, name) for name in self.__match_args__[2:])
+        mixed = 1 + sum(np.sqrt(place) * array for place, array in enumerate(arrays, 2))
+        return np.bincount(self.unit, np.square(mixed), len(self.counts))
 
     def _with(self, counts: Ints, chosen: Bools | Ints) -> Self:
         return replace(self, counts=counts, **{name: getattr(self, name)[chosen] for name in self.__match_args__[2:]})

@@ -39,10 +39,10 @@ def annotations_of(sources: Sources) -> Annotations:
         if not spec.target or (spec.target_spec and spec.target_spec.path):
             raise RefusedError(f"{sources.where()}: a table of boxes needs `target`, its own column of classes.")
         columns = tables.BoxColumns(spec.id_columns, spec.target, keys.box, crowd=keys.crowd)
-        required = [spec.weight, spec.group, spec.time and spec.time.column, spec.image and spec.image.column]
-        required += [axis.column for cross in spec.slices for axis in cross]
         table = sources.table(wanted=[*columns.id, *columns.of_boxes])
-        return tables.read_truth(table, columns, [name for name in required if isinstance(name, str)], sources.where())
+        named = [*sources.mentioned, spec.image.column if spec.image else None]
+        named += [column for model in sources.models.values() for column in model.measures.values()]
+        return tables.read_truth(table, columns, [name for name in named if name and table.find(name)], sources.where())
     folder = _folder(sources, None)
     files = [] if folder else sources.files()
     if not folder and (len(files) != 1 or ".json" not in files[0].path.name.lower() or spec.target_spec):
@@ -61,12 +61,12 @@ def detections_of(sources: Sources) -> Iterator[tuple[str, str, Listing]]:
     """Each model's name, its entry in the config, and its boxes."""
     for entry, spec in sources.models.items():
         box, where = spec.keys_of(DetectorKeys).box, sources.where(model=entry)
-        if spec.score and not spec.measures:
+        if spec.score:
             yield from _of_table(sources, entry)
-        elif not spec.path or spec.prediction_columns or spec.by or spec.measures or (box and box.columns):
+        elif not spec.path or spec.prediction_columns or spec.by or (box and box.columns):
             raise RefusedError(
                 f"{where}: a detector is given by the `path` of its COCO results or YOLO labels, or by a table with "
-                "`score`, `prediction` and `box`. It takes no `measures`, and cannot be fitted or called."
+                "`score`, `prediction` and `box`. It cannot be fitted or called."
             )
         elif folder := _folder(sources, entry):
             if box:

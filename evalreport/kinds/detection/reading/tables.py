@@ -73,7 +73,7 @@ def read_truth(table: Table, columns: BoxColumns, required: Sequence[str], where
         elif name in required:
             raise RefusedError(
                 f"{table.locate(differing[0])}: '{name}' differs between the boxes of one image. Slices, weights and "
-                "groups apply to whole images, so use a column that describes the image."
+                "measures apply to whole images, so use a column that describes the image."
             )
     boxes = read_boxes(table, frame, columns)
     return Annotations(boxes, pl.DataFrame(images or [keys.alias("image")]), keys.filter(firsts).to_list())
