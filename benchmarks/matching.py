@@ -152,7 +152,9 @@ def as_coco(truth: TrueBoxes, detections: Detections) -> tuple[dict[str, Any], l
 
     def entries(boxes: Boxes, **more: np.ndarray) -> list[dict[str, Any]]:
         bbox = np.column_stack([boxes.x, boxes.y, boxes.width, boxes.height]).round(2)
-        return pl.DataFrame({"image_id": boxes.unit + 1, "category_id": boxes.label + 1, "bbox": bbox, **more}).to_dicts()
+        return pl.DataFrame(
+            {"image_id": boxes.unit + 1, "category_id": boxes.label + 1, "bbox": bbox, **more}
+        ).to_dicts()
 
     numbers, areas = np.arange(len(truth.label)) + 1, truth.width.round(2) * truth.height.round(2)
     size = {"width": WIDTH, "height": HEIGHT}
@@ -229,7 +231,9 @@ def main() -> None:
     parser.add_argument("--only", type=int, nargs="+", help="the settings to run, numbered from 0")
     arguments = parser.parse_args()
     is_boxes = arguments.what == "boxes"
-    kind, settings, metrics = ("detection", BOX_SETTINGS, BOX_METRICS) if is_boxes else ("spans", SPAN_SETTINGS, SPAN_METRICS)
+    kind, settings, metrics = (
+        ("detection", BOX_SETTINGS, BOX_METRICS) if is_boxes else ("spans", SPAN_SETTINGS, SPAN_METRICS)
+    )
     settings = [settings[number] for number in arguments.only or range(len(settings))]
     for line in speed() if arguments.what == "speed" else coverage(kind, settings, metrics, arguments.trials):
         print(line, flush=True)

@@ -33,6 +33,8 @@ class Cells:
     chunk: Chunk | None = None
     replies: pl.Series | None = None
     """What a function returned. It stands for the key `prediction`."""
+    spec: Any = None
+    """Of a dataset's cells, all its keys, such as `classes` and `labels`."""
 
     def __len__(self) -> int:
         return len(self._chunk)

@@ -79,7 +79,9 @@ class UnitFeeder(SupervisedFeeder[UnitTarget]):
     def truth(self) -> Cells:
         layout = self.layout
         columns = _by_key({"target": layout.target}, {"target": layout.targets}, layout.of_kind)
-        return Cells(layout.name, layout.spec.keys_of(self.kind.dataset_keys), columns, layout.task_fields)
+        return Cells(
+            layout.name, layout.spec.keys_of(self.kind.dataset_keys), columns, layout.task_fields, spec=layout.spec
+        )
 
     @cached_property
     def given(self) -> list[UnitPredictor]:

@@ -89,6 +89,10 @@ class Metric(Configurable, ABC):
         """Whether every class counts equally in the overall value, however few its rows."""
         return self.averaging(task) == "macro"
 
+    def allows_for_rare_classes(self, task: Task) -> bool:
+        """Whether the overall value can be judged however few rows some classes have."""
+        return False
+
     def warning(self, value: float) -> str | None:
         """What to tell the user when the overall value suggests a mistake."""
         return None

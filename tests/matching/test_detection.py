@@ -173,7 +173,11 @@ def test_yolo_folders(tmp_path, street):
 
 @pytest.mark.parametrize(
     ("line", "message"),
-    [("0 .5 .5 .1 .1", "save_conf"), ("0 .1 .1 .2 .1 .2 .2 .9", "masks or keypoints"), ("0 50 50 9 9 .9", "from 0 to 1")],
+    [
+        ("0 .5 .5 .1 .1", "save_conf"),
+        ("0 .1 .1 .2 .1 .2 .2 .9", "masks or keypoints"),
+        ("0 50 50 9 9 .9", "from 0 to 1"),
+    ],
 )
 def test_yolo_lines_that_are_no_detections(tmp_path, street, line, message):
     (tmp_path / "found").mkdir()
@@ -194,7 +198,10 @@ def corners(box):
         (lambda box: {"category_id": box["category_id"] - 1}, "the class id '0'"),
         (lambda box: {"category_id": box["category_id"] % 4 + 1}, "numbered differently"),
         (corners, "seem to be xyxy"),
-        (lambda box: {"bbox": [*np.add(box["bbox"][:2], np.divide(box["bbox"][2:], 2)), *box["bbox"][2:]]}, "be cxcywh"),
+        (
+            lambda box: {"bbox": [*np.add(box["bbox"][:2], np.divide(box["bbox"][2:], 2)), *box["bbox"][2:]]},
+            "be cxcywh",
+        ),
         (lambda box: {"bbox": [number / WIDTH for number in box["bbox"]]}, "normalised"),
         (lambda box: {"bbox": None, "segmentation": {"size": [1, 1], "counts": "01"}}, "holds masks"),
         (lambda box: {"bbox": None, "keypoints": [1, 2, 1]}, "holds keypoints"),

@@ -95,7 +95,9 @@ def test_numbered_tags_take_their_names_from_classes_and_skip_minus_100(tmp_path
     padded = [[3, row[0], 5, *row[1:]] for row in said]
     path = lines(tmp_path / "d.jsonl", true=true, said=said, padded=padded)
     for column in ("said", "padded"):
-        results = run({"path": path, "target": "true", "task": "spans", "classes": NAMES}, {"m": {"prediction": column}})
+        results = run(
+            {"path": path, "target": "true", "task": "spans", "classes": NAMES}, {"m": {"prediction": column}}
+        )
         assert values(results) == pytest.approx(EXPECTED)
     with pytest.raises(RefusedError, match=r"line 1.*classes"):
         run({"path": path, "target": "true", "task": "spans"})
@@ -106,8 +108,17 @@ SAID_OFFSETS = [[(0, 3, "PER"), (15, 19, "LOC")], [(3, 12, "LOC")], [(0, 4, "ORG
 FORMS = {
     "spacy": lambda start, end, label: {"start": start, "end": end, "label": label},
     "doccano": lambda *span: list(span),
-    "label studio": lambda start, end, label: {"type": "labels", "value": {"start": start, "end": end, "labels": [label]}},
-    "pipeline": lambda start, end, label: {"entity_group": label, "score": 0.9, "word": "w", "start": start, "end": end},
+    "label studio": lambda start, end, label: {
+        "type": "labels",
+        "value": {"start": start, "end": end, "labels": [label]},
+    },
+    "pipeline": lambda start, end, label: {
+        "entity_group": label,
+        "score": 0.9,
+        "word": "w",
+        "start": start,
+        "end": end,
+    },
 }
 
 
@@ -127,7 +138,10 @@ def test_the_pipelines_single_tokens_are_joined(tmp_path):
 
 
 def test_a_span_matches_once_even_among_nested_ones(tmp_path):
-    true, said = [[[0, 20, "X"], [2, 4, "X"], [30, 40, "X"]]], [[[2, 4, "X"], [10, 12, "X"], [30, 32, "X"], [35, 40, "X"]]]
+    true, said = (
+        [[[0, 20, "X"], [2, 4, "X"], [30, 40, "X"]]],
+        [[[2, 4, "X"], [10, 12, "X"], [30, 32, "X"], [35, 40, "X"]]],
+    )
     results = run({"path": lines(tmp_path / "d.jsonl", true=true, said=said), "target": "true"})
     assert values(results) == pytest.approx({"f1": 2 / 7, "loose": 6 / 7})
 
@@ -155,10 +169,14 @@ def test_conll_files(tmp_path):
 @pytest.mark.parametrize(
     ("words", "tags", "message"),
     [
-        ([*WORDS[:2], ["Rain"], WORDS[3]], [*SAID[:2], ["O"], SAID[3]], "said.conll, line 10: this sentence has 1 token"),
+        (
+            [*WORDS[:2], ["Rain"], WORDS[3]],
+            [*SAID[:2], ["O"], SAID[3]],
+            "said.conll, line 10: this sentence has 1 token",
+        ),
         (WORDS[:3], SAID[:3], "has 3 sentences.*gold.conll, line 13"),
         (WORDS, [*SAID[:3], ["B-LOC", "0", "O"]], "said.conll, line 14: '0'"),
-        ([[word[::-1] for word in row] for row in WORDS], SAID, "said.conll, line 1: this token and most others"),
+        ([[word[::-1] for word in row] for row in WORDS], SAID, "said.conll, line 2: this token and most others"),
     ],
 )
 def test_conll_files_that_do_not_fit(tmp_path, words, tags, message):

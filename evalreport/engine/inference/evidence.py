@@ -139,7 +139,8 @@ class Evidence:
             index = self._task.positive
         lack, is_mean = self._few_units, metric.flatters_majority or isinstance(metric, SumsMetric)
         if len(self._rows) and not (lack or (self._any_classes and is_mean and not metric.rests_on_each_class)):
-            lack = self._of_all if index == OVERALL else self._of_class(index, metric.looks_at)
+            overall = self._of_any if metric.allows_for_rare_classes(self._task) else self._of_all
+            lack = overall if index == OVERALL else self._of_class(index, metric.looks_at)
         return lack and f"too small to judge: {lack}"
 
     def _of_class(self, index: int, side: Side = "both") -> str | None:
@@ -152,6 +153,11 @@ class Evidence:
             others = _some(self._total - rows, self._task.unit, self._task.units)
             return f"{others} outside class '{self._task.classes[index]}'"
         return None
+
+    @cached_property
+    def _of_any(self) -> str | None:
+        some = _some(self._rows.sum(), self._task.unit, self._task.units)
+        return f"{some} with a class" if self._rows.sum() < LEAST_CLASS_ROWS else None
 
     @cached_property
     def _of_all(self) -> str | None:

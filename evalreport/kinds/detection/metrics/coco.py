@@ -36,7 +36,7 @@ class BoxMetric(Metric):
     kind = "detection"
     bounds = (0, 1)
     looks_at = "class"
-    rests_on_each_class = allows_for_rare_classes = True
+    rests_on_each_class = True
     undefined_when = "there is no true box to find"
     size: ClassVar[str] = "all"
     thresholds: ClassVar[slice] = slice(None)
@@ -46,6 +46,12 @@ class BoxMetric(Metric):
 
     def averaging(self, task: Task) -> str:
         return "macro"
+
+    def allows_for_rare_classes(self, task: Task) -> bool:
+        return True
+
+    def is_macro(self, task: Task) -> bool:
+        return False  # or the engine would allow for the rare classes a second time
 
     def unavailable(self, task: Task, model: Model) -> str | None:
         if self.size != "all" and not task.details["in_pixels"]:

@@ -92,7 +92,9 @@ def _of_table(sources: Sources, entry: str) -> Iterator[tuple[str, str, Listing]
     ids = dataset.id_columns or ["image_id"] * (not dataset.target)
     if spec.path and not ids:
         raise RefusedError(f"{where}: a file of detections is joined on the image. Set `id` on '{sources.name}'.")
-    columns = tables.BoxColumns(ids, label, box, spec.score)
+    if spec.by and not spec.path:
+        raise RefusedError(f"{where}: with `by`, the detections need a file of their own. Name it with `path`.")
+    columns = tables.BoxColumns(ids, label, box, spec.score, by=spec.by)
     table = sources.table(entry, names := [*columns.id, *columns.of_boxes, *spec.by])
     try:
         frame = tables.read_columns(table, names, where)

@@ -25,6 +25,7 @@ class BoxColumns:
     box: Box
     score: str | None = None
     crowd: str | None = None
+    by: Sequence[str] = ()
 
     @property
     def of_boxes(self) -> list[str]:
@@ -63,7 +64,7 @@ def read_truth(table: Table, columns: BoxColumns, required: Sequence[str], where
     others = [*columns.id, *required, *(name for name in table.columns if name not in own)]
     others = list({table.find(name) or name: name for name in reversed(others)}.values())
     frame = read_columns(table, [*columns.of_boxes, *others], where)
-    keys = _keys(table, frame, columns.id)
+    keys = _images(table, frame, columns)
     firsts, image = keys.is_first_distinct(), keys.rank("dense").to_numpy()
     first_row = firsts.arg_true().to_numpy()[np.argsort(image[firsts.to_numpy()])][image - 1]
     images = []
@@ -101,7 +102,7 @@ def read_boxes(table: Table, frame: pl.DataFrame, columns: BoxColumns, chosen: B
         boxes = _lists(rows.cells[names[0]])
         numbers = np.array([rows.numbers(names[0], boxes.list.get(at, null_on_oob=True)) for at in range(4)])
         numbers[:, (boxes.list.len().fill_null(0) != 4).to_numpy()] = np.nan
-    image, label = names_of(_keys(table, frame, columns.id).gather(rows.origin)), names_of(rows.cells[columns.label])
+    image, label = names_of(_images(table, frame, columns).gather(rows.origin)), names_of(rows.cells[columns.label])
     score = rows.numbers(columns.score) if columns.score else None
     listing = Listing(table.name, image, label, numbers, columns.box.order, rows.locate, score)
     if not columns.crowd:
@@ -110,6 +111,16 @@ def read_boxes(table: Table, frame: pl.DataFrame, columns: BoxColumns, chosen: B
     if len(odd := np.flatnonzero(~marks.among(_YES | _NO))):
         raise RefusedError(f"{rows.locate(int(odd[0]))}: '{columns.crowd}' should be 1 or 0, or true or false.")
     return replace(listing, crowd=marks.among(_YES))
+
+
+def _images(table: Table, frame: pl.DataFrame, columns: BoxColumns) -> pl.Series:
+    """Each row's image. A row of lists is an image of its own, even where its id repeats."""
+    keys = _keys(table, frame, columns.id)
+    if not _holds_lists(frame[columns.label]):
+        return keys
+    rows = pl.DataFrame({"key": keys, "model": _keys(table, frame, columns.by) if columns.by else ""})
+    earlier = pl.int_range(pl.len()).over("key", "model")
+    return rows.select(pl.when(earlier > 0).then(pl.format("{} ({})", "key", earlier + 1)).otherwise("key")).to_series()
 
 
 def _keys(table: Table, frame: pl.DataFrame, names: Sequence[str]) -> pl.Series:

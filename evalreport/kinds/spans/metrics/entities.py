@@ -36,6 +36,9 @@ class SpanMetric(ClassSumsMetric):
             return "`strict` needs spans that open with B-, and these tags are in the IOB1 scheme"
         return None
 
+    def allows_for_rare_classes(self, task: Task) -> bool:
+        return not self.is_macro(task)
+
     def signature(self, task: Task) -> str:
         return f"match:{self.match}|tags:{'strict' if self.strict else 'conlleval'}"
 

@@ -33,13 +33,13 @@ def parse_tag(tag: str) -> tuple[int, str]:
 
 
 def are_tags(names: Sequence[str]) -> bool:
-    """Whether some distinct words are tags. `B-cell` beside `T-cell` is not, and nor are the grades B and E."""
+    """Whether some distinct words are mostly tags. `B-cell` and `T-cell` are not, nor are the grades O, B and E."""
     parsed = [parse_tag(name) for name in names]
     prefixes = [prefix for prefix, _ in parsed]
-    typed = {prefix for prefix, name in parsed if prefix not in (OUTSIDE, SKIPPED, UNKNOWN) and name != UNTYPED}
-    if UNKNOWN in prefixes:
-        return OUTSIDE in prefixes and bool(typed & {BEGIN, INSIDE}) and 2 * prefixes.count(UNKNOWN) < len(names)
-    return bool(typed & {BEGIN, INSIDE}) or (OUTSIDE in prefixes and (bool(typed) or {BEGIN, INSIDE} <= {*prefixes}))
+    goes_on = any((INSIDE, name) in parsed for prefix, name in parsed if prefix == BEGIN)
+    is_typed = any(INSIDE <= prefix <= SINGLE and name != UNTYPED for prefix, name in parsed)
+    signs = goes_on + is_typed + (OUTSIDE in prefixes)
+    return 2 * prefixes.count(UNKNOWN) < len(names) and signs >= 2
 
 
 def split_lists(cells: pl.Series) -> tuple[Factor[str], Ints]:
