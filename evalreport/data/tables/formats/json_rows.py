@@ -34,7 +34,7 @@ class Json(FileFormat):
             if not start.strip():
                 raise RefusedError(f"{self.name} is empty: it has no rows.")
             start += text.rest_of_line(LARGEST_DOCUMENT) if start.lstrip().startswith("{") else ""
-            self.streams = _holds_lines(start)
+            self.streams = _holds_lines(start, ".json" not in request.file.path.suffixes)
             if self.streams:
                 self.unit = "line"
                 text.check_length(len(start) - start.rfind("\n", 0, -1))
@@ -132,11 +132,12 @@ class Json(FileFormat):
         return records
 
 
-def _holds_lines(start: str) -> bool:
+def _holds_lines(start: str, by_ending: bool) -> bool:
+    """A lone line with lists in it is a whole document, unless the file's ending says that it holds lines."""
     first, _, rest = start.strip().partition("\n")
     if not (first.startswith("{") and first.rstrip().endswith("}")):
         return False
-    return rest.lstrip().startswith("{") or not (rest or "[" in first or "{" in first[1:])
+    return rest.lstrip().startswith("{") or not (rest or (not by_ending and ("[" in first or "{" in first[1:])))
 
 
 def _frame(columns: list[list[Any]]) -> pl.DataFrame:
