@@ -79,6 +79,7 @@ def evaluate(example, rows=None, keys=None, **top):
         "metrics": [{name: required(one)} for name, one in metrics_of(kind).items()],
         "analyses": analyses,
         "uncertainty": {"replicates": 40},
+        "report": {"examples": True},  # without ids, example rows go by their number in the file
     }
     if not any("reference" in required(one) for one in analyses_of(kind).values()):
         del config["datasets"]["earlier"]
