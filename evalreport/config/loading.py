@@ -17,9 +17,10 @@ from evalreport.config.forms import Names
 from evalreport.config.overrides import apply_override
 from evalreport.config.plugin_files import imported_plugins
 from evalreport.config.rules import Mistake, broken_rules
-from evalreport.config.schema import Config, place_in
+from evalreport.config.schema import AnalysisSpec, Config, place_in
 from evalreport.config.secrets import hide_passwords
 from evalreport.config.yaml_text import read_file
+from evalreport.core.kinds import registered_kinds
 
 MAX_PROBLEMS = 100
 _SOURCE_KEYS = ("load", "trust", "output", "function", "estimator", "params", "pipeline", "sweep", "fit_weight")
@@ -48,6 +49,7 @@ def load_config(
     config = None
     with problems.gather(), _kinds_of_plugins(document, file):
         config = _Pruner(document, file, problems.found, objects or {}).config()
+        config = config and _with_unasked_analyses(config)
     found = [hide_passwords(problem) for problem in dict.fromkeys(problems.found)][:MAX_PROBLEMS]
     if config is None:
         raise RefusedError(*found)
@@ -67,6 +69,12 @@ def _kinds_of_plugins(document: Keyed, file: Path | None) -> AbstractContextMana
                 config.read_from(document, file)
                 return imported_plugins(config, Problems())
     return nullcontext()
+
+
+def _with_unasked_analyses(config: Config) -> Config:
+    listed = {name for spec in config.analyses for name in (spec.name, spec.alias)}
+    names = [name for kind in registered_kinds() for name in kind.unasked_analyses(config) if name not in listed]
+    return config.model_copy(update={"analyses": (*config.analyses, *(AnalysisSpec(name=name) for name in names))})
 
 
 def _read(source: str | Path | Mapping[str, Any], problems: list[str]) -> tuple[Path | None, Any]:

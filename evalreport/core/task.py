@@ -116,6 +116,8 @@ class Task(Record):
     units: str = "rows"
     details: dict[str, Any] = {}
     """What its kind settled about the dataset, as JSON."""
+    baseline_name: str | None = None
+    """What its model that knows nothing is called, if not as its kind calls it."""
     classes: tuple[str, ...] = ()
     """Declared, true and predicted classes. Empty when the target has none, or there is no target."""
     classes_declared: bool = False

@@ -16,7 +16,7 @@ from evalreport.results.tables import TableRow
 
 
 def baseline_requests(task: Task) -> list[Request]:
-    statistic = kind_named(task.kind).baseline_statistic()
+    statistic = kind_named(task.kind).baseline_statistic(task)
     return [Request(parts_of(EVERYTHING, task)[0], task.models[0].name, statistic)] if statistic else []
 
 

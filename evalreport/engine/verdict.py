@@ -40,7 +40,11 @@ def give_verdict(tabulator: Tabulator, findings: Findings, majority: Sequence[Ta
         if checked.name in baselines and (checked is named or checked.metric.flatters_majority):
             rows = [values[checked.name, model.name] for model in task.working_models]
             details += _against_majority(
-                checked, rows, baselines[checked.name], kind_named(task.kind).baseline_name, strict=checked is named
+                checked,
+                rows,
+                baselines[checked.name],
+                task.baseline_name or kind_named(task.kind).baseline_name,
+                strict=checked is named,
             )
     headline = _headline(named.title, best, values, ranking, leads, tied, 1 - (tabulator.level or 1))
     return verdict(metric=named.name, tied=tied, headline=headline, details=tuple(details))

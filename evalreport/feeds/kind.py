@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Protocol
 
 from evalreport.common.resources import Resources
 from evalreport.config.kind_keys import KindKeys
+from evalreport.config.schema import Config
 from evalreport.core.batch import Batch, Feed, Prediction
 from evalreport.core.kinds import KINDS, instance_of, registered_kinds
 from evalreport.core.task import Model, Task
@@ -191,6 +192,10 @@ class TaskKind:
         """What to compute when the config lists no metric of this kind. The first ranks the models."""
         raise NotImplementedError(f"the kind '{self.name}' needs a method `default_metrics`")
 
+    def unasked_analyses(self, config: Config) -> list[str]:
+        """The analyses that run on this config without being listed."""
+        return []
+
     def adopt(self, metric: Metric) -> Metric | None:
         """The metric as this kind computes it, or None if it has no use for it."""
         return metric if metric.kind in (self.name, None) else None
@@ -203,7 +208,7 @@ class TaskKind:
 
     baseline_name: ClassVar[str] = "majority baseline"
 
-    def baseline_statistic(self) -> Statistic[Any] | None:
+    def baseline_statistic(self, task: Task) -> Statistic[Any] | None:
         """What `baseline` must know of the truth besides the population."""
         return None
 

@@ -9,7 +9,7 @@ import polars as pl
 import psutil
 
 from evalreport.config.schema import Config, DatasetSpec, ModelSpec, ReadOptions
-from evalreport.data.columns.finding import ExtraReads, models_on, open_layout
+from evalreport.data.columns.finding import ExtraReads, models_on, open_layout, wanted_columns
 from evalreport.data.columns.layout import Layout
 from evalreport.data.tables import Table, frame_table, open_table
 from evalreport.data.tables.file import File
@@ -77,8 +77,8 @@ class Sources:
 class UnitTable:
     """One row for each unit, with the keys that name its columns. `spec.with_keys(...)` makes those."""
 
-    rows: pl.DataFrame | Path
-    """A frame, or a Parquet file that outlasts the run."""
+    rows: pl.DataFrame | Path | None
+    """A frame, or a Parquet file that outlasts the run. None keeps the dataset's table, and changes only keys."""
     dataset: DatasetSpec
     """Its `filter`, `slices` and other keys apply to these rows."""
     models: Mapping[str, ModelSpec]
@@ -90,26 +90,32 @@ class UnitTable:
     warnings: Sequence[str] = ()
     carried: Sequence[str] = ()
     """Columns that the kind's sections read from `Batch.columns`."""
+    model_rows: Mapping[str, pl.DataFrame] = field(default_factory=dict)
+    """By model, a frame that stands in for its own file."""
 
     def layout(self, sources: Sources, kind: str) -> Layout:
         written, name, own = sources.config, sources.name, sources.dataset
         dataset = self.dataset.model_copy(update={"task": kind})
         models = {key: spec for key, spec in written.models.items() if key not in sources.models} | dict(self.models)
         config = written.model_copy(update={"datasets": written.datasets | {name: dataset}, "models": models})
-        if isinstance(self.rows, Path):
+        if self.rows is None:
+            table = sources.table(wanted=wanted_columns(config, name)).where(own.filter, sources.where("filter"))
+        elif isinstance(self.rows, Path):
             at, path = ("datasets", name), [str(self.rows)]
             table = open_table(config, at, path=path, read=ReadOptions(), wanted=(), filter=dataset.filter)
         else:
-            table = frame_table(self.rows, name, dataset.filter, own.read)
+            table = frame_table(self.rows, name, dataset.filter, dataset.read)
         table.name = config.hide_secrets(", ".join(own.path)) or name
-        table.warnings = list(self.warnings)
+        table.warnings += self.warnings
         fields = {key: dict(self.model_fields.get(key, {})) for key in self.models}
         for key, described in fields.items():
             if (entry := written.models.get(key) or written.models.get(key.partition("[")[0])) and entry.path:
                 described.setdefault("source", config.hide_secrets(", ".join(entry.path)))
         demand = replace(sources.demand, columns={**dict.fromkeys(self.carried, kind), **sources.demand.columns})
-        layout = open_layout(config, name, demand, {name: table})
-        return replace(layout, task_fields=self.task_fields, model_fields=fields)
+        stand_ins = {key: frame_table(rows, fields[key]["source"]) for key, rows in self.model_rows.items()}
+        layout = open_layout(config, name, demand, {name: table}, stand_ins)
+        features = tuple(column for column in layout.features if column.name not in self.carried)
+        return replace(layout, features=features, task_fields=self.task_fields, model_fields=fields)
 
 
 def _texts_in(options: Any) -> list[str]:

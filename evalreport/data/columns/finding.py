@@ -40,8 +40,10 @@ def models_on(config: Config, dataset: str) -> dict[str, ModelSpec]:
     return {name: spec for name, spec in config.models.items() if dataset in (spec.datasets or [dataset])}
 
 
-def open_layout(config: Config, name: str, demand: ExtraReads, frames: Mapping[str, Any]) -> Layout:
-    """Reads headers only, and refuses with every column that is not there."""
+def open_layout(
+    config: Config, name: str, demand: ExtraReads, frames: Mapping[str, Any], of_models: Mapping[str, Table] = {}
+) -> Layout:
+    """Reads headers only, and refuses with every column that is not there. `of_models` stand in for models' files."""
     table, spec = _open_dataset(config, name, frames)
     header = _Header(config, table, Problems())
     at = ("datasets", name)
@@ -58,7 +60,8 @@ def open_layout(config: Config, name: str, demand: ExtraReads, frames: Mapping[s
         part=header.find(spec.split.column if spec.split else None, *at, "split", "column"),
         image=header.find(spec.image.column if spec.image else None, *at, "image", "column"),
     )
-    layout = _with_time(_with_slicers(_with_outputs(_with_target(layout, header), header), header), header)
+    layout = _with_outputs(_with_target(layout, header), header, of_models)
+    layout = _with_time(_with_slicers(layout, header), header)
     with header.problems.gather():
         layout = replace(layout, training=_open_training(layout))
     features = _trained_features(layout, header) if layout.training else _features(layout, header)
@@ -97,6 +100,16 @@ def lacks(table: Table, called: str) -> str:
     return f"{table.name} has no column '{called}'.{hint}"
 
 
+def wanted_columns(config: Config, name: str) -> list[str]:
+    """The names that the header of a dataset's own table should hold."""
+    spec = config.datasets[name]
+    wanted = [*_named_by_dataset(spec), *(feature for feature in spec.features or () if "*" not in feature)]
+    if spec.target_spec and spec.target_spec.path:
+        wanted = [name for name in wanted if name not in (spec.target, *_mapped(spec.target_columns))]
+    wanted += [column for model in models_on(config, name).values() if not model.path for column in _named(model)]
+    return wanted
+
+
 def _open_dataset(config: Config, name: str, frames: Mapping[str, Any]) -> tuple[Table, DatasetSpec]:
     spec = config.datasets[name]
     if isinstance(frames.get(name), Table):
@@ -108,10 +121,7 @@ def _open_dataset(config: Config, name: str, frames: Mapping[str, Any]) -> tuple
         return frame_table(frame, f"{spec.builtin} (built in)", spec.filter), spec
     if not (spec.path or spec.database):
         raise RefusedError(f"{config.where('datasets', name)}: dataset '{name}' needs `path`, `builtin` or `database`.")
-    wanted = [*_named_by_dataset(spec), *(feature for feature in spec.features or () if "*" not in feature)]
-    if spec.target_spec and spec.target_spec.path:
-        wanted = [name for name in wanted if name not in (spec.target, *_mapped(spec.target_columns))]
-    wanted += [column for model in models_on(config, name).values() if not model.path for column in _named(model)]
+    wanted = wanted_columns(config, name)
     keys = ("datasets", name)
     source: dict[str, Any] = {"path": spec.path, "database": spec.database, "query": spec.query}
     return open_table(config, keys, **source, read=spec.read, wanted=wanted, filter=spec.filter), spec
@@ -232,17 +242,19 @@ def _slicers(header: _Header, spec: DatasetSpec, at: tuple[str, str], lent: Mapp
             header.problems.add(f"{where}: `folds` adds the slices {FOLD_SLICING}=1 and so on. Remove this one.")
 
 
-def _with_outputs(layout: Layout, own: _Header) -> Layout:
+def _with_outputs(layout: Layout, own: _Header, stand_ins: Mapping[str, Table]) -> Layout:
     config, ids, outputs = layout.config, list(layout.ids), {}
     headers: dict[object, _Header] = {None: own}
     if layout.has_target_file:
         headers["target"] = replace(own, table=layout.tables[TARGET_FILE], source=TARGET_FILE)
     for name, model in models_on(config, layout.name).items():
-        file = (model.path, model.read) if model.path else None
+        file = stand_ins.get(name) or ((model.path, model.read) if model.path else None)
         with own.problems.gather():
             if file not in headers:
                 wanted = [*_named(model), *layout.spec.id_columns]
-                table = open_table(config, ("models", name), path=model.path, read=model.read, wanted=wanted)
+                table = stand_ins.get(name) or open_table(
+                    config, ("models", name), path=model.path, read=model.read, wanted=wanted
+                )
                 headers[file] = _Header(config, table, own.problems, len(headers))
                 ids += headers[file].find_id(layout.spec, "models", name, "path")
             if not (model.estimator or model.pipeline or model.load or model.function):

@@ -203,7 +203,7 @@ class TaskRows:
             awaits_labels=bool(self.needs.awaited),
             fingerprint=scan.fingerprint,
         )
-        return Task(**{**dict(task), **target.described})
+        return Task(**{**dict(task), **layout.task_fields, **target.described})
 
 
 def _unlabelled_dataset(layout: Layout) -> str:

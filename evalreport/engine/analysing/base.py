@@ -1,24 +1,20 @@
 """An analysis asks for statistics, and concludes from them in rows that can be shown and gated."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 from evalreport.common.options import Configurable
 from evalreport.common.phrases import counted
 from evalreport.common.plugins import Registry
+from evalreport.core.kinds import packages_of_kinds
 from evalreport.data.columns.inputs import Inputs
+from evalreport.engine.analysing.gathering import Gathered, Need
+from evalreport.engine.analysing.study import Study
 from evalreport.results.digits import format_p, format_value
 from evalreport.results.finding import Finding
 from evalreport.results.records import Conclusion
 from evalreport.results.tables import ANALYSIS, TableRow
-
-if TYPE_CHECKING:
-    from evalreport.engine.analysing.gathering import Gathered, Need
-    from evalreport.engine.analysing.study import Study
-    from evalreport.report.view import View
 
 _MOST_FINDINGS = 3
 
@@ -81,7 +77,7 @@ class Analysis(Configurable, ABC):
         return str(flagged[0]["message"]) + (f" {counted(len(flagged), 'row')} are flagged." if flagged[1:] else "")
 
     @classmethod
-    def findings(cls, view: View, conclusion: Conclusion, rows: Sequence[TableRow]) -> Iterable[Finding]:
+    def findings(cls, view: Any, conclusion: Conclusion, rows: Sequence[TableRow]) -> Iterable[Finding]:
         """What the first screen and the summaries tell: each model's surest flag, or else the opening sentence."""
         flagged = sorted((row for row in rows if row["flagged"]), key=lambda row: row["adjusted_p"] or 0)
         told = [row for row in flagged if row["message"] in conclusion.finding]
@@ -99,7 +95,7 @@ class Analysis(Configurable, ABC):
         return ""
 
     @classmethod
-    def draw(cls, view: View, rows: Sequence[TableRow], options: Mapping[str, Any]) -> Mapping[str, Any]:
+    def draw(cls, view: Any, rows: Sequence[TableRow], options: Mapping[str, Any]) -> Mapping[str, Any]:
         """Variables for its template, `analyses/<name>.html`. It may run much later, from saved results.
 
         Without a template, the section shows each `Chart` among them, and then the rows as a table.
@@ -107,4 +103,6 @@ class Analysis(Configurable, ABC):
         return {}
 
 
-ANALYSES = Registry[Analysis]("analysis", builtins=["evalreport.analyses"], entry_points="evalreport.analyses")
+ANALYSES = Registry[Analysis](
+    "analysis", builtins=["evalreport.analyses", *packages_of_kinds("analyses")], entry_points="evalreport.analyses"
+)

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import quote
 
 import polars as pl
@@ -20,9 +20,6 @@ from evalreport.report.charts.colours import model_looks
 from evalreport.report.charts.plots import axis, layer, layered, lines
 from evalreport.results.digits import format_value
 from evalreport.results.results import Results
-
-if TYPE_CHECKING:
-    import altair as alt
 
 _HEIGHT = 260
 _MOST_SLICE_POINTS = 3000  # about 150 KB of the page
@@ -179,7 +176,7 @@ class Trends:
             (point | above, [at for at, entry in runs if entry.status != "passed"]),
         ]
 
-    def _spec(self) -> "alt.LayerChart":
+    def _spec(self) -> Any:
         x, y = self._x(), axis("value", "", {"zero": False, "padding": 14})
         line, dots = lines(x, y, dots=len(self.entries) <= 40)
         colour = line["encoding"]["color"]

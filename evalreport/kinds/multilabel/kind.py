@@ -87,7 +87,7 @@ class MultiLabel(TaskKind):
         outputs = [layout.outputs[name] for name in lineup.columns]
         return sum(len(one.scores) + 2 * _width(layout, one.packed) for one in outputs)
 
-    def baseline_statistic(self) -> Statistic[Any]:
+    def baseline_statistic(self, task: Task) -> Statistic[Any]:
         from evalreport.kinds.multilabel.statistics.true_sets import TrueSets
 
         return TrueSets()

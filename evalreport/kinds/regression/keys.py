@@ -1,22 +1,68 @@
-"""The keys that only a regressor has."""
+"""The keys that only regression has: those of quantiles, and those of a back-test."""
 
+from collections.abc import Mapping
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
-from evalreport.config.forms import Scalar, pattern_or_map
+from evalreport.config.datasets import ReadOptions
+from evalreport.config.forms import Count, Keys, Name, Names, Scalar, SomeNames, distinct, pattern_or_map
 from evalreport.config.kind_keys import KindKeys
 
 
 def _quantiles(value: Any) -> Any:
-    return pattern_or_map(value, "level", '"q{level}", or a map from level to column such as {0.1: p10}')
+    return pattern_or_map(value, "level", '"q{level}", a map such as {0.1: p10}, or {level: COLUMN, value: COLUMN}')
+
+
+def _intervals(pattern: str) -> str:
+    if pattern.count("{side}") != 1 or pattern.count("{level}") != 1:
+        raise ValueError('should be a pattern with a side and a level, such as "M-{side}-{level}"')
+    return pattern
 
 
 class RegressorKeys(KindKeys):
     quantiles: (
         Annotated[str | dict[str, str], BeforeValidator(_quantiles, json_schema_input_type=str | dict[str, Scalar])]
         | None
-    ) = Field(default=None, description="A column for each predicted quantile: a pattern like q{level}, or a map.")
+    ) = Field(default=None, description="A column for each quantile, by a pattern or a map, or a row for each level.")
+    intervals: Annotated[Name, AfterValidator(_intervals)] | None = Field(
+        default=None, description="The ends of central intervals: a pattern like M-{side}-{level}."
+    )
 
-    columns = {"quantiles": "numbers"}
-    not_with = {"quantiles": ("score", "scores")}
+    columns = {"quantiles": "numbers", "intervals": "numbers"}
+    not_with = {"quantiles": ("score", "scores"), "intervals": ("score", "scores", "quantiles")}
+
+    @property
+    def has_a_row_for_each_level(self) -> bool:
+        return isinstance(self.quantiles, Mapping) and self.quantiles.keys() == {"level", "value"}
+
+
+class HistoryFile(Keys):
+    """The values before the forecasts."""
+
+    path: SomeNames = Field(description="A file, folder or glob with the dataset's series and target columns.")
+    time: Name = Field(description="Its column of dates or step numbers.")
+    season: Count = Field(default=1, description="The steps in one season, such as 7 for daily values.")
+    read: ReadOptions = Field(default_factory=ReadOptions, description="How to read those files.")
+
+
+class Horizon(Keys):
+    """The columns between which a forecast reaches."""
+
+    cutoff: Name = Field(alias="from", description="The column with the last time that the model knew.")
+    time: Name = Field(alias="to", description="The column with the time that it forecast.")
+
+
+def _horizon(value: Any) -> Any:
+    """Checked here, or each form would report a mistake."""
+    return value if isinstance(value, str) else Horizon.model_validate(value)
+
+
+class ForecastKeys(KindKeys):
+    series: Annotated[Names, AfterValidator(distinct)] = Field(
+        default=(), description="The column or columns that name a series. It is the default group."
+    )
+    history: HistoryFile | None = Field(default=None, description="Earlier values, for scaled errors.")
+    horizon: Annotated[str | Horizon, BeforeValidator(_horizon)] | None = Field(
+        default=None, description="Makes a slice of each step ahead: {from: COLUMN, to: COLUMN}, or a column of steps."
+    )

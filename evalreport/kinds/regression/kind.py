@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from evalreport.common.errors import RefusedError
+from evalreport.config.schema import Config
 from evalreport.core.batch import Batch
 from evalreport.core.task import Model, Task
 from evalreport.data.columns.builtin import TARGET
@@ -17,7 +18,8 @@ from evalreport.feeds.example import Example
 from evalreport.feeds.kind import Claim, TaskKind
 from evalreport.feeds.lineup import Entrant
 from evalreport.feeds.supervised import SupervisedFeeder
-from evalreport.kinds.regression.keys import RegressorKeys
+from evalreport.feeds.unit_table import Sources, UnitTable
+from evalreport.kinds.regression.keys import ForecastKeys, RegressorKeys
 from evalreport.kinds.regression.levels import columns_by_level, shared_central_level
 from evalreport.metrics.base import Metric
 from evalreport.metrics.function import FunctionMetric
@@ -32,7 +34,7 @@ class Regression(TaskKind):
     order = 2
     takes_estimators = True
     model_noun = "regressor"
-    model_keys = RegressorKeys
+    dataset_keys, model_keys = ForecastKeys, RegressorKeys
     numeric_keys = ("target", "prediction")
     function_inputs = ("values",)
     error_metrics = ("mae", "pinball")
@@ -63,6 +65,19 @@ class Regression(TaskKind):
             except RefusedError as refusal:
                 yield from refusal.problems
 
+    def unit_table(self, sources: Sources) -> UnitTable | None:
+        models = [spec.keys_of(RegressorKeys) for spec in sources.models.values()]
+        reshaped = any(own.intervals or own.has_a_row_for_each_level for own in models)
+        if not (reshaped or sources.dataset.keys_of(ForecastKeys).given):
+            return None
+        from evalreport.kinds.regression.backtests.table import Backtest
+
+        return Backtest(sources).unit_table()
+
+    def unasked_analyses(self, config: Config) -> list[str]:
+        has_ranges = any(spec.keys_of(RegressorKeys).given for spec in config.models.values())
+        return ["coverage"] if has_ranges and config.uncertainty else []
+
     def feeder(self) -> type[SupervisedFeeder[Any]]:
         from evalreport.kinds.regression.feed import RegressorFeeder
 
@@ -71,6 +86,7 @@ class Regression(TaskKind):
     def default_metrics(self, task: Task) -> list[str]:
         models = task.working_models or task.models
         points = ["mae", "rmse", "r2", "bias"] if any(model.unlabelled is None for model in models) else []
+        points = ["mase", "rmsse", *points] if points and task.details.get("season") else points
         if not any(model.levels for model in models):
             return [*points, "median_absolute_error", "wape"]
         bands = ["pinball", *(["interval_coverage", "interval_width"] if shared_central_level(task) else [])]
@@ -82,15 +98,16 @@ class Regression(TaskKind):
             return None if getattr(metric.function, "__module__", "") == "sklearn.metrics._classification" else metric
         return super().adopt(metric)
 
-    def baseline_statistic(self) -> Statistic[Any]:
+    def baseline_statistic(self, task: Task) -> Statistic[Any]:
         from evalreport.kinds.regression.statistics.digest import TruthDigest
+        from evalreport.kinds.regression.statistics.forecasts import BacktestRows
 
-        return TruthDigest()
+        return BacktestRows() if task.baseline_name else TruthDigest()
 
-    def baseline(self, task: Task, population: Population, metrics: Sequence[Metric], truth: Any) -> Batch:
-        from evalreport.kinds.regression.naive_model import best_constants
+    def baseline(self, task: Task, population: Population, metrics: Sequence[Metric], truth: Any) -> Batch | None:
+        from evalreport.kinds.regression.naive_model import best_constants, seasonal_naive
 
-        return best_constants(task, metrics, truth)
+        return seasonal_naive(task, truth) if task.baseline_name else best_constants(task, metrics, truth)
 
     def outcomes(self, batch: Batch, model: Model) -> Mapping[str, Any]:
         """The loss is the absolute error or, for quantiles without a median, the mean pinball loss."""

@@ -6,8 +6,10 @@ import numpy as np
 
 from evalreport.core.batch import Batch, Prediction
 from evalreport.core.task import Model, Task
+from evalreport.kinds.regression.backtests.columns import NAIVE
 from evalreport.kinds.regression.metric_bases import AmountMetric
 from evalreport.kinds.regression.statistics.digest import Digest
+from evalreport.kinds.regression.statistics.forecasts import Forecasts
 from evalreport.metrics.base import Metric
 
 
@@ -25,3 +27,12 @@ def best_constants(task: Task, metrics: Sequence[Metric], truth: Digest) -> Batc
     weight = "rows" if (truth.weights != 1).any() else None
     alone = task.model_copy(update={"models": models, "folds": 1, "repeats": 1, "weight": weight})
     return Batch(alone, range(rows), predictions, weight=truth.weights if weight else None, target=truth.values)
+
+
+def seasonal_naive(task: Task, rows: Forecasts) -> Batch | None:
+    """None if some series has no history, since a value on the other rows could not be compared with the models'."""
+    if np.isnan(forecast := rows.column(NAIVE)).any():
+        return None
+    alone = task.model_copy(update={"models": (Model(name="naive"),), "folds": 1, "repeats": 1})
+    weight, predictions = rows.weight if task.weight else None, {"naive": Prediction(values=forecast)}
+    return Batch(alone, range(len(forecast)), predictions, weight=weight, columns=rows.columns, target=rows.truth)

@@ -228,7 +228,9 @@ def _alone(view: View, metric: Definition, row: TableRow) -> Iterator[Answer]:
         short, tone = ("Yes", "good") if beats[1] else ("Not clearly", "warn") if beats[0] else ("No", "bad")
         baseline = view.majority[metric.name]
         who = (
-            f"The {view.kind.baseline_name}" if baseline["class"] is None else f"Always answering “{baseline['class']}”"
+            f"The {view.task.baseline_name or view.kind.baseline_name}"
+            if baseline["class"] is None
+            else f"Always answering “{baseline['class']}”"
         )
         words = f"{who} scores {formats.value_like(baseline['value'], row)}."
         yield Answer("Better than no model?", short, words, "leaderboard", tone)

@@ -38,7 +38,8 @@ def caveats(view: View, verdict: Verdict, metric: Definition) -> Iterator[Findin
         if not any(words in detail for words in _NO_BETTER):
             yield Finding("Verdict", detail, section="comparisons")
         elif detail.startswith((f"{leader} ", f"{leader},")):  # the models are named best first
-            clause = f"it is {'not clearly' if ahead else 'no'} better than the {view.kind.baseline_name}"
+            naive = view.task.baseline_name or view.kind.baseline_name
+            clause = f"it is {'not clearly' if ahead else 'no'} better than the {naive}"
             yield Finding("Baseline", detail, "warn", leader, "" if clearly else clause, "leaderboard")
         else:
             yield Finding("Baseline", detail, section="leaderboard")

@@ -1,0 +1,1 @@
+"""The analyses that only regression has."""

@@ -1,0 +1,11 @@
+"""The columns that a back-test's table gains. They reach metrics and sections in `Batch.columns`."""
+
+HORIZON = "horizon"
+SERIES_NAME = "(series)"
+SERIES = "(series number)"
+WINDOW = "(window)"
+"""One series' forecasts from one cutoff."""
+STEP = "(step)"
+ABSOLUTE_SCALE = "(absolute scale)"
+SQUARED_SCALE = "(squared scale)"
+NAIVE = "(naive forecast)"

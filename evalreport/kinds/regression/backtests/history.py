@@ -1,0 +1,70 @@
+"""The values before the forecasts, which give each forecast its scale and its naive rival."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from evalreport.common.arrays import Floats, Ints
+from evalreport.common.errors import RefusedError
+from evalreport.common.phrases import listed
+from evalreport.kinds.regression.backtests.sheet import Sheet
+
+
+@dataclass(frozen=True)
+class History:
+    rows: pl.DataFrame
+    """`series`, `time` and `value`, sorted by the first two."""
+    season: int
+
+    @staticmethod
+    def of(sheet: Sheet, series: Sequence[str], names: pl.Series, time: str, target: str, season: int) -> "History":
+        """`names` are those of the series that were forecast, in the order of their numbers."""
+        own = sheet.keys(series) if series else pl.repeat("", len(sheet.frame), eager=True)
+        columns = {"series": own.cast(pl.Enum(names), strict=False).to_physical().cast(pl.Int64)}
+        rows = pl.DataFrame(columns | {"time": sheet.times(time), "value": sheet.numbers(target)})
+        rows = rows.with_columns(written=sheet.frame.get_column(sheet.find(time))).with_row_index("row")
+        if (rows := rows.drop_nulls(["series", "time"])).is_empty():
+            raise RefusedError(
+                f"{sheet.where}: {sheet.table.name} has none of the series that were forecast. Its series are "
+                f"{listed(own.unique(maintain_order=True), 3)}, and the forecasts have {listed(names, 3)}."
+            )
+        # As written, since a clock shows one hour twice when summer time ends.
+        if len(repeated := rows.filter(~pl.struct("series", "written").is_first_distinct())):
+            raise RefusedError(
+                f"{sheet.table.locate(repeated['row'][0])}: an earlier row has the same series and the same '{time}'. "
+                "Name every column that sets a series apart under `series`, or remove the repeated rows."
+            )
+        return History(rows.select("series", "time", "value").sort("series", "time", maintain_order=True), season)
+
+    def spans(self, series: Ints, until: pl.Series, including: bool) -> tuple[Ints, Ints]:
+        """For each forecast, where its series starts among the rows, and where it ends at a time. Null means all."""
+        held = self.rows["series"].to_numpy()
+        starts, ends = held.searchsorted(series), held.searchsorted(series, "right")
+        ranks = pl.concat([self.rows["time"], until.cast(self.rows["time"].dtype)]).rank("dense").fill_null(0)
+        keys = np.concatenate([held, series]) * (len(ranks) + 1) + ranks.to_numpy().astype(np.int64)
+        known = keys[: len(held)].searchsorted(keys[len(held) :], "right" if including else "left")
+        return starts, np.where(until.is_null().to_numpy(), ends, known)
+
+    def scales(self, ends: Ints, starts: Ints) -> tuple[Floats, Floats]:
+        """The mean absolute and the mean squared error of the seasonal naive forecast. NaN where it has none."""
+        error = (pl.col("value") - pl.col("value").shift(self.season)).fill_nan(None)
+        # Summed within each series, so that a huge one does not drown the digits of the next.
+        terms = {"absolute": error.abs(), "squared": error**2, "count": error.is_not_null().cast(pl.Float64)}
+        sums = self.rows.select(**{name: term.fill_null(0).cum_sum().over("series") for name, term in terms.items()})
+        absolute, squared, count = sums.to_numpy()[ends - 1].T
+        count = np.where((ends > starts) & (absolute > 0), count, np.nan)
+        return absolute / count, squared / count
+
+    def naive(self, ends: Ints, starts: Ints, steps: Floats) -> Floats:
+        """The last known value from the same point of the season, or the very last if there is none."""
+        value = pl.col("value").fill_nan(None)
+        point = pl.int_range(pl.len()).over("series") % self.season
+        rows = self.rows.with_columns(point=point).select(
+            seasonal=value.forward_fill().over("series", "point"), last=value.forward_fill().over("series")
+        )
+        places = ends - self.season + (np.nan_to_num(steps).astype(np.int64) - 1) % self.season
+        seasonal = np.where(places >= starts, rows["seasonal"].to_numpy()[places.clip(0)], np.nan)
+        found = np.where(np.isnan(seasonal), rows["last"].to_numpy()[ends - 1], seasonal)
+        return np.where((ends > starts) & (np.isfinite(steps) | (self.season == 1)), found, np.nan)

@@ -1,0 +1,172 @@
+"""Makes one table of a back-test's files, with a row for each forecast."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from evalreport.common.errors import RefusedError
+from evalreport.common.phrases import counted
+from evalreport.config.schema import SliceSpec
+from evalreport.data.tables import frame_table, open_table
+from evalreport.feeds.unit_table import Sources, UnitTable
+from evalreport.kinds.regression.backtests import columns
+from evalreport.kinds.regression.backtests.history import History
+from evalreport.kinds.regression.backtests.quantile_forms import interval_ends, widened
+from evalreport.kinds.regression.backtests.sheet import Sheet
+from evalreport.kinds.regression.backtests.steps import steps_ahead
+from evalreport.kinds.regression.keys import ForecastKeys, Horizon, RegressorKeys
+
+_BASELINES = {None: None, 1: "naive forecast"}
+
+
+class Backtest:
+    def __init__(self, sources: Sources) -> None:
+        self.sources, self.spec, self.models = sources, sources.dataset, sources.models
+        self.keys = self.spec.keys_of(ForecastKeys)
+        self.sheet: Sheet | None = None
+        self.model_rows: dict[str, pl.DataFrame] = {}
+        self.warnings: list[str] = []
+
+    def unit_table(self) -> UnitTable:
+        self._name_quantiles()
+        if not self.keys.given:
+            rows = self.sheet.frame if self.sheet else None
+            return UnitTable(rows, self.spec, self.models, warnings=self.warnings, model_rows=self.model_rows)
+        sheet, series = self.sheet or self._opened(None), self.keys.series
+        added, details = self._added(sheet)
+        season = details["season"]
+        changes: dict[str, Any] = {}
+        if series and not self.spec.group:
+            changes["group"] = ", ".join(series)
+            added |= {changes["group"]: added[columns.SERIES_NAME]} if series[1:] else {}
+        if self.keys.horizon:
+            others = [cross for cross in self.spec.slices if cross != (SliceSpec(column=columns.HORIZON),)]
+            changes["slices"] = [*others, columns.HORIZON]
+        return UnitTable(
+            sheet.frame.with_columns(column.alias(name) for name, column in added.items()),
+            self.spec.with_keys(**changes),
+            self.models,
+            task_fields={"details": details, "baseline_name": _BASELINES.get(season, "seasonal naive forecast")},
+            warnings=self.warnings,
+            model_rows=self.model_rows,
+            carried=[name for name in added if name.startswith("(")],
+        )
+
+    def _opened(self, model: str | None) -> Sheet:
+        spec, sources = self.spec, self.sources
+        table = sources.table(model, [*spec.id_columns, *self.keys.series, *filter(None, [spec.target])])
+        self.warnings += table.warnings
+        read = self.models[model].read if model else spec.read
+        self.spec = spec.with_keys(read=read.model_copy(update={"decimal": table.decimal})) if not model else spec
+        return Sheet(table, read, sources.where(model=model), sources.memory)
+
+    def _name_quantiles(self) -> None:
+        long: dict[str | None, list[str]] = {}
+        for name, spec in self.models.items():
+            own = spec.keys_of(RegressorKeys)
+            if own.intervals:
+                table = self.sources.table(name, [*self.spec.id_columns, *filter(None, [spec.prediction])])
+                ends = interval_ends(table, own.intervals, self.sources.where("intervals", model=name))
+                self.models[name] = spec.with_keys(intervals=None, quantiles=ends)
+            elif own.has_a_row_for_each_level:
+                long.setdefault(name if spec.path else None, []).append(name)
+        for owner, names in long.items():
+            self._widen(owner, names)
+
+    def _widen(self, owner: str | None, names: Sequence[str]) -> None:
+        if not self.spec.id_columns:
+            raise RefusedError(
+                f"{self.sources.where('quantiles', model=names[0])}: a row for each level needs an `id` on dataset "
+                f"'{self.sources.name}': the columns that say which forecast a row belongs to."
+            )
+        sheet, specs = self._opened(owner), [self.models[name] for name in names]
+        keys = list(dict.fromkeys([*self.spec.id_columns, *(column for spec in specs for column in spec.by)]))
+        shared = [name for name in filter(None, [self.spec.target]) if not owner and sheet.table.find(name)]
+        forms: list[Any] = [spec.keys_of(RegressorKeys).quantiles for spec in specs]
+        rows, named = widened(sheet, keys, shared, forms, self.warnings)
+        for name, spec, quantiles in zip(names, specs, named, strict=True):
+            self.models[name] = spec.with_keys(quantiles=quantiles)
+        if owner:
+            self.model_rows[owner] = rows
+        else:
+            table = frame_table(rows, sheet.table.name, read=self.spec.read)
+            self.sheet = Sheet(table, self.spec.read, sheet.where, self.sources.memory)
+
+    def _added(self, sheet: Sheet) -> tuple[dict[str, pl.Series], dict[str, Any]]:
+        """The columns that the table gains, and what pages must know of the back-test."""
+        keys, horizon = self.keys, self.keys.horizon
+        named = sheet.keys(keys.series) if keys.series else pl.repeat("", len(sheet.frame), eager=True)
+        names = named.drop_nulls().unique(maintain_order=True)
+        series = named.cast(pl.Enum(names)).to_physical().cast(pl.Int64).fill_null(-1)
+        history = self._history(names)
+        cutoffs, times = self._times(sheet, history)
+        steps = sheet.numbers(horizon) if isinstance(horizon, str) else np.full(len(series), np.nan)
+        added = {columns.SERIES_NAME: named, columns.SERIES: series, columns.WINDOW: series}
+        if isinstance(horizon, Horizon):
+            assert cutoffs is not None and times is not None
+            steps = steps_ahead(series, cutoffs, times, history.rows if history else None)
+            self._refuse_hindsight(sheet, steps, horizon)
+            added[columns.WINDOW] = pl.DataFrame([series.alias("s"), cutoffs.alias("c")]).to_struct().rank("dense")
+        if horizon:
+            added[columns.HORIZON] = pl.Series(steps).fill_nan(None)
+        if history:
+            added |= self._scaled(history, series, cutoffs, times, steps)
+        order = pl.Series(steps) if isinstance(horizon, Horizon) or times is None else times.to_physical()
+        added[columns.STEP] = order.cast(pl.Float64)
+        details = {"series": list(keys.series), "horizon": bool(horizon), "season": history and history.season}
+        return added, details
+
+    def _history(self, names: pl.Series) -> History | None:
+        given, sources, series = self.keys.history, self.sources, self.keys.series
+        if given is None:
+            return None
+        if not self.spec.target:
+            raise RefusedError(f"{sources.where('history')}: `history` needs one column as the dataset's `target`.")
+        wanted, at = [*series, given.time, self.spec.target], ("datasets", sources.name, "history")
+        table = open_table(sources.config, at, path=given.path, read=given.read, wanted=wanted)
+        sheet = Sheet(table, given.read, sources.where("history"), sources.memory, wanted)
+        return History.of(sheet, series, names, given.time, self.spec.target, given.season)
+
+    def _times(self, sheet: Sheet, history: History | None) -> tuple[pl.Series | None, pl.Series | None]:
+        """Each forecast's cutoff and the time that it is for, where the table has them."""
+        keys, cutoffs, times = self.keys, None, None
+        if isinstance(keys.horizon, Horizon):
+            cutoffs, times = sheet.times(keys.horizon.cutoff), sheet.times(keys.horizon.time)
+        elif keys.history and sheet.table.find(keys.history.time):
+            times = sheet.times(keys.history.time)
+        found = [one for one in (cutoffs, times, history.rows["time"] if history else None) if one is not None]
+        if len({one.dtype for one in found}) > 1:
+            raise RefusedError(
+                f"{self.sources.where('history' if history else 'horizon')}: some of the times are dates and others "
+                "are numbers. Write them alike in every column."
+            )
+        return cutoffs, times
+
+    def _scaled(
+        self, history: History, series: pl.Series, cutoffs: pl.Series | None, times: pl.Series | None, steps: Any
+    ) -> dict[str, pl.Series]:
+        if cutoffs is not None:
+            starts, ends = history.spans(series.to_numpy(), cutoffs, including=True)
+        else:  # the history may run on through the forecasts, which it must not know of
+            rows = pl.DataFrame({"series": series, "time": [None] * len(series) if times is None else times})
+            first = rows["time"] if times is None else rows.select(pl.col("time").min().over("series")).to_series()
+            starts, ends = history.spans(series.to_numpy(), first, including=False)
+            last = history.rows["time"].gather((ends - 1).clip(0))
+            steps = np.full(len(series), np.nan) if times is None else steps_ahead(series, last, times, history.rows)
+        found = (*history.scales(ends, starts), history.naive(ends, starts, steps))
+        if lacking := series.filter(np.isnan(found[0])).n_unique():
+            self.warnings.append(
+                f"the history of {counted(lacking, 'series', 'series')} is flat, or no longer than the season, before "
+                "some or all of the forecasts. Scaled errors leave those forecasts out."
+            )
+        names = (columns.ABSOLUTE_SCALE, columns.SQUARED_SCALE, columns.NAIVE)
+        return {name: pl.Series(values) for name, values in zip(names, found, strict=True)}
+
+    def _refuse_hindsight(self, sheet: Sheet, steps: Any, horizon: Horizon) -> None:
+        if not (steps > 0).any():
+            raise RefusedError(
+                f"{self.sources.where('horizon')}: in {sheet.table.name}, '{horizon.time}' is never after "
+                f"'{horizon.cutoff}'. `from` names the cutoff, and `to` the time that was forecast."
+            )

@@ -1,0 +1,92 @@
+"""Errors of forecasts, each scaled by how hard its series is to forecast."""
+
+import math
+from dataclasses import replace
+from typing import ClassVar
+
+import numpy as np
+
+from evalreport import (
+    Batch,
+    Context,
+    Estimate,
+    Floats,
+    Metric,
+    Model,
+    Setup,
+    SumsMetric,
+    Task,
+    UndefinedError,
+    Units,
+    counted,
+)
+from evalreport.kinds.regression.backtests import columns
+from evalreport.kinds.regression.metric_bases import KIND_NAME
+from evalreport.kinds.regression.statistics.forecasts import BacktestRows, Forecasts
+
+
+class _MeanOverSeries(SumsMetric):
+    bounds = (0, math.inf)
+
+    def per_unit(self, units: Units) -> dict[str, Floats]:
+        return {"error": units.truth}
+
+
+class _ScaledError(Metric):
+    """Each series is summed as if it were one row, with the mean weight of its own rows."""
+
+    kind = KIND_NAME
+    better = "lower"
+    bounds = (0, math.inf)
+    needs = ("labels",)
+    power: ClassVar[int]
+    scale: ClassVar[str]
+
+    def unavailable(self, task: Task, model: Model) -> str | None:
+        return super().unavailable(task, model) if task.details.get("season") else "the dataset has no `history`"
+
+    def signature(self, task: Task) -> str:
+        return f"season:{task.details['season']}" if task.details.get("season") else ""
+
+    def statistic(self, setup: Setup) -> BacktestRows:
+        return BacktestRows()
+
+    def estimate(self, rows: Forecasts, context: Context) -> Estimate:
+        terms = np.abs(rows.truth - np.asarray(rows.forecast)) ** self.power / rows.column(self.scale)
+        firsts, errors = rows.mean_by_series(terms, root=self.power == 2)
+        if not len(errors):
+            raise UndefinedError("undefined: every history is flat, or no longer than the season")
+        task, series = context.setup.task, rows.column(columns.SERIES)
+        lacking = len(np.unique(series[rows.weight > 0])) - len(errors)
+        note = f"without {counted(lacking, 'series', 'series')} whose history is flat or too short" if lacking else None
+        if len(errors) == 1:
+            return Estimate.overall(float(errors[0]), note=note or "no interval: there is only one series")
+        weight = np.bincount(series, rows.weight)[series[firsts]] / np.bincount(series)[series[firsts]]
+        hashes, buckets = rows.bucket[firsts].astype(np.uint64), len(context.population.bucket_weight)
+        weight *= context.population.weight / weight.sum()
+        alone = Batch(task, range(len(errors)), {}, weight=weight, group_hash=hashes, buckets=buckets, target=errors)
+        mean, population = (
+            _MeanOverSeries(),
+            context.population.part(len(errors), np.bincount(alone.bucket, weight, buckets)),
+        )
+        sums = mean.statistic(context.setup).tally(alone, context.model, None)
+        return mean.estimate(sums, replace(context, population=population)).noting(note)
+
+
+class MeanAbsoluteScaledError(_ScaledError):
+    """Each series' absolute error as a multiple of what the seasonal naive forecast made in its history. Under 1 beats
+    that, and small series count as much as large ones."""
+
+    name = "mase"
+    display_name = "MASE"
+    formula = "mean over series of mean |truth − prediction| / mean |y(t) − y(t − season)| in the history"
+    power, scale = 1, columns.ABSOLUTE_SCALE
+
+
+class RootMeanSquaredScaledError(_ScaledError):
+    """Like MASE, with squared errors, so that large misses count more."""
+
+    name = "rmsse"
+    display_name = "RMSSE"
+    formula = "mean over series of √(mean (truth − prediction)² / mean (y(t) − y(t − season))² in the history)"
+    power, scale = 2, columns.SQUARED_SCALE

@@ -1,0 +1,140 @@
+"""The pictures of a back-test: the error by horizon, and the series that each model wins or misses."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from evalreport.core.task import Model
+from evalreport.engine.collector import Setting, Tallies
+from evalreport.kinds.regression.backtests import columns
+from evalreport.kinds.regression.metric_bases import KIND_NAME
+from evalreport.kinds.regression.sections.common import point_models
+from evalreport.kinds.regression.statistics.forecasts import BacktestRows, Forecasts
+from evalreport.report.charts import plots
+from evalreport.report.charts.chart import Chart, rounded
+from evalreport.report.rows.examples import rows_allowed
+from evalreport.report.section import Section
+from evalreport.report.view import View
+from evalreport.results.digits import format_value
+from evalreport.results.finding import Finding
+from evalreport.statistics.base import Statistic
+
+_DRAWN_MODELS, _DRAWN_SERIES, _DRAWN_STEPS = 8, 4, 200
+
+
+class ByHorizon(Section):
+    """How each metric changes as the forecast reaches further ahead."""
+
+    name = "horizon"
+    title = "By horizon"
+    order = 60
+    kinds = (KIND_NAME,)
+
+    def collect(self, setting: Setting, tallies: Tallies) -> Any:
+        return {} if setting.task.details.get("horizon") else None
+
+    def _rows(self, view: View) -> pl.DataFrame:
+        at = pl.col("slice").str.extract(rf"^{columns.HORIZON}=(-?[0-9.]+)$").cast(pl.Float64)
+        return view.metrics.with_columns(at=at).drop_nulls(["at", "value"]).sort("at")
+
+    def draw(self, view: View, data: Any) -> Mapping[str, Any] | None:
+        own = self._rows(view).partition_by("metric", "model", as_dict=True)
+        lines: dict[str, list[Any]] = {}
+        for metric in view.definitions:
+            for model in view.models[:_DRAWN_MODELS]:
+                if (rows := own.get((metric.name, model.name))) is not None:
+                    drawn = rows.select("at", pl.col("value", "low", "high").round_sig_figs(4), step="at")
+                    lines.setdefault(metric.name, []).append(view.series(model, **drawn.to_dict(as_series=False)))
+        x = plots.axis("at", "Steps ahead", {"zero": False, "nice": False}, tickMinStep=1, format="d")
+        spec = plots.layered(plots.band(), *plots.lines(x, plots.axis("value", "Value", {"zero": False}), dots=True))
+        chart = Chart(spec, "By horizon", "Each model's value at each horizon.", lines, "metric")
+        return {"lines": chart, "metrics": [one for one in view.definitions if one.name in lines]} if lines else None
+
+    def findings(self, view: View, data: Any) -> Iterable[Finding]:
+        metric, best = view.ranking_metric, view.models[0].name
+        if metric and len(rows := self._rows(view).filter(metric=metric.name, model=best)) > 1:
+            near, far = (f"{format_value(rows['value'][at])} at horizon {rows['at'][at]:g}" for at in (0, -1))
+            yield Finding("Horizon", f"The {metric.title} of {best} goes from {near} to {far}.", model=best)
+
+
+class BySeries(Section):
+    """A mean can hide that a model wins only a few of the series. A series is won by the smallest absolute error."""
+
+    name = "series"
+    title = "By series"
+    order = 70
+    kinds = (KIND_NAME,)
+
+    def needs(self, setting: Setting) -> list[tuple[Model, Statistic[Forecasts]]]:
+        models = point_models(setting.task) if setting.task.details.get("series") else []
+        return [(model, BacktestRows()) for model in models]
+
+    def collect(self, setting: Setting, tallies: Tallies) -> Any:
+        if not (found := {model.name: tallies.of(model, rows) for model, rows in self.needs(setting)}):
+            return None
+        rows, has_history = next(iter(found.values())), bool(setting.task.details["season"])
+
+        def by_series(forecast: Any) -> Any:
+            return rows.mean_by_series(np.nan_to_num(np.abs(forecast - rows.truth), nan=np.inf))[1]
+
+        errors = np.array([by_series(one.forecast) for one in found.values()])
+        best = errors <= errors.min(0) * (1 + 1e-9)
+        models = {name: {"wins": float(share)} for name, share in zip(found, (best / best.sum(0)).mean(1), strict=True)}
+        if has_history and (known := np.isfinite(naive := by_series(rows.column(columns.NAIVE)))).any():
+            for own, error in zip(models.values(), errors, strict=True):
+                own["beats_naive"] = float(np.mean(error[known] < naive[known] * (1 - 1e-9)))
+        drawn = [name for name, own in sorted(models.items(), key=lambda one: -one[1]["wins"])][:_DRAWN_MODELS]
+        worst = {name: _worst(found[name], setting, has_history) for name in drawn if rows_allowed(setting)}
+        return {"count": errors.shape[1], "models": models, "worst": worst}
+
+    def draw(self, view: View, data: Any) -> Mapping[str, Any]:
+        x, y = plots.axis("at", "Forecast, in order", {"zero": False, "nice": False}, tickMinStep=1), "value"
+        spec = plots.layered(plots.band(), *plots.lines(x, plots.axis(y, "Value", {"zero": False}), series="Line"))
+
+        def chart(model: Model, one: Mapping[str, Any]) -> Chart:
+            steps = list(range(1, len(one["truth"]) + 1))
+            truth = {"series": "Truth", "colour": "var(--ink)", "dash": 0, "value": one["truth"]}
+            forecast = view.series(
+                model, value=one["forecast"], **dict(zip(("low", "high"), one["ends"], strict=False))
+            )
+            lines = [line | {"at": steps, "step": steps} for line in (truth, forecast)]
+            title = f"{one['name']}: {'scaled ' * bool(view.task.details['season'])}error {format_value(one['error'])}"
+            return Chart(spec, title, "The truth and the forecast of one series.", {"": lines}, height=200)
+
+        worst = [(model, [chart(model, one) for one in own]) for model, own in view.detailed(data["worst"])]
+        return {"entries": view.detailed(data["models"]), "worst": worst}
+
+    def findings(self, view: View, data: Any) -> Iterable[Finding]:
+        if own := data["models"].get(best := view.models[0].name):
+            parts = [f"has the smallest error on {own['wins']:.0%} of them"] if len(data["models"]) > 1 else []
+            parts += [f"beats the naive forecast on {own['beats_naive']:.0%}"] if "beats_naive" in own else []
+            if parts:
+                yield Finding("Series", f"Of {data['count']:,} series, {best} {', and '.join(parts)}.", model=best)
+
+
+def _worst(rows: Forecasts, setting: Setting, has_history: bool) -> list[dict[str, Any]]:
+    """The series with the largest errors, each from the cutoff at which it was missed most."""
+    errors = np.abs(np.asarray(rows.forecast) - rows.truth) / (
+        rows.column(columns.ABSOLUTE_SCALE) if has_history else 1
+    )
+    firsts, means = rows.mean_by_series(errors)
+    named, found = all(map(setting.config.report.shows, setting.task.details["series"])), []
+    for place in np.argsort(-means, kind="stable")[:_DRAWN_SERIES]:
+        number, windows = rows.column(columns.SERIES)[firsts[place]], rows.column(columns.WINDOW)
+        own = np.flatnonzero((rows.column(columns.SERIES) == number) & np.isfinite(errors))
+        own = own[windows[own] == np.bincount(windows[own], errors[own] + 1e-300).argmax()]
+        own = own[np.argsort(rows.column(columns.STEP)[own], kind="stable")][:_DRAWN_STEPS]
+        found.append(
+            {
+                "name": str(rows.columns[columns.SERIES_NAME][int(own[0])])[:80] if named else f"Series {number + 1}",
+                "error": float(means[place]),
+                "truth": rounded(rows.truth[own]),
+                "forecast": rounded(np.asarray(rows.forecast)[own]),
+                "ends": [
+                    rounded(end[own]) for end in rows.ends if all(np.isfinite(one[own]).all() for one in rows.ends)
+                ],
+            }
+        )
+    return found
