@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field
 from scipy.special import stdtr
 
-from evalreport import Analysis, Gathered, Model, Need, Study, TableRow, UndefinedError, format_p
+from evalreport import Analysis, Gathered, Model, Need, Study, TableRow, UndefinedError
 from evalreport.kinds.regression.levels import central_levels
 from evalreport.kinds.regression.metric_bases import KIND_NAME
 from evalreport.kinds.regression.metrics.quantiles import IntervalCoverage, Level
@@ -58,22 +58,23 @@ class Coverage(Analysis):
                 }
 
     def describe(self, row: TableRow) -> str:
-        place = f" in {row['slice']}" if row["slice"] else ""
+        place = f" where {row['slice']}" if row["slice"] else ""
         return (
             f"The {_percent(row['level'])} range of {row['model']} holds {_percent(row['value'])} of the truths{place} "
-            f"({_percent(row['low'])} to {_percent(row['high'])}, p {format_p(row['p'])})."
+            f"({_percent(row['low'])} to {_percent(row['high'])})."
         )
 
     def summarise(self, rows: Sequence[TableRow]) -> str | None:
         flagged = sorted((row for row in rows if row["flagged"]), key=lambda row: row["value"] - row["level"])
         if not flagged:
             return "No range holds too few truths, beyond noise." if any(row["judged"] for row in rows) else None
-        overall = [row for row in flagged[1:] if row["model"] == flagged[0]["model"] and not row["slice"]]
-        return " ".join(row["message"] for row in [flagged[0], *overall[: bool(flagged[0]["slice"])]])
+        own = [row for row in flagged if row["model"] == flagged[0]["model"]]
+        overall, sliced = ([row for row in own if bool(row["slice"]) == is_slice][:1] for is_slice in (False, True))
+        return " ".join(row["message"] for row in overall + sliced)
 
     @classmethod
     def clause(cls, row: TableRow) -> str:
-        place = f" in {row['slice']}" if row["slice"] else ""
+        place = f" where {row['slice']}" if row["slice"] else ""
         return f"its {_percent(row['level'])} range holds only {_percent(row['value'])} of the truths{place}"
 
 
