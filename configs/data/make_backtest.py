@@ -1,4 +1,4 @@
-"""Writes synthetic_backtest.csv and synthetic_history.csv. The shops, their visits and the forecasts are all made up."""
+"""Writes synthetic_backtest.csv and synthetic_history.csv. The shops, visits and forecasts are all made up."""
 
 from datetime import date, timedelta
 from pathlib import Path

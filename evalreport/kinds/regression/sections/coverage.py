@@ -71,23 +71,17 @@ class Quantiles(Section):
 
     def findings(self, view: View, data: Any) -> Iterator[Finding]:
         """For the best model and the reference: how far off it is, and whether its range holds the truth."""
-        error, coverage = view.definition("mae"), view.definition("interval_coverage")
+        error = view.definition("mae")
         for place, (model, entry) in enumerate(view.detailed(data["models"])):
             if place and model.name != view.reference:
                 continue
             said, miss = [], view.overall.get((model.name, error.name)) if error else None
             if miss and miss["value"] is not None:
                 said.append(f"The forecast of {model.name} misses by {formats.value(miss)} on average.")
-            is_narrow = False
             if entry["central"]:
                 level, inside = max(zip(entry["central"], entry["inside"], strict=True))
                 interval = f"{formats.percent(level)} interval"
                 whose = f"Its {interval}" if said else f"The {interval} of {model.name}"
                 said.append(f"{whose} holds {formats.percent(inside)} of the truths.")
-                row = view.overall.get((model.name, coverage.name)) if coverage else None
-                is_narrow = bool(row and row["high"] and abs(row["value"] - inside) < 1e-3 and row["high"] < level)
-            if is_narrow:
-                words = f"{' '.join(said)} That is too few to be luck."
-                yield Finding("Intervals too narrow", words, "warn", model.name, "its intervals are too narrow")
-            elif said:
+            if said:
                 yield Finding("Forecast", " ".join(said), model=model.name)
