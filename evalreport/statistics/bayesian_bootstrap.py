@@ -8,7 +8,6 @@ from functools import lru_cache
 from typing import Any, TypeVar, cast
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from evalreport.common.arrays import Floats, Ints
 from evalreport.common.hashing import hash_integers, uniform
@@ -16,7 +15,6 @@ from evalreport.core.batch import BUCKETS
 from evalreport.statistics.counting import SparseCounts
 
 _DENSE = 1 / 6  # with this share of its cells filled, a plain matrix product is as quick as a sparse one
-_STOCK = 1 << 15
 Made = TypeVar("Made")
 
 
@@ -87,18 +85,8 @@ class Resampler:
         return np.random.default_rng([self.seed % 2**63, zlib.crc32(observed.astype(np.float32).tobytes())])
 
     def pseudo_counts(self, random: np.random.Generator, shape: tuple[int, ...], share: float = 1) -> Floats:
-        """Weights of imagined rows, so that what was never seen is still thought possible."""
-        stock = _gamma_stock(self.seed, self.replicates, self.pseudo_rows * share)
-        drawn = stock[random.integers(len(stock), size=math.prod(shape))]
-        drawn *= self.pseudo_row_weight
-        return np.asarray(drawn.T.reshape(self.replicates, *shape))
+        """Weights of imagined rows, so that what was never seen is still thought possible.
 
-
-@lru_cache(maxsize=32)
-def _gamma_stock(seed: int, replicates: int, shape: float) -> Floats:
-    """Overlapping runs of gamma numbers, one number for each replicate.
-
-    Drawing is slow, and copying is not. Two runs that start in different places are independent in every replicate.
-    """
-    drawn = np.random.default_rng(seed % 2**63).gamma(shape, size=_STOCK + replicates)
-    return sliding_window_view(drawn, replicates)
+        An unchanged tally gets the draws that it got in saved runs, so their order must stay as it is.
+        """
+        return random.gamma(self.pseudo_rows * share, self.pseudo_row_weight, (self.replicates, *shape))

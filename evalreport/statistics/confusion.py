@@ -185,10 +185,19 @@ class Confusions:
         by_bucket = _margins(truth, prediction, self._counts.weight, size, place * BUCKETS + bucket, tallies * BUCKETS)
         return self._resamplers[0].sums_along_last(by_bucket.reshape(3, size, tallies, BUCKETS))
 
+    def _drawn(self, cells: int, share: float) -> Floats:
+        return np.array([one.pseudo_counts(one.generator(own), (cells,), share).ravel() for one, own in self._seeds])
+
+    @cached_property
+    def _drawn_whole(self) -> Floats:
+        """Drawing is slow, so a table of two classes takes the first of the numbers that its classes get."""
+        return self._drawn(4 * len(self.reported), 1)
+
     def _pseudo_counts(self, shape: tuple[int, int], share: float) -> Floats:
         """`shape` by tallies by replicates."""
-        drawn = [one.pseudo_counts(one.generator(own), shape, share) for one, own in self._seeds]
-        return np.stack([own.transpose(1, 2, 0) for own in drawn], 2)
+        cells, replicates = shape[0] * shape[1], self._resamplers[0].replicates
+        drawn = self._drawn_whole[:, : replicates * cells] if share == 1 else self._drawn(cells, share)
+        return drawn.reshape(-1, replicates, *shape).transpose(2, 3, 0, 1).copy()
 
     @cached_property
     def resampled_classes(self) -> ClassCounts:

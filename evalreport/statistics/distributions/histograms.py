@@ -1,6 +1,6 @@
 """Counts the rows in each bin of some variables, for each period or for the labelled rows and the others."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -67,10 +67,14 @@ class Histogram:
         return Distribution(self.bins, rows.astype(np.int64), weight)
 
     def unseen_in(self, part: int | None = None) -> Counter[str]:
-        found: Counter[str] = Counter()
-        for (own, value), rows in sorted(self.unseen.items()):
-            if part in (None, own):
-                found[value] += rows
+        return self._unseen_by_part.get(part, Counter())
+
+    @cached_property
+    def _unseen_by_part(self) -> dict[int | None, Counter[str]]:
+        found: dict[int | None, Counter[str]] = defaultdict(Counter)
+        for (part, value), rows in sorted(self.unseen.items()):
+            found[part][value] += rows
+            found[None][value] += rows
         return found
 
     @cached_property

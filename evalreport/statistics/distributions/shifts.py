@@ -1,16 +1,20 @@
 """How far two distributions are apart, and whether chance explains it."""
 
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import reduce
+from itertools import compress, islice
 
 import numpy as np
 
-from evalreport.common.arrays import Floats
+from evalreport.common.arrays import Bools, Floats
 from evalreport.statistics.distributions.binning import MISSING, UNSEEN
 from evalreport.statistics.distributions.histograms import Distribution
 
 LEAST_UNITS = 20
 _MOST_CATEGORIES = 20
 _LEAST_EXPECTED = 5
+_AT_ONCE = 16  # with groups and a thousand categories, each takes 2 MB
 
 
 @dataclass(frozen=True)
@@ -28,104 +32,125 @@ class Shift:
 
 @dataclass(frozen=True)
 class _Side:
-    """One distribution over some sets of its bins."""
+    """Distributions along the first axis, over some sets of their bins."""
 
     shares: Floats
-    rows: int
-    units: float
+    rows: Floats
+    units: Floats
     """The effective number of independent rows or groups, as far as the buckets show it."""
     design_effect: Floats
     """How many times weights and groups enlarge the variance of each share."""
 
     @staticmethod
-    def of(weight: Floats, distribution: Distribution) -> "_Side":
-        """The first column of `weight` is the set of all bins."""
-        rows = int(distribution.rows.sum())
-        total, whole = weight[:, 0].sum(), weight[:, :1]
-        shares = (weight[:, 1:].sum(0) / total).clip(0, 1)
-        if len(weight) == 1:
-            return _Side(shares, rows, rows, np.ones(len(shares)))
-        units = total**2 / np.square(whole).sum()
-        variance = np.square(weight[:, 1:] - whole * shares).sum(0) / total**2 * units / max(units - 1, 1)
+    def of(weight: Floats, rows: Floats) -> "_Side":
+        """`weight` is distributions by buckets by sets, and its first set holds all the bins."""
+        whole, rows = weight[..., :1], rows.sum(1, keepdims=True)
+        total = whole.sum(1)
+        shares = (weight[..., 1:].sum(1) / total).clip(0, 1)
+        if weight.shape[1] == 1:
+            return _Side(shares, rows, rows, np.ones(shares.shape))
+        units = total**2 / np.square(whole).sum(1)
+        variance = np.square(weight[..., 1:] - whole * shares[:, None]).sum(1) / total**2 * units / (units - 1).clip(1)
         independent = shares * (1 - shares) / rows
-        effect = np.divide(variance, independent, out=np.ones(len(shares)), where=independent > 1e-15 / rows)
+        effect = np.divide(variance, independent, out=np.ones(shares.shape), where=independent > 1e-15 / rows)
         return _Side(shares, rows, units, effect.clip(1))
 
 
 def shift_between(reference: Distribution, current: Distribution) -> Shift | None:
-    """Both must have the reference's bins. None when one has no weight.
+    """Both must have the reference's bins. None when one has no weight."""
+    return next(shifts_from(reference, [current]))
 
-    Each bin is tested against the rest, and for numbers also all that lies below each edge. The lowest p counts,
-    times the number of tests. One chi-squared test would raise false alarms on rare categories and in small periods.
+
+def shifts_from(reference: Distribution, others: Iterable[Distribution]) -> Iterator[Shift | None]:
+    """`shift_between` for each of the others, several at a time."""
+    others = iter(others)
+    while some := list(islice(others, _AT_ONCE)):
+        usable = [bool(reference.weight.any() and one.weight.any()) for one in some]
+        found = _shifts(reference, list(compress(some, usable)))
+        yield from (next(found) if is_usable else None for is_usable in usable)
+
+
+def _shifts(reference: Distribution, others: Sequence[Distribution]) -> Iterator[Shift]:
+    """Each bin is tested against the rest, and for numbers also all that lies below each edge.
+
+    The lowest p counts, times the number of tests. One chi-squared test would raise false alarms on rare categories
+    and in small periods.
     """
-    if not (reference.weight.any() and current.weight.any()):
-        return None
-    labels, weights = _merged(reference, current)
-    used = np.asarray(weights[0].any(0) | weights[1].any(0))
-    sets = [np.ones((len(used), 1)), np.eye(len(used))[:, used]]
-    if reference.bins.edges is not None:
-        below = np.triu(np.ones((len(used), len(used))))[:, :UNSEEN]
-        sets.append(below[:, used[:UNSEEN]][:, 1:-2])
-    before, after = (
-        _Side.of(weight @ np.hstack(sets), one) for weight, one in zip(weights, (reference, current), strict=True)
-    )
+    bins, rows = reference.bins, np.array([one.rows for one in others], float)
+    labels, weights = _merged(reference, rows, np.array([one.weight for one in others]))
+    tested = used = weights[0].any(1) | weights[1].any(1)
+    size = used.shape[1]
+    sets = [np.ones((size, 1)), np.eye(size)]
+    if bins.edges is not None:
+        sets.append(np.triu(np.ones((size, size)))[:, :UNSEEN])
+        place = used[:, :UNSEEN].cumsum(1)
+        tested = np.hstack([used, used[:, :UNSEEN] & (place > 1) & (place <= place[:, -1:] - 2)])
+    before, after = map(_Side.of, (one @ np.hstack(sets) for one in weights), (reference.rows[None] * 1.0, rows))
     # A side that has no row in a bin cannot show how its rows would clump there.
     effect = np.maximum(before.design_effect, after.design_effect)
     n, m = before.rows / effect, after.rows / effect
     # How the rare values divide into old and new ones is only estimated.
-    estimated_bins = [UNSEEN] if reference.bins.edges else [UNSEEN - 1, UNSEEN]
-    n[np.flatnonzero(np.isin(np.flatnonzero(used) - len(used), estimated_bins))] /= reference.bins.new_variance
-    own = slice(int(used.sum()))
-    p = None
-    if (units := min(before.units, after.units)) >= LEAST_UNITS:
-        estimated = [side.units for side, weight in zip((before, after), weights, strict=True) if len(weight) > 1]
-        tests = 1 if len(effect) == 2 else len(effect)
-        p = min(1.0, tests * _lowest_p(before.shares, n, after.shares, m, min(estimated, default=units + 1e6) - 1))
-    names = tuple(label for label, kept in zip(labels, used, strict=True) if kept)
-    psi = _psi(before.shares[own], n[own], after.shares[own], m[own])
-    return Shift(names, before.shares[own], after.shares[own], psi, p)
+    n[:, size + UNSEEN - (not bins.edges) : size + MISSING] /= bins.new_variance
+    units = np.minimum(before.units, after.units)
+    estimated = [side.units for side, weight in zip((before, after), weights, strict=True) if weight.shape[1] > 1]
+    freedom, tests = reduce(np.minimum, estimated or [units + 1e6])[:, 0] - 1, tested.sum(1)
+    p = _two_sided(_likelihood_ratio(before.shares, n, after.shares, m) * tested, freedom)
+    p = np.minimum(1, np.where(tests == 2, 1, tests) * p)
+    psi = _psi(*(part[:, :size] for part in (before.shares, n, after.shares, m)), used)
+    for at, kept in enumerate(used):
+        shares = before.shares[at, :size][kept], after.shares[at, :size][kept]
+        judged = float(p[at]) if units[at, 0] >= LEAST_UNITS else None
+        yield Shift(tuple(compress(labels[at], kept)), *shares, float(psi[at]), judged)
 
 
-def _merged(reference: Distribution, current: Distribution) -> tuple[list[str], list[Floats]]:
-    """The labels, and both sides' weights, with the rare categories in one bin."""
-    bins, before = reference.bins, reference.weight.copy()
+def _merged(reference: Distribution, rows: Floats, weight: Floats) -> tuple[list[list[str]], list[Floats]]:
+    """For each of the others, the labels and both sides' weights, with the rare categories in one bin."""
+    bins = reference.bins
     if bins.edges is not None:
-        return [*bins.labels, "(new)" if bins.known else "(not a number)", "(missing)"], [before, current.weight]
+        labels = [*bins.labels, "(new)" if bins.known else "(not a number)", "(missing)"]
+        return [labels] * len(rows), [np.broadcast_to(reference.weight, (len(rows), *reference.weight.shape)), weight]
     # Chosen by both sides' rows, or the reference's luckiest categories would always seem to shrink. Each must be so
     # common that the reference could hardly have lacked it.
-    rows = reference.rows + current.rows
-    rows, least = rows[:UNSEEN], _LEAST_EXPECTED * rows.sum() / _Side.of(before.sum(1, keepdims=True), reference).units
-    named = np.argsort(-rows, kind="stable")[:_MOST_CATEGORIES]
-    named = np.sort(named[rows[named] >= least])
+    rows = reference.rows + rows
+    units = _Side.of(reference.weight.sum(1)[None, :, None], reference.rows[None] * 1.0).units
+    named = np.sort(np.argsort(-rows[:, :UNSEEN], kind="stable")[:, :_MOST_CATEGORIES])
+    is_common = np.take_along_axis(rows, named, 1) >= _LEAST_EXPECTED * rows.sum(1, keepdims=True) / units
+    size = named.shape[1] + 3
+    places = np.tile([*[size + UNSEEN - 1] * len(bins.labels), size + UNSEEN, size + MISSING], (len(rows), 1))
+    np.put_along_axis(places, named, np.where(is_common, np.arange(size - 3), size + UNSEEN - 1), 1)
+    merging = np.eye(size)[places]
     # Good and Turing: new categories turn up by chance as often as the reference has categories that occur once.
-    lone = before[:, :UNSEEN] * (np.array(bins.lone_rows) / reference.rows[:UNSEEN].clip(1)).clip(0, 1)
-    lone[:, named] = 0
-    before[:, UNSEEN] += lone.sum(1)
-    before[:, :UNSEEN] -= lone
-    others = np.setdiff1d(np.arange(len(rows)), named)
-    labels = [*(bins.labels[place] for place in named), "(other)", "(new)", "(missing)"]
-    return labels, [
-        np.column_stack([weight[:, named], weight[:, others].sum(1), weight[:, UNSEEN], weight[:, MISSING]])
-        for weight in (before, current.weight)
-    ]
+    lone = merging[:, :UNSEEN, UNSEEN - 1] * (np.array(bins.lone_rows) / reference.rows[:UNSEEN].clip(1)).clip(0, 1)
+    for_reference = merging.copy()
+    for_reference[:, :UNSEEN, UNSEEN - 1] -= lone
+    for_reference[:, :UNSEEN, UNSEEN] += lone
+    names = [[*(bins.labels[place] for place in own), "(other)", "(new)", "(missing)"] for own in named.tolist()]
+    return names, [reference.weight @ for_reference, weight @ merging]
 
 
-def _psi(before: Floats, n: Floats, after: Floats, m: Floats) -> float:
+def _psi(before: Floats, n: Floats, after: Floats, m: Floats, used: Bools) -> Floats:
     """An empty bin counts as half a row, but never as more than the other side has."""
     old = np.where(before > 0, before, np.minimum(0.5 / n, after))
     new = np.where(after > 0, after, np.minimum(0.5 / m, before))
     by_chance = (1 - (before + after) / 2) * (1 / n + 1 / m)
-    return max(0.0, float(((new - old) * np.log(new / old) - by_chance).sum()))
+    ratio = np.divide(new, old, out=np.ones(old.shape), where=used)
+    return np.asarray((((new - old) * np.log(ratio) - by_chance) * used).sum(1).clip(0))
 
 
-def _lowest_p(before: Floats, n: Floats, after: Floats, m: Floats, freedom: float) -> float:
-    """The likelihood ratio test of two shares, with Yates's correction. Far in the tail it stays close to Fisher's."""
-    from scipy.special import rel_entr, stdtr
+def _likelihood_ratio(before: Floats, n: Floats, after: Floats, m: Floats) -> Floats:
+    """The statistic of the test of two shares, with Yates's correction. Far in the tail it stays close to Fisher's."""
+    from scipy.special import rel_entr
 
     pooled = (before * n + after * m) / (n + m)
     excess = (after - pooled) * m
     excess = np.sign(excess) * (np.abs(excess) - 0.5).clip(0)
     expected = np.array([pooled * m, (1 - pooled) * m, pooled * n, (1 - pooled) * n]).clip(0)
-    observed = (expected + np.array([[1], [-1], [-1], [1]]) * excess).clip(0)
-    ratio = 2 * np.where(expected > 0, rel_entr(observed, expected), 0).sum(0)
-    return float(2 * stdtr(freedom, -np.sqrt(max(ratio.max(), 0))))
+    observed = (expected + np.array([excess, -excess, -excess, excess])).clip(0)
+    return np.asarray(2 * np.where(expected > 0, rel_entr(observed, expected), 0).sum(0))
+
+
+def _two_sided(ratios: Floats, freedom: Floats) -> Floats:
+    """The p of each distribution's largest ratio."""
+    from scipy.special import stdtr
+
+    return np.asarray(2 * stdtr(freedom, -np.sqrt(ratios.max(1).clip(0))))

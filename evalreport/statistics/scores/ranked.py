@@ -17,7 +17,6 @@ from evalreport.statistics.scores.marked import MarkedScores
 from evalreport.statistics.scores.sorting import ascending, ascending_order
 
 CUTS = 32  # for each side, evenly by rank and again on a logit scale
-_FEW_ROWS = 4096  # up to this many, the noise of the rows dwarfs that of coarser cells
 _SINGLE_PRECISION_TOTALS = (1e-12, 1e12)  # beyond these, a product of two weights would not fit
 
 
@@ -263,8 +262,7 @@ class ExactlyRanked(Ranked):
         return SortedScores(marked.negatives()), SortedScores(marked.positives())
 
     def _cuts(self) -> Floats:
-        number = self.contest.cuts if len(self.contest.scores) > _FEW_ROWS else min(self.contest.cuts, CUTS // 2)
-        return _distinct(np.concatenate([side.cuts(number) for side in (self.positives, self.negatives)]))
+        return _distinct(np.concatenate([side.cuts(self.contest.cuts) for side in (self.positives, self.negatives)]))
 
     def count_buckets(self) -> Floats:
         return self.contest.count_buckets(self._cuts())

@@ -42,6 +42,9 @@ class DisputedRows(Selection):
     reference: str
     seed: int = 0
 
+    def models(self, batch: Batch, model: Model) -> list[str]:
+        return [model.name, self.reference]
+
     def priority(self, batch: Batch, model: Model) -> Floats:
         differ = batch.predictions[model.name].labels != batch.predictions[self.reference].labels
         return counted(batch, np.where(differ, shuffled(batch, self.seed), np.inf))
