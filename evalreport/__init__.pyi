@@ -87,9 +87,6 @@ from .statistics.distributions.histograms import EveryRowSample as EveryRowSampl
 from .statistics.distributions.histograms import Histogram as Histogram
 from .statistics.distributions.histograms import Histograms as Histograms
 from .statistics.distributions.shifts import shift_between as shift_between
-from .statistics.measures import Measure as Measure
-from .statistics.measures import MeasureSums as MeasureSums
-from .statistics.measures import MeasureTotals as MeasureTotals
 from .statistics.ordered import Ordered as Ordered
 from .statistics.ordered import OrderedValues as OrderedValues
 from .statistics.sample import RandomRows as RandomRows

@@ -49,7 +49,12 @@ def planned(config: Config, found: Sequence[str], frames: Mapping[str, Any]) -> 
             any(getattr(one, use) for one in sections) for use in ("uses_examples", "uses_features")
         )
         demand = ExtraReads(
-            choice.columns(), uses_examples, uses_features, choice.measures_distances(), choice.lists_for
+            choice.columns(),
+            uses_examples,
+            uses_features,
+            choice.measures_distances(),
+            choice.lists_for,
+            choice.partial_measures(),
         )
         with problems.gather():
             checked = check(config, demand, frames)

@@ -157,7 +157,9 @@ def test_weights_equal_repeats(example):
     repeats = np.random.default_rng(1).multinomial(ROWS, np.resize([2 / ROWS, 0], ROWS))
     weighted = evaluate(example, lambda frame: frame.with_columns(weight=repeats), {"weight": "weight"})
     repeated = evaluate(example, lambda frame: frame[np.repeat(np.arange(ROWS), repeats)])
-    assert_close(by_row(weighted.metrics, ["value"]), by_row(repeated.metrics, ["value"]), "metrics")
+    # To pass@k, a repeated row is one more sample of the same problem.
+    ours, theirs = (one.metrics.filter(~pl.col("metric").str.starts_with("pass")) for one in (weighted, repeated))
+    assert_close(by_row(ours, ["value"]), by_row(theirs, ["value"]), "metrics")
     assert_close(by_row(weighted.majority, ["value"]), by_row(repeated.majority, ["value"]), "baseline", 1e-6)
     summaries = (sections_of(one, lambda section: not section.uses_examples) for one in (weighted, repeated))
     assert_close(*map(without_effective_rows, summaries), "sections", 1e-3)
@@ -180,7 +182,7 @@ def test_every_metric_and_analysis_gave_something_to_compare():
 @pytest.mark.parametrize("kind", BUILT_IN_KINDS)
 def test_every_metric_keeps_its_bounds_and_copes_with_scarce_rows(kind):
     for metric in metrics_of(kind_named(kind)).values():
-        if "of" not in required(metric):  # the examples carry no measures
+        if "of" not in metric.defaults():  # the examples carry no measures
             check_metric(metric, kind=kind, **required(metric))
 
 
@@ -225,9 +227,17 @@ def answered_by_day():
     return evalreport.evaluate(config, {"d": frame})
 
 
+def judged():
+    """What only a judge with checks has."""
+    frame = pl.DataFrame({"judge": [1, 0, 1] * 20, "check": [1, None, 0, None] * 15})
+    metrics = [{"mean": {"of": "judge", "corrected_by": "check"}}]
+    config = {"datasets": {"d": {}}, "models": {"m": {"measures": ["judge", "check"]}}, "metrics": metrics}
+    return evalreport.evaluate(config, {"d": frame})
+
+
 def test_every_section_draws_at_least_one_mark(visit):  # noqa: F811
     seen = set()
-    for results in [*map(whole, EXAMPLES), fitted_on_pictures(), asked_again(), answered_by_day()]:
+    for results in [*map(whole, EXAMPLES), fitted_on_pictures(), asked_again(), answered_by_day(), judged()]:
         wanted = {one.name for one in results.sections if one.dataset != "earlier"}
         only_now = dataclasses.replace(results, tasks=tuple(one for one in results.tasks if one.dataset != "earlier"))
         page = visit(render_page(only_now))
@@ -238,7 +248,9 @@ def test_every_section_draws_at_least_one_mark(visit):  # noqa: F811
                 assert (
                     all(draw_charts(section))
                     if charts
-                    else section.locator("tbody td:visible, .gallery i:visible, figure dd:visible").count()
+                    else section.locator(
+                        "tbody td:visible, .gallery i:visible, .cases li:visible, figure dd:visible"
+                    ).count()
                 ), name
                 seen.add(name)
     assert seen == names_in(SECTIONS) | names_in(ANALYSES)
@@ -246,14 +258,16 @@ def test_every_section_draws_at_least_one_mark(visit):  # noqa: F811
 
 PACKAGE = Path(evalreport.__file__).parent
 EXEMPT = ("core/kinds.py", "__init__.pyi")  # the two registries: of kinds, and of public names
+BUILT_ON = {"grades": ("kinds/text/",)}  # they share the sections that show single answers
 
 
 @pytest.mark.parametrize("kind", BUILT_IN_KINDS)
 def test_only_its_own_folder_names_a_kind(kind):
     """As a string, a setting of `task` or a module. Prose may use the word."""
-    naming = re.compile(rf"""["']{kind}["']|task: {kind}|kinds[./]{kind}""")
+    quoted = f"""["']{kind}["']|""" * (kind != "text")  # which is also a type of column, and a style
+    naming = re.compile(rf"{quoted}task: {kind}|kinds[./]{kind}")
     files = [*PACKAGE.rglob("*.py*"), *(PACKAGE.parent / "templates").rglob("*.*")]
     sources = {file.relative_to(PACKAGE.parent).as_posix().removeprefix("evalreport/"): file for file in files}
     named = [name for name, file in sources.items() if file.suffix != ".pyc" and naming.search(file.read_text("utf-8"))]
     assert f"kinds/{kind}/kind.py" in named
-    assert [name for name in named if not name.startswith((*EXEMPT, f"kinds/{kind}/"))] == []
+    assert [name for name in named if not name.startswith((*EXEMPT, f"kinds/{kind}/", *BUILT_ON.get(kind, ())))] == []

@@ -51,18 +51,13 @@ class OpenKeys(Keys):
         list(spec.kind_keys())  # their mistakes are reported as this mapping's
         return spec
 
-    @model_validator(mode="before")
+    @model_validator(mode="wrap")
     @classmethod
-    def _with_column_of_lines(cls, given: Any) -> Any:
+    def _with_column_of_lines(cls, given: Any, validate: ModelWrapValidatorHandler[Any]) -> Any:
         """A file of lines has one column, which need not be named."""
-        read = given.get("read") if isinstance(given, Mapping) else None
-        if not (isinstance(read, Mapping) and read.get("lines") is True) or given.keys() & {
-            "score",
-            "scores",
-            "measures",
-        }:
-            return given
-        return {"target" if cls.declared_as == "dataset_keys" else "prediction": LINES_COLUMN, **given}
+        spec, key = validate(given), "target" if cls.declared_as == "dataset_keys" else "prediction"
+        is_named = not spec.read.lines or spec.given.keys() & {key, "score", "scores", "measures"}
+        return spec if is_named or not isinstance(given, Mapping) else validate({**given, key: LINES_COLUMN})
 
     @classmethod
     def keys_of_kinds(cls) -> list[type[KindKeys]]:

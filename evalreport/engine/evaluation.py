@@ -28,6 +28,7 @@ from evalreport.engine.tabulator import Findings, Tabulator
 from evalreport.engine.thresholds.retuning import Retuning
 from evalreport.engine.verdict import give_verdict
 from evalreport.metrics.estimate import Setup
+from evalreport.metrics.of_measures import MeasureMetric
 from evalreport.metrics.selection import Choice, Named
 from evalreport.results.digits import format_value
 from evalreport.results.records import Failure, SectionData, Verdict
@@ -76,8 +77,10 @@ def evaluate_task(
     evaluation = Evaluation(
         task.model_copy(update={"slicings": shown}), choice.for_task(task), warnings=list(feed.warnings)
     )
+    for metric in (named.metric for named in evaluation.metrics if isinstance(named.metric, MeasureMetric)):
+        metric.check_rows(task, (read() for read in feed.partitions()))
     tabulator = _tabulator(task, evaluation, choice, config)
-    setting = Setting(task, config, resources, tabulator.reference)
+    setting = Setting(task, config, resources, tabulator.reference, evaluation.metrics)
     requests = {scope: tabulator.calculator.requests(scope) for scope in scopes_of(task) if scope.slicing not in hidden}
     tabulated = set(requests)
     collectors = [one for one in collectors if task.kind in (one.kinds or [task.kind])]

@@ -4,10 +4,9 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from evalreport.common.errors import PluginError, Problems, RefusedError, did_you_mean
+from evalreport.common.errors import PluginError, Problems, RefusedError
 from evalreport.common.metric_titles import readable
 from evalreport.common.options import plain
-from evalreport.common.phrases import setting
 from evalreport.config.schema import Config, MetricSpec, metric_spec
 from evalreport.core.kinds import KINDS, instance_of, packages_of_kinds, registered_kinds
 from evalreport.core.task import Kind, Task
@@ -48,7 +47,8 @@ class Choice:
         for index, spec in enumerate(config.metrics or ()):
             try:
                 self._list(spec, config.where("metrics", index))
-                _check_measure(self.listed[-1].metric, config)
+                if isinstance(metric := self.listed[-1].metric, MeasureMetric):
+                    metric.check_measures([model.measures for model in config.models.values()])
             except RefusedError as refusal:
                 for problem in refusal.problems:
                     problems.add(f"{config.where('metrics', index)}: {problem}")
@@ -77,6 +77,10 @@ class Choice:
         known = [*self.listed, *self._gated.values()]
         return {column: named.name for named in known for column in named.metric.columns()}
 
+    def partial_measures(self) -> frozenset[str]:
+        summaries = (named.metric for named in self.listed if isinstance(named.metric, MeasureMetric))
+        return frozenset(name for metric in summaries for name in metric.partial_measures())
+
     def measures_distances(self) -> bool:
         """Whether a listed metric needs the features."""
         return any("features" in named.metric.needs for named in self.listed)
@@ -101,7 +105,8 @@ class Choice:
             chosen = _registered(defaults, task.kind) + chosen
         unasked = [name for name, applies in kind.unasked_metrics.items() if applies(task)]
         extras = _registered(unasked + ["labelled_share"] * task.awaits_labels, task.kind)
-        summarised = {named.metric.of for named in chosen if isinstance(named.metric, MeasureMetric)}
+        summaries = [named.metric for named in chosen if isinstance(named.metric, MeasureMetric)]
+        summarised = {metric.summarised(model.measures) for metric in summaries for model in task.models}
         measures = dict.fromkeys(name for model in task.models for name in model.measures if name not in summarised)
         extras += [Named(f"mean_{name}", METRICS.get("mean").configured({"of": name})) for name in measures]
         for extra in extras + list(map(_by_own_name, _registered(self._gated, task.kind))):
@@ -196,8 +201,8 @@ def _why_unused(spec: MetricSpec, named: Named, kinds: Collection[Kind]) -> str:
     )
 
 
-def _registered(names: Iterable[str], kind: Kind) -> list[Named]:
-    specs = [MetricSpec(name=name) for name in names]
+def _registered(written: Iterable[Any], kind: Kind) -> list[Named]:
+    specs = map(metric_spec, written)
     found = (_for_kind(spec, _first_meaning(spec, kind), kind) for spec in specs)
     return [named for named in found if named]
 
@@ -232,14 +237,6 @@ def _identify(name: str, known: Sequence[Named]) -> str | None:
 def _declared(metric: Metric) -> Mapping[str, Any]:
     """The attributes of the class that gave it its name. A subclass with a name of its own is not its parent."""
     return next((vars(one) for one in type(metric).__mro__ if "name" in vars(one)), {})
-
-
-def _check_measure(metric: Metric, config: Config) -> None:
-    known = [name for model in config.models.values() for name in model.measures]
-    if isinstance(metric, MeasureMetric) and metric.of not in known:
-        example = setting("measures", {metric.of: "COLUMN"})
-        hint = did_you_mean(metric.of, known) or f" Name its column on the model, as in {example}."
-        raise RefusedError(f"No model has the measure '{metric.of}'.{hint}")
 
 
 def _without_truth(task: Task) -> list[str]:

@@ -34,6 +34,8 @@ class ExtraReads:
     """Some listed metric needs the features."""
     lists_for: Callable[[str], bool] = field(default=lambda kind: False)
     """Whether a kind of task gets listed metrics in place of its default ones."""
+    partial_measures: frozenset[str] = frozenset()
+    """The measures that only some rows need have."""
 
 
 def models_on(config: Config, dataset: str) -> dict[str, ModelSpec]:
@@ -60,7 +62,7 @@ def open_layout(
         part=header.find(spec.split.column if spec.split else None, *at, "split", "column"),
         image=header.find(spec.image.column if spec.image else None, *at, "image", "column"),
     )
-    layout = _with_outputs(_with_target(layout, header), header, of_models)
+    layout = _with_outputs(_with_target(layout, header), header, of_models, demand)
     layout = _with_time(_with_slicers(layout, header), header)
     with header.problems.gather():
         layout = replace(layout, training=_open_training(layout))
@@ -242,7 +244,7 @@ def _slicers(header: _Header, spec: DatasetSpec, at: tuple[str, str], lent: Mapp
             header.problems.add(f"{where}: `folds` adds the slices {FOLD_SLICING}=1 and so on. Remove this one.")
 
 
-def _with_outputs(layout: Layout, own: _Header, stand_ins: Mapping[str, Table]) -> Layout:
+def _with_outputs(layout: Layout, own: _Header, stand_ins: Mapping[str, Table], demand: ExtraReads) -> Layout:
     config, ids, outputs = layout.config, list(layout.ids), {}
     headers: dict[object, _Header] = {None: own}
     if layout.has_target_file:
@@ -258,11 +260,11 @@ def _with_outputs(layout: Layout, own: _Header, stand_ins: Mapping[str, Table]) 
                 headers[file] = _Header(config, table, own.problems, len(headers))
                 ids += headers[file].find_id(layout.spec, "models", name, "path")
             if not (model.estimator or model.pipeline or model.load or model.function):
-                outputs[name] = _outputs(layout, headers[file], name, model)
+                outputs[name] = _outputs(layout, headers[file], name, model, demand)
     return replace(layout, tables=tuple(h.table for h in headers.values()), ids=tuple(ids), outputs=outputs)
 
 
-def _outputs(layout: Layout, header: _Header, name: str, model: ModelSpec) -> Outputs:
+def _outputs(layout: Layout, header: _Header, name: str, model: ModelSpec, demand: ExtraReads) -> Outputs:
     at = ("models", name)
     scores = {} if model.packed_scores else _several(layout, header, model.scores, *at, "scores")
     predictions = {} if model.prediction else _several(layout, header, model.prediction_columns, *at, "prediction")
@@ -291,7 +293,10 @@ def _outputs(layout: Layout, header: _Header, name: str, model: ModelSpec) -> Ou
         scores=scores,
         of_kind=of_kind,
         packed=header.find(model.packed_scores, *at, "scores"),
-        measures=_several(layout, header, model.measures, *at, "measures"),
+        measures={
+            measure: replace(column, graded=True, partial=measure in demand.partial_measures)
+            for measure, column in _several(layout, header, model.measures, *at, "measures").items()
+        },
         by=tuple(filter(None, [header.find(called, *at, "by") for called in model.by])),
     )
 

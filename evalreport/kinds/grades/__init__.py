@@ -1,0 +1,1 @@
+"""Answers that a test, a judge or a harness has graded already."""

@@ -1,0 +1,144 @@
+"""Summaries of the numbers that a model's rows carry, such as grades, latency and cost."""
+
+import operator
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import reduce
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import Field
+
+from evalreport import (
+    Batch,
+    Context,
+    Estimate,
+    Floats,
+    MeasureMetric,
+    Model,
+    NoIntervalError,
+    Ordered,
+    OrderedValues,
+    RefusedError,
+    Setup,
+    SumsMetric,
+    Task,
+    UndefinedError,
+    Units,
+)
+from evalreport.kinds.grades.correction import Checked, Checks, corrected_mean
+from evalreport.kinds.grades.randomness import Balanced
+from evalreport.metrics.estimate import Stack
+
+
+@dataclass(frozen=True)
+class Measure:
+    """Picks one measure out of a batch. Equal ones make equal statistics, which are counted once."""
+
+    name: str
+
+    def __call__(self, batch: Batch, model: Model) -> Floats:
+        return Units(batch, model).measures[self.name]
+
+
+class MeanOfMeasure(MeasureMetric, SumsMetric):
+    def per_unit(self, units: Units) -> Mapping[str, Floats]:
+        return {"measure": units.measures[self.of]}
+
+
+class Mean(MeanOfMeasure):
+    """The mean of one of the model's measures. With `corrected_by`, the mean that checking every row would give."""
+
+    name = "mean"
+    display_name = "mean {of}"
+    formula = "Σ measure / n"
+
+    corrected_by: str | None = None
+
+    def of_each(self, units: Units) -> Floats:
+        return units.measures[self.of]
+
+    def summarised(self, measures: Collection[str]) -> str | None:
+        return None if self.corrected_by else self.of
+
+    def partial_measures(self) -> tuple[str, ...]:
+        return (self.corrected_by,) if self.corrected_by else ()
+
+    def signature(self, task: Task) -> str:
+        return f"judge:{self.of}|checks:{self.corrected_by}|method:ppi++" if self.corrected_by else ""
+
+    def statistic(self, setup: Setup) -> Any:
+        return Checked(self.of, self.corrected_by) if self.corrected_by else super().statistic(setup)
+
+    def estimate_stack(self, stack: Stack) -> list[Estimate]:
+        return (
+            [*map(self._corrected, stack.tallies, stack.contexts)]
+            if self.corrected_by
+            else super().estimate_stack(stack)
+        )
+
+    def _corrected(self, tally: Checks, context: Context) -> Estimate:
+        if not (checked := tally.checked.counted_rows):
+            raise UndefinedError(
+                f"undefined: no {context.setup.task.unit} has both '{self.of}' and '{self.corrected_by}'"
+            )
+        found = Estimate.overall(*corrected_mean(tally, context.resampler), f"corrected by {checked:,} checked")
+        return self._noting_missing(replace(found, population=tally.checked), tally.rows, context)
+
+    def check_rows(self, task: Task, batches: Iterable[Batch]) -> None:
+        if not self.corrected_by:
+            return
+        models = [model for model in task.working_models if not self.unavailable(task, model)]
+        statistic = Balanced(self.of, self.corrected_by)
+        tallies = ([statistic.tally(batch, model, None) for model in models] for batch in batches)
+        for model, balance in zip(models, reduce(lambda a, b: [*map(operator.add, a, b)], tallies), strict=True):
+            if imbalance := balance.imbalance(task):
+                raise RefusedError(
+                    f"the {task.units} of '{model.name}' that have '{self.corrected_by}' are not a random part of "
+                    f"dataset '{task.dataset}': {imbalance}. Such checks cannot correct '{self.of}'. Check a random "
+                    "draw and leave the others empty, or use `filter` to keep the part that they were drawn from."
+                )
+
+
+class Sum(MeanOfMeasure):
+    """The total of one of the model's measures. Its interval is for as many other rows of the same sort."""
+
+    name = "sum"
+    display_name = "total {of}"
+    formula = "Σ measure"
+
+    grows_with_rows = True
+
+    def estimate(self, tally: Any, context: Context) -> Estimate:
+        mean = Mean(of=self.of).estimate(tally, context)
+        replicates = (
+            None if mean.replicates is None else mean.replicates * (mean.population or context.population).weight
+        )
+        return replace(mean, value=tally.total.sum(keepdims=True), replicates=replicates)
+
+
+class Percentile(MeasureMetric):
+    """The value of one of the model's measures that q percent of the rows stay within."""
+
+    name = "percentile"
+    display_name = "{of} at percentile {q}"
+    formula = "the value at place (n − 1) q / 100 of the sorted rows, interpolated linearly"
+
+    q: Annotated[float, Field(ge=0, le=100)] = 50
+
+    def statistic(self, setup: Setup) -> Ordered:
+        return Ordered(Measure(self.of))
+
+    def estimate(self, tally: OrderedValues, context: Context) -> Estimate:
+        value, replicates, note = tally.quantile(self.q / 100), None, tally.note
+        try:
+            if context.resampler and not np.isnan(value):
+                replicates = tally.resampled(self.q / 100, context.resampler)
+        except NoIntervalError as reason:
+            note = f"no interval: {reason}"
+        return self._noting_missing(Estimate.overall(value, replicates, note).noting(tally.note), tally.rows, context)
+
+    def warning(self, value: float) -> str | None:
+        return (
+            f"Its `q` is a percentage, so write {self.q * 100:g} if you meant {self.q:.0%}." if 0 < self.q < 1 else None
+        )

@@ -1,0 +1,1 @@
+"""Generated text, compared with one or more references."""

@@ -1,0 +1,110 @@
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from evalreport.core.batch import Batch
+from evalreport.core.task import Model, Task
+from evalreport.data.tables.cells.nested import decoded
+from evalreport.feeds.cells import Cells
+from evalreport.feeds.example import Example
+from evalreport.feeds.kind import Claim, Shown, TaskKind
+from evalreport.feeds.lineup import Entrant
+
+_SHORT = {"spaced": 40}
+"""By script, the mean number of characters up to which references are answers, and not sentences."""
+_SHORT_WITHOUT_SPACES = 10
+_SHARE_DISTINCT = 0.7
+_CELLS_SAMPLED = 1000
+
+
+class Text(TaskKind):
+    name = "text"
+    unit, units = "text", "texts"
+    order = 2
+    optional_keys, alternative_keys = ("prediction",), ("target",)
+    error_metrics = ("exact_match", "numeric_match", "token_f1", "rouge_l")
+    unasked_metrics = {"answer_rate": lambda task: bool(task.details.get("extracts"))}
+
+    def claims(self, entrant: Entrant) -> Claim:
+        layout, spec = entrant.layout, entrant.spec
+        if layout.spec.task == self.name and layout.targets and entrant.predicts:
+            return Claim.BY_MODEL  # or several columns would be taken for several labels
+        if (
+            layout.spec.task
+            or not (spec.prediction or spec.function)
+            or spec.score
+            or spec.scores
+            or any(layout.spec.kind_keys())
+        ):
+            return super().claims(entrant)
+        return Claim.BY_TASK_KEY if _looks_like_references(entrant) else Claim.NONE
+
+    def survey(self, parts: Iterable[tuple[Cells, Sequence[Cells]]]) -> Mapping[str, Any]:
+        from evalreport.kinds.text.reading import survey
+
+        return {"details": survey(parts)}
+
+    def truth(self, cells: Cells) -> pl.Series:
+        from evalreport.kinds.text.reading import references
+
+        return references(cells)
+
+    def prediction(self, cells: Cells) -> pl.Series:
+        from evalreport.kinds.text.reading import replies
+
+        return replies(cells)
+
+    def default_metrics(self, task: Task) -> list[str]:
+        if task.details.get("numeric"):  # exact match drops signs and points, and would take 1.5 for 15
+            return ["numeric_match"]
+        if task.details.get("characters", 0) <= _SHORT.get(task.details.get("script", ""), _SHORT_WITHOUT_SPACES):
+            return ["exact_match", "token_f1"]
+        return ["chrf", "bleu", "rouge_1", "rouge_2", "rouge_l"]
+
+    def outcomes(self, batch: Batch, model: Model) -> Mapping[str, Any]:
+        truth = {} if batch.target is None else {"truth": batch.target.list.join(" | ")}
+        return truth | {"prediction": batch.predictions[model.name].values}
+
+    def facts(self, view: Shown) -> Mapping[str, str]:
+        count = view.task.details.get("references", 1)
+        return (
+            {}
+            if count == 1
+            else {"References": "One or more for each text" if count == "var" else f"{count} for each text"}
+        )
+
+    def example(self, rows: int, classes: Sequence[str]) -> Example:
+        random, words = (
+            np.random.default_rng(0),
+            np.array([f"{a}{b}" for a in "bdkmst" for b in ("an", "el", "io", "ur")]),
+        )
+        texts = [random.choice(words, size) for size in random.integers(1, 14, rows)]
+        said = [np.where(random.random(len(one)) < 0.2, random.choice(words, len(one)), one) for one in texts]
+        numbers = np.where(random.random(rows) < 0.2, random.integers(1, 4, (2, rows)), 0)
+        truth, replies = (
+            [str(n or " ".join(one)) for n, one in zip(*pair, strict=True)]
+            for pair in zip(numbers, (texts, said), strict=True)
+        )
+        dataset = {"task": self.name, "target": "reference"}
+        return Example.with_shuffled_rival({"reference": truth}, dataset, {"reply": replies}, {"prediction": "reply"})
+
+
+def _looks_like_references(entrant: Entrant) -> bool:
+    """Lines, or lists that each face one reply, in which hardly a text recurs. Labels would."""
+    layout, outputs = entrant.layout, entrant.layout.outputs.get(entrant.name)
+    if not (layout.target and (sample := entrant.sample)):
+        return False
+    truth = sample.cells(layout.target).drop_nulls()
+    if layout.spec.read.lines:
+        return bool(
+            truth.n_unique() > _SHARE_DISTINCT * len(truth) and truth.cast(pl.Float64, strict=False).has_nulls()
+        )
+    if not (outputs and outputs.prediction and (replied := layout.sample_of(outputs.prediction))):
+        return False
+    lists, replies = decoded(truth.head(_CELLS_SAMPLED)), replied.cells(outputs.prediction).head(_CELLS_SAMPLED)
+    if not all(isinstance(one, list) for one in lists) or replies.dtype != pl.String or any(decoded(replies)):
+        return False
+    items = [item for one in lists for item in one if isinstance(item, str)]
+    return len(items) > len(lists) and len(set(items)) > _SHARE_DISTINCT * len(items)

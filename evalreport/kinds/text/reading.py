@@ -1,0 +1,156 @@
+"""References and replies, from cells of any type."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import chain
+from typing import Any
+
+import polars as pl
+
+from evalreport import Cells
+from evalreport.data.chunks.extracting import extracted
+from evalreport.data.tables.cells.nested import decode
+from evalreport.kinds.text import scripts
+from evalreport.kinds.text.numbers import numbers_in
+
+_QUOTED = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
+_WITHOUT_COMMAS = rf"^\[(?:(?:{_QUOTED})\s+)+(?:{_QUOTED})\]$"  # as NumPy prints an array
+_CELLS_SAMPLED = 1000
+_NUMBERS_TRIED_FIRST = 100
+
+
+def survey(parts: Iterable[tuple[Cells, Sequence[Cells]]]) -> dict[str, Any]:
+    """`Task.details`."""
+    cells = iter(parts)
+    first, models = next(cells)
+    if not first.columns:
+        return {}
+    details: dict[str, Any] = {"written_lists": _has_written_lists(first, models)}
+    seen: Counter[str] = Counter()
+    counts: set[int] = set()
+
+    def texts() -> Iterator[pl.Series]:
+        for part in filter(len, chain([first], (truth for truth, _ in cells))):
+            lists = references(replace(part, settled={"details": details}))
+            counts.update(lists.list.len().unique())
+            flat = lists.explode()
+            is_numeric = not seen["prose"] and all(
+                numbers_in(some)["value"].null_count() == 0 for some in (flat.head(_NUMBERS_TRIED_FIRST), flat)
+            )
+            characters = int(flat.str.len_chars().cast(pl.Int64).sum())
+            seen.update(texts=len(flat), characters=characters, prose=not is_numeric)
+            yield flat
+
+    details |= scripts.survey(texts())
+    return details | {
+        "references": min(counts) if len(counts) == 1 else "var",
+        "numeric": not seen["prose"],
+        "characters": round(seen["characters"] / max(seen["texts"], 1)),
+        "extracts": any(map(_may_lack_answers, models)),
+    }
+
+
+def references(cells: Cells) -> pl.Series:
+    """A list of at least one text for each unit. An empty list, as for a question without an answer, is `[""]`."""
+    written = bool(cells.settled.get("details", {}).get("written_lists"))
+    return cells.once(("references", written), lambda: _references(cells, written))
+
+
+def _references(cells: Cells, written: bool) -> pl.Series:
+    if names := cells.several("target"):
+        columns = [_as_lists(cells, ("target", name), written).alias(str(place)) for place, name in enumerate(names)]
+        lists = pl.DataFrame(columns).select(pl.concat_list(pl.all().fill_null([]))).to_series()
+    else:
+        lists = _as_lists(cells, "target", written)
+    lists = lists.list.drop_nulls()
+    if not names and (pattern := cells.columns["target"].extract):
+        found = extracted(lists.explode(), pattern)
+        owner = pl.int_range(len(lists), eager=True).repeat_by(lists.list.len()).explode()
+        kept = pl.DataFrame({"owner": owner, "text": found}).drop_nulls().group_by("owner", maintain_order=True).all()
+        if len(kept) < len(lists):
+            unit = min(set(range(len(lists))).difference(kept["owner"]))
+            raise cells.refusal(
+                "target", unit, "has no match for the dataset's `extract`. Correct either, or use `filter`."
+            )
+        lists = kept["text"]
+    return (
+        lists.to_frame("texts").select(pl.when(pl.first().list.len() > 0).then(pl.first()).otherwise([""])).to_series()
+    )
+
+
+def replies(cells: Cells) -> pl.Series:
+    """A text for each unit. An empty cell is an empty reply, and only `extract` and functions leave nulls."""
+    texts = cells["prediction"]
+    if texts.dtype in (pl.List, pl.Array):
+        lists = texts.cast(pl.List(texts.dtype.inner))  # type: ignore[attr-defined]
+        if (several := lists.list.len() > 1).any():
+            raise cells.refusal("prediction", several.arg_true()[0], "has several replies. Give each a row of its own.")
+        texts = lists.list.first()
+    if texts.dtype.is_nested():
+        raise cells.refusal("prediction", 0, "is no text. Name the part that is, with a dot, as in `reply.content`.")
+    return _as_text(texts) if _may_lack_answers(cells) else _as_text(texts).fill_null("")
+
+
+def _may_lack_answers(cells: Cells) -> bool:
+    return cells.replies is not None or cells.columns["prediction"].extract is not None
+
+
+def _raw(cells: Cells, key: Any) -> pl.Series:
+    return replace(cells, columns={key: replace(cells.columns[key], extract=None)})[key]
+
+
+def _has_written_lists(truth: Cells, models: Sequence[Cells]) -> bool:
+    """Whether `["a", "b"]` in a column of text stands for two references.
+
+    It does not where the replies are such lists too. Nor does a stray `[1]` among plain texts.
+    """
+
+    def lists(column: pl.Series) -> tuple[pl.Series, float]:
+        """Some of the cells that are lists, and their share of the column."""
+        column = column.drop_nulls() if column.dtype == pl.String else pl.Series(dtype=pl.String)
+        opened = column.filter(column.str.contains(r"^[\[{]"))
+        some = opened.head(_CELLS_SAMPLED)
+        found = some.filter(pl.Series([_accepted(decode(cell)) is not None for cell in some], dtype=pl.Boolean))
+        return found, len(found) / max(len(some), 1) * len(opened) / max(len(column), 1)
+
+    given = (lists(_raw(truth, key)) for key in truth.columns)
+    are_lists = any(share == 1 or found.str.contains("[\"']").any() for found, share in given)
+    return are_lists and all(lists(model["prediction"])[1] <= 0.5 for model in models)
+
+
+def _as_lists(cells: Cells, key: Any, written: bool) -> pl.Series:
+    column = _raw(cells, key)
+    if column.dtype == pl.List(pl.String):
+        return column
+    if column.dtype.is_nested():
+        found = [[] if value is None else _accepted(value) for value in column.to_list()]
+        if None in found:
+            reason = "is neither a text nor a list of texts. Name the part that is, with a dot."
+            raise cells.refusal(key, found.index(None), reason)
+    elif written and column.dtype == pl.String:
+        cell = pl.first()
+        spelt = pl.when(cell.str.contains(_WITHOUT_COMMAS)).then(cell.str.replace_all(_QUOTED, "$0,")).otherwise(cell)
+        texts = column.to_frame().select(spelt).to_series().to_list()
+        found = [[text] if (own := _accepted(decode(text or ""))) is None else own for text in texts]
+    else:
+        return _as_text(column).reshape((-1, 1)).arr.to_list()
+    return pl.Series(found, dtype=pl.List(pl.String))
+
+
+def _accepted(value: Any) -> list[str] | None:
+    """The texts of a list, or of SQuAD's answers in either of their forms. None for anything else."""
+    if isinstance(value, dict) and isinstance(value.get("text"), list):
+        value = value["text"]
+    if not isinstance(value, list):
+        return None
+    items = [item.get("text", item) if isinstance(item, dict) else item for item in value if item is not None]
+    if any(isinstance(item, dict | list) for item in items):
+        return None
+    return [str(item).removesuffix(".0" * isinstance(item, float)) for item in items]
+
+
+def _as_text(column: pl.Series) -> pl.Series:
+    """A whole number that a file stored as 4.0 is the text 4."""
+    is_float = column.dtype.is_float()
+    return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0") if is_float else column.cast(pl.String)
