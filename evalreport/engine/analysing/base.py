@@ -53,7 +53,9 @@ class Analysis(Configurable, ABC):
         """Its rows for one task, each with a `model` and any fields of its own.
 
         A row with a `p` is flagged when that survives the correction over all the analysis's rows, unless the row
-        says `flagged: False`. A row without one is flagged when it says so. A row with neither was not judged, and
+        says `flagged: False`. Each value of `test_family` gets an equal share of false flags.
+
+        A row without one is flagged when it says so. A row with neither was not judged, and
         its `note` should say why. Raise `UndefinedError` when nothing can be said of the task.
         """
 

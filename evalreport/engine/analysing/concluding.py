@@ -129,9 +129,13 @@ def settle(attempts: Iterable[Attempt]) -> tuple[dict[str, pl.DataFrame], list[C
 
 
 def _flag(rows: Sequence[TableRow]) -> None:
-    tested = [row for row in rows if row.get("p") is not None]
-    for row, p in zip(tested, holm_adjusted(np.array([row["p"] for row in tested], dtype=float)).tolist(), strict=True):
-        row["adjusted_p"] = 1.0 if row["flagged"] is False else p
+    families: dict[object, list[TableRow]] = {}
+    for row in (row for row in rows if row.get("p") is not None):
+        families.setdefault(row.get("test_family"), []).append(row)
+    for tested in families.values():
+        adjusted = len(families) * holm_adjusted(np.array([row["p"] for row in tested], dtype=float))
+        for row, p in zip(tested, adjusted.tolist(), strict=True):
+            row["adjusted_p"] = 1.0 if row["flagged"] is False else min(p, 1.0)
     for row in rows:
         row["flagged"] = bool(row["flagged"]) if row["adjusted_p"] is None else row["adjusted_p"] <= FALSE_FLAGS
 

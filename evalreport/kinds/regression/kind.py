@@ -86,11 +86,12 @@ class Regression(TaskKind):
     def default_metrics(self, task: Task) -> list[str]:
         models = task.working_models or task.models
         points = ["mae", "rmse", "r2", "bias"] if any(model.unlabelled is None for model in models) else []
-        points = ["mase", "rmsse", *points] if points and task.details.get("season") else points
+        has_points = all(model.unlabelled is None for model in models)
+        scaled = ["mase", "rmsse"] if has_points and task.details.get("season") else []
         if not any(model.levels for model in models):
-            return [*points, "median_absolute_error", "wape"]
+            return [*scaled, *points, "median_absolute_error", "wape"]
         bands = ["pinball", *(["interval_coverage", "interval_width"] if shared_central_level(task) else [])]
-        return bands + points if len({model.levels for model in models}) == 1 else points + bands
+        return scaled + (bands + points if len({model.levels for model in models}) == 1 else points + bands)
 
     def adopt(self, metric: Metric) -> Metric | None:
         """A function of `y_true` and `y_pred` does not say whether it wants classes or amounts."""

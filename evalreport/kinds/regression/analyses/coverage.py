@@ -5,7 +5,7 @@ from typing import Annotated
 
 import numpy as np
 from pydantic import Field
-from scipy.special import stdtr
+from scipy.special import logit, stdtr
 
 from evalreport import Analysis, Gathered, Model, Need, Study, TableRow, UndefinedError
 from evalreport.kinds.regression.levels import central_levels
@@ -45,13 +45,17 @@ class Coverage(Analysis):
         for need in needs:
             assert need.model and isinstance(need.what, IntervalCoverage) and need.what.level
             found, floor = gathered.values(need.model, need.what, need.slicing), need.what.level - self.tolerance
-            p_values = stdtr(found.freedom, (found.value - floor) / found.error)
+            # Shares near 1 spread unevenly, and their log odds do not.
+            share = found.value.clip(found.error, 1 - found.error)
+            p_values = stdtr(found.freedom, (logit(share) - logit(floor)) * share * (1 - share) / found.error)
+            p_values = np.where(found.value < floor, p_values, np.maximum(p_values, 0.5))
             for at in np.flatnonzero(np.isfinite(found.value)):
                 is_judged = not found.small[at] and np.isfinite(p_values[at])
                 yield {
                     "model": need.model.name,
                     "level": need.what.level,
                     "slice": found.labels[at],
+                    "test_family": "slices" if need.slicing else "overall",
                     **{field: getattr(found, field)[at] for field in ("n", "value", "low", "high")},
                     "p": p_values[at] if is_judged else None,
                     "note": None if is_judged else "too few rows or groups" if study.level else "intervals are off",

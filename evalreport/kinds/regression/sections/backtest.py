@@ -109,7 +109,11 @@ class BySeries(Section):
     def findings(self, view: View, data: Any) -> Iterable[Finding]:
         if own := data["models"].get(best := view.models[0].name):
             parts = [f"has the smallest error on {100 * own['wins']:.3g}%"] if len(data["models"]) > 1 else []
-            parts += [f"beats the naive forecast on {100 * own['beats_naive']:.3g}%"] if "beats_naive" in own else []
+            parts += (
+                [f"beats the {view.task.baseline_name} on {100 * own['beats_naive']:.3g}%"]
+                if "beats_naive" in own
+                else []
+            )
             if parts:
                 yield Finding("Series", f"Of {data['count']:,} series, {best} {', and '.join(parts)}.", model=best)
 
