@@ -119,10 +119,15 @@ class Tabulator:
         evidences = {view: Evidence(task, population, scope) for view, population in populations.items()}
         return Findings(scope, populations[True], populations.get(False)), evidences
 
+    def compares(self, named: Named, *models: str) -> bool:
+        """A mean over quantiles is another quantity for each set of levels."""
+        levels = {one.levels for one in self.calculator.setup.task.models if one.name in models and one.levels}
+        return len(levels) < 2 or not named.metric.depends_on_levels()
+
     def _rank(self, named: Named, estimates: Mapping[str, Estimate]) -> None:
         """By the first metric that has a direction and a value."""
         values = {model: estimate.value[0] for model, estimate in estimates.items() if np.isfinite(estimate.value[0])}
-        if not values or not named.metric.better:
+        if not values or not named.metric.better or not self.compares(named, *values):
             return
         sizes = {len(model.clusters) for model in self.calculator.setup.task.models if model.name in values}
         # Purity and its like still rank when the config puts them first, since they do measure against the truth.
@@ -203,6 +208,7 @@ class Tabulator:
         rivals += [
             (model, leader) for leader in self.ranking[:1] for model in others if leader not in (model, self.reference)
         ]
+        rivals = [pair for pair in rivals if self.compares(named, *pair)]
         wanted, pairs = [], []
         for findings, counted, entries in contests if rivals else ():
             if findings.population_of(named.metric).weight:

@@ -24,7 +24,7 @@ def give_verdict(tabulator: Tabulator, findings: Findings, majority: Sequence[Ta
     metrics = tabulator.calculator.metrics
     verdict = partial(Verdict, dataset=task.dataset, kind=task.kind, ranking=ranking, reference=tabulator.reference)
     if named is None:
-        headline = "No model can be ranked, since no metric with a direction has a value."
+        headline = "No model can be ranked, since no metric with a direction has values to compare."
         if passed_over := tabulator.passed_over:
             headline = f"No model is named best: only {_listed(passed_over)} could rank them, where more clusters win."
         return verdict(metric=metrics[0].name, tied=(), headline=headline)
@@ -111,6 +111,8 @@ def _caveats(
     )
     if first.name in tabulator.passed_over:
         yield f"More clusters always improve {first.title}, so {named.title} ranks the models."
+    elif not tabulator.compares(first, *(model.name for model in task.models)):
+        yield f"The models predict different quantiles, so {named.title} ranks them."
     elif named is not first:
         yield f"{capital(first.title)} has no value or no direction, so {named.title} ranks the models."
     if unranked := [model.name for model in task.models if model.name not in tabulator.ranking]:

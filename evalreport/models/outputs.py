@@ -81,7 +81,7 @@ class Output:
             score = self.scores[:, 1]
             labels: Labels = Factor(self.classes, (score > 0).view(np.uint8))
             return replace(self, labels=labels, scale="margins", scores=np.column_stack([-score, score]))
-        return replace(self, scale="margins", scores=_log_odds(self.scores) if self.logits else self.scores)
+        return replace(self, scale="margins", scores=log_odds(self.scores) if self.logits else self.scores)
 
     @staticmethod
     def concatenate(parts: Sequence["Output"]) -> "Output":
@@ -177,7 +177,7 @@ def from_scores(
     return Output(labels, scale, classes, scores, from_one_score=from_one_score, logits=logits and not lone)
 
 
-def _log_odds(logits: Floats) -> Floats:
+def log_odds(logits: Floats) -> Floats:
     """Each class against the others, which ranks rows as softmax does. For two classes it is their difference."""
     nothing = np.full((len(logits), 1), -np.inf)
     before = np.logaddexp.accumulate(np.hstack([nothing, logits[:, :-1]]), axis=1)

@@ -1,8 +1,11 @@
+import re
+
 import numpy as np
 import polars as pl
 import pytest
 
 import evalreport
+from evalreport.report.page import render_page
 from tests.answers.running import evaluated, pasted, refusal, row, value, warned
 
 MODEL = {"m": {"prediction": "p"}}
@@ -186,3 +189,15 @@ def test_the_last_row_of_a_stream_is_looked_at_too(last, words, tmp_path):
 def test_a_placeholder_among_tags_gets_a_fix_that_works():
     rows, keys = {"y": ["a|b", "NA", "b"], "p": ["a|b", "", "b"]}, {"label_separator": "|"}
     assert value(evaluated(rows, keys | pasted(refusal(rows, keys, MODEL), "read"), MODEL), "accuracy") == 1
+
+
+def test_a_percentile_below_one_needs_its_percent_sign():
+    model = {"m": MODEL["m"] | {"measures": "x"}}
+    assert "write 95" in refusal(ROWS, {}, model, [{"percentile": {"of": "x", "q": 0.95}}])
+    results = evaluated(ROWS, {}, model, [{"percentile": {"of": "x", "q": "0.95%", "as": "low"}}])
+    assert value(results, "low") == pytest.approx(np.percentile(ROWS["x"], 0.95))
+
+
+def test_the_share_of_positive_rows_leaves_out_those_without_a_label():
+    results = evaluated({"y": [1, 0, 0, 0] + [None] * 4, "p": [1] * 8}, {"missing": "pending"}, MODEL)
+    assert re.search(r"25(\.0)?% of labelled rows", render_page(results))

@@ -44,3 +44,8 @@ def test_the_levels_0_and_1_cost_only_where_the_truth_lies_beyond_them(names, lo
     rows = {f"q{name}": [amount] * 3 for name, amount in zip(names, [lowest, 3.0, 5, 7, 9], strict=True)}
     results = evaluated(rows | {"y": [5, 10, 2]}, {}, {"m": {"quantiles": "q{level}"}}, ["wis", "interval_coverage"])
     assert (value(results, "wis"), value(results, "interval_coverage")) == pytest.approx((1.6, 1 / 3))
+
+
+def test_models_with_different_levels_are_not_ranked_or_compared_on_a_mean_over_them():
+    results = evalreport.evaluate(config({"m": ENDS, "old": ALL}) | {"gates": []}, {"d": ROWS})
+    assert (results.verdicts[0].metric, set(results.comparisons["metric"])) == ("pinball", {"pinball"})

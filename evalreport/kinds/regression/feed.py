@@ -115,7 +115,7 @@ class RegressorFeeder(SupervisedFeeder[AmountTarget]):
     def predictors(self, rows: TaskRows, target: AmountTarget) -> Mapping[str, Callable[[], ModelPredictor]]:
         if len({one.model.levels for one in self.columns} - {()}) > 1:
             self.dataset.warnings.append(
-                "the models predict quantiles of different levels, so their `wis` and mean `pinball` cannot be "
+                "the models predict quantiles of different levels, so their `wis` and mean `pinball` are not "
                 "compared. Give `pinball` a `level`, or name the same levels for all."
             )
         return {

@@ -9,7 +9,7 @@ from evalreport.common.phrases import listed
 from evalreport.core.batch import Prediction
 from evalreport.data.chunks.factors import narrow
 from evalreport.data.labels.classes import Classes
-from evalreport.models.outputs import Output, Scale, _log_odds
+from evalreport.models.outputs import Output, Scale, log_odds
 
 _ABSENT = {"probabilities": 0.0, "margins": -1e9}  # the score of a class that a model does not know
 _BLOCK_CELLS = 1 << 17
@@ -64,7 +64,7 @@ def are_normalised(one: Floats, other: Floats) -> bool:
 
 def against_the_others(logits: Mapping[str, Floats]) -> dict[str, Floats]:
     """Adding one number to all of a row's logits changes nothing, so only their differences can rank the rows."""
-    return dict(zip(logits, _log_odds(np.column_stack(list(logits.values()))).T, strict=True))
+    return dict(zip(logits, log_odds(np.column_stack(list(logits.values()))).T, strict=True))
 
 
 def by_class(columns: Iterable[tuple[str, Floats]], scale: Scale) -> dict[str, Floats]:

@@ -1,13 +1,14 @@
 """Summaries of the numbers that a model's rows carry, such as grades, latency and cost."""
 
 import operator
+import re
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Annotated, Any
 
 import numpy as np
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from evalreport import (
     Batch,
@@ -117,6 +118,13 @@ class Sum(MeanOfMeasure):
         return replace(mean, value=tally.total.sum(keepdims=True), replicates=replicates)
 
 
+def _percentage(q: object) -> object:
+    """NumPy's `quantile` takes 0.95 where `percentile` takes 95, so a number below 1 needs its percent sign."""
+    if re.fullmatch(r"0?\.[0-9]*[1-9][0-9]*", text := str(q)):
+        raise ValueError(f"should be a percentage: write {100 * float(text):g}, or {text}% if you mean so little")
+    return float(text[:-1]) if re.fullmatch(r"[0-9]*\.?[0-9]+ ?%", text) else q
+
+
 class Percentile(MeasureMetric):
     """The value of one of the model's measures that q percent of the rows stay within."""
 
@@ -124,7 +132,7 @@ class Percentile(MeasureMetric):
     display_name = "{of} at percentile {q}"
     formula = "the value at place (n − 1) q / 100 of the sorted rows, interpolated linearly"
 
-    q: Annotated[float, Field(ge=0, le=100)] = 50
+    q: Annotated[float, Field(ge=0, le=100), BeforeValidator(_percentage)] = 50
 
     def statistic(self, setup: Setup) -> Ordered:
         return Ordered(Measure(self.of))
@@ -137,8 +145,3 @@ class Percentile(MeasureMetric):
         except NoIntervalError as reason:
             note = f"no interval: {reason}"
         return self._noting_missing(Estimate.overall(value, replicates, note).noting(tally.note), tally.rows, context)
-
-    def warning(self, value: float) -> str | None:
-        return (
-            f"Its `q` is a percentage, so write {self.q * 100:g} if you meant {self.q:.0%}." if 0 < self.q < 1 else None
-        )
