@@ -79,7 +79,7 @@ class MeanAbsoluteScaledError(_ScaledError):
 
     name = "mase"
     display_name = "MASE"
-    formula = "mean over series of mean |truth − prediction| / mean |y(t) − y(t − season)| in the history"
+    formula = "mean over series of MAE / the seasonal naive forecast's MAE in the history"
     power, scale = 1, columns.ABSOLUTE_SCALE
 
 
@@ -88,5 +88,5 @@ class RootMeanSquaredScaledError(_ScaledError):
 
     name = "rmsse"
     display_name = "RMSSE"
-    formula = "mean over series of √(mean (truth − prediction)² / mean (y(t) − y(t − season))² in the history)"
+    formula = "mean over series of RMSE / the seasonal naive forecast's RMSE in the history"
     power, scale = 2, columns.SQUARED_SCALE
