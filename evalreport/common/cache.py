@@ -5,6 +5,7 @@ import logging
 import os
 import pickle
 import sys
+import time
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import cache
@@ -20,6 +21,9 @@ LIBRARIES = ("evalreport", "numpy", "scipy", "scikit-learn")
 MOST_BYTES = 1_000_000_000
 """For each kind of value."""
 _LEAST_FILE = 4096  # what even a tiny file takes on disk
+_STILL_IN_USE = 2 * 24 * 3600  # seconds
+_MAKE_ROOM = "Make room there, or set EVALREPORT_CACHE to another folder."
+_SEPARATE = "Give each config a folder of its own with EVALREPORT_CACHE."
 
 
 def cache_folder() -> Path:
@@ -55,9 +59,10 @@ class Entry:
         checksum, body = stored[:32], stored[32:]
         return pickle.loads(body) if hashlib.sha256(body).digest() == checksum else None
 
-    def write(self, value: object) -> None:
+    def write(self, value: object) -> bool:
+        """Whether it was kept."""
         if self.path is None:
-            return
+            return False
         body = pickle.dumps(value)
         try:
             self.path.parent.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -67,7 +72,9 @@ class Entry:
                 draft.write_bytes(hashlib.sha256(body).digest() + body)
                 draft.replace(self.path)
         except OSError as error:
-            _warn_once(self.path.parents[2], error.strerror)
+            _warn_once(self.path.parents[2], f"cannot be written ({error.strerror})", _MAKE_ROOM)
+            return False
+        return True
 
     def trim_its_kind(self) -> None:
         """Beyond `MOST_BYTES`, remove the values that have gone unused the longest."""
@@ -79,15 +86,14 @@ class Entry:
             for status, file in sorted(files, key=lambda pair: -pair[0].st_mtime):
                 if (room := room - max(status.st_size, _LEAST_FILE)) < 0:
                     file.unlink()
+                    if time.time() - status.st_mtime < _STILL_IN_USE:
+                        _warn_once(self.path.parent, f"is full at {MOST_BYTES / 1e6:,.0f} MB", _SEPARATE)
 
 
 @cache
-def _warn_once(folder: Path, reason: str | None) -> None:
+def _warn_once(folder: Path, fault: str, advice: str) -> None:
     logging.getLogger("evalreport").warning(
-        "warning: the cache in %s cannot be written (%s), so the next run will fit and call its models again. "
-        "Make room there, or set EVALREPORT_CACHE to another folder.",
-        folder,
-        reason,
+        "warning: the cache in %s %s, so the next run will fit and call some models again. %s", folder, fault, advice
     )
 
 

@@ -80,6 +80,7 @@ LIBRARIES = {
     "lightgbm of text": (light, lambda rows: as_text(rows).astype("category")),
     "catboost": (cat, lambda rows: as_text(rows).assign(flag=rows["flag"], code=rows["code"])),
     "catboost of text": (cat, as_text),
+    "catboost one-hot": (lambda: cat().set_params(one_hot_max_size=10), as_text),
     "onnx": (
         lambda: make_pipeline(
             make_column_transformer((OneHotEncoder(handle_unknown="ignore"), list(VALUES))), LogisticRegression()
@@ -149,6 +150,20 @@ def test_mostly_unseen_categories_are_refused(tmp_path, library, column):
     assert fed(tmp_path, mostly, models={"m": models["m"] | {"unseen_categories": "allow"}}).model().error is None
     some = FRAME.assign(y=TRUTH, **{column: new.where(np.arange(ROWS) < 80, FRAME[column])})
     assert fed(tmp_path, some, models=models).model().error is None
+
+
+def test_catboost_with_a_text_feature(tmp_path):
+    rows = FRAME[["padded", "flag"]].assign(note=[f"w{code} x{row % 7}" for row, code in enumerate(CODES["code"])])
+    model = cat().set_params(cat_features=["padded", "flag"], text_features=["note"]).fit(rows, TRUTH)
+    found = fed(tmp_path, rows.assign(y=TRUTH).to_csv(index=False), models=saved(tmp_path, model))
+    assert np.allclose(found.scores(), model.predict_proba(rows)[:, 1])
+
+
+def test_dates_as_categories(tmp_path):
+    rows = pd.DataFrame({"day": pd.to_datetime(CODES["code"], unit="D")})
+    model = one_hot().fit(rows, TRUTH)
+    found = fed(tmp_path, rows.assign(y=TRUTH), models=saved(tmp_path, model))
+    assert np.allclose(found.scores(), model.predict_proba(rows)[:, 1])
 
 
 def lowered(rows):

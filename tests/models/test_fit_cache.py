@@ -138,6 +138,7 @@ def test_a_full_cache_gives_up_what_has_gone_unused_the_longest(tmp_path, monkey
     assert [cache.Entry(tmp_path, key).path.exists() for key in [*keys, ["fit", 3]]] == [True, True, False, True]
 
 
-def test_fitting_trims_the_cache(fit, monkeypatch):
+def test_fitting_trims_the_cache_and_says_so(fit, monkeypatch, caplog):
     monkeypatch.setattr(cache, "MOST_BYTES", 0)
     assert len(fit()[1]) == len(fit()[1]) == 1
+    assert "is full" in caplog.text

@@ -239,6 +239,12 @@ def test_answers_are_reused_only_when_asked(paid):
     assert [paid(version=None, cache=True), paid(version=None, cache=True)] == [200, 0]
 
 
+def test_a_stream_asks_once_although_the_cache_cannot_be_written(tmp_path, paid, caplog):
+    (tmp_path / "cache").touch()
+    assert paid(resources=CRAMPED) == 200
+    assert f"{tmp_path / 'cache'} cannot be written" in caplog.text
+
+
 def test_a_function_that_hangs_fails_after_its_timeout():
     released = threading.Event()
     assert "`timeout` of 0.05 seconds" in fed_by(lambda rows: released.wait(), timeout=0.05).model().error

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from evalreport.common.errors import RefusedError
+from evalreport.common.errors import RefusedError, no_effect
 from evalreport.config.schema import Config, ReadOptions
 from evalreport.config.secrets import hide_passwords
 from evalreport.data.tables.file import DeltaFolder
@@ -56,10 +56,9 @@ def open_table(
         for column in wanted if shard.reader.repeated else ():
             shard.find(column)
     taken = {"decimal", "dates", "null_values", *(option for shard in shards for option in shard.reader.options)}
-    warnings += [
-        f"`read.{option}` has no effect, since the format of {name} does not need it. Remove it."
-        for option in read.model_dump(exclude_defaults=True, exclude=taken)
-    ]
+    if "split" not in keys:  # A training file borrows the options of the dataset, whose format may differ.
+        for option in read.model_dump(exclude_defaults=True, exclude=taken):
+            raise no_effect(config.where(*keys, "read", option), f"read.{option}", f"{name} has a format without it")
     return Table(name, shards, read, warnings).where(filter, config.where(*keys[:2], "filter"))
 
 

@@ -2,13 +2,14 @@
 
 import sys
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import redirect_stdout
 from itertools import accumulate
 
 import numpy as np
 import polars as pl
 
+from evalreport.common.arrays import Ints
 from evalreport.common.resources import Resources
 from evalreport.config.models import Input
 from evalreport.core.batch import Prediction
@@ -22,7 +23,6 @@ from evalreport.data.rows.needs import RowRequirements
 from evalreport.data.splits import Fold
 from evalreport.models.fitting.jobs import Matrix, Outcome, Trained, Truth
 from evalreport.models.fitting.recipes import Recipe, Relabel
-from evalreport.models.fitting.rerunning import FittedRerun
 from evalreport.models.fitting.running import fit_all
 from evalreport.models.inputs import InputColumns, input_column
 from evalreport.models.outputs import Output
@@ -42,6 +42,36 @@ def fitting_problems(layout: Layout, name: str) -> Iterator[str]:
     for called in filter(None, [spec.input_column, layout.spec.weight if spec.fit_weight else None]):
         if layout.training and layout.training.find(called) is None:
             yield f"{where}: model '{name}' is fitted with '{called}', but {lacks(layout.training, called)}"
+
+
+class FittedRerun:
+    """Predicts the test rows again, with a fit for each fold, and with one feature taken from other rows."""
+
+    def __init__(
+        self,
+        trained: Sequence[Trained],
+        matrix: Matrix,
+        columns: Mapping[str, slice],
+        folds: Sequence[Fold],
+        joined: Callable[[Sequence[Output]], Prediction],
+    ) -> None:
+        """`columns` says where each feature is in the matrix."""
+        self.features, self._columns, self._joined = list(columns), columns, joined
+        self._trained = trained
+        self._tested = matrix.values[np.concatenate([fold.test for fold in folds])]
+        self._ends = np.cumsum([len(fold.test) for fold in folds]).tolist()
+
+    def __call__(self, feature: str | None, donors: Ints) -> Prediction:
+        values = self._tested
+        if feature is not None and isinstance(values, np.ndarray):
+            values = values.copy()
+            values[:, self._columns[feature]] = values[donors, self._columns[feature]]
+        elif feature is not None and isinstance(values, pl.DataFrame):
+            values = values.with_columns(values[feature].gather(donors))
+        elif feature is not None:
+            values = values[donors]
+        spans = zip(self._trained, [0, *self._ends], self._ends, strict=False)
+        return self._joined([trained.predict(values[start:end]) for trained, start, end in spans])
 
 
 class Fitter:

@@ -56,7 +56,8 @@ class Caller:
     folder: Path | None
     """Where its answers are kept."""
     key: str
-    streamed: bool
+    scratch: Path | None
+    """For a stream, which is read several times and must get the same answers, those that `folder` does not take."""
     here: _Here
 
     @staticmethod
@@ -66,33 +67,39 @@ class Caller:
         folder = resources.cache if reuses and name not in config.objects else None
         key = identity(config, name) if folder else ""
         Entry(folder, ["answers"]).trim_its_kind()
-        if streamed and not folder:  # a stream is read several times, and must get the same answers each time
-            folder = here.scratch_folder()
+        scratch = here.scratch_folder() if streamed else None
         function, form = find_function(config, name), spec.input or "frame"
-        return Caller(name, function, form, spec.batch_size, spec.timeout, folder, key, streamed, here)
+        return Caller(name, function, form, spec.batch_size, spec.timeout, folder, key, scratch, here)
 
     def __call__(self, frame: pl.DataFrame, position: Ints | range, expected: Expected) -> Output:
         # Batches start at the same rows of the file, however a stream is cut into chunks.
         first = -position.start % self.batch_size if isinstance(position, range) else 0
         edges = sorted({0, *range(first, len(frame), self.batch_size), len(frame)})
         batches = [frame[start:end] for start, end in pairwise(edges)]
-        entries = list(self._entries(batches, expected))
-        tables = [entry.read() for entry in entries]
+        keys = list(self._keys(batches, expected))
+        tables = [Entry(self.folder, key).read() for key in keys]
+        tables = [
+            Entry(self.scratch, key).read() if one is None else one for key, one in zip(keys, tables, strict=True)
+        ]
         pending = [place for place, table in enumerate(tables) if table is None]
-        if pending or not self.streamed:
+        if pending or not self.scratch:
             kept = len(tables) - len(pending)
             doing = f"Predicting with {self.name}" + (f" ({counted(kept, 'batch', 'batches')} cached)" if kept else "")
             for place in self.here.progress.track(pending, doing, len(pending)):
                 tables[place] = self._call(batches[place], expected.role)
-                entries[place].write(tables[place])
+                is_kept = any(Entry(where, keys[place]).write(tables[place]) for where in (self.folder, self.scratch))
+                if self.scratch and not is_kept:
+                    raise OSError(
+                        f"its answers cannot be kept in {self.scratch.parent}. Set TMPDIR to a folder with room"
+                    )
         return as_output(joined(tables), expected)
 
-    def _entries(self, batches: Sequence[pl.DataFrame], expected: Expected) -> Iterator[Entry]:
+    def _keys(self, batches: Sequence[pl.DataFrame], expected: Expected) -> Iterator[list[object]]:
         seen = Counter[str]()
         for batch in batches:
-            rows = digest([batch.schema, batch.hash_rows().to_numpy()]) if self.folder else ""
+            rows = digest([batch.schema, batch.hash_rows().to_numpy()]) if self.folder or self.scratch else ""
             seen[rows] += 1  # a question that is asked twice is meant to be answered twice
-            yield Entry(self.folder, ["answers", self.name, self.key, self.form, expected.role, rows, seen[rows]])
+            yield ["answers", self.name, self.key, self.form, expected.role, rows, seen[rows]]
 
     def _call(self, batch: pl.DataFrame, role: Role) -> pl.DataFrame:
         rows: Any = batch

@@ -118,9 +118,14 @@ def _catboost_categories(model: Any, cells: Cells) -> dict[int, Categories]:
     """It keeps only hashes, so it is asked which spellings of the dataset's cells it has a hash for."""
     columns = model.get_cat_feature_indices()
     found = dict.fromkeys([*columns, *model.get_text_feature_indices()], Categories())
-    if not columns or model.get_text_feature_indices() or model.get_embedding_feature_indices():
-        return found
     spellings = {column: {one for cell in {None, *cells(column)} for one in variants(cell)} for column in columns}
+    if not columns or model.get_text_feature_indices() or model.get_embedding_feature_indices():
+        # Such a model has no JSON form. It still tells the categories that its trees split on from any other.
+        place = model._object._calc_cat_feature_perfect_hash
+        for at, column in enumerate(columns):
+            known = [one for one in spellings[column] if place(one, at) != place("no such category", at)]
+            found[column] = Categories(known, unlisted=np.inf)
+        return found
     stored = _catboost_json(model, columns, list(set().union(*spellings.values())))
     hashes = {one["value"]: np.uint32(one["hash"]).view(np.int32).item() for one in stored["cat_features_hash"]}
     counted: dict[int, set[str]] = {}
@@ -178,8 +183,8 @@ def _lightgbm_fit(known: Sequence[Any], span: str, is_declared: bool, cells: Cal
     low, high = map(float, span[1:-1].split(":")) if span.startswith("[") else (-np.inf, np.inf)
     if span.startswith("[") and not (low >= 0 and high < len(known) and low.is_integer() and high.is_integer()):
         return -np.inf
-    counts = cells()
-    unseen = Categories(known).unseen(counts, Text(None, {}).spelt_as(known, counts)).total()
+    counts, categories = cells(), Categories(known)
+    unseen = categories.unseen(counts, Text(None, {}).spelt_as(categories, counts)).total()
     numbers = {cell: number for cell in filter(None, counts) if not isinstance(number := as_number(cell), str)}
     plain = sum(counts[cell] for cell, number in numbers.items() if low <= number <= high)
     present = max(counts.total() - counts[None], 1)

@@ -67,15 +67,16 @@ class FittedEstimator:
 
     def _rows(self, frame: pl.DataFrame) -> Any:
         steps = innermost_steps(self.fitted)
-        if library_of(steps[0]) == "catboost":  # It refuses a missing category, so its users turn those into text.
+        is_catboost = library_of(steps[0]) == "catboost"
+        if is_catboost:  # It refuses a missing category, so its users turn those into text.
             frame = frame.with_columns(pl.col(pl.String).fill_null("nan"))
         if takes_documents(steps[0]) or (isinstance(self.form, OneColumn) and self.width is None):
             return as_column(frame.to_series())
         listed = {frame.columns[place]: each.known for place, each in self.categories.items() if each.as_dtype}
         if not (self.inputs or listed or self.form == "frame"):
             return as_matrix(frame)
-        # A bare estimator takes text only as a categorical.
-        text = [series.name for series in frame if series.dtype == pl.String and len(steps) == 1]
+        # Any other bare estimator takes text only as a categorical.
+        text = [series.name for series in frame if series.dtype == pl.String and len(steps) == 1 and not is_catboost]
         rows = as_named(frame, dict.fromkeys(text) | listed)
         for place, each in self.categories.items():  # To scikit-learn's encoders, None is another category than NaN.
             if each.known is not None and any(one is None for one in each.known) and hasattr(rows, "iloc"):

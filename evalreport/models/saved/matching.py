@@ -38,11 +38,12 @@ def inputs_as_trained(
     except ValueError as error:
         raise RefusedError(f"{config.where('models', name, 'load')}: model '{name}' cannot be used: {error}.") from None
     for place, found in list(categories.items()):
-        if found.are_numbers and not (found.is_direct or found.as_dtype):  # such as the numbers of bins
+        are_bins, are_dates = not (found.is_direct or found.as_dtype), sample.cells(columns[place]).dtype.is_temporal()
+        if found.are_numbers and (are_bins or are_dates):
             del categories[place]
         if found.known is None or place not in categories:
             continue
-        text = texts[place] if found.are_numbers else texts[place].spelt_as(found.known, cells(place))
+        text = texts[place] if found.are_numbers else texts[place].spelt_as(found, cells(place))
         unseen = found.unseen(cells(place), text)
         if 2 * unseen.total() > cells(place).total():
             if not found.is_direct:  # An earlier step makes its categories from the cells.

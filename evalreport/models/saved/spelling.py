@@ -89,17 +89,22 @@ class Text:
     def counter(self, column: Column) -> Callable[[Chunk], Counts]:
         return partial(_count, self, column)
 
-    def spelt_as(self, known: Sequence[Any], cells: Collection[str | None]) -> "Text":
+    def spelt_as(self, categories: Categories, cells: Collection[str | None]) -> "Text":
         """With each cell as the known category that it stands for."""
-        names = [each for each in known if isinstance(each, str)]
+        names = [] if categories.known is None else [each for each in categories.known if isinstance(each, str)]
         listed = {name.strip(): name for name in names} | {name: name for name in names}
         missing = next((listed[word] for word in _MISSING if word in listed), None)
         spellings = dict.fromkeys([None, *self.spellings], missing)
         for cell in filter(None, cells):
-            # Where the column has both, 007 and 7 are different codes.
-            fitting = (one for one in variants(cell) if one not in cells or canonical(one) == canonical(cell))
-            if (found := next((listed[one] for one in fitting if one in listed), None)) is not None:
-                spellings[cell] = found
+            for name in (listed[one] for one in variants(cell) if one in listed):
+                # Where the column has both, 007 is not 7. Nor is `a ` taken for `a` if it may be an unlisted category.
+                if (
+                    name == cell
+                    or name not in cells
+                    or (canonical(name) == canonical(cell) and not categories.unlisted)
+                ):
+                    spellings[cell] = name
+                    break
         return replace(self, spellings={old: new for old, new in spellings.items() if old != new})
 
 

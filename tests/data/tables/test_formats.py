@@ -149,9 +149,8 @@ def test_other_objects_are_refused():
         frame_table([1], "data")
 
 
-def test_an_option_that_the_format_ignores_gets_a_warning(table):
-    [warning] = table("y\na\n", read={"sheet": 2, "encoding": "cp1252", "decimal": ","}).warnings
-    assert warning.startswith("`read.sheet` has no effect")
+def test_an_option_that_the_format_ignores_is_refused(refusal):
+    assert "`read.sheet` has no effect" in refusal("y\na\n", read={"sheet": 2, "encoding": "cp1252", "decimal": ","})
 
 
 RARE_TYPES = {

@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 
 import polars as pl
 
+from evalreport.common.errors import RefusedError
 from evalreport.data.tables.reader import Reader, Request, placed
-from evalreport.data.tables.text.blocks import estimate_lines, open_text
+from evalreport.data.tables.text.blocks import estimate_lines, is_empty, open_text
 
 
 class Lines(Reader):
@@ -15,6 +16,8 @@ class Lines(Reader):
     unit = "line"
 
     def __init__(self, request: Request) -> None:
+        if is_empty(request.file):
+            raise RefusedError(f"{request.name} is empty: it has no lines.")
         self.request = request
         super().__init__(request.name, ["text"])
 
