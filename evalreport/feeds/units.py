@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, ClassVar, Protocol
 
-from evalreport.common.phrases import listed
 from evalreport.config.kind_keys import Contents, KindKeys
 from evalreport.core.batch import Prediction
 from evalreport.core.task import Model
@@ -123,10 +122,7 @@ class UnitFeeder(SupervisedFeeder[UnitTarget]):
         spec, outputs = self.layout.config.models[name], self.layout.outputs[name]
         single = {"prediction": outputs.prediction, "score": outputs.score, "scores": outputs.packed}
         columns = _by_key(single, {"prediction": outputs.predictions, "scores": outputs.scores}, outputs.of_kind)
-        names = [column.called for column in (columns or outputs.measures).values()]
-        source = f"column{'s' * (len(names) > 1)} {listed(names, 4)}" + (
-            f" of {', '.join(spec.path)}" * bool(spec.path)
-        )
+        source = self.layout.source_of(name, (columns or outputs.measures).values())
         model = Model(**{"name": name, "source": source, **self.layout.model_fields.get(name, {})})
         return UnitPredictor(
             self.kind, model, Cells(name, spec.keys_of(self.kind.model_keys), columns, dataset=self.truth)

@@ -12,6 +12,8 @@ from evalreport.data.chunks.chunk import Chunk, Column
 from evalreport.data.rows.task_rows import TaskRows
 from evalreport.models.outputs import Scale
 
+DEFAULT_THRESHOLD = 0.5
+NO_THRESHOLD = "Its scores are not between 0 and 1, so it has no labels until it is given a `threshold`."
 _HAIR = 0.001
 
 

@@ -202,7 +202,7 @@ def test_a_number_matches_however_its_thousands_are_written():
 
 def test_a_wrong_number_is_an_answer_to_an_open_question():
     given = [*(f"Answer: {number}" for number in (18, 3, 180, 2.5, 64)), "I am not sure"]
-    results = evaluated({"y": [18, 3, 540, 20, 64, 260], "p": given}, {}, NUMBER)
+    results = evaluated({"y": ["18", "3", "540", "20", "64", "1/2"], "p": given}, {}, NUMBER)
     found = [value(results, name) for name in ("accuracy", "answer_rate", "answered_accuracy")]
     assert found == pytest.approx([0.5, 5 / 6, 0.6]) and "180" not in results.tasks[0].classes
 

@@ -174,6 +174,26 @@ def test_a_row_of_totals_is_refused(amounts):
     assert "row of totals" in refusal({"y": amounts, "p": amounts}, {}, MODEL, ["mae"])
 
 
+@pytest.mark.parametrize("amounts", [[12.5, 30.1, 7.2], [120.5, -90.1, 7.2, 5.5, -3.1], [1.0, 2.0, 0.0] * 10])
+def test_the_total_of_few_or_signed_amounts_shows_in_the_predictions_too(amounts):
+    given = [amount + 1.5 for amount in amounts]
+    rows = {"y": [*amounts, sum(amounts)], "p": [*given, sum(given)]}
+    assert "row of totals" in refusal(rows, {"task": "regression"}, MODEL, ["mae"])
+
+
+@pytest.mark.parametrize("amounts", [[1, 2, 3, 4, 10], [5, 0, 0, 0, 0, 0, 0, 5]])
+def test_a_sum_by_chance_is_no_total(amounts):
+    rows = {"y": amounts, "p": [amount + 1 for amount in amounts]}
+    assert value(evaluated(rows, {"task": "regression"}, MODEL, ["mae"]), "mae") == 1
+
+
+def test_a_code_is_left_out_however_it_is_padded_and_though_its_row_has_no_prediction(tmp_path):
+    (tmp_path / "d.csv").write_text("y,p\n1.0,1\n2.0,3\n-999.00,2\n-999.0,\n")
+    keys = {"path": str(tmp_path / "d.csv"), "task": "regression"}
+    text = refusal(None, keys | {"missing": "drop"}, MODEL, ["mae"])
+    assert value(evaluated(None, keys | pasted(text, "read"), MODEL, ["mae"]), "mae") == 0.5
+
+
 def test_signed_amounts_are_no_codes():
     signed = [-100.0, -60.5, *AMOUNTS]
     assert value(evaluated({"y": signed, "p": signed}, {}, MODEL, ["mae"]), "mae") == 0

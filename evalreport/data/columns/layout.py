@@ -1,6 +1,6 @@
 """Which column of which table plays which role."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -8,6 +8,7 @@ from typing import Any
 
 from evalreport.common.arrays import Ints
 from evalreport.common.errors import RefusedError
+from evalreport.common.phrases import listed
 from evalreport.config.kind_keys import Contents
 from evalreport.config.schema import Config, DatasetSpec
 from evalreport.data.chunks.chunk import Block, Chunk, Column
@@ -143,6 +144,12 @@ class Layout:
 
     def where(self, *keys: str | int) -> str:
         return self.config.where("datasets", self.name, *keys)
+
+    def source_of(self, model: str, columns: Iterable[Column | None]) -> str:
+        """Where a model's predictions are, in words."""
+        names = list(dict.fromkeys(column.called for column in columns if column))
+        files = self.config.hide_secrets(", ".join(self.config.models[model].path))
+        return f"column{'s' * (len(names) > 1)} {listed(names, 4)}" + (f" of {files}" if files else "")
 
     def described(self) -> list[Column]:
         """The columns that say what a row is, as opposed to what a model makes of it."""

@@ -127,13 +127,14 @@ class Vocabulary:
 
     @cached_property
     def _numbers(self) -> list[float]:
-        """The classes' values, rising, if all are numbers."""
-        return sorted(map(float, self._folded)) if all(map(is_number, self._folded)) else []
+        """The classes' values, rising, if most are numbers."""
+        numbers = sorted(map(float, filter(is_number, self._folded)))
+        return numbers if 2 * len(numbers) > len(self._folded) else []
 
     @cached_property
     def _is_open(self) -> bool:
         """Whether numbers answer open questions, as in arithmetic, and are not a fixed choice of codes."""
-        return not are_codes(self._folded) or len(self._known) > max(2, self._rows / 2)
+        return not are_codes(list(filter(is_number, self._folded))) or len(self._known) > max(2, self._rows / 2)
 
     def predicted(self, rows: Mapping[str, int], model: str, where: str, what: str) -> dict[str, str]:
         """The `answer` for each label of a model, given its rows. Refuses what cannot be labels of this target."""
@@ -212,7 +213,7 @@ class Vocabulary:
         given = [counts for model, counts in predicted.items() if not models[model].extract]
         for group in variants(dict.fromkeys(self._renamed, 0) | dict(truth)):
             named = [label for label in group if label in listing]
-            if not named:
+            if not named and group[0].lower() not in ("yes", "no"):
                 refuse_variants(self.layout, group, given)
             if len({self.name(label) for label in named}) <= 1:
                 merged |= {label: (named or group)[0] for label in group if label not in (named or group[:1])}

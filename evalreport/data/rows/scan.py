@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from evalreport.common.arrays import Hashes
 from evalreport.common.cache import digest
 from evalreport.common.errors import RefusedError
 from evalreport.common.threads import in_threads
@@ -15,7 +16,31 @@ from evalreport.data.columns.slices import Cell
 from evalreport.data.labels.counts import Counts
 from evalreport.data.labels.score_columns import SUM_TOLERANCE, row_sums
 from evalreport.data.rows.needs import Gap, RowRequirements
-from evalreport.data.rows.repeats import Repeats
+
+_KEPT_IDS = 1 << 16
+
+
+@dataclass(frozen=True)
+class Repeats:
+    """Counts the rows whose id an earlier row has, in memory that does not grow with a stream."""
+
+    rows: int = 0
+    lowest: Hashes = field(default_factory=lambda: np.zeros(0, np.uint64))
+    """The lowest distinct hashes. They are a random sample of the ids, in which repeats across chunks show."""
+    is_exact: bool = True
+
+    @staticmethod
+    def of(hashes: Hashes) -> "Repeats":
+        ordered = np.sort(hashes)
+        distinct = np.concatenate([ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]]])
+        return Repeats(len(hashes) - len(distinct), distinct[:_KEPT_IDS].copy())
+
+    def __add__(self, later: "Repeats") -> "Repeats":
+        if not len(self.lowest):
+            return later
+        both = Repeats.of(np.concatenate([self.lowest, later.lowest]))
+        is_exact = self.is_exact and max(len(self.lowest), len(later.lowest)) < _KEPT_IDS
+        return Repeats(self.rows + later.rows + both.rows, both.lowest, is_exact)
 
 
 @dataclass

@@ -73,7 +73,9 @@ def scan_rows(dataset: Dataset, source: RowSource, needs: RowRequirements, noun:
         for place, slicer in enumerate(needs.slicers):
             slicer.check_size(scan.cells[place])
     drops = layout.spec.missing == "drop"
-    if scan.gaps and not (drops or (drops_unlabelled(layout) and scan.gaps.keys() <= {*layout.truth_columns})):
+    unlabelled = [gap.rows for column, gap in scan.gaps.items() if column in layout.truth_columns]
+    only_unlabelled = len(unlabelled) == len(scan.gaps) or scan.dropped in unlabelled
+    if scan.gaps and not (drops or (only_unlabelled and drops_unlabelled(layout))):
         raise RefusedError(*_gaps(dataset, source, scan))
     if not scan.rows:
         reason = f"all lack a value ({scan.lacks()})" if scan.gaps else "the split column marks none"

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from evalreport.common.arrays import Floats
-from evalreport.common.phrases import counted, listed
+from evalreport.common.phrases import counted
 from evalreport.core.batch import Prediction
 from evalreport.core.task import Model
 from evalreport.data.chunks.chunk import Chunk, Column
@@ -17,7 +17,7 @@ from evalreport.data.rows.needs import RowRequirements
 from evalreport.data.rows.task_rows import TaskRows
 from evalreport.feeds.supervised import ModelPredictor, SupervisedFeeder
 from evalreport.kinds.regression.levels import MEDIAN, columns_by_level
-from evalreport.kinds.regression.strays import refuse_strays
+from evalreport.kinds.regression.strays import refuse_codes, refuse_totals
 from evalreport.models.fitting.recipes import Recipe
 from evalreport.models.outputs import Expected, Output
 from evalreport.models.ready import Runner
@@ -109,7 +109,8 @@ class RegressorFeeder(SupervisedFeeder[AmountTarget]):
 
     def target(self, rows: TaskRows, training: Chunk | None) -> AmountTarget:
         if column := self.layout.target:
-            refuse_strays(rows, column)
+            refuse_codes(rows, column)
+            refuse_totals(rows, column, [one.point for one in self.columns[:3] if one.point])
         return AmountTarget(column)
 
     def predictors(self, rows: TaskRows, target: AmountTarget) -> Mapping[str, Callable[[], ModelPredictor]]:
@@ -131,9 +132,7 @@ class RegressorFeeder(SupervisedFeeder[AmountTarget]):
         named = outputs.of_kind.several.get("quantiles")
         quantiles = columns_by_level(named, config.where("models", name, "quantiles")) if named else {}
         point = outputs.prediction or quantiles.get(MEDIAN)
-        names = [column.called for column in filter(None, [outputs.prediction, *quantiles.values()])]
-        file = f" of {', '.join(path)}" if (path := config.models[name].path) else ""
-        source = f"column{'s' if len(names) > 1 else ''} {listed(names, 4)}{file}"
+        source = self.layout.source_of(name, [outputs.prediction, *quantiles.values()])
         model = Model(name=name, source=source, levels=tuple(quantiles), unlabelled=None if point else NO_MEDIAN)
         return ColumnPredictor(model, point, tuple(quantiles.values()))
 

@@ -8,7 +8,7 @@ import polars as pl
 
 from evalreport.common.errors import RefusedError
 from evalreport.config.schema import ReadOptions
-from evalreport.data.spelling import is_number
+from evalreport.data.spelling import is_integer, is_number
 from evalreport.data.tables.cells import dates, nested
 from evalreport.data.tables.cells.arrow_types import UnknownZoneError, plain, uuids_as_text
 from evalreport.data.tables.cells.numbers import (
@@ -39,7 +39,10 @@ class Cells:
             return column
         cell = pl.first()
         if column.dtype in (pl.String, pl.Categorical, pl.Enum):
-            absent = cell.cast(pl.String).is_in(spellings)
+            # A column of fractions spells the code -999 as -999.0.
+            mark, whole = self.read.decimal or self.decimal_seen or ".", filter(is_integer, spellings)
+            padded = [f"{number}{mark}{'0' * zeros}" for number in whole for zeros in range(1, 17)]
+            absent = cell.cast(pl.String).is_in([*spellings, *padded])
         elif column.dtype.is_numeric():
             numbers = pl.Series(spellings).cast(pl.Float64, strict=False).drop_nulls()
             absent = cell.cast(pl.Float64).is_in(numbers.implode())

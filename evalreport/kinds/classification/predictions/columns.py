@@ -20,10 +20,7 @@ from evalreport.data.rows.task_rows import TaskRows
 from evalreport.kinds.classification.predictions.confidence import resembles_confidence, with_confidence
 from evalreport.kinds.classification.predictions.deciding import against_the_others, are_normalised, by_class, predict
 from evalreport.kinds.classification.predictions.invalid import with_invalid
-from evalreport.models.score_range import ScoreRange, score_range
-
-DEFAULT_THRESHOLD = 0.5
-NO_THRESHOLD = "Its scores are not between 0 and 1, so it has no labels until it is given a `threshold`."
+from evalreport.models.score_range import DEFAULT_THRESHOLD, NO_THRESHOLD, ScoreRange, score_range
 
 
 @dataclass(frozen=True)
@@ -122,7 +119,7 @@ class ColumnModel:
         confidence_alone = confidence is not None and len(classes.names) != 2
         model = Model(
             name=self.name,
-            source=self._source(),
+            source=self.dataset.layout.source_of(self.name, [self.outputs.prediction, *self.numbers]),
             scores=scale if scores or (confidence and not confidence_alone) else "none",
             threshold=threshold,
             unlabelled=unlabelled,
@@ -186,11 +183,6 @@ class ColumnModel:
                 f"{'' if prediction else ', and the labels under `prediction`'}. If it is the score of '{positive}', "
                 f"write {setting('scores', {positive: score.called})}."
             )
-
-    def _source(self) -> str:
-        names = list(dict.fromkeys(column.called for column in filter(None, [self.outputs.prediction, *self.numbers])))
-        file = f" of {', '.join(self.spec.path)}" if self.spec.path else ""
-        return f"column{'s' if len(names) > 1 else ''} {listed(names, 4)}{file}"
 
     def _where(self, key: str) -> str:
         return self.dataset.layout.config.where("models", self.name, key)

@@ -20,10 +20,7 @@ from evalreport.data.rows.task_rows import TaskRows
 from evalreport.data.spelling import canonical, is_fraction
 from evalreport.kinds.multilabel.reading.label_set import LabelSet
 from evalreport.kinds.multilabel.reading.marks import Reader, Sets, marks_in, positional_labels
-from evalreport.models.score_range import ScoreRange, score_range
-
-DEFAULT_THRESHOLD = 0.5
-NO_THRESHOLD = "Its scores are not between 0 and 1, so it has no labels until it is given a `threshold`."
+from evalreport.models.score_range import DEFAULT_THRESHOLD, NO_THRESHOLD, ScoreRange, score_range
 
 
 @dataclass(frozen=True)
@@ -106,10 +103,9 @@ class ColumnModel:
         thresholds = () if self.marks else label_thresholds(self.spec.thresholds, labels, default, where)
         for threshold in thresholds:
             within.check_threshold(threshold, where)
-        names = [column.called for column in self.outputs.columns()]
         model = Model(
             name=self.name,
-            source=f"column{'s' if len(names) > 1 else ''} {listed(names, 4)}",
+            source=self.dataset.layout.source_of(self.name, self.outputs.columns()),
             scores=within.scale,
             thresholds=thresholds,
             precision=rows.first().precision(columns[0]) if columns else "float64",

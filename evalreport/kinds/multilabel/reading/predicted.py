@@ -16,11 +16,12 @@ from evalreport.data.chunks.chunk import Chunk
 from evalreport.data.dataset import Dataset
 from evalreport.data.rows.needs import RowRequirements
 from evalreport.data.rows.task_rows import TaskRows
-from evalreport.kinds.multilabel.reading.columns import DEFAULT_THRESHOLD, NO_THRESHOLD, label_thresholds
+from evalreport.kinds.multilabel.reading.columns import label_thresholds
 from evalreport.kinds.multilabel.reading.label_set import LabelSet, LabelTarget
 from evalreport.models.fitting.recipes import Recipe
 from evalreport.models.outputs import Expected, Output, Scale, joint_scale
 from evalreport.models.ready import ReadyModel, Runner
+from evalreport.models.score_range import DEFAULT_THRESHOLD, NO_THRESHOLD
 
 
 def _described(model: Model, scale: Scale, gives_labels: bool, dataset: Dataset, labels: LabelSet) -> Model:
