@@ -17,7 +17,7 @@ from evalreport.feeds.claiming import lineups
 from evalreport.feeds.kind import kind_named
 from evalreport.feeds.lineup import Lineup
 from evalreport.feeds.own_rows import lineups_alone
-from evalreport.feeds.unused_keys import page_warnings, refuse_idle_keys
+from evalreport.feeds.unused_keys import harmless_keys, refuse_idle_keys
 from evalreport.models.inputs import input_column
 
 
@@ -51,7 +51,7 @@ def _feeds(layout: Layout, demand: ExtraReads, resources: Resources) -> list[Fee
         made.append(replace(feed, alone=[partial(make, one) for one in lineups_alone(dataset, lineup)]))
     first, *others = made
     refuse_idle_keys(layout, entered, [feed.task for feed in made])
-    warnings = list(page_warnings(layout, columns))
+    warnings = list(harmless_keys(layout, columns))
     if resources.workers and isinstance(source, Whole) and not any(lineup.recipes for lineup in entered):
         warnings.append("`engine.dask` is not used, since the rows cannot be streamed and no model is fitted.")
     warnings = [f"On {layout.name}, {warning}" for warning in dict.fromkeys([*warnings, *dataset.warnings])]

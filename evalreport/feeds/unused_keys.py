@@ -37,13 +37,16 @@ def refuse_idle_keys(layout: Layout, lineups: Sequence[Lineup], tasks: Sequence[
     Problems(map(str, refusals)).refuse_if_any()
 
 
-def page_warnings(layout: Layout, read: Collection[Column]) -> Iterator[str]:
-    """Keys that only the page's sections would use. They change no number, and a shorter report may leave them idle."""
+def harmless_keys(layout: Layout, read: Collection[Column]) -> Iterator[str]:
+    """Warnings of idle keys that promise no other number. A shorter report alone may leave some of them idle."""
     spec, hidden = layout.spec, layout.config.report.examples is False
     if spec.features and set(layout.features).isdisjoint(read):
         yield "no model, metric, analysis or section reads the `features`."
     if spec.image and not spec.builtin and (hidden or (layout.image and layout.image not in read)):
         yield f"no `image` is shown, since {'`report.examples` is false' if hidden else 'no section shows rows'}."
+    for name, model in models_on(layout.config, layout.name).items():
+        if model.trust and model.load and model.load.lower().endswith(".onnx"):
+            yield f"model '{name}' needs no `trust`, since an ONNX file runs no code."
 
 
 def _uncertainty(config: Config) -> Idle:
@@ -103,7 +106,5 @@ def _model(spec: ModelSpec, kind: TaskKind) -> Idle:
         yield key, f"the model is a {kind.model_noun}"
     if spec.read.dates:
         yield "read.dates", "dates are read as the dataset's `read` says"
-    if spec.trust and spec.load and spec.load.lower().endswith(".onnx"):
-        yield "trust", "an ONNX file runs no code"
     for parameter in sorted(spec.params.keys() & spec.sweep.keys()):
         yield f"params.{parameter}", "`sweep` sets that parameter"

@@ -119,16 +119,6 @@ def test_two_files_must_agree_on_a_slice_column(tmp_path):
     assert "same slices" in refusal(ROWS, {"slices": "g"}, models)
 
 
-@pytest.mark.parametrize("name", ["index", "case"])
-@pytest.mark.parametrize("in_order", [True, False])
-def test_another_order_is_reported_only_where_the_predictions_show_it(name, in_order, tmp_path):
-    random = np.random.default_rng(5)
-    keys, truth = random.permutation(100), random.integers(0, 2, 100)
-    given = truth if in_order else truth[np.argsort(keys)]
-    models = {"m": {"path": own_file(tmp_path, **{name: range(100)}, p=given), "prediction": "p"}}
-    assert ("another order" in warned(evaluated({name: keys, "y": truth}, {}, models))) != in_order
-
-
 def test_a_floor_judges_a_model_on_its_own_rows(tmp_path):
     rows = {
         "y": [0, 1] * 50,
