@@ -16,6 +16,7 @@ from evalreport import (
     Inputs,
     Model,
     Need,
+    Shift,
     SomeNames,
     Study,
     TableRow,
@@ -23,7 +24,7 @@ from evalreport import (
     View,
     counted,
     listed,
-    shift_between,
+    shifts_from,
 )
 
 _MOST_COLUMNS_DRAWN = 12
@@ -107,8 +108,10 @@ class Drift(Analysis):
         for (model, name), before in reference.histograms.items():
             if (now := found.get((model, name if model else _spelled(study, name)))) is not None:
                 shows_cells = study.config.report.shows(name)
-                for label, part in parts.items():
-                    yield {"model": model, "column": name, "slice": label} | self._row(before, now, part, shows_cells)
+                shifts = shifts_from(before.of(), map(now.of, parts.values()))
+                for (label, part), shift in zip(parts.items(), shifts, strict=True):
+                    row = self._row(before, now, part, shift, shows_cells)
+                    yield {"model": model, "column": name, "slice": label} | row
             elif model is None:
                 yield {"model": None, "column": name, "note": f"not compared: {task.dataset} has no such feature"}
         for name, reason in reference.skipped.items():
@@ -118,10 +121,11 @@ class Drift(Analysis):
             if all(model != one.name for model, _ in found):
                 yield {"model": one.name, "note": f"not compared: {self.reference} has no like output of this model"}
 
-    def _row(self, before: Histogram, now: Histogram, part: int | None, shows_cells: bool) -> TableRow:
-        current = now.of(part)
-        rows = int(current.rows.sum())
-        if (shift := shift_between(before.of(), current)) is None:
+    def _row(
+        self, before: Histogram, now: Histogram, part: int | None, shift: Shift | None, shows_cells: bool
+    ) -> TableRow:
+        rows = int((now.rows if part is None else now.rows[part]).sum())
+        if shift is None:
             return {"n": rows, "note": "every row has a weight of 0"}
         notes = [] if shift.p is not None else ["too small to judge: under 20 independent rows or groups"]
         unseen = now.unseen_in(part)

@@ -1,7 +1,7 @@
 """Evaluates one task: counts its rows, and applies the metrics, sections and analyses to the tallies."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from math import isnan
@@ -38,6 +38,7 @@ from evalreport.statistics.id_sketch import IdSketch, LowestIds
 # Replicates times classes is held to this, but never below the least, so that memory grows gently with classes.
 _MOST_REPLICATED_CLASSES = 400_000
 _LEAST_REPLICATES = 100
+_PERIODS_WITH_REPLICATES = 31
 
 
 @dataclass
@@ -130,7 +131,13 @@ def evaluate_task(
         for attempt, study in studies:
             attempt.conclude(study, gatherer)
             evaluation.attempts.append(attempt)
-        _conclude(evaluation, tabulator, findings, majority)
+        _conclude(
+            evaluation,
+            tabulator,
+            findings,
+            majority,
+            {choice.identify(gate.metric) for gate in config.gates if gate.metric},
+        )
     evaluation.verdicts = [retuning.added_to(verdict) for verdict in evaluation.verdicts]
     evaluation.tables["slices"] = list(slice_flags.conclude(whole, gatherer)) if slice_flags else []
     evaluation.failures += gatherer.failures()
@@ -241,8 +248,23 @@ def _collect(
             yield SectionData(name=collector.name, dataset=task.dataset, kind=task.kind, data=data)
 
 
+def _saved_deviations(task: Task, findings: Sequence[Findings], gated: Collection[str | None]) -> dict[str, Floats]:
+    """Only gates read them, so those of old periods are kept just for the metrics that have a gate."""
+    old = set(list(task.timeline.periods)[:-_PERIODS_WITH_REPLICATES]) if task.timeline else set()
+    return {
+        row["key"]: found.deviations[row["key"]]
+        for found in findings
+        for row in found.metrics
+        if row["key"] in found.deviations and (row["slice"] not in old or row["metric"] in gated)
+    }
+
+
 def _conclude(
-    evaluation: Evaluation, tabulator: Tabulator, findings: Sequence[Findings], majority: list[TableRow]
+    evaluation: Evaluation,
+    tabulator: Tabulator,
+    findings: Sequence[Findings],
+    majority: list[TableRow],
+    gated: Collection[str | None],
 ) -> None:
     task, metrics, overall = tabulator.calculator.setup.task, evaluation.metrics, findings[0]
     evaluation.tables = {
@@ -250,7 +272,7 @@ def _conclude(
         "comparisons": [row for found in findings for row in found.comparisons],
         "majority": majority,
     }
-    evaluation.deviations = {key: values for found in findings for key, values in found.deviations.items()}
+    evaluation.deviations = _saved_deviations(task, findings, gated)
     evaluation.class_rows = dict(zip(task.classes, map(int, overall.population.class_rows), strict=True))
     evaluation.verdicts.append(give_verdict(tabulator, overall, majority))
     evaluation.failures += [

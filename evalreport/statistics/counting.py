@@ -118,6 +118,8 @@ def cells_of(values: Floats, cuts: Floats) -> Ints:
 
     A binary search mispredicts most of its branches, so a table settles the values that are not close to a cut.
     """
+    if len(cuts) <= _FEW_CELLS and 1024 < len(values) <= 2 * BLOCK:  # in cache, a comparison with each is quicker yet
+        return np.asarray(len(cuts) - (values < cuts[:, None]).view(np.uint8).sum(0, np.uint8), np.int16)
     if len(values) <= _TABLE_SIZE or not len(cuts) or not (slotters := list(_slotters(cuts, values.dtype))):
         return cuts.searchsorted(values, "right")
     sample, tables = values[:: len(values) // 500], [(slot, _table(slot(cuts))) for slot in slotters]

@@ -90,13 +90,13 @@ def choose_bins(sample: pl.Series, units: Hashes, ranges: int) -> Bins | None:
         return None
     if sample.dtype == pl.Boolean:
         return Bins(("false", "true"), (0.5,))
-    text = as_categories(sample)
     numbers = _as_numbers(sample).to_numpy()
     finite = np.isfinite(numbers)
     numbers = numbers[finite]
     mostly_numbers = sample.dtype == pl.String and len(np.unique(numbers)) > 100
     if len(numbers) and (
-        sample.dtype.is_numeric() or (mostly_numbers and len(numbers) > _LEAST_SHARE_OF_NUMBERS * text.count())
+        sample.dtype.is_numeric()
+        or (mostly_numbers and len(numbers) > _LEAST_SHARE_OF_NUMBERS * as_categories(sample).count())
     ):
         if (numbers == numbers.round()).all():
             found, variance = _counted(pl.Series(numbers), units[finite])
@@ -106,7 +106,7 @@ def choose_bins(sample: pl.Series, units: Hashes, ranges: int) -> Bins | None:
                 bins = _ranges(numbers[np.isin(numbers, known)], ranges)
                 return replace(bins, known=tuple(known), new_variance=variance)
         return _ranges(numbers, ranges)
-    found, variance = _counted(text, units)
+    found, variance = _counted(as_categories(sample), units)
     if len(found) > MAX_CATEGORIES:
         return None
     return Bins(tuple(found["label"]), None, tuple(found["rows"] * (found["units"] == 1)), variance)

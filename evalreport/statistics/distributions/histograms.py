@@ -18,6 +18,7 @@ from evalreport.statistics.counting import SparseCounts, count
 from evalreport.statistics.distributions.binning import UNSEEN, Bins, as_categories, choose_bins
 from evalreport.statistics.distributions.variables import Source, variables
 from evalreport.statistics.sample import RandomRows, Selected
+from evalreport.statistics.sums import Units
 
 _SAMPLE_ROWS = 10_000
 _MOST_UNSEEN = 2_000
@@ -118,7 +119,9 @@ class Histograms(Statistic[HistogramTally]):
         return EveryRowSample() if self.bins is None else None
 
     def tally(self, batch: Batch, model: Model, survey: Selected | None) -> HistogramTally:
-        bins = self._chosen(survey.rows, model) if survey else dict(self.bins or ())
+        bins = dict(self.bins or ())
+        if survey:
+            bins = Units(survey.rows, model).once(self, lambda: self._chosen(survey.rows, model))
         found, (part, parts) = variables(batch, model, self.source, bins), self._parts(batch)
         names = [name for name in bins if name in found and not found[name].dtype.is_nested()]
         bucket = None
