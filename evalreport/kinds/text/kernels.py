@@ -1,5 +1,7 @@
 """What a block's replies have in common with their references."""
 
+from functools import reduce
+
 import numpy as np
 
 from evalreport.common.arrays import Ints
@@ -33,12 +35,16 @@ def shared_ngrams(block: Block, orders: int) -> Ints:
             keys <<= width
             keys |= tokens[ahead : ahead + len(keys)]
         ordered = np.sort(keys << side_bits | side)
-        seen = [bounds_of(ordered & ((1 << side_bits) - 1) == one) for one in range(sides.max() + 1)]
+        ordered_sides = ordered & ((1 << side_bits) - 1)
+        seen = [bounds_of(ordered_sides == one) for one in range(sides.max())]
         changes = np.concatenate([[np.iinfo(np.int64).max], ordered[1:] ^ ordered[:-1], [np.iinfo(np.int64).max]])
         for later in reversed(range(fitting)):
             edges = np.flatnonzero(changes >= 1 << (later * width + side_bits))
-            ours, *theirs = (np.diff(one[edges]) for one in seen)
-            matches.append(np.add.reduceat(np.minimum(ours, np.maximum.reduce(theirs)), edges.searchsorted(firsts)))
+            ours, *theirs = counted = [np.diff(one.take(edges)) for one in seen]
+            most = reduce(
+                np.maximum, theirs, reduce(np.subtract, counted, np.diff(edges))
+            )  # the rest is the last side's
+            matches.append(np.add.reduceat(np.minimum(ours, most, out=most), edges.searchsorted(firsts)))
     return np.column_stack(matches)
 
 

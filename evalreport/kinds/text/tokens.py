@@ -14,12 +14,14 @@ from evalreport.common.threads import in_threads
 from evalreport.kinds.text.tokenizers import Tokenizer
 
 _TOKENS_IN_A_BLOCK = 1 << 16
-_BYTES_SPLIT_AT_ONCE = 1 << 21
+_BYTES_SPLIT_AT_ONCE = 1 << 20
 
 
 def bounds_of(lengths: Ints) -> Ints:
     """Where each of some consecutive runs starts, and where the last ends."""
-    return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
+    bounds = np.zeros(len(lengths) + 1, np.int64)
+    bounds[1:] = lengths
+    return np.cumsum(bounds, out=bounds)
 
 
 def _cuts(sizes: Ints, size: int) -> list[tuple[int, int]]:
@@ -57,7 +59,7 @@ class _Words:
             return words.hash().to_numpy()[is_word], np.add.reduceat(is_word, starts, dtype=np.int64)
 
         sizes = texts.str.len_bytes().fill_null(0).to_numpy()
-        hashes, lengths = zip(*map(split, _cuts(sizes, _BYTES_SPLIT_AT_ONCE)), strict=True)
+        hashes, lengths = zip(*in_threads(split, _cuts(sizes, _BYTES_SPLIT_AT_ONCE), int(sizes.sum())), strict=True)
         self._hashes, self.lengths = np.concatenate(hashes), np.concatenate(lengths)
         self._bounds = bounds_of(self.lengths)
 

@@ -1,3 +1,4 @@
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import compress
 from typing import Any
@@ -14,6 +15,7 @@ from evalreport.results.records import Definition
 from evalreport.results.tables import TableRow
 
 MOST_MEASURES = 6
+_COSTS = re.compile(r"cost|price|usd|latency|time|duration|sec|(\b|_)ms\b|token|throughput|speed", re.IGNORECASE)
 Point = tuple[Model, TableRow, TableRow]
 """A model with its cost and its quality."""
 
@@ -46,15 +48,19 @@ def _contests(view: View) -> list[tuple[Definition, Definition, list[Point]]]:
     )
     found = []
     for cost in view.definitions if quality else ():
-        if (
-            quality
-            and cost.measure not in (None, quality.measure)
-            and not (quality.measure and cost.better == "higher")
-        ):
+        if quality and _is_cost(cost, quality, view):
             rows = ((one, *(view.overall.get((one.name, m.name)) for m in (cost, quality))) for one in view.models)
             entries = [(model, x, y) for model, x, y in rows if x and y and None not in (x["value"], y["value"])]
             found += [(quality, cost, entries)] * (len(entries) > 1)
     return found[:MOST_MEASURES]
+
+
+def _is_cost(metric: Definition, quality: Definition, view: View) -> bool:
+    """Where some measures are grades, another may be one too, unless its direction or its name says otherwise."""
+    if not metric.measure or metric.measure == quality.measure:
+        return False
+    has_grades = any(one.measure is not None and one.better == "higher" for one in view.definitions)
+    return not has_grades or metric.better == "lower" or bool(_COSTS.search(metric.measure))
 
 
 def _front(quality: Definition, cost: Definition, entries: Sequence[Point]) -> list[Point]:
@@ -76,7 +82,13 @@ def _tradeoff(view: View, quality: Definition, cost: Definition, entries: Sequen
     description = f"{title}, with a point and its intervals for each model."
     figure = Chart(_scatter(quality, cost, rings), title, description, {"": rows}, height=300)
     finding = view.readable(_finding(view, quality, cost, front).words)
-    return {"quality": quality, "cost": cost, "front": front, "figure": figure, "finding": finding}
+    # The cheapest of the unbeaten models that is as good is also as cheap.
+    beaten = [
+        (*one, next(best for best, _, y in front if sign(quality) * (y["value"] - one[2]["value"]) >= 0))
+        for one in entries
+        if one not in front
+    ]
+    return {"quality": quality, "cost": cost, "front": front, "beaten": beaten, "figure": figure, "finding": finding}
 
 
 def _finding(view: View, quality: Definition, cost: Definition, front: Sequence[Point]) -> Finding:

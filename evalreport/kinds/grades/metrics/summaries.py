@@ -26,6 +26,7 @@ from evalreport import (
     Task,
     UndefinedError,
     Units,
+    counted,
 )
 from evalreport.kinds.grades.correction import Checked, Checks, corrected_mean
 from evalreport.kinds.grades.randomness import Balanced
@@ -48,7 +49,7 @@ class MeanOfMeasure(MeasureMetric, SumsMetric):
 
 
 class Mean(MeanOfMeasure):
-    """The mean of one of the model's measures. With `corrected_by`, the mean that checking every row would give."""
+    """The mean of one of the model's measures. Where checks correct it, it estimates their mean over all rows."""
 
     name = "mean"
     display_name = "mean {of}"
@@ -57,7 +58,8 @@ class Mean(MeanOfMeasure):
     corrected_by: str | None = None
 
     def of_each(self, units: Units) -> Floats:
-        return units.measures[self.of]
+        """A judge that needs correcting is not taken at its word on single rows either."""
+        return units.measures[self.corrected_by or self.of]
 
     def summarised(self, measures: Collection[str]) -> str | None:
         return None if self.corrected_by else self.of
@@ -83,7 +85,7 @@ class Mean(MeanOfMeasure):
             raise UndefinedError(
                 f"undefined: no {context.setup.task.unit} has both '{self.of}' and '{self.corrected_by}'"
             )
-        found = Estimate.overall(*corrected_mean(tally, context.resampler), f"corrected by {checked:,} checked")
+        found = Estimate.overall(*corrected_mean(tally, context.resampler), f"corrected by {counted(checked, 'check')}")
         return self._noting_missing(replace(found, population=tally.checked), tally.rows, context)
 
     def check_rows(self, task: Task, batches: Iterable[Batch]) -> None:

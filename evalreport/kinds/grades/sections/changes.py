@@ -8,7 +8,6 @@ import polars as pl
 
 from evalreport import (
     Batch,
-    Finding,
     Floats,
     Ints,
     Model,
@@ -62,25 +61,14 @@ class WhatChanged(Section):
             if rows_allowed(setting):
                 shown = _examples(pair, tallies.of(pair.model, pair.largest).rows, problems, setting)
                 entry["rows"] = within(_BYTES // len(pairs), shown, least=2)
-            found.append({"model": pair.model.name, "other": pair.other.name, **entry})
-        return {"metric": pairs[0].metric, "samples": pairs[0].has_samples, "pairs": found} if pairs else None
+            found += [{"model": pair.model.name, "other": pair.other.name, **entry}] * bool(counts[:3].any())
+        return {"metric": pairs[0].metric, "samples": pairs[0].has_samples, "pairs": found} if found else None
 
     def draw(self, view: View, data: Any) -> Mapping[str, Any]:
         def nouns(number: int) -> str:
             return counted(number, "problem") if data["samples"] else view.counted(number)
 
         return {"pairs": view.pairs(data["pairs"]), "nouns": nouns}
-
-    def findings(self, view: View, data: Any) -> Iterable[Finding]:
-        drawn = self.draw(view, data)
-        pair = drawn["pairs"][0]
-        names, counts = [pair["model"], pair["other"]], [pair["better"], pair["worse"]]
-        if pair["other"] == view.models[0].name:
-            names, counts = names[::-1], counts[::-1]
-        if any(counts):
-            gains, loses = ("does better on", "worse on") if pair["graded"] else ("fixes", "breaks")
-            words = f"Against {names[1]}, {names[0]} {gains} {drawn['nouns'](counts[0])} and {loses} {counts[1]:,}."
-            yield Finding(label="Differences", words=words, model=names[0])
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from evalreport.kinds.grades.metrics.summaries import Mean, Measure
 from evalreport.kinds.grades.scoring import shown_texts, unmarked
 from evalreport.report import formats
 from evalreport.report.rows.examples import identities, rows_allowed, within
+from evalreport.report.view import sign
 
 _MOST_ROWS = 5000
 _MOST_GRADES = 11
@@ -55,17 +56,23 @@ class JudgeAgainstChecks(Section):
 
     def findings(self, view: View, data: Any) -> Iterable[Finding]:
         drawn = self.draw(view, data)
-        for model, (entry, *_) in drawn["entries"][:1]:
-            raw, _, corrected = drawn["means"](model.name, entry)
-            if not (raw and corrected and corrected["value"] is not None):
-                continue
-            words = f"The judge gives {model.name} {formats.value(raw)}, "
-            words += f"which the checks correct to {formats.value(corrected)}."
-            if entry["equal"] is not None:
-                words += f" It agrees with {formats.percent(entry['equal'])} of them."
-            elif entry["correlation"] is not None:
-                words += f" Its correlation with them is {entry['correlation']:.2f}."
-            yield Finding(label="Judge", words=words, model=model.name)
+        found = [(model, entry, *drawn["means"](model.name, entry)[::2]) for model, (entry, *_) in drawn["entries"]]
+        if not (found := [one for one in found if all(row and row["value"] is not None for row in one[2:])]):
+            return
+        way = next(sign(one) for one in view.definitions if one.name == found[0][1]["metric"])
+        model, entry, raw, corrected = max(found, key=lambda one: way * one[2]["value"])
+        words = f"The judge gives {model.name} {formats.value(raw)}, "
+        words += f"which the checks correct to {formats.value(corrected)}."
+        if entry["equal"] is not None:
+            words += f" It agrees with {formats.percent(entry['equal'])} of them."
+        elif entry["correlation"] is not None:
+            words += f" Its correlation with them is {entry['correlation']:.2f}."
+        leader = found[0][0].name
+        gap = view.difference(leader, model.name, entry["metric"]) if leader != model.name else None
+        if gap and gap["p"] is not None and min(way * gap["low"], way * gap["high"]) > 0:
+            yield Finding("Misleading judge", f"The judge alone would prefer {model.name} to {leader}. {words}", "warn")
+        else:
+            yield Finding("Judge", words, model=model.name)
 
 
 @dataclass(frozen=True, kw_only=True)
