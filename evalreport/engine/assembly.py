@@ -112,6 +112,6 @@ def _provenance(evaluations: Sequence[Evaluation], config: Config, started: date
         class_rows={one.task.dataset: one.class_rows for one in reversed(evaluations) if one.class_rows},
         id_sketches={one.task.dataset: one.ids for one in evaluations if one.ids},
         hidden_ids=tuple(
-            name for name, spec in config.datasets.items() if spec.id and not config.report.shows(spec.id)
+            {one.task.dataset: None for one in evaluations if one.task.id and not config.report.shows(one.task.id)}
         ),
     )

@@ -10,7 +10,7 @@ import psutil
 
 from evalreport.config.schema import Config, DatasetSpec, ModelSpec, ReadOptions
 from evalreport.data.columns.finding import ExtraReads, models_on, open_layout, wanted_columns
-from evalreport.data.columns.layout import Layout
+from evalreport.data.columns.layout import Layout, Outputs
 from evalreport.data.tables import Table, frame_table, open_table
 from evalreport.data.tables.file import File
 from evalreport.data.tables.sources.files import find_files
@@ -92,6 +92,8 @@ class UnitTable:
     """Columns that the kind's sections read from `Batch.columns`."""
     model_rows: Mapping[str, pl.DataFrame] = field(default_factory=dict)
     """By model, a frame that stands in for its own file."""
+    partial_measures: bool = False
+    """Whether a unit may lack a measure, as one does that is not in the model's file."""
 
     def layout(self, sources: Sources, kind: str) -> Layout:
         written, name, own = sources.config, sources.name, sources.dataset
@@ -114,8 +116,14 @@ class UnitTable:
         demand = replace(sources.demand, columns={**dict.fromkeys(self.carried, kind), **sources.demand.columns})
         stand_ins = {key: frame_table(rows, fields[key]["source"]) for key, rows in self.model_rows.items()}
         layout = open_layout(config, name, demand, {name: table}, stand_ins)
+        if self.partial_measures:
+            layout = replace(layout, outputs={key: _with_partial_measures(one) for key, one in layout.outputs.items()})
         features = tuple(column for column in layout.features if column.name not in self.carried)
         return replace(layout, features=features, task_fields=self.task_fields, model_fields=fields)
+
+
+def _with_partial_measures(outputs: Outputs) -> Outputs:
+    return replace(outputs, measures={name: replace(one, partial=True) for name, one in outputs.measures.items()})
 
 
 def _texts_in(options: Any) -> list[str]:

@@ -118,6 +118,23 @@ def open_text(request: Request, errors: str = "strict") -> Iterator[Text]:
         ) from None
 
 
+def byte_blocks(request: Request) -> Iterator[bytes]:
+    """Whole lines in UTF-8 that each end in a newline. A file that is in UTF-8 already is not decoded, nor checked."""
+    size, read = 3 * BLOCK_SIZE, request.read
+    with _open_bytes(request.file) as (_, content):
+        start = content.readline(LONGEST_ROW)
+        if read.encoding == "utf-8" and not read.skip_lines and start.endswith(b"\n"):
+            while block := b"".join([start, content.read(size), content.readline(LONGEST_ROW)]):
+                block = block.replace(b"\r\n", b"\n") if b"\r" in block else block
+                yield block if block.endswith(b"\n") else block + b"\n"
+                start = b""
+            return
+    with open_text(request) as text:
+        text.skip(read.skip_lines or 0)
+        while lines := text.block(size):
+            yield (lines.removesuffix("\n") + "\n").encode()
+
+
 def _undecodable_line(request: Request) -> int:
     with open_text(request, errors="replace") as text:
         return next((number for number, line in enumerate(text, 1) if "\ufffd" in line), 1)
