@@ -36,7 +36,7 @@ from evalreport.kinds.spans.spans import Annotated
 from evalreport.kinds.spans.synthetic import tagged
 from evalreport.metrics.selection import Choice
 
-POPULATION = 100_000
+POPULATION = 60_000
 GROUP = 10
 BOX_METRICS = ["map", "map_50", "map_small", "mar@100"]
 SPAN_METRICS = ["f1", "precision", "recall", {"f1": {"average": "macro", "as": "macro_f1"}}]
@@ -61,7 +61,7 @@ DETECTORS = {
     "weak": [{"skill": -0.5, "margin": 1, "false": 20}] * 2,
     "strong": [{"skill": 3, "margin": 3, "false": 3}] * 2,
     # The first finds more and ranks worse, so few images flatter it more. Their mAPs are nearly equal.
-    "unlike": [{"skill": 1.75, "margin": 0}, {"skill": 0.75, "margin": 6}],
+    "unlike": [{"skill": 1.75, "margin": 0}, {"skill": 1.15, "margin": 6}],
 }
 TAGGERS = {"middling": 0.15, "weak": 0.6, "strong": 0.01}
 BOX_SETTINGS = [
@@ -227,7 +227,7 @@ def speed() -> Iterator[str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("what", choices=["boxes", "spans", "speed"])
-    parser.add_argument("--trials", type=int, default=400, help="samples for each setting; half with 5,000 units")
+    parser.add_argument("--trials", type=int, default=300, help="samples for each setting; half with 5,000 units")
     parser.add_argument("--only", type=int, nargs="+", help="the settings to run, numbered from 0")
     arguments = parser.parse_args()
     is_boxes = arguments.what == "boxes"

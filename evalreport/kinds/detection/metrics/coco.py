@@ -85,7 +85,7 @@ def _resampled(scores: ClassScores, resampler: Resampler) -> tuple[Estimate, Flo
     optimism = optimism.clip(0, _MOST_OPTIMISM / np.sqrt(total / resampler.pseudo_row_weight))
     pull = credit - true * (credit.sum(1) / total)[:, None]
     others = total[:, None] - true
-    effects = np.where(others > 1e-9 * true, pull / np.sqrt(total[:, None] * others), value[:, None] - mean).mean(0)
+    effects = np.where(others > 1e-9 * true, pull / others, value[:, None] - mean).mean(0)
 
     def with_unseen(drawn: Floats, boxes: Floats) -> Floats:
         """As if half a box more were found, and half a box missed."""
