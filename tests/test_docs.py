@@ -140,7 +140,7 @@ def test_the_readme_lists_every_page():
     assert [page.name for page in ROOT.glob("docs/**/*.md") if f"({page.relative_to(ROOT)})" not in readme] == []
 
 
-BUILT_IN = {name: metric for name, metric in METRICS.all().items() if metric.__module__.startswith("evalreport.")}
+BUILT_IN = [metric for metric in METRICS.classes() if metric.__module__.startswith("evalreport.")]
 
 
 def reference_rows(first_column):
@@ -161,28 +161,32 @@ def names_in(cell):
 
 
 def test_the_reference_describes_each_metric_as_the_registry_does():
-    rows = list(reference_rows("Name and synonyms"))
-    assert sorted(names_in(row[1])[0] for row in rows) == sorted(BUILT_IN)
-    for heading, names, formula, better, bounds, undefined_when in rows:
-        name, *synonyms = names_in(names)
-        metric = BUILT_IN[name]
-        assert tuple(synonyms) == vars(metric).get("synonyms", ())
-        assert (formula, better or None) == (metric.formula, metric.better)
-        assert tuple(map(float, bounds.replace("∞", "inf").replace("−", "-").split(" to "))) == metric.bounds
-        general = (evalreport.Metric.undefined_when, evalreport.MeanMetric.undefined_when)
-        assert undefined_when == ("" if metric.undefined_when in general else metric.undefined_when)
-        assert ("For each class" in heading) == issubclass(metric, Averaged)
+    """A name is bold, and its synonyms follow it. Metrics may share a row, and kinds of task a name."""
+    documented = set()
+    for heading, names, formula, better, bounds, undefined_when in reference_rows("Name and synonyms"):
+        ends = tuple(map(float, bounds.replace("∞", "inf").replace("−", "-").split(" to ")))
+        for one in re.split(r", (?=\*\*)", names):
+            documented.add((*names_in(one), formula, better or None, ends, undefined_when, "For each class" in heading))
+    general = (evalreport.Metric.undefined_when, evalreport.MeanMetric.undefined_when)
+    assert documented == {
+        (
+            *(metric.name, *vars(metric).get("synonyms", ()), metric.formula, metric.better, metric.bounds),
+            "" if metric.undefined_when in general else metric.undefined_when,
+            issubclass(metric, Averaged),
+        )
+        for metric in BUILT_IN
+    }
 
 
 def test_the_reference_gives_each_option_with_its_default():
     documented = {
-        (metric, *names_in(option)): yaml.safe_load(default.strip("`"))
+        (metric, *names_in(option), yaml.safe_load(default.strip("`")))
         for _, metrics, option, default, _ in reference_rows("Metric")
         for metric in names_in(metrics)
     }
     assert documented == {
-        (name, option): "Required" if default is MISSING else default
-        for name, metric in BUILT_IN.items()
+        (metric.name, option, "Required" if default is MISSING else default)
+        for metric in BUILT_IN
         for option, default in metric.defaults().items()
         if option != "average"
     }

@@ -64,9 +64,9 @@ def is_part(part, whole):
 
 @each_guide
 def test_the_data_and_configs_shown_are_parts_of_the_real_ones(guide):
-    [(source, body)] = blocks_of(guide, "csv")
-    shown = pl.read_csv(body.encode(), infer_schema=False)
-    assert pl.read_csv(ROOT / source, infer_schema=False, n_rows=len(shown))[shown.columns].equals(shown)
+    for source, body in blocks_of(guide, "csv"):
+        shown = pl.read_csv(body.encode(), infer_schema=False)
+        assert pl.read_csv(ROOT / source, infer_schema=False, n_rows=len(shown))[shown.columns].equals(shown)
     for source, body in blocks_of(guide, "yaml"):
         assert is_part(yaml.safe_load(body), yaml.safe_load((ROOT / source).read_text()))
 

@@ -1,12 +1,13 @@
 """Takes the manual's pictures, by running each guide's commands and opening a page in Chromium.
 
-Run `python docs/pictures/make.py` with the `dev` extra installed.
+Run `python docs/pictures/make.py` with the `dev` extra installed. Name some guides to take only theirs.
 """
 
 import io
 import re
 import shlex
 import shutil
+import sys
 import tempfile
 from contextlib import chdir
 from pathlib import Path
@@ -25,6 +26,8 @@ PICTURES = {
     "review-a-model": ("reports/model_review", "#analysis-fairness", "tbody tr:visible >> nth=3"),
     "compare-prompts": ("reports/prompts", "#tradeoffs", "figure:visible >> nth=0"),
     "judge-a-forecast": ("reports/demand", "#quantiles", "figure >> nth=1"),
+    "judge-a-tagger": ("reports/entities", "#span_mistakes", "tbody tr:visible >> nth=1"),
+    "judge-a-detector": ("reports/street", "#box_curves", "figure >> nth=0"),
     "watch-a-live-model": ("reports/monitoring", "#live-analysis-drift", "figure >> nth=1"),
     "gate-a-pull-request": ("proposed/nightly", "#gates", "tbody tr:visible >> nth=2"),
     "choose-k": ("reports/shoppers", "#sweeps", "figure >> nth=3"),
@@ -60,7 +63,8 @@ if __name__ == "__main__":
         chromium = shutil.which("chromium") or shutil.which("chromium-browser")
         browser = playwright.chromium.launch(executable_path=chromium, args=["--disable-background-networking"])
         page = browser.new_page(viewport={"width": WIDTH, "height": 900}, device_scale_factor=SCALE)
-        for guide, shot in PICTURES.items():
+        for guide in sys.argv[1:] or PICTURES:
             follow(guide)
-            take(page, *shot, HERE / f"{guide}.png")
-        take(page, "reports/compare", "#summary", ".card >> nth=0", HERE.parent / "report.png")
+            take(page, *PICTURES[guide], HERE / f"{guide}.png")
+        if Path("reports/compare").exists():
+            take(page, "reports/compare", "#summary", ".card >> nth=0", HERE.parent / "report.png")

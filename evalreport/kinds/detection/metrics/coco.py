@@ -37,7 +37,7 @@ class BoxMetric(Metric):
     bounds = (0, 1)
     looks_at = "class"
     rests_on_each_class = True
-    undefined_when = "there is no true box to find"
+    undefined_when = "there is no true box"
     size: ClassVar[str] = "all"
     thresholds: ClassVar[slice] = slice(None)
 
@@ -104,8 +104,7 @@ class MeanAveragePrecision(BoxMetric):
     """The area under each class's curve of precision against recall, averaged over IoU thresholds from 0.5 to 0.95."""
 
     name, display_name = "map", "mAP"
-    synonyms = ("map_50_95", "map50-95")
-    formula = "the mean over classes, IoU thresholds and 101 recalls of the best precision that reaches the recall"
+    formula = "the mean over 101 recalls of the best precision that reaches each"
 
     max_detections: Annotated[int, Field(ge=1)] = MOST_DETECTIONS
 
@@ -125,7 +124,7 @@ class MapAt50(MeanAveragePrecision):
     """mAP where a loose fit is enough: an IoU of 0.5 with the true box."""
 
     name, display_name = "map_50", "mAP at IoU 0.5"
-    synonyms = ("map50", "ap50")
+    synonyms = ("map50",)
     thresholds = slice(0, 1)
 
 
@@ -133,7 +132,7 @@ class MapAt75(MeanAveragePrecision):
     """mAP where a box must fit closely: an IoU of 0.75 with the true box."""
 
     name, display_name = "map_75", "mAP at IoU 0.75"
-    synonyms = ("map75", "ap75")
+    synonyms = ("map75",)
     thresholds = slice(5, 6)
 
 
@@ -160,7 +159,7 @@ class MeanAverageRecall(BoxMetric):
 
     name, display_name = "mar", "mAR"
     named_at_k = True
-    formula = "the mean over classes and IoU thresholds of found / true"
+    formula = "found / true"
 
     k: Annotated[int, Field(ge=1)] = MOST_DETECTIONS
 

@@ -77,7 +77,7 @@ class F1(SpanMetric):
     name = "f1"
     synonyms = ("f1_score",)
     formula = "2 found / (true + predicted)"
-    undefined_when = "there is no span in the truth or the predictions"
+    undefined_when = "neither side has a span"
 
     def compute(self, found: Floats, true: Floats, predicted: Floats) -> Floats:
         return 2 * found / (true + predicted)
