@@ -136,7 +136,6 @@ def test_ranges_and_lists_of_one_item_stay_classes(cells):
             None,
             "row 2.*complete list",
         ),
-        (pl.DataFrame({"y": TAGS, "pred": TAGS}), {}, None, "task: spans"),
         (pl.DataFrame({"y": TAGS, "pred": TAGS}), {"task": "multilabel"}, None, "task: spans"),
         (pl.DataFrame({"y": [[0, 0, 3, 4, 0], [0, 0, 0]], "pred": [[0], [3]]}), {}, None, "labels repeat"),
         (written("|".join), {"task": "multilabel"}, None, "label_separator"),

@@ -1,6 +1,5 @@
 """The first pass over the rows: which labels do the columns of labels hold?"""
 
-import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -18,8 +17,6 @@ from evalreport.data.reading.source import RowSource
 from evalreport.data.spelling import is_fraction, is_integer, is_number
 
 Counts = Counter[str | None]
-IF_SPANS = "Set `task: spans` on the dataset to judge the entities that they mark."
-_SPAN_TAG = re.compile(r"O|[BIESLU](-.+)?")
 
 
 def count_labels(layout: Layout, source: RowSource, columns: Sequence[Column]) -> dict[Column, Counts]:
@@ -96,12 +93,6 @@ def separator_of_tags(labels: Collection[str]) -> str | None:
         if first & later and 2 * sum(all(uses[part] > 1 for part in parts) for parts in several) > len(several):
             return mark
     return None
-
-
-def are_span_tags(tags: Collection[str]) -> bool:
-    """Whether these are tags such as `B-PER`, `I-PER` and `O`, each of which belongs to one word of a text."""
-    starts = {tag[:1] for tag in tags}
-    return len(starts) > 1 and not starts.isdisjoint("BI") and all(map(_SPAN_TAG.fullmatch, tags))
 
 
 def refuse_continuous(counts: Mapping[str, int], start: str, fix: str) -> None:

@@ -8,8 +8,6 @@ from evalreport.core.kinds import DEFAULT_KIND, IF_AMOUNTS
 from evalreport.data.columns.finding import models_on
 from evalreport.data.columns.layout import Layout
 from evalreport.data.labels.counts import (
-    IF_SPANS,
-    are_span_tags,
     look_like_amounts,
     refuse_continuous,
     refuse_ids,
@@ -26,8 +24,6 @@ def refuse_unless_classes(layout: Layout, counts: Mapping[str, int]) -> None:
     start = f"{layout.where('target')}: the target '{layout.target and layout.target.called}' in {layout.table.name}"
     numbers = {number: rows for label, rows in counts.items() if is_number(number := folded(label))}
     all_numbers = all(is_number(folded(label)) for label in counts)
-    if any(" " in label for label in counts) and are_span_tags({tag for label in counts for tag in label.split()}):
-        raise RefusedError(f"{start} holds a tag for each word, as in {listed(list(counts)[:1])}. {IF_SPANS}")
     if spec.task is None and not all_numbers and (mark := separator_of_tags(counts)):
         raise RefusedError(
             f"{start} has cells such as {listed([label for label in counts if mark in label], 2)}. If each lists "

@@ -54,7 +54,11 @@ class BoxCurves(Section):
                 plots.precision_recall(), "Precision and recall", "A line for each model.", by_class, follows="class"
             ),
             "cuts": Chart(
-                plots.layered(*lines), "All classes, at each cut", "Precision, recall and F1 by score.", by_model, follows="model"
+                plots.layered(*lines),
+                "All classes, at each cut",
+                "Precision, recall and F1 by score.",
+                by_model,
+                follows="model",
             ),
         }
 

@@ -9,9 +9,10 @@ import numpy as np
 from evalreport.common.arrays import Bools, Ints
 from evalreport.common.errors import RefusedError
 from evalreport.common.phrases import listed, setting
+from evalreport.core.kinds import IF_SPANS
 from evalreport.data.chunks.chunk import Chunk, Column
 from evalreport.data.dataset import Dataset
-from evalreport.data.labels.counts import IF_SPANS, are_span_tags, separator_of_tags
+from evalreport.data.labels.counts import separator_of_tags
 from evalreport.data.rows.needs import RowRequirements
 from evalreport.data.rows.task_rows import TaskRows
 from evalreport.data.spelling import NO, NO_VALUE, YES, canonical, natural_order
@@ -117,9 +118,7 @@ class Sets:
             np.repeat(np.arange(len(lengths)), lengths) * len(items.labels.values) + items.labels.codes[: lengths.sum()]
         )
         repeats = len(np.unique(pairs)) < 0.75 * len(pairs)
-        if are_span_tags(self._found) and (
-            repeats or "O" in self._found or any(one[:2] == "I-" for one in self._found)
-        ):
+        if "O" in self._found and any(label[:2] in ("B-", "I-") for label in self._found):
             raise RefusedError(f"{start} a tag for each word, such as {listed(self._found, 3)}. {IF_SPANS}")
         if repeats and not (self.separator or self.dataset.layout.spec.task):
             raise RefusedError(
