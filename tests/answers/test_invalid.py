@@ -93,7 +93,7 @@ def test_the_page_shows_invalid_answers_as_text_unless_examples_are_hidden():
     assert not results.failures and "&lt;i&gt;no&lt;/i&gt;" in page and "<i>no</i>" not in page
     found = {section.name: section.data for section in results.sections}
     assert found["confusion"]["models"]["m"]["invalid"] == [1, 1, 1]
-    assert {one["id"] for one in found["disagreement"]["models"]["other"]["rows"]} == {"2", "4", "5", "6"}
+    assert {one["id"] for one in found["disagreement"]["pairs"][0]["rows"]} == {"2", "4", "5", "6"}
     assert "no&lt;/i" not in render_page(evaluated(rows, {}, models, report={}))
 
 

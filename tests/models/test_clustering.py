@@ -76,7 +76,7 @@ def test_gaps_need_an_imputer(tmp_path):
 
 
 def test_too_many_clusters_fail_one_model_of_a_sweep(tmp_path):
-    found = fed(tmp_path, csv(x=[0, 1, 5]), {}, {"m": K_MEANS | {"sweep": {"n_clusters": [2, 9]}}})
+    found = fed(tmp_path, csv(x=[0, 1, 5]), {}, {"m": K_MEANS | {"params": {}, "sweep": {"n_clusters": [2, 9]}}})
     assert [model.error is None for model in found.task.models] == [True, False]
 
 

@@ -87,7 +87,7 @@ def test_folds_and_sweeps_give_what_scikit_learn_gives():
         np.abs(predicted - truth).mean()
     )
     page = text(render_page(results))
-    assert "m[alpha=1000] does no better than the best constant on MAE, which scores 65" in page
+    assert "alpha=1000 does no better than the best constant on MAE, which scores 65" in page
     assert "3 folds, seed 0" in page
 
 

@@ -206,7 +206,7 @@ class Vocabulary:
 
     def _variants(self, truth: Mapping[str, int], predicted: Mapping[str, Counts]) -> dict[str, str]:
         """True labels such as `cat` and `Cat` are one class, spelled as the config or most rows spell it."""
-        merged, models = {}, models_on(self.layout.config, self.layout.name)
+        merged, models = dict[str, str](), models_on(self.layout.config, self.layout.name)
         listing = {canonical(label) for label in [*self.layout.spec.labels, *(self.layout.spec.classes or ())]}
         listing |= self._new_names
         # Free text has every spelling, whatever the classes are.

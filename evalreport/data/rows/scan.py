@@ -90,8 +90,8 @@ class Scan:
             self.extents[column] = (min(low, lowest), max(high, highest))
         for place, cells in later.cells.items():
             self.cells.setdefault(place, Counter()).update(cells)
-        for place, cells in later.dated.items():
-            self.dated.setdefault(place, set()).update(cells)
+        for place, days in later.dated.items():
+            self.dated.setdefault(place, set()).update(days)
         self.unbalanced.update(later.unbalanced)
         self.checksums.update(later.checksums)
 

@@ -195,7 +195,7 @@ class TaskRows:
             target=spec.target or ", ".join(column.called for column in layout.truth_columns) or None,
             id=spec.id,
             weight=spec.weight,
-            group=self.needs.group and self.needs.group.called,
+            group=self.needs.group.called if self.needs.group else None,
             image_shape=shape if features else None,
             image_column=spec.image.column if spec.image else None,
             source=layout.table.name + (f" where {spec.filter}" if spec.filter else ""),

@@ -81,7 +81,7 @@ class _OfRowScores(_OfRows, RankingMetric):  # type: ignore[misc]
         falling, is_true = np.take_along_axis(scores, order, 1), np.take_along_axis(truth, order, 1)
         cell = np.cumsum(np.diff(falling, axis=1, prepend=falling[:, :1]) < 0, axis=1)  # tied scores share one
         row = np.repeat(np.arange(len(scores)), scores.shape[1])
-        codes = [is_true.ravel().view(np.uint8), row, np.ravel(cell).astype(np.int64)]
+        codes: list[Any] = [is_true.ravel().view(np.uint8), row, np.ravel(cell).astype(np.int64)]
         weight = None if known is None else np.take_along_axis(known, order, 1).ravel().astype(float)
         false, true = count(codes, (2, *scores.shape), weight)
         ranking = Ranking.of_cells(true, false)
