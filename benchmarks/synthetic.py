@@ -42,21 +42,23 @@ def blobs(rows: int, features: int = 32, clusters: int = 8) -> pl.DataFrame:
     return pl.DataFrame({"cluster": cluster, **{f"x{index}": column for index, column in enumerate(columns)}})
 
 
-def sentences(rows: int, seed: int = 0, errors: float = 0.3) -> pl.DataFrame:
-    """A `reference` of about 17 words and 90 characters, from a Zipf vocabulary, and a `reply` that alters some."""
-    fixed, random = np.random.default_rng(0), np.random.default_rng([1, seed])
-    ranks = np.arange(1, 30_001)
-    words = pl.Series(
-        ["".join(fixed.choice(list("etaoinshrdlucmfwyp"), 2 + int(np.log(rank) / 1.7))) for rank in ranks]
-    )
-    lengths = 3 + random.geometric(1 / 14, rows)
-    row, size = np.arange(rows).repeat(lengths), lengths.sum()
-    wanted, other = (words.gather(random.choice(len(ranks), size, p=1 / ranks / (1 / ranks).sum())) for _ in range(2))
-    wanted += pl.Series(random.choice(["", ",", "'s", " 1,450"], size, p=[0.9, 0.07, 0.02, 0.01]))
-    # Some sentences are much harder than others. An error replaces a word, drops it, or adds one.
-    chance = pl.Series(random.random(size) / random.beta(2, 2 / errors - 2, rows)[row])
-    said = pl.when(chance < 0.6).then(other).when(chance < 0.8).then(None).when(chance < 1).then(wanted + " " + other)
-    table = pl.select(row=row, reference=wanted, reply=said.otherwise(wanted))
+def sentences(rows: int, models: Sequence[str] = ("reply",)) -> pl.DataFrame:
+    """A `reference` of about 17 words and 95 characters from a Zipf vocabulary, in which each model alters 30%."""
+    random, ranks, letters = np.random.default_rng(0), np.arange(1, 30_001), list("etaoinshrdlucmfwyp")
+    vocabulary = pl.Series(["".join(random.choice(letters, 2 + int(np.log(rank) / 1.7))) for rank in ranks])
+    row = np.arange(rows).repeat(3 + random.geometric(1 / 14, rows))
+
+    def words() -> pl.Series:
+        return vocabulary.gather(random.choice(len(ranks), len(row), p=1 / ranks / (1 / ranks).sum()))
+
+    wanted = words() + pl.Series(random.choice(["", ",", "'s", " 1,450"], len(row), p=[0.9, 0.07, 0.02, 0.01]))
+    table, difficulty = pl.DataFrame({"row": row, "reference": wanted}), random.beta(1.2, 2.8, rows)[row]
+    for model in models:  # an error replaces a word, drops it, or adds one
+        chance, other = pl.Series(random.random(len(row)) / difficulty), words()
+        said = (
+            pl.when(chance < 0.6).then(other).when(chance < 0.8).then(None).when(chance < 1).then(wanted + " " + other)
+        )
+        table = table.with_columns(said.otherwise(wanted).alias(model))
     return table.group_by("row", maintain_order=True).agg(pl.all().str.join(" ") + ".").drop("row")
 
 

@@ -157,7 +157,7 @@ def reference_rows(first_column):
 
 
 def names_in(cell):
-    return re.findall(r"`(\w+)`", cell)
+    return re.findall(r"`([\w-]+)`", cell)
 
 
 def test_the_reference_describes_each_metric_as_the_registry_does():

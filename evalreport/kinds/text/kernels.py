@@ -4,10 +4,11 @@ from functools import reduce
 
 import numpy as np
 
-from evalreport.common.arrays import Ints
+from evalreport import Ints, UndefinedError
 from evalreport.kinds.text.tokens import Block, bounds_of
 
 _KEY_BITS = 63
+_LONGEST = 500_000
 
 
 def shared_ngrams(block: Block, orders: int) -> Ints:
@@ -45,12 +46,12 @@ def shared_ngrams(block: Block, orders: int) -> Ints:
                 np.maximum, theirs, reduce(np.subtract, counted, np.diff(edges))
             )  # the rest is the last side's
             matches.append(np.add.reduceat(np.minimum(ours, most, out=most), edges.searchsorted(firsts)))
-    return np.column_stack(matches)
+    return np.column_stack(matches).astype(np.int32)
 
 
 def ngram_counts(lengths: Ints, orders: int) -> Ints:
     """Texts by orders."""
-    return np.maximum(lengths[:, None] - np.arange(orders), 0)
+    return np.maximum(lengths[:, None] - np.arange(orders), 0).astype(np.int32)
 
 
 def are_equal(block: Block) -> Ints:
@@ -77,4 +78,6 @@ def _scored(block: Block, scorer: object) -> Ints:
     from rapidfuzz.process import cpdist
 
     pairs = block.in_pairs()
+    if (pairs.references.lengths * pairs.replies.lengths).max() > _LONGEST**2:
+        raise UndefinedError(f"undefined: two texts of over {_LONGEST:,} tokens take too long to align, so divide them")
     return np.asarray(cpdist(pairs.references.strings(), pairs.replies.strings(), scorer=scorer, dtype=np.int64))

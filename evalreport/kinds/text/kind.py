@@ -6,17 +6,19 @@ import polars as pl
 
 from evalreport.core.batch import Batch
 from evalreport.core.task import Model, Task
+from evalreport.data.columns.layout import Layout
 from evalreport.data.tables.cells.nested import decoded
 from evalreport.feeds.cells import Cells
 from evalreport.feeds.example import Example
 from evalreport.feeds.kind import Claim, Shown, TaskKind
-from evalreport.feeds.lineup import Entrant
+from evalreport.feeds.lineup import Entrant, Lineup
 
 _SHORT = {"spaced": 40}
 """By script, the mean number of characters up to which references are answers, and not sentences."""
 _SHORT_WITHOUT_SPACES = 10
 _SHARE_DISTINCT = 0.7
 _CELLS_SAMPLED = 1000
+_TEXT_FOR_A_CELL, _CELLS_OF_COUNTS = 5, 25  # as measured with every metric
 
 
 class Text(TaskKind):
@@ -40,6 +42,13 @@ class Text(TaskKind):
         ):
             return super().claims(entrant)
         return Claim.BY_TASK_KEY if _looks_like_references(entrant) else Claim.NONE
+
+    def cells(self, layout: Layout, lineup: Lineup) -> int:
+        """Each tokeniser keeps its own copy of the texts. A reply is taken to be as long as its references."""
+        samples = ((column, layout.sample_of(column)) for column in layout.truth_columns)
+        sizes = [sample.cells(column).estimated_size() / len(sample) for column, sample in samples if sample]
+        models = len(lineup.columns) + len(lineup.saved)
+        return int(sum(sizes) * (1 + models) / _TEXT_FOR_A_CELL) + _CELLS_OF_COUNTS * models
 
     def survey(self, parts: Iterable[tuple[Cells, Sequence[Cells]]]) -> Mapping[str, Any]:
         from evalreport.kinds.text.reading import survey

@@ -86,7 +86,7 @@ class Chrf(TextMetric):
         return {"matches": matches[best], "replied": replied[best], "wanted": wanted[best]}
 
     def compute(self, matches: ArrayLike, replied: ArrayLike, wanted: ArrayLike) -> ArrayLike:
-        usable, factor = np.multiply(replied, wanted) > 0, self.beta**2
+        usable, factor = np.minimum(replied, wanted) > 0, self.beta**2
         with np.errstate(all="ignore"):
             precision, recall = (
                 np.divide(matches, one).sum(-1, where=usable) / usable.sum(-1) for one in (replied, wanted)
