@@ -2,7 +2,7 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from typing import Any, ClassVar, Literal
@@ -27,17 +27,18 @@ def estimate_quantile(tally: OrderedValues, share: float, context: Context) -> E
     return estimate_whole(np.asarray, tally.quantile(share), resample, context.resampler).noting(tally.note)
 
 
-def with_tails(value: float, replicates: Callable[[Unseen], Floats], note: str | None) -> Estimate:
-    """A sample from a heavy tail usually lacks the errors that matter most, so the interval allows for them.
+def with_tails(value: float, likely: Floats, possible: Sequence[Floats], note: str | None) -> Estimate:
+    """A sample from a heavy tail usually lacks the rows that matter most, so the interval allows for them.
 
-    They only widen it. In the replicates they would also raise its near end, and blur comparisons on the same rows.
+    The `possible` replicates only widen it. Among the `likely` ones, such rows would also move its near end, and blur
+    comparisons on the same rows.
     """
-    likely, possible = replicates(LIKELY), replicates(POSSIBLE)
-    below, above = np.nan_to_num(_ends(possible) - _ends(likely)).tolist()
-    return replace(Estimate.overall(value, likely, note), margins=(max(-below, 0), max(above, 0)))
+    below, above = np.nan_to_num([_ends(one) - _ends(likely) for one in possible]).T
+    return replace(Estimate.overall(value, likely, note), margins=(max(-below.min(), 0), max(above.max(), 0)))
 
 
 def _ends(replicates: Floats) -> Floats:
+    """Of the central 95%."""
     defined = np.sort(replicates[np.isfinite(replicates)])
     return defined[[len(defined) // 40, -1 - len(defined) // 40]] if len(defined) else np.full(2, np.nan)
 
@@ -66,18 +67,21 @@ class _TermMetric(AmountMetric):
 
     def estimate(self, tally: TermSums, context: Context) -> Estimate:
         population, resampler = context.population, context.resampler
-        value = float(self.finish(tally.total.sum() / population.weight))
+        sizes = population.bucket_weight if tally.amounts is None else tally.amounts
+        value = float(self.finish(tally.total.sum() / sizes.sum()))
         if not math.isfinite(value):
             raise UndefinedError(f"undefined: {self.undefined_when}")
         if resampler is None:
             return Estimate.overall(value)
-        totals, weights = resampler.sums(tally.total), resampler.sums(population.bucket_weight)
+        totals, weights = resampler.sums(tally.total), resampler.sums(sizes)
 
         def replicates(unseen: Unseen) -> Floats:
             weight, total = tally.unseen(population, resampler, unseen, self.bounds[1])
-            return self.finish((totals + total) / (weights + weight))
+            return self.finish((totals + total) / (weights + weight * sizes.sum() / population.weight))
 
-        return with_tails(value, replicates, tally.hangs_on_few(population, self.error_power))
+        return with_tails(
+            value, replicates(LIKELY), [replicates(POSSIBLE)], tally.hangs_on_few(population, self.error_power)
+        )
 
 
 class ErrorMetric(_TermMetric):
@@ -128,7 +132,7 @@ class SpreadMetric(AmountMetric):
     @abstractmethod
     def compute(self, spread: Spread) -> Floats: ...
 
-    def with_errors(self, spread: Spread, squared: Floats) -> Spread:
+    def with_errors(self, spread: Spread, squared: Floats, tally: CentredSums) -> Spread:
         """The spread if further rows were missed by this much, as truths that the model did not foresee."""
         return spread._replace(truth=spread.truth + squared, error=spread.error + squared)
 
@@ -144,6 +148,13 @@ class SpreadMetric(AmountMetric):
 
         def replicates(unseen: Unseen) -> Floats:
             _, squared = errors.unseen(population, resampler, unseen)
-            return numbers(self.compute(self.with_errors(spread, squared)), (resampler.replicates,))
+            return numbers(self.compute(self.with_errors(spread, squared, tally)), (resampler.replicates,))
 
-        return with_tails(float(np.clip(value, *self.bounds)), replicates, errors.hangs_on_few(population, 2))
+        # An unseen truth may also lie as far out as the farthest bucket's, and be foreseen.
+        single, slope = replace(resampler, pseudo_row_weight=1), spread.joint / spread.truth
+        far = single.pseudo_counts(single.generator(tally.sums), ()) * tally.excesses[0].max()
+        foreseen = Spread(
+            spread.truth + far, spread.predicted + far * slope**2, spread.joint + far * slope, spread.error
+        )
+        possible, note = [replicates(POSSIBLE), self.compute(foreseen)], errors.hangs_on_few(population, 2)
+        return with_tails(float(np.clip(value, *self.bounds)), replicates(LIKELY), possible, note)

@@ -18,7 +18,7 @@ class MeanAbsoluteError(ErrorMetric):
     """How far off a prediction is on average, in the target's units."""
 
     name = "mae"
-    synonyms = ("mean_absolute_error",)
+    synonyms: ClassVar[tuple[str, ...]] = ("mean_absolute_error",)
     formula = "mean of |prediction − truth|"
 
     @staticmethod

@@ -9,7 +9,9 @@ import numpy as np
 from evalreport import Context, Estimate, Floats, Setup
 from evalreport.kinds.regression.metric_bases import SpreadMetric
 from evalreport.kinds.regression.statistics.ranks import Ranks
-from evalreport.kinds.regression.statistics.spreads import Spread, Spreads
+from evalreport.kinds.regression.statistics.spreads import CentredSums, Spread, Spreads
+
+_SHARE_OF_SLOPE = 0.6  # the slope is only estimated; with this share, coverage holds in simulation
 
 
 class R2(SpreadMetric):
@@ -27,8 +29,11 @@ class R2(SpreadMetric):
     def compute(self, spread: Spread) -> Floats:
         return 1 - spread.error / spread.truth
 
-    def with_errors(self, spread: Spread, squared: Floats) -> Spread:
-        return spread._replace(error=spread.error + squared)
+    def with_errors(self, spread: Spread, squared: Floats, tally: CentredSums) -> Spread:
+        """Where large errors go with extreme truths, as in sales, an unseen error adds to the truth's variance too."""
+        (truth, errors), seen = tally.excesses, tally.spread(lambda sums: sums.sum(0))
+        slope = np.nan_to_num(np.clip(truth @ errors / (errors @ errors), 0, seen.truth / seen.error))
+        return spread._replace(truth=spread.truth + _SHARE_OF_SLOPE * slope * squared, error=spread.error + squared)
 
 
 class Pearson(SpreadMetric):
@@ -43,10 +48,10 @@ class Pearson(SpreadMetric):
     def compute(self, spread: Spread) -> Floats:
         return np.asarray(spread.joint / np.sqrt(spread.truth) / np.sqrt(spread.predicted))
 
-    def with_errors(self, spread: Spread, squared: Floats) -> Spread:
+    def with_errors(self, spread: Spread, squared: Floats, tally: CentredSums) -> Spread:
         """An offset or a scale is no error here, so the errors shrink to what the best line leaves of them."""
         left = spread.truth - spread.joint**2 / spread.predicted
-        return super().with_errors(spread, squared * np.where(spread.error > left, left / spread.error, 1))
+        return super().with_errors(spread, squared * np.where(spread.error > left, left / spread.error, 1), tally)
 
 
 class Spearman(Pearson):

@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from evalreport import Context, Estimate, Floats, Setup
-from evalreport.kinds.regression.metric_bases import AmountMetric, ErrorMetric, with_tails
+from evalreport import Floats, Setup
+from evalreport.kinds.regression.metric_bases import ErrorMetric
 from evalreport.kinds.regression.metrics.errors import MeanAbsoluteError
-from evalreport.kinds.regression.statistics.terms import TermRatio, Terms, TermsOverTerms, Unseen
+from evalreport.kinds.regression.statistics.terms import Terms
 
 
 class MeanAbsolutePercentageError(ErrorMetric):
@@ -34,34 +34,16 @@ class SymmetricPercentageError(ErrorMetric):
         return np.asarray(2 * np.abs(predicted - truth) / size)
 
 
-def _size(truth: Floats, predicted: Floats) -> Floats:
-    return np.abs(truth)
-
-
-class WeightedPercentageError(AmountMetric):
+class WeightedPercentageError(MeanAbsoluteError):
     """The total error as a fraction of the total amount. Unlike mape, it allows truths of 0."""
 
     name = "wape"
-    better = "lower"
-    bounds = (0, math.inf)
+    synonyms = ()
     formula = "Σ |prediction − truth| / Σ |truth|"
     undefined_when = "every truth is 0"
 
-    def statistic(self, setup: Setup) -> TermsOverTerms:
-        return TermsOverTerms(Terms(MeanAbsoluteError.term), Terms(_size))
-
-    def estimate(self, tally: TermRatio, context: Context) -> Estimate:
-        errors, sizes, population, resampler = tally.over, tally.under, context.population, context.resampler
-        value = float(errors.total.sum() / sizes.total.sum()) if sizes.total.any() else math.nan
-        if resampler is None or math.isnan(value):
-            return Estimate.overall(value)
-
-        def replicates(unseen: Unseen) -> Floats:
-            weight, total = errors.unseen(population, resampler, unseen)
-            size = resampler.sums(sizes.total) + weight * sizes.total.sum() / population.weight
-            return np.asarray((resampler.sums(errors.total) + total) / size)
-
-        return with_tails(value, replicates, errors.hangs_on_few(population, 1))
+    def statistic(self, setup: Setup) -> Terms:
+        return Terms(self.term, with_amounts=True)
 
 
 class RootMeanSquaredLogError(ErrorMetric):

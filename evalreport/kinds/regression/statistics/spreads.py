@@ -45,6 +45,14 @@ class CentredSums:
         w, y, p, yy, pp, yp = combine(self.sums).T
         return Spread(yy - y * y / w, pp - p * p / w, yp - y * p / w, combine(self.squared_errors.total))
 
+    @property
+    def excesses(self) -> tuple[Floats, Floats]:
+        """By bucket, how far the squares of the truth about its mean, and of the errors, pass their even share."""
+        weight, y, _, yy, _, _ = self.sums.T
+        mean, shares = y.sum() / weight.sum(), weight / weight.sum()
+        truth, errors = yy - mean * (2 * y - mean * weight), self.squared_errors.total
+        return truth - shares * truth.sum(), errors - shares * errors.sum()
+
 
 def centred_sums(batch: Batch, truth: Floats, predicted: Floats) -> CentredSums:
     return _centred_sums(batch, Sets.one(len(batch)), truth, predicted, jointly=True)[0]

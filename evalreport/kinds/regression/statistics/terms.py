@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -68,11 +68,13 @@ class TermSums:
     above: Tail
     below: Tail
     """The sizes of the negative terms."""
+    amounts: Floats | None = None
+    """By bucket, the weighted sum of the truths' sizes, where the terms are measured against that."""
 
     def __add__(self, other: "TermSums") -> "TermSums":
-        return TermSums(
-            self.total + other.total, self.squares + other.squares, self.above + other.above, self.below + other.below
-        )
+        amounts = None if self.amounts is None or other.amounts is None else self.amounts + other.amounts
+        tails = self.above + other.above, self.below + other.below
+        return TermSums(self.total + other.total, self.squares + other.squares, *tails, amounts)
 
     def unseen(
         self, population: Population, resampler: Resampler, unseen: Unseen, ceiling: float = np.inf
@@ -160,32 +162,21 @@ class Terms(SetStatistic[TermSums]):
     signed: bool = False
     of_quantiles: bool = False
     """Whether the prediction is the map from level to predicted quantile."""
+    with_amounts: bool = False
 
     def tally_sets(self, batch: Batch, model: Model, sets: Sets, surveys: Sequence[None]) -> list[TermSums]:
         truth, adder = truth_of(batch), TermAdder(sets.count, batch.buckets, self.signed)
+        amounts = np.zeros((sets.count, batch.buckets))
         for block in blocks(batch, sets):
             rows = block.rows
+            if self.with_amounts:
+                block.add_to(amounts, block.weighted(np.abs(truth[rows])))
             predicted = quantiles_of(batch, model, rows) if self.of_quantiles else predicted_by(batch, model)[rows]
             terms = np.asarray(self.term(truth[rows], predicted), dtype=float)
             if terms.shape != block.sets.codes.shape:
                 raise ValueError(f"expected one number for each row, but got shape {terms.shape}")
             adder.add(terms, block)
-        return adder.sums()
-
-
-@dataclass(frozen=True)
-class TermRatio:
-    over: TermSums
-    under: TermSums
-
-    def __add__(self, other: "TermRatio") -> "TermRatio":
-        return TermRatio(self.over + other.over, self.under + other.under)
-
-
-@dataclass(frozen=True)
-class TermsOverTerms(SetStatistic[TermRatio]):
-    over: Terms
-    under: Terms
-
-    def tally_sets(self, batch: Batch, model: Model, sets: Sets, surveys: Sequence[None]) -> list[TermRatio]:
-        return list(map(TermRatio, *(part.tally_sets(batch, model, sets, surveys) for part in (self.over, self.under))))
+        sums = adder.sums()
+        return (
+            [replace(one, amounts=own) for one, own in zip(sums, amounts, strict=True)] if self.with_amounts else sums
+        )
