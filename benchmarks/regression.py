@@ -1,12 +1,11 @@
-"""The coverage of regression's intervals, its false alarms, and its speed beside scikit-learn.
+"""The coverage and the width of regression's intervals, and its false alarms.
 
-Run `python -m benchmarks.regression coverage` or `python -m benchmarks.regression speed`. Samples are drawn from a
-synthetic population, whose own values are the truth.
+Run `python -m benchmarks.regression`. Samples are drawn from a synthetic population, whose own values are the truth.
+A width is the median interval's, over the range that holds 95% of the samples' values.
 """
 
 import argparse
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from statistics import NormalDist
 from unittest.mock import patch
@@ -14,8 +13,6 @@ from unittest.mock import patch
 import numpy as np
 import polars as pl
 
-from benchmarks.synthetic import numbers_only, overall
-from benchmarks.timing import require_agreement, timed
 from evalreport.common.errors import Problems
 from evalreport.common.hashing import hash_integers
 from evalreport.common.resources import Resources
@@ -47,8 +44,8 @@ class Setting:
 
 
 SETTINGS = [
-    *(Setting(errors, rows) for errors in ("normal", "log-normal") for rows in (30, 100, 2000)),
-    Setting("log-normal", 500, grouped=True),
+    *(Setting(errors, rows) for errors in ("normal", "log-normal", "proportional") for rows in (100, 2000)),
+    Setting("proportional", 1000, grouped=True),
     Setting("log-normal", 500, weighted=True),
 ]
 
@@ -62,6 +59,9 @@ def draw(setting: Setting, rows: int, seed: int) -> Batch:
         noise = (noise + random.normal(size=group[-1] + 1)[group]) / np.sqrt(2)
     signal = 30 + 3 * random.normal(size=rows)
     truth = signal + (noise if setting.errors == "normal" else np.exp(noise) - 1)
+    if setting.errors == "proportional":  # as with sales, large errors come with large amounts
+        signal = signal * np.exp(0.5 * random.normal(size=rows)[group if setting.grouped else ...])
+        truth = signal * np.exp(0.3 * noise)
     predictions = {}
     for name in "ab":
         point = signal + 0.3 * random.normal(size=rows)
@@ -91,65 +91,34 @@ def evaluated(batch: Batch, replicates: int, seed: int = 0) -> Evaluation:
         return evaluate_task(Feed.of(batch), Choice(config, Problems()), [], config, Resources(1 << 32))
 
 
-def coverage(samples: int, only: str, verbose: bool) -> Iterator[str]:
-    yield "| Errors | Mean coverage | Lowest | Noted | Coverage if not noted | Equal models called different |"
-    yield "| --- | --- | --- | --- | --- | --- |"
-    for setting in (one for one in SETTINGS if re.search(only, str(one))):
-        whole = evaluated(draw(setting, POPULATION, 0), 0).tables["metrics"]
-        truth = {row["metric"]: row["value"] for row in whole if row["model"] == "a"}
-        found, alarms = [], []
-        for seed in range(1, samples + 1):
-            tables = evaluated(draw(setting, setting.rows, seed), 400, seed).tables
-            alarms += [row["p"] < 0.05 for row in tables["comparisons"]]
-            found += [
-                (row["metric"], row["low"] <= truth[row["metric"]] <= row["high"], "huge" in (row["note"] or ""))
-                for row in tables["metrics"]
-                if row["model"] == "a"
-            ]
-        frame = pl.DataFrame(found, ["metric", "covers", "noted"], orient="row")
-        by_metric = frame.group_by("metric").mean().sort("covers")
-        (worst, lowest, _), mean = by_metric.row(0), by_metric.mean().row(0)
-        plain = frame.filter(~pl.col("noted"))["covers"].mean()
-        covered = f"{mean[1]:.1%} | {lowest:.1%} (`{worst}`)"
-        yield f"| {setting} | {covered} | {mean[2]:.1%} | {plain:.1%} | {np.mean(alarms):.1%} |"
-        if verbose:
-            yield ", ".join(f"{name} {covers:.0%} ({noted:.0%})" for name, covers, noted in by_metric.iter_rows())
-
-
-def speed(rows: int) -> Iterator[str]:
-    from sklearn import metrics
-
-    random = np.random.default_rng(0)
-    truth = np.exp(random.normal(3, 0.5, rows))
-    predicted = truth * np.exp(random.normal(0, 0.2, rows))
-    peers = {
-        "mae": metrics.mean_absolute_error,
-        "mse": metrics.mean_squared_error,
-        "rmse": metrics.root_mean_squared_error,
-        "r2": metrics.r2_score,
-        "mape": metrics.mean_absolute_percentage_error,
-        "max_error": metrics.max_error,
-        "rmsle": metrics.root_mean_squared_log_error,
-        "poisson_deviance": metrics.mean_poisson_deviance,
-    }
-    frame, models = pl.DataFrame({"y": truth, "p": predicted}), {"m": {"prediction": "p"}}
-    theirs, expected = timed(lambda: {name: peer(truth, predicted) for name, peer in peers.items()})
-    yield f"scikit-learn, eight metrics on {rows:,} rows: {theirs:.2f} s"
-    for intervals in (False, True):
-        ours, results = timed(lambda on=intervals: numbers_only(frame, models, list(peers), on, target="y"))
-        require_agreement(overall(results), expected)
-        yield f"evalreport {'with' if intervals else 'without'} intervals: {ours:.2f} s, {theirs / ours:.1f}× as fast"
+def simulate(setting: Setting, samples: int) -> pl.DataFrame:
+    """By metric, the coverage, the width, and how often the two models are called different."""
+    whole = evaluated(draw(setting, POPULATION, 0), 0).tables["metrics"]
+    truth = {row["metric"]: row["value"] for row in whole if row["model"] == "a"}
+    values, tests = [], []
+    for seed in range(1, samples + 1):
+        tables = evaluated(draw(setting, setting.rows, seed), 400, seed).tables
+        tests += [(row["metric"], row["p"] < 0.05) for row in tables["comparisons"]]
+        values += [
+            (one["metric"], truth[one["metric"]], one["value"], one["low"], one["high"]) for one in tables["metrics"]
+        ]
+    found = pl.DataFrame(values, ["metric", "truth", "value", "low", "high"], orient="row")
+    spread = pl.quantile("value", 0.975, "linear") - pl.quantile("value", 0.025, "linear")
+    by_metric = found.group_by("metric").agg(
+        covered=pl.col("truth").is_between("low", "high").mean(),
+        width=(pl.col("high") - pl.col("low")).median() / spread,
+    )
+    return by_metric.join(pl.DataFrame(tests, ["metric", "alarms"], orient="row").group_by("metric").mean(), "metric")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("what", choices=["coverage", "speed"])
-    parser.add_argument("--samples", type=int, default=500)
+    parser.add_argument("--samples", type=int, default=400)
     parser.add_argument("--only", default="", help="a pattern that the settings to run must match")
-    parser.add_argument("--rows", type=int, default=10_000_000)
-    parser.add_argument("--verbose", action="store_true", help="each metric's coverage, and how often it is noted")
     options = parser.parse_args()
-    for line in (
-        coverage(options.samples, options.only, options.verbose) if options.what == "coverage" else speed(options.rows)
-    ):
-        print(line, flush=True)
+    print("| Errors | Mean coverage | Lowest | Mean width | R² covered | R² width | Called different |")
+    for setting in (one for one in SETTINGS if re.search(options.only, str(one))):
+        found = simulate(setting, options.samples).sort("covered")
+        lowest, mean, r2 = (one.row(0, named=True) for one in (found, found.mean(), found.filter(metric="r2")))
+        covered = f"{mean['covered']:.1%} | {lowest['covered']:.1%} (`{lowest['metric']}`) | {mean['width']:.2f}"
+        print(f"| {setting} | {covered} | {r2['covered']:.1%} | {r2['width']:.2f} | {mean['alarms']:.1%} |", flush=True)

@@ -31,8 +31,11 @@ class Averaged(Metric):
         column = by_class.classes.searchsorted(task.positive)
         replicates = None if by_class.replicates is None else by_class.replicates[:, column]
         overall = Estimate.overall(by_class.value[column], replicates, by_class.notes.get(task.positive))
-        classical = by_class.classical.get(task.positive)
-        return overall if classical is None else replace(overall, classical={OVERALL: classical})
+        classical, overshoots = (
+            {OVERALL: known[task.positive]} if task.positive in known else {}
+            for known in (by_class.classical, by_class.overshoots)
+        )
+        return replace(overall, classical=classical, overshoots=overshoots)  # type: ignore[arg-type]
 
     def _mean(
         self,

@@ -88,6 +88,8 @@ class Estimate:
     classical: Mapping[int, Classical] = field(default_factory=dict)
     margins: tuple[float, float] = (0, 0)
     """What to add below and above the overall value's interval, for rows more extreme than any that was seen."""
+    overshoots: Mapping[int, float] = field(default_factory=dict)
+    """By class, a bias that is known without resampling. The interval reaches that much lower."""
     population: Population | None = None
     """The units that it rests on, if they are fewer than the rows. They settle how far it can be trusted."""
 
@@ -119,15 +121,14 @@ class Estimate:
         both = None
         if self.replicates is not None and by_class.replicates is not None:
             both = np.concatenate([self.replicates.T, by_class.replicates.T]).T
-        return Estimate(
-            np.concatenate([self.classes, by_class.classes]),
-            np.concatenate([self.value, by_class.value]),
-            both,
-            self.bias,
-            {**by_class.notes, **self.notes},
-            {**by_class.classical, **self.classical},
-            self.margins,
-            self.population,
+        return replace(
+            self,
+            classes=np.concatenate([self.classes, by_class.classes]),
+            value=np.concatenate([self.value, by_class.value]),
+            replicates=both,
+            notes={**by_class.notes, **self.notes},
+            classical={**by_class.classical, **self.classical},
+            overshoots={**by_class.overshoots, **self.overshoots},
         )
 
 

@@ -17,7 +17,7 @@ from evalreport.core.task import Model, Task
 from evalreport.metrics.averaging import Averaged
 from evalreport.metrics.base import Metric
 from evalreport.metrics.classical import Classical, Placements
-from evalreport.metrics.estimate import Context, Estimate, Setup, estimate_whole, numbers
+from evalreport.metrics.estimate import OVERALL, Context, Estimate, Setup, estimate_whole, numbers
 from evalreport.statistics.bayesian_bootstrap import Resampler
 from evalreport.statistics.scores.calibration import Calibration, CalibrationTally, Reliability
 from evalreport.statistics.scores.ranked import ExactlyRanked, Ranked, Ranking
@@ -42,6 +42,10 @@ class RankingMetric(Averaged):
     @abstractmethod
     def compute(self, ranking: Ranking) -> ArrayLike:
         """Reduce the last axis: the result has the shape of `ranking.positives`."""
+
+    def overshoot(self, value: Floats, positives: Floats) -> Floats:
+        """How much too high a value tends to be when the class has only this many rows."""
+        return np.zeros(len(value))
 
     def by_pairs(self) -> bool:
         """Whether each class meets every other class in turn, rather than all of them together."""
@@ -68,25 +72,27 @@ class RankingMetric(Averaged):
                 size * (len(ranked) - 1),
             )
         )
-        values, errors = (
-            np.array([value for value, _, _ in found]),
-            np.array([error for _, error, _ in found]),
-        )
+        values, errors = np.array([(value, error) for value, error, _ in found]).T
+        positives = np.array([one.totals[0] for one in ranked]) / context.population.pseudo_row_weight
+        overshoots = np.nan_to_num(self.overshoot(values, positives))
         drawn = None if context.resampler is None else np.stack([replicates for _, _, replicates in found], axis=-1)
         if averaging == "micro":
-            return Estimate.overall(values[0], None if drawn is None else drawn[0, :, 0], _binned(errors[0]))
+            pooled = Estimate.overall(values[0], None if drawn is None else drawn[0, :, 0], _binned(errors[0]))
+            return replace(pooled, overshoots={OVERALL: overshoots[0]})
         support = context.population.class_weight[classes]
         kept = (support > 0) | (task.positive is not None)
         notes = {int(index): note for index, error in zip(classes, errors, strict=True) if (note := _binned(error))}
         replicates = None if drawn is None else drawn[0][:, kept]
         by_class = Estimate(classes[kept], values[kept], replicates, 0, notes, self._classical(tally, context))
+        by_class = replace(by_class, overshoots=dict(zip(classes[kept].tolist(), overshoots[kept], strict=True)))
         if averaging == "positive":
             overall = self._positive_only(by_class, task)
             return self._completed(overall.recentred() if self.optimised else overall, by_class, task)
         weights = self._class_weights(support[kept], averaging)
         overall = self._mean(by_class, None if drawn is None else drawn[1][:, kept], weights, weights, task)
-        if overall.bias > 0:
-            overall = replace(overall, bias=_UNSEEN_BIAS * overall.bias)
+        bias = overall.bias * (_UNSEEN_BIAS if overall.bias > 0 else 1)
+        further = overshoots[kept] @ weights / weights.sum() - max(bias, 0)
+        overall = replace(overall, bias=bias, overshoots={OVERALL: further} if further > 0 else {})
         if not kept.all():
             overall = overall.noting(f"classes without rows are left out of the average ({(~kept).sum():,})")
         return self._completed(overall.noting(_binned(errors.max())), by_class, task)

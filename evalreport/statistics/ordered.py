@@ -21,7 +21,7 @@ ROUNDING = 2.0 ** -(_KEPT_BITS + 1)
 """The most that rounding changes a value, as a share of it. Whole numbers up to 1,024 stay as they are."""
 _ROUNDED_ENTRIES = BUCKETS * 4096  # about eight doublings of the value, in every bucket
 _CUTS = 401
-_LEAST_ROWS_BEYOND = 3
+_LEAST_ROWS_BEYOND, _ENOUGH_ROWS_BEYOND = 3, 5
 
 
 @dataclass(frozen=True)
@@ -107,10 +107,10 @@ class OrderedValues:
         low, high = self._above([below, below + 1])
         return float(low + (high - low) * fraction)
 
-    def resampled(self, share: float, resampler: Resampler) -> Floats:
+    def resampled(self, share: float, groups: float, resampler: Resampler) -> Floats:
         """Replicates of a quantile, from the weight between cuts that lie densest around it."""
-        if min(share, 1 - share) * self.rows < _LEAST_ROWS_BEYOND:
-            raise NoIntervalError(f"fewer than {_LEAST_ROWS_BEYOND} rows lie beyond the value")
+        if (beyond := min(share, 1 - share) * min(self.rows, groups)) < _LEAST_ROWS_BEYOND:
+            raise NoIntervalError(f"fewer than {_LEAST_ROWS_BEYOND} independent rows or groups lie beyond the value")
         error = np.sqrt(share * (1 - share) / self.rows)
         shares = share + error * np.sinh(np.linspace(-1, 1, _CUTS) * np.arcsinh(1 / error))
         cuts = np.unique(self._above(self._total * np.append(0, shares.clip(0, 1))))
@@ -118,6 +118,9 @@ class OrderedValues:
         table = count([values.bucket, cells_of(values.value, cuts) - 1], (BUCKETS, len(cuts)), values.weight)
         reached = resampler.sums(table.cumsum(1))
         replicates = cuts[(reached >= share * reached[:, -1:]).argmax(1)]
+        if beyond < _ENOUGH_ROWS_BEYOND:  # the true value may well lie past the last row
+            outward = (replicates - self.quantile(share)) * np.sign(share - 0.5)
+            replicates += outward.clip(0) * np.sign(share - 0.5)
         if self.is_rounded:  # so that the interval allows for the rounding
             replicates *= 1 + ROUNDING * resampler.generator(table).uniform(-1, 1, len(replicates))
         return np.asarray(replicates)

@@ -271,6 +271,6 @@ def _averaged(estimates: Sequence[Estimate]) -> Estimate:
     bias = float(np.mean([estimate.bias for estimate in estimates]))
     below, above = np.mean([estimate.margins for estimate in estimates], axis=0).tolist()
     averaged = None if drawn is None else replicates / parts
-    return Estimate(
-        classes, values / parts, averaged, bias, notes, margins=(below, above), population=estimates[0].population
-    )
+    overshoots = {index: np.mean([one.overshoots.get(index, 0) for one in estimates]) for index in classes.tolist()}
+    mean = Estimate(classes, values / parts, averaged, bias, notes, margins=(below, above), overshoots=overshoots)
+    return replace(mean, population=estimates[0].population)

@@ -80,6 +80,8 @@ def intervals(
         low[np.isnan(error)] = high[np.isnan(error)] = np.nan
     methods = ["bootstrap"] * len(value)
     for first, estimate in zip(firsts.tolist(), estimates, strict=True):
+        for index, overshoot in estimate.overshoots.items():
+            low[first + np.searchsorted(estimate.classes, index)] -= overshoot
         for index, classical in estimate.classical.items():
             column = first + int(np.searchsorted(estimate.classes, index))
             low[column], high[column] = classical.interval(level)

@@ -23,7 +23,7 @@ _NARROWINGS = 30  # each halves the range
 
 
 def estimate_quantile(tally: OrderedValues, share: float, context: Context) -> Estimate:
-    resample = partial(tally.resampled, share)
+    resample = partial(tally.resampled, share, context.population.groups)
     return estimate_whole(np.asarray, tally.quantile(share), resample, context.resampler).noting(tally.note)
 
 

@@ -70,6 +70,10 @@ class AveragePrecision(RankingMetric):
     def compute(self, ranking: Ranking) -> ArrayLike:
         return np.asarray(_dot(ranking.new_tp, ranking.precision) / ranking.positives)
 
+    def overshoot(self, value: Floats, positives: Floats) -> Floats:
+        """Each row counts itself in its own precision. The form comes from simulation."""
+        return (1 - value) / (positives + 3)
+
 
 class KolmogorovSmirnov(RankingMetric):
     """The widest gap between the score distributions of the class and of the rest."""

@@ -143,7 +143,7 @@ class Percentile(MeasureMetric):
         value, replicates, note = tally.quantile(self.q / 100), None, tally.note
         try:
             if context.resampler and not np.isnan(value):
-                replicates = tally.resampled(self.q / 100, context.resampler)
+                replicates = tally.resampled(self.q / 100, context.population.groups, context.resampler)
         except NoIntervalError as reason:
             note = f"no interval: {reason}"
         return self._noting_missing(Estimate.overall(value, replicates, note).noting(tally.note), tally.rows, context)
