@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import replace
+from functools import partial
 from typing import Annotated, ClassVar, NamedTuple
 
 import numpy as np
@@ -70,33 +71,41 @@ class BoxMetric(Metric):
         scores = ClassScores._make(part[classes] for part in scores)
         if context.resampler is None:
             return Estimate.overall(scores.value.mean()).with_classes(Estimate(classes, scores.value))
-        overall, by_class = _resampled(scores, context.resampler)
+        unseen = context.resampler.once("unseen boxes", partial(_unseen, tally, context.resampler))
+        overall, by_class = _resampled(scores, context.resampler, unseen[..., -1], unseen[..., classes])
         return overall.with_classes(Estimate(classes, scores.value, by_class))
 
 
-def _resampled(scores: ClassScores, resampler: Resampler) -> tuple[Estimate, Floats]:
+def _unseen(tally: MatchTally, resampler: Resampler) -> Floats:
+    """Half a box found and half a box missed, by replicates, by the classes and then their mean."""
+    random = resampler.generator(np.sort(tally.detections.score[tally.detections.hit > 0]))
+    return np.moveaxis(resampler.pseudo_counts(random, (2, tally.classes + 1)), 1, 0)
+
+
+def _with_unseen(credit: Floats, boxes: Floats, unseen: Floats) -> Floats:
+    return np.asarray((credit + unseen[0]) / (boxes + unseen.sum(0)))
+
+
+def _resampled(
+    scores: ClassScores, resampler: Resampler, of_mean: Floats, of_classes: Floats
+) -> tuple[Estimate, Floats]:
     """The mean with its replicates, and each class's replicates.
 
     Reweighting the images would hardly move a class that is in one or two of them. So a replicate of the mean adds up
     what leaving out each bucket would do, the loss of a whole class included.
     """
     value, true, credit, optimism = scores
-    mean, total, random = float(value.mean()), true.sum(1), resampler.generator(credit)
+    mean, total = float(value.mean()), true.sum(1)
     optimism = optimism.clip(0, _MOST_OPTIMISM / np.sqrt(total / resampler.pseudo_row_weight))
     pull = credit - true * (credit.sum(1) / total)[:, None]
     others = total[:, None] - true
     effects = np.where(others > 1e-9 * true, pull / others, value[:, None] - mean).mean(0)
-
-    def with_unseen(drawn: Floats, boxes: Floats) -> Floats:
-        """As if half a box more were found, and half a box missed."""
-        found, missed = (resampler.pseudo_counts(random, drawn.shape[1:]) for _ in range(2))
-        return (drawn + found) / (boxes + found + missed)
-
     boxes, bias = resampler.sums(true.T), float(optimism.mean())
-    by_class = with_unseen((value - _LIKELY_BIAS * optimism) * boxes + resampler.sums(pull.T), boxes)
+    by_class = _with_unseen((value - _LIKELY_BIAS * optimism) * boxes + resampler.sums(pull.T), boxes, of_classes)
     # Moved replicates keep a comparison or a gate from crediting the more flattered side. The interval moves back.
     shift, effective = _LIKELY_BIAS * bias, len(total) ** 2 / (1 / total).sum()
-    overall = Estimate.overall(mean, with_unseen((mean - shift + resampler.sums(effects)) * effective, effective))
+    drawn = mean - shift + resampler.sums(effects) - effects.sum()
+    overall = Estimate.overall(mean, _with_unseen(drawn * effective, effective, of_mean))
     return replace(overall, bias=bias, margins=(-shift, shift)), by_class
 
 

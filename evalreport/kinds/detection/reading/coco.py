@@ -119,9 +119,12 @@ def _ids(file: File, entries: Sequence[dict[str, Any]], noun: str) -> list[str]:
 
 
 def _column(key: str, entries: Sequence[dict[str, Any]], dtype: pl.DataType | None = None) -> pl.Series:
-    values = [None if isinstance(value := entry.get(key), list | dict) else value for entry in entries]
-    column = pl.Series(key, values, strict=False)
+    column = _series([entry.get(key) for entry in entries]).alias(key)
     return column if dtype is None else column.cast(dtype, strict=False)
+
+
+def _series(values: list[Any]) -> pl.Series:
+    return pl.Series([None if type(value) in (list, dict) else value for value in values], strict=False)
 
 
 def _frame(file: File, entries: Sequence[dict[str, Any]], schema: dict[str, pl.DataType]) -> pl.DataFrame:
@@ -129,7 +132,7 @@ def _frame(file: File, entries: Sequence[dict[str, Any]], schema: dict[str, pl.D
         if any(entry.get(key) and not entry.get("bbox") for entry in entries):
             raise RefusedError(f"{file.name} holds {noun} under `{key}`, without a `bbox`. {ONLY_BOXES}")
     boxes = [box if isinstance(box := entry.get("bbox"), list) and len(box) == 4 else [None] * 4 for entry in entries]
-    numbers = _column("", [{"": number} for box in boxes for number in box], pl.Float64())
+    numbers = _series([number for box in boxes for number in box]).cast(pl.Float64, strict=False)
     bbox = pl.Series("bbox", numbers.to_numpy().reshape(-1, 4)).cast(schema["bbox"])
     return pl.DataFrame([bbox, *(_column(key, entries, dtype) for key, dtype in schema.items() if key != "bbox")])
 

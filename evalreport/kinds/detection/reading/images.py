@@ -1,6 +1,7 @@
 """Brings the annotations and each model's detections together, in one row for each image."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import PurePosixPath
@@ -27,8 +28,9 @@ _TRUTH, _PICTURE = "true boxes", "image file"
 
 def image_table(sources: Sources) -> UnitTable:
     """The images are in the order of their ids, by which pycocotools ranks equal scores."""
-    spec, annotations = sources.dataset, annotations_of(sources)
-    models = list(detections_of(sources))
+    with ThreadPoolExecutor(1) as thread:  # polars parses the detections without the interpreter's lock
+        reading = thread.submit(lambda: list(detections_of(sources)))
+        spec, annotations, models = sources.dataset, annotations_of(sources), reading.result()
     joiner = _Joiner(sources, annotations, models)
     truth, warnings = joiner.truth(), []
     if left_out := len(annotations.boxes.label.codes) - len(truth.label):
