@@ -1,4 +1,5 @@
 from collections.abc import Iterable, Iterator, Mapping
+from decimal import ROUND_FLOOR, Context
 from typing import Any
 
 import numpy as np
@@ -66,7 +67,7 @@ class BoxCurves(Section):
         if entry := data["models"].get(name := view.models[0].name):
             best = entry["classes"][_ALL]["best"]
             found, right = formats.percent(best["recall"]), formats.percent(best["precision"])
-            words = f"Cut at a score of {best['score']:.3g}, {name} finds {found} of the objects"
+            words = f"Cut at a score of {best['cut']}, {name} finds {found} of the objects"
             yield Finding("Best cut", f"{words}, and {right} of its boxes are right.", model=name)
 
 
@@ -87,12 +88,18 @@ def _curve(cuts: Cuts) -> dict[str, Any]:
         return {"recall": [0], "precision": [0], "best": None}
     recall = np.append(_RECALLS[cuts.recall[-1] > _RECALLS], cuts.recall[-1])
     precision = np.maximum.accumulate(cuts.precision[::-1])[::-1][cuts.recall.searchsorted(recall)]
-    best = {name: float(column[cuts.f1.argmax()]) for name, column in cuts._asdict().items()}
+    best: dict[str, Any] = {name: float(column[cuts.f1.argmax()]) for name, column in cuts._asdict().items()}
+    best["cut"] = _shown(best["score"])
     return {"recall": rounded(recall, 3), "precision": rounded(precision, 3), "best": best}
 
 
+def _shown(score: float) -> str:
+    """Rounded down, so that it keeps the same detections. Scores that crowd under 1 get more digits."""
+    return format(Context(5 if 0.99 < score < 1 else 3, ROUND_FLOOR).create_decimal(repr(score)), "f")
+
+
 def _line(view: View, model: Model, curve: Mapping[str, Any]) -> Group:
-    remark = curve["best"] and f"best cut {curve['best']['score']:.3g}"
+    remark = curve["best"] and f"best cut {curve['best']['cut']}"
     return view.series(model, x=curve["recall"], y=curve["precision"], remark=remark)
 
 
