@@ -114,6 +114,27 @@ def test_the_corrected_mean_is_that_of_the_paper():
     assert values(corrected(frame, top={"uncertainty": False})) == pytest.approx(means)
 
 
+def test_checks_may_be_on_another_scale():
+    in_percent = corrected(judged().with_columns(pl.col("truth") * 100))
+    assert values(in_percent)["quality"] == pytest.approx(100 * values(corrected(judged()))["quality"])
+
+
+def test_a_gate_on_a_corrected_mean_sees_harm_that_the_judge_misses(tmp_path):
+    def night(frame):
+        frame.with_columns(check=pl.when("drawn").then("truth")).write_parquet(tmp_path / "d.parquet")
+        config = {
+            "datasets": {"d": {"path": str(tmp_path / "d.parquet"), "id": "id"}},
+            "models": {"m": {"measures": ["judge", "check"]}},
+            "metrics": [CORRECTED],
+            "gates": [{"metric": "quality", "max_drop": 0}],
+            "report": {"sections": []},
+        }
+        return evalreport.run(config, tmp_path / "out").status
+
+    harmed = judged().with_columns(truth=pl.col("truth") * (pl.col("id") % 2))
+    assert [night(frame) for frame in (judged(), judged(1), harmed)] == ["passed", "passed", "failed"]
+
+
 @pytest.mark.parametrize(
     ("checked", "reason"),
     [

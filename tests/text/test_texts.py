@@ -98,6 +98,11 @@ def test_files_of_lines_keep_their_empty_lines_and_must_pair(run):
         run(files, LINES | {"task": "text"}, {"m": {"path": "short.txt", **LINES}})
 
 
+def test_sentences_that_never_recur_are_references(run):
+    sentences = [f"This is what the speaker said in clip {number} of the talk." for number in range(60)]
+    assert values(run({"d.jsonl": rows(sentences, sentences)}, {"target": "y"}, REPLY))["bleu"] == pytest.approx(100)
+
+
 def test_chinese_gets_its_own_tokenizer(run):
     wanted, said = ["今天的天气非常好，我们去公园散步。"], ["今天的天气很好，我们去公园散步。"]
     results = run({"d.jsonl": rows(wanted, said)}, TEXT, REPLY, ["bleu"])

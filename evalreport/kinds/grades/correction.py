@@ -18,6 +18,7 @@ from evalreport.statistics.sets import Sets, SetStatistic
 
 _LEAST_GROUPS_TO_TUNE = 10
 _MOST_STRETCH = 3
+_ANOTHER_SCALE = 3
 
 
 class Sums(NamedTuple):
@@ -115,7 +116,7 @@ def corrected_mean(checks: Checks, resampler: Resampler | None) -> tuple[float, 
 
 
 def judge_weight(checks: Checks, resampler: Resampler | None = None) -> Floats:
-    """The weight from 0 to 1 that makes the estimate vary least. A judge that tells nothing gets 0."""
+    """The weight that makes the estimate vary least. It is from 0 to 1, unless the checks are on a far wider scale."""
     total = checks.total
     if checks.checked.lowest_groups is None:
         sums = Sums(*resampler.sums(checks.sums).T) if resampler else total
@@ -129,8 +130,11 @@ def judge_weight(checks: Checks, resampler: Resampler | None = None) -> Floats:
         judge -= (own.judge_elsewhere - own.others * total.judge_elsewhere / total.others) / total.others
         terms = np.column_stack([check * judge * (checks.checked.groups >= _LEAST_GROUPS_TO_TUNE), judge**2])
         shared, spread = (resampler.sums(terms) if resampler else terms.sum(0)).T
-    varies = checks.ranges[2, 0] < checks.ranges[2, 1] and total.others > 0
-    return np.nan_to_num(shared / spread).clip(0, 1) * varies
+    check_span, _, judge_span = np.ptp(checks.ranges, 1)
+    if not (judge_span and total.others):
+        return np.zeros_like(shared)
+    stretch = check_span / judge_span if check_span > _ANOTHER_SCALE * judge_span else 1
+    return np.asarray(np.nan_to_num(shared / spread).clip(0, stretch))
 
 
 def _worst_disagreements(checks: Checks) -> tuple[Floats, Floats]:

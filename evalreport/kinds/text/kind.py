@@ -18,6 +18,7 @@ _SHORT = {"spaced": 40}
 _SHORT_WITHOUT_SPACES = 10
 _SHARE_DISTINCT = 0.7
 _CELLS_SAMPLED = 1000
+_FEWEST_SENTENCES, _SHARE_OF_DISTINCT_SENTENCES = 20, 0.95  # where they would be refused as classes
 _TEXT_FOR_A_CELL, _CELLS_OF_COUNTS = 5, 25  # as measured with every metric
 
 
@@ -101,15 +102,16 @@ class Text(TaskKind):
 
 
 def _looks_like_references(entrant: Entrant) -> bool:
-    """Lines, or lists that each face one reply, in which hardly a text recurs. Labels would."""
+    """Sentences, lines, or lists that each face one reply, among which hardly a text recurs. Labels would."""
     layout, outputs = entrant.layout, entrant.layout.outputs.get(entrant.name)
-    if not (layout.target and (sample := entrant.sample)):
+    if layout.spec.classes or not (layout.target and (sample := entrant.sample)):
         return False
     truth = sample.cells(layout.target).drop_nulls()
-    if layout.spec.read.lines:
-        return bool(
-            truth.n_unique() > _SHARE_DISTINCT * len(truth) and truth.cast(pl.Float64, strict=False).has_nulls()
-        )
+    if truth.dtype == pl.String and 2 * truth.str.starts_with("[").sum() < len(truth):
+        are_sentences = len(truth) >= _FEWEST_SENTENCES and 2 * truth.str.contains(r"(\S+ ){3}").sum() > len(truth)
+        are_lines = layout.spec.read.lines and truth.cast(pl.Float64, strict=False).has_nulls()
+        share = _SHARE_DISTINCT if are_lines else _SHARE_OF_DISTINCT_SENTENCES
+        return (are_sentences or are_lines) and truth.n_unique() > share * len(truth)
     if not (outputs and outputs.prediction and (replied := layout.sample_of(outputs.prediction))):
         return False
     lists, replies = decoded(truth.head(_CELLS_SAMPLED)), replied.cells(outputs.prediction).head(_CELLS_SAMPLED)
