@@ -6,7 +6,7 @@ import math
 import platform
 import sys
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from itertools import chain
 from typing import Any
@@ -17,7 +17,6 @@ from evalreport.config.schema import Config
 from evalreport.core.task import Task
 from evalreport.engine.analysing.concluding import settle
 from evalreport.engine.evaluation import Evaluation
-from evalreport.engine.unused_keys import idle_warnings
 from evalreport.metrics.base import Metric
 from evalreport.metrics.of_measures import MeasureMetric
 from evalreport.metrics.revision import revision
@@ -36,7 +35,7 @@ def assemble(evaluations: Sequence[Evaluation], config: Config, started: datetim
         tables[name] = pl.DataFrame(columns, schema=schema).fill_nan(None)
     attempts = [attempt for evaluation in evaluations for attempt in evaluation.attempts]
     analyses, conclusions = settle(attempts)
-    warnings = chain(*(evaluation.warnings for evaluation in evaluations), idle_warnings(config, evaluations))
+    warnings = chain(*(evaluation.warnings for evaluation in evaluations), _unused_keys(config, evaluations))
     return Results(
         name=config.name,
         title=config.title or config.name,
@@ -115,3 +114,17 @@ def _provenance(evaluations: Sequence[Evaluation], config: Config, started: date
             {one.task.dataset: None for one in evaluations if one.task.id and not config.report.shows(one.task.id)}
         ),
     )
+
+
+def _unused_keys(config: Config, evaluations: Sequence[Evaluation]) -> Iterator[str]:
+    """The keys of `report` that changed nothing. That depends on the data, and on which models worked."""
+    options = config.report
+    shown = {section.name for one in evaluations for section in one.sections}
+    shown.update(failure.name for one in evaluations for failure in one.failures)
+    for name in dict.fromkeys(options.sections or ()):
+        if name not in shown:
+            yield f"`{name}` in `report.sections` is not drawn, since it does not apply to these models and data."
+    if options.embeddings and "embeddings" not in shown:
+        yield "`report.embeddings` is not used, since the section `embeddings` is not drawn. It needs `features`."
+    if options.examples and not any(one.shows_rows for one in evaluations):
+        yield "`report.examples` is not used, since none of the sections shows rows."

@@ -8,7 +8,7 @@ import numpy as np
 
 from evalreport.common.metric_titles import capital
 from evalreport.common.phrases import joined
-from evalreport.engine.inference.intervals import holm
+from evalreport.engine.analysing.gaps import holm_adjusted
 from evalreport.engine.tabulator import Findings, Tabulator
 from evalreport.feeds.kind import kind_named
 from evalreport.metrics.selection import Named
@@ -65,8 +65,10 @@ def _tied(leads: Mapping[str, TableRow], models: int, level: float | None) -> tu
     """The leader was picked after looking, so every pair of models counts as a test."""
     if level is None or not leads:
         return ()
-    beaten = holm(np.array([lead["p"] for lead in leads.values()]), 1 - level, family=comb(models, 2))
-    return tuple(rival for rival, is_beaten in zip(leads, beaten, strict=True) if not is_beaten)
+    p = [lead["p"] for lead in leads.values()] + [1.0] * (comb(models, 2) - len(leads))
+    return tuple(
+        rival for rival, adjusted in zip(leads, holm_adjusted(np.array(p)), strict=False) if adjusted > 1 - level
+    )
 
 
 def _headline(
@@ -104,11 +106,7 @@ def _headline(
 def _caveats(
     tabulator: Tabulator, named: Named, best: TableRow, leads: Mapping[str, TableRow], shortage: str | None
 ) -> Iterator[str]:
-    first, task, models = (
-        tabulator.calculator.metrics[0],
-        tabulator.calculator.setup.task,
-        len(tabulator.ranking),
-    )
+    first, task = tabulator.calculator.metrics[0], tabulator.calculator.setup.task
     if first.name in tabulator.passed_over:
         yield f"More clusters always improve {first.title}, so {named.title} ranks the models."
     elif not tabulator.compares(first, *(model.name for model in task.models)):
@@ -127,7 +125,7 @@ def _caveats(
     if untested and not isnan(best["low"]):
         yield f"The lead over {_listed(untested)} has no interval, so it may be noise."
     if isnan(best["low"]):
-        if models > 1:
+        if len(tabulator.ranking) > 1:
             yield f"{capital(named.title)} has no interval here, so the order may be noise."
     elif shortage:
         yield f"The data is {shortage}."

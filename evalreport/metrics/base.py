@@ -11,7 +11,7 @@ from evalreport.common.options import Configurable, plain
 from evalreport.common.plugins import Registry, describe_in
 from evalreport.core.kinds import DEFAULT_KIND, packages_of_kinds
 from evalreport.core.task import Kind, Model, Task
-from evalreport.metrics.estimate import Context, Estimate, Setup
+from evalreport.metrics.estimate import Context, Estimate, Setup, Stack
 from evalreport.statistics.base import Statistic
 
 Requirement = Literal["labels", "scores", "probabilities", "features", "target"]
@@ -122,6 +122,17 @@ class Metric(Configurable, ABC):
     def explain(self, error: Exception) -> str:
         """A failure in one line, with its place in the plugin's own code."""
         return describe_in(type(self).__module__, error) + (_USE_NUMPY if _NEEDS_A_SCALAR.search(str(error)) else "")
+
+
+class StackedMetric(Metric):
+    """Estimates many slices and models in one call. A subclass with an `estimate` of its own gets one at a time."""
+
+    @abstractmethod
+    def estimate_stack(self, stack: Stack) -> list[Estimate]:
+        """An estimate for each tally. If it raises, the engine asks for each alone."""
+
+    def estimate(self, tally: Any, context: Context) -> Estimate:
+        return self.estimate_stack(Stack([tally], [context]))[0]
 
 
 METRICS = Registry[Metric](

@@ -12,9 +12,9 @@ from numpy.typing import ArrayLike
 
 from evalreport.common.arrays import Bools, Floats, Ints
 from evalreport.metrics.averaging import Averaged
+from evalreport.metrics.base import StackedMetric
 from evalreport.metrics.classical import Classical, Proportion
 from evalreport.metrics.estimate import OVERALL, Context, Estimate, Setup, Stack, numbers
-from evalreport.metrics.stacked import StackedMetric
 from evalreport.statistics.bayesian_bootstrap import NoIntervalError
 from evalreport.statistics.confusion import ClassCounts, Confusion, ConfusionTable, ConfusionTally
 

@@ -14,8 +14,8 @@ from numpy.typing import ArrayLike
 from evalreport.common.arrays import Floats
 from evalreport.core.batch import BUCKETS
 from evalreport.metrics.averaging import Averaged
+from evalreport.metrics.base import StackedMetric
 from evalreport.metrics.estimate import Context, Estimate, Setup, Stack, UndefinedError, numbers
-from evalreport.metrics.stacked import StackedMetric
 from evalreport.statistics.bayesian_bootstrap import Resampler
 from evalreport.statistics.sums import Summed, Sums, Units
 

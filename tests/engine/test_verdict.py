@@ -2,7 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from evalreport.engine.inference.intervals import holm
+from evalreport import holm_adjusted
 from tests.engine.common import MODELS, binary, evaluate, row
 
 
@@ -33,8 +33,7 @@ def test_the_verdict_is_corrected_for_the_number_of_models():
 
 
 def test_holm_stops_at_the_first_test_that_fails():
-    assert holm(np.array([0.04, 0.001, 0.03]), 0.05).tolist() == [False, True, False]
-    assert holm(np.array([0.04, 0.001, 0.02]), 0.05).tolist() == [True, True, True]
+    assert holm_adjusted(np.array([0.04, 0.001, 0.03])) == pytest.approx([0.06, 0.003, 0.06])
 
 
 def test_models_meet_the_reference_and_the_leader():

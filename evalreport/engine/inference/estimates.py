@@ -16,10 +16,9 @@ from evalreport.core.task import Model
 from evalreport.engine.counting.counter import Counted, Request
 from evalreport.engine.counting.scopes import EVERYTHING, Part, Scope, parts_of
 from evalreport.engine.inference.output_digests import OutputDigests
-from evalreport.metrics.base import Metric
+from evalreport.metrics.base import Metric, StackedMetric
 from evalreport.metrics.estimate import OVERALL, Context, Estimate, Setup, Stack, UndefinedError
 from evalreport.metrics.selection import Named
-from evalreport.metrics.stacked import StackedMetric
 from evalreport.results.records import Failure
 from evalreport.statistics.base import Statistic
 from evalreport.statistics.bayesian_bootstrap import Resampler

@@ -7,7 +7,7 @@ from statistics import NormalDist
 import numpy as np
 from numpy.typing import ArrayLike
 
-from evalreport.common.arrays import Bools, Floats, Ints
+from evalreport.common.arrays import Floats, Ints
 from evalreport.engine.inference.evidence import Support
 from evalreport.engine.inference.student import critical
 from evalreport.metrics.estimate import Estimate
@@ -109,11 +109,3 @@ def _percentiles(ordered: Floats, count: Ints, shares: list[float]) -> Floats:
     rows, below = np.arange(len(ordered)), place.astype(int)
     lower, upper = ordered[rows, below], ordered[rows, np.ceil(place).astype(int)]
     return np.asarray(lower + (upper - lower) * (place - below))
-
-
-def holm(p: Floats, alpha: float, family: int | None = None) -> Bools:
-    """Which tests reject, with at most `alpha` chance of any false one among `family` of them."""
-    order = np.argsort(p)
-    rejected = np.zeros(len(p), dtype=bool)
-    rejected[order] = np.logical_and.accumulate(p[order] <= alpha / ((family or len(p)) - np.arange(len(p))))
-    return rejected
