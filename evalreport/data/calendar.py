@@ -3,7 +3,7 @@
 import re
 from calendar import monthrange
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
 from functools import partial
@@ -12,13 +12,12 @@ from zoneinfo import ZoneInfo, available_timezones
 import polars as pl
 
 from evalreport.common.errors import RefusedError
-from evalreport.common.phrases import counted
+from evalreport.common.phrases import counted, joined
 from evalreport.config.datasets import Time
 from evalreport.core.task import Slicing, Timeline
 from evalreport.data.chunks.chunk import Chunk
 from evalreport.data.columns.layout import Layout
-from evalreport.data.columns.slices import Axis
-from evalreport.data.columns.window import Window
+from evalreport.data.columns.slices import Axis, Window
 from evalreport.data.reading.source import RowSource
 from evalreport.data.tables import dates
 
@@ -39,6 +38,16 @@ class Calendar:
     starts: Mapping[str, date]
     """By a period's name, its first day."""
     newest: datetime | None
+
+    def vanished_periods(self, slicings: Sequence[Slicing]) -> Iterator[str]:
+        """The newest periods matter most, and are the first to lose all their rows for want of labels."""
+        newest = max(self.timeline(slicings).periods.values(), default=date.min)
+        if gone := sorted(name for name, start in self.starts.items() if start > newest):
+            yield (
+                f"`missing: drop` left out every row of the newest {counted(len(gone), self.spec.every)} of "
+                f"'{self.spec.column}' ({joined(gone, 4)}), so the results and the gates say nothing about "
+                "that time. If those rows wait for their labels, set `missing: pending` to keep them."
+            )
 
     def timeline(self, slicings: Sequence[Slicing]) -> Timeline:
         labels = {f"{self.spec.column}={name}": start for name, start in self.starts.items()}

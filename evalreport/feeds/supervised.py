@@ -144,7 +144,7 @@ class SupervisedFeeder(ABC, Generic[Truth]):
         models = self.lineup.in_order([*self._failed.values(), *(one.model for one in predictors.values())])
         encoder = rows.encoder(self.kind, target, models, self.features if self.with_features else Features())
         words = self.split and splits.in_words(
-            self.split, self._seed(self.split), bool(self.layout.group), self.stratified, encoder.task.rows
+            self.split, self._seed(self.split), bool(rows.needs.group), self.stratified, encoder.task.rows
         )
         fingerprint = digest([encoder.task.fingerprint, self._fingerprints])[:16]
         task = encoder.task.model_copy(update={"split": words, "fingerprint": fingerprint})
@@ -166,7 +166,7 @@ class SupervisedFeeder(ABC, Generic[Truth]):
         if training:
             folds = [splits.Fold(np.arange(len(tested), len(truth)), np.arange(len(tested)))]
         else:
-            groups = splits.numbered(tested.keys(self.layout.group)) if self.layout.group else None
+            groups = splits.numbered(tested.keys(rows.needs.group)) if rows.needs.group else None
             strata = truth if self.stratified else None
             folds = splits.random_folds(self.layout, split, self._seed(split), len(truth), strata, groups)
             if self.lineup.recipes:

@@ -211,3 +211,10 @@ def test_a_percentile_below_one_needs_its_percent_sign():
 def test_the_share_of_positive_rows_leaves_out_those_without_a_label():
     results = evaluated({"y": [1, 0, 0, 0] + [None] * 4, "p": [1] * 8}, {"missing": "pending"}, MODEL)
     assert re.search(r"25(\.0)?% of labelled rows", render_page(results))
+
+
+def test_rows_that_share_an_id_stay_on_one_side_of_a_split():
+    random = np.random.default_rng(0)
+    rows = {"who": [*range(100)] * 4, "x": [*random.random(100)] * 4, "y": [*random.integers(0, 2, 100)] * 4}
+    tree = {"m": {"estimator": "sklearn.tree.DecisionTreeClassifier"}}
+    assert value(evaluated(rows, {"id": "who"}, tree), "accuracy") < 0.8

@@ -98,9 +98,8 @@ def test_labels_that_depend_on_the_score_are_warned_of_and_random_ones_are_not()
         assert any("unlike the unlabelled" in warning for warning in results.warnings) == warned
 
 
-@pytest.mark.parametrize("keys", [WEEKLY, {"slices": [{"column": "at", "every": "week"}]}])
-def test_dropping_the_newest_periods_is_warned_of(keys):
-    results = evaluate({"live": unlabelled_from(scored(120, weeks=4), 2)}, keys | {"missing": "drop"})
+def test_dropping_the_newest_periods_is_warned_of():
+    results = evaluate({"live": unlabelled_from(scored(120, weeks=4), 2)}, WEEKLY | {"missing": "drop"})
     assert any("2026-W04 and 2026-W05" in warning and "missing: pending" in warning for warning in results.warnings)
 
 

@@ -146,6 +146,19 @@ class Slicer:
         return slicing(columns, slices, self.variant), {cell: codes[name] for cell, name in named.items()}
 
 
+@dataclass(frozen=True)
+class Window:
+    """The newest periods of a dataset, when `time.last` keeps only those."""
+
+    axis: Axis
+    days: frozenset[str | None]
+    """As the column writes them."""
+
+    def rows(self, chunk: Chunk) -> Chunk:
+        inside = self.axis.factor(chunk).among(self.days)
+        return chunk if inside.all() else chunk.take(np.flatnonzero(inside))
+
+
 def slicing(columns: Sequence[str], slices: Sequence[Cell], variant: int = 0) -> Slicing:
     pairs = [list(zip(columns, cell, strict=True)) for cell in slices]
     keys = [[(column, value and unified(value)) for column, value in pair] for pair in pairs]

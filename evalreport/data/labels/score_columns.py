@@ -16,7 +16,7 @@ from evalreport.data.labels.vocabulary import Vocabulary
 from evalreport.data.reading.source import RowSource
 from evalreport.data.spelling import canonical, natural_order
 
-SUM_TOLERANCE = 0.001
+_SUM_TOLERANCE = 0.001 + 1e-12  # 0.333 three times is just within
 
 
 def score_columns(
@@ -88,17 +88,18 @@ def _other_classes(
 
 
 def sum_to_one(sample: Chunk, columns: Collection[Column]) -> bool:
-    off = np.abs(row_sums(sample, columns) - 1)
+    off = _off_one(columns, sample)
     off = off[~np.isnan(off)]
-    return bool(len(off) and np.mean(off <= 20 * SUM_TOLERANCE) > 0.95)  # rounded exports are a little off
+    return bool(len(off) and np.mean(off <= 20 * _SUM_TOLERANCE) > 0.95)  # rounded exports are a little off
 
 
-def row_sums(chunk: Chunk, columns: Iterable[Column]) -> Floats:
-    total = np.zeros(len(chunk))
+def unbalanced_rows(columns: Collection[Column], chunk: Chunk) -> int:
+    return int(np.count_nonzero(_off_one(columns, chunk) > _SUM_TOLERANCE))
+
+
+def _off_one(columns: Iterable[Column], chunk: Chunk) -> Floats:
     with np.errstate(invalid="ignore"):  # infinite scores of both signs
-        for column in columns:
-            total += chunk.numbers(column)
-    return total
+        return np.abs(sum(map(chunk.numbers, columns), np.full(len(chunk), -1.0)))
 
 
 def packed_scores(

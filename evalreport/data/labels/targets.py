@@ -1,19 +1,17 @@
 """Refuses a target whose labels may be something other than one class each, and names the key for each reading."""
 
+from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
+import numpy as np
+
 from evalreport.common.errors import RefusedError
-from evalreport.common.phrases import listed, setting
+from evalreport.common.phrases import counted, listed, setting
 from evalreport.core.kinds import DEFAULT_KIND, IF_AMOUNTS
 from evalreport.data.columns.finding import models_on
 from evalreport.data.columns.layout import Layout
-from evalreport.data.labels.counts import (
-    look_like_amounts,
-    refuse_continuous,
-    refuse_ids,
-    separator_of_tags,
-)
-from evalreport.data.spelling import folded, is_number
+from evalreport.data.labels.counts import are_continuous
+from evalreport.data.spelling import folded, is_fraction, is_integer, is_number
 
 _IF_CLASSES = f"If each is one class, set `task: {DEFAULT_KIND}`."
 
@@ -37,7 +35,7 @@ def refuse_unless_classes(layout: Layout, counts: Mapping[str, int]) -> None:
     refuse_continuous(counts, start, fix)
     says_classes = spec.task or spec.positive or any(model.scores or "confidence" in model.given for model in models)
     # A few words, such as placeholders, do not make classes of the numbers beside them.
-    if not says_classes and len(counts) - len(numbers) <= 3 and look_like_amounts(numbers):
+    if not says_classes and len(counts) - len(numbers) <= 3 and _look_like_amounts(numbers):
         raise RefusedError(f"{start} holds {len(numbers):,} different numbers. {IF_AMOUNTS} {_IF_CLASSES}")
     if not (all_numbers and spec.task):
         refuse_ids(counts, start, fix)
@@ -51,4 +49,57 @@ def refuse_variants(layout: Layout, group: Sequence[str], predicted: Iterable[Co
         raise RefusedError(
             f"{layout.where('target')}: the true labels {listed(group)} differ only in letter case. If they are one, "
             f"set {setting('labels', dict.fromkeys(group[1:], group[0]))}. If not, list them all under `classes`."
+        )
+
+
+def are_codes(numbers: Collection[str]) -> bool:
+    """Whole numbers from about 0, with few gaps."""
+    if not all(map(is_integer, numbers)):
+        return False
+    low, high = min(codes := list(map(int, numbers))), max(codes)
+    return -2 <= low <= 1 and high - low < 2 * len(codes)
+
+
+def _look_like_amounts(counts: Mapping[str, int]) -> bool:
+    """Numbers that are probably not codes. Codes run from 0 or 1 with few gaps, and each has several rows."""
+    if len(counts) <= 20:
+        return False
+    values = sorted(counts, key=float)
+    rows = np.array([counts[value] for value in values], dtype=float)
+    if float(values[0]) not in (0, 1) or float(values[-1]) > 1.05 * len(values) or rows.mean() < 3:
+        return True
+    # Neighbouring amounts are about as common as each other, which neighbouring codes have no reason to be.
+    spread = np.square(np.sqrt(rows) - np.sqrt(rows).mean()).sum()
+    return bool(rows.max() > 5 * rows.min() and np.square(np.diff(np.sqrt(rows))).sum() < spread)
+
+
+def separator_of_tags(labels: Collection[str]) -> str | None:
+    """The mark in labels such as `a|b`, if their parts combine freely, as those of `Salem, OR` do not."""
+    for mark in "|;,":
+        split = [[part.strip() for part in label.split(mark)] for label in labels]
+        uses = Counter(part for parts in split for part in parts)
+        if mark == "," and all(map(is_number, uses)) and max(map(len, split), default=0) == 2:
+            continue  # decimal commas
+        several = [parts for parts in split if len(parts) > 1]
+        first, later = {parts[0] for parts in split}, {part for parts in several for part in parts[1:]}
+        if first & later and 2 * sum(all(uses[part] > 1 for part in parts) for parts in several) > len(several):
+            return mark
+    return None
+
+
+def refuse_continuous(counts: Mapping[str, int], start: str, fix: str) -> None:
+    fractions, rows = [label for label in counts if is_fraction(label)], sum(counts.values())
+    if are_continuous(len(fractions), len(counts), rows):
+        raise RefusedError(
+            f"{start} holds continuous numbers, not classes: {counted(len(counts), 'distinct value')} in "
+            f"{counted(rows)}, such as {listed(fractions[:3])}. {fix}"
+        )
+
+
+def refuse_ids(counts: Mapping[str, int], start: str, fix: str) -> None:
+    rows = sum(counts.values())
+    if rows >= 20 and len(counts) > 0.95 * rows:
+        raise RefusedError(
+            f"{start} looks like an id or a continuous number, not classes: it has {len(counts):,} distinct "
+            f"values in {counted(rows)}, such as {listed(list(counts)[:3])}. {fix}"
         )

@@ -10,8 +10,8 @@ from evalreport.common.phrases import listed, setting
 from evalreport.core.kinds import DEFAULT_KIND, IF_AMOUNTS
 from evalreport.data.columns.finding import models_on
 from evalreport.data.columns.layout import Layout
-from evalreport.data.labels.counts import Counts, are_codes
-from evalreport.data.labels.targets import refuse_unless_classes, refuse_variants
+from evalreport.data.labels.counts import Counts
+from evalreport.data.labels.targets import are_codes, refuse_unless_classes, refuse_variants
 from evalreport.data.spelling import (
     BOOLEAN_NUMBERS,
     OPPOSITES,

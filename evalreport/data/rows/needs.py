@@ -8,9 +8,8 @@ import numpy as np
 from evalreport.common.arrays import Bools, Ints
 from evalreport.common.threads import in_threads
 from evalreport.data.chunks.chunk import UNMATCHED, Chunk, Column, Place
-from evalreport.data.columns.slices import Slicer
+from evalreport.data.columns.slices import Slicer, Window
 from evalreport.data.columns.split_column import rows_of_part
-from evalreport.data.columns.window import Window
 from evalreport.data.features import Features
 
 
@@ -27,8 +26,6 @@ class CompleteRows:
     chunk: Chunk
     dropped: int
     gaps: Mapping[Column, Gap]
-    blamed: Mapping[str, int] = field(default_factory=dict)
-    """By model, the rows in which it has a gap."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,12 +46,8 @@ class RowRequirements:
     awaited: tuple[Column, ...] = ()
     """The columns of the truth, when a row that lacks it stays as an unlabelled one."""
     slicers: tuple[Slicer, ...] = ()
-    sums: Mapping[str, tuple[Column, ...]] = field(default_factory=dict)
-    """By model, the scores that should add up to 1."""
     optional_numbers: tuple[Column, ...] = ()
     may_be_infinite: tuple[Column, ...] = ()
-    owners: Mapping[str, frozenset[Column]] = field(default_factory=dict)
-    """By model, the columns that hold its predictions."""
     categories: tuple[Column, ...] = ()
     sets: tuple[Column, ...] = ()
     """Columns whose cells may be empty. Only a row that a joined file lacks is without them."""
@@ -105,27 +98,17 @@ class RowRequirements:
             return chunk
         return chunk.once((self, "labelled rows"), lambda: chunk.take(np.flatnonzero(labelled)))
 
-    def eligible(self, chunk: Chunk) -> Chunk:
-        """The rows of the right part and periods, complete or not."""
-        if self.part:
-            chunk = chunk.take(np.flatnonzero(rows_of_part(chunk, *self.part)))
-        return self.window.rows(chunk) if self.window else chunk
-
     def _fewer(self, whole: Chunk) -> CompleteRows | None:
-        chunk = self.eligible(whole)
+        chunk = whole.take(np.flatnonzero(rows_of_part(whole, *self.part))) if self.part else whole
+        chunk = self.window.rows(chunk) if self.window else chunk
         lacking, gaps = np.zeros(len(chunk), bool), {}
-        by_model: dict[str, Bools] = {}
         for column, rows in self._gaps(chunk, awaited=False):
-            named = replace(column, item=None, unanswered=None)
-            for model in (model for model, own in self.owners.items() if named in own):
-                by_model[model] = by_model.get(model, False) | rows
             gaps[column] = Gap(int(rows.sum()), chunk.place(column, int(rows.argmax())))
             lacking |= rows
         if not gaps:
             return None if chunk is whole else CompleteRows(chunk, 0, {})
         kept: Ints = np.flatnonzero(~lacking)
-        blamed = {model: int(rows.sum()) for model, rows in by_model.items()}
-        return CompleteRows(chunk.take(kept), len(chunk) - len(kept), gaps, blamed)
+        return CompleteRows(chunk.take(kept), len(chunk) - len(kept), gaps)
 
     def _gaps(self, chunk: Chunk, awaited: bool) -> Iterator[tuple[Column, Bools]]:
         for column, missing in self.labels.items():

@@ -1,7 +1,6 @@
 """The second pass over the rows: which are complete, and what do those hold? Scans of chunks add up."""
 
 from collections import Counter
-from contextlib import suppress
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -14,7 +13,6 @@ from evalreport.data.chunks.chunk import Chunk, Column
 from evalreport.data.chunks.fingerprint import checksum, checksum_of_cells, checksum_of_factor
 from evalreport.data.columns.slices import Cell
 from evalreport.data.labels.counts import Counts
-from evalreport.data.labels.score_columns import SUM_TOLERANCE, row_sums
 from evalreport.data.rows.needs import Gap, RowRequirements
 
 _KEPT_IDS = 1 << 16
@@ -51,17 +49,11 @@ class Scan:
     pending: int = 0
     """The complete rows that wait for their truth."""
     gaps: dict[Column, Gap] = field(default_factory=dict)
-    blamed: Counter[str] = field(default_factory=Counter)
-    """By model, the dropped rows in which it has a gap."""
     repeats: Repeats = field(default_factory=Repeats)
     labels: dict[Column, Counts] = field(default_factory=dict)
     extents: dict[Column, tuple[float, float]] = field(default_factory=dict)
     cells: dict[int, Counter[Cell]] = field(default_factory=dict)
     """For each slicer, the rows in each cell."""
-    dated: dict[int, set[Cell]] = field(default_factory=dict)
-    """For each slicer by period, the days of the rows before any were dropped. Only from chunks that lost some."""
-    unbalanced: Counter[str] = field(default_factory=Counter)
-    """By model, the rows whose scores do not add up to 1."""
     checksums: Counter[int] = field(default_factory=Counter)
 
     @property
@@ -78,7 +70,6 @@ class Scan:
         self.sizes += later.sizes
         self.dropped += later.dropped
         self.pending += later.pending
-        self.blamed.update(later.blamed)
         self.repeats += later.repeats
         for column, gap in later.gaps.items():
             before = self.gaps.get(column, Gap(0, gap.first))
@@ -90,9 +81,6 @@ class Scan:
             self.extents[column] = (min(low, lowest), max(high, highest))
         for place, cells in later.cells.items():
             self.cells.setdefault(place, Counter()).update(cells)
-        for place, days in later.dated.items():
-            self.dated.setdefault(place, set()).update(days)
-        self.unbalanced.update(later.unbalanced)
         self.checksums.update(later.checksums)
 
     def lacks(self) -> str:
@@ -122,31 +110,13 @@ def scan_chunk(needs: RowRequirements, whole: Chunk) -> Scan:
         sizes=[len(chunk)],
         dropped=selection.dropped,
         pending=len(chunk) - len(labelled),
-        dated=_dated(needs, whole) if selection.dropped else {},
         gaps=dict(selection.gaps),
-        blamed=Counter(selection.blamed),
         repeats=Repeats.of(chunk.hashes(needs.id)) if needs.id and not needs.group else Repeats(),
         labels={column: labels[column].counts for column in needs.labels},
         extents={column: having(column).extent(column) for column in needs.numbers},
         cells={place: factor.counts for place, factor in enumerate(cells)},
-        unbalanced=Counter({model: _unbalanced(chunk, columns) for model, columns in needs.sums.items()}),
         checksums=Counter(dict(enumerate(checksums))),
     )
-
-
-def _dated(needs: RowRequirements, whole: Chunk) -> dict[int, set[Cell]]:
-    found = {}
-    for place, slicer in enumerate(needs.slicers):
-        if len(slicer.axes) == 1 and slicer.axes[0].spec.every:
-            with suppress(RefusedError):  # a dropped row need not have a sound date
-                found[place] = set(slicer.factor(needs.eligible(whole)).counts)
-    return found
-
-
-def _unbalanced(chunk: Chunk, columns: tuple[Column, ...]) -> int:
-    total = row_sums(chunk, columns)
-    slack = SUM_TOLERANCE + 1e-12  # 0.333 three times is just within
-    return int(np.count_nonzero(total > 1 + slack) + np.count_nonzero(total < 1 - slack))
 
 
 def _checked_sum(chunk: Chunk, needs: RowRequirements, column: Column) -> int:

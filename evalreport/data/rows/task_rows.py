@@ -46,7 +46,6 @@ def base_needs(dataset: Dataset) -> RowRequirements:
         slicers=layout.slicers,
         window=dataset.calendar.window if dataset.calendar else None,
         awaited=layout.truth_columns if layout.spec.missing == "pending" else (),
-        owners={name: frozenset(outputs.columns()) for name, outputs in layout.outputs.items()},
     )
     # Dropping a row for want of a measure would also take its answer out of every other metric.
     for column in _measures(dataset):
@@ -85,15 +84,19 @@ def scan_rows(dataset: Dataset, source: RowSource, needs: RowRequirements, noun:
         dataset.warnings.append(
             f"`{'missing: drop' if drops else 'read.null_values'}` dropped {scan.dropped:,} of "
             f"{counted(scan.rows + scan.dropped, noun)} ({scan.lacks()})."
-            + (_whose_gaps(scan) if len(models_on(layout.config, layout.name)) > 1 else "")
+            + (_whose_gaps(layout, scan) if len(models_on(layout.config, layout.name)) > 1 else "")
         )
     if needs.weight and scan.extents[needs.weight][1] == 0:
         raise RefusedError(f"{layout.where('weight')}: every weight in column '{needs.weight.name}' is 0.")
     return scan
 
 
-def _whose_gaps(scan: Scan) -> str:
-    costs = [f"{counted(rows)} to gaps of model '{model}'" for model, rows in scan.blamed.most_common()]
+def _whose_gaps(layout: Layout, scan: Scan) -> str:
+    costs, gaps = [], [(replace(column, item=None, unanswered=None), gap.rows) for column, gap in scan.gaps.items()]
+    for model, outputs in layout.outputs.items():
+        own = set(outputs.columns())
+        if lost := {rows for column, rows in gaps if column in own}:
+            costs.append(f"{'at least ' * (len(lost) > 1)}{counted(max(lost))} to gaps of model '{model}'")
     if not costs:
         return ""
     return f" Every model loses {joined(costs, 6)}. Only `min` and `max` gates judge a model on all its own rows."
@@ -126,7 +129,6 @@ class TaskRows:
         if needs.id and self.scan.repeats.rows:
             self._group_by(needs.id)
         self._sliced = [slicer.finish(self.scan.cells[place]) for place, slicer in enumerate(needs.slicers)]
-        dataset.warnings.extend(_vanished_periods(needs, self.scan))
 
     def labels(self, column: Column) -> list[str]:
         return [label for label in self.scan.labels[column] if label is not None]
@@ -182,6 +184,9 @@ class TaskRows:
         if pending == scan.rows:
             self.dataset.warnings.append(_unlabelled_dataset(layout))
         slicings = tuple(slicing for slicing, _ in self._sliced)
+        calendar = self.dataset.calendar
+        if calendar and scan.dropped:
+            self.dataset.warnings.extend(calendar.vanished_periods(slicings))
         task = Task(
             dataset=layout.name,
             kind=kind.name,
@@ -190,7 +195,7 @@ class TaskRows:
             rows=scan.rows,
             models=tuple(models),
             slicings=slicings,
-            timeline=self.dataset.calendar.timeline(slicings) if self.dataset.calendar else None,
+            timeline=calendar.timeline(slicings) if calendar else None,
             features=features.names,
             target=spec.target or ", ".join(column.called for column in layout.truth_columns) or None,
             id=spec.id,
@@ -218,23 +223,6 @@ def _unlabelled_dataset(layout: Layout) -> str:
         f"no row has a label in {layout.tables[TARGET_FILE].name} yet, {result}. If some should have one, check "
         f"that both tables write the id '{layout.ids[0].called}' alike."
     )
-
-
-def _vanished_periods(needs: RowRequirements, scan: Scan) -> Iterator[str]:
-    """The newest periods are the ones that matter most, and the first to lose all their rows for want of labels."""
-    for place, before in scan.dated.items():
-        [axis] = needs.slicers[place].axes
-        try:
-            periods = axis.names({day: 1 for (day,) in (*before, *scan.cells[place])})
-        except RefusedError:  # a dropped row need not have a sound date
-            continue
-        newest = max((periods[day] or "" for (day,) in scan.cells[place]), default="")
-        if gone := sorted({period for period in periods.values() if period and period > newest}):
-            yield (
-                f"`missing: drop` left out every row of the newest {counted(len(gone), str(axis.spec.every))} of "
-                f"'{axis.column.called}' ({joined(gone, 4)}), so the results and the gates say nothing about "
-                "that time. If those rows wait for their labels, set `missing: pending` to keep them."
-            )
 
 
 def _on_complete_rows(needs: RowRequirements, work: Callable[[Chunk], Outcome], whole: Chunk) -> list[Outcome]:

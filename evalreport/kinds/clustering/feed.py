@@ -17,7 +17,7 @@ from evalreport.data.chunks.chunk import Chunk, Column
 from evalreport.data.dataset import Dataset
 from evalreport.data.features import Features
 from evalreport.data.labels.classes import Classes, in_order
-from evalreport.data.labels.counts import refuse_continuous, refuse_ids
+from evalreport.data.labels.targets import refuse_continuous, refuse_ids
 from evalreport.data.rows.target import ClassTarget, require_class
 from evalreport.data.rows.task_rows import NamedKind, TaskRows, base_needs
 from evalreport.data.spelling import canonical, missing_labels, natural_order

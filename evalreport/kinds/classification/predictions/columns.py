@@ -14,6 +14,7 @@ from evalreport.core.task import Model
 from evalreport.data.chunks.chunk import Chunk, Column, Labels, Unanswered
 from evalreport.data.dataset import Dataset
 from evalreport.data.labels.classes import Classes
+from evalreport.data.labels.score_columns import unbalanced_rows
 from evalreport.data.labels.vocabulary import INVALID
 from evalreport.data.rows.needs import RowRequirements
 from evalreport.data.rows.task_rows import TaskRows
@@ -83,11 +84,10 @@ class ColumnModel:
             missing = self.dataset.vocabulary.missing_in(self.dataset.label_counts[column])
             # Another model may read the same column and not allow its gaps.
             labels[column] = labels.get(column, frozenset()) if self.spec.allows_invalid else missing
-        sums = {self.name: self.numbers} if len(self.scored) > 1 else {}
         needs = replace(needs.with_numbers(self.numbers), may_be_infinite=(*needs.may_be_infinite, *self.numbers))
         if column and self.spec.allows_invalid:  # a row that its file lacks is missing, not an empty answer
             needs = replace(needs, sets=(*needs.sets, column))
-        return replace(needs, labels=labels, sums={**needs.sums, **sums})
+        return replace(needs, labels=labels)
 
     def classes(self, rows: TaskRows) -> Iterable[str]:
         """The classes that it predicts or scores."""
@@ -111,7 +111,8 @@ class ColumnModel:
         elif len(set(scores.values())) == 1 and classes.positive and not self.outputs.prediction:
             threshold, unlabelled = (DEFAULT_THRESHOLD, None) if scale == "probabilities" else (None, NO_THRESHOLD)
         self.dataset.warnings.extend(within.warnings(self.name))
-        if scale == "probabilities" and (unbalanced := rows.scan.unbalanced[self.name]):
+        if scale == "probabilities" and len(self.scored) > 1 and unbalanced_rows(self.numbers, rows.first()):
+            unbalanced = sum(rows.map(partial(unbalanced_rows, self.numbers)))
             self.dataset.warnings.append(
                 f"the scores of model '{self.name}' do not sum to 1 in {counted(unbalanced)}. They are used as given."
             )

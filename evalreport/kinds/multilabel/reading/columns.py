@@ -13,8 +13,8 @@ from evalreport.core.task import Model
 from evalreport.data.chunks.chunk import Chunk, Column
 from evalreport.data.columns.layout import ANY_COLUMN
 from evalreport.data.dataset import Dataset
-from evalreport.data.labels.counts import separator_of_tags
 from evalreport.data.labels.score_columns import packed_items
+from evalreport.data.labels.targets import separator_of_tags
 from evalreport.data.rows.needs import RowRequirements
 from evalreport.data.rows.task_rows import TaskRows
 from evalreport.data.spelling import canonical, is_fraction

@@ -12,7 +12,7 @@ from evalreport.common.phrases import listed, setting
 from evalreport.core.kinds import IF_SPANS
 from evalreport.data.chunks.chunk import Chunk, Column
 from evalreport.data.dataset import Dataset
-from evalreport.data.labels.counts import separator_of_tags
+from evalreport.data.labels.targets import separator_of_tags
 from evalreport.data.rows.needs import RowRequirements
 from evalreport.data.rows.task_rows import TaskRows
 from evalreport.data.spelling import NO, NO_VALUE, YES, canonical, natural_order
