@@ -18,9 +18,9 @@ test: $(VENV)/.installed-dev
 # The tests on the oldest releases that pyproject.toml allows. The tools that only test it may be of any age.
 test-lowest:
 	uv venv --quiet --clear --python $(PYTHON) .venv-lowest
-	uv pip compile --quiet --python .venv-lowest --resolution lowest-direct --no-deps pyproject.toml \
+	uv pip compile --quiet --python .venv-lowest --resolution lowest-direct --no-deps --no-strip-extras pyproject.toml \
 		$(addprefix --extra ,dask delta notify onnx postgres skops) > .venv-lowest/lowest.txt
-	uv pip install --quiet --python .venv-lowest --constraints .venv-lowest/lowest.txt --editable ".[dev]"
+	uv pip install --quiet --python .venv-lowest --overrides .venv-lowest/lowest.txt --editable ".[dev]"
 	.venv-lowest/bin/pytest -n auto $(TESTS)
 
 lint: $(VENV)/.installed-dev
