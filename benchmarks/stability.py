@@ -14,6 +14,9 @@ import evalreport
 SETTINGS = [
     ("separated", 60, 2, 2),
     ("separated", 300, 5, 4),
+    ("overlapping", 440, 6, 2),
+    ("skewed", 300, 5, 2),
+    ("box and noise", 300, 5, 2),
     ("gaussian", 300, 2, 3),
     ("stretched", 300, 5, 2),
     ("uniform", 300, 2, 4),
@@ -23,10 +26,16 @@ SETTINGS = [
 
 
 def points(random: np.random.Generator, shape: str, rows: int, features: int, k: int) -> np.ndarray:
-    """Separated clusters lie six standard deviations apart."""
+    """Separated clusters lie six standard deviations apart, and overlapping ones three, with a third in the second."""
     if shape in ("uniform", "long box"):
         return random.random((rows, features)) * (1 if shape == "uniform" else np.linspace(3, 1, features))
     cloud = random.normal(size=(rows, features))
+    if shape == "overlapping":
+        return cloud + 3 / np.sqrt(features) * (np.arange(rows) % 3 == 0)[:, None]
+    if shape == "skewed":
+        return np.exp(0.5 * (cloud + random.normal(size=(rows, 1))))
+    if shape == "box and noise":
+        return np.column_stack([8 * random.random(rows), cloud[:, 1:]])
     if shape == "separated":
         return cloud + 6 / np.sqrt(2) * np.eye(features)[np.arange(rows) % k]
     return cloud * (np.linspace(3, 1, features) if shape == "stretched" else 1)

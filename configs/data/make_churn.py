@@ -1,4 +1,4 @@
-"""Writes synthetic_churn.csv. Every customer in it is made up, and so are the three models' scores."""
+"""Writes synthetic_churn.csv and synthetic_review.csv. Every customer is made up, and so are the scores."""
 
 from datetime import date, timedelta
 from pathlib import Path
@@ -22,7 +22,7 @@ def probability(log_odds):
 
 # The challenger sees more than production does, except in the west, where it is misled.
 extra = np.where(region == "west", random.normal(0, 2.2, ROWS), subtler)
-pl.DataFrame(
+customers = pl.DataFrame(
     {
         "customer": [f"C{number:04}" for number in range(1, ROWS + 1)],
         "scored_on": [date(2026, 9, 1) + timedelta(int(day)) for day in random.integers(0, 91, ROWS)],
@@ -35,4 +35,10 @@ pl.DataFrame(
         "p_challenger": probability(obvious + subtle + extra),
         "rule_of_thumb": (calls >= 2).astype(int),
     }
-).write_csv(Path(__file__).with_name("synthetic_churn.csv"))
+)
+customers.write_csv(Path(__file__).with_name("synthetic_churn.csv"))
+# The same customers with the models' inputs in place of their scores, for churn_models.py.
+inputs = customers.select(
+    pl.exclude("^p_.*$", "rule_of_thumb", "scored_on"), idleness=subtle.round(2), discontent=extra.round(2)
+)
+inputs.write_csv(Path(__file__).with_name("synthetic_review.csv"))

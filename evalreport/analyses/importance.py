@@ -1,6 +1,6 @@
 """How much a model relies on each feature."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Annotated, Any, ClassVar
@@ -11,6 +11,8 @@ from pydantic import Field
 from evalreport import (
     Analysis,
     Batch,
+    Conclusion,
+    Finding,
     Gathered,
     Inputs,
     Ints,
@@ -136,6 +138,14 @@ class Importance(Analysis):
         harm = f"shuffling it makes {top['metric_title']} worse by {size}"
         lead = f"{top['model']} relies most on '{top['feature']}': {harm}."
         return " ".join([lead, f"The interval is above zero for {clear} of {counted(len(own), 'feature')}.", *harmful])
+
+    @classmethod
+    def findings(cls, view: View, conclusion: Conclusion, rows: Sequence[TableRow]) -> Iterable[Finding]:
+        """Of the best model that was measured, where the section opens with the first."""
+        titled = [row | {"metric_title": view.results.metric_title(row["metric"] or "")} for row in rows]
+        said = (cls().summarise([row for row in titled if row["model"] == model.name]) for model in view.models)
+        finding = next(filter(None, said), conclusion.finding)
+        return super().findings(view, conclusion.model_copy(update={"finding": finding}), rows)
 
     @classmethod
     def draw(cls, view: View, rows: Sequence[TableRow], options: Mapping[str, Any]) -> Mapping[str, Any]:

@@ -11,6 +11,8 @@ from evalreport import (
     NOISE,
     Analysis,
     Batch,
+    Conclusion,
+    Finding,
     Floats,
     Gathered,
     Ints,
@@ -43,7 +45,7 @@ class Stability(Analysis):
     def conclude(self, study: Study, gathered: Gathered) -> Iterator[TableRow]:
         if study.kind.supervised:
             raise UndefinedError(f"in {study.task.kind}, there are no clusters")
-        for model in study.models:
+        for model in study.resources.progress.track(study.models, "Testing the clusters' stability", len(study.models)):
             if (refit := study.feed.refits.get(model.name)) is None:
                 yield {"model": model.name, "note": "it needs an estimator that can be fitted again on the features"}
                 continue
@@ -66,17 +68,21 @@ class Stability(Analysis):
     ) -> Iterator[TableRow]:
         own = _survival(refit, features, labels, self.resamples, random)
 
-        def measure(cloud: Floats) -> tuple[float, float]:
-            found = refit(cloud)
-            return _whole(_survival(refit, cloud, found, _RESAMPLES_OF_A_CLOUD, random)), _looseness(cloud, found)
-
-        measured = np.array([list(map(measure, clouds)) for clouds in _clouds(features, random)])
-        by_shape, looseness = measured[..., 0], measured[..., 1]
+        clouds = [[(cloud, refit(cloud)) for cloud in of_shape] for of_shape in _clouds(features, labels, random)]
+        looseness, tails = np.moveaxis([[_shape(*one) for one in of_shape] for of_shape in clouds], -1, 0)
+        own_looseness, own_tails = _shape(features, labels)
+        # A filled box is the harder null, but it is not one for rows that thin out towards the edges.
+        gaussian, box = tails.mean(1)
+        if own_tails > box + max(_TIGHTER * tails[1].std(ddof=1), (gaussian - box) / 4):
+            clouds, looseness = clouds[:1], looseness[:1]
+        by_shape = np.array(
+            [[_whole(_survival(refit, *one, _RESAMPLES_OF_A_CLOUD, random)) for one in of_shape] for of_shape in clouds]
+        )
         # What is lost varies by factors, and one row is the least that can be.
         lost, by_chance = np.log(1 - by_shape + 1 / len(labels)), float(by_shape.mean(1).max())
         is_better = _whole(own) > by_chance and np.log(1 - _whole(own) + 1 / len(labels)) < _limit(lost, _MARGIN)
         # A long cloud is halved in nearly the same place every time, which few rows cannot visibly beat.
-        is_apart = _looseness(features, labels) < _limit(looseness, _TIGHTER)
+        is_apart = own_looseness < _limit(looseness, _TIGHTER)
         enough = min(by_chance, _HIGH) if is_apart else by_chance
         is_better = is_better or (is_apart and _whole(own) > enough)
         note = None if len(own) > 1 else "it finds fewer than two clusters"
@@ -98,6 +104,24 @@ class Stability(Analysis):
         stable = sum(not row["flagged"] for row in wholes)
         count = f" Of {counted(len(wholes), 'model')}, {stable} did better than chance." if wholes[1:] else ""
         return str(best["message"]) + count
+
+    @classmethod
+    def findings(cls, view: View, conclusion: Conclusion, rows: Sequence[TableRow]) -> Iterator[Finding]:
+        """Of the best model that was tested: the whole clustering, or its least stable cluster if that is flagged."""
+        judged = {
+            model.name: [row for row in rows if row["model"] == model.name and row["judged"]] for model in view.models
+        }
+        if not (own := next(filter(None, judged.values()), None)):
+            yield Finding(conclusion.heading, conclusion.finding)
+        elif flagged := sorted(
+            (row for row in own if row["flagged"]), key=lambda row: (bool(row["cluster"]), row["value"])
+        ):
+            subject = f"its cluster {flagged[0]['cluster']} is" if flagged[0]["cluster"] else "its clusters are"
+            yield Finding(conclusion.heading, flagged[0]["message"], "warn", own[0]["model"], f"{subject} not stable")
+        else:
+            yield Finding(
+                conclusion.heading, own[0]["message"], model=own[0]["model"], clause="its clusters are stable"
+            )
 
     @classmethod
     def draw(cls, view: View, rows: Sequence[TableRow], options: Mapping[str, Any]) -> Mapping[str, Any]:
@@ -139,14 +163,21 @@ def _whole(by_cluster: Mapping[int, float]) -> float:
     return float(np.mean(list(by_cluster.values()))) if len(by_cluster) > 1 else 0.0
 
 
-def _looseness(features: Floats, labels: Ints) -> float:
-    """The logarithm of the share of variance that lies within the clusters, along the directions that divide them."""
+def _shape(features: Floats, labels: Ints) -> tuple[float, float]:
+    """Along the directions that divide the clusters: the logarithm of the share of variance that lies within them,
+    and how long the tails of all the rows are, as Mardia's kurtosis against a Gaussian's."""
     centred = np.nan_to_num(features - np.nanmean(features, axis=0))
+    centred /= np.where(centred.std(0) > 0, centred.std(0), 1)
     clusters, own = np.unique(labels, return_inverse=True)
     centres = np.array([centred[own == place].mean(0) for place in range(len(clusters))])
     directions = np.linalg.svd(centres, full_matrices=False)[2][: len(clusters) - 1].T
-    within, total = (np.square(rows @ directions).sum() for rows in (centred - centres[own], centred))
-    return float(np.log(within / total + 1e-12)) if total else 0.0
+    along = centred @ directions
+    if not along.any():
+        return 0.0, 0.0
+    within = np.square((centred - centres[own]) @ directions).sum()
+    distances = len(along) * (along * np.linalg.pinv(along).T).sum(1)
+    tails = np.square(distances).mean() / (distances.mean() * (distances.mean() + 2))
+    return float(np.log(within / np.square(along).sum() + 1e-12)), float(tails)
 
 
 def _limit(by_shape: Floats, deviations: float) -> float:
@@ -154,11 +185,14 @@ def _limit(by_shape: Floats, deviations: float) -> float:
     return float((by_shape.mean(1) - deviations * by_shape.std(1, ddof=1)).min())
 
 
-def _clouds(features: Floats, random: np.random.Generator) -> Iterator[list[Floats]]:
+def _clouds(features: Floats, labels: Ints, random: np.random.Generator) -> Iterator[list[Floats]]:
     """Rows with the features' spread and correlations, and no clusters: first Gaussian, then filling a box evenly."""
     centre, scale = np.nanmean(features, axis=0), np.nanstd(features, axis=0)
     standard = np.nan_to_num((features - centre) / np.where(scale > 0, scale, 1))
-    _, spread, axes = np.linalg.svd(standard / np.sqrt(len(features)), full_matrices=False)
+    white, spread, axes = np.linalg.svd(standard / np.sqrt(len(features)), full_matrices=False)
+    # The box lies along the directions that divide the clusters, where it is hardest to tell from them.
+    centres = np.array([white[labels == label].sum(0) for label in np.unique(labels)]) * (spread > 1e-9)
+    turn = np.linalg.svd(centres)[2]
     shape = (_CLOUDS, len(features), len(spread))
     for draws in (random.normal(size=shape), random.uniform(-np.sqrt(3), np.sqrt(3), shape)):
-        yield list((draws * spread) @ axes * scale + centre)
+        yield list((draws @ turn * spread) @ axes * scale + centre)

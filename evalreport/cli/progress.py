@@ -16,12 +16,12 @@ def choose_progress(quiet: bool) -> Progress:
 
 class Lines(Progress):
     def __init__(self) -> None:
-        self._announced: str | None = None
+        self._announced: set[str] = set()
 
     def track(self, steps: Iterable[Step], description: str, total: int) -> Iterator[Step]:
-        if description != self._announced:  # a dataset may be gone through several times
+        if description not in self._announced:  # a dataset may be gone through several times
             complain(description)
-        self._announced = description
+        self._announced.add(description)
         last_line = time.monotonic()
         for done, step in enumerate(steps, start=1):
             yield step

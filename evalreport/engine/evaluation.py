@@ -270,6 +270,7 @@ def _conclude(
     evaluation.tables = {
         "metrics": [row for found in findings for row in found.metrics],
         "comparisons": [row for found in findings for row in found.comparisons],
+        "pairs": overall.pairs,
         "majority": majority,
     }
     evaluation.deviations = _saved_deviations(task, findings, gated)

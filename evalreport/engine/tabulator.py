@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import combinations
 from math import isnan
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ import numpy as np
 from evalreport.common.arrays import Floats
 from evalreport.common.threads import CORES
 from evalreport.data.spelling import unified
+from evalreport.engine.collector import MODELS_IN_EVERY_PAIR
 from evalreport.engine.counting.counter import Counted
 from evalreport.engine.counting.scopes import EVERYTHING, Scope
 from evalreport.engine.inference.differences import Pair, differences
@@ -38,6 +40,7 @@ class Findings:
     """Every row, if some metric uses no truth."""
     metrics: list[TableRow] = field(default_factory=list)
     comparisons: list[TableRow] = field(default_factory=list)
+    pairs: list[TableRow] = field(default_factory=list)
     deviations: dict[str, Floats] = field(default_factory=dict)
     biases: dict[str, float] = field(default_factory=dict)
     shortages: dict[str, str] = field(default_factory=dict)
@@ -199,7 +202,7 @@ class Tabulator:
                 findings.biases[key] = estimate.bias if index == OVERALL else 0
 
     def _add_comparisons(self, named: Named, contests: Sequence[_Contest]) -> None:
-        """Every model against the reference, and against the leader."""
+        """Every model against the reference and the leader. On all the rows, also the best among themselves."""
         task, models = self.calculator.setup.task, [model.name for model in self.calculator.setup.task.models]
         if self.level is None or self.reference not in models:  # an analysis may have put other models in the task
             return
@@ -209,25 +212,29 @@ class Tabulator:
             (model, leader) for leader in self.ranking[:1] for model in others if leader not in (model, self.reference)
         ]
         rivals = [pair for pair in rivals if self.compares(named, *pair)]
+        best = [model for model in self.ranking[1:MODELS_IN_EVERY_PAIR] if model != self.reference]
+        further = [pair[::-1] for pair in combinations(best, 2) if self.compares(named, *pair)]
         wanted, pairs = [], []
         for findings, counted, entries in contests if rivals else ():
             if findings.population_of(named.metric).weight:
                 digests = self.calculator.digests(named, findings.scope, counted)
-                wanted += [(findings, *both) for both in rivals]
-                pairs += [_paired(named.metric, entries[model], entries[other], digests) for model, other in rivals]
+                own = [(findings.comparisons, rivals), (findings.pairs, further * (findings.scope == EVERYTHING))]
+                for table, (model, other) in ((table, both) for table, group in own for both in group):
+                    wanted.append((table, findings.scope.label, model, other))
+                    pairs.append(_paired(named.metric, entries[model], entries[other], digests))
         for found in differences(pairs, level=self.level, bounds=named.metric.bounds, seed=self.calculator.setup.seed):
             parts = found.pairs, found.classes, found.difference, found.low, found.high, found.p
             for place, index, difference, low, high, p, method in zip(
                 *map(np.ndarray.tolist, parts), found.methods, strict=True
             ):
                 if not isnan(difference):
-                    findings, model, reference = wanted[place]
-                    findings.comparisons.append(
+                    table, label, model, reference = wanted[place]
+                    table.append(
                         {
                             "dataset": task.dataset,
                             "metric": named.name,
                             "class": None if index == OVERALL else task.classes[index],
-                            "slice": findings.scope.label,
+                            "slice": label,
                             "model": model,
                             "reference": reference,
                             "difference": difference,

@@ -200,6 +200,10 @@ class TaskKind:
         """The metric as this kind computes it, or None if it has no use for it."""
         return metric if metric.kind in (self.name, None) else None
 
+    def scale_of(self, metric: Metric) -> tuple[Metric, int] | None:
+        """What an error grows with anyway, such as the mean amount, and with which power. Flags allow for that."""
+        return None
+
     def counted_as(self, statistic: Statistic[Any]) -> Statistic[Any]:
         """What stands in, for this kind, for a statistic that a shared section asks for."""
         return statistic

@@ -6,6 +6,7 @@ from pathlib import Path
 from evalreport.common.errors import RefusedError, did_you_mean
 from evalreport.config.schema import Config
 from evalreport.gates.judging import judge
+from evalreport.gates.outcome import standing
 from evalreport.gates.selection import Identify, select_gates
 from evalreport.history import site
 from evalreport.history.alerts import alert_problems
@@ -46,6 +47,14 @@ def publish(
         if site.is_foreign(out):
             warnings.append("The output folder has an index.html of its own, so no list of reports is written.")
         results = pages.checked(replace(results, run=run, warnings=(*results.warnings, *warnings)))
+        last = history.entries[-1] if history.entries and not given else None
+        if (
+            last
+            and last.status != "passed"
+            and last.run != history.baseline_run()
+            and standing(results) in ("passed", "warned")
+        ):
+            results = replace(results, recovered_from=last.run)
         attempts = [attempt for attempt in past_attempts(history.folder) if attempt != night.mark]
         _save(results, config, history, attempts, pages, given)
         remembered_templates(history.folder).write([pages.templates])

@@ -21,6 +21,7 @@ from evalreport.report import formats
 from evalreport.report.charts.colours import model_looks
 from evalreport.report.findings.story import all_clear
 from evalreport.report.gates import gate_figures, gate_groups
+from evalreport.report.names import readable_slice
 from evalreport.results.digits import format_p
 
 _PACKAGE = Path(__file__).parent.parent
@@ -65,10 +66,10 @@ def environment(templates: Path | None = None) -> jinja2.Environment:
         percent=formats.percent,
         plural=counted,
         readable=readable,
+        ranges=readable_slice,
         capital=capital,
         metric_title=lambda name, view: view.results.metric_title(name),
         prose=formats.prose,
-        brief=str,  # users' copies of status.html call it
         p=format_p,
         yaml=partial(yaml.safe_dump, sort_keys=False, allow_unicode=True, default_flow_style=None),
     )
@@ -77,7 +78,6 @@ def environment(templates: Path | None = None) -> jinja2.Environment:
         data_url=lambda name: _data_url(_find(folders, name)),
         ruler_across=formats.Ruler.across,
         model_looks=model_looks,
-        broken_gates=outcome.broken_gates,
         outcome=outcome,
         all_clear=all_clear,
         gate_groups=gate_groups,

@@ -21,6 +21,8 @@ class GateGroup:
     shown: list[TableRow]
     passed: list[TableRow]
     skipped: list[TableRow]
+    spares_a_flag: bool
+    """Whether it passed although its analysis flagged something that it covers."""
 
     @property
     def tone(self) -> str:
@@ -29,11 +31,13 @@ class GateGroup:
 
 def gate_groups(results: Results) -> list[GateGroup]:
     gates = checks(results).partition_by("gate")
-    groups = [_group(rows.to_dicts(), gate_standing(rows)) for rows in gates]
+    groups = [_group(rows.to_dicts(), gate_standing(rows), results) for rows in gates]
     return sorted(groups, key=lambda group: list(_TONES).index(group.standing))
 
 
-def _group(rows: list[TableRow], standing: Standing) -> GateGroup:
+def _group(rows: list[TableRow], standing: Standing, results: Results) -> GateGroup:
+    table = results.analyses.get(rows[0]["metric"]) if rows[0]["key"] is None else None
+    flagged = set() if table is None else set(table.filter("flagged").select("dataset", "model").rows())
     broken = sorted((row for row in rows if not row["passed"]), key=lambda row: row["p"] or 0)
     overall = [row for row in rows if row["passed"] and row["overall"]][:_MOST_OVERALL_SHOWN]
     rest = [row for row in rows if row["passed"] and row not in overall]
@@ -43,6 +47,7 @@ def _group(rows: list[TableRow], standing: Standing) -> GateGroup:
         broken + overall,
         [row for row in rest if row["outcome"] == "passed"],
         [row for row in rest if row["outcome"] != "passed"],
+        standing == "passed" and any((row["dataset"], row["model"]) in flagged and not row["slice"] for row in rows),
     )
 
 

@@ -8,31 +8,25 @@ from functools import lru_cache
 from evalreport.core.task import Model
 from evalreport.results.results import Results
 
-_NUMBER = r"-?[\d.]+"
-_BIN = re.compile(rf"(?:^|(?<=, ))([^=,]+)=[(\[](-inf|{_NUMBER}), (inf|{_NUMBER})\)")
+_BIN = re.compile(r"=[(\[](-inf|-?[\d.]+), (inf|-?[\d.]+)\)")
 _COLUMN = re.compile(r"(?:^|, ?)[^=,]+=")
 
 
 @lru_cache(maxsize=1)
 def readable_names(results: Results) -> Callable[[str], str]:
     """A function that rewrites the run's models and slices in any text, such as `age < 30` for `age=(-inf, 30)`."""
-    labels = (label for task in results.tasks for slicing in task.slicings for label in slicing.labels)
-    titles = {label: _BIN.sub(_range, label) for label in labels}
-    titles |= _model_titles(model for task in results.tasks for model in task.models)
+    titles = _model_titles(model for task in results.tasks for model in task.models)
     keys = sorted((key for key, title in titles.items() if key != title), key=len, reverse=True)
-    pattern = re.compile(rf"(?<!\w)(?:{'|'.join(map(re.escape, keys))})")
-    return (lambda text: pattern.sub(lambda found: titles[found[0]], text)) if keys else str
+    pattern = re.compile(rf"(?<!\w)(?:{'|'.join(map(re.escape, keys)) or '(?!)'})")
+    return lambda text: readable_slice(pattern.sub(lambda found: titles[found[0]], text))
 
 
-def _range(found: re.Match[str]) -> str:
-    column, low, high = found.groups()
-    return (
-        f"{column} < {high}"
-        if low == "-inf"
-        else f"{column} ≥ {low}"
-        if high == "inf"
-        else f"{low} ≤ {column} < {high}"
-    )
+def readable_slice(text: str) -> str:
+    def bounds(found: re.Match[str]) -> str:
+        low, high = found.groups()
+        return f" < {high}" if low == "-inf" else f" ≥ {low}" if high == "inf" else f" is {low} to under {high}"
+
+    return _BIN.sub(bounds, text)
 
 
 def _model_titles(models: Iterable[Model]) -> dict[str, str]:

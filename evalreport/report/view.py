@@ -120,7 +120,8 @@ class View:
 
     @cached_property
     def _differences(self) -> dict[tuple[str, str, str], TableRow]:
-        rows = self.own(self.results.comparisons).filter(pl.col("class").is_null(), pl.col("slice").is_null())
+        rows = self.own(pl.concat([self.results.comparisons, self.results.pairs]))
+        rows = rows.filter(pl.col("class").is_null(), pl.col("slice").is_null())
         return {(row["model"], row["reference"], row["metric"]): row for row in rows.iter_rows(named=True)}
 
     @cached_property
@@ -146,7 +147,10 @@ class View:
             pair = {entry["model"], entry["other"]}
             return pair != first, sorted((rank[name] for name in pair), reverse=True)
 
-        return [{**one, "key": f"{one['model']} vs {one['other']}"} for one in sorted(entries, key=place)[:_MOST_PAIRS]]
+        return [
+            {**one, "key": " vs ".join(sorted((one["model"], one["other"]), key=rank.__getitem__))}
+            for one in sorted(entries, key=place)[:_MOST_PAIRS]
+        ]
 
     def heading(self, metric: str) -> str:
         """A metric's readable name as a heading or a choice: `Log loss`."""

@@ -11,7 +11,7 @@ from evalreport.common.arrays import Floats
 from evalreport.common.metric_titles import readable
 from evalreport.core.task import Task
 from evalreport.results.records import Conclusion, Definition, EarlierRun, Failure, Provenance, SectionData, Verdict
-from evalreport.results.tables import GATES, METRICS, THRESHOLDS
+from evalreport.results.tables import COMPARISONS, GATES, METRICS, THRESHOLDS
 
 Status = Literal["passed", "failed", "error"]
 
@@ -52,6 +52,10 @@ class Results:
     """Those that were chosen from the data."""
     training: pl.DataFrame = field(default_factory=METRICS.to_frame)
     """Like `metrics`, for a sweep's models on some of the rows that they were fitted on."""
+    pairs: pl.DataFrame = field(default_factory=COMPARISONS.to_frame)
+    """Like `comparisons`, on all rows and classes, for the other pairs among the best models."""
+    recovered_from: str = ""
+    """The run before this one, if that did not pass and this one does."""
     lost_alerts: int = 0
     """How many alerts were due and not delivered. They are sent after the run is saved, so this is not."""
 

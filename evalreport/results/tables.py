@@ -111,6 +111,7 @@ ANALYSIS = pl.Schema(  # what the rows of every analysis have
 TABLES = {
     "metrics": METRICS,
     "comparisons": COMPARISONS,
+    "pairs": COMPARISONS,
     "slices": SLICES,
     "majority": MAJORITY,
     "gates": GATES,

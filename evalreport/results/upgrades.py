@@ -4,7 +4,7 @@ from typing import Any
 
 from evalreport.common.metric_titles import readable
 
-_ADDED_TABLES = ("own_rows", "thresholds", "training")
+_ADDED_TABLES = ("pairs", "own_rows", "thresholds", "training")
 
 
 def upgraded(saved: dict[str, Any]) -> dict[str, Any]:

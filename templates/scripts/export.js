@@ -86,7 +86,16 @@ function addTableTools(table) {
   frame.append(box);
 
   // Phones draw no scrollbar, and a number cut at the edge reads as another number.
-  const markEdge = () => frame.classList.toggle("cut", box.scrollWidth - box.clientWidth - box.scrollLeft > 2);
+  function markEdge() {
+    frame.classList.toggle("cut", box.scrollWidth - box.clientWidth - box.scrollLeft > 2);
+    const cells = box.scrollLeft ? all("tbody td:not(.text, .bar), tfoot td", table) : [];
+    const covered = new Set(cells.filter((cell) => {
+      const [first, text] = [cell.parentElement.cells[0], new Range()];
+      text.selectNodeContents(cell);
+      return text.getBoundingClientRect().left < Math.max(first.getBoundingClientRect().right, box.getBoundingClientRect().left) - 1;
+    }));
+    for (const cell of [...all(".covered", table), ...covered]) cell.classList.toggle("covered", covered.has(cell));
+  }
   const sizes = new ResizeObserver(markEdge);
   for (const element of [box, table]) sizes.observe(element);
   box.addEventListener("scroll", markEdge, { passive: true });

@@ -269,3 +269,47 @@ def test_the_controls_work_in_a_notebooks_sandbox(visit, results):
     assert len(saved_csv(page, frame.locator("#first-classes .table:visible"))) == 4
     frame.locator("#first-classes .table:visible").get_by_role("button", name="Copy the table").click()
     frame.get_by_text("Copied").wait_for()
+
+
+def test_any_two_models_can_be_compared(visit, examples):
+    page = visit(examples.page("prompts"))
+    page.locator("#disagreement").get_by_label("Model", exact=True).select_option(label="few_shot")
+    page.locator("#disagreement").get_by_label("Other model").select_option(label="persona")
+    counts = page.locator("#disagreement .panel:visible .finding").inner_text()
+    assert "few_shot" in counts and "persona" in counts
+    page.reload()
+    row = page.locator("#comparisons [data-panel=pair]:visible tbody tr").first
+    assert row.locator("td").all_inner_texts()[:2] == ["0.767", "0.646"]
+    assert float(row.locator("td").nth(2).get_attribute("data-sort")) == pytest.approx(29 / 240)
+
+
+def test_the_matrix_is_one_tab_stop_with_arrow_keys(visit, examples):
+    page = visit(examples.page("ten_digits"))
+    stops = page.locator("#confusion [data-cell][tabindex='0']:visible")
+    stops.focus()
+    page.keyboard.press("ArrowDown")
+    page.keyboard.press("Enter")
+    assert stops.get_attribute("data-cell") == "1,1"
+    assert "True “1”, predicted “1”" in page.locator("#confusion .examples h3").inner_text()
+
+
+def test_a_phone_keeps_the_columns_that_the_notes_name_and_cuts_no_number(visit, examples):
+    page = visit(examples.page("model_review"), viewport=PHONE)
+    fairness = page.locator("#analysis-fairness table:visible")
+    assert fairness.locator("thead th:visible").all_inner_texts()[2:] == ["Gap", "Ratio"]
+    assert page.locator("#analysis-weak_slices th:visible", has_text="held-out").count() == 1
+    fairness.get_by_role("button", name="Gap").click()
+    gaps = fairness.locator("tbody td:nth-child(4)").evaluate_all("cells => cells.map(cell => cell.dataset.sort)")
+    assert gaps == [*sorted(filter(None, gaps), key=float, reverse=True), "", ""]
+
+    board = page.locator("#leaderboard .scroll").first
+    board.evaluate("box => box.scrollBy(box.querySelector('tbody td').offsetWidth - 20, 0)")
+    board.locator(".covered").first.wait_for()
+    assert board.locator("tbody tr").first.locator("td").evaluate_all(
+        "cells => cells.map(cell => cell.matches('.covered'))"
+    )[:3] == [True, False, False]
+
+
+def test_the_embeddings_open_on_the_chosen_models_own_layout(examples):
+    shown = section(examples.page("reduce_then_classify").read_text("utf-8"), "embeddings")
+    assert text(shown).count("Layout As tsne sees them") == 1

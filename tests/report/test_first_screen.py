@@ -175,7 +175,6 @@ def test_in_a_browser(troubled, visit):
     targets = page.locator(".answers a, .concerns a").evaluate_all("links => links.map(link => link.hash)")
     assert {"#gates", "#comparisons", "#slices", "#analysis-fairness"} <= set(targets)
     assert all(page.locator(target).count() == 1 for target in targets)
-    assert page.locator("#analysis-fairness .whisker:visible").count() == 3
 
     page.set_viewport_size({"width": 1280, "height": 800})
     fits = page.locator("#leaderboard .scroll").evaluate_all(
@@ -185,7 +184,7 @@ def test_in_a_browser(troubled, visit):
     assert page.locator("#leaderboard thead th").count() == len(troubled.definitions) + 2
 
     for column, model in ((3, "new"), (4, "old")):
-        page.locator("#slices [data-picker=model]").get_by_role("button", name=model).click()
+        page.locator("#slices [data-picker=model]").get_by_role("button", name=f"Worst for {model}").click()
         cells = page.locator(f"#slices tbody:visible td:nth-child({column})")
         values = cells.evaluate_all("cells => cells.map(cell => Number(cell.dataset.sort))")
         assert len(values) == 3

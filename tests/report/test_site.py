@@ -109,14 +109,14 @@ def test_a_trend_shows_values_limits_and_slices_and_opens_runs(visit, project):
     trend.locator(".chart").scroll_into_view_if_needed()
     assert trend.locator("option:checked").inner_text() == "ROC AUC in region=west"
     trend.locator(".legend", has_text="drop limit").wait_for()
-    assert trend.locator('line[stroke-dasharray="2,3"]').count() == 2
+    assert trend.locator('line[stroke-dasharray="2,3"][opacity="1"]').count() == 4  # the first night had none
     trend.get_by_role("combobox").select_option(label="Recall")
-    trend.locator("svg text", has_text="floor 0.5").wait_for()
+    trend.locator("svg text", has_text="floor 0.5").first.wait_for()
     recall = latest.metrics.filter(pl.col("slice").is_null(), metric="recall", model="constructor").row(0, named=True)
     assert format_value(recall["value"], recall["low"], recall["high"]) in trend.locator("svg text").all_text_contents()
     page.reload()
     trend.locator(".chart").scroll_into_view_if_needed()
-    trend.locator("svg text", has_text="floor 0.5").wait_for()
+    trend.locator("svg text", has_text="floor 0.5").first.wait_for()
     trend.locator(".mark-symbol.role-mark").last.locator("path").first.click()
     page.wait_for_url(f"**/runs/{project.runs()[0]}/index.html")
 

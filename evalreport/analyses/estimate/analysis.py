@@ -229,7 +229,8 @@ class PerformanceEstimate(Analysis):
         }
         description = "The estimate for each period, beside the value that its labels give."
         return variables | {
-            "figure": Chart(banded_lines(timeline, "Line"), "By period", description, data, "metric model")
+            "most_periods": max(4, 300 // len(found)),
+            "figure": Chart(banded_lines(timeline, "Line"), "By period", description, data, "metric model"),
         }
 
 

@@ -81,6 +81,7 @@ class WeakSlices(Analysis):
         "metric": str,
         "n": int,
         **dict.fromkeys(["value", "rest", "p"], float),
+        "larger": bool,
         "held_out_n": int,
         **dict.fromkeys(["held_out_value", "held_out_low", "held_out_high", "held_out_rest"], float),
     }
@@ -180,15 +181,19 @@ def _tested(study: Study, model: Model, metric: Metric, segments: Sequence[Segme
         Slicing(name=str(place), labels=parts, keys=parts, any_classes=True) for place in range(3 * len(segments))
     ]
     task = study.task.model_copy(update={"models": (model,), "slicings": tuple(slicings), "timeline": None})
+    scale, power = study.kind.scale_of(metric) or (None, 0)
     gathered = study.transformed(task, _Divide(model.name, segments)).gather(
-        Need(model, metric, one) for one in slicings
+        Need(model, what, one) for one in slicings for what in (metric, scale) if what
     )
     worse = -1 if metric.better == "higher" else 1
     for place, segment in enumerate(segments):
         whole, held_out, alone = (gathered.values(model, metric, one) for one in slicings[3 * place : 3 * place + 3])
         gaps = [Gaps.from_slice(values, 1) for values in (held_out, alone)]
+        # Errors in the target's units may be as much larger as the segment's amounts are.
+        sizes = gathered.values(model, scale, slicings[3 * place + 1]).value if scale else np.ones(2)
+        ratio = np.fmin(sizes[1] / sizes[0], 1) ** power
         # Two-sided, which leaves a margin: a one-sided test would spend all of its 5% on nearly every search.
-        p = np.max([one.p()[0] if worse * one.difference[0] > 0 else 1 + 0 * one.p()[0] for one in gaps])
+        p = np.max([one.p(0, ratio)[0] if worse * one.difference[0] > 0 else 1 + 0 * one.p()[0] for one in gaps])
         notes = (note for values in (held_out, alone) for note in values.notes[:2] if note)
         unsure = "there are no intervals with `uncertainty: false`" if study.level is None else "it has no interval"
         yield {
@@ -198,6 +203,7 @@ def _tested(study: Study, model: Model, metric: Metric, segments: Sequence[Segme
             "value": whole.value[0],
             "rest": whole.value[1],
             "p": p,
+            "larger": bool(ratio < 1 and held_out.value[1] < held_out.value[0] <= held_out.value[1] / ratio),
             "held_out_n": held_out.n[0],
             "held_out_value": held_out.value[0],
             "held_out_low": held_out.low[0],

@@ -114,7 +114,7 @@ class Gaps:
         judged = comparable & ~values.small & np.isfinite(values.error + reference)
         return Gaps(values, reference, judged, first, second, correlation, 1 / unsure, np.nan_to_num(np.abs(bias)))
 
-    def p(self, tolerated_gap: float = 0, tolerated_ratio: float = 1) -> Floats:
+    def p(self, tolerated_gap: float = 0, tolerated_ratio: float | Floats = 1) -> Floats:
         """Two-sided, against the claim that the lower side is at least `ratio * the higher side - gap`."""
         value, reference = self.values.value, self.reference
         with np.errstate(all="ignore"):

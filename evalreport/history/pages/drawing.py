@@ -42,6 +42,7 @@ class Pages:
         return self._page("site/runs.html", timeline=timeline)
 
     def site(self, listings: Sequence[Listing]) -> str:
+        listings = sorted(listings, key=lambda one: (one.entries[-1].title if one.entries else one.name).casefold())
         return self._page(
             "site/index.html", listings=listings, sparkline=Sparkline.of, overdue=overdue_after, is_watched=is_watched
         )

@@ -7,6 +7,7 @@ from itertools import pairwise
 from statistics import median
 
 from evalreport.history.saved.index import Entry, Point
+from evalreport.history.saved.timeline import RECENT
 
 WIDTH, HEIGHT = 160, 36
 _RUNS = 30
@@ -23,7 +24,7 @@ class Dot:
 
 @dataclass(frozen=True)
 class Sparkline:
-    """The recent values of the worst check, or else of the leading model's first metric, in pixels."""
+    """The recent values of the worst check, or else of the one that a run shows first, in pixels."""
 
     latest: Point
     first: Point
@@ -32,7 +33,14 @@ class Sparkline:
     @staticmethod
     def of(entries: Sequence[Entry]) -> "Sparkline | None":
         recent = entries[-_RUNS:]
-        latest = next((entry.points[0] for entry in reversed(recent) if entry.points), None)
+        newest = next((entry.points for entry in reversed(recent) if entry.points), ())
+        # After a bad night, the line that broke is the one that shows the recovery.
+        broke = (
+            entry.points[0].line for entry in reversed(recent[-RECENT:]) if entry.points and entry.points[0].broken
+        )
+        latest = next(
+            (point for line in broke for point in newest if point.line == line), newest[0] if newest else None
+        )
         # Beside a failure, a healthy value would mislead.
         if latest is None or (recent[-1].status != "passed" and not (recent[-1].points and latest.broken)):
             return None
@@ -47,8 +55,8 @@ class Sparkline:
             return round(WIDTH * (place / (len(line) - 1) if len(line) > 1 else 1), 1)
 
         dots = [
-            Dot(x(place), y(point.value), y(point.band[0]), y(point.band[1]), entry.status == "passed")
-            for place, (entry, point) in enumerate(line)
+            Dot(x(place), y(point.value), y(point.band[0]), y(point.band[1]), not point.broken)
+            for place, (_, point) in enumerate(line)
         ]
         return Sparkline(latest, line[0][1], dots)
 

@@ -10,14 +10,13 @@ from itertools import pairwise
 from typing import Any
 from urllib.parse import quote
 
-import polars as pl
-
 from evalreport.common.metric_titles import capital
 from evalreport.history.saved.index import TREND_RUNS, Entry, Point
 from evalreport.history.saved.timeline import Timeline
 from evalreport.report.charts.chart import Chart, Group, rounded
 from evalreport.report.charts.colours import model_looks
 from evalreport.report.charts.plots import axis, layer, layered, lines
+from evalreport.report.names import readable_slice
 from evalreport.results.digits import format_value
 from evalreport.results.results import Results
 
@@ -26,7 +25,6 @@ _MOST_SLICE_POINTS = 3000  # about 150 KB of the page
 _MOST_WRITTEN = 6
 _TEXT = {"type": "text", "fontSize": 11.5, "aria": False}
 _CAPTION = {"field": "caption", "type": "nominal"}
-_OF_MODELS = {"filter": "isValid(datum.value)"}
 
 Transformed = tuple[dict[str, Any], list[dict[str, Any]]]
 """A layer, and the transforms that choose its rows."""
@@ -78,7 +76,7 @@ class Trends:
     def _names(self, name_of: Callable[[str], str]) -> list[str]:
         several = len({dataset for dataset, _, _ in self.panels}) > 1
         return [
-            name_of(metric) + (f" on {dataset}" if several else "") + (f" in {part}" if part else "")
+            name_of(metric) + (f" on {dataset}" if several else "") + (f" in {readable_slice(part)}" if part else "")
             for dataset, metric, part in self.panels
         ]
 
@@ -87,14 +85,14 @@ class Trends:
             return None
         # By name, so that a link to one trend still finds it when the next run puts another first.
         data = {
-            name: [*map(self._series, points), *self._limits(points)]
+            name: list(map(self._series, points))
             for name, points in zip(self._names(str), self.panels.values(), strict=True)
         }
         subject = self.labels[0] if len(data) == 1 else "Value"
         return Chart(
             self._spec(),
             f"{subject} in the last {len(self.entries)} runs",
-            "A line for each model over the runs, with its interval as a band and each gate's limit as a level line.",
+            "A line for each model over the runs, with its interval as a band and each run's limits as level lines.",
             data,
             follows="trend",
             height=_HEIGHT,
@@ -102,12 +100,12 @@ class Trends:
 
     def _series(self, latest: Point) -> Group:
         look, line = model_looks(self.results).get(latest.model), self._lines[latest.line]
-        allowed = self._drop_limits.get(latest.key)
+        allowed = latest.limits.get("allowed")
         return {
             "series": latest.model,
             "model": latest.model,
             "remark": latest.text + ("" if allowed is None else f", drop limit {format_value(allowed)}"),
-            "allowed": allowed,
+            **{name: [point.limits.get(name) for _, point in line] for name in ("allowed", "floor", "ceiling")},
             "colour": look.colour if look else "var(--faint)",
             "dash": look.variant if look else 0,
             "run": [place for place, _ in line],
@@ -116,26 +114,6 @@ class Trends:
             "high": rounded((point.band[1] for _, point in line), 6),
             "text": [point.text for _, point in line],
         }
-
-    @cached_property
-    def _drop_limits(self) -> dict[str, float]:
-        """By row key, how far the strictest `max_drop` gate lets the value go before noise is allowed for."""
-        signs = {one.name: -1 if one.better == "higher" else 1 for one in self.results.definitions}
-        drops = self.results.gates.drop_nulls(["max_drop", "reference"])
-        limits = defaultdict(list)
-        for key, metric, reference, allowed in drops.select("key", "metric", "reference", "max_drop").rows():
-            limits[key, signs[metric]].append(reference + signs[metric] * allowed)
-        return {key: (min if sign > 0 else max)(found) for (key, sign), found in limits.items()}
-
-    def _limits(self, points: list[Point]) -> list[Group]:
-        """The floors and ceilings that the latest run's gates set for these values."""
-        checks = self.results.gates.filter(pl.col("key").is_in([point.key for point in points]))
-        limits = {
-            f"{word} {limit:.12g}": limit
-            for word, field in (("floor", "min"), ("ceiling", "max"))
-            for limit in checks[field].drop_nulls()
-        }
-        return [{"caption": list(limits), "limit": list(limits.values())}] if limits else []
 
     def _x(self) -> dict[str, Any]:
         """Runs are spaced evenly, since reruns come minutes apart and nights a day."""
@@ -146,7 +124,7 @@ class Trends:
         return axis(
             "run",
             "",
-            {"domain": [-0.3, len(times) - 0.7], "nice": False, "zero": False},
+            {"domain": [-0.5, len(times) - 0.5], "nice": False, "zero": False},
             values=sorted(range(len(times) - 1, -1, -max(len(times) // 8, 1))),
             labelExpr=f"{json.dumps(labels)}[datum.value]",
             labelOverlap="greedy",
@@ -183,12 +161,12 @@ class Trends:
         area = {"type": "area", "opacity": 0.14, "aria": False}
         band = layer(area, x=x, y=y | {"field": "low"}, y2={"field": "high"}, color=colour)
         layers: list[Transformed] = [
-            (band, [_OF_MODELS]),
+            (band, []),
             *((layer(mark, [{"run": at} for at in places], x=x), []) for mark, places in self._marks() if places),
-            _level({"type": "rule", "strokeDash": [2, 3]}, "allowed", y, color=colour),
-            _level({"type": "rule", "strokeDash": [6, 4], "color": "var(--bad)"}, "limit", y),
-            _level(_TEXT | {"color": "var(--bad)", "align": "left", "x": 2, "dy": 9}, "limit", y, text=_CAPTION),
-            (line, [_OF_MODELS]),
+            _level("allowed", x, y, {"strokeDash": [2, 3]}, color=colour),
+            *(_level(name, x, y, {"strokeDash": [6, 4], "color": "var(--bad)"}) for name in ("floor", "ceiling")),
+            *(_caption(name, y) for name in ("floor", "ceiling")),
+            (line, []),
             self._values(x, y),
             self._links(dots),
         ]
@@ -202,7 +180,7 @@ class Trends:
         last, step = len(self.entries) - 1, math.ceil(len(self.entries) / _MOST_WRITTEN)
         chosen = {"filter": f"({last} - datum.run) % {step} == 0"}
         without_interval = {"calculate": "split(datum.text, ' ')[0]", "as": "caption"}
-        return layer(_TEXT | {"dy": -12}, x=x, y=y, text=_CAPTION), [_OF_MODELS, chosen, without_interval]
+        return layer(_TEXT | {"dy": -12}, x=x, y=y, text=_CAPTION), [chosen, without_interval]
 
     def _links(self, dots: dict[str, Any]) -> Transformed:
         """Each run's time and address are stored once, and looked up for its points."""
@@ -214,15 +192,26 @@ class Trends:
             for place, entry in enumerate(self.entries)
         ]
         source = {"data": {"values": runs}, "key": "run", "fields": ["when", "page"]}
-        return dots, [_OF_MODELS, {"lookup": "run", "from": source}]
+        return dots, [{"lookup": "run", "from": source}]
 
 
-def _level(mark: dict[str, Any], field: str, y: dict[str, Any], **encoding: Any) -> Transformed:
-    """A mark at the height of a limit. Vega warns of a layer without rows, so each model lends it an unseen one."""
-    has_limit = f"isValid(datum.{field})"
-    opacity = {"condition": {"test": has_limit, "value": 1}, "value": 0}
-    return layer(mark | {"aria": False}, y=y | {"field": "level"}, opacity=opacity, **encoding), [
-        {"filter": f"isValid(datum.value) ? datum.step == 0 : {has_limit}"},
-        {"calculate": f"{has_limit} ? datum.{field} : datum.value", "as": "level"},
-        {"calculate": "datum.caption || ''", "as": "caption"},
-    ]
+def _at_limit(name: str) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Vega warns of a layer without rows, so a point without this limit gets an unseen mark at its own value."""
+    opacity = {"condition": {"test": f"isValid(datum.{name})", "value": 1}, "value": 0}
+    return opacity, {"calculate": f"isValid(datum.{name}) ? datum.{name} : datum.value", "as": "level"}
+
+
+def _level(name: str, x: dict[str, Any], y: dict[str, Any], look: dict[str, Any], **encoding: Any) -> Transformed:
+    """A limit, across the width of the run that had it."""
+    opacity, level = _at_limit(name)
+    ends = [{"calculate": f"datum.run {sign} 0.5", "as": end} for sign, end in (("-", "from"), ("+", "to"))]
+    channels = {"x": x | {"field": "from"}, "x2": {"field": "to"}, "y": y | {"field": "level"}, "opacity": opacity}
+    return layer({"type": "rule", "aria": False, **look}, **channels, **encoding), [level, *ends]
+
+
+def _caption(name: str, y: dict[str, Any]) -> Transformed:
+    opacity, level = _at_limit(name)
+    mark = _TEXT | {"color": "var(--bad)", "align": "right", "x": {"expr": "width"}, "dy": 9}
+    words = {"calculate": f"isValid(datum.{name}) ? '{name} ' + datum.{name} : ''", "as": "caption"}
+    newest = [{"joinaggregate": [{"op": "max", "field": "run", "as": "last"}]}, {"filter": "datum.run == datum.last"}]
+    return layer(mark, y=y | {"field": "level"}, opacity=opacity, text=_CAPTION), [*newest, level, words]

@@ -40,6 +40,8 @@ class Point(Record):
     high: float | None
     broken: bool = False
     """Whether a check of this value did not pass."""
+    limits: dict[str, float] = {}
+    """That night's strictest `floor`, `ceiling` and `allowed`, which is how far a `max_drop` gate let it go."""
 
     @property
     def line(self) -> tuple[str, str]:
@@ -65,6 +67,7 @@ class Entry(Record):
     headline: str = ""
     reason: str
     """The first finding that needs attention, if any does."""
+    recovered: bool = False
     config: str
     data: str
     datasets: tuple[str, ...] = ()
@@ -72,7 +75,7 @@ class Entry(Record):
     sizes: tuple[int, ...] = ()
     """Of its files. A run whose sizes differ from these is opened again."""
     points: tuple[Point, ...] = ()
-    """The first is the one to show: that of the worst check, or else the leading model's on the first metric."""
+    """The first is the one to show: that of the worst check, else of the first gate, else the leading model's."""
 
     @classmethod
     def of(cls, results: Results, run: str, sizes: tuple[int, ...]) -> Self:
@@ -86,6 +89,7 @@ class Entry(Record):
             description=(results.description or "")[:_LONGEST_DESCRIPTION],
             headline=story.headline,
             reason=next(map(story.line, story.concerns), ""),
+            recovered=bool(results.recovered_from),
             config=results.provenance.config_fingerprint,
             data=" ".join(task.fingerprint for task in results.tasks),
             datasets=tuple(dict.fromkeys(task.dataset for task in results.tasks)),
@@ -129,22 +133,35 @@ def points_of(results: Results, every_metric: bool = False) -> tuple[Point, ...]
     revisions = {definition.name: definition.revision for definition in results.definitions}
     titles = {one.name: one.title for one in results.definitions if one.title != readable(one.name)}
     positives = {t.dataset: unified(t.classes[t.positive]) for t in results.tasks if t.positive is not None}
+    limits = _limits(results)
     points = [
         Point(
             meaning=f"{revisions.get(row['metric'])} {positives.get(row['dataset'])}",
             title=titles.get(row["metric"], ""),
+            limits=limits.get(row["key"], {}),
             **row,
         )
         for row in pl.concat([rows.filter(whole), parts]).with_columns(part=part, broken=broken).iter_rows(named=True)
     ]
     worst = broken_gates(results)["key"].head(1).to_list()
+    gates = {key: place for place, key in reversed(list(enumerate(results.gates["key"])))}
     leaders = {(v.dataset, v.ranking[0]) for v in results.verdicts[:1] if v.ranking}
     points.sort(
         key=lambda one: (
             one.key not in worst,
             one.part is not None,
+            gates.get(one.key, len(results.gates)),
             metrics.index(one.metric),
             (one.dataset, one.model) not in leaders,
         )
     )
     return tuple(points[: _MOST_OVERALL + _MOST_SLICES])
+
+
+def _limits(results: Results) -> dict[str, dict[str, float]]:
+    """By row key."""
+    rises = pl.col("metric").is_in([one.name for one in results.definitions if one.better == "lower"])
+    low, high = pl.col("reference") - pl.col("max_drop"), pl.col("reference") + pl.col("max_drop")
+    allowed = pl.when(rises.first()).then(high.min()).otherwise(low.max())
+    found = results.gates.group_by("key").agg(floor=pl.col("min").max(), ceiling=pl.col("max").min(), allowed=allowed)
+    return {row.pop("key"): {name: one for name, one in row.items() if one is not None} for row in found.to_dicts()}

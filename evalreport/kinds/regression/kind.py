@@ -21,6 +21,7 @@ from evalreport.feeds.supervised import SupervisedFeeder
 from evalreport.feeds.unit_table import Sources, UnitTable
 from evalreport.kinds.regression.keys import ForecastKeys, RegressorKeys
 from evalreport.kinds.regression.levels import columns_by_level, shared_central_level
+from evalreport.kinds.regression.scale import POWERS, MeanSize
 from evalreport.metrics.base import Metric
 from evalreport.metrics.function import FunctionMetric
 from evalreport.statistics.base import Statistic
@@ -82,6 +83,9 @@ class Regression(TaskKind):
         from evalreport.kinds.regression.feed import RegressorFeeder
 
         return RegressorFeeder
+
+    def scale_of(self, metric: Metric) -> tuple[Metric, int] | None:
+        return (MeanSize(), POWERS[metric.name]) if metric.name in POWERS else None
 
     def default_metrics(self, task: Task) -> list[str]:
         models = task.working_models or task.models

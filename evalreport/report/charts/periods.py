@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from evalreport.core.task import Timeline
 from evalreport.data.tables import dates
+from evalreport.gates.sentences import estimate
 from evalreport.report.charts import plots
 from evalreport.report.charts.chart import Group, rounded
 from evalreport.results.tables import TableRow
@@ -51,17 +52,15 @@ def by_period(
         name: [None if row.get(field) is None else rounded([row[field]])[0] for row in own]
         for name, field in zip(("y", "low", "high"), fields, strict=False)
     }
-    return {"period": period_names(timeline), **columns}
+    texts = [estimate(*(row.get(field) for field in (*fields, "", "")[:3])) for row in own]
+    return {"period": period_names(timeline), **columns, "text": texts}
 
 
 def banded_lines(timeline: Timeline, series: str = "Model") -> "alt.LayerChart":
     x, y = period_axis(timeline), {**plots.axis("y", "Value", {"zero": False}), "title": None}
     low, colour = {**y, "field": "low"}, plots.by_series("colour")
-    numbers = [
-        {"field": name, "title": title, "format": ",.4~r"}
-        for name, title in {"y": "Value", "low": "From", "high": "To"}.items()
-    ]
-    tip = [{"field": "series", "title": series}, {"field": "period", "title": "Period"}, *numbers]
+    titles = {"series": series, "period": "Period", "text": "Value"}
+    tip = [{"field": field, "title": title} for field, title in titles.items()]
     ranges: dict[str, Any] = {"x": x, "y": low, "y2": {"field": "high"}, "color": colour}
     line, dots = plots.lines({**x, "title": "Period"}, {**y, "title": "Value"}, dots=True)
     line["encoding"] |= {"x": x, "y": y}

@@ -212,7 +212,7 @@ def _ending(view: View, model: str | None, bearing: Sequence[Finding]) -> str:
         return _FAILS
     if bearing and bearing[0].severity != "note":
         return f", but {bearing[0].clause}"
-    return "".join(f"{' and' if place else ', and'} {one.clause}" for place, one in enumerate(bearing[:2]))
+    return f": {' and '.join(one.clause for one in bearing[:2])}" if bearing else ""
 
 
 def _range(row: TableRow) -> str:

@@ -22,6 +22,11 @@ def failures(results: Results) -> Iterator[Finding]:
         yield Finding("Error", f"The {one.what} {one.name} failed on {one.dataset}: {one.message}", "fail")
 
 
+def recovery(results: Results) -> Iterator[Finding]:
+    if run := results.recovered_from:
+        yield Finding("Recovered", f"The run before this one, {run}, did not pass. This one does.", section="history")
+
+
 def gates(results: Results, views: Sequence[View]) -> Iterator[Finding]:
     """One for each model that breaks a gate, with its worst check, and one for each reason why gates judged nothing."""
     for broken in broken_gates(results).partition_by("gate"):
@@ -30,7 +35,8 @@ def gates(results: Results, views: Sequence[View]) -> Iterator[Finding]:
             by_model[_MOST_MODELS_OF_A_GATE - 1 :] = [pl.concat([by_model[_MOST_MODELS_OF_A_GATE - 1], *rest])]
         for rows in by_model:
             warns = rows["severity"][0] == "warn"
-            yield _gate("Gate warns" if warns else "Gate failed", "warn" if warns else "fail", rows.to_dicts(), views)
+            label = "Gate not judged" if rows["outcome"][0] == "vanished" else "Gate warns" if warns else "Gate failed"
+            yield _gate(label, "warn" if warns else "fail", rows.to_dicts(), views)
     for rows in unjudged_gates(results).filter("passed").partition_by("outcome"):
         yield _gate("Gate not judged", "warn", rows.to_dicts(), views)
 

@@ -51,9 +51,10 @@ class Story:
 def story_of(results: Results) -> Story:
     views, readable = views_of(results), readable_names(results)
     gates = list(of_gates.gates(results, views))
-    found, readings = [*of_gates.failures(results), *gates], []
+    found, readings = [*of_gates.failures(results), *gates, *of_gates.recovery(results)], []
     for view in views:
-        own = _ranked([_placed(one, view) for one in _of_task(view)])
+        best = (None, view.models[0].name)
+        own = _ranked(sorted((_placed(one, view) for one in _of_task(view)), key=lambda one: one.model not in best))
         readings.append(read_verdict(view, own))
         found += [one for one in own if not _is_told_by(gates, one)]
     if results.warnings:
@@ -88,7 +89,7 @@ def analysis_of(conclusion: Conclusion) -> type[Analysis]:
 
 
 def _of_task(view: View) -> Iterator[Finding]:
-    """Within one severity, findings rank in this order. A hook that raises is reported where its section is drawn."""
+    """In the order in which equals rank. A hook that raises is reported where its section is drawn."""
     verdict, metric = view.verdict, view.ranking_metric
     caveats = list(of_models.caveats(view, verdict, metric)) if verdict and metric else []
     yield from (one for one in caveats if one.label == "Baseline" and one.severity == "warn")

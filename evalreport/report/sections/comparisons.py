@@ -1,17 +1,18 @@
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from itertools import combinations
 from typing import Any
 
 import polars as pl
 
 from evalreport.report.formats import Ruler
 from evalreport.report.section import Section
-from evalreport.report.view import View, share
+from evalreport.report.view import DETAILED_MODELS, View, share
 from evalreport.results.records import Definition, Verdict
 from evalreport.results.tables import TableRow
 
 
 class Comparisons(Section):
-    """Each difference is measured on the same rows for both models. Where its interval crosses zero, this
+    """Each difference is measured on the same data for both models. Where its interval crosses zero, this
     much data cannot say which is better."""
 
     name = "comparisons"
@@ -34,7 +35,21 @@ class Comparisons(Section):
             if shown:
                 ruler = Ruler.across(shown, "difference", including=0)
                 tables.append({"metric": metric, "rows": shown, "all": len(rows), "ruler": ruler})
-        return {"tables": tables} if tables else None
+        names = [model.name for model in view.models[:DETAILED_MODELS]]
+        pairs = [
+            {"model": model, "other": other, "rows": rows}
+            for model, other in (combinations(names, 2) if names[2:] else ())
+            if (rows := list(_between(view, model, other)))
+        ]
+        return (
+            {"tables": tables, "pairs": view.pairs(pairs)[: share(500, view.definitions, 10, 45)]} if tables else None
+        )
+
+
+def _between(view: View, model: str, other: str) -> Iterator[TableRow]:
+    for metric in view.definitions:
+        if (row := view.difference(model, other, metric.name)) and row["low"] is not None:
+            yield {**row, "reading": _reading(row, metric, view.verdict)}
 
 
 def _reading(row: TableRow, metric: Definition, verdict: Verdict | None) -> str:

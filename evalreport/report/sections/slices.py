@@ -1,3 +1,4 @@
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -10,17 +11,19 @@ from evalreport.report.formats import Ruler
 from evalreport.report.section import Section
 from evalreport.report.view import View
 from evalreport.results.records import Definition
+from evalreport.results.tables import TableRow
 
 MOST_MODELS = 6
 MOST_SLICES = 60
 MOST_SENTENCES = 4
 MOST_CELLS = 720
 MOST_CELLS_WITH_BARS = 450
+_ORDERED = re.compile(r"=[(\[]?-?(\d|inf)")
 
 
 class Slices(Section):
-    """How the models do on parts of the data, worst first. A slice is flagged only when it is worse than the
-    rest beyond noise, allowing for how many slices were looked at."""
+    """How the models do on parts of the data. A slice is flagged only when it is worse than the rest beyond noise,
+    allowing for how many slices were looked at, and for errors that grow with the amounts."""
 
     name = "slices"
     title = "Slices"
@@ -104,7 +107,7 @@ def _table(view: View, metric: Definition, models: list[Model], rows: pl.DataFra
     return {
         "metric": metric,
         "sentences": [(row["model"], view.readable(slice_sentence(view, row))) for row in told],
-        "slices": worst_first.filter(shown).to_dicts(),
+        "slices": _by_column(view, worst_first.filter(shown).to_dicts()),
         "all": slices.height,
         "flagged": len(flags),
         "compared": rows["flagged"].is_not_null().any(),
@@ -113,3 +116,14 @@ def _table(view: View, metric: Definition, models: list[Model], rows: pl.DataFra
         "overall": overall,
         "ruler": Ruler.across([*judged, *overall]),
     }
+
+
+def _by_column(view: View, worst_first: list[TableRow]) -> list[TableRow]:
+    """Each column's slices together, the column with the worst one first. Bins, numbers and dates keep their order."""
+    places = {row["slice"]: place for place, row in enumerate(worst_first)}
+    groups = []
+    for slicing in view.task.slicings:
+        is_ordered = all(map(_ORDERED.search, slicing.labels[:-1]))  # the last may be that of the missing values
+        own = [places.pop(label) for label in slicing.labels if label in places]
+        groups += [own if is_ordered and slicing.labels[2:] else sorted(own)] * bool(own)
+    return [worst_first[place] for own in sorted(groups, key=min) for place in own]

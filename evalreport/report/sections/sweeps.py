@@ -136,7 +136,7 @@ def _votes(view: View, sweep: Sweep) -> Iterator[Finding]:
         )
     else:
         about = next(model.name for model in sweep.models if sweep.value(model) == ranked[0])
-        clause = "a larger k may score better" if edge else f"all {voters} metrics agree on it"
+        clause = "a larger k may score better" if edge else f"all {voters} metrics agree on this k"
         yield Finding("Choice of k", f"The metrics agree on {camps}.{edge}", "warn" if edge else "note", about, clause)
 
 
