@@ -27,6 +27,7 @@ PICTURES = {
     "compare-prompts": ("reports/prompts", "#tradeoffs", "figure:visible >> nth=0"),
     "score-generated-text": ("reports/transcripts", "#changes", ".cases li:visible >> nth=2"),
     "trust-a-judge": ("reports/judge", "#judge", ".beside:visible >> nth=0"),
+    "compare-retrievers": ("reports/retrievers", "#queries", "article:visible >> nth=0"),
     "judge-a-forecast": ("reports/demand", "#quantiles", "figure >> nth=1"),
     "judge-a-tagger": ("reports/entities", "#span_mistakes", "tbody tr:visible >> nth=1"),
     "judge-a-detector": ("reports/street", "#box_curves", "figure >> nth=0"),

@@ -43,7 +43,7 @@ class Sources:
     def mentioned(self) -> list[str]:
         """What the config may read of a unit besides its truth: slices, weights, inputs and the like."""
         own, config = self.dataset, self.config
-        names = [own.weight, own.group, own.time and own.time.column, own.split and own.split.column]
+        names = [own.weight, own.group, *(one.column for one in (own.time, own.split) if one)]
         names += [*(axis.column for cross in own.slices for axis in cross), *(own.features or ()), *self.demand.columns]
         names += [*config.example_columns(), *(model.input_column for model in self.models.values())]
         return list(dict.fromkeys(filter(None, [*names, *_texts_in([one.options for one in config.analyses])])))

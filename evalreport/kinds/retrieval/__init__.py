@@ -1,0 +1,1 @@
+"""Retrieval and recommenders: a ranked list of items for each query."""
