@@ -32,9 +32,10 @@ lint: $(VENV)/.installed-dev
 # Evidently needs an older pandas, so it gets an environment of its own.
 benchmark: $(VENV)/.installed-benchmark .venv-evidently/.installed $(VENV)/release
 	$(BIN)/python -m benchmarks.speed --evidently .venv-evidently/bin/python --release $(VENV)/release
+	$(BIN)/python -m benchmarks.large_reports --beside $(VENV)/release
 
 $(VENV)/release: | $(BIN)/python
-	mkdir -p $@.part && git archive bcf7689 | tar -x -C $@.part && mv $@.part $@
+	mkdir -p $@.part && git archive 251d130 | tar -x -C $@.part && mv $@.part $@
 
 %/bin/python:
 	$(PYTHON) -m venv $*

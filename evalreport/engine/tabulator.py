@@ -124,8 +124,8 @@ class Tabulator:
 
     def compares(self, named: Named, *models: str) -> bool:
         """A mean over quantiles is another quantity for each set of levels."""
-        levels = {one.levels for one in self.calculator.setup.task.models if one.name in models and one.levels}
-        return len(levels) < 2 or not named.metric.depends_on_levels()
+        own = (one.levels for one in self.calculator.setup.task.models if one.name in models and one.levels)
+        return not named.metric.depends_on_levels() or len(set(own)) < 2
 
     def _rank(self, named: Named, estimates: Mapping[str, Estimate]) -> None:
         """By the first metric that has a direction and a value."""

@@ -7,6 +7,8 @@ import numpy as np
 from evalreport import Batch, Model, Study
 from evalreport.analyses.estimate.calibrating import Calibrator
 
+_REPLICATES = 400  # only their spread is used, which takes fewer than their percentiles would
+
 
 @dataclass(frozen=True)
 class Imagined:
@@ -23,7 +25,7 @@ class Imagined:
         task = study.task
         changes = {"models": (self.model,), "target": task.target or "estimate", "pending": 0}
         task = task.model_copy(update=changes | ({} if self.drawn else {"weight": "chance"}))
-        return study.transformed(task, self, intervals=self.drawn)  # only drawn labels have luck to measure
+        return study.transformed(task, self, _REPLICATES * self.drawn)  # only drawn labels have luck to measure
 
     def __call__(self, batch: Batch) -> Batch:
         batch = replace(

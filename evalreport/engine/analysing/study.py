@@ -11,13 +11,15 @@ import numpy as np
 from evalreport.common.arrays import Bools
 from evalreport.common.metric_titles import readable
 from evalreport.common.resources import Resources
+from evalreport.common.threads import in_threads
 from evalreport.config.forms import as_text
 from evalreport.config.schema import Config
 from evalreport.core.batch import Batch, Feed, Partition
 from evalreport.core.task import Model, Slicing, Task
 from evalreport.data.spelling import canonical, unified
 from evalreport.engine.analysing.gathering import Gathered, Gatherer, Need
-from evalreport.engine.counting.counter import Counter
+from evalreport.engine.counting.counter import Counted, Counter
+from evalreport.engine.counting.scopes import Scope
 from evalreport.engine.passes import counted_passes
 from evalreport.engine.tabulator import Tabulator
 from evalreport.feeds.kind import TaskKind, kind_named
@@ -99,14 +101,18 @@ class Study:
     def gather(self, needs: Iterable[Need]) -> Gathered:
         """Go through the rows once more, for what could not be asked before the first answers were known."""
         gatherer = Gatherer(self._tabulator, needs, (), self._counter.resident)
+
+        def take(waiting: dict[Scope, Counted], scopes: Sequence[Scope]) -> None:
+            gatherer.take([(scope, waiting.pop(scope)) for scope in scopes], [])
+
         for waiting in counted_passes(self._counter, gatherer.requests(), self.task, self.resources, gatherer.further):
             gatherer.pool(waiting)
-            for scopes in self._tabulator.in_groups(list(waiting)):
-                gatherer.take([(scope, waiting.pop(scope)) for scope in scopes], [])
+            groups = self._tabulator.in_groups(list(waiting))
+            list(in_threads(partial(take, waiting), groups, len(waiting) * self._tabulator.calculator.replicates * 100))
         self.failures.extend(gatherer.failures())
         return gatherer
 
-    def transformed(self, task: Task, change: Callable[[Batch], Batch], intervals: bool = True) -> "Study":
+    def transformed(self, task: Task, change: Callable[[Batch], Batch], most_replicates: float = np.inf) -> "Study":
         """The same study of other rows: `change` turns each batch into one of `task`. Workers may call it."""
         feed = replace(
             self.feed,
@@ -114,10 +120,9 @@ class Study:
             partitions=lambda: (partial(_changed, change, task, one) for one in self.feed.partitions()),
         )
         calculator = self._tabulator.calculator
-        calculator = replace(
-            calculator, setup=replace(calculator.setup, task=task), replicates=calculator.replicates * intervals
-        )
-        level, buckets = (self.level, self._counter.buckets) if intervals else (None, 1)
+        replicates = int(min(calculator.replicates, most_replicates))
+        calculator = replace(calculator, setup=replace(calculator.setup, task=task), replicates=replicates)
+        level, buckets = (self.level, self._counter.buckets) if replicates else (None, 1)
         names = [model.name for model in task.models]
         reference = self._tabulator.reference if self._tabulator.reference in names else names[0]
         ranking = tuple(name for name in self._tabulator.ranking if name in names)

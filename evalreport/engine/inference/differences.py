@@ -22,7 +22,7 @@ from evalreport.statistics.bayesian_bootstrap import bucket_weights
 # Ranking metrics resample binned scores. Two near-equal scores can swap, which moves the exact value and no
 # replicate, so a paired error is not taken for less than this share of the values' own error.
 RESOLUTION = 0.02
-_COLUMNS_AT_ONCE = 64
+_COLUMNS_AT_ONCE = 128
 
 
 class Assessment(NamedTuple):
@@ -47,11 +47,12 @@ class Differences:
     methods: list[str]
 
 
-def assess_difference(
-    difference: Floats, deviations: Floats, freedom: ArrayLike, level: float, least_error: ArrayLike = 0
-) -> Assessment:
+def assess_difference(difference: Floats, deviations: Floats, freedom: ArrayLike, level: float) -> Assessment:
     """Student's t on the replicates' standard error, for estimates from the same rows or from different ones."""
-    error = np.maximum(standard_error(deviations) * few_units(freedom), least_error)
+    return _assessed(difference, deviations, standard_error(deviations) * few_units(freedom), freedom, level)
+
+
+def _assessed(difference: Floats, deviations: Floats, error: Floats, freedom: ArrayLike, level: float) -> Assessment:
     doubted = doubted_part(difference, deviations)
     with np.errstate(all="ignore"):
         t = np.where((difference == 0) & np.isfinite(error), 0, (np.abs(difference) - doubted) / error)
@@ -165,7 +166,7 @@ def _tested(pairs: Sequence[Pair], level: float, seed: int) -> Floats:
     least = error * few_units(freedom) * np.repeat([one.inflation for one in supports], widths)
     if (unseen := (gap != 0) & (error <= 1e-6 * size)).any():
         least = np.maximum(least, unseen * RESOLUTION * standard_error(own))
-    low, high, p, _ = assess_difference(gap, deviations, freedom, level, least)
+    low, high, p, _ = _assessed(gap, deviations, least, freedom, level)
     # The count from the replicates is rough, and calls one row decisive in any small difference.
     units, deciding, counts = np.concatenate([one.units for one in supports]), np.full(len(p), np.inf), p < 0.5
     deciding[counts] = deciding_units(gap[counts], deviations.T[counts].T, seed, units[counts]).clip(2)
