@@ -1,4 +1,4 @@
-"""What the first release exported. A changed revision would make every user's gates `incomparable`."""
+"""What the releases exported. A changed revision would make every user's gates `incomparable`."""
 
 import json
 import pickle
@@ -12,12 +12,14 @@ from evalreport.metrics.revision import revision
 from evalreport.report.environment import TEMPLATES
 from evalreport.report.section import SECTIONS
 
-RELEASED = json.loads((Path(__file__).parent / "results/saved/format1/interface.json").read_text(encoding="utf-8"))
+SAVED = Path(__file__).parent / "results/saved"
+RELEASED = json.loads((SAVED / "format1/interface.json").read_text(encoding="utf-8"))
+RELEASED_METRICS = RELEASED["metrics"] | json.loads((SAVED / "format1_analyses/metrics.json").read_text("utf-8"))
 
 
-@pytest.mark.parametrize(("name", "released"), RELEASED["metrics"].items())
+@pytest.mark.parametrize(("name", "released"), RELEASED_METRICS.items())
 def test_a_released_metric_keeps_its_revision_and_synonyms(name, released):
-    assert revision(METRICS.get(name).configured({})) == released["revision"]
+    assert revision(METRICS.get(name).configured(released.get("options", {}))) == released["revision"]
     assert all(METRICS.get(synonym) is METRICS.get(name) for synonym in released["synonyms"])
 
 

@@ -51,10 +51,23 @@ def test_a_released_run_renders_every_section(saved_run, tmp_path, capsys):
 
 def test_a_released_run_is_still_a_paired_baseline(saved_run, tmp_path):
     old, new = evalreport.read_results(saved_run), evalreport.run(tmp_path / "kept.yaml", tmp_path / "out")
-    assert [earlier.run for earlier in new.earlier] == [saved_run.name]
-    assert set(new.gates["outcome"]) == {"passed"}
-    for key, deviations in old.replicates.items():
-        assert np.corrcoef(deviations, new.replicates[key])[0, 1] > 0.5, key
+    assert {earlier.run for earlier in new.earlier} == {saved_run.name}
+    assert new.gates.filter(pl.col("outcome") != "passed")["message"].to_list() == []
+    assert new.gates["drop"].abs().max() < 1e-9
+    unpaired = [
+        key
+        for key, own in old.replicates.items()
+        if own.std() > 1e-6 and not np.corrcoef(own, new.replicates[key])[0, 1] > 0.5
+    ]
+    assert unpaired == []
+
+
+def test_the_fields_that_the_first_release_lacks_are_filled_in():
+    results = evalreport.read_results(next(RELEASED[0].glob("out/kept/runs/*")))
+    assert results.gates["brief"].equals(results.gates["message"], check_names=False)
+    assert results.gates["overall"].to_list() == results.gates["slice"].is_null().to_list()
+    assert set(results.metrics.drop_nulls("error")["inflation"]) == {1}
+    assert (results.definitions[0].title, results.analyses, results.training.height) == ("ROC AUC", {}, 0)
 
 
 def test_a_newer_format_is_refused(tmp_path):
