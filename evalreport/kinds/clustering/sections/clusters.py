@@ -56,7 +56,7 @@ class Clusters(Section):
 
     def findings(self, view: View, data: Any) -> Iterator[Finding]:
         for model, entry in view.detailed(data["models"])[:1]:
-            tiny = [one for one in entry["clusters"] if one["means"] is None or one["size"] < _TINY * data["weight"]]
+            tiny = [one for one in entry["clusters"] if one["size"] < _TINY * data["weight"] or _is_blank(one)]
             if tiny and entry["features"] and entry["all"] < 0.2 / _TINY:
                 sizes = [f"cluster {model.clusters[one['cluster']]} has {formats.count(one['size'])}" for one in tiny]
                 words = (
@@ -71,6 +71,10 @@ class Clusters(Section):
                     size = f"{formats.count(one['size'])} rows ({formats.percent(one['size'] / data['weight'])})"
                     label = f"Cluster {model.clusters[one['cluster']]}"
                     yield Finding(label, f"Its {size} {traits}.", model=model.name, section=self.name)
+
+
+def _is_blank(cluster: Mapping[str, Any]) -> bool:
+    return cluster["means"] is None and not cluster.get("medians")
 
 
 def _sample(setting: Setting) -> RandomRows:
@@ -91,10 +95,14 @@ def _profile(model: Model, setting: Setting, tallies: Tallies) -> dict[str, Any]
         features = features[:0]
     weight = np.ones(len(sample)) if sample.weight is None else sample.weight
     columns = np.array([sample.feature_columns[place] for place in features]).reshape(-1, len(sample))
+    with_means = sorted((one for one in shown if centres.rows[one] >= FEWEST_ROWS), key=lambda one: centres.rows[one])
+    # The other rows' mean follows from these and the overall one, so they must not be only a few.
+    if 0 < setting.task.rows - centres.rows[with_means].sum() < FEWEST_ROWS:
+        del with_means[:1]
     clusters = []
     for place, (cluster, size) in enumerate(zip(shown, compact(centres.sizes[shown]), strict=True)):
         found = {"cluster": int(cluster), "size": size, "means": None, "distances": None}
-        if centres.rows[cluster] >= FEWEST_ROWS:
+        if cluster in with_means:
             found |= {"means": rounded(means[place, features], 6), "distances": rounded(distances[place, features], 2)}
         if (own := (sample.predictions[model.name].labels == cluster) & (weight > 0)).sum() >= FEWEST_ROWS:
             medians = _medians(columns[:, own], weight[own])
