@@ -172,15 +172,15 @@ def test_a_cache_that_cannot_be_written_is_named_once(project, paid, monkeypatch
     assert [str(project.file / "cache") in message for message in caplog.messages] == [True]
 
 
-@pytest.mark.parametrize(("owner", "step"), [(pl.DataFrame, "write_parquet"), (pl.LazyFrame, "sink_csv")])
+@pytest.mark.parametrize(("owner", "step"), [(pl.DataFrame, "write_parquet"), (pl.LazyFrame, "sink_parquet")])
 def test_a_failed_export_keeps_the_report(project, monkeypatch, owner, step):
     def full(*_, **__):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
-    config = project.prepare(rows(size=100), export={"rows": "kept/rows.csv"})
+    config = project.prepare(rows(size=100), export={"rows": "kept/rows.parquet"})
     monkeypatch.setattr(owner, step, full)
     evalreport.run(config, project.out)
     results = read_results(project.report)
     assert (results.status, results.metrics.is_empty()) == ("error", False)
-    assert [(one.name, one.message) for one in results.failures] == [("kept/rows.csv", os.strerror(errno.ENOSPC))]
+    assert [(one.name, one.message) for one in results.failures] == [("kept/rows.parquet", os.strerror(errno.ENOSPC))]
     assert list(project.file.with_name("kept").iterdir()) == []

@@ -52,6 +52,13 @@ def test_an_unseen_code_is_new_and_not_its_neighbour(others):
     assert found["shares"][found["bins"].index("(new)")] == pytest.approx(200 / len(live), abs=1e-4)
 
 
+def test_many_codes_of_which_the_reference_lacks_some_by_chance_are_no_drift():
+    random = np.random.default_rng(0)
+    held, live = (pl.DataFrame({"store": random.integers(0, 300, 1000), "s": 0.5}) for _ in range(2))
+    found = evaluate({"held": held, "live": live}, analyses=DRIFT).analyses["drift"].row(0, named=True)
+    assert "(new)" in found["bins"] and found["p"] > 0.05
+
+
 @pytest.mark.parametrize("common", [[1.5, 2.5], [place + 0.5 for place in range(30)]])
 def test_no_bin_is_named_after_a_number_that_one_row_holds(common):
     frame = pl.DataFrame({"pay": [*common * 10, 987_654.0], "s": 0.5})

@@ -1,5 +1,6 @@
 """Calls a function on batches of rows, and keeps its answers so that no batch is paid for twice."""
 
+import re
 import shutil
 import sys
 import tempfile
@@ -117,6 +118,17 @@ class Caller:
             )
         except SystemExit as stop:
             raise RuntimeError(f"it called sys.exit({stop.code!r})") from None
+        except Exception as error:
+            error.args = tuple(_with_cells_quoted(one, batch) if isinstance(one, str) else one for one in error.args)
+            raise
+
+
+def _with_cells_quoted(message: str, batch: pl.DataFrame) -> str:
+    """A message is published only up to its first quotation, so a row's text must not stand bare in it."""
+    texts = (text for column in batch.select(pl.col(pl.String)) for text in column.drop_nulls() if len(text) > 3)
+    found = (re.search(rf"(?<!\w){re.escape(text[:12])}", message) for text in texts if text[:12] in message)
+    start = min((one.start() for one in found if one), default=None)
+    return message if start is None else f'{message[:start]}"{message[start:]}"'
 
 
 def _within(seconds: float, function: Callable[[Any], Any], rows: Any) -> Any:

@@ -27,12 +27,12 @@ class Bins:
     edges: tuple[float, ...] | None = None
     """Between the ranges. None for categories."""
     lone_rows: tuple[int, ...] = ()
-    """For each category that only one row or group of the sample has, those rows; else 0."""
+    """In each bin, the rows whose category or `known` number no other row or group of the sample has."""
     new_variance: float = 1
     """How many times less certain the share of new categories to expect is than a share that was counted."""
     known: tuple[float, ...] = ()
-    """For whole numbers that repeat, those that several rows or groups of the sample have. Any other is new, since
-    they may be codes, and 403 is then no nearer to 404 than to 200."""
+    """For whole numbers that repeat, those of the sample. Any other is new, since they may be codes, and 403 is then
+    no nearer to 404 than to 200."""
 
     @property
     def size(self) -> int:
@@ -98,18 +98,22 @@ def choose_bins(sample: pl.Series, units: Hashes, ranges: int) -> Bins | None:
         sample.dtype.is_numeric()
         or (mostly_numbers and len(numbers) > _LEAST_SHARE_OF_NUMBERS * as_categories(sample).count())
     ):
-        if (numbers == numbers.round()).all():
-            found, variance = _counted(pl.Series(numbers), units[finite])
-            known = found.filter(pl.col("units") > 1)["label"]
-            lone = len(found) - len(known)
-            if 0 < len(known) <= MAX_CATEGORIES and lone <= _MOST_SHARE_OF_LONE_CODES * found["units"].sum():
-                bins = _ranges(numbers[np.isin(numbers, known)], ranges)
-                return replace(bins, known=tuple(known), new_variance=variance)
-        return _ranges(numbers, ranges)
+        bins = _ranges(numbers, ranges)
+        return _as_codes(bins, numbers, units[finite]) if (numbers == numbers.round()).all() else bins
     found, variance = _counted(as_categories(sample), units)
     if len(found) > MAX_CATEGORIES:
         return None
     return Bins(tuple(found["label"]), None, tuple(found["rows"] * (found["units"] == 1)), variance)
+
+
+def _as_codes(bins: Bins, numbers: Floats, units: Hashes) -> Bins:
+    """The ranges with `known` set, unless so many numbers occur only once that new ones are to be expected."""
+    found, variance = _counted(pl.Series(numbers), units)
+    lone = found.filter(units=1)
+    if len(found) > MAX_CATEGORIES or len(lone) > _MOST_SHARE_OF_LONE_CODES * found["units"].to_numpy().sum():
+        return bins
+    rows = np.bincount(bins.codes(lone["label"]), lone["rows"], len(bins.labels))
+    return replace(bins, known=tuple(found["label"]), lone_rows=tuple(map(int, rows)), new_variance=variance)
 
 
 def _counted(values: pl.Series, units: Hashes) -> tuple[pl.DataFrame, float]:

@@ -106,9 +106,13 @@ def _shifts(reference: Distribution, others: Sequence[Distribution]) -> Iterator
 def _merged(reference: Distribution, rows: Floats, weight: Floats) -> tuple[list[list[str]], list[Floats]]:
     """For each of the others, the labels and both sides' weights, with the rare categories in one bin."""
     bins = reference.bins
+    # Good and Turing: new values turn up by chance as often as the reference has values that occur once.
+    lone = (np.array(bins.lone_rows or 0) / reference.rows[:UNSEEN].clip(1)).clip(0, 1)
     if bins.edges is not None:
+        before = reference.weight * np.append(1 - lone, [1, 1])
+        before[:, UNSEEN] += reference.weight[:, :UNSEEN] @ lone
         labels = [*bins.labels, "(new)" if bins.known else "(not a number)", "(missing)"]
-        return [labels] * len(rows), [np.broadcast_to(reference.weight, (len(rows), *reference.weight.shape)), weight]
+        return [labels] * len(rows), [np.broadcast_to(before, (len(rows), *before.shape)), weight]
     # Chosen by both sides' rows, or the reference's luckiest categories would always seem to shrink. Each must be so
     # common that the reference could hardly have lacked it.
     rows = reference.rows + rows
@@ -119,8 +123,7 @@ def _merged(reference: Distribution, rows: Floats, weight: Floats) -> tuple[list
     places = np.tile([*[size + UNSEEN - 1] * len(bins.labels), size + UNSEEN, size + MISSING], (len(rows), 1))
     np.put_along_axis(places, named, np.where(is_common, np.arange(size - 3), size + UNSEEN - 1), 1)
     merging = np.eye(size)[places]
-    # Good and Turing: new categories turn up by chance as often as the reference has categories that occur once.
-    lone = merging[:, :UNSEEN, UNSEEN - 1] * (np.array(bins.lone_rows) / reference.rows[:UNSEEN].clip(1)).clip(0, 1)
+    lone = merging[:, :UNSEEN, UNSEEN - 1] * lone
     for_reference = merging.copy()
     for_reference[:, :UNSEEN, UNSEEN - 1] -= lone
     for_reference[:, :UNSEEN, UNSEEN] += lone

@@ -101,7 +101,7 @@ def _profile(model: Model, setting: Setting, tallies: Tallies) -> dict[str, Any]
         del with_means[:1]
     clusters = []
     for place, (cluster, size) in enumerate(zip(shown, compact(centres.sizes[shown]), strict=True)):
-        found = {"cluster": int(cluster), "size": size, "means": None, "distances": None}
+        found: dict[str, Any] = {"cluster": int(cluster), "size": size, "means": None, "distances": None}
         if cluster in with_means:
             found |= {"means": rounded(means[place, features], 6), "distances": rounded(distances[place, features], 2)}
         if (own := (sample.predictions[model.name].labels == cluster) & (weight > 0)).sum() >= FEWEST_ROWS:
