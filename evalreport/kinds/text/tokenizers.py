@@ -71,7 +71,7 @@ def _jiwer(text: pl.Expr) -> pl.Expr:
 
 
 def _normalized(text: pl.Expr) -> pl.Expr:
-    return _spaces(text.str.to_lowercase().str.replace_all(r"\p{P}", ""))
+    return _spaces(text.str.normalize("NFC").str.to_lowercase().str.replace_all(r"\p{P}", ""))
 
 
 def _unspaced(text: pl.Expr) -> pl.Expr:
