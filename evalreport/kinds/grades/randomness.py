@@ -81,7 +81,7 @@ class Balanced(Statistic[Balance]):
             for place in _slicings(batch.task):
                 cells = batch.slices[place][rows].astype(np.intp) * BUCKETS + bucket[rows]
                 found.append(np.bincount(cells, minlength=len(batch.task.slicings[place].labels) * BUCKETS))
-            return np.concatenate(found).reshape(-1, BUCKETS)
+            return np.concatenate(found, dtype=float).reshape(-1, BUCKETS)
 
         return Balance(np.array([traits(graded), traits(graded & ~np.isnan(measures[self.check]))]))
 

@@ -1,6 +1,7 @@
 """What a block's replies have in common with their references."""
 
 from functools import reduce
+from typing import Any
 
 import numpy as np
 
@@ -51,7 +52,7 @@ def shared_ngrams(block: Block, orders: int) -> Ints:
 
 def ngram_counts(lengths: Ints, orders: int) -> Ints:
     """Texts by orders."""
-    return np.maximum(lengths[:, None] - np.arange(orders), 0).astype(np.int32)
+    return np.asarray(np.maximum(lengths[:, None] - np.arange(orders), 0), np.int32)
 
 
 def are_equal(block: Block) -> Ints:
@@ -74,7 +75,7 @@ def common_subsequences(block: Block) -> Ints:
     return _scored(block, LCSseq.similarity)
 
 
-def _scored(block: Block, scorer: object) -> Ints:
+def _scored(block: Block, scorer: Any) -> Ints:
     from rapidfuzz.process import cpdist
 
     pairs = block.in_pairs()

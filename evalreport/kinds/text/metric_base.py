@@ -28,8 +28,8 @@ class TextMetric(SumsMetric):
     def of_each(self, units: Units) -> Floats:
         """What each text would score on its own."""
         columns = {name: np.asarray(column, float) for name, column in self.per_unit(units).items()}
-        with np.errstate(all="ignore"):
-            return np.asarray(self.compute(**columns) if len(columns) > 1 else next(iter(columns.values())))
+        compute = getattr(self, "compute", None)
+        return np.asarray(compute(**columns) if compute else next(iter(columns.values())))
 
     def conventions(self, task: Task) -> Mapping[str, object]:
         return {}

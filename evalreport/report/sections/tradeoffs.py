@@ -49,7 +49,8 @@ def _contests(view: View) -> list[tuple[Definition, Definition, list[Point]]]:
     found = []
     for cost in view.definitions if quality else ():
         if quality and _is_cost(cost, quality, view):
-            rows = ((one, *(view.overall.get((one.name, m.name)) for m in (cost, quality))) for one in view.models)
+            row = view.overall.get
+            rows = ((one, row((one.name, cost.name)), row((one.name, quality.name))) for one in view.models)
             entries = [(model, x, y) for model, x, y in rows if x and y and None not in (x["value"], y["value"])]
             found += [(quality, cost, entries)] * (len(entries) > 1)
     return found[:MOST_MEASURES]

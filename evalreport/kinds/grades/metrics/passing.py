@@ -4,7 +4,7 @@ import math
 from abc import abstractmethod
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import numpy as np
 import polars as pl
@@ -45,13 +45,13 @@ class _Passes:
         return Units(batch, model).measures[self.among(model.measures) or ""]
 
 
-class ChanceAtK(MeasureMetric, SumsMetric):
+class ChanceAtK(MeasureMetric, SumsMetric):  # type: ignore[override]
     """A mean over problems, which are the dataset's ids."""
 
     named_at_k = True
     bounds = (0.0, 1.0)
-    better = "higher"
 
+    better: Literal["higher", "lower"] | None = "higher"  # type: ignore[misc]
     of: str = ""
     k: Annotated[int, Field(ge=1)] = 1
 
@@ -88,7 +88,7 @@ class ChanceAtK(MeasureMetric, SumsMetric):
         distinct, places = np.unique(units.truth, return_inverse=True)
         return {"chance": np.array([self.chance(int(one.real), int(one.imag)) for one in distinct])[places]}
 
-    def estimate(self, tally: Problems, context: Context) -> Estimate:  # type: ignore[override]
+    def estimate(self, tally: Problems, context: Context) -> Estimate:
         table, task, resampler = tally.table, context.setup.task, context.resampler
         self._require_enough(table, task)
         problems = Batch(

@@ -43,7 +43,7 @@ class Measure:
         return Units(batch, model).measures[self.name]
 
 
-class MeanOfMeasure(MeasureMetric, SumsMetric):
+class MeanOfMeasure(MeasureMetric, SumsMetric):  # type: ignore[override]
     def per_unit(self, units: Units) -> Mapping[str, Floats]:
         return {"measure": units.measures[self.of]}
 

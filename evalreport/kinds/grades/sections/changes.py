@@ -56,7 +56,7 @@ class WhatChanged(Section):
             if problems is None:
                 counts = tallies.of(pair.model, _Counts(pair))
             else:
-                counts = _counted(*problems.select("ours", "theirs").to_numpy().T, pair.scores.sign)
+                counts = _counted(problems["ours"].to_numpy(), problems["theirs"].to_numpy(), pair.scores.sign)
             entry = dict(zip(("worse", "same", "better", "graded"), counts.tolist(), strict=True))
             if rows_allowed(setting):
                 shown = _examples(pair, tallies.of(pair.model, pair.largest).rows, problems, setting)

@@ -37,7 +37,7 @@ class JudgeAgainstChecks(Section):
         for name, model, selection in corrections:
             if len(rows := tallies.of(model, selection).rows):
                 judge, check = selection.judge(rows, model), selection.check(rows, model)
-                entry = {"metric": name, "judge": selection.judge.name, "check": selection.check.name}
+                entry: dict[str, Any] = {"metric": name, "judge": selection.judge.name, "check": selection.check.name}
                 entry |= _agreement(judge, check) | {"sampled": len(rows) == _MOST_ROWS}
                 if rows_allowed(setting) and entry["one_scale"]:
                     entry["rows"] = within(

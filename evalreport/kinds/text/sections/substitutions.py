@@ -84,9 +84,10 @@ def _edits(metric: WordErrorRate, rows: Batch, model: Model) -> tuple[Counter[Ed
     references = units.truth.explode().gather(metric.closest(units)[0])
     times, texts = Counter[Edit](), Counter[Edit]()
     for wanted, said in zip(*(tokenizer.words(one).to_list() for one in (references, units.prediction)), strict=True):
+        steps: Any = Levenshtein.editops(wanted, said).as_list()
         edits = [
             (sort, "" if sort == "insert" else wanted[theirs], "" if sort == "delete" else said[ours])
-            for sort, theirs, ours in Levenshtein.editops(wanted, said).as_list()
+            for sort, theirs, ours in steps
         ]
         times.update(edits)
         texts.update(set(edits))
