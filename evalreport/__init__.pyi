@@ -79,6 +79,7 @@ from .runner import evaluate as evaluate
 from .runner import run as run
 from .statistics.base import Statistic as Statistic
 from .statistics.bayesian_bootstrap import NoIntervalError as NoIntervalError
+from .statistics.census import Census as Census
 from .statistics.confusion import ClassCounts as ClassCounts
 from .statistics.confusion import Confusion as Confusion
 from .statistics.confusion import ConfusionTable as ConfusionTable

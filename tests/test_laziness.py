@@ -14,6 +14,6 @@ def test_a_run_loads_only_its_own_kind_and_analyses(tmp_path):
     command = [sys.executable, "-c", RUN, tmp_path / "c.yaml", tmp_path / "out"]
     loaded = [name.split(".") for name in subprocess.check_output(command, text=True).split()]
     # Every kind is asked whether the data is its own, which takes only the top of its folder.
-    assert {name[2] for name in loaded if name[:2] == ["evalreport", "tasks"] and name[4:]} == {"regression"}
+    assert {name[2] for name in loaded if name[:2] == ["evalreport", "kinds"] and name[4:]} == {"regression"}
     assert {name[2] for name in loaded if name[:2] == ["evalreport", "analyses"] and name[2:]} == {"slice_flags"}
     assert not {"sklearn", "dask", "pandas"} & {name[0] for name in loaded}

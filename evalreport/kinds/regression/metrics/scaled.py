@@ -8,6 +8,7 @@ import numpy as np
 
 from evalreport import (
     Batch,
+    Census,
     Context,
     Estimate,
     Floats,
@@ -63,14 +64,12 @@ class _ScaledError(Metric):
             return Estimate.overall(float(errors[0]), note=note or "no interval: there is only one series")
         weight = np.bincount(series, rows.weight)[series[firsts]] / np.bincount(series)[series[firsts]]
         hashes, buckets = rows.bucket[firsts].astype(np.uint64), len(context.population.bucket_weight)
-        weight *= context.population.weight / weight.sum()
-        alone = Batch(task, range(len(errors)), {}, weight=weight, group_hash=hashes, buckets=buckets, target=errors)
-        mean, population = (
-            _MeanOverSeries(),
-            context.population.part(len(errors), np.bincount(alone.bucket, weight, buckets)),
-        )
+        alone = Batch(task, range(len(errors)), {}, weight=weight, id_hash=hashes, buckets=buckets, target=errors)
+        mean, population = _MeanOverSeries(), Census().tally(alone, context.model, None)
+        # What was not seen is a whole series, and not a row of one.
+        resampler = context.resampler and replace(context.resampler, pseudo_row_weight=population.pseudo_row_weight)
         sums = mean.statistic(context.setup).tally(alone, context.model, None)
-        return mean.estimate(sums, replace(context, population=population)).noting(note)
+        return mean.estimate(sums, replace(context, population=population, resampler=resampler)).noting(note)
 
 
 class MeanAbsoluteScaledError(_ScaledError):
