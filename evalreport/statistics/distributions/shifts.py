@@ -78,7 +78,7 @@ def _shifts(reference: Distribution, others: Sequence[Distribution]) -> Iterator
     """
     bins, rows = reference.bins, np.array([one.rows for one in others], float)
     labels, weights = _merged(reference, rows, np.array([one.weight for one in others]))
-    tested = used = weights[0].any(1) | weights[1].any(1)
+    tested = used = np.asarray(weights[0].any(1) | weights[1].any(1))
     size = used.shape[1]
     sets = [np.ones((size, 1)), np.eye(size)]
     if bins.edges is not None:
@@ -96,7 +96,7 @@ def _shifts(reference: Distribution, others: Sequence[Distribution]) -> Iterator
     freedom, tests = reduce(np.minimum, estimated or [units + 1e6])[:, 0] - 1, tested.sum(1)
     p = _two_sided(_likelihood_ratio(before.shares, n, after.shares, m) * tested, freedom)
     p = np.minimum(1, np.where(tests == 2, 1, tests) * p)
-    psi = _psi(*(part[:, :size] for part in (before.shares, n, after.shares, m)), used)
+    psi = _psi(before.shares[:, :size], n[:, :size], after.shares[:, :size], m[:, :size], used)
     for at, kept in enumerate(used):
         shares = before.shares[at, :size][kept], after.shares[at, :size][kept]
         judged = float(p[at]) if units[at, 0] >= LEAST_UNITS else None
