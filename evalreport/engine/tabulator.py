@@ -251,5 +251,5 @@ def _paired(metric: Metric, ours: _Entry, theirs: _Entry, digests: Mapping[str, 
     evidence = min(ours.evidence, theirs.evidence, key=lambda one: one.groups)
     support, differing = evidence.support(metric, ours.estimate.classes, ours.model, theirs.model), 0
     if ours.model in digests and theirs.model in digests:
-        differing = np.count_nonzero((digests[ours.model] != digests[theirs.model]).any(1))
+        differing = int((digests[ours.model] != digests[theirs.model]).any(1).sum())
     return Pair(ours.estimate, theirs.estimate, support, differing or np.inf)

@@ -41,8 +41,10 @@ class ClassMetric(Averaged, StackedMetric):
         counts = self._judged(joined.observed.class_counts(classes), context)
         values = stack.values(self._apply(counts))
         drawn = stack.replicates(lambda: self._apply(self._judged(joined.resampled_classes, context)))
-        classical = [self._classical(tally, classes, context) for tally in stack.tallies]
-        by_class = [Estimate(classes, *own, classical=its) for *own, its in zip(values, drawn, classical, strict=True)]
+        by_class = [
+            Estimate(classes, value, replicates, classical=self._classical(tally, classes, context))
+            for value, replicates, tally in zip(values, drawn, stack.tallies, strict=True)
+        ]
 
         def shared(pseudo_rows: float) -> ClassCounts:
             return self._judged(joined.resampled_table(pseudo_rows).class_counts(classes), context)

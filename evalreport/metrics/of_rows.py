@@ -50,7 +50,7 @@ class MeanMetric(SumsMetric):
             raise UndefinedError(self.undefined_when)
         return super().estimate_stack(stack)
 
-    def _extremes(self, tally: Sums, context: Context, *_: Any) -> tuple[float, float]:  # type: ignore[override]
+    def _extremes(self, tally: Sums, context: Context, *_: Any) -> tuple[float, float]:
         return self.extremes(tally, context.population.counted_rows)
 
 

@@ -166,7 +166,7 @@ class ClassSumsMetric(SumsMetric, Averaged):
         task, weights = context.setup.task, np.ones(len(by_class.classes))
         if self.averaging(task) == "positive":
             return self._positive_only(by_class, task)
-        drawn = weights
+        drawn: Floats = weights
         if self.averaging(task) == "weighted":
             support = tally.columns[self.support][:, by_class.classes]
             weights, drawn = support.sum(0), context.resampler.sums(support) if context.resampler else drawn
@@ -194,7 +194,7 @@ def _parameters(formula: Callable[..., Any]) -> tuple[tuple[str, ...] | None, bo
     return None if takes_all else tuple(name for name in names if name != "n"), "n" in names
 
 
-def _with_long_tail(mean: Floats, least: ArrayLike, most: ArrayLike) -> tuple[Floats, Floats]:
+def _with_long_tail(mean: Floats, least: Floats | float, most: Floats | float) -> tuple[Any, Any]:
     """A sample seldom reaches the end of a long tail, so the longer side is stretched."""
     below, above = np.maximum(mean - least, 0), np.maximum(most - mean, 0)
     skew = np.where(below * above > 0, above / below, 1)

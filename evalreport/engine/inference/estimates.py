@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from statistics import fmean
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -270,6 +271,6 @@ def _averaged(estimates: Sequence[Estimate]) -> Estimate:
     bias = float(np.mean([estimate.bias for estimate in estimates]))
     below, above = np.mean([estimate.margins for estimate in estimates], axis=0).tolist()
     averaged = None if drawn is None else replicates / parts
-    overshoots = {index: np.mean([one.overshoots.get(index, 0) for one in estimates]) for index in classes.tolist()}
+    overshoots = {index: fmean(one.overshoots.get(index, 0) for one in estimates) for index in classes.tolist()}
     mean = Estimate(classes, values / parts, averaged, bias, notes, margins=(below, above), overshoots=overshoots)
     return replace(mean, population=estimates[0].population)

@@ -18,8 +18,7 @@ def truth_of(batch: Batch) -> Floats:
 
 
 def predicted_by(batch: Batch, model: Model) -> Floats:
-    values = batch.predictions[model.name].values
-    assert values is not None
+    values: Floats = batch.predictions[model.name].values
     return values
 
 
