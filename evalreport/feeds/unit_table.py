@@ -8,6 +8,7 @@ from typing import Any
 import polars as pl
 import psutil
 
+from evalreport.common.errors import RefusedError
 from evalreport.config.schema import Config, DatasetSpec, ModelSpec, ReadOptions
 from evalreport.data.columns.finding import ExtraReads, models_on, open_layout, wanted_columns
 from evalreport.data.columns.layout import Layout, Outputs
@@ -66,6 +67,8 @@ class Sources:
         own = self.dataset
         if self.frame is not None:
             return frame_table(self.frame, f"data['{self.name}']", read=own.read)
+        if not (own.path or own.database):
+            raise RefusedError(f"{self.where()}: dataset '{self.name}' needs `path` or `database`.")
         source: dict[str, Any] = {"path": own.path, "database": own.database, "query": own.query}
         return open_table(self.config, self._at(None), **source, read=own.read, wanted=wanted)
 

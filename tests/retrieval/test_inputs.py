@@ -157,6 +157,12 @@ def test_queries_without_judgments_or_lists_are_counted(evaluate):
     )
 
 
+def test_a_model_that_misses_with_known_items_scores_0_aloud(evaluate):
+    files = {"qrels": TREC_QRELS, "run": as_run({"7": {"12": 1}, "007": {"13": 1}, "8": {"10": 1}})}
+    [warning] = evaluate(files, {"path": "qrels"}, {"m": {"path": "run"}}, ["mrr"]).warnings
+    assert warning.endswith("It scores 0 on every query.")
+
+
 @pytest.mark.parametrize(
     ("qrels", "run", "words"),
     [
@@ -168,9 +174,11 @@ def test_queries_without_judgments_or_lists_are_counted(evaluate):
         (TREC_QRELS, TREC_RUN + "8 Q0 13 1 1", "run, line 5: this line has 5 fields"),
         (TREC_QRELS, TREC_RUN + "8 Q0 13 1 nan t\n", "run, line 5: the score 'nan' is not a number"),
         (TREC_QRELS, TREC_RUN + as_run(RUN, "new"), "several runs .* 'tag', 'new'. Set `by: tag`"),
-        (TREC_QRELS, "qid,docno,s\n7,10,1\n", "run is not a TREC run, so model 'm' needs `score` or `rank`"),
+        (TREC_QRELS, "qid,docno,s\n7,10,1\n", "needs `score`, `rank` or `prediction`, to name one of 'qid'"),
         (TREC_QRELS, json.dumps(RUN)[:-1], "run, line 1: not valid JSON"),
         (TREC_QRELS, '{"7": {"10": 1, "11": NaN}}', "the query '7' is neither a list of ids"),
+        (TREC_QRELS, '{"7": {"10": null}}', "whose number is null"),
+        ("q iter doc rel\n" + TREC_QRELS, TREC_RUN, "needs `item`.* no header"),
         (TREC_QRELS + "8 0 13 2\n", TREC_RUN, "the item '13' has several grades for the query '8'"),
         (TREC_QRELS + "8 0 14 high\n", TREC_RUN, "qrels, line 5: the grade 'high' is not a number"),
         (TREC_QRELS.replace(" 1\n", " 0.5\n"), TREC_RUN, "nothing is relevant: the highest grade is 0.5"),
@@ -197,6 +205,7 @@ def test_bad_files_are_refused_with_the_cause(evaluate, qrels, run, words):
         ("q,cell,got\n1,\"[{'id': 1, 'mark': 0}]\",[1]\n", LISTS, {"prediction": "got"}, "needs one of the names"),
         ("q,doc,a,p\n1,a,0,1\n", LONG | {"target": ["a", "p"]}, {"score": "p"}, "`target` is one column"),
         ("q,doc,grade,p\n1,a,1,1\n", LONG, {"score": "p", "threshold": 1}, "`threshold` has no effect"),
+        ("q,doc,grade,p,kind\n1,a,1,1,x\n", LONG | {"slices": ["knd"]}, {"score": "p"}, "Did you mean 'kind'"),
         ("q,cell,got\n1,1,[1 2 ... 9]\n", LISTS, {"prediction": "got"}, "is neither a list"),
     ],
 )

@@ -36,6 +36,9 @@ class QueryMean(SumsMetric):
     def per_unit(self, units: Units) -> Mapping[str, Floats]:
         return {"value": self.values(units)}
 
+    def warning(self, value: float) -> str | None:
+        return None if value else "It scores 0 on every query."
+
     def signature(self, task: Task) -> str:
         ties = sorted({model.details.get("ties", "mean") for model in task.models})
         return f"ties:{' and '.join(ties)}|unanswered:0"

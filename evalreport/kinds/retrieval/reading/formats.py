@@ -26,7 +26,7 @@ _NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?"
 _STARTS: dict[Format, str] = {
     "judgments": rf"\S+[ \t]+(?:Q?[\d.]+)[ \t]+\S+[ \t]+{_NUMBER}[ \t]*(?:\n|$)",
     "run": rf"\S+[ \t]+(?:Q?\d+|iter)[ \t]+\S+[ \t]+{_NUMBER}[ \t]+(?:{_NUMBER}|[-+]?inf|nan)[ \t]+\S+[ \t]*(?:\n|$)",
-    "nested": r'\{\s*"[^"]*"\s*:\s*(?:\{\s*(?:\}|"[^"]*"\s*:\s*[-\dtf])|\[\s*[-\d"\]])',
+    "nested": r'\{\s*"[^"]*"\s*:\s*(?:\{\s*(?:\}|"[^"]*"\s*:\s*"?[-\dtfni])|\[\s*[-\d"\]])',
 }
 _COMMENTS = re.compile(r"\A(?:\s*#.*\n)*\s*")
 _KEY = re.compile(r'\s*[{,]\s*("(?:[^"\\]|\\.)*")\s*:\s*')

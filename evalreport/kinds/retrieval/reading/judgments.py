@@ -6,7 +6,7 @@ from functools import cached_property
 
 import polars as pl
 
-from evalreport.common.errors import RefusedError
+from evalreport.common.errors import RefusedError, did_you_mean
 from evalreport.common.phrases import counted, listed
 from evalreport.data.tables import Table, frame_table, open_table
 from evalreport.feeds.unit_table import Sources
@@ -37,13 +37,14 @@ class Judged:
         """The column of the queries' texts."""
 
     def is_recognised(self) -> bool:
-        """Whether the file alone shows that it holds judgments, or a run in their place."""
+        """Whether the files alone show the task. JSON does not, since pandas writes its columns in the same shape."""
         with suppress(RefusedError):  # which the dataset's own kind then reports
-            if self.format == "nested":  # pandas writes its columns in the same shape
-                return any(model.given.keys() <= {"path", "datasets", "read"} for model in self.sources.models.values())
-            return bool(self.format) or (
-                any(".tsv" in file.path.suffixes for file in self.sources.files()) and self.is_beir
-            )
+            for name, model in self.sources.models.items():
+                names_no_column = model.given.keys() <= {"path", "datasets", "read"}
+                if names_no_column and any(recognise(file, model.read) for file in self.sources.files(name)[:1]):
+                    return True
+            is_tsv = any(".tsv" in file.path.suffixes for file in self.sources.files())
+            return self.format in ("judgments", "run") or (is_tsv and self.is_beir)
         return False
 
     def check(self) -> None:
@@ -140,7 +141,8 @@ class Judged:
         if not self.target:
             raise RefusedError(
                 f"{where}: dataset '{sources.name}' needs `item`, the column of documents or products, or a `target` "
-                f"whose cells list the relevant ones. The columns are {listed(self.whole.columns, 12)}."
+                f"whose cells list the relevant ones. The columns are {listed(self.whole.columns, 12)}. "
+                "Only TREC's judgments need neither: they have no header, and the fields query 0 item grade."
             )
         advice = (
             "If each row judges one item, name that column under `item`. If a column names the model, set its `by`."
@@ -196,6 +198,12 @@ class Judged:
                 ids, values = columns
                 at = rows.join(ids.to_frame().with_row_index(), "query", "left", maintain_order="left")["index"]
                 described = described.hstack([one.gather(at) for one in values if one.name not in described.columns])
+        table, spec = frame_table(described, self.origin.name), self.spec
+        for name in filter(None, [spec.weight, spec.group, *(axis.column for cross in spec.slices for axis in cross)]):
+            if not table.find(name):
+                known = [*([] if self.format else self.whole.columns), *described.columns]
+                hint = did_you_mean(name, known) or " A table of `queries` can add it."
+                raise RefusedError(f"{self.sources.where()}: no column '{name}' describes the queries.{hint}")
         return described
 
     def _own_columns(self) -> tuple[pl.Series, list[pl.Series]] | None:
@@ -234,7 +242,7 @@ class Judged:
         wanted = [spec.id or self.id, *self.sources.mentioned]
         table = open_table(self.sources.config, at, path=spec.path, read=spec.read, wanted=wanted)
         advice = "Name its column of ids with `queries: {path: FILE, id: COLUMN}`."
-        key = find(table, where, spec.id or self.spec.id, () if spec.id else QUERY_NAMES, advice)
+        key = find(table, where, spec.id or self.spec.id, () if spec.id else (*QUERY_NAMES, "_id", "id"), advice)
         names = list(dict.fromkeys([*table.columns, *filter(None, map(table.find, self.sources.mentioned))]))
         names.remove(key)
         texts = [find(table, where, spec.text)] if spec.text else map(table.find, _TEXT_NAMES)

@@ -15,7 +15,7 @@ from evalreport.data.tables.reader import Request
 from evalreport.data.tables.text.blocks import estimate_lines
 from evalreport.kinds.retrieval.reading import cells, formats
 
-QUERY_NAMES = ("qid", "query_id", "query-id", "q_id", "_id", "id", "query")
+QUERY_NAMES = ("qid", "query_id", "query-id", "q_id")
 _ROWS_AT_A_TIME = 1 << 18
 _BYTES_AT_A_TIME = 1 << 24
 _QUERIES_AT_A_TIME = 100
@@ -58,6 +58,9 @@ def of_nested(files: Sequence[File], read: ReadOptions, memory: int, are_grades:
 
 def _of_entries(file: File, entries: list[tuple[str, object]], are_grades: bool) -> pl.DataFrame:
     queries, values = zip(*entries, strict=True)
+    for query, value in entries:
+        if isinstance(value, dict) and None in value.values():
+            raise RefusedError(f"{file.name}: the query '{query}' has an item whose number is null.")
     found = cells.pairs_of(values, lambda row, why: RefusedError(f"{file.name}: the query '{queries[row]}' {why}"))
     return _with_queries(pl.DataFrame({"query": queries}), found, are_grades)
 

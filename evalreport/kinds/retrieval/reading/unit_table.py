@@ -1,6 +1,6 @@
 """One row for each query, with its judgments and each model's list."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,6 +13,7 @@ from evalreport.common.threads import reuse_freed_memory
 from evalreport.config.rules import MAX_MODELS
 from evalreport.config.schema import ModelSpec
 from evalreport.data.spelling import natural_order
+from evalreport.data.tables import Table
 from evalreport.feeds.unit_table import Sources, UnitTable
 from evalreport.kinds.retrieval.keys import RunKeys
 from evalreport.kinds.retrieval.lists import Judgments
@@ -125,25 +126,13 @@ class _Run:
             raise RefusedError(
                 f"{where}: the dataset has only judgments, so '{self.name}' needs a `path` or a `function`."
             )
-        if not spec.path:
-            table, ids = judged.own.table, judged.own.id
-        elif not (judged.format or judged.own.id):
-            raise RefusedError(f"{where}: a model's file is joined on the query, so the dataset needs an `id`.")
-        else:
-            called = [keys.id] if keys.id else judged.spec.id_columns or [None]
-            wanted = list(filter(None, [*called, keys.item or judged.keys.item, self._named, *spec.by]))
-            table, usual = (
-                judged.sources.table(self.name, wanted),
-                () if keys.id or len(called) > 1 else QUERY_NAMES[:4],
-            )
-            ids = [
-                find(table, where, one, usual, "Name its column of queries with the model's `id`.") for one in called
-            ]
         if not self._named:
+            columns = listed(judged.sources.table(self.name).columns, 12)
             raise RefusedError(
-                f"{where}: {table.name} is not a TREC run, so model '{self.name}' needs `score` or `rank`, or a "
-                f"`prediction` whose cells list the items. Its columns are {listed(table.columns, 12)}."
+                f"{where}: model '{self.name}' needs `score`, `rank` or `prediction`, to name one of {columns}. Only a "
+                "TREC run needs none: it has no header, and the fields query Q0 item rank score tag between spaces."
             )
+        table, ids = self._own_file() if spec.path else (judged.own.table, judged.own.id)
         column = find(table, where, self._named)
         if not spec.path and column == judged.target:
             raise RefusedError(f"{where}: '{column}' is the target, so the model would be compared with itself.")
@@ -161,6 +150,17 @@ class _Run:
             raise RefusedError(f"{where}: with `by`, the dataset needs `item`, so that the models' rows can be paired.")
         # Beside other models' columns, an item without a rank is one that this model did not list.
         return self.columns.long(judged.item, column, is_rank=not spec.score, may_lack=not spec.score)
+
+    def _own_file(self) -> tuple[Table, Sequence[str]]:
+        """The model's table, and its columns of queries."""
+        judged, keys = self._judged, self._keys
+        if not (judged.format or judged.own.id):
+            raise RefusedError(f"{self.where}: a model's file is joined on the query, so the dataset needs an `id`.")
+        called = [keys.id] if keys.id else judged.spec.id_columns or [judged.id]
+        wanted = list(filter(None, [*called, keys.item or judged.keys.item, self._named, *self.spec.by]))
+        table, usual = judged.sources.table(self.name, wanted), () if keys.id or called[1:] else QUERY_NAMES
+        advice = "Name its column of queries with the model's `id`."
+        return table, [find(table, self.where, one, usual, advice) for one in called]
 
     def measures(self) -> pl.DataFrame | None:
         """By query and member, the mean of each measure."""
