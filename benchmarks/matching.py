@@ -82,19 +82,19 @@ SPAN_SETTINGS = [
 ]
 
 
-def population(kind: str, setting: Setting, random: np.random.Generator) -> Batch:
+def population(kind: str, setting: Setting, size: int, random: np.random.Generator) -> Batch:
     classes = [f"class{index}" for index in range(setting.classes)]
     if kind == "detection":
-        truth: Any = scenes(random, POPULATION, setting.classes)
+        truth: Any = scenes(random, size, setting.classes)
         outputs = [detect(random, truth, **keys) for keys in DETECTORS[setting.model]]
     else:
-        columns = tagged(random, POPULATION, classes, [TAGGERS[setting.model]] * 2)
+        columns = tagged(random, size, classes, [TAGGERS[setting.model]] * 2)
         true, *outputs = (_spans(Tags.of(column), classes) for column in columns)
-        truth = Annotated(true, None, np.zeros(POPULATION, int))
+        truth = Annotated(true, None, np.zeros(size, int))
     models, details = (Model(name="a"), Model(name="b")), {"in_pixels": True}
-    task = Task(dataset="d", kind=kind, rows=POPULATION, models=models, classes=classes, details=details)
+    task = Task(dataset="d", kind=kind, rows=size, models=models, classes=classes, details=details)
     predictions = {name: Prediction(values=output) for name, output in zip("ab", outputs, strict=True)}
-    return Batch(task, range(POPULATION), predictions, target=truth)
+    return Batch(task, range(size), predictions, target=truth)
 
 
 def _spans(tags: Tags, classes: list[str]) -> Any:
@@ -105,7 +105,7 @@ def _spans(tags: Tags, classes: list[str]) -> Any:
 def sample(everyone: Batch, setting: Setting, random: np.random.Generator) -> Batch:
     """A group is two units five times each, as the frames of a video or the copies of a text nearly are."""
     repeats = GROUP // 2 if setting.grouped else 1
-    rows = everyone.take(random.integers(POPULATION, size=setting.units // repeats).repeat(repeats))
+    rows = everyone.take(random.integers(len(everyone), size=setting.units // repeats).repeat(repeats))
     task = rows.task.model_copy(update={"rows": setting.units, "group": "g" if setting.grouped else None})
     groups = hash_integers(np.arange(setting.units) // GROUP) if setting.grouped else None
     return replace(rows, task=task, position=range(setting.units), group_hash=groups)
@@ -118,9 +118,9 @@ def evaluator(metrics: list[Any], uncertainty: Any) -> Callable[[Batch], Any]:
     return lambda rows: evaluate_task(Feed.of(rows), choice, [], config, resources).tables
 
 
-def simulate(kind: str, setting: Setting, metrics: list[Any], trials: int) -> dict[str, float]:
+def simulate(kind: str, setting: Setting, metrics: list[Any], trials: int, size: int = POPULATION) -> dict[str, float]:
     """The shares of intervals that cover, and of first metrics' differences whose interval misses the true one."""
-    everyone = population(kind, setting, random := np.random.default_rng([setting.units, setting.classes]))
+    everyone = population(kind, setting, size, random := np.random.default_rng([setting.units, setting.classes]))
     exact = evaluator(metrics, False)(everyone)["metrics"]
     truth = {(row["model"], row["metric"], row["class"]): row["value"] for row in exact}
     evaluate, found = evaluator(metrics, {"replicates": 400}), defaultdict(list)

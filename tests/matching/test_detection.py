@@ -9,7 +9,7 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 import evalreport
-from benchmarks.matching import as_coco
+from benchmarks.matching import Setting, as_coco, simulate
 from evalreport.common.errors import RefusedError
 from evalreport.kinds.detection.synthetic import HEIGHT, WIDTH, detect, scenes
 from tests.matching.test_spans import values
@@ -121,6 +121,8 @@ def test_tables_with_a_row_for_each_box(tmp_path, street):
     own = {"prediction": "category_id", "box": CORNERS}
     assert values(run(saved(tmp_path / "truth.json", truth), model | own)) == expected
     assert values(run(dataset | {"target": "category_id"}, saved(tmp_path / "found.json", detections))) == expected
+    with pytest.raises(RefusedError, match="Name the numbers"):
+        run(dataset, saved(tmp_path / "few.json", detections[:2]))
     by_class = run(dataset, model | {"by": "category_id"})
     assert by_class.tasks[0].models[1].name == "m[category_id=2]"
     with pytest.raises(RefusedError, match=r"line \d+: 'area' differs between the boxes of one image"):
@@ -236,3 +238,10 @@ def test_each_mistake_has_one_cause(tmp_path):
     sections = {one.name: one.data for one in run_coco(tmp_path, truth, found, report={}).sections}
     assert sections["box_curves"]["models"]["m"]["classes"]["all"]["best"]["score"] == pytest.approx(0.5)
     assert sections["box_mistakes"]["models"]["m"]["all"] == [8, 5, 1, 1, 1, 1, 1]
+
+
+def test_the_interval_of_map_reaches_the_value_that_few_images_overstate():
+    found = simulate("detection", Setting(40, 20, "weak"), ["map"], trials=12, size=4000)
+    assert found["Bias"] > 0.02
+    assert found["map"] >= 0.9
+    assert found["Called different"] <= 0.1

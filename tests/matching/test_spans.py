@@ -162,6 +162,10 @@ def test_conll_files(tmp_path):
         assert values(run(dataset, {"m": model})) == pytest.approx(EXPECTED)
     with pytest.raises(RefusedError, match="target: column_2"):
         run({"path": both}, {"m": {"path": said}})
+    bare = [[tag[2:] or tag for tag in row] for row in SAID]
+    for columns, fix in (((SAID, TRUE), "column_2"), ((TRUE, bare), "column_3")):
+        with pytest.raises(RefusedError, match=f"repeats the truth.*prediction: {fix}"):
+            run({"path": gold}, {"m": {"path": conll(tmp_path / "odd.conll", WORDS, *columns)}})
     with pytest.raises(RefusedError, match="both the truth and a prediction"):
         run({"path": said}, {"m": {"path": said}})
 
@@ -189,6 +193,7 @@ def test_conll_files_that_do_not_fit(tmp_path, words, tags, message):
     ("true", "said", "message"),
     [
         (TRUE, [*SAID[:3], ["O"]], "line 4.*has 1 tag, but the truth has 3"),
+        (TRUE, [[]] * 4, "line 1.*has 0 tags"),
         (TRUE, [*SAID[:3], ["O", "X", "O"]], "line 4.*'X', which is no tag"),
         (TRUE, [*SAID[:3], ["O", -100, "O"]], "line 4.*-100"),
         (TRUE, [*SAID[:3], ["O", "B-loc", "O"]], "differ only in letter case"),

@@ -80,7 +80,13 @@ class MistakesSection(Section):
                 f"{formats.percent(mistakes[cause] / total)} of the mistakes of {model.name} are {self.causes[cause]}."
             )
             yield Finding("Commonest mistake", words, model=model.name)
-        if (metric := view.ranking_metric) and metric.better == "higher":
+        if never := [row for row in entry["classes"] if row[1] >= _FEWEST_FOR_A_FINDING and not row[2]]:
+            name, true = view.task.classes[never[0][0]], formats.count(never[0][1])
+            words = f"{model.name} finds none of the {true} true {self.items} of '{name}'."
+            yield Finding(
+                "Class never found", f"{words} If it has another name for it, set `labels`.", "warn", model.name
+            )
+        elif (metric := view.ranking_metric) and metric.better == "higher":
             own = self._by_class(view).filter(~pl.col("small"), model=model.name, metric=metric.name)
             if len(judged := own.drop_nulls("value").sort("value")) > 1:
                 row, overall = judged.row(0, named=True), view.overall[model.name, metric.name]

@@ -39,11 +39,9 @@ def image_table(sources: Sources) -> UnitTable:
     for name, entry, listing in models:
         detections = joiner.detections(entry, listing)
         fit.require_fit(truth, detections, (annotations.boxes, listing), joiner.classes, sources.where(model=entry))
-        if (
-            len(detections.label)
-            and 2 * (bare := (detections.counts[truth.counts > 0] == 0).sum()) > truth.counts.astype(bool).sum()
-        ):
-            warnings.append(f"model '{name}' has no detection in {counted(int(bare), 'image')} with objects.")
+        bare = int(np.count_nonzero(truth.counts * (detections.counts == 0)))
+        if len(detections.label) and 2 * bare > np.count_nonzero(truth.counts) and not spec.filter:
+            warnings.append(f"model '{name}' has no detection in {counted(bare, 'image')} with objects.")
         columns[f"boxes of {name}"] = detections.as_lists()
         unused = dict.fromkeys(["path", "read", "score", "by", "box", "class_names"])
         specs[name] = sources.models[entry].with_keys(**unused, prediction=f"boxes of {name}")
@@ -110,6 +108,17 @@ class _Joiner:
                     f"{self.sources.where(model=entry)}: the boxes of {relative.name} are normalised, in shares of "
                     f"the image's size, but those of {pixels.name} are in pixels. {advice}."
                 )
+        ours, theirs = self._class_names(None, true).values(), self._class_names(entry, listing).values()
+        if (
+            ours
+            and theirs
+            and {*map(str.isdecimal, ours)}.isdisjoint(map(str.isdecimal, theirs))
+            and not self.categories
+        ):
+            raise RefusedError(
+                f"{self.sources.where(model=entry)}: {listing.name} has the classes {listed(theirs, 3)}, but "
+                f"{true.name} has {listed(ours, 3)}. Name the numbers with the model's `class_names`, or with `labels`."
+            )
         return self._boxes(Detections, entry, listing, listing.score)
 
     def _boxes(self, kind: type[Some], entry: str | None, listing: Listing, last: Any) -> Some:

@@ -69,7 +69,8 @@ def read_truth(table: Table, columns: BoxColumns, required: Sequence[str], where
     first_row = firsts.arg_true().to_numpy()[np.argsort(image[firsts.to_numpy()])][image - 1]
     images = []
     for name in others:
-        if not len(differing := frame[name].ne_missing(frame[name].gather(first_row)).arg_true()) or name in columns.id:
+        cells = frame[name].str.normalize().str.to_lowercase() if frame[name].dtype == pl.String else frame[name]
+        if not len(differing := cells.ne_missing(cells.gather(first_row)).arg_true()) or name in columns.id:
             images.append(frame[name].filter(firsts))
         elif name in required:
             raise RefusedError(

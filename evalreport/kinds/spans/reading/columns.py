@@ -190,7 +190,7 @@ def _from_tags(cells: Cells) -> Written:
     tags, truth = _all_tags(cells), cells.dataset
     if truth is None:
         tags = tags.without(np.flatnonzero(tags.prefix == SKIPPED))
-    elif (kept := read(truth).tags) is not None and len(kept.prefix) and len(tags.prefix):
+    elif (kept := read(truth).tags) is not None:
         tags = _aligned(cells, tags, _all_tags(truth), kept.lengths, truth["target"].is_not_null().to_numpy())
     spans, closed = tags.spans()
     return Written(spans, tags.names, closed, tags)

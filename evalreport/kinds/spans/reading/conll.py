@@ -20,7 +20,7 @@ from evalreport.data.tables.reader import Request
 from evalreport.data.tables.text.blocks import open_text
 from evalreport.feeds.unit_table import Sources, UnitTable
 from evalreport.kinds.matching.items import as_lists
-from evalreport.kinds.spans.reading.tags import UNKNOWN, are_tags, parse_tag
+from evalreport.kinds.spans.reading.tags import UNKNOWN, UNTYPED, are_tags, parse_tag
 
 _ENDING = re.compile(r"\.(conll\w*|iob\w*|bio(es)?|bilou|bmes)(\.|$)", re.IGNORECASE)
 _NO_TOKEN = r"^(?:-DOCSTART-|# *[\w.]+ = |# *newdoc\b)"
@@ -32,8 +32,7 @@ def is_conll(file: File, read: ReadOptions | None = None) -> bool:
     """Whether a file has a CoNLL ending, or starts as one: no header, a column of tags, and empty lines."""
     if _ENDING.search(file.path.name):
         return True
-    read, format_ = read or ReadOptions(), format_of(file.path)
-    if read.lines or (format_ and ".txt" not in format_.endings):
+    if not _is_text(file, read := read or ReadOptions()):
         return False
     try:
         with open_text(Request(file, read, ())) as text:
@@ -50,6 +49,10 @@ def is_conll(file: File, read: ReadOptions | None = None) -> bool:
     return same >= 0.9 * len(filled) and any(
         parse_tag(column[0])[0] != UNKNOWN and are_tags(list({*column})) for column in columns
     )
+
+
+def _is_text(file: File, read: ReadOptions) -> bool:
+    return not read.lines and ((format_ := format_of(file.path)) is None or ".txt" in format_.endings)
 
 
 @dataclass(frozen=True)
@@ -83,6 +86,8 @@ class Conll:
         fields = trimmed.str.split(separator) if separator else trimmed.str.extract_all(r"[^ \t]+")
         width = np.bincount(fields.list.len().to_numpy()[lines.codes[places[:_PEEKED]]]).argmax()
         header = read.header if isinstance(read.header, tuple) else [f"column_{n + 1}" for n in range(width)]
+        if len(header) != width:
+            raise RefusedError(f"{files[0].name} has {counted(width, 'column')}, but `read.header` has {len(header)}.")
         starts, names = np.cumsum([0, *map(len, parts[:-1])]), [file.name for file in files]
         return Conll(names, fields, lines.codes[places], places, starts, lengths[lengths > 0], header)
 
@@ -99,8 +104,17 @@ class Conll:
         """By the place of each column of tags, its classes."""
         common = np.unique(self.codes[:: len(self.codes) // _PEEKED + 1])
         words = {at: self.cells(at).gather(common).drop_nulls().unique().to_list() for at in range(len(self.header))}
-        tagged = {at: some for at, some in words.items() if are_tags(some) or some == ["O"]}
-        return {at: {parse_tag(tag)[1] for tag in tags} - {""} for at, tags in tagged.items()}
+        parsed = {at: [parse_tag(word) for word in some] for at, some in words.items()}
+        return {
+            at: {name for _, name in tags} - {""}
+            for at, tags in parsed.items()
+            if are_tags(words[at]) or all(prefix != UNKNOWN and name != UNTYPED for prefix, name in tags)
+        }
+
+    def has_rival(self, column: int) -> bool:
+        """Whether another column might as well be the one meant: a later one, or an earlier one of like tags."""
+        is_alike = self.classes.get(column - 1, set()) & self.classes.get(column, set())
+        return column < len(self.header) - 1 or bool(is_alike and not self.cells(column).equals(self.cells(column - 1)))
 
     def find(self, name: str, where: str) -> int:
         if name not in self.header:
@@ -155,7 +169,7 @@ def sentence_table(sources: Sources) -> UnitTable | None:
     spec, files = sources.dataset, sources.files()
     if not files or not (spec.task or spec.target is None or _ENDING.search(files[0].path.name)):
         return None
-    if not is_conll(files[0], spec.read):
+    if not (is_conll(files[0], spec.read) or (spec.task and not spec.target_spec and _is_text(files[0], spec.read))):
         return None
     truth, known = Conll.read(files, spec.read), [*spec.labels, *map(str, range(len(spec.classes or ())))]
     opened, chosen = {files[0].location: truth}, {}
@@ -170,7 +184,9 @@ def sentence_table(sources: Sources) -> UnitTable | None:
     target = _true_column(sources, truth, [column for file, column in chosen.values() if file is truth])
     columns, models = {_TRUTH: truth.tags(target, known)}, dict(sources.models)
     for name, (file, column) in chosen.items():
-        columns[f"{_TRUTH} of {name}"] = file.tags(column, known)
+        columns[f"{_TRUTH} of {name}"] = tags = file.tags(column, known)
+        if not models[name].prediction and file is not truth and file.has_rival(column):
+            _refuse_copy(tags, columns[_TRUTH], file, column, sources.where(model=name))
         models[name] = models[name].with_keys(path=None, read=None, prediction=f"{_TRUTH} of {name}")
     report, asks = sources.config.report, any(model.function for model in models.values())
     if has_text := 0 not in truth.classes and (asks or report.shows(_TEXT)):
@@ -181,6 +197,15 @@ def sentence_table(sources: Sources) -> UnitTable | None:
         columns["file"] = pl.Series([file.path.name for file in files]).gather(place)
     dataset = spec.with_keys(target=_TRUTH, read=None, text=_TEXT if has_text else None)
     return UnitTable(pl.DataFrame(columns), dataset, models)
+
+
+def _refuse_copy(tags: pl.Series, true: pl.Series, file: Conll, column: int, where: str) -> None:
+    """A model's file often repeats the truth, which would score a perfect F1."""
+    if tags.cast(pl.List(pl.String)).equals(true.cast(pl.List(pl.String))):
+        raise RefusedError(
+            f"{where}: {file.header[column]} of {file.names[0]} repeats the truth. Name the column of the model's "
+            f"tags, as in {setting('prediction', file.header[-1 if column < len(file.header) - 1 else column - 1])}."
+        )
 
 
 def _true_column(sources: Sources, truth: Conll, predicted: Sequence[int]) -> int:
