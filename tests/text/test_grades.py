@@ -157,3 +157,25 @@ def test_checks_of_only_the_doubtful_rows_are_refused():
 def test_thirty_checks_cover_the_truth(judge):
     coverage, width, _, refusals = judges.simulate(judge, 30, 40)
     assert coverage >= 0.92 and width < 1.05 and not refusals
+
+
+def test_samples_and_checks_may_lie_in_any_chunk_of_a_stream(tmp_path, monkeypatch):
+    monkeypatch.setattr("evalreport.data.reading.budget._BYTES_A_MODEL", 200_000)
+    frame = judged().with_columns(check=pl.when("drawn").then("truth"), id=pl.col("id") % 400)
+    frame.with_columns(y=pl.format("say {} now", "truth"), p=pl.format("say {} now", "judge")).write_parquet(
+        tmp_path / "d.parquet"
+    )
+    config = {
+        "datasets": {"d": {"path": str(tmp_path / "d.parquet"), "task": "text", "target": "y", "id": "id"}},
+        "models": {name: {"prediction": "p", "measures": ["judge", "check"]} for name in "ab"},
+        "metrics": ["wer", CORRECTED, {"pass@3": {"of": "judge"}}],
+    }
+    alone, spread = (
+        evalreport.evaluate(config | top) for top in ({"engine": {"memory": "4GB"}}, {"engine": {"memory": "1GB"}})
+    )
+    assert not spread.failures
+    assert [section(spread, name) for name in ("judge", "changes")] == [
+        section(alone, name) for name in ("judge", "changes")
+    ]
+    for field in ("value", "low"):
+        assert values(spread, field) == pytest.approx(values(alone, field))

@@ -24,8 +24,6 @@ class Problems:
 
 @dataclass(frozen=True)
 class ByProblem(SetStatistic[Problems]):
-    uses_truth = False
-
     grades: Callable[[Batch, Model], Floats]
 
     def tally_sets(self, batch: Batch, model: Model, sets: Sets, surveys: Sequence[None]) -> list[Problems]:
