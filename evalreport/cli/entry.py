@@ -1,7 +1,5 @@
 """Runs the command that the arguments name."""
 
-import atexit
-import gc
 import io
 import sys
 from collections.abc import Sequence
@@ -13,10 +11,9 @@ from evalreport.cli.statuses import INTERRUPTED, guarded
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = build_parser().parse_args(argv)
     if argv is None:
-        # The process is ours, and most of its objects are libraries' that live to the end. Sweeping them over
-        # and over, and once more at exit, takes a sixth of a small run.
-        gc.set_threshold(200_000)
-        atexit.register(gc.freeze)
+        from evalreport.cli.startup import speed_up
+
+        speed_up()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a label that the terminal cannot show must not fail the run
 

@@ -30,6 +30,15 @@ def cache_folder() -> Path:
     return Path(os.environ.get("EVALREPORT_CACHE") or user_cache_path("evalreport"))
 
 
+def replace_file(file: Path, content: bytes) -> None:
+    """Keep something that only saves a moment, so without a cache folder to write to nothing is said."""
+    with suppress(OSError):
+        file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        draft = file.with_name(f"{file.name}.{os.getpid()}")
+        draft.write_bytes(content)
+        draft.replace(file)
+
+
 def cached(folder: Path | None, key_parts: Sequence[object], compute: Callable[[], Value]) -> Value:
     """What `compute` gives, or gave before for the same key and library versions. It must not be None."""
     entry = Entry(folder, key_parts)

@@ -7,6 +7,7 @@ import sys
 import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import lru_cache
 from importlib.metadata import entry_points
 from pathlib import Path
 from types import ModuleType
@@ -116,7 +117,9 @@ class Registry(Generic[Plugin]):
         if self._state != "new":
             return
         self._state = "installing"
-        for entry in sorted(entry_points(group=self._group), key=lambda entry: (entry.name, entry.value)):
+        for entry in sorted(
+            _installed(*sys.path).select(group=self._group), key=lambda entry: (entry.name, entry.value)
+        ):
             try:
                 with _all_or_nothing():
                     entry.load()
@@ -124,6 +127,12 @@ class Registry(Generic[Plugin]):
                 reason = str(error) if isinstance(error, RefusedError) else describe_in(entry.module, error)
                 self.broken[entry.name] = f"The plugin '{entry.name}' ({entry.value}) failed to import: {reason}"
         self._state = "ready"
+
+
+@lru_cache(maxsize=1)
+def _installed(*path: str) -> Any:
+    """Finding the entry points reads a file of every package, so the registries share one search."""
+    return entry_points()
 
 
 def is_built_in(plugin: type) -> bool:

@@ -15,8 +15,6 @@ from evalreport.feeds.lineup import Entrant
 from evalreport.feeds.unit_table import Sources
 from evalreport.feeds.unused_keys import idle_top_keys
 from evalreport.models.fitting.recipes import recipes
-from evalreport.models.functions.identity import find_function
-from evalreport.models.saved.loading import check_file
 from evalreport.models.traits import Role
 
 
@@ -89,8 +87,12 @@ def _roles(config: Config, problems: Problems) -> dict[str, Role | None]:
         with problems.gather():
             if spec.load:
                 if name not in config.objects:
+                    from evalreport.models.saved.loading import check_file
+
                     check_file(config, name)
             elif spec.function:
+                from evalreport.models.functions.identity import find_function
+
                 find_function(config, name)
                 roles[name] = "predictor"
             elif spec.estimator or spec.pipeline:

@@ -1,5 +1,6 @@
 """What a run's checks add up to. Every page, badge, summary, alert and console line takes its words from here."""
 
+from functools import lru_cache
 from typing import Literal
 
 import polars as pl
@@ -30,6 +31,7 @@ _JUDGED = pl.col("outcome").is_in(["passed", "failed"])
 _GAP = ~_JUDGED & (pl.col("overall") | ~(_JUDGED | pl.col("overall")).any().over("gate"))
 
 
+@lru_cache(maxsize=1)
 def checks(results: Results) -> pl.DataFrame:
     """The gates table for people: `brief` and `rule` get the metric's readable name, and `message` keeps its key."""
     key, titles = pl.col("metric"), {one.name: capital(one.title) for one in results.definitions}
@@ -42,6 +44,7 @@ def checks(results: Results) -> pl.DataFrame:
     )
 
 
+@lru_cache(maxsize=1)
 def broken_gates(results: Results) -> pl.DataFrame:
     """The checks that did not pass: those that fail the run first, and the largest harm first among them.
 

@@ -15,6 +15,7 @@ from evalreport.core.batch import BUCKETS
 from evalreport.statistics.counting import SparseCounts
 
 _DENSE = 1 / 6  # with this share of its cells filled, a plain matrix product is as quick as a sparse one
+_FEW_ROWS = 256  # and for this few, it is quicker than importing SciPy
 Made = TypeVar("Made")
 
 
@@ -68,7 +69,7 @@ class Resampler:
     def sparse_sums(self, counts: SparseCounts) -> Floats:
         """The same for a table that may be mostly empty, as that of a small slice is."""
         shape, rows = (*counts.shape[:-1], self.replicates), math.prod(counts.shape[:-1])
-        if len(counts.cells) > _DENSE * rows * BUCKETS:
+        if len(counts.cells) > _DENSE * rows * BUCKETS or rows <= _FEW_ROWS:
             table = np.zeros((rows, BUCKETS), counts.weight.dtype)
             table.put(counts.cells, counts.weight)
             return self.sums_along_last(table).reshape(shape)

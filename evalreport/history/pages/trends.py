@@ -26,9 +26,6 @@ _MOST_WRITTEN = 6
 _TEXT = {"type": "text", "fontSize": 11.5, "aria": False}
 _CAPTION = {"field": "caption", "type": "nominal"}
 
-Transformed = tuple[dict[str, Any], list[dict[str, Any]]]
-"""A layer, and the transforms that choose its rows."""
-
 
 @dataclass(frozen=True)
 class Past:
@@ -160,29 +157,25 @@ class Trends:
         colour = line["encoding"]["color"]
         area = {"type": "area", "opacity": 0.14, "aria": False}
         band = layer(area, x=x, y=y | {"field": "low"}, y2={"field": "high"}, color=colour)
-        layers: list[Transformed] = [
-            (band, []),
-            *((layer(mark, [{"run": at} for at in places], x=x), []) for mark, places in self._marks() if places),
+        return layered(
+            band,
+            *(layer(mark, [{"run": at} for at in places], x=x) for mark, places in self._marks() if places),
             _level("allowed", x, y, {"strokeDash": [2, 3]}, color=colour),
             *(_level(name, x, y, {"strokeDash": [6, 4], "color": "var(--bad)"}) for name in ("floor", "ceiling")),
             *(_caption(name, y) for name in ("floor", "ceiling")),
-            (line, []),
+            line,
             self._values(x, y),
             self._links(dots),
-        ]
-        chart = layered(*(one for one, _ in layers))
-        for drawn, (_, transforms) in zip(chart.layer, layers, strict=True):
-            drawn.transform = transforms
-        return chart
+        )
 
-    def _values(self, x: dict[str, Any], y: dict[str, Any]) -> Transformed:
+    def _values(self, x: dict[str, Any], y: dict[str, Any]) -> dict[str, Any]:
         """Written beside a few points, counted back from the latest. The others are in the tooltips."""
         last, step = len(self.entries) - 1, math.ceil(len(self.entries) / _MOST_WRITTEN)
         chosen = {"filter": f"({last} - datum.run) % {step} == 0"}
         without_interval = {"calculate": "split(datum.text, ' ')[0]", "as": "caption"}
-        return layer(_TEXT | {"dy": -12}, x=x, y=y, text=_CAPTION), [chosen, without_interval]
+        return layer(_TEXT | {"dy": -12}, x=x, y=y, text=_CAPTION) | {"transform": [chosen, without_interval]}
 
-    def _links(self, dots: dict[str, Any]) -> Transformed:
+    def _links(self, dots: dict[str, Any]) -> dict[str, Any]:
         """Each run's time and address are stored once, and looked up for its points."""
         titles = {"series": "Model", "text": "Value", "when": "Run"}
         dots["encoding"]["tooltip"] = [{"field": field, "title": title} for field, title in titles.items()]
@@ -192,7 +185,7 @@ class Trends:
             for place, entry in enumerate(self.entries)
         ]
         source = {"data": {"values": runs}, "key": "run", "fields": ["when", "page"]}
-        return dots, [{"lookup": "run", "from": source}]
+        return dots | {"transform": [{"lookup": "run", "from": source}]}
 
 
 def _at_limit(name: str) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -201,17 +194,19 @@ def _at_limit(name: str) -> tuple[dict[str, Any], dict[str, Any]]:
     return opacity, {"calculate": f"isValid(datum.{name}) ? datum.{name} : datum.value", "as": "level"}
 
 
-def _level(name: str, x: dict[str, Any], y: dict[str, Any], look: dict[str, Any], **encoding: Any) -> Transformed:
+def _level(name: str, x: dict[str, Any], y: dict[str, Any], look: dict[str, Any], **encoding: Any) -> dict[str, Any]:
     """A limit, across the width of the run that had it."""
     opacity, level = _at_limit(name)
     ends = [{"calculate": f"datum.run {sign} 0.5", "as": end} for sign, end in (("-", "from"), ("+", "to"))]
     channels = {"x": x | {"field": "from"}, "x2": {"field": "to"}, "y": y | {"field": "level"}, "opacity": opacity}
-    return layer({"type": "rule", "aria": False, **look}, **channels, **encoding), [level, *ends]
+    return layer({"type": "rule", "aria": False, **look}, **channels, **encoding) | {"transform": [level, *ends]}
 
 
-def _caption(name: str, y: dict[str, Any]) -> Transformed:
+def _caption(name: str, y: dict[str, Any]) -> dict[str, Any]:
     opacity, level = _at_limit(name)
     mark = _TEXT | {"color": "var(--bad)", "align": "right", "x": {"expr": "width"}, "dy": 9}
     words = {"calculate": f"isValid(datum.{name}) ? '{name} ' + datum.{name} : ''", "as": "caption"}
     newest = [{"joinaggregate": [{"op": "max", "field": "run", "as": "last"}]}, {"filter": "datum.run == datum.last"}]
-    return layer(mark, y=y | {"field": "level"}, opacity=opacity, text=_CAPTION), [*newest, level, words]
+    return layer(mark, y=y | {"field": "level"}, opacity=opacity, text=_CAPTION) | {
+        "transform": [*newest, level, words]
+    }

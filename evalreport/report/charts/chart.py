@@ -4,6 +4,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+from evalreport.report.charts.library import Layers
+
 if TYPE_CHECKING:
     import altair as alt
 
@@ -15,7 +17,7 @@ Group = Mapping[str, Any]
 class Chart:
     """An altair chart with its caption. It fills the width it is given and follows the page's theme."""
 
-    spec: "alt.TopLevelMixin"
+    spec: "alt.TopLevelMixin | Layers"
     title: str
     description: str
     """What it shows, for screen readers and for readers without JavaScript."""

@@ -2,17 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import timedelta
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from evalreport.core.task import Timeline
 from evalreport.data.tables import dates
 from evalreport.gates.sentences import estimate
 from evalreport.report.charts import plots
 from evalreport.report.charts.chart import Group, rounded
+from evalreport.report.charts.library import Layers
 from evalreport.results.tables import TableRow
-
-if TYPE_CHECKING:
-    import altair as alt
 
 _MOST_STEPS = 10_000
 
@@ -56,7 +54,7 @@ def by_period(
     return {"period": period_names(timeline), **columns, "text": texts}
 
 
-def banded_lines(timeline: Timeline, series: str = "Model") -> "alt.LayerChart":
+def banded_lines(timeline: Timeline, series: str = "Model") -> Layers:
     x, y = period_axis(timeline), {**plots.axis("y", "Value", {"zero": False}), "title": None}
     low, colour = {**y, "field": "low"}, plots.by_series("colour")
     titles = {"series": series, "period": "Period", "text": "Value"}
@@ -73,7 +71,7 @@ def banded_lines(timeline: Timeline, series: str = "Model") -> "alt.LayerChart":
     )
 
 
-def stacked_bars(timeline: Timeline, title: str, number_format: str) -> "alt.LayerChart":
+def stacked_bars(timeline: Timeline, title: str, number_format: str) -> Layers:
     """Each group has a `y` for each period, and its `place` in the stack."""
     y = plots.axis("y", title, format=number_format)
     tip = [{"field": "period", "title": "Period"}, {"field": "series", "title": "Rows"}]

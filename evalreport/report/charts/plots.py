@@ -1,12 +1,10 @@
 """The altair charts that the built-in sections share. Their rows come from `Chart.data`."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from evalreport.report.charts.colours import DASHES
-
-if TYPE_CHECKING:
-    import altair as alt
+from evalreport.report.charts.library import Layers
 
 UNIT = {"domain": [0, 1]}
 
@@ -33,15 +31,8 @@ def layer(mark: dict[str, Any], data: str | Sequence[dict[str, Any]] = "rows", *
     return {"mark": mark, "data": source, "encoding": encoding}
 
 
-def layered(*layers: dict[str, Any]) -> "alt.LayerChart":
-    """The layers as one chart. Checking it against the schema is slow, so the tests do that."""
-    import altair as alt
-    from altair.utils.schemapi import debug_mode
-
-    with debug_mode(False):
-        return alt.LayerChart(
-            layer=[alt.Chart(one["data"], alt.FacetedEncoding(**one["encoding"]), one["mark"]) for one in layers]
-        )
+def layered(*layers: dict[str, Any]) -> Layers:
+    return Layers(layers)
 
 
 def lines(
@@ -97,12 +88,12 @@ def ring(data: str | Sequence[dict[str, Any]], size: int = 150) -> dict[str, Any
     )
 
 
-def roc(*more: dict[str, Any], banded: bool = False) -> "alt.LayerChart":
+def roc(*more: dict[str, Any], banded: bool = False) -> Layers:
     x, y = axis("x", "False positive rate", UNIT), axis("y", "Recall (true positive rate)", UNIT)
     return layered(guide((0, 0), (1, 1)), *[band()] * banded, *lines(x, y), *more)
 
 
-def precision_recall(*more: dict[str, Any], banded: bool = False) -> "alt.LayerChart":
+def precision_recall(*more: dict[str, Any], banded: bool = False) -> Layers:
     """Drawn in steps, as average precision is summed: a straight line between points would flatter."""
     x, y = axis("x", "Recall", UNIT), axis("y", "Precision", UNIT)
     return layered(*[band()] * banded, *lines(x, y, interpolate="step-before"), *more)
