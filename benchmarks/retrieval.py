@@ -57,11 +57,11 @@ def coverage(samples: int) -> Iterator[str]:
     for name, is_graded in (("Graded", True), ("One relevant item, mostly found", False)):
         pool, random = population(is_graded), np.random.default_rng(1)
         truth = pl.col("metric").replace_strict(overall(evaluated(pool, np.arange(2 * POPULATION))))
-        for size in (25, 50, 1000):
-            at_once = min(samples, 50_000 // size)
+        for size, count in ((25, samples), (50, samples), (1000, samples // 5)):
+            at_once = min(count, 50_000 // size)
             runs = [
                 evaluated(pool, random.integers(2 * POPULATION, size=at_once * size), size)
-                for _ in range(samples // at_once)
+                for _ in range(count // at_once)
             ]
             rows = pl.concat(run.metrics for run in runs).drop_nulls("slice").group_by("metric")
             covered = rows.agg(share=truth.is_between("low", "high").mean()).sort("share", "metric")
@@ -132,7 +132,7 @@ def large(queries: int) -> Iterator[str]:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("job", choices=["coverage", "speed", "large"])
-    parser.add_argument("--samples", type=int, default=1000)
+    parser.add_argument("--samples", type=int, default=1000, help="a fifth as many have 1,000 queries")
     parser.add_argument("--queries", type=int, default=100_000, help="for `large`: a multiple of 1,000")
     given = parser.parse_args()
     for line in {"coverage": coverage(given.samples), "speed": speed(), "large": large(given.queries)}[given.job]:

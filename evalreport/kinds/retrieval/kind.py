@@ -59,7 +59,7 @@ class Retrieval(TaskKind):
 
     def default_metrics(self, task: Task) -> list[str]:
         details = task.details
-        deep = ["recall@100"] * (details["longest"] > SHOWN)
+        deep = ["recall@100"] * (details["longest"] >= 100)
         further = ["judged@10"] * details["is_pooled"] + ["catalog_coverage@10"] * details["has_catalog"]
         return ["ndcg@10", "map", "mrr", "precision@10", "recall@10", *deep, *further]
 

@@ -94,14 +94,15 @@ class Ranker:
         """The rows that have a judgment, and their grades."""
         own = Judgments(self._judgments.cells.gather(queries))
         known = _keys(queries[own.query], own.items["item"])
-        # Most rows have none, which a table of bits shows far sooner than a search.
+        # Most rows have none, which a table of bits shows far sooner than a join.
         bits = np.zeros(16 << len(known).bit_length(), bool)
         mask = np.uint64(len(bits) - 1)
         bits[(known & mask).view(np.int64)] = True
-        likely, order = np.flatnonzero(bits[(keys & mask).view(np.int64)]), known.argsort()
-        nearest = order[known[order].searchsorted(keys[likely]).clip(max=len(known) - 1)]
-        matches = known[nearest] == keys[likely]
-        return likely[matches], own.grade[nearest[matches]]
+        likely = np.flatnonzero(bits[(keys & mask).view(np.int64)])
+        found = pl.DataFrame({"key": keys[likely], "row": likely}).join(
+            pl.DataFrame({"key": known, "grade": own.grade}), "key", maintain_order="left"
+        )
+        return found["row"].to_numpy(), found["grade"].to_numpy()
 
 
 def regrouped(blocks: Iterable[pl.DataFrame], parts: int) -> Iterator[pl.DataFrame]:

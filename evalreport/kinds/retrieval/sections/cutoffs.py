@@ -46,7 +46,11 @@ class _OverCutoffs(Section):
     def _chart(self, view: View, data: Any, field: str, title: str, **look: Any) -> Chart:
         rows = [view.series(model, k=data["k"], value=saved[field]) for model, saved in view.detailed(data["models"])]
         x = plots.axis(
-            "k", "k, the number of items from the top", {"type": "log", "nice": False}, values=data["k"], format="d"
+            "k",
+            "k, the number of items from the top",
+            {"type": "log", "nice": False},
+            values=data["k"],
+            labelExpr="datum.value",
         )
         spec = plots.layered(*plots.lines(x, plots.axis("value", title, {"zero": True}, **look), dots=True))
         return Chart(spec, f"{title} at k", f"{title} against k, with a line for each model.", {"": rows}, height=230)
