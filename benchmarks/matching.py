@@ -2,7 +2,7 @@
 
 python -m benchmarks.matching boxes [--trials N] [--only N...]
 python -m benchmarks.matching spans [--trials N]
-python -m benchmarks.matching speed
+python -m benchmarks.matching speed [--only N]
 """
 
 import argparse
@@ -12,6 +12,7 @@ import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -138,7 +139,7 @@ def simulate(kind: str, setting: Setting, metrics: list[Any], trials: int, size:
     return {name: float(np.mean(outcomes)) for name, outcomes in found.items()}
 
 
-def coverage(kind: str, settings: list[Setting], metrics: list[Any], trials: int) -> Iterator[str]:
+def coverage(kind: str, metrics: list[Any], trials: int, settings: list[Setting]) -> Iterator[str]:
     shares = [*(name if isinstance(name, str) else "macro_f1" for name in metrics), "One class", "Called different"]
     yield f"| Setting | Samples | Bias | {' | '.join(shares)} |\n| --- " + "| ---: " * (len(shares) + 2) + "|"
     for setting in settings:
@@ -166,6 +167,7 @@ def as_coco(truth: TrueBoxes, detections: Detections) -> tuple[dict[str, Any], l
     return annotations, entries(detections, score=detections.score.round(5))
 
 
+JOBS = [("spans", 200_000, "sentences"), ("detection", 5000, "images, 300,000 detections")]
 SEQEVAL = """
 import json, sys
 from seqeval.metrics import f1_score, precision_score, recall_score
@@ -207,9 +209,9 @@ def write_job(folder: Path, kind: str, units: int) -> list[str]:
     return metrics
 
 
-def speed() -> Iterator[str]:
+def speed(jobs: list[tuple[str, int, str]]) -> Iterator[str]:
     yield "| Job | evalreport | Peer | Times as fast | A tenth of the units |\n| --- | ---: | ---: | ---: | ---: |"
-    for kind, units, job in (("spans", 200_000, "sentences"), ("detection", 5000, "images, 300,000 detections")):
+    for kind, units, job in jobs:
         with tempfile.TemporaryDirectory() as name:
             folder, seconds = Path(name), []
             for size in (units // 10, units):
@@ -230,12 +232,12 @@ def main() -> None:
     parser.add_argument("--trials", type=int, default=300, help="samples for each setting; half with 5,000 units")
     parser.add_argument("--only", type=int, nargs="+", help="the settings to run, numbered from 0")
     arguments = parser.parse_args()
-    is_boxes = arguments.what == "boxes"
-    kind, settings, metrics = (
-        ("detection", BOX_SETTINGS, BOX_METRICS) if is_boxes else ("spans", SPAN_SETTINGS, SPAN_METRICS)
-    )
-    settings = [settings[number] for number in arguments.only or range(len(settings))]
-    for line in speed() if arguments.what == "speed" else coverage(kind, settings, metrics, arguments.trials):
+    settings, lines = {
+        "boxes": (BOX_SETTINGS, partial(coverage, "detection", BOX_METRICS, arguments.trials)),
+        "spans": (SPAN_SETTINGS, partial(coverage, "spans", SPAN_METRICS, arguments.trials)),
+        "speed": (JOBS, speed),
+    }[arguments.what]
+    for line in lines([settings[number] for number in arguments.only or range(len(settings))]):
         print(line, flush=True)
 
 

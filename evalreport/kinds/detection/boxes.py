@@ -111,7 +111,7 @@ def _iou(truth: TrueBoxes, true: Ints, detections: Boxes, detected: Ints) -> Flo
     both = shared(detections.x[detected], width, truth.x[true], true_width)
     both *= shared(detections.y[detected], height, truth.y[true], true_height)
     either = np.where(truth.crowd[true], width * height, width * height + true_width * true_height - both)
-    return np.divide(both, either, out=np.zeros_like(both), where=both > 0)
+    return np.asarray(np.divide(both, either, out=np.zeros_like(both), where=both > 0))
 
 
 def match_boxes(truth: TrueBoxes, ranked: Detections) -> tuple[Lanes, Lanes, Lanes]:
@@ -124,7 +124,7 @@ def match_boxes(truth: TrueBoxes, ranked: Detections) -> tuple[Lanes, Lanes, Lan
     close = ((1 << THRESHOLDS.searchsorted(iou, "right")) - 1).astype(np.uint64) * np.uint64(_EVERY_SIZE)
     counted = truth.counted[true]
     allowed, is_fallback = np.concatenate([close & counted, close & ~counted]), np.repeat([False, True], len(true))
-    true, detected, iou = (np.tile(column, 2) for column in (true, detected, iou))
+    true, detected, iou = np.tile(true, 2), np.tile(detected, 2), np.tile(iou, 2)
     order = np.lexsort((-true, -iou, is_fallback, detected))
     true, detected, is_fallback = true[order], detected[order], is_fallback[order]
     matched = match_greedily(ranked.group[detected], true, detected, allowed[order], truth.crowd[true])

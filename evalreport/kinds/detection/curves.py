@@ -69,7 +69,7 @@ class Curves:
         fair = _ratio(self.hits - own_hits, (self.detections - own) * has_others)
         share = _ratio(self.hit * has_others, true[self.points.label])
         usual = _ratio((fair * share).sum(1, keepdims=True), share.sum(1, keepdims=True))
-        return self._by_class(self.hit * (self.best - np.where(has_others, fair, usual))) / true
+        return np.asarray(self._by_class(self.hit * (self.best - np.where(has_others, fair, usual))) / true)
 
     def _down_to_each_point(self, group: Ints) -> tuple[Floats, Floats]:
         """The hits and the detections of each point's group that rank no lower than it."""

@@ -14,7 +14,6 @@ from evalreport.feeds.kind import Shown, TaskKind
 from evalreport.feeds.unit_table import Sources, UnitTable
 from evalreport.kinds.detection.boxes import MOST_DETECTIONS, Boxes, Detections, TrueBoxes, match_boxes
 from evalreport.kinds.detection.keys import AnnotationKeys, DetectorKeys
-from evalreport.kinds.detection.reading.files import holds_boxes
 from evalreport.kinds.matching.items import as_lists
 
 
@@ -26,8 +25,14 @@ class Detection(TaskKind):
     group_metrics = ("map",)
 
     def unit_table(self, sources: Sources) -> UnitTable | None:
-        if not (sources.dataset.task or holds_boxes(sources)):
-            return None
+        spec = sources.dataset
+        if not (spec.task or spec.keys_of(AnnotationKeys).box):
+            if spec.target_spec or len(spec.path) != 1 or ".json" not in spec.path[0].lower():
+                return None
+            from evalreport.kinds.detection.reading.coco import is_coco_annotations
+
+            if not any(is_coco_annotations(file, spec.read) for file in sources.files()[:1]):
+                return None
         from evalreport.kinds.detection.reading.images import image_table
 
         return image_table(sources)

@@ -14,7 +14,7 @@ from evalreport.kinds.detection.boxes import (
     overlapping,
 )
 from evalreport.kinds.detection.matches import MatchTally
-from evalreport.kinds.matching.mistakes import NOT_COUNTED, RIGHT
+from evalreport.kinds.matching.items import NOT_COUNTED, RIGHT
 
 WRONG_CLASS, POOR_FIT, DUPLICATE, BACKGROUND, MISSED = range(1, 6)
 _TOUCHING = 0.1

@@ -10,6 +10,9 @@ import polars as pl
 from evalreport.common.arrays import Bools, Floats, Ints
 from evalreport.common.threads import cached_property
 
+RIGHT, NOT_COUNTED = 0, -1
+"""An item's outcome is one of these, or else the number of its mistake's cause, from 1."""
+
 
 def ranges(starts: Ints, lengths: Ints) -> Ints:
     """The numbers of several ranges, one range after another."""
@@ -27,7 +30,8 @@ def as_lists(items: pl.Series, counts: Ints) -> pl.Series:
     units = pl.DataFrame({"unit": np.repeat(np.arange(len(counts)), counts), "item": items})
     lists = units.with_columns(pl.col("unit").set_sorted()).group_by("unit", maintain_order=True).agg("item")["item"]
     filled = counts > 0
-    return lists.append(pl.Series([[]], dtype=lists.dtype))[np.where(filled, filled.cumsum() - 1, filled.sum())]
+    places = np.where(filled, filled.cumsum() - 1, filled.sum())
+    return lists.append(pl.Series([[]], dtype=lists.dtype)).gather(places)
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +73,7 @@ class Items:
         """For each unit, a number that changes when its items do."""
         arrays = (getattr(self, name) for name in self.__match_args__[2:])
         mixed = 1 + sum(np.sqrt(place) * array for place, array in enumerate(arrays, 2))
-        return np.bincount(self.unit, np.square(mixed), len(self.counts))
+        return np.bincount(self.unit, np.square(mixed), len(self.counts)).astype(float)
 
     def _with(self, counts: Ints, chosen: Bools | Ints) -> Self:
         return replace(self, counts=counts, **{name: getattr(self, name)[chosen] for name in self.__match_args__[2:]})

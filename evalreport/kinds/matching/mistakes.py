@@ -11,7 +11,7 @@ from evalreport.common.arrays import Floats, Ints
 from evalreport.core.batch import Batch
 from evalreport.core.task import Model
 from evalreport.engine.collector import Setting, Tallies
-from evalreport.kinds.matching.items import Items
+from evalreport.kinds.matching.items import NOT_COUNTED, Items
 from evalreport.report import formats
 from evalreport.report.section import Section
 from evalreport.report.view import DETAILED_MODELS, View, share
@@ -20,8 +20,6 @@ from evalreport.statistics.base import Statistic
 from evalreport.statistics.counting import count
 from evalreport.statistics.scores.cuts import compact
 
-RIGHT, NOT_COUNTED = 0, -1
-"""An item's outcome is one of these, or else the number of its cause, from 1."""
 _MOST_METRICS = 3
 _FEWEST_FOR_A_FINDING = 10
 

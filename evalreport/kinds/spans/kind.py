@@ -13,8 +13,7 @@ from evalreport.feeds.example import Example
 from evalreport.feeds.kind import Claim, Shown, TaskKind
 from evalreport.feeds.lineup import Entrant
 from evalreport.feeds.unit_table import Sources, UnitTable
-from evalreport.kinds.spans.keys import SentenceKeys
-from evalreport.kinds.spans.reading import columns, conll
+from evalreport.kinds.spans.keys import CONLL_ENDING, OFFSETS, SentenceKeys
 from evalreport.kinds.spans.spans import Annotated, Spans, pairing_of
 from evalreport.statistics.sums import Units
 
@@ -32,8 +31,12 @@ class SpanLabelling(TaskKind):
         if layout.spec.task or entrant.role not in (None, "predictor"):
             return super().claims(entrant)
         sample = layout.target_sample
-        is_spans = sample and layout.target and columns.holds_spans(sample.cells(layout.target))
-        return Claim.BY_TASK_KEY if is_spans else Claim.NONE
+        cells = sample.cells(layout.target) if sample and layout.target else pl.Series()
+        if cells.dtype in (pl.List, pl.Array) or (cells.dtype == pl.String and cells.str.contains(r"[\s,\[]").any()):
+            from evalreport.kinds.spans.reading.columns import holds_spans
+
+            return Claim.BY_TASK_KEY if holds_spans(cells) else Claim.NONE
+        return Claim.NONE
 
     def problems(self, entrant: Entrant) -> Iterator[str]:
         yield from super().problems(entrant)
@@ -41,17 +44,28 @@ class SpanLabelling(TaskKind):
             yield f"{entrant.layout.where()}: spans need a `target`, the one column with each sentence's tags or spans."
 
     def unit_table(self, sources: Sources) -> UnitTable | None:
-        return conll.sentence_table(sources)
+        spec = sources.dataset
+        if spec.target_spec and not spec.task and not any(map(CONLL_ENDING.search, spec.path)):
+            return None
+        from evalreport.kinds.spans.reading.conll import sentence_table
+
+        return sentence_table(sources)
 
     def survey(self, parts: Iterable[tuple[Cells, Sequence[Cells]]]) -> Mapping[str, Any]:
-        return columns.settle(parts)
+        from evalreport.kinds.spans.reading.columns import settle
+
+        return settle(parts)
 
     def truth(self, cells: Cells) -> Annotated:
-        tags, text = columns.read(cells).tags, cells["text"] if cells.keys.text else None
-        return Annotated(columns.spans_of(cells), text, tags.lengths if tags else np.zeros(len(cells), np.int64))
+        from evalreport.kinds.spans.reading.columns import read, spans_of
+
+        tags, text = read(cells).tags, cells["text"] if cells.keys.text else None
+        return Annotated(spans_of(cells), text, tags.lengths if tags else np.zeros(len(cells), np.int64))
 
     def prediction(self, cells: Cells) -> Spans:
-        return columns.spans_of(cells)
+        from evalreport.kinds.spans.reading.columns import spans_of
+
+        return spans_of(cells)
 
     def default_metrics(self, task: Task) -> list[Any]:
         return ["f1", "precision", "recall"]
@@ -64,7 +78,7 @@ class SpanLabelling(TaskKind):
 
     def facts(self, view: Shown) -> Mapping[str, str]:
         scheme = view.task.details["scheme"]
-        form = "character offsets" if scheme in (columns.OFFSETS, None) else f"{scheme} tags"
+        form = "character offsets" if scheme in (OFFSETS, None) else f"{scheme} tags"
         return {"Spans": form} | ({"Averaging": ", ".join(view.averaging)} if view.averaging else {})
 
     def example(self, rows: int, classes: Sequence[str]) -> Example:

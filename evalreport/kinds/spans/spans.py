@@ -8,8 +8,7 @@ import polars as pl
 
 from evalreport.common.arrays import Bools, Ints
 from evalreport.kinds.matching.greedy import match_greedily
-from evalreport.kinds.matching.items import Items, as_lists, ranges
-from evalreport.kinds.matching.mistakes import RIGHT
+from evalreport.kinds.matching.items import RIGHT, Items, as_lists, ranges
 from evalreport.statistics.sums import Units
 
 WRONG_BOUNDARY, WRONG_TYPE, MISSED, SPURIOUS = range(1, 5)

@@ -16,14 +16,6 @@ from evalreport.kinds.detection.reading.listing import Annotations, Listing
 _A_TABLE = "as in `box: {xyxy: [x1, y1, x2, y2]}`"
 
 
-def holds_boxes(sources: Sources) -> bool:
-    """Whether a dataset without a `task` is one of boxes."""
-    if sources.dataset.keys_of(AnnotationKeys).box:
-        return True
-    files = [] if sources.dataset.target_spec else sources.files()
-    return len(files) == 1 and coco.is_coco_annotations(files[0], sources.dataset.read)
-
-
 def image_folder_of(sources: Sources) -> Path | None:
     if (written := sources.dataset.keys_of(AnnotationKeys).image_folder) is None:
         labels = _folder(sources, None)

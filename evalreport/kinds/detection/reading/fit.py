@@ -21,7 +21,7 @@ Some = TypeVar("Some", bound=Boxes)
 def require_inside(truth: TrueBoxes, listing: Listing, sizes: Floats, where: str) -> None:
     """Corners that are read as a width and a height reach far beyond the image."""
     beyond = (np.array([truth.x + truth.width, truth.y + truth.height]) > 1.05 * sizes[:, truth.unit]).any(0)
-    if beyond.sum() >= max(_FEWEST_BOXES, len(beyond) / 5):
+    if beyond.sum() >= max(_FEWEST_BOXES, beyond.size / 5):
         raise RefusedError(
             f"{where}: {beyond.mean():.0%} of the boxes of {listing.name} reach beyond their image when they are read "
             f"as {ORDERS[listing.order]}. Name their order, as in `box: xyxy`, or correct the images' sizes."
@@ -34,7 +34,8 @@ def require_fit(
     """It looks at the surest detections of some images, as many in each as it has true boxes."""
     truth = truth.only(~truth.crowd)
     images = np.flatnonzero(truth.counts * detections.counts)
-    truth, detections = (boxes.take(images[:: len(images) // _IMAGES + 1]) for boxes in (truth, detections))
+    images = images[:: len(images) // _IMAGES + 1]
+    truth, detections = truth.take(images), detections.take(images)
     order = np.lexsort((-detections.score, detections.unit))
     surest = detections.only(order[places_in_runs(detections.unit) < truth.counts[detections.unit]])
     if len(np.unique(surest.x + surest.width)) >= _FEWEST_BOXES:

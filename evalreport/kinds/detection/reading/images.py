@@ -134,7 +134,8 @@ class _Joiner:
         kept = np.flatnonzero(label >= 0)
         kept = kept[np.argsort(image[kept], kind="stable")]
         counts = np.bincount(image[kept], minlength=len(self.order))
-        return kind(len(places), counts, *(column[kept] for column in (label, *xywh, area, last)))
+        columns: list[Any] = [label, *xywh, area, last]
+        return kind(len(places), counts, *(column[kept] for column in columns))
 
     def _images(self, entry: str | None, listing: Listing) -> Ints:
         """Each box's place among the sorted images. A model may name them by id or by file."""

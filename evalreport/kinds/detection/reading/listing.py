@@ -52,7 +52,7 @@ class Listing:
         reading = f"read as {ORDERS[self.order]}. If that is the wrong order, name the right one with `box`"
         self._refuse_any((self.xywh[2:] < 0).any(0), f"has a negative width or height when it is {reading}")
 
-    def _refuse_any(self, faulty: Bools, reason: str) -> None:
+    def _refuse_any(self, faulty: Bools | np.bool_, reason: str) -> None:
         if faulty.any():
             raise RefusedError(f"{self.locate(int(faulty.argmax()))}: this box {reason}.")
 

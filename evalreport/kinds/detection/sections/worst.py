@@ -12,7 +12,7 @@ from evalreport.kinds.detection.boxes import Boxes
 from evalreport.kinds.detection.matches import Matches
 from evalreport.kinds.detection.outcomes import best_cut, outcomes_at
 from evalreport.kinds.detection.sections.mistakes import AtBestCut, BoxMistakes
-from evalreport.kinds.matching.mistakes import NOT_COUNTED, RIGHT
+from evalreport.kinds.matching.items import NOT_COUNTED, RIGHT
 from evalreport.report.rows.examples import Example, identities, rows_allowed, within
 from evalreport.report.rows.images import picture, size_of
 from evalreport.report.section import Section

@@ -8,7 +8,7 @@ from pydantic import Field
 from evalreport import ClassSumsMetric, Floats, Units
 from evalreport.common.arrays import Ints
 from evalreport.core.task import Model, Task
-from evalreport.kinds.matching.mistakes import RIGHT
+from evalreport.kinds.matching.items import RIGHT
 from evalreport.kinds.spans.spans import WRONG_BOUNDARY, Spans, pairing_of
 
 
@@ -94,4 +94,4 @@ class FBeta(SpanMetric):
     beta: Annotated[float, Field(gt=0, allow_inf_nan=False)] = 1.0
 
     def compute(self, found: Floats, true: Floats, predicted: Floats) -> Floats:
-        return (1 + self.beta**2) * found / (self.beta**2 * true + predicted)
+        return np.asarray((1 + self.beta**2) * found / (self.beta**2 * true + predicted))

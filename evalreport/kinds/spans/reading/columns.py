@@ -15,11 +15,11 @@ from evalreport.data.spelling import is_integer
 from evalreport.data.tables.cells.nested import decoded
 from evalreport.feeds.cells import Cells
 from evalreport.kinds.matching.classes import settle_classes
+from evalreport.kinds.spans.keys import OFFSETS
 from evalreport.kinds.spans.reading.offsets import spans_in
 from evalreport.kinds.spans.reading.tags import SKIPPED, UNKNOWN, Tags, are_tags, parse_tag, split_lists
 from evalreport.kinds.spans.spans import Spans
 
-OFFSETS = "offsets"
 _NESTED = r"""^(?:[\[(]\s*[\[({]|\{\s*["'][^"']*["']\s*:)"""
 _ENOUGH_TO_REFUSE = 20
 
@@ -57,8 +57,6 @@ def holds_spans(cells: pl.Series) -> bool:
         except ValueError:
             return False
     if not (cells.dtype in (pl.List, pl.Array) or cells.dtype == pl.String):
-        return False
-    if cells.dtype == pl.String and not cells.str.contains(r"[\s,\[]").any():
         return False
     tags, lengths = split_lists(cells)
     return lengths.max(initial=0) > 1 and are_tags(list(tags.counts))

@@ -1,6 +1,5 @@
 """CoNLL files: a token on each line with its tags, and an empty line after each sentence."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -20,9 +19,9 @@ from evalreport.data.tables.reader import Request
 from evalreport.data.tables.text.blocks import open_text
 from evalreport.feeds.unit_table import Sources, UnitTable
 from evalreport.kinds.matching.items import as_lists
+from evalreport.kinds.spans.keys import CONLL_ENDING
 from evalreport.kinds.spans.reading.tags import UNKNOWN, UNTYPED, are_tags, parse_tag
 
-_ENDING = re.compile(r"\.(conll\w*|iob\w*|bio(es)?|bilou|bmes)(\.|$)", re.IGNORECASE)
 _NO_TOKEN = r"^(?:-DOCSTART-|# *[\w.]+ = |# *newdoc\b)"
 _PEEKED = 20_000
 _TEXT, _TRUTH = "tokens", "tags"
@@ -30,7 +29,7 @@ _TEXT, _TRUTH = "tokens", "tags"
 
 def is_conll(file: File, read: ReadOptions | None = None) -> bool:
     """Whether a file has a CoNLL ending, or starts as one: no header, a column of tags, and empty lines."""
-    if _ENDING.search(file.path.name):
+    if CONLL_ENDING.search(file.path.name):
         return True
     if not _is_text(file, read := read or ReadOptions()):
         return False
@@ -87,7 +86,9 @@ class Conll:
         width = np.bincount(fields.list.len().to_numpy()[lines.codes[places[:_PEEKED]]]).argmax()
         header = read.header if isinstance(read.header, tuple) else [f"column_{n + 1}" for n in range(width)]
         if len(header) != width:
-            raise RefusedError(f"{files[0].name} has {counted(width, 'column')}, but `read.header` has {len(header)}.")
+            raise RefusedError(
+                f"{files[0].name} has {counted(int(width), 'column')}, but `read.header` has {len(header)}."
+            )
         starts, names = np.cumsum([0, *map(len, parts[:-1])]), [file.name for file in files]
         return Conll(names, fields, lines.codes[places], places, starts, lengths[lengths > 0], header)
 
@@ -167,7 +168,7 @@ def _lines(file: File, read: ReadOptions) -> pl.Series:
 def sentence_table(sources: Sources) -> UnitTable | None:
     """The truth is the last column of tags. If a model is in the same file it is the one before, as in conlleval."""
     spec, files = sources.dataset, sources.files()
-    if not files or not (spec.task or spec.target is None or _ENDING.search(files[0].path.name)):
+    if not files:
         return None
     if not (is_conll(files[0], spec.read) or (spec.task and not spec.target_spec and _is_text(files[0], spec.read))):
         return None

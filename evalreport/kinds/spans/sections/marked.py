@@ -10,7 +10,7 @@ from evalreport.core.batch import Batch
 from evalreport.core.task import Model
 from evalreport.data.tables.cells.nested import decoded
 from evalreport.engine.collector import Setting, Tallies
-from evalreport.kinds.matching.mistakes import RIGHT
+from evalreport.kinds.matching.items import RIGHT
 from evalreport.kinds.spans.keys import SentenceKeys
 from evalreport.kinds.spans.sections.mistakes import SpanMistakes
 from evalreport.kinds.spans.spans import Annotated, Spans, pairing_of
