@@ -41,6 +41,10 @@ def arrays(batch):
     return [None if values is None else list(values) for values in found]
 
 
+def with_part(rows):
+    return rows.with_columns(part=ID % 3)
+
+
 def changed(column, rows, value):
     chosen = pl.int_range(pl.len()).is_in(rows)
     return lambda frame: frame.with_columns(pl.when(chosen).then(value).otherwise(column).alias(column))
@@ -55,8 +59,9 @@ def changed(column, rows, value):
         ({"missing": "drop"}, {"own": lambda rows: rows[30:], "model": lambda rows: rows[50:]}, "left out"),
         (LATE, {"late": lambda rows: rows.filter(ID > 900).with_columns(ID.cast(pl.Float64))}, ""),
         (LATE, {"late": lambda rows: rows.clear()}, "no row has a label"),
+        (LATE | {"id": ["id", "part"]}, {"own": with_part, "model": with_part}, ""),
     ],
-    ids=["numbers", "text and numbers", "filter", "unlike ids", "late labels", "no labels yet"],
+    ids=["numbers", "text and numbers", "filter", "unlike ids", "late labels", "no labels yet", "a part of the id"],
 )
 def test_rows_and_warnings_are_those_of_a_join_in_memory(tmp_path, files, keys, changes, warning):
     files(**changes)

@@ -7,7 +7,12 @@ _GRADES = {
     **dict.fromkeys(("true", "pass", "passed", "yes", "correct", "c"), "1"),
     **dict.fromkeys(("false", "fail", "failed", "no", "incorrect", "i", "n"), "0"),
     "p": "5e-1",
+    # promptfoo writes these before a reply.
+    "[pass]": "1",
+    "[fail]": "0",
+    "[error]": "0",
 }
+_BEFORE_A_REPLY = r"(?s)^(\[(?:PASS|FAIL|ERROR)\]).*"
 
 
 def as_grades(cells: pl.Series) -> pl.Series:
@@ -15,7 +20,8 @@ def as_grades(cells: pl.Series) -> pl.Series:
     if cells.dtype not in (pl.String, pl.Enum, pl.Categorical):
         return cells
     text = cells.cast(pl.String)
-    return text.str.strip_chars().str.to_lowercase().replace_strict(_GRADES, default=None).fill_null(text)
+    words = text.str.strip_chars().str.replace(_BEFORE_A_REPLY, "$1").str.to_lowercase()
+    return words.replace_strict(_GRADES, default=None).fill_null(text)
 
 
 def extracted(text: pl.Series, pattern: str) -> pl.Series:

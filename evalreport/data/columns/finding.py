@@ -1,7 +1,7 @@
 """Opens a dataset's tables and finds the config's columns in their headers."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from typing import Any
@@ -56,7 +56,7 @@ def open_layout(
         tables=(table,),
         target=None,
         features=(),
-        ids=header.find_id(spec, *at, "id"),
+        ids=header.find_id(spec.id_columns, *at, "id"),
         weight=header.find(spec.weight, *at, "weight"),
         group=header.find(spec.group, *at, "group"),
         part=header.find(spec.split.column if spec.split else None, *at, "split", "column"),
@@ -87,13 +87,13 @@ class _Header:
             return None
         return Column(name, called, self.source)
 
-    def find_id(self, spec: DatasetSpec, *keys: str) -> tuple[Column, ...]:
+    def find_id(self, columns: Sequence[str], *keys: str) -> tuple[Column, ...]:
         """The id as one column, or nothing."""
-        found = tuple(filter(None, [self.find(called, *keys) for called in spec.id_columns]))
+        found = tuple(filter(None, [self.find(called, *keys) for called in columns]))
         if len(found) < 2:
             return found
         names = tuple(column.name for column in found)
-        return (Column(", ".join(names), ", ".join(spec.id_columns), self.source, parts=names),)
+        return (Column(", ".join(names), ", ".join(columns), self.source, parts=names),)
 
 
 def lacks(table: Table, called: str) -> str:
@@ -139,8 +139,10 @@ def _with_target(layout: Layout, header: _Header) -> Layout:
             )
         wanted = [*filter(None, [spec.target]), *_mapped(spec.target_columns), *spec.id_columns]
         table = open_table(layout.config, at, path=path, read=spec.target_spec.read, wanted=wanted)
+        shared = [name for name in spec.id_columns if table.find(name)] or spec.id_columns
+        layout = replace(layout, label_key=next(iter(header.find_id(shared, *at[:2], "id")), None))
         header = replace(header, table=table, source=TARGET_FILE)
-        layout = replace(layout, tables=(layout.table, table), ids=layout.ids + header.find_id(spec, *at, "path"))
+        layout = replace(layout, tables=(layout.table, table), ids=layout.ids + header.find_id(shared, *at, "path"))
     layout = replace(layout, of_kind=_of_kind(layout, header, spec, *at[:2]))
     if spec.extract and not spec.target:
         header.problems.add(f"{layout.where('extract')}: `extract` needs one column as the `target`.")
@@ -258,7 +260,7 @@ def _with_outputs(layout: Layout, own: _Header, stand_ins: Mapping[str, Table], 
                     config, ("models", name), path=model.path, read=model.read, wanted=wanted
                 )
                 headers[file] = _Header(config, table, own.problems, len(headers))
-                ids += headers[file].find_id(layout.spec, "models", name, "path")
+                ids += headers[file].find_id(layout.spec.id_columns, "models", name, "path")
             if not (model.estimator or model.pipeline or model.load or model.function):
                 outputs[name] = _outputs(layout, headers[file], name, model, demand)
     return replace(layout, tables=tuple(h.table for h in headers.values()), ids=tuple(ids), outputs=outputs)

@@ -84,6 +84,8 @@ class Layout:
     features: tuple[Column, ...]
     ids: tuple[Column, ...] = ()
     """One for each table, or none."""
+    label_key: Column | None = None
+    """The part of the dataset's id that the target's file has too."""
     targets: Mapping[str, Column] = field(default_factory=dict)
     """By class, the columns of a target that has one for each. `target` is then None."""
     weight: Column | None = None

@@ -35,7 +35,8 @@ def match_labels(layout: Layout, own: Block, labels: Block) -> Ints:
     """For each of the dataset's rows, its row in the target's file or `UNMATCHED`. Rows that share an id share it."""
     if len(labels.frame) == 1 and not any(cells.count() for cells in labels.frame):  # no label has come yet
         return np.full(len(own.frame), UNMATCHED)
-    return rows_of(own.keys(*layout.ids[0].names), _unique_ids(layout, labels, TARGET_FILE))
+    assert layout.label_key
+    return rows_of(own.keys(*layout.label_key.names), _unique_ids(layout, labels, TARGET_FILE))
 
 
 def _by_position(own: Block, other: Block) -> Ints | None:

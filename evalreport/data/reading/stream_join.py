@@ -6,7 +6,7 @@ rows are then gathered into the dataset's own chunks. So the rows keep their ord
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cache, partial
 from itertools import pairwise
 
 import numpy as np
@@ -70,12 +70,15 @@ def joined(layout: Layout, own: Stream, files: Iterable[tuple[Stream | None, Seq
     size = max(own.rows, _FEWEST_ROWS)
     unique = [other for other, _ in others if other] + [local] * has_models
     parts = max(1, -(-max(map(_count, unique), default=0) // size))
-    keyed = partial(_keyed, layout.ids[0], layout.part if has_models else None, ())
-    columns = [layout.ids[0], *filter(None, [layout.part])]
-    if parts == 1 and not has_models:  # few labels: the dataset's ids need not go to disk
-        ours = _Side(lambda _: (rows for rows, _ in local.map(keyed, columns)), size)
-    else:
-        ours = _divided(local, keyed, columns, parts, size)
+
+    @cache
+    def own_side(key: Column) -> _Side:
+        keyed = partial(_keyed, key, layout.part if has_models else None, ())
+        columns = [key, *filter(None, [layout.part])]
+        if parts == 1 and not has_models:  # few labels: the dataset's ids need not go to disk
+            return _Side(lambda _: (rows for rows, _ in local.map(keyed, columns)), size)
+        return _divided(local, keyed, columns, parts, size)
+
     bounds = np.cumsum([0, *local.sizes])
     spools, warnings = [], []
     for source, (other, names) in enumerate(others, 1):
@@ -84,6 +87,7 @@ def joined(layout: Layout, own: Stream, files: Iterable[tuple[Stream | None, Seq
         if other:
             theirs = _divided(other, partial(_keyed, key, None, given), [key, *given], parts, size)
         is_model = not (layout.has_target_file and source == TARGET_FILE)
+        ours = own_side(layout.label_key if layout.label_key and not is_model else layout.ids[0])
         match = partial(_match, ours, theirs, is_model, bounds, Scratch())
         outcomes = few_at_a_time(match, range(parts), min(own.at_once, parts))
         found = list(own.resources.progress.track(outcomes, f"Joining {layout.tables[source].name}", parts))

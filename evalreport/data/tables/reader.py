@@ -11,6 +11,7 @@ import polars as pl
 from pydantic_core import to_json
 
 from evalreport.common.errors import RefusedError
+from evalreport.common.phrases import listed, setting
 from evalreport.config.schema import ReadOptions
 from evalreport.data.tables.file import File
 from evalreport.data.tables.names import fold, is_index
@@ -31,6 +32,14 @@ class Request:
     @property
     def name(self) -> str:
         return self.file.name
+
+
+class SeveralTablesError(RefusedError):
+    """A file holds several tables that fit, of which a key of `read` must choose one."""
+
+    def __init__(self, problem: str, option: str, names: Sequence[str]) -> None:
+        super().__init__(f"{problem}: {listed(names)}. Choose one, as in {setting('read', {option: names[0]})}.")
+        self.option, self.names = option, names
 
 
 class Bulk(NamedTuple):

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from evalreport.common.errors import RefusedError, did_you_mean
-from evalreport.common.phrases import listed, setting
+from evalreport.common.phrases import listed
 from evalreport.data.tables.names import INDEX, fold
-from evalreport.data.tables.reader import Request
+from evalreport.data.tables.reader import Request, SeveralTablesError
 
 _DEEPEST = 8
 _MOST_SECTIONS = 200
@@ -35,10 +35,7 @@ def find_table(document: Any, request: Request) -> JsonTable:
     merits = [_merit(table, wanted) for table in found]
     best = [table for table, merit in zip(found, merits, strict=True) if merit == max(merits)]
     if len(paths := dict.fromkeys(table.path for table in best)) > 1:
-        raise RefusedError(
-            f"{request.name} has several lists that could be the rows: {listed(paths)}. "
-            f"Choose one, as in {setting('read', {'rows': best[0].path})}."
-        )
+        raise SeveralTablesError(f"{request.name} has several lists that could be the rows", "rows", list(paths))
     return best[0]
 
 

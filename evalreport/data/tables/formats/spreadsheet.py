@@ -8,8 +8,16 @@ from typing import Any
 import polars as pl
 
 from evalreport.common.errors import RefusedError, did_you_mean
-from evalreport.common.phrases import listed, setting
-from evalreport.data.tables.reader import PLACE, FileFormat, Reader, Request, by_position, placed, trimmed
+from evalreport.data.tables.reader import (
+    PLACE,
+    FileFormat,
+    Reader,
+    Request,
+    SeveralTablesError,
+    by_position,
+    placed,
+    trimmed,
+)
 from evalreport.data.tables.text.header import SAMPLE_ROWS, Header, check_header, find_header, holds_data
 
 _LARGEST = 1_000_000_000
@@ -34,10 +42,7 @@ class Spreadsheet(FileFormat):
             ) from None
         (sheet, header), *rivals = _fitting(sheets, request).items()
         if rivals:
-            raise RefusedError(
-                f"{request.name} has several sheets that fit: {listed([sheet, *dict(rivals)])}. "
-                f"Choose one, as in {setting('read', {'sheet': sheet})}."
-            )
+            raise SeveralTablesError(f"{request.name} has several sheets that fit", "sheet", [sheet, *dict(rivals)])
         check_header(header, request)
         cells = sheets[sheet]
         if len(header.names) != cells.width:

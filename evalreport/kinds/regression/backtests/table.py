@@ -83,7 +83,8 @@ class Backtest:
             )
         sheet, specs = self._opened(owner), [self.models[name] for name in names]
         keys = list(dict.fromkeys([*self.spec.id_columns, *(column for spec in specs for column in spec.by)]))
-        shared = [name for name in filter(None, [self.spec.target]) if not owner and sheet.table.find(name)]
+        is_apart = owner or (self.spec.target_spec and self.spec.target_spec.path)
+        shared = [name for name in filter(None, [self.spec.target]) if not is_apart and sheet.table.find(name)]
         forms: list[Any] = [spec.keys_of(RegressorKeys).quantiles for spec in specs]
         rows, named = widened(sheet, keys, shared, forms, self.warnings)
         for name, spec, quantiles in zip(names, specs, named, strict=True):
