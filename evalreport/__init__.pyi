@@ -48,7 +48,7 @@ from .kinds.regression.metric_bases import QuantileMetric as QuantileMetric
 from .metrics.base import Metric as Metric
 from .metrics.estimate import Context as Context
 from .metrics.estimate import Estimate as Estimate
-from .metrics.estimate import Setup as Setup
+from .metrics.estimate import MetricSetup as MetricSetup
 from .metrics.estimate import UndefinedError as UndefinedError
 from .metrics.of_labels import ClassMetric as ClassMetric
 from .metrics.of_labels import ClassShare as ClassShare

@@ -23,7 +23,7 @@ from evalreport.feeds.building import feeds
 from evalreport.feeds.checks import check
 from evalreport.feeds.kind import TaskKind, kind_named
 from evalreport.metrics.base import Metric
-from evalreport.metrics.estimate import OVERALL, Estimate, Setup
+from evalreport.metrics.estimate import OVERALL, Estimate, MetricSetup
 from evalreport.metrics.selection import Named
 from evalreport.statistics.confusion import ConfusionTable
 
@@ -143,7 +143,7 @@ class _Trial:
     def _estimate(self, check: str, batches: Sequence[Batch], resampled: Metric | None = None) -> Estimate:
         """With `resampled`, that metric is estimated with replicates."""
         task, named = batches[0].task, Named(self.metric.name, resampled or self.metric)
-        calculator = Calculator(Setup(task), [named], _REPLICATES if resampled else 0)
+        calculator = Calculator(MetricSetup(task), [named], _REPLICATES if resampled else 0)
         feed = Feed(task, lambda: map(Held, batches), len(batches))
         counted = Counter(feed, Resources(1 << 30), BUCKETS if resampled else 1).count(calculator.requests(EVERYTHING))
         estimate = calculator.estimate(named, task.models[0], EVERYTHING, counted)

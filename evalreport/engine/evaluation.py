@@ -27,7 +27,7 @@ from evalreport.engine.pending import label_requests, label_warnings
 from evalreport.engine.tabulator import Findings, Tabulator
 from evalreport.engine.thresholds.retuning import Retuning
 from evalreport.engine.verdict import give_verdict
-from evalreport.metrics.estimate import Setup
+from evalreport.metrics.estimate import MetricSetup
 from evalreport.metrics.of_measures import MeasureMetric
 from evalreport.metrics.selection import Choice, Named
 from evalreport.results.digits import format_value
@@ -209,7 +209,7 @@ def _tabulator(task: Task, evaluation: Evaluation, choice: Choice, config: Confi
                 f"Classical methods know no weights or groups, so {task.dataset} uses the bootstrap."
             )
             classical = False
-    calculator = Calculator(Setup(task, config.seed, bool(classical)), evaluation.metrics, replicates)
+    calculator = Calculator(MetricSetup(task, config.seed, bool(classical)), evaluation.metrics, replicates)
     by_class = frozenset(choice.identify(gate.metric) or "" for gate in config.gates if gate.class_ is not None)
     return Tabulator(calculator, options.level if options else None, reference.name, by_class)
 

@@ -11,7 +11,7 @@ from evalreport.engine.counting.counter import Counted, Counter, Request
 from evalreport.engine.counting.scopes import EVERYTHING, parts_of
 from evalreport.engine.inference.estimates import Calculator
 from evalreport.feeds.kind import kind_named
-from evalreport.metrics.estimate import Setup
+from evalreport.metrics.estimate import MetricSetup
 from evalreport.results.tables import TableRow
 
 
@@ -35,7 +35,7 @@ def majority_baseline(of_task: Calculator, counted: Counted, resources: Resource
         return
     models = batch.task.models
     labels = batch.predictions[models[0].name].labels
-    calculator = Calculator(Setup(batch.task), metrics, replicates=0)
+    calculator = Calculator(MetricSetup(batch.task), metrics, replicates=0)
     counted = Counter(Feed.of(batch), resources, 1).count(calculator.requests(EVERYTHING))
     estimates = calculator.estimates([(EVERYTHING, counted)])
     for named in calculator.metrics:

@@ -11,7 +11,7 @@ from evalreport.common.options import Configurable, plain
 from evalreport.common.plugins import Registry, describe_in
 from evalreport.core.kinds import DEFAULT_KIND, packages_of_kinds
 from evalreport.core.task import Kind, Model, Task
-from evalreport.metrics.estimate import Context, Estimate, Setup, Stack
+from evalreport.metrics.estimate import Context, Estimate, MetricSetup, Stack
 from evalreport.statistics.base import Statistic
 
 Requirement = Literal["labels", "scores", "probabilities", "features", "target"]
@@ -62,7 +62,7 @@ class Metric(Configurable, ABC):
             METRICS.add(cls)
 
     @abstractmethod
-    def statistic(self, setup: Setup) -> Statistic[Any]:
+    def statistic(self, setup: MetricSetup) -> Statistic[Any]:
         """What must be counted."""
 
     @abstractmethod

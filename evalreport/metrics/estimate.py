@@ -20,7 +20,9 @@ NEEDS_REFITTING = "no interval: the clusters were chosen to suit these rows, so 
 
 
 @dataclass(frozen=True)
-class Setup:
+class MetricSetup:
+    """What all the metrics of a task are computed for."""
+
     task: Task
     seed: int = 0
     classical: bool = False
@@ -29,7 +31,7 @@ class Setup:
 
 @dataclass(frozen=True)
 class Context:
-    setup: Setup
+    setup: MetricSetup
     model: Model
     population: Population
     resampler: Resampler | None

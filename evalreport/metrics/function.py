@@ -18,7 +18,7 @@ from evalreport.core.batch import NOISE
 from evalreport.core.kinds import registered_kinds
 from evalreport.core.task import Model, Task
 from evalreport.metrics.base import Metric, Requirement
-from evalreport.metrics.estimate import NEEDS_REFITTING, Context, Estimate, Setup, numbers
+from evalreport.metrics.estimate import NEEDS_REFITTING, Context, Estimate, MetricSetup, numbers
 from evalreport.statistics.bayesian_bootstrap import Resampler, bucket_repeats
 from evalreport.statistics.confusion import NEEDS_AN_ORDER, has_order
 from evalreport.statistics.rows import AllRows, AllRowsByFold, KeptRows, Rows
@@ -68,7 +68,7 @@ class FunctionMetric(Metric):
         is_weighted_kappa = self.name.endswith(".cohen_kappa_score") and bool(self.arguments.get("weights"))
         return is_weighted_kappa and "labels" not in self.arguments
 
-    def statistic(self, setup: Setup) -> AllRows:
+    def statistic(self, setup: MetricSetup) -> AllRows:
         return AllRowsByFold() if self.input == "scores" else AllRows()
 
     def unavailable(self, task: Task, model: Model) -> str | None:

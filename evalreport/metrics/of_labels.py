@@ -14,7 +14,7 @@ from evalreport.common.arrays import Bools, Floats, Ints
 from evalreport.metrics.averaging import Averaged
 from evalreport.metrics.base import StackedMetric
 from evalreport.metrics.classical import Classical, Proportion
-from evalreport.metrics.estimate import OVERALL, Context, Estimate, Setup, Stack, numbers
+from evalreport.metrics.estimate import OVERALL, Context, Estimate, MetricSetup, Stack, numbers
 from evalreport.statistics.bayesian_bootstrap import NoIntervalError
 from evalreport.statistics.confusion import ClassCounts, Confusion, ConfusionTable, ConfusionTally
 
@@ -32,7 +32,7 @@ class ClassMetric(Averaged, StackedMetric):
     def compute(self, counts: ClassCounts) -> ArrayLike:
         """Elementwise: the result has the shape of the counts."""
 
-    def statistic(self, setup: Setup) -> Confusion:
+    def statistic(self, setup: MetricSetup) -> Confusion:
         return Confusion(keep_rows=setup.classical)
 
     def estimate_stack(self, stack: Stack) -> list[Estimate]:
@@ -119,7 +119,7 @@ class ConfusionMetric(StackedMetric):
     def compute(self, table: ConfusionTable) -> ArrayLike:
         """The result has the shape of `table.n`."""
 
-    def statistic(self, setup: Setup) -> Confusion:
+    def statistic(self, setup: MetricSetup) -> Confusion:
         return Confusion(keep_rows=setup.classical)
 
     def estimate_stack(self, stack: Stack) -> list[Estimate]:

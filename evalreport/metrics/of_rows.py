@@ -13,7 +13,7 @@ from evalreport.common.arrays import Floats
 from evalreport.core.batch import Batch
 from evalreport.core.task import Model, Task
 from evalreport.data.tables import wide_integers
-from evalreport.metrics.estimate import Context, Estimate, Setup, Stack, UndefinedError
+from evalreport.metrics.estimate import Context, Estimate, MetricSetup, Stack, UndefinedError
 from evalreport.metrics.of_sums import SumsMetric, mean_of_one_column
 from evalreport.statistics.sums import Summed, Sums, Units
 
@@ -42,7 +42,7 @@ class MeanMetric(SumsMetric):
     def _formula(self) -> Callable[..., ArrayLike]:
         return mean_of_one_column  # a subclass may have another use for the name `compute`
 
-    def statistic(self, setup: Setup) -> Summed:
+    def statistic(self, setup: MetricSetup) -> Summed:
         return Summed(self.per_unit, is_mean=True, leaves_out=False, shares_work=False)
 
     def estimate_stack(self, stack: Stack) -> list[Estimate]:

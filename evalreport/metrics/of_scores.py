@@ -17,7 +17,7 @@ from evalreport.core.task import Model, Task
 from evalreport.metrics.averaging import Averaged
 from evalreport.metrics.base import Metric
 from evalreport.metrics.classical import Classical, Placements
-from evalreport.metrics.estimate import OVERALL, Context, Estimate, Setup, estimate_whole, numbers
+from evalreport.metrics.estimate import OVERALL, Context, Estimate, MetricSetup, estimate_whole, numbers
 from evalreport.statistics.bayesian_bootstrap import Resampler
 from evalreport.statistics.scores.calibration import Calibration, CalibrationTally, Reliability
 from evalreport.statistics.scores.ranked import ExactlyRanked, Ranked, Ranking
@@ -51,7 +51,7 @@ class RankingMetric(Averaged):
         """Whether each class meets every other class in turn, rather than all of them together."""
         return False
 
-    def statistic(self, setup: Setup) -> Rankings:
+    def statistic(self, setup: MetricSetup) -> Rankings:
         averaging = self.averaging(setup.task)
         every_class = setup.task.positive is not None and averaging != "positive"
         if averaging == "micro":
@@ -160,7 +160,7 @@ class CalibrationMetric(Metric):
             task, model.model_copy(update={"scores": "probabilities"}) if model.has_confidence else model
         )
 
-    def statistic(self, setup: Setup) -> Calibration:
+    def statistic(self, setup: MetricSetup) -> Calibration:
         return Calibration(self.bins)
 
     def estimate(self, tally: CalibrationTally, context: Context) -> Estimate:

@@ -15,7 +15,7 @@ from evalreport.common.arrays import Floats
 from evalreport.core.batch import BUCKETS
 from evalreport.metrics.averaging import Averaged
 from evalreport.metrics.base import StackedMetric
-from evalreport.metrics.estimate import Context, Estimate, Setup, Stack, UndefinedError, numbers
+from evalreport.metrics.estimate import Context, Estimate, MetricSetup, Stack, UndefinedError, numbers
 from evalreport.statistics.bayesian_bootstrap import Resampler
 from evalreport.statistics.sums import Summed, Sums, Units
 
@@ -43,7 +43,7 @@ class SumsMetric(StackedMetric):
     def _formula(self) -> Callable[..., ArrayLike]:
         return getattr(self, "compute", mean_of_one_column)
 
-    def statistic(self, setup: Setup) -> Summed:
+    def statistic(self, setup: MetricSetup) -> Summed:
         return Summed(self.per_unit, *_parameters(self._formula))
 
     def influence(self, units: Units) -> Floats:
@@ -142,7 +142,7 @@ class ClassSumsMetric(SumsMetric, Averaged):
 
     average: Literal["macro", "micro", "weighted"] | None = None
 
-    def statistic(self, setup: Setup) -> Summed:
+    def statistic(self, setup: MetricSetup) -> Summed:
         summed = replace(super().statistic(setup), by_class=True)
         if summed.wanted and self.averaging(setup.task) == "weighted":
             return replace(summed, wanted=(*summed.wanted, self.support))

@@ -18,7 +18,7 @@ from evalreport.engine.counting.counter import Counted, Request
 from evalreport.engine.counting.scopes import EVERYTHING, Part, Scope, parts_of
 from evalreport.engine.inference.output_digests import OutputDigests
 from evalreport.metrics.base import Metric, StackedMetric
-from evalreport.metrics.estimate import OVERALL, Context, Estimate, Setup, Stack, UndefinedError
+from evalreport.metrics.estimate import OVERALL, Context, Estimate, MetricSetup, Stack, UndefinedError
 from evalreport.metrics.selection import Named
 from evalreport.results.records import Failure
 from evalreport.statistics.base import Statistic
@@ -56,7 +56,7 @@ class _Piece(NamedTuple):
 
 @dataclass
 class Calculator:
-    setup: Setup
+    setup: MetricSetup
     metrics: Sequence[Named]
     replicates: int
     """0 for no intervals."""

@@ -16,7 +16,7 @@ from evalreport.metrics.estimate import (
     NEEDS_REFITTING,
     Context,
     Estimate,
-    Setup,
+    MetricSetup,
     UndefinedError,
     estimate_whole,
     numbers,
@@ -33,7 +33,7 @@ class ClusterMetric(Metric):
     def compute(self, clusters: Clusters) -> ArrayLike:
         """One number."""
 
-    def statistic(self, setup: Setup) -> Moments:
+    def statistic(self, setup: MetricSetup) -> Moments:
         return Moments()
 
     def estimate(self, tally: Spread, context: Context) -> Estimate:
@@ -54,7 +54,7 @@ class SilhouetteMetric(Metric):
     def compute(self, silhouettes: Floats, weights: Floats) -> ArrayLike:
         """One number."""
 
-    def statistic(self, setup: Setup) -> Silhouettes:
+    def statistic(self, setup: MetricSetup) -> Silhouettes:
         return Silhouettes(setup.seed)
 
     def estimate(self, tally: SilhouetteTally, context: Context) -> Estimate:
@@ -74,7 +74,7 @@ class ContingencyMetric(Metric):
     def compute(self, table: ContingencyTable) -> ArrayLike:
         """The result has the shape of `table.n`."""
 
-    def statistic(self, setup: Setup) -> Contingency:
+    def statistic(self, setup: MetricSetup) -> Contingency:
         return Contingency()
 
     def estimate(self, tally: ContingencyTally, context: Context) -> Estimate:

@@ -14,7 +14,7 @@ from evalreport.kinds.multilabel.statistics.counts import ByLabel, WholeSets, ro
 from evalreport.kinds.multilabel.statistics.truth import marks_of
 from evalreport.metrics.averaging import Averaged
 from evalreport.metrics.base import Metric
-from evalreport.metrics.estimate import Estimate, Setup
+from evalreport.metrics.estimate import Estimate, MetricSetup
 from evalreport.metrics.of_labels import ClassMetric, RowShare
 from evalreport.metrics.of_scores import RankingMetric
 from evalreport.metrics.of_sums import SumsMetric, mean_of_one_column
@@ -32,7 +32,7 @@ class _OverLabels(Averaged):
 
 
 class _OfSets(_OverLabels, ClassMetric):
-    def statistic(self, setup: Setup) -> Any:
+    def statistic(self, setup: MetricSetup) -> Any:
         return ByLabel()
 
 
@@ -50,7 +50,7 @@ class _OfRows(SumsMetric):
     def _formula(self) -> Callable[..., ArrayLike]:
         return mean_of_one_column  # `compute` is the formula for one row
 
-    def statistic(self, setup: Setup) -> Summed:
+    def statistic(self, setup: MetricSetup) -> Summed:
         return replace(super().statistic(setup), shares_work=False)
 
 
@@ -90,7 +90,7 @@ class _OfRowScores(_OfRows, RankingMetric):  # type: ignore[misc]
 
 
 class _OfWholeSets(RowShare):
-    def statistic(self, setup: Setup) -> WholeSets:
+    def statistic(self, setup: MetricSetup) -> WholeSets:
         return WholeSets(keep_rows=setup.classical)
 
     @classmethod

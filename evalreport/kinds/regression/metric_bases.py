@@ -15,7 +15,7 @@ from evalreport.kinds.regression.statistics.digest import Digest
 from evalreport.kinds.regression.statistics.spreads import CentredSums, Spread, Spreads
 from evalreport.kinds.regression.statistics.terms import LIKELY, POSSIBLE, Terms, TermSums, Unseen
 from evalreport.metrics.base import Metric, Requirement
-from evalreport.metrics.estimate import Context, Estimate, Setup, UndefinedError, estimate_whole, numbers
+from evalreport.metrics.estimate import Context, Estimate, MetricSetup, UndefinedError, estimate_whole, numbers
 from evalreport.statistics.ordered import OrderedValues
 
 KIND_NAME = "regression"
@@ -91,7 +91,7 @@ class ErrorMetric(_TermMetric):
     def term(self, truth: Floats, predicted: Floats) -> Floats:
         """One number for each row, or NaN where the metric is undefined."""
 
-    def statistic(self, setup: Setup) -> Terms:
+    def statistic(self, setup: MetricSetup) -> Terms:
         return Terms(self.term, signed=self.bounds[0] < 0)
 
     def promising_constants(self, truth: Digest) -> Iterable[float]:
@@ -119,7 +119,7 @@ class QuantileMetric(_TermMetric):
     def term(self, truth: Floats, quantiles: Mapping[float, Floats]) -> Floats:
         """One number for each row, from the predicted quantiles by level."""
 
-    def statistic(self, setup: Setup) -> Terms:
+    def statistic(self, setup: MetricSetup) -> Terms:
         return Terms(self.term, signed=self.bounds[0] < 0, of_quantiles=True)
 
     def unavailable(self, task: Task, model: Model) -> str | None:
@@ -136,7 +136,7 @@ class SpreadMetric(AmountMetric):
         """The spread if further rows were missed by this much, as truths that the model did not foresee."""
         return spread._replace(truth=spread.truth + squared, error=spread.error + squared)
 
-    def statistic(self, setup: Setup) -> Any:
+    def statistic(self, setup: MetricSetup) -> Any:
         return Spreads()
 
     def estimate(self, tally: CentredSums, context: Context) -> Estimate:

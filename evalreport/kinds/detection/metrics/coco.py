@@ -15,7 +15,7 @@ from evalreport.kinds.detection.curves import Curves
 from evalreport.kinds.detection.matches import Matches, MatchTally
 from evalreport.kinds.matching.greedy import Lanes
 from evalreport.metrics.base import Metric
-from evalreport.metrics.estimate import Context, Estimate, Setup
+from evalreport.metrics.estimate import Context, Estimate, MetricSetup
 from evalreport.statistics.bayesian_bootstrap import Resampler
 
 _LIKELY_BIAS = 0.7  # in simulation, the share of the optimism that is real
@@ -117,7 +117,7 @@ class MeanAveragePrecision(BoxMetric):
 
     max_detections: Annotated[int, Field(ge=1)] = MOST_DETECTIONS
 
-    def statistic(self, setup: Setup) -> Matches:
+    def statistic(self, setup: MetricSetup) -> Matches:
         return Matches(self.max_detections)
 
     def signature(self, task: Task) -> str:
@@ -172,7 +172,7 @@ class MeanAverageRecall(BoxMetric):
 
     k: Annotated[int, Field(ge=1)] = MOST_DETECTIONS
 
-    def statistic(self, setup: Setup) -> Matches:
+    def statistic(self, setup: MetricSetup) -> Matches:
         return Matches(max(self.k, MOST_DETECTIONS))
 
     def by_class(self, tally: MatchTally, lanes: Lanes, resampled: bool) -> ClassScores:

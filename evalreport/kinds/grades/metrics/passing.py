@@ -17,9 +17,9 @@ from evalreport import (
     Estimate,
     Floats,
     MeasureMetric,
+    MetricSetup,
     Model,
     RefusedError,
-    Setup,
     SumsMetric,
     Task,
     UndefinedError,
@@ -80,7 +80,7 @@ class ChanceAtK(MeasureMetric, SumsMetric):  # type: ignore[override]
     def of_each(self, units: Units) -> Floats:
         return _Passes(self.of)(units.batch, units.model)
 
-    def statistic(self, setup: Setup) -> Any:
+    def statistic(self, setup: MetricSetup) -> Any:
         return ByProblem(_Passes(self.of))
 
     def per_unit(self, units: Units) -> Mapping[str, ArrayLike]:

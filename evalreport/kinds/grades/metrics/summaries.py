@@ -16,12 +16,12 @@ from evalreport import (
     Estimate,
     Floats,
     MeasureMetric,
+    MetricSetup,
     Model,
     NoIntervalError,
     Ordered,
     OrderedValues,
     RefusedError,
-    Setup,
     SumsMetric,
     Task,
     UndefinedError,
@@ -70,7 +70,7 @@ class Mean(MeanOfMeasure):
     def signature(self, task: Task) -> str:
         return f"judge:{self.of}|checks:{self.corrected_by}|method:ppi++" if self.corrected_by else ""
 
-    def statistic(self, setup: Setup) -> Any:
+    def statistic(self, setup: MetricSetup) -> Any:
         return Checked(self.of, self.corrected_by) if self.corrected_by else super().statistic(setup)
 
     def estimate_stack(self, stack: Stack) -> list[Estimate]:
@@ -136,7 +136,7 @@ class Percentile(MeasureMetric):
 
     q: Annotated[float, Field(ge=0, le=100), BeforeValidator(_percentage)] = 50
 
-    def statistic(self, setup: Setup) -> Ordered:
+    def statistic(self, setup: MetricSetup) -> Ordered:
         return Ordered(Measure(self.of))
 
     def estimate(self, tally: OrderedValues, context: Context) -> Estimate:

@@ -7,7 +7,7 @@ from typing import Annotated, ClassVar
 import numpy as np
 from pydantic import Field
 
-from evalreport import Batch, Context, Estimate, Floats, MeanMetric, Model, Ordered, OrderedValues, Setup
+from evalreport import Batch, Context, Estimate, Floats, MeanMetric, MetricSetup, Model, Ordered, OrderedValues
 from evalreport.kinds.regression.metric_bases import AmountMetric, ErrorMetric, estimate_quantile
 from evalreport.kinds.regression.statistics.digest import Digest
 from evalreport.kinds.regression.statistics.rows import absolute_errors, predicted_by, truth_of
@@ -96,7 +96,7 @@ class MedianAbsoluteError(AmountMetric):
     bounds = (0, math.inf)
     formula = "median of |prediction − truth|"
 
-    def statistic(self, setup: Setup) -> Ordered:
+    def statistic(self, setup: MetricSetup) -> Ordered:
         return Ordered(absolute_errors)
 
     def estimate(self, tally: OrderedValues, context: Context) -> Estimate:
@@ -121,7 +121,7 @@ class MaxError(AmountMetric):
     formula = "largest |prediction − truth|"
     grows_with_rows = True
 
-    def statistic(self, setup: Setup) -> Terms:
+    def statistic(self, setup: MetricSetup) -> Terms:
         return Terms(MeanAbsoluteError.term)
 
     def estimate(self, tally: TermSums, context: Context) -> Estimate:

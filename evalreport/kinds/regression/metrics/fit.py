@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from evalreport import Context, Estimate, Floats, Setup
+from evalreport import Context, Estimate, Floats, MetricSetup
 from evalreport.kinds.regression.metric_bases import SpreadMetric
 from evalreport.kinds.regression.statistics.ranks import Ranks
 from evalreport.kinds.regression.statistics.spreads import CentredSums, Spread, Spreads
@@ -23,7 +23,7 @@ class R2(SpreadMetric):
     formula = "1 − Σ (prediction − truth)² / Σ (truth − mean truth)²"
     undefined_when = "every truth is the same"
 
-    def statistic(self, setup: Setup) -> Spreads:
+    def statistic(self, setup: MetricSetup) -> Spreads:
         return Spreads(jointly=False)
 
     def compute(self, spread: Spread) -> Floats:
@@ -61,7 +61,7 @@ class Spearman(Pearson):
     display_name = "Spearman correlation"
     formula = "Pearson's correlation of the ranks, where ties share their mean rank"
 
-    def statistic(self, setup: Setup) -> Ranks:
+    def statistic(self, setup: MetricSetup) -> Ranks:
         return Ranks()
 
     def estimate(self, tally: Any, context: Context) -> Estimate:

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field
 
-from evalreport import Batch, Context, Estimate, Floats, MeanMetric, Model, Setup, Task, joined
+from evalreport import Batch, Context, Estimate, Floats, MeanMetric, MetricSetup, Model, Task, joined
 from evalreport.kinds.regression.levels import central_levels, ends_of, rounded, shared_central_level
 from evalreport.kinds.regression.metric_bases import AmountMetric, QuantileMetric
 from evalreport.kinds.regression.statistics.rows import quantiles_of, truth_of
@@ -44,7 +44,7 @@ class Pinball(QuantileMetric):
     def depends_on_levels(self) -> bool:
         return self.level is None
 
-    def statistic(self, setup: Setup) -> Terms:
+    def statistic(self, setup: MetricSetup) -> Terms:
         return super().statistic(setup) if self.level else Terms(mean_pinball, of_quantiles=True)
 
     def unavailable(self, task: Task, model: Model) -> str | None:

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from evalreport import Floats, Setup
+from evalreport import Floats, MetricSetup
 from evalreport.kinds.regression.metric_bases import ErrorMetric
 from evalreport.kinds.regression.metrics.errors import MeanAbsoluteError
 from evalreport.kinds.regression.statistics.terms import Terms
@@ -42,7 +42,7 @@ class WeightedPercentageError(MeanAbsoluteError):
     formula = "Σ |prediction − truth| / Σ |truth|"
     undefined_when = "every truth is 0"
 
-    def statistic(self, setup: Setup) -> Terms:
+    def statistic(self, setup: MetricSetup) -> Terms:
         return Terms(self.term, with_amounts=True)
 
 

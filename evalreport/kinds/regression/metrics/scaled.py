@@ -13,8 +13,8 @@ from evalreport import (
     Estimate,
     Floats,
     Metric,
+    MetricSetup,
     Model,
-    Setup,
     SumsMetric,
     Task,
     UndefinedError,
@@ -49,7 +49,7 @@ class _ScaledError(Metric):
     def signature(self, task: Task) -> str:
         return f"season:{task.details['season']}" if task.details.get("season") else ""
 
-    def statistic(self, setup: Setup) -> BacktestRows:
+    def statistic(self, setup: MetricSetup) -> BacktestRows:
         return BacktestRows()
 
     def estimate(self, rows: Forecasts, context: Context) -> Estimate:

@@ -6,7 +6,7 @@ from evalreport.core.task import Task
 from evalreport.kinds.retrieval.lists import KIND_NAME, SHOWN
 from evalreport.kinds.retrieval.reach import Reach, Reached
 from evalreport.metrics.base import Metric
-from evalreport.metrics.estimate import Context, Estimate, Setup, UndefinedError
+from evalreport.metrics.estimate import Context, Estimate, MetricSetup, UndefinedError
 
 
 class CatalogCoverage(Metric):
@@ -19,7 +19,7 @@ class CatalogCoverage(Metric):
     named_at_k = grows_with_rows = True
     k: Annotated[int, Field(ge=1, le=10**9)] = SHOWN
 
-    def statistic(self, setup: Setup) -> Reach:
+    def statistic(self, setup: MetricSetup) -> Reach:
         if self.k > setup.task.details["depth"]:
             raise UndefinedError(
                 f"list catalog_coverage@{self.k} under `metrics`, so that as much of each list is kept"
