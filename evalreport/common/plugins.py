@@ -79,6 +79,9 @@ class Registry(Generic[Plugin]):
 
     def _found(self, name: str) -> Iterator[type[Plugin]]:
         self.load()
+        if (name, None) in self._classes:  # a class without a kind shares its name with no other
+            yield self._classes[name, None]
+            return
         given: list[type[Plugin]] = []
         for place in range(len(self._packages) + 1):
             self.load_packages(self._packages[place : place + 1])
