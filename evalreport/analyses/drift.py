@@ -153,7 +153,7 @@ class Drift(Analysis):
                 zip(row["bins"], row["reference_shares"], row["shares"], strict=True),
                 key=lambda one: abs(one[2] - one[1]),
             )
-            moved = f"the value '{label}' went from {before:.0%} to {after:.0%} of the rows"
+            moved = f"the value '{label}' went from {before:.0%} to {after:.0%} of the {row['unit_plural']}"
             return f"{subject} has drifted {place} by more than luck explains: {moved} (a PSI of {row['psi']:.2f})."
         why = f"under the limit of {self.min_psi:g}" if row["psi"] < self.min_psi else "which noise can explain"
         return f"{subject} has a PSI of {row['psi']:.2f} {place}, {why}."

@@ -9,9 +9,8 @@ from pathlib import Path
 
 from evalreport import runner
 from evalreport.cli import printing
+from evalreport.cli.console import FAILED, GATE_FAILED, complain, guarded, say
 from evalreport.cli.progress import choose_progress
-from evalreport.cli.statuses import FAILED, GATE_FAILED, guarded
-from evalreport.cli.streams import complain, say
 from evalreport.common.errors import Problems, RefusedError
 from evalreport.common.plugins import broken_plugins
 from evalreport.config import Config, json_schema, load_config

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 
 from evalreport.cli.arguments import build_parser
-from evalreport.cli.statuses import INTERRUPTED, guarded
+from evalreport.cli.console import INTERRUPTED, guarded
 
 
 def main(argv: Sequence[str] | None = None) -> int:

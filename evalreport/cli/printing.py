@@ -8,7 +8,7 @@ from pathlib import Path
 
 import polars as pl
 
-from evalreport.cli.streams import complain, say
+from evalreport.cli.console import complain, say
 from evalreport.common.options import option_choices
 from evalreport.common.phrases import counted, joined
 from evalreport.gates.outcome import (

@@ -4,7 +4,7 @@ import sys
 import time
 from collections.abc import Iterable, Iterator
 
-from evalreport.cli.streams import complain
+from evalreport.cli.console import complain
 from evalreport.common.progress import Progress, Step
 
 _SECONDS_BETWEEN_LINES = 10

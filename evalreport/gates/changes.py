@@ -54,9 +54,9 @@ def _data(earlier: Results, results: Results) -> Change:
         if key not in then:
             found[task.dataset] = f"{task.dataset} is new"
         elif then[key].rows != task.rows:
-            found[task.dataset] = f"{task.dataset} went from {then[key].rows:,} to {task.rows:,} rows"
+            found[task.dataset] = f"{task.dataset} went from {then[key].rows:,} to {task.rows:,} {task.units}"
         elif then[key].fingerprint != task.fingerprint:
-            found[task.dataset] = f"{task.dataset} still has {task.rows:,} rows, but other values"
+            found[task.dataset] = f"{task.dataset} still has {task.rows:,} {task.units}, but other values"
     message = f"The data changed: {joined(list(found.values()), most=5)}." if found else "The data is the same."
     return Change(what="data", changed=bool(found), message=message)
 

@@ -41,6 +41,8 @@ class Measurement:
     units: int | None = None
     inflation: float = 1
     seed: int = 0
+    noun: str = "rows"
+    """What `n` counts."""
 
 
 def rows_of(results: Results, metric: str, classes: bool) -> dict[Place, Measurement]:
@@ -48,6 +50,7 @@ def rows_of(results: Results, metric: str, classes: bool) -> dict[Place, Measure
     table = results.metrics.filter(pl.col("metric") == metric, pl.col("class").is_not_null() == classes)
     names = ("class", "slice", "key", "n", "value", "note", "error", "freedom", "small", "units")
     fields = table.select(*names, pl.col("inflation").fill_null(1))
+    nouns = {(task.dataset, model.name): task.units for task in results.tasks for model in task.models}
     rows = {}
     for cells in fields.iter_rows(named=True):
         dataset, model, _, class_key, slice_key = json.loads(cells["key"])
@@ -58,6 +61,7 @@ def rows_of(results: Results, metric: str, classes: bool) -> dict[Place, Measure
             cells.pop("class"),
             replicates=results.replicates.get(cells["key"]),
             seed=results.provenance.seed,
+            noun=nouns.get((dataset, model), "rows"),
             **cells,
         )
     return rows

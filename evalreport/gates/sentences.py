@@ -49,17 +49,17 @@ def obstacle(check: Check) -> str:
         case "first":
             words = "has no earlier passing run to be compared with."
         case "small" if check.reference is not None:
-            words = f"was too small to judge in {reference} ({check.reference.n:,} rows)."
+            words = f"was too small to judge in {reference} ({check.reference.n:,} {check.row.noun})."
         case "small" if check.gate.spec.period:
-            words = f"is too small to judge ({check.row.n:,} rows), and so is every earlier period."
+            words = f"is too small to judge ({check.row.n:,} {check.row.noun}), and so is every earlier period."
         case "small":
-            words = f"is too small to judge ({check.row.n:,} rows)."
+            words = f"is too small to judge ({check.row.n:,} {check.row.noun})."
         case "new":
             words = f"is new: {reference} has no value for it, so it is not judged."
         case "vanished" if check.overall:
             words = f"is in {reference} and has vanished since, so the gate cannot tell whether it got worse."
         case "vanished":
-            words = f"has vanished: {reference} had {check.row.n:,} rows of it."
+            words = f"has vanished: {reference} had {check.row.n:,} {check.row.noun} of it."
         case "incomparable":
             words = f"cannot be compared with {reference}: {check.detail}."
         case _:
@@ -96,7 +96,8 @@ def comparison(check: Check, drop: Drop, finding: Finding, values: tuple[float, 
     if finding.p is None:
         return f"{words}, more than the allowed {drop.allowed:.12g}. It has no interval, so this may be noise."
     if finding.too_few:
-        return f"{words}. Too few rows or groups make up that drop to tell it from chance, so it is not judged."
+        few = f"Too few {check.row.noun} or groups"
+        return f"{words}. {few} make up that drop to tell it from chance, so it is not judged."
     if not finding.failed:
         return f"{words}, which noise can explain."
     beyond = f"past the allowed {drop.allowed:.12g} by " if drop.allowed else ""

@@ -1,21 +1,26 @@
 """Turns the saved data of each section and analysis into HTML. One that breaks takes nothing else with it."""
 
 import inspect
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import jinja2
+import polars as pl
 from markupsafe import Markup
 
 from evalreport.common.errors import PluginError, RefusedError, describe
-from evalreport.report.analysis_rows import as_table, has_content
 from evalreport.report.charts.chart import Chart
 from evalreport.report.findings.story import analysis_of
+from evalreport.report.formats import Ruler
 from evalreport.report.section import SECTIONS
 from evalreport.report.view import View
 from evalreport.results.finding import Finding
 from evalreport.results.records import Conclusion, SectionData
+from evalreport.results.tables import ANALYSIS
+
+MOST_ROWS = 60
 
 
 @dataclass(frozen=True)
@@ -44,11 +49,10 @@ def _draw_analysis(conclusion: Conclusion, view: View, jinja: jinja2.Environment
     analysis, picture = analysis_of(conclusion), ""
     try:
         list(analysis.findings(view, conclusion, rows))  # so that a hook that raises fails the section
-        if has_content(frame):
+        if _has_content(frame):
             variables = analysis.draw(view, rows, conclusion.options)
-            charts = [one for one in variables.values() if isinstance(one, Chart)]
             template = _template(f"analyses/{conclusion.analysis}.html", analysis, "analyses/default.html", jinja)
-            picture = template.render({**given, **as_table(frame), "charts": charts, **variables})
+            picture = template.render({**given, **_as_table(frame), "charts": _charts(variables), **variables})
         html = jinja.get_template("analysis.html").render(given, picture=Markup(picture))
     except Exception as error:
         return Drawn(anchor, title, error=describe(error))
@@ -66,12 +70,15 @@ def _draw(saved: SectionData, view: View, jinja: jinja2.Environment) -> Drawn | 
         findings = [one for one in section().findings(view, saved.data) if not one.section]
         if (variables := section().draw(view, saved.data)) is None:
             return None
-        charts = [one for one in variables.values() if isinstance(one, Chart)]
-        given = {"view": view, "task": view.task, "data": saved.data, "charts": charts}
+        given = {"view": view, "task": view.task, "data": saved.data, "charts": _charts(variables)}
         html = _template(f"sections/{section.name}.html", section, "charts.html", jinja).render({**given, **variables})
     except Exception as error:
         return Drawn(saved.name, title, error=describe(error))
     return Drawn(saved.name, title, inspect.cleandoc(section.__doc__ or "").split("\n\n")[0], Markup(html), findings)
+
+
+def _charts(variables: Mapping[str, Any]) -> list[Chart]:
+    return [one for one in variables.values() if isinstance(one, Chart)]
 
 
 def _template(name: str, plugin: type, default: str, jinja: jinja2.Environment) -> jinja2.Template:
@@ -83,3 +90,19 @@ def _template(name: str, plugin: type, default: str, jinja: jinja2.Environment) 
     if source and (beside := Path(source).with_name(Path(name).name)).is_file():
         return jinja.from_string(beside.read_text(encoding="utf-8"))
     return jinja.get_template(default)
+
+
+def _has_content(rows: pl.DataFrame) -> bool:
+    """Whether there is more to show than why nothing was judged."""
+    own = (column for column in rows if column.name not in ANALYSIS)
+    return bool(rows["judged"].any()) or any(column.null_count() < len(rows) for column in own)
+
+
+def _as_table(rows: pl.DataFrame) -> dict[str, Any]:
+    """The variables of `analyses/default.html`. A field named `value` is also drawn, between `low` and `high`."""
+    names = ["model", *(name for name in rows.columns if name not in ANALYSIS), "note"]
+    fields = [name for name in names if rows[name].null_count() < len(rows)]
+    texts = [name for name in fields if not rows[name].dtype.is_numeric()]
+    shown = rows.sort("flagged", descending=True, maintain_order=True).head(MOST_ROWS).to_dicts()
+    drawn = "value" in fields and not {"value", "low", "high"} & set(texts)
+    return {"fields": fields, "texts": texts, "shown": shown, "ruler": Ruler.across(shown) if drawn else None}

@@ -100,7 +100,7 @@ def with_scripts(page: str, script: str = "", library: str | None = None) -> str
         "img-src data: blob:; font-src data:; base-uri 'none'; form-action 'none'"
     )
     head = f'<meta http-equiv="Content-Security-Policy" content="{policy}">\n<script>{first}</script>'
-    if _POLICY not in page:
+    if _POLICY not in page:  # a user's own base.html
         tags.insert(0, f"<script>{first}</script>")
     page = page.replace(_POLICY, head, 1)
     return page.replace(_SCRIPTS, "\n".join(tags), 1)

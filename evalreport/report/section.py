@@ -9,7 +9,7 @@ from evalreport.config.schema import Config
 from evalreport.core.kinds import packages_of_kinds
 from evalreport.core.task import Model
 from evalreport.engine.collector import Setting, Tallies
-from evalreport.report.view import View
+from evalreport.report.view import DETAILED_MODELS, View, share
 from evalreport.results.finding import Finding
 from evalreport.statistics.base import Statistic
 
@@ -58,6 +58,41 @@ class Section:
     def findings(self, view: View, data: Any) -> Iterable[Finding]:
         """What a reader who decides must know. They open the section, and the first screen and summaries tell them."""
         return ()
+
+
+class ModelSection(Section):
+    """Saves a summary of each model's own tallies under `models`, and draws those of the best as `entries`."""
+
+    def applies(self, model: Model, setting: Setting) -> bool:
+        return model.unlabelled is None
+
+    def statistics(self, model: Model, setting: Setting) -> list[Statistic[Any]]:
+        raise NotImplementedError
+
+    def summarise(self, model: Model, setting: Setting, tallies: list[Any]) -> Any:
+        """From the tallies of its statistics. None leaves the model out."""
+        raise NotImplementedError
+
+    def room(self, setting: Setting, budget: int, least: int, most: int) -> int:
+        """One model's share of a budget."""
+        return share(budget, self._models(setting)[:DETAILED_MODELS], least, most)
+
+    def _models(self, setting: Setting) -> list[Model]:
+        return [model for model in setting.task.working_models if self.applies(model, setting)]
+
+    def needs(self, setting: Setting) -> Iterable[tuple[Model, Statistic[Any]]]:
+        return [(model, one) for model in self._models(setting) for one in self.statistics(model, setting)]
+
+    def collect(self, setting: Setting, tallies: Tallies) -> Any:
+        found = {}
+        for model in self._models(setting):
+            own = [tallies.of(model, statistic) for statistic in self.statistics(model, setting)]
+            if (summary := self.summarise(model, setting, own)) is not None:
+                found[model.name] = summary
+        return {"models": found} if found else None
+
+    def draw(self, view: View, data: Any) -> Mapping[str, Any]:
+        return {"entries": view.detailed(data["models"])}
 
 
 def choose_sections(config: Config, *kinds: str) -> list[Section]:

@@ -142,9 +142,10 @@ class WeakSlices(Analysis):
         value, rest = (
             format_value(row[field], row["held_out_low"], row["held_out_high"]) for field in ("value", "rest")
         )
+        units = row["unit_plural"]
         return (
-            f"The {row['metric_title']} of {row['model']} is {value} where {row['slice']} ({counted(row['n'])}), "
-            f"against {rest} elsewhere{', and rows that the search never saw confirm it' * row['flagged']}."
+            f"The {row['metric_title']} of {row['model']} is {value} where {row['slice']} ({row['n']:,} {units}), "
+            f"against {rest} elsewhere{f', and {units} that the search never saw confirm it' * row['flagged']}."
         )
 
     def summarise(self, rows: Sequence[TableRow]) -> str | None:
@@ -153,7 +154,7 @@ class WeakSlices(Analysis):
         if not (flagged := [row for row in judged if row["flagged"]]):
             return (
                 f"No segment is worse than the rest beyond noise. The search found {counted(len(judged), 'candidate')} "
-                "in half of the rows, and the other half confirmed none."
+                f"in half of the {rows[0]['unit_plural']}, and the other half confirmed none."
             )
         surest = min(flagged, key=lambda row: row["p"])
         more = f" {counted(len(flagged), 'segment')} are flagged." if flagged[1:] else ""

@@ -60,8 +60,9 @@ class Analysis(Configurable, ABC):
         """
 
     def describe(self, row: TableRow) -> str:
-        """One row as a sentence, for gates and summaries. A row with a `metric` also has its `metric_title`."""
+        """One row as a sentence. It also has `unit_plural`, and with a `metric` its `metric_title`."""
         shown = {name: value for name, value in row.items() if name not in ANALYSIS and value is not None}
+        shown.pop("unit_plural", None)
         if "p" in shown:
             shown["p"] = format_p(shown["p"])
         if "metric_title" in shown:

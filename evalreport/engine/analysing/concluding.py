@@ -84,6 +84,7 @@ class Attempt:
 
     def _titled(self, row: TableRow) -> TableRow:
         name = row.get("metric")
+        row = row | {"unit_plural": self.task.units}
         return row | ({"metric_title": self.metric_titles[name]} if isinstance(name, str) else {})
 
     def worded(self) -> Conclusion:

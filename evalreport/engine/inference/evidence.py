@@ -122,7 +122,7 @@ class Evidence:
             return estimate
         found = float(((rows - 1) / (rows + 1) / rows).sum() / (1 / rows).sum())
         replicates, lone = estimate.replicates.copy(), np.count_nonzero(rows == 1)
-        unit = "group" if self._task.group else "row"
+        unit = "group" if self._task.group else self._task.unit
         decided = f"a single {unit} decides {lone:,} of the {len(rows):,} classes in the average"
         if found < _FOUND_IN_TWO_ROWS and 0 < lone <= _TOLERATED_SHARE_OF_RARE_CLASSES * len(rows):
             # Their spread comes from the pseudo-rows. Scaling that up as well would drown the other classes.
@@ -168,7 +168,7 @@ class Evidence:
         present = self._rows[self._rows > 0]
         rare = np.count_nonzero(present < LEAST_CLASS_ROWS)
         if rare > _TOLERATED_SHARE_OF_RARE_CLASSES * len(present):
-            return f"under {LEAST_CLASS_ROWS} rows in {rare:,} of the {len(present):,} classes"
+            return f"under {LEAST_CLASS_ROWS} {self._task.units} in {rare:,} of the {len(present):,} classes"
         return None
 
 

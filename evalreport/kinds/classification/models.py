@@ -3,9 +3,5 @@
 from evalreport.core.task import Model, Task
 
 
-def scored_models(task: Task) -> list[Model]:
-    return [model for model in task.working_models if model.scores != "none"]
-
-
 def labelling_models(task: Task) -> list[Model]:
     return [model for model in task.working_models if model.unlabelled is None]

@@ -11,6 +11,7 @@ from evalreport.core.task import Model
 from evalreport.data.tables import ROW_NUMBER
 from evalreport.engine.collector import Setting
 from evalreport.report.rows.images import thumbnails
+from evalreport.report.section import ModelSection
 
 LONGEST_TEXT = 240
 Example = dict[str, Any]
@@ -81,3 +82,23 @@ def _text(value: object) -> str:
     text = "" if value is None else str(value)
     # A long reply has its answer at the end.
     return text if len(text) <= LONGEST_TEXT else f"{text[: LONGEST_TEXT // 2 - 1]}…{text[-LONGEST_TEXT // 2 :]}"
+
+
+class WorstRows(ModelSection):
+    """The first rows of one selection, as many as the page has room for."""
+
+    title = "Worst errors"
+    order = 600
+    uses_examples = True
+    most = 15
+
+    def applies(self, model: Model, setting: Setting) -> bool:
+        return rows_allowed(setting) and super().applies(model, setting)
+
+    def examples(self, rows: Batch, model: Model, setting: Setting) -> Iterator[Example]:
+        return examples(rows, model, setting)
+
+    def summarise(self, model: Model, setting: Setting, tallies: list[Any]) -> Any:
+        rows = tallies[0].rows
+        kept = within(self.room(setting, 40_000, 0, 40_000), self.examples(rows, model, setting), least=3)
+        return {"rows": kept, "columns": shown_columns(rows, setting)}

@@ -22,7 +22,7 @@ _LOW_TO_HIGH = ("var(--model-1)", "var(--cool)", "var(--faint)", "var(--hot)", "
 
 
 class TimelineSection(Section):
-    """Each metric by period, with how many rows there were and what the models predicted."""
+    """Each metric by period, with how much data there was and what the models predicted."""
 
     name = "timeline"
     title = "Timeline"
@@ -75,8 +75,8 @@ class TimelineSection(Section):
             "found": found,
             "lines": Chart(banded_lines(timeline), "By period", "Each model's value in each period.", lines, "metric"),
             "volume": Chart(
-                stacked_bars(timeline, "Rows", ",d"),
-                "Rows and labels",
+                stacked_bars(timeline, view.task.units.capitalize(), ",d"),
+                f"{view.task.units.capitalize()} and labels",
                 "How many rows each period has, and how many of them are labelled.",
                 {"": _volume(timeline, data)},
                 height=190,

@@ -1,15 +1,15 @@
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from evalreport.core.task import FEWEST_ROWS, Model, Task
-from evalreport.engine.collector import Setting, Tallies
+from evalreport.core.task import FEWEST_ROWS, Model
+from evalreport.engine.collector import Setting
 from evalreport.report import bands
 from evalreport.report.charts import plots
 from evalreport.report.charts.chart import Chart, rounded
 from evalreport.report.rows.examples import rows_allowed
-from evalreport.report.section import Section
+from evalreport.report.section import ModelSection
 from evalreport.report.view import View
 from evalreport.statistics.base import Statistic
 from evalreport.statistics.scores.calibration import Calibration
@@ -18,7 +18,7 @@ from evalreport.statistics.scores.cuts import compact
 BINS = 10
 
 
-class Reliability(Section):
+class Reliability(ModelSection):
     """Whether a probability means what it says: of the rows given 0.8, about 80% should turn out so. Points
     under the diagonal promise too much."""
 
@@ -27,28 +27,29 @@ class Reliability(Section):
     order = 550
     kinds = ("classification",)
 
-    def needs(self, setting: Setting) -> Iterable[tuple[Model, Statistic[Any]]]:
-        return [(model, Calibration(BINS)) for model in _models(setting.task)]
+    def applies(self, model: Model, setting: Setting) -> bool:
+        return model.scores == "probabilities" or model.has_confidence
 
-    def collect(self, setting: Setting, tallies: Tallies) -> Any:
-        found = {}
-        for model in _models(setting.task):
-            tally = tallies.of(model, Calibration(BINS))
-            bins = tally.observed
-            filled = bins.weight > 0
-            weight = bins.weight[filled]
-            predicted = bins.confidence[filled] / weight
-            if not rows_allowed(setting):  # the mean of a bin with one row is that row's score
-                predicted = np.where(weight < FEWEST_ROWS, (np.flatnonzero(filled) + 0.5) / BINS, predicted)
-            found[model.name] = {
-                "predicted": rounded(predicted, 3),
-                "observed": rounded(bins.hits[filled] / weight, 3),
-                "rows": compact(weight),
-            }
-            if bands.needs_effective_rows(setting):
-                sums = zip(tally.by_bucket[:, 2].T[filled], tally.by_bucket[:, 0].T[filled], strict=True)
-                found[model.name]["effective_rows"] = rounded(bands.effective_rows(*one, setting) for one in sums)
-        return {"models": found} if found else None
+    def statistics(self, model: Model, setting: Setting) -> list[Statistic[Any]]:
+        return [Calibration(BINS)]
+
+    def summarise(self, model: Model, setting: Setting, tallies: list[Any]) -> Any:
+        [tally] = tallies
+        bins = tally.observed
+        filled = bins.weight > 0
+        weight = bins.weight[filled]
+        predicted = bins.confidence[filled] / weight
+        if not rows_allowed(setting):  # the mean of a bin with one row is that row's score
+            predicted = np.where(weight < FEWEST_ROWS, (np.flatnonzero(filled) + 0.5) / BINS, predicted)
+        found = {
+            "predicted": rounded(predicted, 3),
+            "observed": rounded(bins.hits[filled] / weight, 3),
+            "rows": compact(weight),
+        }
+        if bands.needs_effective_rows(setting):
+            sums = zip(tally.by_bucket[:, 2].T[filled], tally.by_bucket[:, 0].T[filled], strict=True)
+            found["effective_rows"] = rounded(bands.effective_rows(*one, setting) for one in sums)
+        return found
 
     def draw(self, view: View, data: Any) -> Mapping[str, Any]:
         entries = view.detailed(data["models"])
@@ -85,7 +86,3 @@ class Reliability(Section):
 
 def _shares(weights: list[float]) -> list[float]:
     return rounded((weight / sum(weights) for weight in weights), 3)
-
-
-def _models(task: Task) -> list[Model]:
-    return [model for model in task.working_models if model.scores == "probabilities" or model.has_confidence]

@@ -1,4 +1,4 @@
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -6,10 +6,9 @@ import polars as pl
 
 from evalreport.common.arrays import Floats
 from evalreport.core.task import Model
-from evalreport.engine.collector import Setting, Tallies
-from evalreport.kinds.classification.models import labelling_models
-from evalreport.report.section import Section
-from evalreport.report.view import DETAILED_MODELS, View, share
+from evalreport.engine.collector import Setting
+from evalreport.report.section import ModelSection
+from evalreport.report.view import View
 from evalreport.statistics.base import Statistic
 from evalreport.statistics.confusion import Confusion
 from evalreport.statistics.scores.cuts import compact
@@ -18,7 +17,7 @@ RATES = ("precision", "recall", "f1")
 MOST_OTHER_METRICS = 4
 
 
-class Classes(Section):
+class Classes(ModelSection):
     """Precision is how often a prediction of the class is right, recall how much of the class is found, and
     F1 balances the two."""
 
@@ -27,14 +26,11 @@ class Classes(Section):
     order = 350
     kinds = ("classification",)
 
-    def needs(self, setting: Setting) -> Iterable[tuple[Model, Statistic[Any]]]:
-        return [(model, Confusion()) for model in labelling_models(setting.task)]
+    def statistics(self, model: Model, setting: Setting) -> list[Statistic[Any]]:
+        return [Confusion()]
 
-    def collect(self, setting: Setting, tallies: Tallies) -> Any:
-        models = labelling_models(setting.task)
-        most = share(300, models[:DETAILED_MODELS], least=10, most=60)
-        found = {model.name: _table(tallies.of(model, Confusion()).observed, most) for model in models}
-        return {"models": found} if found else None
+    def summarise(self, model: Model, setting: Setting, tallies: list[Any]) -> Any:
+        return _table(tallies[0].observed, self.room(setting, 300, least=10, most=60))
 
     def draw(self, view: View, data: Any) -> Mapping[str, Any]:
         entries = view.detailed(data["models"])

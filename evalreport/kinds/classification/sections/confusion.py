@@ -1,15 +1,15 @@
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
 from evalreport.core.task import Model, Task
-from evalreport.engine.collector import Setting, Tallies
+from evalreport.engine.collector import Setting
 from evalreport.kinds.classification.models import labelling_models
 from evalreport.kinds.classification.statistics.examples import CellExamples, commonest_errors
 from evalreport.report import formats
 from evalreport.report.rows.examples import examples, rows_allowed, shown_columns, within
-from evalreport.report.section import Section
+from evalreport.report.section import ModelSection
 from evalreport.report.view import DETAILED_MODELS, View, share
 from evalreport.results.finding import Finding
 from evalreport.statistics.base import Statistic
@@ -24,7 +24,7 @@ EXAMPLES_IN_A_CELL = 6
 EXAMPLE_BYTES = 60_000
 
 
-class ConfusionMatrix(Section):
+class ConfusionMatrix(ModelSection):
     """What the rows of each true class were taken for."""
 
     name = "confusion"
@@ -33,21 +33,21 @@ class ConfusionMatrix(Section):
     kinds = ("classification",)
     uses_examples = True
 
-    def needs(self, setting: Setting) -> Iterable[tuple[Model, Statistic[Any]]]:
-        for model in labelling_models(setting.task):
-            yield model, Confusion()
-            if rows_allowed(setting):
-                yield model, _examples_wanted(setting)
+    def statistics(self, model: Model, setting: Setting) -> list[Statistic[Any]]:
+        cells = CellExamples(EXAMPLES_IN_A_CELL, setting.config.seed, _pairs(setting.task))
+        return [Confusion(), cells] if rows_allowed(setting) else [Confusion()]
 
-    def collect(self, setting: Setting, tallies: Tallies) -> Any:
-        found = {}
-        for model in labelling_models(setting.task):
-            found[model.name] = _counts(tallies.of(model, Confusion()).observed, setting.task)
-            if model.invalid and "matrix" in found[model.name]:
-                found[model.name]["invalid"] = _invalid(tallies.of(model, Confusion()), setting.task)
-            if rows_allowed(setting):
-                found[model.name] |= _examples(model, setting, tallies)
-        return {"models": found} if found else None
+    def summarise(self, model: Model, setting: Setting, tallies: list[Any]) -> Any:
+        found = _counts(tallies[0].observed, setting.task)
+        if model.invalid and "matrix" in found:
+            found["invalid"] = _invalid(tallies[0], setting.task)
+        for chosen in tallies[1:]:
+            # Every cell's first example comes before any cell's second, and errors before right answers.
+            right = chosen.strata % (len(setting.task.label_names) + 1) == 0
+            rows = chosen.rows.take(np.lexsort((right, places_within(chosen.strata))))
+            kept = within(self.room(setting, EXAMPLE_BYTES, 0, EXAMPLE_BYTES), examples(rows, model, setting))
+            found |= {"examples": kept, "columns": shown_columns(rows, setting)}
+        return found
 
     def draw(self, view: View, data: Any) -> Mapping[str, Any]:
         entries = view.detailed(data["models"])
@@ -87,10 +87,6 @@ def _pairs(task: Task) -> int | None:
     return None if fits else share(300, models, least=10, most=25)
 
 
-def _examples_wanted(setting: Setting) -> CellExamples:
-    return CellExamples(EXAMPLES_IN_A_CELL, setting.config.seed, _pairs(setting.task))
-
-
 def _counts(table: Any, task: Task) -> dict[str, Any]:
     if (most := _pairs(task)) is None:
         return {"matrix": [compact(row) for row in table.matrix]}
@@ -109,16 +105,3 @@ def _invalid(tally: ConfusionTally, task: Task) -> list[float]:
     """By true class, the rows with an invalid answer."""
     (truth, label, _), size = tally.counts.codes, len(task.classes)
     return compact(count([truth], (size,), tally.counts.weight * (label == size)))
-
-
-def _examples(model: Model, setting: Setting, tallies: Tallies) -> dict[str, Any]:
-    """Every cell's first example comes before any cell's second, and errors before right answers."""
-    chosen = tallies.of(model, _examples_wanted(setting))
-    assert chosen.strata is not None
-    right = chosen.strata % (len(setting.task.label_names) + 1) == 0
-    rows = chosen.rows.take(np.lexsort((right, places_within(chosen.strata))))
-    budget = EXAMPLE_BYTES // min(DETAILED_MODELS, len(labelling_models(setting.task)))
-    return {
-        "examples": within(budget, examples(rows, model, setting)),
-        "columns": shown_columns(rows, setting),
-    }

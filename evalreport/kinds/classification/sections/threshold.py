@@ -1,22 +1,21 @@
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from decimal import ROUND_FLOOR, Context
 from typing import Any
 
 import numpy as np
 
 from evalreport.common.arrays import Bools, Floats, Precision, as_precise
-from evalreport.core.task import Model, Task
-from evalreport.engine.collector import Setting, Tallies
-from evalreport.kinds.classification.models import scored_models
+from evalreport.core.task import Model
+from evalreport.engine.collector import Setting
 from evalreport.report import formats
 from evalreport.report.charts import plots
 from evalreport.report.charts.chart import Chart
 from evalreport.report.rankings import has_both_sides
 from evalreport.report.rows.examples import rows_allowed
-from evalreport.report.section import Section
-from evalreport.report.view import DETAILED_MODELS, View, share
+from evalreport.report.section import ModelSection
+from evalreport.report.view import View
 from evalreport.statistics.base import Statistic
-from evalreport.statistics.confusion import Confusion, ConfusionTable
+from evalreport.statistics.confusion import Confusion
 from evalreport.statistics.scores.cuts import (
     Cuts,
     as_typed,
@@ -35,7 +34,7 @@ _ROUNDED_DOWN = Context(prec=6, rounding=ROUND_FLOOR)
 _RECALLS = np.arange(201) / 200
 
 
-class ThresholdExplorer(Section):
+class ThresholdExplorer(ModelSection):
     """A row is called positive when its score reaches the threshold. Raising it trades false alarms for
     misses."""
 
@@ -44,26 +43,20 @@ class ThresholdExplorer(Section):
     order = 450
     kinds = ("classification",)
 
-    def needs(self, setting: Setting) -> Iterable[tuple[Model, Statistic[Any]]]:
-        for model in _models(setting.task):
-            yield model, Rankings()
-            if model.unlabelled is None:
-                yield model, Confusion()
+    def applies(self, model: Model, setting: Setting) -> bool:
+        return setting.task.positive is not None and model.scores != "none"
 
-    def collect(self, setting: Setting, tallies: Tallies) -> Any:
-        models, found = _models(setting.task), {}
-        most = share(8000, models[:DETAILED_MODELS], least=400, most=4000)
-        for model in models:
-            assert setting.task.positive is not None
-            ranked = tallies.of(model, Rankings()).by_class[setting.task.positive]
-            if has_both_sides(ranked):
-                own = (
-                    None
-                    if model.unlabelled
-                    else _own_counts(tallies.of(model, Confusion()).observed, setting.task.positive)
-                )
-                found[model.name] = _counts(ranked, model, own, most, rows_allowed(setting))
-        return {"models": found} if found else None
+    def statistics(self, model: Model, setting: Setting) -> list[Statistic[Any]]:
+        return [Rankings()] if model.unlabelled else [Rankings(), Confusion()]
+
+    def summarise(self, model: Model, setting: Setting, tallies: list[Any]) -> Any:
+        positive = setting.task.positive
+        if not has_both_sides(ranked := tallies[0].by_class[positive]):
+            return None
+        # The true and the false positives among the model's own labels, which the leaderboard counts.
+        table = None if model.unlabelled else tallies[1].observed
+        own = compact(np.array([table.correct[positive], table.false_alarms[positive]])) if table else None
+        return _counts(ranked, model, own, self.room(setting, 8000, least=400, most=4000), rows_allowed(setting))
 
     def draw(self, view: View, data: Any) -> Mapping[str, Any]:
         entries = view.detailed(data["models"])
@@ -82,17 +75,8 @@ class ThresholdExplorer(Section):
         }
 
 
-def _models(task: Task) -> list[Model]:
-    return [] if task.positive is None else scored_models(task)
-
-
 def _usual(model: Model) -> float:
     return model.threshold if model.threshold is not None else 0.5 if model.scores == "probabilities" else 0.0
-
-
-def _own_counts(table: ConfusionTable, positive: int) -> list[float]:
-    """The true and the false positives among the model's own labels, which the leaderboard counts."""
-    return compact(np.array([table.correct[positive], table.false_alarms[positive]]))
 
 
 def _gives(own: list[float], ranked: Ranked, thresholds: Floats) -> Bools:

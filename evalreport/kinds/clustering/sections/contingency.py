@@ -1,4 +1,4 @@
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from math import isqrt
 from typing import Any
 
@@ -6,11 +6,11 @@ import numpy as np
 
 from evalreport.common.arrays import Floats, Ints
 from evalreport.core.batch import NOISE
-from evalreport.core.task import Model, Task
-from evalreport.engine.collector import Setting, Tallies
+from evalreport.core.task import Model
+from evalreport.engine.collector import Setting
 from evalreport.kinds.clustering.statistics.contingency import Cells, Contingency
-from evalreport.report.section import Section
-from evalreport.report.view import DETAILED_MODELS, View
+from evalreport.report.section import ModelSection
+from evalreport.report.view import View
 from evalreport.statistics.base import Statistic
 from evalreport.statistics.scores.cuts import compact
 
@@ -18,7 +18,7 @@ MOST_CELLS = 4000
 LONGEST_SIDE = 24
 
 
-class ClustersAgainstClasses(Section):
+class ClustersAgainstClasses(ModelSection):
     """How the rows of each true class are spread over the clusters. Where the two agree, each row and each
     column has one strong cell."""
 
@@ -27,21 +27,17 @@ class ClustersAgainstClasses(Section):
     order = 740
     kinds = ("clustering",)
 
-    def needs(self, setting: Setting) -> Iterable[tuple[Model, Statistic[Any]]]:
-        return [(model, Contingency()) for model in _models(setting.task)]
+    def applies(self, model: Model, setting: Setting) -> bool:
+        return bool(setting.task.classes)
 
-    def collect(self, setting: Setting, tallies: Tallies) -> Any:
-        if not (models := _models(setting.task)):
-            return None
-        side = min(LONGEST_SIDE, isqrt(MOST_CELLS // len(models[:DETAILED_MODELS])))
-        return {"models": {model.name: _table(tallies.of(model, Contingency()).observed, side) for model in models}}
+    def statistics(self, model: Model, setting: Setting) -> list[Statistic[Any]]:
+        return [Contingency()]
+
+    def summarise(self, model: Model, setting: Setting, tallies: list[Any]) -> Any:
+        return _table(tallies[0].observed, isqrt(self.room(setting, MOST_CELLS, 1, LONGEST_SIDE**2)))
 
     def draw(self, view: View, data: Any) -> Mapping[str, Any]:
         return {"entries": view.detailed(data["models"]), "noise": NOISE}
-
-
-def _models(task: Task) -> list[Model]:
-    return task.working_models if task.classes else []
 
 
 def _largest(codes: Ints, count: Floats, most: int) -> tuple[Ints, Floats, int]:

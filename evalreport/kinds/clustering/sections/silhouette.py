@@ -1,16 +1,16 @@
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from evalreport.core.task import Model, Task
-from evalreport.engine.collector import Setting, Tallies
+from evalreport.core.task import Model
+from evalreport.engine.collector import Setting
 from evalreport.kinds.clustering.statistics.silhouette import Silhouettes, SilhouetteTally
 from evalreport.report import formats
 from evalreport.report.charts import plots
 from evalreport.report.charts.chart import Chart, Group, rounded
 from evalreport.report.charts.colours import class_colour
-from evalreport.report.section import Section
+from evalreport.report.section import ModelSection
 from evalreport.report.view import View
 from evalreport.statistics.base import Statistic
 
@@ -19,7 +19,7 @@ MOST_CLUSTERS = 20
 GAP = 0.015
 
 
-class SilhouetteProfile(Section):
+class SilhouetteProfile(ModelSection):
     """Each cluster's rows, from the best fitting to the worst. A row near 1 sits well inside its cluster, and
     one below 0 is nearer to another."""
 
@@ -29,13 +29,14 @@ class SilhouetteProfile(Section):
     kinds = ("clustering",)
     uses_features = True
 
-    def needs(self, setting: Setting) -> Iterable[tuple[Model, Statistic[Any]]]:
-        return [(model, Silhouettes(setting.config.seed)) for model in _models(setting.task)]
+    def applies(self, model: Model, setting: Setting) -> bool:
+        return len(model.clusters) > 1 and bool(setting.task.features)
 
-    def collect(self, setting: Setting, tallies: Tallies) -> Any:
-        found = {model.name: tallies.of(model, Silhouettes(setting.config.seed)) for model in _models(setting.task)}
-        defined = {name: _profile(one) for name, one in found.items() if np.isfinite(one.values).any()}
-        return {"models": defined} if defined else None
+    def statistics(self, model: Model, setting: Setting) -> list[Statistic[Any]]:
+        return [Silhouettes(setting.config.seed)]
+
+    def summarise(self, model: Model, setting: Setting, tallies: list[Any]) -> Any:
+        return _profile(tallies[0]) if np.isfinite(tallies[0].values).any() else None
 
     def draw(self, view: View, data: Any) -> Mapping[str, Any]:
         entries = view.detailed(data["models"])
@@ -61,10 +62,6 @@ class SilhouetteProfile(Section):
             "entries": entries,
             "figure": Chart(spec, "Silhouette profile", description, rows, "model", 340),
         }
-
-
-def _models(task: Task) -> list[Model]:
-    return [model for model in task.working_models if len(model.clusters) > 1 and task.features]
 
 
 def _profile(tally: SilhouetteTally) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from evalreport.core.task import Model
 from evalreport.engine.collector import Setting, Tallies
 from evalreport.kinds.regression.backtests import columns
 from evalreport.kinds.regression.metric_bases import KIND_NAME
-from evalreport.kinds.regression.sections.common import point_models
+from evalreport.kinds.regression.sections.errors import point_models
 from evalreport.kinds.regression.statistics.forecasts import BacktestRows, Forecasts
 from evalreport.report.charts import plots
 from evalreport.report.charts.chart import Chart, rounded

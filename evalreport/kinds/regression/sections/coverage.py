@@ -1,23 +1,23 @@
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
 from evalreport.core.task import Model
-from evalreport.engine.collector import Setting, Tallies
+from evalreport.engine.collector import Setting
 from evalreport.kinds.regression.levels import central_levels, ends_of
 from evalreport.kinds.regression.metric_bases import KIND_NAME
 from evalreport.kinds.regression.statistics.pictures import QuantileCoverage
 from evalreport.report import formats
 from evalreport.report.charts import plots
 from evalreport.report.charts.chart import Chart, rounded
-from evalreport.report.section import Section
+from evalreport.report.section import ModelSection
 from evalreport.report.view import View
 from evalreport.results.finding import Finding
 from evalreport.statistics.base import Statistic
 
 
-class Quantiles(Section):
+class Quantiles(ModelSection):
     """Whether the quantiles mean what they say: an 80% interval should hold 80% of the truths. Among models whose
     points lie on the dashed line, the one with the narrowest intervals is best."""
 
@@ -26,25 +26,25 @@ class Quantiles(Section):
     order = 250
     kinds = (KIND_NAME,)
 
-    def needs(self, setting: Setting) -> Iterable[tuple[Model, Statistic[Any]]]:
-        return [(model, QuantileCoverage()) for model in setting.task.working_models if model.levels]
+    def applies(self, model: Model, setting: Setting) -> bool:
+        return bool(model.levels)
 
-    def collect(self, setting: Setting, tallies: Tallies) -> Any:
-        found = {}
-        for model, statistic in self.needs(setting):
-            sums = tallies.of(model, statistic)
-            under, at_most, means = sums.by_level.T / sums.weight
-            ends = [ends_of(level, dict(zip(model.levels, means, strict=True))) for level in central_levels(model)]
-            widths = rounded(float(high) - float(low) for low, high in ends)
-            found[model.name] = {
-                "levels": model.levels,
-                # A truth that equals the quantile may count on either side of it.
-                "below": rounded(np.clip(model.levels, under, at_most)),
-                "central": central_levels(model),
-                "inside": rounded(sums.inside / sums.weight),
-                "width": [width if np.isfinite(width) else None for width in widths],
-            }
-        return {"models": found} if found else None
+    def statistics(self, model: Model, setting: Setting) -> list[Statistic[Any]]:
+        return [QuantileCoverage()]
+
+    def summarise(self, model: Model, setting: Setting, tallies: list[Any]) -> Any:
+        [sums] = tallies
+        under, at_most, means = sums.by_level.T / sums.weight
+        ends = [ends_of(level, dict(zip(model.levels, means, strict=True))) for level in central_levels(model)]
+        widths = rounded(float(high) - float(low) for low, high in ends)
+        return {
+            "levels": model.levels,
+            # A truth that equals the quantile may count on either side of it.
+            "below": rounded(np.clip(model.levels, under, at_most)),
+            "central": central_levels(model),
+            "inside": rounded(sums.inside / sums.weight),
+            "width": [width if np.isfinite(width) else None for width in widths],
+        }
 
     def draw(self, view: View, data: Any) -> Mapping[str, Any]:
         entries = view.detailed(data["models"])

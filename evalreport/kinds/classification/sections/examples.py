@@ -1,10 +1,13 @@
+"""The sections that show single rows and answers."""
+
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 from evalreport.core.task import Model
 from evalreport.engine.collector import Setting, Tallies
 from evalreport.kinds.classification.models import labelling_models
-from evalreport.report.rows.examples import examples, rows_allowed, within
+from evalreport.kinds.classification.statistics.examples import WorstErrors
+from evalreport.report.rows.examples import WorstRows, examples, rows_allowed, within
 from evalreport.report.rows.images import has_images
 from evalreport.report.section import Section
 from evalreport.report.view import View
@@ -13,6 +16,31 @@ from evalreport.statistics.sample import RandomRows
 
 MOST_IMAGES = 48
 BYTES = 50_000
+
+
+class Errors(WorstRows):
+    """The rows that a model got wrong while sure of itself. They often point to a wrong label or a blind
+    spot."""
+
+    name = "errors"
+    kinds = ("classification",)
+
+    def statistics(self, model: Model, setting: Setting) -> list[Statistic[Any]]:
+        return [WorstErrors(self.most, setting.config.seed)]
+
+
+class InvalidAnswers(Section):
+    """An answer that is empty or is not one of the classes counts as wrong. The commonest ones show whether
+    the model refused, or answered in a form that was not recognised."""
+
+    name = "invalid"
+    title = "Invalid answers"
+    order = 280
+    kinds = ("classification",)
+
+    def draw(self, view: View, data: Any) -> Mapping[str, Any] | None:
+        invalid = {model.name: model.invalid_answers for model in view.task.models if model.invalid}
+        return {"entries": view.detailed(invalid), "invalid": invalid} if invalid else None
 
 
 class Gallery(Section):
