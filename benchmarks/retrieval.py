@@ -9,6 +9,7 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import polars as pl
@@ -16,10 +17,18 @@ import polars as pl
 import evalreport
 from benchmarks.synthetic import numbers_only, overall
 from benchmarks.timing import Process, command_from, process, require_agreement
+from evalreport.common.errors import Problems
+from evalreport.common.resources import Resources
+from evalreport.config import load_config
+from evalreport.core.batch import Batch, Feed, Prediction
+from evalreport.core.task import Slicing, Task
+from evalreport.engine.evaluation import evaluate_task
+from evalreport.kinds.retrieval.metrics.of_queries import QueryMean
+from evalreport.metrics.selection import Choice
 
-METRICS = ["ndcg@10", "map", "mrr", "precision@5", "recall@5", "hit_rate@5", "r_precision", "bpref"]
+METRICS = ["ndcg@10", "map", "mrr", "precision@5", "hit_rate@5"]
 MODELS = {"a": {"score": "a"}, "b": {"score": "b"}}
-POPULATION, CANDIDATES, DEPTH = 10_000, 15, 1000
+POPULATION, CANDIDATES, DEPTH = 5000, 15, 1000
 TREC_EVAL = {"ndcg@10": "ndcg_cut_10", "map": "map", "mrr": "recip_rank", "precision@10": "P_10"}
 TREC_EVAL |= {"recall@10": "recall_10", "recall@100": "recall_100"}
 PEER = """
@@ -42,31 +51,46 @@ def population(is_graded: bool) -> dict[str, np.ndarray]:
     return {"grade": np.vstack([grade, grade]), "a": np.vstack([a, b]), "b": np.vstack([b, a])}
 
 
-def evaluated(pool: dict[str, np.ndarray], queries: np.ndarray, size: int | None = None) -> evalreport.Results:
-    """With a size, each so many queries are one sample, and a slice."""
-    frame = pl.DataFrame({name: column[queries].ravel() for name, column in pool.items()})
+def scored(pool: dict[str, np.ndarray]) -> tuple[Task, dict[str, dict[str, np.ndarray]]]:
+    """The population's task, and by model and metric each query's value, so that no list is scored twice."""
+    frame = pl.DataFrame({name: column.ravel() for name, column in pool.items()})
     frame = frame.with_columns(query=pl.int_range(pl.len()) // CANDIDATES)
-    frame = frame.with_columns(sample=pl.format("s{}", pl.col("query") // (size or 1)))
-    dataset = {"task": "retrieval", "id": "query", "target": "grade", "slices": ["sample"] if size else []}
-    return numbers_only(frame, MODELS, METRICS, bool(size), **dataset)
+    found, compute = {name: {} for name in MODELS}, QueryMean.values
+
+    def kept(metric: QueryMean, units: evalreport.Units) -> np.ndarray:
+        return found[units.model.name].setdefault(metric.name, compute(metric, units))
+
+    with patch.object(QueryMean, "values", kept):
+        return numbers_only(frame, MODELS, METRICS, task="retrieval", id="query", target="grade").tasks[0], found
+
+
+def sampled(task: Task, values: dict[str, dict[str, np.ndarray]], queries: np.ndarray) -> list[pl.DataFrame]:
+    """The metrics and the comparisons. Each row of `queries` is one sample, and is evaluated as a slice."""
+    labels = tuple(map(str, range(len(queries))))
+    task = task.model_copy(update={"rows": queries.size, "slicings": (Slicing(name="s", labels=labels, keys=labels),)})
+    drawn = {
+        name: Prediction(values={key: one[queries.ravel()] for key, one in own.items()}) for name, own in values.items()
+    }
+    batch = Batch(task, range(queries.size), drawn, slices=(np.arange(queries.size) // queries.shape[1],))
+    given = {"datasets": {"d": {}}, "models": MODELS, "metrics": METRICS, "uncertainty": {"replicates": 400}}
+    config, _ = load_config(given)
+    with patch.object(QueryMean, "values", lambda metric, units: units.prediction[metric.name]):
+        tables = evaluate_task(Feed.of(batch), Choice(config, Problems()), [], config, Resources(1 << 32)).tables
+    return [
+        pl.DataFrame(tables[name], infer_schema_length=None).drop_nulls("slice") for name in ("metrics", "comparisons")
+    ]
 
 
 def coverage(samples: int) -> Iterator[str]:
     yield "| Judgments | Queries | Mean coverage | Lowest | Called different on nDCG@10 | On the worst metric |"
     yield "| --- | ---: | ---: | --- | ---: | ---: |"
     for name, is_graded in (("Graded", True), ("One relevant item, mostly found", False)):
-        pool, random = population(is_graded), np.random.default_rng(1)
-        truth = pl.col("metric").replace_strict(overall(evaluated(pool, np.arange(2 * POPULATION))))
-        for size, count in ((25, samples), (50, samples), (1000, samples // 5)):
-            at_once = min(count, 50_000 // size)
-            runs = [
-                evaluated(pool, random.integers(2 * POPULATION, size=at_once * size), size)
-                for _ in range(count // at_once)
-            ]
-            rows = pl.concat(run.metrics for run in runs).drop_nulls("slice").group_by("metric")
-            covered = rows.agg(share=truth.is_between("low", "high").mean()).sort("share", "metric")
-            pairs = pl.concat(run.comparisons for run in runs).drop_nulls("slice").group_by("metric")
-            different = dict(pairs.agg((pl.col("p") < 0.05).fill_null(False).mean()).iter_rows())
+        (task, values), random = scored(population(is_graded)), np.random.default_rng(1)
+        truth = pl.col("metric").replace_strict({one: values["a"][one.partition("@")[0]].mean() for one in METRICS})
+        for size in (25, 50, 1000):
+            rows, pairs = sampled(task, values, random.integers(task.rows, size=(samples, size)))
+            covered = rows.group_by("metric").agg(share=truth.is_between("low", "high").mean()).sort("share", "metric")
+            different = dict(pairs.group_by("metric").agg((pl.col("p") < 0.05).fill_null(False).mean()).iter_rows())
             yield (
                 f"| {name} | {size:,} | {covered['share'].mean():.1%} | {covered[0, 1]:.1%} (`{covered[0, 0]}`) | "
                 f"{different['ndcg@10']:.1%} | {max(different.values()):.1%} |"
@@ -132,7 +156,7 @@ def large(queries: int) -> Iterator[str]:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("job", choices=["coverage", "speed", "large"])
-    parser.add_argument("--samples", type=int, default=1000, help="a fifth as many have 1,000 queries")
+    parser.add_argument("--samples", type=int, default=1000)
     parser.add_argument("--queries", type=int, default=100_000, help="for `large`: a multiple of 1,000")
     given = parser.parse_args()
     for line in {"coverage": coverage(given.samples), "speed": speed(), "large": large(given.queries)}[given.job]:
