@@ -30,7 +30,11 @@ def marked(cell, row):
         return {key: marked(part, row) for key, part in cell.items()}
     if isinstance(cell, list):
         return [marked(part, row) for part in cell]
-    return cell if not isinstance(cell, str) else f"{cell} row{row}zqx" if " " in cell else f"{cell}zqx"
+    if not isinstance(cell, str):
+        return cell
+    if cell.startswith(("[", "{")):  # names in JSON
+        return re.sub(r'"(\w+)"', r'"\1zqx"', cell)
+    return f"{cell} row{row}zqx" if " " in cell else f"{cell}zqx"
 
 
 def marked_table(example, name):
