@@ -133,7 +133,7 @@ def passing(problems: int, ease: float, trials: int) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=500, help="samples for each setting")
+    parser.add_argument("--trials", type=int, default=400, help="samples for each setting")
     trials, refusals = parser.parse_args().trials, 0
     print(f"| Judge | {' | '.join(f'{count:,} checked' for count in CHECKED)} | Called different |")
     print("| --- " + "| ---: " * (len(CHECKED) + 1) + "|")
@@ -145,7 +145,7 @@ def main() -> None:
     print(f"\nRefused as not random: {refusals} of {trials * len(CHECKED) * len(JUDGES):,}\n")
     print("| Problems | Pass rate | pass@1 | pass@5 | pass_all@5 | Called different |\n" + "| ---: " * 6 + "|")
     for problems, ease in ((20, 0.5), (50, 0.95), (200, 0.3)):
-        print(passing(problems, ease, trials), flush=True)
+        print(passing(problems, ease, trials // 2), flush=True)
 
 
 if __name__ == "__main__":

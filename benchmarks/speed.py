@@ -169,29 +169,29 @@ def fairness() -> Iterator[str]:
     yield line(work, ours / 1000, "Fairlearn", (resampled - plain) / 20, 10_000)
 
 
-def text() -> Iterator[str]:
+def text(few: int = 40_000) -> Iterator[str]:
     names = ["bleu", "chrf", *text_peers.ROUGES, "wer", "cer"]
-    frame, dataset = synthetic.sentences(400_000), {"task": "text", "target": "reference"}
+    frame, dataset = synthetic.sentences(10 * few), {"task": "text", "target": "reference"}
     models, runs = {"m": {"prediction": "reply"}}, []
     with tempfile.TemporaryDirectory() as name:
         pairs, config = Path(name, "pairs.jsonl"), Path(name, "run.yaml")
         written = {"datasets": {"d": dataset | {"path": pairs.name}}, "models": models, "metrics": names}
         config.write_text(json.dumps(written))
-        for size in (400_000, 40_000):
+        for size in (10 * few, few):
             frame.head(size).write_ndjson(pairs)
-            runs.append(process([COMMAND, "run", config, "--out", Path(name, f"out{size}")], 1 if size > 40_000 else 3))
+            runs.append(process([COMMAND, "run", config, "--out", Path(name, f"out{size}")], 1 if size > few else 3))
         (many, ours), theirs = runs, process([sys.executable, text_peers.__file__, pairs], repeats=1)
-        require_agreement(overall(evalreport.read_results(Path(name, "out40000/run"))), json.loads(theirs.output))
+        require_agreement(overall(evalreport.read_results(Path(name, f"out{few}/run"))), json.loads(theirs.output))
     memory = [f", {one.megabytes:,.0f} MB" for one in (ours, theirs, many)]
-    work = "Whole process, BLEU, chrF, ROUGE, WER and CER of 40,000 pairs, with intervals and the page"
+    work = f"Whole process, BLEU, chrF, ROUGE, WER and CER of {few:,} pairs, with intervals and the page"
     yield line(work, ours.seconds, "sacreBLEU, rouge-score and jiwer", theirs.seconds, 10, (memory[0], memory[1]))
-    yield line("The same for 400,000", many.seconds, "40,000", ours.seconds, 0.1, (memory[2], memory[0]))
-    frame = frame.head(40_000)
+    yield line(f"The same for {10 * few:,}", many.seconds, f"{few:,}", ours.seconds, 0.1, (memory[2], memory[0]))
+    frame = frame.head(few)
     for peer, title in ((text_peers.bleuscore, "BLEU"), (text_peers.rouge_rust, "ROUGE")):
-        seconds, expected = timed(partial(peer, *(column.to_list() for column in frame)))
-        own, results = timed(partial(numbers_only, frame, models, list(expected), **dataset))
+        seconds, expected = timed(partial(peer, *(column.to_list() for column in frame)), 2)
+        own, results = timed(partial(numbers_only, frame, models, list(expected), **dataset), 2)
         require_agreement(overall(results), expected)
-        yield line(f"{title} alone, 40,000 pairs", own, peer.__name__.replace("_", "-"), seconds, 1)
+        yield line(f"{title} alone, {few:,} pairs", own, peer.__name__.replace("_", "-"), seconds, 1)
 
 
 _SLICES = """
