@@ -56,7 +56,7 @@ def is_flagged(seed: int, shape: str, rows: int, features: int, k: int) -> bool:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=60)
+    parser.add_argument("--trials", type=int, default=40)
     trials = parser.parse_args().trials
     print("shape, rows, features, k: flagged")
     for setting in SETTINGS:

@@ -19,7 +19,7 @@ class Finding:
     model: str | None = None
     """The model that it is about, if it is about one."""
     clause: str = ""
-    """Ends the headline, unless it is about a model other than the best: after `but` for a warning, else `and`."""
+    """Ends the headline, after `but` if it is a warning, unless it is about a model other than the best."""
     section: str = ""
     """The section that shows the evidence. Without one, the finding opens the section that gave it."""
     dataset: str = ""

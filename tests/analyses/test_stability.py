@@ -1,6 +1,7 @@
 import numpy as np
 import polars as pl
 import pytest
+from sklearn.datasets import load_breast_cancer
 
 import evalreport
 from evalreport.report.page import render_page
@@ -43,3 +44,15 @@ def test_what_cannot_be_judged_says_why(model, dataset, words):
     [row] = evaluate(BLOBS, model, **dataset).analyses["stability"].to_dicts()
     assert (row["judged"], row["flagged"]) == (False, False)
     assert words in row["note"]
+
+
+def test_overlapping_clusters_that_recover_a_real_label_are_stable():
+    steps = [{"estimator": "sklearn.preprocessing.StandardScaler"}, KMEANS | {"params": {"n_clusters": 2}}]
+    config = {
+        "datasets": {"d": {}},
+        "models": {"m": {"pipeline": steps}},
+        "metrics": ["wcss"],
+        "analyses": ["stability"],
+    }
+    results = evalreport.evaluate(config | {"report": {"sections": []}}, {"d": pl.DataFrame(load_breast_cancer().data)})
+    assert not results.analyses["stability"]["flagged"].any()

@@ -31,6 +31,10 @@ def test_users_text_stays_text_in_markdown(words):
     assert [(part.type, part.content.replace("\u200b", "")) for part in tokens[1].children] == [("text", words)]
 
 
+def test_a_metric_at_k_can_be_searched_for_and_an_address_is_no_link():
+    assert [text(words) == words for words in ("nDCG@10.", "me@10.example.org", "@10")] == [True, False, False]
+
+
 def test_the_summary_and_the_test_report_explain_a_failure(project):
     regions = ("north", "<b>&|\x07")
     warn = {"metric": "recall", "min": 1, "severity": "warn"}

@@ -84,7 +84,7 @@ def test_the_examples_tell_what_decides(name, pattern, examples):
         ("choosing_k", "summary", "Do other checks agree? Yes", "Unknown"),
         ("svc_gamma", "summary", "How large is it? 0.0004", "by 0.000 "),
         ("demand", "summary", "smaller than the typical miss", "of challenger is 9.99 where"),
-        ("prompts", "summary", "ahead of few_shot does not allow for that", "is probably"),
+        ("prompts", "summary", "0.018 to 0.157, does not allow for that", "is probably"),
         ("prompts", "disagreement", "4 of the 19 broken rows", "A random sample"),
         ("monitoring", "live-analysis-estimate", "2026-W40", "NaN"),
     ],

@@ -20,7 +20,7 @@ _MOST_LINES, _MOST_METRICS, _MOST_FINDINGS = 20, 6, 16
 _MARKUP = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|^[-+#=/]")  # GitLab runs a line such as /merge
 _NUMBERED = re.compile(r"^(\d+)([.)] )")
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
-_LINKED = re.compile(r"(?<=@)(?=\w)|(?<=[#!])(?=\d)|(?<=:)(?=//)|(?<=www)(?=\.)")
+_LINKED = re.compile(r"(?<=@)(?=\w)(?!(?<=\w@)\d+\b(?![.-]\w))|(?<=[#!])(?=\d)|(?<=:)(?=//)|(?<=www)(?=\.)")
 
 
 def text(words: str) -> str:

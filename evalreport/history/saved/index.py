@@ -75,7 +75,7 @@ class Entry(Record):
     sizes: tuple[int, ...] = ()
     """Of its files. A run whose sizes differ from these is opened again."""
     points: tuple[Point, ...] = ()
-    """The first is the one to show: that of the worst check, else of the first gate, else the leading model's."""
+    """The first is the one to show: that of the worst check, else a gated model's, else the leading model's."""
 
     @classmethod
     def of(cls, results: Results, run: str, sizes: tuple[int, ...]) -> Self:
@@ -145,13 +145,15 @@ def points_of(results: Results, every_metric: bool = False) -> tuple[Point, ...]
     ]
     worst = broken_gates(results)["key"].head(1).to_list()
     gates = {key: place for place, key in reversed(list(enumerate(results.gates["key"])))}
+    gated_models = set(results.gates.drop_nulls("key").select("dataset", "model").rows())
     leaders = {(v.dataset, v.ranking[0]) for v in results.verdicts[:1] if v.ranking}
     points.sort(
         key=lambda one: (
             one.key not in worst,
             one.part is not None,
-            gates.get(one.key, len(results.gates)),
+            (one.dataset, one.model) not in gated_models,
             metrics.index(one.metric),
+            gates.get(one.key, len(results.gates)),
             (one.dataset, one.model) not in leaders,
         )
     )

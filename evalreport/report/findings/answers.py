@@ -127,7 +127,7 @@ class _Contest:
             headline = f"On {self.metric.title}, {close} are too close to call{ending}." if ending else headline
         else:
             headline = f"{self.leader} ranks first{ending or ', but its lead could not be tested'}."
-        answers = [self._score(), self._reality(is_real), self._size()]
+        answers = [self._score(), self._reality(is_real), *([self._size()] if self._gap(self.rival) else [])]
         lead = formats.gap(self._lead(self.rival))
         return Reading(headline, answers, self.metric, self.leader if is_real else None, lead, ending * is_real)
 
@@ -186,7 +186,7 @@ class _Contest:
             span = f"{low} to {high} ahead of" if lead["low"] >= 0 else f"from {low} behind to {high} ahead of"
             words = f"{self.leader} is probably {span} {self.rival}."
             if lead["low"] > 0 and self.verdict.tied:
-                words = f"The range of {span} {self.rival} does not allow for that, so the lead may be zero."
+                words = f"Its interval, {low} to {high}, does not allow for that, so the lead may be zero."
         reference = self.verdict.reference
         if reference in self.verdict.ranking[1:] and reference != self.rival and self._lead(reference)["p"] is not None:
             doubt = ", which may be luck" * (reference in self.verdict.tied)
