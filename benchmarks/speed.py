@@ -20,7 +20,7 @@ from polars.testing import assert_frame_equal
 from sklearn import metrics
 
 import evalreport
-from benchmarks import monitoring, synthetic, text_peers
+from benchmarks import monitoring, synthetic
 from benchmarks.synthetic import numbers_only, overall
 from benchmarks.timing import COMMAND, command_from, process, require_agreement, timed
 
@@ -169,31 +169,6 @@ def fairness() -> Iterator[str]:
     yield line(work, ours / 1000, "Fairlearn", (resampled - plain) / 20, 10_000)
 
 
-def text(few: int = 40_000) -> Iterator[str]:
-    names = ["bleu", "chrf", *text_peers.ROUGES, "wer", "cer"]
-    frame, dataset = synthetic.sentences(10 * few), {"task": "text", "target": "reference"}
-    models, runs = {"m": {"prediction": "reply"}}, []
-    with tempfile.TemporaryDirectory() as name:
-        pairs, config = Path(name, "pairs.jsonl"), Path(name, "run.yaml")
-        written = {"datasets": {"d": dataset | {"path": pairs.name}}, "models": models, "metrics": names}
-        config.write_text(json.dumps(written))
-        for size in (10 * few, few):
-            frame.head(size).write_ndjson(pairs)
-            runs.append(process([COMMAND, "run", config, "--out", Path(name, f"out{size}")], 1 if size > few else 3))
-        (many, ours), theirs = runs, process([sys.executable, text_peers.__file__, pairs], repeats=1)
-        require_agreement(overall(evalreport.read_results(Path(name, f"out{few}/run"))), json.loads(theirs.output))
-    memory = [f", {one.megabytes:,.0f} MB" for one in (ours, theirs, many)]
-    work = f"Whole process, BLEU, chrF, ROUGE, WER and CER of {few:,} pairs, with intervals and the page"
-    yield line(work, ours.seconds, "sacreBLEU, rouge-score and jiwer", theirs.seconds, 10, (memory[0], memory[1]))
-    yield line(f"The same for {10 * few:,}", many.seconds, f"{few:,}", ours.seconds, 0.1, (memory[2], memory[0]))
-    frame = frame.head(few)
-    for peer, title in ((text_peers.bleuscore, "BLEU"), (text_peers.rouge_rust, "ROUGE")):
-        seconds, expected = timed(partial(peer, *(column.to_list() for column in frame)), 2)
-        own, results = timed(partial(numbers_only, frame, models, list(expected), **dataset), 2)
-        require_agreement(overall(results), expected)
-        yield line(f"{title} alone, {few:,} pairs", own, peer.__name__.replace("_", "-"), seconds, 1)
-
-
 _SLICES = """
 import sys
 from benchmarks import synthetic, timing
@@ -283,7 +258,7 @@ def main() -> None:
     arguments = parser.parse_args()
     suites: dict[str, Callable[[], Iterator[str]]] = {
         suite.__name__: suite
-        for suite in (ten_metrics, auc_interval, many_classes, clusters, silhouette, regression, fairness, text)
+        for suite in (ten_metrics, auc_interval, many_classes, clusters, silhouette, regression, fairness)
     }
     if arguments.release:
         suites["slices"] = partial(slices, arguments.release)

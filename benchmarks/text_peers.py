@@ -1,4 +1,4 @@
-"""Scores the pairs in a file of JSON lines with other libraries, and prints the values. `benchmarks.speed` runs it."""
+"""Scores the pairs in a file of JSON lines with other libraries, and prints the values. `benchmarks.text` runs it."""
 
 import json
 import sys
