@@ -34,6 +34,8 @@ from .feeds.kind import Claim as Claim
 from .feeds.kind import TaskKind as TaskKind
 from .feeds.unit_table import Sources as Sources
 from .feeds.unit_table import UnitTable as UnitTable
+from .guessing.files import DataFile as DataFile
+from .guessing.tools import Tool as Tool
 from .history.notebook import Results as Results
 from .history.notebook import read_results as read_results
 from .kinds.clustering.metric_bases import ClusterMetric as ClusterMetric

@@ -21,11 +21,19 @@ def build_parser() -> ArgumentParser:
         added.add_argument("--debug", action="store_true", default=SUPPRESS, help="show tracebacks")
         return added
 
-    init = command("init", "write a config for a data file")
-    init.add_argument("data", metavar="DATA")
+    init = command("init", "write a config for some data files, or ask what it needs to know")
+    init.add_argument("data", metavar="DATA", nargs="+")
     labels = init.add_mutually_exclusive_group()
-    labels.add_argument("--target", metavar="COLUMN", help="the column of true labels (default: a guess)")
-    labels.add_argument("--no-target", action="store_true", help="there are no true labels: cluster the rows")
+    labels.add_argument("--target", metavar="COLUMN", help="the column or the file that holds the truth")
+    labels.add_argument("--no-target", action="store_true", help="there is no truth: monitor the model, or cluster")
+    models = init.add_mutually_exclusive_group()
+    models.add_argument(
+        "--prediction", metavar="COLUMN", nargs="+", action="extend", default=[], help="the models' columns"
+    )
+    models.add_argument("--fit", action="store_true", help="fit a few estimators to the other columns")
+    init.add_argument("--task", metavar="KIND", help="the kind of task, such as regression")
+    init.add_argument("--sheet", metavar="NAME", help="the worksheet to read")
+    init.add_argument("--rows", metavar="PATH", help="the dotted path of the rows in a JSON file")
     init.add_argument("--encoding", metavar="NAME", help="the text's encoding, such as cp1252 (default: utf-8)")
     init.add_argument("-o", "--output", metavar="CONFIG", type=Path, help="the config to write")
 

@@ -1,15 +1,18 @@
 """One function for each command, which returns its exit status."""
 
 import json
+import shlex
+import sys
 from argparse import Namespace
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import fields
 from functools import partial
 from pathlib import Path
 
 from evalreport import runner
 from evalreport.cli import printing
-from evalreport.cli.console import FAILED, GATE_FAILED, complain, guarded, say
+from evalreport.cli.console import FAILED, GATE_FAILED, REFUSED, complain, guarded, say
 from evalreport.cli.progress import choose_progress
 from evalreport.common.errors import Problems, RefusedError
 from evalreport.common.plugins import broken_plugins
@@ -91,19 +94,32 @@ def _check_one(config: Path, arguments: Namespace) -> int:
 
 
 def init(arguments: Namespace) -> int:
-    import shlex
-
+    from evalreport.guessing.files import Flags, OpenQuestionError
     from evalreport.starter import write_config
 
-    written, guesses = write_config(
-        arguments.data,
-        arguments.target,
-        arguments.output,
-        labelled=not arguments.no_target,
-        encoding=arguments.encoding,
-    )
-    say(*guesses, f"Wrote {written}. Next: evalreport run {shlex.quote(str(written))} --open")
+    flags = Flags(**{one.name: getattr(arguments, one.name) for one in fields(Flags)})
+    try:
+        written, said = write_config(arguments.data, flags, arguments.output)
+    except OpenQuestionError as question:
+        if (place := _asked(*question.problems)) is None:
+            return REFUSED
+        return init(Namespace(**{**vars(arguments), **question.answers[place]}))
+    say(*said, f"Wrote {written}. Next: evalreport run {shlex.quote(str(written))} --open")
     return 0
+
+
+def _asked(question: str, *answers: str) -> int | None:
+    """The place of the answer that the user picks in a terminal."""
+    if not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):
+        complain(f"error: {question}", *answers)
+        return None
+    places = {str(place + 1): place for place in range(len(answers))}
+    complain(question, *(f"{number}.{answers[place]}" for number, place in places.items()))
+    typed = None
+    while typed not in (*places, ""):
+        complain("Type a number, or nothing to stop:")
+        typed = sys.stdin.readline().strip()
+    return places.get(typed or "")
 
 
 def metrics(arguments: Namespace) -> int:

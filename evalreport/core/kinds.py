@@ -35,5 +35,6 @@ def instance_of(kind: type) -> Any:
 
 
 def packages_of_kinds(part: str, kinds: Iterable[str] = BUILT_IN_KINDS) -> list[str]:
-    """Where the built-in kinds keep their `metrics`, `analyses` or `sections`."""
-    return [f"evalreport.kinds.{name}.{part}" for name in kinds if (_FOLDER / name / part).is_dir()]
+    """Where the built-in kinds keep their `metrics`, `analyses`, `sections`, `tools` or `guess`."""
+    having = (name for name in kinds if (_FOLDER / name / part).is_dir() or (_FOLDER / name / f"{part}.py").exists())
+    return [f"evalreport.kinds.{name}.{part}" for name in having]

@@ -1,7 +1,5 @@
 """What a kind of task provides."""
 
-import importlib
-import importlib.util
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from enum import IntEnum
 from typing import Any, ClassVar, Protocol
@@ -22,7 +20,6 @@ from evalreport.feeds.lineup import Entrant, Lineup
 from evalreport.feeds.supervised import SupervisedFeeder
 from evalreport.feeds.unit_table import Sources, UnitTable
 from evalreport.feeds.units import UnitFeeder
-from evalreport.guessing.guess import Clues, Guess
 from evalreport.metrics.base import Metric
 from evalreport.statistics.base import Statistic
 from evalreport.statistics.census import Population
@@ -168,14 +165,6 @@ class TaskKind:
     def example(self, rows: int, classes: Sequence[str]) -> Example:
         """Made-up units for `check_metric`. A kind without classes ignores them."""
         raise NotImplementedError(f"the kind '{self.name}' has no `example` to check a metric on")
-
-    def guess(self, clues: Clues) -> Iterable[Guess]:
-        """The ways to read a table as this kind, for `init`. They come from `guess.py` in its folder."""
-        module = f"{type(self).__module__.rpartition('.')[0]}.guess"
-        if not module.startswith("evalreport.") or importlib.util.find_spec(module) is None:
-            return ()
-        found: Iterable[Guess] = importlib.import_module(module).guesses(clues)
-        return found
 
     # Its metrics
 

@@ -1,1 +1,1 @@
-"""What the kinds of task need to guess a first config from a table: its fields, and how they behave."""
+"""What tools and kinds of task need to draft a first config: the user's files, and their columns."""

@@ -1,16 +1,25 @@
-"""A column of a table that no config describes yet."""
+"""The columns of a table that no config describes yet, alone and in families."""
 
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from datetime import date
 from functools import cached_property
 
 import numpy as np
 import polars as pl
 
 from evalreport.common.arrays import Floats, Ints
+from evalreport.common.errors import RefusedError
 from evalreport.data.chunks.chunk import MAX_CLASSES
+from evalreport.data.chunks.packed import UnpackingError, unpack
 from evalreport.data.spelling import canonical, missing_labels, natural_order, unified
-from evalreport.guessing.names import sounds_like_output, truth_hint, words_of
+from evalreport.data.tables import dates
+from evalreport.guessing.names import names_an_output, truth_rank, words_of
 
 _COMPARED_ROWS = 5000
+_WORD_EDGE = re.compile(r"^|$|(?<=[\W_])|(?=[\W_])|(?<=[^\W\d])(?=\d)|(?<=[a-z])(?=[A-Z])")
 
 
 def key_of(label: str) -> str:
@@ -18,69 +27,120 @@ def key_of(label: str) -> str:
     return unified(canonical(label)).casefold()
 
 
-class Field:
-    def __init__(self, name: str, values: pl.Series) -> None:
-        self.name, self.words, self.values = name, words_of(name), values.alias("cell")
-        self.is_named_output, self.truth_hint = sounds_like_output(name), truth_hint(name)
+class Named:
+    """What a config can name: a column, or a pattern of columns."""
+
+    def __init__(self, name: str, fields: "list[Field]") -> None:
+        plain = name.replace("{class}", " ")
+        self.name, self.fields, self.words = name, fields, set(words_of(plain))
+        self.is_output, self.rank = names_an_output(plain), truth_rank(plain)
+
+
+class Field(Named):
+    def __init__(self, name: str, values: pl.Series, is_nested: bool = False) -> None:
+        super().__init__(name, [self])
+        self.values, self.is_nested = values.alias("cell"), is_nested
+        self.distinct = self.values.drop_nulls().n_unique()
+        self.is_number, self.is_text = values.dtype.is_numeric(), values.dtype == pl.String and not is_nested
+        numbers = values.cast(pl.Float64).fill_nan(None) if self.is_number else pl.Series(dtype=pl.Float64)
+        self.is_fractional = bool((numbers % 1 != 0).any())
+        self.is_probability = self.is_fractional and bool(numbers.is_between(-1e-4, 1.0001).all())
+        self.is_unique = self.distinct == len(values) and not self.is_fractional and not is_nested
+        self.has_gaps = values.has_nulls() or numbers.has_nulls()
+
+    def at(self, rows: pl.Series) -> "Field":
+        return Field(self.name, self.values.gather(rows), self.is_nested)
 
     @cached_property
-    def numbers(self) -> pl.Series | None:
-        return self.values.cast(pl.Float64).fill_nan(None) if self.values.dtype.is_numeric() else None
+    def compared(self) -> pl.Series:
+        """The same random rows of any column. Evenly spaced ones could all be from one model of a long table."""
+        if (rows := len(self.values)) <= _COMPARED_ROWS:
+            return self.values
+        return self.values.gather(np.random.default_rng(0).choice(rows, _COMPARED_ROWS, replace=False))
 
     @cached_property
-    def distinct(self) -> int:
-        return self.values.drop_nulls().n_unique()
-
-    @cached_property
-    def is_fractional(self) -> bool:
-        return self.numbers is not None and bool((self.numbers % 1 != 0).any())
-
-    @cached_property
-    def is_share(self) -> bool:
-        return self.numbers is not None and self.distinct > 0 and bool(self.numbers.is_between(-1e-4, 1.0001).all())
-
-    @cached_property
-    def is_measurement(self) -> bool:
-        """Numbers that are probably not codes."""
-        return self.is_fractional or (self.numbers is not None and (self.distinct > 20 or self.labels is None))
-
-    @cached_property
-    def labels(self) -> pl.Series | None:
-        """Each row's label, or None if the values cannot be classes."""
+    def _labels(self) -> dict[str, str]:
+        """By spelling. Empty if the values cannot be classes."""
         too_many = self.distinct > MAX_CLASSES or 20 <= len(self.values) < self.distinct / 0.95
-        if too_many or not self.distinct or self.values.dtype.is_temporal() or self.is_fractional:
-            return None
-        text = self.values.cast(pl.String)
-        spelling = {value: canonical(value) or None for value in text.drop_nulls().unique()}
-        absent = missing_labels(spelling.values())
-        names = {value: None if label in absent else label for value, label in spelling.items()}
-        return text.replace_strict(names, default=None, return_dtype=pl.String)
+        if too_many or self.is_nested or self.is_fractional or self.values.dtype.is_temporal():
+            return {}
+        labels = {text: canonical(text) for text in self.values.cast(pl.String).drop_nulls().unique()}
+        absent = {"", *missing_labels(labels.values())}
+        return {text: label for text, label in labels.items() if label not in absent}
 
     @cached_property
     def classes(self) -> list[str]:
-        return [] if self.labels is None else sorted(self.labels.drop_nulls().unique(), key=natural_order)
+        return sorted(set(self._labels.values()), key=natural_order)
 
     @cached_property
     def codes(self) -> Ints:
-        """In the rows by which fields are compared, the place among `classes`, or -1."""
-        assert self.labels is not None
-        places = compared(self.labels).cast(pl.Enum(self.classes)).to_physical()
-        return places.cast(pl.Int64).fill_null(-1).to_numpy()
+        """In the compared rows, the place among `classes`, or -1."""
+        if not self.classes:
+            return np.full(len(self.compared), -1)
+        places = {label: place for place, label in enumerate(self.classes)}
+        codes = {text: places[label] for text, label in self._labels.items()}
+        return self.compared.cast(pl.String).replace_strict(codes, default=-1, return_dtype=pl.Int64).to_numpy()
 
     @cached_property
     def amounts(self) -> Floats:
-        """In the same rows, the number, or NaN."""
-        assert self.numbers is not None
-        return compared(self.numbers).to_numpy()
+        """In the compared rows, the number, or NaN."""
+        return self.compared.cast(pl.Float64, strict=False).to_numpy()
 
-    @property
-    def gaps(self) -> bool:
-        known = self.numbers if self.numbers is not None else self.labels
-        return known is not None and known.has_nulls()
+    @cached_property
+    def days(self) -> list[date]:
+        """Its days in order, if it has several, as dates that can be read in one way only."""
+        values = self.values.drop_nulls()
+        is_written = self.is_text and values.head(100).str.contains(r"^\d{1,4}[-/.]\w{1,3}[-/.]\d{2,4}").all()
+        with suppress(RefusedError):
+            if len(values) and (is_written or values.dtype in (pl.Date, pl.Datetime)):
+                written = dates.days(values.cast(pl.String)).unique()
+                times = dates.times(written, lambda: dates.settle_order([*filter(dates.readings, written)], None, ""))
+                return [] if times.has_nulls() or times.n_unique() < 3 else times.dt.date().unique().sort().to_list()
+        return []
 
 
-def compared(values: pl.Series) -> pl.Series:
-    """The same random rows of any column. Evenly spaced ones could all be from one model of a long table."""
-    if len(values) <= _COMPARED_ROWS:
-        return values
-    return values.gather(np.random.default_rng(0).choice(len(values), _COMPARED_ROWS, replace=False))
+class Family(Named):
+    """Columns whose names fit a pattern, or the places or keys in one column of lists or maps."""
+
+    def __init__(self, name: str, members: Mapping[str, Field], packed: Field | None = None) -> None:
+        super().__init__(name, [packed] if packed else list(members.values()))
+        self.members, self.packed = members, packed
+
+    def only(self, labels: Iterable[str]) -> "Family":
+        part = Family(self.name, {label: self.members[label] for label in labels}, self.packed)
+        part.is_output, part.rank = self.is_output, self.rank
+        return part
+
+    @cached_property
+    def matrix(self) -> Floats:
+        """Rows by members."""
+        return np.column_stack([one.amounts for one in self.members.values()])
+
+    @cached_property
+    def highest(self) -> Ints:
+        return np.where(np.isnan(self.matrix).any(1), -1, np.nan_to_num(self.matrix).argmax(1))
+
+    @cached_property
+    def sums_to_one(self) -> bool:
+        """Indicator columns do not count."""
+        members = self.members.values()
+        if len(members) < 2 or not all(one.is_number for one in members):
+            return False
+        return any(one.is_probability for one in members) and not (np.abs(self.matrix.sum(1) - 1) > 0.02).any()
+
+
+def families_in(fields: Sequence[Field]) -> list[Family]:
+    """Columns of lists or maps of numbers, then every pattern that several names fit, the most particular first."""
+    packed, found = [], defaultdict[str, dict[str, Field]](dict)
+    for field in (one for one in fields if one.is_nested):
+        with suppress(UnpackingError, ValueError):
+            if 1 < len((cells := unpack(field.values)).keys) <= MAX_CLASSES:
+                packed.append(
+                    Family(field.name, {key: Field(key, pl.Series(cells.of(key))) for key in cells.keys}, field)
+                )
+    for field in (one for one in fields if one.is_number or (one.distinct <= 2 and not one.is_nested)):
+        name, edges = field.name, [match.start() for match in _WORD_EDGE.finditer(field.name)]
+        for start, end in ((start, end) for start in edges[:8] for end in edges[-8:] if start < end):
+            if name[start] not in "_ .:=(" and name[end - 1] not in "_ .:=(":
+                found[f"{name[:start]}{{class}}{name[end:]}"][name[start:end]] = field
+    return [*packed, *(Family(one, found[one]) for one in sorted(found, key=len, reverse=True) if len(found[one]) > 1)]

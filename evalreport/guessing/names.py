@@ -1,24 +1,30 @@
-"""What a column's name hints at. Behaviour decides first, and names settle what it leaves open."""
+"""What a column's name says about its role."""
 
 import re
-from collections.abc import Iterable
 
-PREDICTION_WORDS = {"pred", "preds", "predict", "predicted", "prediction", "predictions", "yhat", "ypred", "hat"}
-PREDICTION_WORDS |= {"forecast", "estimate", "fitted"}
-SCORE_WORDS = {"p", "prob", "probs", "proba", "probability", "probabilities", "confidence", "conf"}
-SCORE_WORDS |= {"logit", "logits", "logprob", "logprobs"}
-VAGUE_WORDS = {"score", "scores", "margin", "decision", "function", "output", "raw", "model"}
+PREDICTION = {"pred", "preds", "predict", "predicted", "prediction", "predictions", "yhat", "ypred", "hat", "guess"}
+PREDICTION |= {"forecast", "estimate", "reply", "response", "completion", "generated", "hypothesis", "retrieved"}
+PREDICTION |= {"recommended", "ranked"}
+SCORE = {"p", "prob", "probs", "proba", "probability", "probabilities", "confidence", "conf", "logit", "logits"}
+SCORE |= {"logprob", "logprobs"}
+COST = {"latency", "ms", "seconds", "secs", "duration", "elapsed", "tokens", "cost", "usd"}
+REPEAT = {"trial", "sample", "epoch", "seed", "try", "attempt", "repeat"}
+ID = {"id", "uuid", "guid", "key", "index", "idx", "rowid", "row", "qid"}
+GROUP = {"query", "user", "patient", "customer", "session", "subject", "product", "store"}
+MODEL = {"model", "prompt", "system", "variant", "provider", "method", "llm", "agent", "version", "run", "checkpoint"}
+_VAGUE = {"score", "scores", "margin", "decision", "function", "output", "raw", "model"}
 """`score` is a model's, where `credit_score` is a feature."""
-_FILLER_WORDS = {"y", "label", "labels", "class", "positive", "pos", "val", "value", "values", "name", "id"}
-_TRUTH_FILLERS = _FILLER_WORDS | {"ground", "test", "is", "has", "true", "target", "outcome", "answer"}
-SURE = 0.7
-_TRUTH_WORDS = (
-    (SURE + 0.1, {"true", "truth", "actual", "actuals", "gold", "gt", "groundtruth", "ytrue", "obs", "observed"}),
-    (SURE, {"target", "targets", "y", "expected", "ytest"}),
-    (0.4, {"label", "labels"}),
-    (0.3, {"class", "outcome", "reference", "answer", "tags"}),
-    (0.25, {"species", "diagnosis", "survived", "churn", "churned", "fraud", "default", "decision", "result"}),
-)
+_FILLER = {"y", "label", "labels", "class", "positive", "pos", "val", "value", "values", "name", "id", "ids", "text"}
+_TRUTH_FILLER = _FILLER - {"text"} | {"ground", "test", "is", "has", "answer", "outcome", "target", "docs"}
+STATED, SURE, USUAL, LIKELY = 4, 3, 2, 1
+"""How firmly a column is named as the truth."""
+_TRUTH = {
+    SURE: {"true", "truth", "actual", "actuals", "gold", "gt", "groundtruth", "ytrue", "obs", "observed", "relevant"}
+    | {"target", "targets", "y", "ytest"},
+    USUAL: {"expected", "label", "labels", "reference", "references"},
+    LIKELY: {"class", "outcome", "answer", "answers", "correct", "tags", "entities", "relevance", "human"}
+    | {"species", "diagnosis", "survived", "churn", "churned", "fraud", "defaulted"},
+}
 
 
 def words_of(name: str) -> tuple[str, ...]:
@@ -26,23 +32,21 @@ def words_of(name: str) -> tuple[str, ...]:
     return tuple(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold()))
 
 
-def sounds_like_output(name: str) -> bool:
+def names_an_output(name: str) -> bool:
     words = {word.rstrip("0123456789") for word in words_of(name)} - {""}
-    plain = bool(words & VAGUE_WORDS - {"model"}) and words <= VAGUE_WORDS | _FILLER_WORDS
-    return plain or bool(words & (PREDICTION_WORDS | SCORE_WORDS))
+    is_plain = bool(words & _VAGUE - {"model"}) and words <= _VAGUE | _FILLER
+    return is_plain or (bool(words & (PREDICTION | SCORE)) and not words & (COST | {"time", "date", "at"}))
 
 
-def truth_hint(name: str) -> float:
-    """From below 0, for the name of a model's output, to above `SURE`."""
+def truth_rank(name: str) -> int:
     words = set(words_of(name.rpartition(".")[2] or name))
-    if words != {"decision"} and sounds_like_output(name):
-        return -SURE
-    exact = (hint for hint, known in _TRUTH_WORDS if words & known and words <= known | _TRUTH_FILLERS)
-    partly = (0.5 for hint, known in _TRUTH_WORDS if hint >= SURE and words & known - {"y", "expected"})
-    return max([*exact, *partly], default=0)
+    exact = [rank for rank, known in _TRUTH.items() if words & known and words <= known | _TRUTH_FILLER]
+    partly = USUAL if words & _TRUTH[SURE] - {"y", "target"} else 0
+    return 0 if names_an_output(name) else max(exact, default=partly)
 
 
-def stem(name: str, common: Iterable[str]) -> str:
+def model_name(column: str, truth: str) -> str:
     """What is left of a column's name to call its model by."""
-    left_out = PREDICTION_WORDS | SCORE_WORDS | VAGUE_WORDS | _FILLER_WORDS | set(words_of(" ".join(common)))
-    return "_".join(word for word in words_of(name) if word not in left_out)
+    common = PREDICTION | SCORE | _VAGUE | _FILLER | {"q", "level", "quantile", "side"}
+    own = (word for word in words_of(column) if word[:5] not in {one[:5] for one in words_of(truth)})
+    return "_".join(word for word in own if word not in common)

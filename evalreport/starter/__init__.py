@@ -1,48 +1,94 @@
-"""`evalreport init`: a first config for a data file."""
+"""`evalreport init`: a first config for some data files."""
 
 import os
-import re
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 from evalreport.common.errors import RefusedError
-from evalreport.starter.choosing import choose_guess
-from evalreport.starter.draft import Draft
-from evalreport.starter.sample import take_sample
+from evalreport.common.phrases import quoted
+from evalreport.common.plugins import is_built_in
+from evalreport.config import forms, json_schema
+from evalreport.core.kinds import DEFAULT_KIND, KINDS
+from evalreport.guessing.files import DataFile, Flags, name_apart, stem_of
+from evalreport.guessing.tools import TOOLS, Keys
+from evalreport.starter.any_table import AnyTable
 
-__all__ = ["write_config"]
+_ENDING = """
+# Without `metrics`, a set that suits the task is used. The first ranks the models.
+# To fail a run that is worse than the baseline beyond noise, add `gates: [{metric: NAME, max_drop: 0.01}]`.
+"""
 
 
-def write_config(
-    data: str, target: str | None, output: Path | None, *, labelled: bool = True, encoding: str | None = None
-) -> tuple[Path, list[str]]:
-    """Write a commented config that runs as it is. Returns its path, and what was guessed."""
-    name = _name_for(data)
-    output = output or Path(f"{name}.yaml")
+def write_config(paths: Sequence[str], flags: Flags, output: Path | None) -> tuple[Path, list[str]]:
+    """Write a commented config that runs as it is. Returns its path, and what to tell the user."""
+    output = output or Path(f"{_name(paths[0])}.yaml")
     if os.path.lexists(output):
         raise RefusedError(f"{output} already exists, and is left as it is. Name another file with -o.")
-    sample = take_sample(data, target, encoding)
-    draft = Draft(sample, *choose_guess(sample, target, labelled=labelled))
-    text = draft.text(name, _seen_from(output, data))
+    config, notes = _draft(paths, flags)
+    config["datasets"] = {key or _name(keys["path"]): keys for key, keys in config["datasets"].items()}
+    config = _tidy(config, output)
     try:
         output.parent.mkdir(parents=True, exist_ok=True)
         with output.open("x", encoding="utf-8") as file:
-            file.write(text)
+            file.write("\n".join(_lines(config, notes)) + "\n" + _ENDING)
     except OSError as error:
         raise RefusedError(f"{output} cannot be written: {error.strerror}.") from None
-    return output, draft.said
+    entries = [(part[:-1], *entry) for part in ("datasets", "models") for entry in config[part].items()]
+    return output, [*(f"{part} {quoted(key)}: {quoted(keys)[1:-1]}" for part, key, keys in entries), *notes]
 
 
-def _name_for(data: str) -> str:
-    """The file's name without its endings, or the folder's name for a glob."""
-    path = Path(data.partition("?")[0] if "://" in data else data).absolute()
-    while not path.exists() and re.search(r"[*?[]", path.name):
-        path = path.parent
-    stem = path.name if path.is_dir() else re.sub(r"(\.[A-Za-z]\w{0,6}){1,2}$", "", path.name)
-    return re.sub(r"[^\w.-]+", "_", stem)[:60].strip("._-") or "data"
+def _name(path: str | list[str]) -> str:
+    return (
+        "data"
+        if isinstance(path, list)
+        else stem_of(path if "://" in path else str(Path(path).resolve() if Path(path).is_dir() else path))
+    )
 
 
-def _seen_from(output: Path, data: str) -> str:
-    """Paths in a config start from its folder."""
-    if Path(data).is_absolute() or data.startswith(("~/", "${")) or "://" in data:
-        return data
-    return Path(os.path.relpath(Path(data).parent.resolve(), output.parent.resolve()), Path(data).name).as_posix()
+def _draft(paths: Sequence[str], flags: Flags) -> tuple[Keys, list[str]]:
+    try:
+        forms.encoding(flags.encoding or "utf-8")
+    except ValueError as error:
+        raise RefusedError(f"--encoding {error}.") from None
+    KINDS.get(flags.task or DEFAULT_KIND)  # which refuses an unknown one
+    read = {key: value for key in ("encoding", "sheet", "rows") if (value := getattr(flags, key))}
+    files = [DataFile(path, read, [flags.target] if flags.target else []) for path in paths]
+    name_apart(files)
+    is_overruled = flags.prediction or flags.fit or flags.no_target
+    for tool in () if is_overruled else (one(flags) for one in sorted(TOOLS.classes(), key=is_built_in)):
+        if any(map(tool.recognises, files)):
+            config = tool.draft(files)
+            dataset = next(iter(config["datasets"].values()))
+            is_target = tool.takes_target or flags.target in (None, dataset.get("target"))
+            if is_target and flags.task in (None, dataset.get("task", flags.task)):
+                return config, [f"Read as: {tool.name}.", *dict.fromkeys(tool.notes)]
+    table = AnyTable(flags)
+    return table.draft(files), list(dict.fromkeys(table.notes))
+
+
+def _tidy(value: Any, output: Path, is_path: bool = False) -> Any:
+    """Without keys that hold nothing, and with paths that start from the config's folder."""
+    if isinstance(value, dict):
+        tidied = {key: _tidy(one, output, key == "path" and "read" in value) for key, one in value.items()}
+        return {key: one for key, one in tidied.items() if one not in (None, {}, [])}
+    if isinstance(value, list):
+        return [_tidy(one, output, is_path) for one in value]
+    if not is_path or Path(value).is_absolute() or value.startswith(("~/", "${")) or "://" in value:
+        return value
+    return Path(os.path.relpath(Path(value).parent.resolve(), output.parent.resolve()), Path(value).name).as_posix()
+
+
+def _lines(config: Keys, notes: Sequence[str]) -> Iterator[str]:
+    """The first use of each key is explained as the schema explains it."""
+    yield from ("# " + "".join(one if one.isprintable() else " " for one in note) for note in notes)
+    defined = json_schema()["$defs"]
+    for part, entries in config.items():
+        explained = defined.get(f"{part[:-1].title()}Spec", {}).get("properties")
+        yield f"\n{part}:" if isinstance(entries, dict | list) else f"\n{part}: {quoted(entries)}"
+        yield from (f"  - {quoted(entry)}" for entry in entries if isinstance(entries, list))
+        for name, keys in entries.items() if isinstance(entries, dict) else ():
+            yield f"  {quoted(name)}:" if explained is not None else f"  {quoted(name)}: {quoted(keys)}"
+            for key, value in keys.items() if explained is not None else ():
+                comment = explained.pop(key, {}).get("description")
+                yield f"    {key}: {quoted(value)}{f'  # {comment}' if comment else ''}"

@@ -1,4 +1,4 @@
-"""Each layout's first config must give the value that its author meant, whatever the columns are called."""
+"""Each layout's first config must give the value that its author meant, or `init` must ask."""
 
 import json
 
@@ -7,10 +7,7 @@ import polars as pl
 import pytest
 from sklearn import metrics as oracle
 
-import evalreport
 from evalreport import RefusedError
-from evalreport.config import load_config
-from evalreport.starter import write_config
 
 ROWS = 150
 random = np.random.default_rng(0)
@@ -49,121 +46,149 @@ def as_tuple(labels):
     return str(tuple(labels))
 
 
+NAMED = ANIMALS[SHARES.argmax(1)]
+OTHER = random.normal(size=ROWS)
 LAYOUTS = {
-    "prefixed codes": ({"a": YES, "b": [f"LABEL_{said}" for said in SAID]}, LABELLED),
-    "a label and its confidence": ({"left": YES, "Label": SAID, "Score": SURE}, BINARY),
-    "the same before the truth": ({"Label": SAID, "Score": SURE, "left": YES}, BINARY),
+    "prefixed codes": ({"label": YES, "pred": [f"LABEL_{said}" for said in SAID]}, LABELLED),
+    "a label and its confidence": ({"Label": SAID, "Score": SURE, "left": YES}, BINARY),
     "worded labels for codes": ({"stars": YES, "label": MOOD[SAID], "score": SURE}, BINARY),
-    "worded labels for words": ({"mood": MOOD[YES], "label": MOOD[SAID], "score": SURE}, LABELLED),
     "labels named score": ({"score": SAID, "label_value": YES}, LABELLED),
     "margins": ({"SampleId": np.arange(ROWS), "Label": YES, "RawFormulaVal": MARGIN}, BINARY),
-    "margins for each class": ({"Label": CODE, **by_name("F:Class={}", LOGITS, range(3))}, THREE),
+    "margins for each class": ({"Label": CODE, **by_name("F:Class={}", LOGITS[:, :3], range(3))}, THREE),
     "a scored class without rows": ({"kind": ANIMALS[CODE], **by_name("p_{}", WIDE, [*ANIMALS, "fox"])}, FOUR),
-    "a numbered class without rows": ({"kind": ANIMALS[CODE], **by_name("s{}", WIDE, range(4))}, FOUR),
-    "a worded target": ({"pay": np.array(["<=50K", ">50K"])[YES], "champion": P}, BINARY),
-    "the prediction first": ({"u": SAID, "v": P, "w2": YES}, BINARY),
-    "lists of scores": ({"kind": ANIMALS[CODE], "out": SHARES.tolist()}, THREE),
-    "lists in another order": ({"kind": ANIMALS[CODE], "out": SHARES[:, ::-1].tolist()}, THREE),
+    "numbered scores": ({"kind": ANIMALS[CODE], **by_name("prob{}", WIDE, range(4))}, FOUR),
+    "named scores for codes": ({"target": CODE, **by_name("prediction_{}", SHARES, ANIMALS)}, THREE),
+    "tidymodels": ({".pred_class": NAMED, **by_name(".pred_{}", SHARES, ANIMALS), "pet": ANIMALS[CODE]}, THREE),
+    "a worded target": ({"pay": np.array(["<=50K", ">50K"])[YES], "p_champion": P}, BINARY),
+    "a score for class zero": ({"y": YES, "proba_0": 1 - P}, BINARY),
+    "lists of scores": ({"kind": ANIMALS[CODE], "probs": SHARES.tolist()}, THREE),
     "maps as text": (
-        {"kind": ANIMALS[CODE], "out": [json.dumps(dict(zip(ANIMALS, row, strict=True))) for row in SHARES]},
+        {"gold": ANIMALS[CODE], "out": [json.dumps(dict(zip(ANIMALS, row, strict=True))) for row in SHARES]},
         THREE,
     ),
     "nested keys": (
-        {"doc": [{"answer": name} for name in ANIMALS[CODE]], "resps": [[name] for name in ANIMALS[SHARES.argmax(1)]]},
+        {"doc": [{"answer": name} for name in ANIMALS[CODE]], "out": [{"said": one} for one in NAMED]},
         THREE,
     ),
     "free text": (
-        {
-            "gold": ANIMALS[CODE],
-            "reply": [f"{row}: not a dog? A {ANIMALS[at]}." for row, at in enumerate(SHARES.argmax(1))],
-        },
+        {"gold": ANIMALS[CODE], "reply": [f"{row}: no dog? A {one}." for row, one in enumerate(NAMED)]},
         THREE,
     ),
-    "amounts": ({"b": CENTRE, "a": AMOUNT}, ERROR),
-    "quantiles": ({"sold": AMOUNT, "p10": CENTRE - 5, "p50": CENTRE, "p90": CENTRE + 5}, ERROR),
-    "indicators": (by_name("is_{}", MARKS * 1, TAGS) | by_name("net_{}", TAG_SCORES, TAGS), TAGGED),
-    "predicted indicators first": (
-        by_name("a_{}", TAG_SCORES >= 0.5, TAGS) | by_name("b_{}", MARKS, TAGS) | by_name("c_{}", TAG_SCORES, TAGS),
-        TAGGED,
-    ),
-    "lists of labels": ({"topics": tags(MARKS), "auto": tags(TAG_SCORES >= 0.5)}, TAGGED),
-    "tuples of labels": ({"topics": tags(MARKS, as_tuple), "auto": tags(TAG_SCORES >= 0.5, as_tuple)}, TAGGED),
-    "labels between spaces": ({"topics": tags(MARKS, " ".join), "auto": tags(TAG_SCORES >= 0.5, " ".join)}, TAGGED),
+    "amounts": ({"predicted_price": CENTRE, "price": AMOUNT, "area": OTHER}, ERROR),
+    "whole amounts": ({"actual": AMOUNT, "forecast": CENTRE.round()}, {"mae": np.abs(AMOUNT - CENTRE.round()).mean()}),
+    "quantiles": ({"actual": AMOUNT, "p10": CENTRE - 5, "p50": CENTRE, "p90": CENTRE + 5}, ERROR),
+    "indicators": (by_name("true_{}", MARKS * 1, TAGS) | by_name("net_{}", TAG_SCORES, TAGS), TAGGED),
     "bare indicators": (by_name("{}", MARKS * 1, TAGS) | by_name("{}_prob", TAG_SCORES, TAGS), TAGGED),
-    "divided labels": ({"topics": tags(MARKS, "|".join), "auto": tags(TAG_SCORES >= 0.5, "|".join)}, TAGGED),
+    "lists of labels": ({"tags": tags(MARKS), "auto": tags(TAG_SCORES >= 0.5)}, TAGGED),
+    "tuples of labels": ({"tags": tags(MARKS, as_tuple), "auto": tags(TAG_SCORES >= 0.5, as_tuple)}, TAGGED),
+    "divided labels": ({"tags": tags(MARKS, "|".join), "auto": tags(TAG_SCORES >= 0.5, "|".join)}, TAGGED),
+    "texts": (
+        {
+            "answers": [[f"{row} km", "far"] for row in range(ROWS)],
+            "reply": [f"{row * said} km" for row, said in enumerate(YES)],
+        },
+        {"exact_match": (np.arange(ROWS) * (1 - YES) == 0).mean()},
+    ),
+    "spans": (
+        {"tags": [["B-PER", "O", "B-LOC"]] * ROWS, "crf": [["B-PER", "O", "B-LOC" if yes else "O"] for yes in YES]},
+        {"recall": (1 + YES.mean()) / 2},
+    ),
+    "lists of items": (
+        {
+            "relevant_ids": [[f"d{row}"] for row in range(ROWS)],
+            "retrieved_ids": [["x", f"d{row}"] for row in range(ROWS)],
+        },
+        {"mrr": 0.5},
+    ),
+    "grades": (
+        {"task_id": np.arange(ROWS) // 3, "trial": np.arange(ROWS) % 3, "reward": YES},
+        {"mean_grade": YES.mean()},
+    ),
 }
 
 
-def first_config(folder, columns, target=None):
-    pl.DataFrame(columns).write_ndjson(folder / "d.jsonl")
-    return write_config(str(folder / "d.jsonl"), target, folder / "d.yaml")[0]
-
-
-def values(path):
-    results = evalreport.evaluate(load_config(path)[0].written | {"uncertainty": False, "report": {"sections": []}})
-    assert not results.failures
-    return results.metrics.filter(pl.col("class").is_null(), pl.col("slice").is_null())
-
-
 @pytest.mark.parametrize("layout", LAYOUTS)
-def test_the_first_config_gives_the_right_values(tmp_path, layout):
+def test_the_first_config_gives_the_right_values(init, layout):
     columns, expected = LAYOUTS[layout]
-    path = first_config(tmp_path, columns)
-    for (_,), rows in values(path).group_by("model"):
-        found = dict(rows.select("metric", "value").rows())
-        assert {name: found.get(name) for name in expected} == pytest.approx(expected), path.read_text()
+    drafted = init(columns)
+    assert len(drafted.models) == 1, drafted.text
+    assert drafted.values(*expected, "", by="") == pytest.approx(expected), drafted.text
 
 
-@pytest.mark.parametrize(
-    "columns",
-    [
-        {"label": SAID, "p": P},
-        {"label": MOOD[SAID], "score": SURE},
-        {"label": ANIMALS[SHARES.argmax(1)], **by_name("p_{}", SHARES, ANIMALS)},
-        {"id": np.arange(ROWS), **by_name("p_{}", SHARES, ANIMALS)},
-        {"id": np.arange(ROWS), "prediction": CENTRE},
-        {"id": np.arange(ROWS), "prediction": SAID, "probability": P, "male": random.integers(2, size=ROWS)},
-    ],
-)
-def test_predictions_alone_are_not_scored_against_themselves(tmp_path, columns):
-    with pytest.raises(RefusedError, match="predictions and no true values"):
-        first_config(tmp_path, columns)
+QUESTIONS = {
+    "two raters": ({"ann": MOOD[YES], "bob": MOOD[SAID]}, {"target": "ann"}),
+    "no name says truth": ({"left": YES, "age": OTHER, "p": P}, {"target": "left"}),
+    "two names say truth": ({"gold": YES, "label": SAID}, {"target": "gold"}),
+    "a score among features": ({"y": YES, "age": OTHER, "risk": P}, {"prediction": ["risk"]}),
+    "features alone": ({"age": OTHER, "region": MOOD[CODE % 2], "defaulted": YES}, {"fit": True}),
+    "codes in another order": ({"label": ANIMALS[CODE], "pred": (SHARES.argmax(1) + 1) % 3}, {"prediction": ["pred"]}),
+    "ranking or classes": ({"qid": np.arange(ROWS) // 5, "label": YES, "score": P}, {"task": "retrieval"}),
+    "a grade beside a reference": (
+        {
+            "reference": [f"{row} km" for row in range(ROWS)],
+            "reply": [f"It is {row}" for row in range(ROWS)],
+            "passed": YES,
+        },
+        {"task": "grades"},
+    ),
+    "a label from its scores": ({"label": SAID, "p": P}, {"no_target": True}),
+    "a label and its confidence": ({"label": MOOD[SAID], "score": SURE}, {"no_target": True}),
+    "scores alone": ({"label": NAMED, **by_name("p_{}", SHARES, ANIMALS)}, {"no_target": True}),
+    "amounts alone": ({"id": np.arange(ROWS), "prediction": CENTRE}, {"no_target": True}),
+}
 
 
-def test_a_perfect_model_is_taken_at_the_users_word(tmp_path):
-    text = first_config(tmp_path, {"label": SAID, "p": P}, "label").read_text()
-    assert "# Unsure: 'label' follows exactly from 'p'" in text
+@pytest.mark.parametrize("layout", QUESTIONS)
+def test_what_names_and_values_leave_open_is_asked_and_every_answer_settles_it(init, layout):
+    columns, meant = QUESTIONS[layout]
+    answers = init.answers(columns)
+    assert meant in answers
+    assert len({init(columns, **answer).text for answer in answers}) == len(answers)
+    if meant == {"no_target": True}:  # Predictions are never scored against themselves.
+        assert not any("target" in answer and "fit" not in answer for answer in answers)
 
 
-def test_two_columns_that_could_each_be_the_truth_are_both_named(tmp_path):
-    text = first_config(tmp_path, {"ann": MOOD[YES], "bob": MOOD[SAID]}).read_text()
-    assert "target: ann" in text
-    assert "# Unsure: the target may be 'bob' instead" in text
+def test_the_rows_of_a_query_are_ranked(init):
+    ranks = pl.DataFrame({"qid": np.arange(ROWS) // 5, "label": YES, "score": P}).sort("score", descending=True)
+    first = ranks.group_by("qid").agg(
+        pl.when(pl.col("label").max() > 0).then(1 / (pl.col("label").arg_max() + 1)).otherwise(0)
+    )
+    assert init(ranks, task="retrieval").values("mrr") == pytest.approx({"model": first.to_series(1).mean()})
+
+
+def test_predictions_that_count_from_zero_are_not_scored_against_a_truth_that_counts_from_one(init):
+    assert all(
+        "fit" in answer or "no_target" in answer for answer in init.answers({"y": CODE + 1, "pred": SHARES.argmax(1)})
+    )
+
+
+def test_a_wrong_flag_is_refused(init):
+    with pytest.raises(RefusedError, match="Did you mean 'score'"):
+        init({"y": YES, "score": P}, target="scroe")
+    with pytest.raises(RefusedError, match="Did you mean 'regression'"):
+        init({"y": YES, "score": P}, task="regresion")
 
 
 @pytest.mark.parametrize("samples", [1, 2])
-def test_a_long_table_has_a_model_for_each_prompt(tmp_path, samples):
-    answers = {"short": ANIMALS[SHARES.argmax(1)], "long": ANIMALS[np.where(YES, 0, CODE)]}
+def test_a_long_table_has_a_model_for_each_prompt(init, samples):
+    answers = {"short": NAMED, "long": ANIMALS[np.where(YES, 0, CODE)]}
     common = {"question": [f"q{row}" for row in range(ROWS)], "topic": MOOD[YES], "gold": ANIMALS[CODE]}
     table = pl.concat(
         pl.DataFrame(common | {"prompt": prompt, "try": sample, "reply": reply, "latency_ms": CENTRE + len(prompt)})
         for prompt, reply in answers.items()
         for sample in range(samples)
     )
-    path = first_config(tmp_path, table)
-    found = dict(values(path).filter(metric="accuracy").select("model", "value").rows())
-    expected = {f"reply[prompt={prompt}]": (reply == ANIMALS[CODE]).mean() for prompt, reply in answers.items()}
-    assert found == pytest.approx(expected)
-    assert "slices: [topic]" in path.read_text()
-    assert "measures: [latency_ms]" in path.read_text()
+    drafted = init(table)
+    expected = {f"model[prompt={prompt}]": (reply == ANIMALS[CODE]).mean() for prompt, reply in answers.items()}
+    assert drafted.values("accuracy") == pytest.approx(expected)
+    assert (drafted.dataset["slices"], [*drafted.models["model"]["measures"]]) == (["topic"], ["latency_ms"])
 
 
-def test_several_visits_of_a_patient_are_no_long_table(tmp_path):
+def test_several_visits_of_a_patient_are_a_group_and_no_long_table(init):
     patient = random.integers(40, size=ROWS)
-    columns = {
-        "patient": patient,
-        "ward": random.choice(["a", "b"], ROWS),
-        "ill": patient % 2,
-        "p": P / 2 + patient % 2 / 4,
-    }
-    assert "by:" not in first_config(tmp_path, columns).read_text()
+    drafted = init({"patient": patient, "version": random.choice(["a", "b"], ROWS), "y": YES, "p": P})
+    assert (drafted.dataset["group"], drafted.dataset["slices"], drafted.models) == (
+        "patient",
+        ["version"],
+        {"model": {"score": "p"}},
+    )

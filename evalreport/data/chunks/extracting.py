@@ -7,12 +7,12 @@ _GRADES = {
     **dict.fromkeys(("true", "pass", "passed", "yes", "correct", "c"), "1"),
     **dict.fromkeys(("false", "fail", "failed", "no", "incorrect", "i", "n"), "0"),
     "p": "5e-1",
-    # promptfoo writes these before a reply.
+    # promptfoo writes these before a reply, or the bare word in capitals.
     "[pass]": "1",
     "[fail]": "0",
     "[error]": "0",
 }
-_BEFORE_A_REPLY = r"(?s)^(\[(?:PASS|FAIL|ERROR)\]).*"
+_VERDICT = r"(?s)^\[(PASS|FAIL|ERROR)\].*|^(ERROR)$"
 
 
 def as_grades(cells: pl.Series) -> pl.Series:
@@ -20,7 +20,7 @@ def as_grades(cells: pl.Series) -> pl.Series:
     if cells.dtype not in (pl.String, pl.Enum, pl.Categorical):
         return cells
     text = cells.cast(pl.String)
-    words = text.str.strip_chars().str.replace(_BEFORE_A_REPLY, "$1").str.to_lowercase()
+    words = text.str.strip_chars().str.replace(_VERDICT, "[${1}${2}]").str.to_lowercase()
     return words.replace_strict(_GRADES, default=None).fill_null(text)
 
 

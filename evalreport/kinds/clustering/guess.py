@@ -1,30 +1,20 @@
-"""What `init` makes of a table that has clusters, or no target."""
+"""The ways in which `init` can read a table as clusters."""
 
 from collections.abc import Iterator
 
-from evalreport.common.phrases import counted
-from evalreport.guessing.guess import Clues, Guess, ModelGuess, scaled
+from evalreport.guessing.names import LIKELY
+from evalreport.guessing.readings import Clues, Output, Reading, scaled
 
-_CLUSTER_WORDS = {"cluster", "clusters", "kmeans", "dbscan", "hdbscan"}
-_MOST_CLUSTERS = 8
+_CLUSTER = {"cluster", "clusters", "kmeans", "dbscan", "hdbscan"}
 
 
-def guesses(clues: Clues) -> Iterator[Guess]:
-    labels = [field for field in clues.fields if field.labels is not None]
-    clusters = [field for field in labels if _CLUSTER_WORDS & set(field.words) and field.name != clues.target]
-    models = [ModelGuess(field.name, {"cluster": field.name}, [field], 0) for field in clusters]
-    for target in clues.candidates([field for field in labels if field not in clusters]) if models else ():
-        if clues.target or target.truth_hint > 0:
-            summary, classes = counted(len(target.classes), "class", "classes"), tuple(target.classes)
-            yield Guess(0.29 + target.truth_hint, target.name, [target], summary, classes, models)
-    if clues.target or not clues.fields:
-        return
-    counts = list(range(2, max(2, min(_MOST_CLUSTERS, len(clues.fields[0].values) - 1)) + 1))
-    kmeans = {**scaled("sklearn.cluster.KMeans", n_init=10), "sweep": {"n_clusters": counts}}
-    outputs = [field.name for field in clues.fields if field.is_named_output and clues.labelled]
-    doubts = [
-        f"'{name}' looks like a model's output. To evaluate that model, name the column under `score` or `prediction` "
-        "in place of kmeans. True values in another file can be joined by `id`, with `target: {path, column}`."
-        for name in outputs[:1]
-    ]
-    yield Guess(0.29, models=models) if models else Guess(0.05, estimators={"kmeans": kmeans}, doubts=doubts)
+def readings(clues: Clues) -> Iterator[Reading]:
+    labels, is_told = [one for one in clues.free if one.classes], clues.flags.task == "clustering"
+    clusters = [one for one in labels if (_CLUSTER & one.words and one.is_number) or (is_told and one.is_output)]
+    if is_told or not any(one.is_output for one in clues.free):
+        outputs = [Output(one, {"cluster": one.name}, is_evident=True) for one in clusters]
+        truths = clues.truths(one for one in labels if one.rank and one not in clusters)
+        yield from (Reading("the classes that the clusters should find", truth, outputs) for truth in truths)
+        yield Reading("the clusters", None, outputs, rank=0 if truths else LIKELY)
+    sweep = {"sweep": {"n_clusters": list(range(2, min(max(len(clues.fields[0].values), 3), 9)))}}
+    yield Reading("clusters", None, [], estimators={"kmeans": scaled("sklearn.cluster.KMeans", n_init=10) | sweep})

@@ -1,0 +1,1 @@
+"""The files of this kind that `init` knows by their signature."""
