@@ -69,7 +69,7 @@ class Stability(Analysis):
         own = _survival(refit, features, labels, self.resamples, random)
 
         clouds = [[(cloud, refit(cloud)) for cloud in of_shape] for of_shape in _clouds(features, labels, random)]
-        looseness, tails = np.moveaxis([[_shape(*one) for one in of_shape] for of_shape in clouds], -1, 0)
+        looseness, tails = np.array([[_shape(*one) for one in of_shape] for of_shape in clouds]).transpose(2, 0, 1)
         own_looseness, own_tails = _shape(features, labels)
         # A filled box is the harder null, but it is not one for rows that thin out towards the edges.
         gaussian, box = tails.mean(1)

@@ -199,7 +199,9 @@ def _level(name: str, x: dict[str, Any], y: dict[str, Any], look: dict[str, Any]
     opacity, level = _at_limit(name)
     ends = [{"calculate": f"datum.run {sign} 0.5", "as": end} for sign, end in (("-", "from"), ("+", "to"))]
     channels = {"x": x | {"field": "from"}, "x2": {"field": "to"}, "y": y | {"field": "level"}, "opacity": opacity}
-    return layer({"type": "rule", "aria": False, **look}, **channels, **encoding) | {"transform": [level, *ends]}
+    return layer({"type": "rule", "aria": False, **look}, "rows", **channels, **encoding) | {
+        "transform": [level, *ends]
+    }
 
 
 def _caption(name: str, y: dict[str, Any]) -> dict[str, Any]:

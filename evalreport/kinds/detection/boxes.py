@@ -104,7 +104,8 @@ def _iou(truth: TrueBoxes, true: Ints, detections: Boxes, detected: Ints) -> Flo
     """With a crowd, it is the share of the detection that lies inside."""
 
     def shared(start: Floats, length: Floats, other_start: Floats, other_length: Floats) -> Floats:
-        return np.maximum(np.minimum(start + length, other_start + other_length) - np.maximum(start, other_start), 0)
+        end: Floats = np.minimum(start + length, other_start + other_length)
+        return (end - np.maximum(start, other_start)).clip(0)
 
     width, height = detections.width[detected], detections.height[detected]
     true_width, true_height = truth.width[true], truth.height[true]

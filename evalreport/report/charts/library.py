@@ -43,9 +43,8 @@ class Layers:
         from altair.utils.schemapi import debug_mode
 
         with debug_mode(False):
-            return alt.LayerChart(
-                layer=[alt.Chart(**one | {"encoding": alt.FacetedEncoding(**one["encoding"])}) for one in self._layers]
-            )
+            layers: Any = [one | {"encoding": alt.FacetedEncoding(**one["encoding"])} for one in self._layers]
+            return alt.LayerChart(layer=[alt.Chart(**one) for one in layers])
 
     def to_dict(self, validate: bool = True) -> Any:
         if validate:

@@ -103,7 +103,8 @@ def _of_task(view: View) -> Iterator[Finding]:
     if verdict and metric:
         yield from of_models.weak_slices(view, verdict, metric)
     # These draw from the tables alone, so they are heard even where the config leaves their pictures out.
-    for name, data in ({name: {} for name in _ALWAYS_HEARD} | {one.name: one.data for one in view.sections}).items():
+    unsaved: dict[str, object] = {name: {} for name in _ALWAYS_HEARD}
+    for name, data in (unsaved | {one.name: one.data for one in view.sections}).items():
         with suppress(Exception):
             yield from (replace(one, section=one.section or name) for one in SECTIONS.get(name)().findings(view, data))
     if verdict and metric:

@@ -168,5 +168,5 @@ def _optimal(ranked: Ranked) -> Floats:
     while True:
         up, right = np.diff(tp[hull], prepend=0), np.diff(fp[hull], prepend=0)
         if (is_corner := np.append(up[:-1] * right[1:] > up[1:] * right[:-1], True)).all():
-            return distinct(ranked.positives.values)[-1 - np.union1d(hull, for_recalls)]
+            return np.take(distinct(ranked.positives.values), -1 - np.union1d(hull, for_recalls))
         hull = hull[is_corner]

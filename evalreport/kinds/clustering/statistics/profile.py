@@ -70,7 +70,7 @@ class SliceSizes:
 @dataclass(frozen=True)
 class BySlice(Statistic[SliceSizes]):
     def tally(self, batch: Batch, model: Model, survey: None) -> SliceSizes:
-        clusters, size = np.add(batch.predictions[model.name].labels, 1, dtype=np.int64), len(model.clusters) + 1
+        clusters, size = np.asarray(batch.predictions[model.name].labels, np.int64) + 1, len(model.clusters) + 1
         tables = [
             count([codes, clusters], (len(slicing.labels), size), batch.weight)
             for slicing, codes in zip(batch.task.slicings, batch.slices, strict=True)

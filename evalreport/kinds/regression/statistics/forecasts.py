@@ -1,9 +1,11 @@
 """A back-test's rows. Its tables are in memory already, so the tally is the rows themselves."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from evalreport.common.arrays import Floats, Ints
 from evalreport.core.batch import Batch, Prediction, concatenate
@@ -25,7 +27,7 @@ class Forecasts:
     def __add__(self, other: "Forecasts") -> "Forecasts":
         return concatenate([self, other])
 
-    def column(self, name: str) -> Floats:
+    def column(self, name: str) -> NDArray[Any]:
         return self.columns[name].to_numpy()
 
     def mean_by_series(self, terms: Floats, root: bool = False) -> tuple[Ints, Floats]:

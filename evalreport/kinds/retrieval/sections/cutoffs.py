@@ -28,9 +28,10 @@ def _cutoffs(task: Task) -> list[int]:
 
 
 def _at_cutoffs(units: Units) -> Mapping[str, Floats]:
+    metrics: list[Any] = [*_TITLES, Judged]
     return {
         metric.name: np.column_stack([metric.configured({"k": k}).values(units) for k in _cutoffs(units.task)])
-        for metric in (*_TITLES, Judged)
+        for metric in metrics
     } | {"answered": units.prediction.counts > 0, "all": np.ones(len(units))}
 
 
