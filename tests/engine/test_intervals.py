@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import polars as pl
 import pytest
@@ -151,3 +153,29 @@ def test_one_class_of_a_single_row_does_not_drown_a_macro_average(rows):
     # That row moves the average by a fifth.
     assert 0.2 < found["high"] - found["low"] < 0.6
     assert "rough: a single row decides 1 of the 5 classes" in found["note"]
+
+
+def test_r2_of_sales_has_an_interval_like_a_plain_bootstraps():
+    """A plain bootstrap of the products gives 0.52 to 0.69."""
+    frame = pl.read_csv(Path(__file__).parents[2] / "configs/data/synthetic_demand.csv").rename({"sold": "y"})
+    results = evaluate(
+        frame, {"m": {"prediction": "production_0.5"}}, ["r2"], {"group": "product", "task": "regression"}
+    )
+    found = row(results.metrics)
+    assert 0.35 < found["low"] < 0.52 < 0.69 < found["high"] < 0.8
+
+
+@pytest.mark.parametrize(("questions", "has_interval"), [(30, False), (60, True)])
+def test_a_percentile_needs_three_groups_beyond_it(questions, has_interval):
+    frame = binary(5 * questions).with_columns(g=pl.col("id") // 5)
+    models, metrics = {"m": {"score": "a", "measures": "w"}}, [{"percentile": {"of": "w", "q": 95}}]
+    found = row(evaluate(frame, models, metrics, {"group": "g"}).metrics, metric="percentile")
+    assert (found["low"] is not None) == has_interval
+
+
+def test_old_periods_keep_replicates_only_for_gated_metrics():
+    frame = binary(33 * 30).with_columns(day=pl.Series(np.datetime64("2026-01-01") + np.arange(33 * 30) // 30))
+    dataset, gates = {"time": {"column": "day", "every": "day"}}, [{"metric": "acc", "min": 0}]
+    results = evaluate(frame, {"m": {"score": "a"}}, ["accuracy", "brier"], dataset, gates=gates)
+    kept = results.metrics.filter(pl.col("key").is_in(list(results.replicates)), pl.col("slice").is_not_null())
+    assert dict(kept["metric"].value_counts().rows()) == {"accuracy": 33, "brier": 31}
