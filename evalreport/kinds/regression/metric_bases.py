@@ -152,7 +152,7 @@ class SpreadMetric(AmountMetric):
 
         # An unseen truth may also lie as far out as the farthest bucket's, and be foreseen.
         single, slope = replace(resampler, pseudo_row_weight=1), spread.joint / spread.truth
-        far = single.pseudo_counts(single.generator(tally.sums), ()) * tally.excesses[0].max()
+        far = single.pseudo_counts(single.generator(population.bucket_weight), ()) * tally.excesses[0].max()
         foreseen = Spread(
             spread.truth + far, spread.predicted + far * slope**2, spread.joint + far * slope, spread.error
         )
