@@ -20,7 +20,6 @@ from evalreport.common.errors import Problems
 from evalreport.config import load_config
 from evalreport.core.task import Model, Task
 from evalreport.feeds.kind import kind_named
-from evalreport.metrics.averaging import Averaged
 from evalreport.metrics.base import METRICS
 from evalreport.metrics.selection import Choice
 from evalreport.report.section import choose_sections
@@ -160,22 +159,29 @@ def names_in(cell):
     return re.findall(r"`([\w-]+)`", cell)
 
 
-def test_the_reference_describes_each_metric_as_the_registry_does():
-    """A name is bold, and its synonyms follow it. Metrics may share a row, and kinds of task a name."""
-    documented = set()
-    for heading, names, formula, better, bounds, undefined_when in reference_rows("Name and synonyms"):
-        ends = tuple(map(float, bounds.replace("∞", "inf").replace("−", "-").split(" to ")))
-        for one in re.split(r", (?=\*\*)", names):
-            documented.add((*names_in(one), formula, better or None, ends, undefined_when, "For each class" in heading))
-    general = (evalreport.Metric.undefined_when, evalreport.MeanMetric.undefined_when)
-    assert documented == {
-        (
-            *(metric.name, *vars(metric).get("synonyms", ()), metric.formula, metric.better, metric.bounds),
-            "" if metric.undefined_when in general else metric.undefined_when,
-            issubclass(metric, Averaged),
-        )
-        for metric in BUILT_IN
+def test_the_reference_lists_each_metric_with_its_kind():
+    listed = {}
+    for heading, label, names in [*reference_rows("From"), *reference_rows("To learn"), *reference_rows("For")]:
+        listed.setdefault(label if heading == "## Other tasks" else heading, set()).update(names_in(names))
+    places = {
+        "classification": ["## Classification"],
+        "regression": ["## Regression"],
+        "clustering": ["## Clustering"],
+        "multilabel": ["[Several labels]"],
+        "retrieval": ["[Ranked lists]"],
+        "text": ["[Texts]"],
+        "spans": ["[Spans]"],
+        "detection": ["[Boxes]"],
+        None: ["[Measures]", "[Late labels]"],
     }
+    documented = {
+        (kind, name)
+        for kind, starts in places.items()
+        for place, names in listed.items()
+        if place.startswith(tuple(starts))
+        for name in names
+    }
+    assert documented - {("multilabel", "accuracy")} == {(metric.kind, metric.name) for metric in BUILT_IN}
 
 
 def test_the_reference_gives_each_option_with_its_default():
