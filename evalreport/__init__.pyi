@@ -51,6 +51,7 @@ from .metrics.base import Metric as Metric
 from .metrics.estimate import Context as Context
 from .metrics.estimate import Estimate as Estimate
 from .metrics.estimate import MetricSetup as MetricSetup
+from .metrics.estimate import Stack as Stack
 from .metrics.estimate import UndefinedError as UndefinedError
 from .metrics.of_labels import ClassMetric as ClassMetric
 from .metrics.of_labels import ClassShare as ClassShare
@@ -81,6 +82,7 @@ from .runner import evaluate as evaluate
 from .runner import run as run
 from .statistics.base import Statistic as Statistic
 from .statistics.bayesian_bootstrap import NoIntervalError as NoIntervalError
+from .statistics.bayesian_bootstrap import Resampler as Resampler
 from .statistics.census import Census as Census
 from .statistics.confusion import ClassCounts as ClassCounts
 from .statistics.confusion import Confusion as Confusion

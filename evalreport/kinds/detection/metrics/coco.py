@@ -8,15 +8,11 @@ from typing import Annotated, ClassVar, NamedTuple
 import numpy as np
 from pydantic import Field
 
-from evalreport.common.arrays import Floats
-from evalreport.core.task import Model, Task
+from evalreport import Context, Estimate, Floats, Metric, MetricSetup, Model, Resampler, Task
 from evalreport.kinds.detection.boxes import MOST_DETECTIONS, THRESHOLDS, lanes_of
 from evalreport.kinds.detection.curves import Curves
 from evalreport.kinds.detection.matches import Matches, MatchTally
 from evalreport.kinds.matching.greedy import Lanes
-from evalreport.metrics.base import Metric
-from evalreport.metrics.estimate import Context, Estimate, MetricSetup
-from evalreport.statistics.bayesian_bootstrap import Resampler
 
 _LIKELY_BIAS = 0.7  # in simulation, the share of the optimism that is real
 _MOST_OPTIMISM = 0.5  # over the root of the true boxes. What exceeds it is a curve that rises, and not chance

@@ -13,6 +13,7 @@ from pydantic import Field
 
 from evalreport import (
     Batch,
+    Census,
     Context,
     Estimate,
     Floats,
@@ -24,12 +25,10 @@ from evalreport import (
     Task,
     UndefinedError,
     Units,
+    counted,
 )
-from evalreport.common.phrases import counted
-from evalreport.core.batch import BUCKETS
 from evalreport.kinds.grades.kind import SUCCESS
 from evalreport.kinds.grades.problems import ByProblem, Problems
-from evalreport.statistics.census import Census
 
 
 @dataclass(frozen=True)
@@ -98,7 +97,7 @@ class ChanceAtK(MeasureMetric, SumsMetric):  # type: ignore[override]
             target=table["samples"].to_numpy() + 1j * table["total"].to_numpy(),
             weight=(table["weight"] / table["samples"]).to_numpy(),
             group_hash=table["group"].to_numpy(),
-            buckets=BUCKETS if resampler else 1,
+            buckets=len(context.population.bucket_weight) if resampler else 1,
         )
         population = Census().tally(problems, context.model, None)
         resampler = resampler and replace(resampler, pseudo_row_weight=population.pseudo_row_weight)

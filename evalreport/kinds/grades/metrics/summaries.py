@@ -22,6 +22,7 @@ from evalreport import (
     Ordered,
     OrderedValues,
     RefusedError,
+    Stack,
     SumsMetric,
     Task,
     UndefinedError,
@@ -30,7 +31,6 @@ from evalreport import (
 )
 from evalreport.kinds.grades.correction import Checked, Checks, corrected_mean
 from evalreport.kinds.grades.randomness import Balanced
-from evalreport.metrics.estimate import Stack
 
 
 @dataclass(frozen=True)

@@ -2,11 +2,9 @@ from typing import Annotated
 
 from pydantic import Field
 
-from evalreport.core.task import Task
+from evalreport import Context, Estimate, Metric, MetricSetup, Task, UndefinedError
 from evalreport.kinds.retrieval.lists import KIND_NAME, SHOWN
 from evalreport.kinds.retrieval.reach import Reach, Reached
-from evalreport.metrics.base import Metric
-from evalreport.metrics.estimate import Context, Estimate, MetricSetup, UndefinedError
 
 
 class CatalogCoverage(Metric):

@@ -8,12 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import Field
 
-from evalreport.common.arrays import Floats
-from evalreport.common.errors import UndefinedError
-from evalreport.core.task import Task
+from evalreport import Floats, SumsMetric, Task, UndefinedError, Units
 from evalreport.kinds.retrieval.lists import KIND_NAME, Judgments, Lists
-from evalreport.metrics.of_sums import SumsMetric
-from evalreport.statistics.sums import Units
 
 Cutoff = Annotated[int, Field(ge=1, le=10**9)] | None
 _HIGHEST_EXPONENT = 1000

@@ -5,9 +5,7 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field
 
-from evalreport import ClassSumsMetric, Floats, Units
-from evalreport.common.arrays import Ints
-from evalreport.core.task import Model, Task
+from evalreport import ClassSumsMetric, Floats, Ints, Model, Task, Units
 from evalreport.kinds.matching.items import RIGHT
 from evalreport.kinds.spans.spans import WRONG_BOUNDARY, Spans, pairing_of
 
