@@ -75,7 +75,9 @@ def test_amounts_and_sets_of_labels_have_weak_segments_too():
     amounts = frame.with_columns(pl.col("y", "said") + pl.col("age") / 7)
     assert flagged(amounts, dataset=dataset).select("metric", "slice").rows() == [("mae", "age < 25 and plan = basic")]
     sets = frame.with_columns(true_x="y", true_z=1 - pl.col("y"), p_x="said", p_z=1 - pl.col("y"))
-    found = flagged(sets, None, {"a": {"scores": "p_{class}"}}, dataset | {"target": "true_{class}"})
+    found = flagged(
+        sets, None, {"a": {"scores": "p_{class}"}}, dataset | {"target": "true_{class}", "task": "multilabel"}
+    )
     assert found.select("metric", "slice").rows() == [("hamming_loss", "age < 25 and plan = basic")]
 
 

@@ -77,4 +77,4 @@ def test_a_run_on_columns_needs_neither_scikit_learn_nor_a_reader_for_its_output
     with os.fdopen(writer) as closed:
         status, errors, imported = process("run", "gated.yaml", "--set", "report=", "--set", "metrics=", stdout=closed)
     assert status == 1 and errors[-1].startswith("gate failed"), errors
-    assert {"polars", "altair"} <= imported and not imported & {"sklearn", "dask"}
+    assert {"polars", "jinja2"} <= imported and not imported & {"sklearn", "dask"}

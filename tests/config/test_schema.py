@@ -30,16 +30,24 @@ def properties():
     return [(key, spec) for part in (schema, *schema["$defs"].values()) for key, spec in part["properties"].items()]
 
 
-def test_the_schema_accepts_what_people_type():
+@pytest.fixture(scope="module")
+def faults():
+    schema = json_schema()
+    validator = jsonschema.validators.validator_for(schema)
+    validator.check_schema(schema)
+    return lambda config: [error.message for error in validator(schema).iter_errors(json_keys(config))]
+
+
+def test_the_schema_accepts_what_people_type(faults):
     for text in (SHORT_FORMS, *(path.read_text() for path in (ROOT / "configs").glob("*.yaml"))):
-        jsonschema.validate(json_keys(yaml.safe_load(text)), json_schema())
+        assert faults(yaml.safe_load(text)) == []
 
 
-def test_the_schema_accepts_the_empty_keys_that_the_loader_does(tmp_path):
+def test_the_schema_accepts_the_empty_keys_that_the_loader_does(faults, tmp_path):
     text = "name:\nseed:\ngates:\nreport:\ndatasets: {d: {path: a.csv, slices: , read: {header: }}}\n"
     (path := tmp_path / "c.yaml").write_text(text + "models: {m: {score: s, params: }}\nuncertainty: {level: }\n")
     assert load_config(path)[1] == []
-    jsonschema.validate(yaml.safe_load(path.read_text()), json_schema())
+    assert faults(yaml.safe_load(path.read_text())) == []
 
 
 def json_keys(value):
@@ -47,9 +55,8 @@ def json_keys(value):
 
 
 @pytest.mark.parametrize("change", [{"sede": 1}, {"seed": -1}, {"uncertainty": {"level": 95}}, {"metrics": [3]}])
-def test_the_schema_rejects_mistakes(change):
-    with pytest.raises(jsonschema.ValidationError):
-        jsonschema.validate(yaml.safe_load(SHORT_FORMS) | change, json_schema())
+def test_the_schema_rejects_mistakes(faults, change):
+    assert len(faults(yaml.safe_load(SHORT_FORMS) | change)) == 1
 
 
 def test_every_key_is_described_for_editors():

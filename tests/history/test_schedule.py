@@ -72,16 +72,24 @@ def test_systemd_accepts_the_service_and_the_timer(project, tmp_path):
 
 
 def test_actionlint_accepts_the_workflow(project):
-    for workflow in variants(project, "github"):
-        subprocess.run([program("actionlint"), "-"], input=workflow, text=True, check=True)
+    def lint(workflow):
+        done = subprocess.run([program("actionlint"), "-"], input=workflow, text=True, capture_output=True)
+        return done.returncode, done.stdout
+
+    workflows = variants(project, "github")
+    assert list(map(lint, workflows)) == [(0, "")] * 4
+    assert lint(workflows[0].replace("runs-on:", "run-on:"))[0] == 1
 
 
 @pytest.mark.parametrize(("target", "schema"), [("github", "github-workflows"), ("gitlab", "gitlab-ci")])
 def test_the_ci_jobs_fit_their_schemas(project, target, schema):
     files = {f"job{place}.yml": text for place, text in enumerate(variants(project, target))}
+    files["broken.yml"] = files["job0.yml"] + "\nvariables: 3\n"
     for name, text in files.items():
         Path(name).write_text(text)
-    subprocess.run([program("check-jsonschema"), "--builtin-schema", f"vendor.{schema}", *files], check=True)
+    command = [program("check-jsonschema"), "--builtin-schema", f"vendor.{schema}", "--output-format", "json", *files]
+    found = json.loads(subprocess.run(command, capture_output=True).stdout)
+    assert ({error["filename"] for error in found["errors"]}, found["parse_errors"]) == ({"broken.yml"}, [])
 
 
 def shell(script, variables):

@@ -24,12 +24,15 @@ BUILT_IN = {name: metric for name, metric in METRICS.all().items() if metric.__m
     ],
 )
 def test_their_options_pass_too(name, options):
-    check_metric(BUILT_IN[name], **options)
+    metric = BUILT_IN[name].configured(options)
+    assert options.items() <= vars(metric).items() and not options.items() <= metric.defaults().items()
+    check_metric(metric)
 
 
 @pytest.mark.parametrize("file", METRIC_FILES, ids=lambda file: file.name)
 def test_built_ins_import_only_the_public_api_and_their_own_kind(file):
-    own_kind = f"evalreport.kinds.{file.parents[1].name}."
+    kind = file.parents[1].name
+    own_kind = (f"evalreport.kinds.{kind}.", *["evalreport.kinds.matching."] * (kind in ("spans", "detection")))
     for node in ast.walk(ast.parse(file.read_text(encoding="utf-8"))):
         if isinstance(node, ast.Import):
             assert not any(alias.name.startswith("evalreport.") for alias in node.names)
