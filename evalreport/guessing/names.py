@@ -3,8 +3,8 @@
 import re
 
 PREDICTION = {"pred", "preds", "predict", "predicted", "prediction", "predictions", "yhat", "ypred", "hat", "guess"}
-PREDICTION |= {"forecast", "estimate", "reply", "response", "completion", "generated", "hypothesis", "retrieved"}
-PREDICTION |= {"recommended", "ranked"}
+PREDICTION |= {"forecast", "estimate", "oof", "hypothesis", "retrieved", "recommended", "recommendations", "ranked"}
+_REPLY = {"reply", "response", "completion", "generated", "generation"}
 SCORE = {"p", "prob", "probs", "proba", "probability", "probabilities", "confidence", "conf", "logit", "logits"}
 SCORE |= {"logprob", "logprobs"}
 COST = {"latency", "ms", "seconds", "secs", "duration", "elapsed", "tokens", "cost", "usd"}
@@ -21,7 +21,7 @@ STATED, SURE, USUAL, LIKELY = 4, 3, 2, 1
 _TRUTH = {
     SURE: {"true", "truth", "actual", "actuals", "gold", "gt", "groundtruth", "ytrue", "obs", "observed", "relevant"}
     | {"target", "targets", "y", "ytest"},
-    USUAL: {"expected", "label", "labels", "reference", "references"},
+    USUAL: {"expected", "label", "labels", "ref", "reference", "references"},
     LIKELY: {"class", "outcome", "answer", "answers", "correct", "tags", "entities", "relevance", "human"}
     | {"species", "diagnosis", "survived", "churn", "churned", "fraud", "defaulted"},
 }
@@ -35,7 +35,8 @@ def words_of(name: str) -> tuple[str, ...]:
 def names_an_output(name: str) -> bool:
     words = {word.rstrip("0123456789") for word in words_of(name)} - {""}
     is_plain = bool(words & _VAGUE - {"model"}) and words <= _VAGUE | _FILLER
-    return is_plain or (bool(words & (PREDICTION | SCORE)) and not words & (COST | {"time", "date", "at"}))
+    is_reply = bool(words & _REPLY) and not words & (COST | {"time"})
+    return (is_plain or is_reply or bool(words & (PREDICTION | SCORE))) and not words & {"date", "at"}
 
 
 def truth_rank(name: str) -> int:
@@ -47,6 +48,6 @@ def truth_rank(name: str) -> int:
 
 def model_name(column: str, truth: str) -> str:
     """What is left of a column's name to call its model by."""
-    common = PREDICTION | SCORE | _VAGUE | _FILLER | {"q", "level", "quantile", "side"}
+    common = PREDICTION | _REPLY | SCORE | _VAGUE | _FILLER | {"q", "level", "quantile", "side"}
     own = (word for word in words_of(column) if word[:5] not in {one[:5] for one in words_of(truth)})
     return "_".join(word for word in own if word not in common)

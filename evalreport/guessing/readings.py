@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from evalreport.data.spelling import usual_positive
 from evalreport.guessing.fields import Field, Named, families_in
 from evalreport.guessing.files import Flags
-from evalreport.guessing.names import COST, GROUP, ID, LIKELY, REPEAT, STATED, words_of
+from evalreport.guessing.names import COST, GROUP, ID, LIKELY, MODEL, REPEAT, STATED, words_of
 
 CLEAR = 0.3
 """A skill that a column seldom has by chance."""
@@ -81,7 +81,9 @@ class Clues:
         """What could be the truth, an output or a feature."""
         self.families = families_in(self.free)
         outputs = [{word[:5] for word in one.words} for one in self.free if one.is_output]
+        truths = [one.words for one in self.free if one.rank]
         for one in (*self.free, *self.families):
+            one.is_output |= "score" in one.words and any(one.words - {"score"} <= words for words in truths)
             if not (one.rank or one.is_output) and any(set() < {word[:5] for word in one.words} < o for o in outputs):
                 one.rank = LIKELY  # as `price` is beside `predicted_price`
             one.is_output = one.name in flags.prediction or (one.is_output and not flags.prediction)
@@ -92,7 +94,7 @@ class Clues:
         """The few of these that are worth trying as the truth."""
         if self.flags.target or self.flags.no_target:
             return [one for one in able if one.rank == STATED]
-        likely = (one for one in able if not one.is_output and one is not self.weight)
+        likely = (one for one in able if not one.is_output and (one.rank or not one.words & (MODEL | {"weight"})))
         return sorted(likely, key=lambda one: (-one.rank, self.free[-1] not in one.fields))[:12]
 
     def features(self, reading: Reading) -> list[Field]:

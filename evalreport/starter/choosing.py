@@ -28,7 +28,8 @@ def choose(clues: Clues, file: str) -> Reading:
     if len(best) == 1 and (not best[0].doubt or flags.prediction):
         return best[0]
     # Any column could be fitted, but the truth is usually named, or else comes last.
-    found = [one for one in found if one.outputs or not one.truth or one.truth.rank or one.truth is clues.free[-1]]
+    last = None if any(one.rank for one in clues.free) else clues.fields[-1]
+    found = [one for one in found if one.outputs or not one.truth or one.truth.rank or one.truth is last]
     found.sort(key=lambda one: (not one.outputs, -(one.truth.rank if one.truth else 0), -_skill(one)))
     answers = [(_described(one), _flags(one, found, clues)) for one in (best if best[1:] else found)[:_MOST_LISTED]]
     problem = "can be read in several ways" if best[1:] else "has no reading that both its names and its values support"
@@ -61,14 +62,19 @@ def _has_sure_outputs(reading: Reading, clues: Clues) -> bool:
     return any(one.is_evident or one.source.is_output for one in reading.outputs) or not clues.leaves_numbers(reading)
 
 
+def _has_a_model(readings: Sequence[Reading]) -> bool:
+    """One that can be evaluated without a truth."""
+    return any(one.outputs and not one.truth and one.rank != 0 for one in readings)
+
+
 def _rank(reading: Reading, rivals: Sequence[Reading], clues: Clues) -> int:
     """How firmly the names speak for a reading that the values bear out. It is 0 for one that must be asked about."""
     flags, truth = clues.flags, reading.truth
     if reading.estimators and truth:
         return flags.fit * truth.rank
     if reading.estimators:
-        return flags.no_target * (flags.fit or not any(one.outputs for one in rivals))
-    if flags.no_target or (reading.rank is not None and flags.task):
+        return flags.no_target * (flags.fit or not _has_a_model(rivals))
+    if flags.no_target if reading.rank is None else flags.task:
         return STATED
     if not truth:
         could_be_labelled = any(one.truth and (one.truth.rank or _skill(one) > CLEAR) for one in rivals)
@@ -94,9 +100,7 @@ def _flags(reading: Reading, rivals: Sequence[Reading], clues: Clues) -> dict[st
     """Those that choose this reading among its rivals."""
     if not (truth := reading.truth):
         flags: dict[str, Any] = {"no_target": True} if reading.rank is None else {"task": reading.task}
-        return flags | (
-            {"fit": True} if reading.estimators and any(one.outputs and not one.truth for one in rivals) else {}
-        )
+        return flags | ({"fit": True} if reading.estimators and _has_a_model(rivals) else {})
     alike = [one for one in rivals if one is not reading and bool(one.estimators) == bool(reading.estimators)]
     flags = {"fit": True} if reading.estimators else {}
     if reading.outputs and (reading.doubt or not _has_sure_outputs(reading, clues)):

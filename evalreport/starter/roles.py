@@ -81,6 +81,9 @@ class Roles:
         reading, dataset, time, weight = self.reading, self.dataset, self.time, self.clues.weight
         few = [one for one in self.rest if 1 < len(one.classes) <= min(FEW, len(one.values) // 2)]
         few = sorted((one for one in few if not (_is_incidental(one) or one.is_output)), key=lambda one: one.is_number)
+        labels = [one for one in reading.used if one.classes]
+        if reading.truth and labels and _combinations(labels) < len(labels[0].values) / 2:  # `is_correct` is no slice
+            few = [one for one in few if _combinations([*labels, one]) > _combinations(labels)]
         if "id" in reading.keys:  # its units have several rows, which must agree
             unit = next(one for one in self.clues.fields if one.name == reading.keys["id"])
             few = [one for one in few if _combinations([unit, one]) == unit.distinct]

@@ -75,6 +75,16 @@ LAYOUTS = {
         THREE,
     ),
     "amounts": ({"predicted_price": CENTRE, "price": AMOUNT, "area": OTHER}, ERROR),
+    "costs": ({"predicted_cost": CENTRE, "cost": AMOUNT, "response_time": OTHER}, ERROR),
+    "a score named after the truth": ({"is_fraud": YES, "credit_score": OTHER, "fraud_score": P}, BINARY),
+    "Spark": ({"label": CODE, "rawPrediction": LOGITS[:, :3].tolist(), "probability": SHARES.tolist()}, THREE),
+    "numbers in replies": (
+        {
+            "answer": np.arange(ROWS) * 99,
+            "reply": [f"3 steps give {row * 99 + 1 - yes:,}." for row, yes in enumerate(YES)],
+        },
+        {"numeric_match": YES.mean()},
+    ),
     "whole amounts": ({"actual": AMOUNT, "forecast": CENTRE.round()}, {"mae": np.abs(AMOUNT - CENTRE.round()).mean()}),
     "quantiles": ({"actual": AMOUNT, "p10": CENTRE - 5, "p50": CENTRE, "p90": CENTRE + 5}, ERROR),
     "indicators": (by_name("true_{}", MARKS * 1, TAGS) | by_name("net_{}", TAG_SCORES, TAGS), TAGGED),
@@ -131,6 +141,11 @@ QUESTIONS = {
         },
         {"task": "grades"},
     ),
+    "a judge's scores": (
+        {"model": MOOD[np.arange(ROWS) % 2], "id": np.arange(ROWS) // 2, "score": CODE},
+        {"task": "grades"},
+    ),
+    "the truth in other words": ({"status": MOOD[YES], "score": YES}, {"target": "status", "prediction": ["score"]}),
     "a label from its scores": ({"label": SAID, "p": P}, {"no_target": True}),
     "a label and its confidence": ({"label": MOOD[SAID], "score": SURE}, {"no_target": True}),
     "scores alone": ({"label": NAMED, **by_name("p_{}", SHARES, ANIMALS)}, {"no_target": True}),

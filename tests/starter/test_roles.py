@@ -44,6 +44,12 @@ def test_the_positive_class_is_the_one_that_is_scored(init, column, scores, posi
     assert init({"truth": np.array(["good", "bad"])[YES], column: scores}).dataset["positive"] == positive
 
 
+def test_a_column_that_follows_from_the_labels_is_no_slice(init):
+    said = (OLD > 0.5) * 1
+    columns = {"y": YES, "pred": said, "y_text": np.array(["ham", "spam"])[YES], "ok": said == YES, "region": REGION}
+    assert init(columns).dataset["slices"] == ["region"]
+
+
 def test_naming_the_codes_keeps_one_as_the_positive_class(init):
     dataset = init({"label": YES, "prob_ham": 1 - OLD, "prob_spam": OLD}).dataset
     assert (dataset["labels"], dataset["positive"]) == ({"0": "ham", "1": "spam"}, "spam")

@@ -61,6 +61,8 @@ class _Search:
 
     def run(self, clues: Clues) -> Reading:
         reading, able = self.reading, (one for one in clues.families if len(one.members) >= len(self.classes))
+        if any(one.sums_to_one and one.packed for one in clues.families):  # Spark writes the margins too
+            able = (one for one in able if "raw" not in one.words)
         for family in sorted(able, key=lambda one: -(self._named([*one.members]) >= 0).sum()):
             free = family.only(key for key, one in family.members.items() if one.is_number and not reading.has(one))
             reading.add(None if family.packed in reading.used else self._scores(free))
@@ -77,14 +79,14 @@ class _Search:
         places = {key_of(name): at for at, one in enumerate(self.classes) for name in (self.renamed.get(one, one), one)}
         return np.array([places.get(key_of(label), -1) for label in labels], np.int64)
 
-    def _matched(self, labels: Sequence[str], codes: Ints) -> Ints:
+    def _matched(self, labels: Sequence[str], codes: Ints, most: float = 1) -> Ints:
         """The same for labels that are not the classes, by their number, or by an order that the rows bear out."""
         places, size = self._named([re.sub(r"^\D*", "", label) for label in labels]), len(self.classes)
         if (places >= 0).sum() < min(size, len(labels)):
             natural = np.argsort(sorted(range(len(labels)), key=lambda at: natural_order(labels[at])))
             orders = (np.where(one < size, one, -1) for one in (natural, np.arange(len(labels))))
             places = max(orders, key=lambda one: self._kappa(one, codes))
-            if not CLEAR < self._kappa(places, codes) < 1:
+            if not CLEAR < self._kappa(places, codes) <= most:
                 self.reading.doubt = f"'{labels[int(places.argmax())]}' stands for '{self.classes[places.max()]}'"
         return places
 
@@ -127,7 +129,7 @@ class _Search:
             if are_codes and [int(one) + 1 for one in field.classes] == [int(one) for one in self.classes]:
                 return None  # it counts from 0, and the truth from 1
         elif known.is_evident and 1 < len(field.classes) <= len(self.classes) and not are_codes:
-            places = self._matched(field.classes, codes)
+            places = self._matched(field.classes, codes, most=0.999)  # or it is the truth in other words
             true = [self.renamed.get(self.classes[at], self.classes[at]) for at in places]
             self.renamed |= dict(zip(field.classes, true, strict=True))
         elif field.is_output and field.is_text and len(self.classes) <= FEW:

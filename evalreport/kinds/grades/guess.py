@@ -14,12 +14,14 @@ _CHECKS = {"human", "person", "checked", "manual"}
 
 
 def readings(clues: Clues) -> Iterator[Reading]:
-    able, stated = [one for one in clues.free if _holds_grades(one)], clues.flags.task == "grades"
+    able = [one for one in clues.free if _holds_grades(one)]
     checks = next((one for one in able if one.words & _CHECKS and one.values.count() < len(one.values) / 2), None)
-    named = [one for one in able if _grade_word(one) or (stated and one.is_output)]
+    told = [one for one in able if one.is_output and (clues.flags.prediction or "score" in one.words)]
+    named = [] if clues.flags.prediction else [one for one in able if _grade_word(one)]
     outputs, metric = [], {"of": "grade", "better": "higher", "as": "mean_grade"}
-    for one in (one for one in named if one is not checks):
+    for one in (one for one in named or told if one is not checks):
         model = Named("_".join(word for word in words_of(one.name) if word != _grade_word(one)), [one])
+        model.is_output = one.is_output
         outputs.append(Output(model, {"measures": {"grade": one.name}}, is_evident=True))
     if checks and len(outputs) == 1:
         outputs[0].keys["measures"]["check"], outputs[0].beside, metric["corrected_by"] = checks.name, [checks], "check"
@@ -27,7 +29,7 @@ def readings(clues: Clues) -> Iterator[Reading]:
     reading = Reading("the grades", None, outputs, keys, metrics=[{"mean": metric}])
     # A grade says more about a free reply than a comparison of the words could.
     has_replies = any(one.is_output and one.is_text and not one.classes for one in clues.free)
-    reading.rank = 0 if clues.leaves_numbers(reading) else USUAL if has_replies else LIKELY
+    reading.rank = 0 if not named or clues.leaves_numbers(reading) else USUAL if has_replies else LIKELY
     yield reading
 
 

@@ -25,7 +25,7 @@ def readings(clues: Clues) -> Iterator[Reading]:
     keys, bands = {"task": "regression"}, list(_quantiles(clues.families))
     numbers = [one for one in clues.free if one.is_number and not any(one in band.fields for band in bands)]
     points = [one for one in numbers if one.distinct > 2 and not _BOUNDS & one.words]
-    for truth in clues.truths(one for one in numbers if one.distinct > 2):
+    for truth in clues.truths(one for one in numbers if one in points or (one.rank and one.distinct > 2)):
         is_amount = truth.is_fractional or truth.distinct > FEW or bool(clues.flags.task)
         reading = Reading("amounts", truth, [], keys)
         for one in (one for one in points if one is not truth and (is_amount or one.is_fractional)):

@@ -8,6 +8,8 @@ from evalreport.guessing.fields import Field
 from evalreport.guessing.names import USUAL, words_of
 from evalreport.guessing.readings import FEW, Clues, Output, Reading
 
+_NUMBER = r"-?\d[\d,]*(?:\.\d+)?"
+
 
 def readings(clues: Clues) -> Iterator[Reading]:
     is_told = clues.flags.task == "text"
@@ -16,14 +18,17 @@ def readings(clues: Clues) -> Iterator[Reading]:
         for one in (one for one in clues.free if one is not truth and (one.is_text or (is_told and one.is_output))):
             skill, is_answer = _overlap(truth, one), truth.rank >= USUAL and one.words == {"answer"}
             if one.is_output or is_answer or skill > 0.4:
-                reading.add(Output(one, {"prediction": one.name}, skill, is_answer))
+                keys = {"prediction": one.name, "extract": _NUMBER if truth.is_number else None}
+                reading.add(Output(one, keys, 1 if truth.is_number else skill, is_answer))
         yield reading
 
 
 def _is_open(field: Field) -> bool:
     """Most of its values occur in a few rows only, as classes would not."""
     rows = len(field.values)
-    return (field.is_text or field.is_nested) and field.distinct > max(min(FEW, rows / 2), min(rows / 10, 1000))
+    return (field.is_text or field.is_nested or (field.is_number and field.rank > 0)) and field.distinct > max(
+        min(FEW, rows / 2), min(rows / 10, 1000)
+    )
 
 
 def _overlap(truth: Field, replies: Field) -> float:
