@@ -10,7 +10,8 @@ import evalreport
 from evalreport.cli import main
 from evalreport.common.errors import did_you_mean
 from evalreport.common.phrases import setting
-from evalreport.config import Config
+from evalreport.config import json_schema
+from evalreport.metrics.base import METRICS
 
 
 def test_a_hint_never_repeats_what_was_typed():
@@ -50,10 +51,11 @@ def _settings_in(node):
 
 def test_every_setting_in_a_message_can_be_pasted():
     """Users' text has to go through `setting`, and the rest has to be YAML with keys that exist."""
-    our_own = re.compile(r"<(kind\.name|named\.metric\.kind|layout\.spec\.task|order|line)>")
-    schema, found = json.dumps(Config.model_json_schema()), set()
+    our_own = re.compile(r"<(kind|(kind|self)\.name|DEFAULT_KIND|named\.metric\.kind|layout\.spec\.task|order|line)>")
+    schema, found = json.dumps(json_schema()), set()
+    options = {option for metric in METRICS.classes() for option in metric.defaults()}
     for file in Path(evalreport.__file__).parent.rglob("*.py"):
-        if "`" in (source := file.read_text("utf-8")):
+        if re.search(r"`[a-z_.]+: ", source := file.read_text("utf-8")):
             nodes = list(ast.walk(ast.parse(source)))
             inner = {part for node in nodes if isinstance(node, ast.JoinedStr) for part in node.values}
             inner |= {node.value for node in nodes if isinstance(node, ast.Expr)}  # docstrings
@@ -63,4 +65,4 @@ def test_every_setting_in_a_message_can_be_pasted():
     for line in (our_own.sub("word", line) for line in found):
         assert "<" not in line
         [key] = yaml.safe_load(line)
-        assert f'"{key}": {{' in schema or key == "average"  # an option of a metric
+        assert f'"{key}": {{' in schema or key in options, line
