@@ -63,7 +63,12 @@ def test_every_key_is_described_for_editors():
     assert [key for key, spec in properties() if not spec.get("description")] == []
 
 
-def test_the_reference_has_a_row_for_every_key_and_no_other():
+def test_the_reference_names_every_key_and_no_other():
     reference = (ROOT / "docs/config.md").read_text().partition("## Top level")[2].partition("## Limits")[0]
-    rows = re.findall(r"^\| `([\w.]+)` \|", reference, re.MULTILINE)
-    assert {part for row in rows for part in row.split(".")} == {key for key, _ in properties()}
+    keys = {key for key, _ in properties()}
+    rows = re.findall(r"^\| (`.+?`) \|(.*)", reference, re.MULTILINE)
+    assert {name for first, _ in rows for name in re.findall(r"\w+", first)} <= keys
+    # The keys within a key may stand in its description.
+    assert keys <= {
+        name for row in rows for code in re.findall(r"`([\w.]+)`", "".join(row)) for name in code.split(".")
+    }
