@@ -31,6 +31,8 @@ def rows_of(seed, classes):
 
 def evaluated(source, classes, data=None):
     dataset = {"target": "truth", "positive": classes[1], "slices": "region", "filter": '"net score" > 0.05'}
+    if classes == ("7", "07"):  # they look like one class, unless they are listed
+        dataset["classes"] = list(classes)
     config = {
         "datasets": {"d": source | dataset},
         "models": {"m": {"prediction": "guess", "score": "net score"}},
