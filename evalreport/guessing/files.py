@@ -100,12 +100,13 @@ class DataFile:
 
     def cells(self, *columns: str) -> pl.DataFrame:
         """These columns of every row. JSON and delimited files give text."""
-        frame = self.table.read([self.table.find(name) or name for name in columns])
-        return pl.DataFrame(dict(zip(columns, frame, strict=True)))
+        found = {name: self.table.find(name) or name for name in columns}
+        cells = dict(zip(dict.fromkeys(found.values()), self.table.read(list(found.values())), strict=True))
+        return pl.DataFrame({name: cells[found[name]] for name in columns})
 
-    def reading(self, **read: Any) -> "DataFile":
-        """The same file with further keys of `read`."""
-        other = DataFile(self.path, self.read | read, self._wanted)
+    def reading(self, *wanted: str, **read: Any) -> "DataFile":
+        """The same file with further keys of `read`, or with names that help to find its header."""
+        other = DataFile(self.path, self.read | read, wanted or self._wanted)
         other.name = self.name
         return other
 

@@ -53,7 +53,7 @@ def _draft(paths: Sequence[str], flags: Flags) -> tuple[Keys, list[str]]:
         raise RefusedError(f"--encoding {error}.") from None
     KINDS.get(flags.task or DEFAULT_KIND)  # which refuses an unknown one
     read = {key: value for key in ("encoding", "sheet", "rows") if (value := getattr(flags, key))}
-    files = [DataFile(path, read, [flags.target] if flags.target else []) for path in paths]
+    files = [DataFile(path, read) for path in paths]
     name_apart(files)
     is_overruled = flags.prediction or flags.fit or flags.no_target
     for tool in () if is_overruled else (one(flags) for one in sorted(TOOLS.classes(), key=is_built_in)):

@@ -15,7 +15,9 @@ from evalreport.starter.sample import fields_of, with_header_settled
 
 class AnyTable(Tool):
     def draft(self, files: Sequence[DataFile]) -> Keys:
-        tables = {file: fields_of(file) for file in map(with_header_settled, files)}
+        stated = [*filter(None, [self.flags.target, *self.flags.prediction])]
+        files = [with_header_settled(file.reading(*stated) if stated else file) for file in files]
+        tables = {file: fields_of(file) for file in files}
         self.notes += [warning for file in tables for warning in file.table.warnings]
         held_out = [file for file in tables if re.match(HELD_OUT, file.name)]
         training = [file.path for file in tables if re.match(TRAINING, file.name)]

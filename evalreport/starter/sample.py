@@ -10,7 +10,7 @@ from evalreport.data.spelling import is_number, means_no_value
 from evalreport.data.tables import Table, is_flat
 from evalreport.guessing.fields import Field
 from evalreport.guessing.files import DataFile
-from evalreport.guessing.names import LIKELY
+from evalreport.guessing.names import LIKELY, names_an_output, truth_rank
 
 _MOST_CELLS = 20_000_000
 _MOST_PATHS = 200
@@ -20,7 +20,8 @@ _NESTED = r"""(?s)^(\[\s*([-\d"'{\[\]].*)?|\{.*\}|\((\d+, ?\[|['")]).*)$"""
 def fields_of(file: DataFile) -> list[Field]:
     """The columns, and the keys inside nested ones, in the rows at the top. What cannot be read is left out."""
     table = file.table
-    names = [name for column in table.columns if column not in table.repeated for name in _with_paths(table, column)]
+    columns = (one for one in table.columns if one not in table.repeated or names_an_output(one) or truth_rank(one))
+    names = [name for column in columns for name in _with_paths(table, column)]
     frame, fields = next(table.chunks(names, max(_MOST_CELLS // len(names), 1000)))(), []
     for name, cells in zip(names, frame, strict=True):
         with suppress(RefusedError):  # such as numbers that are written like 1,234

@@ -159,6 +159,22 @@ def test_a_truth_that_names_no_target_is_not_taken_for_all_of_them(init):
     assert init(*files, target="inc death").values("mae") == pytest.approx({"a-near": 1, "b-far": 3})
 
 
+def test_a_hubs_categories_and_peaks_are_left_out_and_its_versions_refused(init):
+    *files, truth = hub(init, legacy=False)
+    for file in files:
+        rows = pl.read_csv(file, infer_schema=False)
+        peak = rows.with_columns(target=pl.lit("peak"), horizon=pl.lit("NA"), target_end_date=pl.lit("NA")).head(3)
+        trend = rows.with_columns(target=pl.lit("trend"), output_type=pl.lit("pmf"), output_type_id=pl.lit("up")).head(
+            1
+        )
+        pl.concat([rows, peak, trend]).write_csv(file)
+    assert init.answers(*files, truth) == [{"target": "inc death"}, {"target": "peak"}]
+    assert init(*files, truth, target="inc death").values("mae") == pytest.approx({"a-near": 1, "b-far": 3})
+    pl.concat([pl.read_csv(truth, infer_schema=False)] * 2).write_csv(truth)
+    with pytest.raises(RefusedError, match="several rows for one place and date"):
+        init(*files, truth)
+
+
 def test_a_model_that_forecasts_one_target_costs_the_others_no_rows(init):
     rows = [
         {

@@ -5,24 +5,24 @@ import json
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from typing import Any
 
 import polars as pl
 
 from evalreport.common.errors import RefusedError
 from evalreport.data.tables.cells.nested import parse_json
-from evalreport.data.tables.reader import FileFormat, Reader, Request, placed, trimmed
+from evalreport.data.tables.reader import FileFormat, Reader, Request, by_position, placed, trimmed
 
 _COLUMNS = ("id", "epoch", "input", "choices", "target", "output", "scores", "metadata", "total_time", "error")
 _LARGEST_SAMPLE = 500_000_000
-_SAMPLES_AT_A_TIME = 1000
 
 
 class InspectLog(FileFormat):
     endings = (".eval",)
     unit = "sample"
     decimal = "."
-    keeps_spaces = False
+    streams = keeps_spaces = False
 
     def __init__(self, request: Request) -> None:
         self.file = request.file
@@ -55,13 +55,17 @@ class InspectLog(FileFormat):
     def estimated_rows(self) -> int:
         return len(self._samples)
 
-    def blocks(self, positions: Sequence[int]) -> Iterator[pl.DataFrame]:
+    @cached_property
+    def _rows(self) -> pl.DataFrame:
+        """Most of a sample is its transcript, which is parsed once and not kept."""
         with self._archive() as archive:
-            for start in range(0, len(self._samples), _SAMPLES_AT_A_TIME):
-                samples = (self._member(archive, name) for name in self._samples[start : start + _SAMPLES_AT_A_TIME])
-                rows = [[_as_text(sample.get(_COLUMNS[at])) for at in positions] for sample in samples]
-                frame = pl.DataFrame(rows, {str(at): pl.String for at in positions}, orient="row")
-                yield placed(frame if self.keeps_spaces else trimmed(frame), start + 1)
+            samples = (self._member(archive, name) for name in self._samples)
+            rows = [[_as_text(sample.get(name)) for name in _COLUMNS] for sample in samples]
+        return pl.DataFrame(rows, dict.fromkeys(_COLUMNS, pl.String), orient="row")
+
+    def blocks(self, positions: Sequence[int]) -> Iterator[pl.DataFrame]:
+        frame = self._rows.select(by_position(positions))
+        yield placed(frame if self.keeps_spaces else trimmed(frame), 1)
 
 
 def _as_text(value: Any) -> str | None:

@@ -1,14 +1,16 @@
 """promptfoo writes a result for each test, provider and prompt: as a row in JSON, or as some columns in CSV."""
 
+import csv
 import re
 from collections.abc import Sequence
 
+from evalreport.common.errors import RefusedError
 from evalreport.guessing.files import DataFile
 from evalreport.guessing.tools import Keys
 from evalreport.kinds.grades.tools import Harness, slices_among
 
 _HEADING = re.compile(r"\[[^\]]+\] \S.*", re.DOTALL)
-_LONGEST_NAME = 60
+_LONGEST_NAME, _LONGEST_HEADER = 60, 100_000
 
 
 class Promptfoo(Harness):
@@ -67,8 +69,7 @@ def _of_rows(file: DataFile) -> tuple[DataFile, Keys, Keys]:
 
 def _of_columns(file: DataFile) -> tuple[DataFile, Keys, Keys]:
     """Each reply is headed by its provider and prompt. Its verdict starts the cell, or follows it as Status."""
-    bare = file.reading(header=False, skip_lines=0)
-    header = [name or "" for name in bare.cells(*bare.columns).row(0)]
+    header, line = _written_header(file) if file.table.repeated else (file.columns, 0)
     starts = [at for at, name in enumerate(header) if _HEADING.fullmatch(name)]
     names, models = list(header), {}
     for number, (start, end) in enumerate(zip(starts, [*starts[1:], len(header)], strict=True), 1):
@@ -79,6 +80,15 @@ def _of_columns(file: DataFile) -> tuple[DataFile, Keys, Keys]:
         measures = {"passed": own.get("Status", names[start]), "score": own.get("Score")}
         models[f"{name} {number}" if name in models else name] = {"measures": measures}
     if names != header:
-        file = file.reading(header=names, skip_lines=1 + "".join(header).count("\n"))
+        file = file.reading(header=names, skip_lines=line)
     variables = [name for name in header[: starts[0]] if name and not file.cells(name).to_series().has_nulls()]
     return file, {"id": variables, "slices": slices_among(file, variables) if variables[1:] else []}, models
+
+
+def _written_header(file: DataFile) -> tuple[list[str], int]:
+    """With the names that repeat, and the line on which it ends."""
+    for separator in ",;\t":
+        rows = csv.reader(file.text(_LONGEST_HEADER).splitlines(keepends=True), delimiter=separator)
+        if header := next((row for row in rows if "Status" in row), None):
+            return header, rows.line_num
+    raise RefusedError(f"{file.path} repeats its columns' names, and is not CSV. Give init promptfoo's own file.")

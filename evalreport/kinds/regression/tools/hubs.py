@@ -4,6 +4,8 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 
+import polars as pl
+
 from evalreport.common.errors import RefusedError
 from evalreport.common.phrases import listed
 from evalreport.guessing.files import DataFile, OpenQuestionError, stem_of
@@ -82,15 +84,20 @@ class Hubs(Tool):
             raise RefusedError(
                 f"{truth.path} needs '{_DATE}', as the forecasts do, and one of {listed([*_TRUTHS, 'value'])}."
             )
+        if truth.cells(*(name for name in ids if truth.has(name))).is_duplicated().any():
+            raise RefusedError(
+                f"{truth.path} has several rows for one place and date, as versions under `as_of` or categories do. "
+                "Give init the hub's file that has one true value for each."
+            )
         keys: Keys = {"target": truth.source | {"column": column}}
         if "target" in ids and not truth.has("target"):
-            named = forecasts.cells("target")["target"].unique().sort()
+            rows = forecasts.cells(*(name for name in ("output_type", "type", "target") if forecasts.has(name)))
+            named = rows.filter((pl.nth(0) == "quantile") | (rows.width == 1))["target"].unique().sort()
             targets = named.str.replace(_AHEAD, "")
-            if targets.n_unique() > 1 and self.flags.target not in targets.to_list():
+            if (chosen := self.flags.target or (targets[0] if targets.n_unique() == 1 else "")) not in targets:
                 answers = [("the others are left out", {"target": name}) for name in targets.unique().sort()]
                 raise OpenQuestionError(f"Which of the forecasts' targets does {truth.path} hold?", answers)
-            if targets.n_unique() > 1:
-                keys["filter"] = equals("target", *named.filter(targets == self.flags.target))
+            keys["filter"] = equals("target", *named.filter(targets == chosen))
         return keys
 
 

@@ -12,7 +12,7 @@ from evalreport.guessing.files import DataFile
 from evalreport.guessing.tools import Keys, Tool
 from evalreport.kinds.regression.backtests.sheet import Sheet
 
-_PART = re.compile(r"(?P<model>.+)-(?:(?P<side>lo|hi)-[\d.]+|(?P<quantile>q)-\d+|median)")
+_PART = re.compile(r"(?P<model>.+)-(?:(?P<side>lo|hi)-[\d.]+|(?P<quantile>q)-\d+|median)", re.IGNORECASE)
 _SEASONS = {1: 24, 24: 7, 7 * 24: 52, 28 * 24: 12, 30 * 24: 12, 31 * 24: 12, 90 * 24: 4, 91 * 24: 4, 92 * 24: 4}
 """By the hours in a step."""
 
@@ -55,7 +55,8 @@ class Nixtla(Tool):
     def _models(self, file: DataFile) -> Keys:
         """Outside a cross-validation, a column on another scale than the truth is a regressor."""
         roles, models = _roles(file), dict[str, Keys]()
-        for column in (name for name in file.columns if name not in (*roles, "cutoff", "index")):
+        taken = {file.table.find(name) for name in (*roles, "cutoff", "index")}
+        for column in (name for name in file.columns if name not in taken):
             if not (part := _PART.fullmatch(column)):
                 if _could_be_forecasts(file, column, roles[2]) or any(
                     name.startswith(f"{column}-lo-") for name in file.columns
