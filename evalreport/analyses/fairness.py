@@ -181,7 +181,7 @@ class Fairness(Analysis):
             f"The {row['metric_title']} of {row['model']} is {value} for {row['slice']} against {base} for "
             f"{row['reference']}, a gap of {format_value(*gap)}"
             + (f" ({interval})" if (interval := format_interval(*gap)) else "")
-            + f"{sure}.{ratio}"
+            + f"{sure}.{ratio}{_beside_the_rival(row)}"
         )
 
     def summarise(self, rows: Sequence[TableRow]) -> str | None:
@@ -216,7 +216,7 @@ class Fairness(Analysis):
             for row in sorted(own, key=lambda row: (row["metric"] == "selection_rate", row["p"])):
                 title = view.results.metric_title(row["metric"])
                 clause = f"its {title} is clearly {'higher' if row['difference'] > 0 else 'lower'} for {row['slice']}"
-                yield Finding(conclusion.heading, row["message"] + _beside_the_rival(row), "warn", model.name, clause)
+                yield Finding(conclusion.heading, row["message"], "warn", model.name, clause)
         if not flagged:
             yield Finding(conclusion.heading, conclusion.finding)
 

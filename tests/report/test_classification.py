@@ -142,7 +142,7 @@ def test_the_binary_matrix_names_its_cells_whichever_class_is_positive(positive)
 
 def test_the_class_table_equals_scikit_learns_report():
     rows = pl.DataFrame({"y": list("aaaabbbccd"), "guess": list("aaebbbacaa"), "w": np.arange(1, 11) / 4})
-    results = run(rows, {"m": {"prediction": "guess"}}, {"weight": "w"}, metrics=["accuracy"])
+    results = run(rows, {"m": {"prediction": "guess"}}, {"weight": "w", "classes": list("abcde")}, metrics=["accuracy"])
     found = saved(results, "classes")["models"]["m"]
     expected = metrics.classification_report(
         rows["y"], rows["guess"], sample_weight=rows["w"], output_dict=True, zero_division=0

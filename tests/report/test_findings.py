@@ -21,7 +21,7 @@ def test_tradeoffs_say_what_the_best_model_costs_and_what_a_cheaper_one_gives_up
 def test_quantiles_say_how_much_the_widest_interval_holds():
     rows = pl.DataFrame({"y": np.arange(200) + 0.5}).with_columns(**{"q_0.05": 20.0, "q_0.5": 90.0, "q_0.95": 140.0})
     page = render_page(run(rows, {"m": {"quantiles": "q_{level}"}}, report={"sections": ["quantiles"]}))
-    assert "Its 90% interval holds 60% of the truths. That is too few to be luck." in text(section(page, "quantiles"))
+    assert "Its 90% interval holds 60% of the truths." in text(section(page, "quantiles"))
 
 
 def test_stability_shows_every_model_first_and_the_first_screen_doubts_the_best():

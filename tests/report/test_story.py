@@ -135,6 +135,10 @@ def test_fairness_tells_one_gap_for_each_metric_and_the_errors_before_the_select
     metrics = re.findall("⚑ Fairness: The (.*?) of new", summary(results))
     assert len(metrics) == len(set(metrics)) == results.analyses["fairness"].filter("flagged")["metric"].n_unique()
     assert (metrics[0], metrics[-1]) == ("false positive rate", "selection rate")
+    config = {"metrics": ["roc_auc"], "analyses": analyses, "gates": [{"analysis": "fairness"}], **BARE}
+    gated = summary(run(frame, {"new": {"score": "new"}}, **config))
+    assert set(re.findall("Fairness.*?: The (.*?) of new", gated)) == set(metrics)
+    assert "enough to fail" not in gated
 
 
 @pytest.mark.parametrize(("worse", "flagged"), [(1, []), (2, ["large"])])

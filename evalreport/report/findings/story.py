@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from operator import attrgetter
 
 import polars as pl
 
@@ -56,7 +57,7 @@ def story_of(results: Results) -> Story:
         best = (None, view.models[0].name)
         own = _ranked(sorted((_placed(one, view) for one in _of_task(view)), key=lambda one: one.model not in best))
         readings.append(read_verdict(view, own))
-        found += [one for one in own if not _is_told_by(gates, one)]
+        found += [one for one in own if not _is_told_by(gates, one, own)]
     if results.warnings:
         found.append(
             Finding(counted(len(results.warnings), "warning"), results.warnings[0], "warn", section="warnings")
@@ -118,8 +119,8 @@ def _unless_gated(view: View, conclusion: Conclusion, finding: Finding) -> str:
     if finding.severity != "warn" or gates.is_empty():
         return ""
     own = gates.filter(pl.col("model").eq_missing(finding.model), metric=conclusion.name, dataset=conclusion.dataset)
-    if own.is_empty():
-        return " No gate covers this flag."
+    if own.is_empty() or not own["passed"].all():
+        return " No gate covers this flag." * own.is_empty()
     return f" This flag is not {'sure' if own['slice'].is_null().all() else 'recent or sure'} enough to fail its gate."
 
 
@@ -133,10 +134,11 @@ def _placed(finding: Finding, view: View) -> Finding:
     return replace(finding, severity="warn" if is_warning else "note", dataset=view.label)
 
 
-def _is_told_by(gates: Sequence[Finding], finding: Finding) -> bool:
-    """Whether it is a flag of an analysis whose gate has spoken."""
-    same = (finding.dataset, finding.section, finding.model)
-    return any((gate.dataset, gate.section, gate.model) == same for gate in gates)
+def _is_told_by(gates: Sequence[Finding], finding: Finding, among: Sequence[Finding]) -> bool:
+    """Whether a gate on its analysis has told this very flag, or stands for the model's only one."""
+    about = attrgetter("dataset", "section", "model")
+    is_alone = sum(about(one) == about(finding) for one in among) == 1
+    return any(about(gate) == about(finding) and (is_alone or finding.words in gate.words) for gate in gates)
 
 
 def _ranked(findings: Sequence[Finding]) -> list[Finding]:
