@@ -5,6 +5,7 @@ Each kind's `example` is evaluated whole, streamed, shuffled, and with weights f
 
 import dataclasses
 import re
+import tempfile
 from functools import cache
 from pathlib import Path
 
@@ -28,6 +29,7 @@ from tests.report.pages import draw_charts
 ROWS = 400
 # Values for options that have no default, by the option's name.
 REQUIRED = {"tolerance": 5, "of": "cost", "q": 90, "reference": "earlier"}
+NEED_HISTORY = ["mase", "rmsse"]
 EXAMPLES = {kind.name: (kind, kind.example(ROWS, ["0", "1", "2"])) for kind in all_kinds() if is_built_in(type(kind))}
 EXAMPLES["binary"] = kind_named("classification"), kind_named("classification").example(ROWS, ["0", "1"])
 
@@ -172,18 +174,50 @@ def test_weights_equal_repeats(example):
 
 
 def test_every_metric_and_analysis_gave_something_to_compare():
-    valued = {name.partition("@")[0] for one in EXAMPLES for name in whole(one).metrics.drop_nulls("value")["metric"]}
+    runs = [*map(whole, EXAMPLES), back_tested()]
+    valued = {name.partition("@")[0] for one in runs for name in one.metrics.drop_nulls("value")["metric"]}
     assert valued == names_in(METRICS)
-    runs = [*map(whole, EXAMPLES), asked_again()]
+    runs.append(asked_again())
     judged = {name for results in runs for name, rows in results.analyses.items() if rows["judged"].any()}
     assert judged == names_in(ANALYSES)
 
 
 @pytest.mark.parametrize("kind", BUILT_IN_KINDS)
 def test_every_metric_keeps_its_bounds_and_copes_with_scarce_rows(kind):
-    for metric in metrics_of(kind_named(kind)).values():
-        if "of" not in metric.defaults():  # the examples carry no measures
-            check_metric(metric, kind=kind, **required(metric))
+    metrics = metrics_of(kind_named(kind)).values()
+    # The examples carry no measures and no history.
+    checked = [one for one in metrics if "of" not in one.defaults() and one.name not in NEED_HISTORY]
+    assert checked
+    for metric in checked:
+        check_metric(metric, kind=kind, **required(metric))
+
+
+@cache
+def back_tested(rows=None):
+    """What only forecasts with a history have: scaled errors, horizons and series."""
+    random, (series, at) = np.random.default_rng(0), np.divmod(np.arange(25 * 16), 16)
+    history = pl.DataFrame({"series": series, "at": at, "y": random.gamma(9, series + 1)})
+    guesses = {name: pl.col("y") * random.gamma(9, 1 / 9, 100) for name in ("model", "rival")}
+    forecasts = history.filter(pl.col("at") > 11).with_columns(cutoff=11, id=pl.int_range(100), **guesses)
+    dataset = {"target": "y", "id": "id", "series": "series", "horizon": {"from": "cutoff", "to": "at"}}
+    with tempfile.TemporaryDirectory() as folder:
+        history.write_csv(file := f"{folder}/history.csv")
+        config = {
+            "datasets": {"now": dataset | {"history": {"path": file, "time": "at", "season": 4}}},
+            "models": {name: {"prediction": name} for name in guesses},
+            "metrics": NEED_HISTORY,
+            "uncertainty": {"replicates": 40},
+            "report": {"sections": ["horizon", "series"], "examples": True},
+        }
+        results = evalreport.evaluate(config, {"now": forecasts if rows is None else rows(forecasts)})
+    assert not results.failures
+    return results
+
+
+def test_scaled_errors_do_not_depend_on_the_order_of_the_rows_and_cope_with_one():
+    assert_same(back_tested(lambda frame: frame.sample(fraction=1, shuffle=True, seed=0)), back_tested())
+    alone = back_tested(lambda frame: frame.head(1)).metrics
+    assert (alone["value"].null_count(), set(alone["low"])) == (0, {None})
 
 
 def fitted_on_pictures():
@@ -237,7 +271,8 @@ def judged():
 
 def test_every_section_draws_at_least_one_mark(visit):  # noqa: F811
     seen = set()
-    for results in [*map(whole, EXAMPLES), fitted_on_pictures(), asked_again(), answered_by_day(), judged()]:
+    special = [fitted_on_pictures(), asked_again(), answered_by_day(), judged(), back_tested()]
+    for results in [*map(whole, EXAMPLES), *special]:
         wanted = {one.name for one in results.sections if one.dataset != "earlier"}
         only_now = dataclasses.replace(results, tasks=tuple(one for one in results.tasks if one.dataset != "earlier"))
         page = visit(render_page(only_now))
