@@ -47,6 +47,9 @@ class Tool:
         """A config from each file's models. The first file is the dataset, and all must agree in the `same` columns."""
         first, *others = models
         ids = [one] if isinstance(one := dataset.get("id") or [], str) else one
+        is_long = any(keys.get("by") for keys in models[first].values())
+        if others and ids and not is_long and first.cells(*ids).is_duplicated().any():  # samples, paired by position
+            dataset, same, ids = dataset | {"id": None, "group": ids[0]}, [*ids, *same], []
         for file in (file for file in others if not _has_same_cases(first, file, ids, same)):
             dataset = dataset | {"missing": "drop"}
             self.notes.append(f"{first.path} and {file.path} differ in their cases. Only the shared ones count.")
@@ -79,7 +82,7 @@ class Tool:
 
 def models_of(models: Mapping[DataFile, Keys], dataset: DataFile) -> Keys:
     """Each file's models with its path, and named after it unless their own names differ."""
-    names, found = [name for own in models.values() for name in own], {}
+    names, found = [name for own in models.values() for name in own], Keys()
     for file, own in models.items():
         for name, keys in own.items():
             called = name if len(set(names)) == len(names) else f"{file.name} {name}" if len(own) > 1 else file.name

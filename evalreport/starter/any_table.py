@@ -19,6 +19,10 @@ class AnyTable(Tool):
         files = [with_header_settled(file.reading(*stated) if stated else file) for file in files]
         tables = {file: fields_of(file) for file in files}
         self.notes += [warning for file in tables for warning in file.table.warnings]
+        for file, rows in ((file, len(fields[0].values)) for file, fields in tables.items()):
+            self.notes += [f"Only the first {rows:,} rows were looked at."] * (
+                2 * rows < file.table.estimated_rows() > 1000
+            )
         held_out = [file for file in tables if re.match(HELD_OUT, file.name)]
         training = [file.path for file in tables if re.match(TRAINING, file.name)]
         if files[1:] and held_out and len(held_out) + len(training) == len(files):

@@ -21,12 +21,12 @@ _MOST_SLICES, _MOST_MODELS, _FEWEST_CASES = 5, 50, 10
 class Roles:
     def __init__(self, tool: Tool, file: DataFile, fields: list[Field], key: Field | None = None) -> None:
         self.notes = tool.notes
-        self.part, self.parts = _split([one for one in fields if one.name != tool.flags.target])
+        self.part, self.parts = _split(file, [one for one in fields if one.name != tool.flags.target])
         if self.part and not self.parts:
             raise RefusedError(f"{file.path}: '{self.part.name}' marks every row for training, so none can be tested.")
         if self.part:
             kept = (self.part.values.cast(pl.String).is_in(self.parts) | tool.flags.fit).arg_true()
-            fields = [one.at(kept) for one in fields if one is not self.part]
+            fields = [one.at(kept) if len(kept) else one for one in fields if one is not self.part]
         self.clues = clues = Clues(fields, tool.flags)
         self.reading = reading = choose(clues, file.path)
         named = (key and key.name, *reading.keys.values())
@@ -108,11 +108,11 @@ class Roles:
     def finished(self, config: Keys) -> Keys:
         """With a dataset for each held-out part, or for a log without labels, one to compare its later rows with."""
         dataset, part, time, reading = config["datasets"][""], self.part, self.time, self.reading
-        if part and reading.estimators and {"train", "test"} <= {*map(str.lower, part.classes)}:
+        if part and reading.estimators and reading.truth and {"train", "test"} <= {*map(str.lower, part.classes)}:
             both = (name for name in part.classes if name.lower() in ("train", "test"))
             dataset |= {"filter": equals(part.name, *both), "split": {"column": part.name}}
         elif part and reading.estimators:
-            self.notes.append(f"'{part.name}' does not say train and test, so it is not used.")
+            self.notes.append(f"'{part.name}' is not used. It splits the rows of a target, by train and test.")
         elif part:
             names = {name if part.is_text else "test": name for name in self.parts}
             config["datasets"] = {name: dataset | {"filter": equals(part.name, one)} for name, one in names.items()}
@@ -142,13 +142,15 @@ def _has_scores(keys: Keys) -> bool:
     return not keys.keys().isdisjoint({"score", "scores", "confidence"})
 
 
-def _split(fields: Sequence[Field]) -> tuple[Field | None, list[str]]:
+def _split(file: DataFile, fields: Sequence[Field]) -> tuple[Field | None, list[str]]:
     """The column that says which rows trained the model, and its values that mark the others, the test rows first."""
     for one in (one for one in fields if 0 < one.distinct <= FEW and not one.is_nested):
-        values = one.values.drop_nulls().unique().cast(pl.String).sort()
+        is_named, values = bool(one.words & {"split", "set", "subset", "partition", "part", "fold"}), one.values
+        if is_named and one.is_text and file.has(one.name):  # The other parts may lie below the rows that were read.
+            values = file.cells(one.name).to_series()
+        values = values.drop_nulls().unique().cast(pl.String).sort()
         trains, held_out = values.str.contains(TRAINING), values.str.contains(HELD_OUT)
-        is_named = bool(one.words & {"split", "set", "subset", "partition", "part", "fold"})
-        if (trains.any() and (is_named or held_out.any())) or (one.distinct > 1 and held_out.all()):
+        if (trains.any() and (is_named or held_out.any())) or (len(values) > 1 and held_out.all()):
             return one, sorted(values.filter(~trains), key=lambda name: not name.lower().startswith("test"))
         if (marked := one.words - {"is", "in"}) in ({"train"}, {"training"}, {"test"}) and one.distinct == 2:
             return one, [value for value in values if (value.lower() in ("1", "true", "yes")) == (marked == {"test"})]

@@ -25,7 +25,8 @@ def fields_of(file: DataFile) -> list[Field]:
     frame, fields = next(table.chunks(names, max(_MOST_CELLS // len(names), 1000)))(), []
     for name, cells in zip(names, frame, strict=True):
         with suppress(RefusedError):  # such as numbers that are written like 1,234
-            if _is_nested(cells) and (_is_nested(single := _single(table, cells)) or single.dtype == pl.String):
+            single = _single(table, cells)  # A list of one item is that item.
+            if all(_nesting(cells)) and (any(_nesting(single)) or single.count() < cells.count()):
                 fields += [Field(name, cells, is_nested=True)] * (cells.dtype not in (pl.Object, pl.Binary))
             else:
                 fields.append(Field(name, table.typed(table.single(cells))))
@@ -42,11 +43,11 @@ def _single(table: Table, cells: pl.Series) -> pl.Series:
     return cells
 
 
-def _is_nested(cells: pl.Series) -> bool:
-    first = cells.drop_nulls().head(1000)
-    return not is_flat(cells.dtype) or (
-        cells.dtype == pl.String and len(first) > 0 and first.str.contains(_NESTED).all()
-    )
+def _nesting(cells: pl.Series) -> list[bool]:
+    """Which cells are lists or maps."""
+    if cells.dtype == pl.String and cells.count():
+        return cells.drop_nulls().str.contains(_NESTED).unique().to_list()
+    return [not is_flat(cells.dtype)]
 
 
 def _with_paths(table: Table, column: str) -> Iterator[str]:

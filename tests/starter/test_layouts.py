@@ -70,6 +70,11 @@ LAYOUTS = {
         {"doc": [{"answer": name} for name in ANIMALS[CODE]], "out": [{"said": one} for one in NAMED]},
         THREE,
     ),
+    "lists of one label": ({"gold": ANIMALS[CODE], "reply": [[one] for one in NAMED]}, THREE),
+    "one item and a list": (
+        {"gold_id": [f"d{row}" for row in range(ROWS)], "retrieved": [["x", f"d{row}"] for row in range(ROWS)]},
+        {"mrr": 0.5},
+    ),
     "free text": (
         {"gold": ANIMALS[CODE], "reply": [f"{row}: no dog? A {one}." for row, one in enumerate(NAMED)]},
         THREE,

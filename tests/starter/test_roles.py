@@ -64,6 +64,19 @@ def test_training_rows_are_never_scored(init):
     assert found == {"test": auc(NEW, part != "train")}
 
 
+@pytest.mark.parametrize("order", [["train", "test"], ["test", "train"]])
+def test_a_split_is_seen_whole_in_a_file_that_is_not(init, monkeypatch, order):
+    monkeypatch.setattr("evalreport.starter.sample._MOST_CELLS", 0)
+    drafted = init({"y": np.tile(YES, 20), "p": np.tile(OLD, 20), "split": np.repeat(order, 10 * ROWS)})
+    assert (drafted.dataset["filter"], "the first 1,000 rows" in drafted.said) == ("split = 'test'", True)
+
+
+def test_files_with_several_samples_of_each_problem_are_paired(init):
+    drafted = init(*({"task_id": IDS // 3, "passed": scores > 0.5} for scores in (OLD, NEW)))
+    assert drafted.dataset["group"] == "task_id"
+    assert drafted.values("mean_grade") == pytest.approx({"d": (OLD > 0.5).mean(), "a": (NEW > 0.5).mean()})
+
+
 def test_estimators_learn_from_the_training_rows_and_are_tested_on_the_test_rows(init):
     part = np.array(["train", "train", "valid", "test"])[IDS % 4]
     features = {"credit_score": OLD * 800, "age": [None, *NOISE[1:]], "region": REGION}

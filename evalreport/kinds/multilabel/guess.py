@@ -22,15 +22,18 @@ def readings(clues: Clues) -> Iterator[Reading]:
     for family in (one for one in scores if one.is_output and labels[one] <= marks.keys()):  # toxic and toxic_prob
         given.append(bare := Family("{class}", {key: marks[key_of(key)] for key in family.members}))
         labels[bare], bare.rank = labels[family], LIKELY
-    able = [one for one in given if isinstance(one, Family) and (np.sum(_marked(one), 0) > 1).any()]
-    separators = {one: mark for one in clues.free if (mark := _separator(one)) is not None}
-    for one, mark in separators.items():
-        items = _items(one, mark).explode().drop_nulls()
-        labels[one] = {key_of(item.strip(" '\"")) for item in items.unique()} - {""}
+    able = [one for one in given if (np.sum(_marked(one), 0) > 1).any()]
+    separators: dict[Named, str] = {}
+    for column in clues.free:
+        if (mark := _separator(column)) is None:
+            continue
+        items, separators[column] = _items(column, mark).explode().drop_nulls(), mark
+        labels[column] = {key_of(item.strip(" '\"")) for item in items.unique()} - {""}
         # Labels recur, as the ids of documents would not, and are no tags of spans.
-        able += [one] * (len(items) > 3 * len(labels[one]) and not items.str.contains(r"^\W?[BI]-").any())
+        if len(items) > 3 * len(labels[column]) and not items.str.contains(r"^\W?[BI]-").any():
+            able.append(column)
     for truth in clues.truths(able):
-        keys = {"task": "multilabel", "label_separator": separators.get(truth) or None}  # type: ignore[call-overload]
+        keys: dict[str, object] = {"task": "multilabel", "label_separator": separators.get(truth) or None}
         keys["target"] = [one.name for one in truth.fields] if truth.name == "{class}" else truth.name
         reading = Reading(counted(len(labels[truth]), "label"), truth, [], keys, is_exclusive=True)
         for one in (*separators, *given, *scores):
@@ -42,7 +45,7 @@ def readings(clues: Clues) -> Iterator[Reading]:
         yield reading
 
 
-def _marked(family: Family) -> list[list[bool]]:
+def _marked(family: Named) -> list[list[bool]]:
     return [[at >= 0 and key_of(one.classes[at]) in YES for at in one.codes[:500]] for one in family.fields]
 
 
