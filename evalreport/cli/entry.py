@@ -1,5 +1,7 @@
 """Runs the command that the arguments name."""
 
+import atexit
+import gc
 import io
 import sys
 from collections.abc import Sequence
@@ -11,9 +13,9 @@ from evalreport.cli.console import INTERRUPTED, guarded
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = build_parser().parse_args(argv)
     if argv is None:
-        from evalreport.cli.startup import speed_up
-
-        speed_up()
+        # The process is ours alone. Sweeping the libraries' objects over and over takes a sixth of a small run.
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a label that the terminal cannot show must not fail the run
 
