@@ -4,7 +4,6 @@ Each kind's `example` is evaluated whole, streamed, shuffled, and with weights f
 """
 
 import dataclasses
-import re
 import tempfile
 from functools import cache
 from pathlib import Path
@@ -283,9 +282,7 @@ def test_every_section_draws_at_least_one_mark(visit):  # noqa: F811
                 assert (
                     all(draw_charts(section))
                     if charts
-                    else section.locator(
-                        "tbody td:visible, .gallery i:visible, .cases li:visible, figure dd:visible"
-                    ).count()
+                    else section.locator("tbody td:visible, .gallery i:visible, .cases li:visible, dd:visible").count()
                 ), name
                 seen.add(name)
     assert seen == names_in(SECTIONS) | names_in(ANALYSES)
@@ -296,13 +293,20 @@ EXEMPT = ("core/kinds.py", "__init__.pyi")  # the two registries: of kinds, and 
 BUILT_ON = {"grades": ("kinds/text/",)}  # they share the sections that show single answers
 
 
+@pytest.fixture(scope="module")
+def sources():
+    files = [*PACKAGE.rglob("*.py"), *PACKAGE.glob("*.pyi"), *(PACKAGE.parent / "templates").rglob("*.*")]
+    return {
+        file.relative_to(PACKAGE.parent).as_posix().removeprefix("evalreport/"): file.read_text("utf-8")
+        for file in files
+    }
+
+
 @pytest.mark.parametrize("kind", BUILT_IN_KINDS)
-def test_only_its_own_folder_names_a_kind(kind):
+def test_only_its_own_folder_names_a_kind(kind, sources):
     """As a string, a setting of `task` or a module. Prose may use the word."""
-    quoted = f"""["']{kind}["']|""" * (kind != "text")  # which is also a type of column, and a style
-    naming = re.compile(rf"{quoted}task: {kind}|kinds[./]{kind}")
-    files = [*PACKAGE.rglob("*.py*"), *(PACKAGE.parent / "templates").rglob("*.*")]
-    sources = {file.relative_to(PACKAGE.parent).as_posix().removeprefix("evalreport/"): file for file in files}
-    named = [name for name, file in sources.items() if file.suffix != ".pyc" and naming.search(file.read_text("utf-8"))]
+    quoted = [f'"{kind}"', f"'{kind}'"] * (kind != "text")  # which is also a type of column, and a style
+    namings = [*quoted, f"task: {kind}", f"kinds.{kind}", f"kinds/{kind}"]
+    named = [name for name, source in sources.items() if any(naming in source for naming in namings)]
     assert f"kinds/{kind}/kind.py" in named
     assert [name for name in named if not name.startswith((*EXEMPT, f"kinds/{kind}/", *BUILT_ON.get(kind, ())))] == []

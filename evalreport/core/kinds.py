@@ -10,6 +10,7 @@ DEFAULT_KIND = "classification"
 """The kind of a metric that names none."""
 IF_AMOUNTS = "If the target is an amount to predict, set `task: regression` on the dataset."
 """The advice for numbers that do not look like classes."""
+FOR_SEVERAL_LABELS = "set `task: multilabel`"
 IF_SPANS = "Set `task: spans` on the dataset to judge the entities that they mark."
 
 _FOLDER = Path(__file__).parents[1] / "kinds"
