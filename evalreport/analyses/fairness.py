@@ -83,7 +83,7 @@ class Fairness(Analysis):
                 f"'{counts[0]}' grows with a group's size, so groups cannot be compared on it. Use a rate."
             )
         task = study.task
-        may_have_a_positive = "score" in study.kind.shared_keys  # which is that of the positive class
+        may_have_a_positive = {"score", "threshold"} <= set(study.kind.shared_keys)  # one score decides the class
         if may_have_a_positive and len(task.classes) == 2 and task.positive is None:
             # The mean over both classes is blind to a model that favours one outcome for one group.
             by_class = [one for one in metrics.values() if getattr(one, "average", "") is None]
