@@ -4,6 +4,7 @@ from .common.arrays import Floats as Floats
 from .common.arrays import Ints as Ints
 from .common.errors import PluginError as PluginError
 from .common.errors import RefusedError as RefusedError
+from .common.errors import UndefinedError as UndefinedError
 from .common.phrases import counted as counted
 from .common.phrases import joined as joined
 from .common.phrases import listed as listed
@@ -52,7 +53,6 @@ from .metrics.estimate import Context as Context
 from .metrics.estimate import Estimate as Estimate
 from .metrics.estimate import MetricSetup as MetricSetup
 from .metrics.estimate import Stack as Stack
-from .metrics.estimate import UndefinedError as UndefinedError
 from .metrics.of_labels import ClassMetric as ClassMetric
 from .metrics.of_labels import ClassShare as ClassShare
 from .metrics.of_labels import ConfusionMetric as ConfusionMetric

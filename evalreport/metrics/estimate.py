@@ -2,18 +2,19 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from evalreport.common.arrays import Floats, Ints
-from evalreport.common.errors import UndefinedError as UndefinedError
 from evalreport.common.threads import cached_property
 from evalreport.core.task import Model, Task
 from evalreport.metrics.classical import Classical
 from evalreport.statistics.bayesian_bootstrap import NoIntervalError, Resampler
 from evalreport.statistics.census import Population
+from evalreport.statistics.ordered import OrderedValues
 
 OVERALL = -1
 NEEDS_REFITTING = "no interval: the clusters were chosen to suit these rows, so an honest one would need refitting"
@@ -163,3 +164,8 @@ def estimate_whole(
         return Estimate.overall(value, numbers(compute(resample(resampler)), (resampler.replicates,)))
     except NoIntervalError as reason:
         return Estimate.overall(value, note=f"no interval: {reason}")
+
+
+def estimate_quantile(tally: OrderedValues, share: float, context: Context) -> Estimate:
+    resample = partial(tally.resampled, share, context.population.groups)
+    return estimate_whole(np.asarray, tally.quantile(share), resample, context.resampler).noting(tally.note)

@@ -1,7 +1,6 @@
 """Base classes for formulas over true and predicted labels."""
 
 from abc import abstractmethod
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from math import isnan
@@ -149,16 +148,12 @@ class RowShare(ConfusionMetric):
         return np.asarray((table.correct if self.right else table.missed).sum(-1) / table.n)
 
     def estimate_stack(self, stack: Stack) -> list[Estimate]:
-        estimates = super().estimate_stack(stack)
-        return (
-            list(map(self._with_classical, estimates, stack.tallies))
-            if stack.contexts[0].setup.classical
-            else estimates
-        )
+        return list(map(self._with_classical, super().estimate_stack(stack), stack.tallies, stack.contexts))
 
-    def _with_classical(self, estimate: Estimate, tally: ConfusionTally) -> Estimate:
-        outcomes: Callable[[], Bools] | None = partial(self._outcomes, tally) if tally.rows else None
-        rows = float(tally.observed.n)
+    def _with_classical(self, estimate: Estimate, tally: ConfusionTally, context: Context) -> Estimate:
+        if not context.setup.classical:
+            return estimate
+        rows, outcomes = float(tally.observed.n), partial(self._outcomes, tally) if tally.rows else None
         return replace(estimate, classical={OVERALL: Proportion(round(estimate.value[0] * rows), rows, outcomes)})
 
     def _outcomes(self, tally: ConfusionTally) -> Bools:

@@ -3,12 +3,12 @@
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any, Literal
 
-from evalreport.common.errors import RefusedError, did_you_mean
+from evalreport.common.errors import RefusedError, UndefinedError, did_you_mean
 from evalreport.common.phrases import setting
 from evalreport.core.batch import Batch
 from evalreport.core.task import Model, Task
 from evalreport.metrics.base import Metric
-from evalreport.metrics.estimate import Context, Estimate, UndefinedError
+from evalreport.metrics.estimate import Context, Estimate
 
 
 class MeasureMetric(Metric):

@@ -10,10 +10,11 @@ import polars as pl
 from numpy.typing import ArrayLike
 
 from evalreport.common.arrays import Floats
+from evalreport.common.errors import UndefinedError
 from evalreport.core.batch import Batch
 from evalreport.core.task import Model, Task
 from evalreport.data.tables import wide_integers
-from evalreport.metrics.estimate import Context, Estimate, MetricSetup, Stack, UndefinedError
+from evalreport.metrics.estimate import Context, Estimate, MetricSetup, Stack
 from evalreport.metrics.of_sums import SumsMetric, mean_of_one_column
 from evalreport.statistics.sums import Summed, Sums, Units
 

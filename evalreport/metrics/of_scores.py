@@ -20,8 +20,9 @@ from evalreport.metrics.classical import Classical, Placements
 from evalreport.metrics.estimate import OVERALL, Context, Estimate, MetricSetup, estimate_whole, numbers
 from evalreport.statistics.bayesian_bootstrap import Resampler
 from evalreport.statistics.scores.calibration import Calibration, CalibrationTally, Reliability
+from evalreport.statistics.scores.contests import POOLED
 from evalreport.statistics.scores.ranked import ExactlyRanked, Ranked, Ranking
-from evalreport.statistics.scores.ranking import POOLED, Rankings, RankingTally
+from evalreport.statistics.scores.ranking import Rankings, RankingTally
 
 # A few rows of a class flatter a formula such as average precision. In simulation, resampling shows under half of that.
 _UNSEEN_BIAS = 2.5
@@ -65,13 +66,9 @@ class RankingMetric(Averaged):
         classes, ranked = np.array(list(tally.by_class)), list(tally.by_class.values())
         shares = (1.0,) if averaging in ("positive", "micro") else (1.0, 1 / len(classes))
         size = context.population.rows + (100_000 if context.resampler else 0)
-        found = list(
-            in_threads(
-                lambda one: self._of_class(one, context.resampler, shares, len(ranked) <= _MOST_CLASSES_KEPT),
-                ranked,
-                size * (len(ranked) - 1),
-            )
-        )
+        keep = len(ranked) <= _MOST_CLASSES_KEPT
+        of_class = partial(self._of_class, resampler=context.resampler, shares=shares, keep=keep)
+        found = list(in_threads(of_class, ranked, size * (len(ranked) - 1)))
         values, errors = np.array([(value, error) for value, error, _ in found]).T
         positives = np.array([one.totals[0] for one in ranked]) / context.population.pseudo_row_weight
         overshoots = np.nan_to_num(self.overshoot(values, positives))

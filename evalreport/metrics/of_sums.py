@@ -12,10 +12,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from evalreport.common.arrays import Floats
+from evalreport.common.errors import UndefinedError
 from evalreport.core.batch import BUCKETS
 from evalreport.metrics.averaging import Averaged
 from evalreport.metrics.base import StackedMetric
-from evalreport.metrics.estimate import Context, Estimate, MetricSetup, Stack, UndefinedError, numbers
+from evalreport.metrics.estimate import Context, Estimate, MetricSetup, Stack, numbers
 from evalreport.statistics.bayesian_bootstrap import Resampler
 from evalreport.statistics.sums import Summed, Sums, Units
 

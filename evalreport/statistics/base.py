@@ -1,8 +1,9 @@
-"""A statistic is a tally that can be added up."""
+"""The base class of statistics, whose tallies can be added up."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
-from typing import Any, ClassVar, Generic, Protocol, Self, TypeVar
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
+from typing import Any, ClassVar, Generic, Protocol, Self, TypeVar, cast
 
 from evalreport.core.batch import Batch
 from evalreport.core.task import Model, Task
@@ -13,6 +14,26 @@ class Tally(Protocol):
 
 
 T = TypeVar("T", bound=Tally, covariant=True)
+
+
+class Summable:
+    """Gives a dataclass a `+` that adds field by field. Dicts add by key, and a flag holds if it does in both."""
+
+    not_summed: ClassVar[tuple[str, ...]] = ()
+    """The fields that keep the first tally's value."""
+
+    def __add__(self, other: Self) -> Self:
+        names = (one.name for one in fields(cast(Any, self)) if one.name not in self.not_summed)
+        sums = {name: _sum(getattr(self, name), getattr(other, name)) for name in names}
+        return cast(Self, replace(cast(Any, self), **sums))
+
+
+def _sum(first: Any, second: Any) -> Any:
+    if first is None or second is None:
+        return None
+    if isinstance(first, Mapping):
+        return {key: part + second[key] for key, part in first.items()}
+    return first and second if isinstance(first, bool) else first + second
 
 
 @dataclass(frozen=True)
@@ -31,7 +52,7 @@ class Statistic(ABC, Generic[T]):
         """A statistic that must be known for all the rows before this one can be counted."""
         return None
 
-    def briefing(self, survey: Any, so_far: Any) -> Any:
+    def tally_input(self, survey: Any, so_far: Any) -> Any:
         """What `tally` is given as its survey. `so_far` is the tally of some earlier batches, or None."""
         return survey
 

@@ -1,7 +1,7 @@
 """How much evidence some rows hold, whatever the model."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,9 @@ from evalreport.common.arrays import Bools, Floats, Hashes
 from evalreport.common.threads import cached_property
 from evalreport.core.batch import Batch
 from evalreport.core.task import Model
+from evalreport.statistics.base import Summable
 from evalreport.statistics.sets import Sets, SetStatistic
+from evalreport.statistics.sorting import distinct
 
 _KEPT_HASHES = 256
 _FEW_BUCKETS = 128  # up to this many, the filled buckets are nearly as many as the groups
@@ -18,7 +20,7 @@ _LEAST_FREEDOM_OF_GROUPS = 4  # below this, Kish's number is cautious enough in 
 
 
 @dataclass(frozen=True)
-class Population:
+class Population(Summable):
     rows: int
     counted_rows: int
     """Those with a weight above 0."""
@@ -32,6 +34,8 @@ class Population:
     class_buckets: Bools | None = None
     """Classes by buckets: where each class has rows. It is kept only when rows come in groups."""
 
+    not_summed = ("lowest_groups",)
+
     @staticmethod
     def empty(classes: int) -> "Population":
         return Population(0, 0, np.zeros(classes), np.zeros(classes), np.zeros(1), 0, True, None)
@@ -40,19 +44,7 @@ class Population:
         groups = None
         if self.lowest_groups is not None and other.lowest_groups is not None:
             groups = np.union1d(self.lowest_groups, other.lowest_groups)[:_KEPT_HASHES]
-        return Population(
-            self.rows + other.rows,
-            self.counted_rows + other.counted_rows,
-            self.class_rows + other.class_rows,
-            self.class_weight + other.class_weight,
-            self.bucket_weight + other.bucket_weight,
-            self.squared_weight + other.squared_weight,
-            self.whole_weights and other.whole_weights,
-            groups,
-            None
-            if self.class_buckets is None or other.class_buckets is None
-            else self.class_buckets | other.class_buckets,
-        )
+        return replace(super().__add__(other), lowest_groups=groups)
 
     def part(self, rows: int, bucket_weight: Floats) -> "Population":
         """Roughly what some of its rows hold, given how many they are and their weight in each bucket."""
@@ -143,5 +135,4 @@ def _marked(sets: Sets, marks: Any, weight: Floats | None) -> Floats:
 
 
 def _lowest_distinct(hashes: Hashes) -> Hashes:
-    ordered = np.sort(hashes)
-    return np.concatenate([ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]][: _KEPT_HASHES - 1]])
+    return distinct(np.sort(hashes))[:_KEPT_HASHES].copy()

@@ -11,6 +11,7 @@ from evalreport.common.errors import UndefinedError
 from evalreport.common.threads import cached_property
 from evalreport.core.batch import BUCKETS, Batch
 from evalreport.core.task import Model, Task
+from evalreport.statistics.base import Summable
 from evalreport.statistics.bayesian_bootstrap import NoIntervalError, Resampler
 from evalreport.statistics.counting import SparseCounts, count, sum_by
 from evalreport.statistics.sets import Sets, SetStatistic
@@ -130,15 +131,14 @@ def _remainder(whole: Floats, part: Floats, rounding: float = 1e-14) -> Floats:
 
 
 @dataclass(frozen=True)
-class ConfusionTally:
+class ConfusionTally(Summable):
     task: Task
     counts: SparseCounts
     """Truth by prediction by bucket. A prediction after the last class is an invalid answer."""
     rows: tuple[tuple[Ints, Ints], ...] = ()
     """Each batch's truth and labels, if they were kept."""
 
-    def __add__(self, other: "ConfusionTally") -> "ConfusionTally":
-        return ConfusionTally(self.task, self.counts + other.counts, self.rows + other.rows)
+    not_summed = ("task",)
 
     @cached_property
     def observed(self) -> ConfusionTable:

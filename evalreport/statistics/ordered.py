@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from evalreport.common.arrays import Floats, Ints
-from evalreport.core.batch import BUCKETS, Batch
+from evalreport.core.batch import BUCKETS, Batch, concatenate
 from evalreport.core.task import Model, Task
 from evalreport.statistics.base import Statistic
 from evalreport.statistics.bayesian_bootstrap import NoIntervalError, Resampler
 from evalreport.statistics.counting import cells_of, count
-from evalreport.statistics.scores.sorting import ascending, ascending_order
+from evalreport.statistics.sorting import ascending, ascending_order
 
 _KEPT_BITS = 9
 _DROPPED_BITS = 52 - _KEPT_BITS
@@ -25,25 +25,14 @@ _LEAST_ROWS_BEYOND, _ENOUGH_ROWS_BEYOND = 3, 5
 
 
 @dataclass(frozen=True)
-class Values:
+class WeightedValues:
     """Numbers in no order, each with a weight above 0."""
 
     value: Floats
     weight: Floats | None
     bucket: Ints
 
-    @staticmethod
-    def joined(parts: tuple["Values", ...]) -> "Values":
-        if len(parts) == 1:
-            return parts[0]
-        weights = [part.weight for part in parts if part.weight is not None]
-        return Values(
-            np.concatenate([part.value for part in parts]),
-            np.concatenate(weights) if weights else None,
-            np.concatenate([part.bucket for part in parts]),
-        )
-
-    def rounded(self) -> "Values":
+    def rounded(self) -> "WeightedValues":
         """One entry for each rounded value and bucket. The bucket takes the place of the dropped bits."""
         bits = np.ascontiguousarray(self.value, np.float64).view(np.int64)
         keys = (bits + (1 << _DROPPED_BITS - 1) >> _DROPPED_BITS << _DROPPED_BITS) | self.bucket
@@ -52,19 +41,19 @@ class Values:
         else:
             distinct, index = np.unique(keys, return_inverse=True)
             rows = np.bincount(index, self.weight)
-        return Values((distinct & -BUCKETS).view(np.float64), rows.astype(float), distinct.astype(np.uint8))
+        return WeightedValues((distinct & -BUCKETS).view(np.float64), rows.astype(float), distinct.astype(np.uint8))
 
 
 @dataclass(frozen=True)
 class OrderedValues:
-    parts: tuple[Values, ...]
+    parts: tuple[WeightedValues, ...]
     rows: int
     whole_weights: bool
     is_rounded: bool
 
     def __add__(self, other: "OrderedValues") -> "OrderedValues":
         parts = self.parts + other.parts
-        parts = (Values.joined(parts).rounded(),) if self.is_rounded else parts
+        parts = (concatenate(parts).rounded(),) if self.is_rounded else parts
         return OrderedValues(parts, self.rows + other.rows, self.whole_weights and other.whole_weights, self.is_rounded)
 
     @property
@@ -72,8 +61,8 @@ class OrderedValues:
         return f"streamed, so the values were rounded by at most {ROUNDING:.1%}" if self.is_rounded else None
 
     @cached_property
-    def _all(self) -> Values:
-        return Values.joined(self.parts)
+    def _all(self) -> WeightedValues:
+        return concatenate(self.parts)
 
     @cached_property
     def _sorted(self) -> tuple[Floats, Floats | None]:
@@ -137,7 +126,7 @@ class Ordered(Statistic[OrderedValues]):
         kept = ~np.isnan(value) if weight is None else ~np.isnan(value) & (weight > 0)
         if not kept.all():
             value, weight, bucket = value[kept], None if weight is None else weight[kept], bucket[kept]
-        whole, found = weight is None or bool((weight == np.floor(weight)).all()), Values(value, weight, bucket)
+        whole, found = weight is None or bool((weight == np.floor(weight)).all()), WeightedValues(value, weight, bucket)
         return OrderedValues((found.rounded() if self.is_rounded else found,), len(value), whole, self.is_rounded)
 
     def size(self, task: Task, model: Model, rows: int) -> int:

@@ -8,7 +8,7 @@ import numpy as np
 from evalreport.common.arrays import Bools, Floats, Ints
 from evalreport.core.batch import Batch, Prediction, concatenate
 from evalreport.core.task import Model, Task
-from evalreport.statistics.base import Statistic
+from evalreport.statistics.base import Statistic, Summable
 
 
 @dataclass(frozen=True)
@@ -28,15 +28,12 @@ class Rows:
 
 
 @dataclass(frozen=True)
-class KeptRows:
+class KeptRows(Summable):
     parts: tuple[Rows, ...]
 
     @classmethod
     def of(cls, batch: Batch, model: Model) -> "KeptRows":
         return cls((Rows.of(batch, model),))
-
-    def __add__(self, other: "KeptRows") -> "KeptRows":
-        return KeptRows(self.parts + other.parts)
 
     @cached_property
     def rows(self) -> Rows:

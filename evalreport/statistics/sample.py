@@ -19,12 +19,7 @@ def lowest(priority: Floats, size: int, strata: Ints | None = None, ties: Hashes
     if ties is not None:
         candidates = candidates[np.argsort(ties[candidates], kind="stable")]
     candidates = candidates[np.argsort(priority[candidates], kind="stable")]
-    if strata is None:
-        return candidates[:size]
-    order = np.argsort(strata[candidates], kind="stable")
-    grouped = strata[candidates][order]
-    rank = np.arange(len(order)) - np.searchsorted(grouped, grouped)
-    return candidates[np.sort(order[rank < size])]
+    return candidates[:size] if strata is None else candidates[places_within(strata[candidates]) < size]
 
 
 def _candidates(priority: Floats, size: int, strata: Ints | None) -> Ints:

@@ -4,7 +4,7 @@ import pytest
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 from benchmarks.synthetic import numbers_only, overall
-from evalreport.statistics.scores import sorting
+from evalreport.statistics import sorting
 from evalreport.statistics.scores.ranked import Contest, ExactlyRanked
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from evalreport.common.errors import RefusedError
+from evalreport.common.errors import RefusedError, UndefinedError
 from evalreport.common.options import plain
 from evalreport.common.plugins import describe_in
 from evalreport.core.task import Task
@@ -15,7 +15,6 @@ from evalreport.engine.analysing.agenda import Assignment
 from evalreport.engine.analysing.gaps import holm_adjusted
 from evalreport.engine.analysing.gathering import Gathered, Need
 from evalreport.engine.analysing.study import Study
-from evalreport.metrics.estimate import UndefinedError
 from evalreport.results.records import Conclusion, Failure
 from evalreport.results.tables import ANALYSIS, TableRow
 

@@ -66,12 +66,12 @@ class Counter:
     def _pass(self, jobs: Sequence[_Job]) -> list[Any]:
         totals: list[Any] = [None] * len(jobs)
         if self._divider is not None:
-            return _tally(_briefed(jobs, totals), self._divider)
+            return _tally(_with_inputs(jobs, totals), self._divider)
         feed, resources = self._feed, self._resources
         runs, count = resources.runs(feed.partitions(), feed.count, feed.sends_rows)
-        briefed = ((_briefed(jobs, totals), run) for run in runs)
+        prepared = ((_with_inputs(jobs, totals), run) for run in runs)
         with single_threaded_blas():
-            tallies = resources.spread(partial(_tally_run, self.buckets), briefed, feed.at_once)
+            tallies = resources.spread(partial(_tally_run, self.buckets), prepared, feed.at_once)
             for later in resources.progress.track(tallies, f"Reading {feed.task.dataset}", count):
                 _add_into(totals, later)
         return totals
@@ -92,9 +92,9 @@ def _sums_of_slices(jobs: Mapping[Request, _Job], task: Task) -> dict[Request, l
     }
 
 
-def _briefed(jobs: Sequence[_Job], totals: Sequence[Any]) -> list[_Job]:
+def _with_inputs(jobs: Sequence[_Job], totals: Sequence[Any]) -> list[_Job]:
     return [
-        job._replace(survey=job.statistic.briefing(job.survey, None if isinstance(total, Exception) else total))
+        job._replace(survey=job.statistic.tally_input(job.survey, None if isinstance(total, Exception) else total))
         for job, total in zip(jobs, totals, strict=True)
     ]
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from evalreport.common.arrays import Floats
-from evalreport.common.errors import describe
+from evalreport.common.errors import UndefinedError, describe
 from evalreport.common.plugins import is_built_in
 from evalreport.common.threads import cached_property
 from evalreport.core.task import Model
@@ -18,7 +18,7 @@ from evalreport.engine.counting.counter import Counted, Request
 from evalreport.engine.counting.scopes import EVERYTHING, Part, Scope, parts_of
 from evalreport.engine.inference.output_digests import OutputDigests
 from evalreport.metrics.base import Metric, StackedMetric
-from evalreport.metrics.estimate import OVERALL, Context, Estimate, MetricSetup, Stack, UndefinedError
+from evalreport.metrics.estimate import OVERALL, Context, Estimate, MetricSetup, Stack
 from evalreport.metrics.selection import Named
 from evalreport.results.records import Failure
 from evalreport.statistics.base import Statistic

@@ -13,8 +13,8 @@ from evalreport.core.task import Task
 from evalreport.engine.thresholds.formulas import at_thresholds, follows_from_counts
 from evalreport.metrics.selection import Named, resolve_metric
 from evalreport.results.digits import format_value
-from evalreport.statistics.scores.cuts import distinct
 from evalreport.statistics.scores.ranked import Ranked
+from evalreport.statistics.sorting import distinct
 
 _ROUNDING = 1e-12  # so that 8 of 10 weighted rows count as 0.8
 _THRESHOLDS_AT_ONCE = 1 << 18

@@ -8,19 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from evalreport.common.arrays import Floats
+from evalreport.common.errors import UndefinedError
 from evalreport.kinds.clustering.statistics.clusters import Clusters, Moments, Spread
 from evalreport.kinds.clustering.statistics.contingency import Contingency, ContingencyTable, ContingencyTally
 from evalreport.kinds.clustering.statistics.silhouette import Silhouettes, SilhouetteTally
 from evalreport.metrics.base import Metric, Requirement
-from evalreport.metrics.estimate import (
-    NEEDS_REFITTING,
-    Context,
-    Estimate,
-    MetricSetup,
-    UndefinedError,
-    estimate_whole,
-    numbers,
-)
+from evalreport.metrics.estimate import NEEDS_REFITTING, Context, Estimate, MetricSetup, estimate_whole, numbers
 
 
 class ClusterMetric(Metric):

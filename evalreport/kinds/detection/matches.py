@@ -13,6 +13,7 @@ from evalreport.core.task import Model, Task
 from evalreport.kinds.detection.boxes import MOST_DETECTIONS, Boxes, match_boxes
 from evalreport.kinds.matching.greedy import Lanes
 from evalreport.kinds.matching.items import places_in_runs
+from evalreport.statistics.base import Summable
 from evalreport.statistics.counting import count
 from evalreport.statistics.sets import Sets, SetStatistic
 
@@ -65,13 +66,12 @@ class Cuts(NamedTuple):
 
 
 @dataclass(frozen=True)
-class MatchTally:
+class MatchTally(Summable):
     classes: int
     buckets: int
     parts: tuple[tuple[Wanted, Judged], ...]
 
-    def __add__(self, other: "MatchTally") -> "MatchTally":
-        return MatchTally(self.classes, self.buckets, self.parts + other.parts)
+    not_summed = ("classes", "buckets")
 
     @cached_property
     def detections(self) -> Judged:

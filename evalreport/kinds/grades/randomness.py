@@ -8,20 +8,18 @@ import numpy as np
 
 from evalreport import Batch, Floats, Model, Statistic, Task
 from evalreport.core.batch import BUCKETS
+from evalreport.statistics.base import Summable
 
 _FALSE_REFUSALS = 1e-4
 _MOST_SLICES = 500
 
 
 @dataclass(frozen=True)
-class Balance:
+class Balance(Summable):
     """Traits of a row: 1, the powers of its judge's grade up to the fourth, and whether it is in each slice."""
 
     sums: Floats
     """For all the rows and then the checked ones, traits by buckets."""
-
-    def __add__(self, other: "Balance") -> "Balance":
-        return Balance(self.sums + other.sums)
 
     def imbalance(self, task: Task) -> str | None:
         """How the checked rows differ from the others, if chance cannot explain it."""

@@ -4,27 +4,22 @@ import math
 from abc import abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache
 from typing import Any, ClassVar, Literal
 
 import numpy as np
 
 from evalreport.common.arrays import Floats
+from evalreport.common.errors import UndefinedError
 from evalreport.core.task import Model, Task
 from evalreport.kinds.regression.statistics.digest import Digest
 from evalreport.kinds.regression.statistics.spreads import CentredSums, Spread, Spreads
 from evalreport.kinds.regression.statistics.terms import LIKELY, POSSIBLE, Terms, TermSums, Unseen
 from evalreport.metrics.base import Metric, Requirement
-from evalreport.metrics.estimate import Context, Estimate, MetricSetup, UndefinedError, estimate_whole, numbers
-from evalreport.statistics.ordered import OrderedValues
+from evalreport.metrics.estimate import Context, Estimate, MetricSetup, numbers
 
 KIND_NAME = "regression"
 _NARROWINGS = 30  # each halves the range
-
-
-def estimate_quantile(tally: OrderedValues, share: float, context: Context) -> Estimate:
-    resample = partial(tally.resampled, share, context.population.groups)
-    return estimate_whole(np.asarray, tally.quantile(share), resample, context.resampler).noting(tally.note)
 
 
 def with_tails(value: float, likely: Floats, possible: Sequence[Floats], note: str | None) -> Estimate:

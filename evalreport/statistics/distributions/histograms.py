@@ -13,7 +13,7 @@ from evalreport.common.arrays import Floats, Ints
 from evalreport.common.threads import in_threads
 from evalreport.core.batch import BUCKETS, Batch
 from evalreport.core.task import Model
-from evalreport.statistics.base import Statistic
+from evalreport.statistics.base import Statistic, Summable
 from evalreport.statistics.counting import SparseCounts, count
 from evalreport.statistics.distributions.binning import UNSEEN, Bins, as_categories, choose_bins
 from evalreport.statistics.distributions.variables import Source, variables
@@ -85,12 +85,9 @@ class Histogram:
 
 
 @dataclass(frozen=True)
-class HistogramTally:
+class HistogramTally(Summable):
     by_name: Mapping[str, Histogram]
     """It lacks the variables that cannot be binned."""
-
-    def __add__(self, other: "HistogramTally") -> "HistogramTally":
-        return HistogramTally({name: one + other.by_name[name] for name, one in self.by_name.items()})
 
 
 @dataclass(frozen=True)

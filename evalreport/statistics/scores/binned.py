@@ -11,6 +11,7 @@ from evalreport.common.hashing import hash_integers, uniform
 from evalreport.common.threads import cached_property
 from evalreport.core.batch import Batch, concatenate
 from evalreport.core.task import Model, Task
+from evalreport.statistics.base import Summable
 from evalreport.statistics.census import Census, Population
 from evalreport.statistics.rows import Rows
 from evalreport.statistics.sample import shuffled
@@ -21,7 +22,7 @@ from evalreport.statistics.sets import Sets, SetStatistic
 # Edges from this many random rows of each side bound the error of an AUC by about 3e-5.
 _EDGES_A_SIDE = 1 << 14
 _FEWEST_EDGES = 256
-_LED = 8  # the edges that walk on from one that was searched for
+_EDGES_PER_SEARCH = 8  # the edges between two binary searches are found by stepping on from the first
 _CACHED_ROWS = 1 << 17
 _ROWS_AN_EDGE = 4  # counting costs something for each edge, so rows wait until there are this many
 
@@ -44,14 +45,14 @@ class Binned(Ranked):
 
     @cached_property
     def negatives(self) -> SortedScores:  # type: ignore[override]
-        return SortedScores.of(self._stand_ins, self._cells[0])
+        return SortedScores.of(self._cell_scores, self._cells[0])
 
     @cached_property
     def positives(self) -> SortedScores:  # type: ignore[override]
-        return SortedScores.of(self._stand_ins, self._cells[1])
+        return SortedScores.of(self._cell_scores, self._cells[1])
 
     @property
-    def _stand_ins(self) -> Floats:
+    def _cell_scores(self) -> Floats:
         """A score in each cell."""
         on_and_above = np.column_stack([self.edges, np.nextafter(self.edges, np.inf)])
         return np.append(np.nextafter(self.edges[0], -np.inf), on_and_above)
@@ -89,8 +90,8 @@ def _on_and_between(side: SortedScores, edges: Floats) -> Floats:
 
 def _places(values: Floats, edges: Floats) -> Ints:
     """`values.searchsorted(edges)` with few mispredicted branches: each edge walks on from an earlier one."""
-    places = values.searchsorted(edges[::_LED]).repeat(_LED)[: len(edges)]
-    for level in reversed(range((2 * _LED * len(values) // len(edges)).bit_length())):
+    places = values.searchsorted(edges[::_EDGES_PER_SEARCH]).repeat(_EDGES_PER_SEARCH)[: len(edges)]
+    for level in reversed(range((2 * _EDGES_PER_SEARCH * len(values) // len(edges)).bit_length())):
         if (step := 1 << level) <= len(values):
             places += step * (values[step - 1 :].take(places, mode="clip") < edges)
     np.minimum(places, len(values), out=places)
@@ -107,24 +108,24 @@ class _Grid(NamedTuple):
 
 
 @dataclass(frozen=True)
-class _Drawn:
-    """Scores of randomly drawn rows, with the lots that drew them. The `most` lowest lots win."""
+class _Reservoir:
+    """A random sample of scores: those of the `most` rows with the lowest random keys."""
 
-    lots: Floats
+    keys: Floats
     scores: Floats
     most: int
     ceiling: float = np.inf
-    """No row with a higher lot can still win."""
+    """A row with a higher key than this cannot enter the sample."""
 
-    def trimmed(self, slack: float = 1) -> "_Drawn":
-        if len(self.lots) <= slack * self.most:
+    def trimmed(self, slack: float = 1) -> "_Reservoir":
+        if len(self.keys) <= slack * self.most:
             return self
-        kept = np.argpartition(self.lots, self.most - 1)[: self.most]
-        return _Drawn(self.lots[kept], self.scores[kept], self.most, float(self.lots[kept[-1]]))
+        kept = np.argpartition(self.keys, self.most - 1)[: self.most]
+        return _Reservoir(self.keys[kept], self.scores[kept], self.most, float(self.keys[kept[-1]]))
 
-    def __add__(self, other: "_Drawn") -> "_Drawn":
-        lots, scores = np.append(self.lots, other.lots), np.append(self.scores, other.scores)
-        return _Drawn(lots, scores, self.most, min(self.ceiling, other.ceiling)).trimmed(slack=1.25)
+    def __add__(self, other: "_Reservoir") -> "_Reservoir":
+        keys, scores = np.append(self.keys, other.keys), np.append(self.scores, other.scores)
+        return _Reservoir(keys, scores, self.most, min(self.ceiling, other.ceiling)).trimmed(slack=1.25)
 
 
 class _Edges(NamedTuple):
@@ -135,7 +136,7 @@ class _Edges(NamedTuple):
 
 @dataclass(frozen=True)
 class _ScoreSample:
-    sides: dict[int, tuple[_Drawn, _Drawn]]
+    sides: dict[int, tuple[_Reservoir, _Reservoir]]
     class_weight: Floats | None
     precision: Precision
     cuts: int
@@ -189,33 +190,33 @@ class _SampledScores(SetStatistic[_ScoreSample]):
     def surveys(self) -> Census | None:
         return Census() if "pairs" in self.rankings.scheme else None
 
-    def briefing(self, survey: Population | None, so_far: _ScoreSample | None) -> _Ceilings:
+    def tally_input(self, survey: Population | None, so_far: _ScoreSample | None) -> _Ceilings:
         sides = so_far.sides if so_far else {}
         by_class = {index: (negatives.ceiling, positives.ceiling) for index, (negatives, positives) in sides.items()}
         return _Ceilings(by_class, None if survey is None else survey.class_weight)
 
     def tally_sets(self, batch: Batch, model: Model, sets: Sets, surveys: Sequence[_Ceilings]) -> list[_ScoreSample]:
-        row_lots, most = shuffled(batch), _edges_a_side(self.rankings, batch.task)
+        row_keys, most = shuffled(batch), _edges_a_side(self.rankings, batch.task)
         class_weights, cuts = [one.class_weight for one in surveys], self.rankings.cuts(batch.task)
         samples = [_ScoreSample({}, class_weight, model.precision, cuts) for class_weight in class_weights]
         for index, contest, own in _contests(self.rankings, batch, model, sets, class_weights):
-            lots = row_lots
+            keys = row_keys
             if index == POOLED:
                 columns = np.arange(len(batch.task.classes), dtype=np.uint64)[:, None]
-                lots = uniform(hash_integers((batch.row_hash + columns).ravel()))
+                keys = uniform(hash_integers((batch.row_hash + columns).ravel()))
             if contest.weight is not None:  # heavy rows must be edges more often
-                lots = np.divide(-np.log1p(-lots), contest.weight, np.full(len(lots), np.inf), where=contest.weight > 0)
+                keys = np.divide(-np.log1p(-keys), contest.weight, np.full(len(keys), np.inf), where=contest.weight > 0)
             ceilings = np.array([one.by_class.get(index, (np.inf, np.inf)) for one in surveys])
             # The rarer side has the higher ceilings, so each side's own rules out most rows with a comparison.
             highest = ceilings.max(0)
             rows = np.flatnonzero(
-                (lots < highest.min()) | ((contest.is_positive == bool(highest.argmax())) & (lots < highest.max()))
+                (keys < highest.min()) | ((contest.is_positive == bool(highest.argmax())) & (keys < highest.max()))
             )
             sides = 2 * own.codes[rows].astype(np.intp) + contest.is_positive[rows]
-            may_win = np.flatnonzero(lots[rows] < ceilings.ravel()[sides])
-            members = [rows[may_win[some]] for some in Sets(sides[may_win], 2 * sets.count).members]
+            candidates = np.flatnonzero(keys[rows] < ceilings.ravel()[sides])
+            members = [rows[candidates[some]] for some in Sets(sides[candidates], 2 * sets.count).members]
             drawn = [
-                _Drawn(lots[some], contest.scores[some], most[at % 2]).trimmed() for at, some in enumerate(members)
+                _Reservoir(keys[some], contest.scores[some], most[at % 2]).trimmed() for at, some in enumerate(members)
             ]
             for sample, negatives, positives in zip(samples, drawn[::2], drawn[1::2], strict=True):
                 sample.sides[index] = negatives, positives
@@ -223,7 +224,7 @@ class _SampledScores(SetStatistic[_ScoreSample]):
 
 
 @dataclass(frozen=True)
-class _Filling:
+class _BufferedBins:
     """The bins of one class, and the rows that wait to be counted into them."""
 
     edges: Floats
@@ -232,11 +233,12 @@ class _Filling:
     waiting: tuple[Contest, ...]
     rows: int
 
-    def __add__(self, other: "_Filling") -> "_Filling":
+    def __add__(self, other: "_BufferedBins") -> "_BufferedBins":
         counted = self.counted + other.counted if self.counted and other.counted else self.counted or other.counted
-        return replace(self, counted=counted, waiting=self.waiting + other.waiting, rows=self.rows + other.rows).tidy()
+        both = replace(self, counted=counted, waiting=self.waiting + other.waiting, rows=self.rows + other.rows)
+        return both.flush_if_due()
 
-    def tidy(self) -> "_Filling":
+    def flush_if_due(self) -> "_BufferedBins":
         is_due = self.rows >= _ROWS_AN_EDGE * len(self.edges)
         return replace(self, counted=self.finished(), waiting=(), rows=0) if is_due else self
 
@@ -248,15 +250,12 @@ class _Filling:
 
 
 @dataclass(frozen=True)
-class _BinnedScores:
-    fillings: dict[int, _Filling]
-
-    def __add__(self, other: "_BinnedScores") -> "_BinnedScores":
-        return _BinnedScores({index: filling + other.fillings[index] for index, filling in self.fillings.items()})
+class _BinnedScores(Summable):
+    buffers: dict[int, _BufferedBins]
 
     @cached_property
     def by_class(self) -> dict[int, Ranked]:
-        return {index: filling.finished() for index, filling in self.fillings.items()}
+        return {index: buffer.finished() for index, buffer in self.buffers.items()}
 
 
 @dataclass(frozen=True)
@@ -267,7 +266,7 @@ class BinnedRankings(SetStatistic[_BinnedScores]):
     def surveys(self) -> _SampledScores:
         return _SampledScores(self.rankings)
 
-    def briefing(self, survey: _ScoreSample | None, so_far: _BinnedScores | None) -> _Edges | None:
+    def tally_input(self, survey: _ScoreSample | None, so_far: _BinnedScores | None) -> _Edges | None:
         return survey.edges if survey else None
 
     def tally_sets(
@@ -280,8 +279,8 @@ class BinnedRankings(SetStatistic[_BinnedScores]):
             for tally, survey, some in zip(tallies, surveys, divided, strict=True):
                 if survey:
                     edges, cuts = survey.grids[index]
-                    filling = _Filling(edges, cuts if batch.buckets > 1 else None, None, (some,), len(some.scores))
-                    tally.fillings[index] = filling.tidy()
+                    buffer = _BufferedBins(edges, cuts if batch.buckets > 1 else None, None, (some,), len(some.scores))
+                    tally.buffers[index] = buffer.flush_if_due()
         return tallies
 
     def size(self, task: Task, model: Model, rows: int) -> int:

@@ -8,6 +8,7 @@ import numpy as np
 from evalreport.common.arrays import Floats, Shared
 from evalreport.core.batch import BUCKETS, Batch
 from evalreport.core.task import Model, Task
+from evalreport.statistics.base import Summable
 from evalreport.statistics.bayesian_bootstrap import Resampler
 from evalreport.statistics.counting import cells_of
 from evalreport.statistics.sets import Sets, SetStatistic
@@ -23,12 +24,9 @@ class Reliability(Shared):
 
 
 @dataclass(frozen=True)
-class CalibrationTally:
+class CalibrationTally(Summable):
     by_bucket: Floats
     """Buckets by (weight, confidence, hits) by bins."""
-
-    def __add__(self, other: "CalibrationTally") -> "CalibrationTally":
-        return CalibrationTally(self.by_bucket + other.by_bucket)
 
     @property
     def observed(self) -> Reliability:

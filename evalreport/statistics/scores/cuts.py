@@ -6,6 +6,7 @@ import numpy as np
 
 from evalreport.common.arrays import Floats, Precision
 from evalreport.statistics.scores.ranked import Ranked, SortedScores
+from evalreport.statistics.sorting import distinct
 
 _MOST_DIGITS = 17
 
@@ -17,10 +18,6 @@ class Cuts:
     values: Floats
     complete: bool
     """Whether they give every outcome that any threshold can."""
-
-
-def distinct(ascending: Floats) -> Floats:
-    return ascending[np.diff(ascending, prepend=-np.inf) > 0]
 
 
 def spread(ranked: Ranked, most: int) -> Cuts:

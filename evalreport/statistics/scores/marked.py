@@ -11,7 +11,7 @@ import numpy as np
 from evalreport.common.arrays import Bools, Floats, Hashes, Ints
 from evalreport.common.threads import in_threads
 from evalreport.statistics.counting import BLOCK
-from evalreport.statistics.scores.sorting import ascending
+from evalreport.statistics.sorting import ascending
 
 _STRETCH = 4 * BLOCK
 _ONE = np.uint64(1)

@@ -14,7 +14,7 @@ from evalreport.core.batch import BUCKETS
 from evalreport.statistics.bayesian_bootstrap import Resampler
 from evalreport.statistics.counting import BLOCK, SparseCounts, cells_of, count
 from evalreport.statistics.scores.marked import MarkedScores
-from evalreport.statistics.scores.sorting import ascending, ascending_order
+from evalreport.statistics.sorting import ascending, ascending_order, distinct
 
 CUTS = 32  # for each side, evenly by rank and again on a logit scale
 _SINGLE_PRECISION_TOTALS = (1e-12, 1e12)  # beyond these, a product of two weights would not fit
@@ -110,7 +110,7 @@ class SortedScores:
             return self.values
         logits, even = _steps(number)
         shares = np.concatenate([1 / (1 + np.exp(logits * np.log(2 * rows))), even])
-        cuts = _distinct(self.values[(shares * rows).astype(int)])
+        cuts = distinct(np.sort(self.values[(shares * rows).astype(int)]))
         just_above = np.nextafter(cuts, np.inf)
         is_heavy = self.at_least(cuts) - self.at_least(just_above) > self.total / (4 * number)
         return np.concatenate([cuts, just_above[is_heavy]])
@@ -119,12 +119,6 @@ class SortedScores:
 @cache
 def _steps(number: int) -> tuple[Floats, Floats]:
     return np.linspace(-1, 1, number), np.arange(number) / number
-
-
-def _distinct(values: Floats) -> Floats:
-    """`np.unique` for a few values, which it takes over."""
-    values.sort()
-    return np.concatenate([values[:1], values[1:][values[1:] != values[:-1]]])
 
 
 class Ranked(ABC):
@@ -262,7 +256,8 @@ class ExactlyRanked(Ranked):
         return SortedScores(marked.negatives()), SortedScores(marked.positives())
 
     def _cuts(self) -> Floats:
-        return _distinct(np.concatenate([side.cuts(self.contest.cuts) for side in (self.positives, self.negatives)]))
+        cuts = [side.cuts(self.contest.cuts) for side in (self.positives, self.negatives)]
+        return distinct(np.sort(np.concatenate(cuts)))
 
     def count_buckets(self) -> Floats:
         return self.contest.count_buckets(self._cuts())

@@ -1,6 +1,6 @@
 """The order of the scores: exact while they fit in memory, and binned with a known error beyond."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
@@ -8,12 +8,10 @@ import numpy as np
 from evalreport.common.threads import cached_property, in_threads
 from evalreport.core.batch import Batch
 from evalreport.core.task import Model, Task
-from evalreport.statistics.base import Statistic
+from evalreport.statistics.base import Statistic, Summable
 from evalreport.statistics.rows import KeptRows
-from evalreport.statistics.scores.contests import POOLED, ROUND_THRESHOLDS, Contests
+from evalreport.statistics.scores.contests import Contests
 from evalreport.statistics.scores.ranked import ExactlyRanked, Ranked
-
-__all__ = ["POOLED", "ROUND_THRESHOLDS", "RankingTally", "Rankings"]
 
 
 class RankingTally(Protocol):
@@ -42,13 +40,12 @@ class Rankings(Contests, Statistic[RankingTally]):
 
 
 @dataclass(frozen=True)
-class _KeptScores:
+class _KeptScores(Summable):
     statistic: Rankings
     model: Model
     kept: KeptRows
 
-    def __add__(self, other: "_KeptScores") -> "_KeptScores":
-        return replace(self, kept=self.kept + other.kept)
+    not_summed = ("statistic", "model")
 
     @cached_property
     def by_class(self) -> dict[int, Ranked]:

@@ -36,7 +36,7 @@ class WhereModelsDisagree(Section):
     def collect(self, setting: Setting, tallies: Tallies) -> Any:
         pairs, found = setting.pairs(labelling_models(setting.task)), []
         for model, other in pairs:
-            counts = tallies.of(model, Disagreement(other.name)).counts
+            counts = tallies.of(model, Disagreement(other.name))
             changed = counts[:, 1] + counts[:, 2]
             shown = np.argsort(-changed, kind="stable")[: share(200, pairs, least=5, most=20)]
             entry = {

@@ -16,11 +16,11 @@ from evalreport.report.section import ModelSection
 from evalreport.report.view import View
 from evalreport.statistics.base import Statistic
 from evalreport.statistics.confusion import Confusion
+from evalreport.statistics.scores.contests import ROUND_THRESHOLDS
 from evalreport.statistics.scores.cuts import (
     Cuts,
     as_typed,
     compact,
-    distinct,
     on_edges,
     round_steps,
     score_range,
@@ -28,7 +28,8 @@ from evalreport.statistics.scores.cuts import (
     spread,
 )
 from evalreport.statistics.scores.ranked import Ranked
-from evalreport.statistics.scores.ranking import ROUND_THRESHOLDS, Rankings
+from evalreport.statistics.scores.ranking import Rankings
+from evalreport.statistics.sorting import distinct
 
 _ROUNDED_DOWN = Context(prec=6, rounding=ROUND_FLOOR)
 _RECALLS = np.arange(201) / 200

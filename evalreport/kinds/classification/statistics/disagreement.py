@@ -13,26 +13,17 @@ from evalreport.statistics.sample import Selection, shuffled
 
 
 @dataclass(frozen=True)
-class Outcomes:
-    counts: Ints
-    """Rows by true class: right in both, fixed by the model, broken by it, and wrong in both."""
-
-    def __add__(self, other: "Outcomes") -> "Outcomes":
-        return Outcomes(self.counts + other.counts)
-
-
-@dataclass(frozen=True)
-class Disagreement(Statistic[Outcomes]):
-    """Counts rows, whatever their weight."""
+class Disagreement(Statistic[Ints]):
+    """Unweighted rows by true class: right in both, fixed by the model, broken by it, and wrong in both."""
 
     reference: str
 
-    def tally(self, batch: Batch, model: Model, survey: None) -> Outcomes:
+    def tally(self, batch: Batch, model: Model, survey: None) -> Ints:
         assert batch.truth is not None
         codes = batch.truth.astype(np.intp) * 4
         codes += batch.predictions[self.reference].labels != batch.truth
         codes += (batch.predictions[model.name].labels != batch.truth) * np.uint8(2)
-        return Outcomes(np.bincount(codes, minlength=4 * len(batch.task.classes)).reshape(-1, 4))
+        return np.bincount(codes, minlength=4 * len(batch.task.classes)).reshape(-1, 4)
 
 
 @dataclass(frozen=True)

@@ -109,7 +109,7 @@ def _profile(model: Model, setting: Setting, tallies: Tallies) -> dict[str, Any]
             ranks = np.sign(medians[:, None] - columns) @ weight / (2 * weight.sum())
             found |= {"medians": rounded(medians), "ranks": rounded(ranks.round(9), 2)}
         clusters.append(found)
-    by_slice = tallies.of(model, BySlice()).weights
+    by_slice = tallies.of(model, BySlice())
     return {
         "clusters": clusters,
         "all": len(used),

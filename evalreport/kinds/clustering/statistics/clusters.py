@@ -10,7 +10,7 @@ from evalreport.common.arrays import Floats, Ints, Shared
 from evalreport.common.threads import in_threads
 from evalreport.core.batch import NOISE, Batch
 from evalreport.core.task import Model, Task
-from evalreport.statistics.base import Statistic
+from evalreport.statistics.base import Statistic, Summable
 from evalreport.statistics.counting import count
 from evalreport.statistics.rows import features_of
 
@@ -128,15 +128,14 @@ class Clusters(Shared):
 
 
 @dataclass(frozen=True)
-class Spread:
+class Spread(Summable):
     """By `Model.clusters`, those without rows here included."""
 
     centres: Centres
     sums: Floats
     """Clusters by (squared distances, distances) to the centroid."""
 
-    def __add__(self, other: "Spread") -> "Spread":
-        return Spread(self.centres, self.sums + other.sums)
+    not_summed = ("centres",)
 
     @property
     def sizes(self) -> Floats:

@@ -8,7 +8,7 @@ import numpy as np
 from evalreport.common.arrays import Floats, Ints, Shared
 from evalreport.core.batch import BUCKETS, Batch
 from evalreport.core.task import Model, Task
-from evalreport.statistics.base import Statistic
+from evalreport.statistics.base import Statistic, Summable
 from evalreport.statistics.bayesian_bootstrap import NoIntervalError, Resampler
 from evalreport.statistics.census import Population
 from evalreport.statistics.counting import SparseCounts, count, sum_by
@@ -53,12 +53,9 @@ class ContingencyTable(Cells):
 
 
 @dataclass(frozen=True)
-class ContingencyTally:
+class ContingencyTally(Summable):
     counts: SparseCounts
     """Truth by cluster plus one by bucket."""
-
-    def __add__(self, other: "ContingencyTally") -> "ContingencyTally":
-        return ContingencyTally(self.counts + other.counts)
 
     @cached_property
     def observed(self) -> Cells:

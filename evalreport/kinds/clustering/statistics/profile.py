@@ -59,20 +59,13 @@ class FeatureScatter(Statistic[Scatter]):
 
 
 @dataclass(frozen=True)
-class SliceSizes:
-    weights: Floats
-    """The slices of all the slicings, by the noise and then the clusters."""
+class BySlice(Statistic[Floats]):
+    """The weight of each slice of every slicing, by the noise and then the clusters."""
 
-    def __add__(self, other: "SliceSizes") -> "SliceSizes":
-        return SliceSizes(self.weights + other.weights)
-
-
-@dataclass(frozen=True)
-class BySlice(Statistic[SliceSizes]):
-    def tally(self, batch: Batch, model: Model, survey: None) -> SliceSizes:
+    def tally(self, batch: Batch, model: Model, survey: None) -> Floats:
         clusters, size = np.asarray(batch.predictions[model.name].labels, np.int64) + 1, len(model.clusters) + 1
         tables = [
             count([codes, clusters], (len(slicing.labels), size), batch.weight)
             for slicing, codes in zip(batch.task.slicings, batch.slices, strict=True)
         ]
-        return SliceSizes(np.concatenate([np.empty((0, size)), *tables]))
+        return np.concatenate([np.empty((0, size)), *tables])

@@ -1,6 +1,6 @@
 """Each row's silhouette: how much nearer it is to its own cluster than to the next."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -11,7 +11,7 @@ from evalreport.core.batch import Batch
 from evalreport.core.task import Model, Task
 from evalreport.kinds.clustering.statistics.clusters import Centres, Centroids, Members
 from evalreport.kinds.clustering.statistics.distances import Points
-from evalreport.statistics.base import Statistic
+from evalreport.statistics.base import Statistic, Summable
 from evalreport.statistics.sample import shuffled
 
 EXACT_ROWS = 50_000
@@ -22,13 +22,12 @@ _MOST_PENDING_SUMS = 10_000_000
 
 
 @dataclass(frozen=True)
-class SilhouetteTally:
+class SilhouetteTally(Summable):
     centres: Centres
     parts: tuple[tuple[Floats, Ints, Floats], ...]
     """Each batch's features, labels and weights."""
 
-    def __add__(self, other: "SilhouetteTally") -> "SilhouetteTally":
-        return replace(self, parts=self.parts + other.parts)
+    not_summed = ("centres",)
 
     @cached_property
     def _by_cluster(self) -> tuple[Floats, Ints, Floats]:

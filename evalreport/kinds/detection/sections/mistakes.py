@@ -19,7 +19,7 @@ class AtBestCut(Statistic[T]):
     def surveys(self) -> Matches:
         return Matches()
 
-    def briefing(self, survey: MatchTally, so_far: Any) -> float:
+    def tally_input(self, survey: MatchTally, so_far: Any) -> float:
         return best_cut(survey)
 
 

@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Annotated, Any
 
-import numpy as np
 from pydantic import BeforeValidator, Field
 
 from evalreport import (
@@ -18,7 +17,6 @@ from evalreport import (
     MeasureMetric,
     MetricSetup,
     Model,
-    NoIntervalError,
     Ordered,
     OrderedValues,
     RefusedError,
@@ -31,6 +29,7 @@ from evalreport import (
 )
 from evalreport.kinds.grades.correction import Checked, Checks, corrected_mean
 from evalreport.kinds.grades.randomness import Balanced
+from evalreport.metrics.estimate import estimate_quantile
 
 
 @dataclass(frozen=True)
@@ -140,10 +139,4 @@ class Percentile(MeasureMetric):
         return Ordered(Measure(self.of))
 
     def estimate(self, tally: OrderedValues, context: Context) -> Estimate:
-        value, replicates, note = tally.quantile(self.q / 100), None, tally.note
-        try:
-            if context.resampler and not np.isnan(value):
-                replicates = tally.resampled(self.q / 100, context.population.groups, context.resampler)
-        except NoIntervalError as reason:
-            note = f"no interval: {reason}"
-        return self._noting_missing(Estimate.overall(value, replicates, note).noting(tally.note), tally.rows, context)
+        return self._noting_missing(estimate_quantile(tally, self.q / 100, context), tally.rows, context)

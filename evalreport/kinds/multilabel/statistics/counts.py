@@ -11,7 +11,7 @@ from evalreport.common.threads import cached_property
 from evalreport.core.batch import BUCKETS, Batch, Prediction
 from evalreport.core.task import Model, Task
 from evalreport.kinds.multilabel.statistics.truth import marks_of
-from evalreport.statistics.base import Statistic
+from evalreport.statistics.base import Statistic, Summable
 from evalreport.statistics.bayesian_bootstrap import Resampler
 from evalreport.statistics.confusion import ClassCounts, Confusion, ConfusionTally
 from evalreport.statistics.counting import count
@@ -45,14 +45,11 @@ class LabelTable:
 
 
 @dataclass(frozen=True)
-class LabelTally:
+class LabelTally(Summable):
     by_bucket: Floats
     """Buckets by (tp, fp, fn, tn) by labels."""
     rows: tuple[()] = ()
     layout: tuple[()] = ()
-
-    def __add__(self, other: "LabelTally") -> "LabelTally":
-        return LabelTally(self.by_bucket + other.by_bucket)
 
     @property
     def reported(self) -> Ints:

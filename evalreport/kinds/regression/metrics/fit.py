@@ -66,9 +66,9 @@ class Spearman(Pearson):
 
     def estimate(self, tally: Any, context: Context) -> Estimate:
         estimate = replace(super().estimate(tally.ranked, context), notes={})  # no rank is huge
-        if not tally.doubt or np.isnan(estimate.value[0]):
+        if not tally.error_bound or np.isnan(estimate.value[0]):
             return estimate
-        return estimate.noting(f"streamed, so it may be off by up to {math.ceil(tally.doubt * 1e5) / 1e5:.5f}")
+        return estimate.noting(f"streamed, so it may be off by up to {math.ceil(tally.error_bound * 1e5) / 1e5:.5f}")
 
 
 class Concordance(SpreadMetric):

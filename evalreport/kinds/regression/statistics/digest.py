@@ -8,8 +8,9 @@ from numpy.typing import ArrayLike
 from evalreport.common.arrays import Floats
 from evalreport.core.batch import Batch
 from evalreport.core.task import Model, Task
-from evalreport.statistics.base import Statistic
-from evalreport.statistics.scores.sorting import ascending, ascending_order
+from evalreport.kinds.regression.statistics.rows import predicted_by, truth_of
+from evalreport.statistics.base import Statistic, Summable
+from evalreport.statistics.sorting import ascending, ascending_order
 
 POINTS = 16_384
 _KEPT_AT_EACH_END = 1024
@@ -69,15 +70,20 @@ class Digest:
 
 
 @dataclass(frozen=True)
-class Digests:
-    columns: tuple[Digest, ...]
+class Digests(Summable):
+    truth: Digest
+    predicted: Digest
+    errors: Digest | None
 
-    @staticmethod
-    def of(columns: tuple[Floats, ...], weights: Floats | None) -> "Digests":
-        return Digests(tuple(Digest.of(values, weights) for values in columns))
 
-    def __add__(self, other: "Digests") -> "Digests":
-        return Digests(tuple(ours + theirs for ours, theirs in zip(self.columns, other.columns, strict=True)))
+@dataclass(frozen=True)
+class AmountDigests(Statistic[Digests]):
+    with_errors: bool = False
+
+    def tally(self, batch: Batch, model: Model, survey: None) -> Digests:
+        truth, predicted = truth_of(batch), predicted_by(batch, model)
+        errors = Digest.of(predicted - truth, batch.weight) if self.with_errors else None
+        return Digests(Digest.of(truth, batch.weight), Digest.of(predicted, batch.weight), errors)
 
 
 @dataclass(frozen=True)

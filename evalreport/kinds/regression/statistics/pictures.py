@@ -11,9 +11,9 @@ from evalreport.common.arrays import Floats, Ints
 from evalreport.core.batch import Batch
 from evalreport.core.task import Model
 from evalreport.kinds.regression.levels import central_levels, ends_of
-from evalreport.kinds.regression.statistics.digest import Digest, Digests
+from evalreport.kinds.regression.statistics.digest import AmountDigests, Digest, Digests
 from evalreport.kinds.regression.statistics.rows import absolute_errors, blocks, predicted_by, quantiles_of, truth_of
-from evalreport.statistics.base import Statistic
+from evalreport.statistics.base import Statistic, Summable
 from evalreport.statistics.counting import count
 from evalreport.statistics.sample import Selection
 
@@ -59,14 +59,7 @@ class Grid:
 
 
 @dataclass(frozen=True)
-class _Ranges(Statistic[Digests]):
-    def tally(self, batch: Batch, model: Model, survey: None) -> Digests:
-        truth, predicted = truth_of(batch), predicted_by(batch, model)
-        return Digests.of((truth, predicted, predicted - truth), batch.weight)
-
-
-@dataclass(frozen=True)
-class ErrorTables:
+class ErrorTables(Summable):
     amounts: Grid
     errors: Grid
     fit: Floats
@@ -80,16 +73,7 @@ class ErrorTables:
     by_size: Floats
     """For each group of truths, the weighted sums of 1, the truth, the error and the absolute error."""
 
-    def __add__(self, other: "ErrorTables") -> "ErrorTables":
-        return ErrorTables(
-            self.amounts,
-            self.errors,
-            self.fit + other.fit,
-            self.residuals + other.residuals,
-            self.error_totals + other.error_totals,
-            self.size_cuts,
-            self.by_size + other.by_size,
-        )
+    not_summed = ("amounts", "errors", "size_cuts")
 
 
 @dataclass(frozen=True)
@@ -97,15 +81,15 @@ class ErrorPictures(Statistic[ErrorTables]):
     cells: int
     """About how many cells an axis has."""
 
-    def surveys(self) -> _Ranges:
-        return _Ranges()
+    def surveys(self) -> AmountDigests:
+        return AmountDigests(with_errors=True)
 
     def tally(self, batch: Batch, model: Model, survey: Digests) -> ErrorTables:
-        truths, predictions, misses = survey.columns
-        amounts = Grid.across(self.cells, truths, predictions)
-        errors = Grid.across(self.cells, misses, may_be_logarithmic=False)
+        assert survey.errors
+        amounts = Grid.across(self.cells, survey.truth, survey.predicted)
+        errors = Grid.across(self.cells, survey.errors, may_be_logarithmic=False)
         groups = min(_SIZE_GROUPS, max(1, batch.task.labelled_rows // _ROWS_A_GROUP))
-        cuts = np.unique(truths.quantiles(np.arange(1, groups) / groups))
+        cuts = np.unique(survey.truth.quantiles(np.arange(1, groups) / groups))
         fit, residuals = np.zeros((amounts.cells, amounts.cells)), np.zeros((amounts.cells, errors.cells))
         totals, by_size = np.zeros(amounts.cells), np.zeros((4, len(cuts) + 1))
         for block in blocks(batch):
@@ -122,15 +106,12 @@ class ErrorPictures(Statistic[ErrorTables]):
 
 
 @dataclass(frozen=True)
-class QuantileSums:
+class QuantileSums(Summable):
     weight: float
     by_level: Floats
     """The weight of the truths under the quantile, that of those at most it, and the weighted sum of the quantile."""
     inside: Floats
     """For each central interval, the weight of the truths inside it."""
-
-    def __add__(self, other: "QuantileSums") -> "QuantileSums":
-        return QuantileSums(self.weight + other.weight, self.by_level + other.by_level, self.inside + other.inside)
 
 
 @dataclass(frozen=True)

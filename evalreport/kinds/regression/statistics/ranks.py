@@ -8,11 +8,11 @@ import numpy as np
 from evalreport.common.arrays import Floats, Ints
 from evalreport.core.batch import Batch, Prediction
 from evalreport.core.task import Model, Task
-from evalreport.kinds.regression.statistics.digest import POINTS, Digests
+from evalreport.kinds.regression.statistics.digest import POINTS, AmountDigests, Digests
 from evalreport.kinds.regression.statistics.rows import predicted_by, truth_of
 from evalreport.kinds.regression.statistics.spreads import CentredSums, centred_sums
-from evalreport.statistics.base import Statistic
-from evalreport.statistics.scores.sorting import ascending_order
+from evalreport.statistics.base import Statistic, Summable
+from evalreport.statistics.sorting import ascending_order
 
 
 def _pair(batch: Batch, model: Model) -> tuple[Floats, Floats]:
@@ -34,12 +34,9 @@ def _ranks(values: Floats, weight: Floats | None) -> Floats:
 
 
 @dataclass(frozen=True)
-class KeptPairs:
+class KeptPairs(Summable):
     parts: tuple[Batch, ...]
-    doubt = 0.0
-
-    def __add__(self, other: "KeptPairs") -> "KeptPairs":
-        return KeptPairs(self.parts + other.parts)
+    error_bound = 0.0
 
     @cached_property
     def ranked(self) -> CentredSums:
@@ -67,13 +64,7 @@ class Ranks(Statistic[KeptPairs]):
         return 100 * rows
 
     def bounded(self) -> "Statistic[KeptPairs]":
-        return CellRanks()  # type: ignore[return-value]  # its tally has `ranked` and `doubt` too
-
-
-@dataclass(frozen=True)
-class _FindCuts(Statistic[Digests]):
-    def tally(self, batch: Batch, model: Model, survey: None) -> Digests:
-        return Digests.of(_pair(batch, model), batch.weight)
+        return CellRanks()  # type: ignore[return-value]  # its tally has `ranked` and `error_bound` too
 
 
 def _cells(values: Floats, cuts: Floats) -> Ints:
@@ -91,7 +82,7 @@ class _Cells:
         return _Cells(self.cuts, tuple(map(np.add, self.weights, other.weights)))
 
     @property
-    def doubt(self) -> float:
+    def error_bound(self) -> float:
         """The most by which the correlation of the cells' ranks can differ from that of the rows' ranks.
 
         A cell's rank is the mean of its rows' ranks, so it is their projection. The variance that can be lost
@@ -107,11 +98,13 @@ class _Cells:
 
 @dataclass(frozen=True)
 class _WeighCells(Statistic[_Cells]):
-    def surveys(self) -> _FindCuts:
-        return _FindCuts()
+    def surveys(self) -> AmountDigests:
+        return AmountDigests()
 
     def tally(self, batch: Batch, model: Model, survey: Digests) -> _Cells:
-        cuts = tuple(digest.values if len(digest.values) else np.zeros(1) for digest in survey.columns)
+        cuts = tuple(
+            digest.values if len(digest.values) else np.zeros(1) for digest in (survey.truth, survey.predicted)
+        )
         weights = (
             np.bincount(_cells(values, own), batch.weight, 2 * len(own) + 1).astype(float)
             for values, own in zip(_pair(batch, model), cuts, strict=True)
@@ -120,12 +113,11 @@ class _WeighCells(Statistic[_Cells]):
 
 
 @dataclass(frozen=True)
-class RankedCells:
+class RankedCells(Summable):
     ranked: CentredSums
-    doubt: float
+    error_bound: float
 
-    def __add__(self, other: "RankedCells") -> "RankedCells":
-        return RankedCells(self.ranked + other.ranked, self.doubt)
+    not_summed = ("error_bound",)
 
 
 @dataclass(frozen=True)
@@ -136,7 +128,7 @@ class CellRanks(Statistic[RankedCells]):
     def tally(self, batch: Batch, model: Model, survey: _Cells) -> RankedCells:
         columns = zip(_pair(batch, model), survey.cuts, survey.weights, strict=True)
         ranks = (_mid_ranks(weights)[_cells(values, cuts)] for values, cuts, weights in columns)
-        return RankedCells(centred_sums(batch, *ranks), survey.doubt)
+        return RankedCells(centred_sums(batch, *ranks), survey.error_bound)
 
     def size(self, task: Task, model: Model, rows: int) -> int:
         return 100 * min(rows, POINTS)

@@ -12,6 +12,7 @@ from evalreport.common.arrays import Floats
 from evalreport.core.batch import Batch
 from evalreport.core.task import Model
 from evalreport.kinds.regression.statistics.rows import Block, blocks, predicted_by, quantiles_of, truth_of
+from evalreport.statistics.base import Summable
 from evalreport.statistics.bayesian_bootstrap import Resampler
 from evalreport.statistics.census import Population
 from evalreport.statistics.sample import lowest
@@ -60,7 +61,7 @@ class Tail:
 
 
 @dataclass(frozen=True)
-class TermSums:
+class TermSums(Summable):
     total: Floats
     """By bucket, the weighted sum."""
     squares: float
@@ -70,11 +71,6 @@ class TermSums:
     """The sizes of the negative terms."""
     amounts: Floats | None = None
     """By bucket, the weighted sum of the truths' sizes, where the terms are measured against that."""
-
-    def __add__(self, other: "TermSums") -> "TermSums":
-        amounts = None if self.amounts is None or other.amounts is None else self.amounts + other.amounts
-        tails = self.above + other.above, self.below + other.below
-        return TermSums(self.total + other.total, self.squares + other.squares, *tails, amounts)
 
     def unseen(
         self, population: Population, resampler: Resampler, unseen: Unseen, ceiling: float = np.inf

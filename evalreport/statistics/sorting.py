@@ -2,7 +2,7 @@
 
 import functools
 import timeit
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 import polars as pl
@@ -29,6 +29,11 @@ def ascending(values: Numbers) -> Numbers:
     else:
         values.sort()
     return values
+
+
+def distinct(ordered: Numbers) -> Numbers:
+    """`np.unique` for values that are sorted already."""
+    return cast(Numbers, np.concatenate([ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]]]))
 
 
 def ascending_order(values: Floats) -> Ints:
