@@ -14,6 +14,7 @@ from evalreport.feeds.kind import Claim, all_kinds
 from evalreport.feeds.lineup import Entrant
 from evalreport.feeds.unit_table import Sources
 from evalreport.feeds.unused_keys import idle_top_keys
+from evalreport.models.code import find_function
 from evalreport.models.fitting.recipes import recipes
 from evalreport.models.traits import Role
 
@@ -91,8 +92,6 @@ def _roles(config: Config, problems: Problems) -> dict[str, Role | None]:
 
                     check_file(config, name)
             elif spec.function:
-                from evalreport.models.functions.identity import find_function
-
                 find_function(config, name)
                 roles[name] = "predictor"
             elif spec.estimator or spec.pipeline:

@@ -55,6 +55,12 @@ class Lineup:
     """The config's entries."""
 
     @property
+    def names(self) -> list[str]:
+        """Its entries in the config. A sweep counts once."""
+        fitted = (recipe.model.family or recipe.model.name for recipe in self.recipes)
+        return list(dict.fromkeys([*self.columns, *(one.name for one in self.saved), *fitted]))
+
+    @property
     def fits_on_features(self) -> bool:
         return any(recipe.spec.takes_matrix for recipe in self.recipes)
 

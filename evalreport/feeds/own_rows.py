@@ -1,4 +1,4 @@
-"""A floor or a ceiling judges a model on its own rows, whatever `missing: drop` took out for a rival."""
+"""A `min` or `max` gate judges a model on all its own rows, even those that `missing: drop` took out for a rival."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -11,16 +11,14 @@ from evalreport.feeds.lineup import Lineup
 def lineups_alone(dataset: Dataset, lineup: Lineup) -> Iterator[Lineup]:
     """A lineup of one for each gated model that has not caused all the gaps itself."""
     layout = dataset.layout
-    fitted = [recipe.model.family or recipe.model.name for recipe in lineup.recipes]
-    names = dict.fromkeys([*lineup.columns, *(one.name for one in lineup.saved), *fitted])
-    for name in names if len(names) > 1 else ():
+    for name in lineup.names if len(lineup.names) > 1 else ():
         own = layout.outputs[name].columns() if name in layout.outputs else ()
         if _has_limit(layout.config, layout.name, name) and dataset.gaps - {*layout.described(), *own}:
             yield replace(
                 lineup,
                 columns=[one for one in lineup.columns if one == name],
                 saved=[one for one in lineup.saved if one.name == name],
-                recipes=[one for one, family in zip(lineup.recipes, fitted, strict=True) if family == name],
+                recipes=[one for one in lineup.recipes if (one.model.family or one.model.name) == name],
             )
 
 

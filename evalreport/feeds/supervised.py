@@ -52,6 +52,7 @@ class Fitting(Protocol):
 
     def relabel(self, label: Any) -> Any:
         """A class that an estimator's params name, as `y` spells it."""
+        return label
 
     def joined(self, recipe: Recipe, outputs: Sequence[Output]) -> tuple[Model, Prediction]:
         """The prediction for the test rows of each fold, one fold after another. A ValueError fails the model."""

@@ -66,9 +66,6 @@ class UnitPredictor:
             chunk, replies if replies is None or not self.extract else extracted(replies, self.extract)
         )
 
-    def asked(self, chunk: Chunk) -> int:
-        return len(self.read(chunk))
-
 
 class UnitFeeder(SupervisedFeeder[UnitTarget]):
     stratified = False
@@ -98,9 +95,10 @@ class UnitFeeder(SupervisedFeeder[UnitTarget]):
         return needs
 
     def target(self, rows: TaskRows, training: Chunk | None) -> UnitTarget:
-        # Functions are asked beforehand: once the engine is counting, a model cannot fail alone.
         working = [
-            one for one in self.given if not one.runner or self.attempt(one.model.name, partial(_answers, one, rows))
+            one
+            for one in self.given
+            if not one.runner or self.attempt(one.model.name, partial(one.runner.predict_all, rows))
         ]
 
         def parts() -> Iterator[tuple[Cells, Sequence[Cells]]]:
@@ -154,7 +152,3 @@ def _by_key(
     for key, some in {**several, **of_kind.several}.items():
         columns.update({(key, name): column for name, column in some.items()})
     return columns
-
-
-def _answers(predictor: UnitPredictor, rows: TaskRows) -> bool:
-    return sum(rows.map(predictor.asked)) > 0

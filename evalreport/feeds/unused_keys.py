@@ -29,8 +29,7 @@ def refuse_idle_keys(layout: Layout, lineups: Sequence[Lineup], tasks: Sequence[
     idle = [*_split(layout, lineups), *_dataset(layout, lineups), *(_classes(layout, tasks) if tasks else ())]
     refusals = [no_effect(layout.where(*key.split(".")), key, reason) for key, reason in idle]
     for lineup in lineups:
-        fitted = (recipe.model.family or recipe.model.name for recipe in lineup.recipes)
-        for name in dict.fromkeys([*lineup.columns, *(one.name for one in lineup.saved), *fitted]):
+        for name in lineup.names:
             for key, reason in _model(layout.config.models[name], kind_named(lineup.kind)):
                 where = layout.config.where("models", name.partition("[")[0], *key.split(".", 1))
                 refusals.append(no_effect(where, key, reason))

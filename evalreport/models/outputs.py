@@ -14,6 +14,7 @@ from evalreport.data.spelling import canonical
 from evalreport.models.traits import Role, innermost_steps, library_of, steps_of
 
 Scale = Literal["none", "margins", "probabilities"]
+_NO_LABELS: Labels = Factor((), np.empty(0, np.uint8))
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ def label_list(values: Any) -> tuple[str, ...]:
 class Output:
     """What an estimator said about some rows, in its own labels."""
 
-    labels: Labels
+    labels: Labels = _NO_LABELS
     scale: Scale = "none"
     classes: tuple[str, ...] = ()
     scores: Floats | None = None
@@ -135,16 +136,15 @@ def amounts(predicted: Any, rows: int) -> Output:
         raise ValueError(f"it gives an array of shape {values.shape}, not one number for each of {rows:,} rows")
     if not np.isfinite(values).all():
         raise ValueError("it gives predictions that are NaN or infinite")
-    return Output(Factor((), np.empty(0, np.uint8)), values=values.reshape(rows))
+    return Output(values=values.reshape(rows))
 
 
 def scored(labels: Labels, scale: Scale, classes: tuple[str, ...], scores: Floats) -> Output:
     if scores.shape != (len(labels.codes), len(classes)):
         raise ValueError(f"its scores have the shape {scores.shape}, not one for each row and class")
-    if not np.isfinite(scores).all():
-        raise ValueError("it gives scores that are NaN or infinite")
+    scores = _finite(scores)
     if scale == "probabilities":
-        if scores.min() < -1e-6 or scores.max() > 1 + 1e-6:
+        if not _in_unit_interval(scores):
             raise ValueError("its probabilities are not between 0 and 1")
         scores = scores.clip(0, 1)  # rounding, mostly in float32
     return Output(labels, scale, classes, scores)
@@ -154,10 +154,8 @@ def from_scores(
     scores: Any, classes: tuple[str, ...] = (), labels: Labels | None = None, logits: bool = False
 ) -> Output:
     """For rows of scores that do not say whether they are probabilities, and perhaps not which class each is for."""
-    scores = np.asarray(scores, np.float64)
-    if not np.isfinite(scores).all():
-        raise ValueError("it gives scores that are NaN or infinite")
-    within, lone = bool(scores.min() >= -1e-6 and scores.max() <= 1 + 1e-6), scores.shape[1] == 1
+    scores = _finite(np.asarray(scores, np.float64))
+    within, lone = _in_unit_interval(scores), scores.shape[1] == 1
     if lone:  # the score of the second of two classes
         scores = np.hstack([(1 if within else 0) - scores, scores])
     # Rows of a graph that do not add up to 1 may be logits that lie between 0 and 1 by chance.
@@ -177,6 +175,16 @@ def from_scores(
     return Output(labels, scale, classes, scores, from_one_score=from_one_score, logits=logits and not lone)
 
 
+def _finite(scores: Floats) -> Floats:
+    if not np.isfinite(scores).all():
+        raise ValueError("it gives scores that are NaN or infinite")
+    return scores
+
+
+def _in_unit_interval(scores: Floats) -> bool:
+    return bool(scores.min() >= -1e-6 and scores.max() <= 1 + 1e-6)
+
+
 def log_odds(logits: Floats) -> Floats:
     """Each class against the others, which ranks rows as softmax does. For two classes it is their difference."""
     nothing = np.full((len(logits), 1), -np.inf)
@@ -188,3 +196,40 @@ def log_odds(logits: Floats) -> Floats:
 def _scores_pairs(estimator: Any) -> bool:
     last = innermost_steps(estimator)[-1]  # it knows just two classes inside a one-against-the-rest wrapper
     return getattr(last, "decision_function_shape", None) == "ovo" and len(getattr(last, "classes_", ())) > 2
+
+
+def tags(given: Any, scores: Any, classes: Sequence[str] = (), scale: Scale | None = None) -> Output:
+    """A multi-label output. `given` and `scores` are rows by labels, or None. Without `classes`, order decides."""
+    values, matrix = (None if each is None else _by_label(each) for each in (given, scores))
+    if values is None and matrix is None:
+        raise ValueError("it gives neither labels nor scores")
+    if values is not None and not np.isin(values, (0, 1)).all():
+        raise ValueError("it gives values other than 0 and 1 for its labels")
+    if values is not None and matrix is not None and values.shape != matrix.shape:
+        raise ValueError(f"it gives {values.shape[1]} labels and {matrix.shape[1]} scores for each row")
+    if matrix is not None and scale is None:
+        scale = "probabilities" if _in_unit_interval(matrix) else "margins"
+    if matrix is not None and scale == "probabilities":
+        matrix = matrix.clip(0, 1)  # rounding, mostly in float32
+    return Output(scale=scale or "none", classes=tuple(classes), scores=matrix, values=values)
+
+
+def _by_label(matrix: Any) -> Floats:
+    array = np.asarray(matrix.toarray() if hasattr(matrix, "toarray") else matrix)
+    if array.ndim != 2:
+        raise ValueError("it gives one answer for each row, not one for each row and label")
+    return _finite(array.astype(np.float64))
+
+
+def tag(estimator: Any, rows: Any) -> Output:
+    """Labels from `predict`; scores from `predict_proba`, else from `decision_function`."""
+    given = _by_label(estimator.predict(rows))
+    if hasattr(estimator, "predict_proba"):
+        scores = estimator.predict_proba(rows)
+        if isinstance(scores, list):  # a table for each label, with a column for each value that it had in training
+            pairs = zip(scores, estimator.classes_, strict=True)
+            scores = np.column_stack([table[:, np.asarray(values) == 1].sum(axis=1) for table, values in pairs])
+        return tags(given, scores, scale="probabilities")
+    if hasattr(estimator, "decision_function"):
+        return tags(given, estimator.decision_function(rows), scale="margins")
+    return tags(given, None)

@@ -22,6 +22,7 @@ from evalreport.data.dataset import Dataset
 from evalreport.data.features import list_width
 from evalreport.data.reading.source import Whole
 from evalreport.data.rows.needs import RowRequirements
+from evalreport.data.rows.task_rows import TaskRows
 from evalreport.models.inputs import InputColumns, input_column
 from evalreport.models.outputs import Expected, Output
 from evalreport.models.traits import Role
@@ -46,6 +47,14 @@ class Runner:
     def predict_from(self, chunk: Chunk, frame: pl.DataFrame) -> None:
         """Make its output for a new chunk that of other inputs."""
         chunk.once(self, lambda: self.predict(frame, chunk.position))
+
+    def predict_all(self, rows: TaskRows) -> int:
+        """Predict every row beforehand, and count them. Once the engine is counting, a model cannot fail alone."""
+        return sum(rows.map(self._predicted_rows))
+
+    def _predicted_rows(self, chunk: Chunk) -> int:
+        self(chunk)
+        return len(chunk)
 
     def add_needs(self, needs: RowRequirements) -> RowRequirements:
         return self.inputs.add_needs(needs)

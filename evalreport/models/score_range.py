@@ -14,7 +14,7 @@ from evalreport.models.outputs import Scale
 
 DEFAULT_THRESHOLD = 0.5
 NO_THRESHOLD = "Its scores are not between 0 and 1, so it has no labels until it is given a `threshold`."
-_HAIR = 0.001
+_TOLERANCE = 0.001
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ def score_range(rows: TaskRows, columns: Sequence[Column], thresholds: Iterable[
         gap = max(1.0, float(np.abs(finite).max()) / 10)
         return ScoreRange("margins", (float(finite.min()) - gap, float(finite.max()) + gap), extent)
     # Relative to the highest score, so that margins which are all tiny keep their order.
-    if low >= -_HAIR * min(high, 1) and high <= 1 + _HAIR:
+    if low >= -_TOLERANCE * min(high, 1) and high <= 1 + _TOLERANCE:
         return ScoreRange("probabilities", (0, 1) if low < 0 or high > 1 else None, extent)
     return ScoreRange("margins", None, extent)
 

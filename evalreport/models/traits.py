@@ -30,9 +30,7 @@ def role_of(estimator: Any) -> Role | None:
         return None
     if role == "regressor":
         return "regressor"
-    if role != "classifier" and hasattr(estimator, "fit_predict"):
-        return "clusterer"
-    if role == "clusterer":
+    if role == "clusterer" or (role != "classifier" and hasattr(estimator, "fit_predict")):
         return "clusterer"
     if not hasattr(estimator, "predict"):
         return None

@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 from evalreport.common import cache, plugins
-from evalreport.models.fitting.code import Code
+from evalreport.models.code import Code
 from tests.data.feeding import ROOMY, csv, fed
 
 ROWS = csv(y="ab" * 10, x=range(0, 40, 2))

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
+import polars as pl
 
 from evalreport.common.arrays import as_precise
 from evalreport.core.batch import Batch, Prediction
@@ -22,6 +23,7 @@ from evalreport.metrics.base import Metric
 from evalreport.statistics.census import Population
 
 _MOST_CLASSES_SCORED = 2000  # the baseline's scores are classes by classes
+_EPSILON = float(np.finfo(np.float64).eps)
 
 
 class Classification(TaskKind):
@@ -76,9 +78,28 @@ class Classification(TaskKind):
         return Batch(alone, range(len(truth)), {model.name: prediction}, truth, population.class_weight[truth])
 
     def outcomes(self, batch: Batch, model: Model) -> Mapping[str, Any]:
-        from evalreport.kinds.classification.outcomes import outcomes
-
-        return outcomes(batch, model)
+        """The loss is the log loss for probabilities, and otherwise 1 for a wrong label and 0 for a right one."""
+        task, truth, prediction = batch.task, batch.truth, batch.predictions[model.name]
+        labels, scores, rows = prediction.labels, prediction.scores, np.arange(len(batch))
+        names = pl.Series([*task.classes, None], dtype=pl.String)  # an invalid answer is no class
+        score: Any = prediction.confidence if scores is None else scores
+        loss = None
+        if scores is not None and scores.ndim == 2:
+            chosen = scores.argmax(1) if labels is None else labels
+            of_chosen = scores[rows, chosen.clip(max=len(task.classes) - 1)]
+            score = pl.Series(np.where(chosen < len(task.classes), of_chosen, np.nan), nan_to_null=True)
+        if truth is not None and scores is not None and model.scores == "probabilities":
+            negative = 1 - scores if prediction.negative_scores is None else prediction.negative_scores
+            own = scores[rows, truth] if scores.ndim == 2 else np.where(truth == task.positive, scores, negative)
+            loss = -np.log(own.clip(_EPSILON, 1 - _EPSILON))
+        elif truth is not None and labels is not None:
+            loss = (truth != labels).astype(float)
+        return {
+            "truth": None if truth is None else names.gather(truth),
+            "prediction": None if labels is None else names.gather(labels),
+            "score": score,
+            "loss": loss,
+        }
 
     def thresholded_classes(self, task: Task) -> Sequence[int]:
         return () if task.positive is None else (task.positive,)

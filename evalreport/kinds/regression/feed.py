@@ -15,7 +15,7 @@ from evalreport.core.task import Model
 from evalreport.data.chunks.chunk import Chunk, Column
 from evalreport.data.rows.needs import RowRequirements
 from evalreport.data.rows.task_rows import TaskRows
-from evalreport.feeds.supervised import ModelPredictor, SupervisedFeeder
+from evalreport.feeds.supervised import Fitting, ModelPredictor, SupervisedFeeder
 from evalreport.kinds.regression.levels import MEDIAN, columns_by_level
 from evalreport.kinds.regression.strays import refuse_codes, refuse_totals
 from evalreport.models.fitting.recipes import Recipe
@@ -26,7 +26,7 @@ NO_MEDIAN = "the model has no 0.5 quantile and no `prediction`"
 
 
 @dataclass(frozen=True)
-class AmountTarget:
+class AmountTarget(Fitting):
     """One number for each row. It is also what estimators are fitted on."""
 
     column: Column | None
@@ -41,9 +41,6 @@ class AmountTarget:
     def of(self, chunk: Chunk) -> Floats:
         assert self.column
         return chunk.numbers(self.column)
-
-    def relabel(self, label: Any) -> Any:
-        return label
 
     def joined(self, recipe: Recipe, outputs: Sequence[Output]) -> tuple[Model, Prediction]:
         return recipe.model, Prediction(values=np.concatenate([np.asarray(output.values) for output in outputs]))
@@ -74,9 +71,6 @@ class SavedPredictor:
 
     def __call__(self, chunk: Chunk) -> Prediction:
         return Prediction(values=self.runner(chunk).values)
-
-    def rows(self, chunk: Chunk) -> int:
-        return len(np.asarray(self(chunk).values))
 
 
 class RegressorFeeder(SupervisedFeeder[AmountTarget]):
@@ -146,6 +140,5 @@ class RegressorFeeder(SupervisedFeeder[AmountTarget]):
 
 
 def _tried(predictor: SavedPredictor, rows: TaskRows) -> SavedPredictor:
-    """Predicts every row beforehand: once the engine is counting, a model cannot fail alone."""
-    sum(rows.map(predictor.rows))
+    predictor.runner.predict_all(rows)
     return predictor

@@ -1,7 +1,6 @@
 """From import paths, params and sweeps to estimators that are ready to fit."""
 
 import inspect
-import pkgutil
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -11,6 +10,7 @@ from typing import Any
 from evalreport.common.errors import Problems, RefusedError, describe, did_you_mean
 from evalreport.config.schema import Config, ModelSpec
 from evalreport.core.task import Model
+from evalreport.models.code import imported
 from evalreport.models.traits import Role, library_of, role_of, takes_documents
 
 Relabel = Callable[[Any], Any]
@@ -20,7 +20,7 @@ _CATBOOST_NOISE = {"verbose", "verbose_eval", "silent", "logging_level"}
 
 @dataclass(frozen=True)
 class Blueprint:
-    """An estimator's class with its arguments, which may hold other parts."""
+    """An estimator's class with its arguments, which may hold other blueprints."""
 
     estimator: type
     params: Mapping[str, Any]
@@ -41,12 +41,6 @@ class Blueprint:
             params |= {"silent": True} if _CATBOOST_NOISE.isdisjoint(params) else {}
         return self.estimator(**params)
 
-    def classes(self) -> list[type]:
-        return [
-            self.estimator,
-            *(each for part in _parts_in(list(self.params.values())) for each in part.classes()),
-        ]
-
 
 def _built(value: Any, relabel: Relabel) -> Any:
     if isinstance(value, list | tuple):
@@ -54,10 +48,10 @@ def _built(value: Any, relabel: Relabel) -> Any:
     return value.build(relabel) if isinstance(value, Blueprint) else value
 
 
-def _parts_in(value: Any) -> list[Blueprint]:
+def _classes_in(value: Any) -> list[type]:
     if isinstance(value, list | tuple):
-        return [part for item in value for part in _parts_in(item)]
-    return [value] if isinstance(value, Blueprint) else []
+        return [each for item in value for each in _classes_in(item)]
+    return [value.estimator, *_classes_in(list(value.params.values()))] if isinstance(value, Blueprint) else []
 
 
 @dataclass(frozen=True)
@@ -71,7 +65,7 @@ class Recipe:
 
     @property
     def classes(self) -> tuple[type, ...]:
-        return tuple(each for step in self.steps for each in step.classes())
+        return tuple(_classes_in(self.steps))
 
     @property
     def numbers_classes(self) -> bool:
@@ -91,7 +85,7 @@ def recipes(config: Config, name: str) -> list[Recipe]:
     problems, steps = Problems(), []
     for path, params, keys in written:
         with problems.gather():
-            steps.append(_part(config, path, params, keys))
+            steps.append(_blueprint(config, path, params, keys))
     problems.refuse_if_any()
     targets = {key: _swept(config, name, key, steps) for key in spec.sweep}
     found = []
@@ -99,7 +93,7 @@ def recipes(config: Config, name: str) -> list[Recipe]:
         swept, varied = dict(zip(spec.sweep, values, strict=True)), list(steps)
         for key, (place, param) in targets.items():
             path, _, keys = written[place]
-            varied[place] = _part(config, path, {**varied[place].params, param: swept[key]}, keys)
+            varied[place] = _blueprint(config, path, {**varied[place].params, param: swept[key]}, keys)
         found.append(Recipe(_model(name, swept, varied), spec, tuple(varied), _role(config, name, varied)))
     return found
 
@@ -118,8 +112,8 @@ def _as_in_yaml(value: Any) -> str:
     return "null" if value is None else str(value)
 
 
-def _part(config: Config, path: str, params: Mapping[str, Any], keys: tuple[str | int, ...]) -> Blueprint:
-    estimator = _import(path, config.where(*keys, "estimator"))
+def _blueprint(config: Config, path: str, params: Mapping[str, Any], keys: tuple[str | int, ...]) -> Blueprint:
+    estimator = _estimator_class(path, config.where(*keys, "estimator"))
     accepted = inspect.signature(estimator).parameters
     Problems(
         f"{config.where(*keys, 'params', name)}: {path} has no parameter '{name}'." + did_you_mean(name, accepted)
@@ -133,8 +127,8 @@ def _part(config: Config, path: str, params: Mapping[str, Any], keys: tuple[str 
     return Blueprint(estimator, arguments, config.seed)
 
 
-def _takes_any(estimator: type) -> bool:
-    return any(each.kind is each.VAR_KEYWORD for each in inspect.signature(estimator).parameters.values())
+def _takes_any(function: Callable[..., Any]) -> bool:
+    return any(each.kind is each.VAR_KEYWORD for each in inspect.signature(function).parameters.values())
 
 
 @lru_cache(maxsize=256)
@@ -151,29 +145,18 @@ def _parameters(estimator: type) -> set[str]:
 def _argument(config: Config, value: Any, keys: tuple[str | int, ...]) -> Any:
     """`{estimator: ..., params: ...}` inside params is an estimator too, as meta-estimators need."""
     if isinstance(value, dict) and "estimator" in value and set(value) <= {"estimator", "params"}:
-        return _part(config, str(value["estimator"]), value.get("params") or {}, keys)
+        return _blueprint(config, str(value["estimator"]), value.get("params") or {}, keys)
     return [_argument(config, item, keys) for item in value] if isinstance(value, list) else value
 
 
-def _import(path: str, where: str) -> type:
-    try:
-        found = pkgutil.resolve_name(path)
-    except Exception as error:
-        raise RefusedError(f"{where}: cannot import '{path}' ({describe(error)}).{import_hint(path)}") from None
+def _estimator_class(path: str, where: str) -> type:
+    found = imported(path, where)
     if not (inspect.isclass(found) and callable(getattr(found, "fit", None))):
         raise RefusedError(
             f"{where}: '{path}' is not an estimator. Name a class with a `fit` method, such as "
             "sklearn.linear_model.LogisticRegression."
         )
     return found
-
-
-def import_hint(path: str) -> str:
-    module, _, name = path.rpartition(".")
-    try:
-        return did_you_mean(name, dir(pkgutil.resolve_name(module)))
-    except Exception:
-        return " Give the full import path, and install its package or list its file under `plugins`."
 
 
 def _swept(config: Config, name: str, key: str, steps: Sequence[Blueprint]) -> tuple[int, str]:
@@ -197,8 +180,7 @@ def _swept(config: Config, name: str, key: str, steps: Sequence[Blueprint]) -> t
 
 def _takes_weights(estimator: Any) -> bool:
     """A search hands its `**params` on to its estimator."""
-    accepted = inspect.signature(estimator.fit).parameters
-    return "sample_weight" in accepted or any(each.kind is each.VAR_KEYWORD for each in accepted.values())
+    return "sample_weight" in inspect.signature(estimator.fit).parameters or _takes_any(estimator.fit)
 
 
 def _role(config: Config, name: str, steps: Sequence[Blueprint]) -> Role:

@@ -12,7 +12,7 @@ import polars as pl
 from evalreport.common.cache import Entry, digest
 from evalreport.common.resources import Resources
 from evalreport.data.splits import Fold
-from evalreport.models.fitting.code import Code
+from evalreport.models.code import Code
 from evalreport.models.fitting.jobs import Job, Matrix, Outcome, run_job
 from evalreport.models.fitting.recipes import Recipe, Relabel
 

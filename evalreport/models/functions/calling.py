@@ -24,21 +24,21 @@ from evalreport.common.progress import Progress
 from evalreport.common.resources import Resources
 from evalreport.config.models import Input, OneColumn
 from evalreport.config.schema import Config
-from evalreport.models.functions.identity import find_function, identity
-from evalreport.models.functions.returned import as_output, as_replies, as_table, joined
+from evalreport.models.code import find_function, function_identity
+from evalreport.models.functions.returned import as_output, as_table, joined
 from evalreport.models.outputs import Expected, Output
 from evalreport.models.tables import as_matrix
 from evalreport.models.traits import Role
 
 
-class _Here:
+class _LocalState:
     """What stays in this process when the model is sent to a worker."""
 
     def __init__(self, progress: Progress | None = None) -> None:
         self.progress = progress or Progress()
 
     def __reduce__(self) -> tuple[type, tuple[()]]:
-        return _Here, ()
+        return _LocalState, ()
 
     def scratch_folder(self) -> Path:
         """It is removed when the model is done with."""
@@ -59,18 +59,18 @@ class Caller:
     key: str
     scratch: Path | None
     """For a stream, which is read several times and must get the same answers, those that `folder` does not take."""
-    here: _Here
+    local: _LocalState
 
     @staticmethod
     def of(config: Config, name: str, resources: Resources, streamed: bool) -> "Caller":
-        spec, here = config.models[name], _Here(resources.progress)
+        spec, local = config.models[name], _LocalState(resources.progress)
         reuses = bool(config.expand(spec.version or "")) if spec.cache is None else spec.cache
         folder = resources.cache if reuses and name not in config.objects else None
-        key = identity(config, name) if folder else ""
+        key = function_identity(config, name) if folder else ""
         Entry(folder, ["answers"]).trim_its_kind()
-        scratch = here.scratch_folder() if streamed else None
+        scratch = local.scratch_folder() if streamed else None
         function, form = find_function(config, name), spec.input or "frame"
-        return Caller(name, function, form, spec.batch_size, spec.timeout, folder, key, scratch, here)
+        return Caller(name, function, form, spec.batch_size, spec.timeout, folder, key, scratch, local)
 
     def __call__(self, frame: pl.DataFrame, position: Ints | range, expected: Expected) -> Output:
         # Batches start at the same rows of the file, however a stream is cut into chunks.
@@ -86,7 +86,7 @@ class Caller:
         if pending or not self.scratch:
             kept = len(tables) - len(pending)
             doing = f"Predicting with {self.name}" + (f" ({counted(kept, 'batch', 'batches')} cached)" if kept else "")
-            for place in self.here.progress.track(pending, doing, len(pending)):
+            for place in self.local.progress.track(pending, doing, len(pending)):
                 tables[place] = self._call(batches[place], expected.role)
                 is_kept = any(Entry(where, keys[place]).write(tables[place]) for where in (self.folder, self.scratch))
                 if self.scratch and not is_kept:
@@ -111,11 +111,7 @@ class Caller:
         try:
             with redirect_stdout(sys.stderr):
                 returned = self.function(rows) if self.timeout is None else _within(self.timeout, self.function, rows)
-            return (
-                as_replies(returned, len(batch))
-                if role == "predictor"
-                else as_table(returned, len(batch), role == "tagger")
-            )
+            return as_table(returned, len(batch), role)
         except SystemExit as stop:
             raise RuntimeError(f"it called sys.exit({stop.code!r})") from None
         except Exception as error:

@@ -9,51 +9,44 @@ import polars as pl
 from evalreport.common.phrases import counted
 from evalreport.data.chunks.chunk import MAX_CLASSES
 from evalreport.data.chunks.extracting import extracted
-from evalreport.data.chunks.factors import Factor
 from evalreport.data.spelling import canonical
 from evalreport.data.tables.reader import column_of
-from evalreport.models.outputs import Expected, Output, amounts, as_labels, from_scores, label_list
-from evalreport.models.tagging import tags
+from evalreport.models.outputs import Expected, Output, amounts, as_labels, from_scores, label_list, tags
+from evalreport.models.traits import Role
 
 ANSWER = ""
 """The only column of a table with one answer for each row. Any other table has a column for each class."""
 _TOP_CLASS = {"label", "score"}
 
 
-def as_table(returned: Any, rows: int, sets: bool = False) -> pl.DataFrame:
+def as_table(returned: Any, rows: int, role: Role) -> pl.DataFrame:
     """The same table from lists, arrays, tensors and frames, so that it can be cached and joined to others.
 
-    With `sets`, a row's list holds its labels, even if it has just one.
+    A tagger's list holds a row's labels, even if it has just one. A predictor's answers stay as they were given, with
+    lists and maps as JSON, since its kind of task reads them itself.
     """
     if hasattr(returned, "detach"):  # a PyTorch tensor
         returned = returned.detach().cpu().double() if returned.is_floating_point() else returned.cpu()
-    if isinstance(returned, Mapping) or hasattr(returned, "columns"):
+    if role != "predictor" and (isinstance(returned, Mapping) or hasattr(returned, "columns")):
         keys = list(returned if isinstance(returned, Mapping) else returned.columns)
         if {*keys} >= _TOP_CLASS:
-            return as_table(returned["label"], rows, sets)
-        columns = [as_table(returned[key], rows).to_series() for key in keys]
+            return as_table(returned["label"], rows, role)
+        columns = [as_table(returned[key], rows, "classifier").to_series() for key in keys]
         table = pl.DataFrame(dict(zip(label_list(keys), columns, strict=True)))
-    elif isinstance(returned, str | bytes) or not isinstance(returned, Iterable):
+    elif isinstance(returned, str | bytes | Mapping) or not isinstance(returned, Iterable):
         raise TypeError(f"it returns one {type(returned).__name__}, not an answer for each of {counted(rows)}")
+    elif role == "predictor":
+        replies = (each.tolist() if hasattr(each, "tolist") else each for each in returned)
+        table = pl.DataFrame({ANSWER: column_of(ANSWER, replies)})
     elif hasattr(returned, "__array__") and (array := np.asarray(returned)).dtype != object:
         table = pl.DataFrame({ANSWER: pl.Series(array[:, 0] if array.shape[1:] == (1,) else array)})
-    elif sets and all(map(_is_set, returned := list(returned))):
+    elif role == "tagger" and all(map(_is_set, returned := list(returned))):
         table = pl.DataFrame({ANSWER: pl.Series([list(each) for each in returned], strict=False)})
     else:
         table = _from_rows([_plain(each) for each in returned])
     if len(table) != rows:
         raise ValueError(f"it returns {counted(len(table), 'answer')} for {counted(rows)}")
     return table
-
-
-def as_replies(returned: Any, rows: int) -> pl.DataFrame:
-    """Each row's answer as it was given, for a kind of task that reads it itself. Lists and maps become JSON."""
-    if isinstance(returned, str | bytes | Mapping) or not isinstance(returned, Iterable):
-        raise TypeError(f"it returns one {type(returned).__name__}, not an answer for each of {counted(rows)}")
-    answers = column_of(ANSWER, (each.tolist() if hasattr(each, "tolist") else each for each in returned))
-    if len(answers) != rows:
-        raise ValueError(f"it returns {counted(len(answers), 'answer')} for {counted(rows)}")
-    return pl.DataFrame({ANSWER: answers})
 
 
 def _is_set(answer: Any) -> bool:
@@ -107,7 +100,7 @@ def joined(tables: Sequence[pl.DataFrame]) -> pl.DataFrame:
 
 def as_output(table: pl.DataFrame, expected: Expected) -> Output:
     if expected.role == "predictor":
-        return Output(Factor((), np.empty(0, np.uint8)), answers=table.to_series())
+        return Output(answers=table.to_series())
     if expected.role == "regressor" and expected.extract and table.dtypes == [pl.String]:
         numbers = extracted(table.to_series(), expected.extract).cast(pl.Float64, strict=False)
         if numbers.has_nulls():
@@ -167,8 +160,7 @@ def _are_labels(numbers: pl.Series, expected: Expected) -> bool:
         return True
     distinct = numbers.drop_nulls().unique().head(MAX_CLASSES)
     whole = bool((distinct == distinct.round()).all())
+    known = {canonical(str(each)) for each in distinct} <= expected.labels
     if 1 not in expected.widths:
-        return whole or {canonical(str(each)) for each in distinct} <= expected.labels
-    return (
-        whole and not expected.labels <= {"0", "1"} and {canonical(str(each)) for each in distinct} <= expected.labels
-    )
+        return whole or known
+    return whole and known and not expected.labels <= {"0", "1"}

@@ -9,11 +9,10 @@ import polars as pl
 
 from evalreport.config.models import Input, OneColumn
 from evalreport.models.fitting.jobs import dense, names_after
-from evalreport.models.outputs import Expected, Output, amounts, as_labels, classify
+from evalreport.models.outputs import Expected, Output, amounts, as_labels, classify, tag
 from evalreport.models.saved.categories import categorical_inputs
 from evalreport.models.saved.spelling import Categories, Cells
 from evalreport.models.tables import as_column, as_matrix, as_named
-from evalreport.models.tagging import tag
 from evalreport.models.traits import Role, accepts_missing, innermost_steps, library_of, steps_of, takes_documents
 
 
@@ -25,6 +24,7 @@ class FittedEstimator:
     """What the config says that it receives."""
     warnings: tuple[str, ...]
     inputs: tuple[str, ...]
+    """The names of its features, if it knows them."""
     width: int | None
     categories: Mapping[int, Categories] = field(default_factory=dict)
 
@@ -48,6 +48,7 @@ class FittedEstimator:
         return place in self.categories or accepts_missing(innermost_steps(self.fitted), self.role)
 
     def wants_number(self, place: int) -> bool | None:
+        """Whether the input at this position is a number, or None if the model does not say."""
         return self.categories[place].are_numbers if place in self.categories else None
 
     def predict(self, frame: pl.DataFrame, expected: Expected) -> Output:

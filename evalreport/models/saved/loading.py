@@ -2,46 +2,22 @@
 
 import importlib.util
 import warnings
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
-import polars as pl
+import joblib
 
 from evalreport.common.errors import RefusedError, describe, did_you_mean
 from evalreport.common.phrases import listed
 from evalreport.config.schema import Config
 from evalreport.models.fitting.jobs import in_words
-from evalreport.models.outputs import Expected, Output
 from evalreport.models.saved import boosters
 from evalreport.models.saved.estimator import FittedEstimator
 from evalreport.models.saved.onnx import OnnxModel
-from evalreport.models.saved.spelling import Categories, Cells
-from evalreport.models.traits import Role, role_of, steps_of
+from evalreport.models.traits import role_of, steps_of
 
 _PACKAGES = {"onnx": ("onnxruntime", "onnx"), "skops": ("skops",)}
-
-
-class Loaded(Protocol):
-    @property
-    def role(self) -> Role: ...
-    @property
-    def inputs(self) -> tuple[str, ...]:
-        """The names of its features, if it knows them."""
-
-    @property
-    def width(self) -> int | None: ...
-    @property
-    def warnings(self) -> tuple[str, ...]: ...
-    def find_categories(self, cells: Cells) -> dict[int, Categories]:
-        """The inputs that were categories in training, by their position."""
-
-    def with_categories(self, categories: Mapping[int, Categories]) -> "Loaded": ...
-    def accepts_missing(self, place: int) -> bool: ...
-    def wants_number(self, place: int) -> bool | None:
-        """For the input at this position. None if the model does not say."""
-
-    def predict(self, frame: pl.DataFrame, expected: Expected) -> Output: ...
+Loaded = FittedEstimator | OnnxModel
 
 
 def check_file(config: Config, name: str) -> tuple[Path, str]:
@@ -95,13 +71,7 @@ def _read(config: Config, name: str) -> Any:
         return OnnxModel.read(path, where, spec.output)
     if form == "skops":
         return _read_skops(path, spec.trust, where)
-    return _read_joblib(path) if form == "pickle" else boosters.read(path, form)
-
-
-def _read_joblib(path: Path) -> Any:
-    import joblib
-
-    return joblib.load(path)
+    return joblib.load(path) if form == "pickle" else boosters.read(path, form)
 
 
 def _read_skops(path: Path, trust: bool, where: str) -> Any:

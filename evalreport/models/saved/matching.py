@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 
 from evalreport.common.errors import RefusedError
 from evalreport.common.phrases import listed
@@ -27,7 +27,7 @@ def inputs_as_trained(
     @cache
     def cells(place: int) -> Counts:
         counts: Counts = Counter()
-        for some in dataset.source.map(texts[place].counter(columns[place]), [columns[place]]):
+        for some in dataset.source.map(partial(texts[place].counts, columns[place]), [columns[place]]):
             counts.update(some)
         return counts
 

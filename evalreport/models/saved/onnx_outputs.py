@@ -10,8 +10,7 @@ from numpy.typing import NDArray
 
 from evalreport.common.errors import RefusedError
 from evalreport.common.phrases import setting
-from evalreport.models.outputs import Expected, Output, amounts, as_labels, from_scores, label_list
-from evalreport.models.tagging import tags
+from evalreport.models.outputs import Expected, Output, amounts, as_labels, from_scores, label_list, tags
 
 Arrays = Mapping[str, NDArray[Any]]
 

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -86,8 +85,8 @@ class Text:
         old, new = (pl.Series(list(side), dtype=pl.String) for side in (self.spellings, self.spellings.values()))
         return self.written(chunk, column).replace(old, new) if self.spellings else self.written(chunk, column)
 
-    def counter(self, column: Column) -> Callable[[Chunk], Counts]:
-        return partial(_count, self, column)
+    def counts(self, column: Column, chunk: Chunk) -> Counts:
+        return Counter(dict(self.written(chunk, column).value_counts().iter_rows()))
 
     def spelt_as(self, categories: Categories, cells: Collection[str | None]) -> "Text":
         """With each cell as the known category that it stands for."""
@@ -106,10 +105,6 @@ class Text:
                     spellings[cell] = name
                     break
         return replace(self, spellings={old: new for old, new in spellings.items() if old != new})
-
-
-def _count(text: Text, column: Column, chunk: Chunk) -> Counts:
-    return Counter(dict(text.written(chunk, column).value_counts().iter_rows()))
 
 
 def variants(cell: str | None) -> Iterator[str]:

@@ -4,9 +4,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 
+import numpy as np
 import polars as pl
 
-from evalreport.common.arrays import as_precise
+from evalreport.common.arrays import Floats, Ints, as_precise
 from evalreport.common.errors import RefusedError, no_effect
 from evalreport.common.phrases import counted, listed, setting
 from evalreport.core.batch import Prediction
@@ -18,7 +19,6 @@ from evalreport.data.labels.score_columns import unbalanced_rows
 from evalreport.data.labels.vocabulary import INVALID
 from evalreport.data.rows.needs import RowRequirements
 from evalreport.data.rows.task_rows import TaskRows
-from evalreport.kinds.classification.predictions.confidence import resembles_confidence, with_confidence
 from evalreport.kinds.classification.predictions.deciding import against_the_others, are_normalised, by_class, predict
 from evalreport.kinds.classification.predictions.invalid import with_invalid
 from evalreport.models.score_range import DEFAULT_THRESHOLD, NO_THRESHOLD, ScoreRange, score_range
@@ -39,7 +39,7 @@ class ColumnPredictor:
     def __call__(self, chunk: Chunk) -> Prediction:
         labels = chunk.labels(self.prediction).encode(self.codes) if self.prediction else None
         if self.confidence and labels is not None:
-            return with_confidence(self.classes, labels, self.range.clipped(chunk.numbers(self.confidence)))
+            return _with_confidence(self.classes, labels, self.range.clipped(chunk.numbers(self.confidence)))
         columns = ((name, self.range.clipped(chunk.numbers(column))) for column, name in self.scores.items())
         scores = by_class(columns, self.model.scores)
         scores = against_the_others(scores) if self.logits else scores
@@ -177,7 +177,7 @@ class ColumnModel:
         if score is None or column is None or self.spec.threshold_as_given is not None or within.extent[1] > 100:
             return
         codes = classes.encoding(self._names if prediction else self.dataset.vocabulary.true)
-        if resembles_confidence(rows, classes, score, column, codes):
+        if _resembles_confidence(rows, classes, score, column, codes):
             raise RefusedError(
                 f"{self._where('score')}: column '{score.called}' looks like the confidence in the predicted label, "
                 f"since it is high whichever the class is. If so, name it under `confidence`"
@@ -191,3 +191,41 @@ class ColumnModel:
 
 def _answers(column: Column, chunk: Chunk) -> tuple[Labels, pl.Series]:
     return chunk.labels(column), chunk.series(column)
+
+
+def _with_confidence(classes: Classes, labels: Ints, confidence: Floats) -> Prediction:
+    """With two classes, the predicted label's probability gives both scores. An invalid answer favours neither."""
+    if len(classes.names) != 2:
+        return Prediction(labels, confidence=confidence)
+    # Rounded, so that 1 - 0.7 ties with a confidence of 0.3.
+    other = np.round(1 - confidence, 15)
+    scores = [np.select([labels == code, labels == 1 - code], [confidence, other], 0.5) for code in (0, 1)]
+    positive = classes.positive_code
+    return Prediction(labels, np.stack(scores).T if positive is None else scores[positive])
+
+
+def _resembles_confidence(
+    rows: TaskRows, classes: Classes, score: Column, labels: Column, codes: Mapping[str | None, int]
+) -> bool:
+    """The top class's probability is never below an even share, and is as high for one label as for the other.
+
+    `labels` is the model's column of them or, if it has none, the target.
+    """
+    is_truth, first = labels == rows.dataset.layout.target, rows.first()
+    whole = 100 if rows.scan.extents[score][1] > 1.001 else 1  # percentages
+    below, most = partial(_rows_below, score, whole / len(classes.original) - 1e-6), 0.01 * rows.scan.rows
+    if rows.scan.rows < (10 if is_truth else 4) or below(first) > most or sum(rows.map(below)) > most:
+        return False
+    first = rows.needs.labelled_rows(first) if is_truth else first
+    scores, sides = first.numbers(score) / whole, first.labels(labels).encode(codes)
+    positive, others = scores[sides == classes.positive_code], scores[sides == 1 - (classes.positive_code or 0)]
+    if not len(others):
+        return False
+    if is_truth:  # a score that parts the true classes well is what it is said to be
+        return bool(len(classes.original) == 2 and len(positive) and np.mean(others > np.median(positive)) > 0.05)
+    # A high threshold on a true score would put every other label below every positive one.
+    return bool(np.mean(others > max(0.5, positive.min() if len(positive) else 0.5)) > 0.1)
+
+
+def _rows_below(score: Column, floor: float, chunk: Chunk) -> int:
+    return 0 if chunk.extent(score)[0] >= floor else int(np.count_nonzero(chunk.numbers(score) < floor))

@@ -177,10 +177,9 @@ def _labels_and_scale(runner: Runner, chunk: Chunk) -> tuple[Counter[str | None]
 
 def _answers(runner: Runner, chunk: Chunk) -> tuple[Labels, pl.Series]:
     output = runner(chunk)
-    labels = output.labels
-    return labels, pl.Series(labels.values, dtype=pl.String).gather(
-        labels.codes
-    ) if output.answers is None else output.answers
+    if output.answers is not None:
+        return output.labels, output.answers
+    return output.labels, pl.Series(output.labels.values, dtype=pl.String).gather(output.labels.codes)
 
 
 def _commonest(output: Output, rows: Bools) -> str:

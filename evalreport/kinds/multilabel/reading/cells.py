@@ -55,7 +55,7 @@ class Contents:
         return min(lengths) if is_vector and not self.keys else None
 
 
-def contents_of(chunk: Chunk, column: Column, separator: str | None) -> Contents:
+def contents_of(column: Column, separator: str | None, chunk: Chunk) -> Contents:
     items = items_of(chunk, column, separator)
     return Contents(items.labels.counts, frozenset(np.unique(items.lengths).tolist()), items.keys)
 

@@ -20,6 +20,7 @@ from evalreport.data.rows.task_rows import TaskRows
 from evalreport.data.spelling import canonical, is_fraction
 from evalreport.kinds.multilabel.reading.label_set import LabelSet
 from evalreport.kinds.multilabel.reading.marks import Reader, Sets, marks_in, positional_labels
+from evalreport.models.outputs import Scale
 from evalreport.models.score_range import DEFAULT_THRESHOLD, NO_THRESHOLD, ScoreRange, score_range
 
 
@@ -35,10 +36,9 @@ class ColumnPredictor:
     def __call__(self, chunk: Chunk) -> Prediction:
         columns = [self.range.clipped(chunk.numbers(column)) for column in self.scores]
         scores: Floats | None = np.stack(columns).T if columns else None
-        if self.read or scores is None or not self.model.thresholds:
-            invalid = self.count_invalid(chunk) if self.count_invalid else None
-            return Prediction(scores=scores, values=self.read(chunk) if self.read else None, invalid=invalid)
-        return Prediction(scores=scores, values=scores >= as_precise(self.model.thresholds, self.model.precision))
+        prediction = predicted_labels(self.model, None, scores)
+        invalid = self.count_invalid(chunk) if self.count_invalid else None
+        return replace(prediction, values=self.read(chunk), invalid=invalid) if self.read else prediction
 
 
 class ColumnModel:
@@ -99,18 +99,13 @@ class ColumnModel:
         given = self.spec.thresholds or 0
         within = score_range(rows, columns, given.values() if isinstance(given, Mapping) else [given])
         self.dataset.warnings.extend(within.warnings(self.name))
-        default, where = None if within.scale == "margins" else DEFAULT_THRESHOLD, self._where("threshold")
-        thresholds = () if self.marks else label_thresholds(self.spec.thresholds, labels, default, where)
-        for threshold in thresholds:
-            within.check_threshold(threshold, where)
+        source = self.dataset.layout.source_of(self.name, self.outputs.columns())
         model = Model(
-            name=self.name,
-            source=self.dataset.layout.source_of(self.name, self.outputs.columns()),
-            scores=within.scale,
-            thresholds=thresholds,
-            precision=rows.first().precision(columns[0]) if columns else "float64",
-            unlabelled=None if self.marks or thresholds else NO_THRESHOLD,
+            name=self.name, source=source, precision=rows.first().precision(columns[0]) if columns else "float64"
         )
+        model = with_thresholds(model, within.scale, bool(self.marks), self.dataset, labels)
+        for threshold in model.thresholds:
+            within.check_threshold(threshold, self._where("threshold"))
         invalid = labels.invalid(self._predicted, self.name)
         count = self.marks.counter(invalid) if invalid and isinstance(self.marks, Sets) else None
         return ColumnPredictor(model, self._reader(labels), columns, within, count)
@@ -141,7 +136,27 @@ class ColumnModel:
         return self.dataset.layout.config.where("models", self.name, key)
 
 
-def label_thresholds(
+def with_thresholds(model: Model, scale: Scale, gives_labels: bool, dataset: Dataset, labels: LabelSet) -> Model:
+    """A `threshold` decides the labels; else they are as given; else a probability of one half does."""
+    config, name = dataset.layout.config, model.family or model.name
+    given, thresholds = config.models[name].thresholds, tuple[float, ...]()
+    if given is not None and scale == "none":
+        raise ValueError("`threshold` needs scores, and it gives none")
+    if given is not None or not gives_labels:
+        default = DEFAULT_THRESHOLD if scale == "probabilities" else None
+        thresholds = _label_thresholds(given, labels, default, config.where("models", name, "threshold"))
+    unlabelled = None if gives_labels or thresholds else NO_THRESHOLD
+    return model.model_copy(update={"scores": scale, "thresholds": thresholds, "unlabelled": unlabelled})
+
+
+def predicted_labels(model: Model, given: Floats | None, scores: Floats | None) -> Prediction:
+    scores = None if scores is None else np.asfortranarray(scores)
+    if scores is not None and model.thresholds:
+        return Prediction(scores=scores, values=scores >= as_precise(model.thresholds, model.precision))
+    return Prediction(scores=scores, values=None if given is None else np.asfortranarray(given > 0))
+
+
+def _label_thresholds(
     given: float | Mapping[str, float] | None, labels: LabelSet, default: float | None, where: str
 ) -> tuple[float, ...]:
     if not isinstance(given, Mapping):

@@ -93,7 +93,7 @@ class Sets:
         return replace(needs, sets=(*needs.sets, self.column))
 
     def labels(self, rows: TaskRows, where: str) -> list[str]:
-        contents = reduce(partial(self._add, where), rows.map(partial(_contents, self.column, self.separator)))
+        contents = reduce(partial(self._add, where), rows.map(partial(contents_of, self.column, self.separator)))
         self.has_places = bool(contents.keys or contents.vector_length)
         if length := contents.vector_length:
             self.is_complete, self._found = True, positional_labels(self.dataset, self.column, length, where)
@@ -148,10 +148,6 @@ class Sets:
 def _count_among(column: Column, separator: str | None, labels: frozenset[str | None], chunk: Chunk) -> Ints:
     items = items_of(chunk, column, separator)
     return np.bincount(items.rows[items.labels.among(labels)], minlength=len(chunk))
-
-
-def _contents(column: Column, separator: str | None, chunk: Chunk) -> Contents:
-    return contents_of(chunk, column, separator)
 
 
 def positional_labels(dataset: Dataset, column: Column, length: int, where: str) -> list[str]:

@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -16,36 +15,16 @@ from evalreport.data.chunks.chunk import Chunk
 from evalreport.data.dataset import Dataset
 from evalreport.data.rows.needs import RowRequirements
 from evalreport.data.rows.task_rows import TaskRows
-from evalreport.kinds.multilabel.reading.columns import label_thresholds
+from evalreport.feeds.supervised import Fitting
+from evalreport.kinds.multilabel.reading.columns import predicted_labels, with_thresholds
 from evalreport.kinds.multilabel.reading.label_set import LabelSet, LabelTarget
 from evalreport.models.fitting.recipes import Recipe
 from evalreport.models.outputs import Expected, Output, Scale, joint_scale
 from evalreport.models.ready import ReadyModel, Runner
-from evalreport.models.score_range import DEFAULT_THRESHOLD, NO_THRESHOLD
-
-
-def _described(model: Model, scale: Scale, gives_labels: bool, dataset: Dataset, labels: LabelSet) -> Model:
-    """A `threshold` decides the labels; else they are as given; else a probability of one half does."""
-    config, name = dataset.layout.config, model.family or model.name
-    given, thresholds = config.models[name].thresholds, tuple[float, ...]()
-    if given is not None and scale == "none":
-        raise ValueError("`threshold` needs scores, and it gives none")
-    if given is not None or not gives_labels:
-        default = DEFAULT_THRESHOLD if scale == "probabilities" else None
-        thresholds = label_thresholds(given, labels, default, config.where("models", name, "threshold"))
-    unlabelled = None if gives_labels or thresholds else NO_THRESHOLD
-    return model.model_copy(update={"scores": scale, "thresholds": thresholds, "unlabelled": unlabelled})
-
-
-def _prediction(model: Model, given: Floats | None, scores: Floats | None) -> Prediction:
-    scores = None if scores is None else np.asfortranarray(scores)
-    if scores is not None and model.thresholds:
-        return Prediction(scores=scores, values=scores >= model.thresholds)
-    return Prediction(scores=scores, values=None if given is None else np.asfortranarray(given > 0))
 
 
 @dataclass(frozen=True)
-class FittedTags:
+class FittedTags(Fitting):
     """Estimators are fitted on a column of 0 and 1 for each label."""
 
     dataset: Dataset
@@ -56,13 +35,10 @@ class FittedTags:
         assert self.target.read
         return self.target.read(chunk).astype(np.int64)
 
-    def relabel(self, label: Any) -> Any:
-        return label
-
     def joined(self, recipe: Recipe, outputs: Sequence[Output]) -> tuple[Model, Prediction]:
         output = Output.concatenate(outputs)
-        model = _described(recipe.model, output.scale, True, self.dataset, self.labels)
-        return model, _prediction(model, output.values, output.scores)
+        model = with_thresholds(recipe.model, output.scale, True, self.dataset, self.labels)
+        return model, predicted_labels(model, output.values, output.scores)
 
 
 @dataclass(frozen=True)
@@ -76,7 +52,9 @@ class ReadyPredictor:
 
     def __call__(self, chunk: Chunk) -> Prediction:
         output = self.runner(chunk)
-        found = _prediction(self.model, *(self._placed(one, output.classes) for one in (output.values, output.scores)))
+        found = predicted_labels(
+            self.model, *(self._placed(one, output.classes) for one in (output.values, output.scores))
+        )
         if not self.invalid or output.values is None:
             return found
         columns = [place for place, label in enumerate(output.classes) if label in self.invalid]
@@ -93,7 +71,7 @@ class ReadyPredictor:
 
 
 @dataclass(frozen=True)
-class _Seen:
+class _OutputShape:
     """What a model gave for one chunk."""
 
     classes: tuple[str, ...]
@@ -102,11 +80,11 @@ class _Seen:
     gives_labels: bool
 
 
-def _look(runner: Runner, chunk: Chunk) -> _Seen:
+def _output_shape(runner: Runner, chunk: Chunk) -> _OutputShape:
     output = runner(chunk)
     matrix = output.scores if output.values is None else output.values
     assert matrix is not None
-    return _Seen(output.classes, matrix.shape[1], output.scale, output.values is not None)
+    return _OutputShape(output.classes, matrix.shape[1], output.scale, output.values is not None)
 
 
 class ReadyTagger:
@@ -116,29 +94,29 @@ class ReadyTagger:
         self.dataset, self.ready, self.name = dataset, ready, ready.name
         widths = frozenset(filter(None, [len(dataset.layout.spec.classes or dataset.layout.targets)]))
         self.runner = ready.runner(dataset, Expected("tagger", widths=widths))
-        self._seen: list[_Seen] = []
+        self._shapes: list[_OutputShape] = []
         self.named: list[str] = []
 
     def add_needs(self, needs: RowRequirements) -> RowRequirements:
         return self.runner.add_needs(needs)
 
     def add_labels(self, rows: TaskRows, labels: LabelSet) -> None:
-        self._seen = list(rows.map(partial(_look, self.runner)))
-        self.named = list(dict.fromkeys(label for seen in self._seen for label in seen.classes))
+        self._shapes = list(rows.map(partial(_output_shape, self.runner)))
+        self.named = list(dict.fromkeys(label for shape in self._shapes for label in shape.classes))
         if self.named and labels.places and len(labels.unknown(self.named)) == len(self.named):
             raise ValueError(f"it shares no label with the truth: it gives {listed(self.named)}")
-        labels.admit(self.named, self.name, has_places=self._seen[0].scale != "none")
+        labels.admit(self.named, self.name, has_places=self._shapes[0].scale != "none")
 
     def predictor(self, rows: TaskRows, labels: LabelSet) -> ReadyPredictor:
         places, size = labels.places_of(self.named), len(labels.places)
-        if len({seen.gives_labels for seen in self._seen}) > 1:
+        if len({shape.gives_labels for shape in self._shapes}) > 1:
             raise ValueError("it gives labels for some rows and scores for others")
-        scale = joint_scale([seen.scale for seen in self._seen])
-        if widths := {seen.width for seen in self._seen if not seen.classes} - {0}:
+        scale = joint_scale([shape.scale for shape in self._shapes])
+        if widths := {shape.width for shape in self._shapes if not shape.classes} - {0}:
             self._check_order(widths, labels)
         elif scale == "margins" and (lacking := labels.lacking(places)):
             raise ValueError(f"it gives no score for {listed(lacking)}")
-        model = _described(self.ready.model, scale, self._seen[0].gives_labels, self.dataset, labels)
+        model = with_thresholds(self.ready.model, scale, self._shapes[0].gives_labels, self.dataset, labels)
         return ReadyPredictor(model, self.runner, places, size, labels.invalid(self.named, self.name))
 
     def _check_order(self, widths: set[int], labels: LabelSet) -> None:
