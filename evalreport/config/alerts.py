@@ -1,10 +1,10 @@
 """The keys of `notify`."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
-from evalreport.config.forms import Keys, Name, as_list
+from evalreport.config.forms import Keys, Name, as_list, shorthand
 
 
 class AlertSpec(Keys):
@@ -15,11 +15,7 @@ class AlertSpec(Keys):
     link: Name | None = Field(default=None, description="The address of the published site.")
 
 
-def _alert(given: Any) -> Any:
-    return {"url": given} if isinstance(given, str) else given
-
-
-_Alert = Annotated[AlertSpec, BeforeValidator(_alert, json_schema_input_type=str | AlertSpec)]
+_Alert = Annotated[AlertSpec, shorthand("url", AlertSpec)]
 Alerts = Annotated[
     tuple[_Alert, ...], BeforeValidator(as_list, json_schema_input_type=str | AlertSpec | list[str | AlertSpec])
 ]

@@ -155,10 +155,6 @@ class Time(Keys):
     )
 
 
-def _time(value: Any) -> Any:
-    return {"column": value} if isinstance(value, str) else value
-
-
 _OneSlice = Scalar | SliceSpec
 _Cross = Annotated[tuple[SliceSpec, ...], Field(min_length=1), BeforeValidator(_cross)]
 Slices = Annotated[
@@ -209,7 +205,7 @@ class DatasetSpec(OpenKeys):
         default=None, description="Columns or patterns such as pixel_*. By default, all without another role."
     )
     slices: Slices = Field(default=(), description="Columns to break the results down by. An inner list crosses them.")
-    time: Annotated[Time, BeforeValidator(_time, json_schema_input_type=str | Time)] | None = Field(
+    time: Annotated[Time, forms.shorthand("column", Time)] | None = Field(
         default=None, description="The column of dates that divides the rows into periods, for a timeline."
     )
     filter: Name | None = Field(default=None, description="A SQL condition that rows must meet.")

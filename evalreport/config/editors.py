@@ -4,7 +4,6 @@ from typing import Any
 
 from pydantic.json_schema import GenerateJsonSchema
 
-from evalreport.config.forms import Keys
 from evalreport.config.schema import Config, DatasetSpec, ModelSpec
 from evalreport.core.kinds import registered_kinds
 
@@ -20,19 +19,6 @@ class _Generator(GenerateJsonSchema):
                 null = {"type": "null"}
                 described["properties"][key] = {**notes, "anyOf": forms if null in forms else [*forms, null]}
         return described
-
-    def definition_ref_schema(self, schema: Any) -> dict[str, Any]:
-        """pydantic 2.10 leaves out the definition of a class that only a `json_schema_input_type` names."""
-        reference = schema["schema_ref"]
-        if (reference, self.mode) not in self.core_to_defs_refs:
-            keys = next(one for one in _with_subclasses(Keys) if reference.endswith(f":{id(one)}"))
-            keys.model_rebuild()
-            self.generate_inner(keys.__pydantic_core_schema__)
-        return super().definition_ref_schema(schema)
-
-
-def _with_subclasses(keys: type[Keys]) -> list[type[Keys]]:
-    return [keys, *(one for subclass in keys.__subclasses__() for one in _with_subclasses(subclass))]
 
 
 def json_schema() -> dict[str, Any]:

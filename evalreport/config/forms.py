@@ -69,11 +69,9 @@ def one_or_by_class(value: Any) -> Any:
         return "{class}"
     if isinstance(value, list | tuple):
         value = value[0] if len(value) == 1 else {str(as_text(name)): name for name in value}
-    if isinstance(value, Mapping):
-        columns = {as_text(label): as_text(column) for label, column in value.items()}
-        if columns and all(isinstance(text, str) and text for pair in columns.items() for text in pair):
-            return columns
-    elif isinstance(text := as_text(value), str):
+    if columns := _columns_by_name(value):
+        return columns
+    if isinstance(text := as_text(value), str):
         return filled(text)
     raise ValueError('should be a column, a pattern such as "true_{class}", or a map from class to column')
 
@@ -83,11 +81,20 @@ def pattern_or_map(value: Any, blank: str, advice: str) -> Any:
         return str(value)
     if value == {blank: ""}:  # What YAML makes of {class} without quotes.
         return f"{{{blank}}}"
-    if isinstance(value, Mapping) and value:
-        columns = {as_text(label): as_text(column) for label, column in value.items()}
-        if all(isinstance(text, str) and text for pair in columns.items() for text in pair):
-            return columns
+    if columns := _columns_by_name(value):
+        return columns
     raise ValueError(f"should be a pattern such as {advice}")
+
+
+def _columns_by_name(value: Any) -> dict[str, str]:
+    """Empty unless the value is a map from text to text."""
+    columns = {as_text(name): as_text(column) for name, column in value.items()} if isinstance(value, Mapping) else {}
+    return columns if all(isinstance(text, str) and text for pair in columns.items() for text in pair) else {}
+
+
+def shorthand(key: str, keys: type[Keys]) -> BeforeValidator:
+    """For a mapping that may be written as the text of its main key alone."""
+    return BeforeValidator(lambda one: {key: one} if isinstance(one, str) else one, json_schema_input_type=str | keys)
 
 
 def regular_expression(pattern: str) -> str:

@@ -1,6 +1,8 @@
 """From a file or dict to a Config, finding every mistake on the way."""
 
 import inspect
+import os
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 from itertools import islice
@@ -11,19 +13,19 @@ from pydantic import TypeAdapter, ValidationError
 
 from evalreport.common.errors import Problems, RefusedError
 from evalreport.config.alerts import Alerts
-from evalreport.config.document import Keyed, from_python, trail
+from evalreport.config.document import MAX_DEPTH, Keyed, Listed, Plain, from_python, trail
 from evalreport.config.error_messages import explain, intended_key
 from evalreport.config.forms import Names
-from evalreport.config.overrides import apply_override
 from evalreport.config.plugin_files import imported_plugins
 from evalreport.config.rules import Mistake, broken_rules
 from evalreport.config.schema import AnalysisSpec, Config, place_in
 from evalreport.config.secrets import hide_passwords
-from evalreport.config.yaml_text import read_file
+from evalreport.config.yaml_text import parse, read_file
 from evalreport.core.kinds import registered_kinds
 
 MAX_PROBLEMS = 100
 _SOURCE_KEYS = ("load", "trust", "output", "function", "estimator", "params", "pipeline", "sweep", "fit_weight")
+_OVERRIDE = "--set"
 
 
 def load_config(
@@ -43,7 +45,7 @@ def load_config(
         )
     for override in overrides:
         with problems.gather():
-            apply_override(document, override, problems.found)
+            _apply_override(document, override, problems.found)
     for name, model in (objects or {}).items():
         _enter_object(document, name, model)
     config = None
@@ -90,7 +92,7 @@ def load_alerts(source: str | Path | Mapping[str, Any], overrides: Sequence[str]
         if isinstance(document, Keyed):
             for override in overrides:
                 with suppress(RefusedError):
-                    apply_override(document, override, [])
+                    _apply_override(document, override, [])
             alerts = TypeAdapter(Alerts).validate_python(document.get("notify"))
             config = Config.model_construct(datasets={}, models={}, notify=alerts)
             config.read_from(document, file)
@@ -172,8 +174,42 @@ class _Pruner:
 
     def prune(self, mistakes: list[Mistake]) -> bool:
         trails = (trail(self.document, mistake.prune or mistake.keys) for mistake in mistakes)
-        doomed = {(id(steps[-1][0]), steps[-1][1]): steps[-1] for steps in trails if steps}
+        wrong = {(id(steps[-1][0]), steps[-1][1]): steps[-1] for steps in trails if steps}
         # Later items go first, so that the positions of earlier ones hold.
-        for container, key in sorted(doomed.values(), key=lambda step: -step[1] if isinstance(step[1], int) else 0):
+        for container, key in sorted(wrong.values(), key=lambda step: -step[1] if isinstance(step[1], int) else 0):
             container.prune(key)
-        return bool(doomed)
+        return bool(wrong)
+
+
+def _apply_override(document: Keyed, override: str, problems: list[str]) -> None:
+    """One `--set a.b=value`."""
+    path, equals, text = override.partition("=")
+    parts = path.strip().split(".")
+    if not equals or not all(parts) or len(parts) > MAX_DEPTH:
+        raise RefusedError(f"{_OVERRIDE}: '{override}' should look like datasets.test.path=new.csv")
+    value = parse(os.fsencode(text), lambda _line: _OVERRIDE, problems)
+    node: Any = document
+    while True:
+        key, parts = _next_key(node, parts, path)
+        if isinstance(node, Listed) and key == len(node):
+            node.add(Keyed(), _OVERRIDE)
+        if not parts:
+            break
+        if isinstance(node, Keyed) and not isinstance(node.get(key), Keyed | Listed):
+            node.put(key, Keyed(), _OVERRIDE)
+        node = node[key]
+    node[key], node.places[key] = value, _OVERRIDE
+
+
+def _next_key(node: Any, parts: list[str], path: str) -> tuple[Any, list[str]]:
+    if isinstance(node, Keyed):
+        # A name such as `v1.2` spans several parts.
+        length = next((n for n in range(len(parts), 1, -1) if ".".join(parts[:n]) in node), 1)
+        return Plain(".".join(parts[:length])), parts[length:]
+    if not isinstance(node, Listed):
+        raise RefusedError(f"{_OVERRIDE}: in {path}, what comes before '{parts[0]}' has no keys. Set it as a whole.")
+    if not re.fullmatch("[0-9]{1,9}", parts[0]) or int(parts[0]) > len(node):
+        raise RefusedError(
+            f"{_OVERRIDE}: in {path}, '{parts[0]}' should be a position in a list, from 0 to {len(node)}."
+        )
+    return int(parts[0]), parts[1:]

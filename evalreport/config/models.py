@@ -19,10 +19,6 @@ class Step(Keys):
     params: dict[str, Value] = Field(default={}, description="Arguments for the class.")
 
 
-def _step(value: Any) -> Any:
-    return {"estimator": value} if isinstance(value, str) else value
-
-
 def _scores(value: Any) -> Any:
     if isinstance(value, str) and value.strip() and "{" not in value:
         return str(value)
@@ -129,7 +125,7 @@ class ModelSpec(OpenKeys):
         default=None, description="The import path of a classifier, regressor or clusterer to fit."
     )
     params: dict[str, Value] = Field(default={}, description="Arguments for the estimator.")
-    pipeline: tuple[Annotated[Step, BeforeValidator(_step, json_schema_input_type=str | Step)], ...] = Field(
+    pipeline: tuple[Annotated[Step, forms.shorthand("estimator", Step)], ...] = Field(
         default=(), description="Transformers and then an estimator, fitted as one."
     )
     sweep: dict[str, forms.Values] = Field(
