@@ -119,8 +119,8 @@ class Seekable(Reader):
     def rows(self, positions: Sequence[int], start: int, length: int | None) -> pl.DataFrame: ...
 
     def blocks(self, positions: Sequence[int]) -> Iterator[pl.DataFrame]:
-        for start in range(0, self.estimated_rows(), step := 1_000_000):
-            yield placed(self.rows(positions, start, step), start + 1)
+        starts = range(0, self.estimated_rows(), 1_000_000)
+        yield from placed(self.rows(positions, start, starts.step) for start in starts)
 
     def whole(self, positions: Sequence[int]) -> Iterator[pl.DataFrame]:
         yield self.rows(positions, 0, None)
@@ -138,8 +138,12 @@ class FileFormat(Reader):
     def __init__(self, request: Request) -> None: ...
 
 
-def placed(frame: pl.DataFrame, first: int) -> pl.DataFrame:
-    return frame.with_columns(pl.int_range(first, first + frame.height, eager=True).alias(PLACE))
+def placed(blocks: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """The blocks with a `PLACE` that counts their rows from 1."""
+    first = 1
+    for block in blocks:
+        yield block.with_columns(pl.int_range(first, first + block.height, eager=True).alias(PLACE))
+        first += block.height
 
 
 def by_position(positions: Sequence[int]) -> list[pl.Expr]:

@@ -16,8 +16,8 @@ from numpy.typing import NDArray
 from evalreport.common.arrays import Bools, Floats, Ints
 from evalreport.common.errors import describe
 from evalreport.data.splits import Fold
+from evalreport.models.conversions import as_column, as_named
 from evalreport.models.outputs import Output, amounts, as_labels, classify, label_list, tag
-from evalreport.models.tables import as_column, as_named
 from evalreport.models.traits import library_of
 
 Truth = NDArray[Any]

@@ -25,9 +25,9 @@ from evalreport.common.resources import Resources
 from evalreport.config.models import Input, OneColumn
 from evalreport.config.schema import Config
 from evalreport.models.code import find_function, function_identity
-from evalreport.models.functions.returned import as_output, as_table, joined
+from evalreport.models.conversions import as_matrix
+from evalreport.models.functions.answers import as_output, as_table, joined
 from evalreport.models.outputs import Expected, Output
-from evalreport.models.tables import as_matrix
 from evalreport.models.traits import Role
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from evalreport.models.saved import boosters
-from evalreport.models.saved.spelling import Categories, Cells
+from evalreport.models.saved.category_text import Categories, Cells
 from evalreport.models.traits import inner_estimators, steps_of, takes_documents
 
 Places = Sequence[int | None]

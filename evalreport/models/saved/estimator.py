@@ -8,11 +8,11 @@ from typing import Any
 import polars as pl
 
 from evalreport.config.models import Input, OneColumn
+from evalreport.models.conversions import as_column, as_matrix, as_named
 from evalreport.models.fitting.jobs import dense, names_after
 from evalreport.models.outputs import Expected, Output, amounts, as_labels, classify, tag
 from evalreport.models.saved.categories import categorical_inputs
-from evalreport.models.saved.spelling import Categories, Cells
-from evalreport.models.tables import as_column, as_matrix, as_named
+from evalreport.models.saved.category_text import Categories, Cells
 from evalreport.models.traits import Role, accepts_missing, innermost_steps, library_of, steps_of, takes_documents
 
 

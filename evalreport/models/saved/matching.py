@@ -11,8 +11,8 @@ from evalreport.data.chunks.chunk import Column
 from evalreport.data.dataset import Dataset
 from evalreport.data.tables import is_flat
 from evalreport.models.inputs import InputColumns
+from evalreport.models.saved.category_text import Categories, Counts, Text
 from evalreport.models.saved.loading import Loaded
-from evalreport.models.saved.spelling import Categories, Counts, Text
 
 
 def inputs_as_trained(

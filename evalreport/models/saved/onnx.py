@@ -14,11 +14,11 @@ from numpy.typing import NDArray
 
 from evalreport.common.errors import RefusedError
 from evalreport.common.phrases import listed
+from evalreport.models.conversions import as_matrix
 from evalreport.models.outputs import Expected, Output, label_list
+from evalreport.models.saved.category_text import Categories, Cells
 from evalreport.models.saved.onnx_inputs import InputUses
 from evalreport.models.saved.onnx_outputs import OutputReader
-from evalreport.models.saved.spelling import Categories, Cells
-from evalreport.models.tables import as_matrix
 from evalreport.models.traits import Role
 
 _CLASS_LABELS = "class_labels"  # skl2onnx's list of classes, the one output that does not run along the rows

@@ -38,7 +38,7 @@ def parse_numbers(text: pl.Series, declared: str | None, seen: str | None) -> pl
     if "," not in (declared, seen):
         plain = _cast(text)
         if plain.null_count() == text.null_count() or is_absent(text.filter(plain.is_null())).all():
-            return without_nan(plain)
+            return plain.fill_nan(None)
     present = ~is_absent(text)
     if (signs := text.str.extract(f"({_CURRENCY})")).count():
         if len(other := (signs != (sign := signs.drop_nulls()[0])).arg_true()):
@@ -57,8 +57,8 @@ def parse_numbers(text: pl.Series, declared: str | None, seen: str | None) -> pl
         # Beside decimal commas, 1.234 may still be a column that another program wrote.
         if seen is None or (seen == "," and "." in text[row]):
             raise CellError(row, "may have a decimal mark or a thousands separator. " + _SET_DECIMAL, ambiguous=True)
-        return without_nan(readings[seen])
-    return without_nan(readings[possible[0]])
+        return readings[seen].fill_nan(None)
+    return readings[possible[0]].fill_nan(None)
 
 
 _SET_DECIMAL = """Say which with `read: {decimal: ","}` or `read: {decimal: "."}`."""
@@ -117,12 +117,6 @@ def _read(text: pl.Series, mark: str) -> pl.Series:
 def wide_integers(integers: pl.Series) -> pl.Series:
     """Narrow and unsigned ones would wrap around in arithmetic."""
     return integers.cast(pl.Int128 if integers.dtype in (pl.UInt64, pl.Int128) else pl.Int64)
-
-
-def without_nan(numbers: pl.Series) -> pl.Series:
-    # A sum is much quicker than a mask, and any NaN makes it NaN.
-    total = numbers.sum()
-    return numbers if total == total else numbers.fill_nan(None)
 
 
 def retype(text: pl.Series, declared: str | None, seen: str | None) -> pl.Series:

@@ -11,14 +11,7 @@ from evalreport.config.schema import ReadOptions
 from evalreport.data.spelling import is_integer, is_number
 from evalreport.data.tables.cells import dates, nested
 from evalreport.data.tables.cells.arrow_types import UnknownZoneError, plain, uuids_as_text
-from evalreport.data.tables.cells.numbers import (
-    CellError,
-    is_absent,
-    parse_numbers,
-    retype,
-    wide_integers,
-    without_nan,
-)
+from evalreport.data.tables.cells.numbers import CellError, is_absent, parse_numbers, retype, wide_integers
 from evalreport.data.tables.reader import is_flat
 
 Use = Literal["text", "words", "number", "time", "day", "label", "ordered", "any"]
@@ -77,8 +70,7 @@ class Cells:
 
     def numbers(self, column: pl.Series, name: str, locate: Locate) -> pl.Series:
         if column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null):
-            numbers = column.cast(pl.Float64)
-            return without_nan(numbers) if column.dtype.is_float() else numbers
+            return column.cast(pl.Float64).fill_nan(None)
         if not is_flat(column.dtype) or column.dtype == pl.Duration:
             raise RefusedError(f"{locate(0)}: column '{name}' holds {column.dtype}, not one number for each row.")
         try:
@@ -113,7 +105,7 @@ class Cells:
         if column.dtype.is_integer():
             return wide_integers(column)
         if column.dtype.is_float():  # In its own precision, so that a float32 0.7 is 0.7.
-            return without_nan(column)
+            return column.fill_nan(None)
         if column.dtype == pl.Boolean:
             return column
         if use in ("number", "ordered"):

@@ -48,10 +48,8 @@ class Delta(Reader):
         return sum(batch.item() for batch in self._select("count(*)"))
 
     def blocks(self, positions: Sequence[int]) -> Iterator[pl.DataFrame]:
-        names, row = {at: self._names[at].replace('"', '""') for at in positions}, 1
-        for batch in self._select(", ".join(f'"{name}" as "{at}"' for at, name in names.items())):
-            yield placed(batch, row)
-            row += batch.height
+        names = {at: self._names[at].replace('"', '""') for at in positions}
+        return placed(self._select(", ".join(f'"{name}" as "{at}"' for at, name in names.items())))
 
     def _select(self, columns: str) -> Iterator[pl.DataFrame]:
         from deltalake import QueryBuilder

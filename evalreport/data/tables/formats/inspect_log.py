@@ -65,7 +65,7 @@ class InspectLog(FileFormat):
 
     def blocks(self, positions: Sequence[int]) -> Iterator[pl.DataFrame]:
         frame = self._rows.select(by_position(positions))
-        yield placed(frame if self.keeps_spaces else trimmed(frame), 1)
+        yield from placed([frame if self.keeps_spaces else trimmed(frame)])
 
 
 def _as_text(value: Any) -> str | None:

@@ -79,7 +79,7 @@ class Json(FileFormat):
     def blocks(self, positions: Sequence[int]) -> Iterator[pl.DataFrame]:
         if not self.streams:
             frame = self.document.select(by_position(positions))
-            yield placed(frame if self.keeps_spaces else trimmed(frame), 1)
+            yield from placed([frame if self.keeps_spaces else trimmed(frame)])
             return
         keys, line = [self.keys[position] for position in positions], 0
         with open_text(self.request) as text:

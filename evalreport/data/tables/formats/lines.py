@@ -25,9 +25,6 @@ class Lines(Reader):
         return estimate_lines(self.request)
 
     def blocks(self, positions: Sequence[int]) -> Iterator[pl.DataFrame]:
-        line = 1
         with open_text(self.request) as text:
-            while block := text.block():
-                segments = pl.Series("0", block.removesuffix("\n").split("\n"), pl.String)
-                yield placed(segments.str.strip_chars().to_frame(), line)
-                line += len(segments)
+            segments = (block.removesuffix("\n").split("\n") for block in iter(text.block, ""))
+            yield from placed(pl.Series("0", some, pl.String).str.strip_chars().to_frame() for some in segments)

@@ -51,7 +51,7 @@ class Spreadsheet(FileFormat):
             )
         name = f"{request.name}, sheet '{sheet}'" if len(book.sheet_names) > 1 else request.name
         Reader.__init__(self, name, header.names)
-        written = placed(cells, 1).slice(header.line)
+        written = next(placed([cells])).slice(header.line)
         body = trimmed(written)
         self.rows = written.filter(holds_data(body.drop(PLACE), header.names))
         self._empty = body.filter(pl.all_horizontal(pl.exclude(PLACE).is_null()))[PLACE]

@@ -82,11 +82,7 @@ class Query(Reader):
         return self._fetched[1]
 
     def blocks(self, positions: Sequence[int]) -> Iterator[pl.DataFrame]:
-        row = 1
-        for shelf in self._fetched[0]:
-            batch = shelf[0]().select(by_position(positions))
-            yield placed(batch, row)
-            row += batch.height
+        yield from placed(shelf[0]().select(by_position(positions)) for shelf in self._fetched[0])
 
 
 def file_uri(path: PurePath) -> str:
