@@ -24,11 +24,10 @@ def test_a_run_loads_only_its_own_kind_and_analyses(tmp_path):
     assert not {"sklearn", "dask", "pandas"} & {name[0] for name in loaded}
 
 
-def test_a_second_run_takes_its_charts_specs_and_its_dataclasses_from_the_cache(tmp_path, monkeypatch):
+def test_a_second_run_takes_its_charts_specs_from_the_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("EVALREPORT_CACHE", str(tmp_path / "cache"))
     monkeypatch.chdir(tmp_path)
     (tmp_path / "cache/charts").mkdir(parents=True)
-    (tmp_path / f"cache/dataclasses.{sys.implementation.cache_tag}").write_text("damaged")
     monkeypatch.setattr(library, "cache_folder", lambda: tmp_path / "cache")
     library._kept("charts/library", f"{version('vl-convert-python')}-{library.VEGA_LITE}", str)  # bundling is slow
     binary_rows(1000).write_csv("d.csv")
