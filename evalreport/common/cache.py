@@ -19,7 +19,7 @@ from platformdirs import user_cache_path
 Value = TypeVar("Value")
 LIBRARIES = ("evalreport", "numpy", "scipy", "scikit-learn")
 MOST_BYTES = 1_000_000_000
-"""For each kind of value."""
+"""The most that the cache holds of each kind of value."""
 _LEAST_FILE = 4096  # what even a tiny file takes on disk
 _STILL_IN_USE = 2 * 24 * 3600  # seconds
 _MAKE_ROOM = "Make room there, or set EVALREPORT_CACHE to another folder."
@@ -31,7 +31,7 @@ def cache_folder() -> Path:
 
 
 def replace_file(file: Path, content: bytes) -> None:
-    """Keep something that only saves a moment, so without a cache folder to write to nothing is said."""
+    """Write a cache file in one step. Failures are ignored, since such a file only saves a moment."""
     with suppress(OSError):
         file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         draft = file.with_name(f"{file.name}.{os.getpid()}")
@@ -69,7 +69,7 @@ class Entry:
         return pickle.loads(body) if hashlib.sha256(body).digest() == checksum else None
 
     def write(self, value: object) -> bool:
-        """Whether it was kept."""
+        """Store the value, and say whether that worked."""
         if self.path is None:
             return False
         body = pickle.dumps(value)

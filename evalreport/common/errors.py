@@ -1,4 +1,4 @@
-"""How the program says no."""
+"""The errors that the program raises, and helpers for their messages."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -38,7 +38,7 @@ class Problems:
 
 
 def no_effect(where: str, key: str, reason: str) -> RefusedError:
-    """Whoever wrote the key expects other numbers than they would get."""
+    """Refuses a key that would change nothing, since its author expects other numbers than they would get."""
     return RefusedError(f"{where}: `{key}` has no effect, since {reason}. Remove it.")
 
 

@@ -1,4 +1,4 @@
-"""How long work reports on itself. The command line decides how that looks."""
+"""Reports the progress of long work. The command line decides how that looks."""
 
 from collections.abc import Iterable, Iterator
 from typing import TypeVar
@@ -7,7 +7,7 @@ Step = TypeVar("Step")
 
 
 class Progress:
-    """Says nothing."""
+    """Shows no progress. The command line has subclasses that do."""
 
     def track(self, steps: Iterable[Step], description: str, total: int) -> Iterator[Step]:
         return iter(steps)

@@ -40,7 +40,7 @@ class Calendar:
     newest: datetime | None
 
     def vanished_periods(self, slicings: Sequence[Slicing]) -> Iterator[str]:
-        """The newest periods matter most, and are the first to lose all their rows for want of labels."""
+        """Warns if the newest periods lost all their rows. They matter most, and are the first to lack labels."""
         newest = max(self.timeline(slicings).periods.values(), default=date.min)
         if gone := sorted(name for name, start in self.starts.items() if start > newest):
             yield (
@@ -104,7 +104,7 @@ def _first_day(day: date, every: str) -> date:
 
 
 def _newest(axis: Axis, source: RowSource, days: Mapping[str, date], order: str, spec: Time, where: str) -> datetime:
-    """In UTC. A date without a time counts as the end of that day."""
+    """The time of the newest row, in UTC. A date without a time counts as the end of that day."""
     last_day, now = max(days.values()), datetime.now(UTC)
     # Where zones differ, the newest row may be written with the day before.
     window = Window(axis, frozenset(text for text, day in days.items() if (last_day - day).days <= 1))

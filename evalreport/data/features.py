@@ -25,7 +25,7 @@ _MANY_CATEGORIES = 100
 class Feature:
     column: Column
     categories: tuple[str | None, ...] | None = None
-    """None for numbers."""
+    """The values of a column of text, or None for numbers."""
     width: int | None = None
     """Set when each row holds a list of numbers, such as an embedding."""
     unnamed: frozenset[str | None] = frozenset()
@@ -41,7 +41,7 @@ class Feature:
         return [f"{self.column.called}={category or MISSING}" for category in shown]
 
     def values(self, chunk: Chunk) -> Floats | Bools:
-        """`names` by rows, with NaN for a missing number."""
+        """A matrix of `names` by rows, with NaN for a missing number."""
         if self.width:
             return vectors(chunk, self.column, self.width).T
         if self.categories is None:
@@ -52,7 +52,7 @@ class Feature:
         return np.asarray(codes == np.arange(len(places))[:, None])
 
     def finite_values(self, chunk: Chunk) -> Floats:
-        """With the column's mean for a missing number, which is good enough to draw."""
+        """The values with the column's mean for a missing number, which is good enough to draw."""
         values = np.ascontiguousarray(self.values(chunk), dtype=float)
         if self.width or self.categories is not None or np.isfinite(chunk.extent(self.column)).all():
             return values

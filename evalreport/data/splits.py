@@ -25,7 +25,7 @@ DEFAULT_TEST_SIZE = 0.25
 @dataclass(frozen=True)
 class Fold:
     train: Ints
-    """In scikit-learn's order, on which some estimators depend."""
+    """The training rows in scikit-learn's order, on which some estimators depend."""
     test: Ints
 
 
@@ -51,7 +51,7 @@ def in_words(split: Split, seed: int, grouped: bool, stratified: bool, rows: int
 
 
 def numbered(groups: pl.Series) -> Ints:
-    """In order of value, so that the folds are the same whether a file holds 10 as a number or as text."""
+    """Numbers the groups by value, so that the folds are the same whether a file holds 10 as a number or as text."""
     numbers = groups.cast(pl.Int64, strict=False)
     are_numbers = numbers.cast(pl.String).eq_missing(groups.cast(pl.String)).all()
     return (numbers if are_numbers else groups).rank("dense").to_numpy()

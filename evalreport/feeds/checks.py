@@ -13,7 +13,7 @@ from evalreport.feeds.claiming import kind_of, problems_of
 from evalreport.feeds.kind import Claim, all_kinds
 from evalreport.feeds.lineup import Entrant
 from evalreport.feeds.unit_table import Sources
-from evalreport.feeds.unused_keys import idle_top_keys
+from evalreport.feeds.unused_keys import unused_top_keys
 from evalreport.models.code import find_function
 from evalreport.models.fitting.recipes import recipes
 from evalreport.models.traits import Role
@@ -46,7 +46,7 @@ def check(config: Config, demand: ExtraReads, frames: Mapping[str, Any]) -> Chec
         if len(layouts) == len(config.datasets) > 0 and all(each.table.find(column) is None for each in layouts):
             problems.add(f"{config.where('report', 'examples')}: {lacks(layouts[0].table, column)}")
     problems.refuse_if_any()
-    Problems(idle_top_keys(config)).refuse_if_any()  # only now, since a mistake may have taken a model out
+    Problems(unused_top_keys(config)).refuse_if_any()  # only now, since a mistake may have taken a model out
     return Checked(layouts, kinds if len(roles) == len(config.models) else None)
 
 

@@ -198,7 +198,7 @@ class SupervisedFeeder(ABC, Generic[Truth]):
         ]
 
     def _ready_reruns(self, rows: TaskRows, maker: BatchMaker, tested: Ints | None) -> dict[str, Callable[[], Rerun]]:
-        """They keep the table in memory, so only a config with analyses gets them."""
+        """Ways to predict again with ready models. They keep the table in memory, so they need a listed analysis."""
         runners = {name: getattr(one, "runner", None) for name, one in maker.predictors.items()}
         if not (self.layout.config.analyses and any(runners.values())):
             return {}

@@ -11,11 +11,11 @@ from evalreport.data.columns.layout import Layout
 from evalreport.feeds.kind import TaskKind, all_kinds, kind_named
 from evalreport.feeds.lineup import Lineup
 
-Idle = Iterator[tuple[str, str]]
+Unused = Iterator[tuple[str, str]]
 """Each key, with the reason."""
 
 
-def idle_top_keys(config: Config) -> Iterator[str]:
+def unused_top_keys(config: Config) -> Iterator[str]:
     """The problems that the config alone shows."""
     for name in config.datasets:
         if not models_on(config, name):
@@ -25,9 +25,9 @@ def idle_top_keys(config: Config) -> Iterator[str]:
 
 
 def refuse_idle_keys(layout: Layout, lineups: Sequence[Lineup], tasks: Sequence[Task] = ()) -> None:
-    """Most show before any row is read. Those of classes show once there are `tasks`."""
-    idle = [*_split(layout, lineups), *_dataset(layout, lineups), *(_classes(layout, tasks) if tasks else ())]
-    refusals = [no_effect(layout.where(*key.split(".")), key, reason) for key, reason in idle]
+    """Most unused keys show before any row is read. Those about classes show once there are `tasks`."""
+    unused = [*_split(layout, lineups), *_dataset(layout, lineups), *(_classes(layout, tasks) if tasks else ())]
+    refusals = [no_effect(layout.where(*key.split(".")), key, reason) for key, reason in unused]
     for lineup in lineups:
         for name in lineup.names:
             for key, reason in _model(layout.config.models[name], kind_named(lineup.kind)):
@@ -37,7 +37,7 @@ def refuse_idle_keys(layout: Layout, lineups: Sequence[Lineup], tasks: Sequence[
 
 
 def harmless_keys(layout: Layout, read: Collection[Column]) -> Iterator[str]:
-    """Warnings of idle keys that promise no other number. A shorter report alone may leave some of them idle."""
+    """Warns of unused keys that promise no other number. Leaving out a section is enough to make some unused."""
     spec, hidden = layout.spec, layout.config.report.examples is False
     if spec.features and set(layout.features).isdisjoint(read):
         yield "no model, metric, analysis or section reads the `features`."
@@ -48,7 +48,7 @@ def harmless_keys(layout: Layout, read: Collection[Column]) -> Iterator[str]:
             yield f"model '{name}' needs no `trust`, since an ONNX file runs no code."
 
 
-def _uncertainty(config: Config) -> Idle:
+def _uncertainty(config: Config) -> Unused:
     if (options := config.uncertainty) is None:
         return
     if options.reference and len(config.models) == 1 and not any(one.by or one.sweep for one in config.models.values()):
@@ -57,7 +57,7 @@ def _uncertainty(config: Config) -> Idle:
         yield "false_alarms", "no gate has `max_drop` or `analysis`"
 
 
-def _split(layout: Layout, lineups: Sequence[Lineup]) -> Idle:
+def _split(layout: Layout, lineups: Sequence[Lineup]) -> Unused:
     if (split := layout.spec.split) is None:
         return
     kinds = [kind_named(lineup.kind) for lineup in lineups]
@@ -76,7 +76,7 @@ def _stratifies(kind: TaskKind) -> bool:
     return kind.supervised and kind.feeder().stratified
 
 
-def _dataset(layout: Layout, lineups: Sequence[Lineup]) -> Idle:
+def _dataset(layout: Layout, lineups: Sequence[Lineup]) -> Unused:
     spec, kinds = layout.spec, [kind_named(lineup.kind) for lineup in lineups]
     of_kinds = sorted({key for keys in spec.kind_keys() for key in keys.given})
     for key in of_kinds:
@@ -87,7 +87,7 @@ def _dataset(layout: Layout, lineups: Sequence[Lineup]) -> Idle:
         yield "read.dates", "no slice or filter reads a date"
 
 
-def _classes(layout: Layout, tasks: Sequence[Task]) -> Idle:
+def _classes(layout: Layout, tasks: Sequence[Task]) -> Unused:
     spec = layout.spec
     if not any(task.classes for task in tasks):
         for key in ("classes", "labels", "positive"):
@@ -97,7 +97,7 @@ def _classes(layout: Layout, tasks: Sequence[Task]) -> Idle:
         yield "positive", f"a {kind_named(tasks[0].kind).model_noun} has no positive class"
 
 
-def _model(spec: ModelSpec, kind: TaskKind) -> Idle:
+def _model(spec: ModelSpec, kind: TaskKind) -> Unused:
     def keys(of: TaskKind) -> set[str]:
         return {*of.shared_keys, *of.model_keys.keys_by_name()}
 

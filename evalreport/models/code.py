@@ -40,7 +40,7 @@ class Code:
         return digest([versions, sources])
 
     def portable(self, value: object) -> bytes:
-        """Pickled together with the user's own code."""
+        """The value pickled together with the user's own code."""
         import cloudpickle
 
         with ExitStack() as cleanup:
@@ -112,7 +112,7 @@ def _empty_at_first(module: ModuleType) -> frozenset[str]:
 
 
 def _checksum(value: Any, depth: int = 3) -> str | None:
-    """Of a prompt, an array or a fitted model. Clients, keys and the like differ between runs, and do not matter."""
+    """A hash of a prompt, an array or a fitted model. Clients, keys and the like vary by run, and do not matter."""
     if isinstance(value, str):
         return digest([value]) if len(value.split()) > 1 else None
     if type(value) in (dict, list, tuple) and depth:  # such as prompts by name, or a list of messages

@@ -31,7 +31,7 @@ class Expected:
 
 
 def joint_scale(scales: Sequence[Scale]) -> Scale:
-    """Some rows' scores can look like probabilities by chance."""
+    """The scale of all the parts together. One part's margins can look like probabilities by chance."""
     return "margins" if "margins" in scales else scales[0]
 
 
@@ -75,7 +75,7 @@ class Output:
     """If its scores are no probabilities, only their differences mean anything."""
 
     def as_margins(self) -> "Output":
-        """For a model whose scores, in these rows or in others, are no probabilities."""
+        """Reads the scores as margins, for a model whose scores in these rows or in others are no probabilities."""
         if self.scores is None:
             return self
         if self.from_one_score:

@@ -45,7 +45,7 @@ class Runner:
         return chunk.once(self, lambda: self.predict(self.inputs.frame(chunk), chunk.position))
 
     def predict_from(self, chunk: Chunk, frame: pl.DataFrame) -> None:
-        """Make its output for a new chunk that of other inputs."""
+        """Predict from these inputs, and keep the result as the output for a chunk that has none yet."""
         chunk.once(self, lambda: self.predict(frame, chunk.position))
 
     def predict_all(self, rows: TaskRows) -> int:

@@ -25,7 +25,7 @@ class TooManyValuesError(Exception):
 @dataclass(frozen=True)
 class Factor(Generic[Value]):
     values: Sequence[Value]
-    """They may repeat, and some may occur in no row."""
+    """The value of each code. Values may repeat, and some may occur in no row."""
     codes: Ints
 
     @cached_property

@@ -32,7 +32,7 @@ def checksum(values: Floats | Hashes | Ints, position: Ints | range) -> int:
 
 
 def inspect(values: Floats, position: Ints | range) -> Inspection:
-    """A block at a time, so that the values come from memory once for both."""
+    """The extent and the checksum, found a block at a time so that the values are fetched from memory only once."""
     ends, lanes = [(np.inf, -np.inf)], np.zeros(_LANES, np.uint64)
     for start in range(0, len(values), _BLOCK):
         block = values[start : start + _BLOCK]
@@ -61,7 +61,7 @@ def checksum_of_factor(factor: Factor[Any], position: Ints | range) -> int:
 
 
 def checksum_of_cells(cells: pl.Series, position: Ints | range) -> int:
-    """For free text and nested values, which have no codes."""
+    """The checksum of free text or nested values, which have no codes."""
     if cells.dtype.is_nested() and not _holds_numbers(cells.dtype):
         cells = cells.to_frame("cell").select(pl.struct("cell").struct.json_encode()).to_series()
     if cells.dtype.is_nested():

@@ -82,7 +82,7 @@ def _row_by_row(cells: pl.Series) -> Packed:
 
 
 def _values(cells: pl.Series) -> Iterator[Any]:
-    """A few at a time, since `init` tries every nested column, and most fail in their first row."""
+    """Decodes a few cells at a time, since `init` tries every nested column, and most fail in their first row."""
     for start in range(0, len(cells), 1000):
         yield from decoded(cells.slice(start, 1000))
 
@@ -151,7 +151,7 @@ def _items(lists: pl.Series) -> pl.Series:
 
 
 def _width(lengths: np.ndarray) -> int:
-    """An empty list counts as a missing value."""
+    """The length that all the lists share. An empty list counts as a missing value."""
     width = int(lengths[(lengths > 0).argmax()])
     unlike: Bools = (lengths > 0) & (lengths != width)
     if unlike.any():

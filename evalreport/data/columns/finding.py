@@ -25,7 +25,7 @@ class ExtraReads:
     """What the metrics and sections want besides truth and predictions."""
 
     columns: Mapping[str, str] = field(default_factory=dict)
-    """Each with a metric that reads it."""
+    """For each column, the name of a metric that reads it."""
     examples: bool = False
     """Some section shows rows."""
     features: bool = False
@@ -153,7 +153,7 @@ def _with_target(layout: Layout, header: _Header) -> Layout:
 
 
 def _with_time(layout: Layout, header: _Header) -> Layout:
-    """The periods are slices. If `slices` lists the very same, they occur once."""
+    """Adds the periods of `time` as slices, unless `slices` already lists the same ones."""
     time, at = layout.spec.time, ("datasets", layout.name, "time")
     if time is None or (column := header.find(time.column, *at, "column")) is None:
         return layout

@@ -33,7 +33,7 @@ class Axis:
     spec: SliceSpec
     where: str
     order: str | None
-    """Of day, month and year, if the config tells."""
+    """The order of day, month and year, if the config gives it."""
 
     def factor(self, chunk: Chunk) -> Labels:
         try:
@@ -44,7 +44,7 @@ class Axis:
             raise self._too_many() from None
 
     def names(self, found: Mapping[str | None, int]) -> dict[str | None, str | None]:
-        """From the rows of each value that `factor` gave to its slice, in order and with the missing one last."""
+        """The slice of each value that `factor` gave, in order and with the missing one last. `found` counts rows."""
         missing = missing_labels(found)
         values = {value: rows for value, rows in found.items() if value is not None and value not in missing}
         if self.spec.bins:
@@ -78,7 +78,7 @@ class Axis:
         return days
 
     def date_order(self, texts: Collection[str]) -> str:
-        """Of day, month and year, in the days that `factor` gave."""
+        """The order of day, month and year in the days that `factor` gave."""
         subject = f"{self.where}: the dates in column '{self.column.name}'"
         return dates.settle_order(texts, self.order, subject, self.spec.every or "day")
 
@@ -152,7 +152,7 @@ class Window:
 
     axis: Axis
     days: frozenset[str | None]
-    """As the column writes them."""
+    """The days of those periods, as the column writes them."""
 
     def rows(self, chunk: Chunk) -> Chunk:
         inside = self.axis.factor(chunk).among(self.days)

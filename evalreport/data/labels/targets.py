@@ -17,7 +17,7 @@ _IF_CLASSES = f"If each is one class, set `task: {DEFAULT_KIND}`."
 
 
 def refuse_unless_classes(layout: Layout, counts: Mapping[str, int]) -> None:
-    """`counts` has the rows of each label."""
+    """Refuses a target that holds lists of tags, amounts or ids. `counts` has the rows of each label."""
     spec, models = layout.spec, models_on(layout.config, layout.name).values()
     start = f"{layout.where('target')}: the target '{layout.target and layout.target.called}' in {layout.table.name}"
     numbers = {number: rows for label, rows in counts.items() if is_number(number := folded(label))}

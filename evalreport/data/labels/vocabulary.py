@@ -36,7 +36,7 @@ _PADDING = re.compile(r"""[\s_"']|[.,;!]+$|^0+(?=\d)|(?<=[^\W\d])-(?=\w)""")
 
 
 class Vocabulary:
-    """Built from the config and the true labels. Whatever it had to bend goes into `warnings`."""
+    """The classes that the config and the true labels name. Each label that it respells adds to `warnings`."""
 
     def __init__(self, layout: Layout, truth: Counts, warnings: list[str], predicted: Mapping[str, Counts]) -> None:
         """`predicted` has the labels of each model that gives them in a column."""

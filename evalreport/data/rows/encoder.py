@@ -19,7 +19,7 @@ from evalreport.data.rows.target import Target
 
 @dataclass(frozen=True)
 class Encoder:
-    """Small enough to send to a worker with each piece."""
+    """Encodes the truth, weights and slices of a chunk. It is small enough to send to a worker with each piece."""
 
     task: Task
     needs: RowRequirements
@@ -28,7 +28,7 @@ class Encoder:
     carried: Sequence[Column]
     features: Features
     measures: Mapping[str, Mapping[str, Column]]
-    """By model."""
+    """Each model's measures, by their names."""
     member_sources: Mapping[str, int]
     """The source of each model for which the dataset's own table is long."""
 
@@ -50,7 +50,7 @@ class Encoder:
         )
 
     def completed(self, model: str, prediction: Prediction, chunk: Chunk) -> Prediction:
-        """With what the model's rows carry besides."""
+        """The prediction with the model's measures and, in a long table, the other columns of its own rows."""
         if measures := self.measures.get(model):
             prediction = replace(prediction, measures={name: chunk.numbers(one) for name, one in measures.items()})
         if source := self.member_sources.get(model):

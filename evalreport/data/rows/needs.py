@@ -31,14 +31,14 @@ class CompleteRows:
 @dataclass(frozen=True, eq=False)
 class RowRequirements:
     labels: Mapping[Column, frozenset[str | None]] = field(default_factory=dict)
-    """With the labels that mean missing."""
+    """The columns in which a row needs a label, each with the labels that mean missing."""
     any_of: Mapping[Column, frozenset[str | None]] = field(default_factory=dict)
     """Columns of which a row needs only one, with the labels that mean missing."""
     numbers: tuple[Column, ...] = ()
     id: Column | None = None
     group: Column | None = None
     weight: Column | None = None
-    """One of `numbers`."""
+    """It must also be listed in `numbers`."""
     part: tuple[Column, str] | None = None
     """Only the rows of this part count."""
     window: Window | None = None
@@ -54,7 +54,7 @@ class RowRequirements:
     filled: tuple[Column, ...] = ()
     """Those of `sets` in which an empty cell is a missing value."""
     unparsed: tuple[Column, ...] = ()
-    """Read for later, and scanned only for the fingerprint."""
+    """Columns that later stages read. The scan only adds them to the fingerprint."""
 
     @property
     def keys(self) -> list[Column]:

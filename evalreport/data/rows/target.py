@@ -12,7 +12,7 @@ from evalreport.data.spelling import is_number
 
 
 class Target(Protocol):
-    """It is sent to workers with each piece, so it holds no rows."""
+    """Reads a task's truth from a chunk. It is sent to workers with each piece, so it holds no rows."""
 
     @property
     def described(self) -> Mapping[str, Any]:

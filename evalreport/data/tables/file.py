@@ -27,15 +27,15 @@ class File(ABC):
 
     @abstractmethod
     def open(self) -> IO[bytes]:
-        """Reading fails with OSError."""
+        """The file's bytes. A failure to read them is an OSError."""
 
     @abstractmethod
     def has_changed(self) -> bool:
-        """Since it was found."""
+        """Whether the file has changed since it was found."""
 
     @cached_property
     def is_parquet(self) -> bool:
-        """By its first bytes, since Athena and Hive give their files no ending."""
+        """Judged by the first bytes, since Athena and Hive give their files no ending."""
         with suppress(OSError), self.open() as stream:
             return stream.read(4) == b"PAR1"
         return False

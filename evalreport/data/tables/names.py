@@ -12,7 +12,7 @@ ROW_NUMBER = "evalreport.row_number"
 
 
 def fold(name: str) -> str:
-    """numpy's savetxt starts the header with '# '."""
+    """A name without its spaces and letter case, and without the '# ' with which NumPy starts a header."""
     return "".join(unicodedata.normalize("NFKC", name).removeprefix("# ").casefold().split())
 
 

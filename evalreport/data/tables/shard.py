@@ -36,7 +36,7 @@ class Shard:
         return name
 
     def positions(self, columns: Iterable[str]) -> list[int]:
-        """What to read for these columns. Never nothing, since rows must be counted."""
+        """The positions to read for these columns. There is always at least one, since rows must be counted."""
         known = self.reader.positions
         needed = {known[name] for name in map(self._own_name, columns) if name in known}
         return sorted(needed) or [min(known.values())]

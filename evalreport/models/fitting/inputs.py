@@ -92,7 +92,7 @@ class Fitter:
         self._columns = {key: self._unencoded(group) for key, group in self.groups.items() if key[0] != "matrix"}
 
     def add_needs(self, needs: RowRequirements) -> RowRequirements:
-        """Besides the encoded features, which the caller may need for itself as well."""
+        """Adds the weight and the unencoded columns. The caller adds the encoded features, which it may need too."""
         for columns in self._columns.values():
             needs = columns.add_needs(needs)
         weight = self.dataset.layout.weight

@@ -133,7 +133,7 @@ def _takes_any(function: Callable[..., Any]) -> bool:
 
 @lru_cache(maxsize=256)
 def _parameters(estimator: type) -> set[str]:
-    """Its own, and those that it hands on to its base classes through `**kwargs`."""
+    """A class's own parameters, and those that it hands on to its base classes through `**kwargs`."""
     names: set[str] = set()
     for base in (base for base in estimator.__mro__[:-1] if "__init__" in vars(base)):
         names.update(inspect.signature(base).parameters)

@@ -57,7 +57,7 @@ class Categories:
 
 
 def as_number(value: Any) -> Any:
-    """In single precision, since a category may have been stored in it."""
+    """The value as a float32 if it is a number, since a category may have been stored in that precision."""
     with suppress(ValueError, TypeError), np.errstate(over="ignore"):
         return np.float32(BOOLEAN_NUMBERS.get(text := str(value).strip().lower(), text.replace(",", ".")))
     return value

@@ -51,5 +51,5 @@ class InputUses:
 
 
 def _takes_missing(model: Any, options: Mapping[str, Any]) -> bool:
-    """Trees do if their exporter says where a missing number goes."""
+    """Whether a node accepts missing numbers, as trees do if their exporter says where those go."""
     return model.producer_name in ("OnnxMLTools", "CatBoost") or any(options.get("nodes_missing_value_tracks_true", ()))

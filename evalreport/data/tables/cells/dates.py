@@ -48,7 +48,7 @@ def days(series: pl.Series) -> pl.Series:
 
 
 def _unix_times(text: pl.Series) -> pl.Series | None:
-    """If all are seconds, or all milliseconds, from 2001 to 2096."""
+    """The times, if all the cells are Unix seconds, or all milliseconds, from 2001 to 2096."""
     stamps = text.cast(pl.Float64, strict=False)
     for scale in (1, 1000):
         if stamps.null_count() == text.null_count() and stamps.is_between(1e9 * scale, 4e9 * scale).all():
@@ -57,7 +57,7 @@ def _unix_times(text: pl.Series) -> pl.Series | None:
 
 
 def _without_serials(text: pl.Series) -> pl.Series:
-    """With Excel's count of days since 1899, for the years 1954 to 2119, written as dates."""
+    """Rewrites Excel's counts of days since 1899 as dates, for the years 1954 to 2119."""
     if not (fits := text.str.contains(r"^[2-7][0-9]{4}([.,][0-9]+)?$").fill_null(False)).any():
         return text
     serials = text.filter(fits).str.replace(",", ".", literal=True).cast(pl.Float64)
@@ -92,7 +92,7 @@ def _date(y: str, m: str, d: str) -> date | None:
 
 
 def is_date(text: str, whole_months: bool = False) -> bool:
-    """Whether it is written as one. A bare number may be anything."""
+    """Whether the text is written as a date. A bare number does not count, since it may be anything."""
     return not re.fullmatch(r"[0-9]*\.?[0-9]*", text) and bool(readings(re.sub(_TIME, " ", text), whole_months))
 
 

@@ -88,7 +88,7 @@ def _is_list(cells: pl.Series) -> pl.Series:
 
 
 def _text_items(text: pl.Series) -> pl.Series | None:
-    """None if no cell is a list of at most one item, as JSON, Python or NumPy write it."""
+    """Unwraps the lists of at most one item that JSON, Python or NumPy wrote. None if no cell is such a list."""
     if not (bracketed := text.str.starts_with("[")).any():
         return None
     rows = (bracketed & text.str.ends_with("]")).arg_true()
@@ -125,7 +125,7 @@ def _as_json(text: pl.Series) -> pl.Series:
 
 
 def parse_json(text: str) -> Any:
-    """With null for NaN, and infinity as text, so that the value can be written as strict JSON."""
+    """Parses NaN as null and infinity as text, so that the value can be written again as strict JSON."""
     return json.loads(text, parse_constant={"Infinity": "inf", "-Infinity": "-inf"}.get)
 
 

@@ -115,7 +115,7 @@ def _read(text: pl.Series, mark: str) -> pl.Series:
 
 
 def wide_integers(integers: pl.Series) -> pl.Series:
-    """Narrow and unsigned ones would wrap around in arithmetic."""
+    """Casts to a wide signed type, since narrow and unsigned integers would wrap around in arithmetic."""
     return integers.cast(pl.Int128 if integers.dtype in (pl.UInt64, pl.Int128) else pl.Int64)
 
 

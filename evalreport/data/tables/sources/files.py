@@ -54,7 +54,7 @@ def _matching(config: Config, place: str, written: str, warnings: list[str]) -> 
 
 
 class _Search:
-    """For the files of one path."""
+    """Finds the files that one path of the config names."""
 
     def __init__(self, store: Store, name: str, place: str, warnings: list[str]) -> None:
         self.store, self.name, self.place, self.warnings = store, name, place, warnings
@@ -141,7 +141,7 @@ class _Search:
 
 
 def _is_hidden(relative: PurePath) -> bool:
-    """Spark's markers and checksums, and the lock files of open workbooks."""
+    """Whether a file is one of Spark's markers or checksums, or the lock file of an open workbook."""
     return any(part.startswith((".", "_", "~$")) and "=" not in part for part in relative.parts)
 
 

@@ -19,7 +19,7 @@ class Store(ABC):
 
     @abstractmethod
     def files_under(self, folder: PurePath) -> Iterable[PurePath]:
-        """At any depth."""
+        """The files in a folder, at any depth."""
 
     @abstractmethod
     def glob(self, folder: PurePath, pattern: PurePath) -> Iterable[tuple[PurePath, bool]]:
@@ -30,11 +30,11 @@ class Store(ABC):
         """A file or folder that was found here."""
 
     def names_in(self, folder: PurePath) -> list[str]:
-        """To suggest in place of a mistyped name."""
+        """A folder's names, to suggest in place of a mistyped one."""
         return [path.name for path, _ in self.glob(folder, PurePath("*"))]
 
     def real(self, path: PurePath) -> PurePath:
-        """Without links."""
+        """The path with its links resolved."""
         return path
 
     def table_format(self, folder: PurePath) -> str | None:

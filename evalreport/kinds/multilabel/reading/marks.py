@@ -62,7 +62,7 @@ class Indicators:
         return list(self.columns)
 
     def reader(self, places: Places, size: int, unknown: bool = False) -> Reader:
-        """It finds the cells that say yes, or else those that are `unknown`."""
+        """A function that finds the cells that say yes, or else those that are `unknown`."""
         placed = [(places[label], column) for label, column in self.columns.items() if label in places]
         return partial(_read_indicators, placed, size, unknown)
 
@@ -137,7 +137,7 @@ class Sets:
                 )
 
     def counter(self, labels: frozenset[str | None]) -> Callable[[Chunk], Ints]:
-        """It gives how many of these labels each row has."""
+        """A function that counts how many of these labels each row has."""
         return partial(_count_among, self.column, self.separator, labels)
 
     def reader(self, places: Places, size: int) -> Reader:
