@@ -45,7 +45,8 @@ JUDGMENTS = {
     "marks": ("d.csv", as_csv(QRELS, "q,doc,grade").replace(",1\n", ",TRUE\n") + "8,12,FALSE\n", LONG),
     "implicit": ("d.csv", as_csv(QRELS, "q,doc,when"), {"id": "q", "item": "doc"}),
     "filtered": ("d.csv", as_csv({"9": {"10": 0}} | QRELS, "q,doc,grade"), LONG | {"filter": "grade > 0"}),
-    "lists": ("d.jsonl", jsonl(QRELS | {"9": {}}, list), LISTS),
+    "lists": ("d.jsonl", jsonl(QRELS, list) + '{"q": 9, "cell": null}\n', LISTS),
+    "tuples": ("d.csv", cells(QRELS, lambda items: str(tuple(items))).write_csv() + "9,NA\n", LISTS),
     "maps": ("d.jsonl", jsonl(QRELS, dict), LISTS),
     "structs": ("d.parquet", parquet(pl.from_dicts([{"q": q, "cell": c} for q, c in QRELS.items()])), LISTS),
     "sets": ("d.csv", cells(QRELS, lambda items: str(set(items))).write_csv(), LISTS),
@@ -59,6 +60,7 @@ RUNS = {
     "nested": ("run.json", json.dumps(RUN | {"8": {}}), {}),
     "usual names": ("run.csv", FRAME.reverse().write_csv(), {"score": "s"}),
     "floats": ("run.parquet", parquet(FRAME.cast({"docno": pl.Float64})), {"score": "s"}),
+    "floats as text": ("run.csv", FRAME.cast({"docno": pl.Float64}).write_csv(), {"score": "s"}),
     "own names": ("run.csv", as_csv(RUN, "u,p,s"), {"id": "u", "item": "p", "score": "s"}),
     "no header": (
         "run.tsv",
@@ -155,6 +157,21 @@ def test_queries_without_judgments_or_lists_are_counted(evaluate):
         "On d, model 'm' lists nothing for 1 of the 3 queries, and scores 0 there.",
         "On d, 2 queries without judgments are left out.",
     )
+
+
+@pytest.mark.parametrize("name", ["d.jsonl", "d.parquet"])
+def test_an_empty_list_has_nothing_relevant_and_an_empty_cell_no_judgments(evaluate, name):
+    frame = pl.DataFrame({"q": [1, 2, 3], "cell": [["a"], [], None], "got": [["a"]] * 3})
+    files = {"d.jsonl": frame.write_ndjson(), "d.parquet": parquet(frame)}
+    results = evaluate(files, {"path": name} | LISTS, {"m": {"prediction": "got"}}, ["mrr", "ndcg", "bpref"])
+    assert values(results) == {"mrr": 0.5, "ndcg": 0.5, "bpref": 0.5}
+    assert results.warnings == ("On d, 1 query without judgments is left out.",)
+
+
+@pytest.mark.parametrize(("score", "cause"), [("rank", "write `rank: rank`"), ("other", "is a TREC run")])
+def test_a_score_that_would_be_misread_is_refused(evaluate, score, cause):
+    with pytest.raises(RefusedError, match=cause):
+        evaluate({"qrels": TREC_QRELS, "run": TREC_RUN}, {"path": "qrels"}, {"m": {"path": "run", "score": score}})
 
 
 def test_a_model_that_misses_with_known_items_scores_0_aloud(evaluate):

@@ -89,7 +89,7 @@ def test_ids_and_texts_are_shown_only_when_asked_for(folder, examples, shown):
 
 
 def test_a_query_keeps_its_number_when_earlier_ones_are_left_out():
-    frame = pl.DataFrame({"relevant": [[], ["a"], ["a"]], "got": [["a"], ["a"], ["b", "a"]]})
+    frame = pl.DataFrame({"relevant": [None, ["a"], ["a"]], "got": [["a"], ["a"], ["b", "a"]]})
     given = {"datasets": {"d": {"task": "retrieval", "target": "relevant"}}, "models": {"m": {"prediction": "got"}}}
     [pair] = section(evalreport.evaluate(given, {"d": frame}), "queries")["pairs"]
     assert [row["id"] for row in pair["rows"]] == ["3"]

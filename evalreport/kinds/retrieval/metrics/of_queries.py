@@ -73,7 +73,7 @@ class Ndcg(QueryMean):
 class MeanAveragePrecision(OfRelevant):
     """The precision at each relevant item, averaged over all of a query's relevant items, found or not."""
 
-    name, display_name, synonyms = "map", "MAP", ("AP", "map_cut")
+    name, display_name, synonyms = "map", "MAP", ("AP", "map_cut", "mean_average_precision")
     formula = "Σ precision at each relevant item / relevant items"
     k: Cutoff = None
 
@@ -84,7 +84,7 @@ class MeanAveragePrecision(OfRelevant):
 class MeanReciprocalRank(OfRelevant):
     """How soon the first relevant item comes: 1 at the top, a half in second place, and 0 if it never does."""
 
-    name, display_name, synonyms = "mrr", "MRR", ("RR", "recip_rank")
+    name, display_name, synonyms = "mrr", "MRR", ("RR", "recip_rank", "reciprocal_rank")
     formula = "1 / rank of the first relevant item"
     k: Cutoff = None
 
@@ -118,7 +118,7 @@ class Recall(OfRelevant):
 class HitRate(OfRelevant):
     """The share of the queries with a relevant item in the top k."""
 
-    name, synonyms = "hit_rate", ("success",)
+    name, synonyms = "hit_rate", ("success", "hit", "HitRate", "HR")
     formula = "1 if the top k has a relevant item"
     k: Cutoff = None
 
@@ -129,7 +129,7 @@ class HitRate(OfRelevant):
 class RPrecision(OfRelevant):
     """The precision of as many of the first items as the query has relevant ones."""
 
-    name, display_name, synonyms = "r_precision", "R-precision", ("Rprec",)
+    name, display_name, synonyms = "r_precision", "R-precision", ("Rprec", "r-precision")
     formula = "relevant items in the top R / R, where R are relevant"
 
     def of_queries(self, lists: Lists, judgments: Judgments, task: Task) -> Floats:

@@ -10,36 +10,38 @@ import polars as pl
 
 from evalreport.common.errors import RefusedError
 from evalreport.data.tables.cells.nested import decode
+from evalreport.data.tables.cells.parsing import without_absent
 
 ITEM_NAMES = ("docno", "doc_id", "docid", "corpus-id", "corpus_id", "document_id", "item_id", "item", "pid")
 GRADE_NAMES = ("grade", "relevance", "rating", "label", "score")
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _WITHOUT_COMMAS = re.compile(rf"\[\s*(?:(?:{_QUOTED}|\d+\.?)\s+)+(?:{_QUOTED}|\d+\.?)\s*\]")  # as NumPy prints arrays
 _WITHOUT_QUOTES = re.compile(r"[\[{][^\[\]{}()'\":]*[\]}]")  # as Spark and PostgreSQL print them
+_TUPLE_OR_SET = rf"^(?:set\(\)|\(\)|\(((?:{_QUOTED}|\d+),.*)\)|\{{((?:(?:{_QUOTED})(?:, )?)+)\}})$"
 _SEVERAL = r"[,;|]|^\S*\d\S*(\s+\S*\d\S*)+$"
 _PAIRS = {"row": pl.UInt32, "item": pl.String, "value": pl.Float64, "ordered": pl.Boolean}
 Refuse = Callable[[int, str], RefusedError]
 """Gives the error for a row's cell, from the end of a sentence about it."""
 
 
-def as_ids(cells: pl.Series) -> pl.Series:
-    """Ids are text. pandas turns whole numbers into floats, so a float 7.0 is 7."""
-    if cells.dtype.is_float():
-        return cells.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
-    return cells.cast(pl.String)
+def _as_ids(cells: pl.Series) -> pl.Series:
+    return (cells.fill_nan(None) if cells.dtype.is_float() else cells).cast(pl.String)
 
 
 def pairs(cells: pl.Series, separator: str | None, refuse: Refuse) -> pl.DataFrame:
-    """Each cell's items in order, with their `row`, any `value`, and whether the cell is `ordered`, as a list is."""
+    """Each cell's items in order, with their `row`, any `value`, and whether the cell is `ordered`, as a list is.
+
+    An empty list gives one row without an item, and an empty cell none.
+    """
     if cells.dtype == pl.Array:
         cells = cells.arr.to_list()
     if cells.dtype == pl.String:
         cells = _lists_from_text(cells, separator, refuse)
     elif not cells.dtype.is_nested():
-        cells = _alone(as_ids(cells))
+        cells = _alone(_as_ids(cells))
     if isinstance(cells.dtype, pl.List) and not cells.dtype.inner.is_nested():
-        rows = cells.to_frame("item").with_row_index("row").explode("item", empty_as_null=False, keep_nulls=False)
-        return _tidied(rows.with_columns(item=as_ids(rows["item"]), value=pl.lit(None, pl.Float64), ordered=True))
+        rows = cells.to_frame("item").with_row_index("row").explode("item", empty_as_null=True, keep_nulls=False)
+        return _tidied(rows.with_columns(item=_as_ids(rows["item"]), value=pl.lit(None, pl.Float64), ordered=True))
     return pairs_of((_parsed(cell, separator) for cell in cells.to_list()), refuse)
 
 
@@ -63,12 +65,18 @@ def pairs_of(values: Iterable[Any], refuse: Refuse) -> pl.DataFrame:
 
 
 def _tidied(found: pl.DataFrame) -> pl.DataFrame:
-    return found.with_columns(pl.col("item").str.strip_chars()).filter(pl.col("item") != "")
+    """pandas turns whole numbers into floats, so 7.0 is 7."""
+    items = found["item"].str.strip_chars()
+    if items.str.ends_with(".0").any():
+        items = items.str.replace(r"^(-?[0-9]+)\.0$", "$1")
+    return found.with_columns(items).filter(items.ne_missing(""))
 
 
 def _lists_from_text(text: pl.Series, separator: str | None, refuse: Refuse) -> pl.Series:
     """The text itself where it takes Python to read it."""
-    bracketed = text.str.contains(r"^[\[{]")
+    text = text.str.replace(_TUPLE_OR_SET, "[$1$2]")
+    if (bracketed := text.str.contains(r"^[\[{]")).any():
+        text = without_absent(text)
     if not separator and len(several := (~bracketed & text.str.contains(_SEVERAL)).arg_true()):
         raise refuse(
             several[0],
@@ -77,14 +85,14 @@ def _lists_from_text(text: pl.Series, separator: str | None, refuse: Refuse) -> 
         )
     if not bracketed.any():
         return text.str.split(separator) if separator else _alone(text)
-    if bracketed.all():
+    if bracketed.sum() == text.count():
         with suppress(pl.exceptions.PolarsError):
             return text.str.json_decode(pl.List(pl.String))
     return text
 
 
 def _alone(ids: pl.Series) -> pl.Series:
-    return pl.select(pl.concat_list(pl.lit(ids))).to_series()
+    return pl.select(pl.when(ids.is_not_null()).then(pl.concat_list(pl.lit(ids)))).to_series()
 
 
 def _parsed(cell: Any, separator: str | None) -> Any:
@@ -94,8 +102,6 @@ def _parsed(cell: Any, separator: str | None) -> Any:
         return cell.split(separator) if separator else [cell]
     if _WITHOUT_COMMAS.fullmatch(cell):
         cell = f"[{', '.join(re.findall(_QUOTED + '|[0-9]+', cell))}]"
-    elif re.fullmatch(rf"\{{(?:(?:{_QUOTED})(?:, )?)+\}}", cell):  # a Python set
-        cell = f"[{cell[1:-1]}]"
     if (value := decode(cell)) is not None:
         return value
     return cell[1:-1].split(",") if _WITHOUT_QUOTES.fullmatch(cell) and "..." not in cell else cell
@@ -114,7 +120,7 @@ def _of_list(value: Any) -> tuple[list[str | None], list[float | None]]:
     if not isinstance(value, list | None):
         raise TypeError
     items, numbers = [], []
-    for entry in value or ():
+    for entry in [None] if value == [] else value or ():
         if isinstance(entry, dict):
             [key, *_] = [name for name in (*ITEM_NAMES, "id", "_id") if name in entry]
             # A number under some other name may be a grade, so it is not taken for a 1.
@@ -123,7 +129,7 @@ def _of_list(value: Any) -> tuple[list[str | None], list[float | None]]:
         item, number = entry if isinstance(entry, list) else (entry, None)
         if isinstance(item, list | dict):
             raise TypeError
-        items.append(None if item is None else str(item).removesuffix(".0" if isinstance(item, float) else ""))
+        items.append(None if item is None else str(item))
         numbers.append(None if number is None else float(number))
     return items, numbers
 
@@ -136,4 +142,4 @@ def graded(found: pl.DataFrame) -> pl.DataFrame:
 def scored(found: pl.DataFrame) -> pl.DataFrame:
     """Scores from `pairs`. A list has the best item first, whatever numbers it holds."""
     place = pl.int_range(pl.len()).cast(pl.Float64)
-    return found.select("row", "item", value=pl.when("ordered").then(-place).otherwise("value"))
+    return found.drop_nulls("item").select("row", "item", value=pl.when("ordered").then(-place).otherwise("value"))

@@ -166,6 +166,7 @@ class Judged:
         rows = pl.concat(blocks)
         del blocks
         ids = rows["query"].unique(maintain_order=True)
+        judged = rows.filter(pl.col("grade").is_not_null()).select(pl.col("query").unique())
         rows = rows.drop_nulls("item")
         if len(rows) > rows.select(pl.struct("query", "item").hash().n_unique()).item():
             rows = rows.unique(maintain_order=True)
@@ -187,8 +188,8 @@ class Judged:
             )
         best_first = rows.sort("grade", "item", descending=[True, False])
         judgments = best_first.group_by("query").agg(judgments=pl.struct("item", "grade"))
-        self.without_judgments = set(ids.filter(~ids.is_in(judgments["query"].implode())))
-        return ids, judgments
+        self.without_judgments = set(ids.filter(~ids.is_in(judged["query"].implode())))
+        return ids, judged.join(judgments, "query", "left").with_columns(pl.col("judgments").fill_null([]))
 
     def _described(self, rows: pl.DataFrame, counts: pl.Series) -> pl.DataFrame:
         """The id, then the columns of the dataset that are in use, then those of the table of queries."""

@@ -8,6 +8,7 @@ import polars as pl
 
 from evalreport.common.errors import RefusedError
 from evalreport.config.schema import ReadOptions
+from evalreport.data.chunks.chunk import Block
 from evalreport.data.columns.finding import lacks
 from evalreport.data.tables import ROW_NUMBER, Table
 from evalreport.data.tables.file import File
@@ -28,7 +29,7 @@ class Origin:
     blocks: Callable[[], Iterator[pl.DataFrame]]
     """A value is a grade, or a score of which more is better. A long table's rows also have their `member`.
 
-    A query that has no items has one row, with no `item`.
+    A query that has no items has one row, with no `item`. With a value, it is known to have nothing relevant.
     """
     rows: Callable[[], int]
     """Roughly how many there are."""
@@ -96,7 +97,9 @@ class Columns:
             for about, (items, *values), start in self.chunks(item or ROW_NUMBER, value):
                 numbers = self._numbers(values[0], start, may_lack) if values else pl.lit(1.0)
                 rows = about.with_columns(item=self._ids(items, start), value=-numbers if is_rank else numbers)
-                yield rows.with_columns(pl.when(pl.col("value").is_not_null()).then("item")).drop_nulls(about.columns)
+                is_whole = pl.col("item").is_not_null() & pl.col("value").is_not_null()
+                rows = rows.with_columns(pl.when(is_whole).then(name) for name in ("item", "value"))
+                yield rows.drop_nulls(about.columns)
 
         return Origin(self.table.name, blocks, self.table.estimated_rows)
 
@@ -123,7 +126,8 @@ class Columns:
         return lambda row, why: RefusedError(f"{self.table.locate(start + row)}: the value of '{column}' {why}")
 
     def _ids(self, column: pl.Series, start: int) -> pl.Series:
-        return self._filled(cells.as_ids(self.table.single(column, start)), column.name, start)
+        ids = Block(self.table, column.to_frame(), start).keys(column.name)
+        return self._filled(ids.cast(pl.String), column.name, start)
 
     def _numbers(self, column: pl.Series, start: int, may_lack: bool) -> pl.Series:
         if column.dtype == pl.String and column.drop_nulls().head(1).str.to_lowercase().is_in(list(_MARKS)).any():

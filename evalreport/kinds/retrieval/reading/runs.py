@@ -17,6 +17,7 @@ from evalreport.kinds.retrieval.reading.judgments import Judged
 from evalreport.kinds.retrieval.reading.origins import QUERY_NAMES, Columns, Origin, find
 
 _KEYS = {"datasets", "path", "read", "id", "item", "score", "rank", "prediction", "by", "measures"}
+_PLACES = ("rank", "position")
 
 
 class Run:
@@ -31,6 +32,8 @@ class Run:
             raise no_effect(self.where, idle[0], "a retriever has a run, a `score`, a `rank` or a `prediction`")
         if spec.prediction and spec.score:
             raise RefusedError(f"{self.where}: a retriever takes `prediction` or `score`, not both.")
+        if (spec.score or "").lower() in _PLACES:
+            raise RefusedError(f"{self.where}: the highest `score` comes first, so write `rank: {spec.score}` instead.")
         self.origin = self._of_file() or self._of_table()
         paths = judged.sources.config.hide_secrets(", ".join(spec.path))
         self.source = " of ".join(filter(None, [self.columns and f"column '{self._named}'", paths]))
@@ -45,7 +48,7 @@ class Run:
                 "`path`. A run has six: query Q0 item rank score tag. Name other columns with `read.header`."
             )
         if format_ == "run":
-            if spec.prediction or spec.measures or spec.by not in ((), ("tag",)):
+            if self._named not in (None, "score", self._keys.rank) or spec.measures or spec.by not in ((), ("tag",)):
                 raise RefusedError(f"{self.where}: {files[0].name} is a TREC run. It takes `by: tag` and `rank: rank`.")
             return origins.of_trec(files, spec.read, "run", "rank" if self._keys.rank else "score", *spec.by)
         if format_ == "nested" and not (self._named or spec.by or spec.measures):
