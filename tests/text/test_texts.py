@@ -35,6 +35,8 @@ def as_csv(references):
         ({"d.jsonl": rows([{"answer_start": [1, 2], "text": own} for own in ACCEPTED])}, TEXT),
         ({"d.jsonl": rows([[{"text": one, "answer_start": 3} for one in own] for own in ACCEPTED])}, TEXT),
         ({"d.csv": as_csv(map(repr, ACCEPTED))}, TEXT),
+        ({"d.csv": as_csv([repr(tuple(ACCEPTED[0])), repr(set(ACCEPTED[1])), "('4',)"])}, TEXT),
+        ({"d.jsonl": rows(ACCEPTED, [[reply] for reply in REPLIES])}, TEXT),
         (
             {"d.csv": "a,b,reply\nOslo,,oslo.\nUSA,United States,The United States\n4,four,five\n"},
             TEXT | {"target": ["a", "b"]},
@@ -54,6 +56,38 @@ def test_any_of_several_answers_is_right(run, files, dataset):
 def test_a_list_is_one_text_where_the_replies_are_lists(run):
     results = run({"d.csv": 'y,reply\n"[1, 2]","[1, 2]"\n"[3, 4]",[3]\n'}, TEXT, REPLY, ["exact_match"])
     assert values(results) == {"exact_match": 0.5}
+
+
+@pytest.mark.parametrize(
+    ("references", "replies", "wer"),
+    [
+        (["x y", "z"], [["x y"], ["z"]], 0),
+        (["x", '["a", "b"]', "z"], ["x", '["a", "b"]', "z"], 0),
+        ([["w x y z", ""], ["c"]], ["q", "c"], 0.8),
+    ],
+)
+def test_lists_among_the_texts(run, references, replies, wer):
+    assert values(run({"d.jsonl": rows(references, replies)}, TEXT, REPLY, ["wer"])) == {"wer": wer}
+
+
+@pytest.mark.parametrize(("reply", "cause"), [({"content": "a"}, "`reply.content`"), (["a", "b"], "several replies")])
+def test_a_reply_that_is_not_one_text_is_refused(run, reply, cause):
+    with pytest.raises(RefusedError, match=cause):
+        run({"d.jsonl": rows(["a"], [reply])}, TEXT, REPLY)
+
+
+def test_numbers_as_models_write_them(run):
+    said = [r"$\boxed{1{,}500}$", "1 500", '"1500",', r"\frac{3000}{2}", "1 5"]
+    assert values(run({"d.jsonl": rows(["1500"] * 5, said)}, TEXT, REPLY)) == {"numeric_match": 0.8}
+
+
+def test_files_of_lines_are_several_references_or_the_parts_of_one(run):
+    files = {"a.txt": "a b\nc d\n", "b.txt": "x\ny\n", "out.txt": "x\nc e\n", "all.txt": "a b\nc d\nx\nz\n"}
+    for name, wer in (("out.txt", 1 / 3), ("all.txt", 1 / 6)):
+        results = run(
+            files, LINES | {"path": ["a.txt", "b.txt"], "task": "text"}, {"m": {"path": name, **LINES}}, ["wer"]
+        )
+        assert values(results) == {"wer": wer}
 
 
 def test_an_empty_reply_is_scored_and_an_empty_reference_is_missing(run):

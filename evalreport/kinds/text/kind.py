@@ -4,14 +4,18 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from evalreport.config.kind_keys import LINES_COLUMN
 from evalreport.core.batch import Batch
 from evalreport.core.task import Model, Task
 from evalreport.data.columns.layout import Layout
 from evalreport.data.tables.cells.nested import decoded
+from evalreport.data.tables.formats.lines import Lines
+from evalreport.data.tables.reader import Request
 from evalreport.feeds.cells import Cells
 from evalreport.feeds.example import Example
 from evalreport.feeds.kind import Claim, Shown, TaskKind
 from evalreport.feeds.lineup import Entrant, Lineup
+from evalreport.feeds.unit_table import Sources, UnitTable
 
 _SHORT = {"spaced": 40}
 """By script, the mean number of characters up to which references are answers, and not sentences."""
@@ -43,6 +47,17 @@ class Text(TaskKind):
         ):
             return super().claims(entrant)
         return Claim.BY_TASK_KEY if _looks_like_references(entrant) else Claim.NONE
+
+    def unit_table(self, sources: Sources) -> UnitTable | None:
+        """Files of lines that are each as long as a model's hold one reference each, and are not parts of one file."""
+        spec, replying = sources.dataset, [name for name, model in sources.models.items() if model.read.lines]
+        if not (spec.read.lines and replying) or len(files := sources.files()) < 2:
+            return None
+        columns = [pl.concat(Lines(Request(file, spec.read, ())).blocks([0])).to_series() for file in files]
+        if set(map(len, columns)) != {len(sources.table(replying[0]).read([LINES_COLUMN]))}:
+            return None
+        rows = pl.select(pl.concat_list(map(pl.lit, columns)).alias(LINES_COLUMN))
+        return UnitTable(rows, spec, sources.models)
 
     def cells(self, layout: Layout, lineup: Lineup) -> int:
         """Each tokeniser keeps its own copy of the texts. A reply is taken to be as long as its references."""

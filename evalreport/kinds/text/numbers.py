@@ -2,15 +2,24 @@
 
 import polars as pl
 
-_DECORATION = r"[\s\p{Sc}*`\\]"  # currency signs, and Markdown's and LaTeX's marks
+_DECORATION = r"""[\s\p{Sc}*`\\"']"""  # currency signs, quotes, and Markdown's and LaTeX's marks
 _NUMBER = r"^[-+]?(?:(?:[0-9]+|[0-9]{1,3}(?:,[0-9]{2,3})*,[0-9]{3})(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?$"
+_SPELLINGS = {
+    "−": "-",
+    r"\\[dt]?frac\{([0-9]+)\}\{([0-9]+)\}": "$1/$2",
+    r"\b(?:\{,\}|\\,|[ \u00a0\u2009\u202f])([0-9]{3})\b": ",$1",
+    r"\\boxed\{([^{}]*)\}": "$1",
+    rf"^{_DECORATION}*([-+]?){_DECORATION}*": "$1",
+    rf"(?:{_DECORATION}|[.,%])+$": "",
+}
 _DIGITS_OF_A_FLOAT = 15
 
 
 def numbers_in(texts: pl.Series) -> pl.DataFrame:
     """`value` is null for any other text. `digits` tells apart long numbers that round to the same value."""
-    text = pl.first().str.replace("−", "-", literal=True).str.replace(rf"^{_DECORATION}*([-+]?){_DECORATION}*", "$1")
-    parts = text.str.replace(rf"(?:{_DECORATION}|[.%])+$", "").str.splitn("/", 2).struct
+    for spelling, usual in _SPELLINGS.items():
+        texts = texts.str.replace_all(spelling, usual)
+    parts = pl.first().str.splitn("/", 2).struct
 
     def plain(part: pl.Expr) -> pl.Expr:
         return pl.when(part.str.contains(_NUMBER)).then(part.str.replace_all(",", "", literal=True))

@@ -16,6 +16,9 @@ from evalreport.kinds.text.numbers import numbers_in
 
 _QUOTED = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
 _WITHOUT_COMMAS = rf"^\[(?:(?:{_QUOTED})\s+)+(?:{_QUOTED})\]$"  # as NumPy prints an array
+_TUPLE_OR_SET = rf"^[({{]((?:(?:{_QUOTED}),\s*)+(?:{_QUOTED})?)[)}}]$|^\{{({_QUOTED})\}}$"
+_OBJECT = r"""(?s)^\[?\{["']\w+["']:.*\}\]?$"""
+_NO_TEXT = "is no text. Name the part that is, with a dot, as in `reply.content`, or find it with `extract`."
 _CELLS_SAMPLED = 1000
 _NUMBERS_TRIED_FIRST = 100
 
@@ -26,7 +29,8 @@ def survey(parts: Iterable[tuple[Cells, Sequence[Cells]]]) -> dict[str, Any]:
     first, models = next(cells)
     if not first.columns:
         return {}
-    details: dict[str, Any] = {"written_lists": _has_written_lists(first, models)}
+    details: dict[str, Any] = _written_lists(first, models)
+    _refuse_objects(replace(first, settled={"details": details}), models)
     seen: Counter[str] = Counter()
     counts: set[int] = set()
 
@@ -82,14 +86,24 @@ def _references(cells: Cells, written: bool) -> pl.Series:
 def replies(cells: Cells) -> pl.Series:
     """A text for each unit. An empty cell is an empty reply, and only `extract` and functions leave nulls."""
     texts = cells["prediction"]
+    if cells.name in cells.settled.get("details", {}).get("listed_replies", ()):
+        texts = _decoded_lists(texts.cast(pl.String))
     if texts.dtype in (pl.List, pl.Array):
         lists = texts.cast(pl.List(texts.dtype.inner))  # type: ignore[attr-defined]
         if (several := lists.list.len() > 1).any():
             raise cells.refusal("prediction", several.arg_true()[0], "has several replies. Give each a row of its own.")
         texts = lists.list.first()
     if texts.dtype.is_nested():
-        raise cells.refusal("prediction", 0, "is no text. Name the part that is, with a dot, as in `reply.content`.")
+        raise cells.refusal("prediction", 0, _NO_TEXT)
     return _as_text(texts) if _may_lack_answers(cells) else _as_text(texts).fill_null("")
+
+
+def _refuse_objects(truth: Cells, models: Sequence[Cells]) -> None:
+    """Replies that are all objects, such as chat messages, cannot be meant as they stand unless a reference is one."""
+    for model in models:
+        are_objects = replies(replace(model, settled=truth.settled)).replace("", None).str.contains(_OBJECT)
+        if are_objects.any() and are_objects.all() and not references(truth).explode().str.contains(_OBJECT).any():
+            raise model.refusal("prediction", are_objects.arg_true()[0], _NO_TEXT)
 
 
 def _may_lack_answers(cells: Cells) -> bool:
@@ -100,23 +114,29 @@ def _raw(cells: Cells, key: Any) -> pl.Series:
     return replace(cells, columns={key: replace(cells.columns[key], extract=None)})[key]
 
 
-def _has_written_lists(truth: Cells, models: Sequence[Cells]) -> bool:
-    """Whether `["a", "b"]` in a column of text stands for two references.
+def _written_lists(truth: Cells, models: Sequence[Cells]) -> dict[str, Any]:
+    """Where `["a", "b"]` in a column of text is a list of texts, and not itself the text.
 
-    It does not where the replies are such lists too. Nor does a stray `[1]` among plain texts.
+    It is itself in a file of lines, and where replies are such lists about as often as the references. So is a stray
+    `[1]` among plain texts. Where every reply is a list of one text, as many APIs return it, the reply is that text.
     """
 
-    def lists(column: pl.Series) -> tuple[pl.Series, float]:
-        """Some of the cells that are lists, and their share of the column."""
+    def lists(column: pl.Series) -> tuple[float, int]:
+        """The share of the cells that are lists, and the length of the longest."""
         column = column.drop_nulls() if column.dtype == pl.String else pl.Series(dtype=pl.String)
-        opened = column.filter(column.str.contains(r"^[\[{]"))
-        some = opened.head(_CELLS_SAMPLED)
-        found = some.filter(pl.Series([_accepted(decode(cell)) is not None for cell in some], dtype=pl.Boolean))
-        return found, len(found) / max(len(some), 1) * len(opened) / max(len(column), 1)
+        opened = column.filter(column.str.contains(r"^[\[{(]"))
+        some = _respelt(opened.head(_CELLS_SAMPLED))
+        found = [own for cell in some if (own := _accepted(decode(cell))) is not None]
+        share = len(found) / max(len(some), 1) * len(opened) / max(len(column), 1)
+        return share * (share == 1 or some.str.contains("^[\\[{].*[\"']").any()), max(map(len, found), default=0)
 
-    given = (lists(_raw(truth, key)) for key in truth.columns)
-    are_lists = any(share == 1 or found.str.contains("[\"']").any() for found, share in given)
-    return are_lists and all(lists(model["prediction"])[1] <= 0.5 for model in models)
+    if truth.spec.read.lines:
+        return {}
+    given = max(lists(_raw(truth, key))[0] for key in truth.columns)
+    replied = {model.name: lists(model["prediction"]) for model in models}
+    listed = [name for name, (share, longest) in replied.items() if share == 1 and (longest == 1 or not given)]
+    is_written = all(share <= given / 2 for name, (share, _) in replied.items() if name not in listed)
+    return {"written_lists": bool(given) and is_written, "listed_replies": listed}
 
 
 def _as_lists(cells: Cells, key: Any, written: bool) -> pl.Series:
@@ -128,14 +148,22 @@ def _as_lists(cells: Cells, key: Any, written: bool) -> pl.Series:
         if None in found:
             reason = "is neither a text nor a list of texts. Name the part that is, with a dot."
             raise cells.refusal(key, found.index(None), reason)
-    elif written and column.dtype == pl.String:
-        cell = pl.first()
-        spelt = pl.when(cell.str.contains(_WITHOUT_COMMAS)).then(cell.str.replace_all(_QUOTED, "$0,")).otherwise(cell)
-        texts = column.to_frame().select(spelt).to_series().to_list()
-        found = [[text] if (own := _accepted(decode(text or ""))) is None else own for text in texts]
-    else:
-        return _as_text(column).reshape((-1, 1)).arr.to_list()
+        return pl.Series(found, dtype=pl.List(pl.String))
+    if written and column.dtype == pl.String:
+        return _decoded_lists(column)
+    return _as_text(column).reshape((-1, 1)).arr.to_list()
+
+
+def _decoded_lists(column: pl.Series) -> pl.Series:
+    found = [[text] if (own := _accepted(decode(text or ""))) is None else own for text in _respelt(column)]
     return pl.Series(found, dtype=pl.List(pl.String))
+
+
+def _respelt(column: pl.Series) -> pl.Series:
+    """With tuples, sets and NumPy's arrays written as lists."""
+    cell = pl.first().str.replace(_TUPLE_OR_SET, "[$1$2]")
+    spelt = pl.when(cell.str.contains(_WITHOUT_COMMAS)).then(cell.str.replace_all(_QUOTED, "$0,")).otherwise(cell)
+    return column.to_frame().select(spelt).to_series()
 
 
 def _accepted(value: Any) -> list[str] | None:
@@ -144,6 +172,8 @@ def _accepted(value: Any) -> list[str] | None:
         value = value["text"]
     if not isinstance(value, list):
         return None
+    if len(value) == 1 and isinstance(value[0], list):
+        return _accepted(value[0])
     items = [item.get("text", item) if isinstance(item, dict) else item for item in value if item is not None]
     if any(isinstance(item, dict | list) for item in items):
         return None

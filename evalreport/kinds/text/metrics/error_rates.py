@@ -33,7 +33,8 @@ class ErrorRate(TextMetric):
         """For each reply, the pair that takes the fewest edits, and their number."""
         corpus = Corpus.of(units, tokenizer := self.tokenizer(units.task))
         edits = units.once((tokenizer, "edits"), lambda: corpus.map(edit_distances))
-        best = corpus.best(edits, -corpus.references.lengths)
+        lengths = corpus.references.lengths
+        best = corpus.best(np.where(lengths, 0, edits), edits, -lengths)  # a blank reference is close to no other reply
         return best, edits[best]
 
     def count(self, units: Units) -> Mapping[str, ArrayLike]:
