@@ -31,6 +31,24 @@ def test_an_unknown_grade_is_refused(run):
         run({"d.csv": "n,passed\n1,pass\n2,maybe\n"}, {}, PASSED)
 
 
+def test_a_list_of_grades_has_one_for_each_sample(run):
+    files = {"d.csv": 'passed,cost\n"[True, False, False]",2\n"[""fail"", ""fail""]",4\n'}
+    found = values(run(files, {}, {"m": {"measures": ["passed", "cost"]}}, ["pass@2", {"sum": {"of": "cost"}}]))
+    assert found == pytest.approx({"pass@2": 1 / 3, "sum": 6})
+    with pytest.raises(RefusedError, match=r"line 2: a value of 'passed' is missing"):
+        run({"d.jsonl": [{"passed": [1, 0]}, {"passed": [0, None]}]}, {}, PASSED)
+
+
+def test_each_model_has_its_samples_in_a_file_of_its_own(run):
+    files = {"a.csv": "q,passed\n1,1\n1,0\n2,0\n2,0\n", "b.csv": "q,passed\n2,1\n1,0\n2,1\n1,1\n1,0\n"}
+    models = PASSED | {"b": PASSED["m"] | {"path": "b.csv"}}
+    assert run(files, {"id": "q"}, models, ["pass@2"]).metrics["value"].to_list() == pytest.approx([0.5, 5 / 6])
+    files["b.csv"] = "q,passed\n1,0\n1,0\n"
+    with pytest.raises(RefusedError, match=r"b.csv lacks '2'"):
+        run(files, {"id": "q"}, models)
+    assert run(files, {"id": "q", "missing": "drop"}, models, ["pass@2"]).metrics["value"].to_list() == [1, 0]
+
+
 def graded(frame, metrics, models=PASSED, top=None, **dataset):
     results = evalreport.evaluate(
         {"datasets": {"d": dataset}, "models": models, "metrics": metrics, **(top or {})}, {"d": frame}

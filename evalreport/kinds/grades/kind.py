@@ -11,10 +11,12 @@ from evalreport.feeds.cells import Cells
 from evalreport.feeds.example import Example
 from evalreport.feeds.kind import Claim, TaskKind
 from evalreport.feeds.lineup import Entrant
+from evalreport.feeds.unit_table import Sources, UnitTable
 
 SUCCESS = re.compile(
     "(is_?)?(pass(ed|es)?|correct|ok|success(ful)?|(re)?solved|acc(uracy)?|exact_match|reward|grade)", re.IGNORECASE
 )
+_KEYS = {"datasets", "path", "read", "by", "measures"}
 
 
 class Grades(TaskKind):
@@ -33,6 +35,15 @@ class Grades(TaskKind):
     def problems(self, entrant: Entrant) -> Iterator[str]:
         if not entrant.spec.measures:
             yield f"{entrant.where()}: model '{entrant.name}' needs `measures`, to name the columns of its grades."
+
+    def unit_table(self, sources: Sources) -> UnitTable | None:
+        models, spec = sources.models.values(), sources.dataset
+        only_grades = all(model.measures and model.given.keys() <= _KEYS for model in models)
+        if not (models and only_grades and (spec.path or sources.frame is not None)):
+            return None
+        from evalreport.kinds.grades.samples import unit_table
+
+        return unit_table(sources)
 
     def truth(self, cells: Cells) -> None:
         return None
