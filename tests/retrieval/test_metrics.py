@@ -108,3 +108,11 @@ def test_catalog_coverage_counts_tied_items_by_their_chance(evaluate, keys, at_1
     metrics = ["catalog_coverage@1", "catalog_coverage@12"]
     results = evaluate(files, TABLE | keys, {"m": {"path": "run.csv", "score": "s"}}, metrics)
     assert values(results) == pytest.approx(dict(zip(metrics, (at_1, at_12), strict=True)))
+
+
+def test_other_tools_ways_to_write_the_cutoff(evaluate):
+    files = {"qrels": as_qrels({"q": {"a": 1}}), "run": as_run({"q": {"b": 2, "a": 1}})}
+    names, gates = ["P_4", "ndcg_cut.1", "recall_at_2", "HitRate@1"], [{"metric": "P.4", "min": 0.3}]
+    results = evaluate(files, {"path": "qrels"}, {"m": {"path": "run"}}, names, gates=gates)
+    assert values(results) == {"precision@4": 0.25, "ndcg@1": 0, "recall@2": 1, "hit_rate@1": 0}
+    assert results.gates["outcome"].to_list() == ["failed"]
