@@ -71,6 +71,7 @@ from .report.charts.periods import banded_lines as banded_lines
 from .report.charts.periods import by_period as by_period
 from .report.section import Section as Section
 from .report.view import View as View
+from .results.digits import format_estimate as format_estimate
 from .results.digits import format_gap as format_gap
 from .results.digits import format_interval as format_interval
 from .results.digits import format_p as format_p

@@ -25,7 +25,7 @@ from evalreport import (
     Values,
     View,
     counted,
-    format_interval,
+    format_estimate,
     format_value,
     listed,
 )
@@ -180,9 +180,7 @@ class Fairness(Analysis):
         ratio = f" The ratio is {format_value(row['ratio'])}." if self.min_ratio and row["ratio"] is not None else ""
         return (
             f"The {row['metric_title']} of {row['model']} is {value} for {row['slice']} against {base} for "
-            f"{row['reference']}, a gap of {format_value(*gap)}"
-            + (f" ({interval})" if (interval := format_interval(*gap)) else "")
-            + f"{sure}.{ratio}{_beside_the_rival(row)}"
+            f"{row['reference']}, a gap of {format_estimate(*gap)}{sure}.{ratio}{_beside_the_rival(row)}"
         )
 
     def summarise(self, rows: Sequence[TableRow]) -> str | None:

@@ -28,7 +28,7 @@ from evalreport import (
     View,
     assess_difference,
     counted,
-    format_interval,
+    format_estimate,
     format_value,
 )
 
@@ -133,8 +133,7 @@ class Importance(Analysis):
             )
         if not (clear := sum(row["low"] is not None and row["low"] > 0 for row in own)):
             return " ".join([f"No single feature matters to {top['model']} beyond noise.", *harmful])
-        estimate = top["value"], top["low"], top["high"]
-        size = f"{format_value(*estimate)} ({format_interval(*estimate)})"
+        size = format_estimate(top["value"], top["low"], top["high"])
         harm = f"shuffling it makes {top['metric_title']} worse by {size}"
         lead = f"{top['model']} relies most on '{top['feature']}': {harm}."
         return " ".join([lead, f"The interval is above zero for {clear} of {counted(len(own), 'feature')}.", *harmful])

@@ -20,12 +20,12 @@ from evalreport.gates.outcome import (
     remedy,
     unjudged_gates,
 )
-from evalreport.gates.sentences import estimate
 from evalreport.metrics.base import Metric
 from evalreport.report import formats
 from evalreport.report.findings.story import story_of
 from evalreport.report.view import View, views_of
 from evalreport.results import Results
+from evalreport.results.digits import format_estimate
 
 _MOST_LINES, _MOST_FINDINGS = 20, 10
 
@@ -67,7 +67,9 @@ def _leaderboard(view: View) -> list[str]:
     for metric in view.definitions:
         rows = [view.overall.get((model, metric.name), {"value": None}) for model in models]
         if len(columns) == 1:
-            columns.append([metric.name, *(estimate(row["value"], row.get("low"), row.get("high")) for row in rows)])
+            columns.append(
+                [metric.name, *(format_estimate(row["value"], row.get("low"), row.get("high")) for row in rows)]
+            )
         elif any(row["value"] is not None for row in rows):
             columns.append([metric.name, *map(formats.value, rows)])
     while len(columns) > 2 and len(max(_aligned(columns), key=len)) > shutil.get_terminal_size((100, 24)).columns:

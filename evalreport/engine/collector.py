@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
-from typing import Any, Protocol, cast
+from typing import Any, ClassVar, Protocol, cast
 
 from evalreport.common.resources import Resources
 from evalreport.config.schema import Config
@@ -53,19 +53,12 @@ class Tallies:
 
 
 class Collector(Protocol):
-    @property
-    def name(self) -> str: ...
+    """The members of a `Section` that the engine uses."""
 
-    @property
-    def kinds(self) -> tuple[str, ...]: ...
+    name: ClassVar[str]
+    kinds: ClassVar[tuple[str, ...]]
+    uses_examples: ClassVar[bool]
 
-    @property
-    def uses_examples(self) -> bool: ...
+    def needs(self, setting: Setting) -> Iterable[tuple[Model, Statistic[Any]]]: ...
 
-    def needs(self, setting: Setting) -> Iterable[tuple[Model, Statistic[Any]]]:
-        """The statistics to count, and for which models."""
-        ...
-
-    def collect(self, setting: Setting, tallies: Tallies) -> Any:
-        """Strict JSON whose size does not grow with the rows, or None when there is nothing to show."""
-        ...
+    def collect(self, setting: Setting, tallies: Tallies) -> Any: ...

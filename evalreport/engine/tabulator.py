@@ -61,7 +61,7 @@ class _Entry(NamedTuple):
     support: Support
 
 
-class _Contest(NamedTuple):
+class _ScopeEntries(NamedTuple):
     """One metric's estimates for all the models in one scope."""
 
     findings: Findings
@@ -92,12 +92,12 @@ class Tabulator:
     def tabulate(self, scopes: Sequence[tuple[Scope, Counted]]) -> list[Findings]:
         """The intervals of a metric are worked out for all the scopes and models together."""
         calculator, task = self.calculator, self.calculator.setup.task
-        opened = [self._opened(*scope) for scope in scopes]
+        blanks = [self._blank_findings(*scope) for scope in scopes]
         estimates = calculator.estimates(scopes)
-        contests: dict[str, list[_Contest]] = {named.name: [] for named in calculator.metrics}
+        by_scope: dict[str, list[_ScopeEntries]] = {named.name: [] for named in calculator.metrics}
         for named in calculator.metrics:
             metric = named.metric
-            for place, (findings, evidences) in enumerate(opened):
+            for place, (findings, evidences) in enumerate(blanks):
                 entries = {}
                 for model, found in estimates[named.name].items():
                     own = found[place].population
@@ -107,13 +107,13 @@ class Tabulator:
                     entries[model] = _Entry(findings, evidence, model, estimate, support)
                 if self.ranked_by is None and findings.scope == EVERYTHING:
                     self._rank(named, {model: entry.estimate for model, entry in entries.items()})
-                contests[named.name].append(_Contest(findings, scopes[place][1], entries))
-            self._add_values(named, [entry for one in contests[named.name] for entry in one.entries.values()])
+                by_scope[named.name].append(_ScopeEntries(findings, scopes[place][1], entries))
+            self._add_values(named, [entry for one in by_scope[named.name] for entry in one.entries.values()])
         for named in calculator.metrics:  # only now is the leader known
-            self._add_comparisons(named, contests[named.name])
-        return [findings for findings, _ in opened]
+            self._add_comparisons(named, by_scope[named.name])
+        return [findings for findings, _ in blanks]
 
-    def _opened(self, scope: Scope, counted: Counted) -> tuple[Findings, dict[bool, Evidence]]:
+    def _blank_findings(self, scope: Scope, counted: Counted) -> tuple[Findings, dict[bool, Evidence]]:
         """Blank findings, and the evidence for the metrics that use the truth and for those that do not."""
         task = self.calculator.setup.task
         views = {True, *(named.metric.uses_truth for named in self.calculator.metrics)}
@@ -201,7 +201,7 @@ class Tabulator:
                 findings.deviations[key] = found.deviations[column].copy()
                 findings.biases[key] = estimate.bias if index == OVERALL else 0
 
-    def _add_comparisons(self, named: Named, contests: Sequence[_Contest]) -> None:
+    def _add_comparisons(self, named: Named, by_scope: Sequence[_ScopeEntries]) -> None:
         """Every model against the reference and the leader. On all the rows, also the best among themselves."""
         task, models = self.calculator.setup.task, [model.name for model in self.calculator.setup.task.models]
         if self.level is None or self.reference not in models:  # an analysis may have put other models in the task
@@ -215,7 +215,7 @@ class Tabulator:
         best = [model for model in self.ranking[1:MODELS_IN_EVERY_PAIR] if model != self.reference]
         further = [pair[::-1] for pair in combinations(best, 2) if self.compares(named, *pair)]
         wanted, pairs = [], []
-        for findings, counted, entries in contests if rivals else ():
+        for findings, counted, entries in by_scope if rivals else ():
             if findings.population_of(named.metric).weight:
                 digests = self.calculator.digests(named, findings.scope, counted)
                 own = [(findings.comparisons, rivals), (findings.pairs, further * (findings.scope == EVERYTHING))]

@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from evalreport.common.arrays import Floats
-from evalreport.engine.inference.differences import RESOLUTION, deciding_units, doubted_part
+from evalreport.engine.inference.differences import RESOLUTION, deciding_units, pseudo_row_shift
 from evalreport.engine.inference.intervals import few_units, standard_error
 from evalreport.engine.inference.student import critical, two_sided_p
 from evalreport.gates.measurements import Measurement
@@ -17,7 +17,7 @@ MISSED = 0.2
 """How often a check misses the drop that it calls detectable."""
 _FEWEST_REPLICATES = 20
 ROUNDING = 1e-12
-_ALIKE_SIZES = 2  # an error is as likely on either night only if neither has many more rows
+_ALIKE_SIZES = 2  # an error is as likely in either run only if neither has many more rows
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Noise:
     error: float
     freedom: float
     method: Literal["paired", "unpaired", "fresh"]
-    """`fresh` is a forecast: the error that a night of new rows would have."""
+    """`fresh` is a forecast: the error that a run on new rows would have."""
     pairing: Pairing | None = None
 
 
@@ -53,7 +53,7 @@ class Drop:
 
 
 @dataclass(frozen=True)
-class Finding:
+class DropTest:
     failed: bool
     p: float | None = None
     detectable: float | None = None
@@ -95,21 +95,21 @@ def _freedom(row: Measurement) -> float:
     return max(row.n - 1 if row.freedom is None else row.freedom, 1)
 
 
-def assess(drops: Sequence[Drop], false_alarms: float) -> list[Finding]:
+def assess(drops: Sequence[Drop], false_alarms: float) -> list[DropTest]:
     """One-sided tests that together raise a false alarm at most `false_alarms` of the time.
 
     Each is a t test whose p is never below what the rows that make up the drop can support.
     """
-    findings = [Finding(drop.size > drop.allowed + ROUNDING) for drop in drops]
+    tests = [DropTest(drop.size > drop.allowed + ROUNDING) for drop in drops]
     noisy = {i: drop.noise for i, drop in enumerate(drops) if drop.noise and drop.noise.error > 0}
     if not noisy:
-        return findings
+        return tests
     error = np.array([noise.error for noise in noisy.values()])
     freedom = np.array([noise.freedom for noise in noisy.values()])
     allowed = np.array([drops[i].allowed for i in noisy])
     excess = np.array([drops[i].size for i in noisy]) - allowed
-    doubted, deciding = np.array([_thinness(drops[i], noise.pairing) for i, noise in noisy.items()]).T
-    t = (excess - doubted) / error
+    shift, deciding = np.array([_shift_and_deciding_units(drops[i], noise.pairing) for i, noise in noisy.items()]).T
+    t = (excess - shift) / error
     tail = two_sided_p(t, freedom) / 2
     p = np.where(t > 0, tail, 1 - tail)
     share = false_alarms * _shares([drops[i].overall for i in noisy])
@@ -117,21 +117,21 @@ def assess(drops: Sequence[Drop], false_alarms: float) -> list[Finding]:
     detectable = allowed + np.maximum(reach * error, excess.clip(0) / deciding * np.ceil(-np.log2(share)))
     supported = np.maximum(p, 2**-deciding)
     for at, i in enumerate(noisy):
-        looks_real = findings[i].failed and bool(p[at] < share[at])
+        looks_real = tests[i].failed and bool(p[at] < share[at])
         is_real = looks_real and bool(supported[at] < share[at])
-        findings[i] = Finding(is_real, float(supported[at]), float(detectable[at]), looks_real and not is_real)
-    return findings
+        tests[i] = DropTest(is_real, float(supported[at]), float(detectable[at]), looks_real and not is_real)
+    return tests
 
 
-def _thinness(drop: Drop, pairing: Pairing | None) -> tuple[float, float]:
-    """The part of a drop that imagined rows put in doubt, and how many units make up what is not allowed."""
+def _shift_and_deciding_units(drop: Drop, pairing: Pairing | None) -> tuple[float, float]:
+    """How much of a drop the pseudo-rows take away, and how many units make up the part that is not allowed."""
     if pairing is None or drop.size <= drop.allowed:
         return 0, math.inf
     difference, deviations = np.array([pairing.difference]), pairing.deviations[:, None]
-    doubted = float(doubted_part(difference, deviations)[0])
+    shift = float(pseudo_row_shift(difference, deviations)[0])
     if pairing.units is None:
-        return doubted, math.inf
-    return doubted, float(deciding_units(difference, deviations, pairing.seed, pairing.units, drop.allowed)[0])
+        return shift, math.inf
+    return shift, float(deciding_units(difference, deviations, pairing.seed, pairing.units, drop.allowed)[0])
 
 
 def _shares(overall: list[bool]) -> np.ndarray:

@@ -12,7 +12,7 @@ from evalreport.gates import sentences
 from evalreport.gates.changes import changes_since
 from evalreport.gates.checks import Check, checks_of
 from evalreport.gates.data_checks import freshness_checks, unless_rows_were_lost
-from evalreport.gates.drops import ROUNDING, Drop, Finding, assess, noise_between, noise_of_fresh_rows
+from evalreport.gates.drops import ROUNDING, Drop, DropTest, assess, noise_between, noise_of_fresh_rows
 from evalreport.gates.flags import flag_checks, share_of_false_alarms
 from evalreport.gates.measurements import periods_of
 from evalreport.gates.selection import Identify, select_gates
@@ -46,8 +46,8 @@ def judge(
     ]
     drops = {at: drop for at, check in enumerate(checks) if (drop := _drop(check))}
     false_alarms = (config.uncertainty or Uncertainty()).false_alarms * share_of_false_alarms(config)
-    findings = dict(zip(drops, assess(list(drops.values()), false_alarms), strict=True))
-    rows = [_row(check, drops.get(at), findings.get(at), remedy) for at, check in enumerate(checks)]
+    tests = dict(zip(drops, assess(list(drops.values()), false_alarms), strict=True))
+    rows = [_row(check, drops.get(at), tests.get(at), remedy) for at, check in enumerate(checks)]
     warnings = list(_warnings(checks, rows, remedy))
     rows += [*flag_checks(results, config, false_alarms), *freshness_checks(results, len(config.gates))]
     warnings += _name_newer_periods(rows, results, config)
@@ -89,7 +89,7 @@ def _drop(check: Check) -> Drop | None:
     if allowed is None:
         return None
     if check.obstacle == "first":
-        # Nothing to compare with yet, but a first night can already say what later ones will detect.
+        # Nothing to compare with yet, but a first run can already say what later ones will detect.
         return Drop(0, allowed, noise_of_fresh_rows(row), check.overall)
     if check.obstacle or reference is None or reference.value is None or row.value is None:
         return None
@@ -97,7 +97,7 @@ def _drop(check: Check) -> Drop | None:
     return Drop(sign * (reference.value - row.value), allowed, noise_between(row, reference), check.overall)
 
 
-def _row(check: Check, drop: Drop | None, finding: Finding | None, remedy: str) -> dict[str, Any]:
+def _row(check: Check, drop: Drop | None, test: DropTest | None, remedy: str) -> dict[str, Any]:
     gate, row = check.gate, check.row
     value = None if check.obstacle == "vanished" else row.value
     reference = check.reference.value if check.reference else None
@@ -105,16 +105,16 @@ def _row(check: Check, drop: Drop | None, finding: Finding | None, remedy: str) 
     if check.obstacle or value is None:
         failed = check.obstacle == "incomparable" or (check.obstacle in ("undefined", "vanished") and check.overall)
         message = sentences.obstacle(check)
-    elif drop and finding and reference is not None:
-        failed, compared = finding.failed, {"drop": drop.size + 0.0, "p": finding.p}
-        message = sentences.comparison(check, drop, finding, (value, reference))
+    elif drop and test and reference is not None:
+        failed, compared = test.failed, {"drop": drop.size + 0.0, "p": test.p}
+        message = sentences.comparison(check, drop, test, (value, reference))
     else:
         failed, message = _outside(value, gate.spec.min, gate.spec.max), sentences.limit(check, value)
     against_a_run = gate.spec.max_drop is not None and isinstance(gate.spec.against, str)
     advice = remedy if failed and against_a_run and check.obstacle in ("incomparable", "vanished") else ""
-    if drop and finding:
-        advice = sentences.sensitivity(drop, finding)
-        compared["detectable"] = finding.detectable
+    if drop and test:
+        advice = sentences.sensitivity(drop, test)
+        compared["detectable"] = test.detectable
     return compared | {
         "dataset": row.place.dataset,
         "model": row.place.model,
@@ -127,7 +127,7 @@ def _row(check: Check, drop: Drop | None, finding: Finding | None, remedy: str) 
         "gate": gate.number,
         "rule": sentences.rule(gate),
         "severity": gate.spec.severity,
-        "outcome": check.obstacle or ("failed" if failed else "small" if finding and finding.too_few else "passed"),
+        "outcome": check.obstacle or ("failed" if failed else "small" if test and test.too_few else "passed"),
         "value": value,
         "reference": reference,
         "key": row.key,
@@ -146,7 +146,7 @@ def _outside(value: float, lowest: float | None, highest: float | None) -> bool:
 
 
 def _warnings(checks: list[Check], rows: list[dict[str, Any]], remedy: str) -> Iterator[str]:
-    """A gate that has quietly stopped guarding something is worth a warning every night."""
+    """A gate that has quietly stopped guarding something is worth a warning in every run."""
     for check, row in zip(checks, rows, strict=True):
         if check.overall and check.obstacle == "new":
             yield f"{row['message']} {remedy}".rstrip()

@@ -1,14 +1,9 @@
 """Gates and their outcomes in plain words."""
 
 from evalreport.gates.checks import Check
-from evalreport.gates.drops import ROUNDING, Drop, Finding
+from evalreport.gates.drops import ROUNDING, Drop, DropTest
 from evalreport.gates.selection import EVERY_CLASS, Gate, reference_dataset, rival_of
-from evalreport.results.digits import format_interval, format_pair, format_value
-
-
-def estimate(value: float | None, low: float | None, high: float | None) -> str:
-    interval = format_interval(value, low, high)
-    return format_value(value, low, high) + (f" ({interval})" if interval else "")
+from evalreport.results.digits import format_pair, format_value
 
 
 def reference_of(gate: Gate) -> str:
@@ -82,7 +77,7 @@ def limit(check: Check, value: float) -> str:
     return f"{_subject(check)} is {format_pair(value, bound)[0]}{check.detail}, {words} of {bound:.12g}."
 
 
-def comparison(check: Check, drop: Drop, finding: Finding, values: tuple[float, float]) -> str:
+def comparison(check: Check, drop: Drop, test: DropTest, values: tuple[float, float]) -> str:
     now, then = format_pair(*values)
     reference = reference_of(check.gate)
     if abs(drop.size) <= ROUNDING * abs(values[0]):
@@ -91,22 +86,22 @@ def comparison(check: Check, drop: Drop, finding: Finding, values: tuple[float, 
     words = f"{_subject(check)} is {now}, {format_value(abs(drop.size))} {direction} than {reference} ({then})"
     if drop.size < 0:
         return f"{words}."
-    if drop.size <= drop.allowed or (finding.p is None and not finding.failed):
+    if drop.size <= drop.allowed or (test.p is None and not test.failed):
         return f"{words}, within the allowed {drop.allowed:.12g}."
-    if finding.p is None:
+    if test.p is None:
         return f"{words}, more than the allowed {drop.allowed:.12g}. It has no interval, so this may be noise."
-    if finding.too_few:
+    if test.too_few:
         few = f"Too few {check.row.noun} or groups"
         return f"{words}. {few} make up that drop to tell it from chance, so it is not judged."
-    if not finding.failed:
+    if not test.failed:
         return f"{words}, which noise can explain."
     beyond = f"past the allowed {drop.allowed:.12g} by " if drop.allowed else ""
     return f"{words}, {beyond}more than noise can explain."
 
 
-def sensitivity(drop: Drop, finding: Finding) -> str:
+def sensitivity(drop: Drop, test: DropTest) -> str:
     """A sentence on how small a drop the check could detect."""
-    if drop.noise is None or finding.detectable is None:
+    if drop.noise is None or test.detectable is None:
         return ""
     rows = "On new rows, this" if drop.noise.method == "fresh" else "This"
-    return f"{rows} much data can detect a drop of about {format_value(finding.detectable)}."
+    return f"{rows} much data can detect a drop of about {format_value(test.detectable)}."

@@ -76,7 +76,7 @@ class RunLifecycle:
         return replace(results, warnings=(*results.warnings, *lost), lost_alerts=len(lost))
 
     def fail(self, error: BaseException) -> None:
-        """A night that ends early must not leave yesterday's green looking current."""
+        """Shows that the run ended early, so that the last run's status does not look current."""
         refused = isinstance(error, RefusedError)
         message = str(error) if refused else describe(error)
         if self.config:

@@ -28,22 +28,22 @@ def publish(
     results: Results,
     config: Config,
     identify: Identify,
-    night: RunLifecycle,
+    lifecycle: RunLifecycle,
     templates: Path | None,
     given: Results | None,
 ) -> Results:
     """Judge a run against its history or the `given` run, save it, and bring the report and the site up to date."""
-    out, pages = night.out, Pages(templates)
+    out, pages = lifecycle.out, Pages(templates)
     select_gates(results, config, identify)  # refuses before the lock has made any folder
     with site.locked(out):
-        night.check_folder(config)  # again, since another run may have taken it meanwhile
-        history = History(night.report)
+        lifecycle.check_folder(config)  # again, since another run may have taken it meanwhile
+        history = History(lifecycle.report)
         earlier = earlier_runs(history, config, given)
         run = history.next_run(results.provenance.started)
-        remedy = "" if given else remedy_for(config, out, night.overrides, run)
+        remedy = "" if given else remedy_for(config, out, lifecycle.overrides, run)
         results = with_earlier_values(judge(results, config, identify, earlier, remedy, given), earlier, remedy)
         warnings = [*history.warnings, *(given_warnings(given, results) if given else ())]
-        warnings += alert_problems(config) if night.notify else ()
+        warnings += alert_problems(config) if lifecycle.notify else ()
         if site.is_foreign(out):
             warnings.append("The output folder has an index.html of its own, so no list of reports is written.")
         results = pages.checked(replace(results, run=run, warnings=(*results.warnings, *warnings)))
@@ -55,11 +55,11 @@ def publish(
             and standing(results) in ("passed", "warned")
         ):
             results = replace(results, recovered_from=last.run)
-        attempts = [attempt for attempt in past_attempts(history.folder) if attempt != night.mark]
+        attempts = [attempt for attempt in past_attempts(history.folder) if attempt != lifecycle.mark]
         _save(results, config, history, attempts, pages, given)
         remembered_templates(history.folder).write([pages.templates])
         note_source(history.folder, config.file)
-        note_attempt(history.folder, None, instead_of=night.mark)
+        note_attempt(history.folder, None, instead_of=lifecycle.mark)
         site.update_site(out, pages)
     return results
 
@@ -69,7 +69,7 @@ def _save(
 ) -> None:
     run = str(results.run)
     with staging(history.folder) as stage:
-        library = share_library(stage, pages)
+        library = share_library(stage)
         saved = stage.path(f"runs/{run}")
         saved.mkdir()
         write_results(results, saved)
@@ -86,7 +86,7 @@ def _save(
 
 
 def _spared(history: History, config: Config) -> set[str | None]:
-    """The runs that tomorrow's gates will compare with."""
+    """The runs that the next run's gates will compare with."""
     passed = [entry.run for entry in history.entries if entry.status == "passed"]
     needs_previous = any(gate.against == "previous" for gate in config.gates)
     if history.baseline_run() is None and (history.folder / BASELINE).exists():

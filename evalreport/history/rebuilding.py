@@ -16,6 +16,7 @@ from evalreport.history.saved.notes import past_attempts
 from evalreport.history.saved.runs import History
 from evalreport.history.saved.staging import Staging, staging
 from evalreport.history.saved.timeline import Attempt, Timeline
+from evalreport.report.charts.library import chart_library
 from evalreport.results.results import Results
 from evalreport.results.storage import read_results
 
@@ -60,7 +61,7 @@ def _as_last_drawn(report: Path, pages: Pages) -> Pages:
 
 def _report(history: History, pages: Pages, only: str | None) -> list[str]:
     with staging(history.folder) as stage:
-        library = share_library(stage, pages)
+        library = share_library(stage)
     newest = None
     for run in [only] if only else [entry.run for entry in history.entries]:
         if results := history.open(run):
@@ -111,9 +112,9 @@ def redraw_latest(history: History, pages: Pages) -> None:
             return
 
 
-def share_library(stage: Staging, pages: Pages) -> str:
+def share_library(stage: Staging) -> str:
     """The library's address from a run's page. Each version has its own name, so old pages keep theirs."""
-    script = pages.library().encode()
+    script = chart_library().encode()
     name = f"assets/charts-{zlib.crc32(script):08x}.js"
     if not (stage.folder / name).is_file() or (stage.folder / name).stat().st_size != len(script):
         stage.path(name).write_bytes(script)

@@ -68,7 +68,7 @@ def _entries(report: Path) -> Sequence[Entry]:
     if entries := Index.read(report).entries:
         return entries
     history = History(report)
-    if history.entries:  # saved, so that no later night has to open every run of this report again
+    if history.entries:  # saved, so that no later run has to open every run of this report again
         with staging(report) as stage:
             stage.write(INDEX, history.index_text())
     return history.entries

@@ -64,6 +64,12 @@ def format_interval(value: float | None, low: float | None, high: float | None) 
     return f"{_fixed(low, places)} to {_fixed(high, places)}"
 
 
+def format_estimate(value: float | None, low: float | None, high: float | None) -> str:
+    """`0.91 (0.89 to 0.93)`, or just the value without an interval."""
+    interval = format_interval(value, low, high)
+    return format_value(value, low, high) + (f" ({interval})" if interval else "")
+
+
 def format_p(p: float | None) -> str:
     if p is None:
         return UNDEFINED

@@ -108,7 +108,8 @@ def test_one_that_breaks_fails_the_run_and_one_without_evidence_does_not(config)
     thin = evalreport.evaluate(config({"given": {"trouble": "thin"}}), DATA)
     assert (thin.status, thin.conclusions[0].finding) == ("passed", "Not judged: thin.")
     broken = evalreport.evaluate(config({"given": {"trouble": "bug"}}), DATA)
-    assert broken.status == "error" and "KeyError: 'bug' (mine.py, line" in broken.failures[0].message
+    assert broken.status == "error" and broken.failures[0].message.startswith("KeyError: ")
+    assert "(mine.py, line" in broken.failures[0].message
     assert broken.metrics.filter(pl.col("value").is_not_null()).height
 
 

@@ -30,12 +30,12 @@ from evalreport import (
     banded_lines,
     by_period,
     counted,
-    format_interval,
+    format_estimate,
     format_value,
     holm_adjusted,
 )
 from evalreport.analyses.estimate.calibrating import Calibrator
-from evalreport.analyses.estimate.expected_labels import Imagined
+from evalreport.analyses.estimate.expected_labels import ExpectedLabels
 
 _SAMPLE = RandomRows(100_000)
 _SCORES = Histograms("outputs", ranges=20)
@@ -47,21 +47,21 @@ _NUMBERS = ("value", "low", "high", "reference_value", "p", "actual", "expected"
 
 
 @dataclass(frozen=True)
-class _Lesson:
+class _ModelReference:
     """What the reference says of one model."""
 
     calibrator: Calibrator
     scores: tuple[str, Histogram]
     values: Mapping[str, Values]
     """By metric."""
-    thinning: float
+    sampling_factor: float
     """How many times as many labelled rows the reference has as the calibrator saw."""
 
 
 @dataclass(frozen=True)
 class _Reference:
     metrics: Mapping[str, Metric]
-    lessons: Mapping[str, _Lesson]
+    models: Mapping[str, _ModelReference]
 
 
 @dataclass(frozen=True)
@@ -125,8 +125,8 @@ class PerformanceEstimate(Analysis):
         if study.learned is None:
             raise UndefinedError(f"{self.reference} has no classifier to learn from")
         for model in _scored(study):
-            if lesson := study.learned.lessons.get(model.name):
-                yield Need(model, _on_bins_of(lesson))
+            if fitted := study.learned.models.get(model.name):
+                yield Need(model, _scores_in_reference_bins(fitted))
                 yield from _needs(study, model, study.learned.metrics) if study.task.labelled_rows else ()
 
     def _metrics(self, study: Study) -> dict[str, Metric]:
@@ -143,17 +143,17 @@ class PerformanceEstimate(Analysis):
         return fit
 
     def learn(self, study: Study, gathered: Gathered) -> _Reference:
-        metrics, lessons, sample = self._metrics(study), {}, gathered.tally(None, _SAMPLE)
+        metrics, models, sample = self._metrics(study), {}, gathered.tally(None, _SAMPLE)
         for model in _scored(study) if len(study.task.classes) <= _MOST_CLASSES else ():
             outputs = gathered.tally(model, _SCORES)
             assert sample and outputs
-            lessons[model.name] = _Lesson(
+            models[model.name] = _ModelReference(
                 Calibrator.fit(sample.rows, model),
                 next(one for one in outputs.by_name.items() if one[0].endswith("score")),
                 {name: gathered.values(model, metric) for name, metric in metrics.items()},
                 study.task.labelled_rows / len(sample.rows),
             )
-        return _Reference(metrics, lessons)
+        return _Reference(metrics, models)
 
     def conclude(self, study: Study, gathered: Gathered) -> Iterator[TableRow]:
         by_model = []
@@ -161,7 +161,7 @@ class PerformanceEstimate(Analysis):
             try:
                 if model.scores == "none":
                     raise UndefinedError("the model has no scores, and an estimate is made from them")
-                if model.name not in study.learned.lessons:
+                if model.name not in study.learned.models:
                     raise UndefinedError(f"the model has no scores on {self.reference}")
                 by_model.append(list(_estimates(study, gathered, model, study.learned)))
             except UndefinedError as reason:
@@ -177,8 +177,8 @@ class PerformanceEstimate(Analysis):
         place = f"on {row['dataset']}" + (f" ({row['slice']})" if row["slice"] else "")
         bounds = row["value"], row["low"], row["high"]
         return (
-            f"The {row['metric_title']} of {row['model']} {place} is estimated at {format_value(*bounds)} "
-            f"({format_interval(*bounds)}), {'which is clearly worse than' if row['flagged'] else 'against'} "
+            f"The {row['metric_title']} of {row['model']} {place} is estimated at {format_estimate(*bounds)}, "
+            f"{'which is clearly worse than' if row['flagged'] else 'against'} "
             f"{format_value(row['reference_value'], *bounds[1:])} on {self.reference}."
         )
 
@@ -252,34 +252,34 @@ def _needs(study: Study, model: Model, metrics: Mapping[str, Metric]) -> list[Ne
     return [Need(model, metric, slicing) for metric in metrics.values() for slicing in _slicings(study)]
 
 
-def _on_bins_of(lesson: _Lesson) -> Histograms:
-    name, histogram = lesson.scores
+def _scores_in_reference_bins(fitted: _ModelReference) -> Histograms:
+    name, histogram = fitted.scores
     return Histograms("outputs", "period", ((name, histogram.bins),))
 
 
-def _measured(study: Study, imagined: Imagined, metrics: Mapping[str, Metric]) -> dict[str, _Series]:
-    other = imagined.study(study)
-    gathered = other.gather(_needs(other, imagined.model, metrics))
-    return {name: _Series.of(other, gathered, imagined.model, metric) for name, metric in metrics.items()}
+def _measured(study: Study, expected: ExpectedLabels, metrics: Mapping[str, Metric]) -> dict[str, _Series]:
+    other = expected.study(study)
+    gathered = other.gather(_needs(other, expected.model, metrics))
+    return {name: _Series.of(other, gathered, expected.model, metric) for name, metric in metrics.items()}
 
 
-def _stretch(reference: Distribution, current: Distribution) -> float:
+def _variance_factor(reference: Distribution, current: Distribution) -> float:
     """How many times the calibration's variance grows when rows move to scores of which the reference has few."""
     known = reference.shares.clip(0.5 / reference.rows.sum())
     return max(1.0, float((np.square(current.shares) / known).sum() - len(known) / current.rows.sum()))
 
 
 def _estimates(study: Study, gathered: Gathered, model: Model, reference: _Reference) -> Iterator[TableRow]:
-    """An interval allows for the luck of the labels to come, and for that of the reference's own."""
+    """An interval allows for the sampling error of the labels to come, and for that of the reference's labels."""
     from scipy.special import stdtr, stdtrit
 
-    task, lesson, metrics, periods = study.task, reference.lessons[model.name], reference.metrics, _periods(study)
-    lesson.calibrator.check(task, model)
-    scores = gathered.tally(model, _on_bins_of(lesson))
+    task, fitted, metrics, periods = study.task, reference.models[model.name], reference.metrics, _periods(study)
+    fitted.calibrator.check(task, model)
+    scores = gathered.tally(model, _scores_in_reference_bins(fitted))
     assert scores
-    now, before = scores.by_name[lesson.scores[0]], lesson.scores[1].of()
-    stretch = np.array([_stretch(before, now.of(part)) for part in (None, *periods.values())])
-    drawing = Imagined(model, lesson.calibrator, True, any(metric.columns() for metric in metrics.values()))
+    now, before = scores.by_name[fitted.scores[0]], fitted.scores[1].of()
+    variance_factor = np.array([_variance_factor(before, now.of(part)) for part in (None, *periods.values())])
+    drawing = ExpectedLabels(model, fitted.calibrator, True, any(metric.columns() for metric in metrics.values()))
     is_exact = task.positive is not None or task.rows * len(task.classes) ** 2 <= _MOST_COPIED_SCORES
     drawn = _measured(study, drawing, metrics)
     weighing = replace(drawing, drawn=not is_exact)
@@ -288,8 +288,8 @@ def _estimates(study: Study, gathered: Gathered, model: Model, reference: _Refer
         on_labelled = _measured(study, replace(weighing, labelled_only=True), metrics)
     luck = 1 if is_exact else 2
     for name, metric in metrics.items():
-        known, value, noise = lesson.values[name], expected[name].value, drawn[name]
-        calibration = known.error**2 * stretch * lesson.thinning
+        known, value, noise = fitted.values[name], expected[name].value, drawn[name]
+        calibration = known.error**2 * variance_factor * fitted.sampling_factor
         error, freedom = np.sqrt(luck * noise.error**2 + calibration), np.minimum(noise.freedom, known.freedom).clip(1)
         margin = stdtrit(freedom, (1 + (study.level or 0)) / 2) * error
         low, high = (value - margin).clip(*metric.bounds), (value + margin).clip(*metric.bounds)

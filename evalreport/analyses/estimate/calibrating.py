@@ -81,7 +81,7 @@ class Calibrator:
         task = rows.task
         weight = np.ones(len(rows)) if rows.weight is None else rows.weight / rows.weight.mean()
         curves = {
-            task.classes[index]: _Curve.fit(*_said(rows, model, index), np.asarray(rows.truth == index), weight)
+            task.classes[index]: _Curve.fit(*_inputs(rows, model, index), np.asarray(rows.truth == index), weight)
             for index in (range(len(task.classes)) if task.positive is None else [task.positive])
         }
         return Calibrator(model, None if task.positive is None else task.classes[task.positive], curves)
@@ -101,16 +101,16 @@ class Calibrator:
         """Classes by rows. Each row's add up to 1."""
         task, labels = batch.task, batch.predictions[model.name].labels
         if task.positive is not None:
-            chance = self.curves[str(self.positive)](*_said(batch, model, task.positive))
+            chance = self.curves[str(self.positive)](*_inputs(batch, model, task.positive))
             return np.array([1 - chance, chance] if task.positive else [chance, 1 - chance])
-        chances = np.array([self.curves[name](*_said(batch, model, at)) for at, name in enumerate(task.classes)])
+        chances = np.array([self.curves[name](*_inputs(batch, model, at)) for at, name in enumerate(task.classes)])
         # The chosen class keeps its chance, so that accuracy is estimated without bias. The others share the rest.
         chosen = np.arange(len(chances))[:, None] == labels
         kept, others = chances * chosen, chances * ~chosen
         return np.asarray(kept + others * (1 - kept.sum(0)) / others.sum(0))
 
 
-def _said(batch: Batch, model: Model, index: int) -> tuple[Floats, Floats]:
+def _inputs(batch: Batch, model: Model, index: int) -> tuple[Floats, Floats]:
     """A class's score, as log-odds if it is a probability, and whether the model chose the class."""
     given = batch.predictions[model.name]
     assert given.scores is not None

@@ -11,8 +11,8 @@ _REPLICATES = 400  # only their spread is used, which takes fewer than their per
 
 
 @dataclass(frozen=True)
-class Imagined:
-    """Turns a batch into one with imagined labels. It is sent to workers."""
+class ExpectedLabels:
+    """Turns a batch into one with the labels that the calibrator expects. It is sent to workers."""
 
     model: Model
     calibrator: Calibrator
@@ -25,7 +25,7 @@ class Imagined:
         task = study.task
         changes = {"models": (self.model,), "target": task.target or "estimate", "pending": 0}
         task = task.model_copy(update=changes | ({} if self.drawn else {"weight": "chance"}))
-        return study.transformed(task, self, _REPLICATES * self.drawn)  # only drawn labels have luck to measure
+        return study.transformed(task, self, _REPLICATES * self.drawn)  # only drawn labels vary by chance
 
     def __call__(self, batch: Batch) -> Batch:
         batch = replace(
@@ -38,10 +38,10 @@ class Imagined:
         chances = self.calibrator.chances(batch, self.model)
         classes, rows = chances.shape
         if self.drawn:
-            # A group shares its luck, since its real labels may well go together.
+            # A group's rows share one draw, since their real labels may well be correlated.
             unit = batch.row_hash if batch.group_hash is None else batch.group_hash
-            luck = ((unit >> np.uint64(12)) + 0.5) / 2.0**52
-            return replace(batch, truth=(chances.cumsum(0)[:-1] < luck).sum(0))
+            draw = ((unit >> np.uint64(12)) + 0.5) / 2.0**52
+            return replace(batch, truth=(chances.cumsum(0)[:-1] < draw).sum(0))
         weight = chances if batch.weight is None else chances * batch.weight
         copies = batch.take(np.tile(np.arange(rows), classes))
         return replace(copies, truth=np.repeat(np.arange(classes), rows), weight=weight.ravel())

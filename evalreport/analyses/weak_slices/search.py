@@ -15,7 +15,7 @@ MOST_SEGMENTS = 5
 MOST_PAIRED_COLUMNS = 24
 _FINE_STEPS = 100
 _KEPT_SHARE_OF_LOSSES = 0.99
-# A score is a squared z. Each choice that the search is free to make must earn its keep, as in Schwarz's criterion.
+# A score is a squared z. Each choice that the search makes is charged a penalty, as in Schwarz's criterion.
 _PRICE_OF_AN_EDGE = 4.0
 
 Segment = tuple[Condition, ...]

@@ -27,6 +27,7 @@ class Assignment:
     datasets: Sequence[str]
     """Those that it concludes on, which the reference is not."""
     where: str
+    config: Config
     read_by_metrics: Sequence[str] = ()
     supplied: dict[str, Supplied] = field(default_factory=dict)
     """By dataset, the reference included."""
@@ -112,4 +113,4 @@ def _assignment(config: Config, spec: AnalysisSpec, metrics: Sequence[Named], wh
     if not datasets:
         lacking = f"the model '{entry}' is not" if entry else "no model is"
         raise RefusedError(f"{lacking} evaluated on the datasets that '{spec.name}' is about.")
-    return Assignment(spec.alias or spec.name, analysis, inputs, spec.model, datasets, where, columns)
+    return Assignment(spec.alias or spec.name, analysis, inputs, spec.model, datasets, where, config, columns)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from evalreport.common.errors import RefusedError, UndefinedError
+from evalreport.common.errors import RefusedError, UndefinedError, describe
 from evalreport.common.options import plain
 from evalreport.common.plugins import describe_in
 from evalreport.core.task import Task
@@ -15,6 +15,7 @@ from evalreport.engine.analysing.agenda import Assignment
 from evalreport.engine.analysing.gaps import holm_adjusted
 from evalreport.engine.analysing.gathering import Gathered, Need
 from evalreport.engine.analysing.study import Study
+from evalreport.models.failures import publishable
 from evalreport.results.records import Conclusion, Failure
 from evalreport.results.tables import ANALYSIS, TableRow
 
@@ -74,7 +75,8 @@ class Attempt:
         except RefusedError as refusal:
             raise RefusedError(*(f"{self.assignment.where}: {one}" for one in refusal.problems)) from refusal
         except Exception as error:
-            message = describe_in(type(self.assignment.analysis).__module__, error)
+            shown = publishable(self.assignment.config, describe(error))
+            message = describe_in(type(self.assignment.analysis).__module__, error).replace(describe(error), shown)
             self.obstacle, self.rows = f"the analysis failed: {message}", []
             self.failures.append(
                 Failure(what="analysis", name=self.assignment.name, dataset=self.task.dataset, message=message)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any, cast
 
 from evalreport.core.task import Model, Slicing, Task
-from evalreport.engine.analysing.rest import Pooler
+from evalreport.engine.analysing.rest import RestEstimator
 from evalreport.engine.analysing.values import Measured, Values
 from evalreport.engine.counting.counter import Counted, Request
 from evalreport.engine.counting.scopes import EVERYTHING, Scope, parts_of, scopes_of
@@ -36,7 +36,7 @@ class Gathered:
         self._task = task
         self._tallies: dict[Request, Any] = {}
         self._measured: dict[tuple[Scope, str, str], Measured] = {}
-        self._poolers: dict[int | None, Pooler] = {}
+        self._rest: dict[int | None, RestEstimator] = {}
         self._scopes: dict[int | None, list[Scope]] = defaultdict(list)
         for scope in scopes_of(task):
             self._scopes[scope.slicing].append(scope)
@@ -56,8 +56,8 @@ class Gathered:
         """The metric on each slice with its interval and replicates, or as one entry on all the rows."""
         scopes, identity = self._scopes_of(slicing), metric.identity
         found = [self._measured.get((scope, model.name, identity)) for scope in scopes]
-        pooler = self._poolers.get(scopes[0].slicing) if scopes else None
-        rests = pooler.values.get((model.name, identity)) if pooler else None
+        estimator = self._rest.get(scopes[0].slicing) if scopes else None
+        rests = estimator.values.get((model.name, identity)) if estimator else None
         return Values.of(metric, self._task, [scope.label for scope in scopes], found, rests)
 
     def _scopes_of(self, slicing: Slicing | None) -> list[Scope]:
@@ -91,16 +91,16 @@ class Gatherer(Gathered):
             elif scopes and not (scopes[0].slicing in shown and need.what.identity in known):
                 further[scopes[0].slicing][need.what.identity] = need.what
         self._tabulators = {slicing: _for_metrics(tabulator, metrics) for slicing, metrics in further.items()}
-        self._poolers = {at: Pooler(tabulator.calculator, at, own.values(), resident) for at, own in pooled.items()}
+        self._rest = {at: RestEstimator(tabulator.calculator, at, own.values(), resident) for at, own in pooled.items()}
 
     def further(self, scopes: Sequence[Scope]) -> dict[Scope, list[Request]]:
         """What a pass over these scopes must also count, for the rests of its slices."""
-        return {scope: own for pooler in self._poolers.values() for scope, own in pooler.requests(scopes).items()}
+        return {scope: own for estimator in self._rest.values() for scope, own in estimator.requests(scopes).items()}
 
     def pool(self, counted: dict[Scope, Counted]) -> None:
         """Works out the rests of one pass's slices, and takes out what `further` added to it."""
-        for pooler in self._poolers.values():
-            pooler.take(counted)
+        for estimator in self._rest.values():
+            estimator.take(counted)
         for scope in [scope for scope in counted if scope.outside is not None]:
             del counted[scope]
 

@@ -21,22 +21,22 @@ _BYTES_AT_ONCE, _RESTS_AT_ONCE = 1 << 22, 64
 _Tallies = list[Any]
 
 
-class Pooler:
-    """The rests of one slicing's slices. They get values but no replicates, which would double a run's time."""
+class RestEstimator:
+    """For each slice of a slicing, the metrics on all the other rows. Replicates would double a run's time."""
 
     def __init__(self, calculator: Calculator, slicing: int, metrics: Iterable[Metric], resident: bool) -> None:
         self._slicing, task = slicing, calculator.setup.task
         self._slices = len(task.slicings[slicing].labels)
         added, recounted = list[Named](), list[Named]()
         for metric in metrics:
-            if (way := self._way(metric, calculator, resident)) is not None:
-                (added if way == "add" else recounted).append(Named(metric.identity, metric))
+            if (method := self._method(metric, calculator, resident)) is not None:
+                (added if method == "add" else recounted).append(Named(metric.identity, metric))
         self._added = replace(calculator, metrics=added, replicates=0, failures={})
         self._recounted = replace(calculator, metrics=recounted, replicates=0, failures={})
         self.values: dict[tuple[str, str], dict[int, float]] = defaultdict(dict)
         """By model and the metric's identity, the rest of each slice."""
 
-    def _way(self, metric: Metric, calculator: Calculator, resident: bool) -> str | None:
+    def _method(self, metric: Metric, calculator: Calculator, resident: bool) -> str | None:
         task = calculator.setup.task
         if self._slices <= 2 or ranks_scores(metric) or "features" in metric.needs:
             return None  # the rest of one of two slices is the other

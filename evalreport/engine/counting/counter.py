@@ -12,7 +12,7 @@ from evalreport.common.resources import Resources
 from evalreport.common.threads import in_threads, single_threaded_blas
 from evalreport.core.batch import Feed, Partition
 from evalreport.core.task import Model, Task
-from evalreport.engine.counting.scopes import EVERYTHING, Divider, Part
+from evalreport.engine.counting.scopes import EVERYTHING, Part, RowPicker
 from evalreport.statistics.base import Statistic
 from evalreport.statistics.sets import SetStatistic, counts_sets
 
@@ -40,16 +40,16 @@ class Counter:
         self._models = {model.name: model for model in feed.task.models}
         self.resident = feed.count == 1
         """Whether the rows are one batch, which is read once however many passes there are."""
-        self._divider = _read(next(feed.partitions()), buckets) if self.resident else None
+        self._picker = _read(next(feed.partitions()), buckets) if self.resident else None
 
     def count(self, requests: Iterable[Request], bounded: bool = False) -> Counted:
         """With `bounded`, statistics whose size grows with the rows give way to their stand-ins."""
-        actual = {one: _asking(one, one.statistic.bounded() if bounded else one.statistic) for one in requests}
+        actual = {one: _with_statistic(one, one.statistic.bounded() if bounded else one.statistic) for one in requests}
         counted = self._with_surveys(list(dict.fromkeys(actual.values())))
         return {request: counted[stand_in] for request, stand_in in actual.items()}
 
     def _with_surveys(self, requests: Sequence[Request]) -> dict[Request, Any]:
-        surveys = {one: _asking(one, first) for one in requests if (first := one.statistic.surveys())}
+        surveys = {one: _with_statistic(one, first) for one in requests if (first := one.statistic.surveys())}
         counted = self._with_surveys(list(dict.fromkeys(surveys.values()))) if surveys else {}
         jobs = {}
         for request in requests:
@@ -65,8 +65,8 @@ class Counter:
 
     def _pass(self, jobs: Sequence[_Job]) -> list[Any]:
         totals: list[Any] = [None] * len(jobs)
-        if self._divider is not None:
-            return _tally(_with_inputs(jobs, totals), self._divider)
+        if self._picker is not None:
+            return _tally(_with_inputs(jobs, totals), self._picker)
         feed, resources = self._feed, self._resources
         runs, count = resources.runs(feed.partitions(), feed.count, feed.sends_rows)
         prepared = ((_with_inputs(jobs, totals), run) for run in runs)
@@ -105,14 +105,14 @@ def _add_into(totals: list[Any], tallies: list[Any]) -> None:
             totals[number] = add_tallies(totals[number], tallies.pop())
 
 
-def _asking(request: Request, statistic: Statistic[Any]) -> Request:
+def _with_statistic(request: Request, statistic: Statistic[Any]) -> Request:
     """The same request for another statistic, which gets the unlabelled rows too if it uses no truth."""
     part = request.part if statistic.uses_truth else replace(request.part, uses_truth=False)
     return request._replace(part=part, statistic=statistic)
 
 
-def _read(partition: Partition, buckets: int) -> Divider:
-    return Divider(replace(partition(), buckets=buckets))
+def _read(partition: Partition, buckets: int) -> RowPicker:
+    return RowPicker(replace(partition(), buckets=buckets))
 
 
 def _tally_run(buckets: int, run: tuple[Sequence[_Job], Sequence[Partition]]) -> list[Any]:
@@ -124,20 +124,20 @@ def _tally_run(buckets: int, run: tuple[Sequence[_Job], Sequence[Partition]]) ->
     return totals
 
 
-def _tally(jobs: Sequence[_Job], divider: Divider) -> list[Any]:
+def _tally(jobs: Sequence[_Job], picker: RowPicker) -> list[Any]:
     tallies: dict[int, Any] = {}
     together = _by_slices(jobs)
-    divider.prepare([])
+    picker.prepare([])
     for numbers in together.values():
-        tallies |= _tally_together(jobs, numbers, divider)
+        tallies |= _tally_together(jobs, numbers, picker)
     by_part: dict[Part, list[int]] = defaultdict(list)
     for number, job in enumerate(jobs):
         if number not in tallies:
             by_part[job.part].append(number)
-    divider.prepare(list(by_part))
+    picker.prepare(list(by_part))
 
     def tally_part(part: Part) -> None:
-        rows = divider.rows(part)
+        rows = picker.rows(part)
 
         def tally_job(number: int) -> None:
             _, model, statistic, survey = jobs[number]
@@ -150,7 +150,7 @@ def _tally(jobs: Sequence[_Job], divider: Divider) -> list[Any]:
         if len(rows):
             list(in_threads(tally_job, by_part[part], len(rows) // len(by_part)))
 
-    list(in_threads(tally_part, by_part, len(divider.batch) // len(by_part) * 4 if len(by_part) > 1 else 0))
+    list(in_threads(tally_part, by_part, len(picker.batch) // len(by_part) * 4 if len(by_part) > 1 else 0))
     return [tallies.get(number) for number in range(len(jobs))]
 
 
@@ -167,9 +167,9 @@ def _by_slices(jobs: Sequence[_Job]) -> dict[Hashable, list[list[int]]]:
     return found
 
 
-def _tally_together(jobs: Sequence[_Job], numbers: Sequence[Sequence[int]], divider: Divider) -> dict[int, Any]:
+def _tally_together(jobs: Sequence[_Job], numbers: Sequence[Sequence[int]], picker: RowPicker) -> dict[int, Any]:
     """Leaves out the jobs of a statistic that fails. Counted one by one, only the slices at fault will."""
-    rows, sets = divider.together([jobs[number].part for number in numbers[0]])
+    rows, sets = picker.together([jobs[number].part for number in numbers[0]])
     if not len(rows):
         return {}
     is_filled = (sets.rows > 0).tolist()

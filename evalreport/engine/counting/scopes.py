@@ -52,7 +52,7 @@ def parts_of(scope: Scope, task: Task, per_fold: bool = False, uses_truth: bool 
     return [Part(scope, range(first, first + step), uses_truth) for first in firsts]
 
 
-class Divider:
+class RowPicker:
     """Picks parts' rows out of a batch. One sort serves all the slices of a slicing."""
 
     def __init__(self, batch: Batch) -> None:

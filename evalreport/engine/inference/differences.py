@@ -53,16 +53,16 @@ def assess_difference(difference: Floats, deviations: Floats, freedom: ArrayLike
 
 
 def _assessed(difference: Floats, deviations: Floats, error: Floats, freedom: ArrayLike, level: float) -> Assessment:
-    doubted = doubted_part(difference, deviations)
+    shift = pseudo_row_shift(difference, deviations)
     with np.errstate(all="ignore"):
-        t = np.where((difference == 0) & np.isfinite(error), 0, (np.abs(difference) - doubted) / error)
+        t = np.where((difference == 0) & np.isfinite(error), 0, (np.abs(difference) - shift) / error)
     margin = critical((1 - level) / 2, freedom) * error
-    low, high = difference - margin - doubted * (difference > 0), difference + margin + doubted * (difference < 0)
+    low, high = difference - margin - shift * (difference > 0), difference + margin + shift * (difference < 0)
     return Assessment(low, high, two_sided_p(t, freedom), error)
 
 
-def doubted_part(difference: Floats, deviations: Floats) -> Floats:
-    """How much of a difference the imagined rows take away. With few real rows they shrink its error just as much."""
+def pseudo_row_shift(difference: Floats, deviations: Floats) -> Floats:
+    """How much of a difference the pseudo-rows take away. With few real rows they shrink its error just as much."""
     known = _filled(deviations)
     mean = known.mean(-1)
     chance = np.sqrt((np.vecdot(known, known) / len(deviations) - mean**2).clip(0) / len(deviations))
@@ -75,13 +75,13 @@ def deciding_units(difference: Floats, deviations: Floats, seed: int, units: Arr
     Each of them could have favoured either side, so j of them agree by chance once in 2^(j - 1) times. What a bucket
     adds is read from how the replicates follow its weight, so saved runs serve as well as fresh ones.
     """
-    size, doubted = np.abs(difference), doubted_part(difference, deviations)
+    size, shift = np.abs(difference), pseudo_row_shift(difference, deviations)
     scale = np.where(size > 0, difference, np.inf)[:, None]  # so that single precision, which is quicker, will do
     slopes = ((_filled(deviations) / scale).astype(np.float32) @ _slopes(seed, len(deviations))) * size[:, None]
     with np.errstate(all="ignore"):
-        # A slope misses a unit's even share of the difference. Imagined rows reveal few units that no count shows,
+        # A slope misses a unit's even share of the difference. Pseudo-rows reveal few units that no count shows,
         # such as the few rows that a model flags.
-        share = np.fmax(np.divide(1, units), doubted / (size - doubted)).clip(0, 1)[:, None]
+        share = np.fmax(np.divide(1, units), shift / (size - shift)).clip(0, 1)[:, None]
     steps = np.sort(slopes.clip(0))[:, ::-1] * (1 + share) + size[:, None] * share
     short = steps.cumsum(1) + steps / 2 < (size - allowed)[:, None]
     return np.where(short.all(1), np.inf, 1.0 + short.sum(1))

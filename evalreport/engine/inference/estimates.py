@@ -135,7 +135,7 @@ class Calculator:
                 for named in family:
                     found[named.name] = {
                         model.name: [
-                            self._concluded(named, model, own)
+                            self._combined(named, model, own)
                             for own in pieces.get(model.name) or [self._obstacles[named.name, model.name]] * len(scopes)
                         ]
                         for model in models
@@ -158,13 +158,13 @@ class Calculator:
 
     def _apply(self, family: Sequence[Named], pieces: Sequence[Sequence[_Piece]]) -> None:
         """Fills in the outcomes. A stack's metrics follow each other while its replicates last."""
-        for some in self._alike([piece for own in pieces for piece in own if piece.population.weight]):
+        for some in self._in_stacks([piece for own in pieces for piece in own if piece.population.weight]):
             stack = Stack([piece.tally for piece in some], [self._context(piece) for piece in some])
             for named in family:
                 for piece, outcome in zip(some, _outcomes(named.metric, stack), strict=True):
                     piece.outcomes[named.name] = outcome
 
-    def _alike(self, pieces: Sequence[_Piece]) -> Iterator[Sequence[_Piece]]:
+    def _in_stacks(self, pieces: Sequence[_Piece]) -> Iterator[Sequence[_Piece]]:
         """A tally that has no `layout` stays alone."""
         by_layout: dict[Hashable, list[_Piece]] = defaultdict(list)
         for piece in pieces:
@@ -177,7 +177,7 @@ class Calculator:
         resampler = Resampler(self.setup.seed, self.replicates, piece.population.pseudo_row_weight, piece.pseudo_rows)
         return Context(self.setup, piece.model, piece.population, resampler if self.replicates else None)
 
-    def _concluded(self, named: Named, model: Model, pieces: list[_Piece] | Exception) -> Estimate:
+    def _combined(self, named: Named, model: Model, pieces: list[_Piece] | Exception) -> Estimate:
         problem = pieces
         if isinstance(pieces, list):
             outcomes = [one.outcomes.get(named.name) or Estimate.undefined(_WEIGHTLESS) for one in pieces]
@@ -233,12 +233,12 @@ def _outcomes(metric: Metric, stack: Stack) -> Sequence[Estimate | Exception]:
         found = _caught(partial(metric.estimate_stack, stack))
         if not stack.shape:
             return found if isinstance(found, list) else [found]
-        if isinstance(found, list) and (is_built_in(type(metric)) or _keeps_apart(metric, stack, found)):
+        if isinstance(found, list) and (is_built_in(type(metric)) or _matches_single_estimates(metric, stack, found)):
             return found
     return [_caught(partial(metric.estimate, *one)) for one in zip(stack.tallies, stack.contexts, strict=True)]
 
 
-def _keeps_apart(metric: Metric, stack: Stack, found: Sequence[Estimate]) -> bool:
+def _matches_single_estimates(metric: Metric, stack: Stack, found: Sequence[Estimate]) -> bool:
     """Whether a plugin's values are those of each tally alone. A formula that sums over every axis would mix them."""
     for tally, context, estimate in zip(stack.tallies, stack.contexts, found, strict=True):
         alone = _caught(partial(metric.estimate, tally, replace(context, resampler=None)))

@@ -17,7 +17,7 @@ from evalreport.metrics.base import Metric
 from evalreport.metrics.of_labels import ClassShare
 from evalreport.metrics.of_scores import RankingMetric
 from evalreport.metrics.selection import Named
-from evalreport.results.digits import format_interval, format_value
+from evalreport.results.digits import format_estimate
 from evalreport.results.records import Verdict
 from evalreport.statistics.scores.ranked import Ranking
 
@@ -99,7 +99,7 @@ def _in_words(
 ) -> tuple[str, bool | None]:
     ahead, behind = (leader, rival) if lead >= 0 else (rival, leader)
     ends = (None, None) if np.isnan(p) else (low, high) if lead >= 0 else (-high, -low)
-    gap = format_value(abs(lead), *ends) + (f" ({format_interval(abs(lead), *ends)})" if ends[0] is not None else "")
+    gap = format_estimate(abs(lead), *ends)
     tuned = f"With each at its best threshold, {ahead} leads {behind} on {metric} by {gap}"
     if np.isnan(p):
         return f"{tuned}.", None

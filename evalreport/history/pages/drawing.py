@@ -9,7 +9,6 @@ from urllib.parse import quote
 from evalreport.history.pages.sparkline import Sparkline, is_watched, overdue_after
 from evalreport.history.pages.trends import Past, Trends
 from evalreport.history.saved.timeline import Listing, Timeline
-from evalreport.report.charts.library import chart_library
 from evalreport.report.page import render_page, with_drawing_failures, with_scripts
 from evalreport.results.results import Results
 
@@ -49,9 +48,6 @@ class Pages:
 
     def badge(self, listing: Listing) -> str:
         return self._render("site/badge.svg", listing=listing)
-
-    def library(self) -> str:
-        return chart_library()
 
     def _page(self, template: str, **variables: Any) -> str:
         return with_scripts(self._render(template, **variables), self._render("site/scripts.js"))

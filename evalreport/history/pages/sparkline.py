@@ -34,7 +34,7 @@ class Sparkline:
     def of(entries: Sequence[Entry]) -> "Sparkline | None":
         recent = entries[-_RUNS:]
         newest = next((entry.points for entry in reversed(recent) if entry.points), ())
-        # After a bad night, the line that broke is the one that shows the recovery.
+        # After a failed run, the line that broke is the one that shows the recovery.
         broke = (
             entry.points[0].line for entry in reversed(recent[-RECENT:]) if entry.points and entry.points[0].broken
         )

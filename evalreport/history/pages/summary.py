@@ -7,10 +7,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from evalreport.common.metric_titles import capital
 from evalreport.gates.drops import ROUNDING
 from evalreport.gates.outcome import STANDING_WORDS, count_checks, remedy, standing
-from evalreport.gates.sentences import estimate
 from evalreport.report.findings.story import story_of
 from evalreport.report.view import View, views_of
-from evalreport.results.digits import format_pair, format_value
+from evalreport.results.digits import format_estimate, format_pair, format_value
 from evalreport.results.results import Results
 from evalreport.results.tables import TableRow
 
@@ -87,7 +86,7 @@ def _task(view: View) -> Iterator[str]:
 def _cell(row: TableRow | None, baseline: dict[str, float], better: str | None) -> str:
     if row is None:
         return "–"
-    shown, then = estimate(row["value"], row["low"], row["high"]), baseline.get(row["key"])
+    shown, then = format_estimate(row["value"], row["low"], row["high"]), baseline.get(row["key"])
     if then is None or row["value"] is None:
         return shown
     if math.isclose(row["value"], then, rel_tol=ROUNDING):

@@ -23,5 +23,5 @@ def report_folder(out: Path, name: str) -> Path:
 
 
 def note_file(report: Path, ending: str) -> Path:
-    """Notes are kept outside the report's folder, which a night without results leaves exactly as it was."""
+    """Notes are kept outside the report's folder, which a run without results leaves exactly as it was."""
     return report.parent / STATE / f"{report.name}.{ending}"

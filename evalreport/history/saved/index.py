@@ -1,4 +1,4 @@
-"""A line about each run, so that no night has to open the whole history. It is rebuilt when it is lost."""
+"""A line about each run, so that no run has to open the whole history. It is rebuilt when it is lost."""
 
 from datetime import datetime
 from pathlib import Path
@@ -11,8 +11,8 @@ from evalreport.common.metric_titles import readable
 from evalreport.core.task import Record
 from evalreport.data.spelling import unified
 from evalreport.gates.outcome import Standing, broken_gates, standing
-from evalreport.gates.sentences import estimate
 from evalreport.report.findings.story import story_of
+from evalreport.results.digits import format_estimate
 from evalreport.results.results import Results, Status
 
 INDEX = "history.json"
@@ -41,7 +41,7 @@ class Point(Record):
     broken: bool = False
     """Whether a check of this value did not pass."""
     limits: dict[str, float] = {}
-    """That night's strictest `floor`, `ceiling` and `allowed`, which is how far a `max_drop` gate let it go."""
+    """That run's strictest `floor`, `ceiling` and `allowed`, which is how far a `max_drop` gate let it go."""
 
     @property
     def line(self) -> tuple[str, str]:
@@ -54,7 +54,7 @@ class Point(Record):
 
     @property
     def text(self) -> str:
-        return estimate(self.value, self.low, self.high)
+        return format_estimate(self.value, self.low, self.high)
 
 
 class Entry(Record):

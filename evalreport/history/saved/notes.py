@@ -1,4 +1,4 @@
-"""The site's notes about each report: the nights that left no run, and the configs that write to it."""
+"""The site's notes about each report: the attempts that saved no run, and the configs that write to it."""
 
 import os
 from contextlib import suppress
@@ -33,7 +33,7 @@ def write_note(file: Path, note: Any) -> None:
 
 
 def current_attempt(report: Path) -> Attempt | None:
-    """The report's latest night, if that left no run."""
+    """The report's latest attempt, if that saved no run."""
     return read_note(note_file(report, "json"), Attempt)
 
 
@@ -42,7 +42,7 @@ def past_attempts(report: Path) -> list[Attempt]:
 
 
 def note_attempt(report: Path, attempt: Attempt | None, instead_of: Attempt | None = None) -> None:
-    """`instead_of` is the mark that this night made when it started. A run that was killed never takes its own back."""
+    """`instead_of` is the mark that this run made when it started. A run that was killed never takes its own back."""
     attempts = [one for one in past_attempts(report) if one != instead_of] + ([attempt] if attempt else [])
     write_note(note_file(report, "attempts"), attempts[-_MOST_ATTEMPTS:] or None)
     write_note(note_file(report, "json"), attempt)

@@ -4,16 +4,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from heapq import merge
+from operator import attrgetter
 from typing import Literal
 
 from evalreport.core.task import Record
 from evalreport.history.saved.index import Entry
 
 RECENT = 7
+_STARTED = attrgetter("started")
 
 
 class Attempt(Record):
-    """A night that has left no run behind, so far."""
+    """A run that has saved no results: it was refused, it crashed, or it has not finished."""
 
     status: Literal["started", "refused", "crashed"]
     at: datetime
@@ -61,10 +63,4 @@ class Timeline:
     @property
     def nights(self) -> list[Entry | Attempt]:
         """The runs, with the attempts between them."""
-        attempts: list[Entry | Attempt] = sorted(self.attempts, key=_started)
-        runs: list[Entry | Attempt] = list(self.entries)
-        return list(merge(runs, attempts, key=_started))
-
-
-def _started(night: Entry | Attempt) -> datetime:
-    return night.started
+        return list(merge(self.entries, sorted(self.attempts, key=_STARTED), key=_STARTED))

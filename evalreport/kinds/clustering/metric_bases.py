@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from evalreport.common.arrays import Floats
 from evalreport.common.errors import UndefinedError
-from evalreport.kinds.clustering.statistics.clusters import Clusters, Moments, Spread
+from evalreport.kinds.clustering.statistics.clusters import Clusters, ClusterSums, Moments
 from evalreport.kinds.clustering.statistics.contingency import Contingency, ContingencyTable, ContingencyTally
 from evalreport.kinds.clustering.statistics.silhouette import Silhouettes, SilhouetteTally
 from evalreport.metrics.base import Metric, Requirement
@@ -29,7 +29,7 @@ class ClusterMetric(Metric):
     def statistic(self, setup: MetricSetup) -> Moments:
         return Moments()
 
-    def estimate(self, tally: Spread, context: Context) -> Estimate:
+    def estimate(self, tally: ClusterSums, context: Context) -> Estimate:
         if "features" in self.needs and not len(tally.observed.sizes):
             raise UndefinedError("every row is noise")
         value = float(numbers(self.compute(tally.observed), ()))

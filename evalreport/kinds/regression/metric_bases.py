@@ -75,7 +75,7 @@ class _TermMetric(AmountMetric):
             return self.finish((totals + total) / (weights + weight * sizes.sum() / population.weight))
 
         return with_tails(
-            value, replicates(LIKELY), [replicates(POSSIBLE)], tally.hangs_on_few(population, self.error_power)
+            value, replicates(LIKELY), [replicates(POSSIBLE)], tally.outlier_note(population, self.error_power)
         )
 
 
@@ -151,5 +151,5 @@ class SpreadMetric(AmountMetric):
         foreseen = Spread(
             spread.truth + far, spread.predicted + far * slope**2, spread.joint + far * slope, spread.error
         )
-        possible, note = [replicates(POSSIBLE), self.compute(foreseen)], errors.hangs_on_few(population, 2)
+        possible, note = [replicates(POSSIBLE), self.compute(foreseen)], errors.outlier_note(population, 2)
         return with_tails(float(np.clip(value, *self.bounds)), replicates(LIKELY), possible, note)

@@ -6,10 +6,10 @@ from typing import Any
 
 from evalreport.core.task import Timeline
 from evalreport.data.tables import dates
-from evalreport.gates.sentences import estimate
 from evalreport.report.charts import plots
 from evalreport.report.charts.chart import Group, rounded
 from evalreport.report.charts.library import Layers
+from evalreport.results.digits import format_estimate
 from evalreport.results.tables import TableRow
 
 _MOST_STEPS = 10_000
@@ -50,7 +50,7 @@ def by_period(
         name: [None if row.get(field) is None else rounded([row[field]])[0] for row in own]
         for name, field in zip(("y", "low", "high"), fields, strict=False)
     }
-    texts = [estimate(*(row.get(field) for field in (*fields, "", "")[:3])) for row in own]
+    texts = [format_estimate(*(row.get(field) for field in (*fields, "", "")[:3])) for row in own]
     return {"period": period_names(timeline), **columns, "text": texts}
 
 

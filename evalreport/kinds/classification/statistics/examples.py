@@ -13,7 +13,7 @@ from evalreport.statistics.confusion import Confusion
 from evalreport.statistics.sample import Selected, Selection, shuffled
 
 
-def doubt(batch: Batch, model: Model, seed: int) -> Floats:
+def uncertainty(batch: Batch, model: Model, seed: int) -> Floats:
     """Lowest where the model is surest of its label. Without scores, the order is random."""
     prediction = batch.predictions[model.name]
     scores, labels = prediction.scores, prediction.labels
@@ -51,7 +51,7 @@ class WorstErrors(Selection):
 
     def priority(self, batch: Batch, model: Model) -> Floats:
         wrong = batch.truth != batch.predictions[model.name].labels
-        return counted(batch, np.where(wrong, doubt(batch, model, self.seed), np.inf))
+        return counted(batch, np.where(wrong, uncertainty(batch, model, self.seed), np.inf))
 
     def tally(self, batch: Batch, model: Model, survey: None) -> Selected:
         batch = batch.only(model.name)
@@ -71,7 +71,7 @@ class CellExamples(Statistic[Selected]):
         return None if self.pairs is None else Confusion()
 
     def tally(self, batch: Batch, model: Model, survey: Any) -> Selected:
-        cells, priority = cell_codes(batch, model), counted(batch, doubt(batch, model, self.seed))
+        cells, priority = cell_codes(batch, model), counted(batch, uncertainty(batch, model, self.seed))
         if self.pairs is not None:
             table = survey.observed
             top = commonest_errors(table, self.pairs)

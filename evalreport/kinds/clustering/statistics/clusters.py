@@ -128,7 +128,7 @@ class Clusters(Shared):
 
 
 @dataclass(frozen=True)
-class Spread(Summable):
+class ClusterSums(Summable):
     """By `Model.clusters`, those without rows here included."""
 
     centres: Centres
@@ -154,11 +154,11 @@ class Spread(Summable):
 
 
 @dataclass(frozen=True)
-class Moments(Statistic[Spread]):
+class Moments(Statistic[ClusterSums]):
     def surveys(self) -> Centroids:
         return Centroids()
 
-    def tally(self, batch: Batch, model: Model, survey: Centres) -> Spread:
+    def tally(self, batch: Batch, model: Model, survey: Centres) -> ClusterSums:
         offsets = np.ascontiguousarray(survey.offsets.T)
 
         def squares_and_distance(columns: Iterable[Floats], labels: Ints) -> Iterable[Floats]:
@@ -170,7 +170,7 @@ class Moments(Statistic[Spread]):
             return squares, np.sqrt(squares)
 
         members = Members.of(batch, model)
-        return Spread(survey, members.sum_by_cluster(len(model.clusters), survey.origin, squares_and_distance))
+        return ClusterSums(survey, members.sum_by_cluster(len(model.clusters), survey.origin, squares_and_distance))
 
     def size(self, task: Task, model: Model, rows: int) -> int:
         return 24 * len(model.clusters) * len(task.features)

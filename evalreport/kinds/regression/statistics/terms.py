@@ -25,7 +25,7 @@ _HUGE = {1: 4.5, 2: 11}  # by power, times the usual term: what a normal error o
 
 
 class Unseen(NamedTuple):
-    """Imagined rows with large errors. Both settings were chosen by simulation."""
+    """Pseudo-rows with large errors. Both settings were chosen by simulation."""
 
     share: float
     """How many there are, as a share of the resampler's usual number."""
@@ -75,7 +75,7 @@ class TermSums(Summable):
     def unseen(
         self, population: Population, resampler: Resampler, unseen: Unseen, ceiling: float = np.inf
     ) -> tuple[Floats, Floats]:
-        """For each replicate, the weight and the sum of imagined rows with large errors.
+        """For each replicate, the weight and the sum of pseudo-rows with large errors.
 
         All models get the same weights, since a row that is hard for one is hard for the others.
         """
@@ -86,7 +86,7 @@ class TermSums(Summable):
         terms = [sign * min(tail.unseen(population.counted_rows, unseen.reach), ceiling) for sign, tail in tails]
         return weights.sum(1), weights @ np.array(terms)
 
-    def hangs_on_few(self, population: Population, power: int) -> str | None:
+    def outlier_note(self, population: Population, power: int) -> str | None:
         """A note if a few huge terms make up most of the variance. A term is about an error to this power."""
         terms = np.append(self.above.terms, self.below.terms)
         order = np.argsort(-terms)[:_FEW]
