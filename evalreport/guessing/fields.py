@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from datetime import date
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 import polars as pl
@@ -22,6 +22,7 @@ _COMPARED_ROWS = 5000
 _WORD_EDGE = re.compile(r"^|$|(?<=[\W_])|(?=[\W_])|(?<=[^\W\d])(?=\d)|(?<=[a-z])(?=[A-Z])")
 
 
+@lru_cache(maxsize=1 << 16)
 def key_of(label: str) -> str:
     """A label in a form to compare between columns."""
     return unified(canonical(label)).casefold()

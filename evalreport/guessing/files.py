@@ -47,19 +47,23 @@ def _typed(flags: Mapping[str, Any]) -> str:
     return shlex.join(word for flag, words in values.items() for word in (f"--{flag.replace('_', '-')}", *words))
 
 
+class TypedPath(str):
+    """A path from the working directory, which a config must give from its own folder."""
+
+
 class DataFile:
     """A file, folder or glob that no config describes yet."""
 
     def __init__(self, path: str, read: Mapping[str, Any], wanted: Sequence[str] = ()) -> None:
-        self.path, self.read, self._wanted = path, dict(read), wanted
+        self.path, self.read, self._wanted = TypedPath(path), dict(read), wanted
         self.name = stem_of(path)
         """What sets it apart from the other files, to call its model by."""
-        config = {"datasets": {"data": {"path": path, "read": self.read}}, "models": {"any": {"score": "any"}}}
+        config = {"datasets": {"data": {"path": str(path), "read": self.read}}, "models": {"any": {"score": "any"}}}
         self._config, problems = load_config(config)
         if problems:
             raise RefusedError(*problems)
         self.options = self._config.datasets["data"].read
-        self._files = find_files(self._config, "init", [path])[0]
+        self._files = find_files(self._config, "init", [str(path)])[0]
         self.file = self._files[0]
 
     @property

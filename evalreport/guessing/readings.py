@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from evalreport.data.spelling import usual_positive
 from evalreport.guessing.fields import Field, Named, families_in
 from evalreport.guessing.files import Flags
-from evalreport.guessing.names import COST, GROUP, ID, LIKELY, MODEL, REPEAT, STATED, words_of
+from evalreport.guessing.names import COST, GROUP, ID, LIKELY, MODEL, REPEAT, STATED, USUAL, words_of
 
 CLEAR = 0.3
 """A skill that a column seldom has by chance."""
@@ -95,7 +95,8 @@ class Clues:
         if self.flags.target or self.flags.no_target:
             return [one for one in able if one.rank == STATED]
         likely = (one for one in able if not one.is_output and (one.rank or not one.words & (MODEL | {"weight"})))
-        return sorted(likely, key=lambda one: (-one.rank, self.free[-1] not in one.fields))[:12]
+        first = sorted(likely, key=lambda one: (-one.rank, self.free[-1] not in one.fields))[:12]
+        return [one for one in first if one.rank or first[0].rank < USUAL]
 
     def features(self, reading: Reading) -> list[Field]:
         """What to fit on. Without a truth, a category or a small code would outweigh the measurements in a distance."""

@@ -8,12 +8,15 @@ from typing import Any
 from evalreport.common.errors import RefusedError
 from evalreport.common.phrases import quoted
 from evalreport.common.plugins import is_built_in
-from evalreport.config import forms, json_schema
+from evalreport.config import forms
+from evalreport.config.kind_keys import OpenKeys
+from evalreport.config.schema import DatasetSpec, ModelSpec
 from evalreport.core.kinds import DEFAULT_KIND, KINDS
-from evalreport.guessing.files import DataFile, Flags, name_apart, stem_of
+from evalreport.guessing.files import DataFile, Flags, TypedPath, name_apart, stem_of
 from evalreport.guessing.tools import TOOLS, Keys
 from evalreport.starter.any_table import AnyTable
 
+_SPECS: dict[str, type[OpenKeys]] = {"datasets": DatasetSpec, "models": ModelSpec}
 _ENDING = """
 # Without `metrics`, a set that suits the task is used. The first ranks the models.
 # To fail a run that is worse than the baseline beyond noise, add `gates: [{metric: NAME, max_drop: 0.01}]`.
@@ -34,16 +37,14 @@ def write_config(paths: Sequence[str], flags: Flags, output: Path | None) -> tup
             file.write("\n".join(_lines(config, notes)) + "\n" + _ENDING)
     except OSError as error:
         raise RefusedError(f"{output} cannot be written: {error.strerror}.") from None
-    entries = [(part[:-1], *entry) for part in ("datasets", "models") for entry in config[part].items()]
+    entries = [(part[:-1], *entry) for part in _SPECS for entry in config[part].items()]
     return output, [*(f"{part} {quoted(key)}: {quoted(keys)[1:-1]}" for part, key, keys in entries), *notes]
 
 
 def _name(path: str | list[str]) -> str:
-    return (
-        "data"
-        if isinstance(path, list)
-        else stem_of(path if "://" in path else str(Path(path).resolve() if Path(path).is_dir() else path))
-    )
+    if isinstance(path, list):
+        return "data"
+    return stem_of(str(Path(path).resolve()) if Path(path).is_dir() else path)
 
 
 def _draft(paths: Sequence[str], flags: Flags) -> tuple[Keys, list[str]]:
@@ -67,14 +68,19 @@ def _draft(paths: Sequence[str], flags: Flags) -> tuple[Keys, list[str]]:
     return table.draft(files), list(dict.fromkeys(table.notes))
 
 
-def _tidy(value: Any, output: Path, is_path: bool = False) -> Any:
+def _tidy(value: Any, output: Path) -> Any:
     """Without keys that hold nothing, and with paths that start from the config's folder."""
     if isinstance(value, dict):
-        tidied = {key: _tidy(one, output, key == "path" and "read" in value) for key, one in value.items()}
+        tidied = {key: _tidy(one, output) for key, one in value.items()}
         return {key: one for key, one in tidied.items() if one not in (None, {}, [])}
     if isinstance(value, list):
-        return [_tidy(one, output, is_path) for one in value]
-    if not is_path or Path(value).is_absolute() or value.startswith(("~/", "${")) or "://" in value:
+        return [_tidy(one, output) for one in value]
+    if (
+        not isinstance(value, TypedPath)
+        or Path(value).is_absolute()
+        or value.startswith(("~/", "${"))
+        or "://" in value
+    ):
         return value
     return Path(os.path.relpath(Path(value).parent.resolve(), output.parent.resolve()), Path(value).name).as_posix()
 
@@ -82,13 +88,13 @@ def _tidy(value: Any, output: Path, is_path: bool = False) -> Any:
 def _lines(config: Keys, notes: Sequence[str]) -> Iterator[str]:
     """The first use of each key is explained as the schema explains it."""
     yield from ("# " + "".join(one if one.isprintable() else " " for one in note) for note in notes)
-    defined = json_schema()["$defs"]
-    for part, entries in config.items():
-        explained = defined.get(f"{part[:-1].title()}Spec", {}).get("properties")
-        yield f"\n{part}:" if isinstance(entries, dict | list) else f"\n{part}: {quoted(entries)}"
-        yield from (f"  - {quoted(entry)}" for entry in entries if isinstance(entries, list))
-        for name, keys in entries.items() if isinstance(entries, dict) else ():
-            yield f"  {quoted(name)}:" if explained is not None else f"  {quoted(name)}: {quoted(keys)}"
-            for key, value in keys.items() if explained is not None else ():
-                comment = explained.pop(key, {}).get("description")
-                yield f"    {key}: {quoted(value)}{f'  # {comment}' if comment else ''}"
+    for part, spec in _SPECS.items():
+        about = {
+            key: one.description for keys in (spec, *spec.keys_of_kinds()) for key, one in keys.model_fields.items()
+        }
+        yield f"\n{part}:"
+        for name, keys in config[part].items():
+            yield f"  {quoted(name)}:"
+            for key, value in keys.items():
+                yield f"    {key}: {quoted(value)}" + (f"  # {why}" if (why := about.pop(key, None)) else "")
+    yield from (f"\n{key}: {quoted(value)}" for key, value in config.items() if key not in _SPECS)

@@ -19,10 +19,9 @@ class AnyTable(Tool):
         files = [with_header_settled(file.reading(*stated) if stated else file) for file in files]
         tables = {file: fields_of(file) for file in files}
         self.notes += [warning for file in tables for warning in file.table.warnings]
-        for file, rows in ((file, len(fields[0].values)) for file, fields in tables.items()):
-            self.notes += [f"Only the first {rows:,} rows were looked at."] * (
-                2 * rows < file.table.estimated_rows() > 1000
-            )
+        for file, (first, *_) in tables.items():
+            if file.table.estimated_rows() > 2 * len(first.values) >= 2000:
+                self.notes.append(f"Only the first {len(first.values):,} rows of {file.path} were looked at.")
         held_out = [file for file in tables if re.match(HELD_OUT, file.name)]
         training = [file.path for file in tables if re.match(TRAINING, file.name)]
         if files[1:] and held_out and len(held_out) + len(training) == len(files):
@@ -31,16 +30,19 @@ class AnyTable(Tool):
             self.notes += [f"{path} holds training rows, which are not evaluated." for path in training]
             datasets = {file.name: file.source | roles.dataset | split for file in held_out}
             return {"datasets": datasets, "models": roles.models, "metrics": roles.reading.metrics}
-        bare = [file for file, own in tables.items() if not any(one.is_output for one in own)]
-        if (
-            files[1:]
-            and len(truths := bare if len(bare) == 1 else [f for f in tables if f.has(self.flags.target or "")]) == 1
-        ):
+        if files[1:] and len(truths := self._truth_files(tables)) == 1:
             return self._with_truth_apart(truths[0], tables.pop(truths[0]), tables)
         each = {file: Roles(self, file, fields) for file, fields in tables.items()}
         roles = next(iter(each.values()))
         same = [one.name for one in roles.reading.truth.fields] if roles.reading.truth else []
         return roles.finished(self.paired({file: one.models for file, one in each.items()}, roles.dataset, same))
+
+    def _truth_files(self, tables: dict[DataFile, list[Field]]) -> list[DataFile]:
+        """Those that name a truth, or if none does, those that name no predictions."""
+        target = self.flags.target
+        named = [file for file, own in tables.items() if any(one.name == target if target else one.rank for one in own)]
+        bare = [file for file, own in tables.items() if not any(one.is_output for one in own)]
+        return named or bare
 
     def _with_truth_apart(self, truth: DataFile, known: list[Field], tables: dict[DataFile, list[Field]]) -> Keys:
         """Each model's file is read as if it had the columns of the truth's too."""

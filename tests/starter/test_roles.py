@@ -128,6 +128,12 @@ def test_files_named_after_the_parts_of_a_split_are_datasets(init):
     assert init(*files).values("roc_auc", by="dataset") == {"valid": auc(OLD, IDS[1::3]), "test": auc(OLD, IDS[2::3])}
 
 
+def test_a_training_file_is_named_from_the_configs_folder(init):
+    files = [init.saved(f"{name}.csv", {"x": OLD, "y": YES}) for name in ("train", "test")]
+    assert main(["init", *files, "--fit", "-o", "configs/c.yaml"]) == 0
+    assert 'split: {train: "../train.csv"}' in Path("configs/c.yaml").read_text()
+
+
 def test_a_file_without_a_header_loses_no_row(init):
     pl.DataFrame({"a": REGION, "b": REGION, "c": np.array(["x", "y"])[YES]}).write_csv("d.csv", include_header=False)
     dataset = init("d.csv", fit=True).dataset
