@@ -13,8 +13,7 @@ from evalreport.report.charts.periods import banded_lines, by_period, period_nam
 from evalreport.report.section import Section
 from evalreport.report.view import View, share
 from evalreport.statistics.base import Statistic
-from evalreport.statistics.distributions.histograms import Histogram, Histograms
-from evalreport.statistics.distributions.volume import Volume
+from evalreport.statistics.distributions.histograms import Histogram, Histograms, Volume
 
 _OUTPUTS = Histograms("outputs", "period", ranges=5)
 _MOST_POINTS = 12_000

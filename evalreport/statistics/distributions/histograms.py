@@ -154,3 +154,16 @@ def _unseen(series: pl.Series, part: Ints, rows: Ints) -> dict[tuple[int, str], 
     found = pl.DataFrame({"part": part[rows], "value": as_categories(series.gather(rows))}).group_by("part", "value")
     commonest = found.len().sort("len", "value", descending=[True, False]).head(_MOST_UNSEEN)
     return {(own, value): size for own, value, size in commonest.iter_rows()}
+
+
+@dataclass(frozen=True)
+class Volume(Statistic[Floats]):
+    """For each slice of `Task.periods`, the rows without a label and the rows with one."""
+
+    uses_truth = False
+
+    def tally(self, batch: Batch, model: Model, survey: None) -> Floats:
+        timeline, periods = batch.task.timeline, batch.task.periods
+        assert timeline and periods
+        labelled = np.full(len(batch), batch.task.target is not None) if batch.labelled is None else batch.labelled
+        return count([batch.slices[timeline.slicing], labelled.view(np.uint8)], (len(periods.labels), 2), None)

@@ -10,7 +10,6 @@ from evalreport.common.threads import in_threads
 from evalreport.core.batch import Batch
 from evalreport.core.task import Model, Task
 from evalreport.kinds.clustering.statistics.clusters import Centres, Centroids, Members
-from evalreport.kinds.clustering.statistics.distances import Points
 from evalreport.statistics.base import Statistic, Summable
 from evalreport.statistics.sample import shuffled
 
@@ -19,6 +18,8 @@ SAMPLED_ROWS = 20_000
 _LEAST_FROM_A_CLUSTER = 20
 _BLOCK = 256  # a block of distances fits the second-level cache
 _MOST_PENDING_SUMS = 10_000_000
+# A squared distance this small beside the squared norms has lost too many digits to cancellation.
+_SUSPECT = 1e-6
 
 
 @dataclass(frozen=True)
@@ -59,14 +60,41 @@ class SilhouetteTally(Summable):
         used, cluster = np.unique(labels, return_inverse=True)
         if len(used) < 2:
             return np.full(len(labels), np.nan)
-        own, nearest = _own_and_nearest(Points(features), cluster, weights)
+        own, nearest = _own_and_nearest(_Points(features), cluster, weights)
         others = np.bincount(cluster, weights)[cluster] - (1 if self.centres.whole_weights else weights)
         with np.errstate(all="ignore"):
             own /= others
             return np.where(others > 0, np.nan_to_num((nearest - own) / np.maximum(own, nearest)), 0.0)
 
 
-def _own_and_nearest(points: Points, cluster: Ints, weights: Floats) -> tuple[Floats, Floats]:
+class _Points:
+    """Euclidean distances at the speed of a matrix product, without its loss of digits for close points."""
+
+    def __init__(self, points: Floats) -> None:
+        self._points = np.ascontiguousarray(points)
+        centred = self._points - self._points.mean(0)
+        self._norms = np.einsum("ij,ij->i", centred, centred)
+        ones = np.ones(len(centred))
+        self._left = np.column_stack([-2 * centred, self._norms, ones])
+        self._right = np.column_stack([centred, ones, self._norms])
+
+    def distances(self, rows: slice, columns: slice, space: Floats) -> Floats:
+        """Rows by columns, written into `space`: fresh memory for each block would cost more than the sums."""
+        left, right = self._left[rows], self._right[columns]
+        squared = np.matmul(left, right.T, out=space[: len(left) * len(right)].reshape(len(left), len(right)))
+        # Two close points have about the same norm, so the smaller block maximum bounds theirs.
+        limit = _SUSPECT * min(self._norms[rows].max(), self._norms[columns].max())
+        if squared.min() <= limit:
+            row, column = np.nonzero(squared <= limit)
+            step = max(1, (1 << 20) // self._points.shape[1])
+            for start in range(0, len(row), step):
+                some = slice(start, start + step)
+                gaps = self._points[rows][row[some]] - self._points[columns][column[some]]
+                squared[row[some], column[some]] = np.einsum("ij,ij->i", gaps, gaps)
+        return np.asarray(np.sqrt(squared, out=squared))
+
+
+def _own_and_nearest(points: _Points, cluster: Ints, weights: Floats) -> tuple[Floats, Floats]:
     """For rows sorted by cluster: the summed distance to their own, and the least mean distance to another."""
     rows, sizes = len(cluster), np.bincount(cluster, weights)
     blocks = [slice(start, min(start + _BLOCK, rows)) for start in range(0, rows, _BLOCK)]

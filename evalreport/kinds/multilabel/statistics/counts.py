@@ -1,4 +1,4 @@
-"""Hits and mistakes, counted for each label and for each row."""
+"""Hits and mistakes, counted for each label, each pair of labels and each row."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -14,7 +14,7 @@ from evalreport.kinds.multilabel.statistics.truth import marks_of
 from evalreport.statistics.base import Statistic, Summable
 from evalreport.statistics.bayesian_bootstrap import Resampler
 from evalreport.statistics.confusion import ClassCounts, Confusion, ConfusionTally
-from evalreport.statistics.counting import count
+from evalreport.statistics.counting import SparseCounts, count
 
 _CELLS_AT_ONCE = 1 << 20
 
@@ -140,3 +140,24 @@ class WholeSets(Confusion):
 
     def bounded(self) -> "WholeSets":
         return WholeSets()
+
+
+@dataclass(frozen=True)
+class Swaps(Statistic[SparseCounts]):
+    """Missed labels by wrongly given labels: the weight of the rows that have both."""
+
+    def tally(self, batch: Batch, model: Model, survey: None) -> SparseCounts:
+        from scipy import sparse
+
+        truth, predicted = sets_of(batch, model)
+        weight = np.ones(len(batch)) if batch.weight is None else batch.weight
+        missed, given = (
+            sparse.csr_array((weight[rows] ** power, (labels, rows)), shape=truth.T.shape)
+            for marks, power in ((truth > predicted, 1), (truth < predicted, 0))
+            for labels, rows in [np.divmod(np.flatnonzero(marks.T), len(batch))]
+        )
+        pairs = (missed @ given.T).tocoo()
+        return SparseCounts.of([pairs.row, pairs.col], pairs.shape, pairs.data)
+
+    def size(self, task: Task, model: Model, rows: int) -> int:
+        return 16 * min(len(task.classes) ** 2, 16 * rows)
