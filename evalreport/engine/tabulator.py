@@ -247,7 +247,7 @@ class Tabulator:
 
 
 def _paired(metric: Metric, ours: _Entry, theirs: _Entry, digests: Mapping[str, Floats]) -> Pair:
-    """A difference is no better known than the value that rests on fewer units."""
+    """A difference gets the evidence of the value that has fewer units."""
     evidence = min(ours.evidence, theirs.evidence, key=lambda one: one.groups)
     support, differing = evidence.support(metric, ours.estimate.classes, ours.model, theirs.model), 0
     if ours.model in digests and theirs.model in digests:

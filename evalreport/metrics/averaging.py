@@ -61,7 +61,7 @@ class Averaged(Metric):
         if np.isfinite(overall.value[0]) and (skipped := undefined & (weights > 0)).any():
             treatment = "left out of" if self.undefined_as is None else f"counted as {self.undefined_as:g} in"
             overall = overall.noting(
-                f"undefined for {_named(by_class.classes[skipped], task)}, and {treatment} the average"
+                f"undefined for {_class_names(by_class.classes[skipped], task)}, and {treatment} the average"
             )
         return overall.recentred()
 
@@ -71,6 +71,6 @@ class Averaged(Metric):
         return overall.with_classes(by_class)
 
 
-def _named(classes: Ints, task: Task) -> str:
+def _class_names(classes: Ints, task: Task) -> str:
     names = ", ".join(f"'{task.classes[index]}'" for index in classes[:3])
     return f"class {names}" if len(classes) == 1 else f"{len(classes):,} classes ({names}{', …' * (len(classes) > 3)})"

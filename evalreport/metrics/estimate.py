@@ -94,7 +94,7 @@ class Estimate:
     overshoots: Mapping[int, float] = field(default_factory=dict)
     """By class, a bias that is known without resampling. The interval reaches that much lower."""
     population: Population | None = None
-    """The units that it rests on, if they are fewer than the rows. They settle how far it can be trusted."""
+    """The units that it was computed from, if they are fewer than the rows. They set its degrees of freedom."""
 
     @classmethod
     def overall(cls, value: float, replicates: Floats | None = None, note: str | None = None) -> "Estimate":

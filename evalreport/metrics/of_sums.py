@@ -66,7 +66,7 @@ class SumsMetric(StackedMetric):
         adding = [context.population.bucket_weight if one.adding is None else one.adding for one, context in pairs]
         values, drawn = self._estimated(stack, [tally.columns for tally in stack.tallies], adding)
         estimates = map(Estimate.overall, values, drawn)
-        return [self._resting_on(estimate, *pair) for estimate, pair in zip(estimates, pairs, strict=True)]
+        return [self._noting_left_out(estimate, *pair) for estimate, pair in zip(estimates, pairs, strict=True)]
 
     def _estimated(
         self, stack: Stack, columns: Sequence[Mapping[str, Floats]], adding: Sequence[Floats]
@@ -101,7 +101,7 @@ class SumsMetric(StackedMetric):
         for place, weight in enumerate(stack.replicates(lambda: resampled["n"])):
             tally, context, resampler = stack.tallies[place], stack.contexts[place], stack.resamplers[place]
             least, most = self._extremes(tally, context, values[place], partial(pulls, place), adding[place])
-            # Half a unit at each extreme is mixed in, so that what was never seen is still thought possible.
+            # Half a unit at each extreme is mixed in, so that values outside the sample stay possible.
             below, above = resampler.pseudo_counts(resampler.generator(tally.total), (2, *classes)).swapaxes(0, 1)
             mixed.append((drawn[place] * weight + below * least + above * most) / (weight + below + above))
         return values, mixed
@@ -122,8 +122,8 @@ class SumsMetric(StackedMetric):
         least = np.fmin(low, least).clip(self.bounds[0]) if math.isfinite(low) else least
         return least, np.fmax(high, most).clip(max=self.bounds[1]) if math.isfinite(high) else most
 
-    def _resting_on(self, estimate: Estimate, tally: Sums, context: Context) -> Estimate:
-        """Says which units were left out. The others alone settle how far the value can be trusted."""
+    def _noting_left_out(self, estimate: Estimate, tally: Sums, context: Context) -> Estimate:
+        """Notes how many units were left out, and limits the population to the others."""
         task, population = context.setup.task, context.population
         if not (lacking := population.counted_rows - tally.rows):
             return estimate
@@ -161,7 +161,7 @@ class ClassSumsMetric(SumsMetric, Averaged):
             overall = list(map(Estimate.overall, *self._estimated(stack, pooled, adding)))
         else:
             overall = list(map(self._averaged, by_class, tallies, stack.contexts))
-        return list(map(self._resting_on, map(Estimate.with_classes, overall, by_class), tallies, stack.contexts))
+        return list(map(self._noting_left_out, map(Estimate.with_classes, overall, by_class), tallies, stack.contexts))
 
     def _averaged(self, by_class: Estimate, tally: Sums, context: Context) -> Estimate:
         task, weights = context.setup.task, np.ones(len(by_class.classes))

@@ -25,7 +25,7 @@ class NoIntervalError(Exception):
 
 @lru_cache(maxsize=4)
 def bucket_weights(seed: int, replicates: int, bytes_each: int = 8) -> Floats:
-    """Exponential weights, replicates by buckets: the same for every model, slice and night."""
+    """Exponential weights, replicates by buckets: the same for every model, slice and run."""
     counters = np.arange(replicates * BUCKETS, dtype=np.uint64) + hash_integers(np.array([seed % 2**63]))
     return -np.log(uniform(hash_integers(counters))).reshape(replicates, BUCKETS).astype(f"f{bytes_each}")
 
@@ -47,7 +47,7 @@ class Resampler:
     replicates: int
     pseudo_row_weight: float
     pseudo_rows: float = 0.5
-    """How many imagined rows of each kind a replicate holds on average."""
+    """The prior: how many pseudo-rows of each outcome a replicate holds on average."""
     _made: dict[Hashable, Any] = field(default_factory=dict, compare=False, repr=False, init=False)
 
     def once(self, key: Hashable, make: Callable[[], Made]) -> Made:
@@ -82,11 +82,11 @@ class Resampler:
         ).reshape(shape)
 
     def generator(self, observed: Floats) -> np.random.Generator:
-        """Randomness for pseudo-rows, which models that differ must not share: they may differ there too."""
+        """Seeded by the tally, since two models that differ on the real rows may differ on the pseudo-rows too."""
         return np.random.default_rng([self.seed % 2**63, zlib.crc32(observed.astype(np.float32).tobytes())])
 
     def pseudo_counts(self, random: np.random.Generator, shape: tuple[int, ...], share: float = 1) -> Floats:
-        """Weights of imagined rows, so that what was never seen is still thought possible.
+        """The weights of pseudo-rows, which give a chance to outcomes that the sample lacks.
 
         An unchanged tally gets the draws that it got in saved runs, so their order must stay as it is.
         """

@@ -1,4 +1,4 @@
-"""How much evidence some rows hold, whatever the model."""
+"""Counts the rows, weights, classes and groups of a scope. They are the same for every model."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -47,7 +47,7 @@ class Population(Summable):
         return replace(super().__add__(other), lowest_groups=groups)
 
     def part(self, rows: int, bucket_weight: Floats) -> "Population":
-        """Roughly what some of its rows hold, given how many they are and their weight in each bucket."""
+        """Estimates the population of some of its rows, from how many they are and their weight in each bucket."""
         share, groups = float(bucket_weight.sum()) / self.weight, self.lowest_groups
         if groups is not None and len(bucket_weight) > 1 and (filled := np.count_nonzero(bucket_weight)) < _FEW_BUCKETS:
             groups = groups[:filled]

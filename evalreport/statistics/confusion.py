@@ -125,7 +125,7 @@ class ConfusionTable(Shared):
 
 
 def _remainder(whole: Floats, part: Floats, rounding: float = 1e-14) -> Floats:
-    """A difference in which rounding cannot pass for rows."""
+    """`whole - part`, or 0 where that is only rounding error."""
     rest = whole - part
     return np.where(rest > rounding * whole, rest, 0.0)
 
@@ -190,7 +190,7 @@ class Confusions:
 
     @cached_property
     def _drawn_whole(self) -> Floats:
-        """Drawing is slow, so a table of two classes takes the first of the numbers that its classes get."""
+        """Drawing is slow, so a table of two classes reuses the first of the numbers drawn for its classes."""
         return self._drawn(4 * len(self.reported), 1)
 
     def _pseudo_counts(self, shape: tuple[int, int], share: float) -> Floats:

@@ -1,4 +1,4 @@
-"""The rows themselves, for what no summary can stand in for."""
+"""Statistics that keep the rows, for metrics that cannot be computed from a summary."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property

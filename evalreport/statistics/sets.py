@@ -46,7 +46,7 @@ class Sets:
         return count([self.codes, *codes], (self.count, *shape), weight)
 
     def require_finite(self, sums: Floats) -> None:
-        """A formula may give up on all its rows for the sake of one. The engine then counts each set on its own."""
+        """One bad row can make a formula return NaN for all rows. After this error, each set is counted alone."""
         if self.count > 1 and not np.isfinite(sums).all():
             raise FloatingPointError("a row of one set may have spoilt the others")
 

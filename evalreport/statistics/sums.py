@@ -1,4 +1,4 @@
-"""The sums of what each unit adds, by bucket."""
+"""Sums columns of numbers over the units, by bucket."""
 
 import math
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence

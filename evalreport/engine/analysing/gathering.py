@@ -1,4 +1,4 @@
-"""What analyses ask for, and how it is picked out of the passes over the rows."""
+"""Collects the tallies and metric values that analyses ask for, during the passes over the rows."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence

@@ -168,7 +168,7 @@ def _by_slices(jobs: Sequence[_Job]) -> dict[Hashable, list[list[int]]]:
 
 
 def _tally_together(jobs: Sequence[_Job], numbers: Sequence[Sequence[int]], picker: RowPicker) -> dict[int, Any]:
-    """Leaves out the jobs of a statistic that fails. Counted one by one, only the slices at fault will."""
+    """Leaves out the jobs of a statistic that raises. They are then counted singly, so only the bad slices fail."""
     rows, sets = picker.together([jobs[number].part for number in numbers[0]])
     if not len(rows):
         return {}

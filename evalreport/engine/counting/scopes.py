@@ -61,7 +61,7 @@ class RowPicker:
         self._slices = [Sets(codes, len(slicing.labels)) for codes, slicing in slicings]
 
     def prepare(self, parts: Sequence[Part]) -> None:
-        """Works out what the parts share, before threads would each do so."""
+        """Computes the buckets and the slices' members once, so that each thread does not."""
         _ = self.batch.bucket
         for slicing in {part.scope.slicing for part in parts if part.scope.outside is None}:
             _ = slicing is None or self._slices[slicing].members

@@ -92,7 +92,7 @@ class Calculator:
 
     @cached_property
     def _requests(self) -> list[Request]:
-        """Those of one scope. The others differ in nothing else."""
+        """The requests for all the rows. Another scope's differ only in their scope."""
         task = self.setup.task
         views = {True, *(named.metric.uses_truth for named in self.metrics)}
         wanted = [self._census(part) for view in sorted(views) for part in parts_of(EVERYTHING, task, uses_truth=view)]
@@ -157,7 +157,7 @@ class Calculator:
         return [_Piece(tally, model, population, 0.5 / sharing, {}) for tally, population in tallies]
 
     def _apply(self, family: Sequence[Named], pieces: Sequence[Sequence[_Piece]]) -> None:
-        """Fills in the outcomes. A stack's metrics follow each other while its replicates last."""
+        """Fills in the outcomes. All the metrics run on one stack before the next, to share its replicates."""
         for some in self._in_stacks([piece for own in pieces for piece in own if piece.population.weight]):
             stack = Stack([piece.tally for piece in some], [self._context(piece) for piece in some])
             for named in family:
@@ -194,7 +194,7 @@ class Calculator:
 
     @cached_property
     def _digest_sources(self) -> dict[str, _Source]:
-        """By metric, what shows where two models differ, if there are comparisons to make. Sums show it themselves."""
+        """By metric, the statistic that shows in which buckets two models differ. A metric over sums uses its own."""
         found = {}
         for named in self.metrics if self.replicates else ():
             source, needs = self._sources.get(named.name), set(named.metric.needs)
@@ -228,7 +228,7 @@ def _caught(work: Callable[[], Found]) -> Found | Exception:
 
 
 def _outcomes(metric: Metric, stack: Stack) -> Sequence[Estimate | Exception]:
-    """All in one call if that works. One by one, only the tallies at fault fail."""
+    """Estimates the whole stack in one call. If that raises, it takes the tallies singly, so only the bad ones fail."""
     if isinstance(metric, StackedMetric) and type(metric).estimate is StackedMetric.estimate:
         found = _caught(partial(metric.estimate_stack, stack))
         if not stack.shape:

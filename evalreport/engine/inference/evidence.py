@@ -1,4 +1,4 @@
-"""How much some rows can tell: their degrees of freedom, and whether they are too few to judge by."""
+"""Works out a scope's degrees of freedom, and whether its rows are too few to judge by."""
 
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
@@ -26,7 +26,7 @@ _MOST_FREEDOM_OF_FOLDS = 20  # the noise of fitting has heavier tails than that 
 
 @dataclass(frozen=True)
 class Support:
-    """What an estimate's columns rest on."""
+    """How much evidence there is for each column of an estimate."""
 
     freedom: Floats
     """Of an interval."""

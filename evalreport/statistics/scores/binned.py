@@ -89,7 +89,7 @@ def _on_and_between(side: SortedScores, edges: Floats) -> Floats:
 
 
 def _places(values: Floats, edges: Floats) -> Ints:
-    """`values.searchsorted(edges)` with few mispredicted branches: each edge walks on from an earlier one."""
+    """`values.searchsorted(edges)` with few mispredicted branches: each search starts at an earlier edge's place."""
     places = values.searchsorted(edges[::_EDGES_PER_SEARCH]).repeat(_EDGES_PER_SEARCH)[: len(edges)]
     for level in reversed(range((2 * _EDGES_PER_SEARCH * len(values) // len(edges)).bit_length())):
         if (step := 1 << level) <= len(values):

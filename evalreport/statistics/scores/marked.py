@@ -1,4 +1,4 @@
-"""Both sides' scores in a single sort, which leaves nothing to search for afterwards.
+"""Sorts the positive and the negative rows' scores together, so that counting them needs no binary search.
 
 Floats of 0 or more are in the order of their bits, and have no use for the sign bit. That makes room at the other end
 for a mark on the positive rows.
@@ -81,5 +81,5 @@ def _is_marked(keys: Hashes) -> Bools:
 
 
 def _scores(keys: Hashes) -> Floats:
-    """Takes the keys over."""
+    """It overwrites the keys."""
     return np.right_shift(keys, _ONE, out=keys).view(np.float64)

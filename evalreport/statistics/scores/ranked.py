@@ -68,7 +68,7 @@ class SortedScores:
 
     @classmethod
     def of(cls, scores: Floats, weight: Floats | None) -> "SortedScores":
-        """Takes `scores` over, and may sort it in place."""
+        """It may sort `scores` in place."""
         if weight is None:
             return cls(ascending(scores))
         scores, weight = scores[weight > 0], weight[weight > 0]
@@ -205,7 +205,7 @@ def _cumulative(cells: Floats, run: int = 10) -> Floats:
 
 @dataclass(frozen=True)
 class Contest:
-    """Rows as one class against the rest sees them."""
+    """The rows of one ranking: their scores for a class, and whether they are of it."""
 
     scores: Floats
     is_positive: Bools
@@ -249,9 +249,9 @@ class ExactlyRanked(Ranked):
 
     @cached_property
     def _sides(self) -> tuple[SortedScores, SortedScores]:
-        """Only pictures and intervals need them. They then take the place of the marked scores in memory."""
+        """Only charts and intervals need the sorted sides, which then replace the marked scores in memory."""
         marked, self._marked = self._marked, None
-        if marked is None:  # another thread is at it too
+        if marked is None:  # another thread has taken the marked scores
             return self.contest.side(False), self.contest.side(True)
         return SortedScores(marked.negatives()), SortedScores(marked.positives())
 

@@ -31,7 +31,7 @@ def row_counts(marks: Bools) -> Ints:
 
 @dataclass(frozen=True)
 class LabelTable:
-    """Each label against its absence. It answers as a `ConfusionTable` does, so the same metrics apply."""
+    """Each label against its absence. It has the methods of a `ConfusionTable`, so the same metrics apply."""
 
     cells: Floats
     """(tp, fp, fn, tn) by labels, perhaps with an axis for tallies or replicates in front."""
@@ -65,7 +65,7 @@ class LabelTally(Summable):
 
 
 class LabelTallies:
-    """Several tallies and their replicates. It answers as `Confusions` does."""
+    """Several tallies and their replicates. It has the methods of `Confusions`."""
 
     def __init__(self, tallies: Sequence[LabelTally], resamplers: Sequence[Resampler]) -> None:
         self._tallies, self._resamplers, self.reported = tallies, resamplers, tallies[0].reported
@@ -116,7 +116,7 @@ class ByLabel(Statistic[LabelTally]):
                 [count([bucket, one.view(np.uint8)], (batch.buckets, 2), batch.weight)[:, 1] for one in known.T]
             )
         rest = total - counts[:, :3].sum(1)
-        counts[:, 3] = np.where(rest > 1e-14 * total, rest, 0)  # rounding must not pass for rows
+        counts[:, 3] = np.where(rest > 1e-14 * total, rest, 0)  # drops rounding error
         return LabelTally(counts)
 
     def size(self, task: Task, model: Model, rows: int) -> int:

@@ -33,7 +33,7 @@ def absolute_errors(batch: Batch, model: Model) -> Floats:
 
 
 class Block(NamedTuple):
-    """Rows with a weight above 0. The others must not make a metric undefined."""
+    """Some rows, without those of weight 0, which must not make a metric undefined."""
 
     rows: slice | Ints
     weight: Floats | None

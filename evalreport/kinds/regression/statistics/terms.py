@@ -54,7 +54,7 @@ class Tail:
         return float(self.terms.max(initial=0))
 
     def unseen(self, rows: int, reach: float) -> float:
-        """A term that more rows may well bring. The heavier the tail by Hill's estimate, the further out it is."""
+        """A plausible term beyond the largest. The heavier the tail by Hill's estimate, the further out it is."""
         top = self.terms[: max(3, round(rows**0.5))]
         scale = np.log(top[:-1] / top[-1]).mean() if len(top) > 1 else 0
         return float(self.largest * np.exp(reach * min(scale, _HEAVIEST)))
