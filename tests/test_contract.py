@@ -59,13 +59,13 @@ def table_of(kind, example):
     own = {
         "id": np.arange(ROWS),
         "region": random.choice(["north", "south"], ROWS),
-        "spent": random.gamma(2, size=ROWS),
+        **{f"spent by {name}": random.gamma(2, size=ROWS) for name in example.models},
     }
     own |= {name: random.normal(size=ROWS) for name in ("x0", "x1")}
     frame = example.table.with_columns(**{name: one for name, one in own.items() if name not in example.table})
     dataset = {"task": kind.name, "id": "id", "slices": ["region"], "features": ["x0", "x1"], **example.dataset}
     models = {
-        name: {**keys, "measures": {"cost": "spent", **keys.get("measures", {})}}
+        name: {**keys, "measures": {"cost": f"spent by {name}", **keys.get("measures", {})}}
         for name, keys in example.models.items()
     }
     return frame, dataset, models
@@ -75,7 +75,7 @@ def evaluate(example, rows=None, keys=None, **top):
     kind, (frame, dataset, models) = EXAMPLES[example][0], table_of(*EXAMPLES[example])
     analyses = [{name: required(one) | {"dataset": "now"}} for name, one in analyses_of(kind).items()]
     config = {
-        "datasets": {"now": dataset | (keys or {}), "earlier": dataset},
+        "datasets": {"now": dataset | (keys or {}), "earlier": dataset | {"slices": []}},
         "models": models,
         "metrics": [{name: required(one)} for name, one in metrics_of(kind).items()],
         "analyses": analyses,

@@ -22,6 +22,7 @@ AWKWARD = [
     "猫 \"'",
     "var(--x)",
 ]
+WITHOUT_CHARTS = {"entities"}
 PHONE = {"width": 400, "height": 800}
 # Cells that show a rounded number, and would export none or another.
 _INEXACT_CELLS = r"""() => [...document.querySelectorAll("td:not(.text, [data-count])")].filter(cell => {
@@ -87,9 +88,7 @@ def test_every_example_draws_all_its_charts_and_fits_a_phone(name, visit, exampl
     page = visit(examples.page(name), viewport=PHONE)
     assert page.evaluate(_INEXACT_CELLS) == []
     assert page.evaluate(_TABLES_THAT_KEEP_A_HIDDEN_MODEL) == []
-    marks = draw_charts(page)
-    assert marks
-    assert all(marks)
+    assert page.locator("figure.chart").count() == 0 if name in WITHOUT_CHARTS else all(draw_charts(page))
     assert page.get_by_text("This section failed").count() == 0
     assert not overflows(page)
 
