@@ -104,6 +104,13 @@ LAYOUTS = {
         },
         {"exact_match": (np.arange(ROWS) * (1 - YES) == 0).mean()},
     ),
+    "answers that repeat": (
+        {
+            "answers": [[f"{row % 99} km"] for row in range(ROWS)],
+            "prediction": [f"{row % 99} KM" for row in range(ROWS)],
+        },
+        {"exact_match": 1},
+    ),
     "spans": (
         {"tags": [["B-PER", "O", "B-LOC"]] * ROWS, "crf": [["B-PER", "O", "B-LOC" if yes else "O"] for yes in YES]},
         {"recall": (1 + YES.mean()) / 2},

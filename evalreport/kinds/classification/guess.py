@@ -23,10 +23,12 @@ _ESTIMATORS = {
 def readings(clues: Clues) -> Iterator[Reading]:
     labels = [one for one in clues.free if one.classes]
     predicted = {one: output for one in labels if one.rank < SURE and (output := _as_prediction(clues, one))}
-    for truth in clues.truths(one for one in labels if one not in predicted and (one.distinct > 1 or one.rank)):
+    is_told, most = bool(clues.flags.task), max(FEW, len(clues.fields[0].values) / 2)
+    able = (one for one in labels if one not in predicted and (one.distinct > 1 or one.rank))
+    for truth in clues.truths(one for one in able if is_told or one.is_number or one.distinct <= most):
         about = counted(len(truth.classes), "class", "classes")
         yield _Search(truth, predicted, about).run(clues)
-        if len(truth.classes) <= (FEW if truth.is_number else len(truth.values) / 2) or clues.flags.task:
+        if is_told or not truth.is_number or truth.distinct <= FEW:
             yield Reading(about, truth, [], {"positive": _rarer(truth)}, _ESTIMATORS)
     shares = [Output(one, {"scores": one.name}) for one in clues.families if one.is_output and one.sums_to_one]
     scores = [Output(one, {"score": one.name}) for one in clues.free if one.is_output and one.is_probability]
