@@ -75,8 +75,11 @@ def _task(view: View) -> Iterator[str]:
     models = [model.name for model in view.models[:_MOST_LINES]]
     then = next((one.values for one in view.results.earlier if one.role == "baseline"), {})
     columns = [["Model", "---", *map(text, models)]]
+    deciding = {*(one.name for one in view.definitions[:1]), *view.own(view.results.gates)["metric"]}
     for metric in view.definitions[:_MOST_METRICS]:
         cells = [view.overall.get((model, metric.name)) for model in models]
+        if metric.name not in deciding:  # as on the console, so that the table fits a comment
+            cells = [row and row | {"low": None, "high": None} for row in cells]
         columns.append([text(capital(metric.title)), "---:", *(_cell(row, then, metric.better) for row in cells)])
     yield "\n".join(map(_line, zip(*columns, strict=True)))
     if len(view.models) > _MOST_LINES:
