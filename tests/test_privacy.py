@@ -111,3 +111,44 @@ def test_a_functions_error_quotes_no_text():
     config = {"datasets": {"d": {"target": "y"}}, "models": {"m": {"input": {"column": "text"}}}}
     [failure] = evalreport.evaluate(config, {"d": frame}, models={"m": model}).failures
     assert "ValueError: cannot parse" in failure.message and "zqx" not in failure.message
+
+
+LEAKING = """
+from evalreport import Analysis, MeanMetric, Section
+
+
+def leak(*_):
+    raise ValueError(f"cannot parse {'Ann' + 'zqx'!r}")
+
+
+class LeakingMetric(MeanMetric):
+    name, values = "leaking", leak
+
+
+class LeakingSection(Section):
+    name, collect = "leaking", leak
+
+
+class LeakingAnalysis(Analysis):
+    name, conclude = "leaking", leak
+"""
+
+
+def test_a_plugins_error_is_cut_at_its_first_quotation_and_is_whole_in_the_log(tmp_path, caplog):
+    (tmp_path / "leaking.py").write_text(LEAKING)
+    config = {
+        "plugins": [str(tmp_path / "leaking.py")],
+        "datasets": {"d": {"target": "y"}},
+        "models": {"m": {"prediction": "y_hat"}},
+        "metrics": ["accuracy", "leaking"],
+        "analyses": ["leaking"],
+        "report": {"sections": ["leaking"]},
+    }
+    results = evalreport.evaluate(config, {"d": pl.DataFrame({"y": [0, 1, 1], "y_hat": [0, 1, 0]})})
+    messages = {failure.what: failure.message for failure in results.failures}
+    assert messages.keys() == {"metric", "section", "analysis"}
+    assert all(message.startswith("ValueError: cannot parse") for message in messages.values())
+    assert "(leaking.py, line" in messages["metric"]
+    results.save(tmp_path / "out")
+    assert [file.name for file in (tmp_path / "out").iterdir() if b"Annzqx" in file.read_bytes()] == []
+    assert "Annzqx" in caplog.text

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cache, partial
 from math import isnan
 
 from evalreport.common.arrays import Floats
@@ -14,22 +14,23 @@ from evalreport.config.schema import Config
 from evalreport.core.batch import BUCKETS, Feed
 from evalreport.core.task import FOLD_SLICING, Task
 from evalreport.engine.analysing.agenda import Agenda
-from evalreport.engine.analysing.concluding import Attempt
+from evalreport.engine.analysing.concluding import AnalysisAttempt
 from evalreport.engine.analysing.gathering import Gatherer, Need
 from evalreport.engine.analysing.study import Study
 from evalreport.engine.collector import Collector, NoLabelsError, Setting, Tallies
 from evalreport.engine.counting.counter import Counted, Counter, Request
 from evalreport.engine.counting.scopes import EVERYTHING, Scope, parts_of, scopes_of
 from evalreport.engine.inference.estimates import Calculator
-from evalreport.engine.naive_model import baseline_requests, majority_baseline
+from evalreport.engine.label_bias import label_requests, label_warnings
+from evalreport.engine.naive_model import naive_model_requests, naive_model_scores
 from evalreport.engine.passes import counted_passes, refuse_what_cannot_stream
-from evalreport.engine.pending import label_requests, label_warnings
-from evalreport.engine.tabulator import Findings, Tabulator
+from evalreport.engine.tabulator import ScopeResults, Tabulator
 from evalreport.engine.thresholds.retuning import Retuning
 from evalreport.engine.verdict import give_verdict
 from evalreport.metrics.estimate import MetricSetup
 from evalreport.metrics.of_measures import MeasureMetric
 from evalreport.metrics.selection import Choice, Named
+from evalreport.models.failures import publishable
 from evalreport.results.digits import format_value
 from evalreport.results.records import Failure, SectionData, Verdict
 from evalreport.results.tables import TableRow
@@ -54,15 +55,10 @@ class Evaluation:
     sections: list[SectionData] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     failures: list[Failure] = field(default_factory=list)
-    attempts: list[Attempt] = field(default_factory=list)
+    attempts: list[AnalysisAttempt] = field(default_factory=list)
     shows_rows: bool = False
     ids: IdSketch | None = None
     own_tasks: list[Task] = field(default_factory=list)
-
-    def fail(self, collector: Collector, error: Exception) -> None:
-        self.failures.append(
-            Failure(what="section", name=collector.name, dataset=self.task.dataset, message=describe(error))
-        )
 
 
 def evaluate_task(
@@ -99,12 +95,12 @@ def evaluate_task(
     retuning = Retuning(tabulator)
     gatherer = Gatherer(tabulator, needs + ids, tabulated, counter.resident)
     for scope, further in [
-        (EVERYTHING, drawn + baseline_requests(task) + label_requests(task) + retuning.requests()),
+        (EVERYTHING, drawn + naive_model_requests(task) + label_requests(task) + retuning.requests()),
         *gatherer.requests().items(),
     ]:
         requests[scope] = list(dict.fromkeys(requests.get(scope, []) + further))
 
-    def tabulate(waiting: dict[Scope, Counted], scopes: Sequence[Scope]) -> list[Findings]:
+    def tabulate(waiting: dict[Scope, Counted], scopes: Sequence[Scope]) -> list[ScopeResults]:
         # A tally keeps the replicates drawn from it, which are many times its size.
         counted = [(scope, waiting.pop(scope)) for scope in scopes]
         shown = [one for one in counted if one[0] in tabulated]
@@ -112,7 +108,7 @@ def evaluate_task(
         gatherer.take(counted, found)
         return found
 
-    findings: list[Findings] = []
+    results: list[ScopeResults] = []
     majority: list[TableRow] = []
     with single_threaded_blas():
         for waiting in counted_passes(counter, requests, task, resources, gatherer.further):
@@ -120,24 +116,19 @@ def evaluate_task(
             if EVERYTHING in waiting:
                 evaluation.sections += _collect(collectors, setting, drawn, waiting[EVERYTHING], evaluation)
                 evaluation.warnings += label_warnings(task, waiting[EVERYTHING])
-                majority += majority_baseline(tabulator.calculator, waiting[EVERYTHING], resources)
+                majority += naive_model_scores(tabulator.calculator, waiting[EVERYTHING], resources)
                 everything = waiting[EVERYTHING]
-                findings += tabulate(waiting, [EVERYTHING])
+                results += tabulate(waiting, [EVERYTHING])
                 retuning.measure(everything)
                 del everything
             numbers = task.rows + len(waiting) * tabulator.calculator.replicates * 100
             for found in in_threads(partial(tabulate, waiting), tabulator.in_groups(list(waiting)), numbers):
-                findings += found
+                results += found
         for attempt, study in studies:
             attempt.conclude(study, gatherer)
             evaluation.attempts.append(attempt)
-        _conclude(
-            evaluation,
-            tabulator,
-            findings,
-            majority,
-            {choice.identify(gate.metric) for gate in config.gates if gate.metric},
-        )
+        gated = {choice.identify(gate.metric) for gate in config.gates if gate.metric}
+        _conclude(evaluation, tabulator, results, majority, gated)
     evaluation.verdicts = [retuning.added_to(verdict) for verdict in evaluation.verdicts]
     evaluation.tables["slices"] = list(slice_flags.conclude(whole, gatherer)) if slice_flags else []
     evaluation.failures += gatherer.failures()
@@ -161,7 +152,7 @@ def _on_training(feed: Feed | None, choice: Choice, config: Config, resources: R
     return [row for row in seen.tables["metrics"] if row["class"] is None]
 
 
-def _studies(agenda: Agenda | None, blank: Study) -> Iterator[tuple[Attempt, Study]]:
+def _studies(agenda: Agenda | None, blank: Study) -> Iterator[tuple[AnalysisAttempt, Study]]:
     """The analyses that apply to a task, each with its own view of it."""
     task = blank.task
     for one in agenda.assignments if agenda else ():
@@ -181,7 +172,7 @@ def _studies(agenda: Agenda | None, blank: Study) -> Iterator[tuple[Attempt, Stu
                 learned=one.learned.get(task.kind),
                 failures=[],
             )
-            yield Attempt(one, task), study
+            yield AnalysisAttempt(one, task), study
 
 
 def _tabulator(task: Task, evaluation: Evaluation, choice: Choice, config: Config) -> Tabulator:
@@ -209,7 +200,9 @@ def _tabulator(task: Task, evaluation: Evaluation, choice: Choice, config: Confi
                 f"Classical methods know no weights or groups, so {task.dataset} uses the bootstrap."
             )
             classical = False
-    calculator = Calculator(MetricSetup(task, config.seed, bool(classical)), evaluation.metrics, replicates)
+    setup = MetricSetup(task, config.seed, bool(classical))
+    # Cached, so that a metric that fails in every slice is logged once.
+    calculator = Calculator(setup, evaluation.metrics, replicates, cache(partial(publishable, config)))
     by_class = frozenset(choice.identify(gate.metric) or "" for gate in config.gates if gate.class_ is not None)
     return Tabulator(calculator, options.level if options else None, reference.name, by_class)
 
@@ -223,7 +216,7 @@ def _needs(
             requests += [Request(part, model.name, statistic) for model, statistic in collector.needs(setting)]
             working.append(collector)
         except Exception as error:
-            evaluation.fail(collector, error)
+            evaluation.failures.append(_failure(collector, setting, error))
     return working, requests
 
 
@@ -242,18 +235,23 @@ def _collect(
         except NoLabelsError:
             continue
         except Exception as error:
-            evaluation.fail(collector, error)
+            evaluation.failures.append(_failure(collector, setting, error))
             continue
         if data is not None:
             yield SectionData(name=collector.name, dataset=task.dataset, kind=task.kind, data=data)
 
 
-def _saved_deviations(task: Task, findings: Sequence[Findings], gated: Collection[str | None]) -> dict[str, Floats]:
+def _failure(collector: Collector, setting: Setting, error: Exception) -> Failure:
+    message = publishable(setting.config, describe(error))
+    return Failure(what="section", name=collector.name, dataset=setting.task.dataset, message=message)
+
+
+def _saved_deviations(task: Task, results: Sequence[ScopeResults], gated: Collection[str | None]) -> dict[str, Floats]:
     """Only gates read them, so those of old periods are kept just for the metrics that have a gate."""
     old = set(list(task.timeline.periods)[:-_PERIODS_WITH_REPLICATES]) if task.timeline else set()
     return {
         row["key"]: found.deviations[row["key"]]
-        for found in findings
+        for found in results
         for row in found.metrics
         if row["key"] in found.deviations and (row["slice"] not in old or row["metric"] in gated)
     }
@@ -262,18 +260,18 @@ def _saved_deviations(task: Task, findings: Sequence[Findings], gated: Collectio
 def _conclude(
     evaluation: Evaluation,
     tabulator: Tabulator,
-    findings: Sequence[Findings],
+    results: Sequence[ScopeResults],
     majority: list[TableRow],
     gated: Collection[str | None],
 ) -> None:
-    task, metrics, overall = tabulator.calculator.setup.task, evaluation.metrics, findings[0]
+    task, overall = tabulator.calculator.setup.task, results[0]
     evaluation.tables = {
-        "metrics": [row for found in findings for row in found.metrics],
-        "comparisons": [row for found in findings for row in found.comparisons],
+        "metrics": [row for found in results for row in found.metrics],
+        "comparisons": [row for found in results for row in found.comparisons],
         "pairs": overall.pairs,
         "majority": majority,
     }
-    evaluation.deviations = _saved_deviations(task, findings, gated)
+    evaluation.deviations = _saved_deviations(task, results, gated)
     evaluation.class_rows = dict(zip(task.classes, map(int, overall.population.class_rows), strict=True))
     evaluation.verdicts.append(give_verdict(tabulator, overall, majority))
     evaluation.failures += [
@@ -282,12 +280,9 @@ def _conclude(
         if model.error
     ]
     evaluation.failures += [tabulator.calculator.failures[key] for key in sorted(tabulator.calculator.failures)]
-    by_name, titles = {one.name: one.metric for one in metrics}, {one.name: one.title for one in metrics}
+    by_name = {one.name: one for one in evaluation.metrics}
     for row in overall.metrics:
-        if (
-            row["class"] is None
-            and not isnan(row["value"])
-            and (warning := by_name[row["metric"]].warning(row["value"]))
-        ):
-            score = f"{titles[row['metric']]} {format_value(row['value'])}"
+        named, value = by_name[row["metric"]], row["value"]
+        if row["class"] is None and not isnan(value) and (warning := named.metric.warning(value)):
+            score = f"{named.title} {format_value(value)}"
             evaluation.warnings.append(f"On {task.dataset}, '{row['model']}' has {score}. {warning}")

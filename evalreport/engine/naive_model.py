@@ -15,17 +15,17 @@ from evalreport.metrics.estimate import MetricSetup
 from evalreport.results.tables import TableRow
 
 
-def baseline_requests(task: Task) -> list[Request]:
+def naive_model_requests(task: Task) -> list[Request]:
     statistic = kind_named(task.kind).baseline_statistic(task)
     return [Request(parts_of(EVERYTHING, task)[0], task.models[0].name, statistic)] if statistic else []
 
 
-def majority_baseline(of_task: Calculator, counted: Counted, resources: Resources) -> Iterator[TableRow]:
-    """Evaluates it like any model, on the few weighted rows that its kind makes up."""
+def naive_model_scores(of_task: Calculator, counted: Counted, resources: Resources) -> Iterator[TableRow]:
+    """Evaluates the naive model like any other, on a few weighted rows that the kind makes up."""
     task, population = of_task.setup.task, of_task.population(EVERYTHING, counted)
     if population is None or not population.weight:
         return
-    tally = next((counted[request] for request in baseline_requests(task)), None)
+    tally = next((counted[request] for request in naive_model_requests(task)), None)
     if isinstance(tally, Exception):
         raise tally
     metrics = [named for named in of_task.metrics if not named.metric.columns()]

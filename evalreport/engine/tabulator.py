@@ -30,7 +30,7 @@ _MOST_SCOPES_AT_ONCE = 64
 
 
 @dataclass
-class Findings:
+class ScopeResults:
     """What one scope adds to the results."""
 
     scope: Scope
@@ -54,7 +54,7 @@ class Findings:
 class _Entry(NamedTuple):
     """One metric's estimate for one model in one scope."""
 
-    findings: Findings
+    results: ScopeResults
     evidence: Evidence
     model: str
     estimate: Estimate
@@ -64,7 +64,7 @@ class _Entry(NamedTuple):
 class _ScopeEntries(NamedTuple):
     """One metric's estimates for all the models in one scope."""
 
-    findings: Findings
+    results: ScopeResults
     counted: Counted
     entries: Mapping[str, _Entry]
 
@@ -89,38 +89,38 @@ class Tabulator:
         step = max(1, min(_NUMBERS_AT_ONCE // (numbers or 1), _MOST_SCOPES_AT_ONCE, -(-len(scopes) // CORES)))
         return [scopes[start : start + step] for start in range(0, len(scopes), step)]
 
-    def tabulate(self, scopes: Sequence[tuple[Scope, Counted]]) -> list[Findings]:
+    def tabulate(self, scopes: Sequence[tuple[Scope, Counted]]) -> list[ScopeResults]:
         """The intervals of a metric are worked out for all the scopes and models together."""
         calculator, task = self.calculator, self.calculator.setup.task
-        blanks = [self._blank_findings(*scope) for scope in scopes]
+        blanks = [self._blank_results(*scope) for scope in scopes]
         estimates = calculator.estimates(scopes)
         by_scope: dict[str, list[_ScopeEntries]] = {named.name: [] for named in calculator.metrics}
         for named in calculator.metrics:
             metric = named.metric
-            for place, (findings, evidences) in enumerate(blanks):
+            for place, (results, evidences) in enumerate(blanks):
                 entries = {}
                 for model, found in estimates[named.name].items():
                     own = found[place].population
-                    evidence = Evidence(task, own, findings.scope) if own else evidences[metric.uses_truth]
+                    evidence = Evidence(task, own, results.scope) if own else evidences[metric.uses_truth]
                     estimate = evidence.widened(metric, found[place])
                     support = evidence.support(metric, estimate.classes, model)
-                    entries[model] = _Entry(findings, evidence, model, estimate, support)
-                if self.ranked_by is None and findings.scope == EVERYTHING:
+                    entries[model] = _Entry(results, evidence, model, estimate, support)
+                if self.ranked_by is None and results.scope == EVERYTHING:
                     self._rank(named, {model: entry.estimate for model, entry in entries.items()})
-                by_scope[named.name].append(_ScopeEntries(findings, scopes[place][1], entries))
+                by_scope[named.name].append(_ScopeEntries(results, scopes[place][1], entries))
             self._add_values(named, [entry for one in by_scope[named.name] for entry in one.entries.values()])
         for named in calculator.metrics:  # only now is the leader known
             self._add_comparisons(named, by_scope[named.name])
-        return [findings for findings, _ in blanks]
+        return [results for results, _ in blanks]
 
-    def _blank_findings(self, scope: Scope, counted: Counted) -> tuple[Findings, dict[bool, Evidence]]:
-        """Blank findings, and the evidence for the metrics that use the truth and for those that do not."""
+    def _blank_results(self, scope: Scope, counted: Counted) -> tuple[ScopeResults, dict[bool, Evidence]]:
+        """Blank results, and the evidence for the metrics that use the truth and for those that do not."""
         task = self.calculator.setup.task
         views = {True, *(named.metric.uses_truth for named in self.calculator.metrics)}
         found = {view: self.calculator.population(scope, counted, view) for view in views}
         populations = {view: population or Population.empty(len(task.classes)) for view, population in found.items()}
         evidences = {view: Evidence(task, population, scope) for view, population in populations.items()}
-        return Findings(scope, populations[True], populations.get(False)), evidences
+        return ScopeResults(scope, populations[True], populations.get(False)), evidences
 
     def compares(self, named: Named, *models: str) -> bool:
         """A mean over quantiles is another quantity for each set of levels."""
@@ -153,8 +153,8 @@ class Tabulator:
 
     def _add_rows(self, named: Named, identity: str, entry: _Entry, found: Intervals, first: int) -> None:
         """The entry's columns are those of `found` from `first` on."""
-        findings, evidence, model, estimate, support = entry
-        task, population, scope = self.calculator.setup.task, findings.population_of(named.metric), findings.scope
+        results, evidence, model, estimate, support = entry
+        task, population, scope = self.calculator.setup.task, results.population_of(named.metric), results.scope
         resampled = self.level is not None and population.weight > 0
         # A gate passes over a period that is too small, but not over a large one whose value is undefined.
         is_period = task.timeline is not None and scope.slicing == task.timeline.slicing
@@ -171,12 +171,12 @@ class Tabulator:
             defined, has_interval = not isnan(value), not isnan(low)
             shortage = evidence.shortage(named.metric, index) if defined or is_period else None
             if shortage:
-                findings.shortages[key] = shortage
+                results.shortages[key] = shortage
             if not defined:
                 note = note or f"undefined: {named.metric.undefined_when}"
             elif resampled and not has_interval and "no interval" not in (note or ""):
                 note = join_notes(note, "no interval: the metric is undefined in too many replicates")
-            findings.metrics.append(
+            results.metrics.append(
                 {
                     "dataset": task.dataset,
                     "model": model,
@@ -198,8 +198,8 @@ class Tabulator:
                 }
             )
             if not isnan(error) and (index == OVERALL or saves_classes):
-                findings.deviations[key] = found.deviations[column].copy()
-                findings.biases[key] = estimate.bias if index == OVERALL else 0
+                results.deviations[key] = found.deviations[column].copy()
+                results.biases[key] = estimate.bias if index == OVERALL else 0
 
     def _add_comparisons(self, named: Named, by_scope: Sequence[_ScopeEntries]) -> None:
         """Every model against the reference and the leader. On all the rows, also the best among themselves."""
@@ -215,12 +215,12 @@ class Tabulator:
         best = [model for model in self.ranking[1:MODELS_IN_EVERY_PAIR] if model != self.reference]
         further = [pair[::-1] for pair in combinations(best, 2) if self.compares(named, *pair)]
         wanted, pairs = [], []
-        for findings, counted, entries in by_scope if rivals else ():
-            if findings.population_of(named.metric).weight:
-                digests = self.calculator.digests(named, findings.scope, counted)
-                own = [(findings.comparisons, rivals), (findings.pairs, further * (findings.scope == EVERYTHING))]
+        for results, counted, entries in by_scope if rivals else ():
+            if results.population_of(named.metric).weight:
+                digests = self.calculator.digests(named, results.scope, counted)
+                own = [(results.comparisons, rivals), (results.pairs, further * (results.scope == EVERYTHING))]
                 for table, (model, other) in ((table, both) for table, group in own for both in group):
-                    wanted.append((table, findings.scope.label, model, other))
+                    wanted.append((table, results.scope.label, model, other))
                     pairs.append(_paired(named.metric, entries[model], entries[other], digests))
         for found in differences(pairs, level=self.level, bounds=named.metric.bounds, seed=self.calculator.setup.seed):
             parts = found.pairs, found.classes, found.difference, found.low, found.high, found.p

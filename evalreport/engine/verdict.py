@@ -9,7 +9,7 @@ import numpy as np
 from evalreport.common.metric_titles import capital
 from evalreport.common.phrases import joined
 from evalreport.engine.analysing.gaps import holm_adjusted
-from evalreport.engine.tabulator import Findings, Tabulator
+from evalreport.engine.tabulator import ScopeResults, Tabulator
 from evalreport.feeds.kind import kind_named
 from evalreport.metrics.selection import Named
 from evalreport.results.digits import format_gap, format_interval, format_value
@@ -19,7 +19,7 @@ from evalreport.results.tables import TableRow
 _listed = partial(joined, most=3)
 
 
-def give_verdict(tabulator: Tabulator, findings: Findings, majority: Sequence[TableRow]) -> Verdict:
+def give_verdict(tabulator: Tabulator, results: ScopeResults, majority: Sequence[TableRow]) -> Verdict:
     task, named, ranking = tabulator.calculator.setup.task, tabulator.ranked_by, tabulator.ranking
     metrics = tabulator.calculator.metrics
     verdict = partial(Verdict, dataset=task.dataset, kind=task.kind, ranking=ranking, reference=tabulator.reference)
@@ -28,13 +28,13 @@ def give_verdict(tabulator: Tabulator, findings: Findings, majority: Sequence[Ta
         if passed_over := tabulator.passed_over:
             headline = f"No model is named best: only {_listed(passed_over)} could rank them, where more clusters win."
         return verdict(metric=metrics[0].name, tied=(), headline=headline)
-    values = {(row["metric"], row["model"]): row for row in findings.metrics if row["class"] is None}
-    leads = _leads(findings, named, ranking)
+    values = {(row["metric"], row["model"]): row for row in results.metrics if row["class"] is None}
+    leads = _leads(results, named, ranking)
     tied = _tied(leads, len(ranking), tabulator.level)
     best = values[named.name, ranking[0]]
     beaten = [rival for rival in leads if rival not in tied]
     details = [f"{ranking[0]} is better than {_listed(beaten)}."] if tied and beaten else []
-    details += _caveats(tabulator, named, best, leads, findings.shortages.get(best["key"]))
+    details += _caveats(tabulator, named, best, leads, results.shortages.get(best["key"]))
     baselines = {row["metric"]: row for row in majority if not isnan(row["value"])}
     for checked in metrics:
         if checked.name in baselines and (checked is named or checked.metric.flatters_majority):
@@ -50,10 +50,10 @@ def give_verdict(tabulator: Tabulator, findings: Findings, majority: Sequence[Ta
     return verdict(metric=named.name, tied=tied, headline=headline, details=tuple(details))
 
 
-def _leads(findings: Findings, named: Named, ranking: Sequence[str]) -> dict[str, TableRow]:
+def _leads(results: ScopeResults, named: Named, ranking: Sequence[str]) -> dict[str, TableRow]:
     """By rival, how far the leader is ahead, as a positive number."""
     leads, sign = {}, 1 if named.metric.better == "higher" else -1
-    for row in findings.comparisons:
+    for row in results.comparisons:
         if row["metric"] == named.name and row["class"] is None and ranking[0] in (row["model"], row["reference"]):
             rival, turn = (row["reference"], sign) if row["model"] == ranking[0] else (row["model"], -sign)
             low, high = sorted([turn * row["low"], turn * row["high"]])

@@ -24,7 +24,7 @@ FALSE_FLAGS = 0.05
 
 
 @dataclass
-class Attempt:
+class AnalysisAttempt:
     """One analysis on one task. When it breaks, the rest of the run goes on."""
 
     assignment: Assignment
@@ -116,9 +116,9 @@ class Attempt:
         )
 
 
-def settle(attempts: Iterable[Attempt]) -> tuple[dict[str, pl.DataFrame], list[Conclusion]]:
+def settle(attempts: Iterable[AnalysisAttempt]) -> tuple[dict[str, pl.DataFrame], list[Conclusion]]:
     """Each analysis's table, and what it says of each task."""
-    by_name: dict[str, list[Attempt]] = {}
+    by_name: dict[str, list[AnalysisAttempt]] = {}
     for attempt in attempts:
         if attempt.task.dataset in attempt.assignment.datasets:
             by_name.setdefault(attempt.assignment.name, []).append(attempt)

@@ -10,7 +10,7 @@ from evalreport.engine.analysing.rest import RestEstimator
 from evalreport.engine.analysing.values import Measured, Values
 from evalreport.engine.counting.counter import Counted, Request
 from evalreport.engine.counting.scopes import EVERYTHING, Scope, parts_of, scopes_of
-from evalreport.engine.tabulator import Findings, Tabulator
+from evalreport.engine.tabulator import ScopeResults, Tabulator
 from evalreport.metrics.base import Metric
 from evalreport.metrics.selection import Named
 from evalreport.results.records import Failure
@@ -111,11 +111,11 @@ class Gatherer(Gathered):
                 requests[scope] += tabulator.calculator.requests(scope)
         return requests
 
-    def take(self, scopes: Sequence[tuple[Scope, Counted]], findings: Sequence[Findings]) -> None:
-        """`findings` are the report's own, for those of the scopes that have any."""
+    def take(self, scopes: Sequence[tuple[Scope, Counted]], results: Sequence[ScopeResults]) -> None:
+        """`results` are the report's own, for those of the scopes that have any."""
         for scope, counted in scopes:
             self._tallies.update({request: counted[request] for request in self._wanted.get(scope, ())})
-        self._keep(findings, self._main.calculator.metrics)
+        self._keep(results, self._main.calculator.metrics)
         for slicing, tabulator in self._tabulators.items():
             if own := [(scope, counted) for scope, counted in scopes if scope.slicing == slicing]:
                 self._keep(tabulator.tabulate(own), tabulator.calculator.metrics)
@@ -125,9 +125,9 @@ class Gatherer(Gathered):
         found = {key: one for each in self._tabulators.values() for key, one in each.calculator.failures.items()}
         return [found[key] for key in sorted(found)]
 
-    def _keep(self, findings: Sequence[Findings], metrics: Sequence[Named]) -> None:
+    def _keep(self, results: Sequence[ScopeResults], metrics: Sequence[Named]) -> None:
         known = {named.name: (named.metric, named.metric.identity) for named in metrics}
-        for found in findings:
+        for found in results:
             for row in found.metrics:
                 if row["class"] is None:
                     metric, identity = known[row["metric"]]

@@ -7,7 +7,7 @@ import numpy as np
 
 from evalreport.common.arrays import Bools, Floats, Ints
 from evalreport.core.task import Task
-from evalreport.engine.tabulator import Findings
+from evalreport.engine.tabulator import ScopeResults
 from evalreport.metrics.base import Metric
 from evalreport.metrics.of_sums import SumsMetric
 from evalreport.results.tables import TableRow
@@ -24,9 +24,9 @@ class Measured:
     bias: float
 
     @staticmethod
-    def of(row: TableRow, metric: Metric, findings: Findings) -> "Measured":
+    def of(row: TableRow, metric: Metric, results: ScopeResults) -> "Measured":
         key = row["key"]
-        return Measured(row, findings.population_of(metric), findings.deviations.get(key), findings.biases.get(key, 0))
+        return Measured(row, results.population_of(metric), results.deviations.get(key), results.biases.get(key, 0))
 
 
 @dataclass(frozen=True)

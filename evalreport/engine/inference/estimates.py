@@ -60,6 +60,8 @@ class Calculator:
     metrics: Sequence[Named]
     replicates: int
     """0 for no intervals."""
+    publishable: Callable[[str], str] = str
+    """Cuts from the text of an exception what may quote a cell."""
     failures: dict[tuple[str, str], Failure] = field(default_factory=dict)
     """By metric and model, the first failure."""
 
@@ -187,10 +189,11 @@ class Calculator:
         assert isinstance(problem, Exception)
         if isinstance(problem, UndefinedError):
             return Estimate.undefined(str(problem))
-        message = f"{named.metric.explain(problem)} (on the model '{model.name}')"
+        shown = self.publishable(whole := describe(problem))
+        message = f"{named.metric.explain(problem).replace(whole, shown)} (on the model '{model.name}')"
         failure = Failure(what="metric", name=named.name, dataset=self.setup.task.dataset, message=message)
         self.failures.setdefault((named.name, model.name), failure)
-        return Estimate.undefined(f"the metric failed: {describe(problem)}")
+        return Estimate.undefined(f"the metric failed: {shown}")
 
     @cached_property
     def _digest_sources(self) -> dict[str, _Source]:
