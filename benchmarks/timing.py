@@ -35,29 +35,31 @@ class Process:
     megabytes: float
     """Peak resident memory."""
     output: str
+    refusal: str = ""
 
 
 # A child's peak memory starts from its parent's, so a small process of its own does the measuring.
 _MEASURE = """
 import resource, subprocess, sys, time
 started = time.perf_counter()
-subprocess.run(sys.argv[1:], check=True)
+status = subprocess.run(sys.argv[1:]).returncode
 print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+sys.exit(status)
 """
 
 
-def process(command: Sequence[Any], repeats: int = 3) -> Process:
+def process(command: Sequence[Any], repeats: int = 3, may_refuse: bool = False) -> Process:
     """The quickest of several runs. The first also fills the bytecode and chart-library caches."""
     environment = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
     runs = []
     for _ in range(repeats):
         call = [sys.executable, "-c", _MEASURE, *map(str, command)]
         done = subprocess.run(call, env=environment | {"DO_NOT_TRACK": "1"}, capture_output=True, text=True)
-        if done.returncode:
+        if done.returncode and not (may_refuse and done.returncode == 2):
             raise RuntimeError(done.stderr)
         *output, last = done.stdout.splitlines()
         seconds, kilobytes = map(float, last.split())
-        runs.append(Process(seconds, kilobytes * 1024 / 1e6, "\n".join(output)))
+        runs.append(Process(seconds, kilobytes * 1024 / 1e6, "\n".join(output), done.stderr if done.returncode else ""))
     return min(runs, key=lambda run: run.seconds)
 
 

@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any
 
 import polars as pl
-import psutil
 
 from evalreport.common.cache import cache_folder
 from evalreport.common.errors import RefusedError, describe
 from evalreport.common.progress import Progress
-from evalreport.common.resources import Resources
+from evalreport.common.resources import Resources, least_memory
+from evalreport.common.threads import CORES
 from evalreport.config import Config, load_config
 from evalreport.core.batch import Feed
 from evalreport.engine.assembly import assemble
@@ -102,9 +102,11 @@ def check(config: ConfigSource, overrides: Sequence[str] = ()) -> Config:
 
 def _evaluate(plan: Plan, cache: Path | None, progress: Progress) -> Results:
     config, started = plan.config, datetime.now(UTC)
-    address, memory = config.engine.dask, config.engine.memory or psutil.virtual_memory().available // 2
-    with connect(config.expand(address), config.where("engine", "dask")) if address else nullcontext() as workers:
-        resources = Resources(int(memory), workers, cache, progress, workers.processes if workers else 1)
+    address, memory = config.engine.dask and config.expand(config.engine.dask), config.engine.limit
+    # A worker for each core, as far as the memory has room for their libraries beside those of this process.
+    local = max(1, min(CORES, memory // max(least_memory(), 1) - 1)) if address == "local" else 0
+    with connect(address, config.where("engine", "dask"), local) if address else nullcontext() as workers:
+        resources = Resources(memory, workers, cache, progress, 1 + local)
         chooser, evaluations = Chooser(plan.goals), []
         with exporting(config, resources) as exporter:
             for feed in _feeds(plan, chooser, resources):

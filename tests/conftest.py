@@ -24,6 +24,14 @@ def private_cache(tmp_path_factory):
 
 
 @pytest.fixture(scope="session", autouse=True)
+def small_limits():
+    """With nothing set aside for the libraries, a limit of a few megabytes makes small tables stream."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("evalreport.common.resources.LIBRARIES", 0)
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
 def no_real_store():
     """An s3:// path meets a closed port on loopback, never Amazon, a metadata service or the user's credentials."""
     with socket.socket() as closed:

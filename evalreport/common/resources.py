@@ -13,10 +13,24 @@ from evalreport.common.threads import few_at_a_time, release_freed_memory, reuse
 Job = TypeVar("Job")
 Outcome = TypeVar("Outcome")
 
+LIBRARIES = 200_000_000
+"""The bytes that a process takes before it has read a row."""
 _FEWEST_RUNS, _LONGEST_RUN = 32, 32
 
 
+def room_within(memory: int, processes: int = 1) -> int:
+    """What the libraries leave. A default limit may be lower than any that a config could set."""
+    return max(memory - LIBRARIES * processes, memory // 3)
+
+
+def least_memory() -> int:
+    """The lowest limit that one process can keep to."""
+    return 3 * LIBRARIES // 2
+
+
 class Workers(Protocol):
+    share_temporary_files: bool
+
     def map(self, work: Callable[[Job], Outcome], jobs: Iterable[Job]) -> Iterator[Outcome]:
         """Do the jobs in other processes, a few at a time, and yield the outcomes in order."""
         ...
@@ -33,6 +47,11 @@ class Resources:
     progress: Progress = field(default_factory=Progress)
     processes: int = 1
     """How many share `memory`, as the workers of a cluster on this machine do."""
+
+    @property
+    def room(self) -> int:
+        """The bytes that are left for the data."""
+        return room_within(self.memory, self.processes)
 
     def runs(self, jobs: Iterable[Job], count: int, sends_rows: bool) -> tuple[Iterator[list[Job]], int]:
         """The jobs in runs, and about how many runs. A worker gets several jobs at once, if they are light to send."""

@@ -6,10 +6,11 @@ import re
 from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, ByteSize, Field, PrivateAttr, WithJsonSchema
+from pydantic import AfterValidator, BeforeValidator, ByteSize, Field, PrivateAttr, WithJsonSchema, model_validator
 
+from evalreport.common.resources import least_memory
 from evalreport.config import forms, secrets
 from evalreport.config.alerts import Alerts
 from evalreport.config.datasets import DatasetSpec, Image, ReadOptions, SliceSpec, Split
@@ -194,8 +195,10 @@ _Memory = Annotated[ByteSize, WithJsonSchema({"type": ["string", "integer"]})]
 
 
 def _enough_memory(size: ByteSize) -> ByteSize:
-    if size < 1_000_000:
-        raise ValueError("should be 1MB or more, with its unit, as in 2GB")
+    if size < (least := max(least_memory(), 10**6)):
+        raise ValueError(
+            f"should be {least // 10**6}MB or more, with its unit, as in 2GB. The libraries take most of that"
+        )
     return size
 
 
@@ -207,6 +210,18 @@ class EngineOptions(Keys):
         description="The memory to stay within, such as 2GB. Half of what is available by default.",
     )
     dask: Name | None = Field(default=None, description="local, or a Dask scheduler's address: tcp://host:port.")
+
+    @model_validator(mode="after")
+    def _room_for_a_worker(self) -> Self:
+        if self.dask == "local" and self.memory and self.memory < 2 * least_memory():
+            raise ValueError(f"`dask: local` needs a `memory` of {2 * least_memory() // 10**6}MB or more")
+        return self
+
+    @property
+    def limit(self) -> int:
+        import psutil
+
+        return int(self.memory or psutil.virtual_memory().available // 2)
 
 
 _MetricForm = str | Annotated[dict[str, dict[str, Any] | None], Field(min_length=1, max_length=1)]

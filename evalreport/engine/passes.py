@@ -11,7 +11,7 @@ from evalreport.engine.counting.counter import Counted, Counter, Request
 from evalreport.engine.counting.scopes import Scope
 from evalreport.engine.inference.estimates import Calculator
 
-_SHARE_FOR_TALLIES = 1 / 4  # the rest is for the libraries, a batch, and adding two tallies
+_SHARE_FOR_TALLIES = 1 / 4  # the rest is for a batch, and adding two tallies
 _ALWAYS_AFFORDABLE = 256 << 20  # little more than the libraries take
 _RESIDENT_BYTES = 128 << 20  # rows in memory are free to go through again, so little need be held at once
 
@@ -46,7 +46,7 @@ def counted_passes(
 
     `further` says what else to count beside the scopes of one pass.
     """
-    passes = plan_passes(requests, task, resources.memory, counter.resident)
+    passes = plan_passes(requests, task, resources.room, counter.resident)
     for scopes in resources.progress.track(passes.groups, f"Evaluating {task.dataset}", len(passes.groups)):
         yield _count(counter, {**{scope: requests[scope] for scope in scopes}, **further(scopes)}, passes.bounded)
 

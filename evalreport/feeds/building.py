@@ -42,7 +42,8 @@ def _feeds(layout: Layout, demand: ExtraReads, resources: Resources) -> list[Fee
     cells = sum(kind.cells(layout, lineup) for kind, lineup in kinds)
     runs_models = any(one.saved for one in entered)
     amounts = all({"target", "prediction"} <= {*kind.numeric_keys} for kind in with_features)
-    source = open_source(layout, Work(columns, models, obstacle, cells, runs_models, amounts), resources)
+    calls = any(one.spec.function for lineup in entered for one in lineup.saved)
+    layout, source = open_source(layout, Work(columns, models, obstacle, cells, runs_models, amounts, calls), resources)
     dataset = Dataset(layout, source, resources.memory)
     made = []
     for kind, lineup in kinds:

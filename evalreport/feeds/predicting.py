@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 
-from evalreport.core.batch import Batch, Feed, Partition, Prediction
+from evalreport.core.batch import Batch, Feed, Held, Partition, Prediction
 from evalreport.data.chunks.chunk import Chunk
 from evalreport.data.reading.source import Piece, Whole
 from evalreport.data.rows.encoder import Encoder
@@ -39,7 +39,8 @@ class BatchMaker:
             return Feed.of(self.whole(rows))
 
         def partitions() -> Iterator[Partition]:
-            return (partial(self, piece) for piece in rows.pieces(self.encoder.carried))
+            pieces = rows.pieces(self.encoder.carried)
+            return (Held(self(piece)) if source.stays_here else partial(self, piece) for piece in pieces)
 
         count = sum(map(bool, rows.scan.sizes))
         return Feed(self.encoder.task, partitions, count, at_once=source.at_once, sends_rows=source.sends_rows)

@@ -1,20 +1,24 @@
 """For a kind whose files are not yet one row for each unit: the way to those files, and the table it makes of them."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import polars as pl
-import psutil
 
 from evalreport.common.errors import RefusedError
+from evalreport.common.resources import room_within
 from evalreport.config.schema import Config, DatasetSpec, ModelSpec, ReadOptions
 from evalreport.data.columns.finding import ExtraReads, models_on, open_layout, wanted_columns
 from evalreport.data.columns.layout import Layout, Outputs
 from evalreport.data.tables import Table, frame_table, open_table
 from evalreport.data.tables.file import File
 from evalreport.data.tables.sources.files import find_files
+
+_BYTES_A_CELL = 12
+_COPIES = 4  # that sorting and joining make
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,7 @@ class Sources:
     frame: Any = None
     """The polars or pandas frame that the caller gave in place of the dataset's source."""
     demand: ExtraReads = field(default_factory=ExtraReads)
+    _held: Counter[str] = field(default_factory=Counter)
 
     @property
     def dataset(self) -> DatasetSpec:
@@ -37,8 +42,25 @@ class Sources:
 
     @property
     def memory(self) -> int:
-        """The bytes that the run may use."""
-        return int(self.config.engine.memory or psutil.virtual_memory().available // 2)
+        """The bytes that `engine.memory` leaves for the data."""
+        return room_within(self.config.engine.limit)
+
+    def hold(self, name: str, size: int) -> None:
+        """Counts the bytes of a file that is read whole, and refuses too many. Of earlier files, a third stays."""
+        self._held[name] += size
+        if (held := (2 * self._held[name] + self._held.total()) // 3) > self.memory:
+            raise RefusedError(
+                f"{self.where()}: {name} is read whole, which brings the dataset to at least {held / 1e6:,.0f} MB, and "
+                f"`engine.memory` leaves {self.memory / 1e6:,.0f} MB. Raise it, or evaluate fewer rows at a time."
+            )
+
+    def read_whole(self, table: Table, names: Sequence[str]) -> pl.DataFrame:
+        """Some columns of a table, if they fit."""
+        usual = _BYTES_A_CELL * len(names)
+        self.hold(table.name, _COPIES * max(usual, table.bulk(names, self.memory).row_bytes) * table.estimated_rows())
+        return table.read(
+            names, lambda rows: self.hold(table.name, _COPIES * max(0, int(rows.estimated_size()) - usual * len(rows)))
+        )
 
     @property
     def mentioned(self) -> list[str]:

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 import pytest
@@ -5,6 +7,8 @@ import pytest
 import evalreport
 from evalreport.report.sections.tradeoffs import unbeaten
 from tests.answers.running import evaluated, refusal, row, value, warned
+from tests.data import feeding
+from tests.data.feeding import CRAMPED, ROOMY, Elsewhere, fed
 
 LLM = {"llm": {"prediction": "p", "by": "prompt", "measures": {"latency": "ms"}}}
 A, B = "llm[prompt=a]", "llm[prompt=b]"
@@ -52,6 +56,41 @@ def test_a_models_own_long_file_with_an_id_of_two_columns(tmp_path):
     assert value(results, "accuracy", B, "topic=1") == pytest.approx(accuracy(rows, prompt="b", topic=1))
     assert value(results, "accuracy", "rule") == pytest.approx((cases["y"] == "x").mean())
     assert value(results, "mean_latency", A) == pytest.approx(rows.filter(prompt="a")["ms"].mean())
+
+
+def by_position(found):
+    batch = found.batch
+    given = [values for one in batch.predictions.values() for values in (one.labels, one.measures["latency"])]
+    return sorted(zip(batch.position, batch.id_hash, batch.truth, *batch.slices, *given, strict=True))
+
+
+@pytest.mark.parametrize("resources", [CRAMPED, replace(ROOMY, workers=Elsewhere())])
+@pytest.mark.parametrize(("samples", "own_file"), [(1, False), (3, False), (2, True)])
+def test_a_streamed_long_table_has_the_rows_of_one_in_memory(tmp_path, resources, samples, own_file):
+    rows = long_table(150, samples)
+    rows.filter((pl.col("q") > 4) | (pl.col("prompt") == "a")).write_csv(tmp_path / "long.csv")
+    cases = rows.select("q", "y").unique().filter(pl.col("q") < 140) if own_file else "long.csv"
+    keys = {"target": "y", "id": "q", "slices": "topic", "missing": "drop"}
+    arguments = (tmp_path, cases, keys, {"llm": LLM["llm"] | ({"path": "long.csv"} if own_file else {})})
+    whole, streamed = fed(*arguments), fed(*arguments, resources=resources)
+    assert (whole.count, streamed.count > 2, streamed.task.group) == (1, True, "q" if samples > 1 else None)
+    assert (streamed.task, streamed.warnings) == (whole.task, whole.warnings)
+    assert by_position(streamed) == by_position(whole)
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        (lambda rows: rows.filter((pl.col("q") % 9 > 0) | (pl.col("prompt") == "a")), "lacks 17 rows"),
+        (lambda rows: rows.with_columns(q=pl.when(pl.col("q") % 50 > 0).then("q")), "is missing (6 rows in all)"),
+        (lambda rows: rows.with_columns(y=pl.when(q=7).then("prompt").otherwise("y")), "for the id '7'"),
+        (lambda rows: rows.with_columns(ms=pl.when(q=7, prompt="b").then(pl.lit("x")).otherwise("ms")), "'x'"),
+    ],
+)
+def test_a_streamed_long_table_has_the_refusals_of_one_in_memory(tmp_path, change, words):
+    arguments = (tmp_path, change(long_table(150)).write_csv(), {"target": "y", "id": "q"}, LLM)
+    assert feeding.refusal(*arguments, resources=CRAMPED) == (whole := feeding.refusal(*arguments))
+    assert words in whole
 
 
 def test_the_parts_of_an_id_do_not_run_together():

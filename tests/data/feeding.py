@@ -21,6 +21,8 @@ CRAMPED = Resources(20_000)  # so little that a few hundred rows stream
 class Elsewhere:
     """Workers that get each job, and give each outcome, as a copy through pickle."""
 
+    share_temporary_files = True
+
     def __init__(self):
         self.jobs = 0
 

@@ -12,6 +12,7 @@ import polars as pl
 import pyarrow.parquet
 import pytest
 
+import evalreport
 from evalreport.data.tables.formats.delimited import Delimited
 from evalreport.data.tables.row_groups import row_groups
 from evalreport.data.tables.scratch import Scratch
@@ -106,3 +107,70 @@ def test_row_groups_have_the_sizes_that_pyarrow_gives(tmp_path):
     assert (groups[19].rows, groups[19].unpacked.total()) == (100, last.total_byte_size)
     assert groups[19].stored["both"] == last.column(2).total_compressed_size
     assert row_groups(io.BytesIO(content[:-9]), len(content) - 9) == []
+
+
+@pytest.mark.parametrize(
+    ("engine", "least"), [({"memory": "299MB"}, "300MB"), ({"memory": "500MB", "dask": "local"}, "600MB")]
+)
+def test_a_limit_that_the_libraries_would_fill_is_refused(monkeypatch, engine, least):
+    monkeypatch.setattr("evalreport.common.resources.LIBRARIES", 200_000_000)
+    config = {"datasets": {"d": {"target": "y"}}, "models": {"m": {"score": "s"}}, "engine": engine}
+    with pytest.raises(evalreport.RefusedError, match=f"{least} or more"):
+        evalreport.evaluate(config, {"d": scores(10)})
+
+
+def lists_of_zeros(rows):
+    return {"y": rows % 200, "s": pl.Series(np.eye(200)[rows % 200]).arr.to_list()}, {}, {"scores": "s"}
+
+
+def many_labels(rows):
+    tags = [f"t{row % 1000}|t{row * 7 % 1000}" for row in rows]
+    return {"y": tags, "p": tags[::-1]}, {"label_separator": "|"}, {"prediction": "p"}
+
+
+def long_replies(rows):
+    columns = {"id": rows // 2, "by": rows % 2, "y": rows // 2 % 2, "p": [f"{'So ' * 700}{row % 2}" for row in rows]}
+    return columns, {"id": "id"}, {"prediction": "p", "by": "by", "extract": r"\d"}
+
+
+@pytest.mark.parametrize("make", [lists_of_zeros, many_labels, long_replies])
+def test_a_small_file_is_sized_by_what_it_takes_once_decoded(tmp_path, make):
+    columns, keys, model = make(np.arange(2000))
+    pl.DataFrame(columns).write_parquet(path := tmp_path / "d.parquet")
+    assert path.stat().st_size < 100_000
+    found = fed(tmp_path, path.name, {"target": "y", **keys}, {"m": model}, resources=replace(ROOMY, memory=10**7))
+    assert found.count >= 4
+
+
+def test_a_long_table_whose_rows_share_one_id_is_refused(tmp_path, small_libraries):
+    rows = scores(2000).with_columns(id=0, y=1, by=pl.int_range(2000) % 2)
+    arguments = (tmp_path, rows, {"target": "y", "id": "id"}, {"m": {"score": "s", "by": "by"}})
+    assert holds(refusal(*arguments, resources=replace(ROOMY, memory=200_000)), "share an id", "engine.memory")
+
+
+BOXES = {"target": "c", "id": "i", "box": {"xywh": ["x", "x", "w", "w"]}}
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "dataset", "model"),
+    [
+        ("d.conll", "Paris B-LOC\nis O\n\n" * 8000, {"path": "d.conll"}, {"path": "d.conll"}),
+        ("d.csv", "i,c,x,w,s\n" + "1,a,0,5,1\n" * 8000, {"path": "d.csv", **BOXES}, {"path": "d.csv", "score": "s"}),
+        ("d/1.txt", "0 0.5 0.5 0.1 0.1\n" * 8000, {"path": "d", "task": "detection"}, {"path": "d"}),
+    ],
+    ids=["CoNLL", "boxes", "YOLO"],
+)
+def test_files_that_are_read_whole_must_fit(tmp_path, name, content, dataset, model):
+    (tmp_path / "d").mkdir()
+    (tmp_path / name).write_text(content)
+    assert holds(
+        refusal(tmp_path, None, dataset, {"m": model}, engine={"memory": "1MB"}), "read whole", "engine.memory"
+    )
+
+
+def test_a_dictionary_of_long_texts_counts_towards_its_row_group(tmp_path, small_libraries):
+    """polars puts all of a group's distinct texts in one page, which any slice of the group unpacks."""
+    texts = pl.format("{}{}", pl.int_range(12_000) // 4, pl.lit("So " * 1000))
+    scores(12_000).with_columns(p=texts).write_parquet(tmp_path / "d.parquet")
+    model = {"m": {"prediction": "p", "extract": r"^\d"}}
+    assert "row group" in refusal(tmp_path, "d.parquet", models=model, resources=replace(ROOMY, memory=60_000_000))

@@ -1,5 +1,8 @@
 import os
 import socket
+import subprocess
+import sys
+import time
 
 import pytest
 from distributed import LocalCluster
@@ -108,6 +111,47 @@ def test_a_worker_killed_midway_changes_nothing(run, scheduler, tmp_path):
     remote = run({"dask": scheduler}, kill=True)
     assert (tmp_path / "killed").exists()
     assert_same_numbers(remote.metrics, run({}).metrics)
+
+
+def test_the_run_stops_once_the_last_worker_is_dead(run, monkeypatch):
+    options = {"dashboard_address": None, "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
+    with LocalCluster(n_workers=0, processes=True, host="127.0.0.1", **options) as empty:
+        address = empty.scheduler_address
+        command = [sys.executable, "-m", "distributed.cli.dask_worker", address, "--host", "127.0.0.1"]
+        worker = subprocess.Popen(
+            [*command, "--no-nanny", "--no-dashboard", "--nthreads", "1"], stderr=subprocess.DEVNULL
+        )
+        try:
+            empty.wait_for_workers(1, timeout=120)
+            monkeypatch.setattr(cluster, "_WAIT_FOR_WORKER_SECONDS", 1)
+            with pytest.raises(evalreport.RefusedError, match="has lost all its workers"):
+                run({"dask": address}, kill=True)
+        finally:
+            worker.kill()
+            worker.wait()
+
+
+@pytest.mark.parametrize("is_shared", [True, False])
+def test_a_function_that_hangs_fails_alone(scheduler, tmp_path, monkeypatch, is_shared):
+    """Workers that cannot see the folder of its answers leave the calls to this process."""
+    monkeypatch.setattr(
+        cluster.DaskWorkers, "share_temporary_files", property(lambda _: is_shared, lambda *_: None), False
+    )
+    binary(2000).write_parquet(tmp_path / "d.parquet")
+
+    def hangs(rows):
+        (tmp_path / f"pid-{os.getpid()}").touch()
+        time.sleep(60 * (rows["id"].max() > 1000))
+        return [0] * len(rows)
+
+    models = {"hangs": {"timeout": 0.5}, "m": MODELS["a"]}
+    given = config(
+        models, ["f1"], {"path": str(tmp_path / "d.parquet"), "features": ["id"]}, engine={"dask": scheduler}
+    )
+    results = evalreport.evaluate(given, models={"hangs": hangs})
+    assert ["`timeout` of 0.5 seconds" in failure.message for failure in results.failures] == [True]
+    assert results.metrics.filter(model="m")["value"].is_finite().any()
+    assert ({mark.name for mark in tmp_path.glob("pid-*")} != {f"pid-{os.getpid()}"}) == is_shared
 
 
 def test_models_are_fitted_on_a_cluster_started_for_the_run():

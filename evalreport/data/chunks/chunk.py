@@ -103,6 +103,10 @@ class Block(_Memo):
     def row_in_table(self, row: int) -> int:
         return self.start + row if self.places is None else int(self.places[row])
 
+    def never_empty(self) -> "Block":
+        """With an empty row if it has none, since a pick of `UNMATCHED` looks at the last."""
+        return self if self.frame.height else Block(self.table, self.frame.clear(1), places=np.array([UNMATCHED]))
+
     def cells(self, name: str) -> pl.Series:
         """Under a neutral name, since polars reads some names as patterns. Durations become seconds."""
         cells = self.frame.get_column(name).alias("cell")
@@ -207,6 +211,8 @@ class Chunk(_Memo):
         self.blocks, self.picks = blocks, picks
         own, pick = blocks[0], picks[0]
         self.position = range(own.start, own.start + len(own.frame)) if pick is None else pick + own.start
+        if own.places is not None:
+            self.position = (own.places if pick is None else own.places[pick]).astype(np.int64)
 
     def __len__(self) -> int:
         return len(self.position)

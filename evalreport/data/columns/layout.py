@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from evalreport.common.arrays import Ints
 from evalreport.common.errors import RefusedError
 from evalreport.common.phrases import listed
 from evalreport.config.kind_keys import Contents
@@ -18,6 +17,8 @@ from evalreport.data.tables import Table
 ANY_COLUMN = "{class}"
 TARGET_FILE = 1
 """The source of a target that is in a file of its own."""
+By = tuple[tuple[str, bool], ...]
+"""The columns that say which model a row is from, each with whether its cells count as they are written."""
 _SAMPLE_ROWS = 10_000
 
 
@@ -68,7 +69,8 @@ class Member:
     model: str
     source: int
     """The long table's."""
-    rows: Ints
+    by: By
+    value: tuple[str | None, ...]
 
 
 @dataclass(frozen=True)

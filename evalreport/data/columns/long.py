@@ -1,25 +1,26 @@
 """Makes a model of each value that a long table has in its `by` columns."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import fields, is_dataclass, replace
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from evalreport.common.arrays import Ints
 from evalreport.common.errors import RefusedError
 from evalreport.common.phrases import counted
 from evalreport.config.rules import MAX_MODELS
-from evalreport.data.chunks.chunk import Block, Chunk, Column, Labels
+from evalreport.data.chunks.chunk import Block, Column, Labels
 from evalreport.data.chunks.factors import TooManyValuesError, cross, factorize
-from evalreport.data.columns.layout import Layout, Member, Outputs
+from evalreport.data.columns.layout import By, Layout, Member, Outputs
 from evalreport.data.spelling import means_no_value, natural_order
-from evalreport.data.tables import is_flat
+from evalreport.data.tables import Table, is_flat
 from evalreport.data.tables.cells.parsing import without_absent
 
 _VERSION = re.compile(r"\d+\.0*[1-9]\d*")
+_SHORT_ROWS, _LONG_ROWS = 250_000, 10_000
+_Value = tuple[str | None, ...]
 
 
 def with_members(layout: Layout) -> Layout:
@@ -27,69 +28,93 @@ def with_members(layout: Layout) -> Layout:
     if not any(outputs.by for outputs in layout.outputs.values()):
         return layout
     tables, models, outputs, members = list(layout.tables), {}, dict(layout.outputs), {}
-    has_samples = False
     for family, spec in layout.config.models.items():
         if not (family in outputs and (by := outputs[family].by)):
             models[family] = spec
             continue
-        own, table, key = outputs.pop(family), tables[by[0].source], layout.ids[by[0].source]
-        block = Block(table, table.read([*key.names, *(column.name for column in by)]))
-        ids = block.keys(*key.names)
-        for name, rows in _rows_by_value(layout, family, Chunk([block]), own):
-            if name in layout.config.models:
+        own, table = outputs.pop(family), tables[by[0].source]
+        for member in _members(layout, family, own):
+            if (name := member.model) in layout.config.models:
                 raise RefusedError(f"{layout.config.where('models', family)}: two models are called '{name}'.")
-            members[len(tables)] = Member(name, by[0].source, rows)
-            models[name], outputs[name] = spec, _moved(own, len(tables))
+            members[len(tables)], models[name], outputs[name] = member, spec, _moved(own, len(tables))
             tables.append(table)
-            has_samples |= ids.gather(rows).n_unique() < len(rows)
     config = layout.config.model_copy(update={"models": models})
-    layout = replace(layout, config=config, tables=tuple(tables), outputs=outputs, members=members)
-    if has_samples and layout.group is None:
-        return replace(layout, group=layout.id, spec=layout.spec.model_copy(update={"group": layout.spec.id}))
-    return layout
+    return replace(layout, config=config, tables=tuple(tables), outputs=outputs, members=members)
 
 
-def _rows_by_value(layout: Layout, family: str, chunk: Chunk, outputs: Outputs) -> Iterator[tuple[str, Ints]]:
-    where, by = layout.config.where("models", family, "by"), [replace(column, source=0) for column in outputs.by]
-    too_many = RefusedError(
-        f"{where}: `by` makes more than {MAX_MODELS:,} models, which is the limit. Name the column that "
-        "says which model a row is from, or keep fewer rows with `filter`."
-    )
+def rows_by_value(block: Block, by: By) -> Mapping[_Value, Ints]:
+    def values(name: str, as_written: bool) -> Labels:
+        if as_written:
+            return factorize(block.series(name), 2 * MAX_MODELS).map(lambda text: (text or "").strip() or None)
+        return block.labels(name, MAX_MODELS)
+
+    def divide() -> dict[_Value, Ints]:
+        crossed = cross([values(*column) for column in by])
+        codes = crossed.encode({value: code for code, value in enumerate(crossed.counts)})
+        rows = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
+        return dict(zip(crossed.counts, rows, strict=False))
+
+    return block.once(by, divide)
+
+
+def _members(layout: Layout, family: str, outputs: Outputs) -> Iterator[Member]:
+    source, names = outputs.by[0].source, [column.name for column in outputs.by]
+    table, both = layout.tables[source], tuple((name, as_written) for name in names for as_written in (False, True))
     try:
-        factors = [_values(chunk, column) for column in by]
+        seen = _seen(table, both)
+        by = tuple((name, _has_versions({value[2 * at + 1] for value in seen})) for at, name in enumerate(names))
+        found: dict[_Value, list[tuple[int, int]]] = {}
+        for value, rows in seen.items():
+            found.setdefault(tuple(value[2 * at + written] for at, (_, written) in enumerate(by)), []).extend(rows)
+        if len(found) > MAX_MODELS:
+            raise TooManyValuesError
     except TooManyValuesError:
-        raise too_many from None
-    crossed = cross(factors)
-    values = sorted(crossed.counts, key=lambda cell: [natural_order(str(value)) for value in cell])
-    if len(values) > MAX_MODELS:
-        raise too_many
-    codes = crossed.encode({cell: code for code, cell in enumerate(values)})
-    rows = np.argsort(codes, kind="stable")
-    for cell, own in zip(values, np.split(rows, np.cumsum(np.bincount(codes))[:-1]), strict=True):
-        if any(value is None or means_no_value(value) for value in cell) and _predicts_nothing(chunk, outputs, own):
+        raise RefusedError(
+            f"{layout.config.where('models', family, 'by')}: `by` makes more than {MAX_MODELS:,} models, which is the "
+            "limit. Name the column that says which model a row is from, or keep fewer rows with `filter`."
+        ) from None
+    for value in sorted(found, key=lambda value: [natural_order(str(cell)) for cell in value]):
+        if any(cell is None or means_no_value(cell) for cell in value) and _predicts_nothing(table, outputs, by, value):
             continue  # as where scoringutils lists an observation that no model forecast
-        if None in cell:
-            column = by[cell.index(None)]
+        if None in value:
             raise RefusedError(
-                f"{chunk.locate(column, int(own[0]))}: the value of '{column.name}' is missing "
-                f"({counted(len(own))} in all), so the row belongs to no model. Fill it in."
+                f"{table.locate(min(found[value])[0])}: the value of '{names[value.index(None)]}' is missing "
+                f"({counted(sum(rows for _, rows in found[value]))} in all), so the row belongs to no model. "
+                "Fill it in."
             )
-        settings = ", ".join(f"{column.called}={value}" for column, value in zip(by, cell, strict=True))
-        yield f"{family}[{settings}]", own
+        settings = ", ".join(f"{column.called}={cell}" for column, cell in zip(outputs.by, value, strict=True))
+        yield Member(f"{family}[{settings}]", source, by, value)
 
 
-def _predicts_nothing(chunk: Chunk, outputs: Outputs, rows: Ints) -> bool:
-    names = [column.name for column in outputs.columns() if column not in outputs.by]
-    given = chunk.blocks[0].table.read(names)[rows] if names else pl.DataFrame()
+def _blocks(table: Table, names: Sequence[str], rows: int) -> Iterator[Block]:
+    start = 0
+    for read in table.chunks(names, rows):
+        yield (block := Block(table, read(), start))
+        start += block.frame.height
+
+
+def _seen(table: Table, by: By) -> dict[_Value, list[tuple[int, int]]]:
+    """For each value, its first row and its number of rows in each block."""
+    seen: dict[_Value, list[tuple[int, int]]] = {}
+    for block in _blocks(table, [name for name, _ in by], _SHORT_ROWS):
+        for value, rows in rows_by_value(block, by).items():
+            seen.setdefault(value, []).append((block.start + int(rows[0]), len(rows)))
+        if len(seen) > 10 * MAX_MODELS:  # a model may be spelled in several ways
+            raise TooManyValuesError
+    return seen
+
+
+def _predicts_nothing(table: Table, outputs: Outputs, by: By, value: _Value) -> bool:
+    names = list(dict.fromkeys(column.name for column in outputs.columns() if column not in outputs.by))
+    blocks = _blocks(table, [*names, *(name for name, _ in by)], _LONG_ROWS)
+    given = (block.cells(name).gather(rows_by_value(block, by).get(value, [])) for block in blocks for name in names)
     return all(not cells.count() or (is_flat(cells.dtype) and not without_absent(cells).count()) for cells in given)
 
 
-def _values(chunk: Chunk, column: Column) -> Labels:
+def _has_versions(written: set[str | None]) -> bool:
     """Versions 1.1 and 1.10 are two models, though as numbers they are equal."""
-    labels = chunk.labels(column, MAX_MODELS)
-    written = factorize(chunk.series(column), 2 * MAX_MODELS).map(lambda text: (text or "").strip() or None)
-    versions = [float(text) for text in written.counts if text and _VERSION.fullmatch(text)]
-    return labels if len(set(versions)) == len(versions) else written
+    versions = [float(text) for text in written if text and _VERSION.fullmatch(text)]
+    return len(set(versions)) < len(versions)
 
 
 def _moved(held: Any, source: int) -> Any:

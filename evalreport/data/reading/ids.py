@@ -1,44 +1,37 @@
 """Matches ids, and words what is wrong with them. A join in memory and a streamed one share both."""
 
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
+import numpy as np
 import polars as pl
 
 from evalreport.common.arrays import Ints
 from evalreport.common.errors import RefusedError
 from evalreport.common.phrases import counted, listed
-from evalreport.data.chunks.chunk import UNMATCHED
+from evalreport.data.chunks.chunk import UNMATCHED, Chunk, Column
 from evalreport.data.columns.layout import TARGET_FILE, Layout
+from evalreport.data.columns.split_column import rows_of_part
+from evalreport.data.tables.shard import stacked
 
+ID, ROW, _NEEDED = "id", "row", "needed"
 _SHOWN = 3
 _WIDE = (pl.UInt64, pl.Int128, pl.UInt128)
+_Faults = tuple[int, tuple[tuple[int, str | None], ...]]
+"""A number of rows, and their earliest distinct ids, each after its row."""
 
 
-@dataclass(frozen=True)
-class Faults:
-    """Some rows of a table. Those of its parts add up, in any order."""
-
-    count: int = 0
-    first: tuple[tuple[int, str | None], ...] = ()
-    """The earliest distinct ids, each after its row."""
-
-    @staticmethod
-    def of(ids: pl.Series, at_fault: pl.Series, rows: pl.Series | None = None) -> "Faults":
-        """`rows` has each id's row, rising, unless the ids are all of the table's."""
-        places = at_fault.arg_true()
-        first = places.filter(ids.gather(places).is_first_distinct()).head(_SHOWN)
-        shown = zip(first if rows is None else rows.gather(first), ids.gather(first).cast(pl.String), strict=True)
-        return Faults(len(places), tuple(shown))
-
-    def __add__(self, other: "Faults") -> "Faults":
-        earliest: dict[str | None, int] = {}
-        for row, key in sorted([*self.first, *other.first], key=lambda fault: fault[0]):
-            earliest.setdefault(key, row)
-        return Faults(self.count + other.count, tuple((row, key) for key, row in earliest.items())[:_SHOWN])
-
-    @property
-    def examples(self) -> str:
-        return listed([key for _, key in self.first])
+def keyed(key: Column, part: Column | None, given: Sequence[str], chunk: Chunk) -> pl.DataFrame:
+    """One table's rows as their ids and numbers, and then the `given` columns, named by place."""
+    return pl.DataFrame(
+        {
+            ID: chunk.short_keys(replace(key, source=0)),
+            ROW: pl.Series(chunk.position, dtype=pl.Int64),
+            **({_NEEDED: rows_of_part(chunk, part, "test")} if part else {}),
+            **{str(place): chunk.cells(Column(name, name)) for place, name in enumerate(given)},
+        }
+    )
 
 
 def rows_of(wanted: pl.Series, distinct: pl.Series) -> Ints:
@@ -50,37 +43,88 @@ def rows_of(wanted: pl.Series, distinct: pl.Series) -> Ints:
     return joined["index"].cast(pl.Int64).fill_null(UNMATCHED).to_numpy()
 
 
-def refuse_absent(layout: Layout, source: int, absent: Faults) -> None:
-    if absent.count:
-        raise RefusedError(
-            f"{layout.tables[source].locate(absent.first[0][0])}: the id in column '{layout.ids[source].name}' is "
-            f"missing ({counted(absent.count)} in all). Rows are joined on it, so every row needs one."
+class Matching:
+    """Takes the tables in parts, each with all the rows of some ids, and judges them at the end. Threads share it."""
+
+    def __init__(self, layout: Layout) -> None:
+        self.layout = layout
+        self._matched: set[int] = set()
+        self._faults: dict[tuple[str, int], set[_Faults]] = defaultdict(set)
+        """Sets, since the dataset's own are found again for each table that is joined to it."""
+
+    def is_model(self, source: int) -> bool:
+        """Whether a file must have one row for each of the dataset's. Rows may share a label, or lack one."""
+        return not (self.layout.has_target_file and source == TARGET_FILE)
+
+    def own_key(self, source: int) -> Column:
+        return self.layout.ids[0] if self.is_model(source) else self.layout.label_key or self.layout.ids[0]
+
+    def distinct(self, source: int, groups: Iterable[pl.DataFrame], may_repeat: bool = False) -> pl.DataFrame:
+        """The first row of each id. All the rows without one are in the same part, so they are refused at once."""
+        kept = pl.DataFrame(schema={ID: pl.Int64, ROW: pl.Int64})
+        for group in groups:
+            self._note("absent", source, group, group[ID].is_null())
+            kept = stacked([kept, group], group.columns) if kept.height else group
+            if kept[ID].n_unique() < kept.height:
+                is_first = kept[ID].is_first_distinct()
+                if not may_repeat:
+                    self._note("repeats", source, kept, ~is_first)
+                kept = kept.filter(is_first)
+        if kept[ID].has_nulls():
+            rows, first, _ = self._found("absent", source)
+            raise RefusedError(
+                f"{self.layout.tables[source].locate(first)}: the id in column '{self.layout.ids[source].name}' is "
+                f"missing ({counted(rows)} in all). Rows are joined on it, so every row needs one."
+            )
+        return kept.rechunk()
+
+    def pick(self, source: int, own: pl.DataFrame, other: pl.DataFrame) -> Ints:
+        """For each of the dataset's rows, its place among the other table's distinct ones, or `UNMATCHED`."""
+        pick = rows_of(own[ID], other[ID])
+        if self.is_model(source):
+            has, unused = pick != UNMATCHED, np.ones(other.height, bool)
+            unused[pick[has]] = False
+            self._matched.update([source] * bool(has.any()))
+            self._note("lacking", source, own, pl.Series(~has) & own.get_column(_NEEDED, default=True))
+            if not self.layout.spec.filter:
+                self._note("surplus", source, other, pl.Series(unused))
+        return pick
+
+    def judge(self, source: int) -> list[str]:
+        """Refuses a file that repeats ids, lacks some of the dataset's or has others, or else gives the warnings."""
+        layout, is_matched = self.layout, source in self._matched
+        for table in (0, source):
+            if (repeats := self._found("repeats", table))[0]:
+                raise self._repeated(table, *repeats)
+        ours, theirs = layout.table.name, layout.tables[source].name
+        lacking, surplus = self._found("lacking", source), self._found("surplus", source)
+        faults = [
+            f"{counted(rows, 'id')} of {holder} not in {lacker} ({examples})"
+            for (rows, _, examples), holder, lacker in ((lacking, ours, theirs), (surplus, theirs, ours))
+            if rows
+        ]
+        if self.is_model(source) and (not is_matched or (faults and layout.spec.missing == "refuse")):
+            fix = ", or set `missing: drop` to evaluate the rows that are in both" if is_matched else ""
+            raise RefusedError(f"The ids do not match: {'; '.join(faults)}. Make them agree{fix}.")
+        return [f"{theirs} has {counted(surplus[0])} whose id {ours} lacks, which are left out."] if surplus[0] else []
+
+    def _repeated(self, source: int, rows: int, first: int, examples: str) -> RefusedError:
+        fix = "If a column says which model each row is from, name it under the model's `by`."
+        if not self.is_model(source):
+            fix = "Keep one label for each, or add the column that tells the rows apart to the dataset's `id`."
+        return RefusedError(
+            f"{self.layout.tables[source].locate(first)}: duplicate id in column '{self.layout.ids[source].name}': "
+            f"{examples} ({counted(rows, 'repeat')} in all). Files are joined on it, so it must be unique. {fix}"
         )
 
+    def _note(self, fault: str, source: int, rows: pl.DataFrame, at_fault: pl.Series) -> None:
+        faulty = rows.select(ROW, ID).filter(at_fault)
+        first = faulty.filter(faulty[ID].is_first_distinct()).head(_SHOWN).cast({ID: pl.String})
+        self._faults[fault, source].add((faulty.height, tuple(first.rows())))
 
-def refuse_repeats(layout: Layout, source: int, repeats: Faults) -> None:
-    if not repeats.count:
-        return
-    fix = "If a column says which model each row is from, name it under the model's `by`."
-    if layout.has_target_file and source == TARGET_FILE:
-        fix = "Keep one label for each, or add the column that tells the rows apart to the dataset's `id`."
-    raise RefusedError(
-        f"{layout.tables[source].locate(repeats.first[0][0])}: duplicate id in column '{layout.ids[source].name}': "
-        f"{repeats.examples} ({counted(repeats.count, 'repeat')} in all). Files are joined on it, so it must be "
-        f"unique. {fix}"
-    )
-
-
-def judge_match(layout: Layout, source: int, lacking: Faults, surplus: Faults, any_matched: bool) -> list[str]:
-    """Refuses a model's file that lacks some of the dataset's ids or has others, or else gives the warnings."""
-    ours, theirs = layout.table.name, layout.tables[source].name
-    surplus = Faults() if layout.spec.filter else surplus
-    if not any_matched or (layout.spec.missing == "refuse" and lacking.count + surplus.count):
-        faults = [
-            f"{counted(ids.count, 'id')} of {holder} not in {lacker} ({ids.examples})"
-            for ids, holder, lacker in ((lacking, ours, theirs), (surplus, theirs, ours))
-            if ids.count
-        ]
-        fix = ", or set `missing: drop` to evaluate the rows that are in both" if any_matched else ""
-        raise RefusedError(f"The ids do not match: {'; '.join(faults)}. Make them agree{fix}.")
-    return [f"{theirs} has {counted(surplus.count)} whose id {ours} lacks, which are left out."] * bool(surplus.count)
+    def _found(self, fault: str, source: int) -> tuple[int, int, str]:
+        """How many rows have a fault, the first of them, and the earliest ids."""
+        parts = self._faults[fault, source]
+        first = sorted((row for _, rows in parts for row in rows), key=lambda row: row[0])
+        examples = listed([*dict.fromkeys(key for _, key in first)][:_SHOWN])
+        return sum(rows for rows, _ in parts), first[0][0] if first else 0, examples

@@ -5,12 +5,12 @@ from collections.abc import Collection, Iterable, Iterator
 import numpy as np
 import polars as pl
 
-from evalreport.common.arrays import Bools, Ints
+from evalreport.common.arrays import Ints
 from evalreport.common.errors import RefusedError
 from evalreport.common.phrases import counted
 from evalreport.data.chunks.chunk import UNMATCHED, Block, Chunk, Column
-from evalreport.data.columns.layout import TARGET_FILE, Layout
-from evalreport.data.reading.ids import Faults, judge_match, refuse_absent, refuse_repeats, rows_of
+from evalreport.data.columns.layout import Layout
+from evalreport.data.reading.ids import Matching, keyed
 from evalreport.data.tables import Table, is_flat
 
 _MOST_COMPARED = 20
@@ -18,36 +18,23 @@ _FEWEST_TELLING = 5
 """Two columns with fewer distinct values may have as many of each by chance."""
 
 
-def match_rows(layout: Layout, own: Block, other: Block, source: int, needed: Bools) -> tuple[Ints | None, list[str]]:
-    """For each of the dataset's rows, its row in a model's file (None: the same one), and any warnings."""
-    if not layout.ids:
-        rows = _by_position(own, other)
-        _refuse_another_order(layout, other, source, rows)
-        return rows, []
-    left, right = _unique_ids(layout, own, 0), _unique_ids(layout, other, source)
-    pick, unused = rows_of(left, right), np.ones(len(right), bool)
-    unused[pick[pick != UNMATCHED]] = False
-    lacking, surplus = Faults.of(left, pl.Series((pick == UNMATCHED) & needed)), Faults.of(right, pl.Series(unused))
-    return pick, judge_match(layout, source, lacking, surplus, not unused.all())
+def matched(matching: Matching, source: int, own: Chunk, other: Chunk) -> Ints:
+    """For each of the dataset's rows, the row of another table that has its id, or `UNMATCHED`."""
+    layout, is_model = matching.layout, matching.is_model(source)
+    ours = keyed(matching.own_key(source), layout.part if is_model else None, (), own)
+    if is_model:
+        matching.distinct(0, [ours])
+    return matching.pick(source, ours, matching.distinct(source, [keyed(layout.ids[source], None, (), other)]))
 
 
-def match_labels(layout: Layout, own: Block, labels: Block) -> Ints:
-    """For each of the dataset's rows, its row in the target's file or `UNMATCHED`. Rows that share an id share it."""
-    if len(labels.frame) == 1 and not any(cells.count() for cells in labels.frame):  # no label has come yet
-        return np.full(len(own.frame), UNMATCHED)
-    assert layout.label_key
-    return rows_of(own.keys(*layout.label_key.names), _unique_ids(layout, labels, TARGET_FILE))
-
-
-def _by_position(own: Block, other: Block) -> Ints | None:
-    """The other file has the rows that pass the filter, or else all of them."""
-    if len(own.frame) == len(other.frame):
-        _refuse_unlike_gaps(own.table, other.table, len(other.frame))
-        return None
-    passing = own.table.passing().to_numpy()
+def in_step(layout: Layout, own: Block, other: Block, source: int) -> Ints | None:
+    """For each of the dataset's rows, its row (None: the same) in a file that has all, or those the filter keeps."""
+    passing = np.ones(len(own.frame), bool) if len(own.frame) == len(other.frame) else own.table.passing().to_numpy()
     if len(passing) == len(other.frame):
         _refuse_unlike_gaps(own.table, other.table, len(other.frame))
-        return np.flatnonzero(passing)
+        rows = None if len(own.frame) == len(other.frame) else np.flatnonzero(passing)
+        _refuse_another_order(layout, other, source, rows)
+        return rows
     skipped = [place for table in (own.table, other.table) for _, place in table.skipped()]
     hint = f" Empty rows do not count, such as {skipped[0]}." if skipped else ""
     filtered = f" ({len(own.frame):,} after its filter)" if len(own.frame) < len(passing) else ""
@@ -111,18 +98,6 @@ def _refuse_unlike_gaps(own: Table, other: Table, rows: int) -> None:
             f"starting at {ours[0][1]} and {theirs[0][1]}. If those are missing values, the rows are out of step "
             "without them. Give the dataset an `id` that both hold, or delete the empty rows if they mean nothing."
         )
-
-
-def present_ids(layout: Layout, block: Block, source: int) -> pl.Series:
-    ids = block.keys(*layout.ids[source].names)
-    refuse_absent(layout, source, Faults.of(ids, ids.is_null()))
-    return ids
-
-
-def _unique_ids(layout: Layout, block: Block, source: int) -> pl.Series:
-    ids = present_ids(layout, block, source)
-    refuse_repeats(layout, source, Faults.of(ids, ~ids.is_first_distinct()))
-    return ids
 
 
 def first_difference(chunk: Chunk, first: Column, second: Column) -> int | None:

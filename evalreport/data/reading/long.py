@@ -1,7 +1,9 @@
 """Pairs the models of long tables. The result has one row for each id and sample."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -9,90 +11,122 @@ import polars as pl
 from evalreport.common.arrays import Ints
 from evalreport.common.errors import RefusedError
 from evalreport.common.phrases import counted
+from evalreport.common.threads import few_at_a_time
 from evalreport.data.chunks.chunk import UNMATCHED, Block, Chunk, Column
 from evalreport.data.columns.layout import Layout
-from evalreport.data.reading.joins import first_difference, present_ids
-
-Join = Callable[[Sequence[Block]], tuple[Chunk, list[str]]]
-"""Lines up tables that have one row for each id."""
-
-
-@dataclass(frozen=True)
-class _Cases:
-    """The distinct ids of a long table, numbered in the order in which they first occur."""
-
-    of_row: Ints
-    first_row: Ints
-
-    @staticmethod
-    def of(ids: pl.Series) -> "_Cases":
-        ranks = ids.rank("dense").to_numpy()
-        _, firsts, codes = np.unique(ranks, return_index=True, return_inverse=True)
-        return _Cases(np.argsort(np.argsort(firsts))[codes], np.sort(firsts))
+from evalreport.data.columns.long import rows_by_value
+from evalreport.data.reading.budget import Budget
+from evalreport.data.reading.ids import ID, ROW, Matching, keyed, rows_of
+from evalreport.data.reading.joins import first_difference, matched
+from evalreport.data.reading.spool import Spool, Stored, store
+from evalreport.data.reading.stream import Stream
+from evalreport.data.reading.stream_join import divided
+from evalreport.data.tables.scratch import Scratch, Shelved
+from evalreport.data.tables.shard import stacked
 
 
-def paired(layout: Layout, blocks: Sequence[Block], columns: Iterable[Column], join: Join) -> tuple[Chunk, list[str]]:
-    """A model's first sample for an id goes with the others' first, its second with their second, and so on."""
-    members = layout.members.values()
-    cases = {at: _Cases.of(present_ids(layout, blocks[at], at)) for at in {one.source for one in members}}
-    joined, warnings = join(
-        [Block(one.table, one.frame[cases[at].first_row]) if at in cases else one for at, one in enumerate(blocks)]
-    )
-    matches = [np.arange(len(joined)) if pick is None else pick for pick in joined.picks]
-    samples = [_samples(cases[one.source], one.rows, matches[one.source]) for one in members]
-    most = np.maximum.reduce([np.ones(len(joined), np.int64), *(counts for counts, _, _ in samples)])
-    case = np.repeat(np.arange(len(joined)), most)
+def paired(layout: Layout, blocks: Sequence[Block], matching: Matching) -> list[Ints]:
+    """Each source's pick. A model's first sample for an id goes with the others' first, and so on."""
+    members, cases, tables = layout.members.values(), {}, [Chunk([block]) for block in blocks]
+    for source in {one.source for one in members}:
+        rows = keyed(layout.ids[source], None, (), tables[source])
+        firsts = matching.distinct(source, [rows], may_repeat=True)
+        cases[source] = rows_of(rows[ID], firsts[ID])
+        tables[source] = tables[source].take(rows[ROW].to_numpy().searchsorted(firsts[ROW].to_numpy()))
+    size, samples = len(tables[0]), []
+    matches = [np.arange(size), *(matched(matching, at, tables[0], tables[at]) for at in range(1, len(tables)))]
+    for one in members:
+        own = rows_by_value(blocks[one.source], one.by).get(one.value, np.zeros(0, np.intp))
+        samples.append(_samples(own, cases[one.source][own], len(tables[one.source]), matches[one.source]))
+    most = np.maximum.reduce([np.ones(size, np.int64), *(counts for counts, _, _ in samples)])
+    case = np.repeat(np.arange(size), most)
     sample = np.arange(len(case)) - np.repeat(np.cumsum(most) - most, most)
-    picks = [match[case] for match in matches]
-    for source in cases:
-        picks[source] = np.full(len(case), UNMATCHED)
-    for member, (counts, starts, rows) in zip(members, samples, strict=True):
-        picks.append(np.where(sample < counts[case], rows.take(starts[case] + sample, mode="clip"), UNMATCHED))
+    picks = [np.full(len(case), UNMATCHED) if at in cases else match[case] for at, match in enumerate(matches)]
+    for member, (counts, starts, ordered) in zip(members, samples, strict=True):
+        picks.append(np.where(sample < counts[case], ordered.take(starts[case] + sample, mode="clip"), UNMATCHED))
         # What is no model's own, such as the target, is read from the first model that has the row.
         picks[member.source] = np.where(picks[member.source] == UNMATCHED, picks[-1], picks[member.source])
-    if 0 in cases:
-        picks[0] = np.where(picks[0] == UNMATCHED, cases[0].first_row[case], picks[0])
-    chunk = Chunk([*blocks, *(blocks[one.source] for one in members)], picks)
-    if layout.spec.missing != "drop" and not layout.part:
-        _refuse_gaps(layout, chunk, case)
-    _refuse_differences(layout, chunk, columns)
-    return chunk, warnings
+    if (first_rows := tables[0].picks[0]) is not None:
+        picks[0] = np.where(picks[0] == UNMATCHED, first_rows[case], picks[0])
+    return picks
 
 
-def _samples(cases: _Cases, rows: Ints, match: Ints) -> tuple[Ints, Ints, Ints]:
+def _samples(rows: Ints, cases: Ints, count: int, match: Ints) -> tuple[Ints, Ints, Ints]:
     """A model's rows sorted by id, after how many it has for each of the dataset's ids and where those start."""
-    own = cases.of_row[rows]
-    counts = np.bincount(own, minlength=len(cases.first_row))
+    counts = np.bincount(cases, minlength=count + 1)  # `UNMATCHED` finds the last, which is 0
     starts = np.cumsum(counts) - counts
-    return np.where(match == UNMATCHED, 0, counts[match]), starts[match], rows[np.argsort(own, kind="stable")]
+    return counts[match], starts[match], np.append(rows[np.argsort(cases, kind="stable")], UNMATCHED)
 
 
-def _refuse_gaps(layout: Layout, chunk: Chunk, case: Ints) -> None:
-    assert layout.id
-    for source, member in layout.members.items():
-        if (lacking := np.asarray(chunk.picks[source]) == UNMATCHED).any():
-            row = int(lacking.argmax())
-            alike = case == case[row]
-            raise RefusedError(
-                f"{layout.config.where('models', member.model, 'by')}: model '{member.model}' lacks "
-                f"{counted(int(lacking.sum()))}. For the id '{chunk.keys(layout.id)[row]}' it has "
-                f"{int((alike & ~lacking).sum())} where {int(alike.sum())} should be, and models are compared on "
-                "the same rows. Set `missing: drop` on the dataset to evaluate the rows that every model has."
-            )
+def streamed(
+    layout: Layout, files: Sequence[tuple[Stream | None, Sequence[str]]], own: Stream, budget: Budget
+) -> Stream:
+    """Each chunk has all the rows of some ids, so it is paired as in memory. `files` starts with the dataset's own."""
+    parts = max(len(stream.counted()) for stream, _ in files if stream)
+    sides = [divided(stream, key, None, names, parts) for key, (stream, names) in zip(layout.ids, files, strict=False)]
+    matching, scratch = Matching(layout), Scratch()
+
+    def block(source: int, part: int) -> Block:
+        names, table = files[source][1], layout.tables[source]
+        if not (pieces := list(budget.of_few_ids(source, sides[source](part)))):
+            return Block(table, pl.DataFrame(schema=dict.fromkeys(names, pl.String)), places=np.zeros(0, np.int64))
+        rows = stacked([piece.drop(ID, ROW) for piece in pieces], names).rechunk()
+        return Block(table, rows, places=np.concatenate([piece[ROW].to_numpy() for piece in pieces]))
+
+    def pair(part: int) -> tuple[int, list[Stored], Shelved]:
+        picks = paired(layout, blocks := [block(source, part) for source in range(len(files))], matching)
+        stored = [store(scratch, one.frame, one.places) for one in map(Block.never_empty, blocks)]
+        return len(picks[0]), stored, scratch.put([pl.DataFrame(picks, orient="col")])[0]
+
+    outcomes = own.resources.progress.track(few_at_a_time(pair, range(parts), own.at_once), "Pairing models", parts)
+    sizes, stored, picks = zip(*(outcome for outcome in outcomes if outcome[0]), strict=True)
+    warnings = [warning for source in range(1, len(files)) for warning in matching.judge(source)]
+    by_table = zip(layout.tables, files, zip(*stored, strict=True), strict=False)
+    first, *others = (Spool(table, names, iter(some)) for table, (_, names), some in by_table)
+    shared = {source: member.source for source, member in layout.members.items()}
+    return Stream(layout.tables, own.rows, own.at_once, own.resources, first, others, warnings, [*sizes], picks, shared)
 
 
-def _refuse_differences(layout: Layout, chunk: Chunk, columns: Iterable[Column]) -> None:
+def checked(layout: Layout, columns: Sequence[Column], each_chunk: Callable[..., Iterator[Any]]) -> Layout:
+    """Refuses gaps, and shared cells that differ. Where a model has several samples for an id, they form a group."""
     assert layout.id
     given = [column for outputs in layout.outputs.values() for column in outputs.columns()]
     free = {*layout.ids, *(set(layout.carried) - {*layout.described(), *given})}  # each model keeps its own
-    for column in set(columns) - free:
-        for source, member in layout.members.items():
-            if member.source == column.source:
-                own = replace(column, source=source)
-                if (row := first_difference(chunk, column, own)) is not None:
-                    raise RefusedError(
-                        f"{chunk.locate(own, row)}: column '{column.name}' has '{chunk.cells(own)[row]}' for the id "
-                        f"'{chunk.keys(layout.id)[row]}', and '{chunk.cells(column)[row]}' in another row. It is "
-                        "shared by the models of a long table, so it must be the same for all of them. If those "
-                        "rows are different cases, add the column that tells them apart to the dataset's `id`."
-                    )
+    shared = [column for column in dict.fromkeys(columns) if column not in free and column.source not in layout.members]
+    twins = [
+        (one, replace(one, source=at)) for one in shared for at, of in layout.members.items() if of.source == one.source
+    ]
+    complete = list(layout.members) if layout.spec.missing != "drop" and not layout.part else []
+    found = list(each_chunk(partial(_survey, layout.id, complete, twins), [layout.id, *(one for one, _ in twins)]))
+    for source in complete:
+        if gaps := sorted(own[source] for _, own in found if source in own):
+            model = layout.members[source].model
+            raise RefusedError(
+                f"{layout.config.where('models', model, 'by')}: model '{model}' lacks "
+                f"{counted(sum(rows for *_, rows in gaps))}. {gaps[0][1]}, and models are compared on "
+                "the same rows. Set `missing: drop` on the dataset to evaluate the rows that every model has."
+            )
+    if layout.group or not any(has_samples for has_samples, _ in found):
+        return layout
+    return replace(layout, group=layout.id, spec=layout.spec.model_copy(update={"group": layout.spec.id}))
+
+
+def _survey(
+    key: Column, complete: Iterable[int], twins: Iterable[tuple[Column, Column]], chunk: Chunk
+) -> tuple[bool, Mapping[int, tuple[int, str, int]]]:
+    """Whether an id repeats and, for each source that has gaps, the first one's row, its words, and their number."""
+    ids, gaps = chunk.keys(key), {}
+    for source in complete:
+        if (lacking := np.asarray(chunk.picks[source]) == UNMATCHED).any():
+            alike = (ids == ids[row := int(lacking.argmax())]).to_numpy()
+            words = f"For the id '{ids[row]}' it has {(alike & ~lacking).sum()} where {alike.sum()} should be"
+            gaps[source] = int(chunk.position[row]), words, int(lacking.sum())
+    for column, own in () if gaps else twins:
+        if (differing := first_difference(chunk, column, own)) is not None:
+            raise RefusedError(
+                f"{chunk.locate(own, differing)}: column '{column.name}' has '{chunk.cells(own)[differing]}' for the "
+                f"id '{ids[differing]}', and '{chunk.cells(column)[differing]}' in another row. It is "
+                "shared by the models of a long table, so it must be the same for all of them. If those "
+                "rows are different cases, add the column that tells them apart to the dataset's `id`."
+            )
+    return ids.n_unique() < len(ids), gaps

@@ -5,20 +5,22 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
-import numpy as np
 import polars as pl
 
+from evalreport.common.arrays import Ints
 from evalreport.common.resources import Resources
 from evalreport.core.batch import Held
 from evalreport.data.chunks.chunk import Block, Chunk, Column, names_in
 from evalreport.data.columns.layout import TARGET_FILE, Layout
-from evalreport.data.columns.split_column import rows_of_part
+from evalreport.data.reading import long
 from evalreport.data.reading.budget import Budget, CrowdedError, Work
-from evalreport.data.reading.joins import match_labels, match_rows, refuse_unlike_twins
-from evalreport.data.reading.long import paired
-from evalreport.data.reading.spool import Spool
+from evalreport.data.reading.ids import Matching
+from evalreport.data.reading.joins import in_step, matched, refuse_unlike_twins
+from evalreport.data.reading.spool import Spool, shelved
 from evalreport.data.reading.stream import Outcome, Piece, Stream
+from evalreport.data.reading.stream_join import joined
 from evalreport.data.tables import Table
+from evalreport.data.tables.scratch import Scratch
 from evalreport.data.tables.table import NoRowsError
 
 __all__ = ["Outcome", "Piece", "RowSource", "Whole", "open_source", "read_training"]
@@ -46,14 +48,21 @@ class Whole:
 RowSource = Whole | Stream
 
 
-def open_source(layout: Layout, work: Work, resources: Resources) -> RowSource:
+def open_source(layout: Layout, work: Work, resources: Resources) -> tuple[Layout, RowSource]:
     """Stream what would crowd the memory, unless something needs all the rows at once."""
-    work = replace(work, columns=[*work.columns, *(column for pair in layout.twins for column in pair)])
-    budget = Budget(layout, work, resources)
+    twins, members = [column for pair in layout.twins for column in pair], layout.members
+    columns = [*work.columns, *twins]
+    read = [replace(one, source=members[one.source].source) if one.source in members else one for one in columns]
+    read += dict.fromkeys(Column(name, name, one.source) for one in members.values() for name, _ in one.by)
+    budget, source = Budget(layout, work := replace(work, columns=read), resources), None
     if budget.holds_whole():
         with suppress(CrowdedError):
-            return _read_whole(layout, list(dict.fromkeys(work.columns)), budget)
-    return _stream(layout, work, budget, resources)
+            source = _read_whole(layout, read, budget)
+    found = source or _stream(layout, work, budget, resources)
+    layout = long.checked(layout, columns, found.map) if members else layout
+    if twins:
+        list(found.map(partial(refuse_unlike_twins, layout.twins), twins))
+    return layout, found
 
 
 def read_training(table: Table, columns: Iterable[Column]) -> Whole:
@@ -63,81 +72,69 @@ def read_training(table: Table, columns: Iterable[Column]) -> Whole:
     return Whole(Chunk([Block(table, frame)]))
 
 
-def _may_be_empty(layout: Layout, source: int) -> bool:
+def _awaits_rows(layout: Layout, source: int) -> bool:
     """Until the first label arrives, the target's file may have only its header."""
-    return layout.has_target_file and source == TARGET_FILE and layout.spec.missing == "pending"
+    if layout.has_target_file and source == TARGET_FILE and layout.spec.missing == "pending":
+        try:
+            next(layout.tables[source].chunks([], 1))
+        except NoRowsError:
+            return True
+    return False
 
 
 def _read_whole(layout: Layout, columns: Sequence[Column], budget: Budget) -> Whole:
-    members = layout.members
-    read = [replace(one, source=members[one.source].source) if one.source in members else one for one in columns]
-
     def block(source: int) -> Block:
-        table, names = layout.tables[source], names_in(read, source)
-        try:
-            return Block(table, table.read(names, partial(budget.spend, source)))
-        except NoRowsError:
-            if not _may_be_empty(layout, source):
-                raise
-            return Block(table, pl.DataFrame(schema=dict.fromkeys(names, pl.String)).clear(1))
+        table, names = layout.tables[source], names_in(columns, source)
+        if _awaits_rows(layout, source):
+            return Block(table, pl.DataFrame(schema=dict.fromkeys(names, pl.String)))
+        return Block(table, table.read(names, partial(budget.spend, source)))
 
-    blocks = [block(source) for source in range(len(layout.tables) - len(members))]
-    chunk, warnings = paired(layout, blocks, columns, partial(_joined, layout)) if members else _joined(layout, blocks)
-    refuse_unlike_twins(layout.twins, chunk)
-    return Whole(chunk, warnings)
-
-
-def _joined(layout: Layout, blocks: Sequence[Block]) -> tuple[Chunk, list[str]]:
-    own = Chunk(blocks[:1])
-    if len(blocks) == 1:
-        return own, []
-    needed = rows_of_part(own, layout.part, "test") if layout.part else np.ones(len(own), bool)
-    matches = [
-        (match_labels(layout, blocks[0], blocks[source]), [])
-        if layout.has_target_file and source == TARGET_FILE
-        else match_rows(layout, blocks[0], blocks[source], source, needed)
-        for source in range(1, len(blocks))
-    ]
-    chunk = Chunk(blocks, [None, *(pick for pick, _ in matches)])
-    return chunk, [warning for _, warnings in matches for warning in warnings]
+    blocks, matching = [block(source) for source in range(len(layout.tables) - len(layout.members))], Matching(layout)
+    others, own = range(1, len(blocks)), blocks[0]
+    if not layout.ids:
+        return Whole(Chunk(blocks, [None, *(in_step(layout, own, blocks[source], source) for source in others)]))
+    picks: Sequence[Ints | None]
+    if layout.members:
+        picks = long.paired(layout, blocks, matching)
+    else:
+        picks = [None, *(matched(matching, source, Chunk([own]), Chunk([blocks[source]])) for source in others)]
+    blocks += [blocks[member.source] for member in layout.members.values()]
+    warnings = [warning for source in others for warning in matching.judge(source)]
+    return Whole(Chunk([one.never_empty() for one in blocks], picks), warnings)
 
 
 def _stream(layout: Layout, work: Work, budget: Budget, resources: Resources) -> Stream:
     rows, at_once = budget.chunks()
     numeric, here = _only_numbers(layout, work), replace(resources, workers=None)
 
-    def alone(source: int, resources: Resources) -> Stream:
+    def alone(source: int) -> Stream:
         table, names, spool = layout.tables[source], names_in(work.columns, source), None
         if table.is_sequential:
-            chunks, spread = table.chunks(names, rows, budget.text_bytes), partial(here.spread, at_once=at_once)
-            spool = Spool.of(table, names, names_in(numeric, source), chunks, spread)
-        return Stream([table], rows, at_once, resources, spool)
+            keep = partial(shelved, Scratch(), table, names_in(numeric, source))
+            spool = Spool(table, names, here.spread(keep, table.chunks(names, rows, budget.text_bytes), at_once))
+        return Stream([table], rows, at_once, here, spool)
 
-    stream = alone(0, resources)
-    if len(layout.tables) > 1:
-        from evalreport.data.reading.stream_join import joined
-
-        def other(source: int) -> tuple[Stream | None, list[str]]:
-            found, given = alone(source, here), list(work.columns)
+    def other(source: int) -> tuple[Stream | None, list[str]]:
+        given = list(work.columns)
+        if not layout.members:
             given.remove(layout.ids[source])  # once, since it may have another role too
-            try:
-                next(found.pieces([]))
-            except NoRowsError:
-                if not _may_be_empty(layout, source):
-                    raise
-                return None, names_in(given, source)
-            return found, names_in(given, source)
+        return None if _awaits_rows(layout, source) else alone(source), names_in(given, source)
 
-        stream = joined(layout, stream, map(other, range(1, len(layout.tables))))
-    if layout.twins:
-        list(stream.map(partial(refuse_unlike_twins, layout.twins), [one for pair in layout.twins for one in pair]))
+    stream, others = alone(0), [other(source) for source in range(1, len(layout.tables) - len(layout.members))]
+    if layout.members:
+        stream = long.streamed(layout, [(stream, names_in(work.columns, 0)), *others], stream, budget)
+    elif others:
+        stream = joined(layout, stream, others)
+    # A function's answers wait in a temporary folder, where every pass must find them.
+    stays = work.calls_functions and resources.workers and not resources.workers.share_temporary_files
     # Users' models are called from the main thread alone, since they may not be safe in others.
-    return replace(stream, at_once=1) if work.runs_models else stream
+    stream = replace(stream, at_once=1) if work.runs_models else stream
+    return replace(stream, stays_here=True) if stays else replace(stream, resources=resources)
 
 
 def _only_numbers(layout: Layout, work: Work) -> list[Column]:
     """The columns whose spelling nothing will ask for."""
-    if work.runs_models:
+    if work.runs_models or layout.members:
         return []
     numbers, spelled = [layout.weight, *layout.features], [layout.group, layout.part, *layout.ids, *layout.carried]
     spelled += [

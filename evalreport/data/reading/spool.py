@@ -11,12 +11,9 @@ from evalreport.common.arrays import Ints
 from evalreport.data.chunks.chunk import Block
 from evalreport.data.tables import Table
 from evalreport.data.tables.scratch import CELL, Scratch, Shelf
-from evalreport.data.tables.table import Chunks
 
 Blocks = Iterator[Callable[[], Block]]
 """The ways to read each of a table's blocks, in order. A worker may be sent one."""
-
-Spread = Callable[[Callable[[Callable[[], pl.DataFrame]], "Stored"], Chunks], Iterator["Stored"]]
 
 _SAMPLE = 8000
 _FEW_VALUES = 2000
@@ -40,12 +37,6 @@ class Spool:
         self._places = {name: place for place, name in enumerate(names)}
         self._stored: list[Stored] = []
         self._fault: BaseException | None = None
-
-    @staticmethod
-    def of(table: Table, names: Sequence[str], numeric: Collection[str], chunks: Chunks, spread: Spread) -> "Spool":
-        """`numeric` columns are never wanted as text."""
-        keep = partial(_shelved, Scratch(), table, numeric)
-        return Spool(table, names, spread(keep, chunks))
 
     def blocks(self, names: Sequence[str]) -> Blocks:
         start = 0
@@ -83,7 +74,8 @@ def store(scratch: Scratch, frame: pl.DataFrame, places: Ints | None = None) -> 
     return Stored(shelf, frame.height if places is None else len(places), frozenset(changed), places is not None)
 
 
-def _shelved(scratch: Scratch, table: Table, numeric: Collection[str], read: Callable[[], pl.DataFrame]) -> Stored:
+def shelved(scratch: Scratch, table: Table, numeric: Collection[str], read: Callable[[], pl.DataFrame]) -> Stored:
+    """`numeric` columns are never wanted as text."""
     frame = read()
     parsed = [
         _parsed(table, cells.alias("cell")).alias(cells.name) if cells.name in numeric else cells for cells in frame
@@ -111,20 +103,16 @@ def _shortened(cells: pl.Series) -> pl.Series:
     if len(values := sample.unique().drop_nulls()) > _FEW_VALUES:
         integers = None if _integers(sample) is None else _integers(cells)
         return cells if integers is None else integers
-    coded = _cast(cells, pl.Enum(values.sort()))
+    coded = cells.cast(pl.Enum(values.sort()), strict=False)
     if coded.null_count() == cells.null_count():
         return coded
     values = pl.concat([values, cells.filter(coded.is_null()).unique().drop_nulls()])
-    return cells if len(values) > 10 * _FEW_VALUES else _cast(cells, pl.Enum(values.sort()))
+    return cells if len(values) > 10 * _FEW_VALUES else cells.cast(pl.Enum(values.sort()), strict=False)
 
 
 def _integers(cells: pl.Series) -> pl.Series | None:
-    integers = _cast(cells, pl.Int64())
+    integers = cells.cast(pl.Int64, strict=False)
     return integers.shrink_dtype() if integers.cast(pl.String).equals(cells) else None
-
-
-def _cast(cells: pl.Series, dtype: pl.DataType) -> pl.Series:
-    return cells.cast(dtype, strict=False)
 
 
 def _sample(cells: pl.Series) -> pl.Series:

@@ -1,8 +1,7 @@
 """A dataset as chunks that are read in turn, in each of several passes."""
 
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import accumulate, chain, repeat
 from operator import call
@@ -37,11 +36,17 @@ class Stream:
     warnings: Sequence[str] = ()
     sizes: list[int] = field(default_factory=list)
     """The rows of each chunk, once a pass has gone through them."""
+    picks: Sequence[Callable[[], pl.DataFrame]] = ()
+    """Where long tables are paired: for each chunk, a column of picks for each source."""
+    shared: Mapping[int, int] = field(default_factory=dict)
+    """For the source of each model of a long table, that table's."""
+    stays_here: bool = False
+    """Whether this process must make the batches, though there are workers to count them."""
 
     @property
     def sends_rows(self) -> bool:
         """Whether a piece takes its rows along to a worker, which otherwise reads them itself."""
-        return bool(self.joined) or not self.tables[0].is_portable
+        return bool(self.spool or self.joined or self.stays_here) or not self.tables[0].is_portable
 
     def sample(self, columns: Iterable[Column]) -> Chunk:
         """The first chunk that has rows, from which to judge what the columns hold."""
@@ -51,10 +56,17 @@ class Stream:
         raise self._no_rows()
 
     def pieces(self, columns: Iterable[Column]) -> Iterator[Piece]:
-        columns = list(columns)
+        columns = [
+            replace(one, source=self.shared[one.source]) if one.source in self.shared else one for one in columns
+        ]
         own = (self.spool.blocks if self.spool else self._blocks)(names_in(columns, 0))
         others = [spool.blocks(names_in(columns, source)) for source, spool in enumerate(self.joined, 1)]
-        return (partial(_chunk, reads) for reads in zip(own, *others, strict=True))
+        chunks = zip(zip(own, *others, strict=True), self.picks or repeat(None), strict=False)
+        return (partial(_chunk, reads, picks, [*self.shared.values()]) for reads, picks in chunks)
+
+    def counted(self) -> list[int]:
+        """The rows of each chunk."""
+        return self.sizes or list(self.map(len, [], placed=False))
 
     def map(
         self, work: Callable[[Chunk], Outcome], columns: Iterable[Column], placed: bool = True
@@ -62,7 +74,7 @@ class Stream:
         """`placed` says whether the work needs the rows' positions, which may take a pass to learn."""
         table = self.tables[0]
         if placed and not (self.sizes or self.spool) and table.chunk_starts(self.rows) is None:
-            deque(self.map(len, [], placed=False), maxlen=0)
+            self.counted()
         total = len(self.sizes) or -(-table.estimated_rows() // self.rows)
         runs, total = self.resources.runs(self.pieces(columns), total, self.sends_rows)
         outcomes = self.resources.spread(partial(_sized, work), runs, self.at_once)
@@ -92,8 +104,10 @@ def _block(table: Table, read: Callable[[], pl.DataFrame], start: int) -> Block:
     return Block(table, read(), start)
 
 
-def _chunk(reads: Sequence[Callable[[], Block]]) -> Chunk:
+def _chunk(reads: Sequence[Callable[[], Block]], picks: Callable[[], pl.DataFrame] | None, shared: list[int]) -> Chunk:
     blocks = [read() for read in reads]
+    if picks:
+        return Chunk([*blocks, *(blocks[source] for source in shared)], [pick.to_numpy() for pick in picks()])
     lacking = [np.False_ if block.places is None else block.places == UNMATCHED for block in blocks]
     return Chunk(blocks, [np.where(rows, UNMATCHED, np.arange(rows.size)) if rows.any() else None for rows in lacking])
 

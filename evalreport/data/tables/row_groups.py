@@ -6,6 +6,8 @@ from typing import IO, Any, NamedTuple
 
 # The numbers of the fields in parquet.thrift.
 _ROW_GROUPS, _COLUMNS, _ROWS, _METADATA, _PATH, _UNPACKED, _STORED = 4, 1, 3, 3, 3, 6, 7
+_FIRST_PAGE, _DICTIONARY_PAGE, _PAGE_SIZE = 9, 11, 2
+_SMALL_COLUMN = 8 << 20
 # The types of Thrift's compact protocol.
 _TRUE, _FALSE, _BYTE, _I16, _I32, _I64, _DOUBLE, _BINARY, _LIST, _SET, _MAP, _STRUCT = range(1, 13)
 
@@ -13,9 +15,9 @@ _TRUE, _FALSE, _BYTE, _I16, _I32, _I64, _DOUBLE, _BINARY, _LIST, _SET, _MAP, _ST
 class RowGroup(NamedTuple):
     rows: int
     stored: Counter[str]
-    """The bytes of each column in the file."""
+    """The bytes of each column in the file, with the room to unpack a large first page, such as a dictionary."""
     unpacked: Counter[str]
-    """The same without compression."""
+    """The bytes of each column without compression."""
 
 
 def row_groups(file: IO[bytes], size: int) -> list[RowGroup]:
@@ -27,20 +29,23 @@ def row_groups(file: IO[bytes], size: int) -> list[RowGroup]:
         footer = _Thrift(io.BytesIO(file.read(length)))
         for field, kind in footer.fields():
             if field == _ROW_GROUPS:
-                return [_sizes(footer.value(_STRUCT)) for _ in range(footer.list_header()[0])]
+                return [_sizes(footer.value(_STRUCT), file) for _ in range(footer.list_header()[0])]
             footer.value(kind)
     except (LookupError, TypeError, ValueError, OverflowError, RecursionError):
         pass
     return []
 
 
-def _sizes(described: Any) -> RowGroup:
+def _sizes(described: Any, file: IO[bytes]) -> RowGroup:
     group = RowGroup(described[_ROWS], Counter(), Counter())
     for column in described[_COLUMNS]:
         metadata = column[_METADATA]
         name = metadata[_PATH][0].decode().strip()
         group.stored[name] += metadata[_STORED]
         group.unpacked[name] += metadata[_UNPACKED]
+        if metadata[_UNPACKED] > _SMALL_COLUMN:
+            file.seek(metadata.get(_DICTIONARY_PAGE) or metadata[_FIRST_PAGE])
+            group.stored[name] += 2 * _Thrift(file).value(_STRUCT)[_PAGE_SIZE]
     return group
 
 

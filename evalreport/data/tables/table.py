@@ -28,7 +28,6 @@ admit_every_type()
 _ROWS_AT_A_TIME = 200_000
 _SAMPLED_ROWS = 1000
 _SAMPLED_SHARDS = 20
-_SMALL_FILE = 1 << 20
 Blocks = Callable[[Sequence[int]], Iterable[pl.DataFrame]]
 Readings = Sequence[tuple[Shard, Blocks]]
 """Shards, each with the way to read it."""
@@ -111,10 +110,16 @@ class Table:
         filtered = [mention.column for mention in self._filter.mentions] if self._filter else []
         outer = {self.outermost(self.find(name) or name) for name in (*columns, *filtered)}
         bulks = [
-            shard.reader.bulk({shard.find(name) or "" for name in outer}, negligible if place else _SMALL_FILE)
+            shard.reader.bulk({shard.find(name) or "" for name in outer}, negligible if place else 0)
             for place, shard in enumerate(self._shards)
         ]
-        return max(bulks, key=lambda one: one.group_bytes)._replace(row_bytes=max(one.row_bytes for one in bulks))
+        largest, sizes = max(bulks, key=lambda one: one.group_bytes), [one.row_bytes for one in bulks]
+        first = self._shards[0]
+        # Repeated values are stored once, so only decoding some rows shows what they take.
+        if isinstance(first.reader, Seekable) and largest.group_bytes <= 2 * negligible:
+            rows = first.reader.rows(first.positions(filter(first.find, outer)), 0, _SAMPLED_ROWS // 4)
+            sizes.append(int(rows.estimated_size()) // max(rows.height, 1))
+        return largest._replace(row_bytes=max(sizes))
 
     def read(self, columns: Sequence[str], watch: Callable[[pl.DataFrame], None] | None = None) -> pl.DataFrame:
         """These columns of every row. Formats without types give trimmed text, with null for empty cells.

@@ -1,7 +1,9 @@
 """Runs jobs on dask.distributed."""
 
 import logging
+import os
 import pickle
+import tempfile
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -10,7 +12,7 @@ from typing import Any
 from evalreport.common.errors import RefusedError
 from evalreport.common.plugins import file_modules
 from evalreport.common.resources import Job, Outcome
-from evalreport.common.threads import CORES, keep_to_one_core, release_freed_memory
+from evalreport.common.threads import keep_to_one_core, release_freed_memory
 
 _CONNECT_SECONDS = 10
 _WAIT_FOR_WORKER_SECONDS = 60
@@ -18,10 +20,11 @@ _LARGE_OUTCOME = 32 << 20
 
 
 class DaskWorkers:
-    def __init__(self, client: Any, is_local: bool = False) -> None:
-        self._client = client
-        self.processes = CORES + 1 if is_local else 1
-        """How many share the memory that the config allows, this one included."""
+    def __init__(self, client: Any, cluster: str) -> None:
+        self._client, self._cluster = client, cluster
+        client.wait_for_workers(1, timeout=_WAIT_FOR_WORKER_SECONDS)
+        with tempfile.TemporaryDirectory() as folder:
+            self.share_temporary_files = all(client.run(os.path.exists, folder).values())
 
     def map(self, work: Callable[[Job], Outcome], jobs: Iterable[Job]) -> Iterator[Outcome]:
         """Tasks carry all they need, so the scheduler can give a dead worker's to another."""
@@ -32,9 +35,25 @@ class DaskWorkers:
         for job in jobs:
             running.append(self._client.submit(_unpack_and_do, packed_work, cloudpickle.dumps(job), pure=False))
             if len(running) >= window:
-                yield pickle.loads(running.popleft().result())
+                yield self._outcome(running.popleft())
         while running:
-            yield pickle.loads(running.popleft().result())
+            yield self._outcome(running.popleft())
+
+    def _outcome(self, task: Any) -> Any:
+        import distributed
+
+        try:
+            while not task.done():
+                try:
+                    task.exception(timeout=1)
+                except TimeoutError:
+                    self._client.wait_for_workers(1, timeout=_WAIT_FOR_WORKER_SECONDS)
+        except OSError as error:
+            raise RefusedError(f"{self._cluster} has lost all its workers, or its connection ({error}).") from error
+        try:
+            return pickle.loads(task.result())
+        except (distributed.KilledWorker, distributed.CancelledError) as error:
+            raise RefusedError(f"{self._cluster} gave up a part of the work: {error}") from error
 
 
 def _unpack_and_do(work: bytes, job: bytes) -> bytes:
@@ -48,8 +67,8 @@ def _unpack_and_do(work: bytes, job: bytes) -> bytes:
 
 
 @contextmanager
-def connect(address: str, where: str) -> Iterator[DaskWorkers]:
-    """`address` is a scheduler's, or `local` to start worker processes here."""
+def connect(address: str, where: str, workers: int) -> Iterator[DaskWorkers]:
+    """`address` is a scheduler's, or `local` to start so many worker processes here."""
     try:
         import cloudpickle
         import dask
@@ -61,21 +80,21 @@ def connect(address: str, where: str) -> Iterator[DaskWorkers]:
             cloudpickle.register_pickle_by_value(module)
             stack.callback(cloudpickle.unregister_pickle_by_value, module)
         stack.enter_context(dask.config.set({"distributed.admin.large-graph-warning-threshold": "10GB"}))
-        scheduler = stack.enter_context(_local_cluster(distributed)) if address == "local" else address
+        scheduler = stack.enter_context(_local_cluster(distributed, workers)) if address == "local" else address
+        cluster = f"{where}: the Dask scheduler at {address}"
         try:
             client = stack.enter_context(distributed.Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False))  # type: ignore[no-untyped-call]
-            client.wait_for_workers(1, timeout=_WAIT_FOR_WORKER_SECONDS)
+            found = DaskWorkers(client, cluster)
         except OSError as error:
             raise RefusedError(
-                f"{where}: the Dask scheduler at {address} cannot be reached, or has no workers ({error}). "
-                "Check the address, or use `dask: local`."
+                f"{cluster} cannot be reached, or has no workers ({error}). Check the address, or use `dask: local`."
             ) from error
-        yield DaskWorkers(client, address == "local")
+        yield found
 
 
-def _local_cluster(distributed: Any) -> Any:
+def _local_cluster(distributed: Any, workers: int) -> Any:
     return distributed.LocalCluster(
-        n_workers=CORES,
+        n_workers=workers,
         threads_per_worker=1,
         host="127.0.0.1",
         dashboard_address=None,

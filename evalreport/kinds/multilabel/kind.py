@@ -29,6 +29,8 @@ from evalreport.statistics.base import Statistic
 from evalreport.statistics.census import Population
 from evalreport.statistics.confusion import Confusion
 
+_MARKS_IN_A_CELL = 8  # each takes a byte, and as much again in every step of counting
+
 
 class MultiLabel(TaskKind):
     name = "multilabel"
@@ -83,9 +85,10 @@ class MultiLabel(TaskKind):
         return LabelFeeder
 
     def cells(self, layout: Layout, lineup: Lineup) -> int:
-        """Scores are copied into one matrix, and sorted."""
+        """Scores are copied into one matrix, and sorted. Sets of labels become a mark for each label that there is."""
         outputs = [layout.outputs[name] for name in lineup.columns]
-        return sum(len(one.scores) + 2 * _width(layout, one.packed) for one in outputs)
+        marks = _labels_in_sample(layout) * (1 + len(outputs) + len(lineup.saved)) // _MARKS_IN_A_CELL
+        return marks + sum(len(one.scores) + 2 * _width(layout, one.packed) for one in outputs)
 
     def baseline_statistic(self, task: Task) -> Statistic[Any]:
         from evalreport.kinds.multilabel.statistics.true_sets import TrueSets
@@ -162,6 +165,16 @@ def _named(marks: NDArray[Any], classes: Sequence[str]) -> pl.Series:
     found = pl.DataFrame({"row": rows, "label": pl.Series(classes).gather(places)}).group_by("row").agg("label")
     every = pl.DataFrame({"row": np.arange(len(marks))}).join(found, "row", "left", maintain_order="left")
     return every["label"].fill_null([])
+
+
+def _labels_in_sample(layout: Layout) -> int:
+    from evalreport.kinds.multilabel.reading.cells import contents_of
+
+    declared, separator = len(layout.spec.classes or ()), layout.spec.keys_of(LabelSetKeys).label_separator
+    with suppress(RefusedError):  # reading all the rows will meet the same fault, and report it
+        if layout.target and (sample := layout.target_sample):
+            return max(declared, len(contents_of(layout.target, separator, sample).counts))
+    return declared
 
 
 def _width(layout: Layout, packed: Column | None) -> int:

@@ -8,14 +8,17 @@ import polars as pl
 
 from evalreport.core.batch import Batch
 from evalreport.core.task import Model, Task
+from evalreport.data.columns.layout import Layout
 from evalreport.feeds.cells import Cells
 from evalreport.feeds.example import Example
 from evalreport.feeds.kind import Claim, Shown, TaskKind
-from evalreport.feeds.lineup import Entrant
+from evalreport.feeds.lineup import Entrant, Lineup
 from evalreport.feeds.unit_table import Sources, UnitTable
 from evalreport.kinds.spans.keys import CONLL_ENDING, OFFSETS, SentenceKeys
 from evalreport.kinds.spans.spans import Annotated, Spans, pairing_of
 from evalreport.statistics.sums import Units
+
+_CELLS_A_TAG = 2
 
 
 class SpanLabelling(TaskKind):
@@ -50,6 +53,14 @@ class SpanLabelling(TaskKind):
         from evalreport.kinds.spans.reading.conll import sentence_table
 
         return sentence_table(sources)
+
+    def cells(self, layout: Layout, lineup: Lineup) -> int:
+        """A tag that is written as text has some four characters."""
+        if not (layout.target and (sample := layout.target_sample)):
+            return 0
+        cells = sample.cells(layout.target)
+        tags = cells.list.len().sum() if cells.dtype == pl.List else cells.estimated_size() / 4
+        return int(_CELLS_A_TAG * tags / len(cells)) * (1 + len(lineup.columns) + len(lineup.saved))
 
     def survey(self, parts: Iterable[tuple[Cells, Sequence[Cells]]]) -> Mapping[str, Any]:
         from evalreport.kinds.spans.reading.columns import settle

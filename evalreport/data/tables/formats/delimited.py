@@ -10,7 +10,6 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
 from itertools import chain, islice
 
 import numpy as np
@@ -37,7 +36,7 @@ class Delimited(FileFormat):
     is_untyped, keeps_spaces = True, False
 
     def __init__(self, request: Request) -> None:
-        self.request = request
+        self.request, self._lines = request, 0
         with open_text(request) as text:
             text.skip(skipped := request.read.skip_lines or 0)
             sample = text.block(_SAMPLE_SIZE).removeprefix("\ufeff")
@@ -51,11 +50,8 @@ class Delimited(FileFormat):
         self.decimal = None if mark == self.separator else mark
 
     def estimated_rows(self) -> int:
+        self._lines = self._lines or estimate_lines(self.request)
         return max(self._lines - self.header_line, 1)
-
-    @cached_property
-    def _lines(self) -> int:
-        return estimate_lines(self.request)
 
     def blocks(self, positions: Sequence[int]) -> Iterator[pl.DataFrame]:
         with open_text(self.request) as text:

@@ -64,19 +64,16 @@ class Text:
         deque(islice(self, lines), maxlen=0)
 
     def characters(self, size: int) -> str:
-        if "\0" in (text := self._stream.read(size)):
-            raise self._zero_bytes()
-        return text
+        return self._sound(self._stream.read(size))
 
     def block(self, size: int | None = None) -> str:
         """Whole lines, about `size` characters of them."""
-        start = self.characters(size or BLOCK_SIZE)
-        if "\0" in (end := self.line()):
-            raise self._zero_bytes()
-        return start + end
+        return self.characters(size or BLOCK_SIZE) + self._sound(self.line())
 
-    def _zero_bytes(self) -> RefusedError:
-        return RefusedError(
+    def _sound(self, text: str) -> str:
+        if "\0" not in text:
+            return text
+        raise RefusedError(
             f"{self._request.name} holds zero bytes, so it is damaged or not {self._request.read.encoding} text. "
             f"If it is another format, give it that format's ending. If it is text: {_NAME_THE_ENCODING}"
         )

@@ -18,6 +18,7 @@ from evalreport.data.spelling import canonical, natural_order
 from evalreport.data.tables.file import File
 from evalreport.data.tables.reader import Request
 from evalreport.data.tables.text.blocks import BLOCK_SIZE, open_text
+from evalreport.feeds.unit_table import Sources
 from evalreport.kinds.detection.reading.listing import ONLY_BOXES, Annotations, Listing, names_of
 
 _PEEKED = 100_000
@@ -49,8 +50,8 @@ def is_coco_results(file: File, read: ReadOptions | None = None) -> bool:
     return start.startswith("[") and all(f'"{key}"' in start for key in ("image_id", "category_id", "score"))
 
 
-def read_annotations(file: File, read: ReadOptions, order: str, memory: int) -> Annotations:
-    document = _parsed(file, _text(file, read, memory))
+def read_annotations(file: File, read: ReadOptions, order: str, sources: Sources) -> Annotations:
+    document = _parsed(file, _text(file, read, sources))
     images, categories, boxes = (_entries(file, document, part) for part in ("images", "categories", "annotations"))
     keys, codes = _ids(file, images, "image"), _ids(file, categories, "category")
     names = [canonical(str(one.get("name") or code)) for one, code in zip(categories, codes, strict=True)]
@@ -71,8 +72,8 @@ def read_annotations(file: File, read: ReadOptions, order: str, memory: int) -> 
     )
 
 
-def read_results(file: File, read: ReadOptions, order: str, memory: int) -> Listing:
-    text = _text(file, read, memory)
+def read_results(file: File, read: ReadOptions, order: str, sources: Sources) -> Listing:
+    text = _text(file, read, sources)
     # Python's parser is slower, but it takes the NaN that Python writes, and knows where a fault is.
     with suppress(pl.exceptions.PolarsError):
         if re.match(r"\s*\[", text) and not (frame := pl.read_json(StringIO(text), schema=_RESULT))["bbox"].has_nulls():
@@ -82,12 +83,11 @@ def read_results(file: File, read: ReadOptions, order: str, memory: int) -> List
     return _listing(file, _frame(file, entries, _RESULT), order, "detection")
 
 
-def _text(file: File, read: ReadOptions, memory: int) -> str:
+def _text(file: File, read: ReadOptions, sources: Sources) -> str:
     blocks: list[str] = []
     with open_text(Request(file, read, ())) as text:
         while block := text.characters(BLOCK_SIZE):
-            if len(blocks) * BLOCK_SIZE * _BYTES_FOR_A_CHARACTER > memory:
-                raise RefusedError(f"{file.name} is read whole, and does not fit in memory. Raise `engine.memory`.")
+            sources.hold(file.name, len(block) * _BYTES_FOR_A_CHARACTER)
             blocks.append(block)
     return "".join(blocks)
 

@@ -34,7 +34,7 @@ def annotations_of(sources: Sources) -> Annotations:
         table = sources.table(wanted=[*columns.id, *columns.of_boxes])
         named = [*sources.mentioned, spec.image.column if spec.image else None]
         named += [column for model in sources.models.values() for column in model.measures.values()]
-        return tables.read_truth(table, columns, [name for name in named if name and table.find(name)], sources.where())
+        return tables.read_truth(sources, table, columns, [name for name in named if name and table.find(name)])
     folder = _folder(sources, None)
     files = [] if folder else sources.files()
     if not folder and (len(files) != 1 or ".json" not in files[0].path.name.lower() or spec.target_spec):
@@ -45,8 +45,8 @@ def annotations_of(sources: Sources) -> Annotations:
     for key in {"crowd", *["box"] * bool(folder)} & spec.given.keys():
         raise no_effect(sources.where(key), key, "the files' format settles it")
     if folder:
-        return yolo.read_labels(folder, _name(sources, None), image_folder_of(sources))
-    return coco.read_annotations(files[0], spec.read, keys.box.order if keys.box else "xywh", sources.memory)
+        return yolo.read_labels(folder, _name(sources, None), image_folder_of(sources), sources)
+    return coco.read_annotations(files[0], spec.read, keys.box.order if keys.box else "xywh", sources)
 
 
 def detections_of(sources: Sources) -> Iterator[tuple[str, str, Listing]]:
@@ -63,9 +63,9 @@ def detections_of(sources: Sources) -> Iterator[tuple[str, str, Listing]]:
         elif folder := _folder(sources, entry):
             if box:
                 raise no_effect(sources.where("box", model=entry), "box", "YOLO's format settles it")
-            yield entry, entry, yolo.read_predictions(folder, _name(sources, entry))
+            yield entry, entry, yolo.read_predictions(folder, _name(sources, entry), sources)
         elif len(files := sources.files(entry)) == 1 and ".json" in map(str.lower, files[0].path.suffixes):
-            yield entry, entry, coco.read_results(files[0], spec.read, box.order if box else "xywh", sources.memory)
+            yield entry, entry, coco.read_results(files[0], spec.read, box.order if box else "xywh", sources)
         else:
             raise RefusedError(f"{where}: a table of detections needs `score`, the column of their scores.")
 
@@ -89,7 +89,7 @@ def _of_table(sources: Sources, entry: str) -> Iterator[tuple[str, str, Listing]
     columns = tables.BoxColumns(ids, label, box, spec.score, by=spec.by)
     table = sources.table(entry, names := [*columns.id, *columns.of_boxes, *spec.by])
     try:
-        frame = tables.read_columns(table, names, where)
+        frame = tables.read_columns(sources, table, names, where)
     except NoRowsError:
         nothing = Factor[str]([], np.zeros(0, np.intp))
         yield entry, entry, Listing(table.name, nothing, nothing, np.zeros((4, 0)), box.order, str, np.zeros(0))

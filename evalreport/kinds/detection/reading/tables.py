@@ -12,6 +12,7 @@ from evalreport.data.columns.finding import lacks
 from evalreport.data.spelling import natural_order
 from evalreport.data.tables import Table
 from evalreport.data.tables.cells.nested import decoded
+from evalreport.feeds.unit_table import Sources
 from evalreport.kinds.detection.keys import Box
 from evalreport.kinds.detection.reading.listing import Annotations, Listing, names_of
 
@@ -48,22 +49,22 @@ class _Rows:
         return self.table.locate(int(self.origin[place]))
 
 
-def read_columns(table: Table, names: Sequence[str], where: str) -> pl.DataFrame:
+def read_columns(sources: Sources, table: Table, names: Sequence[str], where: str) -> pl.DataFrame:
     """Under the config's names."""
     names = list(dict.fromkeys(names))
     Problems(f"{where}: {lacks(table, name)}" for name in names if table.find(name) is None).refuse_if_any()
-    frame = table.read([table.find(name) or name for name in names])
+    frame = sources.read_whole(table, [table.find(name) or name for name in names])
     return pl.DataFrame([frame.get_column(table.find(name) or name).alias(name) for name in names])
 
 
-def read_truth(table: Table, columns: BoxColumns, required: Sequence[str], where: str) -> Annotations:
+def read_truth(sources: Sources, table: Table, columns: BoxColumns, required: Sequence[str]) -> Annotations:
     """A row without a box stands for an image without objects. The images keep the columns on which all their rows
     agree, which the `required` ones must.
     """
     own = {table.outermost(table.find(name) or name) for name in columns.of_boxes} | table.repeated
     others = [*columns.id, *required, *(name for name in table.columns if name not in own)]
     others = list({table.find(name) or name: name for name in reversed(others)}.values())
-    frame = read_columns(table, [*columns.of_boxes, *others], where)
+    frame = read_columns(sources, table, [*columns.of_boxes, *others], sources.where())
     keys = _images(table, frame, columns)
     firsts, image = keys.is_first_distinct(), keys.rank("dense").to_numpy()
     first_row = firsts.arg_true().to_numpy()[np.argsort(image[firsts.to_numpy()])][image - 1]

@@ -9,10 +9,12 @@ import polars as pl
 from evalreport.common.errors import RefusedError
 from evalreport.common.phrases import listed
 from evalreport.data.spelling import canonical
+from evalreport.feeds.unit_table import Sources
 from evalreport.kinds.detection.reading.listing import ONLY_BOXES, Annotations, Listing, names_of
 from evalreport.report.rows.images import size_of
 
 _CLASS_LIST = "classes.txt"
+_BYTES_FOR_A_CHARACTER = 12
 _PICTURES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp")
 
 
@@ -24,7 +26,7 @@ def images_beside(folder: Path) -> Path | None:
     return folder if _files(folder, _PICTURES) else None
 
 
-def read_labels(folder: Path, name: str, image_folder: Path | None) -> Annotations:
+def read_labels(folder: Path, name: str, image_folder: Path | None, sources: Sources) -> Annotations:
     """An image without a file of labels has no objects."""
     files, pictures = _files(folder, [".txt"]), _files(image_folder, _PICTURES) if image_folder else {}
     if not files:
@@ -39,7 +41,7 @@ def read_labels(folder: Path, name: str, image_folder: Path | None) -> Annotatio
     sizes = [size_of(path) for path in pictures.values()]
     classes = _text(listing, name).splitlines() if (listing := folder / _CLASS_LIST).is_file() else []
     return Annotations(
-        _listing(files, name, scored=False),
+        _listing(files, name, sources, scored=False),
         images,
         [*map(canonical, keys)],
         names,
@@ -48,11 +50,11 @@ def read_labels(folder: Path, name: str, image_folder: Path | None) -> Annotatio
     )
 
 
-def read_predictions(folder: Path, name: str) -> Listing:
+def read_predictions(folder: Path, name: str, sources: Sources) -> Listing:
     """The score comes last, as Ultralytics writes it."""
     if not (files := _files(folder, [".txt"])) and any(folder.iterdir()):
         raise RefusedError(f"{name} has no .txt file of YOLO predictions. For a table, set `score` and `box`.")
-    return _listing(files, name, scored=True)
+    return _listing(files, name, sources, scored=True)
 
 
 def _files(folder: Path, endings: Sequence[str]) -> dict[str, Path]:
@@ -69,7 +71,8 @@ def _text(path: Path, name: str) -> str:
         raise RefusedError(f"{path.name} in {name} cannot be read: {reason}.") from None
 
 
-def _listing(files: dict[str, Path], name: str, scored: bool) -> Listing:
+def _listing(files: dict[str, Path], name: str, sources: Sources, scored: bool) -> Listing:
+    sources.hold(name, _BYTES_FOR_A_CHARACTER * sum(path.stat().st_size for path in files.values() if path.exists()))
     texts = pl.Series([_text(path, name) for path in files.values()], dtype=pl.String)
     lines = pl.DataFrame({"image": pl.Series([*files], dtype=pl.String), "text": texts.str.split("\n")})
     lines = lines.with_columns(line=pl.int_ranges(1, pl.col("text").list.len() + 1)).explode("text", "line")

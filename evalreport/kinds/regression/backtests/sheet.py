@@ -10,21 +10,16 @@ from evalreport.config.schema import ReadOptions
 from evalreport.data.chunks.chunk import Block
 from evalreport.data.columns.finding import lacks
 from evalreport.data.tables import Table, dates
-
-_BYTES_A_CELL = 48  # with the copies that sorting and joining make
+from evalreport.feeds.unit_table import Sources
 
 
 class Sheet:
-    def __init__(self, table: Table, read: ReadOptions, where: str, memory: int, wanted: Sequence[str] = ()) -> None:
+    def __init__(
+        self, table: Table, read: ReadOptions, where: str, sources: Sources, wanted: Sequence[str] = ()
+    ) -> None:
         """Reads the `wanted` columns, or else all."""
         self.table, self.read, self.where = table, read, where
-        names = [self.find(name) for name in wanted] or table.columns
-        if (size := _BYTES_A_CELL * len(names) * table.estimated_rows()) > memory:
-            raise RefusedError(
-                f"{where}: a back-test holds its tables in memory, and {table.name} needs about {size / 1e6:,.0f} MB, "
-                "more than `engine.memory`. Raise that, or evaluate fewer series at a time."
-            )
-        self.frame = table.read(names)
+        self.frame = sources.read_whole(table, [self.find(name) for name in wanted] or table.columns)
         self._block = Block(table, self.frame)
 
     def find(self, called: str) -> str:

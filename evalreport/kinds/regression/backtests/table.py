@@ -60,7 +60,7 @@ class Backtest:
         self.warnings += table.warnings
         read = self.models[model].read if model else spec.read
         self.spec = spec.with_keys(read=read.model_copy(update={"decimal": table.decimal})) if not model else spec
-        return Sheet(table, read, sources.where(model=model), sources.memory)
+        return Sheet(table, read, sources.where(model=model), sources)
 
     def _name_quantiles(self) -> None:
         long: dict[str | None, list[str]] = {}
@@ -93,7 +93,7 @@ class Backtest:
             self.model_rows[owner] = rows
         else:
             table = frame_table(rows, sheet.table.name, read=self.spec.read)
-            self.sheet = Sheet(table, self.spec.read, sheet.where, self.sources.memory)
+            self.sheet = Sheet(table, self.spec.read, sheet.where, self.sources)
 
     def _added(self, sheet: Sheet) -> tuple[dict[str, pl.Series], dict[str, Any]]:
         """The columns that the table gains, and what pages must know of the back-test."""
@@ -127,7 +127,7 @@ class Backtest:
             raise RefusedError(f"{sources.where('history')}: `history` needs one column as the dataset's `target`.")
         wanted, at = [*series, given.time, self.spec.target], ("datasets", sources.name, "history")
         table = open_table(sources.config, at, path=given.path, read=given.read, wanted=wanted)
-        sheet = Sheet(table, given.read, sources.where("history"), sources.memory, wanted)
+        sheet = Sheet(table, given.read, sources.where("history"), sources, wanted)
         return History.of(sheet, series, names, given.time, self.spec.target, given.season)
 
     def _times(self, sheet: Sheet, history: History | None) -> tuple[pl.Series | None, pl.Series | None]:

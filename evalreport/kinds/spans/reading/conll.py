@@ -1,9 +1,9 @@
 """CoNLL files: a token on each line with its tags, and an empty line after each sentence."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import polars as pl
@@ -23,6 +23,7 @@ from evalreport.kinds.spans.keys import CONLL_ENDING
 from evalreport.kinds.spans.reading.tags import UNKNOWN, UNTYPED, are_tags, parse_tag
 
 _NO_TOKEN = r"^(?:-DOCSTART-|# *[\w.]+ = |# *newdoc\b)"
+_BYTES_A_LINE = 60
 _PEEKED = 20_000
 _TEXT, _TRUTH = "tokens", "tags"
 
@@ -71,8 +72,8 @@ class Conll:
     header: Sequence[str]
 
     @staticmethod
-    def read(files: Sequence[File], read: ReadOptions) -> "Conll":
-        parts = [_lines(file, read) for file in files]
+    def read(files: Sequence[File], read: ReadOptions, sources: Sources) -> "Conll":
+        parts = [_lines(file, read, partial(sources.hold, files[0].name)) for file in files]
         lines = factorize(whole := pl.concat(parts), len(whole))
         distinct = pl.Series(lines.values, dtype=pl.String)
         is_blank, is_token = (distinct.str.strip_chars() == "").to_numpy(), ~distinct.str.contains(_NO_TOKEN).to_numpy()
@@ -158,10 +159,13 @@ class Conll:
                 )
 
 
-def _lines(file: File, read: ReadOptions) -> pl.Series:
+def _lines(file: File, read: ReadOptions, hold: Callable[[int], None]) -> pl.Series:
     """With an empty one at the end."""
+    blocks = []
     with open_text(Request(file, read, ())) as text:
-        blocks = [block.removesuffix("\n") for block in iter(text.block, "")]
+        for block in iter(text.block, ""):
+            hold(2 * len(block) + _BYTES_A_LINE * block.count("\n"))
+            blocks.append(block.removesuffix("\n"))
     return pl.Series([*blocks, ""]).str.split("\n").explode()
 
 
@@ -172,13 +176,13 @@ def sentence_table(sources: Sources) -> UnitTable | None:
         return None
     if not (is_conll(files[0], spec.read) or (spec.task and not spec.target_spec and _is_text(files[0], spec.read))):
         return None
-    truth, known = Conll.read(files, spec.read), [*spec.labels, *map(str, range(len(spec.classes or ())))]
+    truth, known = Conll.read(files, spec.read, sources), [*spec.labels, *map(str, range(len(spec.classes or ())))]
     opened, chosen = {files[0].location: truth}, {}
     for name, model in sources.models.items():
         own = sources.files(name) if model.path else files if model.prediction else []
         if own and (own[0].location in opened or is_conll(own[0], model.read) or not model.prediction):
             if (file := opened.get(own[0].location)) is None:
-                file = opened[own[0].location] = Conll.read(own, model.read)
+                file = opened[own[0].location] = Conll.read(own, model.read, sources)
                 file.require_same_tokens(truth)
             named = model.prediction and file.find(model.prediction, sources.where("prediction", model=name))
             chosen[name] = file, max(file.classes, default=len(file.header) - 1) if named is None else int(named)
