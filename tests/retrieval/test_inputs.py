@@ -174,6 +174,13 @@ def test_a_score_that_would_be_misread_is_refused(evaluate, score, cause):
         evaluate({"qrels": TREC_QRELS, "run": TREC_RUN}, {"path": "qrels"}, {"m": {"path": "run", "score": score}})
 
 
+def test_a_point_and_a_zero_set_an_id_apart_only_among_trecs_files(evaluate):
+    run = {"1.0": {"2": 2, "2.0": 1}}
+    files = {"qrels": as_qrels({"1.0": {"2.0": 1}}), "run": as_run(run), "r.csv": as_csv(run, "qid,docno,s")}
+    for model, mrr in (({"path": "run"}, 0.5), ({"path": "r.csv", "score": "s"}, 1)):
+        assert values(evaluate(files, {"path": "qrels"}, {"m": model}, ["mrr"])) == {"mrr": mrr}
+
+
 def test_a_model_that_misses_with_known_items_scores_0_aloud(evaluate):
     files = {"qrels": TREC_QRELS, "run": as_run({"7": {"12": 1}, "007": {"13": 1}, "8": {"10": 1}})}
     [warning] = evaluate(files, {"path": "qrels"}, {"m": {"path": "run"}}, ["mrr"]).warnings

@@ -64,11 +64,13 @@ def pairs_of(values: Iterable[Any], refuse: Refuse) -> pl.DataFrame:
     return _tidied(pl.DataFrame([rows, items, numbers, np.array(ordered)[rows]], _PAIRS, orient="col"))
 
 
-def _tidied(found: pl.DataFrame) -> pl.DataFrame:
+def unfloated(ids: pl.Series) -> pl.Series:
     """pandas turns whole numbers into floats, so 7.0 is 7."""
-    items = found["item"].str.strip_chars()
-    if items.str.ends_with(".0").any():
-        items = items.str.replace(r"^(-?[0-9]+)\.0$", "$1")
+    return ids.str.replace(r"^(-?[0-9]+)\.0$", "$1") if ids.str.ends_with(".0").any() else ids
+
+
+def _tidied(found: pl.DataFrame) -> pl.DataFrame:
+    items = unfloated(found["item"].str.strip_chars())
     return found.with_columns(items).filter(items.ne_missing(""))
 
 

@@ -64,6 +64,14 @@ class Judged:
         return None if found == "nested" and (self.spec.target or self.keys.item) else found
 
     @cached_property
+    def is_all_trec(self) -> bool:
+        sources = self.sources
+        runs = (
+            recognise(file, model.read) for name, model in sources.models.items() for file in sources.files(name)[:1]
+        )
+        return self.format == "judgments" and not self.keys.queries and list(runs) == ["run"] * len(sources.models)
+
+    @cached_property
     def whole(self) -> Table:
         """The dataset's own table, before its `filter`."""
         named = [*self.spec.id_columns, self.keys.item, self.spec.target]
@@ -131,7 +139,7 @@ class Judged:
     def origin(self) -> Origin:
         sources, spec, where = self.sources, self.spec, self.sources.where()
         if self.format == "judgments":
-            return origins.of_trec(sources.files(), spec.read, "judgments", "grade")
+            return origins.of_trec(sources.files(), spec.read, "judgments", "grade", self.is_all_trec)
         if self.format == "nested":
             return origins.of_nested(sources.files(), spec.read, sources.memory, are_grades=True)
         if self.item or (self.target and self._ranks_own_rows):

@@ -36,10 +36,15 @@ class Origin:
     is_trec: bool = False
 
 
-def of_trec(files: Sequence[File], read: ReadOptions, format_: formats.Format, number: str, by: str = "") -> Origin:
+def of_trec(
+    files: Sequence[File], read: ReadOptions, format_: formats.Format, number: str, verbatim: bool, by: str = ""
+) -> Origin:
+    """Unless `verbatim`, ids are read as a table's are."""
+
     def blocks() -> Iterator[pl.DataFrame]:
         for file in files:
             for rows in formats.trec_blocks(file, read, format_, number):
+                rows = rows if verbatim else rows.with_columns(map(cells.unfloated, rows.select("query", "item")))
                 if format_ == "run":  # trec_eval holds scores in single precision, which decides what is a tie
                     rows = rows.with_columns(-pl.col("value") if number == "rank" else pl.col("value").cast(pl.Float32))
                 yield rows.with_columns(member=f"{by}=" + pl.col("tag")) if by else rows
@@ -63,7 +68,7 @@ def _of_entries(file: File, entries: list[tuple[str, object]], are_grades: bool)
         if isinstance(value, dict) and None in value.values():
             raise RefusedError(f"{file.name}: the query '{query}' has an item whose number is null.")
     found = cells.pairs_of(values, lambda row, why: RefusedError(f"{file.name}: the query '{queries[row]}' {why}"))
-    return _with_queries(pl.DataFrame({"query": queries}), found, are_grades)
+    return _with_queries(cells.unfloated(pl.Series("query", queries)).to_frame(), found, are_grades)
 
 
 @dataclass(frozen=True)

@@ -43,6 +43,8 @@ class Survey:
     def details(self) -> dict[str, Any]:
         """Refuses what would score 0 for a reason other than the models."""
         dataset, counts, keys = self._dataset, self._counts, self._dataset.keys
+        if not counts["judgments"]:
+            raise RefusedError(f"On {dataset.name}, every list of relevant items is empty.")
         if not counts["relevant"]:
             raise RefusedError(
                 f"On {dataset.name}, nothing is relevant: the highest grade is {self._highest:g}, and "
