@@ -110,6 +110,50 @@ def test_flat_and_absent_histories_are_left_out_and_counted(tables, tmp_path):
     assert "without 2 series" in found["note"]
 
 
+def test_a_history_that_ends_before_the_cutoff_keeps_the_naive_forecast_in_season(tmp_path):
+    every = pl.DataFrame({"unique_id": "a", "ds": range(20), "y": [at % SEASON + at // SEASON for at in range(20)]})
+    forecasts = every[17:].with_columns(cutoff=16, last=0, weekly=0)
+    assert evaluate(tmp_path, forecasts, every[:14], metrics=["mae"]).majority["value"].to_list() == [1]
+
+
+QUARTERS = pl.DataFrame(
+    {"unique_id": "a", "ds": [f"{2020 + at // 4}Q{at % 4 + 1}" for at in range(11)], "y": range(11)}
+)
+LAST, SERIES_ONLY = {"last": {"prediction": "last"}}, {"target": "y", "series": "unique_id", "task": "regression"}
+
+
+def test_the_history_may_be_the_rows_without_a_forecast(tmp_path):
+    both = QUARTERS.with_columns(last=pl.when(pl.col("y") > 8).then(6))
+    assert row(evaluate(tmp_path, both, both, SERIES_ONLY | {"missing": "drop"}, LAST), "mase")["value"] == 0.5
+
+
+def test_a_placeholder_in_the_history_is_refused_until_it_is_named(tmp_path):
+    forecasts, history = QUARTERS[9:].with_columns(last=6), QUARTERS.with_columns(pl.col("y").replace(0, -999))
+    with pytest.raises(evalreport.RefusedError, match=r"h.csv, line 2: 'y' is -999"):
+        evaluate(tmp_path, forecasts, history, SERIES_ONLY, LAST)
+    named = SERIES_ONLY | {"read": {"null_values": [-999]}}
+    assert row(evaluate(tmp_path, forecasts, history, named, LAST), "mase")["value"] == 0.5
+
+
+def test_a_models_file_is_paired_on_the_series_and_the_time(tmp_path):
+    QUARTERS[9:].rename({"y": "last"}).reverse().write_csv(tmp_path / "m.csv")
+    models = {"last": LAST["last"] | {"path": str(tmp_path / "m.csv")}}
+    assert row(evaluate(tmp_path, QUARTERS[9:], QUARTERS, SERIES_ONLY, models), "mase")["value"] == 0
+
+
+def test_a_forecast_without_a_cutoff_is_not_scaled_by_its_own_future(tmp_path):
+    forecasts = QUARTERS[9:].with_columns(last=pl.Series([2, 100]), cutoff=pl.Series(["2022Q1", None]))
+    results = evaluate(tmp_path, forecasts, QUARTERS, KEYS | {"task": "regression"}, LAST)
+    assert row(results, "mase")["value"] == 1
+    assert any("a time is empty" in warning for warning in results.warnings)
+
+
+def test_rows_of_levels_are_filtered_before_they_are_brought_together(tmp_path):
+    rows = pl.DataFrame({"week": 1, "y": 10, "level": "50%", "value": [9, 8], "version": ["old", "new"]})
+    keys, quantiles = {"target": "y", "id": "week", "filter": "version = 'new'"}, {"level": "level", "value": "value"}
+    assert row(evaluate(tmp_path, rows, None, keys, {"last": {"quantiles": quantiles}}), "mae")["value"] == 2
+
+
 def test_a_long_table_of_weighted_series_in_two_columns(tables, tmp_path):
     def split(table):
         number = pl.col("unique_id").str.slice(1).cast(int)

@@ -11,6 +11,8 @@ from evalreport.common.errors import RefusedError
 from evalreport.common.phrases import listed
 from evalreport.kinds.regression.backtests.sheet import Sheet
 
+_CODES = [-99.0, -99.9, -999.0, -999.9, -9999.0, -99999.0]
+
 
 @dataclass(frozen=True)
 class History:
@@ -30,6 +32,7 @@ class History:
                 f"{sheet.where}: {sheet.table.name} has none of the series that were forecast. Its series are "
                 f"{listed(own.unique(maintain_order=True), 3)}, and the forecasts have {listed(names, 3)}."
             )
+        _refuse_strays(sheet, rows, target)
         # As written, since a clock shows one hour twice when summer time ends.
         if len(repeated := rows.filter(~pl.struct("series", "written").is_first_distinct())):
             raise RefusedError(
@@ -68,3 +71,16 @@ class History:
         seasonal = np.where(places >= starts, rows["seasonal"].to_numpy()[places.clip(0)], np.nan)
         found = np.where(np.isnan(seasonal), rows["last"].to_numpy()[ends - 1], seasonal)
         return np.where((ends > starts) & (np.isfinite(steps) | (self.season == 1)), found, np.nan)
+
+
+def _refuse_strays(sheet: Sheet, rows: pl.DataFrame, target: str) -> None:
+    """One such value would swell a series' scale, and so make any forecast of it look good."""
+    values = rows["value"].fill_nan(None)
+    is_code = values.is_in(_CODES) & (sheet.read.given.get("null_values") != ())
+    is_apart = is_code & (values < 2 * min(values.filter(~is_code).to_numpy().min(initial=0), 0))
+    if len(strays := rows.filter(is_apart | values.is_infinite())):
+        raise RefusedError(
+            f"{sheet.table.locate(strays['row'][0])}: '{target}' is {strays['value'][0]:g}, which looks like a "
+            "placeholder. If it stands for no value, list it under the `read.null_values` of `history`. If it is an "
+            "amount, set those to []."
+        )

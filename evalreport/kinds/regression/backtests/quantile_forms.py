@@ -40,7 +40,8 @@ def widened(
     if any(sheet.find(form["level"]) != level for form in forms):
         raise RefusedError(f"{sheet.where}: the models of one table must have the same `level` column.")
     written = frame.get_column(level).cast(pl.String).str.replace(",", ".")
-    levels = written.cast(pl.Float64, strict=False).fill_nan(None).round(9)
+    levels = written.str.strip_chars_end("% ").cast(pl.Float64, strict=False).fill_nan(None)
+    levels = (levels / (100 if written.str.ends_with("%").any() else 1)).round(9)
     if output_type := sheet.table.find("output_type"):  # a hub's samples are numbered in the column of levels
         levels = levels.set(frame.get_column(output_type).cast(pl.String).ne_missing("quantile"), None)
     distinct = levels.drop_nulls().unique().sort()

@@ -12,6 +12,8 @@ from evalreport.data.columns.finding import lacks
 from evalreport.data.tables import Table, dates
 from evalreport.feeds.unit_table import Sources
 
+_QUARTERS = {"-Q1": "-01-01", "-Q2": "-04-01", "-Q3": "-07-01", "-Q4": "-10-01"}
+
 
 class Sheet:
     def __init__(
@@ -39,6 +41,8 @@ class Sheet:
         cells = self._block.typed(name)
         if cells.dtype.is_numeric() and not cells.is_between(19_000_101, 21_001_231).all():
             return cells.cast(pl.Float64).fill_nan(None)
+        if cells.dtype == pl.String:  # a quarter, as pandas writes a period, stands for its first month
+            cells = cells.str.replace(r"^(\d{4})[- ]?Q([1-4])$", "$1-Q$2").str.replace_many(_QUARTERS)
         distinct, subject = cells.drop_nulls().unique(), f"{self.where}: the dates in column '{name}'"
 
         def order() -> str:

@@ -1,6 +1,9 @@
 """Makes one table of a back-test's files, with a row for each forecast."""
 
+import operator
 from collections.abc import Sequence
+from contextlib import suppress
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -10,6 +13,7 @@ from evalreport.common.errors import RefusedError
 from evalreport.common.phrases import counted
 from evalreport.config.schema import SliceSpec
 from evalreport.data.tables import frame_table, open_table
+from evalreport.data.tables.cells.parsing import without_absent
 from evalreport.feeds.unit_table import Sources, UnitTable
 from evalreport.kinds.regression.backtests import columns
 from evalreport.kinds.regression.backtests.history import History
@@ -41,6 +45,8 @@ class Backtest:
         if series and not self.spec.group:
             changes["group"] = ", ".join(series)
             added |= {changes["group"]: added[columns.SERIES_NAME]} if series[1:] else {}
+        if not self.spec.id_columns and (ids := self._natural_id(sheet)):
+            changes["id"] = ids
         if self.keys.horizon:
             others = [cross for cross in self.spec.slices if cross != (SliceSpec(column=columns.HORIZON),)]
             changes["slices"] = [*others, columns.HORIZON]
@@ -54,10 +60,25 @@ class Backtest:
             carried=[name for name in added if name.startswith("(")],
         )
 
-    def _opened(self, model: str | None) -> Sheet:
+    def _natural_id(self, sheet: Sheet) -> list[str]:
+        """Long tables and models' files are paired on the series and the times, where they have those."""
+        horizon, history, models = self.keys.horizon, self.keys.history, self.models
+        times = [horizon.cutoff, horizon.time] if isinstance(horizon, Horizon) else [history.time] if history else []
+        ids, is_long = [*self.keys.series, *times], any(model.by for model in models.values())
+        files = [self.sources.table(name, ids) for name, model in models.items() if model.path]
+        if not (
+            times and (files or is_long) and all(table.find(one) for table in (sheet.table, *files) for one in ids)
+        ):
+            return []
+        by = [column for model in models.values() if not model.path for column in model.by]
+        return ids if sheet.keys([*ids, *by]).is_unique().all() else []
+
+    def _opened(self, model: str | None, filtered: bool = False) -> Sheet:
         spec, sources = self.spec, self.sources
         table = sources.table(model, [*spec.id_columns, *self.keys.series, *filter(None, [spec.target])])
         self.warnings += table.warnings
+        with suppress(RefusedError):  # the filter is then about a column that is added later, such as the horizon
+            table = table.where(spec.filter, sources.where("filter")) if filtered else table
         read = self.models[model].read if model else spec.read
         self.spec = spec.with_keys(read=read.model_copy(update={"decimal": table.decimal})) if not model else spec
         return Sheet(table, read, sources.where(model=model), sources)
@@ -81,7 +102,7 @@ class Backtest:
                 f"{self.sources.where('quantiles', model=names[0])}: a row for each level needs an `id` on dataset "
                 f"'{self.sources.name}': the columns that say which forecast a row belongs to."
             )
-        sheet, specs = self._opened(owner), [self.models[name] for name in names]
+        sheet, specs = self._opened(owner, filtered=not owner), [self.models[name] for name in names]
         keys = list(dict.fromkeys([*self.spec.id_columns, *(column for spec in specs for column in spec.by)]))
         is_apart = owner or (self.spec.target_spec and self.spec.target_spec.path)
         shared = [name for name in filter(None, [self.spec.target]) if not is_apart and sheet.table.find(name)]
@@ -100,7 +121,7 @@ class Backtest:
         keys, horizon = self.keys, self.keys.horizon
         named = sheet.keys(keys.series) if keys.series else pl.repeat("", len(sheet.frame), eager=True)
         names = named.drop_nulls().unique(maintain_order=True)
-        series = named.cast(pl.Enum(names)).to_physical().cast(pl.Int64).fill_null(-1)
+        series = named.cast(pl.Enum(names)).to_physical().cast(pl.Int64).fill_null(len(names))
         history = self._history(names)
         cutoffs, times = self._times(sheet, history)
         steps = sheet.numbers(horizon) if isinstance(horizon, str) else np.full(len(series), np.nan)
@@ -113,7 +134,7 @@ class Backtest:
         if horizon:
             added[columns.HORIZON] = pl.Series(steps).fill_nan(None)
         if history:
-            added |= self._scaled(history, series, cutoffs, times, steps)
+            added |= self._scaled(sheet, history, series, cutoffs, times)
         order = pl.Series(steps) if isinstance(horizon, Horizon) or times is None else times.to_physical()
         added[columns.STEP] = order.cast(pl.Float64)
         details = {"series": list(keys.series), "horizon": bool(horizon), "season": history and history.season}
@@ -126,8 +147,10 @@ class Backtest:
         if not self.spec.target:
             raise RefusedError(f"{sources.where('history')}: `history` needs one column as the dataset's `target`.")
         wanted, at = [*series, given.time, self.spec.target], ("datasets", sources.name, "history")
-        table = open_table(sources.config, at, path=given.path, read=given.read, wanted=wanted)
-        sheet = Sheet(table, given.read, sources.where("history"), sources, wanted)
+        shared = {key: value for key, value in self.spec.read.given.items() if key in ("null_values", "dates")}
+        read = given.read.model_copy(update=shared | given.read.given)
+        table = open_table(sources.config, at, path=given.path, read=read, wanted=wanted)
+        sheet = Sheet(table, read, sources.where("history"), sources, wanted)
         return History.of(sheet, series, names, given.time, self.spec.target, given.season)
 
     def _times(self, sheet: Sheet, history: History | None) -> tuple[pl.Series | None, pl.Series | None]:
@@ -146,24 +169,40 @@ class Backtest:
         return cutoffs, times
 
     def _scaled(
-        self, history: History, series: pl.Series, cutoffs: pl.Series | None, times: pl.Series | None, steps: Any
+        self, sheet: Sheet, history: History, series: pl.Series, cutoffs: pl.Series | None, times: pl.Series | None
     ) -> dict[str, pl.Series]:
-        if cutoffs is not None:
-            starts, ends = history.spans(series.to_numpy(), cutoffs, including=True)
-        else:  # the history may run on through the forecasts, which it must not know of
+        is_forecast, until = self._forecast_rows(sheet), cutoffs
+        if until is None:  # the history may run on through the forecasts, which it must not know of
             rows = pl.DataFrame({"series": series, "time": [None] * len(series) if times is None else times})
-            first = rows["time"] if times is None else rows.select(pl.col("time").min().over("series")).to_series()
-            starts, ends = history.spans(series.to_numpy(), first, including=False)
-            last = history.rows["time"].gather((ends - 1).clip(0))
-            steps = np.full(len(series), np.nan) if times is None else steps_ahead(series, last, times, history.rows)
+            first = pl.col("time") if times is None else pl.col("time").min().over("series")
+            until = rows.with_columns(pl.when(is_forecast).then("time")).select(first).to_series()
+        starts, ends = history.spans(series.to_numpy(), until, including=cutoffs is not None)
+        is_absent = ends == starts
+        ends = ends if times is None else np.where(until.is_null().to_numpy(), starts, ends)
+        last = history.rows["time"].gather((ends - 1).clip(0))  # which may lie well before the cutoff
+        steps = np.full(len(series), np.nan) if times is None else steps_ahead(series, last, times, history.rows)
         found = (*history.scales(ends, starts), history.naive(ends, starts, steps))
-        if lacking := series.filter(np.isnan(found[0])).n_unique():
-            self.warnings.append(
-                f"the history of {counted(lacking, 'series', 'series')} is flat, or no longer than the season, before "
-                "some or all of the forecasts. Scaled errors leave those forecasts out."
-            )
+        causes = {
+            "is absent (its file has no earlier row with that name)": is_absent,
+            "has no known end, since a time is empty,": (ends == starts) & ~is_absent,
+            "is flat, or no longer than the season,": np.isnan(found[0]) & (ends > starts),
+        }
+        for cause, affected in causes.items():
+            if lacking := series.filter(pl.Series(affected) & is_forecast).n_unique():
+                self.warnings.append(
+                    f"the history of {counted(lacking, 'series', 'series')} {cause} for some or all of the forecasts. "
+                    "Scaled errors leave those forecasts out."
+                )
         names = (columns.ABSOLUTE_SCALE, columns.SQUARED_SCALE, columns.NAIVE)
         return {name: pl.Series(values) for name, values in zip(names, found, strict=True)}
+
+    def _forecast_rows(self, sheet: Sheet) -> pl.Series:
+        """A table may start with the history, in rows that no model has a forecast for."""
+        named = [
+            not model.path and model.prediction and sheet.table.find(model.prediction) for model in self.models.values()
+        ]
+        made = [without_absent(sheet.frame[name]).is_not_null() for name in named if name in sheet.frame.columns]
+        return reduce(operator.or_, made, pl.repeat(len(made) < len(named), len(sheet.frame), eager=True))
 
     def _refuse_hindsight(self, sheet: Sheet, steps: Any, horizon: Horizon) -> None:
         if not (steps > 0).any():
