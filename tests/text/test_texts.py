@@ -128,7 +128,7 @@ def test_a_dataset_extracts_its_target_in_any_kind(run, task, metric, value):
 def test_files_of_lines_keep_their_empty_lines_and_must_pair(run):
     files = {"ref.txt": "a b c\n\nd e f\n", "out.txt": "a b c\nx\n\n", "short.txt": "a b c\nd e f\n"}
     assert values(run(files, LINES, {"m": {"path": "out.txt", **LINES}}, ["wer"])) == {"wer": 4 / 6}
-    with pytest.raises(RefusedError, match=r"short.txt"):
+    with pytest.raises(RefusedError, match=r"short.txt has 2 rows and ref.txt has 3.*empty line counts"):
         run(files, LINES | {"task": "text"}, {"m": {"path": "short.txt", **LINES}})
 
 
