@@ -95,11 +95,10 @@ class UnitFeeder(SupervisedFeeder[UnitTarget]):
         return needs
 
     def target(self, rows: TaskRows, training: Chunk | None) -> UnitTarget:
-        working = [
-            one
-            for one in self.given
-            if not one.runner or self.attempt(one.model.name, partial(one.runner.predict_all, rows))
-        ]
+        for one in self.given:
+            if one.runner:
+                self.attempt(one.model.name, partial(one.runner.predict_all, rows))
+        working = [one for one in self.given if one.model.name not in self._failed]
 
         def parts() -> Iterator[tuple[Cells, Sequence[Cells]]]:
             for piece in rows.pieces():

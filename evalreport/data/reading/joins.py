@@ -39,7 +39,7 @@ def in_step(layout: Layout, own: Block, other: Block, source: int) -> Ints | Non
     hint = f" Empty rows do not count, such as {skipped[0]}." if skipped else ""
     filtered = f" ({len(own.frame):,} after its filter)" if len(own.frame) < len(passing) else ""
     advice = "Give the dataset an `id` that both hold."
-    if any(spec.read.lines for spec in (layout.spec, *layout.config.models.values())):
+    if layout.spec.read.lines or any(spec.read.lines for spec in layout.config.models.values()):
         advice = "A file of lines needs exactly one for each text, and an empty line counts, even at the end."
     raise RefusedError(
         f"{other.table.name} has {counted(len(other.frame))} and {own.table.name} has {len(passing):,}{filtered}, "

@@ -1,6 +1,6 @@
 """A table held in memory, with its columns as series, times and numbers."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import polars as pl
 
@@ -10,18 +10,22 @@ from evalreport.config.schema import ReadOptions
 from evalreport.data.chunks.chunk import Block
 from evalreport.data.columns.finding import lacks
 from evalreport.data.tables import Table, dates
-from evalreport.feeds.unit_table import Sources
 
 _QUARTERS = {"-Q1": "-01-01", "-Q2": "-04-01", "-Q3": "-07-01", "-Q4": "-10-01"}
 
 
 class Sheet:
     def __init__(
-        self, table: Table, read: ReadOptions, where: str, sources: Sources, wanted: Sequence[str] = ()
+        self,
+        table: Table,
+        read: ReadOptions,
+        where: str,
+        load: Callable[[Table, Sequence[str]], pl.DataFrame],
+        wanted: Sequence[str] = (),
     ) -> None:
         """Reads the `wanted` columns, or else all."""
         self.table, self.read, self.where = table, read, where
-        self.frame = sources.read_whole(table, [self.find(name) for name in wanted] or table.columns)
+        self.frame = load(table, [self.find(name) for name in wanted] or table.columns)
         self._block = Block(table, self.frame)
 
     def find(self, called: str) -> str:

@@ -81,7 +81,7 @@ class Backtest:
             table = table.where(spec.filter, sources.where("filter")) if filtered else table
         read = self.models[model].read if model else spec.read
         self.spec = spec.with_keys(read=read.model_copy(update={"decimal": table.decimal})) if not model else spec
-        return Sheet(table, read, sources.where(model=model), sources)
+        return Sheet(table, read, sources.where(model=model), sources.read_whole)
 
     def _name_quantiles(self) -> None:
         long: dict[str | None, list[str]] = {}
@@ -114,7 +114,7 @@ class Backtest:
             self.model_rows[owner] = rows
         else:
             table = frame_table(rows, sheet.table.name, read=self.spec.read)
-            self.sheet = Sheet(table, self.spec.read, sheet.where, self.sources)
+            self.sheet = Sheet(table, self.spec.read, sheet.where, self.sources.read_whole)
 
     def _added(self, sheet: Sheet) -> tuple[dict[str, pl.Series], dict[str, Any]]:
         """The columns that the table gains, and what pages must know of the back-test."""
@@ -150,7 +150,7 @@ class Backtest:
         shared = {key: value for key, value in self.spec.read.given.items() if key in ("null_values", "dates")}
         read = given.read.model_copy(update=shared | given.read.given)
         table = open_table(sources.config, at, path=given.path, read=read, wanted=wanted)
-        sheet = Sheet(table, read, sources.where("history"), sources, wanted)
+        sheet = Sheet(table, read, sources.where("history"), sources.read_whole, wanted)
         return History.of(sheet, series, names, given.time, self.spec.target, given.season)
 
     def _times(self, sheet: Sheet, history: History | None) -> tuple[pl.Series | None, pl.Series | None]:

@@ -8,6 +8,7 @@ import polars as pl
 
 from evalreport.common.errors import RefusedError
 from evalreport.common.phrases import listed
+from evalreport.data.tables import Table
 from evalreport.guessing.files import DataFile
 from evalreport.guessing.tools import Keys, Tool
 from evalreport.kinds.regression.backtests.sheet import Sheet
@@ -92,7 +93,7 @@ def _could_be_forecasts(file: DataFile, column: str, target: str) -> bool:
 
 
 def _season(history: DataFile, time: str) -> int:
-    times = Sheet(history.table, history.options, history.path, 1 << 40, [time]).times(time)
+    times = Sheet(history.table, history.options, history.path, Table.read, [time]).times(time)
     if not times.dtype.is_temporal():
         return 1
     steps = times.unique().sort().diff().dt.total_hours().drop_nulls().mode()
