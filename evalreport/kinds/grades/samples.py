@@ -32,9 +32,10 @@ class _File:
     def problems(self) -> pl.Series:
         return Block(self.table, self.table.read(self.ids)).keys(*self.ids).cast(pl.String)
 
-    def samples(self, columns: Sequence[str]) -> pl.DataFrame:
+    def samples(self, sources: Sources) -> pl.DataFrame:
         """A measure with one value beside the lists, such as the cost, goes to the first sample."""
-        frame = self.table.read(list(dict.fromkeys([*columns, *(name for name, _ in self.grades.values())])))
+        names = dict.fromkeys([*self.table.columns, *(name for name, _ in self.grades.values())])
+        frame = sources.read_whole(self.table, list(names))
         lists = {name: _as_lists(frame[name]) for name, _ in self.grades.values()}
         counts = np.max([np.ones(len(frame), int), *(one.list.len().to_numpy() for one in lists.values())], axis=0)
         rows = np.arange(len(frame)).repeat(counts)
@@ -75,7 +76,7 @@ def unit_table(sources: Sources) -> UnitTable | None:
         return None
     if len(files) > 1 and not spec.id:
         raise RefusedError(f"{sources.where()}: set `id` to the column that names the problem in each file.")
-    found = {owner: file.samples(file.table.columns) for owner, file in files.items()}
+    found = {owner: file.samples(sources) for owner, file in files.items()}
     rows = every = found.pop(None)
     for name, theirs in found.items() if joins else ():
         rows = _joined(rows, theirs.select(_PROBLEM, _SAMPLE, *files[name].grades), files[name], files[None], sources)
