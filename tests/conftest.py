@@ -1,3 +1,4 @@
+import gc
 import os
 import socket
 
@@ -17,10 +18,28 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_configure(config):
+    # Most objects are libraries' that live to the end, so sweeping them is in vain.
+    gc.set_threshold(200_000)
+    if config.getoption("numprocesses"):  # each worker has one core, on which idle threads would only spin
+        for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
+            os.environ.setdefault(name, "1")
+
+
+def pytest_collection_finish():
+    gc.freeze()
+
+
+@pytest.fixture(scope="session")
+def folder_of_all_workers(tmp_path_factory):
+    own = tmp_path_factory.getbasetemp()
+    return own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
+
+
 @pytest.fixture(scope="session", autouse=True)
-def private_cache(tmp_path_factory):
+def private_cache(folder_of_all_workers):
     """Tests neither read nor fill the user's cache."""
-    os.environ["EVALREPORT_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+    os.environ["EVALREPORT_CACHE"] = str(folder_of_all_workers / "cache")
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -50,6 +69,5 @@ def no_real_store():
 
 
 @pytest.fixture(scope="session")
-def examples(tmp_path_factory):
-    own = tmp_path_factory.getbasetemp()
-    return Examples((own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "examples")
+def examples(folder_of_all_workers):
+    return Examples(folder_of_all_workers / "examples")
