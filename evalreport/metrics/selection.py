@@ -144,17 +144,20 @@ def _split_k(name: str) -> tuple[str, dict[str, Any]]:
     if cut and not METRICS.knows(name) and METRICS.knows(cut[1]) and any(m.named_at_k for m in METRICS.named(cut[1])):
         return cut[1], {"k": int(cut[2])}
     base, at, k = (part.strip() for part in name.partition("@"))
+    if at and not k.isdecimal() and METRICS.knows(name):
+        return name, {}
     return base, {"k": int(k) if k.isdecimal() else k} if at else {}
 
 
 def _configured(metric: type[Metric], spec: MetricSpec) -> Named:
-    name, k = _split_k(spec.name)
+    synonyms = vars(metric).get("synonyms", ())
+    name, k = (spec.name, {}) if spec.name.lower() in synonyms else _split_k(spec.name)
     if k and "k" in spec.options:
         raise RefusedError(f"'{spec.name}' has its `k` in its name, so leave out the option.")
     instance = metric.configured(spec.options | k)
     if (k or (metric.named_at_k and "k" in spec.options)) and (cut := getattr(instance, "k", None)) is not None:
         name = f"{metric.name}@{cut}"
-    elif name not in vars(metric).get("synonyms", ()):
+    elif name not in synonyms or "." in name:
         name = metric.name
     return Named(spec.alias or name, instance)
 
@@ -162,9 +165,9 @@ def _configured(metric: type[Metric], spec: MetricSpec) -> Named:
 def _first_meaning(spec: MetricSpec, kind: Kind | None = None) -> Named:
     """The kind's own metric of this name, or else the first that takes these options."""
     name, k = _split_k(spec.name)
-    if "." in name:
+    if "." in name and "@" not in name:
         return Named(spec.alias or spec.name, function_metric(name, spec.options | k))
-    if kind and (own := _own_class(name, kind)):
+    if kind and (own := _own_class(spec.name, kind)):
         return _configured(own, spec)
     refusals = {}
     for metric in METRICS.named(name):
@@ -176,13 +179,15 @@ def _first_meaning(spec: MetricSpec, kind: Kind | None = None) -> Named:
 
 
 def _own_class(name: str, kind: Kind) -> type[Metric] | None:
+    """The whole name comes first, since the 50 of a detector's `map@50` is no `k`."""
     METRICS.load_packages(packages_of_kinds("metrics", [kind]))
-    return next((metric for metric in METRICS.loaded(name) if metric.kind == kind), None)
+    found = (*METRICS.loaded(name), *METRICS.loaded(_split_k(name)[0]))
+    return next((metric for metric in found if metric.kind == kind), None)
 
 
 def _for_kind(spec: MetricSpec, first: Named, kind: Kind) -> Named | None:
     """The metric as this kind computes it. The kind's own metric of that name comes before one that it borrows."""
-    own = _own_class(_split_k(spec.name)[0], kind)
+    own = _own_class(spec.name, kind)
     try:
         named = first if own in (None, type(first.metric)) else _first_meaning(spec, kind)
     except RefusedError:
@@ -226,12 +231,12 @@ def _identify(name: str, known: Sequence[Named]) -> str | None:
     if any(named.name == name for named in known):
         return name
     base, k = _split_k(name.lower())
-    same = [
-        named
-        for named in known
-        if base in map(str.lower, (named.metric.name, *_declared(named.metric).get("synonyms", ())))
-        and k.get("k") in (None, getattr(named.metric, "k", None))
-    ]
+
+    def is_meant(metric: Metric) -> bool:
+        names = [*map(str.lower, (metric.name, *_declared(metric).get("synonyms", ())))]
+        return name.lower() in names or (base in names and k.get("k") in (None, getattr(metric, "k", None)))
+
+    same = [named for named in known if is_meant(named.metric)]
     plain = [
         named for named in same if named.metric.identity == named.metric.name or named.name.endswith(f"@{k.get('k')}")
     ]

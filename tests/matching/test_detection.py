@@ -200,6 +200,7 @@ def corners(box):
         (lambda box: {"category_id": box["category_id"] - 1}, "the class id '0'"),
         (lambda box: {"category_id": box["category_id"] % 4 + 1}, "numbered differently"),
         (corners, "seem to be xyxy"),
+        (lambda box: {"bbox": [number / 2 for number in box["bbox"]]}, "resized images"),
         (
             lambda box: {"bbox": [*np.add(box["bbox"][:2], np.divide(box["bbox"][2:], 2)), *box["bbox"][2:]]},
             "be cxcywh",
@@ -225,6 +226,52 @@ def test_the_keys_that_the_refusals_name_settle_them(tmp_path, street):
     with pytest.raises(RefusedError, match="reach beyond their image"):
         run_coco(tmp_path, truth, odd, model=keys)
     assert values(run_coco(tmp_path, truth, odd, {"box": "xyxy"}, keys)) == expected
+
+
+def test_yolo_files_go_by_the_pictures_names_and_end_with_the_score(tmp_path, street):
+    truth, detections, expected = street
+    ids = [image["id"] for image in truth["images"]]
+    number = dict(zip(ids, ids[::-1], strict=True))
+    images = [image | {"file_name": f"{number[image['id']]:06}.jpg"} for image in truth["images"]]
+    dataset = saved(tmp_path / "truth.json", truth | {"images": images})
+    model = as_yolo(tmp_path / "found", [box | {"image_id": number[box["image_id"]]} for box in detections])
+    assert values(run(dataset, model)) == expected
+    for file in (tmp_path / "found").iterdir():
+        file.write_text("0 .95 .5 .5 .2 .2")
+    with pytest.raises(RefusedError, match="score before its box"):
+        run(dataset, model)
+
+
+def test_tables_as_people_write_them(tmp_path):
+    def table(name, label, folder="", end=""):
+        rows = "".join(f"{folder}{at}.jpg,{label},{at},0,50,50,0.9\n" for at in range(10))
+        (tmp_path / name).write_text(f"image,label,x1,y1,x2,y2,s\n{rows}{end}")
+        return {"path": str(tmp_path / name)}
+
+    dataset = table("truth.csv", "cup", end="a.jpg,NA,NA,NA,NA,NA,NA\nb.jpg,No finding,,,,,\n")
+    dataset |= {"id": "image", "target": "label", "box": CORNERS}
+    results = run(dataset, table("found.csv", "cup", "/data/val/") | {"score": "s"})
+    assert (values(results)["map"], results.tasks[0].rows) == (1, 12)
+    for label, message in (("mug", "'mug' for 'cup'"), ("Cup", "letter case")):
+        with pytest.raises(RefusedError, match=message):
+            run(
+                dataset | {"classes": ["cup"]} if label == "Cup" else dataset,
+                table("found.csv", label) | {"score": "s"},
+            )
+
+
+def test_cut_off_objects_may_reach_beyond_their_image(tmp_path, street):
+    truth, detections, expected = street
+    images = [image | {"width": WIDTH // 2} for image in truth["images"]]
+    assert values(run_coco(tmp_path, truth | {"images": images}, detections)) == expected
+
+
+def test_other_tools_names_for_map(tmp_path, street):
+    names, gates = ["map@50", "mAP@0.75", "mAP50-95"], [{"metric": "map@0.75", "min": 0}]
+    results, expected = run_coco(tmp_path, *street[:2], metrics=names, gates=gates), street[2].expected
+    wanted = {"map@50": expected["map_50"], "map_75": expected["map_75"], "map": expected["map"]}
+    assert values(results) == pytest.approx(wanted)
+    assert results.gates["metric"].to_list() == ["map_75"]
 
 
 def test_each_mistake_has_one_cause(tmp_path):

@@ -130,9 +130,45 @@ def test_offsets(tmp_path, form):
     assert values(run({"path": path, "target": "true"})) == pytest.approx(EXPECTED)
 
 
-def test_the_pipelines_single_tokens_are_joined(tmp_path):
+def test_label_studios_whole_export(tmp_path):
+    true, said = (
+        [[{"result": [FORMS["label studio"](*span) for span in row]}] for row in rows]
+        for rows in (TRUE_OFFSETS, SAID_OFFSETS)
+    )
+    true[0].append({"result": [], "was_cancelled": True})
+    dataset = {"path": lines(tmp_path / "d.jsonl", true=true, said=said), "target": "true"}
+    assert values(run(dataset)) == pytest.approx(EXPECTED)
+    true[1].append({"result": []})
+    with pytest.raises(RefusedError, match=r"line 2.*several annotations"):
+        run(dataset | {"path": lines(tmp_path / "d.jsonl", true=true, said=said), "task": "spans"})
+
+
+@pytest.mark.parametrize("mark", "|;")
+def test_tags_divided_by_a_mark(mark):
+    data = {"true": [*map(mark.join, TRUE)], "said": [*map(mark.join, SAID)]}
+    assert values(run({"target": "true"}, data=data)) == pytest.approx(EXPECTED)
+
+
+def test_classes_that_are_tags_make_numbers_spans():
+    true, said = (
+        [[form(NAMES.index(tag)) for tag in row] for row in rows]
+        for form, rows in ((int, TRUE), ("LABEL_{}".format, SAID))
+    )
+    results = run({"target": "true", "classes": NAMES}, data={"true": true, "said": said})
+    assert values(results) == pytest.approx(EXPECTED)
+
+
+def test_numbered_tokens_and_comments_in_a_tsv_file(tmp_path):
+    numbers = [[str(at) for at in range(len(row))] for row in TRUE]
+    truth = conll(tmp_path / "true.tsv", numbers, WORDS, TRUE, separator="\t", start="# id 7f\tdomain=en\n")
+    results = run({"path": truth, "task": "spans"}, {"m": {"path": conll(tmp_path / "said.conll", WORDS, SAID)}})
+    assert values(results) == pytest.approx(EXPECTED)
+
+
+@pytest.mark.parametrize("index", ["index", "other"])
+def test_the_pipelines_single_tokens_are_joined(tmp_path, index):
     tokens = [("B-PER", 1, 0, 3), ("I-PER", 2, 4, 9), ("I-PER", 4, 15, 19), ("B-PER", 5, 20, 22)]
-    said = [[dict(zip(("entity", "index", "start", "end"), token, strict=True)) for token in tokens]]
+    said = [[dict(zip(("entity", index, "start", "end"), token, strict=True)) for token in tokens]]
     path = lines(tmp_path / "d.jsonl", true=[[[0, 9, "PER"], [15, 19, "PER"], [20, 22, "PER"]]], said=said)
     assert values(run({"path": path, "target": "true"}))["f1"] == 1
 
@@ -200,6 +236,8 @@ def test_conll_files_that_do_not_fit(tmp_path, words, tags, message):
         (TRUE, SAID_OFFSETS, "tags of tokens and the other character offsets"),
         (TRUE_OFFSETS, [*SAID_OFFSETS[:3], [[4, 4, "X"]]], "line 4.*from 4 to 4"),
         (TRUE * 5, [[tag.replace("-", "-NE_") for tag in row] for row in SAID * 5], "labels: {NE_LOC"),
+        (TRUE, [[tag.replace("PER", "PERSON") for tag in row] for row in SAID], "labels: {PERSON: PER}"),
+        ([["PER", "O"]], [["PER", "O"]], "labels: {PER: I-PER}"),
         (["B-X", "I-X", "O"], ["B-X", "O", "O"], "is one tag"),
     ],
 )

@@ -18,14 +18,14 @@ def settle_classes(where: str, declared: Sequence[str] | None, found: Collection
                 f"{where}: `classes` lists {listed(unseen)}, which the data lacks, and leaves out {listed(unlisted)}."
                 f"{did_you_mean(unseen[0], unlisted)} Spell the classes as the data does, or rename them with `labels`."
             )
-        return tuple(declared)
-    if len(found) > MOST_CLASSES:
+    elif len(found) > MOST_CLASSES:
         raise RefusedError(f"{where}: there are {len(found):,} classes, and the limit is {MOST_CLASSES:,}.")
-    names, spellings = sorted(found, key=natural_order), dict[str, str]()
+    names = sorted({*found} - {*(declared or ())}, key=natural_order)
+    spellings = {name.casefold(): name for name in declared or ()}
     for name in names:
-        if (other := spellings.setdefault(name.casefold(), name)) != name:
+        if (other := spellings.setdefault(name.casefold(), name)) != name and (not declared or other in declared):
             raise RefusedError(
                 f"{where}: the classes {listed([other, name])} differ only in letter case. If they are one, set "
                 f"{setting('labels', {name: other})} on the dataset. If they are two, list all under `classes`."
             )
-    return tuple(names)
+    return tuple(declared or names)

@@ -35,10 +35,10 @@ class SpanLabelling(TaskKind):
             return super().claims(entrant)
         sample = layout.target_sample
         cells = sample.cells(layout.target) if sample and layout.target else pl.Series()
-        if cells.dtype in (pl.List, pl.Array) or (cells.dtype == pl.String and cells.str.contains(r"[\s,\[]").any()):
+        if cells.dtype in (pl.List, pl.Array) or (cells.dtype == pl.String and cells.str.contains(r"[\s,|;\[]").any()):
             from evalreport.kinds.spans.reading.columns import holds_spans
 
-            return Claim.BY_TASK_KEY if holds_spans(cells) else Claim.NONE
+            return Claim.BY_TASK_KEY if holds_spans(cells, layout.spec.classes or ()) else Claim.NONE
         return Claim.NONE
 
     def problems(self, entrant: Entrant) -> Iterator[str]:

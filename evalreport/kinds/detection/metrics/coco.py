@@ -109,6 +109,7 @@ class MeanAveragePrecision(BoxMetric):
     """The area under each class's curve of precision against recall, averaged over IoU thresholds from 0.5 to 0.95."""
 
     name, display_name = "map", "mAP"
+    synonyms: ClassVar[tuple[str, ...]] = ("map50-95", "map@0.5:0.95")
     formula = "the mean over 101 recalls of the best precision that reaches each"
 
     max_detections: Annotated[int, Field(ge=1)] = MOST_DETECTIONS
@@ -129,7 +130,7 @@ class MapAt50(MeanAveragePrecision):
     """mAP where a loose fit is enough: an IoU of 0.5 with the true box."""
 
     name, display_name = "map_50", "mAP at IoU 0.5"
-    synonyms = ("map50",)
+    synonyms = ("map50", "ap50", "map@50", "map@0.5")
     thresholds = slice(0, 1)
 
 
@@ -137,7 +138,7 @@ class MapAt75(MeanAveragePrecision):
     """mAP where a box must fit closely: an IoU of 0.75 with the true box."""
 
     name, display_name = "map_75", "mAP at IoU 0.75"
-    synonyms = ("map75",)
+    synonyms = ("map75", "ap75", "map@75", "map@0.75")
     thresholds = slice(5, 6)
 
 

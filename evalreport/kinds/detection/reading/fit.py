@@ -19,9 +19,10 @@ Some = TypeVar("Some", bound=Boxes)
 
 
 def require_inside(truth: TrueBoxes, listing: Listing, sizes: Floats, where: str) -> None:
-    """Corners that are read as a width and a height reach far beyond the image."""
+    """Corners that are read as a width and a height reach far beyond the image. So may the boxes of cut-off objects."""
     beyond = (np.array([truth.x + truth.width, truth.y + truth.height]) > 1.05 * sizes[:, truth.unit]).any(0)
-    if beyond.sum() >= max(_FEWEST_BOXES, beyond.size / 5):
+    may_be_corners = listing.order != "xyxy" and (listing.numbers[2:] >= listing.numbers[:2]).all()
+    if may_be_corners and beyond.sum() >= max(_FEWEST_BOXES, beyond.size / 5):
         raise RefusedError(
             f"{where}: {beyond.mean():.0%} of the boxes of {listing.name} reach beyond their image when they are read "
             f"as {ORDERS[listing.order]}. Name their order, as in `box: xyxy`, or correct the images' sizes."
@@ -49,12 +50,23 @@ def _require_same_order(truth: TrueBoxes, surest: Detections, listings: tuple[Li
     readings = [(_fit(truth, _reread(surest, given.order, order)), given, order) for order in [*ORDERS, "yxyx"]]
     readings += [(_fit(_reread(truth, true.order, order), surest), true, order) for order in ORDERS]
     fit, listing, order = max(readings, key=lambda reading: reading[0])
-    if fit >= max(_GOOD_FIT, 1.5 * present, present + 0.25):
+    if fit >= (far_better := max(_GOOD_FIT, 1.5 * present, present + 0.25)):
         advice = f"Give `box` the order {order}." if order in ORDERS else "Swap their x and y."
         raise RefusedError(
             f"{where}: the boxes of {listing.name} are read as {ORDERS[listing.order]}, but they seem to be {order}. "
             f"The surest detections overlap the true boxes by {fit:.2f} that way, and only {present:.2f} now. {advice}"
         )
+    across, down = scales = _middle(truth) / _middle(surest)
+    x, y, width, height = np.tile(scales, 2)[:, None] * [surest.x, surest.y, surest.width, surest.height]
+    if _fit(truth, replace(surest, x=x, y=y, width=width, height=height)) >= far_better:
+        raise RefusedError(
+            f"{where}: the boxes of {given.name} fit those of {true.name} only when they are scaled by about "
+            f"{across:.2g} across and {down:.2g} down. They seem to be for resized images, so scale them back."
+        )
+
+
+def _middle(boxes: Boxes) -> Floats:
+    return np.asarray(np.mean([boxes.x + boxes.width / 2, boxes.y + boxes.height / 2], 1).clip(1e-9))
 
 
 def _reread(boxes: Some, read_as: str, order: str) -> Some:
@@ -82,11 +94,12 @@ def _require_same_classes(
     pairs, times = np.unique([said, actual], axis=1, return_counts=True)
     order = np.lexsort((-times, pairs[0]))
     usual = order[places_in_runs(pairs[0, order]) == 0]
-    is_consistent = times[usual].sum() >= _MOSTLY * len(true) and len({*pairs[1, usual]}) > 1
+    is_telling = len({*pairs[1, usual]}) > 1 or not np.isin(said, truth.label).any()
+    is_consistent = is_telling and times[usual].sum() >= _MOSTLY * len(true)
     if is_consistent and 4 * np.count_nonzero(actual == said) < times[usual].sum():
         wrong, right = pairs[:, np.argmax(times * (pairs[0] != pairs[1]))]
         raise RefusedError(
             f"{where}: the boxes of {name} are in the right places but have other classes, such as '{classes[wrong]}' "
-            f"for '{classes[right]}'. Its class ids seem to be numbered differently. Name them with the model's "
-            "`class_names`."
+            f"for '{classes[right]}'. Its classes seem to be named or numbered differently. Name them with the "
+            "model's `class_names`."
         )

@@ -1,6 +1,6 @@
 """Brings the annotations and each model's detections together, in one row for each image."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
@@ -140,12 +140,15 @@ class _Joiner:
     def _images(self, entry: str | None, listing: Listing) -> Ints:
         """Each box's place among the sorted images. A model may name them by id or by file."""
         named, best = listing.image.counts.keys(), dict[str, int]()
-        for spellings in self._spellings():
-            places = {spellings[at]: place for place, at in enumerate(self.order.tolist())}
-            found = {name: places.get(name, places.get(_unpadded(name), -1)) for name in named}
-            found = {name: place for name, place in found.items() if place >= 0}
-            if len(places) == len(self.order) and len(best := max(best, found, key=len)) == len(named):
-                return np.array([best.get(name, 0) for name in listing.image.values], np.intp)[listing.image.codes]
+        ids, files = self.annotations.keys, self.annotations.file_names
+        # YOLO's files are named after the pictures, and 7.jpg need not have the id 7.
+        for known in filter(any, (files, ids) if entry and listing.is_yolo else (ids, files)):
+            for ours, theirs in _SPELLINGS:
+                places = {ours(known[at]): place for place, at in enumerate(self.order.tolist())}
+                found = {name: places[spelt] for name in named if (spelt := theirs(name)) in places}
+                is_one_to_one = len(places) == len(self.order) and len({*found.values()}) == len(found)
+                if is_one_to_one and len(best := max(best, found, key=len)) == len(named):
+                    return np.array([best.get(name, 0) for name in listing.image.values], np.intp)[listing.image.codes]
         true, strays = self.annotations.boxes, [name for name in named if name not in best]
         advice = "Use the annotations that these detections were made for."
         if not self.annotations.categories or true.is_yolo:
@@ -156,14 +159,6 @@ class _Joiner:
             f"{self.sources.where(model=entry)}: {listing.name} has boxes for the image {listed(strays, 3)}, but the "
             f"images of {true.name} are {listed(self.annotations.keys, 3)}.{f' {advice}' if entry else ''}"
         )
-
-    def _spellings(self) -> Iterator[Sequence[str]]:
-        yield self.annotations.keys
-        files = [
-            PurePosixPath(name.replace("\\", "/")) for name in self.annotations.file_names or self.annotations.keys
-        ]
-        for part in (str, lambda file: file.name, lambda file: file.stem, lambda file: _unpadded(file.stem)):
-            yield [canonical(part(file)) for file in files]
 
     def _class_names(self, entry: str | None, listing: Listing) -> dict[str, str]:
         """For each of the file's labels. YOLO numbers COCO's categories from 0, without their gaps."""
@@ -184,6 +179,24 @@ class _Joiner:
         return names
 
 
-def _unpadded(name: str) -> str:
-    """COCO's image 139 is in the file 000000000139.jpg."""
+def _path(name: str) -> str:
+    return canonical(name.replace("\\", "/"))
+
+
+def _file(name: str) -> str:
+    """Without its folder. COCO's image 139 is in the file 000000000139.jpg."""
+    name = canonical(_path(name).rpartition("/")[2])
     return name.lstrip("0") or "0" if name.isdecimal() else name
+
+
+def _stem(name: str) -> str:
+    return _file(PurePosixPath(_path(name)).stem)
+
+
+_SPELLINGS: Sequence[tuple[Callable[[str], str], ...]] = (
+    (str, str),
+    (_path, _path),
+    (_stem, _file),
+    (_file, _file),
+)
+"""Of the annotations' name for an image, and of a model's."""

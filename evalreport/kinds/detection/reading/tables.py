@@ -8,6 +8,7 @@ import polars as pl
 
 from evalreport.common.arrays import Bools, Floats, Ints
 from evalreport.common.errors import Problems, RefusedError
+from evalreport.common.phrases import listed
 from evalreport.data.columns.finding import lacks
 from evalreport.data.spelling import natural_order
 from evalreport.data.tables import Table
@@ -141,6 +142,12 @@ def _holds_lists(cells: pl.Series) -> bool:
     return cells.dtype.is_nested() or (len(filled) > 0 and bool(filled.cast(pl.String).str.starts_with("[").all()))
 
 
+def _holds_numbers(cells: pl.Series) -> Bools:
+    if cells.dtype == pl.String:
+        return cells.str.contains(r"\d").fill_null(False).to_numpy()
+    return (cells.fill_nan(None) if cells.dtype.is_float() else cells).is_not_null().to_numpy()
+
+
 def _lists(cells: pl.Series) -> pl.Series:
     """A list that is written as text becomes a list of texts."""
     if cells.dtype.is_nested():
@@ -155,8 +162,11 @@ def _one_for_each_box(table: Table, frame: pl.DataFrame, columns: BoxColumns) ->
     if not _holds_lists(cells[columns.label]):
         if not columns.id:
             raise RefusedError(f"{table.name} has a row for each box, so its dataset needs `id`, the column of images.")
-        filled = [cells[name].is_not_null().to_numpy() for name in (columns.label, *columns.box.columns)]
-        origin = np.flatnonzero(np.any(filled, 0))
+        has_box, labels = np.any([_holds_numbers(cells[name]) for name in columns.box.columns], 0), cells[columns.label]
+        if len(labels) and not has_box.any() and labels.is_not_null().all():
+            raise RefusedError(f"{table.name} has no numbers in {listed(columns.box.columns)}. Correct `box`.")
+        # An empty box may be called "No finding". Beside a real class it is a gap, which `Listing` refuses.
+        origin = np.flatnonzero(has_box | labels.is_in(labels.filter(has_box).implode()).fill_null(False).to_numpy())
         return _Rows(table, {name: column.gather(origin) for name, column in cells.items()}, origin)
     lists = {name: _lists(column) for name, column in cells.items()}
     counts = lists[columns.label].list.len().fill_null(0)

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from evalreport.common.arrays import Floats
 from evalreport.common.errors import RefusedError
 from evalreport.common.phrases import listed
 from evalreport.data.spelling import canonical
@@ -15,6 +16,7 @@ from evalreport.report.rows.images import size_of
 
 _CLASS_LIST = "classes.txt"
 _BYTES_FOR_A_CHARACTER = 12
+_ENOUGH = 10
 _PICTURES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp")
 
 
@@ -89,5 +91,11 @@ def _listing(files: dict[str, Path], name: str, sources: Sources, scored: bool) 
     numbers = np.array([fields.list.get(at).cast(pl.Float64, strict=False).to_numpy() for at in range(1, wanted)])
     if len(outside := np.flatnonzero((np.abs(numbers[:4] - 0.5) > 1).any(0))):
         raise RefusedError(f"{locate(int(outside[0]))}: a YOLO box is in shares of the image's size, from 0 to 1.")
+    if scored and len(fields) >= _ENOUGH and _share_outside(numbers[:4]) > 0.3 + _share_outside(numbers[1:]):
+        raise RefusedError(f"{name} seems to have each score before its box. Write it last, as Ultralytics does.")
     image, label, score = names_of(lines["image"]), names_of(fields.list.first()), numbers[4] if scored else None
     return Listing(name, image, label, numbers[:4], "cxcywh", locate, score, is_yolo=True)
+
+
+def _share_outside(boxes: Floats) -> float:
+    return float(np.mean((np.abs(boxes[:2] - 0.5) + boxes[2:] / 2 > 0.51).any(0)))

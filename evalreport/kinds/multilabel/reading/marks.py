@@ -117,7 +117,7 @@ class Sets:
         pairs = (
             np.repeat(np.arange(len(lengths)), lengths) * len(items.labels.values) + items.labels.codes[: lengths.sum()]
         )
-        repeats = len(np.unique(pairs)) < 0.75 * len(pairs)
+        repeats = len(np.unique(pairs)) < (1 if "O" in self._found else 0.75) * len(pairs)
         if "O" in self._found and any(label[:2] in ("B-", "I-") for label in self._found):
             raise RefusedError(f"{start} a tag for each word, such as {listed(self._found, 3)}. {IF_SPANS}")
         if repeats and not (self.separator or self.dataset.layout.spec.task):

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -48,8 +49,8 @@ class Written:
         return Counter(tags=len(self.tags.prefix), IOBES=self.closed.sum(), IOB2=opened, IOB1=len(self.closed) - opened)
 
 
-def holds_spans(cells: pl.Series) -> bool:
-    """Whether a target's first cells are lists of tags or of offsets."""
+def holds_spans(cells: pl.Series, classes: Sequence[str] = ()) -> bool:
+    """Whether a target's first cells are lists of offsets, of tags, or of numbers that `classes` names as tags."""
     cells = cells.drop_nulls().head(1000)
     if _holds_offsets(cells):
         try:
@@ -59,7 +60,7 @@ def holds_spans(cells: pl.Series) -> bool:
     if not (cells.dtype in (pl.List, pl.Array) or cells.dtype == pl.String):
         return False
     tags, lengths = split_lists(cells)
-    return lengths.max(initial=0) > 1 and are_tags(list(tags.counts))
+    return lengths.max(initial=0) > 1 and (are_tags(list(tags.counts)) or are_tags(classes))
 
 
 def spans_of(cells: Cells) -> Spans:
@@ -90,15 +91,27 @@ def settle(parts: Iterable[tuple[Cells, Sequence[Cells]]]) -> Mapping[str, Any]:
                 "Write both in the same form."
             )
         given = classes[name]
-        if not declared and min(given.total(), true.total()) >= _ENOUGH_TO_REFUSE and not given.keys() & true.keys():
-            rename = setting("labels", {given.most_common(1)[0][0]: true.most_common(1)[0][0]})
+        if (not declared or _numbered(truth)) and (renamed := _other_names(given, true)):
             raise RefusedError(
                 f"{where}: model '{name}' predicts {listed(given)}, but the truth has {listed(true)}. Give them the "
-                f"same names, as in {rename} on the dataset."
+                f"same names, as in {setting('labels', renamed)} on the dataset, or choose some with `classes`."
             )
     found = {name for counts in classes.values() for name in counts}
     details = {"scheme": scheme, "schemes": schemes}
     return {"classes": settle_classes(where, None if _numbered(truth) else declared, found), "details": details}
+
+
+def _other_names(given: Counter[str], true: Counter[str]) -> dict[str, str]:
+    """A model's classes that seem to be true ones under another name, as PERSON is PER."""
+    pairs = product(sorted(given.keys() - true.keys()), sorted(true.keys() - given.keys()))
+    if alike := {ours: theirs for ours, theirs in pairs if _abbreviates(ours, theirs) or _abbreviates(theirs, ours)}:
+        return alike
+    is_foreign = min(given.total(), true.total()) >= _ENOUGH_TO_REFUSE and not given.keys() & true.keys()
+    return {given.most_common(1)[0][0]: true.most_common(1)[0][0]} if is_foreign else {}
+
+
+def _abbreviates(short: str, long: str) -> bool:
+    return len(long) > len(short) > 2 and long.isalpha() and long.casefold().startswith(short.casefold())
 
 
 def _scheme(signs: Counter[str]) -> str | None:
@@ -166,8 +179,9 @@ def _all_tags(cells: Cells) -> Tags:
         tags = Tags.of(cells[key], _numbered(truth), renamed)
         if len(strays := np.flatnonzero(tags.prefix == UNKNOWN)):
             name = tags.names[tags.label[strays[0]]]
-            advice = f"Tags look like O, B-PER and I-PER. To read it as one, set {setting('labels', {name: 'O'})}."
-            if is_integer(name):
+            as_class, as_none = (setting("labels", {name: tag}) for tag in (f"I-{name}", "O"))
+            advice = f"Tags look like O, B-PER and I-PER. If it is a class, set {as_class}, and if not, {as_none}."
+            if is_integer(name.removeprefix("LABEL_")):
                 advice = "List the tags in the order of their numbers, as in `classes: [O, B-PER, I-PER]`."
             raise cells.refusal(
                 key, int(tags.unit_of(strays[:1])[0]), f"holds {listed([name])}, which is no tag. {advice}"

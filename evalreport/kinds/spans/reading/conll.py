@@ -22,7 +22,7 @@ from evalreport.kinds.matching.items import as_lists
 from evalreport.kinds.spans.keys import CONLL_ENDING
 from evalreport.kinds.spans.reading.tags import UNKNOWN, UNTYPED, are_tags, parse_tag
 
-_NO_TOKEN = r"^(?:-DOCSTART-|# *[\w.]+ = |# *newdoc\b)"
+_NO_TOKEN = r"^(?:-DOCSTART-|# *[\w.]+ = |# *newdoc\b|# id )"
 _BYTES_A_LINE = 60
 _PEEKED = 20_000
 _TEXT, _TRUTH = "tokens", "tags"
@@ -113,6 +113,12 @@ class Conll:
             if are_tags(words[at]) or all(prefix != UNKNOWN and name != UNTYPED for prefix, name in tags)
         }
 
+    @cached_property
+    def words(self) -> pl.Series:
+        """For each distinct line. They are in the second column if the first numbers them."""
+        is_numbered = len(self.header) > 2 and self.cells(0).gather(self.codes[:_PEEKED]).str.contains(r"^\d+$").all()
+        return self.cells(int(is_numbered))
+
     def has_rival(self, column: int) -> bool:
         """Whether another column might as well be the one meant: a later one, or an earlier one of like tags."""
         is_alike = self.classes.get(column - 1, set()) & self.classes.get(column, set())
@@ -151,7 +157,7 @@ class Conll:
             )
         if 0 not in self.classes and 0 not in truth.classes:
             some = slice(None, None, len(self.codes) // _PEEKED + 1)
-            words = [one.cells(0).gather(one.codes[some]).str.to_lowercase() for one in (self, truth)]
+            words = [one.words.gather(one.codes[some]).str.to_lowercase() for one in (self, truth)]
             if 2 * len(other := words[0].ne_missing(words[1]).arg_true()) > len(words[0]):
                 raise RefusedError(
                     f"{self.locate(other[0] * some.step)}: this token and most others differ from those of "
@@ -174,7 +180,8 @@ def sentence_table(sources: Sources) -> UnitTable | None:
     spec, files = sources.dataset, sources.files()
     if not files:
         return None
-    if not (is_conll(files[0], spec.read) or (spec.task and not spec.target_spec and _is_text(files[0], spec.read))):
+    may_be_conll = _is_text(files[0], spec.read) or ".tsv" in files[0].path.suffixes
+    if not (is_conll(files[0], spec.read) or (spec.task and not spec.target_spec and may_be_conll)):
         return None
     truth, known = Conll.read(files, spec.read, sources), [*spec.labels, *map(str, range(len(spec.classes or ())))]
     opened, chosen = {files[0].location: truth}, {}
@@ -195,7 +202,7 @@ def sentence_table(sources: Sources) -> UnitTable | None:
         models[name] = models[name].with_keys(path=None, read=None, prediction=f"{_TRUTH} of {name}")
     report, asks = sources.config.report, any(model.function for model in models.values())
     if has_text := 0 not in truth.classes and (asks or report.shows(_TEXT)):
-        columns[_TEXT] = as_lists(truth.cells(0).gather(truth.codes), truth.lengths)
+        columns[_TEXT] = as_lists(truth.words.gather(truth.codes), truth.lengths)
     if len(files) > 1:
         firsts = truth.lines[truth.lengths.cumsum() - truth.lengths]
         place = truth.file_starts.searchsorted(firsts, "right") - 1

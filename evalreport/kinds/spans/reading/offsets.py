@@ -9,19 +9,27 @@ from evalreport.kinds.spans.reading.tags import BEGIN, END, OUTSIDE, SINGLE, par
 
 Span = tuple[int, int, str]
 _PLACES = (("start_char", "end_char"), ("start_offset", "end_offset"), ("start", "end"))
-_LABELS = ("label", "labels", "entity_group", "entity_type", "entity", "type", "tag")
+_LABELS = ("label", "labels", "label_", "entity_group", "entity_type", "entity", "type", "tag")
 _LONGEST = 1 << 31
 
 
 def spans_in(cell: Any) -> list[Span]:
     """One cell's spans in order, each once. A ValueError completes "the value …"."""
+    if isinstance(cell, list) and cell and all(isinstance(item, Mapping) and "result" in item for item in cell):
+        cell, *others = [item for item in cell if not item.get("was_cancelled")] or [None]  # Label Studio's annotations
+        if cell is None or any(spans_in(other) != spans_in(cell) for other in others):
+            raise ValueError("has several annotations that differ, or only cancelled ones. Export one for each text.")
     if isinstance(cell, Mapping):
         cell = next((cell[key] for key in ("entities", "ents", "spans", "result") if key in cell), None)
     if not isinstance(cell, list):
         raise ValueError("is not a list of spans.")
-    if cell and all(isinstance(item, Mapping) and {"entity", "index"} <= item.keys() for item in cell):
+    if cell and all(isinstance(item, Mapping) and _is_token(item) for item in cell):
         return sorted(_joined_tokens(cell))
-    return sorted({span for item in cell for span in _spans_of(item)})
+    return sorted({span for item in cell for span in _spans_of(item) if span[2] != "O"})
+
+
+def _is_token(item: Mapping[str, Any]) -> bool:
+    return "entity" in item and ("index" in item or str(item["entity"]).startswith(("B-", "I-")))
 
 
 def _spans_of(item: Any) -> list[Span]:
@@ -48,14 +56,15 @@ def _offset(value: Any) -> int:
 
 
 def _joined_tokens(tokens: list[Any]) -> list[Span]:
-    """Without an `aggregation_strategy`, the pipeline lists each tagged token with its `index`."""
+    """Without an `aggregation_strategy`, the pipeline lists each tagged token, mostly with its `index`."""
     spans: list[Span] = []
-    follower = None
+    open_label, reach = None, 0
     for token in tokens:
         [(start, end, tag)] = _spans_of(token)
         prefix, label = parse_tag(tag)
-        if (token["index"], label) == follower and prefix not in (BEGIN, SINGLE):
+        first, last = (_offset(token["index"]),) * 2 if "index" in token else (start, end)
+        if label == open_label and reach - 1 <= first <= reach and prefix not in (BEGIN, SINGLE):
             start = spans.pop()[0]
         spans += [(start, end, label)] * (prefix != OUTSIDE)
-        follower = None if prefix in (OUTSIDE, END, SINGLE) else (_offset(token["index"]) + 1, label)
+        open_label, reach = None if prefix in (OUTSIDE, END, SINGLE) else label, last + 1
     return spans

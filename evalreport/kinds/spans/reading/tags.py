@@ -43,11 +43,13 @@ def are_tags(names: Sequence[str]) -> bool:
 
 
 def split_lists(cells: pl.Series) -> tuple[Factor[str], Ints]:
-    """All the items of some lists, and each list's length. In text, commas or spaces divide the items."""
+    """All the items of some lists, and each list's length. In text, commas, spaces, `|` or `;` divide the items."""
     if cells.dtype.is_nested():
         items, lengths = _flat(cells.arr.to_list() if cells.dtype == pl.Array else cells)
         return items.map(lambda item: canonical(item or "")), lengths
     inner = cells.cast(pl.String).str.strip_chars("[]{} \n").replace("", None)
+    if not inner.str.contains(r"[,\s]").any():
+        inner = inner.str.replace_all("[|;]", ",")
     items, lengths = _flat(inner.str.split(","))  # as most files have them, and far quicker than a pattern
     if not all(item and _WRAPPED.fullmatch(item.strip()) for item in items.values):
         items, lengths = _flat(inner.str.extract_all(_ITEM))
@@ -80,8 +82,8 @@ class Tags:
         """`numbered` has the tag for each number from 0, and `renamed` new names for whole tags."""
 
         def parse(item: str) -> tuple[int, str]:
-            is_number = is_integer(item) and 0 <= int(item) < len(numbered)
-            tag = numbered[int(item)] if is_number else item
+            number = item.removeprefix("LABEL_")  # as Hugging Face writes a tag that has no name
+            tag = numbered[int(number)] if is_integer(number) and 0 <= int(number) < len(numbered) else item
             return parse_tag(renamed.get(tag, tag))
 
         items, lengths = split_lists(cells)
