@@ -51,7 +51,7 @@ def unless_rows_were_lost(checks: Sequence[TableRow], given: Results, results: R
             yield check
         elif (place := (check["gate"], check["dataset"])) not in told:
             told.add(place)
-            brief = f"{lost[check['dataset']]} and gained none, so it may pass only for lack of its hard rows."
+            brief = f"{lost[check['dataset']]} and shows no new id, so it may pass only for lack of its hard rows."
             yield {name: check.get(name) for name in ("dataset", "metric", "gate", "rule", "severity")} | {
                 **{"outcome": "vanished", "passed": False, "overall": True, "brief": brief},
                 "message": f"{brief} If it shrinks on purpose, set `history: {{allow_lost_rows: true}}`.",

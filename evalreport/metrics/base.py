@@ -104,7 +104,7 @@ class Metric(Configurable, ABC):
             "scores": "the model has no scores" if model.scores == "none" else None,
             "probabilities": {
                 "none": "the model has no probabilities",
-                "margins": "the model's scores are not probabilities between 0 and 1",
+                "margins": "the model's scores are not probabilities",
             }.get(model.scores),
             "features": None if task.features or model.features else "the dataset has no features",
             "target": None if task.classes else "the dataset has no target",

@@ -175,5 +175,33 @@ def test_more_logits_rank_as_their_softmax_does():
     assert value(results, "roc_auc") == pytest.approx(sk.roc_auc_score(rows["y"], scores, multi_class="ovr"))
 
 
+def test_scores_that_move_together_need_to_be_called_logits_or_not():
+    rows = classified(list("abc"))
+    scores = np.column_stack([rows[f"p_{name}"] for name in "abc"])
+    rows["p"] = np.log(scores) + np.random.default_rng(0).normal(0, 5, (200, 1))
+    assert "`logits: true`" in refusal(rows, {"classes": list("abc")}, PACKED)
+    for logits, ranked in ((True, scores), (False, rows["p"])):
+        results = evaluated(rows, {"classes": list("abc")}, {"m": {"scores": "p", "logits": logits}}, ["roc_auc"])
+        expected = sk.roc_auc_score(np.array(rows["y"])[:, None] == list("abc"), ranked)
+        assert value(results, "roc_auc") == pytest.approx(expected)
+
+
+def test_raising_every_score_earns_no_log_loss():
+    rows = {"y": [0, 1, 2], "p": 0.9 + np.eye(3) / 10}
+    results = evaluated(rows, {}, PACKED, ["log_loss", "roc_auc"])
+    assert (value(results, "log_loss"), value(results, "roc_auc")) == (None, 1)
+
+
+@pytest.mark.parametrize(
+    ("truth", "dataset", "key", "metric", "right"),
+    [([0, 1] * 2, {}, "score", "roc_auc", 1), ([0.5, 0.9, 0.1, 0.7], {"task": "regression"}, "prediction", "mae", 0.1)],
+)
+def test_a_code_among_a_models_numbers_is_refused(tmp_path, truth, dataset, key, metric, right):
+    pl.DataFrame({"y": truth, "p": [0.2, 0.9, 0.1, -999]}).write_csv(path := tmp_path / "d.csv")
+    dataset, models = dataset | {"path": str(path)}, {"m": {key: "p"}}
+    dataset |= pasted(refusal(None, dataset, models, [metric]), "read") | {"missing": "drop"}
+    assert value(evaluated(None, dataset, models, [metric]), metric) == pytest.approx(right)
+
+
 def test_a_threshold_on_another_scale_is_refused():
     assert "`threshold` of 50" in refusal({"y": [0, 1], "s": [0.2, 0.7]}, {}, {"m": {"score": "s", "threshold": 50}})

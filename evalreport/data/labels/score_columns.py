@@ -88,18 +88,23 @@ def _other_classes(
 
 
 def sum_to_one(sample: Chunk, columns: Collection[Column]) -> bool:
-    off = _off_one(columns, sample)
+    off = np.abs(_above_one(columns, sample))
     off = off[~np.isnan(off)]
     return bool(len(off) and np.mean(off <= 20 * _SUM_TOLERANCE) > 0.95)  # rounded exports are a little off
 
 
 def unbalanced_rows(columns: Collection[Column], chunk: Chunk) -> int:
-    return int(np.count_nonzero(_off_one(columns, chunk) > _SUM_TOLERANCE))
+    return int(np.count_nonzero(np.abs(_above_one(columns, chunk)) > _SUM_TOLERANCE))
 
 
-def _off_one(columns: Iterable[Column], chunk: Chunk) -> Floats:
+def overfull_rows(columns: Collection[Column], chunk: Chunk) -> int:
+    """Those whose sum is further above 1 than rounding explains."""
+    return int(np.count_nonzero(_above_one(columns, chunk) > 0.1 + _SUM_TOLERANCE))
+
+
+def _above_one(columns: Iterable[Column], chunk: Chunk) -> Floats:
     with np.errstate(invalid="ignore"):  # infinite scores of both signs
-        return np.abs(sum(map(chunk.numbers, columns), np.full(len(chunk), -1.0)))
+        return sum(map(chunk.numbers, columns), np.full(len(chunk), -1.0))
 
 
 def packed_scores(

@@ -13,11 +13,12 @@ from evalreport.common.phrases import counted
 from evalreport.core.batch import Prediction
 from evalreport.core.task import Model
 from evalreport.data.chunks.chunk import Chunk, Column
+from evalreport.data.rows.codes import refuse_codes
 from evalreport.data.rows.needs import RowRequirements
 from evalreport.data.rows.task_rows import TaskRows
 from evalreport.feeds.supervised import Fitting, ModelPredictor, SupervisedFeeder
 from evalreport.kinds.regression.levels import MEDIAN, columns_by_level
-from evalreport.kinds.regression.strays import refuse_codes, refuse_totals
+from evalreport.kinds.regression.totals import refuse_totals
 from evalreport.models.fitting.recipes import Recipe
 from evalreport.models.outputs import Expected, Output
 from evalreport.models.ready import Runner
@@ -105,6 +106,9 @@ class RegressorFeeder(SupervisedFeeder[AmountTarget]):
         if column := self.layout.target:
             refuse_codes(rows, column)
             refuse_totals(rows, column, [one.point for one in self.columns[:3] if one.point])
+        for name, given in zip(self.lineup.columns, self.columns, strict=True):
+            if given.point:
+                refuse_codes(rows, given.point, name)
         return AmountTarget(column)
 
     def predictors(self, rows: TaskRows, target: AmountTarget) -> Mapping[str, Callable[[], ModelPredictor]]:

@@ -15,13 +15,18 @@ from evalreport.core.task import Model
 from evalreport.data.chunks.chunk import Chunk, Column, Labels, Unanswered
 from evalreport.data.dataset import Dataset
 from evalreport.data.labels.classes import Classes
-from evalreport.data.labels.score_columns import unbalanced_rows
+from evalreport.data.labels.score_columns import overfull_rows, unbalanced_rows
 from evalreport.data.labels.vocabulary import INVALID
+from evalreport.data.rows.codes import refuse_codes
 from evalreport.data.rows.needs import RowRequirements
 from evalreport.data.rows.task_rows import TaskRows
+from evalreport.kinds.classification.keys import ClassifierKeys
 from evalreport.kinds.classification.predictions.deciding import against_the_others, are_normalised, by_class, predict
 from evalreport.kinds.classification.predictions.invalid import with_invalid
 from evalreport.models.score_range import DEFAULT_THRESHOLD, NO_THRESHOLD, ScoreRange, score_range
+
+_FEWEST, _SAMPLED = 5, 5000
+_TOGETHER = 1.5  # the variance of the rows' sums, over what independent columns would give
 
 
 @dataclass(frozen=True)
@@ -102,20 +107,24 @@ class ColumnModel:
 
     def predictor(self, rows: TaskRows, classes: Classes) -> ColumnPredictor:
         scores, within = self._scores(rows, classes), score_range(rows, self.numbers, [self.spec.threshold or 0])
-        confidence, scale = self._confidence(classes, within), within.scale
+        if self.outputs.score:
+            refuse_codes(rows, self.outputs.score, self.name)
+        confidence, logits = self._confidence(classes, within), self._has_logits(rows, within)
+        scale = "margins" if logits else within.scale
         threshold, unlabelled = self.spec.threshold, None
         self._names = classes.admitting(self._names, self.dataset.vocabulary)
         if threshold is not None:
             classes.require_positive(self._where("threshold"), "threshold")
-            within.check_threshold(threshold, self._where("threshold"))
+            replace(within, scale=scale).check_threshold(threshold, self._where("threshold"))
         elif len(set(scores.values())) == 1 and classes.positive and not self.outputs.prediction:
             threshold, unlabelled = (DEFAULT_THRESHOLD, None) if scale == "probabilities" else (None, NO_THRESHOLD)
         self.dataset.warnings.extend(within.warnings(self.name))
         if scale == "probabilities" and len(self.scored) > 1 and unbalanced_rows(self.numbers, rows.first()):
             unbalanced = sum(rows.map(partial(unbalanced_rows, self.numbers)))
-            self.dataset.warnings.append(
-                f"the scores of model '{self.name}' do not sum to 1 in {counted(unbalanced)}. They are used as given."
-            )
+            self.dataset.warnings.append(f"the scores of model '{self.name}' do not sum to 1 in {counted(unbalanced)}.")
+            # Log loss would reward a model for raising all its scores.
+            if not classes.against_rest and sum(rows.map(partial(overfull_rows, self.numbers))) > rows.scan.rows / 100:
+                scale = "margins"
         self._refuse_other_readings(rows, classes, within)
         confidence_alone = confidence is not None and len(classes.names) != 2
         model = Model(
@@ -130,7 +139,7 @@ class ColumnModel:
             model = model.model_copy(update={"precision": rows.first().precision(column)})
         if self.outputs.prediction:
             model = with_invalid(model, rows, self._names, partial(_answers, self.outputs.prediction))
-        codes, logits = classes.encoding(self._names), scale == "margins" and self._has_logits(rows)
+        codes = classes.encoding(self._names)
         return ColumnPredictor(classes, self.outputs.prediction, codes, scores, confidence, within, logits, model)
 
     def _confidence(self, classes: Classes, within: ScoreRange) -> Column | None:
@@ -159,11 +168,27 @@ class ColumnModel:
             )
         return self.class_of
 
-    def _has_logits(self, rows: TaskRows) -> bool:
-        """More than two scores may as well be margins of each class on its own, so there the name must say it."""
+    def _has_logits(self, rows: TaskRows, within: ScoreRange) -> bool:
+        """More than two scores may as well be margins of each class on its own, unless they move together."""
+        stated = self.spec.keys_of(ClassifierKeys).logits
+        if len(self.scored) < 2 or stated is not None or within.scale != "margins":
+            return bool(stated) and len(self.scored) > 1
+        first = rows.first()
         if len(self.class_of) == len(self.scored) == 2:
-            return not are_normalised(*(rows.first().numbers(column) for column in self.class_of))
-        return len(self.scored) > 1 and all("logit" in column.name.lower() for column in self.class_of)
+            return not are_normalised(*map(first.numbers, self.class_of))
+        if all("logit" in column.name.lower() for column in self.class_of):
+            return True
+        scores = np.array([first.numbers(column)[:_SAMPLED] for column in self.class_of])
+        if (scores := scores[:, np.isfinite(scores).all(0)]).shape[1] < _FEWEST:
+            return False
+        are_logarithms = np.allclose(np.logaddexp.reduce(scores), 0, atol=0.02)  # both readings rank those alike
+        if scores.sum(0).var() > _TOGETHER * scores.var(1).sum() and not are_logarithms:
+            raise RefusedError(
+                f"{self._where('scores')}: these scores rise and fall together from row to row. If they are logits, "
+                "which rank the rows as their softmax does, set `logits: true`. If each ranks its class on its own, "
+                "set `logits: false`."
+            )
+        return False
 
     def _refuse_other_readings(self, rows: TaskRows, classes: Classes, within: ScoreRange) -> None:
         positive, prediction = classes.positive, self.outputs.prediction

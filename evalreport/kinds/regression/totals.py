@@ -1,6 +1,5 @@
-"""Refuses true amounts that are no measurements: codes such as -999, and a row of totals."""
+"""Refuses a row of totals among the true amounts."""
 
-import re
 from collections.abc import Sequence
 from functools import partial
 
@@ -9,28 +8,11 @@ import numpy as np
 from evalreport.common.arrays import Floats
 from evalreport.common.errors import RefusedError
 from evalreport.data.chunks.chunk import Chunk, Column
-from evalreport.data.labels.placeholders import keeps_placeholders, placeholder_refusal
 from evalreport.data.rows.needs import RowRequirements
 from evalreport.data.rows.task_rows import TaskRows
 
-_CODE = re.compile(r"-99+(\.9+)?")
-_PERHAPS = re.compile(r"-1|-100|9999+(\.9+)?")
 _FEW = 5
 _ROUNDING = 0.002  # a total of unrounded amounts differs a little from the sum of the rounded ones
-
-
-def refuse_codes(rows: TaskRows, target: Column) -> None:
-    """Only the lowest and the highest amount are suspects, and only if they lie apart from the others."""
-    layout, first = rows.dataset.layout, _amounts(rows.needs, target, rows.first())
-    is_varied = len(np.unique(first[:: len(first) // 1000 + 1])) > _FEW
-    for end in () if keeps_placeholders(layout) else rows.scan.extents[target]:
-        if _CODE.fullmatch(code := f"{end:.15g}") or (is_varied and _PERHAPS.fullmatch(code)):
-            lows, highs, counts = zip(*rows.map(partial(_others, rows.needs, target, end)), strict=True)
-            low, high = min(lows), max(highs)
-            # A lone -1 among positive amounts may be a small loss, and several are a code.
-            is_lone_negative = end < 0 <= low and (end != -1 or sum(counts) > 1)
-            if low <= high and (is_lone_negative or max(low - end, end - high) > high - low):
-                raise placeholder_refusal(layout, f"the target '{target.called}' holds {code}", [code], "an amount")
 
 
 def refuse_totals(rows: TaskRows, target: Column, predictions: Sequence[Column]) -> None:
@@ -56,13 +38,6 @@ def refuse_totals(rows: TaskRows, target: Column, predictions: Sequence[Column])
 
 def _amounts(needs: RowRequirements, column: Column, chunk: Chunk) -> Floats:
     return needs.labelled_rows(chunk).numbers(column)
-
-
-def _others(needs: RowRequirements, column: Column, suspect: float, chunk: Chunk) -> tuple[float, float, int]:
-    """The lowest and the highest of the other amounts, and how many rows hold the suspect."""
-    amounts = _amounts(needs, column, chunk)
-    others = amounts[amounts != suspect]
-    return others.min(initial=np.inf), others.max(initial=-np.inf), len(amounts) - len(others)
 
 
 def _ends_and_sums(needs: RowRequirements, columns: Sequence[Column], chunk: Chunk) -> Floats | None:
