@@ -88,7 +88,7 @@ def test_clusters_stream_with_their_features(tmp_path, frame):
     arguments = (tmp_path, frame, {"features": ["w", "r"]}, "{m: {cluster: g}}", ExtraReads())
     whole, streamed = fed(*arguments), fed(*arguments, CRAMPED)
     assert streamed.count > 1
-    assert streamed.task.features == ("w", "r=east", "r=north")
+    assert streamed.task.features == whole.task.features == ("w", "r=(rare 1)", "r=north")
     assert np.array_equal(streamed.batch.features, whole.batch.features)
     assert streamed.labels() == whole.labels()
 
