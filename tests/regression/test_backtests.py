@@ -101,10 +101,12 @@ def test_without_cutoffs_the_history_ends_where_the_forecasts_begin(tables, tmp_
     assert results.majority.filter(metric="mae")["value"][0] == pytest.approx(row(results, "mae", "weekly")["value"])
 
 
-def test_flat_and_absent_histories_are_left_out_and_counted(tables, tmp_path):
+def test_a_flat_history_is_left_out_and_an_absent_one_only_on_request(tables, tmp_path):
     forecasts, history = tables
     flat = history.filter(pl.col("unique_id") != "s1").with_columns(y=pl.when(unique_id="s0").then(3).otherwise("y"))
-    found = row(evaluate(tmp_path, forecasts, flat), "mase")
+    with pytest.raises(evalreport.RefusedError, match=r"no values for the series 's1'.*`missing: drop`"):
+        evaluate(tmp_path, forecasts, flat)
+    found = row(evaluate(tmp_path, forecasts, flat, KEYS | {"missing": "drop"}), "mase")
     others = forecasts.filter(~pl.col("unique_id").is_in(["s0", "s1"]))
     assert found["value"] == pytest.approx(reference(losses.mase, others, history))
     assert "without 2 series" in found["note"]
@@ -125,6 +127,26 @@ LAST, SERIES_ONLY = {"last": {"prediction": "last"}}, {"target": "y", "series": 
 def test_the_history_may_be_the_rows_without_a_forecast(tmp_path):
     both = QUARTERS.with_columns(last=pl.when(pl.col("y") > 8).then(6))
     assert row(evaluate(tmp_path, both, both, SERIES_ONLY | {"missing": "drop"}, LAST), "mase")["value"] == 0.5
+
+
+def test_a_series_that_the_filter_leaves_out_needs_no_history(tmp_path):
+    forecasts = pl.concat([QUARTERS[9:], QUARTERS[9:].with_columns(unique_id=pl.lit("new"))]).with_columns(last=6)
+    results = evaluate(tmp_path, forecasts, QUARTERS, SERIES_ONLY | {"filter": "unique_id = 'a'"}, LAST)
+    assert row(results, "mase")["value"] == 0.5
+
+
+def test_forecasts_without_times_are_not_scaled_by_a_history_that_holds_them(tmp_path):
+    forecasts = QUARTERS[9:].drop("ds").with_columns(last=6).reverse()
+    with pytest.raises(evalreport.RefusedError, match=r"would know the future.*'ds'.*`horizon"):
+        evaluate(tmp_path, forecasts, QUARTERS, SERIES_ONLY, LAST)
+    assert row(evaluate(tmp_path, forecasts, QUARTERS[:9], SERIES_ONLY, LAST), "mase")["value"] == 0.5
+
+
+def test_iso_weeks_are_counted_across_a_year_of_53(tmp_path):
+    weeks = QUARTERS.with_columns(ds=pl.Series([*(f"2026-W{week}" for week in range(45, 54)), "2027-W01", "2027-W02"]))
+    forecasts = weeks[9:].with_columns(last=6, cutoff=pl.lit("2026-W53"))
+    results = evaluate(tmp_path, forecasts, weeks, KEYS | {"task": "regression"}, LAST)
+    assert row(results, "mase", where="horizon=2")["value"] == pytest.approx(4 / 7)
 
 
 def test_a_placeholder_in_the_history_is_refused_until_it_is_named(tmp_path):

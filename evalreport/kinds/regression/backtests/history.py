@@ -50,6 +50,19 @@ class History:
         known = keys[: len(held)].searchsorted(keys[len(held) :], "right" if including else "left")
         return starts, np.where(until.is_null().to_numpy(), ends, known)
 
+    def lacks(self, series: pl.Series) -> pl.Series:
+        return ~series.is_in(self.rows.filter(pl.col("value").is_not_nan())["series"].unique().implode())
+
+    def ends_with(self, truths: pl.DataFrame) -> bool:
+        """Whether most series end with their own `value`s among these. One that stands still shows nothing."""
+        value = pl.col("value").cast(pl.Float32)
+        wanted = truths.drop_nans().group_by("series").agg(truths=value.sort())
+        both = wanted.join(self.rows.drop_nans("value").group_by("series").agg(value), "series")
+        count = pl.col("truths").list.len().cast(pl.Int64)
+        moves = pl.concat_list("truths", pl.col("value").list.tail(count + 1)).list.n_unique() > 1
+        same = both.filter(moves).select(pl.col("value").list.tail(count).list.sort() == pl.col("truths")).to_series()
+        return 2 * same.sum() > len(same)
+
     def scales(self, ends: Ints, starts: Ints) -> tuple[Floats, Floats]:
         """The mean absolute and the mean squared error of the seasonal naive forecast. NaN where it has none."""
         error = (pl.col("value") - pl.col("value").shift(self.season)).fill_nan(None)

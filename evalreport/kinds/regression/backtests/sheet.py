@@ -12,6 +12,7 @@ from evalreport.data.columns.finding import lacks
 from evalreport.data.tables import Table, dates
 
 _QUARTERS = {"-Q1": "-01-01", "-Q2": "-04-01", "-Q3": "-07-01", "-Q4": "-10-01"}
+_WEEK = r"^(\d{4})[- ]?[Ww](\d\d?)$"
 
 
 class Sheet:
@@ -47,6 +48,8 @@ class Sheet:
             return cells.cast(pl.Float64).fill_nan(None)
         if cells.dtype == pl.String:  # a quarter, as pandas writes a period, stands for its first month
             cells = cells.str.replace(r"^(\d{4})[- ]?Q([1-4])$", "$1-Q$2").str.replace_many(_QUARTERS)
+            if (weeks := cells.str.replace(_WEEK, "$1-W$2-1").str.to_date("%G-W%V-%u", strict=False)).count():
+                cells = weeks.cast(pl.String).fill_null(cells)  # an ISO week stands for its Monday
         distinct, subject = cells.drop_nulls().unique(), f"{self.where}: the dates in column '{name}'"
 
         def order() -> str:

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from evalreport.common.errors import RefusedError
-from evalreport.common.phrases import counted
+from evalreport.common.phrases import counted, listed
 from evalreport.config.schema import SliceSpec
 from evalreport.data.tables import frame_table, open_table
 from evalreport.data.tables.cells.parsing import without_absent
@@ -172,6 +172,9 @@ class Backtest:
         self, sheet: Sheet, history: History, series: pl.Series, cutoffs: pl.Series | None, times: pl.Series | None
     ) -> dict[str, pl.Series]:
         is_forecast, until = self._forecast_rows(sheet), cutoffs
+        self._refuse_absent(sheet, history.lacks(series) & is_forecast)
+        if times is None:
+            self._refuse_overlap(sheet, history, series, is_forecast)
         if until is None:  # the history may run on through the forecasts, which it must not know of
             rows = pl.DataFrame({"series": series, "time": [None] * len(series) if times is None else times})
             first = pl.col("time") if times is None else pl.col("time").min().over("series")
@@ -195,6 +198,36 @@ class Backtest:
                 )
         names = (columns.ABSOLUTE_SCALE, columns.SQUARED_SCALE, columns.NAIVE)
         return {name: pl.Series(values) for name, values in zip(names, found, strict=True)}
+
+    def _refuse_absent(self, sheet: Sheet, lacking: pl.Series) -> None:
+        """Or a scaled error would improve when the hard series vanish from the history."""
+        if self.spec.missing == "drop" or not lacking.any():
+            return
+        with suppress(RefusedError):  # the filter is then about a column that is added later
+            if self.spec.filter:
+                lacking &= sheet.table.where(self.spec.filter, sheet.where).passing().fill_null(False)
+        if self.keys.series and len(names := sheet.keys(self.keys.series).filter(lacking).drop_nulls()):
+            raise RefusedError(
+                f"{self.sources.where('history')}: the history has no values for the series "
+                f"{listed(names.unique(maintain_order=True), 3)}. Add them, or set `missing: drop` on the dataset to "
+                "leave such series out of the scaled errors."
+            )
+
+    def _refuse_overlap(self, sheet: Sheet, history: History, series: pl.Series, is_forecast: pl.Series) -> None:
+        """Without times, only the truths can show that the history runs on through the forecasts."""
+        target, ids = self.spec.target, self.spec.id_columns
+        if not (self.keys.history and target and sheet.table.find(target)):
+            return
+        truths = pl.DataFrame({"series": series, "value": sheet.numbers(target)})
+        if ids and all(map(sheet.table.find, ids)):  # a long table has each truth once for each model
+            is_forecast = is_forecast & sheet.keys(list(dict.fromkeys([*self.keys.series, *ids]))).is_first_distinct()
+        if history.ends_with(truths.filter(is_forecast)):
+            raise RefusedError(
+                f"{self.sources.where('history')}: the history ends with the very values that were forecast, so the "
+                f"scale of the errors would know the future. Give {sheet.table.name} the column "
+                f"'{self.keys.history.time}', name its times under `horizon: {{from: CUTOFF, to: TIME}}`, or end the "
+                "history before the forecasts."
+            )
 
     def _forecast_rows(self, sheet: Sheet) -> pl.Series:
         """A table may start with the history, in rows that no model has a forecast for."""
