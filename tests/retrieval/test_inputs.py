@@ -257,3 +257,18 @@ def test_judgments_beyond_the_memory_are_refused(evaluate):
 def test_files_are_recognised_by_their_first_line(tmp_path, text, expected):
     (tmp_path / "file").write_text(text)
     assert recognise(DiskFile("file", tmp_path / "file")) == expected
+
+
+def test_bare_ids_between_spaces_need_the_separator(evaluate):
+    files, model = {"d.csv": "q,cell,got\n1,[b],[a b]\n"}, {"m": {"prediction": "got"}}
+    with pytest.raises(RefusedError, match=r"one id or several.* `label_separator`"):
+        evaluate(files, {"path": "d.csv"} | LISTS, model)
+    assert values(evaluate(files, {"path": "d.csv", "label_separator": " "} | LISTS, model))["mrr"] == 0.5
+    spark = {"d.csv": 'q,cell,got\n1,"[a b, c]","[a, a b]"\n2,[a b],[a b]\n'}
+    assert values(evaluate(spark, {"path": "d.csv"} | LISTS, model))["mrr"] == 0.75
+
+
+def test_dropped_rows_are_counted(evaluate):
+    files = {"d.csv": "q,doc,grade,p\n1,a,1,1\n1,b,0,\n,c,1,\n"}
+    warnings = " ".join(evaluate(files, {"path": "d.csv", "missing": "drop"} | LONG, {"m": {"score": "p"}}).warnings)
+    assert "1 row of d.csv out of the judgments" in warnings and "2 rows of d.csv out of model 'm'" in warnings

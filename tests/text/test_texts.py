@@ -211,3 +211,22 @@ def test_marks_keep_a_late_difference_of_long_texts():
     first, second = marked(start + "big red cats sat", start + "dogs sat")
     assert [piece for piece, differs in first + second if differs] == ["big red cats", "dogs"]
     assert sum(len(piece) for piece, _ in first) < 200
+
+
+@pytest.mark.parametrize(
+    ("references", "replies", "share"),
+    [
+        (["1.5", "0.125", "125", "1234.5", "1,450"], ["1,5", "0,125", "0,125", "1 234,50 €", "1450"], 0.8),
+        (["1,5", "1,250", "1,125", "2.000", "3,500"], ["1.5", "1,25", "1.125", "2000", "3500"], 0.8),
+    ],
+)
+def test_decimal_commas(run, references, replies, share):
+    assert values(run({"d.jsonl": rows(references, replies)}, TEXT, REPLY)) == {"numeric_match": share}
+
+
+@pytest.mark.parametrize("cell", ["[a, b]", "[a b]"])
+def test_references_in_a_list_without_quotes_are_refused(run, cell):
+    files = {"d.jsonl": rows([cell, "[c]"], ["b", "c"])}
+    with pytest.raises(RefusedError, match=r"line 1.*without quotes.*`extract"):
+        run(files, TEXT, REPLY)
+    assert values(run(files, TEXT | {"extract": r"\[(.*)\]"}, REPLY, ["wer"])) == {"wer": 1 / 3}

@@ -12,13 +12,18 @@ from evalreport import Cells
 from evalreport.data.chunks.extracting import extracted
 from evalreport.data.tables.cells.nested import decode
 from evalreport.kinds.text import scripts
-from evalreport.kinds.text.numbers import numbers_in
+from evalreport.kinds.text.numbers import lead_of_commas, numbers_in
 
 _QUOTED = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
 _WITHOUT_COMMAS = rf"^\[(?:(?:{_QUOTED})\s+)+(?:{_QUOTED})\]$"  # as NumPy prints an array
 _TUPLE_OR_SET = rf"^[({{]((?:(?:{_QUOTED}),\s*)+(?:{_QUOTED})?)[)}}]$|^\{{({_QUOTED})\}}$"
 _OBJECT = r"""(?s)^\[?\{["']\w+["']:.*\}\]?$"""
 _NO_TEXT = "is no text. Name the part that is, with a dot, as in `reply.content`, or find it with `extract`."
+_BRACKETED = r"^\[[^\[\]]*\]$"
+_NO_QUOTES = (
+    'is a list without quotes, so it is unclear where each text ends. Save it as JSON, as in ["a", "b"], or as '
+    "Parquet. If each cell is one text, set the dataset's `extract: '\\[(.*)\\]'`."
+)
 _CELLS_SAMPLED = 1000
 _NUMBERS_TRIED_FIRST = 100
 
@@ -31,6 +36,7 @@ def survey(parts: Iterable[tuple[Cells, Sequence[Cells]]]) -> dict[str, Any]:
         return {}
     details: dict[str, Any] = _written_lists(first, models)
     _refuse_objects(replace(first, settled={"details": details}), models)
+    _refuse_bare_lists(first, models)
     seen: Counter[str] = Counter()
     counts: set[int] = set()
 
@@ -43,13 +49,14 @@ def survey(parts: Iterable[tuple[Cells, Sequence[Cells]]]) -> dict[str, Any]:
                 numbers_in(some)["value"].null_count() == 0 for some in (flat.head(_NUMBERS_TRIED_FIRST), flat)
             )
             characters = int(flat.str.len_chars().cast(pl.Int64).sum())
-            seen.update(texts=len(flat), characters=characters, prose=not is_numeric)
+            seen.update(texts=len(flat), characters=characters, prose=not is_numeric, commas=lead_of_commas(flat))
             yield flat
 
     details |= scripts.survey(texts())
     return details | {
         "references": min(counts) if len(counts) == 1 else "var",
         "numeric": not seen["prose"],
+        "decimal_comma": (first.spec.read.given.get("decimal") or ("," if seen["commas"] > 0 else ".")) == ",",
         "characters": round(seen["characters"] / max(seen["texts"], 1)),
         "extracts": any(map(_may_lack_answers, models)),
     }
@@ -104,6 +111,21 @@ def _refuse_objects(truth: Cells, models: Sequence[Cells]) -> None:
         are_objects = replies(replace(model, settled=truth.settled)).replace("", None).str.contains(_OBJECT)
         if are_objects.any() and are_objects.all() and not references(truth).explode().str.contains(_OBJECT).any():
             raise model.refusal("prediction", are_objects.arg_true()[0], _NO_TEXT)
+
+
+def _refuse_bare_lists(truth: Cells, models: Sequence[Cells]) -> None:
+    """Spark and NumPy print lists without quotes, so a comma or a space may as well be part of a text."""
+
+    def bracketed(column: pl.Series) -> pl.Series:
+        return column.str.contains(_BRACKETED) if column.dtype == pl.String else pl.Series([False])
+
+    if truth.spec.read.lines or any(2 * (own := bracketed(one["prediction"])).sum() > own.count() for one in models):
+        return
+    for key, column in truth.columns.items():
+        if not column.extract and bracketed(cells := _raw(truth, key)).all() and cells.count():
+            for unit, cell in enumerate(_respelt(cells.head(_CELLS_SAMPLED))):
+                if cell and decode(cell) is None:
+                    raise truth.refusal(key, unit, _NO_QUOTES)
 
 
 def _may_lack_answers(cells: Cells) -> bool:

@@ -17,6 +17,7 @@ GRADE_NAMES = ("grade", "relevance", "rating", "label", "score")
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _WITHOUT_COMMAS = re.compile(rf"\[\s*(?:(?:{_QUOTED}|\d+\.?)\s+)+(?:{_QUOTED}|\d+\.?)\s*\]")  # as NumPy prints arrays
 _WITHOUT_QUOTES = re.compile(r"[\[{][^\[\]{}()'\":]*[\]}]")  # as Spark and PostgreSQL print them
+_SPACED = r"^\[\s*[^\s\[\]{}()'\":,]+(?:\s+[^\s\[\]{}()'\":,]+)+\s*\]$"  # NumPy's two ids, or Spark's one
 _TUPLE_OR_SET = rf"^(?:set\(\)|\(\)|\(((?:{_QUOTED}|\d+),.*)\)|\{{((?:(?:{_QUOTED})(?:, )?)+)\}})$"
 _SEVERAL = r"[,;|]|^\S*\d\S*(\s+\S*\d\S*)+$"
 _PAIRS = {"row": pl.UInt32, "item": pl.String, "value": pl.Float64, "ordered": pl.Boolean}
@@ -79,7 +80,10 @@ def _lists_from_text(text: pl.Series, separator: str | None, refuse: Refuse) -> 
     text = text.str.replace(_TUPLE_OR_SET, "[$1$2]")
     if (bracketed := text.str.contains(r"^[\[{]")).any():
         text = without_absent(text)
-    if not separator and len(several := (~bracketed & text.str.contains(_SEVERAL)).arg_true()):
+    is_unclear = ~bracketed & text.str.contains(_SEVERAL)
+    if bracketed.any() and not text.str.contains(",", literal=True).any():
+        is_unclear |= text.str.contains(_SPACED) & ~text.str.contains(r"^\[[\d\s.]*\]$")
+    if not separator and len(several := is_unclear.arg_true()):
         raise refuse(
             several[0],
             "may be one id or several. Set the dataset's `label_separator` to what divides them, or write each cell "
@@ -106,7 +110,9 @@ def _parsed(cell: Any, separator: str | None) -> Any:
         cell = f"[{', '.join(re.findall(_QUOTED + '|[0-9]+', cell))}]"
     if (value := decode(cell)) is not None:
         return value
-    return cell[1:-1].split(",") if _WITHOUT_QUOTES.fullmatch(cell) and "..." not in cell else cell
+    if not _WITHOUT_QUOTES.fullmatch(cell) or "..." in cell:
+        return cell
+    return cell[1:-1].split(separator if separator and "," not in cell else ",")
 
 
 def _of_map(value: dict[Any, Any]) -> tuple[list[str | None], list[float | None]]:

@@ -1,7 +1,7 @@
 """Judgments and runs in any form, as blocks of rows with a `query`, an `item` and a `value`."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 
 import polars as pl
@@ -81,6 +81,8 @@ class Columns:
     by: Sequence[str] = ()
     drops: bool = False
     """Whether a row with an empty cell is left out, and not refused."""
+    dropped: set[int] = field(default_factory=set, compare=False)
+    """The places of such rows, since a table may be read more than once."""
 
     def chunks(self, *columns: str | None) -> Iterator[tuple[pl.DataFrame, list[pl.Series], int]]:
         """Some rows' `query` and `member`, these columns of theirs, and the first one's place in the table."""
@@ -141,7 +143,9 @@ class Columns:
         return numbers if may_lack else self._filled(numbers, column.name, start)
 
     def _filled(self, column: pl.Series, name: str, start: int) -> pl.Series:
-        if column.has_nulls() and not self.drops:
+        if self.drops:
+            self.dropped.update(column.is_null().arg_true() + start)
+        elif column.has_nulls():
             reason = "is missing. Fill it in, or set `missing: drop` on the dataset to leave such rows out."
             raise self._refuser(name, start)(column.is_null().arg_true()[0], reason)
         return column

@@ -51,6 +51,12 @@ def unit_table(sources: Sources, depth: int) -> UnitTable:
     models = dict(sorted(models.items(), key=lambda one: place.get(one[0], place.get(one[0].partition("[")[0], 0))))
     if left_out := len(judged.without_judgments) + len(reader.strangers):
         reader.warnings.append(f"{_queries(left_out)} without judgments {'is' if left_out == 1 else 'are'} left out.")
+    tables = {"the judgments": None if judged.format else judged.own}
+    for whose, read in (tables | {f"model '{name}'": run.columns for name, run in runs.items()}).items():
+        if read and read.dropped:
+            reader.warnings.append(
+                f"`missing: drop` leaves {counted(len(read.dropped))} of {read.table.name} out of {whose}."
+            )
     dataset = sources.dataset.with_keys(
         id=judged.id if judged.format or judged.own.id else judged.spec.id_columns,
         target=_TRUTH,

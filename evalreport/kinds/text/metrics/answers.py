@@ -71,16 +71,23 @@ class NumericMatch(TextMetric):
         return {"tolerance": f"{self.tolerance:g}" + " of the reference" * self.relative}
 
     def count(self, units: Units) -> Mapping[str, ArrayLike]:
-        wanted = units.once_for_all_models("numbers", lambda: numbers_in(units.truth.explode()))
-        given = numbers_in(units.prediction)[np.arange(len(units)).repeat(units.truth.list.len().to_numpy())]
-        size = wanted["value"].abs()
+        comma = bool(units.task.details.get("decimal_comma"))
+        wanted = units.once_for_all_models("numbers", lambda: numbers_in(units.truth.explode(), comma))
+        owners = np.arange(len(units)).repeat(units.truth.list.len().to_numpy())
+        same = self._same(numbers_in(units.prediction)[owners], wanted)
+        if comma:  # a model may follow the references, or keep to the point
+            same |= self._same(numbers_in(units.prediction, comma)[owners], wanted)
+        has_number = best_of_references(units, wanted["value"].is_not_null()) > 0
+        return {"score": np.where(has_number, best_of_references(units, same), np.nan)}
+
+    def _same(self, given: pl.DataFrame, wanted: pl.DataFrame) -> pl.Series:
         if self.tolerance:
+            size = wanted["value"].abs()
             allowed = self.tolerance * (size if self.relative else 1) + _ROUNDING * size
             same = (given["value"] - wanted["value"]).abs() <= allowed
         else:
             same = (given["value"] == wanted["value"]) & (given["digits"] == wanted["digits"]).fill_null(True)
-        has_number = best_of_references(units, size.is_not_null()) > 0
-        return {"score": np.where(has_number, best_of_references(units, same.fill_null(False)), np.nan)}
+        return same.fill_null(False)
 
 
 class AnswerRate(TextMetric):
