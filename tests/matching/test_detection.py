@@ -234,7 +234,10 @@ def test_yolo_files_go_by_the_pictures_names_and_end_with_the_score(tmp_path, st
     number = dict(zip(ids, ids[::-1], strict=True))
     images = [image | {"file_name": f"{number[image['id']]:06}.jpg"} for image in truth["images"]]
     dataset = saved(tmp_path / "truth.json", truth | {"images": images})
-    model = as_yolo(tmp_path / "found", [box | {"image_id": number[box["image_id"]]} for box in detections])
+    by_file = [box | {"image_id": number[box["image_id"]]} for box in detections]
+    for found in (detections, by_file):
+        assert values(run(dataset, saved(tmp_path / "found.json", found))) == expected
+    model = as_yolo(tmp_path / "found", by_file)
     assert values(run(dataset, model)) == expected
     for file in (tmp_path / "found").iterdir():
         file.write_text("0 .95 .5 .5 .2 .2")

@@ -130,6 +130,11 @@ def test_offsets(tmp_path, form):
     assert values(run({"path": path, "target": "true"})) == pytest.approx(EXPECTED)
 
 
+def test_without_any_span_the_values_are_undefined():
+    results = run({"target": "true", "task": "spans"}, data={"true": [["O", "O"]], "said": [["O", "O"]]})
+    assert values(results) == {"f1": None, "loose": None}
+
+
 def test_label_studios_whole_export(tmp_path):
     true, said = (
         [[{"result": [FORMS["label studio"](*span) for span in row]}] for row in rows]

@@ -32,16 +32,28 @@ def require_inside(truth: TrueBoxes, listing: Listing, sizes: Floats, where: str
 def require_fit(
     truth: TrueBoxes, detections: Detections, listings: tuple[Listing, Listing], classes: tuple[str, ...], where: str
 ) -> None:
-    """It looks at the surest detections of some images, as many in each as it has true boxes."""
+    truth, surest = _surest(truth, detections)
+    if len(np.unique(surest.x + surest.width)) >= _FEWEST_BOXES:
+        _require_same_order(truth, surest, listings, where)
+    _require_same_classes(truth, surest, listings[1].name, classes, where)
+
+
+def fits_far_better(truth: TrueBoxes, other: Detections, present: Detections) -> bool:
+    return _fit(*_surest(truth, other)) >= _far_above(_fit(*_surest(truth, present)))
+
+
+def _far_above(fit: float) -> float:
+    return max(_GOOD_FIT, 1.5 * fit, fit + 0.25)
+
+
+def _surest(truth: TrueBoxes, detections: Detections) -> tuple[TrueBoxes, Detections]:
+    """Some images, each with as many of its surest detections as it has true boxes."""
     truth = truth.only(~truth.crowd)
     images = np.flatnonzero(truth.counts * detections.counts)
     images = images[:: len(images) // _IMAGES + 1]
     truth, detections = truth.take(images), detections.take(images)
     order = np.lexsort((-detections.score, detections.unit))
-    surest = detections.only(order[places_in_runs(detections.unit) < truth.counts[detections.unit]])
-    if len(np.unique(surest.x + surest.width)) >= _FEWEST_BOXES:
-        _require_same_order(truth, surest, listings, where)
-    _require_same_classes(truth, surest, listings[1].name, classes, where)
+    return truth, detections.only(order[places_in_runs(detections.unit) < truth.counts[detections.unit]])
 
 
 def _require_same_order(truth: TrueBoxes, surest: Detections, listings: tuple[Listing, Listing], where: str) -> None:
@@ -50,7 +62,7 @@ def _require_same_order(truth: TrueBoxes, surest: Detections, listings: tuple[Li
     readings = [(_fit(truth, _reread(surest, given.order, order)), given, order) for order in [*ORDERS, "yxyx"]]
     readings += [(_fit(_reread(truth, true.order, order), surest), true, order) for order in ORDERS]
     fit, listing, order = max(readings, key=lambda reading: reading[0])
-    if fit >= (far_better := max(_GOOD_FIT, 1.5 * present, present + 0.25)):
+    if fit >= _far_above(present):
         advice = f"Give `box` the order {order}." if order in ORDERS else "Swap their x and y."
         raise RefusedError(
             f"{where}: the boxes of {listing.name} are read as {ORDERS[listing.order]}, but they seem to be {order}. "
@@ -58,7 +70,7 @@ def _require_same_order(truth: TrueBoxes, surest: Detections, listings: tuple[Li
         )
     across, down = scales = _middle(truth) / _middle(surest)
     x, y, width, height = np.tile(scales, 2)[:, None] * [surest.x, surest.y, surest.width, surest.height]
-    if _fit(truth, replace(surest, x=x, y=y, width=width, height=height)) >= far_better:
+    if _fit(truth, replace(surest, x=x, y=y, width=width, height=height)) >= _far_above(present):
         raise RefusedError(
             f"{where}: the boxes of {given.name} fit those of {true.name} only when they are scaled by about "
             f"{across:.2g} across and {down:.2g} down. They seem to be for resized images, so scale them back."
@@ -80,7 +92,7 @@ def _fit(truth: TrueBoxes, detections: Detections) -> float:
     """The mean of each detection's best IoU."""
     _, detected, iou = overlapping(truth, detections, 0.01, any_class=True)
     np.maximum.at(best := np.zeros(len(detections.label)), detected, iou)
-    return float(best.mean())
+    return float(best.sum() / max(len(best), 1))
 
 
 def _require_same_classes(

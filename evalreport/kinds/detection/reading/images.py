@@ -24,6 +24,7 @@ from evalreport.kinds.matching.classes import settle_classes
 
 Some = TypeVar("Some", bound=Boxes)
 _TRUTH, _PICTURE = "true boxes", "image file"
+_PEEKED = 100
 
 
 def image_table(sources: Sources) -> UnitTable:
@@ -37,7 +38,7 @@ def image_table(sources: Sources) -> UnitTable:
         warnings.append(f"`classes` leaves out {counted(left_out, 'true box', 'true boxes')} of other classes.")
     columns, specs = {_TRUTH: truth.as_lists()}, {}
     for name, entry, listing in models:
-        detections = joiner.detections(entry, listing)
+        detections = joiner.detections(entry, listing, truth)
         fit.require_fit(truth, detections, (annotations.boxes, listing), joiner.classes, sources.where(model=entry))
         bare = int(np.count_nonzero(truth.counts * (detections.counts == 0)))
         if len(detections.label) and 2 * bare > np.count_nonzero(truth.counts) and not spec.filter:
@@ -93,12 +94,12 @@ class _Joiner:
     def truth(self) -> TrueBoxes:
         listing, sizes = self.annotations.boxes, self.annotations.sizes
         crowd = np.zeros(len(listing.label.codes), bool) if listing.crowd is None else listing.crowd
-        truth = self._boxes(TrueBoxes, None, listing, crowd)
+        truth = self._boxes(TrueBoxes, None, listing, crowd, by_file=False)
         if sizes is not None and not listing.is_yolo:
             fit.require_inside(truth, listing, sizes[:, self.order], self.sources.where())
         return truth
 
-    def detections(self, entry: str, listing: Listing) -> Detections:
+    def detections(self, entry: str, listing: Listing, truth: TrueBoxes) -> Detections:
         true, scales = self.annotations.boxes, listing.is_yolo or self.annotations.boxes.is_yolo
         if listing.is_relative != true.is_relative and not (scales and self.annotations.sizes is not None):
             relative, pixels = (listing, true) if listing.is_relative else (true, listing)
@@ -119,10 +120,16 @@ class _Joiner:
                 f"{self.sources.where(model=entry)}: {listing.name} has the classes {listed(theirs, 3)}, but "
                 f"{true.name} has {listed(ours, 3)}. Name the numbers with the model's `class_names`, or with `labels`."
             )
-        return self._boxes(Detections, entry, listing, listing.score)
+        # 7.jpg need not have the id 7. YOLO's folders go by file, and so does Ultralytics in its COCO results.
+        found = self._boxes(Detections, entry, listing, listing.score, by_file=listing.is_yolo)
+        pairs = zip(self.annotations.file_names[:_PEEKED], self.annotations.keys, strict=False)
+        if not listing.is_yolo and any((stem := _stem(file)).isdecimal() and stem != key for file, key in pairs):
+            other = self._boxes(Detections, entry, listing, listing.score, by_file=True)
+            return other if fit.fits_far_better(truth, other, found) else found
+        return found
 
-    def _boxes(self, kind: type[Some], entry: str | None, listing: Listing, last: Any) -> Some:
-        image, sizes, xywh = self._images(entry, listing), self.annotations.sizes, listing.xywh
+    def _boxes(self, kind: type[Some], entry: str | None, listing: Listing, last: Any, by_file: bool) -> Some:
+        image, sizes, xywh = self._images(entry, listing, by_file), self.annotations.sizes, listing.xywh
         places = {name: place for place, name in enumerate(self.classes)}
         names = self._class_names(entry, listing)
         label = np.array([places.get(names.get(one, ""), -1) for one in listing.label.values], np.int32)
@@ -137,12 +144,11 @@ class _Joiner:
         columns: list[Any] = [label, *xywh, area, last]
         return kind(len(places), counts, *(column[kept] for column in columns))
 
-    def _images(self, entry: str | None, listing: Listing) -> Ints:
+    def _images(self, entry: str | None, listing: Listing, by_file: bool) -> Ints:
         """Each box's place among the sorted images. A model may name them by id or by file."""
         named, best = listing.image.counts.keys(), dict[str, int]()
         ids, files = self.annotations.keys, self.annotations.file_names
-        # YOLO's files are named after the pictures, and 7.jpg need not have the id 7.
-        for known in filter(any, (files, ids) if entry and listing.is_yolo else (ids, files)):
+        for known in filter(any, (files, ids) if by_file else (ids, files)):
             for ours, theirs in _SPELLINGS:
                 places = {ours(known[at]): place for place, at in enumerate(self.order.tolist())}
                 found = {name: places[spelt] for name in named if (spelt := theirs(name)) in places}

@@ -18,7 +18,7 @@ from evalreport.feeds.cells import Cells
 from evalreport.kinds.matching.classes import settle_classes
 from evalreport.kinds.spans.keys import OFFSETS
 from evalreport.kinds.spans.reading.offsets import spans_in
-from evalreport.kinds.spans.reading.tags import SKIPPED, UNKNOWN, Tags, are_tags, parse_tag, split_lists
+from evalreport.kinds.spans.reading.tags import SKIPPED, UNKNOWN, UNTYPED, Tags, are_tags, parse_tag, split_lists
 from evalreport.kinds.spans.spans import Spans
 
 _NESTED = r"""^(?:[\[(]\s*[\[({]|\{\s*["'][^"']*["']\s*:)"""
@@ -98,7 +98,10 @@ def settle(parts: Iterable[tuple[Cells, Sequence[Cells]]]) -> Mapping[str, Any]:
             )
     found = {name for counts in classes.values() for name in counts}
     details = {"scheme": scheme, "schemes": schemes}
-    return {"classes": settle_classes(where, None if _numbered(truth) else declared, found), "details": details}
+    return {
+        "classes": settle_classes(where, None if _numbered(truth) else declared, found) or (UNTYPED,),
+        "details": details,
+    }
 
 
 def _other_names(given: Counter[str], true: Counter[str]) -> dict[str, str]:
