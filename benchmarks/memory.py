@@ -1,6 +1,7 @@
 """Peak memory of whole commands on data that is far larger than `engine.memory`. Run `python -m benchmarks.memory`."""
 
 import argparse
+import re
 import sys
 import tempfile
 from pathlib import Path
@@ -20,7 +21,7 @@ def measure(job: Job, rows: int, limit: int) -> tuple[float, str]:
         if ran.refusal:
             if "engine.memory" not in ran.refusal:
                 raise AssertionError(ran.refusal)
-            return ran.megabytes, "Refused: " + " ".join(ran.refusal.split()).rpartition("job.yaml")[2]
+            return ran.megabytes, "Refused: " + re.sub(r".*job.yaml\S* ", "", " ".join(ran.refusal.split()))
         [task] = evalreport.read_results(Path(name, "job")).tasks
         return ran.megabytes, f"{task.rows:,} {task.units} in {ran.seconds:.0f} s"
 

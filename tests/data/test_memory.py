@@ -138,8 +138,10 @@ def test_a_small_file_is_sized_by_what_it_takes_once_decoded(tmp_path, make):
     columns, keys, model = make(np.arange(2000))
     pl.DataFrame(columns).write_parquet(path := tmp_path / "d.parquet")
     assert path.stat().st_size < 100_000
-    found = fed(tmp_path, path.name, {"target": "y", **keys}, {"m": model}, resources=replace(ROOMY, memory=10**7))
-    assert found.count >= 4
+    arguments, resources = (tmp_path, path.name, {"target": "y", **keys}, {"m": model}), replace(ROOMY, memory=10**7)
+    assert fed(*arguments, resources=resources, uncertainty=False).count >= 4
+    if make is many_labels:
+        assert holds(refusal(*arguments, resources=resources), "1,000 labels", "engine.memory", "75MB")
 
 
 def test_a_long_table_whose_rows_share_one_id_is_refused(tmp_path, small_libraries):

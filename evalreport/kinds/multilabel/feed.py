@@ -16,6 +16,8 @@ from evalreport.kinds.multilabel.reading.label_set import LabelSet, LabelTarget
 from evalreport.kinds.multilabel.reading.marks import Indicators, Marks, marks_in
 from evalreport.kinds.multilabel.reading.predicted import FittedTags, ReadyTagger
 
+_BYTES_A_LABEL = 75_000  # for its tally and its replicates
+
 
 class LabelFeeder(SupervisedFeeder[LabelTarget]):
     stratified = False
@@ -53,6 +55,11 @@ class LabelFeeder(SupervisedFeeder[LabelTarget]):
             raise RefusedError(f"{where}: no row has any label, so there is nothing to evaluate.")
         if len(labels.places) > MAX_LABELS:
             raise too_many(where, "the target and the models have")
+        if self.layout.config.uncertainty and (lack := _BYTES_A_LABEL * len(labels.places) - self.resources.room) > 0:
+            raise RefusedError(
+                f"{where}: the intervals of {counted(len(labels.places), 'label')} do not fit in `engine.memory`, "
+                f"however few the rows. Raise it to {-((self.resources.memory + lack) // -(10**6))}MB or more."
+            )
         if self.truth is None:
             return LabelTarget(tuple(labels.places), labels.declared, None)
         self._refuse_placeholders(self.truth.counts)
