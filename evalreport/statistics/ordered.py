@@ -38,10 +38,13 @@ class WeightedValues:
         keys = (bits + (1 << _DROPPED_BITS - 1) >> _DROPPED_BITS << _DROPPED_BITS) | self.bucket
         if self.weight is None:
             distinct, rows = np.unique(keys, return_counts=True)
-        else:
-            distinct, index = np.unique(keys, return_inverse=True)
-            rows = np.bincount(index, self.weight)
-        return WeightedValues((distinct & -BUCKETS).view(np.float64), rows.astype(float), distinct.astype(np.uint8))
+        else:  # in half the memory that np.unique takes, and quickly where the parts are in order
+            keys = keys[order := np.argsort(keys, kind="stable")]
+            starts = np.flatnonzero(np.append(np.ones(len(keys[:1]), bool), keys[1:] != keys[:-1]))
+            rows, distinct = np.add.reduceat(self.weight[order], starts), keys[starts]
+            del keys, order, starts
+        weight = rows.astype(float, copy=False)
+        return WeightedValues((distinct & -BUCKETS).view(np.float64), weight, distinct.astype(np.uint8))
 
 
 @dataclass(frozen=True)
