@@ -85,7 +85,7 @@ def evaluate_task(
     evaluation.shows_rows = any(one.uses_examples for one in collectors)
     counter = Counter(feed, resources, BUCKETS if config.uncertainty else 1)
     if not counter.resident:
-        refuse_what_cannot_stream(tabulator.calculator, resources.memory)
+        refuse_what_cannot_stream(tabulator.calculator, resources.room)
     own_slicings = [slicing for slicing in shown if slicing.name != FOLD_SLICING]
     whole = Study(task, task.working_models, (), own_slicings, False, None, config, resources, feed, counter, tabulator)
     studies, slice_flags = list(_studies(agenda, whole)), agenda.slice_flags if agenda else None

@@ -12,7 +12,8 @@ from evalreport.engine.counting.scopes import Scope
 from evalreport.engine.inference.estimates import Calculator
 
 _SHARE_FOR_TALLIES = 1 / 4  # the rest is for a batch, and adding two tallies
-_ALWAYS_AFFORDABLE = 256 << 20  # little more than the libraries take
+_ALWAYS_AFFORDABLE = 100_000_000  # what the lowest limit leaves
+_MOST_COPIED = 100_000_000  # while a batch is added to one tally
 _RESIDENT_BYTES = 128 << 20  # rows in memory are free to go through again, so little need be held at once
 
 
@@ -22,15 +23,17 @@ class Passes:
     bounded: bool
 
 
-def refuse_what_cannot_stream(calculator: Calculator, memory: int) -> None:
+def refuse_what_cannot_stream(calculator: Calculator, room: int) -> None:
     setup, problems = calculator.setup, Problems()
     for named in calculator.metrics:
         models = [model for model in setup.task.working_models if not named.metric.unavailable(setup.task, model)]
-        needed = sum(named.metric.statistic(setup).bounded().size(setup.task, one, setup.task.rows) for one in models)
-        if needed > max(memory, _ALWAYS_AFFORDABLE):
+        sizes = [named.metric.statistic(setup).bounded().size(setup.task, one, setup.task.rows) for one in models]
+        needed = sum(sizes) + min(2 * max(sizes, default=0), _MOST_COPIED)
+        if needed > max(room, _ALWAYS_AFFORDABLE):
             problems.add(
                 f"The metric '{named.name}' cannot be streamed within `engine.memory` on {setup.task.dataset}: it "
-                f"needs about {needed / 1e6:,.0f} MB. Raise the memory, `filter` the rows, or leave the metric out."
+                f"needs about {needed / 1e6:,.0f} MB, and the limit leaves {room / 1e6:,.0f} MB. Raise the memory, "
+                "`filter` the rows, or leave the metric out."
             )
     problems.refuse_if_any()
 
