@@ -53,6 +53,7 @@ from .metrics.estimate import Context as Context
 from .metrics.estimate import Estimate as Estimate
 from .metrics.estimate import MetricSetup as MetricSetup
 from .metrics.estimate import Stack as Stack
+from .metrics.estimate import estimate_quantile as estimate_quantile
 from .metrics.of_labels import ClassMetric as ClassMetric
 from .metrics.of_labels import ClassShare as ClassShare
 from .metrics.of_labels import ConfusionMetric as ConfusionMetric

@@ -71,12 +71,12 @@ def _front(quality: Definition, cost: Definition, entries: Sequence[Point]) -> l
 
 
 def _tradeoff(view: View, quality: Definition, cost: Definition, entries: Sequence[Point]) -> dict[str, Any]:
-    rows = [
-        view.series(
-            model, x=[x["value"]], y=[y["value"]], x_low=x["low"], x_high=x["high"], y_low=y["low"], y_high=y["high"]
-        )
-        for model, x, y in entries
-    ]
+    def placed(axis: str, row: Mapping[str, Any]) -> dict[str, Any]:
+        """A value without an interval gets a whisker of no length, since Vega warns of a layer without rows."""
+        ends = {f"{axis}_{end}": row["value" if row[end] is None else end] for end in ("low", "high")}
+        return {axis: [row["value"]], **ends}
+
+    rows = [view.series(model, **placed("x", x), **placed("y", y)) for model, x, y in entries]
     front = _front(quality, cost, entries)
     rings = [{"x": x["value"], "y": y["value"], "model": model.name} for model, x, y in front]
     title = f"{capital(quality.title)} against {cost.title}"

@@ -26,10 +26,10 @@ from evalreport import (
     UndefinedError,
     Units,
     counted,
+    estimate_quantile,
 )
 from evalreport.kinds.grades.correction import Checked, Checks, corrected_mean
 from evalreport.kinds.grades.randomness import Balanced
-from evalreport.metrics.estimate import estimate_quantile
 
 
 @dataclass(frozen=True)

@@ -7,12 +7,22 @@ from typing import Annotated, ClassVar
 import numpy as np
 from pydantic import Field
 
-from evalreport import Batch, Context, Estimate, Floats, MeanMetric, MetricSetup, Model, Ordered, OrderedValues
+from evalreport import (
+    Batch,
+    Context,
+    Estimate,
+    Floats,
+    MeanMetric,
+    MetricSetup,
+    Model,
+    Ordered,
+    OrderedValues,
+    estimate_quantile,
+)
 from evalreport.kinds.regression.metric_bases import AmountMetric, ErrorMetric
 from evalreport.kinds.regression.statistics.digest import Digest
 from evalreport.kinds.regression.statistics.rows import absolute_errors, predicted_by, truth_of
 from evalreport.kinds.regression.statistics.terms import Terms, TermSums
-from evalreport.metrics.estimate import estimate_quantile
 
 
 class MeanAbsoluteError(ErrorMetric):

@@ -91,7 +91,7 @@ class BySeries(Section):
 
     def draw(self, view: View, data: Any) -> Mapping[str, Any]:
         x, y = plots.axis("at", "Forecast, in order", {"zero": False, "nice": False}, tickMinStep=1), "value"
-        spec = plots.layered(plots.band(), *plots.lines(x, plots.axis(y, "Value", {"zero": False}), series="Line"))
+        layers = plots.lines(x, plots.axis(y, "Value", {"zero": False}), series="Line")
 
         def chart(model: Model, one: Mapping[str, Any]) -> Chart:
             steps = list(range(1, len(one["truth"]) + 1))
@@ -101,6 +101,7 @@ class BySeries(Section):
             )
             lines = [line | {"at": steps, "step": steps} for line in (truth, forecast)]
             title = f"{one['name']}: {'scaled ' * bool(view.task.details['season'])}error {format_value(one['error'])}"
+            spec = plots.layered(*[plots.band()] * bool(one["ends"]), *layers)  # Vega warns of an empty band
             return Chart(spec, title, "The truth and the forecast of one series.", {"": lines}, height=200)
 
         worst = [(model, [chart(model, one) for one in own]) for model, own in view.detailed(data["worst"])]

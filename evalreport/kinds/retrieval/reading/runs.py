@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from evalreport.common.errors import RefusedError, no_effect
-from evalreport.common.phrases import listed
+from evalreport.common.phrases import listed, setting
 from evalreport.config.schema import ModelSpec
 from evalreport.data.tables import Table
 from evalreport.kinds.retrieval.keys import RunKeys
@@ -33,7 +33,8 @@ class Run:
         if spec.prediction and spec.score:
             raise RefusedError(f"{self.where}: a retriever takes `prediction` or `score`, not both.")
         if (spec.score or "").lower() in _PLACES:
-            raise RefusedError(f"{self.where}: the highest `score` comes first, so write `rank: {spec.score}` instead.")
+            as_rank = setting("rank", spec.score)
+            raise RefusedError(f"{self.where}: the highest `score` comes first, so write {as_rank} instead.")
         self.origin = self._of_file() or self._of_table()
         paths = judged.sources.config.hide_secrets(", ".join(spec.path))
         self.source = " of ".join(filter(None, [self.columns and f"column '{self._named}'", paths]))
