@@ -4,6 +4,7 @@ import pytest
 from sklearn.metrics import brier_score_loss, log_loss, roc_auc_score
 
 from evalreport import evaluate
+from evalreport.data.chunks.packed import UnpackingError, unpack
 from tests.data.feeding import csv, fed, holds, refusal
 
 SCORE = "{m: {score: s}}"
@@ -161,3 +162,9 @@ def test_a_model_of_one_class_against_the_rest_may_speak_of_the_rest(tmp_path):
     assert found.batch.predictions["m"].negative_scores.tolist() == [0.25, 0.625, 1]
     assert "`labels: {1: a, 0: rest}`" in refusal(tmp_path, rows, keys)
     assert fed(tmp_path, rows, keys | {"labels": {1: "a", 0: "rest"}}).labels() == found.truth
+
+
+@pytest.mark.parametrize("cell", [{"a": {"x": 1.0, "y": 2.0}, "b": 1.0}, {"a": [1.0]}, [{"k": "a", "v": {"x": 1.0}}]])
+def test_nested_values_are_no_scores(cell):
+    with pytest.raises(UnpackingError, match="class"):
+        unpack(pl.Series([cell, cell]))

@@ -111,6 +111,8 @@ def _unpack(cells: pl.Series) -> Packed:
         fields = cells.struct.unnest()
         if {"type", "values"} <= set(fields.columns) <= _SPARK_FIELDS:
             return _spark_vectors(fields)
+        if any(field.dtype.is_nested() for field in fields):
+            return _row_by_row(cells)
         return Packed(fields.columns, True, np.array([field.cast(pl.Float64).to_numpy() for field in fields]))
     if isinstance(dtype, pl.Map):
         return _pairs(cells.map.entries())
@@ -171,7 +173,7 @@ def _blank(keys: int, rows: int) -> Floats:
 def _pairs(lists: pl.Series) -> Packed:
     """Lists of a class and its score, such as [{"label": "cat", "score": 0.9}]."""
     fields = _items(lists).struct.unnest().get_columns()
-    if len(fields) != 2:
+    if len(fields) != 2 or any(field.dtype.is_nested() for field in fields):
         raise UnpackingError("holds lists of records, where each record should have just a class and its score")
     keys, values = sorted(fields, key=lambda field: field.dtype.is_float())
     keys = keys.cast(pl.String).fill_null("")
