@@ -154,6 +154,7 @@ def test_a_boosters_one_is_a_positive_class_that_also_sorts_last(tmp_path, names
     table = ROWS.assign(y=np.array(names)[TARGETS["two"]]).to_csv(index=False)
     found = fed(tmp_path, table, {"target": "y", **keys}, save(model, tmp_path / "m.json"))
     assert found.labels() == np.array(names)[model.predict(ROWS)].tolist()
+    assert f"1 means '{names[1]}'" in found.model().note and "only 0 and 1" not in found.warnings
 
 
 @pytest.mark.parametrize("loss", ["Poisson", "Tweedie:variance_power=1.5"])

@@ -55,6 +55,7 @@ class SavedClassifier:
         self._names: dict[str | None, str] = {}
         self._scored: tuple[str, ...] = ()
         self._scale: Scale = "none"
+        self._note = saved.model.note
 
     def add_needs(self, needs: RowRequirements) -> RowRequirements:
         return self.runner.add_needs(needs)
@@ -88,7 +89,7 @@ class SavedClassifier:
         if threshold is not None:
             classes.require_positive(self.saved.where, "threshold")
         scale = self._scale if self._scored else "none"
-        model = self.saved.model.model_copy(update={"scores": scale, "threshold": threshold})
+        model = self.saved.model.model_copy(update={"scores": scale, "threshold": threshold, "note": self._note})
         self._names = classes.admitting(self._names, self.dataset.vocabulary)
         model = with_invalid(model, rows, self._names, partial(_answers, self.runner))
         predictor = SavedPredictor(self.runner, self._names, self._scored, classes, model)
@@ -102,7 +103,7 @@ class SavedClassifier:
             return None
         labels, positive = sorted(self._scored, key=lambda label: int(unified(label))), vocabulary.positive
         if positive and len(true) > len(labels) == 2:
-            self._warn(f"knows only 0 and 1, so 1 is taken to mean '{positive}'.")
+            self._note = f"It knows only 0 and 1, and 1 means '{positive}'."
             return {labels[0]: min(true - {positive}), labels[1]: positive}
         if output.from_one_score and len(true) > 2:
             raise ValueError(f"it gives one score for each row, and the target has {len(true)} classes")
@@ -114,11 +115,11 @@ class SavedClassifier:
         if output.from_one_score and positive and len(known | {positive}) == 2:
             return {labels[0]: min(known - {positive}), labels[1]: positive}
         if len(vocabulary.declared) == len(labels):
-            self._warn(f"numbers its classes from 0, so they are taken to be {listed(vocabulary.declared)}, in order.")
+            self._note = f"It numbers its classes from 0. They are {listed(vocabulary.declared)}, in that order."
             return dict(zip(labels, vocabulary.declared, strict=True))
         if positive and len(known) == len(labels) == 2 and positive == max(known, key=natural_order):
             # Whether it was trained on sorted codes or on "is positive", 1 is the same class.
-            self._warn(f"knows only 0 and 1, so 1 is taken to mean '{positive}'.")
+            self._note = f"It knows only 0 and 1, and 1 means '{positive}'."
             return {labels[0]: min(known - {positive}), labels[1]: positive}
         if output.from_one_score and len(known) == 2:
             raise RefusedError(
@@ -146,11 +147,10 @@ class SavedClassifier:
             fits = len(set(order)) == len(order) == width and all(order[at] == label for at, label in seen.items())
             if fits and _rank_like_labels(output, output.scores, order):
                 return tuple(order)
-        self._warn("gives scores that cannot be matched to classes, so only its labels are used.")
+        self.dataset.warnings.append(
+            f"model '{self.name}' gives scores that cannot be matched to classes, so only its labels are used."
+        )
         return ()
-
-    def _warn(self, predicate: str) -> None:
-        self.dataset.warnings.append(f"model '{self.name}' {predicate}")
 
 
 def _expected(dataset: Dataset) -> Expected:
