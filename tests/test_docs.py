@@ -10,11 +10,13 @@ import tomllib
 from dataclasses import MISSING
 from pathlib import Path
 from typing import NamedTuple
+from unittest.mock import Mock
 
 import pytest
 import yaml
 
 import evalreport
+from evalreport import testing
 from evalreport.common import plugins
 from evalreport.common.errors import Problems
 from evalreport.config import load_config
@@ -79,8 +81,16 @@ def test_a_config_runs(block, tmp_path):
 def test_code_runs(block, tmp_path, monkeypatch):
     write_files(block.page, tmp_path)
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(testing, "check_metric", check := Mock(wraps=testing.check_metric))
+    names = {"__name__": "example"}
     with plugins.imported(sorted(tmp_path.glob("*.py"))):  # so that their metrics do not outlive the test
-        exec(compile("\n" * block.line + block.text, block.page, "exec"), {"__name__": "example"})
+        exec(compile("\n" * block.line + block.text, block.page, "exec"), names)
+    if (results := names.get("results")) is None:  # an example either evaluates or checks the metrics that it imports
+        imported = {one for one in names.values() if isinstance(one, type)}
+        assert imported and {call.args[0] for call in check.call_args_list} == imported
+    else:
+        assert results.status == "passed", results.failures
+        assert set(results.metrics.drop_nulls("value")["model"]) == {model.name for model in results.tasks[0].models}
 
 
 @each_block(lambda block: block.language == "yaml" and not block.title)
@@ -156,7 +166,7 @@ def reference_rows(first_column):
 
 
 def names_in(cell):
-    return re.findall(r"`([\w-]+)`", cell)
+    return re.findall(r"`([\w+-]+)`", cell)
 
 
 def test_the_reference_lists_each_metric_with_its_kind():

@@ -139,8 +139,8 @@ def resolve_metric(written: Any, known: Sequence[Named], kind: Kind | None = Non
 
 
 def _split_k(name: str) -> tuple[str, dict[str, Any]]:
-    """`ndcg@10` is short for the metric `ndcg` with the option `k`. trec_eval writes `P_10` or `P.10`."""
-    cut = re.fullmatch(r"(\w+?)(?:_at_|[_.])([0-9]+)", name)
+    """`ndcg@10` is short for the metric `ndcg` with the option `k`. So are the forms `P_10`, `P.10` and `pass^5`."""
+    cut = re.fullmatch(r"(\w+?\^?)(?:_at_|[_.]|(?<=\^))([0-9]+)", name)
     if cut and not METRICS.knows(name) and METRICS.knows(cut[1]) and any(m.named_at_k for m in METRICS.named(cut[1])):
         return cut[1], {"k": int(cut[2])}
     base, at, k = (part.strip() for part in name.partition("@"))

@@ -5,7 +5,7 @@ import random
 import jiwer
 import polars as pl
 import pytest
-from sacrebleu import corpus_bleu
+from sacrebleu import corpus_bleu, corpus_chrf
 
 import evalreport
 from evalreport import RefusedError
@@ -230,3 +230,14 @@ def test_references_in_a_list_without_quotes_are_refused(run, cell):
     with pytest.raises(RefusedError, match=r"line 1.*without quotes.*`extract"):
         run(files, TEXT, REPLY)
     assert values(run(files, TEXT | {"extract": r"\[(.*)\]"}, REPLY, ["wer"])) == {"wer": 1 / 3}
+
+
+@pytest.mark.parametrize("text", ['{"q2": "b", "q1": "x"}', '{\n "q2": "b",\n "q1": "x"\n}'])
+def test_squads_predictions_are_a_models_file(run, text):
+    files, model = {"d.csv": "id,y\nq1,c\nq2,b\n", "p.json": text}, REPLY["m"] | {"path": "p.json"}
+    assert values(run(files, TEXT | {"id": "id"}, {"m": model}, ["exact_match"])) == {"exact_match": 0.5}
+
+
+def test_chrf_with_words_has_its_usual_name(run):
+    found = values(run({"d.csv": "y,reply\nthe cat sat,a cat sat\n"}, TEXT, REPLY, ["chrf++"]))
+    assert found == {"chrf++": pytest.approx(corpus_chrf(["a cat sat"], [["the cat sat"]], word_order=2).score)}

@@ -24,6 +24,8 @@ def find_table(document: Any, request: Request) -> JsonTable:
     """The table that `read.rows` names, or else the only one with the most of the config's columns."""
     if path := request.read.rows:
         found = list(_layouts(_follow(document, path, request.name), path, as_objects=True))
+    elif answers := answers_by_id(document, request):
+        return answers
     else:
         found = [*_layouts(document, "", as_objects=True), *_inside(document, "", _DEEPEST)]
     if not found:
@@ -37,6 +39,16 @@ def find_table(document: Any, request: Request) -> JsonTable:
     if len(paths := dict.fromkeys(table.path for table in best)) > 1:
         raise SeveralTablesError(f"{request.name} has several lists that could be the rows", "rows", list(paths))
     return best[0]
+
+
+def answers_by_id(document: Any, request: Request) -> JsonTable | None:
+    """SQuAD's predictions, `{id: answer}`. They have no names, so they take the two that the config asks for."""
+    names = sorted(set(request.wanted), key=lambda name: not name.lower().endswith("id"))
+    if [name.lower().endswith("id") for name in names] != [True, False] or not isinstance(document, dict):
+        return None
+    if set(map(type, document.values())) != {str} or set(map(fold, names)) & set(map(fold, document)):
+        return None
+    return JsonTable("", names, len(document), lambda key: list(document if key == names[0] else document.values()))
 
 
 def keys_of(records: Sequence[dict[str, Any]]) -> list[str]:

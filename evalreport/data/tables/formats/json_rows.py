@@ -8,7 +8,7 @@ import polars as pl
 
 from evalreport.common.errors import RefusedError
 from evalreport.data.tables.cells.nested import parse_json
-from evalreport.data.tables.formats.json_layouts import find_table, keys_of
+from evalreport.data.tables.formats.json_layouts import answers_by_id, find_table, keys_of
 from evalreport.data.tables.names import Names
 from evalreport.data.tables.reader import PLACE, FileFormat, Reader, Request, by_position, placed, trimmed
 from evalreport.data.tables.text.blocks import Text, estimate_lines, open_text
@@ -35,6 +35,8 @@ class Json(FileFormat):
                 raise RefusedError(f"{self.name} is empty: it has no rows.")
             start += text.rest_of_line(LARGEST_DOCUMENT) if start.lstrip().startswith("{") else ""
             self.streams = _holds_lines(start, ".json" not in request.file.path.suffixes)
+            if self.streams and ".json" in request.file.path.suffixes and "\n" not in start.strip():
+                self.streams = not answers_by_id(self._records(start, 0)[0], request)
             if self.streams:
                 self.unit = "line"
                 text.check_length(len(start) - start.rfind("\n", 0, -1))

@@ -131,6 +131,7 @@ class PassAllK(ChanceAtK):
     """The chance that all of k attempts at a problem pass. It shows how far a model can be relied on."""
 
     name = "pass_all"
+    synonyms = ("pass^",)
     display_name = "pass all"
     formula = "mean over problems of C(passed, k) / C(samples, k)"
 

@@ -92,3 +92,12 @@ class Chrf(TextMetric):
                 np.divide(matches, one).sum(-1, where=usable) / usable.sum(-1) for one in (replied, wanted)
             )
             return np.where(recall > 0, 100 * ((1 + factor) * precision * recall / (factor * precision + recall)), 0)
+
+
+class ChrfWithWords(Chrf):
+    """chrF that also counts words and pairs of words."""
+
+    name = "chrf++"
+    display_name = "chrF++"
+
+    word_order: Annotated[int, Field(ge=0, le=4)] = 2
