@@ -95,6 +95,8 @@ class Estimate:
     """By class, a bias that is known without resampling. The interval reaches that much lower."""
     population: Population | None = None
     """The units that it was computed from, if they are fewer than the rows. They set its degrees of freedom."""
+    is_share: bool = False
+    """Whether the data keeps it between 0 and 1, whatever the metric's bounds, as yes-or-no grades do a mean."""
 
     @classmethod
     def overall(cls, value: float, replicates: Floats | None = None, note: str | None = None) -> "Estimate":

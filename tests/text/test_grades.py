@@ -197,3 +197,15 @@ def test_samples_and_checks_may_lie_in_any_chunk_of_a_stream(tmp_path, monkeypat
     ]
     for field in ("value", "low"):
         assert values(spread, field) == pytest.approx(values(alone, field))
+
+
+def test_all_of_k_attempts_may_be_written_with_a_caret(run):
+    results = run({"d.jsonl": [{"passed": [1, 1, 0]}, {"passed": [1, 1, 1]}]}, {}, PASSED, ["pass^2"])
+    assert values(results) == {"pass_all@2": pytest.approx(2 / 3)}
+
+
+def test_two_shares_of_right_answers_differ_by_at_most_one(run):
+    models = {name: {"measures": {"right": name, "cost": f"{name}_cost"}} for name in "ab"}
+    results = run({"d.csv": "a,b,a_cost,b_cost\n" + "0,1,0,1\n" * 7 + "1,1,0.5,0.5\n"}, {}, models)
+    highs = dict(results.comparisons.select("metric", pl.max_horizontal("high", -pl.col("low"))).rows())
+    assert highs["mean_right"] == 1 < highs["mean_cost"]

@@ -127,9 +127,10 @@ def differences(
                     column = first + int(np.searchsorted(model.classes, index))
                     columns[1:, column], methods[column] = textbook[:3], textbook.method
             first += len(model.classes)
-        (difference, low, high, p), width = columns, bounds[1] - bounds[0]
-        low, high = np.minimum(np.maximum(low, -width), difference), np.maximum(np.minimum(high, width), difference)
         places = np.repeat(np.arange(start, start + len(some)), [len(pair.model.classes) for pair in some])
+        are_shares = np.array([pair.model.is_share and pair.reference.is_share for pair in some])
+        (difference, low, high, p), width = columns, np.where(are_shares[places - start], 1, bounds[1] - bounds[0])
+        low, high = np.minimum(np.maximum(low, -width), difference), np.maximum(np.minimum(high, width), difference)
         yield Differences(
             places, np.concatenate([pair.model.classes for pair in some]), difference, low, high, p, methods
         )

@@ -77,7 +77,8 @@ class Retuning:
                 support = Evidence(task, population).support(named.metric, ours.classes, *(one.name for one in pair))
                 support = replace(support, inflation=support.inflation * _SEARCH_INFLATION)
                 level, seed = tabulator.level or 0.95, self._calculator.setup.seed
-                [found] = differences([Pair(ours, theirs, support)], level=level, bounds=(-np.inf, np.inf), seed=seed)
+                bounds = self._named.metric.bounds
+                [found] = differences([Pair(ours, theirs, support)], level=level, bounds=bounds, seed=seed)
                 lead = (float(part[0]) for part in (found.difference, found.low, found.high, found.p))
                 self._finding = _in_words(self._named.title, pair[0].name, pair[1].name, level, *lead)
 

@@ -73,11 +73,9 @@ class Mean(MeanOfMeasure):
         return Checked(self.of, self.corrected_by) if self.corrected_by else super().statistic(setup)
 
     def estimate_stack(self, stack: Stack) -> list[Estimate]:
-        return (
-            [*map(self._corrected, stack.tallies, stack.contexts)]
-            if self.corrected_by
-            else super().estimate_stack(stack)
-        )
+        tallies = stack.tallies
+        found = map(self._corrected, tallies, stack.contexts) if self.corrected_by else super().estimate_stack(stack)
+        return [replace(one, is_share=bool(tally.is_yes_or_no)) for one, tally in zip(found, tallies, strict=True)]
 
     def _corrected(self, tally: Checks, context: Context) -> Estimate:
         if not (checked := tally.checked.counted_rows):
