@@ -51,7 +51,7 @@ def _settings_in(node):
 
 def test_every_setting_in_a_message_can_be_pasted():
     """Users' text has to go through `setting`, and the rest has to be YAML with keys that exist."""
-    our_own = re.compile(r"<(kind|(kind|self)\.name|DEFAULT_KIND|named\.metric\.kind|layout\.spec\.task|order|line)>")
+    our_own = re.compile(r"<(kind|(kind|self)\.name|DEFAULT_KIND|layout\.spec\.task|order|line|code)>")
     schema, found = json.dumps(json_schema()), set()
     options = {option for metric in METRICS.classes() for option in metric.defaults()}
     for file in Path(evalreport.__file__).parent.rglob("*.py"):
