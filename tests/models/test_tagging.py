@@ -47,7 +47,7 @@ def test_saved_models_stream_and_take_thresholds(tmp_path, name, wrapper):
     joblib.dump(model, tmp_path / "m.joblib")
     (tmp_path / "m.onnx").write_bytes(to_onnx(model, X[:1], options={"zipmap": False}).SerializeToString())
     models = {"m": {"load": name, "trust": True}, "eager": {"load": name, "trust": True, "threshold": {"idea": 0.3}}}
-    found = fed(tmp_path, ROWS, KEYS, models, resources=CRAMPED)
+    found = fed(tmp_path, ROWS, KEYS, models, resources=CRAMPED, uncertainty=False)
     assert found.count > 1
     assert np.allclose(found.scores(), scores, atol=1e-5)
     assert np.array_equal(found.batch.predictions["m"].values, model.predict(X))

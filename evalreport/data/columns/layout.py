@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any
 
 from evalreport.common.errors import RefusedError
@@ -112,6 +111,9 @@ class Layout:
     model_fields: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     """Likewise, by model, those of `Model`."""
 
+    _samples: dict[object, Chunk | None] = field(default_factory=dict, compare=False, repr=False)
+    """Several kinds look at the same first rows."""
+
     @property
     def table(self) -> Table:
         return self.tables[0]
@@ -133,18 +135,22 @@ class Layout:
     def truth_columns(self) -> tuple[Column, ...]:
         return (*filter(None, [self.target]), *self.targets.values(), *self.of_kind.holding())
 
-    @cached_property
+    @property
     def target_sample(self) -> Chunk | None:
         """The target's first rows that are not all empty, if there are any."""
         return self.sample_of(self.target) if self.target else None
 
     def sample_of(self, column: Column) -> Chunk | None:
         table = self.tables[column.source]
-        with suppress(RefusedError):  # reading all the rows will meet the same fault, and report it
-            for read in table.chunks([column.name], _SAMPLE_ROWS):
-                if (frame := read()).to_series().count():
-                    return Chunk([Block(table, frame)] * (column.source + 1), [None] * (column.source + 1))
-        return None
+        if (key := (table, column.source, column.name)) not in self._samples:
+            self._samples[key] = None
+            with suppress(RefusedError):  # reading all the rows will meet the same fault, and report it
+                frames = (read() for read in table.chunks([column.name], _SAMPLE_ROWS))
+                if (frame := next((one for one in frames if one.to_series().count()), None)) is not None:
+                    self._samples[key] = Chunk(
+                        [Block(table, frame)] * (column.source + 1), [None] * (column.source + 1)
+                    )
+        return self._samples[key]
 
     def where(self, *keys: str | int) -> str:
         return self.config.where("datasets", self.name, *keys)

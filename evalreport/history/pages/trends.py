@@ -166,6 +166,7 @@ class Trends:
             line,
             self._values(x, y),
             self._links(dots),
+            recurs=False,
         )
 
     def _values(self, x: dict[str, Any], y: dict[str, Any]) -> dict[str, Any]:

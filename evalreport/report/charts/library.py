@@ -29,8 +29,9 @@ def chart_library() -> str:
 class Layers:
     """An altair `LayerChart` that is built only when its spec is new, since importing altair is slow."""
 
-    def __init__(self, layers: Sequence[dict[str, Any]]) -> None:
-        self._layers = layers
+    def __init__(self, layers: Sequence[dict[str, Any]], recurs: bool = True) -> None:
+        """A spec that never `recurs`, as one that holds the times of runs, is put into an empty chart's."""
+        self._layers, self._recurs = layers, recurs
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
@@ -49,6 +50,8 @@ class Layers:
     def to_dict(self, validate: bool = True) -> Any:
         if validate:
             return self.built().to_dict()
+        if not self._recurs:
+            return Layers([]).to_dict(validate=False) | {"layer": list(self._layers)}
         key = hashlib.sha256(repr([_altair_version(), self._layers]).encode()).hexdigest()
         # Specs share 4,096 files, so that the folder cannot grow without end.
         return json.loads(_kept(f"charts/{key[:3]}", key, lambda: json.dumps(self.built().to_dict(validate=False))))

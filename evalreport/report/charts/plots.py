@@ -31,8 +31,8 @@ def layer(mark: dict[str, Any], data: str | Sequence[dict[str, Any]] = "rows", *
     return {"mark": mark, "data": source, "encoding": encoding}
 
 
-def layered(*layers: dict[str, Any]) -> Layers:
-    return Layers(layers)
+def layered(*layers: dict[str, Any], recurs: bool = True) -> Layers:
+    return Layers(layers, recurs)
 
 
 def lines(
