@@ -32,7 +32,7 @@ def registered_kinds() -> list[Any]:
 
 
 def instance_of(kind: type) -> Any:
-    return _instances.setdefault(kind, kind())
+    return _instances[kind] if kind in _instances else _instances.setdefault(kind, kind())
 
 
 def packages_of_kinds(part: str, kinds: Iterable[str] = BUILT_IN_KINDS) -> list[str]:
