@@ -6,7 +6,7 @@ import pkgutil
 import sys
 from collections.abc import Callable, Collection
 from contextlib import ExitStack, suppress
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -33,6 +33,7 @@ class Code:
     def is_scikit_learn(self) -> bool:
         return all(home.__name__.startswith("sklearn.") for home in self.homes)
 
+    @cached_property
     def identity(self) -> str:
         versions = [getattr(sys.modules[_package(home)], "__version__", None) for home in self.homes]
         files = [_file(module) for module in [*self.homes, *self.own]]
@@ -102,7 +103,7 @@ def function_identity(config: Config, name: str) -> str:
     )
     ignored = _empty_at_first(home)
     held = [_checksum(value) for key, value in sorted(vars(home).items()) if key[:2] != "__" and key not in ignored]
-    return digest([path, Code(modules=[home]).identity(), held, config.expand(spec.version or "")])
+    return digest([path, Code(modules=[home]).identity, held, config.expand(spec.version or "")])
 
 
 @cache

@@ -5,8 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from evalreport.config.schema import Config
 from evalreport.core.task import Model
-from evalreport.models.fitting.jobs import Outcome
-from evalreport.models.fitting.running import CRASHED
+from evalreport.models.fitting.jobs import CRASHED, Outcome
 
 _LONGEST = 500
 _NEVER_QUOTE_ROWS = ("ConvergenceWarning", "InvalidParameterError", "FutureWarning", CRASHED)

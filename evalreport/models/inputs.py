@@ -1,10 +1,13 @@
-"""The columns that a model receives as they are, with text as text."""
+"""The columns that a model receives unencoded, and the forms in which other libraries take them."""
 
-from collections.abc import Callable, Mapping, Sequence
+import importlib.util
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from evalreport.common.errors import RefusedError
 from evalreport.data.chunks.chunk import Chunk, Column
@@ -33,50 +36,42 @@ def input_column(layout: Layout, model: str) -> Column | None:
 class InputColumns:
     readings: Mapping[Column, Reading]
     """In the model's order."""
-    accepts_missing: bool
-    filled: frozenset[Column] = frozenset()
-    """The columns whose missing values it fills in, where it does not accept them in all."""
+    optional: Collection[Column]
+    """Those in which the model accepts a missing number."""
 
-    @staticmethod
-    def for_estimator(
-        sample: Chunk, columns: Sequence[Column], wants_number: Callable[[int], bool | None], accepts_missing: bool
-    ) -> "InputColumns":
-        """`wants_number` answers for each position, or gives None to let the values decide."""
-        readings = {column: _reading(sample, column, wants_number(place)) for place, column in enumerate(columns)}
-        return InputColumns(readings, accepts_missing)
-
-    @staticmethod
-    def for_function(sample: Chunk, columns: Sequence[Column]) -> "InputColumns":
-        return InputColumns({column: _reading_for_function(sample, column) for column in columns}, True)
+    @property
+    def accepts_missing(self) -> bool:
+        return self.readings.keys() <= set(self.optional)
 
     def add_needs(self, needs: RowRequirements) -> RowRequirements:
         numbers = [column for column, reading in self.readings.items() if reading == "numbers"]
         needs = replace(needs, unparsed=(*needs.unparsed, *self.readings))
-        optional = [column for column in numbers if self.accepts_missing or column in self.filled]
-        return needs.with_numbers(optional, required=False).with_numbers(one for one in numbers if one not in optional)
+        needs = needs.with_numbers((one for one in numbers if one in self.optional), required=False)
+        return needs.with_numbers(one for one in numbers if one not in self.optional)
 
     def frame(self, chunk: Chunk) -> pl.DataFrame:
         return pl.DataFrame([_read(chunk, *pair).alias(pair[0].called) for pair in self.readings.items()])
 
 
-def _reading(sample: Chunk, column: Column, wants_number: bool | None) -> Reading:
+def reading_for_estimator(sample: Chunk, column: Column, wants_number: bool | None) -> Reading:
+    """Where `wants_number` is None, the values decide."""
     if width := list_width(sample.cells(column)):
         return width
     typed = sample.typed(column)
     if typed.dtype == pl.Boolean and wants_number is not False:
         return "booleans"
-    if wants_number or (wants_number is None and (typed.dtype.is_numeric() or not typed.count())):
+    if wants_number is not None:
+        return "numbers" if wants_number else "text"
+    if typed.dtype.is_numeric() or not typed.count():
         return "numbers"
-    if wants_number is None:
-        refuse_spoilt_numbers(sample, column)
-    return "unchanged" if wants_number is None and typed.dtype.is_temporal() else "text"
+    refuse_spoilt_numbers(sample, column)
+    return "unchanged" if typed.dtype.is_temporal() else "text"
 
 
-def _reading_for_function(sample: Chunk, column: Column) -> Reading:
-    dtype = sample.cells(column).dtype
-    if dtype in (pl.String, pl.Categorical, pl.Enum):
-        return "text" if sample.typed(column).dtype in (pl.String, pl.Categorical, pl.Enum) else "typed"
-    return "unchanged"
+def reading_for_function(sample: Chunk, column: Column) -> Reading:
+    if sample.cells(column).dtype not in (pl.String, pl.Categorical, pl.Enum):
+        return "unchanged"
+    return "text" if sample.typed(column).dtype in (pl.String, pl.Categorical, pl.Enum) else "typed"
 
 
 def _read(chunk: Chunk, column: Column, reading: Reading) -> pl.Series:
@@ -94,3 +89,42 @@ def _read(chunk: Chunk, column: Column, reading: Reading) -> pl.Series:
         case "unchanged":
             return chunk.cells(column)
     return reading(chunk, column)
+
+
+def as_matrix(frame: pl.DataFrame) -> NDArray[Any]:
+    """Rows by columns. A column of lists becomes one column for each place."""
+    if not any(dtype.is_nested() for dtype in frame.dtypes):
+        return frame.to_numpy()
+    return np.column_stack([_spread(series) if series.dtype.is_nested() else series.to_numpy() for series in frame])
+
+
+def _spread(lists: pl.Series) -> NDArray[Any]:
+    return lists.list.to_array(len(lists[0])).to_numpy()
+
+
+def as_column(series: pl.Series) -> NDArray[Any]:
+    """One column alone. Missing text is empty, since no vectorizer takes anything else."""
+    if series.dtype.is_nested():
+        return _spread(series)
+    return (series.fill_null("") if series.dtype == pl.String else series).to_numpy()
+
+
+def as_named(frame: pl.DataFrame, categories: Mapping[str, Any]) -> Any:
+    """A pandas frame, since many pipelines work with nothing else, or the polars frame where pandas is not installed.
+
+    The columns in `categories` become categoricals, with those categories or, for None, their own.
+    """
+    if importlib.util.find_spec("pandas") is None:
+        return frame
+    import pandas as pd
+
+    rows = pd.DataFrame({series.name: series.to_numpy() for series in frame}).fillna(float("nan"))
+    for name, known in categories.items():
+        if known is None:
+            rows[name] = rows[name].astype("category")
+        else:  # a category that the model never saw counts as missing
+            index = pd.Index(known)
+            kind = object if frame[name].dtype == pl.String else float  # pandas does not match 1 with True
+            codes = index.astype(kind).get_indexer(rows[name].astype(kind))
+            rows[name] = pd.Categorical.from_codes(codes, index)
+    return rows

@@ -30,29 +30,6 @@ class Expected:
     """A regular expression that finds the label in each answer."""
 
 
-def joint_scale(scales: Sequence[Scale]) -> Scale:
-    """The scale of all the parts together. One part's margins can look like probabilities by chance."""
-    return "margins" if "margins" in scales else scales[0]
-
-
-def as_labels(values: Any) -> Labels:
-    """What an estimator returned, as canonical labels."""
-    if isinstance(values, pl.Series):
-        series = values
-    else:
-        array = np.asarray(values)
-        array = array[:, 0] if array.ndim == 2 and array.shape[1] == 1 else array
-        if array.ndim != 1:
-            raise ValueError(f"it gives an array of shape {array.shape}, not one label for each row")
-        series = pl.Series(array.astype(str) if array.dtype == object else array)
-    return factorize(series, MAX_CLASSES).map(lambda text: canonical(text or "") or None)
-
-
-def label_list(values: Any) -> tuple[str, ...]:
-    labels = as_labels(values)
-    return tuple(labels.values[code] or "" for code in labels.codes)
-
-
 @dataclass(frozen=True)
 class Output:
     """What an estimator said about some rows, in its own labels."""
@@ -101,60 +78,88 @@ class Output:
         )
 
 
-def classify(estimator: Any, rows: Any) -> Output:
-    """Labels from `predict`; scores from `predict_proba`, else from `decision_function`."""
+def joint_scale(scales: Sequence[Scale]) -> Scale:
+    """The scale of all the parts together. One part's margins can look like probabilities by chance."""
+    return "margins" if "margins" in scales else scales[0]
+
+
+def as_labels(values: Any) -> Labels:
+    """What a model returned, as canonical labels."""
+    if not isinstance(values, pl.Series):
+        array = np.asarray(values)
+        if array.shape[1:] not in ((), (1,)):
+            raise ValueError(f"it gives an array of shape {array.shape}, not one label for each row")
+        values = pl.Series((array.astype(str) if array.dtype == object else array).ravel())
+    return factorize(values, MAX_CLASSES).map(lambda text: canonical(text or "") or None)
+
+
+def label_list(values: Any) -> tuple[str, ...]:
+    labels = as_labels(values)
+    return tuple(labels.values[code] or "" for code in labels.codes)
+
+
+def output_of(estimator: Any, rows: Any, role: Role) -> Output:
+    """Labels or amounts from `predict`, and scores from `predict_proba` or else from `decision_function`."""
+    if role == "regressor":
+        return amounts(estimator.predict(rows), rows.shape[0])
+    return _tag(estimator, rows) if role == "tagger" else _classify(estimator, rows)
+
+
+def _scores_of(estimator: Any, rows: Any) -> tuple[Scale, Any]:
+    if hasattr(estimator, "predict_proba"):
+        return "probabilities", estimator.predict_proba(rows)
+    last = innermost_steps(estimator)[-1]  # it knows just two classes inside a one-against-the-rest wrapper
+    of_pairs = getattr(last, "decision_function_shape", None) == "ovo" and len(getattr(last, "classes_", ())) > 2
+    if hasattr(estimator, "decision_function") and not of_pairs:
+        return "margins", estimator.decision_function(rows)
+    return "none", None
+
+
+def _tag(estimator: Any, rows: Any) -> Output:
+    scale, scores = _scores_of(estimator, rows)
+    if isinstance(scores, list):  # a table for each label, with a column for each value that it had in training
+        pairs = zip(scores, estimator.classes_, strict=True)
+        scores = np.column_stack([table[:, np.asarray(values) == 1].sum(axis=1) for table, values in pairs])
+    return tags(estimator.predict(rows), scores, scale=scale)
+
+
+def _classify(estimator: Any, rows: Any) -> Output:
     last = steps_of(getattr(estimator, "best_estimator_", estimator))[-1]
     objective = getattr(last, "objective", None) if library_of(last) == "xgboost" else None
     if objective in ("binary:logitraw", "multi:softprob"):
         # XGBoost takes the first one's logits for probabilities, and gives the second two labels a row for two classes.
-        chances = np.asarray(estimator.predict_proba(rows), np.float64)
+        chances = _finite(estimator.predict_proba(rows))
         if objective == "binary:logitraw":
             chances = np.exp(-np.logaddexp(0, np.outer(chances[:, 1], [1, -1])))
-        classes = label_list(estimator.classes_)
-        return scored(Factor(classes, chances.argmax(axis=1)), "probabilities", classes, chances)
+        return from_scores(chances, label_list(estimator.classes_))
     labels = as_labels(estimator.predict(rows))
     if len(labels.codes) != rows.shape[0]:
         raise ValueError(f"it gives {len(labels.codes):,} labels for {rows.shape[0]:,} rows")
-    if not hasattr(estimator, "classes_"):
-        return Output(labels)  # nothing says which score is for which class
-    classes = label_list(estimator.classes_)
-    scale: Scale
-    if hasattr(estimator, "predict_proba"):
-        scale, scores = "probabilities", np.asarray(estimator.predict_proba(rows), np.float64)
-    elif hasattr(estimator, "decision_function") and not _scores_pairs(estimator):
-        scale, scores = "margins", np.asarray(estimator.decision_function(rows), np.float64)
-        scores = np.column_stack([-scores, scores]) if scores.size == len(labels.codes) else scores
-    else:
+    # Without `classes_`, nothing says which score is for which class.
+    scale, found = _scores_of(estimator, rows) if hasattr(estimator, "classes_") else ("none", None)
+    if found is None:
         return Output(labels)
-    return scored(labels, scale, classes, scores)
+    classes, scores = label_list(estimator.classes_), _finite(found)
+    if scale == "margins" and scores.size == len(labels.codes):
+        scores = np.column_stack([-scores, scores])
+    if scores.shape != (len(labels.codes), len(classes)):
+        raise ValueError(f"its scores have the shape {scores.shape}, not one for each row and class")
+    return Output(labels, scale, classes, _clipped(scores, scale))
 
 
 def amounts(predicted: Any, rows: int) -> Output:
     """What a regressor returned for this many rows."""
-    values = np.asarray(predicted, np.float64)
+    values = _finite(predicted, "predictions")
     if values.shape not in ((rows,), (rows, 1)):
         raise ValueError(f"it gives an array of shape {values.shape}, not one number for each of {rows:,} rows")
-    if not np.isfinite(values).all():
-        raise ValueError("it gives predictions that are NaN or infinite")
     return Output(values=values.reshape(rows))
 
 
-def scored(labels: Labels, scale: Scale, classes: tuple[str, ...], scores: Floats) -> Output:
-    if scores.shape != (len(labels.codes), len(classes)):
-        raise ValueError(f"its scores have the shape {scores.shape}, not one for each row and class")
-    scores = _finite(scores)
-    if scale == "probabilities":
-        if not _in_unit_interval(scores):
-            raise ValueError("its probabilities are not between 0 and 1")
-        scores = scores.clip(0, 1)  # rounding, mostly in float32
-    return Output(labels, scale, classes, scores)
-
-
 def from_scores(
-    scores: Any, classes: tuple[str, ...] = (), labels: Labels | None = None, logits: bool = False
+    given: Any, classes: tuple[str, ...] = (), labels: Labels | None = None, logits: bool = False
 ) -> Output:
     """For rows of scores that do not say whether they are probabilities, and perhaps not which class each is for."""
-    scores = _finite(np.asarray(scores, np.float64))
+    scores = _finite(given)
     within, lone = _in_unit_interval(scores), scores.shape[1] == 1
     if lone:  # the score of the second of two classes
         scores = np.hstack([(1 if within else 0) - scores, scores])
@@ -171,18 +176,44 @@ def from_scores(
         scores = scores if agreement >= 0.5 else scores[:, ::-1]
     if classes and len(classes) != scores.shape[1]:
         raise ValueError(f"it gives {scores.shape[1]} scores for {len(classes)} classes")
-    scores = scores.clip(0, 1) if scale == "probabilities" else scores
+    scores = _clipped(scores, scale)
     return Output(labels, scale, classes, scores, from_one_score=from_one_score, logits=logits and not lone)
 
 
-def _finite(scores: Floats) -> Floats:
-    if not np.isfinite(scores).all():
-        raise ValueError("it gives scores that are NaN or infinite")
-    return scores
+def tags(given: Any, scores: Any, classes: Sequence[str] = (), scale: Scale | None = None) -> Output:
+    """A multi-label output. `given` and `scores` are rows by labels, or None. Without `classes`, order decides."""
+    values, matrix = (None if each is None else _finite(dense(each)) for each in (given, scores))
+    shapes = {each.shape for each in (values, matrix) if each is not None}
+    if [len(shape) for shape in shapes] != [2]:
+        raise ValueError(f"its labels and scores are not one for each row and label, but of shape {sorted(shapes)}")
+    if values is not None and not np.isin(values, (0, 1)).all():
+        raise ValueError("it gives values other than 0 and 1 for its labels")
+    if matrix is None:
+        return Output(classes=tuple(classes), values=values)
+    scale = scale or ("probabilities" if _in_unit_interval(matrix) else "margins")
+    return Output(scale=scale, classes=tuple(classes), scores=_clipped(matrix, scale), values=values)
+
+
+def dense(rows: Any) -> Floats:
+    return np.array(rows.toarray() if hasattr(rows, "toarray") else rows, np.float64)
+
+
+def _finite(given: Any, what: str = "scores") -> Floats:
+    numbers = np.asarray(given, np.float64)
+    if not np.isfinite(numbers).all():
+        raise ValueError(f"it gives {what} that are NaN or infinite")
+    return numbers
 
 
 def _in_unit_interval(scores: Floats) -> bool:
     return bool(scores.min() >= -1e-6 and scores.max() <= 1 + 1e-6)
+
+
+def _clipped(scores: Floats, scale: Scale) -> Floats:
+    """Rounding, mostly in float32, leaves probabilities a little outside their range."""
+    if scale == "probabilities" and not _in_unit_interval(scores):
+        raise ValueError("its probabilities are not between 0 and 1")
+    return scores.clip(0, 1) if scale == "probabilities" else scores
 
 
 def log_odds(logits: Floats) -> Floats:
@@ -191,45 +222,3 @@ def log_odds(logits: Floats) -> Floats:
     before = np.logaddexp.accumulate(np.hstack([nothing, logits[:, :-1]]), axis=1)
     after = np.logaddexp.accumulate(np.hstack([nothing, logits[:, :0:-1]]), axis=1)[:, ::-1]
     return np.asarray(logits - np.logaddexp(before, after))
-
-
-def _scores_pairs(estimator: Any) -> bool:
-    last = innermost_steps(estimator)[-1]  # it knows just two classes inside a one-against-the-rest wrapper
-    return getattr(last, "decision_function_shape", None) == "ovo" and len(getattr(last, "classes_", ())) > 2
-
-
-def tags(given: Any, scores: Any, classes: Sequence[str] = (), scale: Scale | None = None) -> Output:
-    """A multi-label output. `given` and `scores` are rows by labels, or None. Without `classes`, order decides."""
-    values, matrix = (None if each is None else _by_label(each) for each in (given, scores))
-    if values is None and matrix is None:
-        raise ValueError("it gives neither labels nor scores")
-    if values is not None and not np.isin(values, (0, 1)).all():
-        raise ValueError("it gives values other than 0 and 1 for its labels")
-    if values is not None and matrix is not None and values.shape != matrix.shape:
-        raise ValueError(f"it gives {values.shape[1]} labels and {matrix.shape[1]} scores for each row")
-    if matrix is not None and scale is None:
-        scale = "probabilities" if _in_unit_interval(matrix) else "margins"
-    if matrix is not None and scale == "probabilities":
-        matrix = matrix.clip(0, 1)  # rounding, mostly in float32
-    return Output(scale=scale or "none", classes=tuple(classes), scores=matrix, values=values)
-
-
-def _by_label(matrix: Any) -> Floats:
-    array = np.asarray(matrix.toarray() if hasattr(matrix, "toarray") else matrix)
-    if array.ndim != 2:
-        raise ValueError("it gives one answer for each row, not one for each row and label")
-    return _finite(array.astype(np.float64))
-
-
-def tag(estimator: Any, rows: Any) -> Output:
-    """Labels from `predict`; scores from `predict_proba`, else from `decision_function`."""
-    given = _by_label(estimator.predict(rows))
-    if hasattr(estimator, "predict_proba"):
-        scores = estimator.predict_proba(rows)
-        if isinstance(scores, list):  # a table for each label, with a column for each value that it had in training
-            pairs = zip(scores, estimator.classes_, strict=True)
-            scores = np.column_stack([table[:, np.asarray(values) == 1].sum(axis=1) for table, values in pairs])
-        return tags(given, scores, scale="probabilities")
-    if hasattr(estimator, "decision_function"):
-        return tags(given, estimator.decision_function(rows), scale="margins")
-    return tags(given, None)

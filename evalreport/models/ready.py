@@ -5,7 +5,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING
 
 import polars as pl
 
@@ -23,12 +22,9 @@ from evalreport.data.features import list_width
 from evalreport.data.reading.source import Whole
 from evalreport.data.rows.needs import RowRequirements
 from evalreport.data.rows.task_rows import TaskRows
-from evalreport.models.inputs import InputColumns, input_column
+from evalreport.models.inputs import InputColumns, Reading, input_column, reading_for_estimator, reading_for_function
 from evalreport.models.outputs import Expected, Output
 from evalreport.models.traits import Role
-
-if TYPE_CHECKING:
-    from evalreport.models.saved.loading import Loaded
 
 BATCH_ROWS = 16_384
 
@@ -43,10 +39,6 @@ class Runner:
 
     def __call__(self, chunk: Chunk) -> Output:
         return chunk.once(self, lambda: self.predict(self.inputs.frame(chunk), chunk.position))
-
-    def predict_from(self, chunk: Chunk, frame: pl.DataFrame) -> None:
-        """Predict from these inputs, and keep the result as the output for a chunk that has none yet."""
-        chunk.once(self, lambda: self.predict(frame, chunk.position))
 
     def predict_all(self, rows: TaskRows) -> int:
         """Predict every row beforehand, and count them. Once the engine is counting, a model cannot fail alone."""
@@ -79,7 +71,8 @@ class ReadyRerun:
             return self.predictor(self.chunk).take(self.rows)
         chunk = self.chunk.take(self.rows)
         frame = self.runner.inputs.frame(chunk)
-        self.runner.predict_from(chunk, frame.with_columns(frame[feature].gather(donors)))
+        frame = frame.with_columns(frame[feature].gather(donors))
+        chunk.once(self.runner, lambda: self.runner.predict(frame, chunk.position))  # where the predictor will look
         return self.predictor(chunk)
 
 
@@ -105,15 +98,16 @@ class FunctionModel(ReadyModel):
         self.resources = resources
 
     def runner(self, dataset: Dataset, expected: Expected) -> Runner:
-        from evalreport.models.functions.calling import Caller
+        from evalreport.models.functions import Caller
 
         if not (columns := self.named or dataset.feature_columns):
             raise RefusedError(
                 f"{self.where}: model '{self.name}' has nothing to predict from, since every column has another "
                 "role. Name its columns under the dataset's `features`."
             )
-        caller = Caller.of(dataset.layout.config, self.name, self.resources, not isinstance(dataset.source, Whole))
-        inputs = InputColumns.for_function(dataset.source.sample(columns), columns)
+        caller = Caller(dataset.layout.config, self.name, self.resources, not isinstance(dataset.source, Whole))
+        sample = dataset.source.sample(columns)
+        inputs = InputColumns({one: reading_for_function(sample, one) for one in columns}, frozenset(columns))
         return Runner(inputs, partial(caller, expected=expected))
 
 
@@ -123,26 +117,32 @@ class SavedModel(ReadyModel):
 
         super().__init__(layout, name)
         self.loaded = load(layout.config, name)
-        self.role = self.loaded.role
-        if self.named and len(self.loaded.inputs) > 1:
+        self.role, inputs = self.loaded.role, self.loaded.inputs
+        if self.named and len(inputs) > 1:
             raise RefusedError(
                 f"{layout.config.where('models', name, 'input')}: model '{name}' takes the features "
-                f"{listed(self.loaded.inputs)}, not one column. Remove its `input`."
+                f"{listed(inputs)}, not one column. Remove its `input`."
             )
-        if self.named and self.loaded.inputs:
-            self.named = [Column(self.named[0].name, self.loaded.inputs[0])]
-        self.named = self.named or self._by_name(layout)
+        if inputs:
+            self.named = [Column(self.named[0].name, inputs[0])] if self.named else self._by_name(layout)
 
     def runner(self, dataset: Dataset, expected: Expected) -> Runner:
-        from evalreport.models.saved.matching import inputs_as_trained
+        from evalreport.models.saved.categories import matched_categories
 
         loaded, columns = self.loaded, self.named or dataset.feature_columns
         dataset.warnings.extend(f"model '{self.name}' warned: {each}" for each in loaded.warnings)
+        sample = dataset.source.sample(columns)
         if not loaded.inputs:
-            sample = dataset.source.sample(columns)
             self._check_width(columns, sum(list_width(sample.cells(column)) or 1 for column in columns))
-        loaded, inputs = inputs_as_trained(loaded, dataset, columns, self.name)
-        return Runner(inputs, partial(_in_batches, loaded, expected))
+        loaded.categories, texts = matched_categories(loaded.find_categories, dataset, columns, self.name)
+        readings: dict[Column, Reading] = {}
+        for place, column in enumerate(columns):
+            reading = reading_for_estimator(sample, column, loaded.wants_number(place))
+            readings[column] = texts[place] if reading == "text" else reading
+        optional = frozenset(column for place, column in enumerate(columns) if loaded.accepts_missing(place))
+        return Runner(
+            InputColumns(readings, optional), partial(_in_batches, partial(loaded.predict, expected=expected))
+        )
 
     def _by_name(self, layout: Layout) -> list[Column]:
         table, problems, columns = layout.table, [], []
@@ -169,5 +169,5 @@ class SavedModel(ReadyModel):
             )
 
 
-def _in_batches(loaded: "Loaded", expected: Expected, frame: pl.DataFrame, position: Ints | range) -> Output:
-    return Output.concatenate([loaded.predict(batch, expected) for batch in frame.iter_slices(BATCH_ROWS)])
+def _in_batches(predict: Callable[[pl.DataFrame], Output], frame: pl.DataFrame, position: Ints | range) -> Output:
+    return Output.concatenate([predict(batch) for batch in frame.iter_slices(BATCH_ROWS)])

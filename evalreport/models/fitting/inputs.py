@@ -1,18 +1,22 @@
-"""Gives each estimator its rows in the form that its `input` asks for."""
+"""Fits a dataset's estimators: from the cache, on a cluster's workers, or on this machine's cores."""
 
+import pickle
 import sys
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import redirect_stdout
-from itertools import accumulate
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from itertools import accumulate, pairwise
 
 import numpy as np
 import polars as pl
 
 from evalreport.common.arrays import Ints
+from evalreport.common.cache import Entry, digest
 from evalreport.common.resources import Resources
 from evalreport.config.models import Input
-from evalreport.core.batch import Prediction
+from evalreport.core.batch import Prediction, concatenate
 from evalreport.core.task import Model
 from evalreport.data.chunks.chunk import Chunk
 from evalreport.data.columns.finding import lacks
@@ -21,12 +25,14 @@ from evalreport.data.dataset import Dataset
 from evalreport.data.features import Features
 from evalreport.data.rows.needs import RowRequirements
 from evalreport.data.splits import Fold
-from evalreport.models.fitting.jobs import Matrix, Outcome, Trained, Truth
+from evalreport.models.code import Code
+from evalreport.models.fitting.jobs import CRASHED, Job, Matrix, Outcome, Trained, Truth, Values, run_job
 from evalreport.models.fitting.recipes import Recipe, Relabel
-from evalreport.models.fitting.running import fit_all
-from evalreport.models.inputs import InputColumns, input_column
+from evalreport.models.inputs import InputColumns, input_column, reading_for_estimator
 from evalreport.models.outputs import Output
 from evalreport.models.traits import accepts_missing, innermost_steps, takes_documents
+
+_WORTH_PROCESSES = 1_600_000  # bytes over all the fits; below it, starting processes takes longer than fitting
 
 
 def fitting_problems(layout: Layout, name: str) -> Iterator[str]:
@@ -44,34 +50,29 @@ def fitting_problems(layout: Layout, name: str) -> Iterator[str]:
             yield f"{where}: model '{name}' is fitted with '{called}', but {lacks(layout.training, called)}"
 
 
+@dataclass(frozen=True)
 class FittedRerun:
-    """Predicts the test rows again, with a fit for each fold, and with one feature taken from other rows."""
+    """Predicts the test rows again, with one feature taken from other rows."""
 
-    def __init__(
-        self,
-        trained: Sequence[Trained],
-        matrix: Matrix,
-        columns: Mapping[str, slice],
-        folds: Sequence[Fold],
-        joined: Callable[[Sequence[Output]], Prediction],
-    ) -> None:
-        """`columns` says where each feature is in the matrix."""
-        self.features, self._columns, self._joined = list(columns), columns, joined
-        self._trained = trained
-        self._tested = matrix.values[np.concatenate([fold.test for fold in folds])]
-        self._ends = np.cumsum([len(fold.test) for fold in folds]).tolist()
+    values: Values
+    owners: Sequence[str]
+    """The feature that each column of `values` comes from."""
+    predict: Callable[[Values], Prediction]
+
+    @property
+    def features(self) -> Sequence[str]:
+        return list(dict.fromkeys(self.owners))
 
     def __call__(self, feature: str | None, donors: Ints) -> Prediction:
-        values = self._tested
-        if feature is not None and isinstance(values, np.ndarray):
-            values = values.copy()
-            values[:, self._columns[feature]] = values[donors, self._columns[feature]]
-        elif feature is not None and isinstance(values, pl.DataFrame):
-            values = values.with_columns(values[feature].gather(donors))
-        elif feature is not None:
-            values = values[donors]
-        spans = zip(self._trained, [0, *self._ends], self._ends, strict=False)
-        return self._joined([trained.predict(values[start:end]) for trained, start, end in spans])
+        if feature is None:
+            return self.predict(self.values)
+        if isinstance(self.values, pl.Series):
+            return self.predict(self.values[donors])
+        if isinstance(self.values, pl.DataFrame):
+            return self.predict(self.values.with_columns(self.values[feature].gather(donors)))
+        values, own = self.values.copy(), np.array(self.owners) == feature
+        values[:, own] = values[:, own][donors]
+        return self.predict(values)
 
 
 class Fitter:
@@ -79,17 +80,14 @@ class Fitter:
 
     def __init__(self, dataset: Dataset, recipes: Sequence[Recipe], resources: Resources) -> None:
         self.dataset, self.recipes, self.resources = dataset, recipes, resources
-        self.groups: dict[tuple[Input, bool], list[Recipe]] = {}
-        """The recipes that are fitted on the same rows, by their `input` and `fit_weight`."""
-        for recipe in recipes:
-            self.groups.setdefault((recipe.spec.input or "matrix", recipe.spec.fit_weight), []).append(recipe)
         encoded = [recipe for recipe in recipes if recipe.spec.takes_matrix]
         if encoded:
             dataset.require_features(encoded[0].model.name)
         self.features = dataset.features if encoded else Features()
         self.needs_complete_features = not _accept_missing(encoded)
         self.weighs = any(recipe.spec.fit_weight for recipe in recipes)
-        self._columns = {key: self._unencoded(group) for key, group in self.groups.items() if key[0] != "matrix"}
+        forms = dict.fromkeys(recipe.spec.input for recipe in recipes if not recipe.spec.takes_matrix)
+        self._columns = {form: self._unencoded([one for one in recipes if one.spec.input == form]) for form in forms}
 
     def add_needs(self, needs: RowRequirements) -> RowRequirements:
         """Adds the weight and the unencoded columns. The caller adds the encoded features, which it may need too."""
@@ -106,11 +104,14 @@ class Fitter:
         relabel: Relabel = lambda label: label,
     ) -> list[list[Outcome]]:
         """For each recipe, the outcome of each fold. The folds index the chunks' rows, one chunk after another."""
-        outcomes: dict[str, list[Outcome]] = {}
-        for key, group in self.groups.items():
-            fitted = fit_all(group, self._matrix(key, chunks, truth), folds, self.resources, relabel)
-            outcomes.update(zip([recipe.model.name for recipe in group], fitted, strict=True))
-        return [outcomes[recipe.model.name] for recipe in self.recipes]
+        matrix_for, code_of, fits = cache(partial(self._matrix, chunks, truth)), cache(Code), []
+        for recipe in self.recipes:
+            steps, matrix = pickle.dumps(recipe.build(relabel)), matrix_for(recipe.spec.input, recipe.spec.fit_weight)
+            for fold in folds:
+                job = Job(steps, matrix, fold, recipe.numbers_classes, bool(recipe.model.swept) and fold is folds[0])
+                fits.append((job, code_of(recipe.classes)))
+        outcomes = _cached_or_run(fits, self.resources)
+        return [outcomes[start : start + len(folds)] for start in range(0, len(outcomes), len(folds))]
 
     def rerun(
         self,
@@ -121,24 +122,25 @@ class Fitter:
         relabel: Relabel,
         joined: Callable[[Recipe, Sequence[Output]], tuple[Model, Prediction]],
     ) -> FittedRerun:
-        matrix = self._matrix((recipe.spec.input or "matrix", recipe.spec.fit_weight), chunks, truth)
-        widths = dict.fromkeys(matrix.names, 1)
-        if recipe.spec.takes_matrix:
-            widths = {feature.column.called: len(feature.names) for feature in self.features.features}
-        ends = zip(widths.items(), accumulate(widths.values()), strict=True)
-        columns = {name: slice(end - width, end) for (name, width), end in ends}
+        matrix = self._matrix(chunks, truth, recipe.spec.input, recipe.spec.fit_weight)
         with warnings.catch_warnings(action="ignore"), redirect_stdout(sys.stderr):  # the first fit said it all
-            trained = [Trained.fit(recipe.build(relabel), matrix, fold.train, recipe.numbers_classes) for fold in folds]
-        return FittedRerun(trained, matrix, columns, folds, lambda outputs: joined(recipe, outputs)[1])
+            trained = [Trained(recipe.build(relabel), matrix, fold.train, recipe.numbers_classes) for fold in folds]
 
-    def _matrix(self, key: tuple[Input, bool], chunks: Sequence[Chunk], truth: Truth | None) -> Matrix:
-        (form, weighted), column = key, self.dataset.layout.weight
+        def predict(values: Values) -> Prediction:
+            spans = zip(trained, pairwise(accumulate((len(fold.test) for fold in folds), initial=0)), strict=True)
+            return joined(recipe, [one.predict(values[start:end]) for one, (start, end) in spans])[1]
+
+        encoded = [feature.column.called for feature in self.features.features for _ in feature.names]
+        tested = matrix.values[np.concatenate([fold.test for fold in folds])]
+        return FittedRerun(tested, encoded if recipe.spec.takes_matrix else matrix.names, predict)
+
+    def _matrix(self, chunks: Sequence[Chunk], truth: Truth | None, form: Input | None, weighted: bool) -> Matrix:
+        column = self.dataset.layout.weight
         weight = np.concatenate([chunk.numbers(column) for chunk in chunks]) if weighted and column else None
-        if form == "matrix":
-            parts = [self.features.matrix(chunk) for chunk in chunks]
-            values = parts[0] if len(parts) == 1 else np.concatenate(parts)
+        if form not in self._columns:
+            values = concatenate([self.features.matrix(chunk) for chunk in chunks])
             return Matrix(values, self.features.names, self.features.indicators, truth, weight)
-        frame = pl.concat([self._columns[key].frame(chunk) for chunk in chunks], how="vertical_relaxed")
+        frame = concatenate([self._columns[form].frame(chunk) for chunk in chunks])
         cells = frame if form == "frame" else frame.to_series()
         return Matrix(cells, tuple(frame.columns), np.zeros(0, bool), truth, weight)
 
@@ -148,8 +150,8 @@ class Fitter:
         columns = [column] if column else dataset.feature_columns
         reads_text = any(takes_documents(innermost_steps(recipe.build()[0])[0]) for recipe in group)
         sample = (dataset.training or dataset.source).sample(columns)
-        wants_number = False if reads_text else None
-        return InputColumns.for_estimator(sample, columns, lambda place: wants_number, _accept_missing(group))
+        readings = {one: reading_for_estimator(sample, one, False if reads_text else None) for one in columns}
+        return InputColumns(readings, frozenset(columns if _accept_missing(group) else ()))
 
 
 def _accept_missing(recipes: Sequence[Recipe]) -> bool:
@@ -157,3 +159,51 @@ def _accept_missing(recipes: Sequence[Recipe]) -> bool:
         accepts_missing([inner for step in recipe.build() for inner in innermost_steps(step)], recipe.role)
         for recipe in recipes
     )
+
+
+def _cached_or_run(fits: Sequence[tuple[Job, Code]], resources: Resources) -> list[Outcome]:
+    entries = [Entry(resources.cache, ["fit", resources.cache and _identity(*fit)]) for fit in fits]
+    outcomes: list[Outcome] = [entry.read() for entry in entries]
+    if pending := [place for place, outcome in enumerate(outcomes) if not outcome]:
+        fitted = _run([fits[place] for place in pending], resources)
+        for place, outcome in zip(pending, resources.progress.track(fitted, "Fitting", len(pending)), strict=True):
+            outcomes[place] = outcome
+            if outcome.error is None:
+                entries[place].write(outcome)
+        entries[0].trim_its_kind()
+    return outcomes
+
+
+def _identity(job: Job, code: Code) -> str:
+    rows = job.fold and [job.fold.train, job.fold.test]
+    return digest([job.steps, code.identity, job.matrix.identity, rows, job.predicts_training])
+
+
+def _run(fits: Sequence[tuple[Job, Code]], resources: Resources) -> Iterator[Outcome]:
+    # How long other people's estimators take cannot be told from the size of the data.
+    is_large = sum(job.matrix.bytes for job, _ in fits) >= _WORTH_PROCESSES
+    is_slow = is_large or not all(code.is_scikit_learn for _, code in fits)
+    if not resources.workers and not (is_slow and len(fits) > 1):
+        return (run_job(job) for job, _ in fits)
+    jobs = [replace(job, steps=code.portable(pickle.loads(job.steps))) for job, code in fits]
+    return resources.workers.map(run_job, jobs) if resources.workers else _in_parallel(jobs, resources.memory)
+
+
+def _in_parallel(jobs: Sequence[Job], memory: int) -> Iterator[Outcome]:
+    from concurrent.futures import BrokenExecutor
+
+    from joblib import Parallel, cpu_count, delayed
+
+    copies = memory // (4 * max(job.matrix.bytes for job in jobs) + 1)
+    parallel = Parallel(max(min(cpu_count(), copies), 1), return_as="generator")
+    done = 0
+    try:
+        for outcome in parallel(delayed(run_job)(job) for job in jobs):
+            done += 1
+            yield outcome
+    except BrokenExecutor:
+        for job in jobs[done:]:  # one at a time, to learn whose fault it was
+            try:
+                yield from Parallel(2)([delayed(run_job)(job)])
+            except BrokenExecutor:
+                yield Outcome(error=CRASHED)

@@ -3,10 +3,10 @@
 import pickle
 import sys
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import redirect_stdout
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -14,13 +14,17 @@ import polars as pl
 from numpy.typing import NDArray
 
 from evalreport.common.arrays import Bools, Floats, Ints
+from evalreport.common.cache import digest
 from evalreport.common.errors import describe
 from evalreport.data.splits import Fold
-from evalreport.models.conversions import as_column, as_named
-from evalreport.models.outputs import Output, amounts, as_labels, classify, label_list, tag
-from evalreport.models.traits import library_of
+from evalreport.models.inputs import as_column, as_named
+from evalreport.models.outputs import Output, as_labels, dense, label_list, output_of
+from evalreport.models.traits import Role, library_of
 
 Truth = NDArray[Any]
+Values = Floats | pl.DataFrame | pl.Series
+"""The encoded features, or else the columns or the one column that `input` asks for."""
+CRASHED = "Its process died while fitting, from too little memory or a crash in compiled code."
 _MOST_DENSE_CELLS = 100_000_000
 _MOST_TRAINING_ROWS = 5000
 
@@ -38,8 +42,7 @@ class Outcome:
 class Matrix:
     """What estimators are fitted on."""
 
-    values: Floats | pl.DataFrame | pl.Series
-    """The encoded features, or else the columns or the one column that `input` asks for."""
+    values: Values
     names: tuple[str, ...]
     indicators: Bools
     truth: Truth | None = None
@@ -49,6 +52,12 @@ class Matrix:
     @property
     def bytes(self) -> int:
         return int(self.values.nbytes if isinstance(self.values, np.ndarray) else self.values.estimated_size())
+
+    @cached_property
+    def identity(self) -> str:
+        values = self.values
+        cells = values.T if isinstance(values, np.ndarray) else pl.DataFrame(values).hash_rows().to_numpy()
+        return digest([cells, type(values), self.names, self.indicators, self.truth, self.weight])
 
 
 @dataclass(frozen=True)
@@ -81,7 +90,7 @@ def in_words(caught: Sequence[warnings.WarningMessage] | None) -> tuple[str, ...
 
 
 def _predict(steps: Sequence[Any], job: Job, fold: Fold) -> tuple[Output, Output | None]:
-    trained, values = Trained.fit(steps, job.matrix, fold.train, job.numbers_classes), job.matrix.values
+    trained, values = Trained(steps, job.matrix, fold.train, job.numbers_classes), job.matrix.values
     tested = trained.predict(values[fold.test])
     return tested, trained.predict(values[training_sample(fold)]) if job.predicts_training else None
 
@@ -93,47 +102,34 @@ def training_sample(fold: Fold) -> Ints:
     return np.sort(np.random.default_rng(0).choice(fold.train, _MOST_TRAINING_ROWS, replace=False))
 
 
-@dataclass(frozen=True)
 class Trained:
-    """A pipeline after its fit."""
+    """A pipeline that is fitted on some rows of a matrix."""
 
-    steps: Sequence[Any]
-    prepare: Callable[[Any], Any]
-    read: Callable[[Any, Any], Output]
-    """Takes the last step and its rows."""
-    names: Mapping[str | None, str]
-    """The label of each class, if the classes were numbered for the fit."""
-
-    @staticmethod
-    def fit(steps: Sequence[Any], matrix: Matrix, rows: Ints, numbers_classes: bool) -> "Trained":
+    def __init__(self, steps: Sequence[Any], matrix: Matrix, rows: Ints, numbers_classes: bool) -> None:
         assert matrix.truth is not None
         train, truth = matrix.values[rows], matrix.truth[rows]
-        prepare, names = _preparation(steps, train, matrix.indicators), dict[str | None, str]()
-        read = _regress if truth.dtype.kind == "f" else tag if truth.ndim == 2 else classify
-        if numbers_classes and read is classify:
+        self.steps, self.prepare = steps, _preparation(steps, train, matrix.indicators)
+        self.role: Role = "regressor" if truth.dtype.kind == "f" else "tagger" if truth.ndim == 2 else "classifier"
+        self.names: dict[str | None, str] = {}
+        """The label of each class, if the classes were numbered for the fit."""
+        if numbers_classes and self.role == "classifier":
             classes, truth = np.unique(truth, return_inverse=True)
-            names = {str(number): name for number, name in enumerate(label_list(classes))}
-        train = prepare(train)
+            self.names = {str(number): name for number, name in enumerate(label_list(classes))}
+        train = self.prepare(train)
         for step in steps[:-1]:
             train = _fit_transform(step, train, truth)
         steps[-1].fit(train, truth, **({} if matrix.weight is None else {"sample_weight": matrix.weight[rows]}))
-        return Trained(steps, prepare, read, names)
 
-    def predict(self, values: Floats | pl.DataFrame | pl.Series) -> Output:
+    def predict(self, values: Values) -> Output:
         rows = self.prepare(values)
         for step in self.steps[:-1]:
             rows = step.transform(rows)
-        output = self.read(self.steps[-1], rows)
-        if names := self.names:
-            output = replace(
-                output, labels=output.labels.map(names.get), classes=tuple(names[c] for c in output.classes)
-            )
+        output = output_of(self.steps[-1], rows, self.role)
+        if self.names:
+            classes = tuple(self.names[number] for number in output.classes)
+            output = replace(output, labels=output.labels.map(self.names.get), classes=classes)
         is_flat = len(self.steps) > 1 and isinstance(values, np.ndarray) and rows.shape[1] == 2
-        return replace(output, space=dense(rows)) if is_flat and self.read is classify else output
-
-
-def _regress(estimator: Any, rows: Any) -> Output:
-    return amounts(estimator.predict(rows), rows.shape[0])
+        return replace(output, space=dense(rows)) if is_flat and self.role == "classifier" else output
 
 
 def _preparation(steps: Sequence[Any], train: Any, indicators: Bools) -> Callable[[Any], Any]:
@@ -156,11 +152,8 @@ def _preparation(steps: Sequence[Any], train: Any, indicators: Bools) -> Callabl
 
 def _cluster(steps: Sequence[Any], matrix: Matrix) -> Output:
     values, names = matrix.values, matrix.names
-    rows: Any = (
-        np.array(values, order="C")
-        if isinstance(values, np.ndarray)
-        else _preparation(steps, values, matrix.indicators)(values)
-    )
+    prepare = np.ndarray.copy if isinstance(values, np.ndarray) else _preparation(steps, values, matrix.indicators)
+    rows: Any = prepare(values)
     for step in steps[:-1]:
         rows = _fit_transform(step, rows, None)
         names = names_after(step, names, rows.shape[1])
@@ -173,8 +166,8 @@ def _cluster(steps: Sequence[Any], matrix: Matrix) -> Output:
     last, options = steps[-1], {} if matrix.weight is None else {"sample_weight": matrix.weight}
     found = last.fit_predict(rows, **options) if hasattr(last, "fit_predict") else last.fit(rows, **options).labels_
     labels = as_labels(found)
-    if len(labels.codes) != len(matrix.values):
-        raise ValueError(f"it gives {len(labels.codes):,} labels for {len(matrix.values):,} rows")
+    if len(labels.codes) != len(values):
+        raise ValueError(f"it gives {len(labels.codes):,} labels for {len(values):,} rows")
     return Output(labels, space=space, space_names=names if len(steps) > 1 else ())
 
 
@@ -183,10 +176,6 @@ def _fit_transform(step: Any, rows: Any, truth: Any) -> Any:
         return step.fit_transform(rows, truth)
     step.fit(rows, truth)
     return step.transform(rows)
-
-
-def dense(rows: Any) -> Floats:
-    return np.array(rows.toarray() if hasattr(rows, "toarray") else rows, np.float64)
 
 
 def names_after(step: Any, names: Sequence[str], width: int) -> tuple[str, ...]:

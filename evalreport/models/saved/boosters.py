@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from evalreport.common.arrays import Floats, Ints
-from evalreport.models.saved.category_text import Categories, Cells, Counts, Text, as_number, variants
+from evalreport.models.saved.categories import Categories, Cells, Counts, Text, as_number, variants
 from evalreport.models.traits import library_of
 
 # How each library's files begin. Their endings are a matter of taste.

@@ -1,48 +1,51 @@
-"""A fitted object with scikit-learn's methods."""
+"""A fitted object with scikit-learn's methods, and the inputs that were categories in its training."""
 
 import warnings
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import polars as pl
 
 from evalreport.config.models import Input, OneColumn
-from evalreport.models.conversions import as_column, as_matrix, as_named
-from evalreport.models.fitting.jobs import dense, names_after
-from evalreport.models.outputs import Expected, Output, amounts, as_labels, classify, tag
-from evalreport.models.saved.categories import categorical_inputs
-from evalreport.models.saved.category_text import Categories, Cells
-from evalreport.models.traits import Role, accepts_missing, innermost_steps, library_of, steps_of, takes_documents
+from evalreport.models.fitting.jobs import names_after
+from evalreport.models.inputs import as_column, as_matrix, as_named
+from evalreport.models.outputs import Expected, Output, as_labels, dense, output_of
+from evalreport.models.saved import boosters
+from evalreport.models.saved.categories import Categories, Cells
+from evalreport.models.traits import (
+    Role,
+    accepts_missing,
+    inner_estimators,
+    innermost_steps,
+    library_of,
+    steps_of,
+    takes_documents,
+)
+
+Places = Sequence[int | None]
+"""For each column that a step receives, the model's input that it still is, if any."""
 
 
-@dataclass(frozen=True)
 class FittedEstimator:
-    fitted: Any
-    role: Role
-    form: Input | None
-    """What the config says that it receives."""
-    warnings: tuple[str, ...]
-    inputs: tuple[str, ...]
-    """The names of its features, if it knows them."""
-    width: int | None
-    categories: Mapping[int, Categories] = field(default_factory=dict)
-
-    @staticmethod
-    def of(fitted: Any, role: Role, form: Input | None, warnings: tuple[str, ...]) -> "FittedEstimator":
+    def __init__(self, fitted: Any, role: Role, form: Input | None, warnings: tuple[str, ...]) -> None:
+        """`form` is what the config says that it receives."""
+        self.fitted, self.role, self.form, self.warnings = fitted, role, form, warnings
         # CatBoost keeps its names elsewhere, and it and LightGBM make some up for a matrix.
         holders = [fitted, innermost_steps(fitted)[0]]
         known = (getattr(each, key, None) for each in holders for key in ("feature_names_in_", "feature_names_"))
         names = tuple(map(str, next((each for each in known if each is not None), ())))
-        width = getattr(fitted, "n_features_in_", None) or len(names) or None
-        inputs = () if all(name in (f"Column_{place}", str(place)) for place, name in enumerate(names)) else names
-        return FittedEstimator(fitted, role, form, warnings, inputs, width)
+        self.inputs = () if all(name in (f"Column_{at}", str(at)) for at, name in enumerate(names)) else names
+        """The names of its features, if it knows them."""
+        self.width: int | None = getattr(fitted, "n_features_in_", None) or len(names) or None
+        self.categories: dict[int, Categories] = {}
 
     def find_categories(self, cells: Cells) -> dict[int, Categories]:
-        return categorical_inputs(self.fitted, self.inputs, self.width or 1, cells)
-
-    def with_categories(self, categories: Mapping[int, Categories]) -> "FittedEstimator":
-        return replace(self, categories=categories)
+        """By the input's position. To an encoder, the text '10' is not the number 10."""
+        search = _Search({name: place for place, name in enumerate(self.inputs)}, cells)
+        search.follow(self.fitted, range(self.width or 1))
+        return search.found
 
     def accepts_missing(self, place: int) -> bool:
         return place in self.categories or accepts_missing(innermost_steps(self.fitted), self.role)
@@ -54,12 +57,8 @@ class FittedEstimator:
     def predict(self, frame: pl.DataFrame, expected: Expected) -> Output:
         rows = self._rows(frame)
         with warnings.catch_warnings(action="ignore", category=UserWarning):
-            if expected.role == "regressor":
-                return amounts(self.fitted.predict(rows), len(frame))
-            if expected.role == "tagger":
-                return tag(self.fitted, rows)
             if expected.role != "clusterer":
-                return classify(self.fitted, rows)
+                return output_of(self.fitted, rows, expected.role)
             output = Output(as_labels(self.fitted.predict(rows)))
             if len(steps_of(self.fitted)) == 1:
                 return output
@@ -84,3 +83,59 @@ class FittedEstimator:
                 name = frame.columns[place]
                 rows[name] = rows[name].astype(object).where(rows[name].notna(), None)
         return rows
+
+
+@dataclass
+class _Search:
+    by_name: dict[str, int]
+    cells: Cells
+    found: dict[int, Categories] = field(default_factory=dict)
+    changed: set[int | None] = field(default_factory=set)
+    """The inputs that a step on the present branch may have changed."""
+
+    def follow(self, estimator: Any, places: Places) -> Places:
+        """Note the categories that this estimator knows, and say which inputs are in the columns that it hands on."""
+        if hasattr(estimator, "steps"):
+            for step in steps_of(estimator):
+                places = self.follow(step, places)
+            return places
+        if len(names := getattr(estimator, "feature_names_in_", ())) and all(name in self.by_name for name in names):
+            places = [self.by_name[name] for name in names]
+        if inner := inner_estimators(estimator):
+            for each in inner:
+                replace(self, changed=set(self.changed)).follow(each, places)
+            return []
+        if getattr(estimator, "n_features_in_", 0) not in (0, len(places)):
+            return []
+        if hasattr(estimator, "transformers_"):
+            return self._follow_columns(estimator, places)
+        known = {column: place for column, place in enumerate(places) if place is not None}
+        own = _own_categories(estimator, lambda column: self.cells(known[column]) if column in known else Counter())
+        for column in own.keys() & known.keys():
+            self.found.setdefault(known[column], replace(own[column], is_direct=known[column] not in self.changed))
+        if not _keeps_values(estimator):
+            self.changed.update(places)
+        return [] if own else places
+
+    def _follow_columns(self, transformer: Any, places: Places) -> Places:
+        handed_on: list[int | None] = []
+        before = set(self.changed)
+        for name, part, _ in transformer.transformers_:
+            # The one record that is the same however the columns were selected.
+            taken = [places[column] for column in transformer._transformer_to_input_indices[name]]
+            given, branch = transformer.output_indices_[name], replace(self, changed=set(before))
+            kept = branch.follow(part, taken) if taken and part != "drop" else []
+            handed_on += kept if len(kept) == given.stop - given.start else [None] * (given.stop - given.start)
+            self.changed |= branch.changed
+        return handed_on
+
+
+def _keeps_values(step: Any) -> bool:
+    """A ColumnTransformer passes columns through with a FunctionTransformer that has no function."""
+    return isinstance(step, str) or "Imputer" in type(step).__name__ or getattr(step, "func", True) is None
+
+
+def _own_categories(estimator: Any, cells: Cells) -> dict[int, Categories]:
+    if hasattr(estimator, "categories_"):
+        return {column: Categories(known) for column, known in enumerate(estimator.categories_)}
+    return {0: Categories()} if takes_documents(estimator) else boosters.categories(estimator, cells)

@@ -17,7 +17,6 @@ from evalreport.models.saved.onnx import OnnxModel
 from evalreport.models.traits import role_of, steps_of
 
 _PACKAGES = {"onnx": ("onnxruntime", "onnx"), "skops": ("skops",)}
-Loaded = FittedEstimator | OnnxModel
 
 
 def check_file(config: Config, name: str) -> tuple[Path, str]:
@@ -43,7 +42,7 @@ def check_file(config: Config, name: str) -> tuple[Path, str]:
     return path, form
 
 
-def load(config: Config, name: str) -> Loaded:
+def load(config: Config, name: str) -> FittedEstimator | OnnxModel:
     spec, where = config.models[name], config.where("models", name, "load")
     try:
         with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
@@ -56,7 +55,7 @@ def load(config: Config, name: str) -> Loaded:
                 f"{where}: '{spec.load}' holds a {type(fitted).__name__}, not a classifier, regressor or clusterer "
                 "that has `predict`."
             )
-        return FittedEstimator.of(fitted, role, spec.input, in_words(caught))
+        return FittedEstimator(fitted, role, spec.input, in_words(caught))
     except RefusedError:
         raise
     except Exception as error:
@@ -68,7 +67,7 @@ def _read(config: Config, name: str) -> Any:
     spec, where = config.models[name], config.where("models", name, "load")
     path, form = check_file(config, name)
     if form == "onnx":
-        return OnnxModel.read(path, where, spec.output)
+        return OnnxModel(path, where, spec.output)
     if form == "skops":
         return _read_skops(path, spec.trust, where)
     return joblib.load(path) if form == "pickle" else boosters.read(path, form)
