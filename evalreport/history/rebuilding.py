@@ -16,7 +16,7 @@ from evalreport.history.saved.notes import past_attempts
 from evalreport.history.saved.runs import History
 from evalreport.history.saved.staging import Staging, staging
 from evalreport.history.saved.timeline import Attempt, Timeline
-from evalreport.report.charts.library import chart_library
+from evalreport.report.charts.chart import chart_library
 from evalreport.results.results import Results
 from evalreport.results.storage import read_results
 

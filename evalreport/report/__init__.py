@@ -1,1 +1,1 @@
-"""The report page. Importing its modules loads neither altair nor Jinja until something is drawn."""
+"""The report page. Importing its modules does not load altair, which waits until a chart is built."""

@@ -26,9 +26,7 @@ def needs_effective_rows(setting: Setting) -> bool:
 
 
 def independent_rows(view: View, saved: Mapping[str, Any], counted: Sequence[float]) -> Sequence[float] | None:
-    """What a band rests on, if there is to be one."""
-    if not view.results.provenance.level:
-        return None
+    """What a band rests on, if that is known."""
     return saved.get("effective_rows") if view.task.weight or view.task.group else counted
 
 

@@ -18,11 +18,10 @@ from evalreport.common.metric_titles import capital, readable
 from evalreport.common.phrases import counted
 from evalreport.gates import outcome
 from evalreport.report import formats
-from evalreport.report.charts.colours import model_looks
 from evalreport.report.findings.story import all_clear
 from evalreport.report.gates import gate_figures, gate_groups
-from evalreport.report.names import readable_slice
-from evalreport.results.digits import format_p
+from evalreport.report.view import model_looks
+from evalreport.results.digits import format_p, format_value
 
 _PACKAGE = Path(__file__).parent.parent
 # A wheel carries the templates inside the package, and a checkout beside it.
@@ -61,12 +60,12 @@ def environment(templates: Path | None = None) -> jinja2.Environment:
         gap=formats.gap,
         interval=formats.interval,
         value_like=formats.value_like,
-        number=formats.number,
+        number=format_value,
         rows=formats.count,
         percent=formats.percent,
         plural=counted,
         readable=readable,
-        ranges=readable_slice,
+        ranges=formats.readable_slice,
         capital=capital,
         metric_title=lambda name, view: view.results.metric_title(name),
         prose=formats.prose,

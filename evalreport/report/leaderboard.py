@@ -1,18 +1,14 @@
 """The table on the first screen: models by metrics."""
 
 import re
-from dataclasses import dataclass
 from math import ceil
 
-import polars as pl
-
-from evalreport.core.task import Model
 from evalreport.gates.outcome import broken_gates
 from evalreport.report import formats
 from evalreport.report.formats import Ruler
 from evalreport.report.view import View
 from evalreport.results.records import Definition
-from evalreport.results.tables import TableRow
+from evalreport.results.tables import OVERALL, TableRow
 
 MOST_MODELS = 100
 MOST_NOTES = 20
@@ -20,46 +16,32 @@ _TABLE_WIDTH, _BAR_WIDTH = 980.0, 122.0  # pixels, in a window of 1,280
 _FAVOUR_MORE_CLUSTERS = ("wcss", "bcss")
 
 
-@dataclass(frozen=True)
 class Leaderboard:
-    models: list[Model]
-    tables: list[list[Definition]]
-    """The metrics, in as many tables as it takes to fit a laptop's screen."""
-    ruler: Ruler | None
-    """The scale of the first metric's bars. There is none when one bar would stand alone."""
-    best: dict[str, float]
-    """By metric, the best value, where the models differ."""
-    notes: list[str]
-    """The footnotes, each said once."""
-    shared_notes: dict[str, str]
-    """By metric, a note that holds for its whole column."""
-    breached: dict[tuple[str, str], str]
-    """By model and metric, the severity of a gate that the overall value did not pass."""
-
-    baselines: dict[str, str]
-    """By metric, what the model that knows nothing scores."""
-
-    @staticmethod
-    def of(view: View) -> "Leaderboard":
-        models = view.models[:MOST_MODELS]
-        working = [model.name for model in models if model.error is None]
+    def __init__(self, view: View) -> None:
+        self.models = view.models[:MOST_MODELS]
+        working = [model.name for model in self.models if model.error is None]
         columns = {one.name: [view.overall.get((name, one.name)) for name in working] for one in view.definitions}
         notes = {name: list(dict.fromkeys(row["note"] for row in rows if row)) for name, rows in columns.items()}
         first = next(iter(columns), "")
-        return Leaderboard(
-            models,
-            side_by_side(view),
-            _ruler(columns.get(first, []), view.majority.get(first)),
-            {one.name: value for one in view.definitions if (value := _best(view, one)) is not None},
-            list(dict.fromkeys(note for found in notes.values() for note in found if note))[:MOST_NOTES],
-            {name: found[0] for name, found in notes.items() if len(found) == 1 and found[0]},
-            _breached(view),
-            {name: _baseline(row["value"], columns[name]) for name, row in view.majority.items() if name in columns},
-        )
+        broken = view.own(broken_gates(view.results)).filter(OVERALL).reverse()  # so that a failure replaces a warning
+
+        self.tables = side_by_side(view)
+        self.ruler = _ruler(columns.get(first, []), view.majority.get(first))
+        """The scale of the first metric's bars. There is none when one bar would stand alone."""
+        self.best = {one.name: _best(view, one) for one in view.definitions}
+        """By metric, the best value, where the models differ."""
+        self.notes = list(dict.fromkeys(note for found in notes.values() for note in found if note))[:MOST_NOTES]
+        """The footnotes, each said once."""
+        self.shared_notes = {name: found[0] for name, found in notes.items() if len(found) == 1 and found[0]}
+        """By metric, a note that holds for its whole column."""
+        self.breached = {(row["model"], row["metric"]): row["severity"] for row in broken.to_dicts()}
+        """By model and metric, the severity of a gate that the overall value did not pass."""
+        self.baselines = {name: _baseline(row["value"], columns.get(name, [])) for name, row in view.majority.items()}
+        """By metric, what the model that knows nothing scores."""
 
 
 def side_by_side(view: View) -> list[list[Definition]]:
-    """The task's metrics in the fewest tables that fit, evenly wide. The first also has a column of bars."""
+    """The task's metrics in the fewest tables that fit a laptop's screen, evenly wide. The first also has bars."""
     names = min(max(9 * max(len(model.name) for model in view.models) + 22, 150), 320)
     widths = [_width(view, metric) for metric in view.definitions]
     room, needed = _TABLE_WIDTH - names, sum(widths) + _BAR_WIDTH
@@ -96,12 +78,6 @@ def _baseline(value: float | None, column: list[TableRow | None]) -> str:
     if best and value is not None:
         best = best | {"value": max(abs(best["value"]), abs(value))}
     return formats.value_like(value, best)
-
-
-def _breached(view: View) -> dict[tuple[str, str], str]:
-    overall = view.own(broken_gates(view.results)).filter(pl.col("class").is_null(), pl.col("slice").is_null())
-    # Reversed, so that a failure replaces a warning.
-    return {(row["model"], row["metric"]): row["severity"] for row in overall.reverse().iter_rows(named=True)}
 
 
 def _best(view: View, metric: Definition) -> float | None:

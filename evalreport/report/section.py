@@ -9,15 +9,17 @@ from evalreport.config.schema import Config
 from evalreport.core.kinds import packages_of_kinds
 from evalreport.core.task import Model
 from evalreport.engine.collector import Setting, Tallies
+from evalreport.feeds.kind import kind_named
 from evalreport.report.view import DETAILED_MODELS, View, share
 from evalreport.results.finding import Finding
 from evalreport.statistics.base import Statistic
+from evalreport.statistics.confusion import Confusion
+from evalreport.statistics.scores.ranked import Ranked
+from evalreport.statistics.scores.ranking import Rankings
 
 _SHARED = "evalreport.report.sections"
 SECTIONS = Registry["Section"](
-    "section",
-    builtins=[_SHARED, *packages_of_kinds("sections")],
-    entry_points="evalreport.sections",
+    "section", builtins=[_SHARED, *packages_of_kinds("sections")], entry_points="evalreport.sections"
 )
 
 
@@ -93,6 +95,41 @@ class ModelSection(Section):
 
     def draw(self, view: View, data: Any) -> Mapping[str, Any]:
         return {"entries": view.detailed(data["models"])}
+
+
+class RankingSection(Section):
+    """Saves something for each model with scores and each class, taken against the rest."""
+
+    def _models(self, setting: Setting) -> list[Model]:
+        return [model for model in setting.task.working_models if model.scores != "none"]
+
+    def _mistakes(self, setting: Setting) -> list[tuple[Model, Statistic[Any]]]:
+        kind = kind_named(setting.task.kind)
+        return [(model, kind.counted_as(Confusion())) for model in self._models(setting) if model.unlabelled is None]
+
+    def needs(self, setting: Setting) -> Iterable[tuple[Model, Statistic[Any]]]:
+        return [*((model, Rankings()) for model in self._models(setting)), *self._mistakes(setting)]
+
+    def collect(self, setting: Setting, tallies: Tallies) -> Any:
+        if not (models := self._models(setting)):
+            return None
+        rankings = {model.name: tallies.of(model, Rankings()).by_class for model in models}
+        possible = [index for index, ranked in rankings[models[0].name].items() if has_both_sides(ranked)]
+        missed = [tallies.of(*one).observed.missed for one in self._mistakes(setting)]
+        hardest = sorted(possible, key=lambda index: -sum(one[index] for one in missed))
+        shown, classes = hardest[: share(60, models, least=2, most=12)], {}
+        for index in shown:
+            among = len(shown) * len(models)
+            classes[str(index)] = {name: self.summarise(one[index], setting, among) for name, one in rankings.items()}
+        return {"classes": classes, "possible": len(possible)} if classes else None
+
+    def summarise(self, ranked: Ranked, setting: Setting, among: int) -> Mapping[str, Any]:
+        """What to save of one ranking, given how many there are to save."""
+        raise NotImplementedError
+
+
+def has_both_sides(ranked: Ranked) -> bool:
+    return bool(ranked.positives.total > 0 and ranked.negatives.total > 0)
 
 
 def choose_sections(config: Config, *kinds: str) -> list[Section]:

@@ -1,6 +1,6 @@
 """One task's share of the results, arranged for drawing."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any
@@ -11,14 +11,34 @@ from evalreport.common.metric_titles import capital
 from evalreport.common.phrases import counted
 from evalreport.core.task import Model, Task
 from evalreport.feeds.kind import TaskKind, kind_named
-from evalreport.report.charts.colours import Look, model_looks
-from evalreport.report.names import readable_names
+from evalreport.report.charts.plots import DASHES
+from evalreport.report.formats import readable_names
 from evalreport.results.records import Conclusion, Definition, SectionData, Verdict
 from evalreport.results.results import Results
-from evalreport.results.tables import TableRow
+from evalreport.results.tables import OVERALL, TableRow
 
 DETAILED_MODELS = 30
 _MOST_PAIRS = 45
+_MODEL_COLOURS = 8
+
+
+@dataclass(frozen=True)
+class Look:
+    """How one model is drawn everywhere. Once the colours run out, dashes and shapes tell models apart."""
+
+    colour: str
+    variant: int
+    """Which of the `DASHES` its lines have, and which shape its swatch."""
+
+
+@lru_cache(maxsize=1)
+def model_looks(results: Results) -> dict[str, Look]:
+    """By the config's order and not by rank, so that a model keeps its colour from night to night."""
+    names = dict.fromkeys(model.name for task in results.tasks for model in task.models)
+    return {
+        name: Look(f"var(--model-{place % _MODEL_COLOURS + 1})", place // _MODEL_COLOURS % len(DASHES))
+        for place, name in enumerate(names)
+    }
 
 
 @dataclass(frozen=True)
@@ -59,8 +79,22 @@ class View:
     @cached_property
     def overall(self) -> dict[tuple[str, str], TableRow]:
         """By model and metric, the row for all classes and all slices."""
-        rows = self.metrics.filter(pl.col("class").is_null(), pl.col("slice").is_null())
-        return {(row["model"], row["metric"]): row for row in rows.iter_rows(named=True)}
+        return {(row["model"], row["metric"]): row for row in self.metrics.filter(OVERALL).to_dicts()}
+
+    def in_slices(self, labels: Iterable[str]) -> dict[str, dict[str, dict[str, TableRow]]]:
+        """By metric, model and slice, the rows for all classes that have a value."""
+        found: dict[str, dict[str, dict[str, TableRow]]] = {}
+        rows = self.metrics.filter(pl.col("slice").is_in(list(labels)), pl.col("class").is_null())
+        for row in rows.drop_nulls("value").to_dicts():
+            found.setdefault(row["metric"], {}).setdefault(row["model"], {})[row["slice"]] = row
+        return found
+
+    def latest(self, model: str, metric: str) -> TableRow | None:
+        """The row of the newest period that is large enough to be judged."""
+        rows = self.metrics.filter(pl.col("class").is_null(), model=model, metric=metric).drop_nulls("value")
+        found = {row["slice"]: row for row in rows.to_dicts() if not row["small"]}
+        periods = self.task.timeline.periods if self.task.timeline else {}
+        return next((found[label] for label in reversed(periods) if label in found), None)
 
     @cached_property
     def definitions(self) -> list[Definition]:
@@ -120,8 +154,7 @@ class View:
 
     @cached_property
     def _differences(self) -> dict[tuple[str, str, str], TableRow]:
-        rows = self.own(pl.concat([self.results.comparisons, self.results.pairs]))
-        rows = rows.filter(pl.col("class").is_null(), pl.col("slice").is_null())
+        rows = self.own(pl.concat([self.results.comparisons, self.results.pairs])).filter(OVERALL)
         return {(row["model"], row["reference"], row["metric"]): row for row in rows.iter_rows(named=True)}
 
     @cached_property
@@ -136,21 +169,18 @@ class View:
         return found[:DETAILED_MODELS]
 
     def pairs(self, entries: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
-        """Entries that each have a `model` and an `other`, with a `key` for the pair picker.
+        """Entries that each have a `model` and an `other`, with a `key` for the pair picker."""
+        shown = sorted(entries, key=lambda one: self.place_of_pair(one["model"], one["other"]))[:_MOST_PAIRS]
+        return [{**one, "key": " vs ".join(sorted((one["model"], one["other"]), key=self.place))} for one in shown]
 
-        The best model against the reference is first, and then the pairs of the better models.
-        """
-        rank = {model.name: place for place, model in enumerate(self.models)}
-        first = {self.models[0].name, self.reference}
+    def place_of_pair(self, *pair: str) -> tuple[bool, list[int]]:
+        """The best model against the reference is first, and then the pairs of the better models."""
+        return {*pair} != {self.models[0].name, self.reference}, sorted(map(self.place, {*pair}), reverse=True)
 
-        def place(entry: Mapping[str, Any]) -> tuple[bool, list[int]]:
-            pair = {entry["model"], entry["other"]}
-            return pair != first, sorted((rank[name] for name in pair), reverse=True)
-
-        return [
-            {**one, "key": " vs ".join(sorted((one["model"], one["other"]), key=rank.__getitem__))}
-            for one in sorted(entries, key=place)[:_MOST_PAIRS]
-        ]
+    @cached_property
+    def place(self) -> Callable[[str], int]:
+        """Gives a model's place among the models, from its name."""
+        return {model.name: place for place, model in enumerate(self.models)}.__getitem__
 
     def heading(self, metric: str) -> str:
         """A metric's readable name as a heading or a choice: `Log loss`."""
@@ -160,7 +190,7 @@ class View:
         """A metric by its name in the registry, whatever the config called it."""
         return next((one for one in self.definitions if one.builtin == builtin), None)
 
-    @cached_property
+    @property
     def looks(self) -> dict[str, Look]:
         return model_looks(self.results)
 
@@ -176,6 +206,11 @@ class View:
             return {}
         rows = self.results.majority.filter(pl.col("dataset") == self.task.dataset)
         return {row["metric"]: row for row in rows.iter_rows(named=True)}
+
+    @property
+    def baseline_name(self) -> str:
+        """What to call the model that knows nothing."""
+        return self.task.baseline_name or self.kind.baseline_name
 
     @property
     def reference(self) -> str | None:

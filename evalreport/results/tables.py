@@ -8,6 +8,8 @@ import polars as pl
 
 TableRow = dict[str, Any]
 """One row of a table, by field."""
+OVERALL = pl.col("class").is_null() & pl.col("slice").is_null()
+"""Picks the rows that are for all classes and all slices."""
 
 _TEXT, _NUMBER, _COUNT, _FLAG = pl.String(), pl.Float64(), pl.Int64(), pl.Boolean()
 
@@ -129,3 +131,8 @@ def row_key(dataset: str, model: str, identity: str, class_: str | None, slice_k
 @lru_cache(maxsize=4096)
 def _in_json(name: str | None) -> str:
     return json.dumps(name, ensure_ascii=False)
+
+
+def part_of(row: TableRow) -> str:
+    """The class and the slice that a row is for, in words. An overall row has none."""
+    return ", ".join(filter(None, [row["class"] and f"class {row['class']}", row["slice"]]))

@@ -8,7 +8,7 @@ from evalreport import evaluate
 from evalreport.kinds.clustering.statistics.profile import Scatter
 from evalreport.report.findings.story import story_of
 from evalreport.report.page import render_page
-from evalreport.report.rows.projections import pca
+from evalreport.report.sections.embeddings import pca
 from evalreport.report.sections.sweeps import knee
 from tests.report.pages import run, saved, section, table_rows, text
 

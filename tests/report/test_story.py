@@ -14,7 +14,7 @@ from evalreport.history.pages.sparkline import Sparkline
 from evalreport.history.pages.summary import summary
 from evalreport.history.saved.runs import History
 from evalreport.report.findings.story import story_of
-from evalreport.report.names import readable_slice
+from evalreport.report.formats import readable_slice
 from evalreport.report.page import render_page
 from evalreport.report.section import SECTIONS
 from tests.examples import NAMES

@@ -7,7 +7,7 @@ from typing import Any
 from urllib.parse import quote
 
 from evalreport.history.pages.sparkline import Sparkline, is_watched, overdue_after
-from evalreport.history.pages.trends import Past, Trends
+from evalreport.history.pages.trends import Trends
 from evalreport.history.saved.timeline import Listing, Timeline
 from evalreport.report.page import render_page, with_drawing_failures, with_scripts
 from evalreport.results.results import Results
@@ -31,7 +31,9 @@ class Pages:
         return render_page(results, templates=self.templates, files=files)
 
     def past(self, results: Results, library: str) -> str:
-        return render_page(results, templates=self.templates, library=library, history=Past(), files=DATA_FILES)
+        return render_page(
+            results, templates=self.templates, library=library, history={"is_past": True}, files=DATA_FILES
+        )
 
     def latest_mark(self, run: str) -> str:
         """A saved run's page never changes. It says that it is older unless this style sheet names it."""

@@ -2,13 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import timedelta
-from typing import Any
 
 from evalreport.core.task import Timeline
 from evalreport.data.tables import dates
 from evalreport.report.charts import plots
-from evalreport.report.charts.chart import Group, rounded
-from evalreport.report.charts.library import Layers
+from evalreport.report.charts.chart import Group, Layer, rounded
 from evalreport.results.digits import format_estimate
 from evalreport.results.tables import TableRow
 
@@ -30,15 +28,9 @@ def _with_empty_periods(timeline: Timeline) -> list[str]:
     return names if len(names) <= 2 * len(starts) + 12 else period_names(timeline)
 
 
-def period_axis(timeline: Timeline) -> dict[str, Any]:
-    look = {"labelAngle": 0, "labelOverlap": "greedy", "labelSeparation": 10, "grid": False}
-    return {
-        "field": "period",
-        "type": "ordinal",
-        "title": None,
-        "scale": {"domain": _with_empty_periods(timeline)},
-        "axis": look,
-    }
+def period_axis(timeline: Timeline) -> plots.Channel:
+    scale = {"domain": _with_empty_periods(timeline)}
+    return plots.axis("period", None, scale, labelAngle=0, grid=False, **plots.SPACED) | {"type": "ordinal"}
 
 
 def by_period(
@@ -54,34 +46,11 @@ def by_period(
     return {"period": period_names(timeline), **columns, "text": texts}
 
 
-def banded_lines(timeline: Timeline, series: str = "Model") -> Layers:
-    x, y = period_axis(timeline), {**plots.axis("y", "Value", {"zero": False}), "title": None}
-    low, colour = {**y, "field": "low"}, plots.by_series("colour")
-    titles = {"series": series, "period": "Period", "text": "Value"}
-    tip = [{"field": field, "title": title} for field, title in titles.items()]
-    ranges: dict[str, Any] = {"x": x, "y": low, "y2": {"field": "high"}, "color": colour}
-    line, dots = plots.lines({**x, "title": "Period"}, {**y, "title": "Value"}, dots=True)
-    line["encoding"] |= {"x": x, "y": y}
-    dots["encoding"] |= {"x": x, "y": y, "tooltip": tip}
-    return plots.layered(
-        plots.layer({"type": "area", "opacity": 0.15, "aria": False}, **ranges),
-        plots.layer({"type": "rule", "opacity": 0.35, "aria": False}, **ranges),
-        line,
-        dots,
-    )
-
-
-def stacked_bars(timeline: Timeline, title: str, number_format: str) -> Layers:
-    """Each group has a `y` for each period, and its `place` in the stack."""
-    y = plots.axis("y", title, format=number_format)
-    tip = [{"field": "period", "title": "Period"}, {"field": "series", "title": "Rows"}]
-    return plots.layered(
-        plots.layer(
-            {"type": "bar", "aria": False},
-            x=period_axis(timeline),
-            y=y,
-            color=plots.by_series("colour"),
-            order={"field": "place", "type": "quantitative"},
-            tooltip=[*tip, {"field": "y", "title": title, "format": number_format}],
-        )
-    )
+def banded_lines(timeline: Timeline, series: str = "Model") -> list[Layer]:
+    x, y = period_axis(timeline), plots.axis("y", None, {"zero": False})
+    low = y | {"field": "low"}
+    return [
+        plots.band(x, low, opacity=0.15),
+        plots.layer({"type": "rule", "opacity": 0.35}, x=x, y=low, y2="high", color=plots.SERIES_COLOUR),
+        *plots.lines(x, y, dots=True, tip=plots.titled(series=series, period="Period", text="Value")),
+    ]

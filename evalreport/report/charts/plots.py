@@ -1,99 +1,93 @@
-"""The altair charts that the built-in sections share. Their rows come from `Chart.data`."""
+"""The layers that the built-in charts are made of. Their rows come from `Chart.data`, their colours from the theme."""
 
 from collections.abc import Sequence
 from typing import Any
 
-from evalreport.report.charts.colours import DASHES
-from evalreport.report.charts.library import Layers
+from evalreport.report.charts.chart import Layer
 
+Channel = dict[str, Any]
 UNIT = {"domain": [0, 1]}
+SPACED: dict[str, Any] = {"labelOverlap": "greedy", "labelSeparation": 10}
+"""An axis with this look leaves out the labels that would touch."""
+CLASS_COLOURS = 10
+DASHES = [[1, 0], [7, 3], [2, 3], [9, 3, 2, 3]]
+OWN_COLOUR = {"field": "colour", "type": "nominal", "scale": None}
+"""A channel that gives each row the colour that it names."""
 
 
-def axis(field: str, title: str, scale: dict[str, Any] | None = None, **look: Any) -> dict[str, Any]:
+def class_colour(index: int) -> str:
+    return f"var(--class-{index % CLASS_COLOURS + 1})"
+
+
+def axis(field: str, title: str | None, scale: dict[str, Any] | None = None, **look: Any) -> Channel:
     """A numeric position channel. Plain dicts cost a fraction of altair's channel classes."""
     return {"field": field, "type": "quantitative", "title": title, "scale": scale or {}, "axis": look}
 
 
-def by_series(field: str, **more: Any) -> dict[str, Any]:
+def by_series(field: str, **more: Any) -> Channel:
     """A channel that gives each series the colour or the shape in its own rows."""
     scale = {"range": {"field": field}}
     return {"field": "series", "type": "nominal", "sort": None, "title": None, "scale": scale, **more}
 
 
-def tooltip(*channels: dict[str, Any], series: str = "Model") -> list[dict[str, Any]]:
+SERIES_COLOUR = by_series("colour", legend={"symbolOpacity": 1})
+
+
+def titled(**titles: str | None) -> list[Channel]:
+    """A tooltip that shows fields as they are, each under its title. One without a title is left out."""
+    return [{"field": field, "title": title} for field, title in titles.items() if title]
+
+
+def tooltip(*channels: Channel, series: str = "Model") -> list[Channel]:
+    """A tooltip with the series, and the numbers of some channels."""
     numbers = [{"field": one["field"], "title": one["title"], "format": ",.4~r"} for one in channels]
-    return [{"field": "series", "title": series}, *numbers]
+    return [*titled(series=series), *numbers]
 
 
-def layer(mark: dict[str, Any], data: str | Sequence[dict[str, Any]] = "rows", **encoding: Any) -> dict[str, Any]:
-    """One mark over a named dataset, or over rows of its own."""
+def layer(mark: dict[str, Any], data: str | Sequence[dict[str, Any]] = "rows", **encoding: Any) -> Layer:
+    """One mark over a named dataset, or over rows of its own. A channel may be just the name of a numeric field."""
+    for name, channel in encoding.items():
+        if isinstance(channel, str):  # the far end of a range takes its type from the near one
+            encoding[name] = {"field": channel} | ({} if name in ("x2", "y2") else {"type": "quantitative"})
     source = {"name": data} if isinstance(data, str) else {"values": list(data)}
-    return {"mark": mark, "data": source, "encoding": encoding}
+    return {"mark": mark | {"aria": False}, "data": source, "encoding": encoding}
 
 
-def layered(*layers: dict[str, Any], recurs: bool = True) -> Layers:
-    return Layers(layers, recurs)
-
-
-def lines(
-    x: dict[str, Any], y: dict[str, Any], *, dots: bool = False, series: str = "Model", **mark: Any
-) -> list[dict[str, Any]]:
+def lines(x: Channel, y: Channel, *, dots: bool = False, tip: Sequence[Channel] = (), **mark: Any) -> list[Layer]:
     """A line for each series, in the order of its rows, with a tooltip at every point."""
-    dash = {"field": "dash", "type": "nominal", "legend": None}
     dash_scale = {"domain": list(range(len(DASHES))), "range": DASHES}
-    shared: dict[str, Any] = {"x": x, "y": y, "color": by_series("colour", legend={"symbolOpacity": 1})}
+    dash = {"field": "dash", "type": "nominal", "legend": None, "scale": dash_scale}
+    line = {"type": "line", "strokeWidth": 2, "strokeJoin": "round", **mark}
+    circle = {"type": "circle", "size": 45 if dots else 140, "opacity": int(dots)}
     return [
-        layer(
-            {"type": "line", "strokeWidth": 2, "strokeJoin": "round", "aria": False, **mark},
-            order={"field": "step", "type": "quantitative"},
-            strokeDash={**dash, "scale": dash_scale},
-            **shared,
-        ),
-        layer(
-            {"type": "circle", "size": 45 if dots else 140, "opacity": int(dots), "aria": False},
-            tooltip=tooltip(x, y, series=series),
-            **shared,
-        ),
+        layer(line, x=x, y=y, color=SERIES_COLOUR, order="step", strokeDash=dash),
+        layer(circle, x=x, y=y, color=SERIES_COLOUR, tooltip=tip or tooltip(x, y)),
     ]
 
 
-def band(x: str = "at") -> dict[str, Any]:
+def band(x: Channel | str = "at", low: Channel | str = "low", opacity: float = 0.11) -> Layer:
     """Shades each series from its `low` to its `high`. Put it before the lines."""
-    return layer(
-        {"type": "area", "opacity": 0.11, "aria": False},
-        x={"field": x, "type": "quantitative"},
-        y={"field": "low", "type": "quantitative"},
-        y2={"field": "high"},
-        color=by_series("colour", legend={"symbolOpacity": 1}),
-    )
+    return layer({"type": "area", "opacity": opacity}, x=x, y=low, y2="high", color=SERIES_COLOUR)
 
 
-def guide(*points: tuple[float, float], colour: str = "var(--faint)") -> dict[str, Any]:
+def guide(*points: tuple[float, float], colour: str = "var(--faint)") -> Layer:
     """A dashed line to compare with, such as what chance would draw."""
-    return layer(
-        {"type": "line", "color": colour, "strokeWidth": 1, "strokeDash": [4, 4], "aria": False},
-        [{"x": x, "y": y} for x, y in points],
-        x={"field": "x", "type": "quantitative"},
-        y={"field": "y", "type": "quantitative"},
-    )
+    mark = {"type": "line", "color": colour, "strokeWidth": 1, "strokeDash": [4, 4]}
+    return layer(mark, [{"x": x, "y": y} for x, y in points], x="x", y="y")
 
 
-def ring(data: str | Sequence[dict[str, Any]], size: int = 150) -> dict[str, Any]:
+def ring(data: str | Sequence[dict[str, Any]], size: int = 150) -> Layer:
     """Points out the `x` and `y` of each row."""
-    return layer(
-        {"type": "point", "size": size, "strokeWidth": 2, "color": "var(--ink)", "opacity": 1, "aria": False},
-        data,
-        x={"field": "x", "type": "quantitative"},
-        y={"field": "y", "type": "quantitative"},
-    )
+    mark = {"type": "point", "size": size, "strokeWidth": 2, "color": "var(--ink)", "opacity": 1}
+    return layer(mark, data, x="x", y="y")
 
 
-def roc(*more: dict[str, Any], banded: bool = False) -> Layers:
+def roc(banded: bool = False) -> list[Layer]:
     x, y = axis("x", "False positive rate", UNIT), axis("y", "Recall (true positive rate)", UNIT)
-    return layered(guide((0, 0), (1, 1)), *[band()] * banded, *lines(x, y), *more)
+    return [guide((0, 0), (1, 1)), *[band()] * banded, *lines(x, y)]
 
 
-def precision_recall(*more: dict[str, Any], banded: bool = False) -> Layers:
+def precision_recall(banded: bool = False) -> list[Layer]:
     """Drawn in steps, as average precision is summed: a straight line between points would flatter."""
     x, y = axis("x", "Recall", UNIT), axis("y", "Precision", UNIT)
-    return layered(*[band()] * banded, *lines(x, y, interpolate="step-before"), *more)
+    return [*[band()] * banded, *lines(x, y, interpolate="step-before")]

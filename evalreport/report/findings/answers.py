@@ -10,7 +10,7 @@ from evalreport.common.metric_titles import capital
 from evalreport.common.phrases import joined
 from evalreport.gates.outcome import broken_gates
 from evalreport.report import formats
-from evalreport.report.findings.of_models import beats_baseline
+from evalreport.report.findings.of_tables import beats_baseline
 from evalreport.report.view import View, sign
 from evalreport.results.digits import format_pair
 from evalreport.results.finding import Finding
@@ -54,7 +54,7 @@ def read_verdict(view: View, findings: Sequence[Finding]) -> Reading:
     # In a tie, "it" would refer to no one.
     bearing = [one for one in findings if one.clause and one.model in (None, None if verdict.tied else best["model"])]
     if len(verdict.ranking) > 1:
-        reading = _Contest(view, verdict, metric, best, bearing).reading()
+        reading = _Contest(view, verdict, metric, bearing).reading()
     else:
         ending = _ending(view, best["model"], bearing)
         headline = f"{best['model']} scores {formats.value(best)} on {metric.title}{ending}."
@@ -97,22 +97,14 @@ def _across_datasets(views: Sequence[View], readings: Sequence[Reading]) -> str:
     return f"{winner} is the best model on {joined(datasets, 3)}{but}. Elsewhere there is no clear winner."
 
 
-@dataclass(frozen=True)
 class _Contest:
-    view: View
-    verdict: Verdict
-    metric: Definition
-    best: TableRow
-    bearing: Sequence[Finding]
+    """A verdict on several models."""
 
-    @property
-    def leader(self) -> str:
-        return self.verdict.ranking[0]
-
-    @property
-    def rival(self) -> str:
-        """The one that comes nearest to it."""
-        return (self.verdict.tied or self.verdict.ranking[1:])[0]
+    def __init__(self, view: View, verdict: Verdict, metric: Definition, bearing: Sequence[Finding]) -> None:
+        self.view, self.verdict, self.metric, self.bearing = view, verdict, metric, bearing
+        self.leader = verdict.ranking[0]
+        self.rival = (verdict.tied or verdict.ranking[1:])[0]  # the one that comes nearest to it
+        self.best = view.overall[self.leader, metric.name]
 
     def reading(self) -> Reading:
         level = [one for one in self.verdict.ranking if self._gap(one) == 0]
@@ -227,19 +219,12 @@ def _alone(view: View, metric: Definition, row: TableRow) -> Iterator[Answer]:
     if (beats := beats_baseline(view, metric, row)) is not None:
         short, tone = ("Yes", "good") if beats[1] else ("Not clearly", "warn") if beats[0] else ("No", "bad")
         baseline = view.majority[metric.name]
-        who = (
-            f"The {view.task.baseline_name or view.kind.baseline_name}"
-            if baseline["class"] is None
-            else f"Always answering “{baseline['class']}”"
-        )
+        who = f"The {view.baseline_name}" if baseline["class"] is None else f"Always answering “{baseline['class']}”"
         words = f"{who} scores {formats.value_like(baseline['value'], row)}."
         yield Answer("Better than no model?", short, words, "leaderboard", tone)
 
 
 def _lately(view: View, metric: Definition, best: TableRow) -> Iterator[Answer]:
-    if timeline := view.task.timeline:
-        rows = view.metrics.filter(pl.col("class").is_null(), ~pl.col("small"), model=best["model"], metric=metric.name)
-        by_period = {row["slice"]: row for row in rows.drop_nulls("value").iter_rows(named=True)}
-        if row := next((by_period[label] for label in reversed(timeline.periods) if label in by_period), None):
-            words = f"That is in {timeline.name_of(row['slice'])}, the newest {timeline.every} that can be judged."
-            yield Answer("And lately?", formats.value(row), f"{words} {_range(row)}", "timeline")
+    if (timeline := view.task.timeline) and (row := view.latest(best["model"], metric.name)):
+        words = f"That is in {timeline.name_of(row['slice'])}, the newest {timeline.every} that can be judged."
+        yield Answer("And lately?", formats.value(row), f"{words} {_range(row)}", "timeline")

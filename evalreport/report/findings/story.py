@@ -11,9 +11,9 @@ import polars as pl
 from evalreport.common.errors import PluginError, RefusedError
 from evalreport.common.phrases import counted, joined
 from evalreport.engine.analysing.base import ANALYSES, Analysis
-from evalreport.report.findings import of_gates, of_models
+from evalreport.report.findings import of_tables
 from evalreport.report.findings.answers import Reading, overall_headline, read_verdict
-from evalreport.report.names import readable_names
+from evalreport.report.formats import readable_names
 from evalreport.report.section import SECTIONS
 from evalreport.report.view import View, views_of
 from evalreport.results.finding import Finding
@@ -51,17 +51,15 @@ class Story:
 @lru_cache(maxsize=1)
 def story_of(results: Results) -> Story:
     views, readable = views_of(results), readable_names(results)
-    gates = list(of_gates.gates(results, views))
-    found, readings = [*of_gates.failures(results), *gates, *of_gates.recovery(results)], []
+    of_run = list(of_tables.of_run(results))
+    found, readings = list(of_run), []
     for view in views:
         best = (None, view.models[0].name)
         own = _ranked(sorted((_placed(one, view) for one in _of_task(view)), key=lambda one: one.model not in best))
         readings.append(read_verdict(view, own))
-        found += [one for one in own if not _is_told_by(gates, one, own)]
-    if results.warnings:
-        found.append(
-            Finding(counted(len(results.warnings), "warning"), results.warnings[0], "warn", section="warnings")
-        )
+        found += [one for one in own if not _is_told_by(of_run, one, own)]
+    if warnings := results.warnings:
+        found.append(Finding(counted(len(warnings), "warning"), warnings[0], "warn", section="warnings"))
     told = [replace(one, words=readable(one.words)) for one in _ranked(found)]
     return Story(readings[0].headline if len(views) == 1 else overall_headline(views, readings), readings, told)
 
@@ -84,17 +82,16 @@ def all_clear(results: Results) -> str:
 def analysis_of(conclusion: Conclusion) -> type[Analysis]:
     """The base class stands in for a plugin that is gone."""
     with suppress(RefusedError, PluginError):
-        if ANALYSES.knows(conclusion.analysis):
-            return ANALYSES.get(conclusion.analysis)
+        return ANALYSES.get(conclusion.analysis)
     return Analysis
 
 
 def _of_task(view: View) -> Iterator[Finding]:
     """In the order in which equals rank. A hook that raises is reported where its section is drawn."""
     verdict, metric = view.verdict, view.ranking_metric
-    caveats = list(of_models.caveats(view, verdict, metric)) if verdict and metric else []
+    caveats = list(of_tables.caveats(view, verdict, metric)) if verdict and metric else []
     yield from (one for one in caveats if one.label == "Baseline" and one.severity == "warn")
-    yield from of_gates.large_changes(view)
+    yield from of_tables.large_changes(view)
     for conclusion in view.conclusions:
         with suppress(Exception):
             rows = view.results.rows_of(conclusion).to_dicts()
@@ -102,14 +99,14 @@ def _of_task(view: View) -> Iterator[Finding]:
                 yield replace(one, words=one.words + _unless_gated(view, conclusion, one), section=conclusion.anchor)
     yield from (one for one in caveats if one.label == "Thresholds")
     if verdict and metric:
-        yield from of_models.weak_slices(view, verdict, metric)
+        yield from of_tables.weak_slices(view, verdict, metric)
     # These draw from the tables alone, so they are heard even where the config leaves their pictures out.
     unsaved: dict[str, object] = {name: {} for name in _ALWAYS_HEARD}
     for name, data in (unsaved | {one.name: one.data for one in view.sections}).items():
         with suppress(Exception):
             yield from (replace(one, section=one.section or name) for one in SECTIONS.get(name)().findings(view, data))
     if verdict and metric:
-        yield from of_models.metrics_at_odds(view, verdict, metric)
+        yield from of_tables.metrics_at_odds(view, verdict, metric)
     yield from (one for one in caveats if one.severity == "note")
 
 
@@ -126,9 +123,7 @@ def _unless_gated(view: View, conclusion: Conclusion, finding: Finding) -> str:
 
 def _placed(finding: Finding, view: View) -> Finding:
     """Only the models that a reader may choose, or already uses, call for attention."""
-    verdict = view.verdict
-    gated = view.results.gates["model"]
-    in_play = {None, view.models[0].name, *(verdict.tied if verdict else ()), *gated}
+    in_play = {None, view.models[0].name, *(view.verdict.tied if view.verdict else ()), *view.results.gates["model"]}
     in_play |= {view.reference} if view.kind.supervised else set()
     is_warning = finding.severity != "note" and finding.model in in_play
     return replace(finding, severity="warn" if is_warning else "note", dataset=view.label)

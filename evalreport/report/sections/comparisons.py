@@ -2,13 +2,11 @@ from collections.abc import Iterator, Mapping
 from itertools import combinations
 from typing import Any
 
-import polars as pl
-
 from evalreport.report.formats import Ruler
 from evalreport.report.section import Section
 from evalreport.report.view import DETAILED_MODELS, View, share
 from evalreport.results.records import Definition, Verdict
-from evalreport.results.tables import TableRow
+from evalreport.results.tables import OVERALL, TableRow
 
 
 class Comparisons(Section):
@@ -20,19 +18,14 @@ class Comparisons(Section):
     order = 100
 
     def draw(self, view: View, data: Any) -> Mapping[str, Any] | None:
-        found = view.own(view.results.comparisons).filter(pl.col("class").is_null(), pl.col("slice").is_null())
-        found = found.drop_nulls(["difference", "low", "high"])
-        # How the leader compares with the reference matters most, however low the reference ranks.
-        rank = {model.name: place for place, model in enumerate(view.models)}
-        first = {view.models[0].name, view.reference}
+        found = view.own(view.results.comparisons).filter(OVERALL).drop_nulls(["difference", "low", "high"])
         most = share(160, view.definitions, least=10, most=60)
+        most_pairs = share(500, view.definitions, least=10, most=45)
         tables = []
         for metric in view.definitions:
-            rows = found.filter(pl.col("metric") == metric.name).to_dicts()
-            rows.sort(key=lambda row: sorted((rank[row["model"]], rank[row["reference"]]), reverse=True))
-            rows.sort(key=lambda row: {row["model"], row["reference"]} != first)
-            shown = [{**row, "reading": _reading(row, metric, view.verdict)} for row in rows[:most]]
-            if shown:
+            rows = found.filter(metric=metric.name).to_dicts()
+            rows.sort(key=lambda row: view.place_of_pair(row["model"], row["reference"]))
+            if shown := [{**row, "reading": _reading(row, metric, view.verdict)} for row in rows[:most]]:
                 ruler = Ruler.across(shown, "difference", including=0)
                 tables.append({"metric": metric, "rows": shown, "all": len(rows), "ruler": ruler})
         names = [model.name for model in view.models[:DETAILED_MODELS]]
@@ -41,9 +34,7 @@ class Comparisons(Section):
             for model, other in (combinations(names, 2) if names[2:] else ())
             if (rows := list(_between(view, model, other)))
         ]
-        return (
-            {"tables": tables, "pairs": view.pairs(pairs)[: share(500, view.definitions, 10, 45)]} if tables else None
-        )
+        return {"tables": tables, "pairs": view.pairs(pairs)[:most_pairs]} if tables else None
 
 
 def _between(view: View, model: str, other: str) -> Iterator[TableRow]:

@@ -8,8 +8,8 @@ from evalreport.common.arrays import Floats
 from evalreport.engine.collector import Setting
 from evalreport.report import bands, formats
 from evalreport.report.charts import plots
-from evalreport.report.charts.chart import Chart, Group, rounded
-from evalreport.report.rankings import RankingSection
+from evalreport.report.charts.chart import Chart, Group, Layer, rounded
+from evalreport.report.section import RankingSection
 from evalreport.report.view import View
 from evalreport.statistics.scores.cuts import compact, spread
 from evalreport.statistics.scores.ranked import Ranked
@@ -40,34 +40,23 @@ class Curves(RankingSection):
         return saved | ({"effective_rows": _effective(ranked, setting)} if bands.needs_effective_rows(setting) else {})
 
     def draw(self, view: View, data: Any) -> Mapping[str, Any]:
-        every = [one for found in data["classes"].values() for one in found.values()]
         level = view.results.provenance.level
 
-        def chart(spec: Any, title: str, says: str, shape: Shape, metric: str | None = None) -> Chart:
-            rows = {
-                index: _series(view, index, found, shape, metric, level) for index, found in data["classes"].items()
-            }
+        def chart(spec: list[Layer], title: str, says: str, shape: Shape) -> Chart:
+            rows = {index: _series(view, int(index), found, shape) for index, found in data["classes"].items()}
             return Chart(spec, title, f"{says}, with a line for each model.", rows, follows="class")
 
+        roc, precision = plots.roc(banded=bool(level)), plots.precision_recall(banded=bool(level))
         taken = plots.axis("x", "Share of rows taken, highest scores first", plots.UNIT, format="%")
-        gain = plots.lines(taken, plots.axis("y", "Share of positives found", plots.UNIT, format="%"))
-        lift = plots.lines(taken, plots.axis("y", "Times better than at random"))
-        roc = chart(plots.roc(banded=bool(level)), "ROC", "Recall against the false positive rate", _roc, "roc_auc")
-        precision = chart(
-            plots.precision_recall(banded=bool(level)),
-            "Precision and recall",
-            "Precision against recall",
-            _precision,
-            "average_precision",
-        )
-        gained = plots.layered(plots.guide((0, 0), (1, 1)), *gain)
-        lifted = plots.layered(plots.guide((0, 1), (1, 1)), *lift)
+        found = plots.axis("y", "Share of positives found", plots.UNIT, format="%")
+        gain = [plots.guide((0, 0), (1, 1)), *plots.lines(taken, found)]
+        lift = [plots.guide((0, 1), (1, 1)), *plots.lines(taken, plots.axis("y", "Times better than at random"))]
         return {
-            "roc": roc,
-            "precision": precision,
-            "gain": chart(gained, "Cumulative gain", "Positives found against rows taken", _smooth_gain),
-            "lift": chart(lifted, "Lift", "Precision over the share of positives, against rows taken", _lift),
-            "thinned": not all(one["complete"] for one in every),
+            "roc": chart(roc, "ROC", "Recall against the false positive rate", _roc),
+            "precision": chart(precision, "Precision and recall", "Precision against recall", _precision),
+            "gain": chart(gain, "Cumulative gain", "Positives found against rows taken", _smooth_gain),
+            "lift": chart(lift, "Lift", "Precision over the share of positives, against rows taken", _lift),
+            "thinned": not all(one["complete"] for models in data["classes"].values() for one in models.values()),
             "level": level,
             "most_bands": bands.MOST_BANDS,
         }
@@ -81,9 +70,10 @@ def _effective(ranked: Ranked, setting: Setting) -> list[float]:
     return rounded(bands.effective_rows(parts, wholes, setting) for parts, wholes in sums)
 
 
-def _band(view: View, counts: Mapping[str, Any], shape: Shape, level: float) -> Group:
+def _band(view: View, counts: Mapping[str, Any], shape: Shape) -> Group:
     tp, fp = (np.array([0, *counts[side]], float) for side in ("tp", "fp"))
-    if not (rows := bands.independent_rows(view, counts, [tp[-1], fp[-1], tp[-1] + fp[-1]])):
+    level, rows = view.results.provenance.level, bands.independent_rows(view, counts, [tp[-1], fp[-1], tp[-1] + fp[-1]])
+    if not (level and rows):
         return {}
     rates = fp / fp[-1], tp / tp[-1]
     if shape is _roc:
@@ -94,16 +84,15 @@ def _band(view: View, counts: Mapping[str, Any], shape: Shape, level: float) -> 
     return {"at": rounded(at, 3), "low": rounded(low, 3), "high": rounded(high, 3)}
 
 
-def _series(
-    view: View, index: str, found: Mapping[str, Any], shape: Shape, metric: str | None, level: float | None
-) -> list[Group]:
-    remarks = _areas(view, view.task.classes[int(index)], metric) if metric else {}
+def _series(view: View, index: int, found: Mapping[str, Any], shape: Shape) -> list[Group]:
+    """The curves whose area is a metric have that value in their legend, and a band."""
+    area = "roc_auc" if shape is _roc else "average_precision" if shape is _precision else None
+    remarks = _areas(view, view.task.classes[index], area) if area else {}
     groups: list[Group] = []
     for model, counts in view.detailed(found):
-        x, y = shape(np.array(counts["tp"], float), np.array(counts["fp"], float))
-        x, y = _corners(x, y)
+        x, y = _corners(*shape(np.array(counts["tp"], float), np.array(counts["fp"], float)))
         line = {"x": rounded(x, 3), "y": rounded(y, 3)}
-        band = _band(view, counts, shape, level) if metric and level and len(groups) < bands.MOST_BANDS else {}
+        band = _band(view, counts, shape) if area and len(groups) < bands.MOST_BANDS else {}
         # A group has as many rows as its first column.
         columns = {**band, **line} if len(band.get("at", ())) > len(x) else {**line, **band}
         groups.append(view.series(model, **columns, remark=remarks.get(model.name)))

@@ -1,3 +1,4 @@
+import warnings
 from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import Any
@@ -7,11 +8,10 @@ import numpy as np
 from evalreport.common.arrays import Floats, Ints
 from evalreport.common.cache import cached
 from evalreport.core.batch import Batch
-from evalreport.core.task import Model
+from evalreport.core.task import FEWEST_ROWS, Model
 from evalreport.engine.collector import Setting, Tallies
 from evalreport.report.charts import plots
-from evalreport.report.charts.chart import Chart
-from evalreport.report.rows import projections
+from evalreport.report.charts.chart import Chart, Layer
 from evalreport.report.rows.examples import identities, rows_allowed, within
 from evalreport.report.rows.images import has_images, thumbnails
 from evalreport.report.section import Section
@@ -22,6 +22,7 @@ from evalreport.statistics.sample import StratifiedRows, places_within
 POINTS = 1000
 IMAGE_BYTES = 150_000
 MOST_MODELS = 12
+_TITLES = {"pca": "PCA", "isomap": "Isomap", "tsne": "t-SNE"}
 
 
 class Embeddings(Section):
@@ -47,7 +48,7 @@ class Embeddings(Section):
         if has_images(setting):
             images = within(IMAGE_BYTES, thumbnails(rows, setting))
             rows = rows.take(np.arange(len(images)))
-        if len(rows) < projections.FEWEST_ROWS or not (spaces := [*_shared(rows, setting), *_own(rows)]):
+        if len(rows) < FEWEST_ROWS or not (spaces := [*_shared(rows, setting), *_own(rows)]):
             return None
         labels = {name: one.labels for name, one in rows.predictions.items()}
         return {
@@ -64,10 +65,7 @@ class Embeddings(Section):
         spaces = [space for space in data["spaces"] if space["model"] is None or space["model"] in shown]
         spaces.sort(key=lambda space: space["model"] != view.models[0].name)  # the Model picker starts there
         of_clusters = not view.kind.supervised
-        classes = {
-            *(data["truth"] or ()),
-            *(() if of_clusters else (i for _, found in entries for i in found)),
-        }
+        classes = set(data["truth"] or ()).union(*(found for _, found in entries if not of_clusters))
         saved = {
             **data,
             "spaces": spaces,
@@ -85,7 +83,7 @@ class Embeddings(Section):
             "entries": entries,
             "saved": saved,
             "colourings": {key: title for key, title in colourings.items() if title},
-            "figure": Chart(_scatter(view, data), "Rows in two dimensions", description, height=460),
+            "figure": Chart([_scatter(view, data)], "Rows in two dimensions", description, height=460),
         }
 
 
@@ -111,19 +109,48 @@ def _shared(rows: Batch, setting: Setting) -> Iterable[dict[str, Any]]:
     if rows.features is None:
         return
     pixels = setting.task.image_shape is not None
-    features = rows.features if pixels else projections.standardised(rows.features)
+    features = rows.features if pixels else _standardised(rows.features)
     source = f"{features.shape[1]:,} {'pixels' if pixels else 'features, each scaled to unit variance'}"
     methods, seed = setting.config.report.embeddings, setting.config.seed
     for method in dict.fromkeys(("pca",) if methods is None else methods) if np.ptp(features, axis=0).any() else ():
-        title = projections.TITLES[method]
+        title = _TITLES[method]
         if method == "pca":
-            points, shares = projections.pca(features)
+            points, shares = pca(features)
             note = f"The two axes hold {shares[0]:.0%} and {shares[1]:.0%} of the sample's variance."
         else:
-            work = partial(projections.manifold, method, features, seed)
+            work = partial(_manifold, method, features, seed)
             points = cached(setting.resources.cache, ["embedding", method, seed, features], work)
             note = "Nearness has meaning here; long distances and the axes have little."
         yield _space(title, points, f"{title} of {source}. {note}", None)
+
+
+def _standardised(features: Floats) -> Floats:
+    centred = features - features.mean(axis=0)
+    deviation = centred.std(axis=0)
+    return np.asarray(centred / np.where(np.ptp(features, axis=0) > 0, deviation, np.inf))
+
+
+def pca(features: Floats) -> tuple[Floats, list[float]]:
+    """The first two components, and the share of the variance in each. It needs no scikit-learn."""
+    centred = features - features.mean(axis=0)
+    wide = centred.shape[1] > len(centred)
+    variances, vectors = np.linalg.eigh(centred @ centred.T if wide else centred.T @ centred)
+    top, directions = variances[::-1][:2].clip(min=0), vectors[:, ::-1][:, :2]
+    points = directions * np.sqrt(top) if wide else centred @ directions
+    points *= np.where(points.max(axis=0) >= -points.min(axis=0), 1, -1)  # the sign is arbitrary, so fix it
+    return points, (top / (variances.sum() or 1)).tolist()
+
+
+def _manifold(method: str, features: Floats, seed: int) -> Floats:
+    from sklearn.manifold import TSNE, Isomap
+
+    others = len(features) - 1
+    if method == "isomap":
+        estimator = Isomap(n_neighbors=min(10, others), eigen_solver="dense")  # the other solver is unseeded
+    else:
+        estimator = TSNE(perplexity=min(30, others / 3), random_state=seed % 2**32)
+    with warnings.catch_warnings(action="ignore"):  # well-parted classes make a graph in pieces, which it joins
+        return np.asarray(estimator.fit_transform(features), float)
 
 
 def _own(rows: Batch) -> Iterable[dict[str, Any]]:
@@ -147,22 +174,13 @@ def _cluster_names(model: Model, labels: list[int]) -> dict[str, str]:
     return {str(index): model.clusters[index] if index >= 0 else "noise" for index in set(labels)}
 
 
-def _scatter(view: View, data: Any) -> Any:
+def _scatter(view: View, data: Any) -> Layer:
     x, y = ({**plots.axis(field, "", {"domain": [-20, 1020], "nice": False}), "axis": None} for field in "xy")
-    titles = {
-        "image": "image" if data["images"] else None,  # the tooltip shows a field of this title as a picture
-        "id": "Id" if view.shows_ids else view.row_heading,
-        "truth": "True class" if data["truth"] else None,
-        "label": "Predicted" if view.kind.supervised else "Cluster",
-    }
-    size = 40 if len(data["ids"]) > 500 else 60
-    return plots.layered(
-        plots.layer(
-            {"type": "point", "filled": True, "size": size, "opacity": 0.8, "aria": False},
-            x=x,
-            y=y,
-            color=plots.by_series("colour"),
-            shape=plots.by_series("shape"),
-            tooltip=[{"field": field, "title": title} for field, title in titles.items() if title],
-        )
+    tip = plots.titled(
+        image="image" if data["images"] else None,  # the tooltip shows a field of this title as a picture
+        id="Id" if view.shows_ids else view.row_heading,
+        truth="True class" if data["truth"] else None,
+        label="Predicted" if view.kind.supervised else "Cluster",
     )
+    mark = {"type": "point", "filled": True, "size": 40 if len(data["ids"]) > 500 else 60, "opacity": 0.8}
+    return plots.layer(mark, x=x, y=y, color=plots.by_series("colour"), shape=plots.by_series("shape"), tooltip=tip)

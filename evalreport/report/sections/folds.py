@@ -1,9 +1,6 @@
-from collections import defaultdict
 from collections.abc import Mapping
 from statistics import fmean, stdev
 from typing import Any
-
-import polars as pl
 
 from evalreport.core.task import FOLD_SLICING
 from evalreport.report.formats import Ruler
@@ -25,15 +22,15 @@ class Folds(Section):
 
     def draw(self, view: View, data: Any) -> Mapping[str, Any] | None:
         labels = [label for one in view.task.slicings if one.name == FOLD_SLICING for label in one.labels]
-        rows = view.metrics.filter(pl.col("slice").is_in(labels), pl.col("class").is_null()).drop_nulls("value")
-        if rows.is_empty():
+        values = {
+            (model, metric): [row["value"] for row in rows.values()]
+            for metric, by_model in view.in_slices(labels).items()
+            for model, rows in by_model.items()
+        }
+        if not values:
             return None
-        values: dict[tuple[str, str], list[float]] = defaultdict(list)
-        for model, metric, value in rows.select("model", "metric", "value").iter_rows():
-            values[model, metric].append(value)
         models = [model for model in view.models[:DETAILED_MODELS] if model.error is None]
-        first = view.definitions[0].name
-        dots = {model.name: values.get((model.name, first), [])[:MOST_DOTS] for model in models}
+        dots = {model.name: values.get((model.name, view.definitions[0].name), [])[:MOST_DOTS] for model in models}
         return {
             "models": models,
             "tables": side_by_side(view),
@@ -49,9 +46,4 @@ def _spread(values: list[float]) -> TableRow:
     mean, deviation = fmean(values), stdev(values) if len(values) > 1 else 0.0
     ends = mean - deviation, mean + deviation
     shown = f"± {deviation:,.{decimals(mean, *ends)}f}" if len(values) > 1 else ""
-    return {
-        "value": mean,
-        "mean": format_value(mean, *ends),
-        "deviation": shown,
-        "folds": len(values),
-    }
+    return {"value": mean, "mean": format_value(mean, *ends), "deviation": shown, "folds": len(values)}

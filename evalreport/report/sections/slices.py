@@ -6,7 +6,7 @@ import polars as pl
 
 from evalreport.common.metric_titles import capital
 from evalreport.core.task import FOLD_SLICING, Model
-from evalreport.report.findings.of_models import flagged_slices, slice_sentence
+from evalreport.report.findings.of_tables import flagged_slices, slice_sentence
 from evalreport.report.formats import Ruler
 from evalreport.report.section import Section
 from evalreport.report.view import View
@@ -32,19 +32,12 @@ class Slices(Section):
     def draw(self, view: View, data: Any) -> Mapping[str, Any] | None:
         labels = [label for one in view.task.slicings if one.name != FOLD_SLICING for label in one.labels]
         models = _models(view)
-        if not labels or not models:
+        if not labels:
             return None
         keys = ["model", "metric", "slice"]
-        rows = view.metrics.filter(
-            pl.col("slice").is_in(labels),
-            pl.col("class").is_null(),
-            pl.col("model").is_in([model.name for model in models]),
-        ).join(
-            view.own(view.results.slices).select(*keys, "flagged", "rest"),
-            keys,
-            "left",
-            maintain_order="left",
-        )
+        shown = pl.col("slice").is_in(labels) & pl.col("model").is_in([model.name for model in models])
+        tests = view.own(view.results.slices).select(*keys, "flagged", "rest")
+        rows = view.metrics.filter(shown, pl.col("class").is_null()).join(tests, keys, "left", maintain_order="left")
         by_metric = {key[0]: part for key, part in rows.partition_by("metric", as_dict=True).items()}
         metrics = [metric for metric in view.definitions if metric.name in by_metric]
         if not metrics:

@@ -1,6 +1,6 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,30 +9,18 @@ from evalreport.common.metric_titles import capital
 from evalreport.core.task import Model
 from evalreport.report import formats
 from evalreport.report.charts import plots
-from evalreport.report.charts.chart import Chart
+from evalreport.report.charts.chart import Chart, Layer
 from evalreport.report.section import Section
 from evalreport.report.view import View, sign
+from evalreport.results.digits import format_value
 from evalreport.results.finding import Finding
 from evalreport.results.records import Definition
-from evalreport.results.tables import TableRow
 
 FOR_CHOOSING_K = ("wcss", "silhouette", "calinski_harabasz", "davies_bouldin")
 NAMES_OF_K = ("n_clusters", "n_components", "k")
 MOST_SWEEPS = 6
 MOST_CHARTS = 4
 _SHORT_LABELS = "abs(datum.value) >= 1e6 ? replace(format(datum.value, '~s'), 'G', 'B') : datum.label"
-
-
-@dataclass(frozen=True)
-class Sweep:
-    """Models that differ in one numeric parameter alone, in its order."""
-
-    title: str
-    parameter: str
-    models: list[Model]
-
-    def value(self, model: Model) -> float:
-        return float(model.swept[self.parameter])
 
 
 class Sweeps(Section):
@@ -43,37 +31,59 @@ class Sweeps(Section):
     order = 50
 
     def draw(self, view: View, data: Any) -> Mapping[str, Any] | None:
-        sweeps = _sweeps(view.task.working_models)
-        drawn = [
-            (sweep, [_chart(view, sweep, metric) for metric in _metrics(view, sweep)]) for sweep in sweeps[:MOST_SWEEPS]
-        ]
+        sweeps = _sweeps(view)
+        drawn = [(sweep, [_chart(view, sweep, curve) for curve in sweep.curves]) for sweep in sweeps[:MOST_SWEEPS]]
         seen = view.own(view.results.training)["n"].max()
         return {"sweeps": drawn, "all": len(sweeps), "training_rows": seen} if any(one for _, one in drawn) else None
 
     def findings(self, view: View, data: Any) -> Iterator[Finding]:
         """Whether the metrics agree on k, or where the models start to overfit: what a sweep is run to learn."""
-        sweeps = _sweeps(view.task.working_models)
+        sweeps = _sweeps(view)
         for sweep in sweeps[:MOST_SWEEPS]:
-            for one in (_votes if _chooses_k(view, sweep) else _overfitting)(view, sweep):
+            for one in (_votes if sweep.chooses_k else _overfitting)(view, sweep):
                 yield replace(one, words=f"For {sweep.title}: {one.words}") if sweeps[1:] else one
 
 
-def _sweeps(models: list[Model]) -> list[Sweep]:
-    families = defaultdict(list)
-    for model in models:
-        if model.family is not None:
-            families[model.family].append(model)
+class Sweep:
+    """Models that differ in one numeric parameter alone."""
+
+    def __init__(self, view: View, title: str, parameter: str, models: list[Model]) -> None:
+        self.title, self.parameter = title, parameter
+        self.chooses_k = not view.kind.supervised and _is_k(parameter)
+        in_order = sorted(models, key=lambda model: model.swept[parameter])
+        self.values = {model.name: float(model.swept[parameter]) for model in in_order}
+        usual = [one for name in FOR_CHOOSING_K if (one := view.definition(name))]
+        metrics = list({one.name: one for one in [*usual, *view.definitions] if one.better}.values())
+        curves = [Curve(view, self, metric) for metric in metrics[:MOST_CHARTS]]
+        self.curves = [curve for curve in curves if len(curve.rows) > 1]
+
+
+class Curve:
+    """One metric along a sweep."""
+
+    def __init__(self, view: View, sweep: Sweep, metric: Definition) -> None:
+        self.metric, self.by_knee = metric, sweep.chooses_k and metric.builtin == "wcss"
+        rows = [view.overall.get((model, metric.name)) for model in sweep.values]
+        self.rows = [row for row in rows if row and row["value"] is not None]
+        self.x = [sweep.values[row["model"]] for row in self.rows]
+        self.y = [row["value"] for row in self.rows]
+
+    def preferred(self) -> int | None:
+        """The place of the point that the metric prefers, if it prefers any."""
+        if self.by_knee:
+            return knee(self.x, self.y)
+        return int(np.argmax(sign(self.metric) * np.array(self.y))) if min(self.y) < max(self.y) else None
+
+
+def _sweeps(view: View) -> list[Sweep]:
     found = defaultdict(list)
-    for family, members in families.items():
+    for family in dict.fromkeys(model.family for model in view.task.working_models if model.family is not None):
+        members = [model for model in view.task.working_models if model.family == family]
         if parameter := _along(members):
             for model in members:
                 fixed = [f"{name}={value}" for name, value in model.swept.items() if name != parameter]
                 found[", ".join([family, *fixed]), parameter].append(model)
-    return [
-        Sweep(title, parameter, sorted(members, key=lambda model: model.swept[parameter]))
-        for (title, parameter), members in found.items()
-        if len(members) > 1
-    ]
+    return [Sweep(view, title, parameter, models) for (title, parameter), models in found.items() if len(models) > 1]
 
 
 def _along(members: list[Model]) -> str | None:
@@ -93,157 +103,104 @@ def knee(x: list[float], y: list[float]) -> int | None:
     return int(below.argmax()) if y[0] > y[-1] and below.max() > 1e-9 * (y[0] - y[-1]) else None
 
 
-def _chooses_k(view: View, sweep: Sweep) -> bool:
-    return not view.kind.supervised and _is_k(sweep.parameter)
-
-
-def _points(view: View, sweep: Sweep, metric: Definition) -> list[tuple[float, TableRow]]:
-    found = [(sweep.value(model), view.overall.get((model.name, metric.name))) for model in sweep.models]
-    return [(at, row) for at, row in found if row and row["value"] is not None]
-
-
-def _metrics(view: View, sweep: Sweep) -> list[Definition]:
-    usual = [one for name in FOR_CHOOSING_K if (one := view.definition(name))]
-    metrics = {one.name: one for one in [*usual, *view.definitions] if one.better}
-    return [one for one in list(metrics.values())[:MOST_CHARTS] if len(_points(view, sweep, one)) > 1]
-
-
-def _preferred(view: View, sweep: Sweep, metric: Definition) -> int | None:
-    """The place among its points that a metric prefers, if it prefers any."""
-    points = _points(view, sweep, metric)
-    y = [row["value"] for _, row in points]
-    if _chooses_k(view, sweep) and metric.builtin == "wcss":
-        return knee([at for at, _ in points], y)
-    return int(np.argmax(sign(metric) * np.array(y))) if min(y) < max(y) else None
-
-
 def _votes(view: View, sweep: Sweep) -> Iterator[Finding]:
     votes = defaultdict(list)
-    for metric in _metrics(view, sweep):
-        if (place := _preferred(view, sweep, metric)) is not None:
-            title = "the elbow" if metric.builtin == "wcss" else metric.title
-            votes[_points(view, sweep, metric)[place][0]].append(title)
+    for curve in sweep.curves:
+        if (place := curve.preferred()) is not None:
+            votes[curve.x[place]].append("the elbow" if curve.by_knee else curve.metric.title)
     if (voters := sum(map(len, votes.values()))) < 2:
         return
     ranked = sorted(votes, key=lambda k: (-len(votes[k]), k))
     camps = "; ".join(f"k = {k:g} ({', '.join(votes[k])})" for k in ranked)
-    largest = sweep.value(sweep.models[-1])
+    largest = max(sweep.values.values())
     edge = f" {largest:g} is the largest k tried, so a larger one may score better." * (largest in votes)
     if ranked[1:]:
-        about = min(sweep.models, key=view.models.index).name
-        yield Finding(
-            "Choice of k", f"The metrics disagree: {camps}.{edge}", "warn", about, "the metrics disagree on k"
-        )
+        words, about = f"The metrics disagree: {camps}.{edge}", min(sweep.values, key=view.place)
+        yield Finding("Choice of k", words, "warn", about, "the metrics disagree on k")
     else:
-        about = next(model.name for model in sweep.models if sweep.value(model) == ranked[0])
+        about = next(model for model, k in sweep.values.items() if k == ranked[0])
         clause = "a larger k may score better" if edge else f"all {voters} metrics agree on this k"
         yield Finding("Choice of k", f"The metrics agree on {camps}.{edge}", "warn" if edge else "note", about, clause)
 
 
+def _training(view: View, metric: Definition) -> dict[str, float]:
+    """By model, the value on its training rows."""
+    rows = view.own(view.results.training).filter(metric=metric.name).drop_nulls("value")
+    return dict(rows.select("model", "value").rows())
+
+
 def _overfitting(view: View, sweep: Sweep) -> Iterator[Finding]:
     """The best value on the test rows, and the nearest from which the training score flatters the model more."""
-    if not (ranking := view.ranking_metric):
+    trained = {metric.name: _training(view, metric) for metric in view.definitions}
+    ranking = view.ranking_metric
+    if not (ranking and (models := [model for model in sweep.values if model in trained[ranking.name]])):
         return
-    training = view.own(view.results.training).drop_nulls("value")
-    seen = {(model, metric): value for model, metric, value in training.select("model", "metric", "value").rows()}
-    if not (models := [one for one in sweep.models if (one.name, ranking.name) in seen]):
-        return
-    best = min(models, key=view.models.index)
+    best = min(models, key=view.place)
 
-    def scores(model: Model, metric: Definition) -> str:
-        row = view.overall[model.name, metric.name]
-        trained = formats.value_like(seen[model.name, metric.name], row)
-        return f"{formats.value(row)} on the test rows and {trained} on the training rows"
+    def scores(model: str, metric: Definition) -> str:
+        row = view.overall[model, metric.name]
+        seen = formats.value_like(trained[metric.name][model], row)
+        return f"{formats.value(row)} on the test rows and {seen} on the training rows"
 
-    def overfits(model: Model, metric: Definition) -> bool:
-        """Whether it tests worse than the best model, and its training score flatters it more by a whole interval."""
-        ours, theirs = (view.overall.get((one.name, metric.name)) for one in (model, best))
-        if not (ours and theirs and {(model.name, metric.name), (best.name, metric.name)} <= set(seen)):
-            return False
-        if ours["low"] is None or theirs["value"] is None or sign(metric) * (ours["value"] - theirs["value"]) >= 0:
-            return False
-        more = seen[model.name, metric.name] - ours["value"] - (seen[best.name, metric.name] - theirs["value"])
-        return bool(sign(metric) * more > ours["high"] - ours["low"])
+    def overfit(model: str, metric: Definition) -> float:
+        """The relative gap, if it tests worse than the best model and is flattered more by a whole interval."""
+        ours, theirs = (view.overall.get((one, metric.name)) for one in (model, best))
+        seen, up = trained[metric.name], sign(metric)
+        if not (ours and theirs and {model, best} <= set(seen)) or ours["low"] is None or theirs["value"] is None:
+            return 0
+        gap, best_gap = seen[model] - ours["value"], seen[best] - theirs["value"]
+        if up * ours["value"] >= up * theirs["value"] or up * (gap - best_gap) <= ours["high"] - ours["low"]:
+            return 0
+        return float(abs(gap) / max(abs(seen[model]), abs(ours["value"]), 1e-300))
 
-    metrics = _metrics(view, sweep)
-    words = (
-        f"{capital(ranking.title)} is best at {sweep.parameter} = {sweep.value(best):g}, with {scores(best, ranking)}."
-    )
+    words = f"{capital(ranking.title)} is best at {sweep.parameter} = {sweep.values[best]:g}, "
+    words += f"with {scores(best, ranking)}."
     for model in sorted(models, key=lambda one: abs(models.index(one) - models.index(best))):
-        if found := [metric for metric in metrics if overfits(model, metric)]:
-            metric = max(
-                found, key=lambda one: _relative_gap(seen[model.name, one.name], view.overall[model.name, one.name])
-            )
-            words += f" Overfitting starts at {sweep.parameter} = {sweep.value(model):g}, "
+        if found := [curve.metric for curve in sweep.curves if overfit(model, curve.metric)]:
+            metric = max(found, key=lambda one: overfit(model, one))
+            words += f" Overfitting starts at {sweep.parameter} = {sweep.values[model]:g}, "
             words += f"where the {metric.title} is {scores(model, metric)}."
             break
     yield Finding("Sweep", words)
 
 
-def _relative_gap(trained: float, tested: TableRow) -> float:
-    return float(abs(trained - tested["value"]) / max(abs(trained), abs(tested["value"]), 1e-300))
-
-
-def _chart(view: View, sweep: Sweep, metric: Definition) -> Chart:
-    points, place = _points(view, sweep, metric), _preferred(view, sweep, metric)
-    x, y = [at for at, _ in points], [row["value"] for _, row in points]
-    name = "k" if _chooses_k(view, sweep) else sweep.parameter
-    if _chooses_k(view, sweep) and metric.builtin == "wcss":
+def _chart(view: View, sweep: Sweep, curve: Curve) -> Chart:
+    x, y, place = curve.x, curve.y, curve.preferred()
+    title, name = capital(curve.metric.title), "k" if sweep.chooses_k else sweep.parameter
+    if curve.by_knee:
         says = "has no knee" if place is None else f"has its knee at k\xa0=\xa0{x[place]:g}"
     else:
         says = "is the same throughout" if place is None else f"prefers {name}\xa0=\xa0{x[place]:g}"
         says += ", among equals" if place is not None and y.count(y[place]) > 1 else ""
-    rows: dict[str, list[Any]] = {
-        "x": x,
-        "y": y,
-        "low": [row["low"] for _, row in points],
-        "high": [row["high"] for _, row in points],
-        "text": [formats.value(row) for _, row in points],
-        "model": [row["model"] for _, row in points],
-        "colour": [view.looks[row["model"]].colour for _, row in points],
-    }
-    ringed = [] if place is None else [{"x": x[place], "y": y[place], "model": rows["model"][place]}]
-    seen = dict(view.own(view.results.training).filter(metric=metric.name).select("model", "value").rows())
-    if any(value is not None for value in seen.values()):
-        rows["training"] = [seen.get(model) for model in rows["model"]]
-        rows["training_text"] = [formats.number(value) for value in rows["training"]]
-    spec = _spec(name, metric, x, ringed, any(low is not None for low in rows["low"]), "training" in rows)
-    title = capital(metric.title)
+    rows: dict[str, list[Any]] = {"x": x, "y": y}
+    rows |= {field: [row[field] for row in curve.rows] for field in ("low", "high", "model")}
+    rows["text"] = [formats.value(row) for row in curve.rows]
+    rows["colour"] = [view.looks[row["model"]].colour for row in curve.rows]
+    if trained := _training(view, curve.metric):
+        rows["training"] = [trained.get(row["model"]) for row in curve.rows]
+        rows["training_text"] = [format_value(value) for value in rows["training"]]
+    spec = _layers(name, curve, bool(trained))
+    if place is not None:
+        spec.append(plots.ring([{"x": x[place], "y": y[place], "model": rows["model"][place]}], size=300))
     return Chart(spec, f"{title} {says}", f"{title} against {name}. It {says}.", {"": [rows]}, height=220)
 
 
-def _spec(
-    parameter: str,
-    metric: Definition,
-    values: list[float],
-    ringed: list[dict[str, float]],
-    intervals: bool,
-    trained: bool,
-) -> Any:
-    scale = {"type": "log"} if 0 < 50 * values[0] <= values[-1] else {"zero": False}
-    ticks = {
-        "values": values,
-        "tickCount": 2 * len(values),
-        "format": "~g",
-        "grid": False,
-        "labelOverlap": "greedy",
-        "labelSeparation": 6,
-    }
-    x = plots.axis("x", parameter, {**scale, "nice": False, "padding": 16}, **ticks)
-    y = plots.axis("y", f"{metric.better} is better", {"zero": False, "padding": 12}, labelExpr=_SHORT_LABELS)
-    colour = {"field": "colour", "type": "nominal", "scale": None}
-    tooltip = [{"field": "x", "title": "Parameter"}, {"field": "text", "title": "Value"}]
-    bar = {"type": "rule", "strokeWidth": 5, "opacity": 0.35, "strokeCap": "round", "aria": False}
-    dot = {"type": "circle", "size": 70, "opacity": 1, "aria": False}
-    seen = {**y, "field": "training"}
-    dashes = {"type": "line", "color": "var(--muted)", "strokeWidth": 1.5, "strokeDash": [5, 4], "aria": False}
-    square = {"type": "square", "color": "var(--muted)", "size": 45, "opacity": 1, "aria": False}
-    if trained:
-        tooltip = [tooltip[0], {"field": "text", "title": "Test"}, {"field": "training_text", "title": "Training"}]
-    return plots.layered(
-        *[plots.layer(dashes, x=x, y=seen), plots.layer(square, x=x, y=seen, tooltip=tooltip)] * trained,
-        plots.layer({"type": "line", "color": "var(--faint)", "strokeWidth": 1.5, "aria": False}, x=x, y=y),
-        *[plots.layer(bar, x=x, y={**y, "field": "low"}, y2={"field": "high"}, color=colour)] * intervals,
-        plots.layer(dot, x=x, y=y, color=colour, tooltip=tooltip),
-        *[plots.ring(ringed, size=300)] * bool(ringed),
+def _layers(parameter: str, curve: Curve, trained: bool) -> list[Layer]:
+    scale = {"type": "log"} if 0 < 50 * curve.x[0] <= curve.x[-1] else {"zero": False}
+    ticks: dict[str, Any] = {"values": curve.x, "tickCount": 2 * len(curve.x), "format": "~g", "grid": False}
+    x = plots.axis(
+        "x", parameter, {**scale, "nice": False, "padding": 16}, **ticks, **plots.SPACED | {"labelSeparation": 6}
     )
+    y = plots.axis("y", f"{curve.metric.better} is better", {"zero": False, "padding": 12}, labelExpr=_SHORT_LABELS)
+    tip = plots.titled(x="Parameter", text="Test" if trained else "Value", training_text="Training" * trained)
+    line, muted = {"type": "line", "color": "var(--faint)", "strokeWidth": 1.5}, {"color": "var(--muted)"}
+    bar = {"type": "rule", "strokeWidth": 5, "opacity": 0.35, "strokeCap": "round"}
+    layers, seen = [], y | {"field": "training"}
+    if trained:
+        layers.append(plots.layer(line | muted | {"strokeDash": [5, 4]}, x=x, y=seen))
+        layers.append(plots.layer({"type": "square", "size": 45, "opacity": 1} | muted, x=x, y=seen, tooltip=tip))
+    layers.append(plots.layer(line, x=x, y=y))
+    if any(row["low"] is not None for row in curve.rows):
+        layers.append(plots.layer(bar, x=x, y=y | {"field": "low"}, y2="high", color=plots.OWN_COLOUR))
+    dot = {"type": "circle", "size": 70, "opacity": 1}
+    return [*layers, plots.layer(dot, x=x, y=y, color=plots.OWN_COLOUR, tooltip=tip)]

@@ -2,14 +2,13 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from evalreport.common.phrases import counted
 from evalreport.core.task import FEWEST_ROWS, Model, Timeline
 from evalreport.engine.collector import Setting, Tallies
-from evalreport.report.charts.chart import Chart, Group, rounded
-from evalreport.report.charts.colours import CLASS_COLOURS, class_colour
-from evalreport.report.charts.periods import banded_lines, by_period, period_names, stacked_bars
+from evalreport.report.charts import plots
+from evalreport.report.charts.chart import Chart, Group, Layer, rounded
+from evalreport.report.charts.periods import banded_lines, by_period, period_axis, period_names
 from evalreport.report.section import Section
 from evalreport.report.view import View, share
 from evalreport.statistics.base import Statistic
@@ -47,10 +46,7 @@ class TimelineSection(Section):
     def draw(self, view: View, data: Any) -> Mapping[str, Any] | None:
         timeline = view.task.timeline
         assert timeline
-        rows = view.metrics.filter(pl.col("slice").is_in(list(timeline.periods)), pl.col("class").is_null())
-        found: dict[str, dict[str, dict[str, Any]]] = {}
-        for row in rows.drop_nulls("value").iter_rows(named=True):
-            found.setdefault(row["metric"], {}).setdefault(row["model"], {})[row["slice"]] = row
+        found = view.in_slices(timeline.periods)
         metrics = [metric for metric in view.definitions if metric.name in found]
         most = share(_MOST_POINTS // max(1, len(metrics)), timeline.periods, least=2, most=8)
         models = [model for model in view.models if model.error is None][:most]
@@ -62,11 +58,10 @@ class TimelineSection(Section):
             ]
             for metric in metrics
         }
-        entries = view.detailed(data["outputs"])
-        outputs = {model.name: _stack(timeline, output) for model, output in entries}
+        entries, units = view.detailed(data["outputs"]), view.task.units.capitalize()
         output = entries[0][1]["name"] if len({output["name"] for _, output in entries}) == 1 else "output"
         return {
-            "finding": _finding(view, timeline, data, found.get(metrics[0].name, {}) if metrics else {}),
+            "finding": _finding(view, timeline, data, metrics[0].name if metrics else ""),
             "metrics": metrics,
             "models": models,
             "entries": entries,
@@ -74,17 +69,17 @@ class TimelineSection(Section):
             "found": found,
             "lines": Chart(banded_lines(timeline), "By period", "Each model's value in each period.", lines, "metric"),
             "volume": Chart(
-                stacked_bars(timeline, view.task.units.capitalize(), ",d"),
-                f"{view.task.units.capitalize()} and labels",
+                _stacked_bars(timeline, units, ",d"),
+                f"{units} and labels",
                 "How many rows each period has, and how many of them are labelled.",
                 {"": _volume(timeline, data)},
                 height=190,
             ),
             "outputs": Chart(
-                stacked_bars(timeline, "Share", ".0%"),
+                _stacked_bars(timeline, "Share", ".0%"),
                 f"Distribution of the {output}",
                 "The share of each period's rows in each range or category of the model's output.",
-                outputs,
+                {model.name: _stack(timeline, output) for model, output in entries},
                 "model",
                 height=190,
             ),
@@ -96,18 +91,24 @@ def _shares(histogram: Histogram, parts: list[int]) -> dict[str, Any]:
     bins = histogram.bins
     shares = np.array([histogram.of(part).shares * (histogram.rows[part].sum() >= FEWEST_ROWS) for part in parts]).T
     used = [place for place in range(len(bins.labels)) if shares[place].any()]
-    named = used if bins.edges else used[: CLASS_COLOURS - 1]
+    named = used if bins.edges else used[: plots.CLASS_COLOURS - 1]
     found = [(bins.labels[place], rounded(shares[place], 3)) for place in named]
     if (others := np.delete(shares, named, axis=0).sum(0)).any():
         found.append(("(other)", rounded(others, 3)))
     return {"ordered": bins.edges is not None, "shares": found}
 
 
+def _stacked_bars(timeline: Timeline, title: str, number_format: str) -> list[Layer]:
+    x, y = period_axis(timeline), plots.axis("y", title, format=number_format)
+    tip = [*plots.titled(period="Period", series="Rows"), {"field": "y", "title": title, "format": number_format}]
+    return [plots.layer({"type": "bar"}, x=x, y=y, color=plots.by_series("colour"), order="place", tooltip=tip)]
+
+
 def _stack(timeline: Timeline, output: Mapping[str, Any]) -> list[Group]:
     steps = np.linspace(0, len(_LOW_TO_HIGH) - 1, len(output["shares"])).round().astype(int)
     is_ramp = output["ordered"] and len(steps) <= len(_LOW_TO_HIGH)
     return [
-        _bars(timeline, label, _LOW_TO_HIGH[steps[place]] if is_ramp else class_colour(place), place, shares)
+        _bars(timeline, label, _LOW_TO_HIGH[steps[place]] if is_ramp else plots.class_colour(place), place, shares)
         for place, (label, shares) in enumerate(output["shares"])
     ]
 
@@ -118,24 +119,13 @@ def _volume(timeline: Timeline, data: Any) -> list[Group]:
 
 
 def _bars(timeline: Timeline, name: str, colour: str, place: int, heights: list[float]) -> Group:
-    return {
-        "series": name,
-        "colour": colour,
-        "shape": "square",
-        "place": place,
-        "period": period_names(timeline),
-        "y": heights,
-    }
+    """One series, with its place in the stack."""
+    periods = period_names(timeline)
+    return {"series": name, "colour": colour, "shape": "square", "place": place, "period": periods, "y": heights}
 
 
-def _finding(
-    view: View, timeline: Timeline, data: Any, first_metric: Mapping[str, Mapping[str, Any]]
-) -> dict[str, Any]:
+def _finding(view: View, timeline: Timeline, data: Any, metric: str) -> dict[str, Any]:
     """The leader's value in the newest period that is large enough, and how far the labels lag."""
-    own = next((first_metric[model.name] for model in view.models if model.name in first_metric), {})
-    judged = [own[label] for label in timeline.periods if label in own and not own[label]["small"]]
     lag = next((place for place, rows in enumerate(reversed(data["labelled"])) if rows), 0)
-    return {
-        "row": judged[-1] if judged else None,
-        "lag": lag and (counted(lag, timeline.every) if lag > 1 else timeline.every),
-    }
+    late = counted(lag, timeline.every) if lag > 1 else timeline.every
+    return {"row": view.latest(view.models[0].name, metric), "lag": lag and late}

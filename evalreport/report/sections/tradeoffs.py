@@ -1,13 +1,13 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import compress
+from itertools import compress, product
 from typing import Any
 
 from evalreport.common.metric_titles import capital
 from evalreport.core.task import Model
 from evalreport.report import formats
 from evalreport.report.charts import plots
-from evalreport.report.charts.chart import Chart
+from evalreport.report.charts.chart import Chart, Layer
 from evalreport.report.section import Section
 from evalreport.report.view import View, sign
 from evalreport.results.finding import Finding
@@ -43,13 +43,10 @@ def unbeaten(points: Sequence[tuple[float, float]]) -> list[bool]:
 
 def _contests(view: View) -> list[tuple[Definition, Definition, list[Point]]]:
     """The first metric of quality against each cost, where two models have both."""
-    quality = next(
-        (one for one in view.definitions if one.better and (not one.measure or one.better == "higher")), None
-    )
-    found = []
-    for cost in view.definitions if quality else ():
-        if quality and _is_cost(cost, quality, view):
-            row = view.overall.get
+    qualities = [one for one in view.definitions if one.better == "higher" or (one.better and not one.measure)]
+    found, row = [], view.overall.get
+    for quality, cost in product(qualities[:1], view.definitions):
+        if _is_cost(cost, quality, view):
             rows = ((one, row((one.name, cost.name)), row((one.name, quality.name))) for one in view.models)
             entries = [(model, x, y) for model, x, y in rows if x and y and None not in (x["value"], y["value"])]
             found += [(quality, cost, entries)] * (len(entries) > 1)
@@ -103,25 +100,21 @@ def _finding(view: View, quality: Definition, cost: Definition, front: Sequence[
     tied = verdict.tied if verdict and (verdict.metric, *verdict.ranking[:1]) == (quality.name, best.name) else ()
     other, price, value = next((one for one in front[:-1] if one[0].name in tied), front[-2])
     words += f" With {other.name} it is {formats.value(price)}, and the {quality.title} is {formats.value(value)}"
-    if other.name not in tied:
-        return Finding("Trade-off", f"{words}.", section=Tradeoffs.name)
+    words += ", a gap that may be luck." if other.name in tied else "."
     saving = view.difference(other.name, best.name, cost.name)
-    is_clear = bool(saving and saving["p"] is not None and saving["low"] * saving["high"] > 0)
-    clause = f"{other.name} is clearly {'higher' if sign(cost) > 0 else 'lower'} on {cost.title}" * is_clear
-    return Finding(
-        "Trade-off", f"{words}, a gap that may be luck.", "warn" if is_clear else "note", None, clause, Tradeoffs.name
-    )
+    if other.name in tied and saving and saving["p"] is not None and saving["low"] * saving["high"] > 0:
+        clause = f"{other.name} is clearly {'higher' if sign(cost) > 0 else 'lower'} on {cost.title}"
+        return Finding("Trade-off", words, "warn", None, clause, Tradeoffs.name)
+    return Finding("Trade-off", words, section=Tradeoffs.name)
 
 
-def _scatter(quality: Definition, cost: Definition, rings: Sequence[dict[str, float]]) -> Any:
-    scale = {"zero": False, "padding": 16}
+def _scatter(quality: Definition, cost: Definition, rings: Sequence[dict[str, float]]) -> list[Layer]:
+    scale, colour = {"zero": False, "padding": 16}, plots.SERIES_COLOUR
     x, y = plots.axis("x", capital(cost.title), scale), plots.axis("y", capital(quality.title), scale)
-    colour = plots.by_series("colour", legend={"symbolOpacity": 1})
-    whisker = {"type": "rule", "strokeWidth": 1.5, "opacity": 0.5, "aria": False}
-    dot = {"type": "circle", "size": 80, "opacity": 1, "aria": False}
-    return plots.layered(
-        plots.layer(whisker, x={**x, "field": "x_low"}, x2={"field": "x_high"}, y=y, color=colour),
-        plots.layer(whisker, x=x, y={**y, "field": "y_low"}, y2={"field": "y_high"}, color=colour),
+    whisker = {"type": "rule", "strokeWidth": 1.5, "opacity": 0.5}
+    return [
+        plots.layer(whisker, x=x | {"field": "x_low"}, x2="x_high", y=y, color=colour),
+        plots.layer(whisker, x=x, y=y | {"field": "y_low"}, y2="y_high", color=colour),
         plots.ring(rings, size=260),
-        plots.layer(dot, x=x, y=y, color=colour, tooltip=plots.tooltip(x, y)),
-    )
+        plots.layer({"type": "circle", "size": 80, "opacity": 1}, x=x, y=y, color=colour, tooltip=plots.tooltip(x, y)),
+    ]

@@ -65,15 +65,11 @@ class Reliability(ModelSection):
         binary = view.positive is not None
         x = plots.axis("x", "Predicted probability" if binary else "Probability of the top class", plots.UNIT)
         y = plots.axis("y", "Share that is positive" if binary else "Share that is right", plots.UNIT)
-        line, dots = plots.lines(x, y, dots=True, strokeWidth=1.5)
         size = {"field": "rows", "type": "quantitative", "title": "Rows"}
-        dots["encoding"] |= {
-            "size": {**size, "legend": None, "scale": {"range": [12, 240]}},
-            "tooltip": plots.tooltip(x, y, size),
-        }
-        reliability = plots.layered(plots.guide((0, 0), (1, 1)), *[plots.band("x")] * bool(level), line, dots)
-        share = plots.axis("share", "Share of the rows", format="%")
-        sizes = plots.layered(*plots.lines(x, share, dots=True, strokeWidth=1.5))
+        line, dots = plots.lines(x, y, dots=True, tip=plots.tooltip(x, y, size), strokeWidth=1.5)
+        dots["encoding"]["size"] = {**size, "legend": None, "scale": {"range": [12, 240]}}
+        reliability = [plots.guide((0, 0), (1, 1)), *[plots.band("x")] * bool(level), line, dots]
+        sizes = plots.lines(x, plots.axis("share", "Share of the rows", format="%"), dots=True, strokeWidth=1.5)
         against = "against the predicted probability, with a line for each model."
         return {
             "entries": entries,

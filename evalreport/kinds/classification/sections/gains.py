@@ -4,7 +4,7 @@ from typing import Any
 import numpy as np
 
 from evalreport.engine.collector import Setting
-from evalreport.report.rankings import RankingSection
+from evalreport.report.section import RankingSection
 from evalreport.report.view import View
 from evalreport.statistics.scores.cuts import compact
 from evalreport.statistics.scores.ranked import Ranked

@@ -6,7 +6,7 @@ import numpy as np
 from evalreport.engine.collector import Setting
 from evalreport.report.charts import plots
 from evalreport.report.charts.chart import Chart, Group, rounded
-from evalreport.report.rankings import RankingSection
+from evalreport.report.section import RankingSection
 from evalreport.report.view import View
 from evalreport.statistics.scores.cuts import round_steps, score_range
 from evalreport.statistics.scores.ranked import Ranked
@@ -42,11 +42,9 @@ class ScoreDistributions(RankingSection):
         }
         x = plots.axis("x", "Score", {"zero": False, "nice": False}, grid=False)
         y = {**plots.axis("y", "Share of the class", format="%"), "stack": None}
-        shared: dict[str, Any] = {"x": x, "y": y, "color": plots.by_series("colour")}
-        spec = plots.layered(
-            plots.layer({"type": "area", "interpolate": "step-after", "opacity": 0.3, "aria": False}, **shared),
-            plots.layer({"type": "line", "interpolate": "step-after", "strokeWidth": 1.5, "aria": False}, **shared),
-        )
+        colour = plots.by_series("colour")
+        marks: list[dict[str, Any]] = [{"type": "area", "opacity": 0.3}, {"type": "line", "strokeWidth": 1.5}]
+        spec = [plots.layer(mark | {"interpolate": "step-after"}, x=x, y=y, color=colour) for mark in marks]
         description = "Histograms of the score, for the rows of the class and for the others."
         return {
             "entries": entries,
@@ -58,17 +56,10 @@ class ScoreDistributions(RankingSection):
 def _sides(view: View, index: int, found: Mapping[str, Any]) -> list[Group]:
     classes = view.task.classes
     others = classes[1 - index] if len(classes) == 2 else f"not {classes[index]}"
-    sides = (
-        (others, "var(--faint)", found["negatives"]),
-        (classes[index], "var(--class-1)", found["positives"]),
-    )
-    return [
-        {
-            "series": f"True class: {label}",
-            "colour": colour,
-            "shape": "square",
-            "x": found["edges"],
-            "y": [*shares, shares[-1]],
-        }
-        for label, colour, shares in sides
-    ]
+
+    def side(label: str, colour: str, shares: list[float]) -> Group:
+        steps = {"x": found["edges"], "y": [*shares, shares[-1]]}
+        return {"series": f"True class: {label}", "colour": colour, "shape": "square", **steps}
+
+    own = side(classes[index], "var(--class-1)", found["positives"])
+    return [side(others, "var(--faint)", found["negatives"]), own]

@@ -9,10 +9,9 @@ from evalreport.core.task import Model
 from evalreport.engine.collector import Setting
 from evalreport.report import formats
 from evalreport.report.charts import plots
-from evalreport.report.charts.chart import Chart
-from evalreport.report.rankings import has_both_sides
+from evalreport.report.charts.chart import Chart, Layer
 from evalreport.report.rows.examples import rows_allowed
-from evalreport.report.section import ModelSection
+from evalreport.report.section import ModelSection, has_both_sides
 from evalreport.report.view import View
 from evalreport.statistics.base import Statistic
 from evalreport.statistics.confusion import Confusion
@@ -61,18 +60,17 @@ class ThresholdExplorer(ModelSection):
 
     def draw(self, view: View, data: Any) -> Mapping[str, Any]:
         entries = view.detailed(data["models"])
-        here = plots.ring("point")
+
+        def chart(layers: list[Layer], curve: str) -> Chart:
+            description = f"The threshold's point on the {curve} curve."
+            return Chart([*layers, plots.ring("point")], f"On the {curve} curve", description, height=230)
+
         return {
             "entries": entries,
             "saved": {model.name: view.series(model, **entry) for model, entry in entries},
             "origins": {model.name: _origin(view, model, entry) for model, entry in entries},
-            "roc": Chart(plots.roc(here), "On the ROC curve", "The threshold's point on the ROC curve.", height=230),
-            "precision": Chart(
-                plots.precision_recall(here),
-                "On the precision-recall curve",
-                "The threshold's point on the precision-recall curve.",
-                height=230,
-            ),
+            "roc": chart(plots.roc(), "ROC"),
+            "precision": chart(plots.precision_recall(), "precision-recall"),
         }
 
 

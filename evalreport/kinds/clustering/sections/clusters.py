@@ -11,9 +11,10 @@ from evalreport.engine.collector import Setting, Tallies
 from evalreport.kinds.clustering.statistics.profile import BySlice, FeatureMeans, FeatureScatter
 from evalreport.report import formats
 from evalreport.report.charts.chart import rounded
-from evalreport.report.charts.colours import class_colour
+from evalreport.report.charts.plots import class_colour
 from evalreport.report.section import Section
 from evalreport.report.view import DETAILED_MODELS, View, share
+from evalreport.results.digits import format_value
 from evalreport.results.finding import Finding
 from evalreport.statistics.base import Statistic
 from evalreport.statistics.sample import RandomRows
@@ -156,7 +157,7 @@ def _traits(task: Task, entry: Mapping[str, Any], cluster: Mapping[str, Any]) ->
     told = [at for at in sorted(range(len(ranks)), key=lambda at: -abs(ranks[at])) if abs(ranks[at]) >= _TELLING]
     traits: list[str] = []
     for at in told[:_MOST_TRAITS]:
-        own, usual = (formats.number(one["medians"][at]) for one in (cluster, entry))
+        own, usual = (format_value(one["medians"][at]) for one in (cluster, entry))
         figures = f"{own} against {usual}" if traits else f"median {own}, against {usual} in all rows"
         traits.append(f"{'high' if ranks[at] > 0 else 'low'} {task.features[entry['features'][at]]} ({figures})")
     return f"have {joined(traits)}" if traits else "are near the middle on every feature"

@@ -6,12 +6,11 @@ import numpy as np
 from evalreport.core.task import Model
 from evalreport.engine.collector import Setting
 from evalreport.kinds.clustering.statistics.silhouette import Silhouettes, SilhouetteTally
-from evalreport.report import formats
 from evalreport.report.charts import plots
 from evalreport.report.charts.chart import Chart, Group, rounded
-from evalreport.report.charts.colours import class_colour
 from evalreport.report.section import ModelSection
 from evalreport.report.view import View
+from evalreport.results.digits import format_value
 from evalreport.statistics.base import Statistic
 
 STEPS = 160
@@ -43,25 +42,14 @@ class SilhouetteProfile(ModelSection):
         rows = {model.name: _blades(model, entry) for model, entry in entries}
         x = {**plots.axis("x", "Silhouette", {"domainMax": 1, "nice": False, "padding": 8}), "stack": None}
         y = {**plots.axis("y", "", {"reverse": True, "nice": False}), "axis": None}
-        blade = {"type": "area", "orient": "horizontal", "opacity": 0.85, "aria": False}
-        spec = plots.layered(
-            plots.layer(
-                blade,
-                x=x,
-                y=y,
-                color=plots.by_series("colour"),
-                tooltip=[{"field": "series", "title": "Cluster"}],
-            ),
-            plots.layer(
-                {"type": "rule", "color": "var(--ink)", "strokeDash": [4, 4], "aria": False},
-                x={"field": "mean", "aggregate": "max", "type": "quantitative"},
-            ),
-        )
+        blade = {"type": "area", "orient": "horizontal", "opacity": 0.85}
+        mean = {"field": "mean", "aggregate": "max", "type": "quantitative"}
+        spec = [
+            plots.layer(blade, x=x, y=y, color=plots.by_series("colour"), tooltip=plots.titled(series="Cluster")),
+            plots.layer({"type": "rule", "color": "var(--ink)", "strokeDash": [4, 4]}, x=mean),
+        ]
         description = "For each cluster, the silhouettes of its rows in falling order."
-        return {
-            "entries": entries,
-            "figure": Chart(spec, "Silhouette profile", description, rows, "model", 340),
-        }
+        return {"entries": entries, "figure": Chart(spec, "Silhouette profile", description, rows, "model", 340)}
 
 
 def _profile(tally: SilhouetteTally) -> dict[str, Any]:
@@ -95,8 +83,8 @@ def _blades(model: Model, entry: Mapping[str, Any]) -> list[Group]:
         groups.append(
             {
                 "series": f"Cluster {model.clusters[one['cluster']]}",
-                "remark": f"mean {formats.number(one['mean'])}",
-                "colour": class_colour(place),
+                "remark": f"mean {format_value(one['mean'])}",
+                "colour": plots.class_colour(place),
                 "shape": "square",
                 "mean": entry["mean"],
                 "x": one["values"],

@@ -46,7 +46,7 @@ class BoxCurves(Section):
         entries, keys = view.detailed(data["models"]), [_ALL, *map(str, data["classes"])]
         by_class = {key: [_line(view, model, entry["classes"][key]) for model, entry in entries] for key in keys}
         by_model = {model.name: _against_score(entry["cuts"]) for model, entry in entries}
-        lines = plots.lines(plots.axis("x", "Lowest score kept"), plots.axis("y", "Value", plots.UNIT), series="Metric")
+        x, y = plots.axis("x", "Lowest score kept"), plots.axis("y", "Value", plots.UNIT)
         return {
             "entries": entries,
             "keys": keys,
@@ -55,7 +55,7 @@ class BoxCurves(Section):
                 plots.precision_recall(), "Precision and recall", "A line for each model.", by_class, follows="class"
             ),
             "cuts": Chart(
-                plots.layered(*lines),
+                plots.lines(x, y, tip=plots.tooltip(x, y, series="Metric")),
                 "All classes, at each cut",
                 "Precision, recall and F1 by score.",
                 by_model,

@@ -48,7 +48,7 @@ class ByHorizon(Section):
                     drawn = rows.select("at", pl.col("value", "low", "high").round_sig_figs(4), step="at")
                     lines.setdefault(metric.name, []).append(view.series(model, **drawn.to_dict(as_series=False)))
         x = plots.axis("at", "Steps ahead", {"zero": False, "nice": False}, tickMinStep=1, format="d")
-        spec = plots.layered(plots.band(), *plots.lines(x, plots.axis("value", "Value", {"zero": False}), dots=True))
+        spec = [plots.band(), *plots.lines(x, plots.axis("value", "Value", {"zero": False}), dots=True)]
         chart = Chart(spec, "By horizon", "Each model's value at each horizon.", lines, "metric")
         return {"lines": chart, "metrics": [one for one in view.definitions if one.name in lines]} if lines else None
 
@@ -90,18 +90,18 @@ class BySeries(Section):
         return {"count": errors.shape[1], "models": models, "worst": worst}
 
     def draw(self, view: View, data: Any) -> Mapping[str, Any]:
-        x, y = plots.axis("at", "Forecast, in order", {"zero": False, "nice": False}, tickMinStep=1), "value"
-        layers = plots.lines(x, plots.axis(y, "Value", {"zero": False}), series="Line")
+        x = plots.axis("at", "Forecast, in order", {"zero": False, "nice": False}, tickMinStep=1)
+        y = plots.axis("value", "Value", {"zero": False})
+        layers = plots.lines(x, y, tip=plots.tooltip(x, y, series="Line"))
 
         def chart(model: Model, one: Mapping[str, Any]) -> Chart:
             steps = list(range(1, len(one["truth"]) + 1))
             truth = {"series": "Truth", "colour": "var(--ink)", "dash": 0, "value": one["truth"]}
-            forecast = view.series(
-                model, value=one["forecast"], **dict(zip(("low", "high"), one["ends"], strict=False))
-            )
+            ends = dict(zip(("low", "high"), one["ends"], strict=False))
+            forecast = view.series(model, value=one["forecast"], **ends)
             lines = [line | {"at": steps, "step": steps} for line in (truth, forecast)]
             title = f"{one['name']}: {'scaled ' * bool(view.task.details['season'])}error {format_value(one['error'])}"
-            spec = plots.layered(*[plots.band()] * bool(one["ends"]), *layers)  # Vega warns of an empty band
+            spec = [plots.band()] * bool(one["ends"]) + layers  # Vega warns of an empty band
             return Chart(spec, title, "The truth and the forecast of one series.", {"": lines}, height=200)
 
         worst = [(model, [chart(model, one) for one in own]) for model, own in view.detailed(data["worst"])]

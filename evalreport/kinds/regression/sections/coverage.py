@@ -53,8 +53,7 @@ class Quantiles(ModelSection):
             rows = [
                 view.series(model, **{one["field"]: saved[one["field"]] for one in (x, y)}) for model, saved in entries
             ]
-            guides = [plots.guide((0, 0), (1, 1))] if y["scale"] else []
-            spec = plots.layered(*plots.lines(x, y, dots=True), *guides)
+            spec = plots.lines(x, y, dots=True) + ([plots.guide((0, 0), (1, 1))] if y["scale"] else [])
             return Chart(spec, title, f"{y['title']} against the level, with a line for each model.", {"": rows})
 
         def share(field: str, title: str) -> dict[str, Any]:

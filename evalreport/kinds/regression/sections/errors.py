@@ -13,7 +13,7 @@ from evalreport.kinds.regression.metric_bases import KIND_NAME
 from evalreport.kinds.regression.statistics.pictures import ErrorPictures, ErrorTables, LargestErrors
 from evalreport.kinds.regression.statistics.rows import predicted_by, truth_of
 from evalreport.report.charts import plots
-from evalreport.report.charts.chart import Chart, Group, rounded
+from evalreport.report.charts.chart import Chart, Group, Layer, rounded
 from evalreport.report.rows.examples import Example, WorstRows, described, rows_allowed
 from evalreport.report.section import ModelSection
 from evalreport.report.view import View
@@ -65,21 +65,12 @@ def amount_axis(field: str, title: str, logarithmic: bool = False) -> dict[str, 
     return plots.axis(field, title, scale, grid=False)
 
 
-def density_layer(x: dict[str, Any], y: dict[str, Any]) -> dict[str, Any]:
+def density_layer(x: plots.Channel, y: plots.Channel) -> Layer:
     share = {"field": "share", "type": "quantitative", "title": "Share of the rows"}
-    return plots.layer(
-        {"type": "rect", "aria": False},
-        x=x,
-        x2={"field": "x2"},
-        y=y,
-        y2={"field": "y2"},
-        color={"field": "colour", "type": "nominal", "scale": None},
-        opacity={**share, "legend": None, "scale": {"type": "sqrt", "zero": False, "range": [0.2, 1]}},
-        tooltip=[
-            *({"field": one["field"], "title": f"{one['title']}, from"} for one in (x, y)),
-            {**share, "format": ".2~p"},
-        ],
-    )
+    opacity = {**share, "legend": None, "scale": {"type": "sqrt", "zero": False, "range": [0.2, 1]}}
+    tip = [*plots.titled(x=f"{x['title']}, from", y=f"{y['title']}, from"), {**share, "format": ".2~p"}]
+    cells: dict[str, Any] = {"x": x, "x2": "x2", "y": y, "y2": "y2"}
+    return plots.layer({"type": "rect"}, **cells, color=plots.OWN_COLOUR, opacity=opacity, tooltip=tip)
 
 
 class PredictedAgainstActual(ErrorSection):
@@ -98,9 +89,7 @@ class PredictedAgainstActual(ErrorSection):
         for model, one in entries:
             edges, logarithmic = one["edges"], one["logarithmic"]
             x, y = amount_axis("x", "Truth", logarithmic), amount_axis("y", "Prediction", logarithmic)
-            spec = plots.layered(
-                density_layer(x, y), plots.guide((edges[0], edges[0]), (edges[-1], edges[-1]), colour="var(--ink)")
-            )
+            spec = [density_layer(x, y), plots.guide((edges[0], edges[0]), (edges[-1], edges[-1]), colour="var(--ink)")]
             rows = density_rows(one["cells"], edges, edges, view.looks[model.name].colour)
             description = "A grid of truth against prediction, in which fuller cells are darker."
             figures[model.name] = [Chart(spec, "Rows by truth and prediction", description, {"": [rows]}, height=380)]
@@ -142,11 +131,11 @@ def _against_prediction(one: Mapping[str, Any], colour: str) -> Chart:
     middles = [(edges[cell] + edges[cell + 1]) / 2 for cell in means["across"]]
     points = [{"x": middle, "y": error} for middle, error in zip(middles, means["errors"], strict=True)]
     across = one["cells"]["across"] or [0, len(edges) - 2]
-    spec = plots.layered(
+    spec = [
         density_layer(x, y),
         plots.guide((edges[min(across)], 0), (edges[max(across) + 1], 0), colour="var(--ink)"),
-        plots.layer({"type": "line", "color": "var(--ink)", "strokeWidth": 1.5, "aria": False}, points, x=x, y=y),
-    )
+        plots.layer({"type": "line", "color": "var(--ink)", "strokeWidth": 1.5}, points, x=x, y=y),
+    ]
     rows = density_rows(one["cells"], edges, one["error_edges"], colour)
     description = "A grid of error against prediction, with a line through the mean error."
     return Chart(spec, "Errors against the prediction", description, {"": [rows]})
@@ -155,19 +144,10 @@ def _against_prediction(one: Mapping[str, Any], colour: str) -> Chart:
 def _distribution(one: Mapping[str, Any], colour: str) -> Chart:
     edges, shares = one["error_edges"], one["shares"]
     x, y = amount_axis("x", ERROR_TITLE), plots.axis("y", "Share of the rows", format="%")
-    bars = plots.layer(
-        {"type": "rect", "color": colour, "opacity": 0.8, "aria": False},
-        x=x,
-        x2={"field": "x2"},
-        y=y,
-        y2={"datum": 0},
-        tooltip=[
-            {"field": "x", "title": "From"},
-            {"field": "x2", "title": "To"},
-            {"field": "y", "title": y["title"], "format": ".2~p"},
-        ],
-    )
-    spec = plots.layered(bars, plots.guide((0, 0), (0, max(shares)), colour="var(--ink)"))
+    tip = [*plots.titled(x="From", x2="To"), {"field": "y", "title": y["title"], "format": ".2~p"}]
+    mark = {"type": "rect", "color": colour, "opacity": 0.8}
+    bars = plots.layer(mark, x=x, x2="x2", y=y, y2={"datum": 0}, tooltip=tip)
+    spec = [bars, plots.guide((0, 0), (0, max(shares)), colour="var(--ink)")]
     rows = {"x": edges[:-1], "x2": edges[1:], "y": shares}
     return Chart(spec, "Distribution of the errors", "A histogram of the errors.", {"": [rows]})
 
@@ -192,7 +172,7 @@ class ErrorBySize(ErrorSection):
         x, charts = amount_axis("x", "Truth", entries[0][1]["logarithmic"]), {}
         for key, title in (("mae", "Mean absolute error"), ("bias", "Bias (prediction − truth)")):
             rows = [view.series(model, x=one["truth"], y=one[key]) for model, one in entries]
-            spec = plots.layered(*plots.lines(x, plots.axis("y", title), dots=True))
+            spec = plots.lines(x, plots.axis("y", title), dots=True)
             charts[key] = Chart(spec, title, f"{title} against the truth, with a line for each model.", {"": rows})
         return {"entries": entries, **charts}
 

@@ -53,7 +53,7 @@ class _OverCutoffs(Section):
             values=data["k"],
             labelExpr="datum.value",
         )
-        spec = plots.layered(*plots.lines(x, plots.axis("value", title, {"zero": True}, **look), dots=True))
+        spec = plots.lines(x, plots.axis("value", title, {"zero": True}, **look), dots=True)
         return Chart(spec, f"{title} at k", f"{title} against k, with a line for each model.", {"": rows}, height=230)
 
 

@@ -114,9 +114,9 @@ class Wins(Section):
         }
         y = plots.axis("count", "Queries won", tickMinStep=1, format=",d")
         bars = plots.layer(
-            {"type": "bar", "stroke": "var(--surface)", "strokeWidth": 1, "aria": False},
+            {"type": "bar", "stroke": "var(--surface)", "strokeWidth": 1},
             x=plots.axis("low", f"Lead in {data['metric']}", {"domain": [-1, 1]}, labelExpr="abs(datum.value)"),
-            x2={"field": "high"},
+            x2="high",
             y=y,
             y2={"datum": 0},
             color=plots.by_series("colour"),
@@ -125,7 +125,7 @@ class Wins(Section):
         description = "How many queries each of two models wins, by the size of its lead."
         return {
             "pairs": pairs,
-            "figure": Chart(plots.layered(bars), "Wins by their size", description, rows, "pair", 200),
+            "figure": Chart([bars], "Wins by their size", description, rows, "pair", 200),
         }
 
     def findings(self, view: View, data: Any) -> Iterator[Finding]:
