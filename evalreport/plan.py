@@ -9,7 +9,7 @@ from typing import Any
 from evalreport.analyses.slice_flags import SliceFlags
 from evalreport.common.errors import Problems, RefusedError
 from evalreport.config import Config
-from evalreport.config.plugin_files import imported_plugins
+from evalreport.config.loading import imported_plugins
 from evalreport.data.columns.finding import ExtraReads
 from evalreport.data.columns.layout import Layout
 from evalreport.engine.analysing.agenda import Agenda

@@ -15,9 +15,7 @@ def build_parser() -> ArgumentParser:
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def command(name: str, summary: str) -> ArgumentParser:
-        added = commands.add_parser(
-            name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.", epilog=_STATUSES
-        )
+        added = commands.add_parser(name, help=summary, description=f"{name}: {summary}.", epilog=_STATUSES)
         added.add_argument("--debug", action="store_true", default=SUPPRESS, help="show tracebacks")
         return added
 
@@ -39,8 +37,6 @@ def build_parser() -> ArgumentParser:
 
     run = command("run", "evaluate configs and write their reports")
     check = command("check", "validate configs against the files' headers, without evaluating")
-    for one in (run, check):
-        one.add_argument("configs", metavar="CONFIG", nargs="+", type=Path)
     run.add_argument("--open", action="store_true", help="open each report in the browser")
     run.add_argument("-q", "--quiet", action="store_true", help="print only warnings, failed gates and errors")
     run.add_argument("--no-cache", action="store_true", help="fit models and embeddings afresh, and keep nothing")
@@ -61,24 +57,21 @@ def build_parser() -> ArgumentParser:
 
     baseline = command("baseline", "make the latest run, or the one named, the baseline")
     baseline.add_argument("--run", metavar="ID", help="a folder's name under runs/")
+    baseline.add_argument("config", metavar="CONFIG", type=Path)
+
     schedule = command("schedule", "print a job that runs configs every night, or on every pull request")
     schedule.add_argument("--for", dest="target", required=True, choices=["cron", "systemd", "github", "gitlab"])
     schedule.add_argument("--at", default="02:00", metavar="HH:MM", help="the time of day (default: %(default)s)")
     schedule.add_argument(
         "--pull-requests", action="store_true", help="gate pull requests against the nightly job's latest run"
     )
-    schedule.add_argument("configs", metavar="CONFIG", nargs="+", type=Path)
-    baseline.add_argument("config", metavar="CONFIG", type=Path)
+
+    for one in (run, check, schedule):
+        one.add_argument("configs", metavar="CONFIG", nargs="+", type=Path)
     for one in (run, check, baseline):
         one.add_argument("--set", metavar="KEY=VALUE", action="append", default=[], help="override a key, as in a.b=1")
     for one in (run, schedule):
         one.add_argument("--strict", action="store_true", help="exit with 1 when a gate could not be judged")
     for one in (run, baseline, schedule):
-        one.add_argument(
-            "--out",
-            metavar="DIR",
-            type=Path,
-            default=Path("reports"),
-            help="the folder of reports (default: %(default)s)",
-        )
+        one.add_argument("--out", metavar="DIR", type=Path, default="reports", help="for reports (default: reports)")
     return parser

@@ -11,15 +11,7 @@ import polars as pl
 from evalreport.cli.console import complain, say
 from evalreport.common.options import option_choices
 from evalreport.common.phrases import counted, joined
-from evalreport.gates.outcome import (
-    STANDING_WORDS,
-    broken_gates,
-    checks,
-    count_checks,
-    gate_standing,
-    remedy,
-    unjudged_gates,
-)
+from evalreport.gates import outcome
 from evalreport.metrics.base import Metric
 from evalreport.report import formats
 from evalreport.report.findings.story import story_of
@@ -32,17 +24,17 @@ _MOST_LINES, _MOST_FINDINGS = 20, 10
 
 def print_troubles(results: Results) -> None:
     lines = [f"warning: {warning}" for warning in results.warnings]
-    failed = broken_gates(results)
+    failed = outcome.broken_gates(results)
     for gate in failed.head(_MOST_LINES).iter_rows(named=True):
         label = "not judged" if gate["outcome"] == "vanished" else "gate failed"
         lines.append(f"{'warning' if gate['severity'] == 'warn' else label}: {gate['message']}")
     if len(failed) > _MOST_LINES:
         lines.append(f"The report has {counted(len(failed) - _MOST_LINES, 'more failed check')}.")
     # A check that is new is among the warnings already.
-    unjudged = unjudged_gates(results).filter("passed", pl.col("outcome") != "new")
+    unjudged = outcome.unjudged_gates(results).filter("passed", pl.col("outcome") != "new")
     lines += [f"not judged: {message}" for message in unjudged["brief"].head(_MOST_LINES)]
-    if "failed" in failed.filter(pl.col("earlier").is_not_null())["outcome"] and remedy(results):
-        lines.append(f"hint: {remedy(results)}")
+    if "failed" in failed.filter(pl.col("earlier").is_not_null())["outcome"] and outcome.remedy(results):
+        lines.append(f"hint: {outcome.remedy(results)}")
     lines += [f"error: the {one.what} '{one.name}' failed on {one.dataset}: {one.message}" for one in results.failures]
     complain(*lines)
 
@@ -55,8 +47,12 @@ def print_summary(results: Results, page: Path) -> None:
         lines += ["", view.readable(view.verdict.headline)] if view.verdict else []
     lines += ["", story.headline, *story.lines(_MOST_FINDINGS)]
     if len(results.gates):
-        state = gate_standing(checks(results))
-        lines += ["", f"Gates: {'failed' if state == 'failed' else STANDING_WORDS[state]}", count_checks(results)]
+        state = outcome.gate_standing(outcome.checks(results))
+        lines += [
+            "",
+            f"Gates: {'failed' if state == 'failed' else outcome.STANDING_WORDS[state]}",
+            outcome.count_checks(results),
+        ]
     say(*lines, "", f"Report: {page}")
 
 
@@ -82,13 +78,13 @@ def _aligned(columns: Sequence[Sequence[str]]) -> list[str]:
     return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in zip(*columns, strict=True)]
 
 
-def print_metrics(metrics: Iterable[type[Metric]]) -> None:
+def list_metrics(metrics: Iterable[type[Metric]]) -> None:
     ordered = sorted(metrics, key=lambda metric: (metric.kind or "", metric.name))
     rows = [(one.name, one.kind or "any", one.better or "", one.summary()) for one in ordered]
     say(*_aligned(list(zip(("name", "task", "better", "meaning"), *rows, strict=True))))
 
 
-def print_metric(metric: type[Metric]) -> None:
+def explain_metric(metric: type[Metric]) -> None:
     options = [_option(name, default, option_choices(metric, name)) for name, default in metric.defaults().items()]
     facts = {
         "Formula": metric.formula,
@@ -101,7 +97,7 @@ def print_metric(metric: type[Metric]) -> None:
         "Synonyms": ", ".join(vars(metric).get("synonyms", ())),
     }
     say(metric.name, *textwrap.wrap(metric.summary(), 100), "")
-    say(*(f"{label + ':':<11}{fact}" for label, fact in facts.items() if fact))
+    say(*(f"{label + ':':<11}{fact}" for label, fact in facts.items() if fact), "")
 
 
 def _option(name: str, default: object, choices: Sequence[object]) -> str:

@@ -120,9 +120,7 @@ class Registry(Generic[Plugin]):
         if self._state != "new":
             return
         self._state = "installing"
-        for entry in sorted(
-            _installed(*sys.path).select(group=self._group), key=lambda entry: (entry.name, entry.value)
-        ):
+        for entry in sorted(_installed(*sys.path).select(group=self._group), key=str):
             try:
                 with _all_or_nothing():
                     entry.load()
@@ -143,8 +141,8 @@ def is_built_in(plugin: type) -> bool:
 
 
 def broken_plugins() -> list[str]:
-    """Why each installed plugin that failed to import did."""
-    return [failure for registry in _registries for failure in registry.broken.values()]
+    """A warning for each installed plugin that failed to import."""
+    return [f"warning: {failure}" for registry in _registries for failure in registry.broken.values()]
 
 
 def describe_in(module: str, error: BaseException) -> str:

@@ -1,6 +1,7 @@
 """What a run may use."""
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import islice
@@ -16,11 +17,23 @@ Outcome = TypeVar("Outcome")
 LIBRARIES = 200_000_000
 """The bytes that a process takes before it has read a row."""
 _FEWEST_RUNS, _LONGEST_RUN = 32, 32
+_CGROUP = Path("/sys/fs/cgroup")
 
 
 def room_within(memory: int, processes: int = 1) -> int:
     """What the libraries leave. A default limit may be lower than any that a config could set."""
     return max(memory - LIBRARIES * processes, memory // 3)
+
+
+def default_memory() -> int:
+    """Half of what the machine has available, or of a container's limit if that is less."""
+    import psutil
+
+    limits: list[int] = [psutil.virtual_memory().available]
+    for name in ("memory.max", "memory/memory.limit_in_bytes"):  # cgroup v2 and v1
+        with suppress(OSError, ValueError):  # it says `max` if there is none
+            limits.append(int((_CGROUP / name).read_text()))
+    return min(limits) // 2
 
 
 def least_memory() -> int:

@@ -1,74 +1,82 @@
 """The keys of a dataset."""
 
+import codecs
 import re
 from collections.abc import Mapping
 from datetime import timedelta
-from typing import Annotated, Any, Literal
+from itertools import pairwise
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from pydantic_core import PydanticKnownError
 
 from evalreport.common.phrases import joined
 from evalreport.config import forms
 from evalreport.config.document import Plain
-from evalreport.config.forms import Count, Keys, Name, Names, Number, Numeric, Scalar, Seed, SomeNames
-from evalreport.config.kind_keys import OpenKeys
+from evalreport.config.forms import Count, Keys, Many, Name, Names, Number, Numeric, Scalar, Seed, SomeNames, optional
+from evalreport.config.kind_keys import LINES_COLUMN, OpenKeys
 from evalreport.core.kinds import KINDS, registered_kinds
 
 
+def _rising(edges: tuple[float, ...]) -> tuple[float, ...]:
+    if any(low >= high for low, high in pairwise(edges)):
+        raise ValueError("should go from the lowest edge to the highest, each once")
+    return edges
+
+
+def _separator(text: str) -> str:
+    names = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
+    character = names.get(text.lower(), text)
+    if len(character.encode()) != 1 or character in '"\r\n':
+        raise ValueError("should be one ASCII character, such as ';', or the word tab")
+    return character
+
+
+def _encoding(name: str) -> str:
+    try:
+        "a".encode(name)
+    except (LookupError, ValueError):
+        raise ValueError("should be an encoding that Python knows, such as cp1252, latin-1 or utf-16") from None
+    return codecs.lookup(name).name
+
+
 def _sheet(value: Any) -> Any:
-    if isinstance(value, Plain) and value.isdecimal() and str(int(value)) == value:
-        return int(value)
-    if not isinstance(value, str | int):
-        raise ValueError("should be a sheet's name or position")
-    return value
+    return int(value) if isinstance(value, Plain) and re.fullmatch("0|[1-9][0-9]{0,8}", value) else value
 
 
 class ReadOptions(Keys):
     """How to read a file, where the file itself does not tell."""
 
-    separator: Annotated[str, AfterValidator(forms.separator)] | None = Field(
-        default=None, description="The character between cells, or the word tab. Found from the header."
+    separator: Annotated[str, AfterValidator(_separator)] | None = optional(
+        "The character between cells, or the word tab. Found from the header."
     )
-    decimal: Literal[".", ","] | None = Field(default=None, description="The decimal mark. Found from the values.")
-    dates: Literal["dmy", "mdy", "ymd"] | None = Field(
-        default=None, description="The order of day, month and year. Found from the values."
+    decimal: Literal[".", ","] | None = optional("The decimal mark. Found from the values.")
+    dates: Literal["dmy", "mdy", "ymd"] | None = optional("The order of day, month and year. Found from the values.")
+    encoding: Annotated[str, AfterValidator(_encoding)] = optional(
+        "The text encoding, such as cp1252 or utf-16.", default="utf-8"
     )
-    encoding: Annotated[str, AfterValidator(forms.encoding)] = Field(
-        default="utf-8", description="The text encoding, such as cp1252 or utf-16."
+    header: forms.SwitchOrNames = optional(
+        "For a file without a header: the columns' names, or false for column_1 and so on.", default=True
     )
-    header: forms.SwitchOrNames = Field(
-        default=True,
-        description="For a file without a header: the columns' names, or false for column_1 and so on.",
+    skip_lines: Annotated[int, Field(ge=0), Numeric] | None = optional(
+        "How many lines come before the header. Found from the columns' names."
     )
-    skip_lines: Annotated[int, Field(ge=0), Numeric] | None = Field(
-        default=None, description="How many lines come before the header. Found from the columns' names."
+    sheet: Annotated[str | int, BeforeValidator(_sheet)] | None = optional(
+        "A worksheet's name, or its position counted from 1."
     )
-    sheet: Annotated[str | int, BeforeValidator(_sheet)] | None = Field(
-        default=None, description="A worksheet's name, or its position counted from 1."
-    )
-    rows: Name | None = Field(default=None, description="The dotted path of the rows in a JSON file.")
-    lines: bool = Field(default=False, description="Read each line as one row, in a column named text.")
-    null_values: forms.Texts = Field(default=(), description="Cell contents that mean missing, besides nothing.")
+    rows: Name | None = optional("The dotted path of the rows in a JSON file.")
+    lines: bool = optional("Read each line as one row, in a column named text.", default=False)
+    null_values: Many[forms.Text] = optional("Cell contents that mean missing, besides nothing.", default=())
 
 
 class SliceSpec(Keys):
     """One column to slice by."""
 
     column: Name = Field(description="The column.")
-    bins: Annotated[tuple[Number, ...], Field(min_length=1), AfterValidator(forms.rising)] | None = Field(
-        default=None, description="Edges that divide a column of numbers."
+    bins: Annotated[tuple[Number, ...], Field(min_length=1), AfterValidator(_rising)] | None = optional(
+        "Edges that divide a column of numbers."
     )
-    every: Literal["day", "week", "month"] | None = Field(
-        default=None, description="The period that divides a column of dates."
-    )
-
-
-def _cross(value: Any) -> Any:
-    parts = forms.as_list(value)
-    if not isinstance(parts, list | tuple):
-        return parts
-    return [part if isinstance(part, Mapping | SliceSpec) else {"column": part} for part in parts]
+    every: Literal["day", "week", "month"] | None = optional("The period that divides a column of dates.")
 
 
 def _test_size(value: Any) -> Any:
@@ -81,35 +89,35 @@ def _test_size(value: Any) -> Any:
 class Split(Keys):
     """Which rows fit the estimators, and which rows test them."""
 
-    test_size: Annotated[int | float, BeforeValidator(_test_size)] | None = Field(
-        default=None, description="The share or number of rows held out; 0.25 if no other split is given."
+    test_size: Annotated[int | float, BeforeValidator(_test_size)] | None = optional(
+        "The share or number of rows held out; 0.25 if no other split is given."
     )
-    seed: Seed | None = Field(default=None, description="Seeds the shuffle. The config's seed by default.")
-    stratify: bool = Field(default=False, description="Keep the classes' shares in the held-out rows.")
-    folds: Annotated[int, Field(ge=2, le=5000), Numeric] | None = Field(
-        default=None, description="Cross-validate with this many folds, stratified by class."
+    seed: Seed | None = optional("Seeds the shuffle. The config's seed by default.")
+    stratify: bool = optional("Keep the classes' shares in the held-out rows.", default=False)
+    folds: Annotated[int, Field(ge=2, le=5000), Numeric] | None = optional(
+        "Cross-validate with this many folds, stratified by class."
     )
-    repeats: Annotated[int, Field(ge=1, le=1000), Numeric] = Field(
-        default=1, description="How often to repeat the cross-validation."
+    repeats: Annotated[int, Field(ge=1, le=1000), Numeric] = optional(
+        "How often to repeat the cross-validation.", default=1
     )
-    column: Name | None = Field(default=None, description="A column that says train or test.")
-    train: Name | None = Field(default=None, description="A file of training rows.")
+    column: Name | None = optional("A column that says train or test.")
+    train: Name | None = optional("A file of training rows.")
 
 
 class Image(Keys):
     """Where each row's picture is."""
 
-    shape: Annotated[tuple[Count, ...], Field(min_length=2, max_length=3)] | None = Field(
-        default=None, description="Height, width and perhaps channels, when the features are pixels."
+    shape: Annotated[tuple[Count, ...], Field(min_length=2, max_length=3)] | None = optional(
+        "Height, width and perhaps channels, when the features are pixels."
     )
-    column: Name | None = Field(default=None, description="A column of paths to image files.")
+    column: Name | None = optional("A column of paths to image files.")
 
 
 class TargetSpec(Keys):
     """Where the truth is."""
 
     column: forms.OneOrByClass = Field(description="The column, in any form that `target` takes.")
-    path: Names = Field(default=(), description="A file, folder or glob of labels, joined on the dataset's id.")
+    path: Names = optional("A file, folder or glob of labels, joined on the dataset's id.", default=())
     read: ReadOptions = Field(default_factory=ReadOptions, description="How to read those files.")
 
 
@@ -145,22 +153,17 @@ class Time(Keys):
     """When each row happened."""
 
     column: Name = Field(description="The column of dates or times.")
-    every: Literal["day", "week", "month"] = Field(default="week", description="The length of a period.")
-    last: Count | None = Field(default=None, description="How many of the newest periods to keep. All by default.")
-    max_age: Annotated[timedelta, BeforeValidator(_duration, json_schema_input_type=str)] | None = Field(
-        default=None, description="Fail the run when the newest row is older than this, such as 3d."
+    every: Literal["day", "week", "month"] = optional("The length of a period.", default="week")
+    last: Count | None = optional("How many of the newest periods to keep. All by default.")
+    max_age: Annotated[timedelta, BeforeValidator(_duration, json_schema_input_type=str)] | None = optional(
+        "Fail the run when the newest row is older than this, such as 3d."
     )
-    zone: Annotated[Name, AfterValidator(_zone)] | None = Field(
-        default=None, description="For max_age: the time zone of times that state no offset, such as Asia/Tokyo."
+    zone: Annotated[Name, AfterValidator(_zone)] | None = optional(
+        "For max_age: the time zone of times that state no offset, such as Asia/Tokyo."
     )
 
 
-_OneSlice = Scalar | SliceSpec
-_Cross = Annotated[tuple[SliceSpec, ...], Field(min_length=1), BeforeValidator(_cross)]
-Slices = Annotated[
-    tuple[_Cross, ...],
-    BeforeValidator(forms.as_list, json_schema_input_type=_OneSlice | list[_OneSlice | list[_OneSlice]]),
-]
+Slices = Many[Annotated[Many[Annotated[SliceSpec, forms.shorthand("column", SliceSpec)]], Field(min_length=1)]]
 
 
 def _kind_of_task(name: str) -> str:
@@ -175,45 +178,43 @@ class DatasetSpec(OpenKeys):
 
     declared_as = "dataset_keys"
 
-    path: Names = Field(default=(), description="A file, folder or glob, or a list of them.")
-    builtin: Literal["iris", "digits", "wine", "breast_cancer", "diabetes"] | None = Field(
-        default=None, description="A sample dataset that comes with scikit-learn."
+    path: Names = optional("A file, folder or glob, or a list of them.", default=())
+    builtin: Literal["iris", "digits", "wine", "breast_cancer", "diabetes"] | None = optional(
+        "A sample dataset that comes with scikit-learn."
     )
-    database: Name | None = Field(default=None, description="sqlite:///file.db or postgresql://host/name.")
-    query: Name | None = Field(default=None, description="The SELECT statement to run on the database.")
+    database: Name | None = optional("sqlite:///file.db or postgresql://host/name.")
+    query: Name | None = optional("The SELECT statement to run on the database.")
     read: ReadOptions = Field(default_factory=ReadOptions, description="How to read the files.")
-    task: Annotated[Name, AfterValidator(_kind_of_task)] | None = Field(
-        default=None, description="The kind of task. By default it follows from the target and the models."
+    task: Annotated[Name, AfterValidator(_kind_of_task)] | None = optional(
+        "The kind of task. By default it follows from the target and the models."
     )
-    target_spec: Annotated[TargetSpec, BeforeValidator(_target, json_schema_input_type=_TargetForm)] | None = Field(
-        default=None,
-        alias="target",
-        description="The column of true labels or amounts. For several labels, also a pattern or a map of columns.",
+    target_spec: Annotated[TargetSpec, BeforeValidator(_target, json_schema_input_type=_TargetForm)] | None = optional(
+        "The column of true labels or amounts. For several labels, also a pattern or a map of columns.", alias="target"
     )
-    extract: forms.RegularExpression | None = Field(
-        default=None, description="A regular expression that finds the answer inside the target."
+    extract: forms.RegularExpression | None = optional("A regular expression that finds the answer inside the target.")
+    positive: Name | None = optional("The class to detect.")
+    classes: SomeNames | None = optional("The classes, in the order to show them.")
+    labels: dict[Name, Name] = optional("New names for labels, in truth and predictions.", default={})
+    id_columns: Annotated[Names, AfterValidator(forms.distinct)] = optional(
+        "The column that identifies a row, or a list of columns that do together.", default=(), alias="id"
     )
-    positive: Name | None = Field(default=None, description="The class to detect.")
-    classes: SomeNames | None = Field(default=None, description="The classes, in the order to show them.")
-    labels: dict[Name, Name] = Field(default={}, description="New names for labels, in truth and predictions.")
-    id_columns: Annotated[Names, AfterValidator(forms.distinct)] = Field(
-        default=(), alias="id", description="The column that identifies a row, or a list of columns that do together."
+    weight: Name | None = optional("The column of sample weights.")
+    group: Name | None = optional("The column that ties dependent rows, such as a patient.")
+    features: SomeNames | None = optional("Columns or patterns such as pixel_*. By default, all without another role.")
+    slices: Slices = optional("Columns to break the results down by. An inner list crosses them.", default=())
+    time: Annotated[Time, forms.shorthand("column", Time)] | None = optional(
+        "The column of dates that divides the rows into periods, for a timeline."
     )
-    weight: Name | None = Field(default=None, description="The column of sample weights.")
-    group: Name | None = Field(default=None, description="The column that ties dependent rows, such as a patient.")
-    features: SomeNames | None = Field(
-        default=None, description="Columns or patterns such as pixel_*. By default, all without another role."
+    filter: Name | None = optional("A SQL condition that rows must meet.")
+    split: Split | None = optional("How to divide the rows for fitting and testing.")
+    missing: Literal["refuse", "drop", "pending"] = optional(
+        "What to do with rows that have no target, prediction or score.", default="refuse"
     )
-    slices: Slices = Field(default=(), description="Columns to break the results down by. An inner list crosses them.")
-    time: Annotated[Time, forms.shorthand("column", Time)] | None = Field(
-        default=None, description="The column of dates that divides the rows into periods, for a timeline."
-    )
-    filter: Name | None = Field(default=None, description="A SQL condition that rows must meet.")
-    split: Split | None = Field(default=None, description="How to divide the rows for fitting and testing.")
-    missing: Literal["refuse", "drop", "pending"] = Field(
-        default="refuse", description="What to do with rows that have no target, prediction or score."
-    )
-    image: Image | None = Field(default=None, description="Shows rows as pictures.")
+    image: Image | None = optional("Shows rows as pictures.")
+
+    @model_validator(mode="after")
+    def _with_column_of_lines(self) -> Self:
+        return self.with_keys(target=LINES_COLUMN) if self.read.lines and not self.target_spec else self
 
     @property
     def target_columns(self) -> str | dict[str, str] | None:

@@ -4,11 +4,17 @@ from typing import Any
 
 from pydantic.json_schema import GenerateJsonSchema
 
+from evalreport.config.forms import as_list
 from evalreport.config.schema import Config, DatasetSpec, ModelSpec
 from evalreport.core.kinds import registered_kinds
 
 
 class _Generator(GenerateJsonSchema):
+    def function_before_schema(self, schema: Any) -> dict[str, Any]:
+        """One item needs no list around it."""
+        described = super().function_before_schema(schema)
+        return {"anyOf": [described["items"], described]} if schema["function"]["function"] is as_list else described
+
     def model_schema(self, schema: Any) -> dict[str, Any]:
         """A key without a value counts as not given, so any that is optional may be null."""
         described = super().model_schema(schema)

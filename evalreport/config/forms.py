@@ -1,18 +1,25 @@
 """The kinds of value that keys take, each with the forms in which people type it."""
 
-import codecs
 import re
+from collections import Counter
 from collections.abc import Mapping
+from dataclasses import dataclass
 from datetime import date
-from itertools import pairwise
 from numbers import Real
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, WrapValidator, model_validator
 
 from evalreport.config.document import Plain, typed
 
 Scalar = str | float | bool
+Item = TypeVar("Item")
+
+
+@dataclass
+class UnknownKeyError(ValueError):
+    key: Any
+    known: Mapping[str, Any]
 
 
 class Keys(BaseModel):
@@ -22,11 +29,13 @@ class Keys(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _without_blanks(cls, given: Any) -> Any:
+    def _known_and_filled(cls, given: Any) -> Any:
         if not isinstance(given, Mapping):
             return given
         known = cls.keys_by_name()
-        return {key: value for key, value in given.items() if key not in known or not _is_blank(key, value)}
+        if unknown := [key for key in given if key not in known]:
+            raise UnknownKeyError(unknown[0], known)
+        return {key: value for key, value in given.items() if not _is_blank(key, value)}
 
     @classmethod
     def keys_by_name(cls) -> dict[str, Any]:
@@ -37,6 +46,11 @@ class Keys(BaseModel):
     def given(self) -> dict[str, Any]:
         """The keys that the config sets, as users type them, with their values."""
         return {type(self).model_fields[name].alias or name: getattr(self, name) for name in self.model_fields_set}
+
+
+def optional(description: str, default: Any = None, alias: str | None = None) -> Any:
+    """Declares a key that may be left out. Editors and `init` show the description."""
+    return Field(default=default, alias=alias, description=description)
 
 
 def _is_blank(key: str, value: Any) -> bool:
@@ -63,38 +77,48 @@ def as_list(value: Any) -> Any:
     return [value] if isinstance(value, str | Real | Mapping | BaseModel) else value
 
 
-def one_or_by_class(value: Any) -> Any:
-    """A column, a pattern such as true_{class}, a map from class to column, or columns named like their classes."""
-    if value == {"class": ""}:  # What YAML makes of {class} without quotes.
-        return "{class}"
-    if isinstance(value, list | tuple):
-        value = value[0] if len(value) == 1 else {str(as_text(name)): name for name in value}
-    if columns := _columns_by_name(value):
-        return columns
-    if isinstance(text := as_text(value), str):
-        return filled(text)
-    raise ValueError('should be a column, a pattern such as "true_{class}", or a map from class to column')
+def column_or_map(form: str, advice: str) -> BeforeValidator:
+    """For a text that has this form, such as a pattern of columns, or else a map from names to columns."""
+
+    def read(value: Any) -> Any:
+        if value in ({"class": ""}, {"level": ""}):  # What YAML makes of {class} without quotes.
+            value = f"{{{next(iter(value))}}}"
+        if isinstance(text := as_text(value), str) and re.search(form, text):
+            return text
+        columns = {as_text(name): as_text(one) for name, one in value.items()} if isinstance(value, Mapping) else {}
+        if columns and all(isinstance(text, str) and text for pair in columns.items() for text in pair):
+            return columns
+        raise ValueError(f"should be {advice}")
+
+    return BeforeValidator(read, json_schema_input_type=Scalar | dict[str, Scalar])
 
 
-def pattern_or_map(value: Any, blank: str, advice: str) -> Any:
-    if isinstance(value, str) and f"{{{blank}}}" in value:
-        return str(value)
-    if value == {blank: ""}:  # What YAML makes of {class} without quotes.
-        return f"{{{blank}}}"
-    if columns := _columns_by_name(value):
-        return columns
-    raise ValueError(f"should be a pattern such as {advice}")
+def by_own_names(value: Any) -> Any:
+    """A list of columns is a map in which each goes by its own name."""
+    return {str(as_text(name)): name for name in value} if isinstance(value, list | tuple) else value
 
 
-def _columns_by_name(value: Any) -> dict[str, str]:
-    """Empty unless the value is a map from text to text."""
-    columns = {as_text(name): as_text(column) for name, column in value.items()} if isinstance(value, Mapping) else {}
-    return columns if all(isinstance(text, str) and text for pair in columns.items() for text in pair) else {}
+def _one_or_several(value: Any) -> Any:
+    return value[0] if isinstance(value, list | tuple) and len(value) == 1 else by_own_names(value)
 
 
 def shorthand(key: str, keys: type[Keys]) -> BeforeValidator:
-    """For a mapping that may be written as the text of its main key alone."""
-    return BeforeValidator(lambda one: {key: one} if isinstance(one, str) else one, json_schema_input_type=str | keys)
+    """For a mapping that may be written as the value of its main key alone."""
+    return BeforeValidator(
+        lambda one: one if isinstance(one, Mapping | keys) else {key: one}, json_schema_input_type=Scalar | keys
+    )
+
+
+def either(advice: str) -> WrapValidator:
+    """For a key with several forms, each of which would word a mistake in its own way."""
+
+    def read(value: Any, validate: Any) -> Any:
+        try:
+            return validate(value)
+        except ValueError:
+            raise ValueError(f"should be {advice}") from None
+
+    return WrapValidator(read)
 
 
 def regular_expression(pattern: str) -> str:
@@ -137,63 +161,30 @@ def filled(text: str) -> str:
 
 
 def distinct(items: tuple[Any, ...]) -> tuple[Any, ...]:
-    seen = set()
-    for item in items:
-        if repr(item) in seen:
-            raise ValueError(f"lists {item!r} twice")
-        seen.add(repr(item))
+    for item, times in Counter(map(repr, items)).most_common(1):
+        if times > 1:
+            raise ValueError(f"lists {item} twice")
     return items
 
 
-def rising(edges: tuple[float, ...]) -> tuple[float, ...]:
-    if any(low >= high for low, high in pairwise(edges)):
-        raise ValueError("should go from the lowest edge to the highest, each once")
-    return edges
-
-
-def separator(text: str) -> str:
-    names = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
-    character = names.get(text.lower(), text)
-    if len(character.encode()) != 1 or character in '"\r\n':
-        raise ValueError("should be one ASCII character, such as ';', or the word tab")
-    return character
-
-
-def encoding(name: str) -> str:
-    try:
-        "a".encode(name)
-    except (LookupError, ValueError):
-        raise ValueError("should be an encoding that Python knows, such as cp1252, latin-1 or utf-16") from None
-    return codecs.lookup(name).name
-
-
-def folder_name(name: str) -> str:
-    if re.search(r"[/\\\x00-\x1f\x7f]|^[.\s]|[.\s]$", name) or not 0 < len(name.encode()) <= 200:
-        raise ValueError(
-            "names the report's folder, so it takes 1 to 200 bytes, no slash, and no dot or space "
-            "at either end (`title` takes any text)"
-        )
-    if name.casefold() == "index.html":
-        raise ValueError("is taken by the page that lists the reports")
-    return name
-
-
+Many = Annotated[tuple[Item, ...], BeforeValidator(as_list)]
+"""A list, of which one item needs no brackets."""
 Text = Annotated[str, BeforeValidator(as_text, json_schema_input_type=Scalar)]
 Name = Annotated[Text, AfterValidator(filled)]
-Names = Annotated[tuple[Name, ...], BeforeValidator(as_list, json_schema_input_type=Scalar | list[Scalar])]
+Names = Many[Name]
 SomeNames = Annotated[Names, Field(min_length=1), AfterValidator(distinct)]
 OneOrByClass = Annotated[
     str | dict[str, str],
-    BeforeValidator(one_or_by_class, json_schema_input_type=Scalar | list[Scalar] | dict[str, Scalar]),
+    column_or_map(r"\S", 'a column, a pattern such as "true_{class}", or a map from class to column'),
+    BeforeValidator(_one_or_several, json_schema_input_type=Scalar | list[Scalar] | dict[str, Scalar]),
 ]
 RegularExpression = Annotated[Name, AfterValidator(regular_expression)]
-Texts = Annotated[tuple[Text, ...], BeforeValidator(as_list, json_schema_input_type=Scalar | list[Scalar])]
 Numeric = BeforeValidator(as_number)
 Number = Annotated[float, Numeric]
 Seed = Annotated[int, Field(ge=0, lt=2**32), Numeric]
 Count = Annotated[int, Field(ge=1), Numeric]
 Value = Annotated[Any, BeforeValidator(typed)]
-Values = Annotated[tuple[Value, ...], Field(min_length=1), BeforeValidator(as_list), AfterValidator(distinct)]
+Values = Annotated[Many[Value], Field(min_length=1), AfterValidator(distinct)]
 SwitchOrNames = Annotated[
     bool | tuple[str, ...],
     BeforeValidator(switch_or_names, json_schema_input_type=Scalar | list[Scalar | list[Scalar]]),

@@ -9,6 +9,7 @@ from evalreport.config.forms import Keys
 from evalreport.core.kinds import registered_kinds
 
 LINES_COLUMN = "text"
+"""The one column of a file of lines, which need not be named."""
 Contents = Literal["numbers", "labels", "cells"]
 """What a column holds: numbers, a few labels that recur, or anything, such as texts and lists."""
 
@@ -43,7 +44,7 @@ class OpenKeys(Keys):
     @model_validator(mode="wrap")
     @classmethod
     def _without_keys_of_kinds(cls, given: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
-        if not isinstance(given, Mapping) or given.keys() <= cls.shared_keys().keys():
+        if not isinstance(given, Mapping) or given.keys() <= super().keys_by_name().keys():
             return validate(given)
         taken = {key: given[key] for keys in cls.keys_of_kinds() for key in keys.keys_by_name() if key in given}
         spec = validate({key: value for key, value in given.items() if key not in taken})
@@ -51,27 +52,14 @@ class OpenKeys(Keys):
         list(spec.kind_keys())  # their mistakes are reported as this mapping's
         return spec
 
-    @model_validator(mode="wrap")
-    @classmethod
-    def _with_column_of_lines(cls, given: Any, validate: ModelWrapValidatorHandler[Any]) -> Any:
-        """A file of lines has one column, which need not be named."""
-        spec, key = validate(given), "target" if cls.declared_as == "dataset_keys" else "prediction"
-        is_named = not spec.read.lines or spec.given.keys() & {key, "score", "scores", "measures"}
-        return spec if is_named or not isinstance(given, Mapping) else validate({**given, key: LINES_COLUMN})
-
     @classmethod
     def keys_of_kinds(cls) -> list[type[KindKeys]]:
         return [keys for kind in registered_kinds() if (keys := getattr(kind, cls.declared_as)) is not KindKeys]
 
     @classmethod
-    def shared_keys(cls) -> dict[str, Any]:
-        return super().keys_by_name()
-
-    @classmethod
     def keys_by_name(cls) -> dict[str, Any]:
-        return cls.shared_keys() | {
-            key: form for keys in cls.keys_of_kinds() for key, form in keys.keys_by_name().items()
-        }
+        of_kinds = {key: form for keys in cls.keys_of_kinds() for key, form in keys.keys_by_name().items()}
+        return super().keys_by_name() | of_kinds
 
     def keys_of(self, keys: type[Own]) -> Own:
         """One kind's keys, with the defaults of those that the config leaves out."""

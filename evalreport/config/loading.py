@@ -3,213 +3,188 @@
 import inspect
 import os
 import re
-from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext, suppress
-from itertools import islice
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import ValidationError
 
-from evalreport.common.errors import Problems, RefusedError
-from evalreport.config.alerts import Alerts
-from evalreport.config.document import MAX_DEPTH, Keyed, Listed, Plain, from_python, trail
-from evalreport.config.error_messages import explain, intended_key
-from evalreport.config.forms import Names
-from evalreport.config.plugin_files import imported_plugins
-from evalreport.config.rules import Mistake, broken_rules
-from evalreport.config.schema import AnalysisSpec, Config, place_in
+from evalreport.common import plugins
+from evalreport.common.errors import PluginError, Problems, RefusedError
+from evalreport.config.document import MAX_DEPTH, Keyed, Listed, Plain, from_python, from_yaml, place_in, trail
+from evalreport.config.error_messages import explain
+from evalreport.config.rules import Mistake, check_rules
+from evalreport.config.schema import AnalysisSpec, Config, folder_name
 from evalreport.config.secrets import hide_passwords
-from evalreport.config.yaml_text import parse, read_file
 from evalreport.core.kinds import registered_kinds
 
-MAX_PROBLEMS = 100
+MAX_PROBLEMS, _MOST_BYTES = 100, 1_000_000
+ConfigSource = str | Path | Mapping[str, Any]
 _SOURCE_KEYS = ("load", "trust", "output", "function", "estimator", "params", "pipeline", "sweep", "fit_weight")
-_OVERRIDE = "--set"
 
 
 def load_config(
-    source: str | Path | Mapping[str, Any], overrides: Sequence[str] = (), objects: Mapping[str, Any] | None = None
+    source: ConfigSource, overrides: Sequence[str] = (), objects: Mapping[str, Any] | None = None
 ) -> tuple[Config, list[str]]:
     """The config and its problems.
 
     Entries with mistakes are left out, so that the rest can still be checked against metrics and files.
     A config that comes with problems must not be run. RefusedError is raised when too little is left.
     """
-    problems = Problems()
-    file, document = _read(source, problems.found)
-    if not isinstance(document, Keyed):
-        raise RefusedError(
-            f"{file}: this is not a config, which has the keys `datasets` and `models`. "
-            "`evalreport init DATA` writes one for a data file."
-        )
-    for override in overrides:
-        with problems.gather():
-            _apply_override(document, override, problems.found)
+    problems, config = Problems(), None
+    document, file = _read(source, overrides, problems)
     for name, model in (objects or {}).items():
         _enter_object(document, name, model)
-    config = None
-    with problems.gather(), _kinds_of_plugins(document, file):
-        config = _Pruner(document, file, problems.found, objects or {}).config()
-        config = config and _with_unasked_analyses(config)
+    # The plugins are needed this early only for a `task` or a key that no other kind knows.
+    listed = _only(document, file, "plugins") if document.get("plugins") else None
+    is_unknown = listed and not _only(document, file, "datasets", "models")
+    with problems.gather(), imported_plugins(listed, Problems()) if listed and is_unknown else nullcontext():
+        if config := _without_mistakes(document, file, problems):
+            config = _with_defaults(config.read_from(document, file, objects), problems)
     found = [hide_passwords(problem) for problem in dict.fromkeys(problems.found)][:MAX_PROBLEMS]
     if config is None:
         raise RefusedError(*found)
     return config, found
 
 
-def _kinds_of_plugins(document: Keyed, file: Path | None) -> AbstractContextManager[None]:
-    """Imports the config's plugins if it has a `task` or a key that only one of them could define."""
-    if not document.get("plugins"):
-        return nullcontext()
-    try:
-        Config.model_validate({key: document.get(key) for key in ("datasets", "models")})
-    except ValidationError as invalid:
-        if any(error["type"] == "extra_forbidden" or error["loc"][-1] == "task" for error in invalid.errors()):
-            with suppress(ValidationError):
-                config = Config.model_construct(plugins=TypeAdapter(Names).validate_python(document["plugins"]))
-                config.read_from(document, file)
-                return imported_plugins(config, Problems())
-    return nullcontext()
-
-
-def _with_unasked_analyses(config: Config) -> Config:
-    listed = {name for spec in config.analyses for name in (spec.name, spec.alias)}
-    names = [name for kind in registered_kinds() for name in kind.unasked_analyses(config) if name not in listed]
-    return config.model_copy(update={"analyses": (*config.analyses, *(AnalysisSpec(name=name) for name in names))})
-
-
-def _read(source: str | Path | Mapping[str, Any], problems: list[str]) -> tuple[Path | None, Any]:
-    if isinstance(source, Mapping):
-        return None, from_python(source)
-    return Path(source), read_file(Path(source), problems)
-
-
-def load_alerts(source: str | Path | Mapping[str, Any], overrides: Sequence[str] = ()) -> Config | None:
+def load_alerts(source: ConfigSource, overrides: Sequence[str] = ()) -> Config | None:
     """Only the `notify` key of a config that was refused, so that someone can be told of the refusal."""
-    with suppress(RefusedError, ValidationError):
-        file, document = _read(source, [])
-        if isinstance(document, Keyed):
-            for override in overrides:
-                with suppress(RefusedError):
-                    _apply_override(document, override, [])
-            alerts = TypeAdapter(Alerts).validate_python(document.get("notify"))
-            config = Config.model_construct(datasets={}, models={}, notify=alerts)
-            config.read_from(document, file)
-            return config
+    with suppress(RefusedError):
+        return _only(*_read(source, overrides, Problems()), "notify")
     return None
+
+
+def _only(document: Keyed, file: Path | None, *keys: str) -> Config | None:
+    """A config that has these keys of the document and stand-ins for the rest, unless they hold a mistake."""
+    with suppress(ValidationError):
+        given = {"datasets": {"any": {}}, "models": {"any": {}}} | {key: document.get(key) for key in keys}
+        return Config.model_validate(given).read_from(document, file)
+    return None
+
+
+def _read(source: ConfigSource, overrides: Sequence[str], problems: Problems) -> tuple[Keyed, Path | None]:
+    document = from_python(source) if isinstance(source, Mapping) else _from_file(Path(source), problems)
+    if not isinstance(document, Keyed):
+        raise RefusedError(
+            f"{source}: this is not a config, which has the keys `datasets` and `models`. "
+            "`evalreport init DATA` writes one for a data file."
+        )
+    for override in overrides:
+        with problems.gather():
+            _apply_override(document, override, problems)
+    return document, None if isinstance(source, Mapping) else Path(source)
+
+
+def _from_file(file: Path, problems: Problems) -> Any:
+    try:
+        with file.open("rb") as stream:
+            content = stream.read(_MOST_BYTES + 1)
+    except OSError as error:
+        raise RefusedError(f"{file}: cannot read this config: {error.strerror}.") from None
+    if len(content) > _MOST_BYTES:
+        raise RefusedError(f"{file.name}: a config may be 1 MB at most. Is this a data file?")
+    return from_yaml(content, lambda line: f"{file.name}:{line + 1}", problems)
+
+
+def _apply_override(node: Any, override: str, problems: Problems) -> None:
+    """One `--set a.b=value`."""
+    path, equals, text = override.partition("=")
+    parts = path.strip().split(".")
+    if not equals or not all(parts) or len(parts) > MAX_DEPTH:
+        raise RefusedError(f"--set: '{override}' should look like datasets.test.path=new.csv")
+    value = from_yaml(os.fsencode(text), lambda _line: "--set", problems)
+    key, parts = _next_key(node, parts, path)
+    while parts:
+        if isinstance(node, Keyed) and not isinstance(node.get(key), Keyed | Listed):
+            node.put(key, Keyed(), "--set")
+        node = node[key]
+        key, parts = _next_key(node, parts, path)
+    node[key], node.places[key] = value, "--set"
+
+
+def _next_key(node: Any, parts: list[str], path: str) -> tuple[Any, list[str]]:
+    """The position after a list's end adds an item."""
+    if isinstance(node, Keyed):
+        # A name such as `v1.2` spans several parts.
+        length = next((n for n in range(len(parts), 1, -1) if ".".join(parts[:n]) in node), 1)
+        return Plain(".".join(parts[:length])), parts[length:]
+    if not isinstance(node, Listed):
+        raise RefusedError(f"--set: in {path}, what comes before '{parts[0]}' has no keys. Set it as a whole.")
+    if not re.fullmatch("[0-9]{1,9}", parts[0]) or int(parts[0]) > len(node):
+        raise RefusedError(f"--set: in {path}, '{parts[0]}' should be a position in a list, from 0 to {len(node)}.")
+    if int(parts[0]) == len(node):
+        node.append(Keyed())
+        node.places.append("--set")
+    return int(parts[0]), parts[1:]
 
 
 def _enter_object(document: Keyed, name: str, model: Any) -> None:
     """A model from memory takes the place of its entry's file, function or estimator. The other keys stay."""
     if not isinstance(name, str) or inspect.isclass(model) or not (hasattr(model, "predict") or callable(model)):
         raise RefusedError(f"models[{name!r}]: give a name in text, and a fitted object with `predict` or a function.")
-    path = getattr(model, "__qualname__", type(model).__name__)
-    source = {"load" if hasattr(model, "predict") else "function": f"{path} (from memory)"}
-    fresh = from_python({"models": {name: source}})
     for key in ("models", name):
         if not isinstance(document.get(key), Keyed):
-            document.put(key, fresh[key], fresh.places[key])
-        document, fresh = document[key], fresh[key]
-    [(key, value)] = source.items()
+            document.put(key, Keyed(), f"models.{name}")
+        document = document[key]
     for replaced in _SOURCE_KEYS:
         document.pop(replaced, None)
-    document.put(key, value, fresh.places[key])
+    key = "load" if hasattr(model, "predict") else "function"
+    document.put(key, f"{getattr(model, '__qualname__', type(model).__name__)} (from memory)", f"models.{name}.{key}")
 
 
-class _Pruner:
-    """Validates again and again, each time without the entries that were wrong."""
-
-    def __init__(self, document: Keyed, file: Path | None, problems: list[str], objects: Mapping[str, Any]) -> None:
-        self.document, self.file, self.problems = document, file, problems
-        self.objects = objects
-        self.default_name = {"name": file.stem} if file else {}
-
-    def config(self) -> Config | None:
-        while len(self.problems) < MAX_PROBLEMS:
-            given = {key: value for key, value in self.document.items() if key != "name" or value not in ("", None)}
-            try:
-                config = Config.model_validate(self.default_name | given)
-            except ValidationError as invalid:
-                if not self.repair(invalid):
-                    return None
-                continue
-            config.read_from(self.document, self.file, self.objects)
-            if not (mistakes := list(islice(broken_rules(config, self.document), MAX_PROBLEMS))):
-                return config
-            self.report(mistakes)
-            if not self.prune(mistakes):
-                return None
-        return None
-
-    def repair(self, invalid: ValidationError) -> bool:
-        """Report the errors and take them out. False if that changed nothing."""
-        errors = invalid.errors(include_url=False)[:MAX_PROBLEMS]
-        misspelt = [error for error in errors if error["type"] == "extra_forbidden"]
-        # Keys are put right first, since a misspelt key is also a missing one.
-        mistakes = [explain(error, self.document) for error in misspelt or errors]
-        if self.default_name and "name" not in self.document and any(m.keys == ("name",) for m in mistakes):
-            self.problems.append(f"{self.file}: this file's name cannot name the report's folder. Add a `name`.")
-            self.default_name = {}
-            return True
-        self.report(mistakes)
-        renamed = [mistake for mistake in mistakes if misspelt and self.rename(mistake)]
-        return self.prune([mistake for mistake in mistakes if mistake not in renamed]) or bool(renamed)
-
-    def report(self, mistakes: list[Mistake]) -> None:
-        for mistake in mistakes:
-            steps = trail(self.document, mistake.keys)
-            entry = steps[-1][0][steps[-1][1]] if steps else self.document
-            if mistake.message and not (mistake.lack and getattr(entry, "pruned", None)):
-                self.problems.append(f"{place_in(self.document, self.file, mistake.keys)}: {mistake.message}")
-
-    def rename(self, mistake: Mistake) -> bool:
-        container, key = trail(self.document, mistake.keys)[-1]
-        meant = intended_key(mistake.keys)
-        if meant is None or key != mistake.keys[-1] or meant in container:
-            return False
-        container.put(meant, container[key], container.places[key])
-        container.prune(key)
-        return True
-
-    def prune(self, mistakes: list[Mistake]) -> bool:
-        trails = (trail(self.document, mistake.prune or mistake.keys) for mistake in mistakes)
-        wrong = {(id(steps[-1][0]), steps[-1][1]): steps[-1] for steps in trails if steps}
-        # Later items go first, so that the positions of earlier ones hold.
-        for container, key in sorted(wrong.values(), key=lambda step: -step[1] if isinstance(step[1], int) else 0):
-            container.prune(key)
-        return bool(wrong)
-
-
-def _apply_override(document: Keyed, override: str, problems: list[str]) -> None:
-    """One `--set a.b=value`."""
-    path, equals, text = override.partition("=")
-    parts = path.strip().split(".")
-    if not equals or not all(parts) or len(parts) > MAX_DEPTH:
-        raise RefusedError(f"{_OVERRIDE}: '{override}' should look like datasets.test.path=new.csv")
-    value = parse(os.fsencode(text), lambda _line: _OVERRIDE, problems)
-    node: Any = document
-    while True:
-        key, parts = _next_key(node, parts, path)
-        if isinstance(node, Listed) and key == len(node):
-            node.add(Keyed(), _OVERRIDE)
-        if not parts:
+def _without_mistakes(document: Keyed, file: Path | None, problems: Problems) -> Config | None:
+    """Validates again and again, each time with one more mistake reported and taken out."""
+    for _ in range(2 * MAX_PROBLEMS):  # some mistakes only follow from others
+        try:
+            check_rules(config := Config.model_validate(document).read_from(document, file), document)
+            return config
+        except ValidationError as invalid:
+            mistake = explain(invalid, document)
+        except Mistake as broken:
+            mistake = broken
+        steps = trail(document, mistake.keys)
+        entry = steps[-1][0][steps[-1][1]] if steps else document
+        if mistake.message and not (mistake.lack and getattr(entry, "pruned", None)):
+            problems.add(f"{place_in(document, file, mistake.keys)}: {mistake.message}")
+        if not (steps := trail(document, mistake.prune or mistake.keys)):
             break
-        if isinstance(node, Keyed) and not isinstance(node.get(key), Keyed | Listed):
-            node.put(key, Keyed(), _OVERRIDE)
-        node = node[key]
-    node[key], node.places[key] = value, _OVERRIDE
+        container, key = steps[-1]
+        if mistake.meant and key == mistake.keys[-1] and mistake.meant not in container:
+            container.put(mistake.meant, container[key], container.places[key])
+        del container[key], container.places[key]
+        container.pruned.add(key)
+    return None
 
 
-def _next_key(node: Any, parts: list[str], path: str) -> tuple[Any, list[str]]:
-    if isinstance(node, Keyed):
-        # A name such as `v1.2` spans several parts.
-        length = next((n for n in range(len(parts), 1, -1) if ".".join(parts[:n]) in node), 1)
-        return Plain(".".join(parts[:length])), parts[length:]
-    if not isinstance(node, Listed):
-        raise RefusedError(f"{_OVERRIDE}: in {path}, what comes before '{parts[0]}' has no keys. Set it as a whole.")
-    if not re.fullmatch("[0-9]{1,9}", parts[0]) or int(parts[0]) > len(node):
-        raise RefusedError(
-            f"{_OVERRIDE}: in {path}, '{parts[0]}' should be a position in a list, from 0 to {len(node)}."
-        )
-    return int(parts[0]), parts[1:]
+def _with_defaults(config: Config, problems: Problems) -> Config:
+    """With its file's name, and the analyses that kinds add unasked."""
+    listed = {name for spec in config.analyses for name in (spec.name, spec.alias)}
+    unasked = [name for kind in registered_kinds() for name in kind.unasked_analyses(config) if name not in listed]
+    defaults: dict[str, Any] = {"analyses": (*config.analyses, *(AnalysisSpec(name=name) for name in unasked))}
+    if config.file and "name" not in config.given:
+        try:
+            defaults["name"] = folder_name(config.file.stem)
+        except ValueError:
+            problems.add(f"{config.file}: this file's name cannot name the report's folder. Add a `name`.")
+    return config.model_copy(update=defaults)
+
+
+@contextmanager
+def imported_plugins(config: Config, problems: Problems) -> Iterator[None]:
+    """A plugin that cannot be imported ends the checks, since its metrics would all seem unknown."""
+    with ExitStack() as stack:
+        for index, name in enumerate(config.plugins):
+            where, package = config.where("plugins", index), name.partition(".")[0]
+            file = next((path for path in map(config.resolve, (name, f"{name}.py")) if path.is_file()), None)
+            if not (file or (package.isidentifier() and not name.endswith(".py") and find_spec(package))):
+                problems.add(f"{where}: '{name}' is neither a Python file nor an installed module.")
+                continue
+            try:
+                stack.enter_context(plugins.imported([file or name]))
+            except RefusedError as refusal:
+                raise RefusedError(*problems.found, *(f"{where}: {one}" for one in refusal.problems)) from refusal
+            except PluginError as error:
+                raise PluginError("\n".join([*problems.found, f"{where}: {error}"])) from error.__cause__
+        yield

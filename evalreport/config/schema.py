@@ -4,39 +4,20 @@ import json
 import os
 import re
 from collections.abc import Mapping
-from functools import partial
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, ByteSize, Field, PrivateAttr, WithJsonSchema, model_validator
+from pydantic import AfterValidator, BeforeValidator, ByteSize, Field, PrivateAttr, TypeAdapter, WithJsonSchema
 
-from evalreport.common.resources import least_memory
+from evalreport.common.resources import default_memory
 from evalreport.config import forms, secrets
-from evalreport.config.alerts import Alerts
 from evalreport.config.datasets import DatasetSpec, Image, ReadOptions, SliceSpec, Split
-from evalreport.config.document import Keyed, dotted, texts, trail, typed
-from evalreport.config.forms import Count, Keys, Name, Names, Number, Numeric, Seed, Text, Value
-from evalreport.config.models import ModelSpec, Step
+from evalreport.config.document import Keyed, place_in, texts, typed
+from evalreport.config.forms import Count, Keys, Many, Name, Names, Number, Numeric, Seed, Text, Value, optional
+from evalreport.config.models import ModelSpec
 
-__all__ = [
-    "AgainstDataset",
-    "AgainstModel",
-    "AnalysisSpec",
-    "Config",
-    "DatasetSpec",
-    "EngineOptions",
-    "GateSpec",
-    "HistoryOptions",
-    "Image",
-    "MetricSpec",
-    "ModelSpec",
-    "ReadOptions",
-    "ReportOptions",
-    "SliceSpec",
-    "Split",
-    "Step",
-    "Uncertainty",
-]
+__all__ = ["Config", "DatasetSpec", "Image", "ModelSpec", "ReadOptions", "SliceSpec", "Split"]
 
 
 class MetricSpec(Keys):
@@ -54,47 +35,47 @@ class AnalysisSpec(MetricSpec):
     model: Name | None = None
 
 
-def _named(example: str, common: Mapping[str, str], value: Any) -> Any:
-    """`common` maps the keys that are not options to their fields."""
-    if isinstance(value, MetricSpec):
-        return value
-    if isinstance(value, str):
-        return {"name": value}
-    if isinstance(value, Mapping) and len(value) == 1:
-        [(name, given)] = value.items()
-        if isinstance(given, Mapping) or typed(given) is None:
-            options = dict(given) if isinstance(given, Mapping) else {}
-            return {
-                "name": name,
-                **{field: options.pop(key, None) for key, field in common.items()},
-                "options": options,
-            }
-    raise ValueError(f"should be a name, or one name with its options under it, as in {example}")
+def _named(example: str, common: Mapping[str, str]) -> BeforeValidator:
+    """For a name with its options. `common` maps the keys that are not options to their fields."""
+
+    def read(value: Any) -> Any:
+        if isinstance(value, str):
+            return {"name": value}
+        if isinstance(value, Mapping) and len(value) == 1:
+            [(name, given)] = value.items()
+            if isinstance(given, Mapping) or typed(given) is None:
+                options = dict(given) if isinstance(given, Mapping) else {}
+                fields = {field: options.pop(key, None) for key, field in common.items()}
+                return {"name": name, "options": options, **fields}
+        raise ValueError(f"should be a name, or one name with its options under it, as in {example}")
+
+    with_options = Annotated[dict[str, dict[str, Any] | None], Field(min_length=1, max_length=1)]
+    return BeforeValidator(read, json_schema_input_type=str | with_options)
 
 
-_metric = partial(_named, "{f1: {average: weighted}}", {"as": "alias"})
-_analysis = partial(_named, "{fairness: {groups: [sex]}}", {"as": "alias", "dataset": "dataset", "model": "model"})
+_Metric = Annotated[MetricSpec, _named("{f1: {average: weighted}}", {"as": "alias"})]
+_Analysis = Annotated[
+    AnalysisSpec, _named("{fairness: {groups: [sex]}}", {"as": "alias", "dataset": "dataset", "model": "model"})
+]
 
 
 def metric_spec(written: Any) -> MetricSpec:
-    return MetricSpec.model_validate(_metric(written))
+    return TypeAdapter[MetricSpec](_Metric).validate_python(written)
 
 
 class Uncertainty(Keys):
     """Intervals and comparisons."""
 
-    level: Annotated[float, Field(ge=0.5, lt=1), Numeric] = Field(
-        default=0.95, description="The intervals' confidence level."
+    level: Annotated[float, Field(ge=0.5, lt=1), Numeric] = optional("The intervals' confidence level.", default=0.95)
+    replicates: Annotated[int, Field(ge=20, le=100_000), Numeric] = optional(
+        "The number of bootstrap replicates.", default=1000
     )
-    replicates: Annotated[int, Field(ge=20, le=100_000), Numeric] = Field(
-        default=1000, description="The number of bootstrap replicates."
+    method: Literal["bootstrap", "classical"] = optional(
+        "With classical: Wilson, DeLong and McNemar where they apply.", default="bootstrap"
     )
-    method: Literal["bootstrap", "classical"] = Field(
-        default="bootstrap", description="With classical: Wilson, DeLong and McNemar where they apply."
-    )
-    reference: Name | None = Field(default=None, description="The model to compare with. The first by default.")
-    false_alarms: Annotated[float, Field(gt=0, le=0.5), Numeric] = Field(
-        default=0.01, description="The chance that noise alone fails any max_drop or analysis gate of a run."
+    reference: Name | None = optional("The model to compare with. The first by default.")
+    false_alarms: Annotated[float, Field(gt=0, le=0.5), Numeric] = optional(
+        "The chance that noise alone fails any max_drop or analysis gate of a run.", default=0.01
     )
 
 
@@ -115,70 +96,64 @@ class AgainstDataset(Keys):
     dataset: Name = Field(description="Its name.")
 
 
-def _against(value: Any) -> Any:
-    for key in ("model", "dataset"):
-        if isinstance(value, Mapping) and list(value) == [key] and isinstance(forms.as_text(value[key]), str):
-            return {key: forms.as_text(value[key])}
-    if isinstance(value, AgainstModel | AgainstDataset) or value in ("baseline", "previous"):
-        return value
-    raise ValueError("should be baseline, previous, {model: NAME} or {dataset: NAME}")
+_Against = Literal["baseline", "previous"] | AgainstModel | AgainstDataset
 
 
 class GateSpec(Keys):
     """A condition that a run must meet."""
 
-    metric: Name = Field(default="", description="The metric to check.")
-    analysis: Name | None = Field(
-        default=None, description="In place of a metric: an analysis that must raise no flag."
+    metric: Name = optional("The metric to check.", default="")
+    analysis: Name | None = optional("In place of a metric: an analysis that must raise no flag.")
+    dataset: Name | None = optional("Check this dataset only.")
+    model: Name | None = optional("Check this model only.")
+    class_: Name | None = optional("Check this class's value.", alias="class")
+    slices: forms.SwitchOrNames = optional("Check slices too: true, or a list of them.", default=False)
+    period: Literal["latest"] | None = optional(
+        "With latest: check the newest period that is large enough, not all the rows."
     )
-    dataset: Name | None = Field(default=None, description="Check this dataset only.")
-    model: Name | None = Field(default=None, description="Check this model only.")
-    class_: Name | None = Field(default=None, alias="class", description="Check this class's value.")
-    slices: forms.SwitchOrNames = Field(default=False, description="Check slices too: true, or a list of them.")
-    period: Literal["latest"] | None = Field(
-        default=None, description="With latest: check the newest period that is large enough, not all the rows."
+    severity: Literal["fail", "warn"] = optional("What a breach does to the run.", default="fail")
+    min: Number | None = optional("The lowest value that passes.")
+    max: Number | None = optional("The highest value that passes.")
+    max_drop: Annotated[float, Field(ge=0), Numeric] | None = optional(
+        "How much worse the value may get, beyond noise."
     )
-    severity: Literal["fail", "warn"] = Field(default="fail", description="What a breach does to the run.")
-    min: Number | None = Field(default=None, description="The lowest value that passes.")
-    max: Number | None = Field(default=None, description="The highest value that passes.")
-    max_drop: Annotated[float, Field(ge=0), Numeric] | None = Field(
-        default=None, description="How much worse the value may get, beyond noise."
+    against: Annotated[_Against, forms.either("baseline, previous, {model: NAME} or {dataset: NAME}")] = optional(
+        "What max_drop compares with.", default="baseline"
     )
-    against: Annotated[Literal["baseline", "previous"] | AgainstModel | AgainstDataset, BeforeValidator(_against)] = (
-        Field(default="baseline", description="What max_drop compares with.")
-    )
+
+
+class AlertSpec(Keys):
+    """Somewhere to send the outcome of a run."""
+
+    url: Name = Field(repr=False, description="An Apprise URL. Keep it in a variable, as in ${SLACK_URL}.")
+    when: Literal["failed", "changed", "always"] = optional("Which runs send an alert.", default="failed")
+    link: Name | None = optional("The address of the published site.")
 
 
 class HistoryOptions(Keys):
     """Earlier runs."""
 
-    keep: Count | None = Field(default=None, description="How many runs to keep. All by default.")
-    allow_lost_rows: bool = Field(
-        default=False, description="With run --baseline: judge a dataset that only lost rows of the baseline."
+    keep: Count | None = optional("How many runs to keep. All by default.")
+    allow_lost_rows: bool = optional(
+        "With run --baseline: judge a dataset that only lost rows of the baseline.", default=False
     )
 
 
 _QUOTATION = re.compile(r"""(?<!\w)(['"])(?:(.*?)\1)?|[\[{]""")
 _NAMES_AN_ERROR = re.compile(r"\w+(Error|Warning|Exception): ")
 _WITHHELD = " … (withheld, as it could quote a row: see the log)"
-_Embedding = Literal["pca", "isomap", "tsne"]
 
 
 class ReportOptions(Keys):
     """What the page shows."""
 
-    sections: Names | None = Field(default=None, description="The sections to show. All that apply by default.")
-    templates: Name | None = Field(default=None, description="A folder of templates that replace the built-in ones.")
-    embeddings: (
-        Annotated[
-            tuple[_Embedding, ...],
-            BeforeValidator(forms.as_list, json_schema_input_type=_Embedding | list[_Embedding]),
-        ]
-        | None
-    ) = Field(default=None, description="The projections of the features to draw. PCA by default.")
-    examples: forms.SwitchOrNames = Field(
-        default=(),
-        description="What example rows show: true for ids and texts, a list of columns, or false for no rows.",
+    sections: Names | None = optional("The sections to show. All that apply by default.")
+    templates: Name | None = optional("A folder of templates that replace the built-in ones.")
+    embeddings: Many[Literal["pca", "isomap", "tsne"]] | None = optional(
+        "The projections of the features to draw. PCA by default."
+    )
+    examples: forms.SwitchOrNames = optional(
+        "What example rows show: true for ids and texts, a list of columns, or false for no rows.", default=()
     )
 
     def shows(self, column: str | None = None) -> bool:
@@ -191,50 +166,17 @@ class ReportOptions(Keys):
         return () if isinstance(self.examples, bool) else self.examples
 
 
-_Memory = Annotated[ByteSize, WithJsonSchema({"type": ["string", "integer"]})]
-
-
-def _enough_memory(size: ByteSize) -> ByteSize:
-    if size < (least := max(least_memory(), 10**6)):
-        raise ValueError(
-            f"should be {least // 10**6}MB or more, with its unit, as in 2GB. The libraries take most of that"
-        )
-    return size
-
-
 class EngineOptions(Keys):
     """What a run may use."""
 
-    memory: Annotated[_Memory, AfterValidator(_enough_memory)] | None = Field(
-        default=None,
-        description="The memory to stay within, such as 2GB. Half of what is available by default.",
+    memory: Annotated[ByteSize, WithJsonSchema({"type": ["string", "integer"]})] | None = optional(
+        "The memory to stay within, such as 2GB. Half of what is available by default."
     )
-    dask: Name | None = Field(default=None, description="local, or a Dask scheduler's address: tcp://host:port.")
+    dask: Name | None = optional("local, or a Dask scheduler's address: tcp://host:port.")
 
-    @model_validator(mode="after")
-    def _room_for_a_worker(self) -> Self:
-        if self.dask == "local" and self.memory and self.memory < 2 * least_memory():
-            raise ValueError(f"`dask: local` needs a `memory` of {2 * least_memory() // 10**6}MB or more")
-        return self
-
-    @property
+    @cached_property
     def limit(self) -> int:
-        import psutil
-
-        return int(self.memory or psutil.virtual_memory().available // 2)
-
-
-_MetricForm = str | Annotated[dict[str, dict[str, Any] | None], Field(min_length=1, max_length=1)]
-_Metrics = Annotated[
-    tuple[Annotated[MetricSpec, BeforeValidator(_metric)], ...],
-    Field(min_length=1),
-    BeforeValidator(forms.as_list, json_schema_input_type=_MetricForm | list[_MetricForm]),
-]
-
-_Analyses = Annotated[
-    tuple[Annotated[AnalysisSpec, BeforeValidator(_analysis)], ...],
-    BeforeValidator(forms.as_list, json_schema_input_type=_MetricForm | list[_MetricForm]),
-]
+        return int(self.memory or default_memory())
 
 
 def _table_file(path: str) -> str:
@@ -251,31 +193,43 @@ class Export(Keys):
     )
 
 
+def folder_name(name: str) -> str:
+    if re.search(r"[/\\\x00-\x1f\x7f]|^[.\s]|[.\s]$", name) or not 0 < len(name.encode()) <= 200:
+        raise ValueError(
+            "names the report's folder, so it takes 1 to 200 bytes, no slash, and no dot or space "
+            "at either end (`title` takes any text)"
+        )
+    if name.casefold() == "index.html":
+        raise ValueError("is taken by the page that lists the reports")
+    return name
+
+
 class Config(Keys):
     """What to evaluate, and how to judge and report it."""
 
-    name: Annotated[Text, AfterValidator(forms.folder_name)] = Field(
-        default="report",
-        description="The report's folder. By default, the config file's name without its ending.",
+    name: Annotated[Text, AfterValidator(folder_name)] = optional(
+        "The report's folder. By default, the config file's name without its ending.", default="report"
     )
-    title: Text | None = Field(default=None, description="The page's heading.")
-    description: Text | None = Field(default=None, description="A paragraph under the heading.")
-    seed: Seed = Field(default=0, description="Seeds splits, estimators, samples and the bootstrap.")
+    title: Text | None = optional("The page's heading.")
+    description: Text | None = optional("A paragraph under the heading.")
+    seed: Seed = optional("Seeds splits, estimators, samples and the bootstrap.", default=0)
     datasets: dict[Name, DatasetSpec] = Field(min_length=1, description="The data to evaluate on, by name.")
     models: dict[Name, ModelSpec] = Field(min_length=1, description="The models to evaluate, by name.")
-    metrics: _Metrics | None = Field(default=None, description="The metrics to compute. The first ranks the models.")
-    analyses: _Analyses = Field(default=(), description="Further questions to answer, such as fairness.")
+    metrics: Annotated[Many[_Metric], Field(min_length=1)] | None = optional(
+        "The metrics to compute. The first ranks the models."
+    )
+    analyses: Many[_Analysis] = optional("Further questions to answer, such as fairness.", default=())
     uncertainty: Annotated[
         Uncertainty | None, BeforeValidator(_uncertainty, json_schema_input_type=bool | Uncertainty | None)
     ] = Field(default_factory=Uncertainty, description="Options for intervals and comparisons, or false for none.")
-    gates: Annotated[
-        tuple[GateSpec, ...], BeforeValidator(forms.as_list, json_schema_input_type=GateSpec | list[GateSpec])
-    ] = Field(default=(), description="Conditions that fail the run when they are not met.")
+    gates: Many[GateSpec] = optional("Conditions that fail the run when they are not met.", default=())
     history: HistoryOptions = Field(default_factory=HistoryOptions, description="Which earlier runs stay.")
-    notify: Alerts = Field(default=(), description="Where to send an alert when a run fails.")
+    notify: Many[Annotated[AlertSpec, forms.shorthand("url", AlertSpec)]] = optional(
+        "Where to send an alert when a run fails.", default=()
+    )
     report: ReportOptions = Field(default_factory=ReportOptions, description="Sections, templates and examples.")
-    export: Export | None = Field(default=None, description="Where to write every row's results.")
-    plugins: Names = Field(default=(), description="Python files or modules that add metrics, analyses or sections.")
+    export: Export | None = optional("Where to write every row's results.")
+    plugins: Names = optional("Python files or modules that add metrics, analyses or sections.", default=())
     engine: EngineOptions = Field(default_factory=EngineOptions, description="Memory and workers.")
 
     _folder: Path = PrivateAttr(default_factory=Path.cwd)
@@ -283,11 +237,12 @@ class Config(Keys):
     _document: Keyed = PrivateAttr(default_factory=Keyed)
     _objects: Mapping[str, Any] = PrivateAttr(default_factory=dict)
 
-    def read_from(self, document: Keyed, file: Path | None, objects: Mapping[str, Any] | None = None) -> None:
+    def read_from(self, document: Keyed, file: Path | None, objects: Mapping[str, Any] | None = None) -> Self:
         """Remember what this config was made from."""
         self._document, self._file, self._objects = document, file, objects or {}
         if file:
             self._folder = file.absolute().parent
+        return self
 
     @property
     def file(self) -> Path | None:
@@ -357,10 +312,3 @@ class Config(Keys):
     def hide_secrets(self, text: str) -> str:
         """The text without passwords, and with `${VAR}` in place of each variable's value."""
         return secrets.hide(text, secrets.secrets_in(held for held, _ in texts(self._document)))
-
-
-def place_in(document: Keyed, file: Path | None, keys: tuple[str | int, ...]) -> str:
-    if steps := trail(document, keys):
-        container, key = steps[-1]
-        return str(container.places[key])
-    return file.name if file else dotted(keys) or "config"

@@ -43,7 +43,7 @@ def hide_passwords(text: str) -> str:
         variable = VARIABLE.fullmatch(match[2])
         return match[0] if variable and not variable["default"] else match[1] + HIDDEN
 
-    for pattern in _patterns_for(text):
+    for pattern in _PASSWORDS:
         text = pattern.sub(hide, text)
     return text
 
@@ -54,10 +54,6 @@ def hide_unless_variable(secret: str) -> str:
     return secret if variable and not variable["default"] else HIDDEN
 
 
-def _patterns_for(text: str) -> list[re.Pattern[str]]:
-    return [pattern for sign, pattern in zip("@=?@", _PASSWORDS, strict=True) if sign in text]
-
-
 def secrets_in(texts: Iterable[str]) -> dict[str, str]:
     """Each password and value of a variable that the texts use, with what to show instead."""
     secrets = {}
@@ -66,7 +62,7 @@ def secrets_in(texts: Iterable[str]) -> dict[str, str]:
             value = os.environ.get(variable["name"], "")
             secrets[value] = secrets[value.rstrip("/")] = f"${{{variable['name']}}}"
         expanded = VARIABLE.sub(lambda match: os.environ.get(match["name"]) or match["default"] or "", text)
-        for pattern in _patterns_for(expanded):
+        for pattern in _PASSWORDS:
             for _, password in pattern.findall(expanded):
                 secrets[password] = secrets[unquote(password).strip("'")] = HIDDEN
     return secrets

@@ -8,7 +8,6 @@ from typing import Any
 from evalreport.common.errors import RefusedError
 from evalreport.common.phrases import quoted
 from evalreport.common.plugins import is_built_in
-from evalreport.config import forms
 from evalreport.config.kind_keys import OpenKeys
 from evalreport.config.schema import DatasetSpec, ModelSpec
 from evalreport.core.kinds import DEFAULT_KIND, KINDS
@@ -48,10 +47,6 @@ def _name(path: str | list[str]) -> str:
 
 
 def _draft(paths: Sequence[str], flags: Flags) -> tuple[Keys, list[str]]:
-    try:
-        forms.encoding(flags.encoding or "utf-8")
-    except ValueError as error:
-        raise RefusedError(f"--encoding {error}.") from None
     KINDS.get(flags.task or DEFAULT_KIND)  # which refuses an unknown one
     read = {key: value for key in ("encoding", "sheet", "rows") if (value := getattr(flags, key))}
     files = [DataFile(path, read) for path in paths]

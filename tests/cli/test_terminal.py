@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from evalreport.cli import main
-from evalreport.cli.progress import Lines
+from evalreport.cli.console import Lines
 
 
 def test_a_terminal_gets_bars(folder, monkeypatch):
@@ -43,7 +43,7 @@ def test_a_log_gets_plain_lines(command):
 
 
 def test_a_long_step_reports_to_the_log(capsys, monkeypatch):
-    monkeypatch.setattr("evalreport.cli.progress._SECONDS_BETWEEN_LINES", -1)
+    monkeypatch.setattr("evalreport.cli.console._SECONDS_BETWEEN_LINES", -1)
     assert list(Lines().track("ab", "Fitting", 2)) == ["a", "b"]
     assert capsys.readouterr().err == "Fitting\nFitting: 1 of 2\nFitting: 2 of 2\n"
 

@@ -230,7 +230,7 @@ def test_anchors_and_merges_give_independent_copies(good):
             "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}, *a{n}]\n" for n in range(30)),
             "aliases",
         ),
-        ("a: &a [*a]", "no complete anchor"),
+        ("a: &a [*a]", "nested"),
         (
             DATASETS + f"models: {{m: {{estimator: a.B, sweep: {{a: &n {list(range(99))}, b: *n}}}}}}",
             "1,000 models",

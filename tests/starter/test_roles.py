@@ -164,7 +164,7 @@ def test_another_encoding_is_an_option_that_the_refusal_names(init, capsys):
     assert main(["init", "d.csv"]) == 2
     assert "`--encoding cp1252`" in capsys.readouterr().err
     assert main(["init", "d.csv", "--encoding", "cp9999"]) == 2
-    assert "error: --encoding" in capsys.readouterr().err
+    assert "an encoding that Python knows" in capsys.readouterr().err
     assert "région=north" in init("d.csv", encoding="cp1252").run().metrics["slice"]
 
 

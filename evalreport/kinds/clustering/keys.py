@@ -1,14 +1,12 @@
 """The keys that only a clusterer has."""
 
-from pydantic import Field
-
-from evalreport.config.forms import Name
+from evalreport.config.forms import Name, optional
 from evalreport.config.kind_keys import KindKeys
 
 
 class ClustererKeys(KindKeys):
-    cluster: Name | None = Field(default=None, description="The column of cluster labels.")
-    noise: Name = Field(default="-1", description="The cluster label of rows that are in no cluster.")
+    cluster: Name | None = optional("The column of cluster labels.")
+    noise: Name = optional("The cluster label of rows that are in no cluster.", default="-1")
 
     columns = {"cluster": "labels"}
     only_with = {"noise": ("cluster", "estimator", "pipeline", "load", "function")}

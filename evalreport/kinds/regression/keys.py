@@ -6,12 +6,13 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from evalreport.config.datasets import ReadOptions
-from evalreport.config.forms import Count, Keys, Name, Names, Scalar, SomeNames, distinct, pattern_or_map
+from evalreport.config.forms import Count, Keys, Name, Names, SomeNames, column_or_map, distinct, optional
 from evalreport.config.kind_keys import KindKeys
 
-
-def _quantiles(value: Any) -> Any:
-    return pattern_or_map(value, "level", '"q{level}", a map such as {0.1: p10}, or {level: COLUMN, value: COLUMN}')
+_Quantiles = Annotated[
+    str | dict[str, str],
+    column_or_map(r"\{level\}", 'a pattern such as "q{level}", {0.1: p10} or {level: COLUMN, value: COLUMN}'),
+]
 
 
 def _intervals(pattern: str) -> str:
@@ -21,12 +22,11 @@ def _intervals(pattern: str) -> str:
 
 
 class RegressorKeys(KindKeys):
-    quantiles: (
-        Annotated[str | dict[str, str], BeforeValidator(_quantiles, json_schema_input_type=str | dict[str, Scalar])]
-        | None
-    ) = Field(default=None, description="A column for each quantile, by a pattern or a map, or a row for each level.")
-    intervals: Annotated[Name, AfterValidator(_intervals)] | None = Field(
-        default=None, description="The ends of central intervals: a pattern like M-{side}-{level}."
+    quantiles: _Quantiles | None = optional(
+        "A column for each quantile, by a pattern or a map, or a row for each level."
+    )
+    intervals: Annotated[Name, AfterValidator(_intervals)] | None = optional(
+        "The ends of central intervals: a pattern like M-{side}-{level}."
     )
 
     columns = {"quantiles": "numbers", "intervals": "numbers"}
@@ -42,7 +42,7 @@ class HistoryFile(Keys):
 
     path: SomeNames = Field(description="A file, folder or glob with the dataset's series and target columns.")
     time: Name = Field(description="Its column of dates or step numbers.")
-    season: Count = Field(default=1, description="The steps in one season, such as 7 for daily values.")
+    season: Count = optional("The steps in one season, such as 7 for daily values.", default=1)
     read: ReadOptions = Field(default_factory=ReadOptions, description="How to read those files.")
 
 
@@ -59,10 +59,10 @@ def _horizon(value: Any) -> Any:
 
 
 class ForecastKeys(KindKeys):
-    series: Annotated[Names, AfterValidator(distinct)] = Field(
-        default=(), description="The column or columns that name a series. It is the default group."
+    series: Annotated[Names, AfterValidator(distinct)] = optional(
+        "The column or columns that name a series. It is the default group.", default=()
     )
-    history: HistoryFile | None = Field(default=None, description="Earlier values, for scaled errors.")
-    horizon: Annotated[str | Horizon, BeforeValidator(_horizon)] | None = Field(
-        default=None, description="Makes a slice of each step ahead: {from: COLUMN, to: COLUMN}, or a column of steps."
+    history: HistoryFile | None = optional("Earlier values, for scaled errors.")
+    horizon: Annotated[str | Horizon, BeforeValidator(_horizon)] | None = optional(
+        "Makes a slice of each step ahead: {from: COLUMN, to: COLUMN}, or a column of steps."
     )
