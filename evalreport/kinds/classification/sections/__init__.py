@@ -1,1 +1,1 @@
-"""The sections about classifiers, one to a file."""
+"""The sections about classifiers, with the tallies that only they need."""

@@ -1,12 +1,18 @@
+"""The sections that show the confusion table: cell by cell, and class by class."""
+
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import polars as pl
 
+from evalreport.common.arrays import Floats, Ints
+from evalreport.core.batch import Batch
 from evalreport.core.task import Model, Task
 from evalreport.engine.collector import Setting
 from evalreport.kinds.classification.models import labelling_models
-from evalreport.kinds.classification.statistics.examples import CellExamples, commonest_errors
+from evalreport.kinds.classification.sections.examples import counted, uncertainty
 from evalreport.report import formats
 from evalreport.report.rows.examples import examples, rows_allowed, shown_columns, within
 from evalreport.report.section import ModelSection
@@ -15,13 +21,43 @@ from evalreport.results.finding import Finding
 from evalreport.statistics.base import Statistic
 from evalreport.statistics.confusion import Confusion, ConfusionTally
 from evalreport.statistics.counting import count
-from evalreport.statistics.sample import places_within
+from evalreport.statistics.sample import Selected, places_within
 from evalreport.statistics.scores.cuts import compact
 
 MOST_CLASSES = 26
 MOST_CELLS = 4000
 EXAMPLES_IN_A_CELL = 6
 EXAMPLE_BYTES = 60_000
+RATES = ("precision", "recall", "f1")
+MOST_OTHER_METRICS = 4
+
+
+@dataclass(frozen=True)
+class CellExamples(Statistic[Selected]):
+    """The surest rows of each cell of the confusion matrix, or only of its `pairs` commonest errors."""
+
+    seed: int
+    pairs: int | None
+
+    def surveys(self) -> Statistic[Any] | None:
+        return None if self.pairs is None else Confusion()
+
+    def tally(self, batch: Batch, model: Model, survey: Any) -> Selected:
+        width, labels = len(batch.task.label_names), batch.predictions[model.name].labels
+        cells = np.add(np.asarray(batch.truth, np.int64) * width, np.asarray(labels), dtype=np.int64)
+        priority = counted(batch, uncertainty(batch, model, self.seed))
+        if self.pairs is not None:
+            table = survey.observed
+            wanted = (table.truth.astype(np.int64) * width + table.prediction)[_commonest_errors(table, self.pairs)]
+            priority = np.where(np.isin(cells, wanted), priority, np.inf)
+        return Selected(batch.only(model.name), priority, cells, EXAMPLES_IN_A_CELL).trimmed()
+
+
+def _commonest_errors(table: Any, most: int) -> Ints:
+    """Places in a sparse confusion table, largest count first."""
+    errors = np.flatnonzero((table.truth != table.prediction) & (table.count > 0))
+    order = np.lexsort((table.prediction[errors], table.truth[errors], -table.count[errors]))
+    return errors[order[:most]]
 
 
 class ConfusionMatrix(ModelSection):
@@ -34,7 +70,7 @@ class ConfusionMatrix(ModelSection):
     uses_examples = True
 
     def statistics(self, model: Model, setting: Setting) -> list[Statistic[Any]]:
-        cells = CellExamples(EXAMPLES_IN_A_CELL, setting.config.seed, _pairs(setting.task))
+        cells = CellExamples(setting.config.seed, _pairs(setting.task))
         return [Confusion(), cells] if rows_allowed(setting) else [Confusion()]
 
     def summarise(self, model: Model, setting: Setting, tallies: list[Any]) -> Any:
@@ -90,7 +126,7 @@ def _pairs(task: Task) -> int | None:
 def _counts(table: Any, task: Task) -> dict[str, Any]:
     if (most := _pairs(task)) is None:
         return {"matrix": [compact(row) for row in table.matrix]}
-    top = commonest_errors(table, most)
+    top = _commonest_errors(table, most)
     truth, label = table.truth[top], table.prediction[top]
     counts = (compact(one) for one in (table.count[top], table.actual[truth], table.predicted[label]))
     wrong = table.count[table.truth != table.prediction]
@@ -105,3 +141,57 @@ def _invalid(tally: ConfusionTally, task: Task) -> list[float]:
     """By true class, the rows with an invalid answer."""
     (truth, label, _), size = tally.counts.codes, len(task.classes)
     return compact(count([truth], (size,), tally.counts.weight * (label == size)))
+
+
+class Classes(ModelSection):
+    """Precision is how often a prediction of the class is right, recall how much of the class is found, and
+    F1 balances the two."""
+
+    name = "classes"
+    title = "Classes"
+    order = 350
+    kinds = ("classification",)
+
+    def statistics(self, model: Model, setting: Setting) -> list[Statistic[Any]]:
+        return [Confusion()]
+
+    def summarise(self, model: Model, setting: Setting, tallies: list[Any]) -> Any:
+        return _table(tallies[0].observed, self.room(setting, 300, least=10, most=60))
+
+    def draw(self, view: View, data: Any) -> Mapping[str, Any]:
+        entries = view.detailed(data["models"])
+        shown = {view.task.classes[row["class"]] for _, entry in entries for row in entry["classes"]}
+        found = view.metrics.filter(pl.col("slice").is_null(), pl.col("class").is_in(list(shown)))
+        per_class = set(found["metric"])
+        measured = [one for one in view.definitions if one.name in per_class and one.better]
+        others = {one.builtin: one for one in reversed(measured) if one.builtin not in RATES}
+        room = MOST_OTHER_METRICS if len(entries) <= 8 and view.positive is None else 0
+        return {
+            "entries": entries,
+            "rows": {(row["model"], row["metric"], row["class"]): row for row in found.iter_rows(named=True)},
+            # Repeats are averaged in the metrics, whereas this table counts the first alone.
+            "rates": {rate: view.definition(rate) if view.task.repeats == 1 else None for rate in RATES},
+            "others": list(others.values())[::-1][:room],
+        }
+
+
+def _table(counts: Any, most: int) -> dict[str, Any]:
+    """The classes in the truth or the predictions. In the averages an undefined rate counts as 0."""
+    present = np.flatnonzero(counts.actual + counts.predicted > 0)
+    correct, actual, predicted = (one[present] for one in (counts.correct, counts.actual, counts.predicted))
+    with np.errstate(invalid="ignore"):
+        rates = np.array([correct / predicted, correct / actual, 2 * correct / (actual + predicted)])
+    worst = np.lexsort((-actual, rates[2]))
+    shown = np.arange(len(present)) if len(present) <= most else worst[:most]
+    support, total = compact(actual), compact(actual.sum(keepdims=True))[0]
+    return {
+        "classes": [{"class": int(present[at]), "support": support[at], **_named(rates[:, at])} for at in shown],
+        "macro": {"support": total, **_named(np.nan_to_num(rates).mean(axis=1))},
+        "weighted": {"support": total, **_named(np.nan_to_num(rates) @ actual / total)},
+        "all": len(present),
+        "undefined": bool(np.isnan(rates).any()),
+    }
+
+
+def _named(rates: Floats) -> dict[str, float | None]:
+    return {name: None if np.isnan(rate) else float(rate) for name, rate in zip(RATES, rates, strict=True)}

@@ -1,20 +1,58 @@
+"""Where one classifier is right and another wrong."""
+
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from evalreport.common.arrays import Floats, Ints
+from evalreport.core.batch import Batch
 from evalreport.core.task import Model
 from evalreport.engine.collector import Setting, Tallies
 from evalreport.kinds.classification.models import labelling_models
-from evalreport.kinds.classification.statistics.disagreement import Disagreement, DisputedRows
+from evalreport.kinds.classification.sections.examples import counted
 from evalreport.report.rows.examples import examples, rows_allowed, shown_columns, within
 from evalreport.report.section import Section
 from evalreport.report.view import DETAILED_MODELS, View, share
 from evalreport.statistics.base import Statistic
-from evalreport.statistics.sample import places_within
+from evalreport.statistics.sample import Selection, places_within, shuffled
 
 ROWS_OF_A_SORT = 4
 BYTES = 45_000
+
+
+@dataclass(frozen=True)
+class Disagreement(Statistic[Ints]):
+    """Unweighted rows by true class: right in both, fixed by the model, broken by it, and wrong in both."""
+
+    reference: str
+
+    def tally(self, batch: Batch, model: Model, survey: None) -> Ints:
+        assert batch.truth is not None
+        codes = batch.truth.astype(np.intp) * 4
+        codes += batch.predictions[self.reference].labels != batch.truth
+        codes += (batch.predictions[model.name].labels != batch.truth) * np.uint8(2)
+        return np.bincount(codes, minlength=4 * len(batch.task.classes)).reshape(-1, 4)
+
+
+@dataclass(frozen=True)
+class DisputedRows(Selection):
+    """A seeded sample of the rows that the two models label differently: broken, fixed, and wrong in both."""
+
+    reference: str
+    seed: int = 0
+
+    def models(self, batch: Batch, model: Model) -> list[str]:
+        return [model.name, self.reference]
+
+    def priority(self, batch: Batch, model: Model) -> Floats:
+        differ = batch.predictions[model.name].labels != batch.predictions[self.reference].labels
+        return counted(batch, np.where(differ, shuffled(batch, self.seed), np.inf))
+
+    def strata(self, batch: Batch, model: Model) -> Ints:
+        before, after = (batch.predictions[name].labels != batch.truth for name in (self.reference, model.name))
+        return np.asarray(before * (np.uint8(1) + after))
 
 
 class WhereModelsDisagree(Section):
@@ -66,24 +104,15 @@ def _rows(model: Model, reference: Model, setting: Setting, tallies: Tallies, bu
     assert chosen.strata is not None
     rows = chosen.rows.take(np.lexsort((chosen.strata, places_within(chosen.strata))))
     pairs = zip(examples(rows, reference, setting), examples(rows, model, setting), strict=True)
-    # Two samples for one question often say the same.
-    distinct = {(one["id"], one["label"], other["label"]): _side_by_side(one, other) for one, other in pairs}
+    distinct = {}  # two samples for one question often say the same
+    for before, after in pairs:
+        # In a long table, each model has its own text in a column.
+        texts = zip(before.get("columns", ()), after.get("columns", ()), strict=True)
+        row = {"id": after["id"], "truth": after["truth"], "before": before["label"], "after": after["label"]}
+        distinct[tuple(row.values())] = row | {"columns": [list(dict.fromkeys(pair)) for pair in texts]}
     kept = within(budget, iter(distinct.values()), least=2)
     kept.sort(key=lambda row: (row["before"] != row["truth"], row["after"] != row["truth"]))
     return {"rows": kept, "columns": shown_columns(rows, setting)}
-
-
-def _side_by_side(before: Mapping[str, Any], after: Mapping[str, Any]) -> dict[str, Any]:
-    """In a long table, each model has its own text in a column."""
-    texts = zip(before.get("columns", ()), after.get("columns", ()), strict=True)
-    columns = [list(dict.fromkeys(pair)) for pair in texts]
-    return {
-        "id": after["id"],
-        "truth": after["truth"],
-        "before": before["label"],
-        "after": after["label"],
-        "columns": columns,
-    }
 
 
 def _named(counts: Iterable[int]) -> dict[str, int]:

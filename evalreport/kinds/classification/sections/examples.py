@@ -1,21 +1,56 @@
 """The sections that show single rows and answers."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
+from evalreport.common.arrays import Floats
+from evalreport.core.batch import Batch
 from evalreport.core.task import Model
 from evalreport.engine.collector import Setting, Tallies
 from evalreport.kinds.classification.models import labelling_models
-from evalreport.kinds.classification.statistics.examples import WorstErrors
 from evalreport.report.rows.examples import WorstRows, examples, rows_allowed, within
 from evalreport.report.rows.images import has_images
 from evalreport.report.section import Section
 from evalreport.report.view import View
 from evalreport.statistics.base import Statistic
-from evalreport.statistics.sample import RandomRows
+from evalreport.statistics.sample import RandomRows, shuffled
 
 MOST_IMAGES = 48
 BYTES = 50_000
+
+
+def uncertainty(batch: Batch, model: Model, seed: int) -> Floats:
+    """Lowest where the model is surest of its label. Without scores, the order is random."""
+    prediction = batch.predictions[model.name]
+    scores, labels = prediction.scores, prediction.labels
+    if prediction.confidence is not None:
+        return -prediction.confidence
+    if scores is None or labels is None:
+        return shuffled(batch, seed)
+    if scores.ndim == 2:
+        own = scores[np.arange(len(labels)), np.minimum(labels, scores.shape[1] - 1, dtype=np.intp)]
+        return np.asarray(-np.where(labels < scores.shape[1], own, scores.min(axis=1)) if model.invalid else -own)
+    middle = 0.5 if model.scores == "probabilities" else model.threshold or 0.0
+    beyond = np.asarray(scores - middle)
+    beyond *= 1 - 2 * np.asarray(labels == batch.task.positive).view(np.int8)
+    return beyond
+
+
+def counted(batch: Batch, priority: Floats) -> Floats:
+    """Rule out the rows of weight 0, which are in no count."""
+    return priority if batch.weight is None else np.where(batch.weight > 0, priority, np.inf)
+
+
+@dataclass(frozen=True)
+class WorstErrors(RandomRows):
+    """The wrong answers that the model was surest of."""
+
+    def priority(self, batch: Batch, model: Model) -> Floats:
+        wrong = batch.truth != batch.predictions[model.name].labels
+        return counted(batch, np.where(wrong, uncertainty(batch, model, self.seed), np.inf))
 
 
 class Errors(WorstRows):

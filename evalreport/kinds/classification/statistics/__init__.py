@@ -1,1 +1,0 @@
-"""The tallies that only classifiers need."""
