@@ -1,7 +1,6 @@
 """Decides what is counted together, so that the tallies fit in memory."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from itertools import chain
 
 from evalreport.common.errors import Problems
@@ -15,12 +14,6 @@ _SHARE_FOR_TALLIES = 1 / 4  # the rest is for a batch, and adding two tallies
 _ALWAYS_AFFORDABLE = 100_000_000  # what the lowest limit leaves
 _MOST_COPIED = 100_000_000  # while a batch is added to one tally
 _RESIDENT_BYTES = 128 << 20  # rows in memory are free to go through again, so little need be held at once
-
-
-@dataclass(frozen=True)
-class Passes:
-    groups: list[list[Scope]]
-    bounded: bool
 
 
 def refuse_what_cannot_stream(calculator: Calculator, room: int) -> None:
@@ -49,9 +42,9 @@ def counted_passes(
 
     `further` says what else to count beside the scopes of one pass.
     """
-    passes = plan_passes(requests, task, resources.room, counter.resident)
-    for scopes in resources.progress.track(passes.groups, f"Evaluating {task.dataset}", len(passes.groups)):
-        yield _count(counter, {**{scope: requests[scope] for scope in scopes}, **further(scopes)}, passes.bounded)
+    passes, bounded = _plan(requests, task, resources.room, counter.resident)
+    for scopes in resources.progress.track(passes, f"Evaluating {task.dataset}", len(passes)):
+        yield _count(counter, {**{scope: requests[scope] for scope in scopes}, **further(scopes)}, bounded)
 
 
 def _count(counter: Counter, requests: Mapping[Scope, Sequence[Request]], bounded: bool) -> dict[Scope, Counted]:
@@ -59,7 +52,10 @@ def _count(counter: Counter, requests: Mapping[Scope, Sequence[Request]], bounde
     return {scope: {request: counted[request] for request in own} for scope, own in requests.items()}
 
 
-def plan_passes(requests: Mapping[Scope, Sequence[Request]], task: Task, memory: int, resident: bool) -> Passes:
+def _plan(
+    requests: Mapping[Scope, Sequence[Request]], task: Task, memory: int, resident: bool
+) -> tuple[list[list[Scope]], bool]:
+    """The scopes of each pass, and whether the tallies must give way to their bounded stand-ins."""
     models = {model.name: model for model in task.models}
 
     def size(scope: Scope, bounded: bool) -> int:
@@ -82,4 +78,4 @@ def plan_passes(requests: Mapping[Scope, Sequence[Request]], task: Task, memory:
             held = 0
         groups[-1].append(scope)
         held += needed
-    return Passes(groups, bounded)
+    return groups, bounded

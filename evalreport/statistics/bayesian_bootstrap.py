@@ -15,7 +15,7 @@ from evalreport.core.batch import BUCKETS
 from evalreport.statistics.counting import SparseCounts
 
 _DENSE = 1 / 6  # with this share of its cells filled, a plain matrix product is as quick as a sparse one
-_FEW_ROWS = 256  # and for this few, it is quicker than importing SciPy
+_FEW_ROWS = 256  # and for this few, it is quicker than importing SciPy, unless there are many such tables
 Made = TypeVar("Made")
 
 
@@ -48,6 +48,7 @@ class Resampler:
     pseudo_row_weight: float
     pseudo_rows: float = 0.5
     """The prior: how many pseudo-rows of each outcome a replicate holds on average."""
+    is_one_of_many: bool = False
     _made: dict[Hashable, Any] = field(default_factory=dict, compare=False, repr=False, init=False)
 
     def once(self, key: Hashable, make: Callable[[], Made]) -> Made:
@@ -69,7 +70,7 @@ class Resampler:
     def sparse_sums(self, counts: SparseCounts) -> Floats:
         """The same for a table that may be mostly empty, as that of a small slice is."""
         shape, rows = (*counts.shape[:-1], self.replicates), math.prod(counts.shape[:-1])
-        if len(counts.cells) > _DENSE * rows * BUCKETS or rows <= _FEW_ROWS:
+        if len(counts.cells) > _DENSE * rows * BUCKETS or (rows <= _FEW_ROWS and not self.is_one_of_many):
             table = np.zeros((rows, BUCKETS), counts.weight.dtype)
             table.put(counts.cells, counts.weight)
             return self.sums_along_last(table).reshape(shape)

@@ -77,7 +77,8 @@ def deciding_units(difference: Floats, deviations: Floats, seed: int, units: Arr
     """
     size, shift = np.abs(difference), pseudo_row_shift(difference, deviations)
     scale = np.where(size > 0, difference, np.inf)[:, None]  # so that single precision, which is quicker, will do
-    slopes = ((_filled(deviations) / scale).astype(np.float32) @ _slopes(seed, len(deviations))) * size[:, None]
+    scaled = np.divide(_filled(deviations), scale, out=np.empty(deviations.shape[::-1], np.float32))
+    slopes = (scaled @ _slopes(seed, len(deviations))) * size[:, None]
     with np.errstate(all="ignore"):
         # A slope misses a unit's even share of the difference. Pseudo-rows reveal few units that no count shows,
         # such as the few rows that a model flags.

@@ -28,6 +28,7 @@ from evalreport.statistics.sums import Summed, Sums
 
 _LEAST_WEIGHT, _MOST_WEIGHT = 1e-100, 1e100  # formulas multiply weights, and the products must fit in a float
 _NUMBERS_IN_A_STACK = 1 << 15  # replicates times classes, so that a formula's temporaries stay in cache
+_MANY_TALLIES = 100
 _WEIGHTLESS = "every row has a weight of 0"
 
 Found = TypeVar("Found")
@@ -176,7 +177,9 @@ class Calculator:
             yield from (alike[start : start + step] for start in range(0, len(alike), step))
 
     def _context(self, piece: _Piece) -> Context:
-        resampler = Resampler(self.setup.seed, self.replicates, piece.population.pseudo_row_weight, piece.pseudo_rows)
+        task, unit = self.setup.task, piece.population.pseudo_row_weight
+        tallies = len(task.models) * sum(len(slicing.labels) for slicing in task.slicings)
+        resampler = Resampler(self.setup.seed, self.replicates, unit, piece.pseudo_rows, tallies > _MANY_TALLIES)
         return Context(self.setup, piece.model, piece.population, resampler if self.replicates else None)
 
     def _combined(self, named: Named, model: Model, pieces: list[_Piece] | Exception) -> Estimate:
