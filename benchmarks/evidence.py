@@ -6,7 +6,7 @@ Run `python -m benchmarks.evidence`. In each trial two models are equally good b
 import argparse
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -18,8 +18,7 @@ from evalreport.config import load_config
 from evalreport.core.batch import Batch, Feed, Prediction
 from evalreport.core.task import Model, Task
 from evalreport.engine.evaluation import Evaluation, evaluate_task
-from evalreport.gates.drops import Drop, assess, noise_between
-from evalreport.gates.measurements import Measurement, Place
+from evalreport.gates.drops import Drop, Measurement, assess
 from evalreport.metrics.selection import Choice
 from evalreport.results.tables import TableRow
 
@@ -177,10 +176,11 @@ def gate_fails(evaluation: Evaluation, tonight: TableRow, baseline: TableRow) ->
     saved = []
     for row in (tonight, baseline):
         known = {name: None if isinstance(cell, float) and np.isnan(cell) else cell for name, cell in row.items()}
-        known |= {"class_": row["class"], "place": Place("", "", None, None)}
-        known["replicates"] = evaluation.deviations.get(row["key"])
-        saved.append(Measurement(**{one.name: known[one.name] for one in fields(Measurement) if one.name in known}))
-    return assess([Drop(drop, 0, noise_between(*saved), overall=True)], 0.01)[0].failed
+        saved.append(Measurement(known, evaluation.deviations.get(row["key"])))
+    check = Drop(drop, 0, overall=True)
+    check.find_noise(*saved)
+    assess([check], 0.01)
+    return check.failed
 
 
 def simulate(setting: Setting, trials: int, replicates: int = 400) -> Outcomes:

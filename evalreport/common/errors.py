@@ -26,11 +26,12 @@ class Problems:
         self.found.append(problem)
 
     @contextmanager
-    def gather(self) -> Iterator[None]:
+    def gather(self, where: str = "") -> Iterator[None]:
+        """`where` starts each problem, if they do not say it themselves."""
         try:
             yield
         except RefusedError as refusal:
-            self.found.extend(refusal.problems)
+            self.found += [f"{where}: {problem}" if where else problem for problem in refusal.problems]
 
     def refuse_if_any(self) -> None:
         if self.found:

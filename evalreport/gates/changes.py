@@ -2,7 +2,6 @@
 
 import json
 import math
-from collections import Counter
 from collections.abc import Iterator, Mapping
 from statistics import NormalDist
 from typing import Any, Literal
@@ -22,10 +21,9 @@ _SMALLEST_SHIFT = 0.1
 
 
 def changes_since(earlier: Results, results: Results) -> tuple[Change, ...]:
-    changes = [_config(earlier, results), _data(earlier, results)]
-    changes += _mix("class balance", _class_rows(earlier), _class_rows(results))
-    changes += _mix("slice mix", _slice_rows(earlier), _slice_rows(results))
-    return tuple(changes)
+    classes = _mix("class balance", _class_rows(earlier), _class_rows(results))
+    slices = _mix("slice mix", _slice_rows(earlier), _slice_rows(results))
+    return _config(earlier, results), _data(earlier, results), *classes, *slices
 
 
 def _config(earlier: Results, results: Results) -> Change:
@@ -85,13 +83,13 @@ def _mix(what: Literal["class balance", "slice mix"], then: Counts, now: Counts)
     """The shares that moved by more than a fresh sample of the same population would, the clearest first."""
     shifts = []
     for key in now.keys() & then.keys():
-        before, after = (Counter({part: rows for part, (_, rows) in run[key].items()}) for run in (then, now))
-        totals = before.total(), after.total()
-        shifts += [
-            (*_shift(before[part], totals[0], after[part], totals[1]), f"{name} in {key[0]}")
-            for part, (name, _) in (then[key] | now[key]).items()
-            if all(totals)
-        ]
+        old_total, new_total = (sum(rows for _, rows in run[key].values()) for run in (then, now))
+        for part, (name, _) in (then[key] | now[key]).items() if old_total and new_total else ():
+            old, new = (run[key][part][1] if part in run[key] else 0 for run in (then, now))
+            pooled = (old + new) / (old_total + new_total)
+            error = math.sqrt(pooled * (1 - pooled) * (1 / old_total + 1 / new_total))
+            before, after = old / old_total, new / new_total
+            shifts.append((abs(after - before) / (error or 1), before, after, f"{name} in {key[0]}"))
     if not shifts:
         return []
     noise = -NormalDist().inv_cdf(_FALSE_ALARMS / 2 / len(shifts))
@@ -102,10 +100,3 @@ def _mix(what: Literal["class balance", "slice mix"], then: Counts, now: Counts)
     ]
     message = f"The {what} changed: {joined(moved, most=5)}." if moved else f"The {what} is about the same."
     return [Change(what=what, changed=bool(moved), message=message)]
-
-
-def _shift(old: int, old_total: int, new: int, new_total: int) -> tuple[float, float, float]:
-    """The z statistic of two shares' difference, and the shares."""
-    pooled = (old + new) / (old_total + new_total)
-    error = math.sqrt(pooled * (1 - pooled) * (1 / old_total + 1 / new_total))
-    return abs(new / new_total - old / old_total) / (error or 1), old / old_total, new / new_total

@@ -1,150 +1,224 @@
-"""Pairs each row that a gate covers with what it is held to, or says why it cannot be judged."""
+"""Holds each value that a gate covers to its limit or its reference, or says why it cannot be judged."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Literal
 
 import polars as pl
 
 from evalreport.common.phrases import counted
-from evalreport.core.task import Task
 from evalreport.data.spelling import unified
 from evalreport.engine.inference.evidence import LEAST_GROUPS
-from evalreport.gates.measurements import Measurement, Place, definition_of, periods_of, rows_of, task_of
-from evalreport.gates.selection import Gate, reference_dataset, rival_of
+from evalreport.gates.drops import ROUNDING, Drop, Measurement
+from evalreport.gates.selection import Gate, Place, definition_of, measurements, periods_of
+from evalreport.results.digits import format_pair, format_value
 from evalreport.results.records import Definition
 from evalreport.results.results import Results
+from evalreport.results.tables import TableRow
 
-Obstacle = Literal["first", "small", "new", "vanished", "undefined", "incomparable"]
 
-
-@dataclass(frozen=True)
+@dataclass
 class Check:
+    """One value that a gate covers."""
+
     gate: Gate
-    row: Measurement
+    measured: Measurement
+    overall: bool
+    """Whether the gate asks for this very value, rather than for each slice or class that turns up."""
+    outcome: str = ""
+    """Empty while it waits for the test of all the drops."""
+    words: str = ""
+    """Its sentence, after the subject."""
     reference: Measurement | None = None
-    obstacle: Obstacle | None = None
-    """Why the row cannot be judged."""
-    detail: str = ""
+    drop: Drop | None = None
     is_whole: bool = False
     """Whether a whole model, dataset or metric has vanished, and not just a slice or a class."""
 
-    @property
-    def overall(self) -> bool:
-        return self.is_whole or self.gate.is_overall(self.row.place)
+    def ending(self, outcome: str, words: str) -> "Check":
+        return replace(self, outcome=outcome, words=words)
 
-    @property
-    def lost_its_value(self) -> bool:
-        """Whether it is undefined although its reference was fit to judge, which can itself be the harm."""
-        had_one = self.reference is not None and self.reference.value is not None and not self.reference.small
-        return self.obstacle == "undefined" and had_one
+    def as_row(self, remedy: str) -> TableRow:
+        """Its row of the gates table, once the drops have been assessed."""
+        gate, spec, row, drop = self.gate, self.gate.spec, self.measured.cells, self.drop
+        outcome, words = (self.outcome, self.words) if self.outcome else _outcome_of_drop(self)
+        failed = outcome in ("failed", "incomparable") or (outcome in ("undefined", "vanished") and self.overall)
+        earlier = spec.against if spec.max_drop is not None and isinstance(spec.against, str) else None
+        advice = remedy if failed and earlier and outcome in ("incomparable", "vanished") else ""
+        if drop and drop.detectable is not None:
+            rows = "On new rows, this" if drop.is_forecast else "This"
+            advice = f"{rows} much data can detect a drop of about {format_value(drop.detectable)}."
+        parts = ", ".join(filter(None, [row["class"] is not None and f"class {row['class']}", row["slice"]]))
+        where = f" ({parts})" if parts and not self.is_whole else ""
+        brief = f"{row['metric']} of {row['model']} on {row['dataset']}{where} {words}."
+        return {
+            **{name: row[name] for name in ("dataset", "model", "class", "slice", "key")},
+            **{name: getattr(spec, name) for name in ("severity", "min", "max", "max_drop")},
+            **({} if drop is None or self.outcome else {"drop": drop.size + 0.0, "p": drop.p}),
+            "gate": gate.number,
+            "rule": gate.rule,
+            "metric": gate.definition.name,
+            "overall": self.overall,
+            "outcome": outcome,
+            "passed": not failed,
+            "brief": brief,
+            "message": f"{brief} {advice}".rstrip(),
+            "value": None if outcome == "vanished" else row["value"],
+            "reference": self.reference and self.reference.value,
+            "detectable": drop and drop.detectable,
+            "earlier": earlier,
+        }
 
 
-def checks_of(gate: Gate, results: Results, earlier: Results | None) -> list[Check]:
-    rows = gate.rows(results, gate.definition.name)
+def checks_of(gate: Gate, results: Results, earlier: Results | None) -> Iterator[Check]:
     if gate.spec.max_drop is None:
-        own = gate.rows(replace(results, metrics=results.own_rows, tasks=results.own_tasks), gate.definition.name)
-        if gate.spec.period:  # a model's own rows may reach a later period than the shared ones
-            owners = {(place.dataset, place.model) for place in own}
-            rows = {place: row for place, row in rows.items() if (place.dataset, place.model) not in owners}
-        return [
-            _unfit(gate, row) or Check(gate, row, detail=f" over its own {counted(row.n)}" if place in own else "")
-            for place, row in (rows | own).items()
-        ]
-    if (rival := rival_of(gate.spec)) is not None:
-        return list(_against_model(gate, rows, results, rival))
-    if (dataset := reference_dataset(gate.spec)) is not None:
-        return list(_against_dataset(gate, rows, results, dataset))
-    if earlier is None:
-        return [_unfit(gate, row) or Check(gate, row, obstacle="first") for row in rows.values()]
-    return list(_against_run(gate, rows, results, earlier))
+        return _against_limits(gate, results)
+    if gate.rival or gate.reference_dataset:
+        return _within_the_run(gate, results)
+    return _against_run(gate, results, earlier) if earlier else _first_checks(gate)
 
 
-def _unfit(gate: Gate, row: Measurement) -> Check | None:
-    if row.small and (gate.spec.period or not gate.is_overall(row.place)):
-        return Check(gate, row, obstacle="small")
+def _started(gate: Gate, place: Place, row: Measurement, reference: Measurement | None = None) -> Check:
+    """A check that already has its outcome if a value is unfit to judge."""
+    check = Check(gate, row, gate.is_overall(place))
+    if row.small and (gate.spec.period or not check.overall):
+        earlier = ", and so is every earlier period" if gate.spec.period else ""
+        return check.ending("small", f"is too small to judge ({row.n:,} {row.noun}){earlier}")
     if row.value is None:
-        return Check(gate, row, obstacle="undefined", detail=row.note or "")
-    return None
+        note = (row.cells["note"] or "undefined").rstrip(".")  # which a plugin or an earlier release may have written
+        check.reference = reference
+        return check.ending("undefined", f"is {note}" if note.startswith("undefined") else f"is undefined: {note}")
+    if reference and reference.small and (not check.overall or (gate.reference_dataset and reference.n < LEAST_GROUPS)):
+        check.reference = reference
+        return check.ending("small", f"was too small to judge in {gate.against} ({reference.n:,} {row.noun})")
+    return check
 
 
-def _compare(gate: Gate, row: Measurement, reference: Measurement | None, missing: Obstacle, detail: str = "") -> Check:
-    if unfit := _unfit(gate, row):
-        return replace(unfit, reference=reference) if unfit.obstacle == "undefined" else unfit
-    if reference is not None and reference.small and not gate.is_overall(row.place):
-        return Check(gate, row, reference, "small")
-    if reference is None or reference.value is None:
-        return Check(gate, row, obstacle=missing, detail=detail)
-    return Check(gate, row, reference)
-
-
-def _against_model(gate: Gate, rows: dict[Place, Measurement], results: Results, rival: str) -> Iterator[Check]:
-    every = rows_of(results, gate.definition.name, classes=gate.label is not None)
-    datasets = {task.dataset for task in results.tasks if any(model.name == rival for model in task.models)}
-    for place, row in rows.items():
-        if place.dataset in datasets:
-            reference = every.get(place._replace(model=rival))
-            if change := _other_levels(gate.definition, results, place, results, place._replace(model=rival)):
-                yield Check(gate, row, obstacle="incomparable", detail=change)
-            else:
-                yield _compare(gate, row, reference, "undefined", f"{rival} has no value to compare with")
-
-
-def _against_dataset(gate: Gate, rows: dict[Place, Measurement], results: Results, dataset: str) -> Iterator[Check]:
-    """A period is held to all the other dataset's rows, and any other slice to the same slice there."""
-    definition, periods = gate.definition, periods_of(results.tasks)
-    every = rows_of(results, definition.name, classes=gate.label is not None)
-    for place, row in rows.items():
-        is_period = place.slice_key in periods.get(place.dataset, ())
-        reference = every.get(place._replace(dataset=dataset, slice_key=None if is_period else place.slice_key))
-        theirs, ours = ((task_of(results, name, definition), definition) for name in (dataset, place.dataset))
-        if change := _other_classes(theirs, ours, lambda there, here: f"is {there} on {dataset} and {here} here"):
-            yield Check(gate, row, obstacle="incomparable", detail=change)
-        elif reference and reference.small and reference.n < LEAST_GROUPS:
-            yield _unfit(gate, row) or Check(gate, row, reference, "small")
+def _against_limits(gate: Gate, results: Results) -> Iterator[Check]:
+    """A model that lost rows to a rival's gaps is judged on its own. They may reach a later period too."""
+    rows, own, lowest, highest = gate.rows, {}, gate.spec.min, gate.spec.max
+    if results.own_tasks:
+        own = gate.rows_in(replace(results, metrics=results.own_rows, tasks=results.own_tasks), gate.definition.name)
+    if gate.spec.period:
+        owners = {place[:2] for place in own}
+        rows = {place: row for place, row in rows.items() if place[:2] not in owners}
+    for place, row in (rows | own).items():
+        check, value = _started(gate, place, row), row.value
+        if check.outcome or value is None:
+            yield check
+            continue
+        slack = ROUNDING * abs(value)  # a value that is at its limit but for rounding meets it
+        if lowest is not None and value + slack < lowest:
+            outcome, words, bound = "failed", "below the floor", lowest
+        elif highest is not None and value - slack > highest:
+            outcome, words, bound = "failed", "above the ceiling", highest
         else:
+            bound = min((one for one in (lowest, highest) if one is not None), key=lambda one: abs(one - value))
+            outcome, words = "passed", f"which meets the {'floor' if bound == lowest else 'ceiling'}"
+        over = f" over its own {counted(row.n)}" if place in own else ""
+        yield check.ending(outcome, f"is {format_pair(value, bound)[0]}{over}, {words} of {bound:.12g}")
+
+
+def _first_checks(gate: Gate) -> Iterator[Check]:
+    """There is nothing to compare with yet, but a first run can already say what later ones will detect."""
+    for place, row in gate.rows.items():
+        if not (check := _started(gate, place, row)).outcome:
+            error = (row.error or 0) * math.sqrt(2)
+            check.drop = Drop(0, gate.spec.max_drop or 0, check.overall, error, row.freedom, is_forecast=True)
+            check = check.ending("first", "has no earlier passing run to be compared with")
+        yield check
+
+
+def _compared(gate: Gate, place: Place, reference: Measurement | None, change: str) -> Check:
+    row = gate.rows[place]
+    if change:
+        words = f"cannot be compared with {gate.against}: {change}"
+        return Check(gate, row, gate.is_overall(place), "incomparable", words)
+    if (check := _started(gate, place, row, reference)).outcome or row.value is None:
+        return check
+    if reference is None or reference.value is None:
+        if gate.rival or gate.reference_dataset:
+            return check.ending("undefined", f"is undefined: {gate.against} has no value to compare with")
+        return check.ending("new", f"is new: {gate.against} has no value for it, so it is not judged")
+    sign = 1 if gate.definition.better == "higher" else -1
+    drop = Drop(sign * (reference.value - row.value), gate.spec.max_drop or 0, check.overall)
+    drop.find_noise(row, reference)
+    return replace(check, reference=reference, drop=drop)
+
+
+def _outcome_of_drop(check: Check) -> tuple[str, str]:
+    drop, value, against = check.drop, check.measured.value, check.gate.against
+    assert drop and value is not None and check.reference and check.reference.value is not None
+    outcome = "failed" if drop.failed else "small" if drop.too_few else "passed"
+    now, then = format_pair(value, check.reference.value)
+    if abs(drop.size) <= ROUNDING * abs(value):
+        return outcome, f"is {now}, the same as {against}"
+    words = f"is {now}, {format_value(abs(drop.size))} {'worse' if drop.size > 0 else 'better'} than {against} ({then})"
+    allowed = f"the allowed {drop.allowed:.12g}"
+    if drop.too_few:
+        few = f"Too few {check.measured.noun} or groups"
+        words += f". {few} make up that drop to tell it from chance, so it is not judged"
+    elif drop.failed and drop.p is None:
+        words += f", more than {allowed}. It has no interval, so this may be noise"
+    elif drop.failed:
+        words += f", {f'past {allowed} by ' if drop.allowed else ''}more than noise can explain"
+    elif drop.size > 0:
+        words += f", within {allowed}" if drop.size <= drop.allowed or drop.p is None else ", which noise can explain"
+    return outcome, words
+
+
+def _within_the_run(gate: Gate, results: Results) -> Iterator[Check]:
+    """Against a rival on the same rows, or against another dataset, where a period is held to all the rows."""
+    every = measurements(results, gate.definition.name, gate.spec.class_ is not None)
+    has_rival = {task.dataset for task in results.tasks if any(model.name == gate.rival for model in task.models)}
+    periods = {task.dataset: periods_of(results.tasks, task.dataset) for task in results.tasks}
+    for place, row in gate.rows.items():
+        if gate.reference_dataset:
+            slice_key = None if place.slice_key in periods[place.dataset] else place.slice_key
+            other = place._replace(dataset=gate.against, slice_key=slice_key)
             # Rows of two datasets that share a bucket have nothing else in common, so they are not paired.
-            apart = reference and _apart(reference, row)
-            yield _compare(gate, row, apart, "undefined", f"it has no value on {dataset} to compare with")
+            reference = every[other].unpaired_from(row) if other in every else None
+        elif place.dataset in has_rival:
+            other = place._replace(model=gate.against)
+            reference = every.get(other)
+        else:
+            continue
+        meanings = (_meaning(results, gate.definition, one) for one in (other, place))
+        yield _compared(gate, place, reference, _change(*meanings, "{} is {} there and {} here"))
 
 
-def _apart(reference: Measurement, row: Measurement) -> Measurement:
-    """A reference that is not paired with the row.
-
-    A small one that is good by luck also looks more certain than it is, as it lacks the rare large errors. So its
-    error is never taken for less than the row's would be with as few rows.
-    """
-    error, fewer = reference.error, (row.units or row.n) / max(reference.units or reference.n, 1)
-    if error is not None and row.error is not None and fewer > 1:
-        error = max(error, row.error * math.sqrt(fewer))
-    return replace(reference, replicates=None, error=error)
-
-
-def _against_run(gate: Gate, rows: dict[Place, Measurement], results: Results, earlier: Results) -> Iterator[Check]:
+def _against_run(gate: Gate, results: Results, earlier: Results) -> Iterator[Check]:
     then = _earlier_definition(gate.definition, earlier)
-    references = gate.rows(earlier, then.name) if then else {}
+    references = gate.rows_in(earlier, then.name) if then else {}
     if gate.spec.period:  # each run's latest period stands for it
-        latest = {place._replace(slice_key=None): place for place in rows}
+        latest = {place._replace(slice_key=None): place for place in gate.rows}
         references = {latest.get(place._replace(slice_key=None), place): row for place, row in references.items()}
-    changes = {name: _redefinition(gate, results, earlier, name) for name in {place.dataset for place in rows}}
-    models = {place[:2] for place in rows}
     if not references and (predecessor := _predecessor(gate, results, earlier)):
-        yield Check(gate, predecessor, predecessor, "vanished", is_whole=True)
-    for place, row in rows.items():
-        if not (change := changes[place.dataset] or _other_levels(gate.definition, results, place, earlier, place)):
-            reference = references.get(place)
-            if gate.spec.period and reference and row.n > 2 * reference.n:  # that period had only just begun
-                reference = _apart(reference, row)
-            yield _compare(gate, row, reference, "new")
-        elif place.slice_key is None or gate.spec.period:
-            yield Check(gate, row, obstacle="incomparable", detail=change)
-    listed = set()
+        yield _vanished(gate, predecessor, overall=True, is_whole=True)
+    changes: dict[tuple[str, str], str] = {}
+    for place, row in gate.rows.items():
+        if place[:2] not in changes:
+            now = definition_of(results, gate.definition.name, place.dataset) or gate.definition
+            meanings = _meaning(earlier, _earlier_definition(now, earlier), place), _meaning(results, now, place)
+            changes[place[:2]] = _change(*meanings, "{} was {} and is now {}")
+        reference = references.get(place)
+        if gate.spec.period and reference and row.n > 2 * reference.n:  # that period had only just begun
+            reference = reference.unpaired_from(row)
+        if not changes[place[:2]] or place.slice_key is None or gate.spec.period:
+            yield _compared(gate, place, reference, changes[place[:2]])
+    # A model that is incomparable or wholly gone gets one row, and not one for each of its slices and classes.
+    told = {model for model, change in changes.items() if change}
     for place, reference in references.items():
-        # A whole model or dataset that is gone gets one row, not one for each of its slices and classes.
-        if place not in rows and place[:2] not in listed and not changes.get(place.dataset):
-            yield Check(gate, reference, reference, "vanished", is_whole=place[:2] not in models)
-            listed |= {place[:2]} - models
+        if place not in gate.rows and place[:2] not in told:
+            is_whole = place[:2] not in changes
+            yield _vanished(gate, reference, is_whole or gate.is_overall(place), is_whole)
+            told |= {place[:2]} - changes.keys()
+
+
+def _vanished(gate: Gate, reference: Measurement, overall: bool, is_whole: bool) -> Check:
+    words = f"has vanished: {gate.against} had {reference.n:,} {reference.noun} of it"
+    if overall:
+        words = f"is in {gate.against} and has vanished since, so the gate cannot tell whether it got worse"
+    return Check(gate, reference, overall, "vanished", words, reference, is_whole=is_whole)
 
 
 def _predecessor(gate: Gate, results: Results, earlier: Results) -> Measurement | None:
@@ -155,8 +229,8 @@ def _predecessor(gate: Gate, results: Results, earlier: Results) -> Measurement 
     kept = set(results.metrics["key"])
     gated = earlier.gates.filter(pl.col("max_drop").is_not_null())["metric"]
     for metric in dict.fromkeys([gate.definition.name, *gated]):
-        for place, row in rows_of(earlier, metric, classes=False).items():
-            if place.slice_key is None and row.value is not None and row.key not in kept:
+        for place, row in measurements(earlier, metric, classes=False).items():
+            if place.slice_key is None and row.value is not None and row.cells["key"] not in kept:
                 return row
     return None
 
@@ -169,44 +243,25 @@ def _earlier_definition(now: Definition, earlier: Results) -> Definition | None:
     return next(same, None) or definition_of(earlier, now.name) or next(akin, None)
 
 
-def _redefinition(gate: Gate, results: Results, earlier: Results, dataset: str) -> str:
-    """How the metric's meaning changed on a dataset, if it did."""
-    now = definition_of(results, gate.definition.name, dataset) or gate.definition
-    if (then := _earlier_definition(now, earlier)) is None:
-        return ""
-    task, earlier_task = task_of(results, dataset, now), task_of(earlier, dataset, then)
-    if task is None or earlier_task is None:
-        return ""
-    if now.identity != then.identity:
-        return f"it was {then.identity} and is now {now.identity}"
-    if now.revision != then.revision:
-        return "its formula or a default changed"
-    return _other_classes((earlier_task, then), (task, now), lambda old, new: f"was {old} and is now {new}")
+def _meaning(results: Results, definition: Definition | None, place: Place) -> dict[str, str]:
+    """What two values must have in common to be compared, as far as it is known of this one."""
+    by_kind = {task.kind: task for task in results.tasks if task.dataset == place.dataset}
+    if definition is None or (task := by_kind.get(definition.kind)) is None:
+        return {}
+    found = {"it": definition.identity, "revision": definition.revision}
+    if task.positive is not None and task.target:
+        found["the positive class"] = f"'{unified(task.classes[task.positive])}'"
+    if averaging := definition.averaging.get(task.dataset):
+        found["its averaging"] = f"'{averaging}'"
+    for model in task.models if definition.depends_on_levels else ():
+        if model.name == place.model and model.levels:
+            found["its list of quantiles"] = ", ".join(f"{level:g}" for level in model.levels)
+    return found
 
 
-def _other_levels(definition: Definition, results: Results, place: Place, others: Results, other: Place) -> str:
-    """How the quantiles that a metric averages over differ between two models, if they do."""
-    if not definition.depends_on_levels:
-        return ""
-    levels = [
-        ", ".join(f"{level:g}" for level in model.levels)
-        for run, where in ((results, place), (others, other))
-        if (task := task_of(run, where.dataset, definition))
-        for model in task.models
-        if model.name == where.model and model.levels
-    ]
-    return f"its quantiles are {levels[0]}, and those of the other are {levels[1]}" if len(set(levels)) > 1 else ""
-
-
-def _other_classes(
-    first: tuple[Task | None, Definition], second: tuple[Task | None, Definition], differs: Callable[[str, str], str]
-) -> str:
-    """How a metric is about other classes in one task than in another, if it is."""
-    sides = [(task, definition) for task, definition in (first, second) if task]
-    positives = [task.classes[task.positive] for task, _ in sides if task.positive is not None and task.target]
-    if len(set(map(unified, positives))) > 1:
-        return "the positive class " + differs(f"'{positives[0]}'", f"'{positives[1]}'")
-    averages = [definition.averaging.get(task.dataset) for task, definition in sides]
-    if None not in averages and len(set(averages)) > 1:
-        return "its averaging " + differs(f"'{averages[0]}'", f"'{averages[1]}'")
+def _change(theirs: dict[str, str], ours: dict[str, str], wording: str) -> str:
+    """The first thing in which two meanings differ, if any."""
+    for what, own in ours.items():
+        if theirs.get(what, own) != own:
+            return "its formula or a default changed" if what == "revision" else wording.format(what, theirs[what], own)
     return ""

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 
@@ -11,131 +10,108 @@ from evalreport.common.arrays import Floats
 from evalreport.engine.inference.differences import RESOLUTION, deciding_units, pseudo_row_shift
 from evalreport.engine.inference.intervals import few_units, standard_error
 from evalreport.engine.inference.student import critical, two_sided_p
-from evalreport.gates.measurements import Measurement
+from evalreport.results.tables import TableRow
 
-MISSED = 0.2
-"""How often a check misses the drop that it calls detectable."""
-_FEWEST_REPLICATES = 20
 ROUNDING = 1e-12
+_ROUNDING_OF_REPLICATES = 1e-4  # they are saved in single precision
+_MISSED = 0.2  # how often a check misses the drop that it calls detectable
+_FEWEST_REPLICATES = 20
 _ALIKE_SIZES = 2  # an error is as likely in either run only if neither has many more rows
 
 
-@dataclass(frozen=True)
-class Pairing:
-    """A value minus its reference, replicate by replicate."""
+class Measurement:
+    """A row of the metrics table, with its replicates. `noun` is what `n` counts."""
 
-    difference: float
-    deviations: Floats
-    seed: int
-    units: int | None
-    """The independent rows or groups behind it. None if the two values rest on very different numbers of rows."""
+    def __init__(self, row: TableRow, replicates: Floats | None, seed: int = 0, noun: str = "rows") -> None:
+        self.cells, self.replicates, self.seed, self.noun = row, replicates, seed, noun
+        self.n: int = row["n"]
+        self.value: float | None = row["value"]
+        self.error: float | None = row["error"]
+        self.freedom: float = max(self.n - 1 if row["freedom"] is None else row["freedom"], 1)
+        self.units: int = row["units"] or self.n
+        self.small = bool(row["small"])
+
+    def unpaired_from(self, other: "Measurement") -> "Measurement":
+        """As the reference of a value on other rows.
+
+        A small reference that is good by luck also looks more certain than it is, as it lacks the rare large errors.
+        So its error is never taken for less than the other's would be with as few rows.
+        """
+        error, fewer = self.error, other.units / max(self.units, 1)
+        if error is not None and other.error is not None and fewer > 1:
+            error = max(error, other.error * math.sqrt(fewer))
+        return Measurement(self.cells | {"error": error}, None, self.seed, self.noun)
 
 
-@dataclass(frozen=True)
-class Noise:
-    """The standard error of the difference of two values."""
-
-    error: float
-    freedom: float
-    method: Literal["paired", "unpaired", "fresh"]
-    """`fresh` is a forecast: the error that a run on new rows would have."""
-    pairing: Pairing | None = None
-
-
-@dataclass(frozen=True)
+@dataclass
 class Drop:
-    """One `max_drop` check."""
+    """One `max_drop` check. `assess` fills in `failed` and the fields after it."""
 
     size: float
     allowed: float
-    noise: Noise | None
     overall: bool
-
-
-@dataclass(frozen=True)
-class DropTest:
-    failed: bool
+    error: float = 0
+    """The standard error of the size, or 0 where there is no interval."""
+    freedom: float = 1
+    is_forecast: bool = False
+    """Whether the error is the one that a run on new rows would have."""
+    shift: float = 0
+    """How much of the drop the pseudo-rows take away."""
+    deciding_units: float = math.inf
+    """How many independent rows or groups make up the part that is not allowed."""
+    failed: bool = False
     p: float | None = None
     detectable: float | None = None
     too_few: bool = False
-    """Whether the drop is large enough to fail, but rests on too few rows or groups to tell from chance."""
+    """Whether it is large enough to fail, but rests on too few units to tell from chance."""
+
+    def find_noise(self, now: Measurement, then: Measurement) -> None:
+        if now.error is None or then.error is None:
+            known, other = (then, now) if now.error is None else (now, then)
+            self.error, self.freedom = (known.error or 0) * math.sqrt(1 + known.n / max(other.n, 1)), known.freedom
+            return
+        self.error, self.freedom = math.hypot(now.error, then.error), min(now.freedom, then.freedom)
+        if now.replicates is None or then.replicates is None:
+            return
+        shared = min(len(now.replicates), len(then.replicates))
+        deviations = now.replicates[:shared].astype(np.float64) - then.replicates[:shared]
+        spread = float(standard_error(deviations)) if shared >= _FEWEST_REPLICATES else math.nan
+        self.is_forecast = now.value == then.value and spread <= _ROUNDING_OF_REPLICATES * self.error
+        if math.isnan(spread) or self.is_forecast:
+            return
+        inflation = max(one.cells["inflation"] or 1 for one in (now, then))
+        self.error = math.hypot(spread * float(few_units(self.freedom)) * inflation, RESOLUTION * self.error)
+        self.freedom = 1 / (1 / self.freedom + 1 / (shared - 1))
+        if self.size > self.allowed:
+            paired = np.array([(now.value or 0) - (then.value or 0)]), deviations[:, None]
+            self.shift = float(pseudo_row_shift(*paired)[0])
+            if max(now.n, then.n) <= _ALIKE_SIZES * min(now.n, then.n):
+                units = max(now.units, then.cells["units"] or 0)
+                self.deciding_units = float(deciding_units(*paired, now.seed, units, self.allowed)[0])
 
 
-def noise_between(row: Measurement, reference: Measurement) -> Noise | None:
-    """None when neither value has an error."""
-    if row.error is None or reference.error is None:
-        known, other = (reference, row) if row.error is None else (row, reference)
-        if known.error is None:
-            return None
-        return Noise(known.error * math.sqrt(1 + known.n / max(other.n, 1)), _freedom(known), "unpaired")
-    apart = math.hypot(row.error, reference.error)
-    freedom = min(_freedom(row), _freedom(reference))
-    if row.replicates is None or reference.replicates is None:
-        return Noise(apart, freedom, "unpaired")
-    shared = min(len(row.replicates), len(reference.replicates))
-    differences = row.replicates[:shared].astype(np.float64) - reference.replicates[:shared]
-    spread = float(standard_error(differences)) if shared >= _FEWEST_REPLICATES else math.nan
-    if math.isnan(spread):
-        return Noise(apart, freedom, "unpaired")
-    if row.value == reference.value and spread == 0:
-        return Noise(apart, freedom, "fresh")
-    inflation = max(row.inflation, reference.inflation)
-    error = math.hypot(spread * float(few_units(freedom)) * inflation, RESOLUTION * apart)
-    alike = max(row.n, reference.n) <= _ALIKE_SIZES * min(row.n, reference.n)
-    units = max(row.units or row.n, reference.units or 0) if alike else None
-    pairing = Pairing((row.value or 0) - (reference.value or 0), differences, row.seed, units)
-    return Noise(error, 1 / (1 / freedom + 1 / (shared - 1)), "paired", pairing)
-
-
-def noise_of_fresh_rows(row: Measurement) -> Noise | None:
-    return None if row.error is None else Noise(row.error * math.sqrt(2), _freedom(row), "fresh")
-
-
-def _freedom(row: Measurement) -> float:
-    return max(row.n - 1 if row.freedom is None else row.freedom, 1)
-
-
-def assess(drops: Sequence[Drop], false_alarms: float) -> list[DropTest]:
+def assess(drops: Sequence[Drop], false_alarms: float) -> None:
     """One-sided tests that together raise a false alarm at most `false_alarms` of the time.
 
     Each is a t test whose p is never below what the rows that make up the drop can support.
     """
-    tests = [DropTest(drop.size > drop.allowed + ROUNDING) for drop in drops]
-    noisy = {i: drop.noise for i, drop in enumerate(drops) if drop.noise and drop.noise.error > 0}
-    if not noisy:
-        return tests
-    error = np.array([noise.error for noise in noisy.values()])
-    freedom = np.array([noise.freedom for noise in noisy.values()])
-    allowed = np.array([drops[i].allowed for i in noisy])
-    excess = np.array([drops[i].size for i in noisy]) - allowed
-    shift, deciding = np.array([_shift_and_deciding_units(drops[i], noise.pairing) for i, noise in noisy.items()]).T
-    t = (excess - shift) / error
-    tail = two_sided_p(t, freedom) / 2
-    p = np.where(t > 0, tail, 1 - tail)
-    share = false_alarms * _shares([drops[i].overall for i in noisy])
-    reach = critical(share, freedom) + critical(np.full_like(share, MISSED), freedom)
-    detectable = allowed + np.maximum(reach * error, excess.clip(0) / deciding * np.ceil(-np.log2(share)))
-    supported = np.maximum(p, 2**-deciding)
-    for at, i in enumerate(noisy):
-        looks_real = tests[i].failed and bool(p[at] < share[at])
-        is_real = looks_real and bool(supported[at] < share[at])
-        tests[i] = DropTest(is_real, float(supported[at]), float(detectable[at]), looks_real and not is_real)
-    return tests
-
-
-def _shift_and_deciding_units(drop: Drop, pairing: Pairing | None) -> tuple[float, float]:
-    """How much of a drop the pseudo-rows take away, and how many units make up the part that is not allowed."""
-    if pairing is None or drop.size <= drop.allowed:
-        return 0, math.inf
-    difference, deviations = np.array([pairing.difference]), pairing.deviations[:, None]
-    shift = float(pseudo_row_shift(difference, deviations)[0])
-    if pairing.units is None:
-        return shift, math.inf
-    return shift, float(deciding_units(difference, deviations, pairing.seed, pairing.units, drop.allowed)[0])
-
-
-def _shares(overall: list[bool]) -> np.ndarray:
-    """Weighted Bonferroni: half for the overall checks, so that adding slices hardly blunts them."""
-    is_overall = np.array(overall)
+    for drop in drops:
+        drop.failed = drop.size > drop.allowed + ROUNDING
+    if not (noisy := [drop for drop in drops if drop.error > 0]):
+        return
+    size, allowed, shift, error, freedom, deciding = np.array(
+        [(one.size, one.allowed, one.shift, one.error, one.freedom, one.deciding_units) for one in noisy]
+    ).T
+    # Weighted Bonferroni: half for the overall checks, so that adding slices hardly blunts them.
+    is_overall = np.array([drop.overall for drop in noisy])
     weights = 1 / np.where(is_overall, is_overall.sum(), (~is_overall).sum())
-    return np.asarray(weights / weights.sum())
+    share, excess = false_alarms * weights / weights.sum(), size - allowed
+    tail = two_sided_p((excess - shift) / error, freedom) / 2
+    p = np.where(excess > shift, tail, 1 - tail)
+    reach = critical(share, freedom) + critical(np.full_like(share, _MISSED), freedom)
+    detectable = allowed + np.maximum(reach * error, excess.clip(0) / deciding * np.ceil(-np.log2(share)))
+    for at, drop in enumerate(noisy):
+        looks_real = drop.failed and bool(p[at] < share[at])
+        drop.p, drop.detectable = float(max(p[at], 2 ** -deciding[at])), float(detectable[at])
+        drop.failed = looks_real and bool(drop.p < share[at])
+        drop.too_few = looks_real and not drop.failed

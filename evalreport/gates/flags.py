@@ -1,73 +1,53 @@
 """The gate `{analysis: NAME}`, which fails on a flag."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
-
-import polars as pl
 
 from evalreport.common.errors import RefusedError
 from evalreport.common.metric_titles import capital, readable
 from evalreport.common.phrases import counted, listed
 from evalreport.config.schema import Config, GateSpec
-from evalreport.gates.measurements import periods_of
-from evalreport.gates.selection import analysis_named, covers
+from evalreport.gates.selection import analysis_named, covers, periods_of, scope_in_words
 from evalreport.results.results import Results
 from evalreport.results.tables import TableRow
 
 _MOST_LISTED = 50
 
 
-def share_of_false_alarms(config: Config) -> float:
-    """Each gated analysis gets an equal share, and so do the `max_drop` gates together."""
-    analyses = {analysis_named(config, gate.analysis) for gate in config.gates if gate.analysis}
-    return 1 / max(1, len(analyses) + any(gate.max_drop is not None for gate in config.gates))
-
-
 def flag_checks(results: Results, config: Config, false_alarms: float) -> Iterator[TableRow]:
     """Rows of the gates table: one for each flag that fails a gate, or else one for each dataset and model."""
-    for number, spec in enumerate(config.gates):
-        if spec.analysis is None:
-            continue
-        name = analysis_named(config, spec.analysis) or spec.analysis
-        scope = (f" for {spec.model}" if spec.model else "") + (f" on {spec.dataset}" if spec.dataset else "")
-        scope += " in the latest period" if spec.period else ""
-        shared = {"gate": number, "rule": f"no flag from {name}{scope}", "metric": name, "severity": spec.severity}
-        checks: list[TableRow] = []
-        for dataset, model, rows in _covered(results, name, spec):
-            periods = list(periods_of(results.tasks).get(dataset, {}).values())
-            if not spec.period:
-                checks += _checks(name, dataset, model, rows, false_alarms)
-            elif periods:
+    for number, spec in ((number, spec) for number, spec in enumerate(config.gates) if spec.analysis):
+        name, scope, checks = str(analysis_named(config, str(spec.analysis))), scope_in_words(spec), list[TableRow]()
+        for place, rows in _covered(results, name, spec):
+            if spec.period:
                 judged = {row.get("slice") for row in rows if row["judged"]}
-                period = next((label for label in reversed(periods) if label in judged), periods[-1])
-                own = [row for row in rows if row.get("slice") == period or _is_left_out(row)]
-                checks += [
-                    {"slice": period, "period": period} | one
-                    for one in _checks(name, dataset, model, own, false_alarms)
-                ]
+                newest_first = reversed(periods_of(results.tasks, place["dataset"]).values())
+                if (period := max(newest_first, key=judged.__contains__, default=None)) is None:
+                    continue
+                place |= {"slice": period, "period": period}
+                rows = [row for row in rows if row.get("slice") == period or _is_left_out(row)]
+            checks += _checks(name, place, rows, false_alarms)
         if not checks and not results.failures:
             raise RefusedError(
                 f"{config.where('gates', number)}: '{name}' has no rows{scope}, so the gate matches nothing. "
                 "Check the `model` and `dataset` of the gate and of the analysis."
             )
-        for check in checks:
-            yield shared | check | {"brief": check["message"], "passed": check["outcome"] != "failed", "overall": True}
+        shared = {"gate": number, "rule": f"no flag from {name}{scope}", "metric": name, "severity": spec.severity}
+        yield from (shared | check for check in checks)
 
 
-def _covered(results: Results, name: str, spec: GateSpec) -> Iterator[tuple[str, str | None, Sequence[TableRow]]]:
+def _covered(results: Results, name: str, spec: GateSpec) -> Iterator[tuple[TableRow, list[TableRow]]]:
+    """Each dataset and model that the gate covers, with its rows, the surest first."""
     for conclusion in results.conclusions:
         if conclusion.name == name and spec.dataset in (None, conclusion.dataset):
-            rows = results.rows_of(conclusion)
-            models = (one for task in results.tasks if task.dataset == conclusion.dataset for one in task.models)
-            has_model = any(covers(spec, conclusion.dataset, one.name) for one in models)
-            if rows.is_empty():
-                yield conclusion.dataset, None, []
-            for own in rows.partition_by("model"):
-                model = own["model"][0]
+            dataset, rows = conclusion.dataset, results.rows_of(conclusion)
+            models = (one for task in results.tasks if task.dataset == dataset for one in task.models)
+            has_model = any(covers(spec, dataset, one.name) for one in models)
+            for own in rows.partition_by("model") or [rows]:
+                model = own["model"].item(0) if own.height else None
                 # A row without a model is about the data, or says why nothing was judged.
                 counts = not (spec.model and rows["judged"].any()) or (has_model and own["judged"].any())
-                if covers(spec, conclusion.dataset, model) if model else counts:
-                    yield conclusion.dataset, model, own.sort(pl.col("adjusted_p"), maintain_order=True).to_dicts()
+                if covers(spec, dataset, model) if model else counts:
+                    yield {"dataset": dataset, "model": model}, own.sort("adjusted_p", maintain_order=True).to_dicts()
 
 
 def _is_left_out(row: TableRow) -> bool:
@@ -75,8 +55,8 @@ def _is_left_out(row: TableRow) -> bool:
     return not row["judged"] and row.get("slice") is None and row.get("n") is None
 
 
-def _checks(name: str, dataset: str, model: str | None, rows: Sequence[TableRow], allowed: float) -> Iterator[TableRow]:
-    place: dict[str, Any] = {"dataset": dataset, "model": model}
+def _checks(name: str, place: TableRow, rows: Sequence[TableRow], allowed: float) -> Iterator[TableRow]:
+    dataset, model = place["dataset"], place["model"]
     subject = capital(readable(name)) + (f" of {model} on {dataset}" if model else f" on {dataset}")
     failed = [row for row in rows if (row["flagged"] if row["adjusted_p"] is None else row["adjusted_p"] <= allowed)]
     for row in failed[:_MOST_LISTED]:
@@ -103,7 +83,6 @@ def _checks(name: str, dataset: str, model: str | None, rows: Sequence[TableRow]
             message += f" {counted(len(skipped), 'other')} could not be judged" + (f" ({columns})." if columns else ".")
         yield place | {"outcome": "passed", "message": message}
     else:
-        reason = max(
-            (row["note"].rstrip(".") for row in skipped if row["note"]), key=len, default="it has nothing to test"
-        )
+        notes = (row["note"].rstrip(".") for row in skipped if row["note"])
+        reason = max(notes, key=len, default="it has nothing to test")
         yield place | {"outcome": "undefined", "message": f"{subject} could judge nothing: {reason}."}

@@ -20,11 +20,7 @@ STANDING_WORDS: dict[str, str] = {
     "passed": "passed",
     "ungated": "no gates",
 }
-OBSTACLE_WORDS = {
-    "first": "no earlier run",
-    "small": "too small",
-    "incomparable": "not comparable",
-}
+OBSTACLE_WORDS = {"first": "no earlier run", "small": "too small", "incomparable": "not comparable"}
 """Why a check was not judged, where the name of its outcome does not say it."""
 _JUDGED = pl.col("outcome").is_in(["passed", "failed"])
 # A gate on every class has no overall check, so it counts as not judged when none of its checks was.
@@ -34,6 +30,8 @@ _GAP = ~_JUDGED & (pl.col("overall") | ~(_JUDGED | pl.col("overall")).any().over
 @lru_cache(maxsize=1)
 def checks(results: Results) -> pl.DataFrame:
     """The gates table for people: `brief` and `rule` get the metric's readable name, and `message` keeps its key."""
+    if results.gates.is_empty():
+        return results.gates
     key, titles = pl.col("metric"), {one.name: capital(one.title) for one in results.definitions}
     return results.gates.with_columns(
         pl.when(pl.col(name).str.starts_with(key + " "))
@@ -68,14 +66,15 @@ def standing(results: Results) -> Standing:
 
 def gate_standing(rows: pl.DataFrame) -> Standing:
     """What some rows of `checks` add up to: those of a run, or of one gate."""
-    broken = rows.filter(~pl.col("passed"))
     if rows.is_empty():
         return "ungated"
-    if broken.filter(pl.col("severity") != "warn", pl.col("outcome") != "vanished").height:
+    fails = ~pl.col("passed") & (pl.col("severity") != "warn") & (pl.col("outcome") != "vanished")
+    failed, has_gap, judged = rows.select(failed=fails.any(), gap=_GAP.any(), judged=_JUDGED.any()).row(0)
+    if failed:
         return "failed"
-    if rows.filter(_GAP).height:
-        return "incomplete" if rows.filter(_JUDGED).height else "unjudged"
-    return "warned" if broken.height else "passed"
+    if has_gap:
+        return "incomplete" if judged else "unjudged"
+    return "passed" if rows["passed"].all() else "warned"
 
 
 def count_checks(results: Results) -> str:
