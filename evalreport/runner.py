@@ -27,9 +27,8 @@ from evalreport.gates.judging import judge
 from evalreport.history.alerts import alert_problems
 from evalreport.history.lifecycle import RunLifecycle
 from evalreport.history.notebook import Results
-from evalreport.history.publishing import publish
 from evalreport.history.references import earlier_runs, open_given
-from evalreport.history.saved.runs import History
+from evalreport.history.runs import History
 from evalreport.plan import Plan, planned
 from evalreport.report.section import choose_sections
 from evalreport.results.tables import THRESHOLDS
@@ -84,7 +83,7 @@ def run(
                 earlier_runs(History(night.report), loaded, given)
             night.start(plan.templates)
             results = _evaluate(plan, cache_folder() if cache else None, progress or Progress())
-            published = publish(results, loaded, plan.choice.identify, night, plan.templates, given)
+            published = night.publish(results, loaded, plan.choice.identify, plan.templates, given)
     except KeyboardInterrupt:
         raise
     except BaseException as error:  # a plugin's sys.exit and a panic in polars end the night too

@@ -19,10 +19,10 @@ from evalreport.common.progress import Progress
 from evalreport.config import Config, json_schema, load_config
 from evalreport.config.loading import imported_plugins
 from evalreport.gates.outcome import unjudged_gates
-from evalreport.history.jobs.schedule import job_definition
-from evalreport.history.publishing import set_baseline
-from evalreport.history.rebuilding import rebuild
-from evalreport.history.saved.folders import report_folder
+from evalreport.history.folders import report_folder
+from evalreport.history.references import set_baseline
+from evalreport.history.schedule import job_definition
+from evalreport.history.site import rebuild
 from evalreport.metrics.base import METRICS
 from evalreport.plan import templates_folder
 

@@ -10,16 +10,14 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from threading import Thread
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Self
 from urllib.parse import quote
 
 from evalreport.common.errors import RefusedError
 from evalreport.config.schema import Config
 from evalreport.gates.outcome import STANDING_WORDS, count_checks, standing, unjudged_gates
-from evalreport.history import site
-from evalreport.history.saved.folders import note_file
-from evalreport.history.saved.notes import read_note, write_note
-from evalreport.history.saved.timeline import Attempt
+from evalreport.history.folders import locked
+from evalreport.history.notes import Attempt, read_note, write_note
 from evalreport.report.findings.story import story_of
 from evalreport.results.results import Results
 
@@ -40,7 +38,8 @@ class Alert:
     title: str
     lines: Sequence[str]
     failing: bool
-    tone: Literal["success", "warning", "failure", "info"]
+    tone: str
+    """One of Apprise's types of notification."""
     page: str
     """Its address within the site."""
 
@@ -49,13 +48,9 @@ class Alert:
         state, story = standing(results), story_of(results)
         failing = results.status != "passed" or (strict and not unjudged_gates(results).is_empty())
         lines = [*story.lines(_MOST_LINES), story.headline, *([count_checks(results)] if results.gates.height else [])]
-        return cls(
-            f"{results.title}: {'evaluated' if state == 'ungated' else STANDING_WORDS[state]}",
-            lines,
-            failing,
-            "failure" if failing else "success" if state == "passed" else "info" if state == "ungated" else "warning",
-            f"{quote(report.name)}/runs/{results.run}/index.html",
-        )
+        title = f"{results.title}: {'evaluated' if state == 'ungated' else STANDING_WORDS[state]}"
+        tone = "failure" if failing else {"passed": "success", "ungated": "info"}.get(state, "warning")
+        return cls(title, lines, failing, tone, f"{quote(report.name)}/runs/{results.run}/index.html")
 
     @classmethod
     def of_attempt(cls, name: str, attempt: Attempt) -> Self:
@@ -103,7 +98,7 @@ def _link(config: Config, place: int) -> str:
 def send(config: Config, alert: Alert, report: Path | None) -> list[str]:
     """Send the alert wherever it is due, and return a warning for each that was not delivered."""
     # `changed` goes by what each place was last told, so an alert that was lost is sent again by the next run.
-    told_of_failure = (report and read_note(note_file(report, "alerted"), set[int])) or set()
+    told_of_failure = (report and read_note(report, "alerted", set[int])) or set()
     delivered: set[int] = set()
     deliveries, reasons = {}, {}
     for place, spec in enumerate(config.notify):
@@ -119,8 +114,8 @@ def send(config: Config, alert: Alert, report: Path | None) -> list[str]:
         fate = f"took more than {WAIT_SECONDS} seconds" if thread.is_alive() else "refused it or could not be reached"
         reasons[place] = f"the service {fate}"
     if report and (changed := {place for place in set(delivered) if config.notify[place].when == "changed"}):
-        with suppress(OSError), site.locked(report.parent):
-            write_note(note_file(report, "alerted"), told_of_failure ^ changed)
+        with suppress(OSError), locked(report.parent):
+            write_note(report, "alerted", told_of_failure ^ changed)
     return [
         f"{config.where('notify', place)}: the alert under `notify` was not delivered, since {reason}."
         for place, reason in reasons.items()

@@ -1,4 +1,4 @@
-"""One run from its start to its end, so that the site and the alerts tell of it however it ends."""
+"""One run from its start to its end: it is judged and saved, and the site and the alerts tell of it however it ends."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -12,13 +12,17 @@ from typing import Any
 from evalreport.common.errors import RefusedError, describe
 from evalreport.config.loading import load_alerts, load_config
 from evalreport.config.schema import Config
-from evalreport.history import alerts, site
-from evalreport.history.pages.drawing import Pages
-from evalreport.history.saved.folders import STATE, report_folder
-from evalreport.history.saved.index import INDEX, Index
-from evalreport.history.saved.notes import note_attempt, report_made_from, sources_of
-from evalreport.history.saved.timeline import Attempt
+from evalreport.gates.judging import judge
+from evalreport.gates.outcome import standing
+from evalreport.gates.selection import Identify, select_gates
+from evalreport.history import alerts, references, site
+from evalreport.history.folders import STATE, locked, report_folder, staging
+from evalreport.history.index import INDEX, Entry, read_index
+from evalreport.history.notes import Attempt, note_attempt, note_source, report_made_from, sources_of
+from evalreport.history.runs import BASELINE, Baseline, History, sizes_of
+from evalreport.report.page import with_drawing_failures
 from evalreport.results.results import Results
+from evalreport.results.storage import write_results
 
 
 @dataclass
@@ -65,8 +69,36 @@ class RunLifecycle:
     def start(self, templates: Path | None) -> None:
         if (self.report / "runs").is_dir():
             mark = Attempt(status="started", at=datetime.now(UTC))
-            self._show(mark, Pages(templates))
+            self._show(mark, templates)
             self.mark = mark
+
+    def publish(
+        self, results: Results, config: Config, identify: Identify, templates: Path | None, given: Results | None
+    ) -> Results:
+        """Judge the results against the history or the `given` run, save them, and bring the site up to date."""
+        select_gates(results, config, identify)  # refuses before the lock has made any folder
+        with locked(self.out):
+            self.check_folder(config)  # again, since another run may have taken it meanwhile
+            history = History(self.report, self.mark)
+            earlier, run = references.earlier_runs(history, config, given), history.next_run(results.provenance.started)
+            remedy = "" if given else references.remedy_for(config, self.out, self.overrides, run)
+            results = judge(results, config, identify, earlier, remedy, given)
+            results = references.with_earlier_values(results, earlier, remedy)
+            warnings = [*history.warnings, *(references.given_warnings(given, results) if given else ())]
+            warnings += alerts.alert_problems(config) if self.notify else ()
+            if site.is_foreign(self.out):
+                warnings.append("The output folder has an index.html of its own, so no list of reports is written.")
+            results = replace(results, run=run, warnings=(*results.warnings, *warnings))
+            results = with_drawing_failures(results, templates)
+            failed = [one.run for one in history.entries[-1:] if one.status != "passed" and one.run != history.baseline]
+            if failed and not given and standing(results) in ("passed", "warned"):
+                results = replace(results, recovered_from=failed[0])
+            _save(results, config, history, templates, given)
+            site.remembered_templates(history.folder).write([templates])
+            note_source(history.folder, config.file)
+            note_attempt(history.folder, None, instead_of=self.mark)
+            site.update_site(self.out, templates)
+        return results
 
     def finish(self, results: Results, strict: bool) -> Results:
         """The published results, with a warning for each alert that was not delivered."""
@@ -85,21 +117,39 @@ class RunLifecycle:
             if private.name:
                 message = message.replace(f"{private}/", "")
         attempt = Attempt(status="refused" if refused else "crashed", at=datetime.now(UTC), message=message[:2000])
-        self._show(attempt, Pages())
+        self._show(attempt, None)
         if self.notify and (config := self.config or load_alerts(self.source, self.overrides)) and config.notify:
-            lost = alerts.send(
-                config, alerts.Alert.of_attempt(self.name, attempt), self.report if self.owns_report else None
-            )
+            alert = alerts.Alert.of_attempt(self.name, attempt)
+            lost = alerts.send(config, alert, self.report if self.owns_report else None)
             for warning in (*alerts.alert_problems(config), *lost):
                 error.add_note(f"warning: {warning}")
 
-    def _show(self, attempt: Attempt, pages: Pages) -> None:
+    def _show(self, attempt: Attempt, templates: Path | None) -> None:
         # Whatever stops this, such as a full disk, stops the run too, and the run's own error is the one to show.
         with suppress(OSError):
             if self.owns_report and site.is_site(self.out):
-                with site.locked(self.out):
+                with locked(self.out):
                     note_attempt(self.report, attempt, instead_of=self.mark)
-                    site.update_site(self.out, pages)
+                    site.update_site(self.out, templates)
+
+
+def _save(results: Results, config: Config, history: History, templates: Path | None, given: Results | None) -> None:
+    with staging(history.folder) as stage:
+        page = site.page_of_run(stage, results, templates)
+        saved = stage.path(f"runs/{results.run}")
+        saved.mkdir()
+        write_results(results, saved)
+        (saved / "index.html").write_bytes(page.encode())
+        history.entries.append(Entry.of(results, str(results.run), sizes_of(saved)))
+        if history.baseline and not (history.folder / BASELINE).exists():
+            stage.write(BASELINE, Baseline(run=history.baseline).model_dump_json())
+        spared = {given.run if given else None}
+        if any(gate.against == "previous" for gate in config.gates):
+            spared.update([entry.run for entry in history.entries if entry.status == "passed"][-1:])
+        expired = history.expire(config.history.keep, spared) if config.history.keep else []
+        site.stage_latest(stage, results, saved, history, templates)
+        for old in expired:
+            stage.discard(f"runs/{old}")
 
 
 def _whose_else(report: Path, config: Config) -> str | None:
@@ -116,7 +166,7 @@ def _whose_else(report: Path, config: Config) -> str | None:
                     f"{other} is also named '{config.name}', and its history and baseline are in {report}. Give this "
                     "config another `name` or --out. If it replaces the other, `evalreport baseline` hands them over."
                 )
-    for last in Index.read(report).entries[-1:] if sources == others else ():
+    for last in read_index(report)[-1:] if sources == others else ():
         models = {model.partition("[")[0] for model in last.models}
         if models and models.isdisjoint(config.models) and set(last.datasets).isdisjoint(config.datasets):
             return (

@@ -5,10 +5,9 @@ from html import escape
 from pathlib import Path
 
 from evalreport.common.errors import RefusedError
-from evalreport.history.pages.drawing import DATA_FILES
-from evalreport.history.pages.junit import junit
-from evalreport.history.pages.summary import summary
-from evalreport.history.saved.index import INDEX
+from evalreport.history.index import INDEX
+from evalreport.history.site import DATA_FILES
+from evalreport.history.summaries import summaries
 from evalreport.report.page import render_page
 from evalreport.results import results, storage
 
@@ -24,11 +23,8 @@ class Results(results.Results):
         """Write the page and the files of this evaluation, with no history, and return the page's path."""
         folder = Path(folder)
         if any((place / INDEX).exists() for place in (folder, folder.resolve().parent.parent)):
-            raise RefusedError(
-                f"{folder} belongs to a report with a history, which saving would spoil. Use another folder."
-            )
-        page = render_page(self, files=DATA_FILES)
-        texts = {"summary.md": summary(self), "junit.xml": junit(self), "index.html": page}
+            raise RefusedError(f"{folder} belongs to a report with a history, which saving would spoil. Use another.")
+        texts = summaries(self) | {"index.html": render_page(self, files=DATA_FILES)}
         folder.mkdir(parents=True, exist_ok=True)
         storage.write_results(self, folder)
         for name, text in texts.items():
@@ -37,11 +33,9 @@ class Results(results.Results):
 
     def _repr_html_(self) -> str:
         """The report for a notebook, in a frame that keeps its styles and scripts from the notebook's."""
-        # Without a base of its own, a link to a section would load the notebook into the frame.
-        page = render_page(self).replace("<head>", '<head><base href="about:srcdoc">', 1)
         return (
             f'<iframe title="{escape(self.title)}" sandbox="allow-scripts allow-downloads" '
-            f'style="width: 100%; height: 800px; border: 0" srcdoc="{escape(page)}"></iframe>'
+            f'style="width: 100%; height: 800px; border: 0" srcdoc="{escape(render_page(self))}"></iframe>'
         )
 
 

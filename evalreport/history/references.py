@@ -6,12 +6,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
-from evalreport.common.errors import RefusedError
+from evalreport.common.errors import RefusedError, did_you_mean
 from evalreport.config.schema import Config
 from evalreport.gates.judging import Earlier
-from evalreport.history.saved.folders import report_folder
-from evalreport.history.saved.index import points_of
-from evalreport.history.saved.runs import History
+from evalreport.history.folders import locked, report_folder, staging
+from evalreport.history.index import points_of
+from evalreport.history.notes import note_source
+from evalreport.history.runs import BASELINE, Baseline, History
+from evalreport.history.site import redraw_latest
 from evalreport.results.results import Results
 from evalreport.results.storage import read_results
 
@@ -34,15 +36,13 @@ def earlier_runs(history: History, config: Config, given: Results | None) -> Ear
 
 def open_given(path: Path, name: str, out: Path) -> Results:
     """The run saved at `path`: a results.json, a run's folder, or the latest run of a report or a site."""
-    folder = path.parent if path.is_file() else path
-    if not path.is_file() and not (path / "results.json").is_file():
-        folder = report_folder(path, name)
-        if not (folder / "results.json").is_file():
-            raise RefusedError(f"--baseline: there is no saved run in {path}. Name the folder of a report or a run.")
-    written, source = report_folder(out, name).resolve(), folder.resolve()
-    if written == source or (written.is_relative_to(source) and (source / "runs").is_dir()):
+    file = next(filter(Path.is_file, (path, path / "results.json", report_folder(path, name) / "results.json")), None)
+    if file is None:
+        raise RefusedError(f"--baseline: there is no saved run in {path}. Name the folder of a report or a run.")
+    written, folder = report_folder(out, name).resolve(), file.parent.resolve()
+    if written == folder or (written.is_relative_to(folder) and (folder / "runs").is_dir()):
         raise RefusedError(f"--baseline: this run would be written into {path}. Choose another --out.")
-    results = read_results(path if path.is_file() else folder)
+    results = read_results(file)
     # The copy at the top of a report has no resampled values beside it, and the run's own folder does.
     if results.run and (folder / "runs" / results.run).is_dir():
         return read_results(folder / "runs" / results.run)
@@ -84,3 +84,28 @@ def with_earlier_values(results: Results, earlier: Earlier, remedy: str) -> Resu
         values = {point.key: point.value for point in points if point.line in lines}
         described.append(record.model_copy(update={"values": values, "remedy": remedy}))
     return replace(results, earlier=tuple(described))
+
+
+def set_baseline(config: Config, out: Path, run: str | None, templates: Path | None = None) -> str:
+    """Make a run, by default the latest, the baseline. Returns its name."""
+    folder = report_folder(out, config.name)
+    if not (folder / "runs").is_dir():
+        raise RefusedError(f"{folder} has no runs yet. Run the config first, or name the folder with --out.")
+    with locked(out):
+        history = History(folder)
+        names = [entry.run for entry in history.entries]
+        if run is None or run == "latest":
+            run = history.latest_name()
+            run = names[-1] if names and run not in history.damaged else run
+        if run not in names and run not in history.damaged:
+            hint = did_you_mean(run, names) or f" The runs are the folders in {folder / 'runs'}."
+            raise RefusedError(f"'{config.name}' has no run '{run}'.{hint}")
+        results = history.open(run)
+        if results is None or results.failures:
+            why = "is damaged" if results is None else "ended in an error and lacks values"
+            raise RefusedError(f"The run {run} {why}, so it cannot be the baseline. Name another with --run.")
+        with staging(folder) as stage:
+            stage.write(BASELINE, Baseline(run=run, moved_after=history.latest_name()).model_dump_json())
+        note_source(folder, config.file)
+        redraw_latest(history, templates)
+    return run

@@ -17,4 +17,7 @@ def upgraded(saved: dict[str, Any]) -> dict[str, Any]:
     for row in saved["gates"]:
         row.setdefault("brief", row["message"])
         row.setdefault("overall", row["slice"] is None)
+    for data in (section["data"] for section in saved.get("sections", ()) if section["name"] == "disagreement"):
+        if "pairs" not in data:  # each model was set against the reference alone
+            data["pairs"] = [{"model": name, "other": data["reference"], **one} for name, one in data["models"].items()]
     return saved

@@ -6,9 +6,9 @@ import pytest
 
 from evalreport.common.errors import RefusedError
 from evalreport.config import load_config
-from evalreport.history.publishing import set_baseline
-from evalreport.history.rebuilding import rebuild
-from evalreport.history.saved import runs as saved_runs
+from evalreport.history import runs as saved_runs
+from evalreport.history.references import set_baseline
+from evalreport.history.site import rebuild
 from tests.history.nights import DROP, rows
 
 

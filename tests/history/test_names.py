@@ -10,8 +10,8 @@ import pytest
 import evalreport
 from evalreport.cli import main
 from evalreport.common.errors import RefusedError
-from evalreport.history.saved.folders import report_folder
-from evalreport.history.saved.runs import History
+from evalreport.history.folders import report_folder
+from evalreport.history.runs import History
 from tests.history.nights import DROP, Project, rows
 
 SMALL = rows(size=200)

@@ -15,7 +15,7 @@ import yaml
 
 from evalreport.common.errors import RefusedError
 from evalreport.config import load_config
-from evalreport.history.jobs.schedule import job_definition
+from evalreport.history.schedule import job_definition
 from tests.history.nights import DROP, Project, rows
 
 PATH = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"

@@ -3,7 +3,7 @@ from xml.etree import ElementTree
 import pytest
 from markdown_it import MarkdownIt
 
-from evalreport.history.pages.summary import text
+from evalreport.history.summaries import text
 from tests.history.nights import DROP, rows
 
 MARKDOWN = MarkdownIt("commonmark").enable(["table", "strikethrough"])

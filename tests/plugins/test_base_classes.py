@@ -260,4 +260,4 @@ def test_a_notebook_shows_the_report_in_a_frame_of_its_own():
     shown = results._repr_html_()
     assert shown.startswith("<iframe") and shown.count("<") == 2 and "allow-same-origin" not in shown
     page = html.unescape(shown.partition('srcdoc="')[2].partition('"')[0])
-    assert page.replace('<base href="about:srcdoc">', "") == render_page(results)
+    assert page == render_page(results)

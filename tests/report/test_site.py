@@ -10,10 +10,10 @@ import polars as pl
 import pytest
 
 from evalreport.gates.outcome import broken_gates
-from evalreport.history.pages.drawing import Pages
-from evalreport.history.pages.trends import Trends
-from evalreport.history.saved.runs import History
-from evalreport.history.saved.timeline import Listing, Timeline
+from evalreport.history.listing import Listing
+from evalreport.history.runs import History
+from evalreport.history.site import list_of_reports
+from evalreport.history.trends import Trends
 from evalreport.results.digits import format_value
 from evalreport.results.storage import read_results
 from tests.history.nights import DROP, Project, failures, rows
@@ -55,7 +55,7 @@ def test_past_pages_share_one_chart_library(project):
 
 def test_the_trend_is_a_valid_chart_that_marks_what_happened(project):
     history = History(project.report)
-    chart = Trends(read_results(project.report), Timeline(history.entries, history.baseline_run())).chart()
+    chart = Trends(read_results(project.report), history).chart()
     spec = chart.payload()["spec"]
     alt.LayerChart.from_dict(spec, validate=True)
     baseline, config, data, failed = ([row["run"] for row in rows_of(spec, at)] for at in (1, 2, 3, 4))
@@ -176,11 +176,12 @@ def test_a_checks_change_can_be_read_on_a_phone_without_scrolling(visit, project
 
 def test_runs_of_one_minute_are_told_apart_on_the_trend(project):
     start = datetime(2027, 3, 1, 2, tzinfo=UTC)
-    entries = [
+    history = History(project.report)
+    history.entries = [
         entry.model_copy(update={"started": start + timedelta(seconds=20 * place)})
-        for place, entry in enumerate(History(project.report).entries)
+        for place, entry in enumerate(history.entries)
     ]
-    assert "02:00:40" in str(Trends(read_results(project.report), Timeline(entries, None)).chart().payload()["spec"])
+    assert "02:00:40" in str(Trends(read_results(project.report), history).chart().payload()["spec"])
 
 
 def test_the_index_links_to_a_recent_failure_after_a_recovery(tmp_path):
@@ -195,5 +196,5 @@ def test_the_index_links_to_a_recent_failure_after_a_recovery(tmp_path):
 
 def test_a_sparkline_needs_two_runs(project):
     entries = History(project.report).entries
-    pages = [Pages().site([Listing("night", entries[:count], None)]) for count in (1, 2)]
+    pages = [list_of_reports([Listing("night", entries[:count], None)]) for count in (1, 2)]
     assert ["<polyline" in page for page in pages] == [False, True]

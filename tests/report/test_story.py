@@ -10,9 +10,9 @@ from markdown_it import MarkdownIt
 
 from evalreport import Finding, Section, read_results
 from evalreport.history.alerts import Alert
-from evalreport.history.pages.sparkline import Sparkline
-from evalreport.history.pages.summary import summary
-from evalreport.history.saved.runs import History
+from evalreport.history.listing import sparkline
+from evalreport.history.runs import History
+from evalreport.history.summaries import summary
 from evalreport.report.findings.story import story_of
 from evalreport.report.formats import readable_slice
 from evalreport.report.page import render_page
@@ -195,8 +195,8 @@ def test_the_slice_that_broke_comes_before_its_echoes(nights):
 def test_after_a_bad_night_the_card_follows_the_gated_model_and_says_that_it_recovered(nights):
     project, _, results = nights
     entries = History(project.report).entries
-    assert Sparkline.of(entries[:1]).latest.model == "gated"
-    line = Sparkline.of(entries)
+    assert sparkline(entries[:1]).latest.model == "gated"
+    line = sparkline(entries)
     assert (line.latest.model, line.latest.part) == ("gated", "region=west")
     assert [dot.passed for dot in line.dots] == [True, False, True]
     assert "Recovered" in text((project.out / "index.html").read_text("utf-8"))

@@ -89,9 +89,7 @@ class WhereModelsDisagree(Section):
         return {"pairs": found} if found else None
 
     def draw(self, view: View, data: Any) -> Mapping[str, Any]:
-        # Earlier releases saved each model against the reference.
-        saved = [{"model": name, "other": data["reference"], **entry} for name, entry in data.get("models", {}).items()]
-        return {"pairs": view.pairs(saved or data["pairs"])}
+        return {"pairs": view.pairs(data["pairs"])}
 
 
 def _disputed(other: Model, setting: Setting) -> DisputedRows:

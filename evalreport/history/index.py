@@ -14,6 +14,7 @@ from evalreport.gates.outcome import Standing, broken_gates, standing
 from evalreport.report.findings.story import story_of
 from evalreport.results.digits import format_estimate
 from evalreport.results.results import Results, Status
+from evalreport.results.tables import OVERALL, part_of
 
 INDEX = "history.json"
 TREND_RUNS = 120
@@ -99,37 +100,34 @@ class Entry(Record):
         )
 
 
-class Index(Record):
+class _Index(Record):
     entries: tuple[Entry, ...] = ()
-    """Oldest first."""
 
-    @classmethod
-    def read(cls, folder: Path) -> Self:
-        """Empty if the file is lost, damaged or lacks a field, so that it is rebuilt from the runs."""
-        try:
-            return cls.model_validate_json((folder / INDEX).read_bytes())
-        except (OSError, ValidationError):
-            return cls()
 
-    def text(self) -> str:
-        bare = {"description": "", "points": (), "datasets": (), "models": ()}
-        old = [entry.model_copy(update=bare) if entry.models else entry for entry in self.entries[:-TREND_RUNS]]
-        return Index(entries=(*old, *self.entries[-TREND_RUNS:])).model_dump_json(exclude_defaults=True)
+def read_index(report: Path) -> list[Entry]:
+    """Oldest first. Empty if the file is lost, damaged or lacks a field, so that it is rebuilt from the runs."""
+    try:
+        return list(_Index.model_validate_json((report / INDEX).read_bytes()).entries)
+    except (OSError, ValidationError):
+        return []
+
+
+def index_text(entries: list[Entry]) -> str:
+    bare = {"description": "", "points": (), "datasets": (), "models": ()}
+    old = [entry.model_copy(update=bare) if entry.models else entry for entry in entries[:-TREND_RUNS]]
+    return _Index(entries=(*old, *entries[-TREND_RUNS:])).model_dump_json(exclude_defaults=True)
 
 
 def points_of(results: Results, every_metric: bool = False) -> tuple[Point, ...]:
     """The values of the metrics that rank the models or have a gate, unless every metric is wanted."""
     ranking = [verdict.metric for verdict in results.verdicts] or results.metrics["metric"].head(1).to_list()
-    metrics = list(
-        dict.fromkeys([*ranking, *results.gates["metric"], *(one.name for one in results.definitions if every_metric)])
-    )
+    others = [one.name for one in results.definitions if every_metric]
+    metrics = list(dict.fromkeys([*ranking, *results.gates["metric"], *others]))
     gated = pl.col("key").is_in(results.gates["key"].drop_nulls().to_list())
     broken = pl.col("key").is_in(broken_gates(results)["key"].drop_nulls().to_list())
-    rows = results.metrics.filter(pl.col("metric").is_in(metrics)).drop_nulls("value")
-    whole = pl.col("class").is_null() & pl.col("slice").is_null()
-    parts = rows.filter(~whole, broken | ((gated | pl.col("class").is_null()) & ~pl.col("small").fill_null(False)))
+    rows = results.metrics.filter(pl.col("metric").is_in(metrics)).drop_nulls("value").with_columns(broken=broken)
+    parts = rows.filter(~OVERALL, broken | ((gated | pl.col("class").is_null()) & ~pl.col("small").fill_null(False)))
     parts = parts.sort(~broken, ~gated, maintain_order=True).head(_MOST_SLICES)
-    part = pl.concat_str(pl.format("class {}", "class"), "slice", separator=", ", ignore_nulls=True).replace("", None)
     revisions = {definition.name: definition.revision for definition in results.definitions}
     titles = {one.name: one.title for one in results.definitions if one.title != readable(one.name)}
     positives = {t.dataset: unified(t.classes[t.positive]) for t in results.tasks if t.positive is not None}
@@ -138,10 +136,11 @@ def points_of(results: Results, every_metric: bool = False) -> tuple[Point, ...]
         Point(
             meaning=f"{revisions.get(row['metric'])} {positives.get(row['dataset'])}",
             title=titles.get(row["metric"], ""),
+            part=part_of(row) or None,
             limits=limits.get(row["key"], {}),
             **row,
         )
-        for row in pl.concat([rows.filter(whole), parts]).with_columns(part=part, broken=broken).iter_rows(named=True)
+        for row in pl.concat([rows.filter(OVERALL), parts]).to_dicts()
     ]
     worst = broken_gates(results)["key"].head(1).to_list()
     gates = {key: place for place, key in reversed(list(enumerate(results.gates["key"])))}

@@ -1,17 +1,20 @@
 """One report's saved runs, and which of them is the baseline."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from heapq import merge
+from operator import attrgetter
 from pathlib import Path
 
 from pydantic import ValidationError
 
 from evalreport.common.errors import RefusedError
 from evalreport.core.task import Record
-from evalreport.history.saved.index import Entry, Index
+from evalreport.history.index import Entry, read_index
+from evalreport.history.notes import Attempt, past_attempts
 from evalreport.results.results import Results
 from evalreport.results.storage import read_results
 
@@ -33,14 +36,14 @@ class Baseline(Record):
 class History:
     """The runs under a report's folder, oldest first. Whoever writes what it learns holds the site's lock."""
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    def __init__(self, folder: Path, own_mark: Attempt | None = None) -> None:
+        self.folder, self.attempts = folder, past_attempts(folder, without=own_mark)
         self.damaged: dict[str, str] = {}
         """Why each unreadable run is skipped."""
         self.entries = sorted(self._scan(), key=_order)
 
     def _scan(self) -> Iterator[Entry]:
-        known = {entry.run: entry for entry in Index.read(self.folder).entries}
+        known = {entry.run: entry for entry in read_index(self.folder)}
         for path in (self.folder / "runs").glob("[!.]*/"):
             sizes = sizes_of(path)
             if path.name in known and known[path.name].sizes == sizes:
@@ -63,13 +66,17 @@ class History:
         return results
 
     @property
+    def nights(self) -> list[Entry | Attempt]:
+        return interleaved(self.entries, self.attempts)
+
+    @property
     def warnings(self) -> list[str]:
         return [
             f"The run {run} is damaged, so it is skipped. Restore it or delete its folder. {why}"
             for run, why in sorted(self.damaged.items())
         ]
 
-    def baseline(self) -> Baseline | None:
+    def _chosen(self) -> Baseline | None:
         """The run that was chosen, or else the first that passed."""
         try:
             return Baseline.model_validate_json((self.folder / BASELINE).read_bytes())
@@ -78,14 +85,15 @@ class History:
         except ValidationError:
             raise RefusedError(f"{self.folder / BASELINE} names the baseline, but is damaged. {_REPAIR}") from None
 
-    def baseline_run(self) -> str | None:
+    @property
+    def baseline(self) -> str | None:
         """The baseline's name for display, where a damaged record of it is no reason to stop."""
         with suppress(RefusedError):
-            return baseline.run if (baseline := self.baseline()) else None
+            return baseline.run if (baseline := self._chosen()) else None
         return None
 
     def open_baseline(self) -> Results | None:
-        if (baseline := self.baseline()) is None:
+        if (baseline := self._chosen()) is None:
             return None
         if any(entry.run == baseline.run for entry in self.entries) and (results := self.open(baseline.run)):
             return results
@@ -94,7 +102,7 @@ class History:
 
     def open_previous(self) -> Results | None:
         """The last run that passed. Choosing a baseline accepts it, or a gate could never leave a failure."""
-        baseline = self.baseline()
+        baseline = self._chosen()
         moved_after = baseline.moved_after if baseline else None
         for entry in reversed(list(self.entries)):
             if moved_after is not None and _order(entry)[0] <= moved_after:
@@ -116,15 +124,19 @@ class History:
         return moment.strftime(_RUN_NAME)
 
     def expire(self, keep: int, spared: set[str | None]) -> list[str]:
-        """Forget all but the newest `keep` runs and the spared ones, and name the folders to remove."""
+        """Forget all but the newest `keep` runs, the baseline and the spared ones, and name the folders to remove."""
+        if self.baseline is None and (self.folder / BASELINE).exists():
+            return []  # the record is damaged, so any run may be the one
         old = [entry.run for entry in self.entries[:-keep]]
         old += [run for run in self.damaged if old and _IS_RUN_NAME(run) and run < self.entries[-keep].run]
-        expired = set(old) - spared
+        expired = set(old) - spared - {self.baseline}
         self.entries = [entry for entry in self.entries if entry.run not in expired]
         return sorted(expired)
 
-    def index_text(self) -> str:
-        return Index(entries=tuple(self.entries)).text()
+
+def interleaved(entries: Sequence[Entry], attempts: Sequence[Attempt]) -> list[Entry | Attempt]:
+    """The runs, with the attempts between them."""
+    return list(merge(entries, sorted(attempts, key=attrgetter("started")), key=attrgetter("started")))
 
 
 def sizes_of(run: Path) -> tuple[int, ...]:

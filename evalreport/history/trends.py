@@ -9,8 +9,8 @@ from typing import Any
 from urllib.parse import quote
 
 from evalreport.common.metric_titles import capital
-from evalreport.history.saved.index import TREND_RUNS, Point
-from evalreport.history.saved.timeline import Timeline
+from evalreport.history.index import TREND_RUNS, Point
+from evalreport.history.runs import History
 from evalreport.report.charts.chart import Chart, Group, Layer, layered, rounded
 from evalreport.report.charts.plots import SERIES_COLOUR, SPACED, Channel, axis, band, layer, lines, titled
 from evalreport.report.formats import readable_slice
@@ -34,7 +34,7 @@ class _TrendChart(Chart):
 class Trends:
     is_past = False
 
-    def __init__(self, results: Results, timeline: Timeline) -> None:
+    def __init__(self, results: Results, timeline: History) -> None:
         self.results, self.timeline, self.entries = results, timeline, timeline.entries[-TREND_RUNS:]
         self.lines: dict[tuple[str, str], list[tuple[int, Point]]] = defaultdict(list)
         """The points of each line, with the place of their run."""
@@ -119,12 +119,13 @@ class Trends:
 
     def _marks(self) -> list[tuple[dict[str, Any], list[int]]]:
         """Each kind of mark, with the runs that get it."""
-        runs, steps = list(enumerate(self.entries)), list(enumerate(pairwise(self.entries), start=1))
+        runs, baseline = list(enumerate(self.entries)), self.timeline.baseline
+        steps = list(enumerate(pairwise(self.entries), start=1))
         rule, point = {"type": "rule"}, {"type": "point", "filled": True, "opacity": 1}
         below = {"shape": "triangle-up", "size": 40, "color": "var(--faint)", "y": {"expr": "height + 9"}}
         above = {"shape": "cross", "angle": 45, "size": 80, "color": "var(--bad)", "y": -8}
         return [
-            (rule | {"color": "var(--accent)"}, [at for at, entry in runs if entry.run == self.timeline.baseline]),
+            (rule | {"color": "var(--accent)"}, [at for at, entry in runs if entry.run == baseline]),
             (rule | {"strokeDash": [4, 3]}, [at for at, (old, new) in steps if old.config != new.config]),
             (point | below, [at for at, (old, new) in steps if old.data != new.data]),
             (point | above, [at for at, entry in runs if entry.status != "passed"]),

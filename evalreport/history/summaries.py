@@ -1,8 +1,9 @@
-"""summary.md: a run in a few lines, for a pull request or a CI job's page."""
+"""A run as CI services show it: summary.md for a pull request or a job's page, and junit.xml for its tests."""
 
 import math
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from evalreport.common.metric_titles import capital
 from evalreport.gates.drops import ROUNDING
@@ -11,15 +12,21 @@ from evalreport.report.findings.story import story_of
 from evalreport.report.view import View, views_of
 from evalreport.results.digits import format_estimate, format_pair, format_value
 from evalreport.results.results import Results
-from evalreport.results.tables import TableRow
+from evalreport.results.tables import TableRow, part_of
 
 _SIGNS = {"passed": "✅", "warned": "⚠️", "unjudged": "❔", "incomplete": "❔", "failed": "❌", "error": "💥"}
-_MOST_LINES, _MOST_METRICS, _MOST_FINDINGS = 20, 6, 16
+_MOST_LINES, _MOST_METRICS, _MOST_FINDINGS, _MOST_FLAGS = 20, 6, 16, 100
 # An underscore inside a word is plain text already, and metrics' names are full of them.
 _MARKUP = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|^[-+#=/]")  # GitLab runs a line such as /merge
 _NUMBERED = re.compile(r"^(\d+)([.)] )")
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 _LINKED = re.compile(r"(?<=@)(?=\w)(?!(?<=\w@)\d+\b(?![.-]\w))|(?<=[#!])(?=\d)|(?<=:)(?=//)|(?<=www)(?=\.)")
+_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+
+
+def summaries(results: Results) -> dict[str, str]:
+    """By the name of its file."""
+    return {"summary.md": summary(results), "junit.xml": junit(results)}
 
 
 def text(words: str) -> str:
@@ -29,9 +36,9 @@ def text(words: str) -> str:
 
 
 def summary(results: Results) -> str:
-    story = story_of(results)
+    story, state, title = story_of(results), standing(results), text(results.title)
     blocks = [
-        _heading(results),
+        f"## {title}" if state == "ungated" else f"## {_SIGNS[state]} {title}: {STANDING_WORDS[state]}",
         f"**{text(story.headline)}**",
         _list(story.lines(_MOST_FINDINGS)),
         f"**Gates:** {count_checks(results)}" if results.gates.height else "",
@@ -48,11 +55,6 @@ def _list(items: Iterable[str]) -> str:
     lines = [f"- {text(item)}" for item in items]
     rest = [f"- and {len(lines) - _MOST_LINES:,} more"] * (len(lines) > _MOST_LINES)
     return "\n".join(lines[:_MOST_LINES] + rest)
-
-
-def _heading(results: Results) -> str:
-    state, title = standing(results), text(results.title)
-    return f"## {title}" if state == "ungated" else f"## {_SIGNS[state]} {title}: {STANDING_WORDS[state]}"
 
 
 def _code_kept(sentence: str) -> str:
@@ -81,7 +83,7 @@ def _task(view: View) -> Iterator[str]:
         if metric.name not in deciding:  # as on the console, so that the table fits a comment
             cells = [row and row | {"low": None, "high": None} for row in cells]
         columns.append([text(capital(metric.title)), "---:", *(_cell(row, then, metric.better) for row in cells)])
-    yield "\n".join(map(_line, zip(*columns, strict=True)))
+    yield "\n".join(f"| {' | '.join(cells)} |" for cells in zip(*columns, strict=True))
     if len(view.models) > _MOST_LINES:
         yield f"The best {_MOST_LINES} of {len(view.models):,} models."
 
@@ -100,5 +102,35 @@ def _cell(row: TableRow | None, baseline: dict[str, float], better: str | None) 
     return f"{shown}<br>{change} {direction} than the baseline ({before})"
 
 
-def _line(cells: Sequence[str]) -> str:
-    return f"| {' | '.join(cells)} |"
+def junit(results: Results) -> str:
+    """Each model, analysis and check of a gate is a test case."""
+    root = Element("testsuites", name="evalreport")
+    started, seconds = f"{results.provenance.started:%Y-%m-%dT%H:%M:%S}", f"{results.provenance.seconds:.3f}"
+    suite = SubElement(root, "testsuite", name=results.name, timestamp=started, time=seconds)
+    for dataset, name, messages in _test_cases(results):
+        case = SubElement(suite, "testcase", classname=f"{results.name}.{dataset}", name=name)
+        for tag, message in messages.items():  # some services show the attribute, and GitLab shows the text
+            SubElement(case, tag, {} if tag == "system-out" else {"message": message}).text = message
+    tags = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
+    suite.attrib |= {count: str(len(list(suite.iter(tag)))) for count, tag in tags.items()}
+    indent(root)
+    return _NOT_XML.sub("\ufffd", tostring(root, encoding="utf-8", xml_declaration=True).decode()) + "\n"
+
+
+def _test_cases(results: Results) -> Iterator[tuple[str, str, dict[str, str]]]:
+    """Each one's dataset and name, and its messages by their tags."""
+    for task in results.tasks:
+        yield from ((task.dataset, f"model {model.name}", {}) for model in task.working_models)
+    for failure in results.failures:
+        yield failure.dataset, f"{failure.what} {failure.name}", {"error": failure.message}
+    for one in results.conclusions:  # a flag fails a test only through a gate, and otherwise shows as a warning does
+        flags = results.rows_of(one).filter("flagged")["message"].to_list()
+        told = {"system-out": "\n".join(dict.fromkeys([one.finding, *flags[:_MOST_FLAGS]]))}
+        yield one.dataset, f"analysis {one.name}", ({"skipped": f"Flagged: {one.finding}"} if flags else {}) | told
+    for row in results.gates.to_dicts():
+        if row["passed"]:
+            tag, start = ("system-out", "") if row["outcome"] == "passed" else ("skipped", "The check was not judged: ")
+        else:
+            tag, start = ("skipped", "Warning: ") if row["severity"] == "warn" else ("failure", "")
+        place = ", ".join(filter(None, [row["model"], part_of(row)]))
+        yield row["dataset"], f"gate {row['gate'] + 1}, {row['rule']}: {place}", {tag: start + row["message"]}

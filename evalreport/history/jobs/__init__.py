@@ -1,1 +1,0 @@
-"""Job definitions for schedulers and CI services."""

@@ -1,1 +1,0 @@
-"""What is published around a report: trends, lists of runs and reports, badges and summaries."""

@@ -1,1 +1,0 @@
-"""A report's folder on disk: its runs, their index and the baseline."""
