@@ -15,21 +15,15 @@ class _Generator(GenerateJsonSchema):
         described = super().function_before_schema(schema)
         return {"anyOf": [described["items"], described]} if schema["function"]["function"] is as_list else described
 
-    def model_schema(self, schema: Any) -> dict[str, Any]:
-        """A key without a value counts as not given, so any that is optional may be null."""
-        described = super().model_schema(schema)
-        for key, spec in described.get("properties", {}).items():
-            if key not in described.get("required", ()):
-                notes = {note: spec.pop(note) for note in ("title", "description", "default") if note in spec}
-                forms = spec["anyOf"] if list(spec) == ["anyOf"] else [spec]
-                null = {"type": "null"}
-                described["properties"][key] = {**notes, "anyOf": forms if null in forms else [*forms, null]}
-        return described
+    def default_schema(self, schema: Any) -> dict[str, Any]:
+        """A key without a value counts as not given, so any that has a default may be null."""
+        described = super().default_schema(schema)
+        return described if described.get("default", ...) is None else {"anyOf": [described, {"type": "null"}]}
 
 
 def json_schema() -> dict[str, Any]:
     schema = Config.model_json_schema(schema_generator=_Generator)
-    del schema["properties"]["name"]["default"]
+    del schema["properties"]["name"]["anyOf"][0]["default"]
     defined = schema["$defs"]
     for spec in (DatasetSpec, ModelSpec):
         for keys in spec.keys_of_kinds():

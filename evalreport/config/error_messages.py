@@ -16,37 +16,17 @@ from evalreport.config.rules import Mistake
 _EXPECTED = {
     "string_type": "should be one name or text",
     "tuple_type": "should be a list",
-    "dict_type": "should hold keys with values",
-    "model_type": "should hold keys with values",
-    "bool_parsing": "should be true or false",
-    "bool_type": "should be true or false",
+    **dict.fromkeys(["dict_type", "model_type"], "should hold keys with values"),
+    **dict.fromkeys(["bool_type", "bool_parsing"], "should be true or false"),
+    **dict.fromkeys(["byte_size", "byte_size_unit"], "should be a size such as 2GB"),
     "int_from_float": "should be a whole number",
-    "byte_size": "should be a size such as 2GB",
-    "byte_size_unit": "should be a size such as 2GB",
     "too_short": "should list at least {min_length}",
     "too_long": "should list at most {max_length}",
-    "greater_than": "should be above {gt:g}",
-    "greater_than_equal": "should be at least {ge:g}",
-    "less_than": "should be below {lt:.10g}",
-    "less_than_equal": "should be at most {le:g}",
-    "literal_error": "should be {expected}",
     "value_error": "{error}",
 }
-# What other tools call our keys, where spelling alone would not find them.
-_OTHER_WORDS = {
-    "file": "path",
-    "label": "target",
-    "truth": "target",
-    "pos_label": "positive",
-    "pred": "prediction",
-    "probability": "score",
-    "proba": "score",
-    "sep": "separator",
-    "delimiter": "separator",
-    "random_state": "seed",
-    "where": "filter",
-    "sql": "query",
-}
+"""Where pydantic's own words speak of Python's types."""
+_OTHER_WORDS = {"file": "path", "label": "target", "pred": "prediction", "proba": "score", "sep": "separator"}
+"""What other tools call our keys, where spelling alone would find none or the wrong one."""
 _short = reprlib.Repr()
 _short.maxstring, _short.maxlevel = 60, 2
 

@@ -1,9 +1,8 @@
 """The files and flags that `init` was given, and the question that it asks about them."""
 
-import os
 import re
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,7 +11,7 @@ from typing import Any
 
 import polars as pl
 
-from evalreport.common.errors import RefusedError
+from evalreport.common.errors import Problems, RefusedError
 from evalreport.config import load_config
 from evalreport.data.tables import Table, open_table
 from evalreport.data.tables.reader import Request, SeveralTablesError
@@ -60,22 +59,15 @@ class DataFile:
         """What sets it apart from the other files, to call its model by."""
         config = {"datasets": {"data": {"path": str(path), "read": self.read}}, "models": {"any": {"score": "any"}}}
         self._config, problems = load_config(config)
-        if problems:
-            raise RefusedError(*problems)
+        Problems(problems).refuse_if_any()
         self.options = self._config.datasets["data"].read
-        self._files = find_files(self._config, "init", [str(path)])[0]
-        self.file = self._files[0]
+        self.files = find_files(self._config, "init", [str(path)])[0]
+        self.file = self.files[0]
 
     @property
     def source(self) -> dict[str, Any]:
         """The keys that name it in a config."""
         return {"path": self.path, "read": self.read}
-
-    def members(self) -> Iterator["DataFile"]:
-        """Each file of a folder or glob on this machine, or else itself."""
-        if len(self._files) == 1 or "://" in self.path:
-            return iter([self])
-        return (DataFile(os.path.relpath(file.location), self.read) for file in self._files)
 
     @cached_property
     def table(self) -> Table:

@@ -66,7 +66,7 @@ def test_training_rows_are_never_scored(init):
 
 @pytest.mark.parametrize("order", [["train", "test"], ["test", "train"]])
 def test_a_split_is_seen_whole_in_a_file_that_is_not(init, monkeypatch, order):
-    monkeypatch.setattr("evalreport.starter.sample._MOST_CELLS", 0)
+    monkeypatch.setattr("evalreport.guessing.fields._MOST_CELLS", 0)
     drafted = init({"y": np.tile(YES, 20), "p": np.tile(OLD, 20), "split": np.repeat(order, 10 * ROWS)})
     assert (drafted.dataset["filter"], "the first 1,000 rows" in drafted.said) == ("split = 'test'", True)
 

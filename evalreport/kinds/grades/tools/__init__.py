@@ -1,6 +1,7 @@
 """The harnesses whose logs `init` knows by their signature, and what they have in common."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 
 import polars as pl
@@ -20,12 +21,19 @@ class Harness(Tool):
         raise NotImplementedError
 
     def recognises(self, file: DataFile) -> bool:
-        return any(map(self.wrote, islice(file.members(), 5)))
+        return any(map(self.wrote, islice(_members(file), 5)))
 
     def logs(self, files: Sequence[DataFile]) -> list[DataFile]:
         self.require(files)
-        name_apart(found := [one for file in files for one in file.members() if self.wrote(one)])
+        name_apart(found := [one for file in files for one in _members(file) if self.wrote(one)])
         return found
+
+
+def _members(given: DataFile) -> Iterator[DataFile]:
+    """Each file of a folder or glob on this machine, or else the one that was given."""
+    if len(given.files) == 1 or "://" in given.path:
+        return iter([given])
+    return (DataFile(os.path.relpath(file.location), given.read) for file in given.files)
 
 
 def grades_in(file: DataFile, column: str) -> pl.Series | None:

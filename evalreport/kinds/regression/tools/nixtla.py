@@ -34,23 +34,16 @@ class Nixtla(Tool):
                 f"Beside forecasts, init takes one file of the true series, with {listed([series, time, target])}. "
                 f"It needs that file if the forecasts lack '{target}'."
             )
-        has_cutoff = first.has("cutoff")
-        dataset: Keys = {
-            "task": "regression",
-            "target": target,
-            "id": [series, *["cutoff"] * has_cutoff, time],
-            "series": series,
-        }
-        dataset["horizon"] = {"from": "cutoff", "to": time} if has_cutoff else None
+        dataset: Keys = {"task": "regression", "target": target, "id": [series, time], "series": series}
+        if first.has("cutoff"):
+            dataset |= {"id": [series, "cutoff", time], "horizon": {"from": "cutoff", "to": time}}
         if not first.has(target):
             dataset["target"] = others[0].source | {"column": target}
         if others and len(others[0].cells(series)) > len(first.cells(series, time).unique()):
             dataset["history"] = others[0].source | {"time": time, "season": _season(others[0], time)}
             self.notes.append("Check `history.season`, the steps in one season. It sets the scale of `mase`.")
         elif not others:
-            self.notes.append(
-                "Give init the file of earlier values too, to get `mase` and the seasonal naive baseline."
-            )
+            self.notes.append("Give init the earlier values too, to get `mase` and the seasonal naive baseline.")
         return self.paired({file: self._models(file) for file in forecasts}, dataset, [target] * first.has(target))
 
     def _models(self, file: DataFile) -> Keys:
@@ -59,9 +52,8 @@ class Nixtla(Tool):
         taken = {file.table.find(name) for name in (*roles, "cutoff", "index")}
         for column in (name for name in file.columns if name not in taken):
             if not (part := _PART.fullmatch(column)):
-                if _could_be_forecasts(file, column, roles[2]) or any(
-                    name.startswith(f"{column}-lo-") for name in file.columns
-                ):
+                has_intervals = any(name.startswith(f"{column}-lo-") for name in file.columns)
+                if has_intervals or _could_be_forecasts(file, column, roles[2]):
                     models.setdefault(column, {})["prediction"] = column
             elif part["side"]:
                 models.setdefault(part["model"], {})["intervals"] = f"{part['model']}-{{side}}-{{level}}"
@@ -75,11 +67,8 @@ class Nixtla(Tool):
 def _roles(file: DataFile) -> tuple[str, str, str]:
     """The series, the time and the truth. A cross-validation starts with them and the cutoff, under any names."""
     if file.has("unique_id", "ds"):
-        return (
-            "unique_id",
-            "ds",
-            "y" if file.has("y") or not file.has("cutoff") or len(file.columns) < 5 else file.columns[3],
-        )
+        is_renamed = file.has("cutoff") and not file.has("y") and len(file.columns) > 4
+        return "unique_id", "ds", file.columns[3] if is_renamed else "y"
     series, time, target = (name for name in file.columns[:4] if name != "cutoff")
     return series, time, target
 

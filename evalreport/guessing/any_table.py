@@ -1,24 +1,78 @@
-"""Turns a table's reading into a dataset and models, with a role for the columns that the reading leaves."""
+"""Drafts the config for one or more tables that no known tool wrote."""
 
+import re
 from collections.abc import Sequence
 
 import polars as pl
 
 from evalreport.common.errors import RefusedError
 from evalreport.common.phrases import listed
-from evalreport.guessing.fields import Field
-from evalreport.guessing.files import DataFile
+from evalreport.guessing.fields import Field, fields_of, with_header_settled
+from evalreport.guessing.files import DataFile, name_apart
 from evalreport.guessing.names import COST, MODEL, REPEAT, model_name
-from evalreport.guessing.readings import FEW, Clues, Reading
-from evalreport.guessing.tools import Keys, Tool, equals, in_quotes
-from evalreport.starter.choosing import choose
+from evalreport.guessing.readings import FEW, Clues, Reading, choose
+from evalreport.guessing.tools import Keys, Tool, equals, in_quotes, models_of
 
-TRAINING = r"(?i)^train(ing)?([\W_]*(set|data))?$"
-HELD_OUT = r"(?i)^(test(ing)?|val(id(ation)?)?|dev|eval(uation)?|hold[\W_]?out|oot|calib(ration)?)([\W_]*(set|data))?$"
+_TRAINING = r"(?i)^train(ing)?([\W_]*(set|data))?$"
+_HELD_OUT = r"(?i)^(test(ing)?|val(id(ation)?)?|dev|eval(uation)?|hold.?out|oot|calib(ration)?)([\W_]*(set|data))?$"
 _MOST_SLICES, _MOST_MODELS, _FEWEST_CASES = 5, 50, 10
 
 
+class AnyTable(Tool):
+    def draft(self, files: Sequence[DataFile]) -> Keys:
+        stated = [*filter(None, [self.flags.target, *self.flags.prediction])]
+        files = [with_header_settled(file.reading(*stated) if stated else file) for file in files]
+        tables = {file: fields_of(file) for file in files}
+        self.notes += [warning for file in tables for warning in file.table.warnings]
+        for file, (first, *_) in tables.items():
+            if file.table.estimated_rows() > 2 * len(first.values) >= 2000:
+                self.notes.append(f"Only the first {len(first.values):,} rows of {file.path} were looked at.")
+        held_out = [file for file in tables if re.match(_HELD_OUT, file.name)]
+        training = [file.path for file in tables if re.match(_TRAINING, file.name)]
+        if files[1:] and held_out and len(held_out) + len(training) == len(files):
+            roles = Roles(self, held_out[0], tables[held_out[0]])
+            split = {"split": {"train": training[0]}} if training and self.flags.fit else {}
+            self.notes += [f"{path} holds training rows, which are not evaluated." for path in training]
+            datasets = {file.name: file.source | roles.dataset | split for file in held_out}
+            return {"datasets": datasets, "models": roles.models, "metrics": roles.reading.metrics}
+        if files[1:] and len(truths := self._truth_files(tables)) == 1:
+            return self._with_truth_apart(truths[0], tables.pop(truths[0]), tables)
+        each = {file: Roles(self, file, fields) for file, fields in tables.items()}
+        roles = next(iter(each.values()))
+        same = [one.name for one in roles.reading.truth.fields] if roles.reading.truth else []
+        return roles.finished(self.paired({file: one.models for file, one in each.items()}, roles.dataset, same))
+
+    def _truth_files(self, tables: dict[DataFile, list[Field]]) -> list[DataFile]:
+        """Those that name a truth, or if none does, those that name no predictions."""
+        target = self.flags.target
+        named = [file for file, own in tables.items() if any(one.name == target if target else one.rank for one in own)]
+        bare = [file for file, own in tables.items() if not any(one.is_output for one in own)]
+        return named or bare
+
+    def _with_truth_apart(self, truth: DataFile, known: list[Field], tables: dict[DataFile, list[Field]]) -> Keys:
+        """Each model's file is read as if it had the columns of the truth's too."""
+        name_apart(list(tables))
+        models = {}
+        for file, fields in tables.items():
+            own, rows = {one.name: one.values for one in fields}, pl.int_range(len(known[0].values), eager=True)
+            if key := next((one for one in known if one.is_unique and one.name in own), None):
+                rows = own[key.name].cast(pl.String).replace_strict(key.values.cast(pl.String), rows, default=None)
+            elif len(rows) != len(fields[0].values):
+                raise RefusedError(f"{truth.path} and {file.path} have other rows, and no id that pairs them.")
+            roles = Roles(self, file, [*fields, *(one.at(rows) for one in known if one.name not in own)], key)
+            models[file] = roles.models
+        if rows.has_nulls() and len(tables) == 1:  # a log, some of whose labels are still to come
+            pending = {"target": truth.source | {"column": roles.dataset["target"]}, "missing": "pending"}
+            return roles.finished({"datasets": {"": file.source | roles.dataset | pending}, "models": roles.models})
+        columns = {"time": roles.time, "group": roles.group}
+        lacking = {name: None for name, one in columns.items() if one and not truth.has(one.name)}
+        dataset = truth.source | roles.dataset | lacking
+        return roles.finished({"datasets": {"": dataset}, "models": models_of(models, truth)})
+
+
 class Roles:
+    """A table's reading as a dataset and models, with a role for the columns that the reading leaves."""
+
     def __init__(self, tool: Tool, file: DataFile, fields: list[Field], key: Field | None = None) -> None:
         self.notes = tool.notes
         self.part, self.parts = _split(file, [one for one in fields if one.name != tool.flags.target])
@@ -30,25 +84,18 @@ class Roles:
         self.clues = clues = Clues(fields, tool.flags)
         self.reading = reading = choose(clues, file.path)
         named = (key and key.name, *reading.keys.values())
-        self.rest = [one for one in clues.free if not (reading.has(one) or one.is_nested or one.name in named)]
+        features = clues.features(reading) if reading.estimators else []
+        unused = (one for one in clues.free if not (reading.has(one) or one in features))
+        self.rest = [one for one in unused if not one.is_nested and one.name not in named]
         logged = [one for one in clues.dates if one.words & {"scored", "timestamp", "predicted"} or not clues.dates[1:]]
         self.time = None if reading.estimators else next((one for one in logged if "birth" not in one.words), None)
         self.group, key = None if "id" in reading.keys else clues.group, key or clues.id
         self.dataset: Keys = {"target": reading.truth and reading.truth.name, "id": key and key.name} | reading.keys
-        self.models = self._estimators() if reading.estimators else _models(reading)
+        self.dataset["features"] = [one.name for one in features]
+        self.models = reading.estimators or _models(reading)
         if reading.outputs and not ("id" in reading.keys and reading.truth):
             self._pair_long_table()
         self._describe_rows()
-
-    def _estimators(self) -> Keys:
-        features = self.clues.features(self.reading)
-        self.dataset["features"] = [one.name for one in features]
-        self.rest = [one for one in self.rest if one not in features]
-        fill = ["sklearn.impute.SimpleImputer"] * any(one.is_number and one.has_gaps for one in features)
-        pipelines = {name: one for name, one in self.reading.estimators.items() if "pipeline" in one}
-        return self.reading.estimators | {
-            name: one | {"pipeline": fill + one["pipeline"]} for name, one in pipelines.items()
-        }
 
     def _pair_long_table(self) -> None:
         """A column named like `model` takes several values within each case, whose rows agree on the truth."""
@@ -132,14 +179,11 @@ def _models(reading: Reading) -> Keys:
     for output in reading.outputs:
         name = model_name(output.source.name, reading.truth.name if reading.truth else "") or "model"
         both = (models.get(name, {}), output.keys)
-        if (both[0] and ("prediction" in both[0]) == ("prediction" in both[1])) or all(map(_has_scores, both)):
+        have_scores = all(keys.keys() & {"score", "scores", "confidence"} for keys in both)
+        if have_scores or (both[0] and ("prediction" in both[0]) == ("prediction" in both[1])):
             name = output.source.fields[0].name
         models[name] = models[name] | output.keys | {"threshold": None} if name in models else dict(output.keys)
     return models
-
-
-def _has_scores(keys: Keys) -> bool:
-    return not keys.keys().isdisjoint({"score", "scores", "confidence"})
 
 
 def _split(file: DataFile, fields: Sequence[Field]) -> tuple[Field | None, list[str]]:
@@ -149,7 +193,7 @@ def _split(file: DataFile, fields: Sequence[Field]) -> tuple[Field | None, list[
         if is_named and one.is_text and file.has(one.name):  # The other parts may lie below the rows that were read.
             values = file.cells(one.name).to_series()
         values = values.drop_nulls().unique().cast(pl.String).sort()
-        trains, held_out = values.str.contains(TRAINING), values.str.contains(HELD_OUT)
+        trains, held_out = values.str.contains(_TRAINING), values.str.contains(_HELD_OUT)
         if (trains.any() and (is_named or held_out.any())) or (len(values) > 1 and held_out.all()):
             return one, sorted(values.filter(~trains), key=lambda name: not name.lower().startswith("test"))
         if (marked := one.words - {"is", "in"}) in ({"train"}, {"training"}, {"test"}) and one.distinct == 2:

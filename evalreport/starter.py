@@ -1,6 +1,7 @@
 """`evalreport init`: a first config for some data files."""
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -11,9 +12,9 @@ from evalreport.common.plugins import is_built_in
 from evalreport.config.kind_keys import OpenKeys
 from evalreport.config.schema import DatasetSpec, ModelSpec
 from evalreport.core.kinds import DEFAULT_KIND, KINDS
+from evalreport.guessing.any_table import AnyTable
 from evalreport.guessing.files import DataFile, Flags, TypedPath, name_apart, stem_of
 from evalreport.guessing.tools import TOOLS, Keys
-from evalreport.starter.any_table import AnyTable
 
 _SPECS: dict[str, type[OpenKeys]] = {"datasets": DatasetSpec, "models": ModelSpec}
 _ENDING = """
@@ -70,12 +71,7 @@ def _tidy(value: Any, output: Path) -> Any:
         return {key: one for key, one in tidied.items() if one not in (None, {}, [])}
     if isinstance(value, list):
         return [_tidy(one, output) for one in value]
-    if (
-        not isinstance(value, TypedPath)
-        or Path(value).is_absolute()
-        or value.startswith(("~/", "${"))
-        or "://" in value
-    ):
+    if not isinstance(value, TypedPath) or Path(value).is_absolute() or re.match(r"~/|\$\{|.*://", value):
         return value
     return Path(os.path.relpath(Path(value).parent.resolve(), output.parent.resolve()), Path(value).name).as_posix()
 
@@ -84,9 +80,8 @@ def _lines(config: Keys, notes: Sequence[str]) -> Iterator[str]:
     """The first use of each key is explained as the schema explains it."""
     yield from ("# " + "".join(one if one.isprintable() else " " for one in note) for note in notes)
     for part, spec in _SPECS.items():
-        about = {
-            key: one.description for keys in (spec, *spec.keys_of_kinds()) for key, one in keys.model_fields.items()
-        }
+        fields = (one for keys in (spec, *spec.keys_of_kinds()) for one in keys.model_fields.items())
+        about = {key: field.description for key, field in fields}
         yield f"\n{part}:"
         for name, keys in config[part].items():
             yield f"  {quoted(name)}:"
