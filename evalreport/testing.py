@@ -63,12 +63,9 @@ def check_metric(
         if np.isnan(trial.expected.value).all():
             reasons.append(trial.expected.notes.get(OVERALL, metric.undefined_when))
             continue
-        trial.check_row_order()
-        trial.check_batching()
-        trial.check_weights()
+        trial.check_invariance()
         trial.check_replicates()
-        trial.check_empty_input()
-        trial.check_bounds()
+        trial.check_extremes()
     if len(reasons) == len(tasks):
         raise AssertionError(f"'{metric.name}' has no value on ordinary rows, so nothing was checked: {reasons[0]}.")
 
@@ -86,23 +83,18 @@ def _example(kind: TaskKind, classes: tuple[str, ...]) -> Batch:
 class _Trial:
     def __init__(self, metric: Metric, batch: Batch) -> None:
         self.metric, self.batch = metric, batch
-        self.random = np.random.default_rng(0)
         self.expected = self._estimate("ordinary rows", [batch])
 
-    def check_row_order(self) -> None:
-        shuffled = self._estimate("row order", [self.batch.take(self.random.permutation(_ROWS))])
-        self._compare("row order", self.expected, shuffled, "when the rows are shuffled")
-
-    def check_batching(self) -> None:
-        batches = [self.batch.take(rows) for rows in np.split(np.arange(_ROWS), [1, 8, 100])]
+    def check_invariance(self) -> None:
+        """The value must not depend on the rows' order, on their batches, or on how repeats are written."""
+        random, take = np.random.default_rng(0), self.batch.take
+        self._compare("row order", self.expected, [take(random.permutation(_ROWS))], "when the rows are shuffled")
         how = "when the rows come in batches. A row's number must not depend on other rows"
-        self._compare("batching", self.expected, self._estimate("batching", batches), how)
-
-    def check_weights(self) -> None:
-        repeats = self.random.integers(4, size=_ROWS)
-        repeated = self._estimate("weights", [self.batch.take(np.repeat(np.arange(_ROWS), repeats))])
-        weighted = self._estimate("weights", [_weighted(self.batch, repeats.astype(float))])
-        self._compare("weights", repeated, weighted, "when repeated rows become one row with a weight")
+        self._compare("batching", self.expected, list(map(take, np.split(np.arange(_ROWS), [1, 8, 100]))), how)
+        repeats = random.integers(4, size=_ROWS)
+        repeated = self._estimate("weights", [take(np.repeat(np.arange(_ROWS), repeats))])
+        how = "when repeated rows become one row with a weight"
+        self._compare("weights", repeated, [_weighted(self.batch, repeats.astype(float))], how)
 
     def check_replicates(self) -> None:
         """Whatever `compute` gives for all the replicates at once, it must give for each of them alone."""
@@ -115,27 +107,20 @@ class _Trial:
                 calls.append((sums or arguments[0], np.asarray(result, dtype=float)))
             return result
 
-        def of_one(statistic: Any, index: int) -> Any:
-            if isinstance(statistic, dict):
-                return compute(**{name: sums[index] for name, sums in statistic.items()})
-            return compute(_replicate(statistic, index))
-
         if compute:
             object.__setattr__(watched, "compute", wraps(compute)(recording))
         self._estimate("replicate axis", [self.batch], watched)
         for statistic, together in calls:
             with np.errstate(all="ignore"):
-                alone = np.array([of_one(statistic, index) for index in range(_REPLICATES)], dtype=float)
+                alone = np.array([_of_one(compute, statistic, index) for index in range(_REPLICATES)], dtype=float)
                 slack = _SHARE_OF_SPREAD * np.nan_to_num(alone.std(0), posinf=0)
             if not np.isclose(together, alone, rtol=1e-4, atol=slack + 1e-9, equal_nan=True).all():
                 raise self._fault("replicate axis", "one replicate's result depends on the others. Reduce with axis=-1")
 
-    def check_empty_input(self) -> None:
-        """A slice may lack any kind of row. The value may then be undefined, but nothing may raise."""
+    def check_extremes(self) -> None:
+        """Nothing may raise in a slice that lacks some kind of row, and the value must keep within its bounds."""
         for lack, batch in _scarce(self.batch):
             self._estimate(f"empty input ({lack})", [batch], self.metric)
-
-    def check_bounds(self) -> None:
         (low, high), values = self.metric.bounds, self.expected.value
         if len(outside := values[(values < low - 1e-9) | (values > high + 1e-9)]):
             raise self._fault("bounds", f"it gives {outside[0]:.12g}, outside {low:g} to {high:g}")
@@ -151,7 +136,8 @@ class _Trial:
             raise self._fault(check, failure.message)
         return estimate
 
-    def _compare(self, check: str, expected: Estimate, found: Estimate, how: str) -> None:
+    def _compare(self, check: str, expected: Estimate, batches: Sequence[Batch], how: str) -> None:
+        found = self._estimate(check, batches)
         same_rows = np.array_equal(expected.classes, found.classes)
         if not (same_rows and np.allclose(found.value, expected.value, rtol=1e-9, atol=1e-12, equal_nan=True)):
             raise self._fault(check, f"{expected.value.tolist()} becomes {found.value.tolist()} {how}")
@@ -161,15 +147,19 @@ class _Trial:
         return AssertionError(f"'{self.metric.name}' fails the check of {check}{classes}: {what}.")
 
 
-def _replicate(statistic: Any, index: int) -> Any:
+def _of_one(compute: Any, statistic: Any, index: int) -> Any:
+    """What a formula gives for one replicate alone."""
+
     def one(part: Any) -> Any:
         has_axis = isinstance(part, np.ndarray) and part.dtype.kind == "f" and part.shape[:1] == (_REPLICATES,)
         return np.asarray(part[index]) if has_axis else part
 
+    if isinstance(statistic, dict):
+        return compute(**{name: sums[index] for name, sums in statistic.items()})
     parts = {field.name: one(getattr(statistic, field.name)) for field in fields(statistic)}
     if isinstance(statistic, ConfusionTable):
         parts["cells"] = lambda: (statistic.truth, statistic.prediction, statistic.count[index])
-    return replace(statistic, **parts)
+    return compute(replace(statistic, **parts))
 
 
 def _weighted(batch: Batch, weight: Floats) -> Batch:

@@ -27,8 +27,8 @@ class Registry(Generic[Plugin]):
         self._noun, self._group = noun, entry_points
         self._packages, self._unloaded = list(builtins), list(builtins)
         """Packages or modules of built-in classes. Each is imported only when a name is not found without it."""
-        self._classes: dict[tuple[str, str | None], type[Plugin]] = {}
-        """By name and kind."""
+        self._classes: dict[str, dict[tuple[str, str | None], type[Plugin]]] = {}
+        """By the name in lower case, and then by the exact name and the kind."""
         self._contested: dict[str, str] = {}
         self._state = "new"
         self.broken: dict[str, str] = {}
@@ -40,15 +40,18 @@ class Registry(Generic[Plugin]):
             self.load_packages(self._packages)
         names = [vars(plugin)["name"], *vars(plugin).get("synonyms", ())]
         kind = getattr(plugin, "kind", None)
-        for (name, its_kind), holder in self._classes.items():
-            # The same class again is a notebook cell run twice.
-            if name in names and (kind == its_kind or None in (kind, its_kind)) and _origin(holder) != _origin(plugin):
-                clash = f"Both {_origin(holder)} and {_origin(plugin)} define the {self._noun} '{name}'."
-                clash += " Duplicate names are not allowed: rename one."
-                if self._state == "installing":
-                    self._contested[name] = clash
-                raise RefusedError(clash)
-        self._classes.update({(name, kind): plugin for name in names})
+        for name in names:
+            for (its_name, its_kind), holder in self._classes.get(name.lower(), {}).items():
+                is_rival = its_name == name and (kind == its_kind or None in (kind, its_kind))
+                if is_rival and _origin(holder) != _origin(plugin):  # the same class again is a notebook cell run twice
+                    clash = (
+                        f"Both {_origin(holder)} and {_origin(plugin)} define the {self._noun} '{name}'. Rename one."
+                    )
+                    if self._state == "installing":
+                        self._contested[name] = clash
+                    raise RefusedError(clash)
+        for name in names:
+            self._classes[name.lower()] = {**self._classes.get(name.lower(), {}), (name, kind): plugin}
 
     def knows(self, name: str) -> bool:
         return any(self._found(name)) or name in self._contested or name in self.broken
@@ -65,12 +68,12 @@ class Registry(Generic[Plugin]):
             return self._found(name)
         if name in self.broken:
             raise PluginError(self.broken[name])
-        unknown = f"Unknown {self._noun} '{name}'.{did_you_mean(name, [known for known, _ in self._classes])}"
-        raise RefusedError(" ".join([unknown, *self.broken.values()]))
+        hint = did_you_mean(name, [known for alike in self._classes.values() for known, _ in alike])
+        raise RefusedError(" ".join([f"Unknown {self._noun} '{name}'.{hint}", *self.broken.values()]))
 
     def loaded(self, name: str) -> list[type[Plugin]]:
         """Those imported so far that have this name in any letter case: exact names first, and plugins first."""
-        found = [(known != name, one) for (known, _), one in self._classes.items() if known.lower() == name.lower()]
+        found = [(known != name, one) for (known, _), one in self._classes.get(name.lower(), {}).items()]
         return [one for _, one in sorted(found, key=lambda pair: (pair[0], is_built_in(pair[1]), self._place(pair[1])))]
 
     def _place(self, plugin: type[Plugin]) -> int:
@@ -79,8 +82,8 @@ class Registry(Generic[Plugin]):
 
     def _found(self, name: str) -> Iterator[type[Plugin]]:
         self.load()
-        if (name, None) in self._classes:  # a class without a kind shares its name with no other
-            yield self._classes[name, None]
+        if only := self._classes.get(name.lower(), {}).get((name, None)):  # without a kind, no other shares its name
+            yield only
             return
         given: list[type[Plugin]] = []
         for place in range(len(self._packages) + 1):
@@ -100,13 +103,14 @@ class Registry(Generic[Plugin]):
         """Every class. Built-ins beyond `packages` may be left out."""
         self.load()
         self.load_packages(self._packages if packages is None else packages)
-        return list(dict.fromkeys(self._classes.values()))
+        return self.imported()
 
-    def modules(self) -> set[str]:
-        return {plugin.__module__ for plugin in self._classes.values()}
+    def imported(self) -> list[type[Plugin]]:
+        return list(dict.fromkeys(plugin for alike in self._classes.values() for plugin in alike.values()))
 
     def forget(self, module: str) -> None:
-        self._classes = {name: plugin for name, plugin in self._classes.items() if plugin.__module__ != module}
+        for name, alike in self._classes.items():
+            self._classes[name] = {key: plugin for key, plugin in alike.items() if plugin.__module__ != module}
 
     def load_packages(self, names: Sequence[str]) -> None:
         for name in names:
@@ -158,11 +162,12 @@ def describe_in(module: str, error: BaseException) -> str:
 @contextmanager
 def _all_or_nothing() -> Iterator[None]:
     """A module whose import stops halfway leaves no class behind."""
-    before = {module for registry in _registries for module in registry.modules()}
+    before = {one.__module__ for registry in _registries for one in registry.imported()}
     try:
         yield
     except BaseException:
-        _forget(*{module for registry in _registries for module in registry.modules()} - before - set(sys.modules))
+        after = {one.__module__ for registry in _registries for one in registry.imported()}
+        _forget(*after - before - set(sys.modules))
         raise
 
 

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import date
+from functools import cache
 from numbers import Real
 from typing import Annotated, Any, TypeVar
 
@@ -22,6 +23,11 @@ class UnknownKeyError(ValueError):
     known: Mapping[str, Any]
 
 
+def refuse_unknown(given: Mapping[Any, Any], known: Mapping[str, Any]) -> None:
+    if unknown := [key for key in given if key not in known]:
+        raise UnknownKeyError(unknown[0], known)
+
+
 class Keys(BaseModel):
     """A mapping in the config. A key without a value counts as not given."""
 
@@ -32,12 +38,11 @@ class Keys(BaseModel):
     def _known_and_filled(cls, given: Any) -> Any:
         if not isinstance(given, Mapping):
             return given
-        known = cls.keys_by_name()
-        if unknown := [key for key in given if key not in known]:
-            raise UnknownKeyError(unknown[0], known)
+        refuse_unknown(given, cls.keys_by_name())
         return {key: value for key, value in given.items() if not _is_blank(key, value)}
 
     @classmethod
+    @cache
     def keys_by_name(cls) -> dict[str, Any]:
         """Each key as users type it, with its type."""
         return {field.alias or name: field.annotation for name, field in cls.model_fields.items()}

@@ -1,11 +1,12 @@
 """The keys that kinds of task add to datasets and models."""
 
 from collections.abc import Iterator, Mapping
+from functools import cache
 from typing import Any, ClassVar, Literal, Self, TypeVar
 
 from pydantic import ModelWrapValidatorHandler, PrivateAttr, model_validator
 
-from evalreport.config.forms import Keys
+from evalreport.config.forms import Keys, refuse_unknown
 from evalreport.core.kinds import registered_kinds
 
 LINES_COLUMN = "text"
@@ -30,6 +31,11 @@ class KindKeys(Keys):
     may_name_target: ClassVar[bool] = False
     """Whether a model's column may be the target itself, which is otherwise refused as a slip."""
 
+    @classmethod
+    @cache
+    def unset(cls) -> Self:
+        return cls.model_construct()
+
 
 Own = TypeVar("Own", bound=KindKeys)
 
@@ -44,9 +50,11 @@ class OpenKeys(Keys):
     @model_validator(mode="wrap")
     @classmethod
     def _without_keys_of_kinds(cls, given: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
-        if not isinstance(given, Mapping) or given.keys() <= super().keys_by_name().keys():
+        if not isinstance(given, Mapping) or given.keys() <= cls.keys_by_name().keys():
             return validate(given)
-        taken = {key: given[key] for keys in cls.keys_of_kinds() for key in keys.keys_by_name() if key in given}
+        of_kinds = {key: form for keys in cls.keys_of_kinds() for key, form in keys.keys_by_name().items()}
+        refuse_unknown(given, cls.keys_by_name() | of_kinds)
+        taken = {key: value for key, value in given.items() if key in of_kinds}
         spec = validate({key: value for key, value in given.items() if key not in taken})
         spec._of_kinds = taken
         list(spec.kind_keys())  # their mistakes are reported as this mapping's
@@ -56,15 +64,10 @@ class OpenKeys(Keys):
     def keys_of_kinds(cls) -> list[type[KindKeys]]:
         return [keys for kind in registered_kinds() if (keys := getattr(kind, cls.declared_as)) is not KindKeys]
 
-    @classmethod
-    def keys_by_name(cls) -> dict[str, Any]:
-        of_kinds = {key: form for keys in cls.keys_of_kinds() for key, form in keys.keys_by_name().items()}
-        return super().keys_by_name() | of_kinds
-
     def keys_of(self, keys: type[Own]) -> Own:
         """One kind's keys, with the defaults of those that the config leaves out."""
         given = {key: self._of_kinds[key] for key in keys.keys_by_name() if key in self._of_kinds}
-        return keys.model_validate(given) if given else keys.model_construct()
+        return keys.model_validate(given) if given else keys.unset()
 
     def kind_keys(self) -> Iterator[KindKeys]:
         """The keys of each kind of which the config sets any."""
