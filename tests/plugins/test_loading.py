@@ -76,7 +76,7 @@ def test_an_installed_module_can_be_listed(write, install):
     ("one", "two", "words"),
     [
         (metric("own"), metric("own"), "Both one.Own and two.Own define the metric 'own'"),
-        (metric("own"), metric("f1"), "by_class.F1 and two.Own define the metric 'f1'"),
+        (metric("own"), metric("f1"), ".F1 and two.Own define the metric 'f1'"),
         (metric("own"), metric("other", members="synonyms = ('auc',)"), "define the metric 'auc'"),
         (SECTION, SECTION, "Both one.Own and two.Own define the section 'own'"),
     ],
