@@ -82,8 +82,8 @@ def test_many_classes_stream_under_every_average(tmp_path):
 
 
 def test_clusters_stream_and_the_silhouette_says_that_it_was_sampled(tmp_path, batches, monkeypatch):
-    monkeypatch.setattr("evalreport.kinds.clustering.statistics.silhouette.EXACT_ROWS", 5000)
-    monkeypatch.setattr("evalreport.kinds.clustering.statistics.silhouette.SAMPLED_ROWS", 2000)
+    monkeypatch.setattr("evalreport.kinds.clustering.silhouette.EXACT_ROWS", 5000)
+    monkeypatch.setattr("evalreport.kinds.clustering.silhouette.SAMPLED_ROWS", 2000)
     frame = multiclass(60_000).with_columns(c=np.where(np.arange(60_000) < 3, 9, np.arange(60_000) % 3))
     frame = frame.with_columns(pl.col("p_0") + pl.col("c") + 1e9)
     models, dataset = {"m": {"cluster": "c"}}, {"features": ["p_*"]}

@@ -8,7 +8,7 @@ from scipy.spatial.distance import cdist
 from scipy.stats import entropy
 from sklearn import metrics as sk
 
-from evalreport.kinds.clustering.statistics import silhouette
+from evalreport.kinds.clustering import silhouette
 from tests.metrics.oracles import NAN, assert_same, draw_weights, evaluated, ratio, seeds, values_of, weightings
 
 pytestmark = pytest.mark.filterwarnings("ignore")

@@ -5,7 +5,6 @@ from sklearn.decomposition import PCA
 from sklearn.metrics import silhouette_samples
 
 from evalreport import evaluate
-from evalreport.kinds.clustering.statistics.profile import Scatter
 from evalreport.report.findings.story import story_of
 from evalreport.report.page import render_page
 from evalreport.report.sections.embeddings import pca
@@ -138,13 +137,12 @@ def test_pca_equals_scikit_learns(shape):
     assert shares == pytest.approx(theirs.explained_variance_ratio_)
 
 
-def test_feature_scatter_adds_up():
-    features, weight = np.random.default_rng(0).normal(1e6, size=(30, 2)), np.arange(30.0) // 10
-    total = sum(
-        (Scatter.of(features[at : at + 10].T, weight[at : at + 10]) for at in (10, 20)),
-        Scatter.of(features[:10].T, weight[:10]),
-    )
-    assert total.deviation == pytest.approx(np.repeat(features, weight.astype(int), axis=0).std(axis=0))
+def test_a_feature_that_the_sample_lacks_still_sets_its_cluster_apart(monkeypatch):
+    monkeypatch.setattr("evalreport.kinds.clustering.sections.clusters._SAMPLED_ROWS", 5)
+    rare = (np.arange(1000) < 6).astype(int)
+    results = run(pl.DataFrame({"found": rare, "a": rare * 1.0}), {"m": {"cluster": "found"}}, {"target": None})
+    [distance] = saved(results, "clusters")["models"]["m"]["clusters"][1]["distances"]
+    assert distance == pytest.approx((1 - rare.mean()) / rare.std(), rel=0.05)
 
 
 def test_the_embedding_sample_is_seeded_bounded_and_holds_the_rare_class():

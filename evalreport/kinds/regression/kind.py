@@ -104,8 +104,8 @@ class Regression(TaskKind):
         return super().adopt(metric)
 
     def baseline_statistic(self, task: Task) -> Statistic[Any]:
-        from evalreport.kinds.regression.statistics.digest import TruthDigest
-        from evalreport.kinds.regression.statistics.forecasts import BacktestRows
+        from evalreport.kinds.regression.backtests.forecasts import BacktestRows
+        from evalreport.kinds.regression.digest import TruthDigest
 
         return BacktestRows() if task.baseline_name else TruthDigest()
 

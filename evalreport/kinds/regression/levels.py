@@ -1,8 +1,11 @@
-"""The levels of predicted quantiles, and the central intervals between them."""
+"""The levels of predicted quantiles, the central intervals between them, and the loss at each."""
 
 import math
 import re
 from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
 
 from evalreport.common.arrays import Floats
 from evalreport.common.errors import RefusedError
@@ -52,5 +55,16 @@ def shared_central_level(task: Task) -> float | None:
     return max(set.intersection(*offered), key=lambda level: level % 1, default=None) if offered else None
 
 
-def ends_of(central: float, quantiles: Mapping[float, Floats]) -> tuple[Floats, Floats]:
-    return quantiles[rounded((1 - central) / 2)], quantiles[rounded((1 + central) / 2)]
+def ends_of(central: float, by_level: Mapping[float, Any]) -> tuple[Any, Any]:
+    return by_level[rounded((1 - central) / 2)], by_level[rounded((1 + central) / 2)]
+
+
+def mean_pinball(truth: Floats, quantiles: Mapping[float, Floats]) -> Floats:
+    total = np.zeros(len(truth))
+    for level, predicted in quantiles.items():
+        short = truth - predicted
+        if 0 < level < 1:
+            total += np.maximum(level * short, (level - 1) * short)
+        else:  # a bound costs nothing while it holds, even an infinite one
+            total += np.maximum(short if level else -short, 0)
+    return total / len(quantiles)

@@ -2,7 +2,7 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cache
 from typing import Any, ClassVar, Literal
@@ -12,13 +12,11 @@ import numpy as np
 from evalreport.common.arrays import Floats
 from evalreport.common.errors import UndefinedError
 from evalreport.core.task import Model, Task
-from evalreport.kinds.regression.statistics.digest import Digest
-from evalreport.kinds.regression.statistics.spreads import CentredSums, Spread, Spreads
-from evalreport.kinds.regression.statistics.terms import LIKELY, POSSIBLE, Terms, TermSums, Unseen
+from evalreport.kinds.regression.digest import Digest
+from evalreport.kinds.regression.terms import LIKELY, POSSIBLE, Terms, TermSums, Unseen
 from evalreport.metrics.base import Metric, Requirement
-from evalreport.metrics.estimate import Context, Estimate, MetricSetup, numbers
+from evalreport.metrics.estimate import Context, Estimate, MetricSetup
 
-KIND_NAME = "regression"
 _NARROWINGS = 30  # each halves the range
 
 
@@ -41,7 +39,7 @@ def _ends(replicates: Floats) -> Floats:
 class AmountMetric(Metric):
     """A metric of one predicted amount for each row."""
 
-    kind = KIND_NAME
+    kind = "regression"
     needs: ClassVar[tuple[Requirement, ...]] = ("labels",)
 
     def promising_constants(self, truth: Digest) -> Iterable[float]:
@@ -49,20 +47,31 @@ class AmountMetric(Metric):
         return ()
 
 
-class _TermMetric(AmountMetric):
+class ErrorMetric(AmountMetric):
+    """The weighted mean of a term that each row has. Its intervals allow for errors with heavy tails."""
+
     better: ClassVar[Literal["higher", "lower"] | None] = "lower"
     bounds: ClassVar[tuple[float, float]] = (0, math.inf)
     undefined_when = "some rows have no finite value"
     error_power: ClassVar[Literal[1, 2]] = 1
     """2 if a row's term grows like the square of its error. It tells which terms are huge."""
+    searches_constant: ClassVar[bool] = True
+    """False if the best constant prediction is the mean or the median."""
+
+    @abstractmethod
+    def term(self, truth: Floats, predicted: Any, /) -> Floats:
+        """One number for each row, or NaN where the metric is undefined."""
 
     def finish(self, mean: Floats) -> Floats:
         """From the mean of the terms to the metric."""
         return mean
 
+    def statistic(self, setup: MetricSetup) -> Terms:
+        return Terms(self.term, signed=self.bounds[0] < 0, of_quantiles=isinstance(self, QuantileMetric))
+
     def estimate(self, tally: TermSums, context: Context) -> Estimate:
         population, resampler = context.population, context.resampler
-        sizes = population.bucket_weight if tally.amounts is None else tally.amounts
+        sizes = tally.by_bucket[:, 1] if tally.by_bucket.shape[1] > 1 else population.bucket_weight
         value = float(self.finish(tally.total.sum() / sizes.sum()))
         if not math.isfinite(value):
             raise UndefinedError(f"undefined: {self.undefined_when}")
@@ -74,23 +83,13 @@ class _TermMetric(AmountMetric):
             weight, total = tally.unseen(population, resampler, unseen, self.bounds[1])
             return self.finish((totals + total) / (weights + weight * sizes.sum() / population.weight))
 
-        return with_tails(
-            value, replicates(LIKELY), [replicates(POSSIBLE)], tally.outlier_note(population, self.error_power)
-        )
-
-
-class ErrorMetric(_TermMetric):
-    """The weighted mean of a term that each row has. Its intervals allow for errors with heavy tails."""
-
-    @abstractmethod
-    def term(self, truth: Floats, predicted: Floats) -> Floats:
-        """One number for each row, or NaN where the metric is undefined."""
-
-    def statistic(self, setup: MetricSetup) -> Terms:
-        return Terms(self.term, signed=self.bounds[0] < 0)
+        note = tally.outlier_note(population, self.error_power)
+        return with_tails(value, replicates(LIKELY), [replicates(POSSIBLE)], note)
 
     def promising_constants(self, truth: Digest) -> Iterable[float]:
         """Searches between the percentiles of the truth, and then ever closer around the best."""
+        if not self.searches_constant:
+            return ()
 
         @cache
         def loss(constant: float) -> float:
@@ -105,51 +104,11 @@ class ErrorMetric(_TermMetric):
         return [middle]
 
 
-class QuantileMetric(_TermMetric):
-    """Like an `ErrorMetric`, for a model that predicts quantiles."""
+class QuantileMetric(ErrorMetric):
+    """An `ErrorMetric` whose `term` gets the truth, and a map from each level to the predicted quantile."""
 
     needs = ()
-
-    @abstractmethod
-    def term(self, truth: Floats, quantiles: Mapping[float, Floats]) -> Floats:
-        """One number for each row, from the predicted quantiles by level."""
-
-    def statistic(self, setup: MetricSetup) -> Terms:
-        return Terms(self.term, signed=self.bounds[0] < 0, of_quantiles=True)
+    searches_constant = False
 
     def unavailable(self, task: Task, model: Model) -> str | None:
         return super().unavailable(task, model) or (None if model.levels else "the model has no quantiles")
-
-
-class SpreadMetric(AmountMetric):
-    """A formula over the variances and the covariance of truth and prediction."""
-
-    @abstractmethod
-    def compute(self, spread: Spread) -> Floats: ...
-
-    def with_errors(self, spread: Spread, squared: Floats, tally: CentredSums) -> Spread:
-        """The spread if further rows were missed by this much, as truths that the model did not foresee."""
-        return spread._replace(truth=spread.truth + squared, error=spread.error + squared)
-
-    def statistic(self, setup: MetricSetup) -> Any:
-        return Spreads()
-
-    def estimate(self, tally: CentredSums, context: Context) -> Estimate:
-        population, resampler, errors = context.population, context.resampler, tally.squared_errors
-        value = float(numbers(self.compute(tally.spread(lambda sums: sums.sum(0))), ()))
-        if resampler is None or math.isnan(value):
-            return Estimate.overall(float(np.clip(value, *self.bounds)))
-        spread = tally.spread(resampler.sums)
-
-        def replicates(unseen: Unseen) -> Floats:
-            _, squared = errors.unseen(population, resampler, unseen)
-            return numbers(self.compute(self.with_errors(spread, squared, tally)), (resampler.replicates,))
-
-        # An unseen truth may also lie as far out as the farthest bucket's, and be foreseen.
-        single, slope = replace(resampler, pseudo_row_weight=1), spread.joint / spread.truth
-        far = single.pseudo_counts(single.generator(population.bucket_weight), ()) * tally.excesses[0].max()
-        foreseen = Spread(
-            spread.truth + far, spread.predicted + far * slope**2, spread.joint + far * slope, spread.error
-        )
-        possible, note = [replicates(POSSIBLE), self.compute(foreseen)], errors.outlier_note(population, 2)
-        return with_tails(float(np.clip(value, *self.bounds)), replicates(LIKELY), possible, note)

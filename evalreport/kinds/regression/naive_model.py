@@ -6,16 +6,15 @@ import numpy as np
 
 from evalreport.core.batch import Batch, Prediction
 from evalreport.core.task import Model, Task
-from evalreport.kinds.regression.backtests.columns import NAIVE
+from evalreport.kinds.regression.backtests.forecasts import Forecasts
+from evalreport.kinds.regression.digest import Digest
 from evalreport.kinds.regression.metric_bases import AmountMetric
-from evalreport.kinds.regression.statistics.digest import Digest
-from evalreport.kinds.regression.statistics.forecasts import Forecasts
 from evalreport.metrics.base import Metric
 
 
 def best_constants(task: Task, metrics: Sequence[Metric], truth: Digest) -> Batch:
     """A model for each constant that is best on some metric. Their quantiles are those of the truth."""
-    constants = [truth.mean, float(truth.quantiles(0.5))]
+    constants = [np.average(truth.values, weights=truth.weights), truth.quantiles(0.5)]
     with np.errstate(all="ignore"):
         for metric in (metric for metric in metrics if metric.better):
             own = isinstance(metric, AmountMetric) and metric.promising_constants
@@ -31,7 +30,7 @@ def best_constants(task: Task, metrics: Sequence[Metric], truth: Digest) -> Batc
 
 def seasonal_naive(task: Task, rows: Forecasts) -> Batch | None:
     """None if some series has no history, since a value on the other rows could not be compared with the models'."""
-    if np.isnan(forecast := rows.column(NAIVE)).any():
+    if np.isnan(forecast := rows.column("naive forecast")).any():
         return None
     alone = task.model_copy(update={"models": (Model(name="naive"),), "folds": 1, "repeats": 1})
     weight, predictions = rows.weight if task.weight else None, {"naive": Prediction(values=forecast)}

@@ -5,7 +5,6 @@ import numpy as np
 from evalreport.common.arrays import Floats
 from evalreport.core.batch import Batch
 from evalreport.core.task import Model
-from evalreport.kinds.regression.statistics.rows import truth_of
 from evalreport.metrics.of_rows import MeanMetric
 
 POWERS = dict.fromkeys(["mae", "rmse", "median_absolute_error", "max_error", "huber", "pinball", "wis"], 1) | {"mse": 2}
@@ -20,7 +19,7 @@ class MeanSize(MeanMetric):
         return "mean size of the truth"
 
     def values(self, batch: Batch, model: Model) -> Floats:
-        return np.abs(truth_of(batch))
+        return np.asarray(abs(batch.target))
 
 
 MeanSize.name = "mean_size"  # only now, to stay out of the registry

@@ -1,14 +1,15 @@
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from evalreport.common.arrays import Floats, Ints
 from evalreport.common.phrases import joined
-from evalreport.core.batch import Batch
+from evalreport.core.batch import Batch, Prediction
 from evalreport.core.task import FEWEST_ROWS, Model, Task
 from evalreport.engine.collector import Setting, Tallies
-from evalreport.kinds.clustering.statistics.profile import BySlice, FeatureMeans, FeatureScatter
+from evalreport.kinds.clustering.centroids import Centres, Centroids
 from evalreport.report import formats
 from evalreport.report.charts.chart import rounded
 from evalreport.report.charts.plots import class_colour
@@ -17,6 +18,7 @@ from evalreport.report.view import DETAILED_MODELS, View, share
 from evalreport.results.digits import format_value
 from evalreport.results.finding import Finding
 from evalreport.statistics.base import Statistic
+from evalreport.statistics.counting import count
 from evalreport.statistics.sample import RandomRows
 from evalreport.statistics.scores.cuts import compact
 
@@ -25,6 +27,27 @@ _MOST_TRAITS, _MOST_TOLD = 3, 6
 _SAMPLED_ROWS, _SAMPLED_CELLS = 20_000, 1_000_000
 _TELLING = 0.2  # a median sets a cluster apart when it is this far from the middle of all rows, as a share of them
 _SKEWED, _TINY = 2, 0.01
+
+
+class FeatureMeans(Centroids):
+    """In the dataset's own features, whatever space a pipeline clustered them in. Noise is the last cluster."""
+
+    def tally(self, batch: Batch, model: Model, survey: None) -> Centres:
+        model = model.model_copy(update={"clusters": (*model.clusters, "noise")})
+        labels = np.asarray(batch.predictions[model.name].labels, np.int32) % len(model.clusters)
+        return super().tally(replace(batch, predictions={model.name: Prediction(labels)}), model, survey)
+
+
+class BySlice(Statistic[Floats]):
+    """The weight of each slice of every slicing, by the noise and then the clusters."""
+
+    def tally(self, batch: Batch, model: Model, survey: None) -> Floats:
+        clusters, size = np.asarray(batch.predictions[model.name].labels, np.int64) + 1, len(model.clusters) + 1
+        tables = [
+            count([codes, clusters], (len(slicing.labels), size), batch.weight)
+            for slicing, codes in zip(batch.task.slicings, batch.slices, strict=True)
+        ]
+        return np.concatenate([np.empty((0, size)), *tables])
 
 
 class Clusters(Section):
@@ -39,30 +62,25 @@ class Clusters(Section):
     def needs(self, setting: Setting) -> Iterable[tuple[Model, Statistic[Any]]]:
         models = setting.task.working_models
         yield from ((model, statistic) for model in models for statistic in (FeatureMeans(), BySlice()))
-        yield from ((model, statistic) for model in models[:1] for statistic in (FeatureScatter(), _sample(setting)))
+        yield from ((model, _sample(setting)) for model in models[:1])
 
     def collect(self, setting: Setting, tallies: Tallies) -> Any:
         if not (models := setting.task.working_models):
             return None
         found = {model.name: _profile(model, setting, tallies) for model in models}
-        return {"models": found, "weight": tallies.of(models[0], FeatureScatter()).weight}
+        return {"models": found, "weight": float(tallies.of(models[0], FeatureMeans()).sizes.sum())}
 
     def draw(self, view: View, data: Any) -> Mapping[str, Any]:
-        return {
-            "entries": view.detailed(data["models"]),
-            "colour": class_colour,
-            "fewest": FEWEST_ROWS,
-            "traits": _traits,
-        }
+        entries = view.detailed(data["models"])
+        return {"entries": entries, "colour": class_colour, "fewest": FEWEST_ROWS, "traits": _traits}
 
     def findings(self, view: View, data: Any) -> Iterator[Finding]:
         for model, entry in view.detailed(data["models"])[:1]:
             tiny = [one for one in entry["clusters"] if one["size"] < _TINY * data["weight"] or _is_blank(one)]
             if tiny and entry["features"] and entry["all"] < 0.2 / _TINY:
                 sizes = [f"cluster {model.clusters[one['cluster']]} has {formats.count(one['size'])}" for one in tiny]
-                words = (
-                    f"In {model.name}, {joined(sizes, 4)} of the rows. So few are more likely outliers than a segment."
-                )
+                words = f"In {model.name}, {joined(sizes, 4)} of the rows. "
+                words += "So few are more likely outliers than a segment."
                 yield Finding("Tiny clusters", words, "warn", model.name, "it spends clusters on a few rows")
             if skewed := entry.get("skewed"):
                 words = f"A few extreme values of {joined(skewed, 5)} can decide the clusters. Try their logarithms."
@@ -84,18 +102,21 @@ def _sample(setting: Setting) -> RandomRows:
 
 def _profile(model: Model, setting: Setting, tallies: Tallies) -> dict[str, Any]:
     models = setting.task.working_models
-    centres, scatter = tallies.of(model, FeatureMeans()), tallies.of(models[0], FeatureScatter())
-    sample = tallies.of(models[0], _sample(setting)).rows
-    used = np.flatnonzero(centres.sizes > 0)
+    centres, sample = tallies.of(model, FeatureMeans()), tallies.of(models[0], _sample(setting)).rows
+    used = np.flatnonzero(centres.sizes[:-1] > 0)
     most = share(240, models[:DETAILED_MODELS], least=8, most=40)
     shown = np.sort(used[np.argsort(-centres.sizes[used], kind="stable")[:most]])
-    means = centres.origin + centres.offsets[shown]
-    distances = (means - scatter.mean) / np.where(scatter.deviation > 0, scatter.deviation, np.inf)
-    features: Ints = np.sort(np.argsort(-(centres.sizes[shown] @ distances**2), kind="stable")[:MOST_FEATURES])
-    if centres.rows.sum() < FEWEST_ROWS:
-        features = features[:0]
     weight = np.ones(len(sample)) if sample.weight is None else sample.weight
-    columns = np.array([sample.feature_columns[place] for place in features]).reshape(-1, len(sample))
+    columns = np.reshape(sample.feature_columns, (-1, len(sample)))
+    means, overall = centres.origin + centres.offsets[shown], centres.origin + centres.sums.sum(0) / centres.sizes.sum()
+    # The sample may lack a rare feature, whose variance is at least that between the clusters.
+    sampled = (columns - overall[:, None]) ** 2 @ weight / (weight.sum() or 1)
+    variances = np.maximum(sampled, centres.sizes[shown] @ (means - overall) ** 2 / centres.sizes.sum())
+    distances = (means - overall) / np.sqrt(np.where(variances > 0, variances, np.inf))
+    features: Ints = np.sort(np.argsort(-(centres.sizes[shown] @ distances**2), kind="stable")[:MOST_FEATURES])
+    if centres.rows[:-1].sum() < FEWEST_ROWS:
+        features = features[:0]
+    columns = columns[features]
     with_means = sorted((one for one in shown if centres.rows[one] >= FEWEST_ROWS), key=lambda one: centres.rows[one])
     # The other rows' mean follows from these and the overall one, so they must not be only a few.
     if 0 < setting.task.rows - centres.rows[with_means].sum() < FEWEST_ROWS:
@@ -110,23 +131,22 @@ def _profile(model: Model, setting: Setting, tallies: Tallies) -> dict[str, Any]
             ranks = np.sign(medians[:, None] - columns) @ weight / (2 * weight.sum())
             found |= {"medians": rounded(medians), "ranks": rounded(ranks.round(9), 2)}
         clusters.append(found)
-    by_slice = tallies.of(model, BySlice())
+    labels = [label for slicing in setting.task.slicings for label in slicing.labels]
+    slices = [
+        {"slice": label, "size": compact(row.sum(keepdims=True))[0], "sizes": compact(row[shown + 1])}
+        for label, row in zip(labels, tallies.of(model, BySlice()), strict=True)
+        if row.any()
+    ]
     return {
         "clusters": clusters,
         "all": len(used),
-        "noise": max(0.0, float(f"{scatter.weight - centres.sizes.sum():.10g}")),
+        "noise": float(f"{centres.sizes[-1]:.10g}"),
         "features": features.tolist(),
-        "means": rounded(scatter.mean[features], 6),
+        "means": rounded(overall[features], 6),
         "medians": rounded(_medians(columns, weight)) if weight.any() else None,
         "sampled": len(sample) if len(sample) < setting.task.rows else None,
         "skewed": _skewed(sample, model, weight),
-        "slices": [
-            {"slice": label, "size": compact(row.sum(keepdims=True))[0], "sizes": compact(row[shown + 1])}
-            for label, row in zip(
-                (label for one in setting.task.slicings for label in one.labels), by_slice, strict=True
-            )
-            if row.any()
-        ][:MOST_SLICES],
+        "slices": slices[:MOST_SLICES],
     }
 
 

@@ -5,7 +5,7 @@ import numpy as np
 
 from evalreport.core.task import Model
 from evalreport.engine.collector import Setting
-from evalreport.kinds.clustering.statistics.silhouette import Silhouettes, SilhouetteTally
+from evalreport.kinds.clustering.silhouette import Silhouettes, SilhouetteTally
 from evalreport.report.charts import plots
 from evalreport.report.charts.chart import Chart, Group, rounded
 from evalreport.report.section import ModelSection
@@ -35,7 +35,7 @@ class SilhouetteProfile(ModelSection):
         return [Silhouettes(setting.config.seed)]
 
     def summarise(self, model: Model, setting: Setting, tallies: list[Any]) -> Any:
-        return _profile(tallies[0]) if np.isfinite(tallies[0].values).any() else None
+        return _profile(tallies[0]) if np.isfinite(tallies[0].rows[0]).any() else None
 
     def draw(self, view: View, data: Any) -> Mapping[str, Any]:
         entries = view.detailed(data["models"])
@@ -54,23 +54,16 @@ class SilhouetteProfile(ModelSection):
 
 def _profile(tally: SilhouetteTally) -> dict[str, Any]:
     """Quantiles of the largest clusters, rounded, in place of any row's own value."""
-    values, labels, weights = tally.values, tally.labels, tally.weights
+    values, labels, weights = tally.rows
     sizes = np.bincount(labels, weights) / weights.sum()
     largest = np.argsort(-sizes, kind="stable")[: min(MOST_CLUSTERS, np.count_nonzero(sizes))]
     clusters = []
     for cluster in np.sort(largest):
         own, weight = values[labels == cluster], weights[labels == cluster]
         shares = np.linspace(1, 0, max(4, int(STEPS * sizes[cluster])))
-        quantiles = np.quantile(own, shares, weights=weight, method="inverted_cdf")
+        profile = np.quantile(own, shares, weights=weight, method="inverted_cdf").round(2).tolist()
         mean = round(float(np.average(own, weights=weight)), 3)
-        clusters.append(
-            {
-                "cluster": int(cluster),
-                "share": float(sizes[cluster]),
-                "mean": mean,
-                "values": quantiles.round(2).tolist(),
-            }
-        )
+        clusters.append({"cluster": int(cluster), "share": float(sizes[cluster]), "mean": mean, "values": profile})
     mean = round(float(np.average(values, weights=weights)), 3)
     return {"clusters": clusters, "mean": mean, "all": int(np.count_nonzero(sizes)), "note": tally.note}
 

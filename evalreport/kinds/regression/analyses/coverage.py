@@ -9,7 +9,6 @@ from scipy.special import logit, stdtr
 
 from evalreport import Analysis, Gathered, Model, Need, Study, TableRow, UndefinedError
 from evalreport.kinds.regression.levels import central_levels
-from evalreport.kinds.regression.metric_bases import KIND_NAME
 from evalreport.kinds.regression.metrics.quantiles import IntervalCoverage, Level
 
 _USUAL_LEVELS = (0.5, 0.8, 0.95)
@@ -21,7 +20,7 @@ class Coverage(Analysis):
 
     name = "coverage"
     title = "Coverage of the ranges"
-    kinds = (KIND_NAME,)
+    kinds = ("regression",)
     fields = {"level": float, "slice": str, "n": int, "value": float, "low": float, "high": float}
 
     levels: tuple[Level, ...] = ()

@@ -23,7 +23,7 @@ class History:
     @staticmethod
     def of(sheet: Sheet, series: Sequence[str], names: pl.Series, time: str, target: str, season: int) -> "History":
         """`names` are those of the series that were forecast, in the order of their numbers."""
-        own = sheet.keys(series) if series else pl.repeat("", len(sheet.frame), eager=True)
+        own = sheet.keys(series)
         columns = {"series": own.cast(pl.Enum(names), strict=False).to_physical().cast(pl.Int64)}
         rows = pl.DataFrame(columns | {"time": sheet.times(time), "value": sheet.numbers(target)})
         rows = rows.with_columns(written=sheet.frame.get_column(sheet.find(time))).with_row_index("row")
@@ -40,15 +40,6 @@ class History:
                 "Name every column that sets a series apart under `series`, or remove the repeated rows."
             )
         return History(rows.select("series", "time", "value").sort("series", "time", maintain_order=True), season)
-
-    def spans(self, series: Ints, until: pl.Series, including: bool) -> tuple[Ints, Ints]:
-        """For each forecast, where its series starts among the rows, and where it ends at a time. Null means all."""
-        held = self.rows["series"].to_numpy()
-        starts, ends = held.searchsorted(series), held.searchsorted(series, "right")
-        ranks = pl.concat([self.rows["time"], until.cast(self.rows["time"].dtype)]).rank("dense").fill_null(0)
-        keys = np.concatenate([held, series]) * (len(ranks) + 1) + ranks.to_numpy().astype(np.int64)
-        known = keys[: len(held)].searchsorted(keys[len(held) :], "right" if including else "left")
-        return starts, np.where(until.is_null().to_numpy(), ends, known)
 
     def lacks(self, series: pl.Series) -> pl.Series:
         return ~series.is_in(self.rows.filter(pl.col("value").is_not_nan())["series"].unique().implode())

@@ -35,6 +35,9 @@ class Sheet:
         return name
 
     def keys(self, columns: Sequence[str]) -> pl.Series:
+        """Without columns, every row has the same key."""
+        if not columns:
+            return pl.repeat("", len(self.frame), eager=True)
         return self._block.keys(*map(self.find, columns)).cast(pl.String)
 
     def numbers(self, column: str) -> Floats:

@@ -5,7 +5,7 @@ import math
 import numpy as np
 import polars as pl
 
-from evalreport.common.arrays import Floats
+from evalreport.common.arrays import Floats, Ints
 
 
 def steps_ahead(series: pl.Series, cutoffs: pl.Series, times: pl.Series, history: pl.DataFrame | None) -> Floats:
@@ -22,7 +22,8 @@ def steps_ahead(series: pl.Series, cutoffs: pl.Series, times: pl.Series, history
 
     gaps = past.select(ticks("time").diff().over("series").drop_nulls().unique()).to_series()
     if len(gaps) > 1 or _skip(distinct):
-        return _counted(forecasts, seen)
+        counted = spans(seen, series, times)[1] - spans(seen, series, cutoffs)[1]
+        return np.where(cutoffs.is_null() | times.is_null(), np.nan, counted)
     ahead = forecasts.select(ticks("time") - ticks("cutoff")).to_series()
     step = math.gcd(*(gaps if len(gaps) else ahead.drop_nulls().unique())) or 1
     return np.asarray(np.ceil(ahead.to_numpy() / step))
@@ -41,12 +42,10 @@ def _skip(times: pl.Series) -> bool:
     return bool((times != times.round()).any() or times.is_between(190_001, 210_053).all())
 
 
-def _counted(forecasts: pl.DataFrame, seen: pl.DataFrame) -> Floats:
-    places = seen.with_columns(place=pl.int_range(1, pl.len() + 1).over("series"))
-
-    def place(column: str) -> pl.Series:
-        asked = forecasts.select("series", time=column).with_row_index("row").sort("time")
-        found = asked.join_asof(places, on="time", by="series", check_sortedness=False).sort("row")
-        return found.select(pl.when(pl.col("time").is_not_null()).then(pl.col("place").fill_null(0))).to_series()
-
-    return (place("time") - place("cutoff")).cast(pl.Float64).to_numpy()
+def spans(rows: pl.DataFrame, series: pl.Series, until: pl.Series, including: bool = True) -> tuple[Ints, Ints]:
+    """Among rows sorted by series and time, where those of each series up to a time start and end. Null has none."""
+    held = rows["series"].to_numpy()
+    ranks = pl.concat([rows["time"], until]).rank("dense").fill_null(0).to_numpy().astype(np.int64)
+    keys = np.concatenate([held, series]).astype(np.int64) * (len(ranks) + 1) + ranks
+    ends = keys[: len(held)].searchsorted(keys[len(held) :], "right" if including else "left")
+    return held.searchsorted(series.to_numpy()), ends

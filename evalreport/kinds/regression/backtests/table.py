@@ -3,6 +3,7 @@
 import operator
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import reduce
 from typing import Any
 
@@ -15,11 +16,11 @@ from evalreport.config.schema import SliceSpec
 from evalreport.data.tables import frame_table, open_table
 from evalreport.data.tables.cells.parsing import without_absent
 from evalreport.feeds.unit_table import Sources, UnitTable
-from evalreport.kinds.regression.backtests import columns
+from evalreport.kinds.regression.backtests.forecasts import Added
 from evalreport.kinds.regression.backtests.history import History
 from evalreport.kinds.regression.backtests.quantile_forms import interval_ends, widened
 from evalreport.kinds.regression.backtests.sheet import Sheet
-from evalreport.kinds.regression.backtests.steps import steps_ahead
+from evalreport.kinds.regression.backtests.steps import spans, steps_ahead
 from evalreport.kinds.regression.keys import ForecastKeys, Horizon, RegressorKeys
 
 _BASELINES = {None: None, 1: "naive forecast"}
@@ -35,29 +36,32 @@ class Backtest:
 
     def unit_table(self) -> UnitTable:
         self._name_quantiles()
-        if not self.keys.given:
-            rows = self.sheet.frame if self.sheet else None
-            return UnitTable(rows, self.spec, self.models, warnings=self.warnings, model_rows=self.model_rows)
-        sheet, series = self.sheet or self._opened(None), self.keys.series
-        added, details = self._added(sheet)
-        season = details["season"]
-        changes: dict[str, Any] = {}
+        rows = self.sheet.frame if self.sheet else None
+        table = UnitTable(rows, self.spec, self.models, warnings=self.warnings, model_rows=self.model_rows)
+        return self._with_backtest(table, self.sheet or self._opened(None)) if self.keys.given else table
+
+    def _with_backtest(self, table: UnitTable, sheet: Sheet) -> UnitTable:
+        series = self.keys.series
+        added, steps = self._added(sheet)
+        carried = [column.alias(f"({name})") for name, column in added.items()]
+        rows, changes = sheet.frame.with_columns(carried), dict[str, Any]()
         if series and not self.spec.group:
             changes["group"] = ", ".join(series)
-            added |= {changes["group"]: added[columns.SERIES_NAME]} if series[1:] else {}
+            rows = rows.with_columns(added["series name"].alias(changes["group"])) if series[1:] else rows
         if not self.spec.id_columns and (ids := self._natural_id(sheet)):
             changes["id"] = ids
         if self.keys.horizon:
-            others = [cross for cross in self.spec.slices if cross != (SliceSpec(column=columns.HORIZON),)]
-            changes["slices"] = [*others, columns.HORIZON]
-        return UnitTable(
-            sheet.frame.with_columns(column.alias(name) for name, column in added.items()),
-            self.spec.with_keys(**changes),
-            self.models,
+            rows = rows.with_columns(horizon=steps.fill_nan(None))
+            others = [cross for cross in self.spec.slices if cross != (SliceSpec(column="horizon"),)]
+            changes["slices"] = [*others, "horizon"]
+        season = self.keys.history.season if self.keys.history else None
+        details = {"series": list(series), "horizon": bool(self.keys.horizon), "season": season}
+        return replace(
+            table,
+            rows=rows,
+            dataset=self.spec.with_keys(**changes),
             task_fields={"details": details, "baseline_name": _BASELINES.get(season, "seasonal naive forecast")},
-            warnings=self.warnings,
-            model_rows=self.model_rows,
-            carried=[name for name in added if name.startswith("(")],
+            carried=[column.name for column in carried],
         )
 
     def _natural_id(self, sheet: Sheet) -> list[str]:
@@ -66,9 +70,8 @@ class Backtest:
         times = [horizon.cutoff, horizon.time] if isinstance(horizon, Horizon) else [history.time] if history else []
         ids, is_long = [*self.keys.series, *times], any(model.by for model in models.values())
         files = [self.sources.table(name, ids) for name, model in models.items() if model.path]
-        if not (
-            times and (files or is_long) and all(table.find(one) for table in (sheet.table, *files) for one in ids)
-        ):
+        all_have_them = all(table.find(one) for table in (sheet.table, *files) for one in ids)
+        if not (times and (files or is_long) and all_have_them):
             return []
         by = [column for model in models.values() if not model.path for column in model.by]
         return ids if sheet.keys([*ids, *by]).is_unique().all() else []
@@ -116,29 +119,27 @@ class Backtest:
             table = frame_table(rows, sheet.table.name, read=self.spec.read)
             self.sheet = Sheet(table, self.spec.read, sheet.where, self.sources.read_whole)
 
-    def _added(self, sheet: Sheet) -> tuple[dict[str, pl.Series], dict[str, Any]]:
-        """The columns that the table gains, and what pages must know of the back-test."""
+    def _added(self, sheet: Sheet) -> tuple[dict[Added, pl.Series], pl.Series]:
+        """The columns that metrics and sections read, and each forecast's steps ahead."""
         keys, horizon = self.keys, self.keys.horizon
-        named = sheet.keys(keys.series) if keys.series else pl.repeat("", len(sheet.frame), eager=True)
+        named = sheet.keys(keys.series)
         names = named.drop_nulls().unique(maintain_order=True)
         series = named.cast(pl.Enum(names)).to_physical().cast(pl.Int64).fill_null(len(names))
         history = self._history(names)
         cutoffs, times = self._times(sheet, history)
-        steps = sheet.numbers(horizon) if isinstance(horizon, str) else np.full(len(series), np.nan)
-        added = {columns.SERIES_NAME: named, columns.SERIES: series, columns.WINDOW: series}
+        steps = pl.Series(sheet.numbers(horizon) if isinstance(horizon, str) else np.full(len(series), np.nan))
+        order = steps if times is None else times.to_physical().cast(pl.Float64)
+        added: dict[Added, pl.Series] = {"series name": named, "series": series, "window": series, "step": order}
         if isinstance(horizon, Horizon):
             assert cutoffs is not None and times is not None
-            steps = steps_ahead(series, cutoffs, times, history.rows if history else None)
-            self._refuse_hindsight(sheet, steps, horizon)
-            added[columns.WINDOW] = pl.DataFrame([series.alias("s"), cutoffs.alias("c")]).to_struct().rank("dense")
-        if horizon:
-            added[columns.HORIZON] = pl.Series(steps).fill_nan(None)
-        if history:
-            added |= self._scaled(sheet, history, series, cutoffs, times)
-        order = pl.Series(steps) if isinstance(horizon, Horizon) or times is None else times.to_physical()
-        added[columns.STEP] = order.cast(pl.Float64)
-        details = {"series": list(keys.series), "horizon": bool(horizon), "season": history and history.season}
-        return added, details
+            steps = pl.Series(steps_ahead(series, cutoffs, times, history.rows if history else None))
+            if not (steps.fill_nan(None) > 0).any():
+                raise RefusedError(
+                    f"{self.sources.where('horizon')}: in {sheet.table.name}, '{horizon.time}' is never after "
+                    f"'{horizon.cutoff}'. `from` names the cutoff, and `to` the time that was forecast."
+                )
+            added["window"] = pl.DataFrame({"series": series, "cutoff": cutoffs}).to_struct().rank("dense")
+        return added | (self._scaled(sheet, history, series, cutoffs, times) if history else {}), steps
 
     def _history(self, names: pl.Series) -> History | None:
         given, sources, series = self.keys.history, self.sources, self.keys.series
@@ -170,34 +171,29 @@ class Backtest:
 
     def _scaled(
         self, sheet: Sheet, history: History, series: pl.Series, cutoffs: pl.Series | None, times: pl.Series | None
-    ) -> dict[str, pl.Series]:
-        is_forecast, until = self._forecast_rows(sheet), cutoffs
+    ) -> dict[Added, pl.Series]:
+        """The history may run on through the forecasts, so each is given only the part that it could know."""
+        is_forecast, past = self._forecast_rows(sheet), history.rows
         self._refuse_absent(sheet, history.lacks(series) & is_forecast)
         if times is None:
             self._refuse_overlap(sheet, history, series, is_forecast)
-        if until is None:  # the history may run on through the forecasts, which it must not know of
-            rows = pl.DataFrame({"series": series, "time": [None] * len(series) if times is None else times})
-            first = pl.col("time") if times is None else pl.col("time").min().over("series")
-            until = rows.with_columns(pl.when(is_forecast).then("time")).select(first).to_series()
-        starts, ends = history.spans(series.to_numpy(), until, including=cutoffs is not None)
-        is_absent = ends == starts
-        ends = ends if times is None else np.where(until.is_null().to_numpy(), starts, ends)
-        last = history.rows["time"].gather((ends - 1).clip(0))  # which may lie well before the cutoff
-        steps = np.full(len(series), np.nan) if times is None else steps_ahead(series, last, times, history.rows)
-        found = (*history.scales(ends, starts), history.naive(ends, starts, steps))
-        causes = {
-            "is absent (its file has no earlier row with that name)": is_absent,
-            "has no known end, since a time is empty,": (ends == starts) & ~is_absent,
-            "is flat, or no longer than the season,": np.isnan(found[0]) & (ends > starts),
-        }
-        for cause, affected in causes.items():
-            if lacking := series.filter(pl.Series(affected) & is_forecast).n_unique():
-                self.warnings.append(
-                    f"the history of {counted(lacking, 'series', 'series')} {cause} for some or all of the forecasts. "
-                    "Scaled errors leave those forecasts out."
-                )
-        names = (columns.ABSOLUTE_SCALE, columns.SQUARED_SCALE, columns.NAIVE)
-        return {name: pl.Series(values) for name, values in zip(names, found, strict=True)}
+            starts, ends = spans(past, series, past["time"].top_k(1).new_from_index(0, len(series)))
+        elif cutoffs is None:
+            rows = pl.DataFrame({"series": series, "time": times, "made": is_forecast})
+            first = rows.select(pl.when("made").then("time").min().over("series")).to_series()
+            starts, ends = spans(past, series, first, including=False)
+        else:
+            starts, ends = spans(past, series, cutoffs)
+        last = past["time"].gather((ends - 1).clip(0))  # which may lie well before the cutoff
+        steps = np.full(len(series), np.nan) if times is None else steps_ahead(series, last, times, past)
+        absolute, squared = map(pl.Series, history.scales(ends, starts))
+        if lacking := series.filter(absolute.is_nan() & is_forecast).n_unique():
+            self.warnings.append(
+                f"the history of {counted(lacking, 'series', 'series')} is absent, flat or no longer than the season "
+                "before some or all of the forecasts, or a time is empty. Scaled errors leave those forecasts out."
+            )
+        naive = pl.Series(history.naive(ends, starts, steps))
+        return {"absolute scale": absolute, "squared scale": squared, "naive forecast": naive}
 
     def _refuse_absent(self, sheet: Sheet, lacking: pl.Series) -> None:
         """Or a scaled error would improve when the hard series vanish from the history."""
@@ -231,15 +227,6 @@ class Backtest:
 
     def _forecast_rows(self, sheet: Sheet) -> pl.Series:
         """A table may start with the history, in rows that no model has a forecast for."""
-        named = [
-            not model.path and model.prediction and sheet.table.find(model.prediction) for model in self.models.values()
-        ]
+        named = [not one.path and one.prediction and sheet.table.find(one.prediction) for one in self.models.values()]
         made = [without_absent(sheet.frame[name]).is_not_null() for name in named if name in sheet.frame.columns]
         return reduce(operator.or_, made, pl.repeat(len(made) < len(named), len(sheet.frame), eager=True))
-
-    def _refuse_hindsight(self, sheet: Sheet, steps: Any, horizon: Horizon) -> None:
-        if not (steps > 0).any():
-            raise RefusedError(
-                f"{self.sources.where('horizon')}: in {sheet.table.name}, '{horizon.time}' is never after "
-                f"'{horizon.cutoff}'. `from` names the cutoff, and `to` the time that was forecast."
-            )

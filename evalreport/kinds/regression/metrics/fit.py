@@ -1,20 +1,54 @@
 """How closely the predictions follow the truth, on a scale that has no units."""
 
 import math
+from abc import abstractmethod
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from evalreport import Context, Estimate, Floats, MetricSetup
-from evalreport.kinds.regression.metric_bases import SpreadMetric
-from evalreport.kinds.regression.statistics.ranks import Ranks
-from evalreport.kinds.regression.statistics.spreads import CentredSums, Spread, Spreads
+from evalreport.kinds.regression.metric_bases import AmountMetric, with_tails
+from evalreport.kinds.regression.spreads import CentredSums, RowsToRank, Spread, Spreads, ranked
+from evalreport.kinds.regression.terms import LIKELY, POSSIBLE, Unseen
+from evalreport.metrics.estimate import numbers
 
 _SHARE_OF_SLOPE = 0.6  # the slope is only estimated; with this share, coverage holds in simulation
 
 
-class R2(SpreadMetric):
+class _SpreadMetric(AmountMetric):
+    """A formula over the variances and the covariance of truth and prediction."""
+
+    @abstractmethod
+    def compute(self, spread: Spread) -> Floats: ...
+
+    def with_errors(self, spread: Spread, squared: Floats, tally: CentredSums) -> Spread:
+        """The spread if further rows were missed by this much, as truths that the model did not foresee."""
+        return spread._replace(truth=spread.truth + squared, error=spread.error + squared)
+
+    def statistic(self, setup: MetricSetup) -> Any:
+        return Spreads()
+
+    def estimate(self, tally: CentredSums, context: Context) -> Estimate:
+        population, resampler, errors = context.population, context.resampler, tally.errors
+        value = float(np.clip(numbers(self.compute(tally.spread()), ()), *self.bounds))
+        if resampler is None or math.isnan(value):
+            return Estimate.overall(value)
+        spread = tally.spread(resampler.sums)
+
+        def replicates(unseen: Unseen) -> Floats:
+            _, squared = errors.unseen(population, resampler, unseen)
+            return numbers(self.compute(self.with_errors(spread, squared, tally)), (resampler.replicates,))
+
+        # An unseen truth may also lie as far out as the farthest bucket's, and be foreseen.
+        single, slope = replace(resampler, pseudo_row_weight=1), spread.joint / spread.truth
+        far = single.pseudo_counts(single.generator(population.bucket_weight), ()) * tally.excesses[0].max()
+        foreseen = Spread(*np.add(spread, [far, far * slope**2, far * slope, np.zeros_like(far)]))
+        possible = [replicates(POSSIBLE), self.compute(foreseen)]
+        return with_tails(value, replicates(LIKELY), possible, errors.outlier_note(population, 2))
+
+
+class R2(_SpreadMetric):
     """The share of the target's variance that the model explains. Always predicting the mean scores 0."""
 
     name = "r2"
@@ -31,12 +65,12 @@ class R2(SpreadMetric):
 
     def with_errors(self, spread: Spread, squared: Floats, tally: CentredSums) -> Spread:
         """Where large errors go with extreme truths, as in sales, an unseen error adds to the truth's variance too."""
-        (truth, errors), seen = tally.excesses, tally.spread(lambda sums: sums.sum(0))
+        (truth, errors), seen = tally.excesses, tally.spread()
         slope = np.nan_to_num(np.clip(truth @ errors / (errors @ errors), 0, seen.truth / seen.error))
         return spread._replace(truth=spread.truth + _SHARE_OF_SLOPE * slope * squared, error=spread.error + squared)
 
 
-class Pearson(SpreadMetric):
+class Pearson(_SpreadMetric):
     """How close truth and prediction lie to a straight line. It overlooks a wrong offset or scale."""
 
     name = "pearson"
@@ -61,17 +95,18 @@ class Spearman(Pearson):
     display_name = "Spearman correlation"
     formula = "Pearson's correlation of the ranks, where ties share their mean rank"
 
-    def statistic(self, setup: MetricSetup) -> Ranks:
-        return Ranks()
+    def statistic(self, setup: MetricSetup) -> RowsToRank:
+        return RowsToRank()
 
     def estimate(self, tally: Any, context: Context) -> Estimate:
-        estimate = replace(super().estimate(tally.ranked, context), notes={})  # no rank is huge
-        if not tally.error_bound or np.isnan(estimate.value[0]):
+        ranks = ranked(tally)
+        estimate = replace(super().estimate(ranks.sums, context), notes={})  # no rank is huge
+        if not ranks.error_bound or np.isnan(estimate.value[0]):
             return estimate
-        return estimate.noting(f"streamed, so it may be off by up to {math.ceil(tally.error_bound * 1e5) / 1e5:.5f}")
+        return estimate.noting(f"streamed, so it may be off by up to {math.ceil(ranks.error_bound * 1e5) / 1e5:.5f}")
 
 
-class Concordance(SpreadMetric):
+class Concordance(_SpreadMetric):
     """Lin's concordance: how close the rows lie to the line where the prediction equals the truth."""
 
     name = "ccc"

@@ -6,24 +6,12 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field
 
-from evalreport import Batch, Context, Estimate, Floats, MeanMetric, MetricSetup, Model, Task, joined
-from evalreport.kinds.regression.levels import central_levels, ends_of, rounded, shared_central_level
+from evalreport import Batch, Context, Estimate, Floats, MeanMetric, Model, Task, joined
+from evalreport.kinds.regression.amounts import Amounts
+from evalreport.kinds.regression.levels import central_levels, ends_of, mean_pinball, rounded, shared_central_level
 from evalreport.kinds.regression.metric_bases import AmountMetric, QuantileMetric
-from evalreport.kinds.regression.statistics.rows import quantiles_of, truth_of
-from evalreport.kinds.regression.statistics.terms import Terms
 
 Level = Annotated[float, Field(gt=0, le=1)]
-
-
-def mean_pinball(truth: Floats, quantiles: Mapping[float, Floats]) -> Floats:
-    total = np.zeros(len(truth))
-    for level, predicted in quantiles.items():
-        short = truth - predicted
-        if 0 < level < 1:
-            total += np.maximum(level * short, (level - 1) * short)
-        else:  # a bound costs nothing while it holds, even an infinite one
-            total += np.maximum(short if level else -short, 0)
-    return total / len(quantiles)
 
 
 class Pinball(QuantileMetric):
@@ -43,9 +31,6 @@ class Pinball(QuantileMetric):
 
     def depends_on_levels(self) -> bool:
         return self.level is None
-
-    def statistic(self, setup: MetricSetup) -> Terms:
-        return super().statistic(setup) if self.level else Terms(mean_pinball, of_quantiles=True)
 
     def unavailable(self, task: Task, model: Model) -> str | None:
         if model.levels and self.level and rounded(self.level) not in model.levels:
@@ -90,9 +75,8 @@ class _IntervalMetric(AmountMetric):
 
     def estimate(self, tally: Any, context: Context) -> Estimate:
         estimate: Estimate = super().estimate(tally, context)  # type: ignore[safe-super]
-        return estimate.noting(
-            None if self.level else f"the central {100 * self.central(context.setup.task):g}% interval"
-        )
+        percent = 100 * self.central(context.setup.task)
+        return estimate.noting(None if self.level else f"the central {percent:g}% interval")
 
 
 class IntervalCoverage(_IntervalMetric, MeanMetric):
@@ -104,8 +88,8 @@ class IntervalCoverage(_IntervalMetric, MeanMetric):
     formula = "share of rows with q((1 − level)/2) ≤ truth ≤ q((1 + level)/2)"
 
     def values(self, batch: Batch, model: Model) -> Floats:
-        (low, high), truth = ends_of(self.central(batch.task), quantiles_of(batch, model)), truth_of(batch)
-        return np.asarray((low <= truth) & (truth <= high))
+        low, high = ends_of(self.central(batch.task), Amounts.of(batch, model).quantiles)
+        return np.asarray((low <= batch.target) & (batch.target <= high))
 
 
 class IntervalWidth(_IntervalMetric, MeanMetric):
@@ -117,5 +101,5 @@ class IntervalWidth(_IntervalMetric, MeanMetric):
     formula = "mean of q((1 + level)/2) − q((1 − level)/2)"
 
     def values(self, batch: Batch, model: Model) -> Floats:
-        low, high = ends_of(self.central(batch.task), quantiles_of(batch, model))
+        low, high = ends_of(self.central(batch.task), Amounts.of(batch, model).quantiles)
         return high - low

@@ -6,24 +6,10 @@ from typing import ClassVar
 
 import numpy as np
 
-from evalreport import (
-    Batch,
-    Census,
-    Context,
-    Estimate,
-    Floats,
-    Metric,
-    MetricSetup,
-    Model,
-    SumsMetric,
-    Task,
-    UndefinedError,
-    Units,
-    counted,
-)
-from evalreport.kinds.regression.backtests import columns
-from evalreport.kinds.regression.metric_bases import KIND_NAME
-from evalreport.kinds.regression.statistics.forecasts import BacktestRows, Forecasts
+from evalreport import Batch, Census, Context, Estimate, Floats, Metric, MetricSetup, Model, SumsMetric, Task, Units
+from evalreport.common.errors import UndefinedError
+from evalreport.common.phrases import counted
+from evalreport.kinds.regression.backtests.forecasts import BacktestRows, Forecasts
 
 
 class _MeanOverSeries(SumsMetric):
@@ -36,12 +22,11 @@ class _MeanOverSeries(SumsMetric):
 class _ScaledError(Metric):
     """Each series is summed as if it were one row, with the mean weight of its own rows."""
 
-    kind = KIND_NAME
+    kind = "regression"
     better = "lower"
     bounds = (0, math.inf)
     needs = ("labels",)
     power: ClassVar[int]
-    scale: ClassVar[str]
 
     def unavailable(self, task: Task, model: Model) -> str | None:
         return super().unavailable(task, model) if task.details.get("season") else "the dataset has no `history`"
@@ -53,11 +38,12 @@ class _ScaledError(Metric):
         return BacktestRows()
 
     def estimate(self, rows: Forecasts, context: Context) -> Estimate:
-        terms = np.abs(rows.truth - np.asarray(rows.forecast)) ** self.power / rows.column(self.scale)
+        scale = rows.column("squared scale" if self.power == 2 else "absolute scale")
+        terms = np.abs(rows.truth - rows.forecast) ** self.power / scale
         firsts, errors = rows.mean_by_series(terms, root=self.power == 2)
         if not len(errors):
             raise UndefinedError("undefined: every history is flat, or no longer than the season")
-        task, series = context.setup.task, rows.column(columns.SERIES)
+        task, series = context.setup.task, rows.column("series")
         lacking = len(np.unique(series[rows.weight > 0])) - len(errors)
         note = f"without {counted(lacking, 'series', 'series')} whose history is flat or too short" if lacking else None
         if len(errors) == 1:
@@ -79,7 +65,7 @@ class MeanAbsoluteScaledError(_ScaledError):
     name = "mase"
     display_name = "MASE"
     formula = "mean over series of MAE / the seasonal naive forecast's MAE in the history"
-    power, scale = 1, columns.ABSOLUTE_SCALE
+    power = 1
 
 
 class RootMeanSquaredScaledError(_ScaledError):
@@ -88,4 +74,4 @@ class RootMeanSquaredScaledError(_ScaledError):
     name = "rmsse"
     display_name = "RMSSE"
     formula = "mean over series of RMSE / the seasonal naive forecast's RMSE in the history"
-    power, scale = 2, columns.SQUARED_SCALE
+    power = 2

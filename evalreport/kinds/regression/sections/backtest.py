@@ -6,12 +6,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from evalreport.core.batch import take
 from evalreport.core.task import Model
 from evalreport.engine.collector import Setting, Tallies
-from evalreport.kinds.regression.backtests import columns
-from evalreport.kinds.regression.metric_bases import KIND_NAME
-from evalreport.kinds.regression.sections.errors import point_models
-from evalreport.kinds.regression.statistics.forecasts import BacktestRows, Forecasts
+from evalreport.kinds.regression.backtests.forecasts import BacktestRows, Forecasts
 from evalreport.report.charts import plots
 from evalreport.report.charts.chart import Chart, rounded
 from evalreport.report.rows.examples import rows_allowed
@@ -30,13 +28,13 @@ class ByHorizon(Section):
     name = "horizon"
     title = "By horizon"
     order = 60
-    kinds = (KIND_NAME,)
+    kinds = ("regression",)
 
     def collect(self, setting: Setting, tallies: Tallies) -> Any:
         return {} if setting.task.details.get("horizon") else None
 
     def _rows(self, view: View) -> pl.DataFrame:
-        at = pl.col("slice").str.extract(rf"^{columns.HORIZON}=(-?[0-9.]+)$").cast(pl.Float64)
+        at = pl.col("slice").str.extract(r"^horizon=(-?[0-9.]+)$").cast(pl.Float64)
         return view.metrics.with_columns(at=at).drop_nulls(["at", "value"]).sort("at")
 
     def draw(self, view: View, data: Any) -> Mapping[str, Any] | None:
@@ -65,11 +63,11 @@ class BySeries(Section):
     name = "series"
     title = "By series"
     order = 70
-    kinds = (KIND_NAME,)
+    kinds = ("regression",)
 
     def needs(self, setting: Setting) -> list[tuple[Model, Statistic[Forecasts]]]:
-        models = point_models(setting.task) if setting.task.details.get("series") else []
-        return [(model, BacktestRows()) for model in models]
+        models = setting.task.working_models if setting.task.details.get("series") else []
+        return [(model, BacktestRows()) for model in models if model.unlabelled is None]
 
     def collect(self, setting: Setting, tallies: Tallies) -> Any:
         if not (found := {model.name: tallies.of(model, rows) for model, rows in self.needs(setting)}):
@@ -82,7 +80,7 @@ class BySeries(Section):
         errors = np.array([by_series(one.forecast) for one in found.values()])
         best = errors <= errors.min(0) * (1 + 1e-9)
         models = {name: {"wins": float(share)} for name, share in zip(found, (best / best.sum(0)).mean(1), strict=True)}
-        if has_history and (known := np.isfinite(naive := by_series(rows.column(columns.NAIVE)))).any():
+        if has_history and (known := np.isfinite(naive := by_series(rows.column("naive forecast")))).any():
             for own, error in zip(models.values(), errors, strict=True):
                 own["beats_naive"] = float(np.mean(error[known] < naive[known] * (1 - 1e-9)))
         drawn = [name for name, own in sorted(models.items(), key=lambda one: -one[1]["wins"])][:_DRAWN_MODELS]
@@ -110,36 +108,24 @@ class BySeries(Section):
     def findings(self, view: View, data: Any) -> Iterable[Finding]:
         if own := data["models"].get(best := view.models[0].name):
             parts = [f"has the smallest error on {100 * own['wins']:.3g}%"] if len(data["models"]) > 1 else []
-            parts += (
-                [f"beats the {view.task.baseline_name} on {100 * own['beats_naive']:.3g}%"]
-                if "beats_naive" in own
-                else []
-            )
+            if "beats_naive" in own:
+                parts.append(f"beats the {view.task.baseline_name} on {100 * own['beats_naive']:.3g}%")
             if parts:
                 yield Finding("Series", f"Of {data['count']:,} series, {best} {', and '.join(parts)}.", model=best)
 
 
 def _worst(rows: Forecasts, setting: Setting, has_history: bool) -> list[dict[str, Any]]:
     """The series with the largest errors, each from the cutoff at which it was missed most."""
-    errors = np.abs(np.asarray(rows.forecast) - rows.truth) / (
-        rows.column(columns.ABSOLUTE_SCALE) if has_history else 1
-    )
+    errors = np.abs(rows.forecast - rows.truth) / (rows.column("absolute scale") if has_history else 1)
     firsts, means = rows.mean_by_series(errors)
-    named, found = all(map(setting.config.report.shows, setting.task.details["series"])), []
+    series, windows = rows.column("series"), rows.column("window")
+    is_named, found = all(map(setting.config.report.shows, setting.task.details["series"])), []
     for place in np.argsort(-means, kind="stable")[:_DRAWN_SERIES]:
-        number, windows = rows.column(columns.SERIES)[firsts[place]], rows.column(columns.WINDOW)
-        own = np.flatnonzero((rows.column(columns.SERIES) == number) & np.isfinite(errors))
+        own = np.flatnonzero((series == series[firsts[place]]) & np.isfinite(errors))
         own = own[windows[own] == np.bincount(windows[own], errors[own] + 1e-300).argmax()]
-        own = own[np.argsort(rows.column(columns.STEP)[own], kind="stable")][:_DRAWN_STEPS]
-        found.append(
-            {
-                "name": str(rows.columns[columns.SERIES_NAME][int(own[0])])[:80] if named else f"Series {number + 1}",
-                "error": float(means[place]),
-                "truth": rounded(rows.truth[own]),
-                "forecast": rounded(np.asarray(rows.forecast)[own]),
-                "ends": [
-                    rounded(end[own]) for end in rows.ends if all(np.isfinite(one[own]).all() for one in rows.ends)
-                ],
-            }
-        )
+        shown = take(rows, own[np.argsort(rows.column("step")[own], kind="stable")][:_DRAWN_STEPS])
+        name = str(shown.column("series name")[0])[:80] if is_named else f"Series {series[own[0]] + 1}"
+        lines = {"truth": rounded(shown.truth), "forecast": rounded(shown.forecast)}
+        ends = [rounded(end) for end in shown.ends if np.isfinite(shown.ends).all()]
+        found.append({"name": name, "error": float(means[place]), **lines, "ends": ends})
     return found

@@ -3,11 +3,12 @@ from typing import Any
 
 import numpy as np
 
+from evalreport.common.arrays import Floats
+from evalreport.core.batch import Batch
 from evalreport.core.task import Model
 from evalreport.engine.collector import Setting
+from evalreport.kinds.regression.amounts import Amounts
 from evalreport.kinds.regression.levels import central_levels, ends_of
-from evalreport.kinds.regression.metric_bases import KIND_NAME
-from evalreport.kinds.regression.statistics.pictures import QuantileCoverage
 from evalreport.report import formats
 from evalreport.report.charts import plots
 from evalreport.report.charts.chart import Chart, rounded
@@ -17,6 +18,19 @@ from evalreport.results.finding import Finding
 from evalreport.statistics.base import Statistic
 
 
+class QuantileCoverage(Statistic[Floats]):
+    """For each level, the weighted sums of 1, of the quantile, and of the truths that lie under it, at most at it, and
+    inside the central interval that starts at it."""
+
+    def tally(self, batch: Batch, model: Model, survey: None) -> Floats:
+        rows, sums = Amounts.of(batch, model), []
+        for level, own in rows.quantiles.items():
+            inside = (own <= rows.truth) & (rows.truth <= rows.quantiles.get(round(1 - level, 9), own))
+            columns = (np.ones(len(own)), own, rows.truth < own, rows.truth <= own, inside)
+            sums.append([rows.weighted(column).sum() for column in columns])
+        return np.array(sums)
+
+
 class Quantiles(ModelSection):
     """Whether the quantiles mean what they say: an 80% interval should hold 80% of the truths. Among models whose
     points lie on the dashed line, the one with the narrowest intervals is best."""
@@ -24,7 +38,7 @@ class Quantiles(ModelSection):
     name = "quantiles"
     title = "Quantiles"
     order = 250
-    kinds = (KIND_NAME,)
+    kinds = ("regression",)
 
     def applies(self, model: Model, setting: Setting) -> bool:
         return bool(model.levels)
@@ -33,16 +47,16 @@ class Quantiles(ModelSection):
         return [QuantileCoverage()]
 
     def summarise(self, model: Model, setting: Setting, tallies: list[Any]) -> Any:
-        [sums] = tallies
-        under, at_most, means = sums.by_level.T / sums.weight
-        ends = [ends_of(level, dict(zip(model.levels, means, strict=True))) for level in central_levels(model)]
-        widths = rounded(float(high) - float(low) for low, high in ends)
+        _, means, under, at_most, inside = tallies[0].T / tallies[0][:, 0]
+        places = {level: place for place, level in enumerate(model.levels)}
+        ends = [ends_of(level, places) for level in central_levels(model)]
+        widths = rounded(float(means[high]) - float(means[low]) for low, high in ends)
         return {
             "levels": model.levels,
             # A truth that equals the quantile may count on either side of it.
             "below": rounded(np.clip(model.levels, under, at_most)),
             "central": central_levels(model),
-            "inside": rounded(sums.inside / sums.weight),
+            "inside": rounded(inside[low] for low, _ in ends),
             "width": [width if np.isfinite(width) else None for width in widths],
         }
 

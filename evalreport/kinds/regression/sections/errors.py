@@ -1,35 +1,119 @@
-"""Pictures of the errors of predicted amounts."""
+"""Pictures of the errors of predicted amounts, from tables whose size does not depend on the number of rows."""
 
+import math
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import reduce
+from operator import add
 from typing import Any
 
 import numpy as np
 
-from evalreport.common.arrays import Floats
+from evalreport.common.arrays import Floats, Ints
 from evalreport.core.batch import Batch
-from evalreport.core.task import FEWEST_ROWS, Model, Task
+from evalreport.core.task import FEWEST_ROWS, Model
 from evalreport.engine.collector import Setting
-from evalreport.kinds.regression.metric_bases import KIND_NAME
-from evalreport.kinds.regression.statistics.pictures import ErrorPictures, ErrorTables, LargestErrors
-from evalreport.kinds.regression.statistics.rows import predicted_by, truth_of
+from evalreport.kinds.regression.amounts import Amounts, absolute_errors
+from evalreport.kinds.regression.digest import AmountDigests, Digest, Digests
 from evalreport.report.charts import plots
 from evalreport.report.charts.chart import Chart, Group, Layer, rounded
 from evalreport.report.rows.examples import Example, WorstRows, described, rows_allowed
 from evalreport.report.section import ModelSection
 from evalreport.report.view import View
-from evalreport.statistics.base import Statistic
+from evalreport.statistics.base import Statistic, Summable
+from evalreport.statistics.counting import cells_of, count
+from evalreport.statistics.sample import Selection
+from evalreport.statistics.sets import Sets
 
 ERROR_TITLE = "Error (prediction − truth)"
+_ENDS = (0.002, 0.998)  # so that a few outliers do not squeeze all the other rows into one cell
+_SKEWED = 15  # times the median
+_SIZE_GROUPS = 10
+_ROWS_A_GROUP = 20
 
 
-def point_models(task: Task) -> list[Model]:
-    return [model for model in task.working_models if model.unlabelled is None]
+@dataclass(frozen=True)
+class Grid:
+    """Equal steps, on a plain or a logarithmic scale. Values beyond the ends fall into the outermost cells."""
+
+    start: float
+    step: float
+    cells: int
+    logarithmic: bool = False
+
+    @staticmethod
+    def across(cells: int, *digests: Digest, may_be_logarithmic: bool = True) -> "Grid":
+        ends = [digest.quantiles([_ENDS[0], 0.5, _ENDS[1]]) for digest in digests]
+        (low, _, _), (_, middle, high) = np.min(ends, axis=0), np.max(ends, axis=0)
+        if logarithmic := bool(may_be_logarithmic and low > 0 and high > _SKEWED * middle):
+            low, high = math.log10(low), math.log10(high)
+        wanted = max((high - low) / cells, 1e-12 * abs(high)) if high > low else abs(high) / 100 or 1
+        decade = 10.0 ** math.floor(math.log10(wanted))
+        step = next(decade * factor for factor in (1, 2, 2.5, 3, 4, 5, 8, 10) if decade * factor >= wanted * 0.999)
+        if whole := not logarithmic and all((digest.values == digest.values.round()).all() for digest in digests):
+            step = float(math.ceil(step))  # or some cells would hold more whole numbers than their neighbours
+        start = math.floor(low / step) * step - (0.5 if whole else 0)
+        return Grid(start, step, int((high - start) / step) + 1, logarithmic)
+
+    def cell(self, values: Floats) -> Ints:
+        scaled = np.log10(np.maximum(values, 1e-300)) if self.logarithmic else values
+        return np.asarray(((scaled - self.start) / self.step + 1e-9).clip(0, self.cells - 1).astype(np.intp))
+
+    @property
+    def edges(self) -> list[float]:
+        edges = self.start + self.step * np.arange(self.cells + 1)
+        if self.logarithmic:
+            return [float(f"{edge:.4g}") for edge in 10**edges]
+        return [round(edge, 2 - math.floor(math.log10(self.step))) for edge in edges.tolist()]
+
+
+@dataclass(frozen=True)
+class ErrorTables(Summable):
+    amounts: Grid
+    errors: Grid
+    fit: Floats
+    """Weight by the cells of truth and prediction."""
+    residuals: Floats
+    """Weight by the cells of prediction and error."""
+    error_totals: Floats
+    """By the cell of the prediction, the weighted sum of the errors."""
+    by_size: Floats
+    """For each group of truths, the weighted sums of 1, the truth, the error and the absolute error."""
+
+    not_summed = ("amounts", "errors")
+
+
+@dataclass(frozen=True)
+class ErrorPictures(Statistic[ErrorTables]):
+    cells: int
+    """About how many cells an axis has."""
+
+    def surveys(self) -> AmountDigests:
+        return AmountDigests()
+
+    def tally(self, batch: Batch, model: Model, survey: Digests) -> ErrorTables:
+        amounts = Grid.across(self.cells, survey.truth, survey.predicted)
+        errors = Grid.across(self.cells, survey.errors, may_be_logarithmic=False)
+        groups = min(_SIZE_GROUPS, max(1, batch.task.labelled_rows // _ROWS_A_GROUP))
+        highest = np.unique(survey.truth.quantiles(np.arange(1, groups) / groups))
+
+        def tables(rows: Amounts) -> ErrorTables:
+            error, column = rows.predicted - rows.truth, amounts.cell(rows.predicted)
+            fit = count([amounts.cell(rows.truth), column], (amounts.cells, amounts.cells), rows.weight)
+            residuals = count([column, errors.cell(error)], (amounts.cells, errors.cells), rows.weight)
+            totals = count([column], (amounts.cells,), rows.weighted(error))
+            group = cells_of(rows.truth, np.nextafter(highest, np.inf))
+            summed = (rows.weight, *map(rows.weighted, (rows.truth, error, abs(error))))
+            by_size = np.array([count([group], (len(highest) + 1,), values) for values in summed])
+            return ErrorTables(amounts, errors, fit, residuals, totals, by_size)
+
+        return reduce(add, (tables(rows) for rows, _ in Amounts.of(batch, model).blocks(Sets.one(len(batch)))))
 
 
 class ErrorSection(ModelSection):
     """Saves a summary of each model's tables of errors."""
 
-    kinds = (KIND_NAME,)
+    kinds = ("regression",)
 
     def statistics(self, model: Model, setting: Setting) -> list[Statistic[Any]]:
         return [ErrorPictures(20 if len(setting.task.models) > 6 else 30 if setting.task.labelled_rows < 2000 else 48)]
@@ -177,17 +261,26 @@ class ErrorBySize(ErrorSection):
         return {"entries": entries, **charts}
 
 
+class LargestErrors(Selection):
+    def models(self, batch: Batch, model: Model) -> list[str]:
+        return [model.name]
+
+    def priority(self, batch: Batch, model: Model) -> Floats:
+        errors = absolute_errors(batch, model)
+        return np.where(errors > 0 if batch.weight is None else errors * batch.weight > 0, -errors, np.inf)
+
+
 class LargestMisses(WorstRows):
     """The rows that a model missed by most. They often point to a wrong truth, a wrong unit or a blind spot."""
 
     name = "largest_errors"
     title = "Largest errors"
-    kinds = (KIND_NAME,)
+    kinds = ("regression",)
 
     def statistics(self, model: Model, setting: Setting) -> list[Statistic[Any]]:
         return [LargestErrors(self.most)]
 
     def examples(self, rows: Batch, model: Model, setting: Setting) -> Iterator[Example]:
-        amounts = zip(truth_of(rows).tolist(), predicted_by(rows, model).tolist(), strict=True)
+        amounts = zip(rows.target.tolist(), rows.predictions[model.name].values.tolist(), strict=True)
         for example, (truth, predicted) in zip(described(rows, model, setting), amounts, strict=True):
             yield example | {"truth": truth, "prediction": predicted}

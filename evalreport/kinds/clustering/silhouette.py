@@ -1,16 +1,22 @@
 """Each row's silhouette: how much nearer it is to its own cluster than to the next."""
 
+from abc import abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from evalreport.common.arrays import Floats, Ints
+from evalreport.common.errors import UndefinedError
 from evalreport.common.threads import in_threads
-from evalreport.core.batch import Batch
+from evalreport.core.batch import NOISE, Batch, concatenate, take
 from evalreport.core.task import Model, Task
-from evalreport.kinds.clustering.statistics.clusters import Centres, Centroids, Members
+from evalreport.kinds.clustering.centroids import Centres, Centroids
+from evalreport.metrics.base import Metric
+from evalreport.metrics.estimate import NEEDS_REFITTING, Context, Estimate, MetricSetup, numbers
 from evalreport.statistics.base import Statistic, Summable
+from evalreport.statistics.rows import features_of
 from evalreport.statistics.sample import shuffled
 
 EXACT_ROWS = 50_000
@@ -30,41 +36,30 @@ class SilhouetteTally(Summable):
 
     not_summed = ("centres",)
 
-    @cached_property
-    def _by_cluster(self) -> tuple[Floats, Ints, Floats]:
-        features, labels, weights = (np.concatenate(column) for column in zip(*self.parts, strict=True))
-        order = np.argsort(labels, kind="stable")
-        return features[order], labels[order], weights[order]
-
-    @property
-    def labels(self) -> Ints:
-        return self._by_cluster[1]
-
-    @property
-    def weights(self) -> Floats:
-        """What each row stands for, so that every cluster counts in full however it was sampled."""
-        _, labels, weights = self._by_cluster
-        return weights * self.centres.sizes[labels] / np.bincount(labels, weights)[labels]
-
     @property
     def note(self) -> str | None:
-        rows = int(self.centres.rows.sum())
-        if len(self.labels) == rows:
-            return None
-        return f"from a seeded sample of {len(self.labels):,} of the {rows:,} rows, drawn from every cluster"
+        kept, rows = sum(len(labels) for _, labels, _ in self.parts), int(self.centres.rows.sum())
+        sampled = f"from a seeded sample of {kept:,} of the {rows:,} rows, drawn from every cluster"
+        return None if kept == rows else sampled
 
     @cached_property
-    def values(self) -> Floats:
-        """NaN throughout when there are fewer than two clusters."""
-        features, labels, weights = self._by_cluster
+    def rows(self) -> tuple[Floats, Ints, Floats]:
+        """The silhouettes, the labels, and weights by which every cluster counts in full, however it was sampled.
+
+        The silhouettes are NaN when there are fewer than two clusters.
+        """
+        features, labels, weights = concatenate(self.parts)
+        features, labels, weights = take((features, labels, weights), np.argsort(labels, kind="stable"))
         used, cluster = np.unique(labels, return_inverse=True)
         if len(used) < 2:
-            return np.full(len(labels), np.nan)
+            return np.full(len(labels), np.nan), labels, weights
         own, nearest = _own_and_nearest(_Points(features), cluster, weights)
-        others = np.bincount(cluster, weights)[cluster] - (1 if self.centres.whole_weights else weights)
+        sizes = np.bincount(cluster, weights)[cluster]
+        others = sizes - (1 if self.centres.whole_weights else weights)
         with np.errstate(all="ignore"):
             own /= others
-            return np.where(others > 0, np.nan_to_num((nearest - own) / np.maximum(own, nearest)), 0.0)
+            values = np.where(others > 0, np.nan_to_num((nearest - own) / np.maximum(own, nearest)), 0.0)
+        return values, labels, weights * self.centres.sizes[labels] / sizes
 
 
 class _Points:
@@ -140,13 +135,36 @@ class Silhouettes(Statistic[SilhouetteTally]):
         return Centroids()
 
     def tally(self, batch: Batch, model: Model, survey: Centres) -> SilhouetteTally:
-        members, rows = Members.of(batch, model), survey.rows.sum()
-        kept: Ints | slice = slice(None)
-        if rows > EXACT_ROWS:
+        labels, columns = np.asarray(batch.predictions[model.name].labels), features_of(batch, model)
+        weights = np.ones(len(batch)) if batch.weight is None else batch.weight
+        kept = (labels != NOISE) & (weights > 0)
+        if (rows := survey.rows.sum()) > EXACT_ROWS:
             rate = np.maximum(SAMPLED_ROWS / rows, _LEAST_FROM_A_CLUSTER / np.maximum(survey.rows, 1))
-            kept = np.flatnonzero(shuffled(batch, self.seed)[members.index] < rate[members.labels])
-        weights = np.ones(len(members.labels)) if members.weight is None else members.weight
-        return SilhouetteTally(survey, ((members.features(kept), members.labels[kept], weights[kept]),))
+            kept &= shuffled(batch, self.seed) < rate[labels]
+        features = np.reshape([column[kept] for column in columns], (len(columns), kept.sum())).T
+        return SilhouetteTally(survey, ((features, labels[kept], weights[kept]),))
 
     def size(self, task: Task, model: Model, rows: int) -> int:
         return 16 * min(rows, EXACT_ROWS) * (2 + len(task.features))
+
+
+class SilhouetteMetric(Metric):
+    """A formula over the rows' silhouettes."""
+
+    kind = "clustering"
+    needs = ("features",)
+    undefined_when = "there are fewer than two clusters, or each row is a cluster of its own"
+
+    @abstractmethod
+    def compute(self, silhouettes: Floats, weights: Floats) -> ArrayLike:
+        """One number."""
+
+    def statistic(self, setup: MetricSetup) -> Silhouettes:
+        return Silhouettes(setup.seed)
+
+    def estimate(self, tally: SilhouetteTally, context: Context) -> Estimate:
+        if not 2 <= np.count_nonzero(tally.centres.sizes) < tally.centres.observations:
+            raise UndefinedError(self.undefined_when)
+        silhouettes, _, weights = tally.rows
+        value = float(numbers(self.compute(silhouettes.copy(), weights.copy()), ()))
+        return Estimate.overall(value, note=tally.note).noting(NEEDS_REFITTING if context.resampler else None)

@@ -1,7 +1,7 @@
 """A back-test's rows. Its tables are in memory already, so the tally is the rows themselves."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
@@ -10,14 +10,16 @@ from numpy.typing import NDArray
 from evalreport.common.arrays import Floats, Ints
 from evalreport.core.batch import Batch, Prediction, concatenate
 from evalreport.core.task import Model, Task
-from evalreport.kinds.regression.backtests import columns
 from evalreport.statistics.base import Statistic
+
+Added = Literal["series name", "series", "window", "step", "absolute scale", "squared scale", "naive forecast"]
+"""The columns that a back-test's table gains, in brackets. A window is one series' forecasts from one cutoff."""
 
 
 @dataclass(frozen=True)
 class Forecasts:
     truth: Floats
-    forecast: Floats | None
+    forecast: Floats
     ends: tuple[Floats, ...]
     """The lowest and the highest quantile, if the model has two."""
     weight: Floats
@@ -27,8 +29,8 @@ class Forecasts:
     def __add__(self, other: "Forecasts") -> "Forecasts":
         return concatenate([self, other])
 
-    def column(self, name: str) -> NDArray[Any]:
-        return self.columns[name].to_numpy()
+    def column(self, name: Added) -> NDArray[Any]:
+        return self.columns[f"({name})"].to_numpy()
 
     def mean_by_series(self, terms: Floats, root: bool = False) -> tuple[Ints, Floats]:
         """A row of each series, and the mean of its terms: first within each cutoff, and then over its cutoffs.
@@ -36,13 +38,12 @@ class Forecasts:
         Rows whose term is NaN are left out.
         """
         rows = np.flatnonzero(~np.isnan(terms) & (self.weight > 0))
-        _, firsts, window = np.unique(self.column(columns.WINDOW)[rows], return_index=True, return_inverse=True)
+        _, firsts, window = np.unique(self.column("window")[rows], return_index=True, return_inverse=True)
         means = np.bincount(window, (terms * self.weight)[rows]) / np.bincount(window, self.weight[rows])
-        _, own, series = np.unique(self.column(columns.SERIES)[rows[firsts]], return_index=True, return_inverse=True)
+        _, own, series = np.unique(self.column("series")[rows[firsts]], return_index=True, return_inverse=True)
         return rows[firsts[own]], np.bincount(series, np.sqrt(means) if root else means) / np.bincount(series)
 
 
-@dataclass(frozen=True)
 class BacktestRows(Statistic[Forecasts]):
     def tally(self, batch: Batch, model: Model, survey: None) -> Forecasts:
         given, carried = batch.predictions.get(model.name, Prediction()), batch.columns

@@ -8,7 +8,6 @@ from numpy.typing import ArrayLike
 from evalreport.common.arrays import Floats
 from evalreport.core.batch import Batch
 from evalreport.core.task import Model, Task
-from evalreport.kinds.regression.statistics.rows import predicted_by, truth_of
 from evalreport.statistics.base import Statistic, Summable
 from evalreport.statistics.sorting import ascending, ascending_order
 
@@ -34,18 +33,13 @@ class Digest:
             values, weights = values[order], weights[order]
         if not len(values):
             return Digest(values, values)
-        some = values[:: len(values) // (4 * POINTS) + 1]  # which usually show that there are too many
-        may_be_few = np.count_nonzero(some[1:] != some[:-1]) < POINTS
-        if may_be_few and np.count_nonzero(is_new := values[1:] != values[:-1]) < POINTS:
+        is_new = values[1:] != values[:-1]
+        if np.count_nonzero(is_new) < POINTS:
             starts = np.append(0, np.flatnonzero(is_new) + 1)
         else:
-            shares = np.arange(POINTS) / POINTS
-            reached = None if weights is None else np.cumsum(weights)
-            inner = (
-                (shares * len(values)).astype(np.intp)
-                if reached is None
-                else reached.searchsorted(shares * reached[-1])
-            )
+            inner = np.arange(POINTS) * len(values) // POINTS
+            if weights is not None:
+                inner = np.cumsum(weights).searchsorted(np.arange(POINTS) / POINTS * weights.sum())
             cuts = np.concatenate([values[:_KEPT_AT_EACH_END], values[inner], values[-_KEPT_AT_EACH_END:]])
             first, after = values.searchsorted(cuts), values.searchsorted(cuts, "right")
             starts = np.union1d(first, after[(after - first > 1) & (after < len(values))])  # ties stay apart
@@ -57,39 +51,29 @@ class Digest:
     def __add__(self, other: "Digest") -> "Digest":
         return Digest.of(np.append(self.values, other.values), np.append(self.weights, other.weights))
 
-    @property
-    def mean(self) -> float:
-        return float(np.average(self.values, weights=self.weights))
-
     def quantiles(self, shares: ArrayLike) -> Floats:
         """The first values at which these shares of the weight are reached."""
         reached = np.cumsum(self.weights)
-        return np.asarray(
-            self.values.take(reached.searchsorted(np.multiply(shares, reached[-1] * (1 - 1e-12))), mode="clip")
-        )
+        places = reached.searchsorted(np.multiply(shares, reached[-1] * (1 - 1e-12)))
+        return np.asarray(self.values.take(places, mode="clip"))
 
 
 @dataclass(frozen=True)
 class Digests(Summable):
     truth: Digest
     predicted: Digest
-    errors: Digest | None
+    errors: Digest
 
 
-@dataclass(frozen=True)
 class AmountDigests(Statistic[Digests]):
-    with_errors: bool = False
-
     def tally(self, batch: Batch, model: Model, survey: None) -> Digests:
-        truth, predicted = truth_of(batch), predicted_by(batch, model)
-        errors = Digest.of(predicted - truth, batch.weight) if self.with_errors else None
-        return Digests(Digest.of(truth, batch.weight), Digest.of(predicted, batch.weight), errors)
+        truth, predicted = batch.target, batch.predictions[model.name].values
+        return Digests(*(Digest.of(values, batch.weight) for values in (truth, predicted, predicted - truth)))
 
 
-@dataclass(frozen=True)
 class TruthDigest(Statistic[Digest]):
     def tally(self, batch: Batch, model: Model, survey: None) -> Digest:
-        return Digest.of(np.asarray(batch.target, dtype=float), batch.weight)
+        return Digest.of(batch.target, batch.weight)
 
     def size(self, task: Task, model: Model, rows: int) -> int:
         return 16 * min(rows, POINTS)

@@ -1,1 +1,0 @@
-"""The tallies that only clusterers need."""

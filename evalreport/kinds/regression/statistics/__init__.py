@@ -1,1 +1,0 @@
-"""What is counted of amounts and their errors."""

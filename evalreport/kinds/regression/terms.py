@@ -1,0 +1,161 @@
+"""Sums of a term that each row has, such as its squared error, with the few largest terms kept apart."""
+
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from evalreport.common.arrays import Floats, Ints
+from evalreport.core.batch import Batch
+from evalreport.core.task import Model
+from evalreport.kinds.regression.amounts import Amounts
+from evalreport.statistics.base import Summable
+from evalreport.statistics.bayesian_bootstrap import Resampler
+from evalreport.statistics.census import Population
+from evalreport.statistics.sample import lowest, places_within
+from evalreport.statistics.sets import Sets, SetStatistic
+
+_KEPT = 32
+_HEAVIEST = 1.5
+_FEW = 5
+_HUGE = {1: 4.5, 2: 11}  # by power, times the usual term: what a normal error of 4.5 deviations would give
+
+
+class Unseen(NamedTuple):
+    """Pseudo-rows with large errors. Both settings were chosen by simulation."""
+
+    share: float
+    """How many there are, as a share of the resampler's usual number."""
+    reach: float
+    """How far beyond the largest term they lie, in units of the tail's own scale."""
+
+
+LIKELY = Unseen(0.5, 0.5)
+POSSIBLE = Unseen(1, 1.75)
+
+
+@dataclass(frozen=True)
+class Tail:
+    """The largest terms above 0, falling, and their rows' weights."""
+
+    terms: Floats
+    weights: Floats
+
+    def __add__(self, other: "Tail") -> "Tail":
+        both = np.concatenate([self.terms, other.terms])
+        order = np.argsort(-both, kind="stable")[:_KEPT]
+        return Tail(both[order], np.concatenate([self.weights, other.weights])[order])
+
+    def unseen(self, rows: int, reach: float) -> float:
+        """A plausible term beyond the largest. The heavier the tail by Hill's estimate, the further out it is."""
+        top = self.terms[: max(3, round(rows**0.5))]
+        scale = np.log(top[:-1] / top[-1]).mean() if len(top) > 1 else 0
+        return float(top[0] * np.exp(reach * min(scale, _HEAVIEST)))
+
+
+@dataclass(frozen=True)
+class TermSums(Summable):
+    by_bucket: Floats
+    """Buckets by columns: the weighted sums of the terms, and then of any numbers that go with them."""
+    squares: float
+    """The sum of the squared weighted terms."""
+    above: Tail
+    below: Tail
+    """The sizes of the negative terms."""
+
+    @property
+    def total(self) -> Floats:
+        return self.by_bucket[:, 0]
+
+    def unseen(
+        self, population: Population, resampler: Resampler, unseen: Unseen, ceiling: float = np.inf
+    ) -> tuple[Floats, Floats]:
+        """For each replicate, the weight and the sum of pseudo-rows with large errors.
+
+        All models get the same weights, since a row that is hard for one is hard for the others.
+        """
+        tails = [(sign, tail) for sign, tail in ((1, self.above), (-1, self.below)) if len(tail.terms)]
+        terms = [sign * min(tail.unseen(population.counted_rows, unseen.reach), ceiling) for sign, tail in tails]
+        random = resampler.generator(population.bucket_weight)
+        weights = resampler.pseudo_counts(random, (2,), unseen.share)[:, : len(tails)]
+        return weights.sum(1), weights @ np.array(terms)
+
+    def outlier_note(self, population: Population, power: int) -> str | None:
+        """A note if a few huge terms make up most of the variance. A term is about an error to this power."""
+        largest = self.above + self.below
+        weighted = (largest.terms * largest.weights)[:_FEW]
+        if population.counted_rows < 4 * _FEW or not weighted @ weighted > self.squares / 2:
+            return None
+        outliers = weighted[: population.counted_rows // 30 or 1]
+        usual = np.sqrt(max(self.squares - float(outliers @ outliers), 0) / population.squared_weight)
+        is_huge = largest.terms[0] > usual * _HUGE[power]
+        return "the interval hangs on a few huge errors, so it may be too narrow" if is_huge else None
+
+
+class _TailFinder:
+    """Gathers the rows that may be in their set's tail, and thins them out when they have become many."""
+
+    def __init__(self, sets: int) -> None:
+        self._found = [(np.zeros(0), np.zeros(0), np.zeros(0, np.intp))]
+        self._floors = np.zeros(sets)
+        """By set, the term that a row must pass."""
+
+    def add(self, terms: Floats, weight: Floats | None, codes: Ints) -> None:
+        rows = np.flatnonzero(terms > self._floors.min())
+        weights = np.ones(len(rows)) if weight is None else weight[rows]
+        passes = (terms[rows] > self._floors[codes[rows]]) & (weights > 0)
+        self._found.append((terms[rows[passes]], weights[passes], codes[rows[passes]].astype(np.intp)))
+        if sum(len(part[0]) for part in self._found) > 4 * _KEPT * len(self._floors):
+            self._thin_out()
+
+    def _thin_out(self) -> None:
+        terms, weights, codes = map(np.concatenate, zip(*self._found, strict=True))
+        kept = lowest(-terms.clip(max=sys.float_info.max), _KEPT, codes if len(self._floors) > 1 else None)
+        self._found = [(terms[kept], weights[kept], codes[kept])]
+        last = kept[places_within(codes[kept]) == _KEPT - 1]
+        self._floors[codes[last]] = terms[last]
+
+    def tails(self) -> list[Tail]:
+        self._thin_out()
+        [(terms, weights, codes)] = self._found
+        return [Tail(terms[rows], weights[rows]) for rows in Sets(codes, len(self._floors)).members]
+
+
+def sum_terms(
+    amounts: Amounts, sets: Sets, columns: Callable[[Amounts, Ints], Sequence[Floats]], signed: bool = False
+) -> list[TermSums]:
+    """The sums of each set. From some rows and their sets, `columns` gives the terms and then any other numbers."""
+    sums: Any = 0
+    squares, above, below = np.zeros(sets.count), _TailFinder(sets.count), _TailFinder(sets.count)
+    for block, own in amounts.blocks(sets):
+        given = columns(block, own.codes)
+        weighted = [block.weighted(column) for column in given]
+        sums += np.stack([own.table([block.bucket], (block.buckets,), column) for column in weighted], -1)
+        squares += weighted[0] @ weighted[0] if sets.count == 1 else own.table([], (), weighted[0] ** 2)
+        above.add(given[0], block.weight, own.codes)
+        if signed:
+            below.add(-given[0], block.weight, own.codes)
+    sets.require_finite(sums)
+    return list(map(TermSums, sums, squares.tolist(), above.tails(), below.tails()))
+
+
+@dataclass(frozen=True)
+class Terms(SetStatistic[TermSums]):
+    term: Callable[[Floats, Any], Floats]
+    """From the truth and the prediction. Metrics that use one function share the tally."""
+    signed: bool = False
+    of_quantiles: bool = False
+    """Whether the prediction is the map from level to predicted quantile."""
+    with_sizes: bool = False
+    """Whether the sizes of the truths are summed too."""
+
+    def tally_sets(self, batch: Batch, model: Model, sets: Sets, surveys: Sequence[None]) -> list[TermSums]:
+        return sum_terms(Amounts.of(batch, model), sets, self._columns, self.signed)
+
+    def _columns(self, rows: Amounts, codes: Ints) -> list[Floats]:
+        terms = np.asarray(self.term(rows.truth, rows.quantiles if self.of_quantiles else rows.predicted), dtype=float)
+        if terms.shape != codes.shape:
+            raise ValueError(f"expected one number for each row, but got shape {terms.shape}")
+        return [terms, abs(rows.truth)] if self.with_sizes else [terms]
