@@ -135,8 +135,9 @@ def _classify(estimator: Any, rows: Any) -> Output:
     labels = as_labels(estimator.predict(rows))
     if len(labels.codes) != rows.shape[0]:
         raise ValueError(f"it gives {len(labels.codes):,} labels for {rows.shape[0]:,} rows")
-    # Without `classes_`, nothing says which score is for which class.
-    scale, found = _scores_of(estimator, rows) if hasattr(estimator, "classes_") else ("none", None)
+    if not hasattr(estimator, "classes_"):
+        return Output(labels)  # nothing says which score is for which class
+    scale, found = _scores_of(estimator, rows)
     if found is None:
         return Output(labels)
     classes, scores = label_list(estimator.classes_), _finite(found)

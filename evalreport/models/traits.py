@@ -49,7 +49,8 @@ def accepts_missing(steps: Sequence[Any], role: Role) -> bool:
         tags = _tags(step)
         if "Imputer" in type(step).__name__ or hasattr(step, "transformers"):
             return True
-        if tags and not (tags.input_tags.allow_nan or tags.no_validation) and _is_sklearn(step):
+        is_sklearn = type(step).__module__.startswith(("sklearn.", "evalreport."))  # others only inherit their tags
+        if tags and is_sklearn and not (tags.input_tags.allow_nan or tags.no_validation):
             return False
     return role != "clusterer"
 
@@ -91,8 +92,3 @@ def library_of(estimator: Any) -> str | None:
     bases = (estimator if isinstance(estimator, type) else type(estimator)).__mro__
     packages = (base.__module__.partition(".")[0] for base in bases)
     return next((package for package in packages if package in ("xgboost", "lightgbm", "catboost")), None)
-
-
-def _is_sklearn(step: Any) -> bool:
-    """Others inherit tags that they never set, so they are left to try."""
-    return type(step).__module__.startswith(("sklearn.", "evalreport."))

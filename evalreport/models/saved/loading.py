@@ -68,16 +68,12 @@ def _read(config: Config, name: str) -> Any:
     path, form = check_file(config, name)
     if form == "onnx":
         return OnnxModel(path, where, spec.output)
-    if form == "skops":
-        return _read_skops(path, spec.trust, where)
-    return joblib.load(path) if form == "pickle" else boosters.read(path, form)
-
-
-def _read_skops(path: Path, trust: bool, where: str) -> Any:
+    if form != "skops":
+        return joblib.load(path) if form == "pickle" else boosters.read(path, form)
     from skops import io
 
     untrusted = io.get_untrusted_types(file=path)
-    if untrusted and not trust:
+    if untrusted and not spec.trust:
         raise RefusedError(
             f"{where}: '{path.name}' holds types that skops does not trust: {listed(untrusted)}. "
             "If you know who made it, add `trust: true`."
