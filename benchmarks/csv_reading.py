@@ -9,7 +9,7 @@ from benchmarks import synthetic
 from benchmarks.timing import require_agreement, timed
 from evalreport.common.resources import Resources
 from evalreport.config import load_config
-from evalreport.data.columns.finding import ExtraReads
+from evalreport.data.columns.sources import ExtraReads
 from evalreport.data.reading.budget import Work
 from evalreport.data.reading.source import open_source
 from evalreport.data.reading.stream import Stream

@@ -19,6 +19,7 @@ from .core.task import Model as Model
 from .core.task import Slicing as Slicing
 from .core.task import Task as Task
 from .data.columns.inputs import Inputs as Inputs
+from .data.columns.sources import Sources as Sources
 from .engine.analysing.base import Analysis as Analysis
 from .engine.analysing.gaps import Gaps as Gaps
 from .engine.analysing.gaps import holm_adjusted as holm_adjusted
@@ -30,10 +31,9 @@ from .engine.collector import Setting as Setting
 from .engine.collector import Tallies as Tallies
 from .engine.inference.differences import assess_difference as assess_difference
 from .feeds.cells import Cells as Cells
-from .feeds.example import Example as Example
 from .feeds.kind import Claim as Claim
+from .feeds.kind import Example as Example
 from .feeds.kind import TaskKind as TaskKind
-from .feeds.unit_table import Sources as Sources
 from .feeds.unit_table import UnitTable as UnitTable
 from .guessing.files import DataFile as DataFile
 from .guessing.tools import Tool as Tool

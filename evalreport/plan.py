@@ -10,8 +10,8 @@ from evalreport.analyses.slice_flags import SliceFlags
 from evalreport.common.errors import Problems, RefusedError
 from evalreport.config import Config
 from evalreport.config.loading import imported_plugins
-from evalreport.data.columns.finding import ExtraReads
 from evalreport.data.columns.layout import Layout
+from evalreport.data.columns.sources import ExtraReads
 from evalreport.engine.analysing.agenda import Agenda
 from evalreport.engine.export import export_path
 from evalreport.engine.thresholds.goals import Goal, goals_of
@@ -26,7 +26,6 @@ class Plan:
     config: Config
     layouts: list[Layout]
     choice: Choice
-    demand: ExtraReads
     templates: Path | None
     agenda: Agenda
     goals: Mapping[str, Goal]
@@ -48,7 +47,7 @@ def planned(config: Config, found: Sequence[str], frames: Mapping[str, Any]) -> 
         uses_examples, uses_features = (
             any(getattr(one, use) for one in sections) for use in ("uses_examples", "uses_features")
         )
-        demand = ExtraReads(
+        extra = ExtraReads(
             choice.columns(),
             uses_examples,
             uses_features,
@@ -57,7 +56,7 @@ def planned(config: Config, found: Sequence[str], frames: Mapping[str, Any]) -> 
             choice.partial_measures(),
         )
         with problems.gather():
-            checked = check(config, demand, frames)
+            checked = check(config, extra, frames)
             layouts = agenda.supplied(checked.layouts)
             checked.layouts.clear()  # a table can hold its rows, which must go when its turn is over
             if not found and checked.kinds is not None:
@@ -69,7 +68,7 @@ def planned(config: Config, found: Sequence[str], frames: Mapping[str, Any]) -> 
         with problems.gather():
             export_path(config)
         problems.refuse_if_any()
-        yield Plan(config, layouts, choice, demand, templates, agenda, goals)
+        yield Plan(config, layouts, choice, templates, agenda, goals)
 
 
 def templates_folder(config: Config) -> Path | None:

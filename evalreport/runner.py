@@ -124,12 +124,14 @@ def _evaluate(plan: Plan, cache: Path | None, progress: Progress) -> Results:
 def _feeds(plan: Plan, chooser: Chooser, resources: Resources) -> Iterator[Feed]:
     """The datasets that thresholds are chosen on are read first, and wait for their turn."""
     choosing = [layout for layout in plan.layouts if layout.name in chooser.datasets]
-    early = {layout.name: list(feeds([layout], plan.demand, resources)) for layout in choosing}
+    early = {layout.name: feeds(layout, resources) for layout in choosing}
     for feed in chain.from_iterable(early.values()):
         chooser.choose(feed, resources)
-    while plan.layouts:
-        name, layouts = plan.layouts[0].name, [plan.layouts.pop(0)]
-        yield from map(chooser.applied, early.pop(name, None) or feeds(layouts, plan.demand, resources))
+    while plan.layouts:  # no name holds a layout here, since its table can hold its rows
+        made = early.pop(plan.layouts[0].name, None) or feeds(plan.layouts[0], resources)
+        del plan.layouts[0]
+        while made:
+            yield chooser.applied(made.pop(0))
 
 
 @contextmanager

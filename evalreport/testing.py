@@ -15,7 +15,7 @@ from evalreport.common.resources import Resources
 from evalreport.config import load_config
 from evalreport.core.batch import BUCKETS, NOISE, Batch, Feed, Held
 from evalreport.core.kinds import DEFAULT_KIND
-from evalreport.data.columns.finding import ExtraReads
+from evalreport.data.columns.sources import ExtraReads
 from evalreport.engine.counting.counter import Counter
 from evalreport.engine.counting.scopes import EVERYTHING
 from evalreport.engine.inference.estimates import Calculator
@@ -72,11 +72,11 @@ def check_metric(
 
 @cache
 def _example(kind: TaskKind, classes: tuple[str, ...]) -> Batch:
-    example, demand = kind.example(_ROWS, classes), ExtraReads(features=True)
+    example, extra = kind.example(_ROWS, classes), ExtraReads(features=True)
     written = {"datasets": {"d": {"task": kind.name, **example.dataset}}, "models": {"model": example.models["model"]}}
     config, problems = load_config(written)
     Problems(problems).refuse_if_any()
-    [feed] = feeds(check(config, demand, {"d": example.table}).layouts, demand, Resources(1 << 30))
+    [feed] = feeds(check(config, extra, {"d": example.table}).layouts[0], Resources(1 << 30))
     return next(feed.partitions())()
 
 

@@ -50,8 +50,7 @@ class Prediction:
     """`Batch.columns` as this model's own rows of a long table have them."""
 
     def take(self, index: Ints | slice) -> "Prediction":
-        taken: Prediction = _take(self, index)
-        return taken
+        return take(self, index)
 
 
 @dataclass(frozen=True)
@@ -112,7 +111,7 @@ class Batch:
         return self.columns if own is None else own
 
     def take(self, index: Ints | slice) -> "Batch":
-        taken: Batch = _take(self, index)
+        taken = take(self, index)
         if self.buckets > 1 and "bucket" in vars(self):
             vars(taken)["bucket"] = _take(self.bucket, index)
         return taken

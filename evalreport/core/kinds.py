@@ -1,6 +1,7 @@
 """The registry of the kinds of task. A built-in kind is any folder of `kinds/` that has a `kind.py`."""
 
 from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -8,10 +9,6 @@ from evalreport.common.plugins import Registry
 
 DEFAULT_KIND = "classification"
 """The kind of a metric that names none."""
-IF_AMOUNTS = "If the target is an amount to predict, set `task: regression` on the dataset."
-"""The advice for numbers that do not look like classes."""
-FOR_SEVERAL_LABELS = "set `task: multilabel`"
-IF_SPANS = "Set `task: spans` on the dataset to judge the entities that they mark."
 
 _FOLDER = Path(__file__).parents[1] / "kinds"
 BUILT_IN_KINDS = sorted(
@@ -23,7 +20,6 @@ KINDS = Registry[Any](
     entry_points="evalreport.kinds",
 )
 """Subclasses of `TaskKind`. The packages below `feeds/` know only the members that they read."""
-_instances: dict[type, Any] = {}
 
 
 def registered_kinds() -> list[Any]:
@@ -31,8 +27,9 @@ def registered_kinds() -> list[Any]:
     return sorted(map(instance_of, KINDS.all().values()), key=lambda kind: (kind.order, kind.name))
 
 
+@cache
 def instance_of(kind: type) -> Any:
-    return _instances[kind] if kind in _instances else _instances.setdefault(kind, kind())
+    return kind()
 
 
 def packages_of_kinds(part: str, kinds: Iterable[str] = BUILT_IN_KINDS) -> list[str]:

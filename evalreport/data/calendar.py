@@ -3,7 +3,7 @@
 import re
 from calendar import monthrange
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
 from functools import partial
@@ -32,33 +32,23 @@ _CLOCK_SKEW = timedelta(minutes=10)
 
 @dataclass(frozen=True)
 class Calendar:
-    spec: Time
-    slicing: int
+    timeline: Timeline
+    """With every period that the column has."""
     window: Window | None
-    starts: Mapping[str, date]
-    """By a period's name, its first day."""
-    newest: datetime | None
 
-    def vanished_periods(self, slicings: Sequence[Slicing]) -> Iterator[str]:
-        """Warns if the newest periods lost all their rows. They matter most, and are the first to lack labels."""
-        newest = max(self.timeline(slicings).periods.values(), default=date.min)
-        if gone := sorted(name for name, start in self.starts.items() if start > newest):
-            yield (
-                f"`missing: drop` left out every row of the newest {counted(len(gone), self.spec.every)} of "
-                f"'{self.spec.column}' ({joined(gone, 4)}), so the results and the gates say nothing about "
+    def timeline_of(self, slicings: Sequence[Slicing], dropped: int, warnings: list[str]) -> Timeline:
+        """With the periods of a task. Warns if the newest lost all their rows, since they matter most."""
+        whole = self.timeline
+        periods = {label: whole.periods[label] for label in slicings[whole.slicing].labels if label in whole.periods}
+        newest = max(periods.values(), default=date.min)
+        gone = sorted(whole.name_of(label) for label, start in whole.periods.items() if start > newest)
+        if dropped and gone:
+            warnings.append(
+                f"`missing: drop` left out every row of the newest {counted(len(gone), whole.every)} of "
+                f"'{whole.column}' ({joined(gone, 4)}), so the results and the gates say nothing about "
                 "that time. If those rows wait for their labels, set `missing: pending` to keep them."
             )
-
-    def timeline(self, slicings: Sequence[Slicing]) -> Timeline:
-        labels = {f"{self.spec.column}={name}": start for name, start in self.starts.items()}
-        return Timeline(
-            column=self.spec.column,
-            every=self.spec.every,
-            slicing=self.slicing,
-            periods={label: labels[label] for label in slicings[self.slicing].labels if label in labels},
-            newest=self.newest,
-            max_age=self.spec.max_age,
-        )
+        return whole.model_copy(update={"periods": periods})
 
 
 def read_calendar(layout: Layout, source: RowSource, warnings: list[str]) -> Calendar | None:
@@ -92,7 +82,9 @@ def read_calendar(layout: Layout, source: RowSource, warnings: list[str]) -> Cal
     if spec.max_age:  # one mistyped year must not make old data look fresh
         past = {text: day for text, day in days.items() if day <= tomorrow} or days
         newest = _newest(axis, source, past, order, spec, layout.where("time"))
-    return Calendar(spec, layout.time_slicer, window, starts, newest)
+    periods = {f"{spec.column}={name}": start for name, start in starts.items()}
+    timeline = Timeline(column=spec.column, every=spec.every, slicing=layout.time_slicer, periods=periods)
+    return Calendar(timeline.model_copy(update={"newest": newest, "max_age": spec.max_age}), window)
 
 
 def _rows_by_day(axis: Axis, chunk: Chunk) -> Counter[str | None]:
@@ -125,7 +117,7 @@ def _newest(axis: Axis, source: RowSource, days: Mapping[str, date], order: str,
 
 def _latest_times(window: Window, order: str, chunk: Chunk) -> list[tuple[str, datetime]]:
     """Each zone as it is written, with the latest time on its clock. Empty when the rows have no time of day."""
-    series = window.rows(chunk).series(window.axis.column)
+    series = chunk.series(window.axis.column).filter(window.holds(chunk))
     clock = dates.times(series, lambda: order) if len(series) else None
     if clock is None or not (clock.dt.time() != time.min).any():
         return []

@@ -6,11 +6,12 @@ from functools import cached_property
 
 from evalreport.common.errors import RefusedError
 from evalreport.data.calendar import Calendar, read_calendar
-from evalreport.data.chunks.chunk import Column
+from evalreport.data.chunks.chunk import MAX_CLASSES, Column
 from evalreport.data.columns.layout import Layout
 from evalreport.data.features import Features, counts_rows, find_features
 from evalreport.data.labels.counts import Counts, count_labels
 from evalreport.data.labels.score_columns import packed_scores, score_columns
+from evalreport.data.labels.targets import IF_AMOUNTS
 from evalreport.data.labels.vocabulary import Vocabulary
 from evalreport.data.reading.source import RowSource, Whole, read_training
 
@@ -35,17 +36,24 @@ class Dataset:
     def label_counts(self) -> dict[Column, Counts]:
         """The rows of each label, in the target and in the models' columns of labels."""
         layout = self.layout
-        labelled = [
-            column for each in layout.outputs.values() for column in (each.prediction, *each.of_kind.holding("labels"))
-        ]
-        return count_labels(layout, self.source, list(filter(None, [layout.target, *labelled])))
+        columns = [layout.target, *(one.prediction for one in layout.outputs.values()), *layout.holding("labels")]
+        return count_labels(self.source, list(filter(None, columns)), MAX_CLASSES, self._refuse_as_classes)
+
+    def _refuse_as_classes(self, column: Column) -> None:
+        raise RefusedError(
+            f"{self.layout.tables[column.source].name}: column '{column.name}' has more than {MAX_CLASSES:,} distinct "
+            "values, which is the limit on classes. If it is an id or a continuous number, name the column of labels "
+            f"instead; scores go under `score`. {IF_AMOUNTS}"
+        )
 
     @cached_property
     def vocabulary(self) -> Vocabulary:
         layout, counts = self.layout, self.label_counts
         truth = Counter(counts[layout.target] if layout.target else {})
         if self.training and layout.target:
-            truth.update(count_labels(layout, self.training, [layout.target])[layout.target])
+            truth.update(
+                count_labels(self.training, [layout.target], MAX_CLASSES, self._refuse_as_classes)[layout.target]
+            )
         predicted = {name: counts[outputs.prediction] for name, outputs in layout.outputs.items() if outputs.prediction}
         return Vocabulary(layout, truth, self.warnings, predicted)
 
@@ -108,15 +116,12 @@ class Dataset:
     @cached_property
     def scores(self) -> dict[str, dict[Column, str]]:
         """By model, the class of each score column."""
-        scored = {name: outputs.scores for name, outputs in self.layout.outputs.items() if outputs.scores}
-        layout = self.layout
-        found = {
-            name: packed_scores(layout, name, outputs.packed, self.vocabulary, self.source)
-            for name, outputs in layout.outputs.items()
-            if outputs.packed
-        }
-        if not scored:
-            return found
-        vocabulary = self.vocabulary
-        sample = self.source.sample([column for columns in scored.values() for column in columns.values()])
-        return {name: score_columns(layout, name, vocabulary, sample) for name in scored} | found
+        layout, found = self.layout, {}
+        candidates = [column for outputs in layout.outputs.values() for column in outputs.scores.values()]
+        sample = self.source.sample(candidates) if candidates else None
+        for name, outputs in layout.outputs.items():
+            if outputs.packed:
+                found[name] = packed_scores(layout, name, outputs.packed, self.vocabulary, self.source)
+            elif outputs.scores:
+                found[name] = score_columns(layout, name, self.vocabulary, sample)
+        return found

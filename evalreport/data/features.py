@@ -12,7 +12,7 @@ from evalreport.common.phrases import listed
 from evalreport.core.task import FEWEST_ROWS
 from evalreport.data.chunks.chunk import Chunk, Column
 from evalreport.data.columns.slices import MISSING
-from evalreport.data.labels.counts import Counts, count_up_to
+from evalreport.data.labels.counts import Counts, count_labels
 from evalreport.data.reading.source import RowSource
 from evalreport.data.spelling import is_fraction, is_number, means_no_value
 from evalreport.data.tables import is_flat
@@ -129,7 +129,7 @@ def find_features(
         if refuse_spoilt_numbers(sample, column):
             warnings.append(f"the feature '{column.called}' mixes numbers and text, so each value is a category.")
     flat = [column for column in text if is_flat(sample.cells(column).dtype)]
-    totals = count_up_to(MAX_CATEGORIES, source, flat) if flat else {}
+    totals = count_labels(source, flat, MAX_CATEGORIES) if flat else {}
     categories = {column: _usable(totals.get(column)) for column in text}
     if many := [column.called for column, found in categories.items() if len(found) > _MANY_CATEGORIES]:
         warnings.append(

@@ -33,7 +33,11 @@ def is_random(split: Split | None) -> bool:
     return split is not None and not (split.column or split.train)
 
 
-def in_words(split: Split, seed: int, grouped: bool, stratified: bool, rows: int) -> str:
+def _seed(layout: Layout, split: Split) -> int:
+    return layout.config.seed if split.seed is None else split.seed
+
+
+def in_words(layout: Layout, split: Split, grouped: bool, stratified: bool, rows: int) -> str:
     if split.column:
         return f"the rows that '{split.column}' marks as test"
     if split.train:
@@ -43,14 +47,14 @@ def in_words(split: Split, seed: int, grouped: bool, stratified: bool, rows: int
     if split.folds:
         folds = "stratified folds" if stratified else "folds"
         repeats = f", repeated {split.repeats} times" if split.repeats > 1 else ""
-        return f"{split.folds} {folds}{' of whole groups' if grouped else ''}{repeats}, seed {seed}"
+        return f"{split.folds} {folds}{' of whole groups' if grouped else ''}{repeats}, seed {_seed(layout, split)}"
     size = split.test_size or DEFAULT_TEST_SIZE
     held = counted(size) if isinstance(size, int) else f"{100 * size:g}% of the {'groups' if grouped else 'rows'}"
     held = f"whole groups of about {held}" if grouped and isinstance(size, int) else held
-    return f"{held} held out{', stratified' if split.stratify else ''}, seed {seed}"
+    return f"{held} held out{', stratified' if split.stratify else ''}, seed {_seed(layout, split)}"
 
 
-def numbered(groups: pl.Series) -> Ints:
+def _numbered(groups: pl.Series) -> Ints:
     """Numbers the groups by value, so that the folds are the same whether a file holds 10 as a number or as text."""
     numbers = groups.cast(pl.Int64, strict=False)
     are_numbers = numbers.cast(pl.String).eq_missing(groups.cast(pl.String)).all()
@@ -58,14 +62,15 @@ def numbered(groups: pl.Series) -> Ints:
 
 
 def random_folds(
-    layout: Layout, split: Split, seed: int, rows: int, strata: NDArray[Any] | None, groups: NDArray[Any] | None
+    layout: Layout, split: Split, rows: int, strata: NDArray[Any] | None, groups: pl.Series | None
 ) -> list[Fold]:
     """The very rows that scikit-learn picks. `strata` holds each row's class, if it has one."""
     if split.stratify and strata is None:
         raise RefusedError(f"{layout.where('split', 'stratify')}: `stratify` needs one class for each row. Remove it.")
+    pairs = _pairs(split, _seed(layout, split), np.arange(rows), strata, None if groups is None else _numbered(groups))
     try:
         with warnings.catch_warnings(action="ignore"):  # `caveats` says it in the config's terms
-            return [Fold(train, np.sort(test)) for train, test in _pairs(split, seed, np.arange(rows), strata, groups)]
+            return [Fold(train, np.sort(test)) for train, test in pairs]
     except ValueError as error:
         raise RefusedError(
             f"{layout.where('split')}: {counted(rows)} cannot be split this way: {error} Change the dataset's `split`."

@@ -1,72 +1,89 @@
-"""Makes a feed for each dataset and kind of task."""
+"""Makes a dataset's feeds, one for each kind of task."""
 
-from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
 from evalreport.common.resources import Resources
 from evalreport.core.batch import Feed
-from evalreport.data.chunks.chunk import Column
-from evalreport.data.columns.finding import ExtraReads
 from evalreport.data.columns.layout import Layout
 from evalreport.data.columns.long import with_members
 from evalreport.data.dataset import Dataset
 from evalreport.data.reading.budget import Work
 from evalreport.data.reading.source import Whole, open_source
-from evalreport.feeds.claiming import lineups
-from evalreport.feeds.kind import kind_named
-from evalreport.feeds.lineup import Lineup
-from evalreport.feeds.own_rows import lineups_alone
-from evalreport.feeds.unused_keys import harmless_keys, refuse_idle_keys
+from evalreport.feeds.cell_feeder import feeder_of
+from evalreport.feeds.checks import kinds_of_models
+from evalreport.feeds.feeder import Lineup
+from evalreport.feeds.kind import all_kinds
+from evalreport.feeds.unused_keys import refuse_unused_class_keys, refuse_unused_keys
+from evalreport.models.fitting.recipes import Recipe, recipes
 from evalreport.models.inputs import input_column
+from evalreport.models.ready import FunctionModel, ReadyModel, SavedModel
 
 
-def feeds(layouts: list[Layout], demand: ExtraReads, resources: Resources) -> Iterator[Feed]:
-    """Takes each layout out of the list in its turn, since a table can hold its rows."""
-    while layouts:
-        made = _feeds(layouts.pop(0), demand, resources)
-        while made:
-            yield made.pop(0)
-
-
-def _feeds(layout: Layout, demand: ExtraReads, resources: Resources) -> list[Feed]:
+def feeds(layout: Layout, resources: Resources) -> list[Feed]:
     layout = with_members(layout)
-    if not (entered := lineups(layout, resources)):
+    if not (lineups := _lineups(layout, resources)):
         return []
-    refuse_idle_keys(layout, entered)
-    kinds = [(kind_named(lineup.kind), lineup) for lineup in entered]
-    with_features = {kind: kind.reads_features(layout, lineup, demand) for kind, lineup in kinds}
-    obstacle = next(filter(None, (kind.obstacle(layout, lineup) for kind, lineup in kinds)), None)
-    models = sum(len(lineup.columns) + len(lineup.saved) + len(lineup.recipes) for lineup in entered)
-    columns = _columns(layout, entered, any(with_features.values()))
-    cells = sum(kind.cells(layout, lineup) for kind, lineup in kinds)
-    runs_models = any(one.saved for one in entered)
-    amounts = all({"target", "prediction"} <= {*kind.numeric_keys} for kind in with_features)
-    calls = any(one.spec.function for lineup in entered for one in lineup.saved)
-    layout, source = open_source(layout, Work(columns, models, obstacle, cells, runs_models, amounts, calls), resources)
-    dataset = Dataset(layout, source, resources.memory)
-    made = []
-    for kind, lineup in kinds:
-        make = partial(kind.feed, dataset, with_features=with_features[kind], resources=resources)
-        feed = make(lineup)
-        made.append(replace(feed, alone=[partial(make, one) for one in lineups_alone(dataset, lineup)]))
-    first, *others = made
-    refuse_idle_keys(layout, entered, [feed.task for feed in made])
-    warnings = list(harmless_keys(layout, columns))
-    if resources.workers and isinstance(source, Whole) and not any(lineup.recipes for lineup in entered):
-        warnings.append("`engine.dask` is not used, since the rows cannot be streamed and no model is fitted.")
-    warnings = [f"On {layout.name}, {warning}" for warning in dict.fromkeys([*warnings, *dataset.warnings])]
-    return [replace(first, warnings=warnings), *others]
+    refuse_unused_keys(layout, lineups)
+    layout, source = open_source(layout, _work(layout, lineups), resources)
+    dataset, made = Dataset(layout, source, resources.memory), []
+    for lineup in lineups:
+        feed = _feed(dataset, lineup, resources)
+        alone = [name for name in lineup.names if len(lineup.names) > 1 and _is_judged_alone(dataset, name)]
+        made.append(replace(feed, alone=[partial(_feed, dataset, lineup.only([one]), resources) for one in alone]))
+    refuse_unused_class_keys(layout, [feed.task for feed in made])
+    if resources.workers and isinstance(source, Whole) and not any(lineup.recipes for lineup in lineups):
+        dataset.warnings.append("`engine.dask` is not used, since the rows cannot be streamed and no model is fitted.")
+    warnings = [f"On {layout.name}, {warning}" for warning in dict.fromkeys(dataset.warnings)]
+    return [replace(made[0], warnings=warnings), *made[1:]]
 
 
-def _columns(layout: Layout, entered: Sequence[Lineup], with_features: bool) -> list[Column]:
-    """All that any model needs, so that a table in memory is read once."""
-    saved = [model for lineup in entered for model in lineup.saved]
-    columns = [*layout.described(), *layout.carried, *(column for model in saved for column in model.named or ())]
-    columns += [column for outputs in layout.outputs.values() for column in outputs.columns()]
-    fitted = {recipe.model.family or recipe.model.name for lineup in entered for recipe in lineup.recipes}
-    inputs = [input_column(layout, name) for name in sorted(fitted)]
-    columns += filter(None, inputs)
-    if with_features or None in inputs or any(not model.named for model in saved):
+def _lineups(layout: Layout, resources: Resources) -> list[Lineup]:
+    """Loads the saved models, since only then is their kind known."""
+    saved, fitted = list[ReadyModel](), list[Recipe]()
+    for name, spec in layout.models.items():
+        if spec.load or spec.function:
+            saved.append(SavedModel(layout, name) if spec.load else FunctionModel(layout, name, resources))
+        elif spec.estimator or spec.pipeline:
+            fitted += recipes(layout.config, name)
+    roles = {one.name: one.role for one in saved} | {one.model.family or one.model.name: one.role for one in fitted}
+    kinds, lineups = kinds_of_models(layout, roles), []
+    for kind in all_kinds():
+        if names := [name for name in kinds if kinds[name] is kind]:
+            lineups.append(Lineup(kind, names, list(layout.outputs), saved, fitted).only(names))
+    return lineups
+
+
+def _feed(dataset: Dataset, lineup: Lineup, resources: Resources) -> Feed:
+    return feeder_of(lineup.kind)(dataset, lineup, resources).feed()
+
+
+def _work(layout: Layout, lineups: list[Lineup]) -> Work:
+    """It has the columns that any model needs, so that a table in memory is read once."""
+    saved = [model for lineup in lineups for model in lineup.saved]
+    fitted = [recipe.model for lineup in lineups for recipe in lineup.recipes]
+    inputs = [input_column(layout, model.family or model.name) for model in fitted]
+    columns = [*layout.described(), *layout.carried, *(column for model in saved for column in model.named)]
+    columns += [*(column for outputs in layout.outputs.values() for column in outputs.values()), *filter(None, inputs)]
+    are_shown = any(feeder_of(one.kind).reads_features(layout, one) for one in lineups)
+    if are_shown or None in inputs or any(not model.named for model in saved):
         columns += layout.features
-    return columns
+    return Work(
+        columns,
+        models=len(layout.outputs) + len(saved) + len(fitted),
+        obstacle=next(filter(None, (feeder_of(one.kind).obstacle(layout, one) for one in lineups)), None),
+        cells=sum(one.kind.numbers_per_unit(layout, one.names) for one in lineups),
+        runs_models=bool(saved),
+        predicts_amounts=all({"target", "prediction"} <= {*one.kind.numeric_keys} for one in lineups),
+        calls_functions=any(model.spec.function for model in saved),
+    )
+
+
+def _is_judged_alone(dataset: Dataset, model: str) -> bool:
+    """A `min` or `max` gate judges a model on all its own rows, even those that were dropped for a rival's gaps."""
+    layout = dataset.layout
+    own = layout.outputs[model].values() if model in layout.outputs else ()
+    limits = [gate for gate in layout.config.gates if (gate.min, gate.max) != (None, None)]
+    gated = [gate.model for gate in limits if gate.dataset in (None, layout.name)]
+    is_gated = any(one is None or model in (one, one.partition("[")[0]) or model.startswith(f"{one}[") for one in gated)
+    return is_gated and bool(dataset.gaps - {*layout.described(), *own})

@@ -10,10 +10,9 @@ from evalreport.common.arrays import Floats
 from evalreport.common.errors import RefusedError
 from evalreport.data.chunks.chunk import Chunk, Column
 from evalreport.data.chunks.extracting import extracted
+from evalreport.data.columns.layout import Key, several
 from evalreport.data.tables.cells.nested import decoded
 
-Key = str | tuple[str, str]
-"""A config key or, where that names several columns, the key and one column's class or level."""
 Found = TypeVar("Found")
 
 
@@ -62,7 +61,7 @@ class Cells:
 
     def several(self, key: str) -> list[str]:
         """The classes or levels of the columns that a pattern or a map names. Each is read as `cells[key, name]`."""
-        return [one[1] for one in self.columns if isinstance(one, tuple) and one[0] == key]
+        return list(several(self.columns, key))
 
     def once(self, name: Hashable, work: Callable[[], Found]) -> Found:
         """The result of some work on these units, which is done only once for the truth and all the models."""
@@ -75,9 +74,8 @@ class Cells:
         return RefusedError(f"{self._chunk.locate(column, unit)}: the value of '{column.name}' {reason}")
 
     def of(self, chunk: Chunk, replies: pl.Series | None = None) -> "Cells":
-        return replace(
-            self, chunk=chunk, replies=replies, dataset=self.dataset.of(chunk) if self.dataset is not None else None
-        )
+        dataset = None if self.dataset is None else self.dataset.of(chunk)
+        return replace(self, chunk=chunk, replies=replies, dataset=dataset)
 
     @property
     def _chunk(self) -> Chunk:

@@ -1,47 +1,48 @@
-"""What can be refused from headers and imports alone."""
+"""Settles each model's kind of task, and refuses what shows in the headers and imports alone."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from evalreport.common.errors import Problems, did_you_mean
 from evalreport.config.schema import Config
 from evalreport.core.task import Kind
-from evalreport.data.columns.finding import ExtraReads, lacks, models_on, open_layout
+from evalreport.data.columns.finding import lacks, open_layout
 from evalreport.data.columns.layout import Layout
-from evalreport.feeds.claiming import kind_of, problems_of
-from evalreport.feeds.kind import Claim, all_kinds
-from evalreport.feeds.lineup import Entrant
-from evalreport.feeds.unit_table import Sources
+from evalreport.data.columns.sources import ExtraReads, Sources
+from evalreport.data.splits import is_random
+from evalreport.feeds.cell_feeder import feeder_of
+from evalreport.feeds.kind import Claim, Entrant, TaskKind, all_kinds
 from evalreport.feeds.unused_keys import unused_top_keys
 from evalreport.models.code import find_function
+from evalreport.models.fitting.inputs import fitting_problems
 from evalreport.models.fitting.recipes import recipes
+from evalreport.models.inputs import input_column
 from evalreport.models.traits import Role
 
+Roles = Mapping[str, Role | None]
 
-@dataclass(frozen=True)
-class Checked:
+
+class Checked(NamedTuple):
     layouts: list[Layout]
     kinds: set[Kind] | None
     """None when a saved model's kind is still unknown."""
 
 
-def check(config: Config, demand: ExtraReads, frames: Mapping[str, Any]) -> Checked:
+def check(config: Config, extra: ExtraReads, frames: Mapping[str, Any]) -> Checked:
     """Open the datasets, and refuse what shows without loading models. `frames` replace the sources they name."""
-    problems, layouts, kinds = Problems(), [], set()
+    problems, layouts, kinds = Problems(), [], set[Kind]()
     for name in frames:
         if name not in config.datasets:
             problems.add(f"data['{name}']: the config has no such dataset.{did_you_mean(str(name), config.datasets)}")
     roles = _roles(config, problems)
     for name in config.datasets:
         with problems.gather():
-            layouts.append(_layout(Sources(config, name, frames.get(name), demand), frames))
-    for place, layout in enumerate(layouts):
+            layouts.append(_layout(Sources(config, name, frames.get(name), extra)))
+    for layout in layouts:
         with problems.gather():
-            layouts[place] = _like_the_labelled(layout, layouts, roles)
-            for entrant in _entrants(layouts[place], roles):
-                problems.found += problems_of(entrant, kind := kind_of(entrant))
-                kinds.add(kind.name)
+            if task := _kind_where_labelled(layout, layouts, roles):
+                layout.spec = layout.spec.model_copy(update={"task": task})
+            kinds.update(kind.name for kind in kinds_of_models(layout, roles).values())
     for column in config.report.example_columns:
         if len(layouts) == len(config.datasets) > 0 and all(each.table.find(column) is None for each in layouts):
             problems.add(f"{config.where('report', 'examples')}: {lacks(layouts[0].table, column)}")
@@ -50,37 +51,84 @@ def check(config: Config, demand: ExtraReads, frames: Mapping[str, Any]) -> Chec
     return Checked(layouts, kinds if len(roles) == len(config.models) else None)
 
 
-def _layout(sources: Sources, frames: Mapping[str, Any]) -> Layout:
+def kinds_of_models(layout: Layout, roles: Roles) -> dict[str, TaskKind]:
+    """The kind of each model whose role is known. Refuses those that cannot be evaluated as that."""
+    problems, kinds = Problems(), {}
+    for entrant in _entrants(layout, roles):
+        kinds[entrant.name] = kind = _kind_of(entrant)
+        problems.found += [*_problems(entrant, kind), *kind.problems(entrant)]
+        with problems.gather():
+            input_column(layout, entrant.name)
+    problems.refuse_if_any()
+    return kinds
+
+
+def _layout(sources: Sources) -> Layout:
     for kind in all_kinds():
         if sources.dataset.task in (None, kind.name) and (units := kind.unit_table(sources)):
             return units.layout(sources, kind.name)
-    layout = open_layout(sources.config, sources.name, sources.demand, frames)
+    layout = open_layout(sources)
     for kind in all_kinds():
         layout = kind.reread(layout)
     return layout
 
 
-def _entrants(layout: Layout, roles: Mapping[str, Role | None]) -> list[Entrant]:
-    names = [name for name in models_on(layout.config, layout.name) if name in roles or name in layout.outputs]
+def _entrants(layout: Layout, roles: Roles) -> list[Entrant]:
+    names = [name for name in layout.models if name in roles or name in layout.outputs]
     return [Entrant(layout, name, roles.get(name), roles) for name in names]
 
 
-def _like_the_labelled(layout: Layout, layouts: Sequence[Layout], roles: Mapping[str, Role | None]) -> Layout:
+def _kind_of(entrant: Entrant) -> TaskKind:
+    return max(all_kinds(), key=lambda kind: kind.claims(entrant))
+
+
+def _problems(entrant: Entrant, kind: TaskKind) -> Iterator[str]:
+    """Those that a model of any kind can have."""
+    layout, name, spec, split = entrant.layout, entrant.name, entrant.spec, entrant.layout.spec.split
+    fitted = bool(spec.estimator or spec.pipeline)
+    if (fitted or spec.load) and not feeder_of(kind).takes_estimators:
+        yield f"{entrant.where()}: a {kind.model_noun} of `task: {kind.name}` is given as columns or a `function`."
+    if fitted:
+        yield from fitting_problems(layout, name)
+    if not kind.supervised:
+        return
+    if layout.spec.task not in (None, kind.name):
+        yield (
+            f"{entrant.where()}: model '{name}' is a {kind.model_noun}, but dataset '{layout.name}' has "
+            f"`task: {layout.spec.task}`. Change one of them, or keep them apart with the model's `datasets`."
+        )
+    if layout.spec.missing == "pending" and (is_random(split) or (fitted and not split)):
+        yield (
+            f"{layout.where('missing')}: rows that wait for a label cannot be split at random. Name the "
+            "training rows with `split: {train: FILE}` or `split: {column: NAME}`, or set `missing: drop`."
+        )
+    if not layout.truth and (fitted or is_random(split)):
+        yield (
+            f"{layout.where()}: dataset '{layout.name}' needs a `target`, the column of true labels, to "
+            f"{'fit' if fitted else 'split its rows for'} the {kind.model_noun} '{name}'."
+        )
+    if not entrant.predicts:
+        keys = [key for key in kind.shared_keys if key in ("prediction", "score", "scores")]
+        named = " or ".join(f"`{key}`" for key in (*keys, *kind.model_keys.columns))
+        yield f"{entrant.where()}: model '{name}' needs {named}, to say where its predictions are."
+
+
+def _kind_where_labelled(layout: Layout, layouts: Sequence[Layout], roles: Roles) -> Kind | None:
     """Without labels, little shows the kind of task. Its models then are what they are on the labelled datasets."""
-    own = [one for one in _entrants(layout, roles) if kind_of(one).supervised] if len(layouts) > 1 else []
-    if layout.spec.task or layout.spec.positive or any(kind_of(one).claims(one) > Claim.BY_DATA for one in own):
-        return layout
-    labelled = [other for other in layouts if other is not layout and other.truth_columns]
+    own = [one for one in _entrants(layout, roles) if _kind_of(one).supervised] if len(layouts) > 1 else []
+    if layout.spec.task or layout.spec.positive or any(_kind_of(one).claims(one) > Claim.BY_DATA for one in own):
+        return None
+    labelled = [other for other in layouts if other is not layout and other.truth]
     others = [one for other in labelled for one in _entrants(other, roles)]
-    kinds = [{kind_of(other).name for other in others if other.name == one.name} for one in own]
-    if not all(kinds) or len(found := set[str]().union(*kinds)) != 1 or found == {kind_of(one).name for one in own}:
-        return layout
+    kinds = [{_kind_of(other).name for other in others if other.name == one.name} for one in own]
+    if not all(kinds) or len(found := set[str]().union(*kinds)) != 1 or found == {_kind_of(one).name for one in own}:
+        return None
     if layout.target_sample or any(not other.target_sample and not other.targets for other in labelled):
-        return layout
-    return replace(layout, spec=layout.spec.model_copy(update={"task": found.pop()}))
+        return None
+    return found.pop()
 
 
-def _roles(config: Config, problems: Problems) -> dict[str, Role | None]:
+def _roles(config: Config, problems: Problems) -> Roles:
     """The role of each model but the saved ones."""
     roles: dict[str, Role | None] = {}
     names = set(config.models)

@@ -1,28 +1,51 @@
 """What a kind of task provides."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any, ClassVar, Protocol
 
-from evalreport.common.resources import Resources
+import numpy as np
+import polars as pl
+
 from evalreport.config.kind_keys import KindKeys
-from evalreport.config.schema import Config
-from evalreport.core.batch import Batch, Feed, Prediction
+from evalreport.config.schema import Config, ModelSpec
+from evalreport.core.batch import Batch, Prediction
 from evalreport.core.kinds import KINDS, instance_of, registered_kinds
 from evalreport.core.task import Model, Task
-from evalreport.data.columns.finding import ExtraReads
-from evalreport.data.columns.layout import Layout
-from evalreport.data.dataset import Dataset
-from evalreport.data.splits import is_random
+from evalreport.data.columns.layout import Layout, config_key
+from evalreport.data.columns.sources import Sources
 from evalreport.feeds.cells import Cells
-from evalreport.feeds.example import Example
-from evalreport.feeds.lineup import Entrant, Lineup
-from evalreport.feeds.supervised import SupervisedFeeder
-from evalreport.feeds.unit_table import Sources, UnitTable
-from evalreport.feeds.units import UnitFeeder
+from evalreport.feeds.unit_table import UnitTable
 from evalreport.metrics.base import Metric
+from evalreport.models.traits import Role
 from evalreport.statistics.base import Statistic
 from evalreport.statistics.census import Population
+
+
+@dataclass(frozen=True)
+class Entrant:
+    """One entry of the config's models, on one dataset."""
+
+    layout: Layout
+    name: str
+    role: Role | None
+    """What its estimator is, or None for columns."""
+    known_roles: Mapping[str, Role | None]
+    """The roles of the config's models, as far as they are known."""
+
+    @property
+    def spec(self) -> ModelSpec:
+        return self.layout.config.models[self.name]
+
+    def where(self, *keys: str) -> str:
+        return self.layout.config.where("models", self.name, *keys)
+
+    @property
+    def predicts(self) -> bool:
+        """Whether the config says where its predictions are."""
+        outputs = self.layout.outputs.get(self.name)
+        return outputs is None or any(config_key(key) != "measures" for key in outputs)
 
 
 class Claim(IntEnum):
@@ -34,6 +57,26 @@ class Claim(IntEnum):
     BY_DATA = 2
     BY_TASK_KEY = 3
     BY_MODEL = 4
+
+
+@dataclass(frozen=True)
+class Example:
+    """A few made-up units to check metrics on: a table with one row for each, and the keys that name its columns."""
+
+    table: pl.DataFrame
+    dataset: Mapping[str, Any]
+    models: Mapping[str, Mapping[str, Any]]
+    """A middling model named `model`, and a worse one named `rival`."""
+
+    @staticmethod
+    def with_shuffled_rival(
+        truth: Mapping[str, Any], dataset: Mapping[str, Any], outputs: Mapping[str, Any], model: Mapping[str, str]
+    ) -> "Example":
+        """From the columns and the keys of a dataset and of one model. The rival mixes up a third of its outputs."""
+        own, random = pl.DataFrame(dict(outputs)), np.random.default_rng(0)
+        mixed = np.where(random.random(len(own)) < 1 / 3, random.permutation(len(own)), np.arange(len(own)))
+        table = pl.DataFrame(dict(truth)).hstack(own).hstack(own[mixed].select(pl.all().name.prefix("rival_")))
+        return Example(table, dataset, {"model": model, "rival": {key: f"rival_{name}" for key, name in model.items()}})
 
 
 class Shown(Protocol):
@@ -75,10 +118,6 @@ class TaskKind:
     """Which of `target`, `prediction` and `scores` hold numbers."""
     optional_keys: ClassVar[Collection[str]] = ()
     """The keys whose cells may be empty. Any other empty cell is a missing value."""
-    alternative_keys: ClassVar[Collection[str]] = ()
-    """The keys that may name several columns, of which only the first must be filled."""
-    takes_estimators: ClassVar[bool] = False
-    """Whether its models may be fitted or loaded, and not only be columns and functions."""
     supervised: ClassVar[bool] = True
     """Whether its models predict the target."""
 
@@ -91,28 +130,9 @@ class TaskKind:
         own = (entrant.layout.spec.keys_of(self.dataset_keys), entrant.spec.keys_of(self.model_keys))
         return Claim.BY_DATA if any(keys.given.keys() & keys.columns.keys() for keys in own) else Claim.NONE
 
-    def problems(self, entrant: Entrant) -> Iterator[str]:
+    def problems(self, entrant: Entrant) -> Iterable[str]:
         """Why a model that it claimed cannot be evaluated, as far as the config and the headers show."""
-        layout, spec = entrant.layout, entrant.spec
-        fitted = bool(spec.estimator or spec.pipeline)
-        if (fitted or spec.load) and not self.takes_estimators:
-            yield f"{entrant.where()}: a {self.model_noun} of `task: {self.name}` is given as columns or a `function`."
-        if not self.supervised:
-            return
-        if layout.spec.missing == "pending" and (is_random(layout.spec.split) or (fitted and not layout.spec.split)):
-            yield (
-                f"{layout.where('missing')}: rows that wait for a label cannot be split at random. Name the "
-                "training rows with `split: {train: FILE}` or `split: {column: NAME}`, or set `missing: drop`."
-            )
-        if not layout.truth_columns and (fitted or is_random(layout.spec.split)):
-            yield (
-                f"{layout.where()}: dataset '{layout.name}' needs a `target`, the column of true labels, to "
-                f"{'fit' if fitted else 'split its rows for'} the {self.model_noun} '{entrant.name}'."
-            )
-        if not entrant.predicts:
-            keys = [key for key in self.shared_keys if key in ("prediction", "score", "scores")]
-            named = " or ".join(f"`{key}`" for key in (*keys, *self.model_keys.columns))
-            yield f"{entrant.where()}: model '{entrant.name}' needs {named}, to say where its predictions are."
+        return ()
 
     # From the tables to batches
 
@@ -143,23 +163,12 @@ class TaskKind:
         """One model's `Prediction.values` for some units, in such a type, or else its whole `Prediction`."""
         raise NotImplementedError(f"the kind '{self.name}' needs a method `prediction`")
 
-    def feeder(self) -> type[SupervisedFeeder[Any]]:
-        """What calls the three methods above. A kind that fits estimators has its own."""
-        return UnitFeeder
+    def feeder(self) -> type[Any] | None:
+        """A `Feeder` of its own, in place of the one that calls the three methods above. Estimators need one."""
+        return None
 
-    def feed(self, dataset: Dataset, lineup: Lineup, with_features: bool, resources: Resources) -> Feed:
-        return self.feeder()(self, dataset, lineup, with_features, resources).feed()
-
-    def reads_features(self, layout: Layout, lineup: Lineup, demand: ExtraReads) -> bool:
-        """Whether its batches carry the features."""
-        return self.takes_estimators and demand.features and (layout.declares_features or lineup.fits_on_features)
-
-    def obstacle(self, layout: Layout, lineup: Lineup) -> str | None:
-        """What needs all the rows in memory at once, if anything does."""
-        return "fitting" if lineup.recipes else "a random split" if is_random(layout.spec.split) else None
-
-    def cells(self, layout: Layout, lineup: Lineup) -> int:
-        """How many numbers a row of its batches holds beyond one for each column, for planning the memory."""
+    def numbers_per_unit(self, layout: Layout, models: Sequence[str]) -> int:
+        """How many numbers its batches hold for a unit beyond one for each column, for planning the memory."""
         return 0
 
     def example(self, rows: int, classes: Sequence[str]) -> Example:

@@ -1,10 +1,10 @@
 """The steps that all kinds with a target share: check the rows, predict them, split them and fit."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, ClassVar, Generic, Protocol, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,19 +15,15 @@ from evalreport.common.errors import RefusedError, describe
 from evalreport.common.resources import Resources
 from evalreport.config.schema import Split
 from evalreport.core.batch import Batch, Feed, Prediction, Rerun
-from evalreport.core.task import Model, Task
+from evalreport.core.task import Model
 from evalreport.data import splits
 from evalreport.data.chunks.chunk import Chunk
 from evalreport.data.dataset import Dataset
-from evalreport.data.features import Features
 from evalreport.data.reading.source import Whole
-from evalreport.data.rows.needs import RowRequirements
-from evalreport.data.rows.target import Target
-from evalreport.data.rows.task_rows import NamedKind, TaskRows, base_needs, scan_rows
-from evalreport.feeds.lineup import Lineup
-from evalreport.feeds.predicting import BatchMaker
+from evalreport.data.rows.requirements import RowRequirements
+from evalreport.data.rows.task_rows import TaskRows, basic_requirements
+from evalreport.feeds.feeder import BatchMaker, Feeder, Lineup, Target
 from evalreport.models.failures import failed, warnings_of
-from evalreport.models.fitting.inputs import Fitter
 from evalreport.models.fitting.jobs import Outcome, training_sample
 from evalreport.models.fitting.recipes import Recipe
 from evalreport.models.outputs import Output
@@ -58,29 +54,19 @@ class Fitting(Protocol):
         """The prediction for the test rows of each fold, one fold after another. A ValueError fails the model."""
 
 
-class SupervisedFeeder(ABC, Generic[Truth]):
-    """A dataset's models of one kind as one feed. Columns, saved models and fitted ones all see the same rows."""
+class SupervisedFeeder(Feeder, Generic[Truth]):
+    """Columns, saved models and fitted ones all see the same rows."""
 
-    stratified: ClassVar[bool] = True
-    """Whether each row has one class, whose share a split can keep."""
-
-    def __init__(
-        self, kind: NamedKind, dataset: Dataset, lineup: Lineup, with_features: bool, resources: Resources
-    ) -> None:
-        self.kind, self.dataset, self.lineup, self.resources = kind, dataset, lineup, resources
-        self.layout, self.with_features = dataset.layout, with_features
-        self.split = self.layout.spec.split or (Split() if lineup.recipes else None)
-        self.fitter = Fitter(dataset, lineup.recipes, resources)
-        self.features = dataset.features if with_features else self.fitter.features
-        self._failed: dict[str, Model] = {}
-        self._fingerprints: list[str] = []
+    def __init__(self, dataset: Dataset, lineup: Lineup, resources: Resources) -> None:
+        super().__init__(dataset, lineup, resources)
+        self.failed: dict[str, Model] = {}
 
     @abstractmethod
-    def target_needs(self, needs: RowRequirements) -> RowRequirements:
+    def require_truth(self, required: RowRequirements) -> None:
         """Add what a row must have to count as labelled."""
 
     @abstractmethod
-    def model_needs(self, needs: RowRequirements) -> RowRequirements:
+    def require_outputs(self, required: RowRequirements) -> None:
         """Add what the columns and the saved models need of a row."""
 
     @abstractmethod
@@ -91,129 +77,95 @@ class SupervisedFeeder(ABC, Generic[Truth]):
     def predictors(self, rows: TaskRows, target: Truth) -> Mapping[str, Callable[[], ModelPredictor]]:
         """For each model that is not fitted here, a function that makes its predictor."""
 
-    def fitting(self, target: Truth) -> Fitting | None:
-        """None for a kind that takes no estimators."""
-        return None
-
-    def feed(self) -> Feed:
-        rows, training = TaskRows(self.dataset, self._needs()), self._training_rows()
-        target = self.target(rows, training)
-        maker = self._maker(rows, target)
-        if self.split is None or not (self.lineup.recipes or splits.is_random(self.split)):
-            feed = maker.feed(rows)
-            is_whole = isinstance(self.dataset.source, Whole)
-            return replace(feed, reruns=self._ready_reruns(rows, maker, None)) if is_whole else feed
-        if (fitting := self.fitting(target)) is None:
-            raise RefusedError(f"{self.layout.where('split')}: no model is fitted here, so remove `split`.")
-        return self._divide_and_fit(self.split, rows, maker, fitting, training)
+    def fitting(self, target: Truth) -> Fitting:
+        """Only a kind that takes estimators has one."""
+        raise RefusedError(f"{self.layout.where('split')}: no model is fitted here, so remove `split`.")
 
     def attempt(self, name: str, step: Callable[[], Result]) -> Result | None:
         """A saved model that raises has failed, and the others go on."""
-        if name in self._failed:
-            return None
         try:
-            return step()
+            return None if name in self.failed else step()
         except Exception as error:
             saved = next((one for one in self.lineup.saved if one.name == name), None)
             if isinstance(error, RefusedError) or saved is None:
                 raise
-            self._failed[name] = failed(self.layout.config, saved.model, describe(error))
+            self.failed[name] = failed(self.layout.config, saved.model, describe(error))
             return None
 
-    def _needs(self) -> RowRequirements:
-        needs = self._with_inputs(self.target_needs(base_needs(self.dataset)))
-        needs = self.model_needs(needs)
-        return replace(needs, part=(self.layout.part, "test")) if self.layout.part else needs
+    def feed(self) -> Feed:
+        layout, recipes = self.layout, self.lineup.recipes
+        required = self._with_inputs(basic_requirements(self.dataset), "test")
+        self.require_outputs(required)
+        rows, training = TaskRows(self.dataset, required), None
+        if recipes and (layout.part or layout.training):  # a column or a file sets the rows to fit on apart
+            required = self._with_inputs(RowRequirements(weight=layout.weight if self.fitter.weighs else None), "train")
+            training = TaskRows(self.dataset, required, self.dataset.training or self.dataset.source)
+        target = self.target(rows, training.first() if training else None)
+        makers = self.predictors(rows, target)
+        predictors = {name: found for name, make in makers.items() if (found := self.attempt(name, make))}
+        models = [*self.failed.values(), *(one.model for one in predictors.values())]
+        maker = self.batch_maker(rows, target, models, predictors)
+        split = layout.spec.split or (Split() if recipes else None)
+        words = split and splits.in_words(layout, split, bool(rows.required.group), self.stratified, rows.scan.rows)
+        fingerprint = digest([maker.task.fingerprint, [training.scan.fingerprint] if training else []])[:16]
+        maker = replace(maker, task=maker.task.model_copy(update={"split": words, "fingerprint": fingerprint}))
+        if split and (recipes or splits.is_random(split)):
+            return self._divide_and_fit(
+                split, rows, maker, self.fitting(target), training.first() if training else None
+            )
+        feed = maker.feed(rows)
+        return replace(feed, reruns=self._ready_reruns(rows, maker, None)) if isinstance(rows.source, Whole) else feed
 
-    def _with_inputs(self, needs: RowRequirements) -> RowRequirements:
-        return self.fitter.add_needs(needs.with_features(self.features, self.fitter.needs_complete_features))
-
-    def _training_rows(self) -> Chunk | None:
-        """The rows to fit on, when a column or a file of their own sets them apart."""
-        layout, source = self.layout, self.dataset.training or self.dataset.source
-        if not self.lineup.recipes or not (layout.part or layout.training):
-            return None
-        assert isinstance(source, Whole)
-        needs = self.target_needs(RowRequirements(part=(layout.part, "train") if layout.part else None))
-        needs = replace(self._with_inputs(needs), weight=layout.weight if self.fitter.weighs else None)
-        self._fingerprints.append(scan_rows(self.dataset, source, needs, "training row").fingerprint)
-        return needs.select(source.chunk).chunk
-
-    def _maker(self, rows: TaskRows, target: Truth) -> BatchMaker:
-        makers = self.predictors(rows, target).items()
-        predictors = {name: found for name, make in makers if (found := self.attempt(name, make))}
-        models = self.lineup.in_order([*self._failed.values(), *(one.model for one in predictors.values())])
-        encoder = rows.encoder(self.kind, target, models, self.features if self.with_features else Features())
-        words = self.split and splits.in_words(
-            self.split, self._seed(self.split), bool(rows.needs.group), self.stratified, encoder.task.rows
-        )
-        fingerprint = digest([encoder.task.fingerprint, self._fingerprints])[:16]
-        task = encoder.task.model_copy(update={"split": words, "fingerprint": fingerprint})
-        return BatchMaker(replace(encoder, task=task), predictors)
-
-    def _seed(self, split: Split) -> int:
-        return self.layout.config.seed if split.seed is None else split.seed
+    def _with_inputs(self, required: RowRequirements, part: str) -> RowRequirements:
+        """With the truth and what the estimators are given, in the rows of one part."""
+        required.part = (self.layout.part, part) if self.layout.part else None
+        self.require_truth(required)
+        required.add_features(self.features or self.fitter.features, self.fitter.needs_complete_features)
+        self.fitter.require(required)
+        return required
 
     def _divide_and_fit(
         self, split: Split, rows: TaskRows, maker: BatchMaker, fitting: Fitting, training: Chunk | None
     ) -> Feed:
-        tested, batch = rows.first(), maker.whole(rows)
-        chunks = [tested, training] if training else [tested]
-        known = fitting.of(rows.needs.labelled_rows(tested))  # of the tested rows, only a random split reads it
-        truth = known if batch.labelled is None else spread(known, batch.labelled)
-        truth = np.concatenate([truth, fitting.of(training)]) if training else truth
-        folds: Sequence[splits.Fold]
-        whole = batch
+        tested, whole, required = rows.first(), maker(next(rows.pieces())), rows.required
+        known = fitting.of(required.labelled_rows(tested))  # of the tested rows, only a random split reads it
+        truth = known if whole.labelled is None else spread(known, whole.labelled)
         if training:
+            chunks, batch, truth = [tested, training], whole, np.concatenate([truth, fitting.of(training)])
             folds = [splits.Fold(np.arange(len(tested), len(truth)), np.arange(len(tested)))]
         else:
-            groups = splits.numbered(tested.keys(rows.needs.group)) if rows.needs.group else None
+            groups = tested.keys(required.group) if required.group else None
             strata = truth if self.stratified else None
-            folds = splits.random_folds(self.layout, split, self._seed(split), len(truth), strata, groups)
-            if self.lineup.recipes:
-                self.dataset.warnings.extend(splits.caveats(split, strata))
-            batch = splits.held_out(batch, split, folds)
+            folds = splits.random_folds(self.layout, split, len(truth), strata, groups)
+            self.dataset.warnings.extend(splits.caveats(split, strata) if self.lineup.recipes else ())
+            chunks, batch = [tested], splits.held_out(whole, split, folds)
         reruns = self._ready_reruns(rows, maker, np.concatenate([fold.test for fold in folds]))
+        fit = (chunks, truth, folds, fitting.relabel)
         for recipe in self.lineup.recipes if self.layout.config.analyses else ():
-            fit = (chunks, truth, folds, fitting.relabel, fitting.joined)
-            reruns[recipe.model.name] = partial(self.fitter.rerun, recipe, *fit)
-        if not self.lineup.recipes:
-            return replace(Feed.of(batch), reruns=reruns)
-        fitted = self.fitter.fit(chunks, truth, folds, fitting.relabel)
+            reruns[recipe.model.name] = partial(self.fitter.rerun, recipe, *fit, fitting.joined)
+        fitted = list(zip(self.lineup.recipes, self.fitter.fit(*fit), strict=True))
         batch, seen = self._with_fitted(batch, fitting, fitted), None
-        if outputs := self._training_outputs(batch.task, fitted):
+        # A threshold that is still to be chosen would apply to the test rows alone, so those models are left out.
+        working = [one for one in fitted if one[0].model.name in batch.predictions and not one[0].spec.threshold_choice]
+        if outputs := [(recipe, first.on_training) for recipe, (first, *_) in working if first.on_training]:
             sample = training_sample(folds[0])
             if training:
-                whole = Batch(whole.task, training.position, {}, **maker.encoder.target.encode(training))
+                whole = Batch(whole.task, training.position, {}, **maker.target.encode(training))
             seen = _training_feed(whole.take(sample - len(tested) if training else sample), fitting, outputs)
         return replace(Feed.of(batch), reruns=reruns, training=seen)
 
-    def _training_outputs(self, task: Task, fitted: Sequence[Sequence[Outcome]]) -> list[tuple[Recipe, Output]]:
-        """A threshold that is still to be chosen would apply to the test rows alone, so those models are left out."""
-        working = {model.name for model in task.working_models}
-        return [
-            (recipe, output)
-            for recipe, (first, *_) in zip(self.lineup.recipes, fitted, strict=True)
-            if (output := first.on_training) and recipe.model.name in working and not recipe.spec.threshold_choice
-        ]
-
     def _ready_reruns(self, rows: TaskRows, maker: BatchMaker, tested: Ints | None) -> dict[str, Callable[[], Rerun]]:
         """Ways to predict again with ready models. They keep the table in memory, so they need a listed analysis."""
-        runners = {name: getattr(one, "runner", None) for name, one in maker.predictors.items()}
-        if not (self.layout.config.analyses and any(runners.values())):
-            return {}
-        chunk = rows.first()
-        tested = np.arange(len(chunk)) if tested is None else tested
-        return {
-            name: partial(ReadyRerun, maker.predictors[name], runner, chunk, tested)
-            for name, runner in runners.items()
-            if runner
-        }
+        reruns: dict[str, Callable[[], Rerun]] = {}
+        for name, predictor in maker.predictors.items():
+            if self.layout.config.analyses and (runner := getattr(predictor, "runner", None)):
+                tested = np.arange(rows.scan.rows) if tested is None else tested
+                reruns[name] = partial(ReadyRerun, predictor, runner, rows.first(), tested)
+        return reruns
 
-    def _with_fitted(self, batch: Batch, fitting: Fitting, fitted: Sequence[Sequence[Outcome]]) -> Batch:
-        config, recipes = self.layout.config, self.lineup.recipes
-        models, predictions = list(batch.task.models), dict(batch.predictions)
-        for recipe, outcomes in zip(recipes, fitted, strict=True):
+    def _with_fitted(self, batch: Batch, fitting: Fitting, fitted: Sequence[tuple[Recipe, Sequence[Outcome]]]) -> Batch:
+        config, models, predictions = self.layout.config, list(batch.task.models), dict(batch.predictions)
+        for recipe, outcomes in fitted:
             self.dataset.warnings.extend(warnings_of(config, recipe.model, outcomes))
             if error := next((outcome.error for outcome in outcomes if outcome.error), None):
                 models.append(failed(config, recipe.model, error))

@@ -2,7 +2,7 @@
 
 import importlib.util
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
@@ -14,7 +14,7 @@ from evalreport.data.chunks.chunk import Chunk, Column
 from evalreport.data.columns.finding import lacks
 from evalreport.data.columns.layout import Layout
 from evalreport.data.features import list_width, refuse_spoilt_numbers, vectors
-from evalreport.data.rows.needs import RowRequirements
+from evalreport.data.rows.requirements import RowRequirements
 
 Reading = Literal["numbers", "booleans", "text", "unchanged", "typed"] | int | Callable[[Chunk, Column], pl.Series]
 """How a column is read. A number is the length of each row's list."""
@@ -43,11 +43,11 @@ class InputColumns:
     def accepts_missing(self) -> bool:
         return self.readings.keys() <= set(self.optional)
 
-    def add_needs(self, needs: RowRequirements) -> RowRequirements:
+    def require(self, required: RowRequirements) -> None:
         numbers = [column for column, reading in self.readings.items() if reading == "numbers"]
-        needs = replace(needs, unparsed=(*needs.unparsed, *self.readings))
-        needs = needs.with_numbers((one for one in numbers if one in self.optional), required=False)
-        return needs.with_numbers(one for one in numbers if one not in self.optional)
+        required.unparsed += self.readings
+        required.add_numbers((one for one in numbers if one in self.optional), filled=False)
+        required.add_numbers(one for one in numbers if one not in self.optional)
 
     def frame(self, chunk: Chunk) -> pl.DataFrame:
         return pl.DataFrame([_read(chunk, *pair).alias(pair[0].called) for pair in self.readings.items()])

@@ -20,7 +20,7 @@ from evalreport.data.columns.layout import Layout
 from evalreport.data.dataset import Dataset
 from evalreport.data.features import list_width
 from evalreport.data.reading.source import Whole
-from evalreport.data.rows.needs import RowRequirements
+from evalreport.data.rows.requirements import RowRequirements
 from evalreport.data.rows.task_rows import TaskRows
 from evalreport.models.inputs import InputColumns, Reading, input_column, reading_for_estimator, reading_for_function
 from evalreport.models.outputs import Expected, Output
@@ -48,8 +48,8 @@ class Runner:
         self(chunk)
         return len(chunk)
 
-    def add_needs(self, needs: RowRequirements) -> RowRequirements:
-        return self.inputs.add_needs(needs)
+    def require(self, required: RowRequirements) -> None:
+        self.inputs.require(required)
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from evalreport.common.errors import RefusedError
 from evalreport.common.resources import Resources
 from evalreport.config import load_config
 from evalreport.core.batch import Batch
-from evalreport.data.columns.finding import ExtraReads
+from evalreport.data.columns.sources import ExtraReads
 from evalreport.feeds.building import feeds
 from evalreport.feeds.checks import check
 
@@ -79,10 +79,10 @@ def config_in(folder, rows, dataset, models, **top):
     return config, {} if rows is None or source else {"d": rows}
 
 
-def all_fed(config, frames, demand=None, resources=ROOMY):
-    demand = demand or ExtraReads()
+def all_fed(config, frames, extra=None, resources=ROOMY):
     found = []
-    for feed in feeds(check(config, demand, frames).layouts, demand, resources):
+    layouts = check(config, extra or ExtraReads(), frames).layouts
+    for feed in (feed for layout in layouts for feed in feeds(layout, resources)):
         batches = [pickle.loads(pickle.dumps(partition))() for partition in feed.partitions()]
         assert len(batches) == feed.count
         assert all(map(len, batches))
@@ -92,8 +92,8 @@ def all_fed(config, frames, demand=None, resources=ROOMY):
     return found
 
 
-def fed(folder, rows, dataset="{target: y}", models="{m: {prediction: p}}", demand=None, resources=ROOMY, **top):
-    [only] = all_fed(*config_in(folder, rows, dataset, models, **top), demand, resources)
+def fed(folder, rows, dataset="{target: y}", models="{m: {prediction: p}}", extra=None, resources=ROOMY, **top):
+    [only] = all_fed(*config_in(folder, rows, dataset, models, **top), extra, resources)
     return only
 
 

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from evalreport.common.resources import Resources
-from evalreport.data.columns.finding import ExtraReads
+from evalreport.data.columns.sources import ExtraReads
 from tests.data.feeding import all_fed, config_in, csv, fed, holds, refusal
 
 CLUSTERS = "{m: {cluster: c}}"
@@ -67,15 +67,15 @@ def test_a_row_counter_is_warned_of(tmp_path):
 
 def test_prediction_columns_get_features_only_when_listed_and_drawn(tmp_path):
     rows, listed = csv(y="aba", p="abb", x=[1, "", 3]), "{target: y, features: [x]}"
-    assert fed(tmp_path, rows, demand=DRAWN).batch.features is None
+    assert fed(tmp_path, rows, extra=DRAWN).batch.features is None
     assert fed(tmp_path, rows, listed).batch.features is None
-    assert fed(tmp_path, rows, listed, demand=DRAWN).batch.features.tolist() == [[1], [2], [3]]
+    assert fed(tmp_path, rows, listed, extra=DRAWN).batch.features.tolist() == [[1], [2], [3]]
 
 
 def test_an_image_shape_must_fit_the_features(tmp_path):
     rows = csv(y="ab", p="ab", **{f"x{n}": [n, 0] for n in range(4)})
-    assert fed(tmp_path, rows, "{target: y, image: {shape: [2, 2]}}", demand=DRAWN).task.image_shape == (2, 2)
-    assert "6 pixels" in refusal(tmp_path, rows, "{target: y, image: {shape: [2, 3]}}", demand=DRAWN)
+    assert fed(tmp_path, rows, "{target: y, image: {shape: [2, 2]}}", extra=DRAWN).task.image_shape == (2, 2)
+    assert "6 pixels" in refusal(tmp_path, rows, "{target: y, image: {shape: [2, 3]}}", extra=DRAWN)
 
 
 def test_features_keep_their_precision_far_from_zero(tmp_path):

@@ -1,7 +1,7 @@
 import polars as pl
 import pytest
 
-from evalreport.data.columns.finding import ExtraReads
+from evalreport.data.columns.sources import ExtraReads
 from tests.data.feeding import CRAMPED, ROOMY, all_fed, config_in, csv, fed, holds, refusal
 
 TWO = "{m: {prediction: p}, n: {score: s}}"
@@ -65,14 +65,14 @@ def test_a_repeated_id_is_warned_of(tmp_path):
 
 def test_columns_are_carried_only_on_demand(tmp_path):
     rows, keys = csv(y=[0, 1], p=[0, 1], I=["007", "008"], Cost=[1.5, 2], name="ab"), "{target: y, id: i}"
-    shown, demand = {"examples": ["name"]}, ExtraReads({"cost": "spend"}, examples=True)
+    shown, extra = {"examples": ["name"]}, ExtraReads({"cost": "spend"}, examples=True)
     assert fed(tmp_path, rows, keys, report=shown).batch.columns is None
-    assert fed(tmp_path, rows, keys, demand=demand, report=shown).batch.columns.row(0, named=True) == {
+    assert fed(tmp_path, rows, keys, extra=extra, report=shown).batch.columns.row(0, named=True) == {
         "cost": 1.5,
         "i": "007",
         "name": "a",
     }
-    assert fed(tmp_path, rows, keys, demand=demand, report={"examples": False}).batch.columns.columns == ["cost"]
+    assert fed(tmp_path, rows, keys, extra=extra, report={"examples": False}).batch.columns.columns == ["cost"]
 
 
 def test_every_wrong_name_is_refused_at_once(tmp_path):
@@ -81,7 +81,7 @@ def test_every_wrong_name_is_refused_at_once(tmp_path):
         csv(label=[0, 1], score=[0, 1], region="ab"),
         "{target: lable, slices: [regoin]}",
         "{m: {score: scroe}, n: {estimator: sklearn.svm.svc}}",
-        demand=ExtraReads({"revenue": "lost"}),
+        extra=ExtraReads({"revenue": "lost"}),
     )
     assert holds(message, "mean 'label'", "mean 'region'", "mean 'score'", "mean 'SVC'", "revenue")
     assert all(line.startswith("c.yaml") for line in message.splitlines())

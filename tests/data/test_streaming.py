@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from evalreport.data.columns.finding import ExtraReads
+from evalreport.data.columns.sources import ExtraReads
 from tests.data.feeding import CRAMPED, ROOMY, Elsewhere, fed, holds, refusal
 
 ROWS = 600

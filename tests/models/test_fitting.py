@@ -11,7 +11,7 @@ from sklearn.model_selection import StratifiedKFold, cross_val_predict, train_te
 from sklearn.svm import SVC
 
 from evalreport import PredictableTSNE
-from evalreport.data.columns.finding import ExtraReads
+from evalreport.data.columns.sources import ExtraReads
 from tests.data.feeding import ROOMY, Elsewhere, csv, fed, holds, refusal
 
 IRIS = {"builtin": "iris"}

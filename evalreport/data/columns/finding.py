@@ -1,99 +1,107 @@
 """Opens a dataset's tables and finds the config's columns in their headers."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
-from typing import Any
 
 from evalreport.common.errors import Problems, RefusedError, did_you_mean
 from evalreport.common.phrases import listed
-from evalreport.config.kind_keys import OpenKeys
-from evalreport.config.schema import Config, DatasetSpec, ModelSpec, SliceSpec
+from evalreport.config.schema import DatasetSpec, ModelSpec, SliceSpec
 from evalreport.core.task import FOLD_SLICING
 from evalreport.data.chunks.chunk import Column
-from evalreport.data.columns.builtin import load_builtin
-from evalreport.data.columns.layout import ANY_COLUMN, TARGET_FILE, KindColumns, Layout, Outputs
+from evalreport.data.columns.layout import ANY_COLUMN, TARGET_FILE, Key, Layout, Outputs, config_key
 from evalreport.data.columns.slices import Axis, Slicer
-from evalreport.data.tables import ROW_NUMBER, Table, frame_table, open_table
+from evalreport.data.columns.sources import Sources, describing, open_builtin
+from evalreport.data.columns.sources import models_on as models_on
+from evalreport.data.tables import ROW_NUMBER, Table, open_table
 
 _BLANK = re.compile(r"\{\w+\}")
 
 
 @dataclass(frozen=True)
-class ExtraReads:
-    """What the metrics and sections want besides truth and predictions."""
+class Header:
+    """Finds columns in one of a layout's tables. A column that is not there adds to the problems."""
 
-    columns: Mapping[str, str] = field(default_factory=dict)
-    """For each column, the name of a metric that reads it."""
-    examples: bool = False
-    """Some section shows rows."""
-    features: bool = False
-    """Some section draws the features."""
-    distances: bool = False
-    """Some listed metric needs the features."""
-    lists_for: Callable[[str], bool] = field(default=lambda kind: False)
-    """Whether a kind of task gets listed metrics in place of its default ones."""
-    partial_measures: frozenset[str] = frozenset()
-    """The measures that only some rows need have."""
-
-
-def models_on(config: Config, dataset: str) -> dict[str, ModelSpec]:
-    return {name: spec for name, spec in config.models.items() if dataset in (spec.datasets or [dataset])}
-
-
-def open_layout(
-    config: Config, name: str, demand: ExtraReads, frames: Mapping[str, Any], of_models: Mapping[str, Table] = {}
-) -> Layout:
-    """Reads headers only, and refuses with every column that is not there. `of_models` stand in for models' files."""
-    table, spec = _open_dataset(config, name, frames)
-    header = _Header(config, table, Problems())
-    at = ("datasets", name)
-    layout = Layout(
-        config,
-        name,
-        spec,
-        tables=(table,),
-        target=None,
-        features=(),
-        ids=header.find_id(spec.id_columns, *at, "id"),
-        weight=header.find(spec.weight, *at, "weight"),
-        group=header.find(spec.group, *at, "group"),
-        part=header.find(spec.split.column if spec.split else None, *at, "split", "column"),
-        image=header.find(spec.image.column if spec.image else None, *at, "image", "column"),
-    )
-    layout = _with_outputs(_with_target(layout, header), header, of_models, demand)
-    layout = _with_time(_with_slicers(layout, header), header)
-    with header.problems.gather():
-        layout = replace(layout, training=_open_training(layout))
-    features = _trained_features(layout, header) if layout.training else _features(layout, header)
-    layout = replace(layout, features=features, carried=_carried(layout, header, demand))
-    header.problems.refuse_if_any()
-    return layout
-
-
-@dataclass(frozen=True)
-class _Header:
-    config: Config
+    layout: Layout
     table: Table
-    problems: Problems
     source: int = 0
+    problems: Problems = field(default_factory=Problems)
 
-    def find(self, called: str | None, *keys: str | int, why: str = "") -> Column | None:
+    def find(self, called: str | None, where: str, why: str = "") -> Column | None:
         if called is None:
             return None
         if (name := self.table.find(called)) is None:
-            self.problems.add(f"{self.config.where(*keys)}: {why}{lacks(self.table, called)}")
+            self.problems.add(f"{where}: {why}{lacks(self.table, called)}")
             return None
         return Column(name, called, self.source)
 
-    def find_id(self, columns: Sequence[str], *keys: str) -> tuple[Column, ...]:
+    def find_all(self, names: Iterable[str], where: str) -> list[Column]:
+        return [column for called in names if (column := self.find(called, where))]
+
+    def find_id(self, names: Sequence[str], where: str) -> tuple[Column, ...]:
         """The id as one column, or nothing."""
-        found = tuple(filter(None, [self.find(called, *keys) for called in columns]))
-        if len(found) < 2:
-            return found
-        names = tuple(column.name for column in found)
-        return (Column(", ".join(names), ", ".join(columns), self.source, parts=names),)
+        if len(found := self.find_all(names, where)) < 2:
+            return tuple(found)
+        parts = tuple(column.name for column in found)
+        return (Column(", ".join(parts), ", ".join(names), self.source, parts=parts),)
+
+    def find_keys(self, spec: DatasetSpec | ModelSpec, *at: str) -> dict[Key, Column]:
+        """The columns of a dataset's truth, or of a model's outputs."""
+        found: dict[Key, Column | None] = {}
+        for key, named in _column_keys(spec).items():
+            where = self.layout.config.where(*at, key)
+            if not isinstance(named, str):
+                found |= {(key, label): self.find(called, where) for label, called in named.items()}
+            elif _is_pattern(key, named):
+                found |= {(key, label): column for label, column in self._fitting(named, where).items()}
+            elif column := self.find(named, where):
+                found[key] = replace(column, extract=spec.extract) if key in ("target", "prediction") else column
+        return {key: column for key, column in found.items() if column}
+
+    def slicer(self, cross: Sequence[SliceSpec], where: str, lent: Mapping[str, Column] = {}) -> Slicer:
+        """`lent` has the columns that come from other tables."""
+        found = [(lent.get(spec.column) or self.find(spec.column, where), spec) for spec in cross]
+        order = self.layout.spec.read.dates
+        return Slicer(tuple(Axis(column, spec.bins, spec.every, order, where) for column, spec in found if column))
+
+    def _fitting(self, pattern: str, where: str) -> dict[str, Column]:
+        """The columns that fit a pattern, less those that say what a row is."""
+        spec, fitting = self.layout.spec, _fitting(self.table, pattern)
+        taken = _found(self.table, [*spec.id_columns, *(() if self.source else _named_outright(spec))])
+        taken.update(column.name for column in self.layout.truth.values() if column.source == self.source)
+        if fitting.keys() <= taken:
+            self.problems.add(
+                f"{where}: no column of {self.table.name} fits '{pattern}'. Its columns are "
+                f"{listed(self.table.columns, 12)}."
+            )
+        return {label: Column(name, name, self.source) for name, label in fitting.items() if name not in taken}
+
+
+def open_layout(sources: Sources, table: Table | None = None, of_models: Mapping[str, Table] = {}) -> Layout:
+    """Reads headers only, and refuses with every column that is not there. The tables stand in for files."""
+    spec, where = sources.dataset, sources.where
+    if spec.builtin and sources.frame is None and not table:
+        table, spec = open_builtin(spec)
+    table = table or sources.table(wanted=wanted_columns(sources)).where(spec.filter, where("filter"))
+    layout = Layout(sources.config, sources.name, spec, sources.extra, (table,))
+    header = Header(layout, table)
+    layout.ids = header.find_id(spec.id_columns, where("id"))
+    layout.weight = header.find(spec.weight, where("weight"))
+    layout.group = header.find(spec.group, where("group"))
+    layout.part = header.find(spec.split.column if spec.split else None, where("split", "column"))
+    image = header.find(spec.image.column if spec.image else None, where("image", "column"))
+    _add_truth(layout, header)
+    _add_outputs(layout, header, sources, of_models)
+    _add_slicers(layout, header)
+    with header.problems.gather():
+        layout.training = _open_training(layout)
+    layout.features = _features(layout, replace(header, table=layout.training or table))
+    if layout.training:  # it decides what the features are, and the dataset must have them all
+        layout.features = tuple(header.find_all((one.called for one in layout.features), where("split", "train")))
+    layout.carried = _carried(layout, header, image)
+    header.problems.refuse_if_any()
+    return layout
 
 
 def lacks(table: Table, called: str) -> str:
@@ -102,231 +110,52 @@ def lacks(table: Table, called: str) -> str:
     return f"{table.name} has no column '{called}'.{hint}"
 
 
-def wanted_columns(config: Config, name: str) -> list[str]:
+def wanted_columns(sources: Sources) -> list[str]:
     """The names that the header of a dataset's own table should hold."""
-    spec = config.datasets[name]
-    wanted = [*_named_by_dataset(spec), *(feature for feature in spec.features or () if "*" not in feature)]
-    if spec.target_spec and spec.target_spec.path:
-        wanted = [name for name in wanted if name not in (spec.target, *_mapped(spec.target_columns))]
-    wanted += [column for model in models_on(config, name).values() if not model.path for column in _named(model)]
-    return wanted
+    spec = sources.dataset
+    elsewhere = set(_named_outright(spec) if spec.target_spec and spec.target_spec.path else ())
+    own = [*_named_by_dataset(spec), *(feature for feature in spec.features or () if "*" not in feature)]
+    of_models = [name for model in sources.models.values() if not model.path for name in _named_outright(model)]
+    return [*(name for name in own if name not in elsewhere), *of_models]
 
 
-def _open_dataset(config: Config, name: str, frames: Mapping[str, Any]) -> tuple[Table, DatasetSpec]:
-    spec = config.datasets[name]
-    if isinstance(frames.get(name), Table):
-        return frames[name], spec
-    if name in frames:
-        return frame_table(frames[name], f"data['{name}']", spec.filter, spec.read), spec
-    if spec.builtin:
-        frame, spec = load_builtin(spec)
-        return frame_table(frame, f"{spec.builtin} (built in)", spec.filter), spec
-    if not (spec.path or spec.database):
-        raise RefusedError(f"{config.where('datasets', name)}: dataset '{name}' needs `path`, `builtin` or `database`.")
-    wanted = wanted_columns(config, name)
-    keys = ("datasets", name)
-    source: dict[str, Any] = {"path": spec.path, "database": spec.database, "query": spec.query}
-    return open_table(config, keys, **source, read=spec.read, wanted=wanted, filter=spec.filter), spec
+def named_columns(layout: Layout, table: Table) -> set[str]:
+    """The columns of a table that the dataset or any model of the config names outright."""
+    names = [name for model in _models_reading(layout, table) for name in _named_outright(model)]
+    return _found(table, [*_named_by_dataset(layout.spec), *names])
 
 
-def _with_target(layout: Layout, header: _Header) -> Layout:
-    spec, at = layout.spec, ("datasets", layout.name, "target")
-    if spec.target_spec and (path := spec.target_spec.path):
-        if not spec.id_columns:
-            header.problems.add(
-                f"{layout.where('target')}: labels in a file of their own are joined on an id. Set `id` on dataset "
-                f"'{layout.name}' to the column that both hold."
-            )
-        wanted = [*filter(None, [spec.target]), *_mapped(spec.target_columns), *spec.id_columns]
-        table = open_table(layout.config, at, path=path, read=spec.target_spec.read, wanted=wanted)
-        shared = [name for name in spec.id_columns if table.find(name)] or spec.id_columns
-        layout = replace(layout, label_key=next(iter(header.find_id(shared, *at[:2], "id")), None))
-        header = replace(header, table=table, source=TARGET_FILE)
-        layout = replace(layout, tables=(layout.table, table), ids=layout.ids + header.find_id(shared, *at, "path"))
-    layout = replace(layout, of_kind=_of_kind(layout, header, spec, *at[:2]))
-    if spec.extract and not spec.target:
-        header.problems.add(f"{layout.where('extract')}: `extract` needs one column as the `target`.")
-    if spec.target:
-        found = header.find(spec.target, *at)
-        return replace(layout, target=found and replace(found, extract=spec.extract))
-    return replace(layout, targets=_several(layout, header, spec.target_columns, *at))
+def _column_keys(spec: DatasetSpec | ModelSpec) -> dict[str, str | Mapping[str, str]]:
+    """The keys that say where the truth or a model's outputs are, each with its column, pattern or map."""
+    keys: dict[str, str | Mapping[str, str] | None]
+    if isinstance(spec, DatasetSpec):
+        keys = {"target": spec.target_columns}
+    else:
+        keys = {"prediction": spec.prediction_columns, "score": spec.score, "scores": spec.scores}
+        keys["measures"] = spec.measures
+    keys |= {key: named for key, (named, _) in spec.kind_columns().items()}
+    return {key: named for key, named in keys.items() if named}
 
 
-def _with_time(layout: Layout, header: _Header) -> Layout:
-    """Adds the periods of `time` as slices, unless `slices` already lists the same ones."""
-    time, at = layout.spec.time, ("datasets", layout.name, "time")
-    if time is None or (column := header.find(time.column, *at, "column")) is None:
-        return layout
-    spec = SliceSpec(column=time.column, every=time.every)
-    alike = [one for one in layout.slicers if [axis.column for axis in one.axes] == [column]]
-    same = next((one for one in alike if one.axes[0].spec.every == time.every), None)
-    axis = Axis(column, spec, layout.config.where(*at), layout.spec.read.dates)
-    slicers = (
-        *(one for one in layout.slicers if one is not same),
-        Slicer((axis,), same.variant if same else len(alike)),
-    )
-    return replace(layout, slicers=slicers, time_slicer=len(slicers) - 1)
+def _is_pattern(key: str, named: str) -> bool:
+    if key in ("target", "prediction", "scores"):
+        return ANY_COLUMN in named
+    return key != "score" and bool(_BLANK.search(named))
 
 
-def _open_training(layout: Layout) -> Table | None:
-    spec = layout.spec
-    if not (spec.split and spec.split.train and layout.target):
-        return None
-    keys = ("datasets", layout.name, "split", "train")
-    table = open_table(layout.config, keys, path=(spec.split.train,), read=spec.read, wanted=[layout.target.name])
-    if table.find(layout.target.name) is None:
-        raise RefusedError(f"{layout.config.where(*keys)}: {lacks(table, layout.target.called)}")
-    return table
+def _named_outright(spec: DatasetSpec | ModelSpec) -> Iterator[str]:
+    """The columns of the truth or of a model that are named without a pattern."""
+    for key, named in _column_keys(spec).items():
+        if not isinstance(named, str):
+            yield from named.values()
+        elif not _is_pattern(key, named):
+            yield named
+    yield from spec.by if isinstance(spec, ModelSpec) else ()
 
 
 def _named_by_dataset(spec: DatasetSpec) -> list[str]:
-    roles = [spec.target, *spec.id_columns, spec.weight, spec.group, spec.time.column if spec.time else None]
-    roles += [spec.split.column if spec.split else None, spec.image.column if spec.image else None]
-    return [
-        *filter(None, roles),
-        *_mapped(spec.target_columns),
-        *_named_by_kinds(spec),
-        *(axis.column for cross in spec.slices for axis in cross),
-    ]
-
-
-def _mapped(*keys: str | Mapping[str, str] | None) -> list[str]:
-    return [name for key in keys if isinstance(key, Mapping) for name in key.values()]
-
-
-def _named(model: ModelSpec) -> list[str]:
-    single, mapped = (
-        [model.prediction, model.score, model.packed_scores],
-        _mapped(model.prediction_columns, model.scores),
-    )
-    return [*filter(None, single), *mapped, *_named_by_kinds(model), *model.by, *model.measures.values()]
-
-
-def _named_by_kinds(spec: OpenKeys) -> list[str]:
-    given = [named for named, _ in spec.kind_columns().values()]
-    return [*(named for named in given if isinstance(named, str) and not _is_pattern(named)), *_mapped(*given)]
-
-
-def _of_kind(layout: Layout, header: _Header, spec: OpenKeys, *at: str) -> KindColumns:
-    given, single, several = spec.kind_columns(), {}, {}
-    for key, (named, _) in given.items():
-        if not isinstance(named, str) or _is_pattern(named):
-            several[key] = _several(layout, header, named, *at, key)
-        elif column := header.find(named, *at, key):
-            single[key] = column
-    return KindColumns(single, several, {key: contents for key, (_, contents) in given.items()})
-
-
-def _with_slicers(layout: Layout, header: _Header) -> Layout:
-    """A slice column that the dataset lacks may come from a model's own file."""
-    lent = {}
-    for called in {axis.column for cross in layout.spec.slices for axis in cross if not header.table.find(axis.column)}:
-        names = {source: table.find(called) for source, table in enumerate(layout.tables)}
-        if holders := [Column(name, called, source) for source, name in names.items() if name]:
-            lent[called] = holders
-    slicers = _slicers(header, layout.spec, ("datasets", layout.name), {name: some[0] for name, some in lent.items()})
-    twins = tuple((first, other) for first, *others in lent.values() for other in others)
-    return replace(layout, slicers=tuple(slicers), twins=twins)
-
-
-def _slicers(header: _Header, spec: DatasetSpec, at: tuple[str, str], lent: Mapping[str, Column]) -> Iterator[Slicer]:
-    seen: dict[tuple[Column, ...], list[object]] = {}
-    for index, cross in enumerate(spec.slices):
-        where = header.config.where(*at, "slices", index)
-        columns = [lent.get(axis.column) or header.find(axis.column, *at, "slices", index) for axis in cross]
-        axes = tuple(
-            Axis(column, axis, where, spec.read.dates) for column, axis in zip(columns, cross, strict=True) if column
-        )
-        earlier = seen.setdefault(tuple(axis.column for axis in axes), [])
-        division = [(axis.bins, axis.every) for axis in cross]
-        if axes and division not in earlier:
-            yield Slicer(axes, len(earlier))
-            earlier.append(division)
-        if spec.split and spec.split.folds and [axis.column for axis in cross] == [FOLD_SLICING]:
-            header.problems.add(f"{where}: `folds` adds the slices {FOLD_SLICING}=1 and so on. Remove this one.")
-
-
-def _with_outputs(layout: Layout, own: _Header, stand_ins: Mapping[str, Table], demand: ExtraReads) -> Layout:
-    config, ids, outputs = layout.config, list(layout.ids), {}
-    headers: dict[object, _Header] = {None: own}
-    if layout.has_target_file:
-        headers["target"] = replace(own, table=layout.tables[TARGET_FILE], source=TARGET_FILE)
-    for name, model in models_on(config, layout.name).items():
-        file = stand_ins.get(name) or ((model.path, model.read) if model.path else None)
-        with own.problems.gather():
-            if file not in headers:
-                wanted = [*_named(model), *layout.spec.id_columns]
-                table = stand_ins.get(name) or open_table(
-                    config, ("models", name), path=model.path, read=model.read, wanted=wanted
-                )
-                headers[file] = _Header(config, table, own.problems, len(headers))
-                ids += headers[file].find_id(layout.spec.id_columns, "models", name, "path")
-            if not (model.estimator or model.pipeline or model.load or model.function):
-                outputs[name] = _outputs(layout, headers[file], name, model, demand)
-    return replace(layout, tables=tuple(h.table for h in headers.values()), ids=tuple(ids), outputs=outputs)
-
-
-def _outputs(layout: Layout, header: _Header, name: str, model: ModelSpec, demand: ExtraReads) -> Outputs:
-    at = ("models", name)
-    scores = {} if model.packed_scores else _several(layout, header, model.scores, *at, "scores")
-    predictions = {} if model.prediction else _several(layout, header, model.prediction_columns, *at, "prediction")
-    single = {key: header.find(getattr(model, key), *at, key) for key in ("prediction", "score")}
-    of_kind = _of_kind(layout, header, model, *at)
-    several = {**of_kind.several, "prediction": predictions, "scores": scores}
-    truth = {replace(column, extract=None) for column in layout.truth_columns}
-    exempt = {key for keys in model.kind_keys() if keys.may_name_target for key in keys.columns}
-    named = [*single.items(), *of_kind.single.items()]
-    for key, column in [*named, *((key, one) for key, some in several.items() for one in some.values())]:
-        if column and column in truth and key not in exempt:
-            header.problems.add(
-                f"{header.config.where(*at, key)}: '{column.called}' is the target, so the model would be "
-                "compared with itself. Name the column that holds its predictions."
-            )
-    if model.by and not layout.spec.id:
-        header.problems.add(
-            f"{header.config.where(*at, 'by')}: the rows of a long table are paired on an id. "
-            f"Set `id` on dataset '{layout.name}' to the column or columns that say which case a row is about."
-        )
-    if single["prediction"] and model.extract:
-        single["prediction"] = replace(single["prediction"], extract=model.extract)
-    return Outputs(
-        **single,
-        predictions=predictions,
-        scores=scores,
-        of_kind=of_kind,
-        packed=header.find(model.packed_scores, *at, "scores"),
-        measures={
-            measure: replace(column, graded=True, partial=measure in demand.partial_measures)
-            for measure, column in _several(layout, header, model.measures, *at, "measures").items()
-        },
-        by=tuple(filter(None, [header.find(called, *at, "by") for called in model.by])),
-    )
-
-
-def _several(layout: Layout, header: _Header, named: str | Mapping[str, str] | None, *keys: str) -> dict[str, Column]:
-    """The columns that a pattern or a map names, by their class or level."""
-    if not isinstance(named, str):
-        found = {label: header.find(column, *keys) for label, column in (named or {}).items()}
-        return {label: column for label, column in found.items() if column}
-    if not (columns := _candidates(layout, header, named)):
-        header.problems.add(
-            f"{header.config.where(*keys)}: no column of {header.table.name} fits "
-            f"'{named}'. Its columns are {listed(header.table.columns, 12)}."
-        )
-    return columns
-
-
-def _candidates(layout: Layout, header: _Header, pattern: str) -> dict[str, Column]:
-    """The columns that fit a pattern, less those that say what a row is."""
-    spec = layout.spec
-    taken = _found(header.table, filter(None, [*spec.id_columns, None if header.source else spec.target]))
-    taken.update(column.name for column in layout.truth_columns if column.source == header.source)
-    fitting = _fitting(header.table, pattern).items()
-    return {label: Column(name, name, header.source) for name, label in fitting if name not in taken}
-
-
-def _is_pattern(name: str) -> bool:
-    return bool(_BLANK.search(name))
+    image = spec.image.column if spec.image else None
+    return [*_named_outright(spec), *spec.id_columns, *describing(spec), *filter(None, [image])]
 
 
 def _fitting(table: Table, pattern: str) -> dict[str, str]:
@@ -343,33 +172,116 @@ def _found(table: Table, names: Iterable[str]) -> set[str]:
     return {found for name in names if (found := table.find(name)) is not None}
 
 
-def named_columns(layout: Layout, table: Table) -> set[str]:
-    """The columns of a table that the dataset or any model of the config names outright."""
-    names = [name for model in _models_reading(layout, table) for name in _named(model)]
-    return _found(table, [*_named_by_dataset(layout.spec), *names])
+def _add_truth(layout: Layout, header: Header) -> None:
+    spec, at = layout.spec, ("datasets", layout.name)
+    if spec.target_spec and (path := spec.target_spec.path):
+        if not spec.id_columns:
+            header.problems.add(
+                f"{layout.where('target')}: labels in a file of their own are joined on an id. Set `id` on dataset "
+                f"'{layout.name}' to the column that both hold."
+            )
+        wanted = [*_named_outright(spec), *spec.id_columns]
+        table = open_table(layout.config, (*at, "target"), path=path, read=spec.target_spec.read, wanted=wanted)
+        shared = [name for name in spec.id_columns if table.find(name)] or spec.id_columns
+        layout.label_key = next(iter(header.find_id(shared, layout.where("id"))), None)
+        header = replace(header, table=table, source=TARGET_FILE)
+        layout.tables += (table,)
+        layout.ids += header.find_id(shared, layout.where("target", "path"))
+    if spec.extract and not spec.target:
+        header.problems.add(f"{layout.where('extract')}: `extract` needs one column as the `target`.")
+    layout.truth = header.find_keys(spec, *at)
+
+
+def _add_outputs(layout: Layout, own: Header, sources: Sources, stand_ins: Mapping[str, Table]) -> None:
+    headers: dict[object, Header] = {None: own}
+    for name, model in layout.models.items():
+        file = stand_ins.get(name) or ((model.path, model.read) if model.path else None)
+        with own.problems.gather():
+            if file not in headers:
+                table = stand_ins.get(name) or sources.table(name, [*_named_outright(model), *layout.spec.id_columns])
+                headers[file] = replace(own, table=table, source=len(layout.tables))
+                layout.tables += (table,)
+                layout.ids += headers[file].find_id(layout.spec.id_columns, sources.where("path", model=name))
+            if not (model.estimator or model.pipeline or model.load or model.function):
+                layout.outputs[name] = _outputs(layout, headers[file], name, model)
+            if model.by:
+                layout.by[name] = headers[file].find_all(model.by, sources.where("by", model=name))
+            if model.by and not layout.spec.id:
+                raise RefusedError(
+                    f"{sources.where('by', model=name)}: the rows of a long table are paired on an id. Set `id` on "
+                    f"dataset '{layout.name}' to the column or columns that say which case a row is about."
+                )
+
+
+def _outputs(layout: Layout, header: Header, name: str, model: ModelSpec) -> Outputs:
+    outputs = Outputs(header.find_keys(model, "models", name))
+    truth = {(column.source, column.name) for column in layout.truth.values()}
+    exempt = {key for keys in model.kind_keys() if keys.may_name_target for key in keys.columns}
+    for key, column in outputs.items():
+        if config_key(key) == "measures":
+            outputs[key] = replace(column, graded=True, partial=key[1] in layout.extra.partial_measures)
+        elif (column.source, column.name) in truth and config_key(key) not in exempt:
+            header.problems.add(
+                f"{layout.config.where('models', name, config_key(key))}: '{column.called}' is the target, so the "
+                "model would be compared with itself. Name the column that holds its predictions."
+            )
+    return outputs
+
+
+def _add_slicers(layout: Layout, header: Header) -> None:
+    spec, lent = layout.spec, {}
+    # A slice column that the dataset lacks may come from a model's own file.
+    for called in {axis.column for cross in spec.slices for axis in cross if not header.table.find(axis.column)}:
+        names = [table.find(called) for table in layout.tables]
+        if holders := [Column(name, called, source) for source, name in enumerate(names) if name]:
+            lent[called] = holders[0]
+            layout.twins += tuple((holders[0], other) for other in holders[1:])
+    for index, cross in enumerate(spec.slices):
+        where = layout.where("slices", index)
+        slicer = _as_variant(header.slicer(cross, where, lent), layout.slicers)
+        if slicer not in layout.slicers:
+            layout.slicers += (slicer,)
+        if spec.split and spec.split.folds and [axis.column for axis in cross] == [FOLD_SLICING]:
+            header.problems.add(f"{where}: `folds` adds the slices {FOLD_SLICING}=1 and so on. Remove this one.")
+    if time := spec.time:  # its periods come last, even if `slices` lists the same ones
+        slicer = header.slicer([SliceSpec(column=time.column, every=time.every)], layout.where("time", "column"))
+        others = [one for one in layout.slicers if one != slicer]
+        layout.slicers, layout.time_slicer = (*others, _as_variant(slicer, layout.slicers)), len(others)
+
+
+def _as_variant(slicer: Slicer, earlier: Collection[Slicer]) -> Slicer:
+    alike = [one for one in earlier if one.columns == slicer.columns]
+    return replace(slicer, variant=[*alike, slicer].index(slicer))
+
+
+def _open_training(layout: Layout) -> Table | None:
+    spec = layout.spec
+    if not (spec.split and spec.split.train and layout.target):
+        return None
+    keys = ("datasets", layout.name, "split", "train")
+    table = open_table(layout.config, keys, path=(spec.split.train,), read=spec.read, wanted=[layout.target.name])
+    if table.find(layout.target.name) is None:
+        raise RefusedError(f"{layout.config.where(*keys)}: {lacks(table, layout.target.called)}")
+    return table
 
 
 def _models_reading(layout: Layout, table: Table) -> list[ModelSpec]:
     """A model with a file of its own has no say over a column of the same name in another file."""
-    config, is_own = layout.config, table in (layout.table, layout.training)
-
-    def reads(model: ModelSpec) -> bool:
-        if not is_own:
-            return bool(model.path)
-        return not model.path or [*map(config.resolve, model.path)] == [*map(config.resolve, layout.spec.path)]
-
-    return list(filter(reads, config.models.values()))
+    config, models = layout.config, layout.config.models.values()
+    if table not in (layout.table, layout.training):
+        return [model for model in models if model.path]
+    own = [*map(config.resolve, layout.spec.path)]
+    return [model for model in models if not model.path or [*map(config.resolve, model.path)] == own]
 
 
-def _features(layout: Layout, header: _Header) -> tuple[Column, ...]:
+def _features(layout: Layout, header: Header) -> tuple[Column, ...]:
     """Score columns that are named just like their classes are taken out once the classes are known."""
-    table, at = header.table, ("datasets", layout.name, "features")
-    taken, models = named_columns(layout, table), _models_reading(layout, table)
-    taken.update(column.name for column in layout.truth_columns)
-    keys: list[object] = [key for model in models for key in (model.prediction_columns, model.scores)]
-    keys += [named for model in models for named, _ in model.kind_columns().values()]
-    for pattern in {key for key in keys if isinstance(key, str)}:
-        taken.update(_fitting(table, pattern) if pattern != ANY_COLUMN and _is_pattern(pattern) else ())
+    table, where = header.table, layout.where("features")
+    taken = named_columns(layout, table) | {column.name for column in layout.truth.values()}
+    for model in _models_reading(layout, table):
+        for key, named in _column_keys(model).items():
+            if isinstance(named, str) and named != ANY_COLUMN and _is_pattern(key, named):
+                taken.update(_fitting(table, named))
     taken = set(map(table.outermost, taken))
     free = [name for name in table.columns if name not in taken]
     if layout.spec.features is None:
@@ -380,39 +292,29 @@ def _features(layout: Layout, header: _Header) -> tuple[Column, ...]:
             matches = [name for name in free if fnmatchcase(name.strip().casefold(), entry.casefold())]
             if not matches:
                 header.problems.add(
-                    f"{header.config.where(*at)}: '{entry}' fits no column of {table.name} that is free of "
-                    f"other roles. Those are {listed(free, 12) or 'none'}."
+                    f"{where}: '{entry}' fits no column of {table.name} that is free of other roles. Those are "
+                    f"{listed(free, 12) or 'none'}."
                 )
             features += [Column(name, name) for name in matches]
-        elif column := header.find(entry, *at):
+        elif column := header.find(entry, where):
             for role, holder in (("target", layout.target), ("split column", layout.part)):
                 if holder and table.find(holder.called) == column.name:
-                    message = f"'{entry}' is the {role}, so it cannot be a feature."
-                    header.problems.add(f"{header.config.where(*at)}: {message}")
+                    header.problems.add(f"{where}: '{entry}' is the {role}, so it cannot be a feature.")
             features.append(column)
     return tuple(dict.fromkeys(features))
 
 
-def _trained_features(layout: Layout, header: _Header) -> tuple[Column, ...]:
-    """The training file decides what the features are, and the dataset must have them all."""
-    assert layout.training
-    features = _features(layout, replace(header, table=layout.training))
-    found = [header.find(column.called, "datasets", layout.name, "split", "train") for column in features]
-    return tuple(filter(None, found))
-
-
-def _carried(layout: Layout, header: _Header, demand: ExtraReads) -> tuple[Column, ...]:
+def _carried(layout: Layout, header: Header, image: Column | None) -> tuple[Column, ...]:
+    config = layout.config
     columns = [
-        header.find(name, "metrics", why=f"The metric '{metric}' reads '{name}', but ")
-        for name, metric in demand.columns.items()
+        header.find(name, config.where("metrics"), why=f"The metric '{metric}' reads '{name}', but ")
+        for name, metric in layout.extra.columns.items()
     ]
-    shows_rows = demand.examples and layout.config.report.examples is not False
-    if shows_rows or layout.config.export:
+    shows_rows = layout.extra.examples and config.report.examples is not False
+    if shows_rows or config.export:
         columns.append(layout.id)
-        if layout.spec.filter and not (layout.id and layout.config.report.shows(layout.id.called)):
+        if layout.spec.filter and not (layout.id and config.report.shows(layout.id.called)):
             columns.append(Column(ROW_NUMBER, ROW_NUMBER))
-    if shows_rows:
-        # With several datasets, each shows those that it has.
-        columns.append(layout.image)
-        columns += [Column(name, one) for one in layout.config.example_columns() if (name := header.table.find(one))]
+    if shows_rows:  # with several datasets, each shows those that it has
+        columns += [image, *(Column(name, one) for one in config.example_columns() if (name := header.table.find(one)))]
     return tuple({column.called: column for column in columns if column}.values())

@@ -4,12 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from evalreport.common.errors import Problems
 from evalreport.config.schema import SliceSpec
-from evalreport.data.chunks.chunk import Column
-from evalreport.data.columns.finding import lacks
+from evalreport.data.columns.finding import Header
 from evalreport.data.columns.layout import Layout
-from evalreport.data.columns.slices import Axis, Slicer
 
 
 @dataclass(frozen=True)
@@ -38,30 +35,12 @@ class Supplied:
 
 def supply(layout: Layout, inputs: Inputs, read_by_metrics: Sequence[str], where: str) -> tuple[Layout, Supplied]:
     """`where` starts the message about a column that is not there."""
-    problems = Problems()
-
-    def find(called: str) -> Column:
-        if (name := layout.table.find(called)) is None:
-            problems.add(f"{where}: {lacks(layout.table, called)}")
-        return Column(name or called, called)
-
-    named = [find(called) for called in inputs.columns]
-    if inputs.features:
-        sliced = [axis.column for slicer in layout.slicers for axis in slicer.axes]
-        named += [*layout.features, *sliced]
-    named = list(dict.fromkeys(named))
-    carried = {column.called: column for column in (*layout.carried, *named, *map(find, read_by_metrics))}
-    slicers, places = list(layout.slicers), []
-    for cross in inputs.slices:
-        slicer = Slicer(tuple(Axis(find(spec.column), spec, where, layout.spec.read.dates) for spec in cross))
-        known = [_division(one) for one in slicers]
-        if _division(slicer) not in known:
-            slicers.append(slicer)
-        places.append([*known, _division(slicer)].index(_division(slicer)))
-    problems.refuse_if_any()
-    supplied = Supplied(tuple(column.called for column in named), tuple(dict.fromkeys(places)))
-    return replace(layout, carried=tuple(carried.values()), slicers=tuple(slicers)), supplied
-
-
-def _division(slicer: Slicer) -> list[object]:
-    return [(axis.column, axis.spec.bins, axis.spec.every) for axis in slicer.axes]
+    header = Header(layout, layout.table)
+    named = header.find_all(inputs.columns, where)
+    named = list(dict.fromkeys([*named, *layout.features, *layout.sliced] if inputs.features else named))
+    carried = {column.called: column for column in (*layout.carried, *named, *header.find_all(read_by_metrics, where))}
+    asked = dict.fromkeys(header.slicer(cross, where) for cross in inputs.slices)
+    slicers = tuple(dict.fromkeys([*layout.slicers, *asked]))
+    header.problems.refuse_if_any()
+    supplied = Supplied(tuple(column.called for column in named), tuple(map(slicers.index, asked)))
+    return replace(layout, carried=tuple(carried.values()), slicers=slicers), supplied

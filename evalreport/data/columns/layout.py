@@ -1,6 +1,6 @@
 """Which column of which table plays which role."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -8,9 +8,10 @@ from typing import Any
 from evalreport.common.errors import RefusedError
 from evalreport.common.phrases import listed
 from evalreport.config.kind_keys import Contents
-from evalreport.config.schema import Config, DatasetSpec
+from evalreport.config.schema import Config, DatasetSpec, ModelSpec
 from evalreport.data.chunks.chunk import Block, Chunk, Column
 from evalreport.data.columns.slices import Slicer
+from evalreport.data.columns.sources import ExtraReads, models_on
 from evalreport.data.tables import Table
 
 ANY_COLUMN = "{class}"
@@ -18,47 +19,41 @@ TARGET_FILE = 1
 """The source of a target that is in a file of its own."""
 By = tuple[tuple[str, bool], ...]
 """The columns that say which model a row is from, each with whether its cells count as they are written."""
+Key = str | tuple[str, str]
+"""A config key or, where that names several columns, the key and one column's class, level or measure."""
 _SAMPLE_ROWS = 10_000
 
 
-@dataclass(frozen=True)
-class KindColumns:
-    """The columns that the keys of kinds name, by key."""
-
-    single: Mapping[str, Column] = field(default_factory=dict)
-    several: Mapping[str, Mapping[str, Column]] = field(default_factory=dict)
-    """Those of a pattern or a map, by their class or level as the config or the column's name spells it."""
-    contents: Mapping[str, Contents] = field(default_factory=dict)
-
-    def holding(self, *contents: Contents) -> list[Column]:
-        """Those that hold one of these, or else all."""
-        named = [*self.single.items(), *((key, one) for key, some in self.several.items() for one in some.values())]
-        return [column for key, column in named if not contents or self.contents[key] in contents]
+def config_key(key: Key) -> str:
+    return key if isinstance(key, str) else key[0]
 
 
-@dataclass(frozen=True)
-class Outputs:
-    """The columns that hold one model's predictions."""
+def several(columns: Mapping[Key, Column], key: str) -> dict[str, Column]:
+    """The columns that a pattern or a map names, by their class or level."""
+    return {one[1]: column for one, column in columns.items() if isinstance(one, tuple) and one[0] == key}
 
-    prediction: Column | None = None
-    score: Column | None = None
-    scores: Mapping[str, Column] = field(default_factory=dict)
-    """By the class that each names. With a pattern, these are only candidates."""
-    predictions: Mapping[str, Column] = field(default_factory=dict)
-    """By class, the columns that say yes or no to it."""
-    packed: Column | None = None
-    """One column that holds every class's score."""
-    measures: Mapping[str, Column] = field(default_factory=dict)
-    by: tuple[Column, ...] = ()
-    """In a long table, the columns that say which model a row is from."""
-    of_kind: KindColumns = field(default_factory=KindColumns)
 
-    def columns(self) -> Iterator[Column]:
-        yield from filter(None, [self.prediction, self.score, self.packed])
-        yield from self.predictions.values()
-        yield from self.scores.values()
-        yield from self.of_kind.holding()
-        yield from self.measures.values()
+class Outputs(dict[Key, Column]):
+    """The columns that hold one model's predictions and measures, by the keys that name them."""
+
+    @property
+    def prediction(self) -> Column | None:
+        return self.get("prediction")
+
+    @property
+    def predictions(self) -> dict[str, Column]:
+        """By class, the columns that say yes or no to it."""
+        return several(self, "prediction")
+
+    @property
+    def scores(self) -> dict[str, Column]:
+        """By the class that each names. With a pattern, these are only candidates."""
+        return several(self, "scores")
+
+    @property
+    def packed(self) -> Column | None:
+        """One column that holds every class's score."""
+        return self.get("scores")
 
 
 @dataclass(frozen=True)
@@ -72,40 +67,41 @@ class Member:
     value: tuple[str | None, ...]
 
 
-@dataclass(frozen=True)
+@dataclass
 class Layout:
     """A dataset as its headers show it."""
 
     config: Config
     name: str
     spec: DatasetSpec
+    extra: ExtraReads
     tables: tuple[Table, ...]
     """The dataset's own, then its target's file if it has one, and then the files of its models."""
-    target: Column | None
-    features: tuple[Column, ...]
+    truth: dict[Key, Column] = field(default_factory=dict)
+    """The columns that `target` and the keys of kinds name."""
+    outputs: dict[str, Outputs] = field(default_factory=dict)
+    """For each model that is given as columns."""
+    features: tuple[Column, ...] = ()
     ids: tuple[Column, ...] = ()
     """One for each table, or none."""
     label_key: Column | None = None
     """The part of the dataset's id that the target's file has too."""
-    targets: Mapping[str, Column] = field(default_factory=dict)
-    """By class, the columns of a target that has one for each. `target` is then None."""
     weight: Column | None = None
     group: Column | None = None
     part: Column | None = None
     """The column that says train or test."""
-    image: Column | None = None
     slicers: tuple[Slicer, ...] = ()
     time_slicer: int | None = None
     """The place among them of the one that `time` makes."""
-    outputs: Mapping[str, Outputs] = field(default_factory=dict)
+    twins: tuple[tuple[Column, Column], ...] = ()
+    """Slice columns that the files of two models hold, and on which they must agree."""
     carried: tuple[Column, ...] = ()
     """What metrics and examples want in `Batch.columns`."""
     training: Table | None = None
+    by: dict[str, list[Column]] = field(default_factory=dict)
+    """For each entry that is a long table, the columns that say which model a row is from."""
     members: Mapping[int, Member] = field(default_factory=dict)
     """By source, the models of long tables."""
-    twins: tuple[tuple[Column, Column], ...] = ()
-    """Slice columns that the files of two models hold, and on which they must agree."""
-    of_kind: KindColumns = field(default_factory=KindColumns)
     task_fields: Mapping[str, Any] = field(default_factory=dict)
     """The fields of `Task` that a kind settled as it made a table of units."""
     model_fields: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
@@ -119,8 +115,25 @@ class Layout:
         return self.tables[0]
 
     @property
+    def models(self) -> dict[str, ModelSpec]:
+        return models_on(self.config, self.name)
+
+    @property
     def id(self) -> Column | None:
         return self.ids[0] if self.ids else None
+
+    @property
+    def target(self) -> Column | None:
+        return self.truth.get("target")
+
+    @property
+    def targets(self) -> dict[str, Column]:
+        """By class, the columns of a target that has one for each. `target` is then None."""
+        return several(self.truth, "target")
+
+    @property
+    def sliced(self) -> list[Column]:
+        return [column for slicer in self.slicers for column in slicer.columns]
 
     @property
     def declares_features(self) -> bool:
@@ -132,24 +145,18 @@ class Layout:
         return bool(self.spec.target_spec and self.spec.target_spec.path)
 
     @property
-    def truth_columns(self) -> tuple[Column, ...]:
-        return (*filter(None, [self.target]), *self.targets.values(), *self.of_kind.holding())
-
-    @property
     def target_sample(self) -> Chunk | None:
-        """The target's first rows that are not all empty, if there are any."""
+        """The target's first rows that are not all empty, if there are any. They are read on first use."""
         return self.sample_of(self.target) if self.target else None
 
     def sample_of(self, column: Column) -> Chunk | None:
-        table = self.tables[column.source]
+        table, sources = self.tables[column.source], column.source + 1
         if (key := (table, column.source, column.name)) not in self._samples:
             self._samples[key] = None
             with suppress(RefusedError):  # reading all the rows will meet the same fault, and report it
                 frames = (read() for read in table.chunks([column.name], _SAMPLE_ROWS))
                 if (frame := next((one for one in frames if one.to_series().count()), None)) is not None:
-                    self._samples[key] = Chunk(
-                        [Block(table, frame)] * (column.source + 1), [None] * (column.source + 1)
-                    )
+                    self._samples[key] = Chunk([Block(table, frame)] * sources, [None] * sources)
         return self._samples[key]
 
     def where(self, *keys: str | int) -> str:
@@ -163,10 +170,10 @@ class Layout:
 
     def described(self) -> list[Column]:
         """The columns that say what a row is, as opposed to what a model makes of it."""
-        sliced = [axis.column for slicer in self.slicers for axis in slicer.axes]
-        return [
-            *self.truth_columns,
-            *filter(None, [self.weight, self.group, self.part]),
-            *self.ids,
-            *sliced,
-        ]
+        return [*self.truth.values(), *filter(None, [self.weight, self.group, self.part]), *self.ids, *self.sliced]
+
+    def holding(self, contents: Contents) -> Iterable[Column]:
+        """The models' columns that a key of a kind names, and says hold these contents."""
+        for name, outputs in self.outputs.items():
+            keys = [key for key, (_, held) in self.config.models[name].kind_columns().items() if held == contents]
+            yield from (column for key, column in outputs.items() if config_key(key) in keys)

@@ -2,8 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import fields, is_dataclass, replace
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from evalreport.common.arrays import Ints
 from evalreport.common.errors import RefusedError
 from evalreport.common.phrases import counted
 from evalreport.config.rules import MAX_MODELS
-from evalreport.data.chunks.chunk import Block, Column, Labels
+from evalreport.data.chunks.chunk import Block, Labels
 from evalreport.data.chunks.factors import TooManyValuesError, cross, factorize
 from evalreport.data.columns.layout import By, Layout, Member, Outputs
 from evalreport.data.spelling import means_no_value, natural_order
@@ -25,21 +24,22 @@ _Value = tuple[str | None, ...]
 
 def with_members(layout: Layout) -> Layout:
     """From here on, each is a model like any other, with a config entry and a source of its own."""
-    if not any(outputs.by for outputs in layout.outputs.values()):
+    if not layout.by:
         return layout
     tables, models, outputs, members = list(layout.tables), {}, dict(layout.outputs), {}
     for family, spec in layout.config.models.items():
-        if not (family in outputs and (by := outputs[family].by)):
+        if family not in layout.by:
             models[family] = spec
             continue
-        own, table = outputs.pop(family), tables[by[0].source]
-        for member in _members(layout, family, own):
+        own = outputs.pop(family)
+        for member in _members(layout, family):
             if (name := member.model) in layout.config.models:
                 raise RefusedError(f"{layout.config.where('models', family)}: two models are called '{name}'.")
-            members[len(tables)], models[name], outputs[name] = member, spec, _moved(own, len(tables))
-            tables.append(table)
+            members[len(tables)], models[name] = member, spec
+            outputs[name] = Outputs({key: replace(column, source=len(tables)) for key, column in own.items()})
+            tables.append(tables[member.source])
     config = layout.config.model_copy(update={"models": models})
-    return replace(layout, config=config, tables=tuple(tables), outputs=outputs, members=members)
+    return replace(layout, config=config, tables=tuple(tables), outputs=outputs, members=members, by={})
 
 
 def rows_by_value(block: Block, by: By) -> Mapping[_Value, Ints]:
@@ -57,8 +57,9 @@ def rows_by_value(block: Block, by: By) -> Mapping[_Value, Ints]:
     return block.once(by, divide)
 
 
-def _members(layout: Layout, family: str, outputs: Outputs) -> Iterator[Member]:
-    source, names = outputs.by[0].source, [column.name for column in outputs.by]
+def _members(layout: Layout, family: str) -> Iterator[Member]:
+    columns = layout.by[family]
+    source, names = columns[0].source, [column.name for column in columns]
     table, both = layout.tables[source], tuple((name, as_written) for name in names for as_written in (False, True))
     try:
         seen = _seen(table, both)
@@ -73,8 +74,9 @@ def _members(layout: Layout, family: str, outputs: Outputs) -> Iterator[Member]:
             f"{layout.config.where('models', family, 'by')}: `by` makes more than {MAX_MODELS:,} models, which is the "
             "limit. Name the column that says which model a row is from, or keep fewer rows with `filter`."
         ) from None
+    given = [column.name for column in layout.outputs[family].values() if column not in columns]
     for value in sorted(found, key=lambda value: [natural_order(str(cell)) for cell in value]):
-        if any(cell is None or means_no_value(cell) for cell in value) and _predicts_nothing(table, outputs, by, value):
+        if any(cell is None or means_no_value(cell) for cell in value) and _predicts_nothing(table, given, by, value):
             continue  # as where scoringutils lists an observation that no model forecast
         if None in value:
             raise RefusedError(
@@ -82,7 +84,7 @@ def _members(layout: Layout, family: str, outputs: Outputs) -> Iterator[Member]:
                 f"({counted(sum(rows for _, rows in found[value]))} in all), so the row belongs to no model. "
                 "Fill it in."
             )
-        settings = ", ".join(f"{column.called}={cell}" for column, cell in zip(outputs.by, value, strict=True))
+        settings = ", ".join(f"{column.called}={cell}" for column, cell in zip(columns, value, strict=True))
         yield Member(f"{family}[{settings}]", source, by, value)
 
 
@@ -104,8 +106,7 @@ def _seen(table: Table, by: By) -> dict[_Value, list[tuple[int, int]]]:
     return seen
 
 
-def _predicts_nothing(table: Table, outputs: Outputs, by: By, value: _Value) -> bool:
-    names = list(dict.fromkeys(column.name for column in outputs.columns() if column not in outputs.by))
+def _predicts_nothing(table: Table, names: Sequence[str], by: By, value: _Value) -> bool:
     blocks = _blocks(table, [*names, *(name for name, _ in by)], _LONG_ROWS)
     given = (block.cells(name).gather(rows_by_value(block, by).get(value, [])) for block in blocks for name in names)
     return all(not cells.count() or (is_flat(cells.dtype) and not without_absent(cells).count()) for cells in given)
@@ -115,14 +116,3 @@ def _has_versions(written: set[str | None]) -> bool:
     """Versions 1.1 and 1.10 are two models, though as numbers they are equal."""
     versions = [float(text) for text in written if text and _VERSION.fullmatch(text)]
     return len(set(versions)) < len(versions)
-
-
-def _moved(held: Any, source: int) -> Any:
-    """The same outputs, with every column in another source."""
-    if isinstance(held, Column):
-        return replace(held, source=source)
-    if isinstance(held, Mapping):
-        return {key: _moved(one, source) for key, one in held.items()}
-    if is_dataclass(held) and not isinstance(held, type):
-        return replace(held, **{field.name: _moved(getattr(held, field.name), source) for field in fields(held)})
-    return held

@@ -1,18 +1,17 @@
-"""Divides rows by a column's values, by bins, by dates, or by several of these at once."""
+"""Divides rows by their columns: into slices by value, bin or date, and into training and test rows."""
 
 import json
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 
 import numpy as np
 import polars as pl
 
-from evalreport.common.arrays import as_precise
+from evalreport.common.arrays import Bools, as_precise
 from evalreport.common.errors import RefusedError
 from evalreport.common.phrases import listed
-from evalreport.config.schema import SliceSpec
 from evalreport.core.task import Slicing
 from evalreport.data.chunks.chunk import Chunk, Column, Labels
 from evalreport.data.chunks.factors import Factor, TooManyValuesError, cross, factorize
@@ -30,16 +29,17 @@ Cell = tuple[str | None, ...]
 @dataclass(frozen=True)
 class Axis:
     column: Column
-    spec: SliceSpec
-    where: str
+    bins: Sequence[float] | None
+    every: str | None
     order: str | None
     """The order of day, month and year, if the config gives it."""
+    where: str = field(compare=False)
 
     def factor(self, chunk: Chunk) -> Labels:
         try:
-            if self.spec.bins:
-                return self._binned(chunk, self.spec.bins)
-            return self._days(chunk) if self.spec.every else chunk.labels(self.column, MAX_SLICE_VALUES)
+            if self.bins:
+                return self._binned(chunk, self.bins)
+            return self._days(chunk) if self.every else chunk.labels(self.column, MAX_SLICE_VALUES)
         except TooManyValuesError:
             raise self._too_many() from None
 
@@ -47,10 +47,10 @@ class Axis:
         """The slice of each value that `factor` gave, in order and with the missing one last. `found` counts rows."""
         missing = missing_labels(found)
         values = {value: rows for value, rows in found.items() if value is not None and value not in missing}
-        if self.spec.bins:
-            names = {name: name for name in _bin_names(self.spec.bins)}
+        if self.bins:
+            names = {name: name for name in _bin_names(self.bins)}
         else:
-            names = self._periods(values, self.spec.every) if self.spec.every else _spelled_alike(values)
+            names = self._periods(values, self.every) if self.every else _spelled_alike(values)
             names = dict(sorted(names.items(), key=lambda item: natural_order(item[1])))
         if len(set(names.values())) > MAX_SLICE_VALUES:
             raise self._too_many()
@@ -68,7 +68,7 @@ class Axis:
         series = chunk.series(self.column)
         days = factorize(dates.days(series), _MAX_DAYS)
         days = days.map(lambda text: None if not text or means_no_value(text) or text == "NaT" else text.strip())
-        whole_months = self.spec.every == "month"
+        whole_months = self.every == "month"
         if wrong := frozenset(t for t in days.counts if t is not None and not dates.readings(t, whole_months)):
             row = int(days.among(wrong).argmax())
             raise RefusedError(
@@ -80,14 +80,14 @@ class Axis:
     def date_order(self, texts: Collection[str]) -> str:
         """The order of day, month and year in the days that `factor` gave."""
         subject = f"{self.where}: the dates in column '{self.column.name}'"
-        return dates.settle_order(texts, self.order, subject, self.spec.every or "day")
+        return dates.settle_order(texts, self.order, subject, self.every or "day")
 
     def _periods(self, texts: Collection[str], every: str) -> dict[str, str]:
         order = self.date_order(texts)
         return {text: dates.period(dates.readings(text, every == "month")[order], every) for text in texts}
 
     def _too_many(self) -> RefusedError:
-        fix = "Use a longer period" if self.spec.every else "Group them with `bins` or `every`"
+        fix = "Use a longer period" if self.every else "Group them with `bins` or `every`"
         return RefusedError(
             f"{self.where}: column '{self.column.name}' makes more than {MAX_SLICE_VALUES:,} slices, "
             f"which is the limit. {fix}, or slice by another column."
@@ -118,8 +118,12 @@ class Slicer:
     """One entry of a dataset's `slices`."""
 
     axes: tuple[Axis, ...]
-    variant: int = 0
+    variant: int = field(default=0, compare=False)
     """How many earlier entries divide the same columns in another way."""
+
+    @property
+    def columns(self) -> list[Column]:
+        return [axis.column for axis in self.axes]
 
     def factor(self, chunk: Chunk) -> Factor[Cell]:
         return chunk.once(self, lambda: cross([axis.factor(chunk) for axis in self.axes]))
@@ -127,7 +131,7 @@ class Slicer:
     def check_size(self, found: Mapping[Cell, int]) -> None:
         """Refuse as soon as some of the rows show too many values."""
         for place, axis in enumerate(self.axes):
-            if not axis.spec.every:
+            if not axis.every:
                 axis.names(_along(place, found))
 
     def finish(self, found: Mapping[Cell, int]) -> tuple[Slicing, dict[Cell, int]]:
@@ -136,7 +140,7 @@ class Slicer:
         ranks = [{name: rank for rank, name in enumerate(of_axis.values())} for of_axis in names]
         named = {cell: tuple(names[place][value] for place, value in enumerate(cell)) for cell in found}
         slices = sorted(set(named.values()), key=lambda cell: [ranks[i][name] for i, name in enumerate(cell)])
-        columns = [axis.column.called for axis in self.axes]
+        columns = [column.called for column in self.columns]
         if len(slices) > MAX_CROSSED_SLICES:
             raise RefusedError(
                 f"{self.axes[0].where}: crossing {listed(columns)} makes {len(slices):,} slices, and the "
@@ -154,9 +158,23 @@ class Window:
     days: frozenset[str | None]
     """The days of those periods, as the column writes them."""
 
-    def rows(self, chunk: Chunk) -> Chunk:
-        inside = self.axis.factor(chunk).among(self.days)
-        return chunk if inside.all() else chunk.take(np.flatnonzero(inside))
+    def holds(self, chunk: Chunk) -> Bools:
+        return self.axis.factor(chunk).among(self.days)
+
+
+def rows_of_part(chunk: Chunk, column: Column, part: str) -> Bools:
+    """The rows that the split column marks as `train`, or as `test`."""
+    fix = "Every row needs 'train' or 'test' there; leave out other rows with `filter`."
+    try:
+        parts = chunk.labels(column).map(lambda label: (label or "").lower())
+    except TooManyValuesError:
+        raise RefusedError(f"{chunk.locate(column, 0)}: '{column.name}' is no split column. {fix}") from None
+    if others := frozenset(parts.counts) - {"train", "test"}:
+        row = int(parts.among(others).argmax())
+        value = chunk.series(column)[row]
+        said = "is empty" if value is None else f"says '{value}'"
+        raise RefusedError(f"{chunk.locate(column, row)}: the split column '{column.name}' {said}. {fix}")
+    return parts.among(frozenset([part]))
 
 
 def slicing(columns: Sequence[str], slices: Sequence[Cell], variant: int = 0) -> Slicing:

@@ -3,12 +3,13 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 from evalreport.common.errors import RefusedError
 from evalreport.common.phrases import listed
-from evalreport.data.chunks.chunk import MAX_CLASSES
+from evalreport.data.chunks.chunk import MAX_CLASSES, Chunk, Column
 from evalreport.data.labels.vocabulary import INVALID, REST, Vocabulary
-from evalreport.data.spelling import natural_order, opposite, usual_positive
+from evalreport.data.spelling import is_number, natural_order, opposite, usual_positive
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,31 @@ class Classes:
                 f"{where}: `{key}` applies to the positive class, and nothing says which of "
                 f"{listed(self.original)} that is. Set the dataset's `positive`{other}."
             )
+
+
+@dataclass(frozen=True)
+class ClassTarget:
+    """Reads one class for each row. Without a column, there is no truth."""
+
+    column: Column | None
+    classes: Classes
+    codes: Mapping[str | None, int]
+    described: Mapping[str, Any]
+    """The fields of `Task` that it settles."""
+
+    @staticmethod
+    def of(vocabulary: Vocabulary, classes: Classes) -> "ClassTarget":
+        layout, codes = vocabulary.layout, vocabulary.codes()
+        described = {
+            "classes": classes.names,
+            "classes_declared": bool(layout.spec.classes) and not vocabulary.undeclared,
+            "classes_numbered": all(name in codes or is_number(name) for name in classes.names),
+            "positive": classes.positive_code,
+        }
+        return ClassTarget(layout.target, classes, classes.encoding(vocabulary.true), described)
+
+    def encode(self, chunk: Chunk) -> Mapping[str, Any]:
+        return {"truth": chunk.labels(self.column).encode(self.codes)} if self.column else {}
 
 
 def in_order(vocabulary: Vocabulary, found: Iterable[str]) -> tuple[str, ...]:

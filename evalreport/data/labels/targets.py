@@ -1,5 +1,6 @@
-"""Refuses a target whose labels may be something other than one class each, and names the key for each reading."""
+"""Refuses true labels that may be no classes, such as amounts, ids, tags and placeholders, and names the remedy."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
@@ -7,18 +8,21 @@ import numpy as np
 
 from evalreport.common.errors import RefusedError
 from evalreport.common.phrases import counted, listed, setting
-from evalreport.core.kinds import DEFAULT_KIND, IF_AMOUNTS
-from evalreport.data.columns.finding import models_on
+from evalreport.config.schema import ReadOptions
+from evalreport.core.kinds import DEFAULT_KIND
 from evalreport.data.columns.layout import Layout
-from evalreport.data.labels.counts import are_continuous
-from evalreport.data.spelling import folded, is_fraction, is_integer, is_number
+from evalreport.data.spelling import folded, is_fraction, is_integer, is_number, means_no_value, usual_positive
 
+IF_AMOUNTS = "If the target is an amount to predict, set `task: regression` on the dataset."
 _IF_CLASSES = f"If each is one class, set `task: {DEFAULT_KIND}`."
+_PLACEHOLDER = re.compile(r"(\d+:)?\?+|-100|-99+|unknown|unlabell?ed|#?n/a|<na>|nan|null", re.IGNORECASE)
+_PERHAPS = re.compile(r"-1|9{2,}|[-.–—]+|unk|missing|tbd|todo|pending|not[ _]labell?ed", re.IGNORECASE)
+_TOTAL = re.compile(r"(grand )?totals?:?", re.IGNORECASE)
 
 
 def refuse_unless_classes(layout: Layout, counts: Mapping[str, int]) -> None:
     """Refuses a target that holds lists of tags, amounts or ids. `counts` has the rows of each label."""
-    spec, models = layout.spec, models_on(layout.config, layout.name).values()
+    spec, models = layout.spec, layout.models.values()
     start = f"{layout.where('target')}: the target '{layout.target and layout.target.called}' in {layout.table.name}"
     numbers = {number: rows for label, rows in counts.items() if is_number(number := folded(label))}
     all_numbers = all(is_number(folded(label)) for label in counts)
@@ -87,6 +91,10 @@ def separator_of_tags(labels: Collection[str]) -> str | None:
     return None
 
 
+def are_continuous(distinct_fractions: int, distinct_values: int, rows: int) -> bool:
+    return bool(distinct_fractions > 20 or (distinct_fractions >= 3 and distinct_values > 0.75 * rows))
+
+
 def refuse_continuous(counts: Mapping[str, int], start: str, fix: str) -> None:
     fractions, rows = [label for label in counts if is_fraction(label)], sum(counts.values())
     if are_continuous(len(fractions), len(counts), rows):
@@ -103,3 +111,75 @@ def refuse_ids(counts: Mapping[str, int], start: str, fix: str) -> None:
             f"{start} looks like an id or a continuous number, not classes: it has {len(counts):,} distinct "
             f"values in {counted(rows)}, such as {listed(list(counts)[:3])}. {fix}"
         )
+
+
+def target_options(layout: Layout) -> ReadOptions:
+    """How the file that holds the target is read."""
+    spec = layout.spec
+    return spec.target_spec.read if spec.target_spec and spec.target_spec.path else spec.read
+
+
+def keeps_placeholders(layout: Layout) -> bool:
+    """`null_values: []` says that every cell means what it says."""
+    return target_options(layout).given.get("null_values") == ()
+
+
+def looks_like_placeholder(label: str) -> bool:
+    return bool(_PLACEHOLDER.fullmatch(label)) or label == "NA"
+
+
+def placeholder_refusal(layout: Layout, finding: str, found: list[str], otherwise: str) -> RefusedError:
+    nulls = setting("read", {"null_values": [*target_options(layout).null_values, *found]})
+    owner = "its `target`" if layout.has_target_file else "the dataset"
+    keep = "set `null_values: []`" if otherwise == "an amount" else "list it under `classes`"
+    return RefusedError(
+        f"{layout.where('target')}: {finding}, which looks like a placeholder. If it stands for no value, set {nulls} "
+        f"on {owner}. If it is {otherwise}, {keep}."
+    )
+
+
+def refuse_placeholders(layout: Layout, truth: Mapping[str, int], meant: Collection[str], given: bool) -> None:
+    """`truth` has the rows of each label. Those in `meant` are named by the config or by a model.
+
+    `given` says whether any model names its classes, so that it tells something when none names a label.
+    """
+    if layout.target is None or keeps_placeholders(layout):
+        return
+    target = f"the target '{layout.target.called}' holds"
+    if totals := [label for label in truth if _is_total(label, truth) and label not in (layout.spec.classes or ())]:
+        raise RefusedError(
+            f"{layout.where('target')}: {target} '{totals[0]}' in one row, which looks like a row of totals. Delete "
+            "that row, or leave it out with `filter`. If it is a class, list it under `classes`."
+        )
+    strays = _beside_yes_or_no(truth)
+    is_rare = sum(truth[label] for label in strays) <= max((rows := sum(truth.values())) // 100, rows >= 10)
+
+    def is_placeholder(label: str) -> bool:
+        in_a_run = is_integer(label) and any(str(int(label) + step) in truth for step in (-1, 1))
+        if _PLACEHOLDER.fullmatch(label):
+            return not in_a_run
+        if (_PERHAPS.fullmatch(label) or means_no_value(label)) and (label == "-1" or not in_a_run):
+            return len(truth) > 2 and (given or (label in strays and layout.spec.positive is not None))
+        # One stray label would turn a yes-or-no task into an average over three classes.
+        return label in strays and is_rare and not in_a_run and not (layout.spec.positive or layout.spec.classes)
+
+    if found := [label for label in truth if label not in meant and is_placeholder(label)]:
+        finding = f"{target} {listed(found)} in {counted(sum(truth[label] for label in found))}"
+        raise placeholder_refusal(layout, finding, found, "a class")
+
+
+def _beside_yes_or_no(truth: Mapping[str, int]) -> list[str]:
+    """The other labels of a target that holds a yes and a no, such as 1 and 0."""
+    for pair in ({"0", "1"}, {"false", "true"}, {"no", "yes"}, {"-1", "1"}):
+        if usual_positive([label for label in truth if label.lower() in pair]):
+            return [label for label in truth if label.lower() not in pair]
+    return []
+
+
+def _is_total(label: str, truth: Mapping[str, int]) -> bool:
+    if truth[label] > 1 or len(truth) > 30 or sum(truth.values()) < 2 * len(truth):
+        return False
+    if not all(map(is_number, truth)):
+        return bool(_TOTAL.fullmatch(label))
+    others = {float(other): rows for other, rows in truth.items() if other != label}
+    return float(label) == sum(code * rows for code, rows in others.items()) > max(others, default=0) + 1

@@ -7,11 +7,10 @@ from functools import cached_property
 
 from evalreport.common.errors import RefusedError, did_you_mean
 from evalreport.common.phrases import listed, setting
-from evalreport.core.kinds import DEFAULT_KIND, IF_AMOUNTS
-from evalreport.data.columns.finding import models_on
+from evalreport.core.kinds import DEFAULT_KIND
 from evalreport.data.columns.layout import Layout
 from evalreport.data.labels.counts import Counts
-from evalreport.data.labels.targets import are_codes, refuse_unless_classes, refuse_variants
+from evalreport.data.labels.targets import IF_AMOUNTS, are_codes, refuse_unless_classes, refuse_variants
 from evalreport.data.spelling import (
     BOOLEAN_NUMBERS,
     OPPOSITES,
@@ -206,7 +205,7 @@ class Vocabulary:
 
     def _variants(self, truth: Mapping[str, int], predicted: Mapping[str, Counts]) -> dict[str, str]:
         """True labels such as `cat` and `Cat` are one class, spelled as the config or most rows spell it."""
-        merged, models = dict[str, str](), models_on(self.layout.config, self.layout.name)
+        merged, models = dict[str, str](), self.layout.models
         listing = {canonical(label) for label in [*self.layout.spec.labels, *(self.layout.spec.classes or ())]}
         listing |= self._new_names
         # Free text has every spelling, whatever the classes are.

@@ -12,7 +12,7 @@ from evalreport.common.errors import RefusedError
 from evalreport.common.phrases import counted, listed
 from evalreport.data.chunks.chunk import UNMATCHED, Chunk, Column
 from evalreport.data.columns.layout import TARGET_FILE, Layout
-from evalreport.data.columns.split_column import rows_of_part
+from evalreport.data.columns.slices import rows_of_part
 from evalreport.data.tables.shard import stacked
 
 ID, ROW, _NEEDED = "id", "row", "needed"

@@ -49,7 +49,7 @@ def in_step(layout: Layout, own: Block, other: Block, source: int) -> Ints | Non
 
 def _refuse_another_order(layout: Layout, other: Block, source: int, rows: Ints | None) -> None:
     """The sign is a column of both files that holds the same values in different rows."""
-    given = {one.name: model for model, own in layout.outputs.items() for one in own.columns() if one.source == source}
+    given = {one.name: model for model, own in layout.outputs.items() for one in own.values() if one.source == source}
     if all(layout.config.models[model].match == "position" for model in given.values()):
         return
     target = layout.target.name if layout.target else None

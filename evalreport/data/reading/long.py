@@ -90,7 +90,7 @@ def streamed(
 def checked(layout: Layout, columns: Sequence[Column], each_chunk: Callable[..., Iterator[Any]]) -> Layout:
     """Refuses gaps, and shared cells that differ. Where a model has several samples for an id, they form a group."""
     assert layout.id
-    given = [column for outputs in layout.outputs.values() for column in outputs.columns()]
+    given = [column for outputs in layout.outputs.values() for column in outputs.values()]
     free = {*layout.ids, *(set(layout.carried) - {*layout.described(), *given})}  # each model keeps its own
     shared = [column for column in dict.fromkeys(columns) if column not in free and column.source not in layout.members]
     twins = [

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 
 import polars as pl
 
@@ -11,7 +12,7 @@ from evalreport.common.arrays import Ints
 from evalreport.common.resources import Resources
 from evalreport.core.batch import Held
 from evalreport.data.chunks.chunk import Block, Chunk, Column, names_in
-from evalreport.data.columns.layout import TARGET_FILE, Layout
+from evalreport.data.columns.layout import TARGET_FILE, Layout, several
 from evalreport.data.reading import long
 from evalreport.data.reading.budget import Budget, CrowdedError, Work
 from evalreport.data.reading.ids import Matching
@@ -136,18 +137,16 @@ def _only_numbers(layout: Layout, work: Work) -> list[Column]:
     """The columns whose spelling nothing will ask for."""
     if work.runs_models or layout.members:
         return []
-    numbers, spelled = [layout.weight, *layout.features], [layout.group, layout.part, *layout.ids, *layout.carried]
-    spelled += [
-        *layout.targets.values(),
-        *layout.of_kind.holding(),
-        *(column for pair in layout.twins for column in pair),
-    ]
-    (numbers if work.predicts_amounts else spelled).append(layout.target)
+    numbers = [layout.weight, *layout.features, *layout.holding("numbers")]
+    spelled = [layout.group, layout.part, *layout.ids, *layout.carried, *chain.from_iterable(layout.twins)]
+    spelled += [*layout.holding("labels"), *layout.holding("cells")]
     for axis in (axis for slicer in layout.slicers for axis in slicer.axes):
-        (numbers if axis.spec.bins else spelled).append(axis.column)
+        (numbers if axis.bins else spelled).append(axis.column)
+    for key, column in layout.truth.items():
+        (numbers if key == "target" and work.predicts_amounts else spelled).append(column)
     for own in layout.outputs.values():
-        numbers += [own.score, *own.scores.values(), *own.of_kind.holding("numbers"), *own.measures.values()]
-        spelled += [own.packed, *own.predictions.values(), *own.of_kind.holding("labels", "cells")]
+        numbers += [own.get("score"), *own.scores.values(), *several(own, "measures").values()]
+        spelled += [own.packed, *own.predictions.values()]
         (numbers if work.predicts_amounts else spelled).append(own.prediction)
     spelled += [column for column in numbers if column and column.extract]
     taken = {(column.source, name) for column in spelled if column for name in column.names}

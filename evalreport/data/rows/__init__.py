@@ -1,1 +1,1 @@
-"""The rows that a task uses: what it needs of each, the scan that checks them, and their encoding."""
+"""The rows that a task uses: what it requires of each, and the scan that checks them."""

@@ -7,8 +7,8 @@ import numpy as np
 
 from evalreport.common.errors import RefusedError
 from evalreport.data.chunks.chunk import Chunk, Column
-from evalreport.data.labels.placeholders import keeps_placeholders, placeholder_refusal
-from evalreport.data.rows.needs import RowRequirements
+from evalreport.data.labels.targets import keeps_placeholders, placeholder_refusal
+from evalreport.data.rows.requirements import RowRequirements
 from evalreport.data.rows.task_rows import TaskRows
 
 _CODE = re.compile(r"-99+(\.9+)?")
@@ -26,7 +26,7 @@ def refuse_codes(rows: TaskRows, column: Column, model: str | None = None) -> No
         is_code = _CODE.fullmatch(code := f"{end:.15g}")
         if not (is_code or (_PERHAPS.fullmatch(code) and _is_varied(rows, column))):
             continue
-        lows, highs, counts = zip(*rows.map(partial(_others, rows.needs, column, end)), strict=True)
+        lows, highs, counts = zip(*rows.map(partial(_others, rows.required, column, end)), strict=True)
         low, high = min(lows), max(highs)
         # A lone -1 among positive amounts may be a small loss, and several are a code. A model may well undershoot.
         is_lone_negative = end < 0 <= low and (end != -1 or sum(counts) > 1) and (not spec or high <= 1 or end < -100)
@@ -42,12 +42,12 @@ def refuse_codes(rows: TaskRows, column: Column, model: str | None = None) -> No
 
 
 def _is_varied(rows: TaskRows, column: Column) -> bool:
-    first = rows.needs.labelled_rows(rows.first()).numbers(column)
+    first = rows.required.labelled_rows(rows.first()).numbers(column)
     return len(np.unique(first[:: len(first) // 1000 + 1])) > _FEW
 
 
-def _others(needs: RowRequirements, column: Column, suspect: float, chunk: Chunk) -> tuple[float, float, int]:
+def _others(required: RowRequirements, column: Column, suspect: float, chunk: Chunk) -> tuple[float, float, int]:
     """The lowest and the highest of the other numbers, and how many rows hold the suspect."""
-    numbers = needs.labelled_rows(chunk).numbers(column)
+    numbers = required.labelled_rows(chunk).numbers(column)
     others = numbers[numbers != suspect]
     return others.min(initial=np.inf), others.max(initial=-np.inf), len(numbers) - len(others)

@@ -5,10 +5,9 @@ from functools import cached_property, partial
 
 from evalreport.common.phrases import setting
 from evalreport.data.chunks.chunk import Chunk
-from evalreport.data.labels.classes import settle
-from evalreport.data.labels.placeholders import refuse_placeholders
-from evalreport.data.rows.needs import RowRequirements
-from evalreport.data.rows.target import ClassTarget, require_class
+from evalreport.data.labels.classes import ClassTarget, settle
+from evalreport.data.labels.targets import refuse_placeholders
+from evalreport.data.rows.requirements import RowRequirements
 from evalreport.data.rows.task_rows import TaskRows
 from evalreport.data.spelling import usual_positive
 from evalreport.feeds.supervised import ModelPredictor, SupervisedFeeder
@@ -18,6 +17,8 @@ from evalreport.kinds.classification.predictions.saved import SavedClassifier
 
 
 class ClassifierFeeder(SupervisedFeeder[ClassTarget]):
+    stratified = True
+
     @cached_property
     def given(self) -> list[ColumnModel | SavedClassifier]:
         return [
@@ -25,17 +26,17 @@ class ClassifierFeeder(SupervisedFeeder[ClassTarget]):
             *(SavedClassifier(self.dataset, saved) for saved in self.lineup.saved),
         ]
 
-    def target_needs(self, needs: RowRequirements) -> RowRequirements:
-        return require_class(self.dataset, needs)
+    def require_truth(self, required: RowRequirements) -> None:
+        if column := self.layout.target:
+            required.labels[column] = self.dataset.vocabulary.missing
 
-    def model_needs(self, needs: RowRequirements) -> RowRequirements:
+    def require_outputs(self, required: RowRequirements) -> None:
         for model in self.given:
-            needs = model.add_needs(needs)
-        return needs
+            model.require(required)
 
     def target(self, rows: TaskRows, training: Chunk | None) -> ClassTarget:
         vocabulary, column = self.dataset.vocabulary, self.layout.target
-        truth = rows.true_labels()
+        truth = rows.labels(column)
         if training and column:
             truth.update({str(label): count for label, count in training.labels(column).counts.items()})
         given: set[str] = set()
@@ -54,7 +55,7 @@ class ClassifierFeeder(SupervisedFeeder[ClassTarget]):
             if recipe.spec.threshold is not None:
                 where = self.layout.config.where("models", recipe.model.family or recipe.model.name, "threshold")
                 classes.require_positive(where, "threshold")
-        return ClassTarget.of(self.dataset, classes)
+        return ClassTarget.of(vocabulary, classes)
 
     def predictors(self, rows: TaskRows, target: ClassTarget) -> Mapping[str, Callable[[], ModelPredictor]]:
         return {model.name: partial(model.predictor, rows, target.classes) for model in self.given}

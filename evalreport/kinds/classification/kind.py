@@ -11,10 +11,7 @@ from evalreport.common.arrays import as_precise
 from evalreport.core.batch import Batch, Prediction
 from evalreport.core.task import Model, Task
 from evalreport.data.columns.layout import Layout
-from evalreport.feeds.example import Example
-from evalreport.feeds.kind import Claim, Shown, TaskKind
-from evalreport.feeds.lineup import Entrant
-from evalreport.feeds.supervised import SupervisedFeeder
+from evalreport.feeds.kind import Claim, Entrant, Example, Shown, TaskKind
 from evalreport.kinds.classification.keys import ClassifierKeys
 from evalreport.kinds.classification.models import labelling_models
 from evalreport.kinds.classification.one_hot import with_one_hot_classes
@@ -29,7 +26,6 @@ _EPSILON = float(np.finfo(np.float64).eps)
 class Classification(TaskKind):
     name = "classification"
     order = 1
-    takes_estimators = True
     model_noun = "classifier"
     model_keys = ClassifierKeys
     shared_keys = ("prediction", "score", "scores", "threshold", "invalid", "extract")
@@ -48,7 +44,7 @@ class Classification(TaskKind):
     def reread(self, layout: Layout) -> Layout:
         return with_one_hot_classes(layout, self.name)
 
-    def feeder(self) -> type[SupervisedFeeder[Any]]:
+    def feeder(self) -> type[Any]:
         from evalreport.kinds.classification.feed import ClassifierFeeder
 
         return ClassifierFeeder

@@ -8,10 +8,8 @@ import numpy as np
 import polars as pl
 
 from evalreport.common.errors import RefusedError
-from evalreport.core.kinds import FOR_SEVERAL_LABELS
 from evalreport.data.chunks.chunk import Block, Chunk, Column
-from evalreport.data.columns.finding import models_on
-from evalreport.data.columns.layout import Layout, Outputs
+from evalreport.data.columns.layout import Layout, Outputs, config_key
 from evalreport.data.labels.score_columns import sum_to_one
 from evalreport.data.spelling import canonical, folded
 
@@ -21,7 +19,7 @@ _FEWEST_ROWS = 10
 
 def with_one_hot_classes(layout: Layout, kind: str) -> Layout:
     """The same cells could be labels that are each given by a threshold, so the scores or `task` must tell."""
-    spec, models = layout.spec, models_on(layout.config, layout.name).values()
+    spec, models = layout.spec, layout.models.values()
     if spec.task not in (None, kind) or (spec.split and spec.split.train):
         return layout
     if spec.task is None and any(model.threshold_as_given is not None for model in models):
@@ -36,13 +34,13 @@ def with_one_hot_classes(layout: Layout, kind: str) -> Layout:
         return layout
     if spec.task or any(_sum_to_one(layout, one, target) for one in layout.outputs.values()):
         outputs = {name: _with_joined_prediction(layout, one) for name, one in layout.outputs.items()}
-        return replace(layout, spec=spec.model_copy(update={"task": kind}), target=target, targets={}, outputs=outputs)
+        return replace(layout, spec=spec.model_copy(update={"task": kind}), truth={"target": target}, outputs=outputs)
     may_score = any((one.scores and not one.prediction_columns) or one.load or one.function for one in models)
     if may_score and len(yeses) >= _FEWEST_ROWS and yeses.all():
         raise RefusedError(
             f"{layout.where('target')}: each of the first {len(yeses):,} rows has exactly one true label. If the "
             "highest score decides between classes, set `task: classification`. If a row gets every label whose "
-            f"score reaches a threshold, {FOR_SEVERAL_LABELS}."
+            "score reaches a threshold, set `task: multilabel`."
         )
     return layout
 
@@ -73,7 +71,8 @@ def _marks_in_cells(layout: Layout, column: Column) -> dict[str, Column]:
 
 def _with_joined_prediction(layout: Layout, outputs: Outputs) -> Outputs:
     joined = _joined(layout, outputs.prediction, outputs.predictions)
-    return replace(outputs, prediction=joined, predictions={}) if joined else outputs
+    others = {key: column for key, column in outputs.items() if config_key(key) != "prediction"}
+    return Outputs({"prediction": joined, **others}) if joined else outputs
 
 
 def _sum_to_one(layout: Layout, outputs: Outputs, target: Column) -> bool:

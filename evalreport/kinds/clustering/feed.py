@@ -12,20 +12,19 @@ from evalreport.common.errors import RefusedError, describe
 from evalreport.common.resources import Resources
 from evalreport.config.schema import ModelSpec
 from evalreport.core.batch import NOISE, Feed, Prediction
+from evalreport.core.kinds import DEFAULT_KIND
 from evalreport.core.task import Model
 from evalreport.data.chunks.chunk import Chunk, Column
+from evalreport.data.columns.layout import Layout
 from evalreport.data.dataset import Dataset
 from evalreport.data.features import Features
-from evalreport.data.labels.classes import Classes, in_order
+from evalreport.data.labels.classes import Classes, ClassTarget, in_order
 from evalreport.data.labels.targets import refuse_continuous, refuse_ids
-from evalreport.data.rows.target import ClassTarget, require_class
-from evalreport.data.rows.task_rows import NamedKind, TaskRows, base_needs
+from evalreport.data.rows.task_rows import TaskRows, basic_requirements
 from evalreport.data.spelling import canonical, missing_labels, natural_order
-from evalreport.feeds.lineup import Lineup
-from evalreport.feeds.predicting import BatchMaker, Predictor
+from evalreport.feeds.feeder import Feeder, Lineup, Predictor
 from evalreport.kinds.clustering.keys import ClustererKeys
 from evalreport.models.failures import failed, warnings_of
-from evalreport.models.fitting.inputs import Fitter
 from evalreport.models.fitting.jobs import Job, Matrix, Outcome, run_job
 from evalreport.models.fitting.recipes import Recipe
 from evalreport.models.outputs import Expected
@@ -46,18 +45,27 @@ class ClusterColumn:
         return Prediction(chunk.labels(self.column).encode(self.codes))
 
 
-class ClustererFeeder:
-    def __init__(
-        self, kind: NamedKind, dataset: Dataset, lineup: Lineup, with_features: bool, resources: Resources
-    ) -> None:
-        self.kind, self.dataset, self.lineup, self.resources = kind, dataset, lineup, resources
-        self.features = dataset.features if with_features else Features()
+class ClustererFeeder(Feeder):
+    def __init__(self, dataset: Dataset, lineup: Lineup, resources: Resources) -> None:
+        if dataset.layout.spec.task not in (None, DEFAULT_KIND, lineup.kind.name):  # the target is not one class
+            warnings = dataset.warnings
+            dataset = Dataset(replace(dataset.layout, truth={}), dataset.source, dataset.memory)
+            dataset.warnings = warnings
+        super().__init__(dataset, lineup, resources)
         self.config = dataset.layout.config
-        self.columns = {name: dataset.layout.outputs[name].of_kind.single["cluster"] for name in lineup.columns}
+        self.columns = {name: dataset.layout.outputs[name]["cluster"] for name in lineup.columns}
         self.runners = [saved.runner(dataset, Expected("clusterer")) for saved in lineup.saved]
-        self.fitter = Fitter(dataset, lineup.recipes, resources)
         self.models: list[Model] = []
         self.predictors: dict[str, Predictor] = {}
+
+    @classmethod
+    def reads_features(cls, layout: Layout, lineup: Lineup) -> bool:
+        measured = layout.extra.distances or not layout.extra.lists_for(lineup.kind.name)
+        return measured or layout.declares_features or bool(lineup.recipes or lineup.saved)
+
+    @classmethod
+    def obstacle(cls, layout: Layout, lineup: Lineup) -> str | None:
+        return "fitting" if lineup.recipes else "a saved clusterer" if lineup.saved else None
 
     def feed(self) -> Feed:
         dataset, rows = self.dataset, self._rows()
@@ -69,28 +77,28 @@ class ClustererFeeder:
             self._add_outcome(recipe.model, _noise(recipe.spec), outcome)
         self._warn_of_scales(rows)
         classes = Classes(in_order(dataset.vocabulary, rows.true_classes()) if dataset.layout.target else ())
-        models = self.lineup.in_order(self.models)
-        encoder = rows.encoder(self.kind, ClassTarget.of(dataset, classes), models, self.features)
+        maker = self.batch_maker(rows, ClassTarget.of(dataset.vocabulary, classes), self.models, self.predictors)
         recipes = [recipe for recipe in self.lineup.recipes if recipe.spec.takes_matrix]
         refits = {recipe.model.name: partial(_refitted, recipe, self.features) for recipe in recipes}
-        return replace(BatchMaker(encoder, self.predictors).feed(rows), refits=refits)
+        return replace(maker.feed(rows), refits=refits)
 
     def _rows(self) -> TaskRows:
         dataset = self.dataset
         imputed = [accepts_missing(recipe.build(), recipe.role) for recipe in self.lineup.recipes]
         imputed += [runner.inputs.accepts_missing for runner in self.runners]
-        needs = self.fitter.add_needs(require_class(dataset, base_needs(dataset)))
-        needs = needs.with_features(self.features, bool(self.columns) or not all(imputed))
+        required = basic_requirements(dataset)
+        self.fitter.require(required)
+        required.add_features(self.features, bool(self.columns) or not all(imputed))
         for runner in self.runners:
-            needs = runner.add_needs(needs)
-        labels = {}
+            runner.require(required)
         for name, column in self.columns.items():
-            noise = _noise(self.config.models[name])
-            labels[column] = missing_labels(dataset.label_counts[column], [noise])
-        return TaskRows(dataset, replace(needs, labels={**labels, **needs.labels}))
+            required.labels[column] = missing_labels(dataset.label_counts[column], [_noise(self.config.models[name])])
+        if target := self.layout.target:
+            required.labels[target] = dataset.vocabulary.missing
+        return TaskRows(dataset, required)
 
     def _add_column(self, name: str, column: Column, rows: TaskRows) -> None:
-        counts = {label: rows.scan.labels[column][label] for label in rows.labels(column)}
+        counts = rows.labels(column)
         start = f"{self.config.where('models', name, 'cluster')}: column '{column.name}'"
         refuse_continuous(counts, start, "Name the column of cluster labels.")
         if len(counts) >= _FEWEST_IDS:

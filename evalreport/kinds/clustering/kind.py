@@ -1,22 +1,14 @@
 """Clustering as a kind of task."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
 import polars as pl
 
-from evalreport.common.resources import Resources
-from evalreport.core.batch import NOISE, Batch, Feed
-from evalreport.core.kinds import DEFAULT_KIND
+from evalreport.core.batch import NOISE, Batch
 from evalreport.core.task import Model, Task
-from evalreport.data.columns.finding import ExtraReads
-from evalreport.data.columns.layout import Layout
-from evalreport.data.dataset import Dataset
-from evalreport.feeds.example import Example
-from evalreport.feeds.kind import Claim, TaskKind
-from evalreport.feeds.lineup import Entrant, Lineup
+from evalreport.feeds.kind import Claim, Entrant, Example, TaskKind
 from evalreport.kinds.clustering.keys import ClustererKeys
 from evalreport.kinds.synthetic import overlapping_classes
 
@@ -25,7 +17,6 @@ class Clustering(TaskKind):
     name = "clustering"
     model_noun = "clusterer"
     order = 4
-    takes_estimators = True
     model_keys = ClustererKeys
     shared_keys = ()
     supervised = False
@@ -45,21 +36,10 @@ class Clustering(TaskKind):
         if entrant.spec.threshold is not None:
             yield f"{entrant.where('threshold')}: a clusterer takes no `threshold`."
 
-    def reads_features(self, layout: Layout, lineup: Lineup, demand: ExtraReads) -> bool:
-        measured = demand.distances or not demand.lists_for(self.name)
-        return measured or layout.declares_features or bool(lineup.recipes or lineup.saved)
-
-    def obstacle(self, layout: Layout, lineup: Lineup) -> str | None:
-        return "fitting" if lineup.recipes else "a saved clusterer" if lineup.saved else None
-
-    def feed(self, dataset: Dataset, lineup: Lineup, with_features: bool, resources: Resources) -> Feed:
+    def feeder(self) -> type[Any]:
         from evalreport.kinds.clustering.feed import ClustererFeeder
 
-        if dataset.layout.spec.task not in (None, DEFAULT_KIND, self.name):  # the target is not one class for each row
-            warnings = dataset.warnings
-            dataset = Dataset(replace(dataset.layout, target=None), dataset.source, dataset.memory)
-            dataset.warnings = warnings
-        return ClustererFeeder(self, dataset, lineup, with_features, resources).feed()
+        return ClustererFeeder
 
     def default_metrics(self, task: Task) -> list[str]:
         agreement = ["adjusted_rand", "normalized_mutual_info"] if task.classes else []

@@ -8,10 +8,10 @@ import polars as pl
 
 from evalreport.core.batch import Batch
 from evalreport.core.task import Model, Task
+from evalreport.data.columns.sources import Sources
 from evalreport.feeds.cells import Cells
-from evalreport.feeds.example import Example
-from evalreport.feeds.kind import Shown, TaskKind
-from evalreport.feeds.unit_table import Sources, UnitTable
+from evalreport.feeds.kind import Example, Shown, TaskKind
+from evalreport.feeds.unit_table import UnitTable
 from evalreport.kinds.detection.boxes import MOST_DETECTIONS, Boxes, Detections, TrueBoxes, match_boxes
 from evalreport.kinds.detection.keys import AnnotationKeys, DetectorKeys
 from evalreport.kinds.matching.items import as_lists

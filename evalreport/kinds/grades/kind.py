@@ -7,11 +7,10 @@ import polars as pl
 
 from evalreport.core.batch import Prediction
 from evalreport.core.task import Task
+from evalreport.data.columns.sources import Sources
 from evalreport.feeds.cells import Cells
-from evalreport.feeds.example import Example
-from evalreport.feeds.kind import Claim, TaskKind
-from evalreport.feeds.lineup import Entrant
-from evalreport.feeds.unit_table import Sources, UnitTable
+from evalreport.feeds.kind import Claim, Entrant, Example, TaskKind
+from evalreport.feeds.unit_table import UnitTable
 
 SUCCESS = re.compile(
     "(is_?)?(pass(ed|es)?|correct|ok|success(ful)?|(re)?solved|acc(uracy)?|exact_match|reward|grade)", re.IGNORECASE

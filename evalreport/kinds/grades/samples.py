@@ -9,9 +9,10 @@ import polars as pl
 from evalreport.common.errors import RefusedError
 from evalreport.common.phrases import counted, listed
 from evalreport.data.chunks.chunk import Block
+from evalreport.data.columns.sources import Sources
 from evalreport.data.tables import Table
 from evalreport.data.tables.cells.nested import decode, decoded
-from evalreport.feeds.unit_table import Sources, UnitTable
+from evalreport.feeds.unit_table import UnitTable
 
 _PROBLEM, _SAMPLE = "(problem)", "(sample)"
 _ROWS_SAMPLED = 1000
@@ -60,7 +61,7 @@ def unit_table(sources: Sources) -> UnitTable | None:
     files: dict[str | None, _File] = {}
     for owner in [None, *(name for name, model in models.items() if model.path)]:
         called = {
-            f"({measure} of {name})": (column, spec.missing == "drop" or measure in sources.demand.partial_measures)
+            f"({measure} of {name})": (column, spec.missing == "drop" or measure in sources.extra.partial_measures)
             for name, model in models.items()
             for measure, column in model.measures.items()
             if (name if model.path else None) == owner

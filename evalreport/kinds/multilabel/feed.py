@@ -6,8 +6,8 @@ from functools import cached_property, partial
 from evalreport.common.errors import RefusedError
 from evalreport.common.phrases import counted, listed
 from evalreport.data.chunks.chunk import Chunk
-from evalreport.data.labels.placeholders import keeps_placeholders, looks_like_placeholder, placeholder_refusal
-from evalreport.data.rows.needs import RowRequirements
+from evalreport.data.labels.targets import keeps_placeholders, looks_like_placeholder, placeholder_refusal
+from evalreport.data.rows.requirements import RowRequirements
 from evalreport.data.rows.task_rows import TaskRows, drops_unlabelled
 from evalreport.feeds.supervised import Fitting, ModelPredictor, SupervisedFeeder
 from evalreport.kinds.multilabel.reading.cells import MAX_LABELS, too_many
@@ -20,7 +20,6 @@ _BYTES_A_LABEL = 75_000  # for its tally and its replicates
 
 
 class LabelFeeder(SupervisedFeeder[LabelTarget]):
-    stratified = False
     _labels: LabelSet
 
     @cached_property
@@ -34,16 +33,16 @@ class LabelFeeder(SupervisedFeeder[LabelTarget]):
     def truth(self) -> Marks | None:
         return marks_in(self.dataset, self.layout.target, self.layout.targets)
 
-    def target_needs(self, needs: RowRequirements) -> RowRequirements:
+    def require_truth(self, required: RowRequirements) -> None:
         # An estimator needs every label of the rows that it is fitted on.
         if isinstance(self.truth, Indicators) and drops_unlabelled(self.layout) and not self.lineup.recipes:
-            return self.truth.add_needs(needs, partly=True)
-        return self.truth.add_needs(needs) if self.truth else needs
+            self.truth.require(required, partly=True)
+        elif self.truth:
+            self.truth.require(required)
 
-    def model_needs(self, needs: RowRequirements) -> RowRequirements:
+    def require_outputs(self, required: RowRequirements) -> None:
         for model in self.given:
-            needs = model.add_needs(needs)
-        return needs
+            model.require(required)
 
     def target(self, rows: TaskRows, training: Chunk | None) -> LabelTarget:
         where = self.layout.where("target")

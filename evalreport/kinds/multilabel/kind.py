@@ -16,10 +16,7 @@ from evalreport.core.task import Model, Task
 from evalreport.data.chunks.chunk import Column
 from evalreport.data.chunks.packed import UnpackingError, unpack
 from evalreport.data.columns.layout import Layout
-from evalreport.feeds.example import Example
-from evalreport.feeds.kind import Claim, Shown, TaskKind
-from evalreport.feeds.lineup import Entrant, Lineup
-from evalreport.feeds.supervised import SupervisedFeeder
+from evalreport.feeds.kind import Claim, Entrant, Example, Shown, TaskKind
 from evalreport.kinds.multilabel.keys import LabelSetKeys
 from evalreport.kinds.multilabel.recognising import holds_sets
 from evalreport.kinds.multilabel.statistics.truth import marks_of
@@ -35,7 +32,6 @@ _MARKS_IN_A_CELL = 8  # each takes a byte, and as much again in every step of co
 class MultiLabel(TaskKind):
     name = "multilabel"
     order = 3
-    takes_estimators = True
     model_noun = "multi-label classifier"
     dataset_keys = LabelSetKeys
     shared_keys = ("prediction", "scores", "threshold")
@@ -59,7 +55,6 @@ class MultiLabel(TaskKind):
         return Claim.BY_DATA if sample and layout.target and holds_sets(sample.cells(layout.target)) else Claim.NONE
 
     def problems(self, entrant: Entrant) -> Iterator[str]:
-        yield from super().problems(entrant)
         spec, layout = entrant.spec, entrant.layout
         if (spec.estimator or spec.pipeline) and layout.targets and layout.spec.split and layout.spec.split.train:
             yield (
@@ -79,15 +74,15 @@ class MultiLabel(TaskKind):
                 "`task: multilabel` on the dataset. Otherwise give one `prediction` column and one `threshold`."
             )
 
-    def feeder(self) -> type[SupervisedFeeder[Any]]:
+    def feeder(self) -> type[Any]:
         from evalreport.kinds.multilabel.feed import LabelFeeder
 
         return LabelFeeder
 
-    def cells(self, layout: Layout, lineup: Lineup) -> int:
+    def numbers_per_unit(self, layout: Layout, models: Sequence[str]) -> int:
         """Scores are copied into one matrix, and sorted. Sets of labels become a mark for each label that there is."""
-        outputs = [layout.outputs[name] for name in lineup.columns]
-        marks = _labels_in_sample(layout) * (1 + len(outputs) + len(lineup.saved)) // _MARKS_IN_A_CELL
+        outputs = [layout.outputs[name] for name in models if name in layout.outputs]
+        marks = _labels_in_sample(layout) * (1 + len(models)) // _MARKS_IN_A_CELL
         return marks + sum(len(one.scores) + 2 * _width(layout, one.packed) for one in outputs)
 
     def baseline_statistic(self, task: Task) -> Statistic[Any]:

@@ -1,7 +1,7 @@
 """A dataset's regressors and quantile forecasts as one feed."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import pairwise
 from typing import Any
@@ -13,8 +13,9 @@ from evalreport.common.phrases import counted
 from evalreport.core.batch import Prediction
 from evalreport.core.task import Model
 from evalreport.data.chunks.chunk import Chunk, Column
+from evalreport.data.columns.layout import several
 from evalreport.data.rows.codes import refuse_codes
-from evalreport.data.rows.needs import RowRequirements
+from evalreport.data.rows.requirements import RowRequirements
 from evalreport.data.rows.task_rows import TaskRows
 from evalreport.feeds.supervised import Fitting, ModelPredictor, SupervisedFeeder
 from evalreport.kinds.regression.levels import MEDIAN, columns_by_level
@@ -75,8 +76,6 @@ class SavedPredictor:
 
 
 class RegressorFeeder(SupervisedFeeder[AmountTarget]):
-    stratified = False
-
     @cached_property
     def columns(self) -> list[ColumnPredictor]:
         return [self._of_columns(name) for name in self.lineup.columns]
@@ -88,19 +87,17 @@ class RegressorFeeder(SupervisedFeeder[AmountTarget]):
             for one in self.lineup.saved
         ]
 
-    def target_needs(self, needs: RowRequirements) -> RowRequirements:
-        return needs.with_numbers(filter(None, [self.layout.target]))
+    def require_truth(self, required: RowRequirements) -> None:
+        required.add_numbers([self.layout.target])
 
-    def model_needs(self, needs: RowRequirements) -> RowRequirements:
+    def require_outputs(self, required: RowRequirements) -> None:
         points = {self.layout.target, *(given.point for given in self.columns)}
         for given in self.columns:
-            needs = needs.with_numbers(filter(None, [given.point, *given.quantiles]))
+            required.add_numbers([given.point, *given.quantiles])
             # A conformal interval has infinite ends where too few rows calibrated it.
-            ends = [column for column in given.quantiles if column not in points]
-            needs = replace(needs, may_be_infinite=(*needs.may_be_infinite, *ends))
+            required.may_be_infinite.update(column for column in given.quantiles if column not in points)
         for saved in self.saved:
-            needs = saved.runner.add_needs(needs)
-        return needs
+            saved.runner.require(required)
 
     def target(self, rows: TaskRows, training: Chunk | None) -> AmountTarget:
         if column := self.layout.target:
@@ -127,7 +124,7 @@ class RegressorFeeder(SupervisedFeeder[AmountTarget]):
 
     def _of_columns(self, name: str) -> ColumnPredictor:
         config, outputs = self.layout.config, self.layout.outputs[name]
-        named = outputs.of_kind.several.get("quantiles")
+        named = several(outputs, "quantiles")
         quantiles = columns_by_level(named, config.where("models", name, "quantiles")) if named else {}
         point = outputs.prediction or quantiles.get(MEDIAN)
         source = self.layout.source_of(name, [outputs.prediction, *quantiles.values()])

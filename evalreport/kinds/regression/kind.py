@@ -11,14 +11,11 @@ from evalreport.common.errors import RefusedError
 from evalreport.config.schema import Config
 from evalreport.core.batch import Batch
 from evalreport.core.task import Model, Task
-from evalreport.data.columns.builtin import TARGET
-from evalreport.data.columns.finding import models_on
-from evalreport.data.labels.counts import are_continuous
-from evalreport.feeds.example import Example
-from evalreport.feeds.kind import Claim, TaskKind
-from evalreport.feeds.lineup import Entrant
-from evalreport.feeds.supervised import SupervisedFeeder
-from evalreport.feeds.unit_table import Sources, UnitTable
+from evalreport.data.columns.layout import several
+from evalreport.data.columns.sources import BUILTIN_TARGET, Sources
+from evalreport.data.labels.targets import are_continuous
+from evalreport.feeds.kind import Claim, Entrant, Example, TaskKind
+from evalreport.feeds.unit_table import UnitTable
 from evalreport.kinds.regression.keys import ForecastKeys, RegressorKeys
 from evalreport.kinds.regression.levels import columns_by_level, shared_central_level
 from evalreport.kinds.regression.scale import POWERS, MeanSize
@@ -33,7 +30,6 @@ _CLASS_KEYS = ("classes", "labels", "positive")
 class Regression(TaskKind):
     name = "regression"
     order = 2
-    takes_estimators = True
     model_noun = "regressor"
     dataset_keys, model_keys = ForecastKeys, RegressorKeys
     numeric_keys = ("target", "prediction")
@@ -53,14 +49,13 @@ class Regression(TaskKind):
         return Claim.BY_DATA if _holds_amounts(entrant) else Claim.NONE
 
     def problems(self, entrant: Entrant) -> Iterator[str]:
-        yield from super().problems(entrant)
         layout = entrant.layout
         for key in _class_keys(entrant):
             yield (
                 f"{layout.where(key)}: `{key}` is for classes, but model '{entrant.name}' predicts amounts. "
                 "Remove it, or keep them apart with the model's `datasets`."
             )
-        if (outputs := layout.outputs.get(entrant.name)) and (quantiles := outputs.of_kind.several.get("quantiles")):
+        if (outputs := layout.outputs.get(entrant.name)) and (quantiles := several(outputs, "quantiles")):
             try:
                 columns_by_level(quantiles, entrant.where("quantiles"))
             except RefusedError as refusal:
@@ -79,7 +74,7 @@ class Regression(TaskKind):
         has_ranges = any(spec.keys_of(RegressorKeys).given for spec in config.models.values())
         return ["coverage"] if has_ranges and config.uncertainty else []
 
-    def feeder(self) -> type[SupervisedFeeder[Any]]:
+    def feeder(self) -> type[Any]:
         from evalreport.kinds.regression.feed import RegressorFeeder
 
         return RegressorFeeder
@@ -144,14 +139,14 @@ def _holds_amounts(entrant: Entrant) -> bool:
     layout = entrant.layout
     if _class_keys(entrant):
         return False
-    if layout.spec.builtin == "diabetes" and layout.spec.target == TARGET:
+    if layout.spec.builtin == "diabetes" and layout.spec.target == BUILTIN_TARGET:
         return True
-    models = models_on(layout.config, layout.name)
+    models = layout.models
     if any(spec.keys_of(RegressorKeys).quantiles for spec in models.values()):
         return True
     if any(entrant.known_roles.get(name) == "regressor" for name in models):
         return True
-    column, sample = layout.target, entrant.sample
+    column, sample = layout.target, entrant.layout.target_sample
     if sample is None and not layout.targets and (outputs := layout.outputs.get(entrant.name)):
         # Until labels arrive, only the predictions can tell.
         column = outputs.prediction

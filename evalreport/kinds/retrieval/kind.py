@@ -11,10 +11,10 @@ import polars as pl
 from evalreport.config.schema import Config
 from evalreport.core.batch import Batch
 from evalreport.core.task import Model, Task
+from evalreport.data.columns.sources import Sources
 from evalreport.feeds.cells import Cells
-from evalreport.feeds.example import Example
-from evalreport.feeds.kind import Shown, TaskKind
-from evalreport.feeds.unit_table import Sources, UnitTable
+from evalreport.feeds.kind import Example, Shown, TaskKind
+from evalreport.feeds.unit_table import UnitTable
 from evalreport.kinds.retrieval.keys import JudgmentKeys, RunKeys
 from evalreport.kinds.retrieval.lists import ENTRIES, KIND_NAME, SHOWN, Judgments, Lists
 

@@ -9,11 +9,10 @@ import polars as pl
 from evalreport.core.batch import Batch
 from evalreport.core.task import Model, Task
 from evalreport.data.columns.layout import Layout
+from evalreport.data.columns.sources import Sources
 from evalreport.feeds.cells import Cells
-from evalreport.feeds.example import Example
-from evalreport.feeds.kind import Claim, Shown, TaskKind
-from evalreport.feeds.lineup import Entrant, Lineup
-from evalreport.feeds.unit_table import Sources, UnitTable
+from evalreport.feeds.kind import Claim, Entrant, Example, Shown, TaskKind
+from evalreport.feeds.unit_table import UnitTable
 from evalreport.kinds.spans.keys import CONLL_ENDING, OFFSETS, SentenceKeys
 from evalreport.kinds.spans.spans import Annotated, Spans, pairing_of
 from evalreport.statistics.sums import Units
@@ -42,7 +41,6 @@ class SpanLabelling(TaskKind):
         return Claim.NONE
 
     def problems(self, entrant: Entrant) -> Iterator[str]:
-        yield from super().problems(entrant)
         if not entrant.layout.target:
             yield f"{entrant.layout.where()}: spans need a `target`, the one column with each sentence's tags or spans."
 
@@ -54,13 +52,13 @@ class SpanLabelling(TaskKind):
 
         return sentence_table(sources)
 
-    def cells(self, layout: Layout, lineup: Lineup) -> int:
+    def numbers_per_unit(self, layout: Layout, models: Sequence[str]) -> int:
         """A tag that is written as text has some four characters."""
         if not (layout.target and (sample := layout.target_sample)):
             return 0
         cells = sample.cells(layout.target)
         tags = cells.list.len().sum() if cells.dtype == pl.List else cells.estimated_size() / 4
-        return int(_CELLS_A_TAG * tags / len(cells)) * (1 + len(lineup.columns) + len(lineup.saved))
+        return int(_CELLS_A_TAG * tags / len(cells)) * (1 + len(models))
 
     def survey(self, parts: Iterable[tuple[Cells, Sequence[Cells]]]) -> Mapping[str, Any]:
         from evalreport.kinds.spans.reading.columns import settle

@@ -8,14 +8,13 @@ from evalreport.config.kind_keys import LINES_COLUMN
 from evalreport.core.batch import Batch
 from evalreport.core.task import Model, Task
 from evalreport.data.columns.layout import Layout
+from evalreport.data.columns.sources import Sources
 from evalreport.data.tables.cells.nested import decoded
 from evalreport.data.tables.formats.lines import Lines
 from evalreport.data.tables.reader import Request
 from evalreport.feeds.cells import Cells
-from evalreport.feeds.example import Example
-from evalreport.feeds.kind import Claim, Shown, TaskKind
-from evalreport.feeds.lineup import Entrant, Lineup
-from evalreport.feeds.unit_table import Sources, UnitTable
+from evalreport.feeds.kind import Claim, Entrant, Example, Shown, TaskKind
+from evalreport.feeds.unit_table import UnitTable
 
 _SHORT = {"spaced": 40}
 """By script, the mean number of characters up to which references are answers, and not sentences."""
@@ -30,7 +29,7 @@ class Text(TaskKind):
     name = "text"
     unit, units = "text", "texts"
     order = 2
-    optional_keys, alternative_keys = ("prediction",), ("target",)
+    optional_keys = ("prediction",)
     error_metrics = ("exact_match", "numeric_match", "token_f1", "rouge_l")
     unasked_metrics = {"answer_rate": lambda task: bool(task.details.get("extracts"))}
 
@@ -59,12 +58,16 @@ class Text(TaskKind):
         rows = pl.select(pl.concat_list(map(pl.lit, columns)).alias(LINES_COLUMN))
         return UnitTable(rows, spec, sources.models)
 
-    def cells(self, layout: Layout, lineup: Lineup) -> int:
+    def feeder(self) -> type[Any]:
+        from evalreport.kinds.text.reading import TextFeeder
+
+        return TextFeeder
+
+    def numbers_per_unit(self, layout: Layout, models: Sequence[str]) -> int:
         """Each tokeniser keeps its own copy of the texts. A reply is taken to be as long as its references."""
-        samples = ((column, layout.sample_of(column)) for column in layout.truth_columns)
+        samples = ((column, layout.sample_of(column)) for column in layout.truth.values())
         sizes = [sample.cells(column).estimated_size() / len(sample) for column, sample in samples if sample]
-        models = len(lineup.columns) + len(lineup.saved)
-        return int(sum(sizes) * (1 + models) / _TEXT_FOR_A_CELL) + _CELLS_OF_COUNTS * models
+        return int(sum(sizes) * (1 + len(models)) / _TEXT_FOR_A_CELL) + _CELLS_OF_COUNTS * len(models)
 
     def survey(self, parts: Iterable[tuple[Cells, Sequence[Cells]]]) -> Mapping[str, Any]:
         from evalreport.kinds.text.reading import survey
@@ -119,7 +122,7 @@ class Text(TaskKind):
 def _looks_like_references(entrant: Entrant) -> bool:
     """Sentences, lines, or lists that each face one reply, among which hardly a text recurs. Labels would."""
     layout, outputs = entrant.layout, entrant.layout.outputs.get(entrant.name)
-    if layout.spec.classes or not (layout.target and (sample := entrant.sample)):
+    if layout.spec.classes or not (layout.target and (sample := entrant.layout.target_sample)):
         return False
     truth = sample.cells(layout.target).drop_nulls()
     if truth.dtype == pl.String and 2 * truth.str.starts_with("[").sum() < len(truth):

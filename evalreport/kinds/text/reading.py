@@ -10,7 +10,9 @@ import polars as pl
 
 from evalreport import Cells
 from evalreport.data.chunks.extracting import extracted
+from evalreport.data.columns.layout import Key
 from evalreport.data.tables.cells.nested import decode
+from evalreport.feeds.cell_feeder import CellFeeder
 from evalreport.kinds.text import scripts
 from evalreport.kinds.text.numbers import lead_of_commas, numbers_in
 
@@ -26,6 +28,12 @@ _NO_QUOTES = (
 )
 _CELLS_SAMPLED = 1000
 _NUMBERS_TRIED_FIRST = 100
+
+
+class TextFeeder(CellFeeder):
+    def must_be_filled(self, key: Key) -> bool:
+        """Of several columns of references, only the first must be."""
+        return key == next(iter(self.layout.truth), None)
 
 
 def survey(parts: Iterable[tuple[Cells, Sequence[Cells]]]) -> dict[str, Any]:

@@ -23,7 +23,7 @@ from evalreport.data.columns.finding import lacks
 from evalreport.data.columns.layout import Layout
 from evalreport.data.dataset import Dataset
 from evalreport.data.features import Features
-from evalreport.data.rows.needs import RowRequirements
+from evalreport.data.rows.requirements import RowRequirements
 from evalreport.data.splits import Fold
 from evalreport.models.code import Code
 from evalreport.models.fitting.jobs import CRASHED, Job, Matrix, Outcome, Trained, Truth, Values, run_job
@@ -89,12 +89,11 @@ class Fitter:
         forms = dict.fromkeys(recipe.spec.input for recipe in recipes if not recipe.spec.takes_matrix)
         self._columns = {form: self._unencoded([one for one in recipes if one.spec.input == form]) for form in forms}
 
-    def add_needs(self, needs: RowRequirements) -> RowRequirements:
+    def require(self, required: RowRequirements) -> None:
         """Adds the weight and the unencoded columns. The caller adds the encoded features, which it may need too."""
         for columns in self._columns.values():
-            needs = columns.add_needs(needs)
-        weight = self.dataset.layout.weight
-        return needs.with_numbers([weight]) if weight and self.weighs else needs
+            columns.require(required)
+        required.add_numbers([self.dataset.layout.weight] if self.weighs else [])
 
     def fit(
         self,

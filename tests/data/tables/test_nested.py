@@ -13,7 +13,8 @@ import pytest
 import evalreport
 from evalreport.common.errors import RefusedError
 from evalreport.config import load_config
-from evalreport.data.columns.finding import ExtraReads, open_layout
+from evalreport.data.columns.finding import open_layout
+from evalreport.data.columns.sources import Sources
 from evalreport.data.tables import frame_table
 
 ROWS = [
@@ -122,7 +123,7 @@ def test_patterns_hints_and_features_know_dotted_paths(tmp_path):
     config |= {"models": {"m": {"scores": "doc.p.{class}"}}, "report": {"sections": []}}
     assert set(evalreport.evaluate(config).metrics.filter(model="m")["value"]) == {0.5}
     # The column that holds the target would give it away.
-    assert [column.name for column in open_layout(load_config(config)[0], "d", ExtraReads(), {}).features] == ["x"]
+    assert [column.name for column in open_layout(Sources(load_config(config)[0], "d")).features] == ["x"]
     config["datasets"]["d"]["target"] = "doc.yy"
     with pytest.raises(RefusedError, match=r"Did you mean 'doc\.y'"):
         evalreport.evaluate(config)

@@ -18,7 +18,7 @@ from evalreport.data.labels.classes import Classes
 from evalreport.data.labels.score_columns import overfull_rows, unbalanced_rows
 from evalreport.data.labels.vocabulary import INVALID
 from evalreport.data.rows.codes import refuse_codes
-from evalreport.data.rows.needs import RowRequirements
+from evalreport.data.rows.requirements import RowRequirements
 from evalreport.data.rows.task_rows import TaskRows
 from evalreport.kinds.classification.keys import ClassifierKeys
 from evalreport.kinds.classification.predictions.deciding import against_the_others, are_normalised, by_class, predict
@@ -62,37 +62,36 @@ class ColumnModel:
         self.outputs, self.spec = dataset.layout.outputs[name], dataset.layout.config.models[name]
         if self.outputs.prediction and self.spec.threshold is not None:
             raise no_effect(self._where("threshold"), "threshold", "the labels are in `prediction`")
-        self.class_of, self.confidence = dataset.scores.get(name, {}), self.outputs.of_kind.single.get("confidence")
+        self.class_of, self.confidence = dataset.scores.get(name, {}), self.outputs.get("confidence")
+        self.score = self.outputs.get("score")
         if answers := self.outputs.prediction:
             self._excuse_gaps(answers)
         self.scored = dict.fromkeys(self.class_of.values()).keys()
-        self.numbers = (*filter(None, [self.outputs.score, self.confidence]), *self.class_of)
+        self.numbers = (*filter(None, [self.score, self.confidence]), *self.class_of)
         self._names: dict[str | None, str] = {}
 
     def _excuse_gaps(self, answers: Column) -> None:
         """A model that gives no answer seldom gives a score. Dropping those rows would flatter it."""
-        outputs, vocabulary, counts = self.outputs, self.dataset.vocabulary, self.dataset.label_counts[answers]
-        if vocabulary.is_blank or not (outputs.score or self.confidence or self.class_of):
+        vocabulary, counts = self.dataset.vocabulary, self.dataset.label_counts[answers]
+        if vocabulary.is_blank or not (self.score or self.confidence or self.class_of):
             return
         tolerant, empty = self.spec.allows_invalid, vocabulary.missing_in(counts) & counts.keys()
         strange = {label for label in counts.keys() - empty if vocabulary.answer(label or "", tolerant) == INVALID}
         if invalid := (strange | empty if tolerant else strange):
             classes = len(self.class_of) or len({*vocabulary.true.values(), *vocabulary.declared})
             excuse = Unanswered(answers, frozenset(invalid), 1 / max(classes, 2))
-            score, confidence = (one and replace(one, unanswered=excuse) for one in (outputs.score, self.confidence))
-            self.outputs, self.confidence = replace(outputs, score=score), confidence
+            score, confidence = (one and replace(one, unanswered=excuse) for one in (self.score, self.confidence))
+            self.score, self.confidence = score, confidence
             self.class_of = {replace(one, unanswered=excuse): name for one, name in self.class_of.items()}
 
-    def add_needs(self, needs: RowRequirements) -> RowRequirements:
-        labels = dict(needs.labels)
-        if column := self.outputs.prediction:
-            missing = self.dataset.vocabulary.missing_in(self.dataset.label_counts[column])
-            # Another model may read the same column and not allow its gaps.
-            labels[column] = labels.get(column, frozenset()) if self.spec.allows_invalid else missing
-        needs = replace(needs.with_numbers(self.numbers), may_be_infinite=(*needs.may_be_infinite, *self.numbers))
-        if column and self.spec.allows_invalid:  # a row that its file lacks is missing, not an empty answer
-            needs = replace(needs, sets=(*needs.sets, column))
-        return replace(needs, labels=labels)
+    def require(self, required: RowRequirements) -> None:
+        required.add_numbers(self.numbers)
+        required.may_be_infinite.update(self.numbers)
+        if (column := self.outputs.prediction) and self.spec.allows_invalid:
+            required.labels.setdefault(column, frozenset())  # another model may read it, and not allow its gaps
+            required.add_cells(column)  # a row that its file lacks is missing, not an empty answer
+        elif column:
+            required.labels[column] = self.dataset.vocabulary.missing_in(self.dataset.label_counts[column])
 
     def classes(self, rows: TaskRows) -> Iterable[str]:
         """The classes that it predicts or scores."""
@@ -107,8 +106,8 @@ class ColumnModel:
 
     def predictor(self, rows: TaskRows, classes: Classes) -> ColumnPredictor:
         scores, within = self._scores(rows, classes), score_range(rows, self.numbers, [self.spec.threshold or 0])
-        if self.outputs.score:
-            refuse_codes(rows, self.outputs.score, self.name)
+        if self.score:
+            refuse_codes(rows, self.score, self.name)
         confidence, logits = self._confidence(classes, within), self._has_logits(rows, within)
         scale = "margins" if logits else within.scale
         threshold, unlabelled = self.spec.threshold, None
@@ -155,9 +154,9 @@ class ColumnModel:
         return column
 
     def _scores(self, rows: TaskRows, classes: Classes) -> Mapping[Column, str]:
-        if self.outputs.score:
+        if self.score:
             classes.require_positive(self._where("score"), "score")
-            return {self.outputs.score: str(classes.positive)}
+            return {self.score: str(classes.positive)}
         if set(self.scored) in (set(), {classes.positive}, set(classes.names)):
             return self.class_of
         needed = {*rows.true_classes(), classes.positive}
@@ -198,7 +197,7 @@ class ColumnModel:
                 f"{self._where('prediction')}: model '{self.name}' predicts only 0 and 1. If 1 stands for "
                 f"'{positive}', name its column under `score`. If both are other classes, list all the `classes`."
             )
-        score, column = self.outputs.score, prediction or self.dataset.layout.target
+        score, column = self.score, prediction or self.dataset.layout.target
         if score is None or column is None or self.spec.threshold_as_given is not None or within.extent[1] > 100:
             return
         codes = classes.encoding(self._names if prediction else self.dataset.vocabulary.true)
@@ -241,7 +240,7 @@ def _resembles_confidence(
     below, most = partial(_rows_below, score, whole / len(classes.original) - 1e-6), 0.01 * rows.scan.rows
     if rows.scan.rows < (10 if is_truth else 4) or below(first) > most or sum(rows.map(below)) > most:
         return False
-    first = rows.needs.labelled_rows(first) if is_truth else first
+    first = rows.required.labelled_rows(first) if is_truth else first
     scores, sides = first.numbers(score) / whole, first.labels(labels).encode(codes)
     positive, others = scores[sides == classes.positive_code], scores[sides == 1 - (classes.positive_code or 0)]
     if not len(others):

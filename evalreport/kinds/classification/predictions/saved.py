@@ -18,7 +18,7 @@ from evalreport.data.chunks.factors import Factor
 from evalreport.data.dataset import Dataset
 from evalreport.data.labels.classes import Classes
 from evalreport.data.labels.vocabulary import INVALID
-from evalreport.data.rows.needs import RowRequirements
+from evalreport.data.rows.requirements import RowRequirements
 from evalreport.data.rows.task_rows import TaskRows
 from evalreport.data.spelling import is_integer, natural_order, unified, usual_positive
 from evalreport.kinds.classification.predictions.deciding import prediction_of
@@ -57,8 +57,8 @@ class SavedClassifier:
         self._scale: Scale = "none"
         self._note = saved.model.note
 
-    def add_needs(self, needs: RowRequirements) -> RowRequirements:
-        return self.runner.add_needs(needs)
+    def require(self, required: RowRequirements) -> None:
+        self.runner.require(required)
 
     def classes(self, rows: TaskRows) -> Iterable[str]:
         # A stream is predicted once beforehand: when the engine is counting, it is too late to fail alone.

@@ -14,11 +14,11 @@ import polars as pl
 from evalreport.common.errors import RefusedError
 from evalreport.common.phrases import listed
 from evalreport.config.schema import ReadOptions
+from evalreport.data.columns.sources import Sources
 from evalreport.data.spelling import canonical, natural_order
 from evalreport.data.tables.file import File
 from evalreport.data.tables.reader import Request
 from evalreport.data.tables.text.blocks import BLOCK_SIZE, open_text
-from evalreport.feeds.unit_table import Sources
 from evalreport.kinds.detection.reading.listing import ONLY_BOXES, Annotations, Listing, names_of
 
 _PEEKED = 100_000

@@ -7,8 +7,8 @@ import numpy as np
 
 from evalreport.common.errors import RefusedError, no_effect
 from evalreport.data.chunks.factors import Factor
+from evalreport.data.columns.sources import Sources
 from evalreport.data.tables.table import NoRowsError
-from evalreport.feeds.unit_table import Sources
 from evalreport.kinds.detection.keys import AnnotationKeys, DetectorKeys
 from evalreport.kinds.detection.reading import coco, tables, yolo
 from evalreport.kinds.detection.reading.listing import Annotations, Listing

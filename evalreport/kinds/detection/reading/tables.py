@@ -10,10 +10,10 @@ from evalreport.common.arrays import Bools, Floats, Ints
 from evalreport.common.errors import Problems, RefusedError
 from evalreport.common.phrases import listed
 from evalreport.data.columns.finding import lacks
+from evalreport.data.columns.sources import Sources
 from evalreport.data.spelling import natural_order
 from evalreport.data.tables import Table
 from evalreport.data.tables.cells.nested import decoded
-from evalreport.feeds.unit_table import Sources
 from evalreport.kinds.detection.keys import Box
 from evalreport.kinds.detection.reading.listing import Annotations, Listing, names_of
 

@@ -9,8 +9,8 @@ import polars as pl
 from evalreport.common.arrays import Floats
 from evalreport.common.errors import RefusedError
 from evalreport.common.phrases import listed
+from evalreport.data.columns.sources import Sources
 from evalreport.data.spelling import canonical
-from evalreport.feeds.unit_table import Sources
 from evalreport.kinds.detection.reading.listing import ONLY_BOXES, Annotations, Listing, names_of
 from evalreport.report.rows.images import size_of
 

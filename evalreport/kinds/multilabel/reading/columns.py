@@ -15,7 +15,7 @@ from evalreport.data.columns.layout import ANY_COLUMN
 from evalreport.data.dataset import Dataset
 from evalreport.data.labels.score_columns import packed_items
 from evalreport.data.labels.targets import separator_of_tags
-from evalreport.data.rows.needs import RowRequirements
+from evalreport.data.rows.requirements import RowRequirements
 from evalreport.data.rows.task_rows import TaskRows
 from evalreport.data.spelling import canonical, is_fraction
 from evalreport.kinds.multilabel.reading.label_set import LabelSet
@@ -64,9 +64,11 @@ class ColumnModel:
         labels = list(items) if named else positional_labels(self.dataset, column, len(items), where)
         return dict(zip(map(canonical, labels), items.values(), strict=True))
 
-    def add_needs(self, needs: RowRequirements) -> RowRequirements:
-        needs = (self.marks.add_needs(needs) if self.marks else needs).with_numbers(self.scores.values())
-        return replace(needs, may_be_infinite=(*needs.may_be_infinite, *self.scores.values()))
+    def require(self, required: RowRequirements) -> None:
+        if self.marks:
+            self.marks.require(required)
+        required.add_numbers(self.scores.values())
+        required.may_be_infinite.update(self.scores.values())
 
     def add_labels(self, rows: TaskRows, labels: LabelSet) -> None:
         whose = f"model '{self.name}'"
@@ -99,7 +101,7 @@ class ColumnModel:
         given = self.spec.thresholds or 0
         within = score_range(rows, columns, given.values() if isinstance(given, Mapping) else [given])
         self.dataset.warnings.extend(within.warnings(self.name))
-        source = self.dataset.layout.source_of(self.name, self.outputs.columns())
+        source = self.dataset.layout.source_of(self.name, self.outputs.values())
         model = Model(
             name=self.name, source=source, precision=rows.first().precision(columns[0]) if columns else "float64"
         )

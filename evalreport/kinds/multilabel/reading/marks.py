@@ -1,7 +1,7 @@
 """The columns that say which labels a row has, whether true or predicted."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial, reduce
 
 import numpy as np
@@ -9,11 +9,10 @@ import numpy as np
 from evalreport.common.arrays import Bools, Ints
 from evalreport.common.errors import RefusedError
 from evalreport.common.phrases import listed, setting
-from evalreport.core.kinds import IF_SPANS
 from evalreport.data.chunks.chunk import Chunk, Column
 from evalreport.data.dataset import Dataset
 from evalreport.data.labels.targets import separator_of_tags
-from evalreport.data.rows.needs import RowRequirements
+from evalreport.data.rows.requirements import RowRequirements
 from evalreport.data.rows.task_rows import TaskRows
 from evalreport.data.spelling import NO, NO_VALUE, YES, canonical, natural_order
 from evalreport.kinds.multilabel.keys import LabelSetKeys
@@ -24,6 +23,7 @@ Reader = Callable[[Chunk], Bools]
 Places = Mapping[str, int]
 """Each label's place among the task's classes, unless it is left out."""
 
+_IF_SPANS = "Set `task: spans` on the dataset to judge the entities that they mark."
 _MISSING = frozenset([None, "NaN", *NO_VALUE, *map(str.upper, NO_VALUE), *map(str.title, NO_VALUE)])
 
 
@@ -38,12 +38,10 @@ class Indicators:
         self.counts: Mapping[str, int] = {}
         self.has_places = True
 
-    def add_needs(self, needs: RowRequirements, partly: bool = False) -> RowRequirements:
+    def require(self, required: RowRequirements, partly: bool = False) -> None:
         """With `partly`, a row stays as long as one of its labels is known."""
-        missing = dict.fromkeys(self.columns.values(), _MISSING)
-        if partly:
-            return replace(needs, labels={**needs.labels, **dict.fromkeys(missing, frozenset())}, any_of=missing)
-        return replace(needs, labels={**needs.labels, **missing})
+        required.labels |= dict.fromkeys(self.columns.values(), frozenset() if partly else _MISSING)
+        required.any_of |= dict.fromkeys(self.columns.values() if partly else (), _MISSING)
 
     def unknown_cells(self, rows: TaskRows) -> int:
         return sum(rows.scan.labels[column][label] for column in self.columns.values() for label in _MISSING)
@@ -89,8 +87,8 @@ class Sets:
         """Whether it says no to the labels that a row lacks."""
         self._found: list[str] = []
 
-    def add_needs(self, needs: RowRequirements) -> RowRequirements:
-        return replace(needs, sets=(*needs.sets, self.column))
+    def require(self, required: RowRequirements) -> None:
+        required.add_cells(self.column)
 
     def labels(self, rows: TaskRows, where: str) -> list[str]:
         contents = reduce(partial(self._add, where), rows.map(partial(contents_of, self.column, self.separator)))
@@ -119,10 +117,10 @@ class Sets:
         )
         repeats = len(np.unique(pairs)) < (1 if "O" in self._found else 0.75) * len(pairs)
         if "O" in self._found and any(label[:2] in ("B-", "I-") for label in self._found):
-            raise RefusedError(f"{start} a tag for each word, such as {listed(self._found, 3)}. {IF_SPANS}")
+            raise RefusedError(f"{start} a tag for each word, such as {listed(self._found, 3)}. {_IF_SPANS}")
         if repeats and not (self.separator or self.dataset.layout.spec.task):
             raise RefusedError(
-                f"{start} lists in which labels repeat, as the tags of a sentence's words do. {IF_SPANS} If each "
+                f"{start} lists in which labels repeat, as the tags of a sentence's words do. {_IF_SPANS} If each "
                 "list is a set of labels, set `task: multilabel`."
             )
 

@@ -13,7 +13,7 @@ from evalreport.core.batch import Prediction
 from evalreport.core.task import Model
 from evalreport.data.chunks.chunk import Chunk
 from evalreport.data.dataset import Dataset
-from evalreport.data.rows.needs import RowRequirements
+from evalreport.data.rows.requirements import RowRequirements
 from evalreport.data.rows.task_rows import TaskRows
 from evalreport.feeds.supervised import Fitting
 from evalreport.kinds.multilabel.reading.columns import predicted_labels, with_thresholds
@@ -97,8 +97,8 @@ class ReadyTagger:
         self._shapes: list[_OutputShape] = []
         self.named: list[str] = []
 
-    def add_needs(self, needs: RowRequirements) -> RowRequirements:
-        return self.runner.add_needs(needs)
+    def require(self, required: RowRequirements) -> None:
+        self.runner.require(required)
 
     def add_labels(self, rows: TaskRows, labels: LabelSet) -> None:
         self._shapes = list(rows.map(partial(_output_shape, self.runner)))

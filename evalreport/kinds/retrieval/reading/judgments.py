@@ -8,8 +8,8 @@ import polars as pl
 
 from evalreport.common.errors import RefusedError, did_you_mean
 from evalreport.common.phrases import counted, listed
+from evalreport.data.columns.sources import Sources
 from evalreport.data.tables import Table, frame_table, open_table
-from evalreport.feeds.unit_table import Sources
 from evalreport.kinds.retrieval.keys import JudgmentKeys, RunKeys
 from evalreport.kinds.retrieval.reading import origins
 from evalreport.kinds.retrieval.reading.cells import GRADE_NAMES

@@ -12,8 +12,9 @@ from evalreport.common.phrases import counted, listed
 from evalreport.common.threads import reuse_freed_memory
 from evalreport.config.rules import MAX_MODELS
 from evalreport.config.schema import ModelSpec
+from evalreport.data.columns.sources import Sources
 from evalreport.data.spelling import natural_order
-from evalreport.feeds.unit_table import Sources, UnitTable
+from evalreport.feeds.unit_table import UnitTable
 from evalreport.kinds.retrieval.lists import Judgments
 from evalreport.kinds.retrieval.reading.judgments import ROW, Judged
 from evalreport.kinds.retrieval.reading.ranking import Ranker, ScatteredError, regrouped

@@ -13,11 +13,12 @@ from evalreport.common.errors import RefusedError
 from evalreport.common.phrases import counted, listed, setting
 from evalreport.config.schema import ReadOptions
 from evalreport.data.chunks.factors import factorize
+from evalreport.data.columns.sources import Sources
 from evalreport.data.tables.file import File
 from evalreport.data.tables.formats import format_of
 from evalreport.data.tables.reader import Request
 from evalreport.data.tables.text.blocks import open_text
-from evalreport.feeds.unit_table import Sources, UnitTable
+from evalreport.feeds.unit_table import UnitTable
 from evalreport.kinds.matching.items import as_lists
 from evalreport.kinds.spans.keys import CONLL_ENDING
 from evalreport.kinds.spans.reading.tags import UNKNOWN, UNTYPED, are_tags, parse_tag
