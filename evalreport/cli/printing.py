@@ -16,8 +16,8 @@ from evalreport.metrics.base import Metric
 from evalreport.report import formats
 from evalreport.report.findings.story import story_of
 from evalreport.report.view import View, views_of
-from evalreport.results import Results
 from evalreport.results.digits import format_estimate
+from evalreport.results.results import Results
 
 _MOST_LINES, _MOST_FINDINGS = 20, 10
 
@@ -48,11 +48,8 @@ def print_summary(results: Results, page: Path) -> None:
     lines += ["", story.headline, *story.lines(_MOST_FINDINGS)]
     if len(results.gates):
         state = outcome.gate_standing(outcome.checks(results))
-        lines += [
-            "",
-            f"Gates: {'failed' if state == 'failed' else outcome.STANDING_WORDS[state]}",
-            outcome.count_checks(results),
-        ]
+        words = "failed" if state == "failed" else outcome.STANDING_WORDS[state]
+        lines += ["", f"Gates: {words}", outcome.count_checks(results)]
     say(*lines, "", f"Report: {page}")
 
 
@@ -61,11 +58,9 @@ def _leaderboard(view: View) -> list[str]:
     models = [model.name for model in view.models[:_MOST_LINES]]
     columns = [["model", *models]]
     for metric in view.definitions:
-        rows = [view.overall.get((model, metric.name), {"value": None}) for model in models]
+        rows = [view.overall.get((model, metric.name), dict.fromkeys(("value", "low", "high"))) for model in models]
         if len(columns) == 1:
-            columns.append(
-                [metric.name, *(format_estimate(row["value"], row.get("low"), row.get("high")) for row in rows)]
-            )
+            columns.append([metric.name, *(format_estimate(row["value"], row["low"], row["high"]) for row in rows)])
         elif any(row["value"] is not None for row in rows):
             columns.append([metric.name, *map(formats.value, rows)])
     while len(columns) > 2 and len(max(_aligned(columns), key=len)) > shutil.get_terminal_size((100, 24)).columns:

@@ -14,7 +14,7 @@ from evalreport.gates.selection import Gate, Place, definition_of, measurements,
 from evalreport.results.digits import format_pair, format_value
 from evalreport.results.records import Definition
 from evalreport.results.results import Results
-from evalreport.results.tables import TableRow
+from evalreport.results.tables import TableRow, part_of
 
 
 @dataclass
@@ -47,8 +47,7 @@ class Check:
         if drop and drop.detectable is not None:
             rows = "On new rows, this" if drop.is_forecast else "This"
             advice = f"{rows} much data can detect a drop of about {format_value(drop.detectable)}."
-        parts = ", ".join(filter(None, [row["class"] is not None and f"class {row['class']}", row["slice"]]))
-        where = f" ({parts})" if parts and not self.is_whole else ""
+        where = f" ({part_of(row)})" if part_of(row) and not self.is_whole else ""
         brief = f"{row['metric']} of {row['model']} on {row['dataset']}{where} {words}."
         return {
             **{name: row[name] for name in ("dataset", "model", "class", "slice", "key")},

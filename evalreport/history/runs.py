@@ -1,7 +1,7 @@
 """One report's saved runs, and which of them is the baseline."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
@@ -40,30 +40,24 @@ class History:
         self.folder, self.attempts = folder, past_attempts(folder, without=own_mark)
         self.damaged: dict[str, str] = {}
         """Why each unreadable run is skipped."""
-        self.entries = sorted(self._scan(), key=_order)
-
-    def _scan(self) -> Iterator[Entry]:
-        known = {entry.run: entry for entry in read_index(self.folder)}
-        for path in (self.folder / "runs").glob("[!.]*/"):
+        self.entries: list[Entry] = []
+        known = {entry.run: entry for entry in read_index(folder)}
+        for path in (folder / "runs").glob("[!.]*/"):
             sizes = sizes_of(path)
             if path.name in known and known[path.name].sizes == sizes:
-                yield known[path.name]
-            elif results := self._read(path.name):
-                yield Entry.of(results, path.name, sizes)
+                self.entries.append(known[path.name])
+            elif results := self.open(path.name):
+                self.entries.append(Entry.of(results, path.name, sizes))
+        self.entries.sort(key=_order)
 
-    def _read(self, run: str) -> Results | None:
+    def open(self, run: str) -> Results | None:
+        """A run's results. If they turn out to be damaged, the run leaves the history."""
         try:
             return replace(read_results(self.folder / "runs" / run), run=run)
         except RefusedError as refusal:
             self.damaged[run] = str(refusal).replace(str(self.folder), self.folder.name)
-            return None
-
-    def open(self, run: str) -> Results | None:
-        """A run's results. If they turn out to be damaged, the run leaves the history."""
-        results = self._read(run)
-        if results is None:
             self.entries = [entry for entry in self.entries if entry.run != run]
-        return results
+            return None
 
     @property
     def nights(self) -> list[Entry | Attempt]:

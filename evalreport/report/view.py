@@ -89,6 +89,15 @@ class View:
             found.setdefault(row["metric"], {}).setdefault(row["model"], {})[row["slice"]] = row
         return found
 
+    def in_classes(self, labels: Iterable[str]) -> tuple[dict[tuple[str, str, str], TableRow], list[Definition]]:
+        """By model, metric and class, the rows for all slices. Then their metrics that have a better direction."""
+        rows = self.metrics.filter(pl.col("slice").is_null(), pl.col("class").is_in(list(labels))).to_dicts()
+        names = {row["metric"] for row in rows}
+        # A class's value is the same whatever the average, so the first of a kind serves them all.
+        first = {one.builtin: one for one in reversed(self.definitions) if one.name in names and one.better}
+        metrics = [one for one in self.definitions if one in first.values()]
+        return {(row["model"], row["metric"], row["class"]): row for row in rows}, metrics
+
     def latest(self, model: str, metric: str) -> TableRow | None:
         """The row of the newest period that is large enough to be judged."""
         rows = self.metrics.filter(pl.col("class").is_null(), model=model, metric=metric).drop_nulls("value")

@@ -12,14 +12,11 @@ OVERALL = pl.col("class").is_null() & pl.col("slice").is_null()
 """Picks the rows that are for all classes and all slices."""
 
 _TEXT, _NUMBER, _COUNT, _FLAG = pl.String(), pl.Float64(), pl.Int64(), pl.Boolean()
+_PLACE = dict.fromkeys(("dataset", "model", "metric", "class", "slice"), _TEXT)
 
 METRICS = pl.Schema(
     {
-        "dataset": _TEXT,
-        "model": _TEXT,
-        "metric": _TEXT,
-        "class": _TEXT,
-        "slice": _TEXT,
+        **_PLACE,
         "n": _COUNT,
         "value": _NUMBER,
         "low": _NUMBER,
@@ -74,11 +71,7 @@ THRESHOLDS = pl.Schema(
 )
 GATES = pl.Schema(
     {
-        "dataset": _TEXT,
-        "model": _TEXT,
-        "metric": _TEXT,
-        "class": _TEXT,
-        "slice": _TEXT,
+        **_PLACE,
         "passed": _FLAG,
         "message": _TEXT,
         "gate": _COUNT,  # its place in the config's list, from 0
@@ -135,4 +128,4 @@ def _in_json(name: str | None) -> str:
 
 def part_of(row: TableRow) -> str:
     """The class and the slice that a row is for, in words. An overall row has none."""
-    return ", ".join(filter(None, [row["class"] and f"class {row['class']}", row["slice"]]))
+    return ", ".join(filter(None, [row["class"] is not None and f"class {row['class']}", row["slice"]]))

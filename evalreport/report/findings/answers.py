@@ -58,7 +58,7 @@ def read_verdict(view: View, findings: Sequence[Finding]) -> Reading:
     else:
         ending = _ending(view, best["model"], bearing)
         headline = f"{best['model']} scores {formats.value(best)} on {metric.title}{ending}."
-        reading = Reading(headline, [*_alone(view, metric, best), *_lately(view, metric, best)], metric, but=ending)
+        reading = Reading(headline, list(_alone(view, metric, best)), metric, but=ending)
     answers = [replace(one, words=view.readable(one.words)) for one in reading.answers]
     return replace(reading, headline=view.readable(reading.headline), answers=answers)
 
@@ -76,14 +76,11 @@ def _across_datasets(views: Sequence[View], readings: Sequence[Reading]) -> str:
     but = next(iter(doubts), "")
     if len({model.name for view in views for model in view.task.models}) == 1:
         name = views[0].task.models[0].name
-        scores = [
-            (one.metric.title, f"{formats.value(view.overall[name, one.metric.name])} on {view.task.dataset}")
-            for view, one in zip(views, readings, strict=True)
-            if one.metric
-        ]
-        if len({title for title, _ in scores}) != 1:
+        if len(titles := {one.metric.title for one in readings if one.metric}) != 1:
             return f"{name} was evaluated on {everywhere}{but}."
-        return f"The {scores[0][0]} of {name} is {joined([one for _, one in scores], 4)}{but}."
+        rows = [view.overall[name, view.ranking_metric.name] for view in views if view.ranking_metric]
+        scores = [f"{formats.value(row)} on {row['dataset']}" for row in rows]
+        return f"The {titles.pop()} of {name} is {joined(scores, 4)}{but}."
     wins: dict[str, list[str]] = {}
     for view, reading in zip(views, readings, strict=True):
         if reading.winner:
@@ -215,6 +212,7 @@ def _range(row: TableRow) -> str:
 
 
 def _alone(view: View, metric: Definition, row: TableRow) -> Iterator[Answer]:
+    """The answers about a model without rivals."""
     yield Answer(f"Its {metric.title}", formats.value(row), _range(row), "leaderboard")
     if (beats := beats_baseline(view, metric, row)) is not None:
         short, tone = ("Yes", "good") if beats[1] else ("Not clearly", "warn") if beats[0] else ("No", "bad")
@@ -222,9 +220,6 @@ def _alone(view: View, metric: Definition, row: TableRow) -> Iterator[Answer]:
         who = f"The {view.baseline_name}" if baseline["class"] is None else f"Always answering “{baseline['class']}”"
         words = f"{who} scores {formats.value_like(baseline['value'], row)}."
         yield Answer("Better than no model?", short, words, "leaderboard", tone)
-
-
-def _lately(view: View, metric: Definition, best: TableRow) -> Iterator[Answer]:
-    if (timeline := view.task.timeline) and (row := view.latest(best["model"], metric.name)):
-        words = f"That is in {timeline.name_of(row['slice'])}, the newest {timeline.every} that can be judged."
-        yield Answer("And lately?", formats.value(row), f"{words} {_range(row)}", "timeline")
+    if (timeline := view.task.timeline) and (late := view.latest(row["model"], metric.name)):
+        words = f"That is in {timeline.name_of(late['slice'])}, the newest {timeline.every} that can be judged."
+        yield Answer("And lately?", formats.value(late), f"{words} {_range(late)}", "timeline")

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from evalreport.common.arrays import Floats, Ints
 from evalreport.core.batch import Batch
@@ -160,19 +159,12 @@ class Classes(ModelSection):
 
     def draw(self, view: View, data: Any) -> Mapping[str, Any]:
         entries = view.detailed(data["models"])
-        shown = {view.task.classes[row["class"]] for _, entry in entries for row in entry["classes"]}
-        found = view.metrics.filter(pl.col("slice").is_null(), pl.col("class").is_in(list(shown)))
-        per_class = set(found["metric"])
-        measured = [one for one in view.definitions if one.name in per_class and one.better]
-        others = {one.builtin: one for one in reversed(measured) if one.builtin not in RATES}
+        rows, metrics = view.in_classes(view.task.classes[row["class"]] for _, one in entries for row in one["classes"])
+        # Repeats are averaged in the metrics, whereas this table counts the first alone.
+        rates = {rate: view.definition(rate) if view.task.repeats == 1 else None for rate in RATES}
         room = MOST_OTHER_METRICS if len(entries) <= 8 and view.positive is None else 0
-        return {
-            "entries": entries,
-            "rows": {(row["model"], row["metric"], row["class"]): row for row in found.iter_rows(named=True)},
-            # Repeats are averaged in the metrics, whereas this table counts the first alone.
-            "rates": {rate: view.definition(rate) if view.task.repeats == 1 else None for rate in RATES},
-            "others": list(others.values())[::-1][:room],
-        }
+        others = [one for one in metrics if one.builtin not in RATES][:room]
+        return {"entries": entries, "rows": rows, "rates": rates, "others": others}
 
 
 def _table(counts: Any, most: int) -> dict[str, Any]:

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from evalreport.common.arrays import Floats
 from evalreport.core.batch import Batch
@@ -41,16 +40,8 @@ class Labels(ModelSection):
 
     def draw(self, view: View, data: Any) -> Mapping[str, Any]:
         entries = view.detailed(data["models"])
-        shown = {view.task.classes[row["label"]] for _, rows in entries for row in rows}
-        found = view.metrics.filter(pl.col("slice").is_null(), pl.col("class").is_in(list(shown)))
-        by_label = set(found["metric"])
-        # A label's value is the same whatever the average, so one column serves them all.
-        metrics = {one.builtin: one for one in reversed(view.definitions) if one.name in by_label and one.better}
-        return {
-            "entries": entries,
-            "rows": {(row["model"], row["metric"], row["class"]): row for row in found.iter_rows(named=True)},
-            "metrics": [one for one in view.definitions if one in metrics.values()][:MOST_METRICS],
-        }
+        rows, metrics = view.in_classes(view.task.classes[row["label"]] for _, own in entries for row in own)
+        return {"entries": entries, "rows": rows, "metrics": metrics[:MOST_METRICS]}
 
     def findings(self, view: View, data: Any) -> Iterator[Finding]:
         for model, labels in view.detailed(data["models"])[:1]:
