@@ -30,7 +30,10 @@ class Configurable:
         for name, hint in inspect.get_annotations(cls).items():
             if isinstance(default := vars(cls).get(name), list | dict | set) and "ClassVar" not in str(hint):
                 setattr(cls, name, dataclasses.field(default_factory=default.copy))
-        dataclasses.dataclass(frozen=True, kw_only=True, eq=False, repr=False)(cls)
+        # Making a dataclass is slow, so a class that adds nothing to its parent's options keeps what it inherits.
+        adds_to_them = inspect.get_annotations(cls) or cls.__bases__[1:] or "__post_init__" in vars(cls)
+        if adds_to_them or not dataclasses.is_dataclass(cls):
+            dataclasses.dataclass(frozen=True, kw_only=True, eq=False, repr=False)(cls)
 
     @classmethod
     def summary(cls) -> str:

@@ -4,16 +4,18 @@ from typing import Any
 
 from pydantic.json_schema import GenerateJsonSchema
 
-from evalreport.config.forms import as_list
+from evalreport.config.forms import as_list, as_name, as_text
 from evalreport.config.schema import Config, DatasetSpec, ModelSpec
 from evalreport.core.kinds import registered_kinds
 
 
 class _Generator(GenerateJsonSchema):
     def function_before_schema(self, schema: Any) -> dict[str, Any]:
-        """One item needs no list around it."""
-        described = super().function_before_schema(schema)
-        return {"anyOf": [described["items"], described]} if schema["function"]["function"] is as_list else described
+        """Any scalar can be a text, and one item needs no list around it."""
+        described, reader = super().function_before_schema(schema), schema["function"]["function"]
+        if reader in (as_text, as_name):
+            return described | {"type": ["string", "number", "boolean"]}
+        return {"anyOf": [described["items"], described]} if reader is as_list else described
 
     def default_schema(self, schema: Any) -> dict[str, Any]:
         """A key without a value counts as not given, so any that has a default may be null."""

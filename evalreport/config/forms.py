@@ -71,6 +71,12 @@ def as_text(value: Any) -> Any:
     return str(value) if isinstance(value, str | Real | date) else value
 
 
+def as_name(value: Any) -> Any:
+    if isinstance(value, str) and not value.strip():
+        raise ValueError("should not be empty")
+    return as_text(value)
+
+
 def as_number(value: Any) -> Any:
     number = Plain(value.strip()).value if isinstance(value, str) else value
     if isinstance(number, bool) or not isinstance(number, Real):
@@ -159,12 +165,6 @@ def switch_or_names(value: Any) -> Any:
     return [", ".join(map(str, name)) if isinstance(name, list | tuple) else str(as_text(name)) for name in names]
 
 
-def filled(text: str) -> str:
-    if not text.strip():
-        raise ValueError("should not be empty")
-    return text
-
-
 def distinct(items: tuple[Any, ...]) -> tuple[Any, ...]:
     for item, times in Counter(map(repr, items)).most_common(1):
         if times > 1:
@@ -174,8 +174,8 @@ def distinct(items: tuple[Any, ...]) -> tuple[Any, ...]:
 
 Many = Annotated[tuple[Item, ...], BeforeValidator(as_list)]
 """A list, of which one item needs no brackets."""
-Text = Annotated[str, BeforeValidator(as_text, json_schema_input_type=Scalar)]
-Name = Annotated[Text, AfterValidator(filled)]
+Text = Annotated[str, BeforeValidator(as_text)]
+Name = Annotated[str, BeforeValidator(as_name)]
 Names = Many[Name]
 SomeNames = Annotated[Names, Field(min_length=1), AfterValidator(distinct)]
 OneOrByClass = Annotated[

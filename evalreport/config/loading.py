@@ -59,7 +59,7 @@ def load_alerts(source: ConfigSource, overrides: Sequence[str] = ()) -> Config |
 def _only(document: Keyed, file: Path | None, *keys: str) -> Config | None:
     """A config that has these keys of the document and stand-ins for the rest, unless they hold a mistake."""
     with suppress(ValidationError):
-        given = {"datasets": {"any": {}}, "models": {"any": {}}, **{key: document.get(key) for key in keys}}
+        given = {key: document.get(key) if key in keys else {"any": {}} for key in ("datasets", "models", *keys)}
         return Config.model_validate(given).read_from(document, file)
     return None
 

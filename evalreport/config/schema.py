@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, ByteSize, Field, PrivateAttr, TypeAdapter, WithJsonSchema
+from pydantic import AfterValidator, BeforeValidator, ByteSize, Field, PrivateAttr, WithJsonSchema
 
 from evalreport.common.resources import default_memory
 from evalreport.config import forms, secrets
@@ -35,32 +35,29 @@ class AnalysisSpec(MetricSpec):
     model: Name | None = None
 
 
-def _named(example: str, common: Mapping[str, str]) -> BeforeValidator:
-    """For a name with its options. `common` maps the keys that are not options to their fields."""
-
-    def read(value: Any) -> Any:
-        if isinstance(value, str):
-            return {"name": value}
-        if isinstance(value, Mapping) and len(value) == 1:
-            [(name, given)] = value.items()
-            if isinstance(given, Mapping) or typed(given) is None:
-                options = dict(given) if isinstance(given, Mapping) else {}
-                fields = {field: options.pop(key, None) for key, field in common.items()}
-                return {"name": name, "options": options, **fields}
-        raise ValueError(f"should be a name, or one name with its options under it, as in {example}")
-
-    with_options = Annotated[dict[str, dict[str, Any] | None], Field(min_length=1, max_length=1)]
-    return BeforeValidator(read, json_schema_input_type=str | with_options)
-
-
-_Metric = Annotated[MetricSpec, _named("{f1: {average: weighted}}", {"as": "alias"})]
-_Analysis = Annotated[
-    AnalysisSpec, _named("{fairness: {groups: [sex]}}", {"as": "alias", "dataset": "dataset", "model": "model"})
-]
+def _named(value: Any, example: str, common: Mapping[str, str]) -> dict[str, Any]:
+    """A name with its options. `common` maps the keys that are not options to their fields."""
+    if isinstance(value, str):
+        return {"name": value}
+    if isinstance(value, Mapping) and len(value) == 1:
+        [(name, given)] = value.items()
+        if isinstance(given, Mapping) or typed(given) is None:
+            options = dict(given) if isinstance(given, Mapping) else {}
+            return {"name": name, "options": options} | {field: options.pop(key, None) for key, field in common.items()}
+    raise ValueError(f"should be a name, or one name with its options under it, as in {example}")
 
 
 def metric_spec(written: Any) -> MetricSpec:
-    return TypeAdapter[MetricSpec](_Metric).validate_python(written)
+    return MetricSpec.model_validate(_named(written, "{f1: {average: weighted}}", {"as": "alias"}))
+
+
+def _analysis(written: Any) -> dict[str, Any]:
+    return _named(written, "{fairness: {groups: [sex]}}", {"as": "alias", "dataset": "dataset", "model": "model"})
+
+
+_NameWithOptions = str | Annotated[dict[str, dict[str, Any] | None], Field(min_length=1, max_length=1)]
+_Metric = Annotated[MetricSpec, BeforeValidator(metric_spec, json_schema_input_type=_NameWithOptions)]
+_Analysis = Annotated[AnalysisSpec, BeforeValidator(_analysis, json_schema_input_type=_NameWithOptions)]
 
 
 class Uncertainty(Keys):
