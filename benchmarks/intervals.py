@@ -6,13 +6,14 @@ Run `python -m benchmarks.intervals`. Samples are drawn from a synthetic populat
 import argparse
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 
 from evalreport.common.errors import Problems
 from evalreport.common.hashing import hash_integers
 from evalreport.common.resources import Resources
-from evalreport.config import load_config
+from evalreport.config import Config, load_config
 from evalreport.core.batch import Batch, Feed, Prediction
 from evalreport.core.task import Model, Task
 from evalreport.engine.evaluation import Evaluation, evaluate_task
@@ -114,28 +115,35 @@ def sample(everyone: Batch, setting: Setting, random: np.random.Generator) -> Ba
     return replace(rows, task=task, position=range(setting.rows), group_hash=groups)
 
 
-def evaluate(rows: Batch, uncertainty: dict[str, int] | bool) -> Evaluation:
+@cache
+def _config(replicates: int | None) -> tuple[Config, Choice]:
     config, _ = load_config(
         {
             "datasets": {"simulated": {"target": "y"}},
             "models": {"a": {"score": "s"}},
-            "metrics": list(METRICS),
-            "uncertainty": uncertainty,
+            # Ranked on a metric of scores, the models are not also compared at their best thresholds.
+            "metrics": list(reversed(METRICS)),
+            "uncertainty": {"replicates": replicates} if replicates else False,
         }
     )
-    return evaluate_task(Feed.of(rows), Choice(config, Problems()), [], config, Resources(memory=1 << 32))
+    return config, Choice(config, Problems())
+
+
+def evaluate(rows: Batch, replicates: int | None = None) -> Evaluation:
+    config, choice = _config(replicates)
+    return evaluate_task(Feed.of(rows), choice, [], config, Resources(memory=1 << 32))
 
 
 def simulate(setting: Setting, trials: int, replicates: int = 1000) -> tuple[np.ndarray, np.ndarray]:
     """For each metric, the share of intervals that cover, and the share of comparisons with p under 0.05."""
     random = np.random.default_rng([setting.rows, setting.classes, int(setting.positives * 100)])
     everyone = population(setting, random)
-    exact = evaluate(everyone, uncertainty=False).tables["metrics"]
+    exact = evaluate(everyone).tables["metrics"]
     truth = {row["metric"]: row["value"] for row in exact if row["class"] is None}
     covered: dict[str, list[bool]] = {metric: [] for metric in METRICS}
     different: dict[str, list[bool]] = {metric: [] for metric in METRICS}
     for _ in range(trials):
-        tables = evaluate(sample(everyone, setting, random), {"replicates": replicates}).tables
+        tables = evaluate(sample(everyone, setting, random), replicates).tables
         for row in tables["metrics"]:
             if row["class"] is None and not np.isnan(row["value"]):
                 covered[row["metric"]].append(row["low"] <= truth[row["metric"]] <= row["high"])

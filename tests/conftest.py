@@ -5,6 +5,7 @@ import socket
 import pytest
 from hypothesis import HealthCheck, settings
 
+from evalreport.common.threads import CORES
 from tests.examples import Examples
 
 settings.register_profile(
@@ -22,8 +23,24 @@ def pytest_configure(config):
     # Most objects are libraries' that live to the end, so sweeping them is in vain.
     gc.set_threshold(200_000)
     if config.getoption("numprocesses"):  # each worker has one core, on which idle threads would only spin
-        for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
-            os.environ.setdefault(name, "1")
+        for name, threads in {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "POLARS_MAX_THREADS": "2"}.items():
+            os.environ.setdefault(name, threads)
+    if (worker := os.environ.get("PYTEST_XDIST_WORKER")) and hasattr(os, "sched_setaffinity"):
+        keep_to_own_core(int(worker.removeprefix("gw")))
+
+
+def keep_to_own_core(worker):
+    """A thread that wakes on another worker's core must wait its turn there, and each polars call wakes one.
+
+    evalreport has counted the cores by now, so it starts as many threads as ever.
+    """
+    if int(os.environ["PYTEST_XDIST_WORKER_COUNT"]) == CORES:
+        os.sched_setaffinity(0, [sorted(os.sched_getaffinity(0))[worker]])
+
+
+def pytest_collection_modifyitems(items):
+    """The longest tests go first, so that no worker is left alone with one at the end."""
+    items.sort(key=lambda item: item.path.name not in ("test_contract.py", "test_cluster.py"))
 
 
 def pytest_collection_finish():

@@ -22,7 +22,7 @@ from evalreport.metrics.base import METRICS
 from evalreport.report.page import render_page
 from evalreport.report.section import SECTIONS
 from evalreport.testing import check_metric
-from tests.report.conftest import browser, visit  # noqa: F401
+from tests.report.conftest import browser, tab, visit  # noqa: F401
 from tests.report.pages import draw_charts
 
 ROWS = 400

@@ -138,8 +138,8 @@ def test_the_interval_of_a_flattered_macro_average_reaches_the_truth():
     truth, estimate = (
         next(row for row in evaluation.tables["metrics"] if row["metric"] == "average_precision")
         for evaluation in (
-            simulation.evaluate(everyone, uncertainty=False),
-            simulation.evaluate(simulation.sample(everyone, setting, random), {"replicates": 200}),
+            simulation.evaluate(everyone),
+            simulation.evaluate(simulation.sample(everyone, setting, random), replicates=200),
         )
     )
     assert estimate["low"] + estimate["error"] < truth["value"] < estimate["value"] - 3 * estimate["error"]

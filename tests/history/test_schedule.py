@@ -1,18 +1,22 @@
 import json
 import os
 import re
+import shlex
 import shutil
+import socket
 import subprocess
 import sys
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 from string import Template
+from unittest.mock import patch
 from urllib.parse import parse_qs
 
 import pytest
 import yaml
 
+from evalreport.cli import main
 from evalreport.common.errors import RefusedError
 from evalreport.config import load_config
 from evalreport.history.schedule import job_definition
@@ -93,8 +97,17 @@ def test_the_ci_jobs_fit_their_schemas(project, target, schema):
 
 
 def shell(script, variables):
-    environment = os.environ | {"PATH": PATH} | variables
-    return subprocess.run([program("bash"), "-e", "-c", script], env=environment).returncode
+    """Runs a script in bash. Its `python -m evalreport` is answered by this process, to save starting one."""
+    ours, theirs = socket.socketpair()
+    line = theirs.fileno()
+    python = f'python() {{ echo "${{*@Q}}" >&{line}; read -r -u {line}; return "$REPLY"; }}'
+    with ours, patch.dict(os.environ, variables):
+        with theirs:
+            bash = subprocess.Popen([program("bash"), "-e", "-c", f"{python}\n{script}"], pass_fds=[line])
+        for asked in map(shlex.split, ours.makefile()):
+            assert asked[:2] == ["-m", "evalreport"]
+            ours.sendall(b"%d\n" % main(asked[2:]))
+    return bash.wait()
 
 
 def two_nights_on_fresh_machines(project, job):

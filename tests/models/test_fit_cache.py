@@ -79,7 +79,8 @@ def test_another_library_version_misses_the_cache(fit, monkeypatch):
     assert len(fit()[1]) == 1
 
 
-def test_own_estimators_run_in_other_processes_and_a_crash_fails_one_model(fit):
+def test_own_estimators_run_in_other_processes_and_a_crash_fails_one_model(fit, monkeypatch):
+    monkeypatch.setattr("joblib.cpu_count", lambda: 2)
     [here] = fit(folder=None)[1]
     found, processes = fit(sweep={"answer": ["b", "die", "c"]})
     assert processes and here not in processes

@@ -3,8 +3,9 @@ import shutil
 
 import pytest
 
-from tests.report.pages import Visit
+from tests.report.pages import Tab
 
+DESKTOP = {"width": 1280, "height": 720}
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
 
 
@@ -20,20 +21,29 @@ def browser():
         yield playwright.chromium.launch(executable_path=chromium, args=QUIET)
 
 
-@pytest.fixture
-def visit(browser, tmp_path):
-    """Opens a file, or HTML saved to one. Any request or console error fails the test."""
-    visits = []
+@pytest.fixture(scope="module")
+def tab(browser):
+    """Tests take turns in one tab, since a new one starts a process and compiles Vega again."""
+    return Tab(browser)
 
-    def open_page(source, allowed=(), **options):
+
+@pytest.fixture
+def visit(browser, tab, tmp_path):
+    """Opens a file, or HTML saved to one. Any request or console error fails the test."""
+    own_tabs = []
+
+    def open_page(source, allowed=(), viewport=DESKTOP, **options):
         if isinstance(source, str):
-            (file := tmp_path / f"page{len(visits)}.html").write_text(source, encoding="utf-8")
+            (file := tmp_path / "page.html").write_text(source, encoding="utf-8")
         else:
             file = source
-        visits.append(Visit(browser, file.as_uri(), allowed, **options))
-        return visits[-1].page
+        if options:
+            own_tabs.append(Tab(browser, **options))
+        chosen = own_tabs[-1] if options else tab
+        chosen.page.set_viewport_size(viewport)
+        return chosen.open(file.as_uri(), allowed)
 
     yield open_page
-    for one in visits:
+    for one in own_tabs:
         one.page.context.close()
-    assert [problem for one in visits for problem in one.problems] == []
+    assert tab.clear() + [problem for one in own_tabs for problem in one.problems] == []

@@ -62,30 +62,50 @@ def charts(markup):
     return [json.loads(one) for one in found]
 
 
-class Visit:
-    def __init__(self, browser, url, allowed, **options):
-        self.problems = []
+class Tab:
+    """Notes every request that was not expected, and every error or warning."""
+
+    def __init__(self, browser, **options):
+        self.problems, self.expected = [], ()
         self.page = page = browser.new_context(**options).new_page()
         page.set_default_timeout(60_000)
-        expected = (url, "data:", "blob:", *allowed)
-        page.on("request", lambda one: one.url.startswith(expected) or self.problems.append(one.url))
+        page.on("request", lambda one: one.url.startswith(self.expected) or self.problems.append(one.url))
         page.on("console", lambda one: one.type in ("error", "warning") and self.problems.append(one.text))
         page.on("pageerror", lambda error: self.problems.append(str(error)))
-        page.goto(url)
+
+    def open(self, url, allowed=()):
+        self.expected = (url, "data:", "blob:", *allowed)
+        self.page.goto(url)
+        return self.page
+
+    def clear(self):
+        """Makes the tab as good as new, and gives its problems."""
+        self.page.evaluate("location.protocol === 'file:' && localStorage.clear()")
+        self.page.goto("about:blank")
+        found, self.problems = self.problems, []
+        return found
 
 
 def draw_charts(page):
     """Scroll to every chart, and count the marks that each one draws from its rows."""
-    marks = []
-    for figure in page.locator("figure.chart:visible").all():
-        figure.evaluate("figure => figure.scrollIntoView()")
-        figure.locator(".plot svg").wait_for()
-        marks.append(figure.evaluate(_MARKS_FROM_ROWS))
+    marks = page.locator("figure.chart:visible").evaluate_all(_MARKS_FROM_ROWS)
     assert marks, "the page has no chart"
     return marks
 
 
-_MARKS_FROM_ROWS = """figure => [...figure.querySelectorAll('.role-mark > *')].filter(mark => {
-    const box = mark.getBBox();
-    return mark.__data__.datum && 'step' in mark.__data__.datum && box.width + box.height > 0;
-}).length"""
+_MARKS_FROM_ROWS = """async figures => {
+    const counts = [];
+    for (const figure of figures) {
+        figure.scrollIntoView();
+        const deadline = performance.now() + 60_000;
+        while (!('drawn' in figure.dataset && figure.querySelector('.plot svg'))) {
+            if (performance.now() > deadline) throw new Error(`not drawn: ${figure.innerText}`);
+            await new Promise(resolve => setTimeout(resolve, 5));
+        }
+        counts.push([...figure.querySelectorAll('.role-mark > *')].filter(mark => {
+            const box = mark.getBBox();
+            return mark.__data__.datum && 'step' in mark.__data__.datum && box.width + box.height > 0;
+        }).length);
+    }
+    return counts;
+}"""

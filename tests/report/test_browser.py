@@ -10,7 +10,7 @@ import evalreport
 from evalreport.report.charts.chart import chart_library
 from evalreport.report.page import render_page
 from tests.examples import NAMES
-from tests.report.pages import Visit, binary_rows, draw_charts, run
+from tests.report.pages import Tab, binary_rows, draw_charts, run
 
 AWKWARD = [
     "</script><img src=x>",
@@ -63,7 +63,9 @@ def html(results):
 @pytest.fixture(scope="module")
 def shared(browser, html, tmp_path_factory):
     (file := tmp_path_factory.mktemp("shared") / "page.html").write_text(html, encoding="utf-8")
-    return Visit(browser, file.as_uri(), ())
+    own = Tab(browser)
+    own.open(file.as_uri())
+    return own
 
 
 @pytest.fixture

@@ -17,7 +17,7 @@ from evalreport.history.trends import Trends
 from evalreport.results.digits import format_value
 from evalreport.results.storage import read_results
 from tests.history.nights import DROP, Project, failures, rows
-from tests.report.pages import Visit, section, text
+from tests.report.pages import section, text
 
 TITLE = "</script><b>{{ x }}"
 
@@ -81,9 +81,8 @@ def address(request, project):
         server.shutdown()
 
 
-def test_a_reader_gets_from_the_index_to_a_past_run(browser, project, address):
-    visit = Visit(browser, f"{address}/index.html", [address])
-    page = visit.page
+def test_a_reader_gets_from_the_index_to_a_past_run(tab, project, address):
+    page = tab.open(f"{address}/index.html", [address])
     page.get_by_role("link", name=TITLE).click()
     assert "region=west" in page.locator("#gates tr.bad").first.inner_text()
     page.locator("#history .chart").scroll_into_view_if_needed()
@@ -99,8 +98,7 @@ def test_a_reader_gets_from_the_index_to_a_past_run(browser, project, address):
         page.locator("header", has_text=arrival, has_not_text="Saved run").wait_for()
     page.goto(f"{address}/{quote(project.report.name)}/runs/{project.runs()[-1]}/index.html")
     assert page.get_by_text("This is an older run").is_hidden()
-    page.context.close()
-    assert visit.problems == []
+    assert tab.clear() == []
 
 
 def test_a_trend_shows_values_limits_and_slices_and_opens_runs(visit, project):
@@ -139,7 +137,7 @@ def test_every_page_links_to_the_index_at_the_top(tmp_path):
 
 
 def test_a_report_that_nobody_runs_any_more_shows_as_overdue(visit, project):
-    page = visit(project.out / "index.html")
+    page = visit(project.out / "index.html", timezone_id="UTC")  # in a tab of its own, whose clock may be set
     assert page.locator(".overdue").is_hidden()
     page.clock.set_fixed_time(datetime.now(UTC) + timedelta(days=3, hours=1))
     page.reload()

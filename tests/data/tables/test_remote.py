@@ -55,7 +55,9 @@ def bucket(tmp_path_factory):
         patch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{ports['s3.port']}")
         patch.setenv("AWS_ACCESS_KEY_ID", KEY)
         patch.setenv("AWS_SECRET_ACCESS_KEY", SECRET)
-        server = subprocess.Popen(command, cwd=folder, stdout=log, stderr=log, env={"PATH": os.environ["PATH"]})
+        # A new server makes its first volume at once, and waits 15 seconds before it makes a second.
+        environment = {"PATH": os.environ["PATH"], "WEED_MASTER_VOLUME_GROWTH_COPY_1": "1"}
+        server = subprocess.Popen(command, cwd=folder, stdout=log, stderr=log, env=environment)
         try:
             client = obstore.store.S3Store(
                 "nightly", client_options={"allow_http": True}, retry_config={"max_retries": 0}
