@@ -11,11 +11,12 @@ from typing import Any
 import polars as pl
 
 from evalreport.common.cache import cache_folder
-from evalreport.common.errors import RefusedError, describe
+from evalreport.common.errors import Problems, RefusedError, describe
 from evalreport.common.progress import Progress
 from evalreport.common.resources import Resources, least_memory
 from evalreport.common.threads import CORES
 from evalreport.config import Config, load_config
+from evalreport.config.loading import ConfigSource, imported_plugins
 from evalreport.core.batch import Feed
 from evalreport.engine.assembly import assemble
 from evalreport.engine.counting.dask import connect
@@ -29,11 +30,9 @@ from evalreport.history.lifecycle import RunLifecycle
 from evalreport.history.notebook import Results
 from evalreport.history.references import earlier_runs, open_given
 from evalreport.history.runs import History
-from evalreport.plan import Plan, planned
+from evalreport.plan import Plan
 from evalreport.report.section import choose_sections
 from evalreport.results.tables import THRESHOLDS
-
-ConfigSource = str | Path | Mapping[str, Any]
 
 
 def evaluate(
@@ -45,7 +44,7 @@ def evaluate(
     `models` maps model names to fitted objects or functions. An entry of that name in the config may add keys to one.
     """
     loaded, problems = load_config(config, objects=models)
-    with _without_secrets(loaded), planned(loaded, problems, data or {}) as plan:
+    with _planned(loaded, problems, data or {}) as plan:
         return Results.of(judge(_evaluate(plan, None, Progress()), loaded, plan.choice.identify))
 
 
@@ -77,7 +76,7 @@ def run(
         loaded, problems = load_config(config, overrides)
         night.config = loaded
         night.check_folder(loaded)
-        with _without_secrets(loaded), planned(loaded, problems, data or {}) as plan:
+        with _planned(loaded, problems, data or {}) as plan:
             export_path(loaded, published=night.out)
             if any(model.function for model in loaded.models.values()):  # a damaged baseline must not waste its calls
                 earlier_runs(History(night.report), loaded, given)
@@ -95,7 +94,7 @@ def run(
 def check(config: ConfigSource, overrides: Sequence[str] = ()) -> Config:
     """Refuse whatever the config and the files' headers show to be wrong."""
     loaded, problems = load_config(config, overrides)
-    with _without_secrets(loaded), planned(loaded, [*problems, *alert_problems(loaded)], {}):
+    with _planned(loaded, [*problems, *alert_problems(loaded)], {}):
         return loaded
 
 
@@ -135,9 +134,11 @@ def _feeds(plan: Plan, chooser: Chooser, resources: Resources) -> Iterator[Feed]
 
 
 @contextmanager
-def _without_secrets(config: Config) -> Iterator[None]:
+def _planned(config: Config, found: Sequence[str], frames: Mapping[str, Any]) -> Iterator[Plan]:
+    """The config's plugins last as long as this, and the errors that leave it hold none of its secrets."""
     try:
-        yield
+        with imported_plugins(config, problems := Problems(found)):
+            yield Plan(config, problems, frames)
     except RefusedError as refusal:
         refusal.args = refusal.problems = tuple(config.hide_secrets(problem) for problem in refusal.problems)
         raise

@@ -46,10 +46,8 @@ def _refuse_shared_names(configs: Sequence[Path], overrides: Sequence[str] = ())
             name = load_config(path, overrides)[0].name
         except RefusedError:  # it is reported when its turn comes
             continue
-        if name.casefold() in first_with:
-            raise RefusedError(
-                f"{first_with[name.casefold()]} and {path} are both named '{name}'. Change one's `name`."
-            )
+        if first := first_with.get(name.casefold()):
+            raise RefusedError(f"{first} and {path} are both named '{name}'. Give one another `name`.")
         first_with[name.casefold()] = path
 
 

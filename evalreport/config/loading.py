@@ -13,14 +13,13 @@ from pydantic import ValidationError
 
 from evalreport.common import plugins
 from evalreport.common.errors import PluginError, Problems, RefusedError
-from evalreport.config.document import MAX_DEPTH, Keyed, Listed, Plain, from_python, from_yaml, place_in, trail
-from evalreport.config.error_messages import explain
-from evalreport.config.rules import Mistake, check_rules
+from evalreport.config.document import MAX_DEPTH, Keyed, Listed, Plain, from_python, from_yaml
+from evalreport.config.mistakes import MAX_PROBLEMS, without_mistakes
 from evalreport.config.schema import AnalysisSpec, Config, folder_name
 from evalreport.config.secrets import hide_passwords
 from evalreport.core.kinds import registered_kinds
 
-MAX_PROBLEMS, _MOST_BYTES = 100, 1_000_000
+_MOST_BYTES = 1_000_000
 ConfigSource = str | Path | Mapping[str, Any]
 _SOURCE_KEYS = ("load", "trust", "output", "function", "estimator", "params", "pipeline", "sweep", "fit_weight")
 
@@ -41,7 +40,7 @@ def load_config(
     listed = _only(document, file, "plugins") if document.get("plugins") else None
     is_unknown = listed and not _only(document, file, "datasets", "models")
     with problems.gather(), imported_plugins(listed, Problems()) if listed and is_unknown else nullcontext():
-        if config := _without_mistakes(document, file, problems):
+        if config := without_mistakes(document, file, problems):
             config = _with_defaults(config.read_from(document, file, objects), problems)
     found = [hide_passwords(problem) for problem in dict.fromkeys(problems.found)][:MAX_PROBLEMS]
     if config is None:
@@ -132,30 +131,6 @@ def _enter_object(document: Keyed, name: str, model: Any) -> None:
         document.pop(replaced, None)
     key = "load" if hasattr(model, "predict") else "function"
     document.put(key, f"{getattr(model, '__qualname__', type(model).__name__)} (from memory)", f"models.{name}.{key}")
-
-
-def _without_mistakes(document: Keyed, file: Path | None, problems: Problems) -> Config | None:
-    """Validates again and again, each time with one more mistake reported and taken out."""
-    for _ in range(2 * MAX_PROBLEMS):  # some mistakes only follow from others
-        try:
-            check_rules(config := Config.model_validate(document).read_from(document, file), document)
-            return config
-        except ValidationError as invalid:
-            mistake = explain(invalid, document)
-        except Mistake as broken:
-            mistake = broken
-        steps = trail(document, mistake.keys)
-        entry = steps[-1][0][steps[-1][1]] if steps else document
-        if mistake.message and not (mistake.lack and getattr(entry, "pruned", None)):
-            problems.add(f"{place_in(document, file, mistake.keys)}: {mistake.message}")
-        if not (steps := trail(document, mistake.prune or mistake.keys)):
-            break
-        container, key = steps[-1]
-        if mistake.meant and key == mistake.keys[-1] and mistake.meant not in container:
-            container.put(mistake.meant, container[key], container.places[key])
-        del container[key], container.places[key]
-        container.pruned.add(key)
-    return None
 
 
 def _with_defaults(config: Config, problems: Problems) -> Config:

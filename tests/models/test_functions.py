@@ -19,7 +19,7 @@ import evalreport
 from evalreport.common.errors import Problems
 from evalreport.common.progress import Progress
 from evalreport.config import load_config
-from evalreport.plan import imported_plugins
+from evalreport.config.loading import imported_plugins
 from tests.data import feeding
 from tests.data.feeding import CRAMPED, ROOMY, Elsewhere, all_fed, config_in
 

@@ -9,7 +9,7 @@ import numpy as np
 from evalreport.common.arrays import Ints
 from evalreport.common.errors import RefusedError
 from evalreport.common.phrases import counted
-from evalreport.config.rules import MAX_MODELS
+from evalreport.config.mistakes import MAX_MODELS
 from evalreport.data.chunks.chunk import Block, Labels
 from evalreport.data.chunks.factors import TooManyValuesError, cross, factorize
 from evalreport.data.columns.layout import By, Layout, Member, Outputs

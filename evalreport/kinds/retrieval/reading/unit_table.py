@@ -10,7 +10,7 @@ import polars as pl
 from evalreport.common.errors import Problems, RefusedError
 from evalreport.common.phrases import counted, listed
 from evalreport.common.threads import reuse_freed_memory
-from evalreport.config.rules import MAX_MODELS
+from evalreport.config.mistakes import MAX_MODELS
 from evalreport.config.schema import ModelSpec
 from evalreport.data.columns.sources import Sources
 from evalreport.data.spelling import natural_order

@@ -1,20 +1,43 @@
-"""Rules that span several keys."""
+"""Finds the mistakes in a config, words them for someone who wrote YAML, and takes them out."""
 
 import math
+import re
+import reprlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any, get_args
 
-from evalreport.common.errors import RefusedError, did_you_mean
+from pydantic import ValidationError
+
+from evalreport.common.errors import Problems, RefusedError, did_you_mean
 from evalreport.common.phrases import joined
 from evalreport.common.resources import least_memory
 from evalreport.config.datasets import DatasetSpec
-from evalreport.config.document import Keyed, KeyPath
-from evalreport.config.forms import Keys
+from evalreport.config.document import Keyed, KeyPath, place_in, trail, typed
+from evalreport.config.forms import Keys, UnknownKeyError
 from evalreport.config.kind_keys import OpenKeys
 from evalreport.config.models import ModelSpec
 from evalreport.config.schema import Config, GateSpec
 
-MAX_MODELS = 1000
+MAX_MODELS, MAX_PROBLEMS = 1000, 100
+_EXPECTED = {
+    "string_type": "should be one name or text",
+    "tuple_type": "should be a list",
+    **dict.fromkeys(["dict_type", "model_type"], "should hold keys with values"),
+    **dict.fromkeys(["bool_type", "bool_parsing"], "should be true or false"),
+    **dict.fromkeys(["byte_size", "byte_size_unit"], "should be a size such as 2GB"),
+    "int_from_float": "should be a whole number",
+    "too_short": "should list at least {min_length}",
+    "too_long": "should list at most {max_length}",
+    "value_error": "{error}",
+}
+"""Where pydantic's own words speak of Python's types."""
+_OTHER_WORDS = {"file": "path", "label": "target", "pred": "prediction", "proba": "score", "sep": "separator"}
+"""What other tools call our keys, where spelling alone would find none or the wrong one."""
+_short = reprlib.Repr()
+_short.maxstring, _short.maxlevel = 60, 2
 _COLUMNS = ("prediction", "score", "scores")
 _FITTED = ("estimator", "pipeline")
 _READY = ("load", "function")
@@ -45,8 +68,72 @@ class Mistake(Exception):
     """The key that an unknown one was probably meant to be."""
 
 
-def check_rules(config: Config, document: Keyed) -> None:
-    """Raises the first `Mistake`."""
+def without_mistakes(document: Keyed, file: Path | None, problems: Problems) -> Config | None:
+    """Validates again and again, each time with one more mistake reported and taken out."""
+    for _ in range(2 * MAX_PROBLEMS):  # some mistakes only follow from others
+        try:
+            _check_rules(config := Config.model_validate(document).read_from(document, file), document)
+            return config
+        except ValidationError as invalid:
+            mistake = _explained(invalid, document)
+        except Mistake as broken:
+            mistake = broken
+        steps = trail(document, mistake.keys)
+        entry = steps[-1][0][steps[-1][1]] if steps else document
+        if mistake.message and not (mistake.lack and getattr(entry, "pruned", None)):
+            problems.add(f"{place_in(document, file, mistake.keys)}: {mistake.message}")
+        if not (steps := trail(document, mistake.prune or mistake.keys)):
+            break
+        container, key = steps[-1]
+        if mistake.meant and key == mistake.keys[-1] and mistake.meant not in container:
+            container.put(mistake.meant, container[key], container.places[key])
+        del container[key], container.places[key]
+        container.pruned.add(key)
+    return None
+
+
+def _explained(invalid: ValidationError, document: Keyed) -> Mistake:
+    """One of pydantic's errors. A missing key comes last, since its entry can then be checked no further."""
+    error = min(invalid.errors(include_url=False), key=lambda one: one["type"] == "missing")
+    keys, context, given = error["loc"], error.get("ctx", {}), error["input"]
+    if isinstance(unknown := context.get("error"), UnknownKeyError):
+        return _unknown_key((*keys, unknown.key), unknown.known)
+    if error["type"] == "missing":
+        return Mistake(keys[:-1], f"`{keys[-1]}` is missing.", lack=True)
+    expected = _EXPECTED.get(error["type"])
+    complaint = expected.format(**context) if expected else error["msg"].removeprefix("Input ")
+    if keys[:1] != ("notify",):  # any value there may be a secret URL that was put in the wrong place
+        complaint += f", but it is {'empty' if given in ('', None) else _short.repr(typed(given))}"
+    hint = did_you_mean(str(given), re.findall("'(.*?)'", context.get("expected", "")))
+    written = [key for _, key in trail(document, keys)]
+    name = next((key for key in reversed(written) if isinstance(key, str)), "")
+    subject = f"an item of `{name}`" if written and isinstance(written[-1], int) else f"`{name}`"
+    return Mistake(keys, f"{subject} {complaint}.{hint}", lack=error["type"] == "too_short")
+
+
+def _unknown_key(keys: KeyPath, known: Mapping[str, Any]) -> Mistake:
+    key = str(keys[-1])
+    ours = _OTHER_WORDS.get(key.casefold(), key.casefold())
+    parent = next((name for name, form in known.items() if ours in _keys_within(form)), None)
+    close = [ours] if ours in known else get_close_matches(key.casefold(), known, n=1, cutoff=0.7)
+    if "://" in key:
+        return Mistake(keys, "a URL stands where a key should. Write it as `url: ...`, in quotes.")
+    if close and not (parent and close[0].endswith(f"_{ours}")):  # `separator` is no slip for `label_separator`
+        return Mistake(keys, f"unknown key '{key}'. Did you mean '{close[0]}'?", meant=close[0])
+    if ":" in key:
+        return Mistake(keys, f"unknown key '{key}'. Put a space after the colon.")
+    hint = f"Did you mean to put it under `{parent}`?" if parent else f"The keys here are: {', '.join(known)}."
+    return Mistake(keys, f"unknown key '{key}'. {hint}")
+
+
+def _keys_within(form: Any) -> list[str]:
+    if isinstance(form, type) and issubclass(form, Keys):
+        return list(form.keys_by_name())
+    return [key for part in get_args(form) for key in _keys_within(part)]
+
+
+def _check_rules(config: Config, document: Keyed) -> None:
+    """Raises the first `Mistake` against a rule that spans several keys."""
 
     def refer(part: str, name: str | None, keys: KeyPath, prune: KeyPath) -> None:
         known, pruned = getattr(config, part), [str(key) for key in document[part].pruned]
