@@ -123,7 +123,7 @@ def test_the_run_stops_once_the_last_worker_is_dead(run, monkeypatch):
         )
         try:
             empty.wait_for_workers(1, timeout=120)
-            monkeypatch.setattr(cluster, "_WAIT_FOR_WORKER_SECONDS", 1)
+            monkeypatch.setattr(cluster, "_WAIT_FOR_WORKER_SECONDS", 0.5)
             with pytest.raises(evalreport.RefusedError, match="has lost all its workers"):
                 run({"dask": address}, kill=True)
         finally:
@@ -154,7 +154,8 @@ def test_a_function_that_hangs_fails_alone(scheduler, tmp_path, monkeypatch, is_
     assert ({mark.name for mark in tmp_path.glob("pid-*")} != {f"pid-{os.getpid()}"}) == is_shared
 
 
-def test_models_are_fitted_on_a_cluster_started_for_the_run():
+def test_models_are_fitted_on_a_cluster_started_for_the_run(monkeypatch):
+    monkeypatch.setattr("evalreport.runner.CORES", 1)  # each worker must import scikit-learn
     models = {"knn": {"estimator": "sklearn.neighbors.KNeighborsClassifier", "sweep": {"n_neighbors": [1, 5]}}}
     iris = {"datasets": {"iris": {"builtin": "iris"}}, "models": models, "report": {"sections": []}}
     assert_same_numbers(
@@ -163,7 +164,7 @@ def test_models_are_fitted_on_a_cluster_started_for_the_run():
 
 
 def test_an_unreachable_scheduler_is_refused(run, monkeypatch):
-    monkeypatch.setattr(cluster, "_CONNECT_SECONDS", 1)
+    monkeypatch.setattr(cluster, "_CONNECT_SECONDS", 0.2)
     with socket.socket() as never_listens:
         never_listens.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{never_listens.getsockname()[1]}"

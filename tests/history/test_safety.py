@@ -2,11 +2,11 @@
 
 import errno
 import json
+import multiprocessing
 import os
 import re
 import shutil
 import signal
-import subprocess
 import sys
 from pathlib import Path
 
@@ -20,13 +20,28 @@ from tests.history.nights import DROP, rows
 
 KILLED_AT_A_RENAME = """
 import os, signal, sys, evalreport
-config, out, ending = sys.argv[1:]
 def kill(event, arguments):
     if event == "os.rename" and ending in str(arguments[1]):
         os.kill(os.getpid(), signal.SIGKILL)
 sys.addaudithook(kill)
 evalreport.run(config, out=out)
 """
+QUIETLY = "import sys, evalreport.cli; sys.exit(evalreport.cli.main(['run', config, '--out', out, '--quiet']))"
+
+
+def started(source, project, **names):
+    """A process that runs the source. Where it can be, it is forked from one that has imported evalreport."""
+    processes = multiprocessing.get_context("spawn" if sys.platform == "win32" else "forkserver")
+    processes.set_forkserver_preload(["evalreport.cli.commands"])
+    names |= {"config": str(project.file), "out": str(project.out)}
+    process = processes.Process(target=exec, args=(source, names))
+    process.start()
+    return process
+
+
+def status_of(process):
+    process.join()
+    return process.exitcode
 
 
 def assert_whole(project):
@@ -46,8 +61,7 @@ def test_killed_runs_leave_everything_whole_and_show_on_the_site(project):
     first = project.night(gates=[DROP], history={"keep": 1})
     baseline = {path: data for path, data in project.files().items() if first.run in path.parts}
     for moment in ("night/runs/", "night/history.json", "night/index.html", "discarded"):
-        command = [sys.executable, "-c", KILLED_AT_A_RENAME, project.file, project.out, moment]
-        assert subprocess.run(command, capture_output=True).returncode == -signal.SIGKILL
+        assert status_of(started(KILLED_AT_A_RENAME, project, ending=moment)) == -signal.SIGKILL
         assert_whole(project)
         assert baseline.items() <= project.files().items()
         assert status_on_the_site(project) == "started"
@@ -59,9 +73,9 @@ def test_killed_runs_leave_everything_whole_and_show_on_the_site(project):
 
 
 def test_two_runs_at_once_are_both_kept(project):
-    command = [sys.executable, "-m", "evalreport", "run", project.prepare(gates=[DROP]), "--out", project.out]
-    runs = [subprocess.Popen([*command, "--quiet"]) for _ in range(2)]
-    assert [run.wait() for run in runs] == [0, 0]
+    project.prepare(gates=[DROP])
+    runs = [started(QUIETLY, project) for _ in range(2)]
+    assert list(map(status_of, runs)) == [0, 0]
     assert_whole(project)
     first, second = project.runs()
     latest = read_results(project.report)

@@ -1,8 +1,21 @@
+import shutil
+
 import pytest
 
 from evalreport.common.errors import RefusedError
 from evalreport.config import load_config
 from evalreport.data.tables import open_table
+from tests.data.tables import seaweed
+
+
+@pytest.fixture(scope="session", autouse=True)
+def s3_server(request, tmp_path_factory):
+    """A new SeaweedFS stalls for 15 seconds, so it starts with the first test of this folder, if any will need it."""
+    if shutil.which("weed") and any("bucket" in item.fixturenames for item in request.session.items):
+        with seaweed.started(tmp_path_factory.mktemp("s3")) as server:
+            yield server
+    else:
+        yield None
 
 
 @pytest.fixture

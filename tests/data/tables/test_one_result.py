@@ -7,6 +7,7 @@ import json
 import sqlite3
 import tempfile
 from contextlib import closing
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -41,6 +42,11 @@ def evaluated(source, classes, data=None):
         "report": {"sections": []},
     }
     return evalreport.evaluate(config, data).metrics.select("metric", "class", "slice", "n", "value")
+
+
+@cache
+def clean(seed, classes):
+    return evaluated({}, classes, {"d": pl.DataFrame(rows_of(seed, classes), HEADER, orient="row")})
 
 
 def dressed(rows, draw):
@@ -113,9 +119,9 @@ def test_one_table_in_many_forms_gives_one_result(save, examples):
     @given(st.integers(0, 99), st.sampled_from([(0, 1), ("no", "yes"), ("NA", "café"), ("7", "07")]), st.data())
     def same(seed, classes, data):
         rows = rows_of(seed, classes)
-        clean = evaluated({}, classes, {"d": pl.DataFrame(rows, HEADER, orient="row")})
         with tempfile.TemporaryDirectory() as folder:
-            assert_frame_equal(evaluated(save(Path(folder), rows, data.draw), classes), clean, rel_tol=1e-12, abs_tol=0)
+            found = evaluated(save(Path(folder), rows, data.draw), classes)
+        assert_frame_equal(found, clean(seed, classes), rel_tol=1e-12, abs_tol=0)
 
     same()
 

@@ -2,16 +2,12 @@
 
 import gzip
 import io
-import json
 import os
 import pickle
-import shutil
-import socket
-import subprocess
 import sys
 import threading
 import time
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
@@ -21,8 +17,8 @@ import pytest
 
 import evalreport
 from evalreport.common.errors import RefusedError
+from tests.data.tables.seaweed import KEY, SECRET
 
-KEY, SECRET = "AKIAREADER", "s3cret-of-the-reader"
 ROWS = pl.DataFrame({"y": [1, 0, 1, 0], "score": [0.9, 0.6, 0.55, 0.2]})
 
 
@@ -32,47 +28,25 @@ def saved(ending, rows=ROWS):
     return gzip.compress(content.getvalue()) if ending.endswith(".gz") else content.getvalue()
 
 
-def free_ports(count):
-    with ExitStack() as stack:
-        probes = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
-        return [probe.getsockname()[1] for probe in probes]
-
-
 @pytest.fixture(scope="module")
-def bucket(tmp_path_factory):
+def bucket(s3_server):
     """A client of the bucket `nightly`, with the environment set to reach it."""
-    if shutil.which("weed") is None:
+    if s3_server is None:
         (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("SeaweedFS is not installed")
-    folder = tmp_path_factory.mktemp("s3")
-    user = {"name": "reader", "credentials": [{"accessKey": KEY, "secretKey": SECRET}], "actions": ["Admin"]}
-    (folder / "users.json").write_text(json.dumps({"identities": [user]}))
-    services = [f"{name}.port{kind}" for name in ("s3", "master", "volume", "filer") for kind in ("", ".grpc")]
-    ports = dict(zip(services, free_ports(len(services)), strict=True))
-    options = "-ip=127.0.0.1 -ip.bind=127.0.0.1 -master.telemetry=false -dir=. -master.volumeSizeLimitMB=10 -s3"
-    options += " -s3.config=users.json -s3.port.iceberg=0 -s3.localSocket=s3.sock -filer.localSocket=filer.sock"
-    command = ["weed", "server", *options.split(), "-master.peers=none", *(f"-{k}={v}" for k, v in ports.items())]
-    with pytest.MonkeyPatch.context() as patch, (folder / "log").open("w") as log:
-        patch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{ports['s3.port']}")
+    address, log = s3_server
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("AWS_ENDPOINT_URL", address)
         patch.setenv("AWS_ACCESS_KEY_ID", KEY)
         patch.setenv("AWS_SECRET_ACCESS_KEY", SECRET)
-        # A new server makes its first volume at once, and waits 15 seconds before it makes a second.
-        environment = {"PATH": os.environ["PATH"], "WEED_MASTER_VOLUME_GROWTH_COPY_1": "1"}
-        server = subprocess.Popen(command, cwd=folder, stdout=log, stderr=log, env=environment)
-        try:
-            client = obstore.store.S3Store(
-                "nightly", client_options={"allow_http": True}, retry_config={"max_retries": 0}
-            )
-            for _ in range(600):
-                with suppress(obstore.exceptions.BaseError, FileNotFoundError):
-                    client.put("ready", b"yes")  # SeaweedFS makes a bucket at its first file.
-                    break
-                time.sleep(0.1)
-            else:
-                pytest.fail((folder / "log").read_text())
-            yield client
-        finally:
-            server.kill()
-            server.wait()
+        client = obstore.store.S3Store("nightly", client_options={"allow_http": True}, retry_config={"max_retries": 0})
+        for _ in range(600):
+            with suppress(obstore.exceptions.BaseError, FileNotFoundError):
+                client.put("ready", b"yes")  # SeaweedFS makes a bucket at its first file.
+                break
+            time.sleep(0.1)
+        else:
+            pytest.fail(log.read_text())
+        yield client
 
 
 @pytest.mark.parametrize("ending", ["csv", "csv.gz", "ndjson", "parquet", "ipc", "xlsx"])
