@@ -2,6 +2,8 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL ?= $(BIN)/python -m pip install --quiet
+# With it, each process that the tests start would compile its imports again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo gallery test test-lowest lint benchmark
 
