@@ -1,6 +1,6 @@
 """The registry of the kinds of task. A built-in kind is any folder of `kinds/` that has a `kind.py`."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -20,16 +20,12 @@ KINDS = Registry[Any](
     entry_points="evalreport.kinds",
 )
 """Subclasses of `TaskKind`. The packages below `feeds/` know only the members that they read."""
+instance_of: Callable[[type], Any] = cache(lambda kind: kind())
 
 
 def registered_kinds() -> list[Any]:
     """An instance of each kind, in their `order`."""
     return sorted(map(instance_of, KINDS.all().values()), key=lambda kind: (kind.order, kind.name))
-
-
-@cache
-def instance_of(kind: type) -> Any:
-    return kind()
 
 
 def packages_of_kinds(part: str, kinds: Iterable[str] = BUILT_IN_KINDS) -> list[str]:

@@ -1,6 +1,5 @@
 """A dataset that is open. Its tasks share it, and what none of them asks for is never read."""
 
-import re
 from collections import Counter
 from functools import cached_property
 
@@ -8,16 +7,12 @@ from evalreport.common.errors import RefusedError
 from evalreport.data.calendar import Calendar, read_calendar
 from evalreport.data.chunks.chunk import MAX_CLASSES, Column
 from evalreport.data.columns.layout import Layout
-from evalreport.data.features import Features, counts_rows, find_features
+from evalreport.data.features import Features, find_features
 from evalreport.data.labels.counts import Counts, count_labels
 from evalreport.data.labels.score_columns import packed_scores, score_columns
 from evalreport.data.labels.targets import IF_AMOUNTS
 from evalreport.data.labels.vocabulary import Vocabulary
 from evalreport.data.reading.source import RowSource, Whole, read_training
-
-_INDEX = re.compile(
-    r"(\w*[ _]|(?-i:[A-Z]\w*(?=Id)))?(id|idx|index|no|nr)\.?|row(names|_?num\w*)?|unnamed: \d+|#|", re.I
-)
 
 
 class Dataset:
@@ -36,24 +31,25 @@ class Dataset:
     def label_counts(self) -> dict[Column, Counts]:
         """The rows of each label, in the target and in the models' columns of labels."""
         layout = self.layout
-        columns = [layout.target, *(one.prediction for one in layout.outputs.values()), *layout.holding("labels")]
-        return count_labels(self.source, list(filter(None, columns)), MAX_CLASSES, self._refuse_as_classes)
+        predictions = [outputs.prediction for outputs in layout.outputs.values()]
+        return self._count(self.source, list(filter(None, [layout.target, *predictions, *layout.holding("labels")])))
 
-    def _refuse_as_classes(self, column: Column) -> None:
-        raise RefusedError(
-            f"{self.layout.tables[column.source].name}: column '{column.name}' has more than {MAX_CLASSES:,} distinct "
-            "values, which is the limit on classes. If it is an id or a continuous number, name the column of labels "
-            f"instead; scores go under `score`. {IF_AMOUNTS}"
-        )
+    def _count(self, source: RowSource, columns: list[Column]) -> dict[Column, Counts]:
+        def refuse(column: Column) -> None:
+            raise RefusedError(
+                f"{self.layout.tables[column.source].name}: column '{column.name}' has more than {MAX_CLASSES:,} "
+                "distinct values, which is the limit on classes. If it is an id or a continuous number, name the "
+                f"column of labels instead; scores go under `score`. {IF_AMOUNTS}"
+            )
+
+        return count_labels(source, columns, MAX_CLASSES, refuse)
 
     @cached_property
     def vocabulary(self) -> Vocabulary:
         layout, counts = self.layout, self.label_counts
         truth = Counter(counts[layout.target] if layout.target else {})
         if self.training and layout.target:
-            truth.update(
-                count_labels(self.training, [layout.target], MAX_CLASSES, self._refuse_as_classes)[layout.target]
-            )
+            truth.update(self._count(self.training, [layout.target])[layout.target])
         predicted = {name: counts[outputs.prediction] for name, outputs in layout.outputs.items() if outputs.prediction}
         return Vocabulary(layout, truth, self.warnings, predicted)
 
@@ -77,34 +73,16 @@ class Dataset:
 
     @cached_property
     def features(self) -> Features:
+        if not (columns := self.feature_columns):
+            return Features()
         source = self.training or self.source
-        columns = [column for column in self.feature_columns if not self._is_row_number(column)]
-        features = find_features(source, columns, self.warnings, self.layout.config.report.shows)
-        if not features:
-            return features
-        sample = source.sample(self.feature_columns)
-        if (size := 8 * len(features.names) * len(sample)) > self.memory:
+        features = find_features(self.layout, source, columns, self.warnings)
+        if (size := 8 * len(features.names) * len(source.sample(columns))) > self.memory:
             raise RefusedError(
-                f"{self.layout.where('features')}: with text one-hot encoded, the {len(features.names):,} "
-                f"features take {size / 1e6:,.0f} MB, more than `engine.memory`. Raise it, or list fewer "
-                "`features`."
-            )
-        if not self.layout.spec.features:
-            self.warnings.extend(
-                f"the feature '{column.called}' just counts the rows. Name it as the `id` to leave it out."
-                for column in features.numeric
-                if counts_rows(sample, column)
+                f"{self.layout.where('features')}: with text one-hot encoded, the {len(features.names):,} features "
+                f"take {size / 1e6:,.0f} MB, more than `engine.memory`. Raise it, or list fewer `features`."
             )
         return features
-
-    def _is_row_number(self, column: Column) -> bool:
-        """In a file that is sorted by class, it would give the class away."""
-        if self.layout.spec.features or not _INDEX.fullmatch(column.name.strip()):
-            return False
-        sample = (self.training or self.source).sample([column])
-        if found := sample.typed(column).dtype.is_numeric() and counts_rows(sample, column):
-            self.warnings.append(f"the features leave out '{column.called}', which just counts the rows.")
-        return found
 
     def require_features(self, model: str) -> None:
         if not self.features:

@@ -1,6 +1,7 @@
 """Turns feature columns into a matrix, with text one-hot encoded."""
 
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +12,7 @@ from evalreport.common.errors import RefusedError
 from evalreport.common.phrases import listed
 from evalreport.core.task import FEWEST_ROWS
 from evalreport.data.chunks.chunk import Chunk, Column
+from evalreport.data.columns.layout import Layout
 from evalreport.data.columns.slices import MISSING
 from evalreport.data.labels.counts import Counts, count_labels
 from evalreport.data.reading.source import RowSource
@@ -19,6 +21,9 @@ from evalreport.data.tables import is_flat
 
 MAX_CATEGORIES = 1_000
 _MANY_CATEGORIES = 100
+_INDEX = re.compile(
+    r"(\w*[ _]|(?-i:[A-Z]\w*(?=Id)))?(id|idx|index|no|nr)\.?|row(names|_?num\w*)?|unnamed: \d+|#|", re.I
+)
 
 
 @dataclass(frozen=True)
@@ -80,54 +85,45 @@ def list_width(series: pl.Series) -> int:
     return len(series.drop_nulls()[0]) if is_vector else 0
 
 
-@dataclass(frozen=True)
-class Features:
-    features: tuple[Feature, ...] = ()
-
-    def __bool__(self) -> bool:
-        return bool(self.features)
-
+class Features(tuple[Feature, ...]):
     @property
     def names(self) -> tuple[str, ...]:
-        return tuple(name for feature in self.features for name in feature.names)
+        return tuple(name for feature in self for name in feature.names)
 
     @property
     def text(self) -> list[Column]:
-        return [feature.column for feature in self.features if feature.categories is not None]
+        return [feature.column for feature in self if feature.categories is not None]
 
     @property
     def numeric(self) -> list[Column]:
-        return [each.column for each in self.features if each.categories is None and not each.width]
+        return [each.column for each in self if each.categories is None and not each.width]
 
     @property
     def vectors(self) -> list[Column]:
-        return [feature.column for feature in self.features if feature.width]
+        return [feature.column for feature in self if feature.width]
 
     @property
     def indicators(self) -> Bools:
         """Which columns of the matrix stand for a category."""
-        return np.array([f.categories is not None for f in self.features for _ in f.names], bool)
+        return np.array([f.categories is not None for f in self for _ in f.names], bool)
 
     def matrix(self, chunk: Chunk) -> Floats:
         """Rows by `names`, in column order, with NaN for a missing number."""
-        return np.concatenate([feature.values(chunk) for feature in self.features], dtype=float).T
+        return np.concatenate([feature.values(chunk) for feature in self], dtype=float).T
 
     def finite_columns(self, chunk: Chunk) -> tuple[Floats, ...]:
-        return tuple(column for feature in self.features for column in feature.finite_values(chunk))
+        return tuple(column for feature in self for column in feature.finite_values(chunk))
 
 
-def find_features(
-    source: RowSource, columns: Sequence[Column], warnings: list[str], shows: Callable[[str], bool]
-) -> Features:
+def find_features(layout: Layout, source: RowSource, columns: Sequence[Column], warnings: list[str]) -> Features:
     """Tell numbers from text, find the categories, and leave out what cannot be a feature."""
-    if not columns:
-        return Features()
     sample = source.sample(columns)
+    if not layout.spec.features:
+        columns = [column for column in columns if not _is_row_index(sample, column, warnings)]
     widths = {column: width for column in columns if (width := list_width(sample.cells(column)))}
     text = [column for column in columns if column not in widths and not sample.typed(column).dtype.is_numeric()]
     for column in text:
-        if refuse_spoilt_numbers(sample, column):
-            warnings.append(f"the feature '{column.called}' mixes numbers and text, so each value is a category.")
+        refuse_spoilt_numbers(sample, column)
     flat = [column for column in text if is_flat(sample.cells(column).dtype)]
     totals = count_labels(source, flat, MAX_CATEGORIES) if flat else {}
     categories = {column: _usable(totals.get(column)) for column in text}
@@ -136,34 +132,32 @@ def find_features(
             f"each of the more than {_MANY_CATEGORIES} values of {listed(many)} becomes a feature of its own. If "
             "these are dates or names, leave them out of `features`."
         )
-    unusable = {column: column.called for column in columns if not categories.get(column, sample.typed(column).count())}
+    features, unusable = [], []
+    for column in columns:
+        hidden = {} if layout.config.report.shows(column.called) else totals.get(column, Counts())
+        rare = frozenset(label for label, rows in hidden.items() if rows < FEWEST_ROWS)
+        if categories.get(column, sample.typed(column).count()):
+            features.append(Feature(column, categories.get(column), widths.get(column), rare))
+        else:
+            unusable.append(column.called)
     if unusable:
         warnings.append(
-            f"the features leave out {listed(unusable.values())}: a feature needs numbers, or text with at "
+            f"the features leave out {listed(unusable)}: a feature needs numbers, or text with at "
             f"most {MAX_CATEGORIES:,} categories that recur."
         )
-    return Features(
-        tuple(
-            Feature(
-                column,
-                categories.get(column),
-                widths.get(column),
-                _rare(None if shows(column.called) else totals.get(column)),
-            )
-            for column in columns
-            if column not in unusable
-        )
-    )
+    return Features(features)
 
 
-def counts_rows(sample: Chunk, column: Column) -> bool:
-    """Whether a column of numbers is 1, 2, 3 and so on, which gives away the class in a sorted file."""
-    head = sample.numbers(column)[:1000]
-    return len(head) >= 20 and bool(np.all(np.diff(head) == 1))
-
-
-def _rare(counts: Counts | None) -> frozenset[str | None]:
-    return frozenset(label for label, rows in (counts or {}).items() if rows < FEWEST_ROWS)
+def _is_row_index(sample: Chunk, column: Column, warnings: list[str]) -> bool:
+    """A column of 1, 2, 3 and so on gives away the class in a sorted file. Only its name shows that it is no data."""
+    head = sample.numbers(column)[:1000] if sample.typed(column).dtype.is_numeric() else np.zeros(0)
+    if len(head) < 20 or not np.all(np.diff(head) == 1):
+        return False
+    if _INDEX.fullmatch(column.name.strip()):
+        warnings.append(f"the features leave out '{column.called}', which just counts the rows.")
+        return True
+    warnings.append(f"the feature '{column.called}' just counts the rows. Name it as the `id` to leave it out.")
+    return False
 
 
 def _usable(counts: Counts | None) -> tuple[str | None, ...]:
@@ -174,22 +168,17 @@ def _usable(counts: Counts | None) -> tuple[str | None, ...]:
     return (*(["true"] if present == ["false", "true"] else present), *missing)
 
 
-def refuse_spoilt_numbers(sample: Chunk, column: Column) -> bool:
-    """One '?' must not turn measurements into categories. Says whether a milder mix was let through."""
-    series = sample.cells(column)
-    if series.dtype != pl.String:
-        return False
+def refuse_spoilt_numbers(sample: Chunk, column: Column) -> None:
+    """One '?' must not turn measurements into categories."""
+    if (series := sample.cells(column)).dtype != pl.String:
+        return
     distinct = series.drop_nulls().unique(maintain_order=True).head(MAX_CATEGORIES)
     labels = {text: text.replace(",", ".") for text in distinct if not means_no_value(text)}
     numbers = [label for label in labels.values() if is_number(label)]
     words = [text for text, label in labels.items() if not is_number(label.lstrip("0") or "0")]
-    if not words or len(numbers) < 3 * len(words):
-        return False
-    if len(numbers) >= 10 * len(words) or any(map(is_fraction, numbers)):
-        row = (series == words[0]).arg_true()[0]
+    if words and len(numbers) >= (3 if any(map(is_fraction, numbers)) else 10) * len(words):
         raise RefusedError(
-            f"{sample.locate(column, row)}: '{words[0]}' in the feature '{column.name}' is not a number, as "
-            "the other values are. Correct it, list it under `read.null_values`, or leave the column out of "
-            "`features`."
+            f"{sample.locate(column, (series == words[0]).arg_true()[0])}: '{words[0]}' in the feature "
+            f"'{column.name}' is not a number, as the other values are. Correct it, list it under "
+            "`read.null_values`, or leave the column out of `features`."
         )
-    return True

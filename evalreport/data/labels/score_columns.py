@@ -1,6 +1,6 @@
 """Matches the columns of `scores` to classes, and the scores in a column of lists or maps too."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 
@@ -115,7 +115,21 @@ def packed_scores(
     named, items = packed_items(start, column, source)
     if named:
         return score_columns(layout, model, vocabulary, None, items)
-    return dict(zip(items.values(), _classes_in_order(start, list(items), vocabulary), strict=True))
+    start += f" holds lists of {counted(len(items), 'score')}"
+    classes, true = vocabulary.declared or [vocabulary.name(place) for place in items], set(vocabulary.true.values())
+    if len(items) == 1:
+        raise RefusedError(f"{start}. The positive class's score goes under `score`.")
+    if len(classes) != len(items):
+        raise RefusedError(
+            f"{start}, and `classes` lists {len(classes):,}. List the class of every score, in the lists' order."
+        )
+    if not (vocabulary.declared or true <= set(classes)):
+        raise RefusedError(
+            f"{start}, and nothing says which class each is for. The target has "
+            f"{listed(sorted(true, key=natural_order))}. List them under the dataset's `classes`, in the order of "
+            "the scores."
+        )
+    return dict(zip(items.values(), classes, strict=True))
 
 
 def packed_items(start: str, column: Column, source: RowSource) -> tuple[bool, dict[str, Column]]:
@@ -133,24 +147,3 @@ def packed_items(start: str, column: Column, source: RowSource) -> tuple[bool, d
 def _form(column: Column, chunk: Chunk) -> tuple[bool, tuple[str, ...]]:
     packed = chunk.packed(column)
     return packed.named, tuple(packed.keys)
-
-
-def _classes_in_order(start: str, places: Sequence[str], vocabulary: Vocabulary) -> Sequence[str]:
-    start += f" holds lists of {counted(len(places), 'score')}"
-    if len(places) == 1:
-        raise RefusedError(f"{start}. The positive class's score goes under `score`.")
-    if declared := vocabulary.declared:
-        if len(declared) != len(places):
-            raise RefusedError(
-                f"{start}, and `classes` lists {len(declared):,}. List the class of every score, in the lists' order."
-            )
-        return declared
-    numbered = [vocabulary.name(place) for place in places]
-    if not set(vocabulary.true.values()) <= set(numbered):
-        true = sorted(set(vocabulary.true.values()), key=natural_order)
-        raise RefusedError(
-            f"{start}, and nothing says which class each is for. The target has "
-            f"{listed(true)}. "
-            "List them under the dataset's `classes`, in the order of the scores."
-        )
-    return numbered

@@ -103,13 +103,15 @@ class Vocabulary:
 
     def match_all(self, labels: Iterable[str], what: str) -> dict[str, str]:
         names = {label: self.match(label) for label in labels}
-        bent = {label: name for label, name in names.items() if name != self.name(label)}
-        if bent := {label: name for label, name in bent.items() if not is_number(folded(name))}:
-            self.warnings.append(
-                f"{what} differ from the true classes in letter case: {listed(bent)} counted as "
-                f"{listed(bent.values())}."
-            )
+        self._warn_of_case(what, {label: name for label, name in names.items() if name != self.name(label)})
         return names
+
+    def _warn_of_case(self, what: str, respelled: Mapping[str, str]) -> None:
+        if words := {label: name for label, name in respelled.items() if not is_number(folded(name))}:
+            self.warnings.append(
+                f"the letter case of {what} differs from the true classes: {listed(words)} counted as "
+                f"{listed(words.values())}."
+            )
 
     def answer(self, label: str, tolerant: bool) -> str:
         """The class of a label that a model gives, or `INVALID`. A `tolerant` model is known to give invalid ones."""
@@ -216,26 +218,23 @@ class Vocabulary:
                 refuse_variants(self.layout, group, given)
             if len({self.name(label) for label in named}) <= 1:
                 merged |= {label: (named or group)[0] for label in group if label not in (named or group[:1])}
-        if bent := {label: name for label, name in merged.items() if not is_number(folded(name))}:
-            self.warnings.append(f"the true labels {listed(bent)} count as {listed(bent.values())}.")
+        self._warn_of_case("some true labels", merged)
         return merged
 
     def _declared(self, typed: Sequence[str]) -> tuple[str, ...]:
         names = [self._configured(text) for text in typed]
         unlisted = {name.casefold(): name for name in self.true.values() if name not in names}
         absent = set(names) - set(self.true.values())
-        if bent := {name: unlisted[name.casefold()] for name in sorted(absent) if name.casefold() in unlisted}:
-            self.warnings.append(
-                f"`classes` differs from the target in letter case: {listed(bent)} counted as {listed(bent.values())}."
-            )
-        return tuple(bent.get(name, name) for name in names)
+        respelled = {name: unlisted[name.casefold()] for name in sorted(absent) if name.casefold() in unlisted}
+        self._warn_of_case("`classes`", respelled)
+        return tuple(respelled.get(name, name) for name in names)
 
     def _positive(self, text: str) -> str:
         name = self._configured(text)
         if name in self._known or self.is_blank:
             return name
         if len(alike := self._folded.get(folded(name), [])) == 1:
-            self.warnings.append(f"{setting('positive', text)} is taken to be the class '{alike[0]}'.")
+            self._warn_of_case("`positive`", {name: alike[0]})
             return alike[0]
         hint = did_you_mean(name, self._known)
         if len(self._known) > 1 or (hint and opposite(name) not in self._known):
@@ -248,18 +247,16 @@ class Vocabulary:
         return name
 
     def _check_declared(self) -> None:
-        layout = self.layout
+        where = self.layout.where("classes")
         if len(set(self.declared)) < len(self.declared):
-            raise RefusedError(
-                f"{layout.where('classes')}: `classes` names a class twice: {listed(self.declared, 10)}."
-            )
+            raise RefusedError(f"{where}: `classes` names a class twice: {listed(self.declared, 10)}.")
         if not (self.declared and self.undeclared):
             return
         lacks = f"the target holds {listed(self.undeclared)}, which `classes` lacks"
         # Where each lacks names that the other has, they are probably the same classes.
         if absent := sorted(set(self.declared) - set(self.true.values())):
             raise RefusedError(
-                f"{layout.where('classes')}: {lacks}, and no row has {listed(absent)}."
+                f"{where}: {lacks}, and no row has {listed(absent)}."
                 f"{did_you_mean(absent[0], self.undeclared)} List every class, or rename them with `labels`."
             )
         self.warnings.append(f"{lacks}. They come last. To leave their rows out, use `filter`.")

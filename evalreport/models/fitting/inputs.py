@@ -129,7 +129,7 @@ class Fitter:
             spans = zip(trained, pairwise(accumulate((len(fold.test) for fold in folds), initial=0)), strict=True)
             return joined(recipe, [one.predict(values[start:end]) for one, (start, end) in spans])[1]
 
-        encoded = [feature.column.called for feature in self.features.features for _ in feature.names]
+        encoded = [feature.column.called for feature in self.features for _ in feature.names]
         tested = matrix.values[np.concatenate([fold.test for fold in folds])]
         return FittedRerun(tested, encoded if recipe.spec.takes_matrix else matrix.names, predict)
 
