@@ -55,13 +55,15 @@ def coverage(trials: int) -> None:
     random, averaged = np.random.default_rng(0), pl.col("class").is_null()
     whole = evaluate(table(random, 1_000_000, 1), uncertainty=False).metrics.filter(averaged)
     truth = whole.group_by("metric").agg(truth=pl.mean("value"))
+    print("| Data | Lowest coverage | Called different | Most for one metric |\n| --- | --- | ---: | ---: |")
     for setting, (rows, group) in SETTINGS.items():
         runs = [evaluate(table(random, rows, group), group > 1, seed=seed) for seed in range(trials)]
         values = pl.concat(run.metrics.filter(averaged) for run in runs).join(truth, "metric")
         covered = values.group_by("metric").agg(covers=pl.col("truth").is_between("low", "high").mean())
         tests = pl.concat(run.comparisons.filter(averaged) for run in runs)
-        alarms = tests.group_by("metric").agg(called_different=(pl.col("p") < 0.05).mean())
-        print(setting, covered.join(alarms, "metric").sort("metric"), sep="\n", flush=True)
+        alarms = tests.group_by("metric").agg(called=(pl.col("p") < 0.05).mean())["called"]
+        metric, lowest = covered.sort("covers").row(0)
+        print(f"| {setting} | {lowest:.1%} (`{metric}`) | {alarms.mean():.1%} | {alarms.max():.1%} |", flush=True)
 
 
 def speed() -> None:
@@ -114,7 +116,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("what", choices=["coverage", "memory", "speed", "write", "peak"])
     parser.add_argument("path", nargs="?")
-    parser.add_argument("--trials", type=int, default=200)
+    parser.add_argument("--trials", type=int, default=1000)
     given = parser.parse_args()
     if given.path:
         {"write": write_wide_table, "peak": peak}[given.what](given.path)
