@@ -46,8 +46,8 @@ from .kinds.clustering.contingency import Contingency as Contingency
 from .kinds.clustering.contingency import ContingencyMetric as ContingencyMetric
 from .kinds.clustering.contingency import ContingencyTable as ContingencyTable
 from .kinds.clustering.silhouette import SilhouetteMetric as SilhouetteMetric
-from .kinds.regression.metric_bases import ErrorMetric as ErrorMetric
-from .kinds.regression.metric_bases import QuantileMetric as QuantileMetric
+from .kinds.regression.terms import ErrorMetric as ErrorMetric
+from .kinds.regression.terms import QuantileMetric as QuantileMetric
 from .metrics.base import Metric as Metric
 from .metrics.estimate import Context as Context
 from .metrics.estimate import Estimate as Estimate

@@ -9,7 +9,7 @@ import pytest
 from utilsforecast import losses
 
 import evalreport
-from evalreport.kinds.regression.backtests.steps import steps_ahead
+from evalreport.kinds.regression.backtests.sheet import steps_ahead
 from evalreport.report.page import render_page
 
 SEASON, SERIES, LENGTH, AHEAD, CUTOFFS = 7, 30, 60, 5, (40, 47, 54)

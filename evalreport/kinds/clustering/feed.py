@@ -2,7 +2,7 @@
 
 import pickle
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -34,15 +34,6 @@ from evalreport.models.traits import accepts_missing
 OWN_SPACE = "Measured on the features as the pipeline gave them to the clusterer."
 _LOPSIDED = 20
 _FEWEST_IDS = 100  # a small clustering may well put nearly every row alone
-
-
-@dataclass(frozen=True)
-class ClusterColumn:
-    column: Column
-    codes: Mapping[str | None, int]
-
-    def __call__(self, chunk: Chunk) -> Prediction:
-        return Prediction(chunk.labels(self.column).encode(self.codes))
 
 
 class ClustererFeeder(Feeder):
@@ -104,25 +95,23 @@ class ClustererFeeder(Feeder):
         if len(counts) >= _FEWEST_IDS:
             refuse_ids(counts, start, "Name the column of cluster labels.")
         model = Model(name=name, source=f"column '{column.called}'")
-        self.predictors[name] = ClusterColumn(column, self._add(model, set(counts), _noise(self.config.models[name])))
+        codes = self._add(model, set(counts), _noise(self.config.models[name]))
+        self.predictors[name] = partial(_read, column, codes)
 
     def _add_outcome(self, model: Model, noise: str, outcome: Outcome) -> None:
         self.dataset.warnings.extend(warnings_of(self.config, model, [outcome]))
         output, error = outcome.output, outcome.error
-        if output and (
-            None in output.labels.counts or not np.isfinite(0 if output.space is None else output.space).all()
-        ):
+        space = output.space if output else None
+        if output and (None in output.labels.counts or (space is not None and not np.isfinite(space).all())):
             error = "ValueError: its labels or its transformed features have missing values"
         if error or output is None:
             self.models.append(failed(self.config, model, str(error)))
             return
-        if output.space is not None:
+        if space is not None:
             model = model.model_copy(update={"features": output.space_names, "note": OWN_SPACE})
         codes = self._add(model, set(map(str, output.labels.counts)), noise)
-        flat = output.space is not None and output.space.shape[1] == 2 < len(self.features.names)
-        prediction = Prediction(
-            output.labels.encode(codes), projection=output.space if flat else None, features=output.space
-        )
+        is_flat = space is not None and space.shape[1] == 2 < len(self.features.names)
+        prediction = Prediction(output.labels.encode(codes), projection=space if is_flat else None, features=space)
         self.predictors[model.name] = lambda chunk: prediction
 
     def _add(self, model: Model, labels: set[str], noise: str) -> dict[str | None, int]:
@@ -147,6 +136,10 @@ class ClustererFeeder(Feeder):
 
 def _noise(spec: ModelSpec) -> str:
     return canonical(spec.keys_of(ClustererKeys).noise)
+
+
+def _read(column: Column, codes: Mapping[str | None, int], chunk: Chunk) -> Prediction:
+    return Prediction(chunk.labels(column).encode(codes))
 
 
 def _refitted(recipe: Recipe, features: Features, values: Floats) -> Ints:

@@ -28,9 +28,8 @@ class Clustering(TaskKind):
     def claims(self, entrant: Entrant) -> Claim:
         if entrant.role == "predictor" and entrant.layout.spec.task == self.name:
             return Claim.BY_TASK_KEY
-        return (
-            Claim.BY_MODEL if entrant.spec.keys_of(ClustererKeys).cluster or entrant.role == "clusterer" else Claim.NONE
-        )
+        has_clusters = entrant.spec.keys_of(ClustererKeys).cluster or entrant.role == "clusterer"
+        return Claim.BY_MODEL if has_clusters else Claim.NONE
 
     def problems(self, entrant: Entrant) -> Iterator[str]:
         if entrant.spec.threshold is not None:
@@ -58,6 +57,5 @@ class Clustering(TaskKind):
         truth, features, named = overlapping_classes(rows, classes)
         dataset = {"target": "y", "classes": classes, "features": list(named)}
         clusters = {"c": np.where(features.max(1) > 0.3, features.argmax(1), NOISE)}
-        return Example.with_shuffled_rival(
-            {"y": np.array(classes)[truth], **named}, dataset, clusters, {"cluster": "c"}
-        )
+        table = {"y": np.array(classes)[truth], **named}
+        return Example.with_shuffled_rival(table, dataset, clusters, {"cluster": "c"})

@@ -1,7 +1,7 @@
 """Regression as a kind of task. It includes forecasts of quantiles."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,20 +11,37 @@ from evalreport.common.errors import RefusedError
 from evalreport.config.schema import Config
 from evalreport.core.batch import Batch
 from evalreport.core.task import Model, Task
+from evalreport.data.chunks.chunk import Chunk, Column
 from evalreport.data.columns.layout import several
 from evalreport.data.columns.sources import BUILTIN_TARGET, Sources
 from evalreport.data.labels.targets import are_continuous
 from evalreport.feeds.kind import Claim, Entrant, Example, TaskKind
 from evalreport.feeds.unit_table import UnitTable
 from evalreport.kinds.regression.keys import ForecastKeys, RegressorKeys
-from evalreport.kinds.regression.levels import columns_by_level, shared_central_level
-from evalreport.kinds.regression.scale import POWERS, MeanSize
+from evalreport.kinds.regression.levels import columns_by_level, mean_pinball, shared_central_level
 from evalreport.metrics.base import Metric
 from evalreport.metrics.function import FunctionMetric
+from evalreport.metrics.of_rows import MeanMetric
 from evalreport.statistics.base import Statistic
 from evalreport.statistics.census import Population
 
 _CLASS_KEYS = ("classes", "labels", "positive")
+_IN_UNITS = ("mae", "rmse", "median_absolute_error", "max_error", "huber", "pinball", "wis", "mse")
+"""The metrics that grow with the size of the amounts when the relative errors stay the same."""
+
+
+class MeanSize(MeanMetric):
+    better = None
+
+    @property
+    def identity(self) -> str:
+        return "mean size of the truth"
+
+    def values(self, batch: Batch, model: Model) -> Any:
+        return abs(batch.target)
+
+
+MeanSize.name = "mean_size"  # only now, to stay out of the registry
 
 
 class Regression(TaskKind):
@@ -55,11 +72,10 @@ class Regression(TaskKind):
                 f"{layout.where(key)}: `{key}` is for classes, but model '{entrant.name}' predicts amounts. "
                 "Remove it, or keep them apart with the model's `datasets`."
             )
-        if (outputs := layout.outputs.get(entrant.name)) and (quantiles := several(outputs, "quantiles")):
-            try:
-                columns_by_level(quantiles, entrant.where("quantiles"))
-            except RefusedError as refusal:
-                yield from refusal.problems
+        try:
+            columns_by_level(several(layout.outputs.get(entrant.name, {}), "quantiles"), entrant.where("quantiles"))
+        except RefusedError as refusal:
+            yield from refusal.problems
 
     def unit_table(self, sources: Sources) -> UnitTable | None:
         models = [spec.keys_of(RegressorKeys) for spec in sources.models.values()]
@@ -80,7 +96,7 @@ class Regression(TaskKind):
         return RegressorFeeder
 
     def scale_of(self, metric: Metric) -> tuple[Metric, int] | None:
-        return (MeanSize(), POWERS[metric.name]) if metric.name in POWERS else None
+        return (MeanSize(), 2 if metric.name == "mse" else 1) if metric.name in _IN_UNITS else None
 
     def default_metrics(self, task: Task) -> list[str]:
         models = task.working_models or task.models
@@ -99,8 +115,8 @@ class Regression(TaskKind):
         return super().adopt(metric)
 
     def baseline_statistic(self, task: Task) -> Statistic[Any]:
+        from evalreport.kinds.regression.amounts import TruthDigest
         from evalreport.kinds.regression.backtests.forecasts import BacktestRows
-        from evalreport.kinds.regression.digest import TruthDigest
 
         return BacktestRows() if task.baseline_name else TruthDigest()
 
@@ -113,10 +129,8 @@ class Regression(TaskKind):
         """The loss is the absolute error or, for quantiles without a median, the mean pinball loss."""
         truth, prediction, loss = batch.target, batch.predictions[model.name], None
         quantiles = dict(zip(model.levels, prediction.quantiles, strict=True))
-        if truth is not None and prediction.values is not None:
-            loss = np.abs(prediction.values - truth)
-        elif truth is not None:
-            loss = np.mean([(truth - one) * (level - (truth < one)) for level, one in quantiles.items()], axis=0)
+        if truth is not None:
+            loss = mean_pinball(truth, quantiles) if prediction.values is None else abs(prediction.values - truth)
         columns = {f"q{level:g}": one for level, one in quantiles.items()}
         return {"truth": truth, "prediction": prediction.values, "loss": loss, **columns}
 
@@ -141,23 +155,23 @@ def _holds_amounts(entrant: Entrant) -> bool:
         return False
     if layout.spec.builtin == "diabetes" and layout.spec.target == BUILTIN_TARGET:
         return True
-    models = layout.models
-    if any(spec.keys_of(RegressorKeys).quantiles for spec in models.values()):
-        return True
-    if any(entrant.known_roles.get(name) == "regressor" for name in models):
-        return True
-    column, sample = layout.target, entrant.layout.target_sample
+    for name, spec in layout.models.items():
+        if spec.keys_of(RegressorKeys).quantiles or entrant.known_roles.get(name) == "regressor":
+            return True
+    column, sample = layout.target, layout.target_sample
     if sample is None and not layout.targets and (outputs := layout.outputs.get(entrant.name)):
         # Until labels arrive, only the predictions can tell.
         column = outputs.prediction
         sample = layout.sample_of(column) if column else None
-    if column and sample:
-        with suppress(RefusedError, pl.exceptions.InvalidOperationError):  # not one number in each row
-            numbers = sample.typed(column).drop_nulls()
-            if not numbers.dtype.is_numeric():  # a stray word among amounts gets a refusal that names its line
-                numbers = numbers.cast(pl.String).cast(pl.Float64, strict=False).drop_nulls()
-                if len(numbers) < 0.9 * sample.cells(column).count():
-                    return False
-            distinct = numbers.cast(pl.Float64).drop_nans().unique()
-            return are_continuous(int((distinct != distinct.round()).sum()), len(distinct), len(numbers))
-    return False
+    return bool(column and sample and sample.once(("continuous", column), partial(_is_continuous, sample, column)))
+
+
+def _is_continuous(sample: Chunk, column: Column) -> bool:
+    try:  # a stray word among amounts gets a refusal later, which names its line
+        cells = sample.typed(column).drop_nulls()
+        numbers = (cells if cells.dtype.is_numeric() else cells.cast(pl.String)).cast(pl.Float64, strict=False)
+    except (RefusedError, pl.exceptions.InvalidOperationError):  # not one number in each row
+        return False
+    distinct = numbers.drop_nulls().drop_nans().unique()
+    fractions = int((distinct != distinct.round()).sum())
+    return numbers.count() >= 0.9 * len(cells) and are_continuous(fractions, len(distinct), numbers.count())

@@ -25,7 +25,7 @@ def rounded(level: float) -> float:
 def columns_by_level(spelled: Mapping[str, Column], where: str) -> dict[float, Column]:
     """Rising. Levels are fractions, or else all percentages that reach the median, so q1, q2, q3 are refused."""
     numbers = {label: _number(label) for label in spelled}
-    if all(number == 0 or 1 <= number <= 100 for number in numbers.values()) and max(numbers.values()) >= 50:
+    if all(number == 0 or 1 <= number <= 100 for number in numbers.values()) and max(numbers.values(), default=0) >= 50:
         # 025 is probably 2.5%, and 25% is written without the zero.
         numbers = {label: math.nan if re.match(r"0\d\d", label) else number / 100 for label, number in numbers.items()}
     if strange := [spelled[label].called for label, number in numbers.items() if not 0 <= number <= 1]:

@@ -6,15 +6,15 @@ import numpy as np
 
 from evalreport.core.batch import Batch, Prediction
 from evalreport.core.task import Model, Task
+from evalreport.kinds.regression.amounts import Digest
 from evalreport.kinds.regression.backtests.forecasts import Forecasts
-from evalreport.kinds.regression.digest import Digest
-from evalreport.kinds.regression.metric_bases import AmountMetric
+from evalreport.kinds.regression.terms import AmountMetric
 from evalreport.metrics.base import Metric
 
 
 def best_constants(task: Task, metrics: Sequence[Metric], truth: Digest) -> Batch:
     """A model for each constant that is best on some metric. Their quantiles are those of the truth."""
-    constants = [np.average(truth.values, weights=truth.weights), truth.quantiles(0.5)]
+    constants = [float(np.average(truth.values, weights=truth.weights)), float(truth.quantiles(0.5))]
     with np.errstate(all="ignore"):
         for metric in (metric for metric in metrics if metric.better):
             own = isinstance(metric, AmountMetric) and metric.promising_constants

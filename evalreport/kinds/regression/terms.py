@@ -1,16 +1,22 @@
-"""Sums of a term that each row has, such as its squared error, with the few largest terms kept apart."""
+"""The mean of a term that each row has, such as its squared error, with intervals that allow for heavy tails."""
 
+import math
 import sys
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from abc import abstractmethod
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
 from evalreport.common.arrays import Floats, Ints
+from evalreport.common.errors import UndefinedError
 from evalreport.core.batch import Batch
-from evalreport.core.task import Model
-from evalreport.kinds.regression.amounts import Amounts
+from evalreport.core.task import Model, Task
+from evalreport.kinds.regression.amounts import Amounts, Digest
+from evalreport.metrics.base import Metric, Requirement
+from evalreport.metrics.estimate import Context, Estimate, MetricSetup
 from evalreport.statistics.base import Summable
 from evalreport.statistics.bayesian_bootstrap import Resampler
 from evalreport.statistics.census import Population
@@ -21,6 +27,7 @@ _KEPT = 32
 _HEAVIEST = 1.5
 _FEW = 5
 _HUGE = {1: 4.5, 2: 11}  # by power, times the usual term: what a normal error of 4.5 deviations would give
+_NARROWINGS = 30  # each halves the range
 
 
 class Unseen(NamedTuple):
@@ -98,7 +105,7 @@ class _TailFinder:
     """Gathers the rows that may be in their set's tail, and thins them out when they have become many."""
 
     def __init__(self, sets: int) -> None:
-        self._found = [(np.zeros(0), np.zeros(0), np.zeros(0, np.intp))]
+        self._found: list[tuple[Floats, Floats, Ints]] = [(np.zeros(0), np.zeros(0), np.zeros(0, np.intp))]
         self._floors = np.zeros(sets)
         """By set, the term that a row must pass."""
 
@@ -159,3 +166,97 @@ class Terms(SetStatistic[TermSums]):
         if terms.shape != codes.shape:
             raise ValueError(f"expected one number for each row, but got shape {terms.shape}")
         return [terms, abs(rows.truth)] if self.with_sizes else [terms]
+
+
+def with_tails(value: float, likely: Floats, possible: Sequence[Floats], note: str | None) -> Estimate:
+    """A sample from a heavy tail usually lacks the rows that matter most, so the interval allows for them.
+
+    The `possible` replicates only widen it. Among the `likely` ones, such rows would also move its near end, and blur
+    comparisons on the same rows.
+    """
+    below, above = np.nan_to_num([_ends(one) - _ends(likely) for one in possible]).T
+    return replace(Estimate.overall(value, likely, note), margins=(max(-below.min(), 0), max(above.max(), 0)))
+
+
+def _ends(replicates: Floats) -> Floats:
+    """Of the central 95%."""
+    defined = np.sort(replicates[np.isfinite(replicates)])
+    return defined[[len(defined) // 40, -1 - len(defined) // 40]] if len(defined) else np.full(2, np.nan)
+
+
+class AmountMetric(Metric):
+    """A metric of one predicted amount for each row."""
+
+    kind = "regression"
+    needs: ClassVar[tuple[Requirement, ...]] = ("labels",)
+
+    def promising_constants(self, truth: Digest) -> Iterable[float]:
+        """Where the best constant prediction may be. The mean and the median are tried in any case."""
+        return ()
+
+
+class ErrorMetric(AmountMetric):
+    """The weighted mean of a term that each row has. Its intervals allow for errors with heavy tails."""
+
+    better: ClassVar[Literal["higher", "lower"] | None] = "lower"
+    bounds: ClassVar[tuple[float, float]] = (0, math.inf)
+    undefined_when = "some rows have no finite value"
+    error_power: ClassVar[Literal[1, 2]] = 1
+    """2 if a row's term grows like the square of its error. It tells which terms are huge."""
+    searches_constant: ClassVar[bool] = True
+    """False if the best constant prediction is the mean or the median."""
+
+    @abstractmethod
+    def term(self, truth: Floats, predicted: Any, /) -> Floats:
+        """One number for each row, or NaN where the metric is undefined."""
+
+    def finish(self, mean: Floats) -> Floats:
+        """From the mean of the terms to the metric."""
+        return mean
+
+    def statistic(self, setup: MetricSetup) -> Terms:
+        return Terms(self.term, signed=self.bounds[0] < 0, of_quantiles=isinstance(self, QuantileMetric))
+
+    def estimate(self, tally: TermSums, context: Context) -> Estimate:
+        population, resampler = context.population, context.resampler
+        sizes = tally.by_bucket[:, 1] if tally.by_bucket.shape[1] > 1 else population.bucket_weight
+        value = float(self.finish(tally.total.sum() / sizes.sum()))
+        if not math.isfinite(value):
+            raise UndefinedError(f"undefined: {self.undefined_when}")
+        if resampler is None:
+            return Estimate.overall(value)
+        totals, weights = resampler.sums(tally.total), resampler.sums(sizes)
+
+        def replicates(unseen: Unseen) -> Floats:
+            weight, total = tally.unseen(population, resampler, unseen, self.bounds[1])
+            return self.finish((totals + total) / (weights + weight * sizes.sum() / population.weight))
+
+        note = tally.outlier_note(population, self.error_power)
+        return with_tails(value, replicates(LIKELY), [replicates(POSSIBLE)], note)
+
+    def promising_constants(self, truth: Digest) -> Iterable[float]:
+        """Searches between the percentiles of the truth, and then ever closer around the best."""
+        if not self.searches_constant:
+            return ()
+
+        @cache
+        def loss(constant: float) -> float:
+            total = self.term(truth.values, np.full(len(truth.values), constant)) @ truth.weights
+            return float(total if self.better == "lower" else -total) if np.isfinite(total) else math.inf
+
+        tried = np.unique(truth.quantiles(np.linspace(0, 1, 21)))
+        for _ in range(_NARROWINGS):
+            best = int(np.argmin([loss(constant) for constant in tried]))
+            low, middle, high = tried.take([best - 1, best, best + 1], mode="clip")
+            tried = np.unique([low, (low + middle) / 2, middle, (middle + high) / 2, high])
+        return [middle]
+
+
+class QuantileMetric(ErrorMetric):
+    """An `ErrorMetric` whose `term` gets the truth, and a map from each level to the predicted quantile."""
+
+    needs = ()
+    searches_constant = False
+
+    def unavailable(self, task: Task, model: Model) -> str | None:
+        return super().unavailable(task, model) or (None if model.levels else "the model has no quantiles")

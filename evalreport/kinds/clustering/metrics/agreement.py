@@ -35,11 +35,8 @@ def _entropy(sizes: Floats) -> Floats:
 def _information(table: ContingencyTable) -> tuple[Floats, Floats, Floats]:
     """The mutual information, and the entropies of the classes and of the clusters."""
     classes, clusters = _entropy(table.class_sizes), _entropy(table.cluster_sizes)
-    return (
-        np.clip(classes + clusters - _entropy(table.count), 0, np.minimum(classes, clusters)),
-        classes,
-        clusters,
-    )
+    mutual = np.clip(classes + clusters - _entropy(table.count), 0, np.minimum(classes, clusters))
+    return mutual, classes, clusters
 
 
 class AdjustedRand(_Agreement):

@@ -20,8 +20,7 @@ from evalreport.feeds.unit_table import UnitTable
 from evalreport.kinds.regression.backtests.forecasts import Added
 from evalreport.kinds.regression.backtests.history import History
 from evalreport.kinds.regression.backtests.quantile_forms import interval_ends, widened
-from evalreport.kinds.regression.backtests.sheet import Sheet
-from evalreport.kinds.regression.backtests.steps import spans, steps_ahead
+from evalreport.kinds.regression.backtests.sheet import Sheet, spans, steps_ahead
 from evalreport.kinds.regression.keys import ForecastKeys, Horizon, RegressorKeys
 
 _BASELINES = {None: None, 1: "naive forecast"}

@@ -8,10 +8,8 @@ import numpy as np
 from pydantic import Field
 
 from evalreport import Batch, Context, Estimate, Floats, MeanMetric, MetricSetup, Model, Ordered, estimate_quantile
-from evalreport.kinds.regression.amounts import absolute_errors
-from evalreport.kinds.regression.digest import Digest
-from evalreport.kinds.regression.metric_bases import AmountMetric, ErrorMetric
-from evalreport.kinds.regression.terms import Terms, TermSums
+from evalreport.kinds.regression.amounts import Digest, absolute_errors
+from evalreport.kinds.regression.terms import AmountMetric, ErrorMetric, Terms, TermSums
 from evalreport.statistics.ordered import OrderedValues
 
 _CLOSE = 1e-4

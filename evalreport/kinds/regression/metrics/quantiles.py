@@ -9,7 +9,7 @@ from pydantic import Field
 from evalreport import Batch, Context, Estimate, Floats, MeanMetric, Model, Task, joined
 from evalreport.kinds.regression.amounts import Amounts
 from evalreport.kinds.regression.levels import central_levels, ends_of, mean_pinball, rounded, shared_central_level
-from evalreport.kinds.regression.metric_bases import AmountMetric, QuantileMetric
+from evalreport.kinds.regression.terms import AmountMetric, QuantileMetric
 
 Level = Annotated[float, Field(gt=0, le=1)]
 
@@ -102,4 +102,4 @@ class IntervalWidth(_IntervalMetric, MeanMetric):
 
     def values(self, batch: Batch, model: Model) -> Floats:
         low, high = ends_of(self.central(batch.task), Amounts.of(batch, model).quantiles)
-        return high - low
+        return np.asarray(high - low)

@@ -13,8 +13,7 @@ from evalreport.common.arrays import Floats, Ints
 from evalreport.core.batch import Batch
 from evalreport.core.task import FEWEST_ROWS, Model
 from evalreport.engine.collector import Setting
-from evalreport.kinds.regression.amounts import Amounts, absolute_errors
-from evalreport.kinds.regression.digest import AmountDigests, Digest, Digests
+from evalreport.kinds.regression.amounts import AmountDigests, Amounts, Digest, Digests, absolute_errors
 from evalreport.report.charts import plots
 from evalreport.report.charts.chart import Chart, Group, Layer, rounded
 from evalreport.report.rows.examples import Example, WorstRows, described, rows_allowed
@@ -132,29 +131,21 @@ def filled_cells(table: Floats, setting: Setting) -> dict[str, Any]:
     return {"across": across.tolist(), "up": up.tolist(), "shares": rounded(shares[across, up], 2)}
 
 
-def density_rows(cells: Mapping[str, Any], x_edges: list[float], y_edges: list[float], colour: str) -> Group:
-    across, up = cells["across"], cells["up"]
-    return {
-        "x": [x_edges[cell] for cell in across],
-        "x2": [x_edges[cell + 1] for cell in across],
-        "y": [y_edges[cell] for cell in up],
-        "y2": [y_edges[cell + 1] for cell in up],
-        "share": cells["shares"],
-        "colour": colour,
-    }
-
-
 def amount_axis(field: str, title: str, logarithmic: bool = False) -> dict[str, Any]:
     scale = {"type": "log" if logarithmic else "linear", "nice": False} | ({} if logarithmic else {"zero": False})
     return plots.axis(field, title, scale, grid=False)
 
 
-def density_layer(x: plots.Channel, y: plots.Channel) -> Layer:
+def density(cells: Any, x: Any, xs: list[float], y: Any, ys: list[float], colour: str) -> tuple[Layer, Group]:
+    """A layer of rectangles between the edges `xs` and `ys`, and its rows."""
+    rows = {"share": cells["shares"], "colour": colour}
+    for field, places, edges in (("x", cells["across"], xs), ("y", cells["up"], ys)):
+        rows |= {field: [edges[at] for at in places], f"{field}2": [edges[at + 1] for at in places]}
     share = {"field": "share", "type": "quantitative", "title": "Share of the rows"}
     opacity = {**share, "legend": None, "scale": {"type": "sqrt", "zero": False, "range": [0.2, 1]}}
     tip = [*plots.titled(x=f"{x['title']}, from", y=f"{y['title']}, from"), {**share, "format": ".2~p"}]
-    cells: dict[str, Any] = {"x": x, "x2": "x2", "y": y, "y2": "y2"}
-    return plots.layer({"type": "rect"}, **cells, color=plots.OWN_COLOUR, opacity=opacity, tooltip=tip)
+    ends: dict[str, Any] = {"x": x, "x2": "x2", "y": y, "y2": "y2"}
+    return plots.layer({"type": "rect"}, **ends, color=plots.OWN_COLOUR, opacity=opacity, tooltip=tip), rows
 
 
 class PredictedAgainstActual(ErrorSection):
@@ -173,8 +164,8 @@ class PredictedAgainstActual(ErrorSection):
         for model, one in entries:
             edges, logarithmic = one["edges"], one["logarithmic"]
             x, y = amount_axis("x", "Truth", logarithmic), amount_axis("y", "Prediction", logarithmic)
-            spec = [density_layer(x, y), plots.guide((edges[0], edges[0]), (edges[-1], edges[-1]), colour="var(--ink)")]
-            rows = density_rows(one["cells"], edges, edges, view.looks[model.name].colour)
+            cells, rows = density(one["cells"], x, edges, y, edges, view.looks[model.name].colour)
+            spec = [cells, plots.guide((edges[0], edges[0]), (edges[-1], edges[-1]), colour="var(--ink)")]
             description = "A grid of truth against prediction, in which fuller cells are darker."
             figures[model.name] = [Chart(spec, "Rows by truth and prediction", description, {"": [rows]}, height=380)]
         return {"entries": entries, "figures": figures}
@@ -201,11 +192,10 @@ class Residuals(ErrorSection):
         }
 
     def draw(self, view: View, data: Any) -> Mapping[str, Any]:
-        entries = view.detailed(data["models"])
-        figures = {
-            model.name: [draw(one, view.looks[model.name].colour) for draw in (_against_prediction, _distribution)]
-            for model, one in entries
-        }
+        entries, figures = view.detailed(data["models"]), {}
+        for model, one in entries:
+            colour = view.looks[model.name].colour
+            figures[model.name] = [_against_prediction(one, colour), _distribution(one, colour)]
         return {"entries": entries, "figures": figures}
 
 
@@ -215,12 +205,9 @@ def _against_prediction(one: Mapping[str, Any], colour: str) -> Chart:
     middles = [(edges[cell] + edges[cell + 1]) / 2 for cell in means["across"]]
     points = [{"x": middle, "y": error} for middle, error in zip(middles, means["errors"], strict=True)]
     across = one["cells"]["across"] or [0, len(edges) - 2]
-    spec = [
-        density_layer(x, y),
-        plots.guide((edges[min(across)], 0), (edges[max(across) + 1], 0), colour="var(--ink)"),
-        plots.layer({"type": "line", "color": "var(--ink)", "strokeWidth": 1.5}, points, x=x, y=y),
-    ]
-    rows = density_rows(one["cells"], edges, one["error_edges"], colour)
+    cells, rows = density(one["cells"], x, edges, y, one["error_edges"], colour)
+    zero = plots.guide((edges[min(across)], 0), (edges[max(across) + 1], 0), colour="var(--ink)")
+    spec = [cells, zero, plots.layer({"type": "line", "color": "var(--ink)", "strokeWidth": 1.5}, points, x=x, y=y)]
     description = "A grid of error against prediction, with a line through the mean error."
     return Chart(spec, "Errors against the prediction", description, {"": [rows]})
 
