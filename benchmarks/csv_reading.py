@@ -24,12 +24,11 @@ def main() -> None:
         dataset = {"path": str(path), "target": "y", "slices": ["region"]}
         config, _ = load_config({"datasets": {"d": dataset}, "models": {"m": {"score": "p0"}}})
         [layout] = check(config, ExtraReads(), {}).layouts
-        [score] = layout.outputs["m"].columns()
+        [score] = layout.outputs["m"].values()
 
         def read() -> Stream:
             _, stream = open_source(layout, Work([*layout.described(), score], models=1), Resources(10**9))
-            assert isinstance(stream, Stream) and stream.spool
-            stream.spool.filled()
+            assert isinstance(stream, Stream)
             return stream
 
         (ours, stream), (theirs, frame) = timed(read), timed(lambda: pl.read_csv(path))

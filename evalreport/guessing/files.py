@@ -14,9 +14,9 @@ import polars as pl
 from evalreport.common.errors import Problems, RefusedError
 from evalreport.config import load_config
 from evalreport.data.tables import Table, open_table
-from evalreport.data.tables.reader import Request, SeveralTablesError
+from evalreport.data.tables.reader import SeveralTablesError
 from evalreport.data.tables.sources.files import find_files
-from evalreport.data.tables.text.blocks import open_text
+from evalreport.data.tables.text_files import open_text
 
 _TIMESTAMP = r"[_-]?\d{4}-\d\d-\d\dT\d\d-\d\d-\d\d(\.\d+|[+-]\d\d-\d\d)?[_-]?"
 
@@ -86,7 +86,7 @@ class DataFile:
 
     def text(self, characters: int = 4096) -> str:
         """Its start, or all of it for -1. Empty if it is not text."""
-        with suppress(RefusedError, OSError), open_text(Request(self.file, self.options, ())) as text:
+        with suppress(RefusedError, OSError), open_text(self.file, self.options) as text:
             return text.characters(characters)
         return ""
 

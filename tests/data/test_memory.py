@@ -14,7 +14,7 @@ import pytest
 
 import evalreport
 from evalreport.data.tables.formats.delimited import Delimited
-from evalreport.data.tables.row_groups import row_groups
+from evalreport.data.tables.formats.row_groups import row_groups
 from evalreport.data.tables.scratch import Scratch
 from tests.data.feeding import CRAMPED, ROOMY, fed, holds, refusal
 
@@ -33,10 +33,10 @@ def small_libraries(monkeypatch):
 
 def test_text_is_parsed_once_and_comes_back_as_it_was_written(tmp_path, monkeypatch):
     rows, parsed, parse = 9000, [], Delimited._parse
-    monkeypatch.setattr("evalreport.data.tables.text.blocks.BLOCK_SIZE", 10_000)
+    monkeypatch.setattr("evalreport.data.tables.text_files.BLOCK_SIZE", 10_000)
     monkeypatch.setattr("evalreport.data.columns.layout._SAMPLE_ROWS", 100)
-    monkeypatch.setattr("evalreport.data.reading.spool._SAMPLE", 1000)
-    monkeypatch.setattr("evalreport.data.reading.spool._FEW_VALUES", 100)
+    monkeypatch.setattr("evalreport.data.reading.stream._SAMPLE", 1000)
+    monkeypatch.setattr("evalreport.data.reading.stream._FEW_VALUES", 100)
     monkeypatch.setattr(Delimited, "_parse", lambda *given: parsed.append(len(frame := parse(*given))) or frame)
     ids, regions = [*map(str, range(rows - 1)), "007"], ["07"] * (rows - 2) + ["[7]", None]
     scores(rows).with_columns(id=pl.Series(ids), r=pl.Series(regions)).write_csv(tmp_path / "d.csv")
@@ -79,7 +79,7 @@ def test_a_full_disk_is_named(tmp_path, monkeypatch):
 
 
 def test_an_archive_that_grows_denser_is_streamed_or_refused(tmp_path, monkeypatch, small_libraries):
-    monkeypatch.setattr("evalreport.data.tables.formats.delimited.estimate_lines", lambda request: 100)
+    monkeypatch.setattr("evalreport.data.tables.formats.delimited.estimate_lines", lambda file: 100)
     (tmp_path / "d.csv.gz").write_bytes(gzip.compress(b"y,s\n" + b"1,0.5\n0,0.5\n" * 5000))
     resources = replace(ROOMY, memory=400_000)
     assert fed(tmp_path, "d.csv.gz", models=SCORE, resources=resources).count > 1
@@ -97,16 +97,25 @@ def test_a_row_group_that_would_not_fit_is_refused(tmp_path, small_libraries):
     assert holds(message, "d.parquet in *.parquet has a row group of 50,000 rows", "3MB", "row_group_size")
 
 
+def test_a_chunk_is_a_whole_row_group_where_one_fits(tmp_path, small_libraries):
+    scores(40_000).write_parquet(tmp_path / "d.parquet", row_group_size=10_000)
+    counts = [
+        fed(tmp_path, "d.parquet", models=SCORE, resources=replace(ROOMY, memory=size)).count
+        for size in (3_000_000, 2_000_000)
+    ]
+    assert counts[0] == 4 and counts[1] > 8
+
+
 def test_row_groups_have_the_sizes_that_pyarrow_gives(tmp_path):
     frame = scores(2000).with_columns(both=pl.concat_list("y", "s"), t=pl.col("s").cast(str))
     frame.write_parquet(path := tmp_path / "d.parquet", row_group_size=100, use_pyarrow=True)
     content, metadata = path.read_bytes(), pyarrow.parquet.read_metadata(path)
-    groups = row_groups(io.BytesIO(content), len(content))
+    groups = row_groups(io.BytesIO(content), len(content), frame.columns)
     assert len(groups) == metadata.num_row_groups == 20
     last = metadata.row_group(19)
-    assert (groups[19].rows, groups[19].unpacked.total()) == (100, last.total_byte_size)
-    assert groups[19].stored["both"] == last.column(2).total_compressed_size
-    assert row_groups(io.BytesIO(content[:-9]), len(content) - 9) == []
+    assert (groups[19].rows, groups[19].unpacked) == (100, last.total_byte_size)
+    assert row_groups(io.BytesIO(content), len(content), ["both"])[19].stored == last.column(2).total_compressed_size
+    assert row_groups(io.BytesIO(content[:-9]), len(content) - 9, ["y"]) == []
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 from evalreport import RefusedError
-from evalreport.data.tables.sources.disk import DiskFile
+from evalreport.data.tables.file import DiskFile
 from evalreport.kinds.retrieval.reading.formats import recognise
 from tests.retrieval.runs import as_csv, as_qrels, as_run, rows, values
 

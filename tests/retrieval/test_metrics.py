@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import pytrec_eval
 
-from evalreport.data.tables.text import blocks
+from evalreport.data.tables import text_files
 from tests.retrieval.runs import as_csv, as_qrels, as_run, draw, values
 
 TREC_EVAL = {
@@ -47,7 +47,7 @@ def test_trec_files_give_the_values_of_trec_eval(evaluate, seed, level):
 
 @pytest.mark.parametrize("shuffled", [False, True])
 def test_neither_the_blocks_nor_the_order_of_the_lines_matter(evaluate, monkeypatch, shuffled):
-    monkeypatch.setattr(blocks, "BLOCK_SIZE", 400)
+    monkeypatch.setattr(text_files, "BLOCK_SIZE", 400)
     qrels, run = draw(4)
     lines = as_run(run).splitlines(keepends=True)
     text = "".join(np.random.default_rng(0).permutation(lines) if shuffled else lines)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import reduce
 from typing import Any, NamedTuple, TypeVar, cast
@@ -14,11 +15,11 @@ from evalreport.common.errors import RefusedError
 from evalreport.common.hashing import hash_column
 from evalreport.data.chunks.extracting import as_grades, extracted
 from evalreport.data.chunks.factors import Factor, factorize
-from evalreport.data.chunks.fingerprint import Inspection, inspect
 from evalreport.data.chunks.packed import Packed, UnpackingError, unpack
 from evalreport.data.spelling import NO, YES, canonical, means_no_value
 from evalreport.data.tables import Table
 from evalreport.data.tables.cells.dates import plain_times
+from evalreport.data.tables.cells.numbers import CellError
 
 MAX_CLASSES = 100_000
 UNMATCHED = -1
@@ -115,7 +116,13 @@ class Block(_Memo):
         return cells.dt.total_microseconds() / 1e6 if cells.dtype == pl.Duration else cells
 
     def series(self, name: str) -> pl.Series:
-        return self.once(("series", name), lambda: self.table.single(self.cells(name).alias(name), self._origin))
+        return self._parsed(self.table.cells.single, name)
+
+    def typed(self, name: str) -> pl.Series:
+        return self._parsed(self.table.cells.typed, name)
+
+    def _parsed(self, parse: Callable[[pl.Series], pl.Series], name: str) -> pl.Series:
+        return self.once((parse.__name__, name), lambda: self.table.parsed(parse, self.cells(name), name, self._origin))
 
     def _answers(self, name: str, extract: str | None) -> pl.Series:
         """Codes and integers stay short, unless their text must be looked into."""
@@ -126,30 +133,20 @@ class Block(_Memo):
                 return found
             # A reply such as [[7]] may be meant as it is written, and not as a list of one item.
             return found.fill_null(extracted(cells.set(cells.eq_missing(items), None), extract))
-        if name in self._shortened:
-            short = self.frame.get_column(name).alias("cell")
-            if not (isinstance(short.dtype, pl.Enum) and short.dtype.categories.str.contains("[", literal=True).any()):
-                return short
-        return self.series(name)
+        return self.frame.get_column(name).alias("cell") if name in self._shortened else self.series(name)
 
     def numbers(self, name: str, extract: str | None = None, graded: bool = False) -> Floats:
         def parse() -> Floats:
             series = self._answers(name, extract)
             series = as_grades(series) if graded else series
             if series.dtype.is_float():  # NaN already stands for missing, so nothing need be looked at
-                return _as_floats(series)
-            texts = series.dtype.categories if name in self._shortened and isinstance(series.dtype, pl.Enum) else None
-            if texts is not None and (distinct := self.table.sound_numbers(texts)) is not None:
-                return distinct.gather(series.to_physical()).to_numpy()
-            return self.table.numbers(series.alias(name), self._origin).to_numpy()
+                return series.cast(pl.Float64).to_numpy()
+            if name in self._shortened and isinstance(series.dtype, pl.Enum):
+                with suppress(CellError):  # reading every row will name the one at fault
+                    return self.table.cells.numbers(series.dtype.categories).gather(series.to_physical()).to_numpy()
+            return self.table.parsed(self.table.cells.numbers, series, name, self._origin).to_numpy()
 
         return self.once(("numbers", name, extract, graded), parse)
-
-    def typed(self, name: str) -> pl.Series:
-        def parse() -> pl.Series:
-            return self.table.typed(self.cells(name).alias(name), self._origin).alias("cell")
-
-        return self.once(("typed", name), parse)
 
     def packed(self, name: str) -> Packed:
         try:
@@ -159,12 +156,10 @@ class Block(_Memo):
             raise RefusedError(f"{place}: column '{name}' is named under `scores`, but {error}.") from None
 
     def labels(self, name: str, limit: int, extract: str | None = None) -> Labels:
-        def parse() -> Labels:
-            series = self._answers(name, extract)
-            # One value may be spelled in several ways, so the exact limit is left to whoever counts them.
-            return factorize(series, 2 * limit).map(self._label)
-
-        return self.once(("labels", name, extract), parse)
+        # One value may be spelled in several ways, so the exact limit is left to whoever counts them.
+        return self.once(
+            ("labels", name, extract), lambda: factorize(self._answers(name, extract), 2 * limit).map(self._label)
+        )
 
     def _label(self, text: str | None) -> str | None:
         if text and self.table.decimal == "," and _DECIMAL_COMMA.fullmatch(text):
@@ -185,10 +180,8 @@ class Block(_Memo):
         return self.once(("keys", names), lambda: self.keys(*names))
 
     def _keys(self, name: str) -> pl.Series:
-        if name in self._shortened and self.frame.schema[name].is_integer():
-            return self.cells(name)
         series = self.series(name)
-        if series.dtype.is_integer():
+        if self.frame.get_column(name).dtype.is_integer() or series.dtype.is_integer():
             return series
         if series.dtype.is_float():
             series = series.fill_nan(None)
@@ -244,13 +237,16 @@ class Chunk(_Memo):
 
     def extent(self, column: Column) -> tuple[float, float]:
         """The lowest and highest number, or NaN if one is missing."""
-        return self.inspection(column).extent
+        values = self.numbers(column)
+        return self.once(
+            ("extent", column), lambda: (float(values.min(initial=np.inf)), float(values.max(initial=-np.inf)))
+        )
 
-    def inspection(self, column: Column) -> Inspection:
-        return self.once(("inspection", column), lambda: inspect(self.numbers(column), self.position))
+    def dtype(self, column: Column) -> pl.DataType:
+        return self.blocks[column.source].frame.get_column(column.name).dtype
 
     def precision(self, column: Column) -> Precision:
-        dtype = self.blocks[column.source].frame.schema[column.name]
+        dtype = self.dtype(column)
         return "float32" if dtype == pl.Float32 else "float16" if dtype == pl.Float16 else "float64"
 
     def labels(self, column: Column, limit: int = MAX_CLASSES) -> Labels:
@@ -324,11 +320,9 @@ class Chunk(_Memo):
 
     def _picked(self, series: pl.Series, column: Column) -> pl.Series:
         pick = self.picks[column.source]
-        # The cast makes `UNMATCHED` null.
-        return series if pick is None else series.gather(pl.Series(pick).cast(pl.UInt32, strict=False))
+        return series if pick is None else gathered(series, pick)
 
 
-def _as_floats(series: pl.Series) -> Floats:
-    """numpy joins the pieces, since the memory that it gets is more often in use already than that of polars."""
-    pieces = [piece.to_numpy() for piece in series.get_chunks()] if 1 < series.n_chunks() < len(series) >> 12 else []
-    return np.concatenate(pieces, dtype=float) if pieces else series.cast(pl.Float64).to_numpy()
+def gathered(cells: pl.Series, pick: Ints) -> pl.Series:
+    """With null for `UNMATCHED`, which the cast sees to."""
+    return cells.gather(pl.Series(pick).cast(pl.UInt32, strict=False))

@@ -3,7 +3,7 @@
 import zlib
 from collections.abc import Iterable
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -13,14 +13,7 @@ from evalreport.common.hashing import hash_integers
 from evalreport.data.chunks.factors import Factor
 
 _LANES = 4093  # a prime, so that no round number of rows maps a lane onto itself
-_BLOCK = 24 * _LANES
 _MULTIPLIERS = hash_integers(range(_LANES)) | np.uint64(1)
-
-
-class Inspection(NamedTuple):
-    extent: tuple[float, float]
-    """The lowest and highest number, or NaN if one is missing."""
-    checksum: int
 
 
 def checksum(values: Floats | Hashes | Ints, position: Ints | range) -> int:
@@ -28,30 +21,9 @@ def checksum(values: Floats | Hashes | Ints, position: Ints | range) -> int:
     words = values.view(f"u{values.itemsize}")
     if not isinstance(position, range):
         return int(words.astype(np.uint64, copy=False) @ _MULTIPLIERS[position % _LANES])
-    return _weighed(_lanes(words), position)
-
-
-def inspect(values: Floats, position: Ints | range) -> Inspection:
-    """The extent and the checksum, found a block at a time so that the values are fetched from memory only once."""
-    ends, lanes = [(np.inf, -np.inf)], np.zeros(_LANES, np.uint64)
-    for start in range(0, len(values), _BLOCK):
-        block = values[start : start + _BLOCK]
-        ends.append((block.min(), block.max()))
-        if isinstance(position, range):
-            lanes += _lanes(block.view(f"u{block.itemsize}"))
-    lows, highs = np.array(ends).T
-    summed = _weighed(lanes, position) if isinstance(position, range) else checksum(values, position)
-    return Inspection((float(lows.min()), float(highs.max())), summed)
-
-
-def _lanes(words: Ints) -> Hashes:
     whole = len(words) - len(words) % _LANES
-    lanes: Hashes = words[:whole].reshape(-1, _LANES).sum(axis=0, dtype=np.uint64)
+    lanes = words[:whole].reshape(-1, _LANES).sum(axis=0, dtype=np.uint64)
     lanes[: len(words) - whole] += words[whole:]
-    return lanes
-
-
-def _weighed(lanes: Hashes, position: range) -> int:
     return int(np.roll(lanes, position.start % _LANES) @ _MULTIPLIERS)
 
 

@@ -17,7 +17,7 @@ def count_labels(
 ) -> dict[Column, Counts]:
     """The rows of each label. A column with more than `limit` labels is left out, unless `refuse` raises."""
     totals: dict[Column, Counts] = {column: Counter() for column in columns}
-    for found in source.map(partial(_count, limit, tuple(totals)), tuple(totals), placed=False):
+    for found in source.map(partial(_count, limit, tuple(totals)), tuple(totals)):
         for column, counts in list(totals.items()):
             counts.update(found.get(column))
             if column not in found or len(counts) - (None in counts) > limit:

@@ -1,6 +1,6 @@
 """Decides from `engine.memory` whether a dataset is held whole, and how large its chunks are if not."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import polars as pl
@@ -15,7 +15,7 @@ from evalreport.data.columns.layout import Layout
 _BYTES_A_CELL = 32  # as read, as parsed and as encoded
 _BYTES_A_MODEL = 60  # what the engine needs for a row
 _COPIES_OF_LONG_CELLS = 3
-_BYTES_TO_PAIR = 100  # for each row of a long table
+_BYTES_TO_PAIR = 100  # for each row that is matched on its id
 _MOST_ROWS = 1 << 20
 _MOST_BYTES = 1 << 29
 _FEWEST_ROWS = 64
@@ -86,16 +86,18 @@ class Budget:
                 raise self._refusal(f"Its {self._read} take more than {self._spent / 2e6:,.0f} MB")
             raise CrowdedError
 
-    def of_few_ids(self, source: int, pieces: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    def of_few_ids(self, source: int, pieces: Iterable[pl.DataFrame]) -> list[pl.DataFrame]:
         """The rows of one part of a table, which cannot be divided any further."""
-        held = 0
+        held, size = [], 0
         for piece in pieces:
-            if (held := held + self._bytes(source, piece)) > max(self._room, _NEGLIGIBLE_BYTES):
+            held.append(piece)
+            size += self._bytes(source, piece) if self._layout.members else _BYTES_TO_PAIR * piece.height
+            if size > max(self._room, _NEGLIGIBLE_BYTES):
                 raise RefusedError(
                     f"{self._layout.where('id')}: so many rows of {self._layout.tables[source].name} share an id, or "
                     "have none, that they cannot be paired within `engine.memory`. Check the id, or raise the memory."
                 )
-            yield piece
+        return held
 
     def _bytes(self, source: int, frame: pl.DataFrame) -> int:
         return frame.height * self._widths[source] + _long_cells(
@@ -117,6 +119,10 @@ class Budget:
         width = sum(self._widths)
         share = max(6, 3 * self._resources.processes)  # all the chunks in use take a third of the memory
         rows = min(_MOST_ROWS, min(self._room // share, _MOST_BYTES) // width)
+        # A chunk unpacks every row group that it touches, so one that would be cut up many times is taken whole.
+        for_one = (self._room // 3 + self._resources.memory // _GROUPS_IN_MEMORY) // self._resources.processes
+        if 2 * rows < group.group_rows <= min(_MOST_ROWS, for_one // width):
+            rows = group.group_rows
         if self._resources.workers:
             rows = min(rows, -(-self._rows[0] // _PIECES_FOR_WORKERS))
         rows = max(rows, _FEWEST_ROWS)

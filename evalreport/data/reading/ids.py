@@ -1,7 +1,7 @@
 """Matches ids, and words what is wrong with them. A join in memory and a streamed one share both."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -13,7 +13,6 @@ from evalreport.common.phrases import counted, listed
 from evalreport.data.chunks.chunk import UNMATCHED, Chunk, Column
 from evalreport.data.columns.layout import TARGET_FILE, Layout
 from evalreport.data.columns.slices import rows_of_part
-from evalreport.data.tables.shard import stacked
 
 ID, ROW, _NEEDED = "id", "row", "needed"
 _SHOWN = 3
@@ -59,29 +58,28 @@ class Matching:
     def own_key(self, source: int) -> Column:
         return self.layout.ids[0] if self.is_model(source) else self.layout.label_key or self.layout.ids[0]
 
-    def distinct(self, source: int, groups: Iterable[pl.DataFrame], may_repeat: bool = False) -> pl.DataFrame:
+    def distinct(self, source: int, rows: pl.DataFrame, may_repeat: bool = False) -> pl.DataFrame:
         """The first row of each id. All the rows without one are in the same part, so they are refused at once."""
-        kept = pl.DataFrame(schema={ID: pl.Int64, ROW: pl.Int64})
-        for group in groups:
-            self._note("absent", source, group, group[ID].is_null())
-            kept = stacked([kept, group], group.columns) if kept.height else group
-            if kept[ID].n_unique() < kept.height:
-                is_first = kept[ID].is_first_distinct()
-                if not may_repeat:
-                    self._note("repeats", source, kept, ~is_first)
-                kept = kept.filter(is_first)
-        if kept[ID].has_nulls():
-            rows, first, _ = self._found("absent", source)
+        if (ids := rows[ID]).has_nulls():
             raise RefusedError(
-                f"{self.layout.tables[source].locate(first)}: the id in column '{self.layout.ids[source].name}' is "
-                f"missing ({counted(rows)} in all). Rows are joined on it, so every row needs one."
+                f"{self.layout.tables[source].locate(rows[ROW].filter(ids.is_null())[0])}: the id in column "
+                f"'{self.layout.ids[source].name}' is missing ({counted(ids.null_count())} in all). "
+                "Rows are joined on it, so every row needs one."
             )
-        return kept.rechunk()
+        if ids.n_unique() == len(ids):
+            return rows
+        is_first = ids.is_first_distinct()
+        if not may_repeat:
+            self._note("repeats", source, rows, ~is_first)
+        return rows.filter(is_first)
 
     def pick(self, source: int, own: pl.DataFrame, other: pl.DataFrame) -> Ints:
-        """For each of the dataset's rows, its place among the other table's distinct ones, or `UNMATCHED`."""
+        """For each of the dataset's keyed rows, its place among the other table's, or `UNMATCHED`."""
+        if is_model := self.is_model(source):
+            self.distinct(0, own)
+        other = self.distinct(source, other)  # if that leaves rows out, `judge` will refuse
         pick = rows_of(own[ID], other[ID])
-        if self.is_model(source):
+        if is_model:
             has, unused = pick != UNMATCHED, np.ones(other.height, bool)
             unused[pick[has]] = False
             self._matched.update([source] * bool(has.any()))
@@ -89,6 +87,11 @@ class Matching:
             if not self.layout.spec.filter:
                 self._note("surplus", source, other, pl.Series(unused))
         return pick
+
+    def matched(self, source: int, own: Chunk, other: Chunk) -> Ints:
+        """The same for rows in memory."""
+        ours = keyed(self.own_key(source), self.layout.part, (), own)
+        return self.pick(source, ours, keyed(self.layout.ids[source], None, (), other))
 
     def judge(self, source: int) -> list[str]:
         """Refuses a file that repeats ids, lacks some of the dataset's or has others, or else gives the warnings."""

@@ -1,4 +1,4 @@
-"""Lines up the files of the models and of the target with the dataset's rows."""
+"""Lines up a model's file with the dataset's rows by position, and checks the columns that joined files share."""
 
 from collections.abc import Collection, Iterable, Iterator
 
@@ -10,21 +10,11 @@ from evalreport.common.errors import RefusedError
 from evalreport.common.phrases import counted
 from evalreport.data.chunks.chunk import UNMATCHED, Block, Chunk, Column
 from evalreport.data.columns.layout import Layout
-from evalreport.data.reading.ids import Matching, keyed
 from evalreport.data.tables import Table, is_flat
 
 _MOST_COMPARED = 20
 _FEWEST_TELLING = 5
 """Two columns with fewer distinct values may have as many of each by chance."""
-
-
-def matched(matching: Matching, source: int, own: Chunk, other: Chunk) -> Ints:
-    """For each of the dataset's rows, the row of another table that has its id, or `UNMATCHED`."""
-    layout, is_model = matching.layout, matching.is_model(source)
-    ours = keyed(matching.own_key(source), layout.part if is_model else None, (), own)
-    if is_model:
-        matching.distinct(0, [ours])
-    return matching.pick(source, ours, matching.distinct(source, [keyed(layout.ids[source], None, (), other)]))
 
 
 def in_step(layout: Layout, own: Block, other: Block, source: int) -> Ints | None:
@@ -105,7 +95,7 @@ def _refuse_unlike_gaps(own: Table, other: Table, rows: int) -> None:
 
 def first_difference(chunk: Chunk, first: Column, second: Column) -> int | None:
     """The first row that both columns' tables have, and in which the columns differ."""
-    left, right = (chunk.keys(one) if is_flat(chunk.cells(one).dtype) else chunk.cells(one) for one in (first, second))
+    left, right = (chunk.keys(one) if is_flat(chunk.dtype(one)) else chunk.cells(one) for one in (first, second))
     if left.dtype != right.dtype:
         left, right = left.cast(pl.String), right.cast(pl.String)
     differ = left.ne_missing(right).to_numpy()

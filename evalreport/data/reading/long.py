@@ -6,23 +6,15 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from evalreport.common.arrays import Ints
 from evalreport.common.errors import RefusedError
 from evalreport.common.phrases import counted
-from evalreport.common.threads import few_at_a_time
 from evalreport.data.chunks.chunk import UNMATCHED, Block, Chunk, Column
 from evalreport.data.columns.layout import Layout
 from evalreport.data.columns.long import rows_by_value
-from evalreport.data.reading.budget import Budget
 from evalreport.data.reading.ids import ID, ROW, Matching, keyed, rows_of
-from evalreport.data.reading.joins import first_difference, matched
-from evalreport.data.reading.spool import Spool, Stored, store
-from evalreport.data.reading.stream import Stream
-from evalreport.data.reading.stream_join import divided
-from evalreport.data.tables.scratch import Scratch, Shelved
-from evalreport.data.tables.shard import stacked
+from evalreport.data.reading.joins import first_difference
 
 
 def paired(layout: Layout, blocks: Sequence[Block], matching: Matching) -> list[Ints]:
@@ -30,11 +22,11 @@ def paired(layout: Layout, blocks: Sequence[Block], matching: Matching) -> list[
     members, cases, tables = layout.members.values(), {}, [Chunk([block]) for block in blocks]
     for source in {one.source for one in members}:
         rows = keyed(layout.ids[source], None, (), tables[source])
-        firsts = matching.distinct(source, [rows], may_repeat=True)
+        firsts = matching.distinct(source, rows, may_repeat=True)
         cases[source] = rows_of(rows[ID], firsts[ID])
         tables[source] = tables[source].take(rows[ROW].to_numpy().searchsorted(firsts[ROW].to_numpy()))
     size, samples = len(tables[0]), []
-    matches = [np.arange(size), *(matched(matching, at, tables[0], tables[at]) for at in range(1, len(tables)))]
+    matches = [np.arange(size), *(matching.matched(at, tables[0], tables[at]) for at in range(1, len(tables)))]
     for one in members:
         own = rows_by_value(blocks[one.source], one.by).get(one.value, np.zeros(0, np.intp))
         samples.append(_samples(own, cases[one.source][own], len(tables[one.source]), matches[one.source]))
@@ -56,35 +48,6 @@ def _samples(rows: Ints, cases: Ints, count: int, match: Ints) -> tuple[Ints, In
     counts = np.bincount(cases, minlength=count + 1)  # `UNMATCHED` finds the last, which is 0
     starts = np.cumsum(counts) - counts
     return counts[match], starts[match], np.append(rows[np.argsort(cases, kind="stable")], UNMATCHED)
-
-
-def streamed(
-    layout: Layout, files: Sequence[tuple[Stream | None, Sequence[str]]], own: Stream, budget: Budget
-) -> Stream:
-    """Each chunk has all the rows of some ids, so it is paired as in memory. `files` starts with the dataset's own."""
-    parts = max(len(stream.counted()) for stream, _ in files if stream)
-    sides = [divided(stream, key, None, names, parts) for key, (stream, names) in zip(layout.ids, files, strict=False)]
-    matching, scratch = Matching(layout), Scratch()
-
-    def block(source: int, part: int) -> Block:
-        names, table = files[source][1], layout.tables[source]
-        if not (pieces := list(budget.of_few_ids(source, sides[source](part)))):
-            return Block(table, pl.DataFrame(schema=dict.fromkeys(names, pl.String)), places=np.zeros(0, np.int64))
-        rows = stacked([piece.drop(ID, ROW) for piece in pieces], names).rechunk()
-        return Block(table, rows, places=np.concatenate([piece[ROW].to_numpy() for piece in pieces]))
-
-    def pair(part: int) -> tuple[int, list[Stored], Shelved]:
-        picks = paired(layout, blocks := [block(source, part) for source in range(len(files))], matching)
-        stored = [store(scratch, one.frame, one.places) for one in map(Block.never_empty, blocks)]
-        return len(picks[0]), stored, scratch.put([pl.DataFrame(picks, orient="col")])[0]
-
-    outcomes = own.resources.progress.track(few_at_a_time(pair, range(parts), own.at_once), "Pairing models", parts)
-    sizes, stored, picks = zip(*(outcome for outcome in outcomes if outcome[0]), strict=True)
-    warnings = [warning for source in range(1, len(files)) for warning in matching.judge(source)]
-    by_table = zip(layout.tables, files, zip(*stored, strict=True), strict=False)
-    first, *others = (Spool(table, names, iter(some)) for table, (_, names), some in by_table)
-    shared = {source: member.source for source, member in layout.members.items()}
-    return Stream(layout.tables, own.rows, own.at_once, own.resources, first, others, warnings, [*sizes], picks, shared)
 
 
 def checked(layout: Layout, columns: Sequence[Column], each_chunk: Callable[..., Iterator[Any]]) -> Layout:

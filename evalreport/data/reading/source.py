@@ -16,10 +16,9 @@ from evalreport.data.columns.layout import TARGET_FILE, Layout, several
 from evalreport.data.reading import long
 from evalreport.data.reading.budget import Budget, CrowdedError, Work
 from evalreport.data.reading.ids import Matching
-from evalreport.data.reading.joins import in_step, matched, refuse_unlike_twins
-from evalreport.data.reading.spool import Spool, shelved
-from evalreport.data.reading.stream import Outcome, Piece, Stream
-from evalreport.data.reading.stream_join import joined
+from evalreport.data.reading.joins import in_step, refuse_unlike_twins
+from evalreport.data.reading.stream import Outcome, Piece, Stream, from_disk, parsed, read_again
+from evalreport.data.reading.stream_join import StreamJoin
 from evalreport.data.tables import Table
 from evalreport.data.tables.scratch import Scratch
 from evalreport.data.tables.table import NoRowsError
@@ -40,9 +39,7 @@ class Whole:
     def pieces(self, columns: Iterable[Column]) -> Iterator[Piece]:
         yield Held(self.chunk)
 
-    def map(
-        self, work: Callable[[Chunk], Outcome], columns: Iterable[Column], placed: bool = True
-    ) -> Iterator[Outcome]:
+    def map(self, work: Callable[[Chunk], Outcome], columns: Iterable[Column]) -> Iterator[Outcome]:
         yield work(self.chunk)
 
 
@@ -98,7 +95,7 @@ def _read_whole(layout: Layout, columns: Sequence[Column], budget: Budget) -> Wh
     if layout.members:
         picks = long.paired(layout, blocks, matching)
     else:
-        picks = [None, *(matched(matching, source, Chunk([own]), Chunk([blocks[source]])) for source in others)]
+        picks = [None, *(matching.matched(source, Chunk([own]), Chunk([blocks[source]])) for source in others)]
     blocks += [blocks[member.source] for member in layout.members.values()]
     warnings = [warning for source in others for warning in matching.judge(source)]
     return Whole(Chunk([one.never_empty() for one in blocks], picks), warnings)
@@ -109,23 +106,22 @@ def _stream(layout: Layout, work: Work, budget: Budget, resources: Resources) ->
     numeric, here = _only_numbers(layout, work), replace(resources, workers=None)
 
     def alone(source: int) -> Stream:
-        table, names, spool = layout.tables[source], names_in(work.columns, source), None
-        if table.is_sequential:
-            keep = partial(shelved, Scratch(), table, names_in(numeric, source))
-            spool = Spool(table, names, here.spread(keep, table.chunks(names, rows, budget.text_bytes), at_once))
-        return Stream([table], rows, at_once, here, spool)
+        table, names = layout.tables[source], names_in(work.columns, source)
+        if not table.is_sequential:
+            return read_again(table, names[:1], rows, at_once, resources)
+        keep = partial(parsed, Scratch(), table, names_in(numeric, source))
+        outcomes = here.spread(keep, table.chunks(names, rows, budget.text_bytes), at_once)
+        stored = list(here.progress.track(outcomes, f"Reading {table.name}", -(-table.estimated_rows() // rows)))
+        return Stream([table], [from_disk(stored)], [one.rows for one in stored], at_once, here)
 
-    def other(source: int) -> tuple[Stream | None, list[str]]:
+    stream, sources = alone(0), range(len(layout.tables) - len(layout.members))
+    if len(layout.tables) > 1:
         given = list(work.columns)
-        if not layout.members:
-            given.remove(layout.ids[source])  # once, since it may have another role too
-        return None if _awaits_rows(layout, source) else alone(source), names_in(given, source)
-
-    stream, others = alone(0), [other(source) for source in range(1, len(layout.tables) - len(layout.members))]
-    if layout.members:
-        stream = long.streamed(layout, [(stream, names_in(work.columns, 0)), *others], stream, budget)
-    elif others:
-        stream = joined(layout, stream, others)
+        for key in () if layout.members else layout.ids[1:]:
+            given.remove(key)  # once, since it may have another role too
+        others = [None if _awaits_rows(layout, source) else alone(source) for source in sources[1:]]
+        join = StreamJoin(layout, stream, others, [names_in(given, source) for source in sources], budget)
+        stream = join.by_part() if layout.members else join.in_order(rows)
     # A function's answers wait in a temporary folder, where every pass must find them.
     stays = work.calls_functions and resources.workers and not resources.workers.share_temporary_files
     # Users' models are called from the main thread alone, since they may not be safe in others.

@@ -131,7 +131,7 @@ def _checked_sum(chunk: Chunk, required: RowRequirements, column: Column) -> int
                 f"{chunk.locate(column, row)}: {values[row]:g} in column '{column.name}' is {fault}. "
                 "Correct it, or leave such rows out with `filter`."
             )
-    return chunk.inspection(column).checksum
+    return checksum(chunk.numbers(column), chunk.position)
 
 
 def basic_requirements(dataset: Dataset) -> RowRequirements:

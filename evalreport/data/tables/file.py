@@ -1,10 +1,11 @@
 """A file of rows, on this machine or in a store."""
 
+import platform
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import IO
 
 from evalreport.common.errors import RefusedError
@@ -13,6 +14,8 @@ from evalreport.common.errors import RefusedError
 class File(ABC):
     portable = True
     """A worker can open it too."""
+    is_delta = False
+    """It is the folder of a Delta table."""
 
     def __init__(self, name: str, path: PurePath, location: str, size: int) -> None:
         self.name = name
@@ -26,8 +29,7 @@ class File(ABC):
         """The `key=value` folders above it."""
 
     @abstractmethod
-    def open(self) -> IO[bytes]:
-        """The file's bytes. A failure to read them is an OSError."""
+    def open(self) -> IO[bytes]: ...
 
     @abstractmethod
     def has_changed(self) -> bool:
@@ -50,30 +52,34 @@ class File(ABC):
         try:
             yield
         except Exception:
-            self._refuse_if_changed()
-            raise
-        self._refuse_if_changed()
+            if not self.has_changed():
+                raise
+        else:
+            if not self.has_changed():
+                return
+        raise RefusedError(
+            f"{self.name} changed while it was being read, so the results would mix two versions of it. "
+            "Run again when it is complete."
+        )
 
-    def _refuse_if_changed(self) -> None:
-        if self.has_changed():
-            raise RefusedError(
-                f"{self.name} changed while it was being read, so the results would mix two versions of it. "
-                "Run again when it is complete."
-            ) from None
 
-
-class DeltaFolder(File):
-    """A Delta table. One version of it is read, whatever is written meanwhile."""
-
-    def __init__(self, name: str, folder: File) -> None:
-        super().__init__(name, PurePath(), folder.location, 0)
-        self._folder = folder
+class DiskFile(File):
+    def __init__(self, name: str, path: Path) -> None:
+        self._machine, self._version = platform.node(), _version(path)
+        super().__init__(name, path, str(path), self._version[0])
 
     def open(self) -> IO[bytes]:
-        raise IsADirectoryError(self.name)
+        return Path(self.location).open("rb")
 
     def has_changed(self) -> bool:
-        return False
+        # Another machine may number the same shared file differently, or hold a copy of it.
+        compared = None if platform.node() == self._machine else 1
+        return _version(Path(self.location))[:compared] != self._version[:compared]
 
-    def reason(self, error: BaseException) -> str:
-        return self._folder.reason(error)
+
+def _version(path: Path) -> tuple[int, ...]:
+    try:
+        status = path.stat()
+    except OSError:
+        return (-1,)
+    return status.st_size, status.st_mtime_ns, status.st_ino

@@ -2,36 +2,22 @@
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from copy import copy
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import polars as pl
 from pydantic_core import to_json
 
-from evalreport.common.errors import RefusedError
+from evalreport.common.errors import RefusedError, did_you_mean
 from evalreport.common.phrases import listed, setting
 from evalreport.config.schema import ReadOptions
 from evalreport.data.tables.file import File
-from evalreport.data.tables.names import fold, is_index
+from evalreport.data.tables.names import Names, fold, is_index
 
 PLACE = "place"
 MOST_COLUMNS = 250_000
-
-
-@dataclass(frozen=True)
-class Request:
-    """A file to open."""
-
-    file: File
-    read: ReadOptions
-    wanted: tuple[str, ...]
-    """Names that the header probably holds."""
-
-    @property
-    def name(self) -> str:
-        return self.file.name
 
 
 class SeveralTablesError(RefusedError):
@@ -54,7 +40,7 @@ class Bulk(NamedTuple):
 
 
 class Reader(ABC):
-    """Rows under one header. Its frames name columns by position, since polars takes some names for patterns."""
+    """One file, query or frame. Its blocks name columns by position, since polars takes some names for patterns."""
 
     unit = "row"
     options: tuple[str, ...] = ()
@@ -62,17 +48,19 @@ class Reader(ABC):
     streams = True
     portable = False
     """A copy can read any range of rows on another machine that sees the same files."""
+    unsent: tuple[str, ...] = ()
+    """The attributes that a worker's copy lacks, because they hold rows or a password. Workers are sent chunks."""
     at_hand = True
-    """False in a copy that was sent to a worker without its rows."""
+    """False in such a copy."""
     is_untyped = False
     """Its cells do not tell text from a missing value or a number."""
-    keeps_spaces = True
-    """False in formats that trim their cells. Set it on a copy of one to have the cells as they are written."""
+    trims = False
+    """It removes the spaces around cells."""
     decimal: str | None = None
     """The decimal mark that its first rows show, if they show one."""
 
-    def __init__(self, name: str, header: Sequence[str]) -> None:
-        self.name = name
+    def __init__(self, name: str, header: Sequence[str], partitions: Mapping[str, str | None] | None = None) -> None:
+        self.name, self._partitions = name, partitions or {}
         self.positions: dict[str, int] = {}
         self.repeated: dict[str, tuple[int, int]] = {}
         """The first two positions of each name that several columns have."""
@@ -80,13 +68,19 @@ class Reader(ABC):
         for at, column in enumerate(names):
             if column and (first := self.positions.setdefault(column, at)) != at:
                 self.repeated.setdefault(column, (first, at))
-        self.columns = [column for column in self.positions if not is_index(column)]
-        """Without an unnamed row index, which is read only for those who ask for it."""
-        if not self.columns:
+        if not (own := [column for column in self.positions if not is_index(column)]):
             raise RefusedError(f"{name} is empty: it has no columns and no rows.")
+        self.columns = [*dict.fromkeys([*own, *self._partitions])]
+        """Without an unnamed row index, which is read only for those who ask for it."""
         indexes = [at for at, column in enumerate(names) if is_index(column) or not (column or at)]
-        if len(indexes) == 1 and "index" not in map(fold, self.columns):
+        if len(indexes) == 1 and "index" not in map(fold, own):
             self.positions["index"] = indexes[0]
+        self._names = Names([*self.positions, *self._partitions])
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {key: value for key, value in vars(self).items() if key not in self.unsent} | {
+            "at_hand": not self.unsent
+        }
 
     @abstractmethod
     def estimated_rows(self) -> int: ...
@@ -95,21 +89,52 @@ class Reader(ABC):
     def blocks(self, positions: Sequence[int]) -> Iterator[pl.DataFrame]:
         """These columns, a bounded number of rows at a time, with a `PLACE` column that counts `unit`s."""
 
-    def first_rows(self, position: int, rows: int) -> pl.Series:
-        block = next(self.blocks([position]), None)
-        return pl.Series() if block is None else block[str(position)].head(rows)
+    def head(self, positions: Sequence[int], rows: int) -> pl.DataFrame:
+        return next(self.blocks(positions), pl.DataFrame(schema=list(map(str, positions)))).head(rows)
 
-    def whole(self, positions: Sequence[int]) -> Iterator[pl.DataFrame]:
-        """The same rows, where memory is no concern. `PLACE` may be left out."""
-        return self.blocks(positions)
-
-    def bulk(self, names: Collection[str], negligible: int) -> Bulk:
-        """A file of no more than `negligible` bytes is not looked at."""
+    def bulk(self, names: Collection[str]) -> Bulk:
         return Bulk()
 
     def empty_places(self) -> list[int]:
         """The places under the header where a row of nothing but missing values may stand."""
         return []
+
+    def untrimmed(self) -> "Reader":
+        """A reader of the cells as they are written."""
+        reader = copy(self) if self.trims else self
+        reader.trims = False
+        return reader
+
+    def find(self, column: str) -> str | None:
+        """The name that a column has here. A name that several columns have is refused."""
+        if (name := self._names.find(column)) in self.repeated:
+            first, second = self.repeated[name]
+            raise RefusedError(
+                f"{self.name}: duplicate header: columns {first + 1} and {second + 1} are both named '{name}'. "
+                "Rename one, or name the columns with `read.header` if this row is data."
+            )
+        return name
+
+    def positions_of(self, columns: Iterable[str]) -> list[int]:
+        """The positions to read for these columns. There is always at least one, since rows must be counted."""
+        needed = {self.positions[name] for name in map(self._own_name, columns) if name in self.positions}
+        return sorted(needed) or [min(self.positions.values())]
+
+    def column(self, block: pl.DataFrame, column: str) -> pl.Series:
+        if (name := self._own_name(column)) in self.positions:
+            return block.get_column(str(self.positions[name]))
+        return pl.repeat(self._partitions[name], block.height, dtype=pl.String, eager=True)
+
+    def describe(self, place: int) -> str:
+        return f"{self.name}, {self.unit} {place}"
+
+    def _own_name(self, column: str) -> str:
+        if (name := self.find(column)) is None:
+            raise RefusedError(
+                f"{self.name} has no column '{column}'.{did_you_mean(column, self.columns)} "
+                "Every file of a table needs the columns that are used."
+            )
+        return name
 
 
 class Seekable(Reader):
@@ -120,22 +145,27 @@ class Seekable(Reader):
 
     def blocks(self, positions: Sequence[int]) -> Iterator[pl.DataFrame]:
         starts = range(0, self.estimated_rows(), 1_000_000)
-        yield from placed(self.rows(positions, start, starts.step) for start in starts)
+        return placed(self.rows(positions, start, starts.step) for start in starts)
 
-    def whole(self, positions: Sequence[int]) -> Iterator[pl.DataFrame]:
-        yield self.rows(positions, 0, None)
-
-    def first_rows(self, position: int, rows: int) -> pl.Series:
-        return self.rows([position], 0, rows).to_series()
+    def head(self, positions: Sequence[int], rows: int) -> pl.DataFrame:
+        return self.rows(positions, 0, rows)
 
 
 class FileFormat(Reader):
     """Subclasses in `formats/` are found by their `endings`."""
 
-    endings: ClassVar[tuple[str, ...]]
+    endings: ClassVar[tuple[str, ...]] = ()
+
+    def __init__(self, file: File, read: ReadOptions, wanted: Sequence[str] = ()) -> None:
+        self.file, self.read, self.name = file, read, file.name
+        self.wanted = wanted
+        """Names that the header probably holds."""
+        header = self._open()
+        super().__init__(self.name, header, file.partitions)
 
     @abstractmethod
-    def __init__(self, request: Request) -> None: ...
+    def _open(self) -> Sequence[str]:
+        """Reads as much of the file as it takes to give the names of its columns."""
 
 
 def placed(blocks: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:

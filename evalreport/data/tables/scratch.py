@@ -16,9 +16,6 @@ import polars as pl
 from evalreport.common.arrays import Ints
 from evalreport.common.errors import RefusedError
 
-CELL = "cell"
-_FLOATS = b"float64:"  # a lone column of these is stored bare, and read without a copy
-
 
 class Scratch:
     """A temporary file without a name, so the system frees it however the process ends. Threads may share it."""
@@ -32,23 +29,19 @@ class Scratch:
     def put(
         self, frames: Iterable[pl.DataFrame], compression: Literal["uncompressed", "lz4"] = "uncompressed"
     ) -> "Shelf":
-        content, ends = io.BytesIO(), [0]
-        for frame in frames:
-            if frame.schema == {CELL: pl.Float64} and not frame[CELL].has_nulls():
-                content.writelines([_FLOATS, *(piece.to_numpy().data for piece in frame[CELL].get_chunks())])
-            else:
-                frame.write_ipc_stream(content, compression=compression)
-            ends.append(content.tell())
-        with self._lock, _writing():
-            start = self._file.seek(0, io.SEEK_END)
-            self._file.write(content.getbuffer())
-            self._file.flush()
-        return Shelf(self, np.add(ends, start))
+        spans = [self._append(frame.write_ipc_stream(None, compression=compression)) for frame in frames]
+        return Shelf(self, np.array(spans))
 
-    def read(self, start: int, end: int) -> bytes:
+    def _append(self, content: io.BytesIO) -> tuple[int, int]:
+        with self._lock, _writing():
+            span = self._file.seek(0, io.SEEK_END), self._file.write(content.getbuffer())
+            self._file.flush()
+        return span
+
+    def read(self, start: int, size: int) -> bytes:
         with self._lock:
             self._file.seek(start)
-            return self._file.read(end - start)
+            return self._file.read(size)
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,30 +49,22 @@ class Shelf:
     """Frames that were put together, and are taken one at a time."""
 
     scratch: Scratch
-    bounds: Ints
+    spans: Ints
 
-    def __getitem__(self, place: int) -> "Shelved":
-        return Shelved(self.scratch, *self.bounds[place : place + 2].tolist())
+    def __getitem__(self, place: int) -> Callable[[], pl.DataFrame]:
+        return _Shelved(partial(self.scratch.read, *self.spans[place].tolist()))
 
 
-@dataclass(frozen=True, eq=False)
-class Shelved:
-    scratch: Scratch
-    start: int
-    end: int
+@dataclass(frozen=True)
+class _Shelved:
+    content: Callable[[], bytes]
 
     def __call__(self) -> pl.DataFrame:
-        return _frame(self.scratch.read(self.start, self.end))
+        return pl.read_ipc_stream(self.content())
 
-    def __reduce__(self) -> tuple[Callable[..., Any], tuple[Any, ...]]:
+    def __reduce__(self) -> tuple[Any, ...]:
         """A worker cannot open the file, so it is sent the bytes."""
-        return partial, (_frame, self.scratch.read(self.start, self.end))
-
-
-def _frame(content: bytes) -> pl.DataFrame:
-    if content.startswith(_FLOATS):
-        return pl.Series(CELL, np.frombuffer(content, offset=len(_FLOATS))).to_frame()
-    return pl.read_ipc_stream(content)
+        return partial, (pl.read_ipc_stream, self.content())
 
 
 def _close(file: IO[bytes]) -> None:

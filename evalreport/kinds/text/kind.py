@@ -11,7 +11,6 @@ from evalreport.data.columns.layout import Layout
 from evalreport.data.columns.sources import Sources
 from evalreport.data.tables.cells.nested import decoded
 from evalreport.data.tables.formats.lines import Lines
-from evalreport.data.tables.reader import Request
 from evalreport.feeds.cells import Cells
 from evalreport.feeds.kind import Claim, Entrant, Example, Shown, TaskKind
 from evalreport.feeds.unit_table import UnitTable
@@ -52,7 +51,7 @@ class Text(TaskKind):
         spec, replying = sources.dataset, [name for name, model in sources.models.items() if model.read.lines]
         if not (spec.read.lines and replying) or len(files := sources.files()) < 2:
             return None
-        columns = [pl.concat(Lines(Request(file, spec.read, ())).blocks([0])).to_series() for file in files]
+        columns = [pl.concat(Lines(file, spec.read).blocks([0])).to_series() for file in files]
         if set(map(len, columns)) != {len(sources.table(replying[0]).read([LINES_COLUMN]))}:
             return None
         rows = pl.select(pl.concat_list(map(pl.lit, columns)).alias(LINES_COLUMN))

@@ -10,11 +10,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evalreport.data.tables.text import blocks
+from evalreport.data.tables import text_files
 
 CLEAN = "y,score\ncat,0.9\ndog,0.25\ncat,1.5\n"
 ROWS = [("cat", 0.9), ("dog", 0.25), ("cat", 1.5)]
-zstd = importlib.import_module(blocks.COMPRESSIONS[".zst"])
+zstd = importlib.import_module(text_files.COMPRESSIONS[".zst"])
 
 
 def values(table):
@@ -143,7 +143,7 @@ cells = st.text('ab ,;"\né', max_size=4)
 
 @given(st.lists(st.tuples(cells, cells, cells), min_size=1, max_size=25), st.integers(1, 60), st.integers(1, 9))
 def test_blocks_and_chunks_change_neither_rows_nor_lines(table, monkeypatch, rows, block_size, chunk_rows):
-    monkeypatch.setattr(blocks, "BLOCK_SIZE", block_size)
+    monkeypatch.setattr(text_files, "BLOCK_SIZE", block_size)
     file, expected, lines = io.StringIO("Title\n\ny,score,note\n"), [], []
     file.seek(0, io.SEEK_END)
     for row in [*rows, ("last", "", "")]:
@@ -161,7 +161,7 @@ def test_blocks_and_chunks_change_neither_rows_nor_lines(table, monkeypatch, row
 
 
 def test_rows_are_estimated_from_the_start_of_the_file(table, monkeypatch):
-    monkeypatch.setattr(blocks, "BLOCK_SIZE", 50_000)
+    monkeypatch.setattr(text_files, "BLOCK_SIZE", 50_000)
     assert table("y,score\n" + "cat,0.5\n" * 50_000).estimated_rows() == pytest.approx(50_000, rel=0.05)
 
 

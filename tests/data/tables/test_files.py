@@ -111,7 +111,7 @@ def test_a_delta_table_is_read_by_its_log(table, refusal, tmp_path):
     one_file = next(tmp_path.glob("lake/t/day=a/*.parquet"))
     for path in ("lake", "lake/t/day=a", "lake/t/*/*.parquet", "lake/**/*.parquet", str(one_file)):
         assert "Delta table 't'" in refusal(path=path)
-    assert "`day = 'a'`" in refusal(path="lake/t/day=a")
+    assert "`filter`" in refusal(path="lake/t/day=a")
     assert table(path="lake/t", filter="day = 'a'").read(["y"]).height == 6
 
 

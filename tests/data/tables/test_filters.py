@@ -6,8 +6,7 @@ import pytest
 
 import evalreport
 from evalreport.common.errors import RefusedError
-from evalreport.data.tables import ROW_NUMBER
-from evalreport.data.tables.text import blocks
+from evalreport.data.tables import ROW_NUMBER, text_files
 
 FRAME = pl.DataFrame(
     {
@@ -106,7 +105,7 @@ def test_a_worker_names_the_row_that_its_filter_cannot_read(table, tmp_path):
     ["%d/%m/%Y %H:%M", "%m/%d/%y %I:%M:%S %p", "%d.%m.%Y %H:%M", "%b %d, %Y %H:%M", "%Y%m%dT%H%M%SZ", "%FT%T+02:00"],
 )
 def test_dates_are_read_in_the_order_that_the_whole_column_shows(table, monkeypatch, form):
-    monkeypatch.setattr(blocks, "BLOCK_SIZE", 1)
+    monkeypatch.setattr(text_files, "BLOCK_SIZE", 1)
     times = [datetime(2026, 2, 1, 0, 30), datetime(2026, 2, 1, 12, 30), datetime(2026, 1, 2), datetime(2026, 3, 13)]
     rows = "y;t\n" + "".join(f"{y};{time:{form}}\n" for y, time in zip("abcd", times, strict=True)) + "e;NA\n"
     for condition, kept in {
@@ -193,7 +192,7 @@ def test_current_date(table):
         "day >= CURRENT_DATE - 7": "abd",
         "day between (current_date - 7) - 1 and current_date() - ${DAYS:-1}": "bc",
         "date(day) = current_date + 1": "d",
-        "day < current_date - interval '1 week'": "c",
+        "day < current_date - '7'": "c",
         "day = current_date and year(day) = year(current_date)": "a",
     }.items():
         assert "".join(table(rows, filter=condition).read(["y"])["y"]) == kept, condition

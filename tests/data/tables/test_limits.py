@@ -3,8 +3,8 @@ import tracemalloc
 
 import pytest
 
+from evalreport.data.tables import text_files
 from evalreport.data.tables.formats import json_rows
-from evalreport.data.tables.text import blocks
 
 MEGABYTES = 40
 
@@ -23,8 +23,8 @@ MEGABYTES = 40
     ids=range(7),
 )
 def test_a_small_file_with_a_huge_row_is_refused_in_little_memory(refusal, monkeypatch, name, start, filling, words):
-    monkeypatch.setattr(blocks, "LONGEST_ROW", 300_000)
-    monkeypatch.setattr(blocks, "BLOCK_SIZE", 100_000)
+    monkeypatch.setattr(text_files, "LONGEST_ROW", 300_000)
+    monkeypatch.setattr(text_files, "BLOCK_SIZE", 100_000)
     monkeypatch.setattr(json_rows, "LARGEST_DOCUMENT", 1_500_000)
     content = gzip.compress(start.encode()) + gzip.compress(filling.encode() * (1_000_000 // len(filling))) * MEGABYTES
     refusal("", name)  # Imports take memory too.

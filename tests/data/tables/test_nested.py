@@ -61,9 +61,9 @@ def test_text_in_brackets_is_no_list(table):
 
 def test_several_items_are_refused_with_the_path_to_one(tmp_path, table):
     pl.DataFrame({"y": ["a", "b"], "p": [["a"], ["a", "b"]]}).write_parquet(tmp_path / "d.parquet")
-    with pytest.raises(RefusedError, match=r"row 2: column 'p'.*`p\.0`"):
+    with pytest.raises(RefusedError, match=r"row 2, column 'p'.*`p\.0`"):
         (opened := table(path="d.parquet")).single(opened.read(["p"]).to_series())
-    with pytest.raises(RefusedError, match=r"line 2.*several items.*`\.0\.b`"):
+    with pytest.raises(RefusedError, match=r"line 2.*several items.*`a\.0\.b`"):
         table('{"a": [{"b": 1}]}\n{"a": [{"b": 1}, {"b": 2}]}\n', "d.jsonl").read(["a.b"])
 
 
@@ -102,7 +102,7 @@ def test_types_that_polars_lacks(table, tmp_path, ending):
             writer.write(rows)
     opened = table(path=f"d.{ending}", filter=f"date(at) = '2026-02-01' and id = '{uuid.UUID(int=255)}'")
     assert opened.read(["y", "at", "doc.a"]).row(0) == (1, "2026-02-01 01:30:00+05:30", "1")
-    with pytest.raises(RefusedError, match="'odd' has the unknown time zone"):
+    with pytest.raises(RefusedError, match=r"'odd'.*Mars/Olympus.*unknown time zone"):
         opened.read(["odd"])
 
 

@@ -7,13 +7,11 @@ from datetime import date, datetime, timedelta
 
 import polars as pl
 
+from evalreport.data.tables.cells.numbers import CellError
+
 _EPOCH = datetime(1970, 1, 1)
 _WEEK_ENDS = ("SUN", "MON", "TUE", "WED", "THU", "FRI", "SAT")
 _SECONDS = {"h": 3600, "min": 60, "t": 60, "s": 1}
-
-
-class UnknownZoneError(ValueError):
-    pass
 
 
 def admit_every_type() -> None:
@@ -42,7 +40,7 @@ def plain(cells: pl.Series) -> pl.Series:
         try:
             cells.head(1).dt.replace_time_zone(None)
         except pl.exceptions.PolarsError:
-            raise UnknownZoneError(dtype.time_zone) from None
+            raise CellError(0, "has an unknown time zone. Save the column with a zone such as UTC.") from None
     return cells
 
 

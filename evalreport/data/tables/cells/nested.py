@@ -44,13 +44,10 @@ def paths_in(values: Sequence[Any], prefix: str, depth: int = _DEEPEST) -> Itera
 
 def follow(cells: pl.Series, steps: Sequence[Step]) -> pl.Series:
     """What each cell holds at the end of the steps, or null."""
-    for step in steps:
-        if isinstance(step, str):
-            cells = only_items(cells)
-            if len(several := _is_list(cells).arg_true()):
-                raise CellError(
-                    several[0], f"has several items, so '{step}' is ambiguous. Choose one, as in `.0.{step}`."
-                )
+    for depth, step in enumerate(steps):
+        if isinstance(step, str) and len(several := _is_list(cells := only_items(cells)).arg_true()):
+            path = "".join(f".{one}" for one in (*steps[:depth], 0, *steps[depth:]))
+            raise CellError(several[0], f"has several items, so '{step}' is ambiguous.", path=path)
         cells = _take(cells, step)
     return cells
 
@@ -72,7 +69,7 @@ def only_items(cells: pl.Series) -> pl.Series:
 
 def first_with_several(cells: pl.Series) -> int:
     """The first row whose list has several items, or else 0."""
-    return int((_as_lists(cells).list.len() > 1).arg_max() or 0) if cells.dtype in (pl.List, pl.Array) else 0
+    return _is_list(cells).arg_max() or 0
 
 
 def _as_lists(cells: pl.Series) -> pl.Series:

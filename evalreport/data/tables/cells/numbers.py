@@ -12,6 +12,7 @@ NOT_AVAILABLE = ["", "\\n", *sorted(NO_VALUE)]
 _OTHER = {".": ",", ",": "."}
 _CURRENCY = r"(?:[A-Z]{0,2}\p{Sc})"
 _EITHER_WAY = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
+_SET_DECIMAL = """Say which with `read: {decimal: ","}` or `read: {decimal: "."}`."""
 
 
 @dataclass
@@ -21,6 +22,15 @@ class CellError(Exception):
     row: int
     complaint: str
     ambiguous: bool = False
+    path: str = ""
+    """For a nested value, what could follow the column's name to choose one part of it."""
+
+    def about(self, cells: pl.Series, name: str) -> str:
+        is_shown = cells.dtype.is_numeric() or cells.dtype in (pl.String, pl.Categorical, pl.Enum)
+        value = repr(str(cells[self.row])[:80]) if is_shown else f"this {cells.dtype}"
+        return f"{value} {self.complaint}" + f" Name one with a dotted path, such as `{name}{self.path}`." * bool(
+            self.path
+        )
 
 
 def decimal_mark(cells: Iterable[str]) -> str | None:
@@ -59,9 +69,6 @@ def parse_numbers(text: pl.Series, declared: str | None, seen: str | None) -> pl
             raise CellError(row, "may have a decimal mark or a thousands separator. " + _SET_DECIMAL, ambiguous=True)
         return readings[seen].fill_nan(None)
     return readings[possible[0]].fill_nan(None)
-
-
-_SET_DECIMAL = """Say which with `read: {decimal: ","}` or `read: {decimal: "."}`."""
 
 
 def _not_a_number(failures: dict[str, pl.Series], declared: str | None) -> CellError:
@@ -126,29 +133,21 @@ def retype(text: pl.Series, declared: str | None, seen: str | None) -> pl.Series
             return _booleans(text)
         if not re.search(r"\d|inf", first[0], re.IGNORECASE):
             return text
-    if len(text) > 1000 and _has_words(text.head(1000), declared, seen):
-        return text
     if text.str.contains(r"^\s*[-+]?0\d|^\d{19,}$").any():
         return text
-    try:
-        numbers = parse_numbers(text, declared, seen)
-    except CellError as error:
-        if error.ambiguous:
-            raise
-        return text
+    # Finding that a value is no number in any spelling is slow, so a column's first rows are tried first.
+    for part in [text.head(1000), text] if len(text) > 1000 else [text]:
+        try:
+            numbers = parse_numbers(part, declared, seen)
+        except CellError as error:
+            if not error.ambiguous:
+                return text
+            if part is text:
+                raise
     if numbers.null_count() == len(numbers):
         return text
     whole = text.cast(pl.Int64, strict=False)
     return whole if whole.null_count() == numbers.null_count() else numbers
-
-
-def _has_words(text: pl.Series, declared: str | None, seen: str | None) -> bool:
-    """Finding that a value is no number in any spelling is slow, so a column's first rows are tried first."""
-    try:
-        parse_numbers(text, declared, seen)
-    except CellError as error:
-        return not error.ambiguous
-    return False
 
 
 def _booleans(text: pl.Series) -> pl.Series:

@@ -1,21 +1,22 @@
 """One module for each file format. A subclass of `FileFormat` in a new module here is all that one takes."""
 
 import importlib
+import inspect
 import pkgutil
 from functools import cache
 from pathlib import PurePath
 
 from evalreport.data.tables.file import File
 from evalreport.data.tables.reader import FileFormat
-from evalreport.data.tables.text.blocks import COMPRESSIONS
+from evalreport.data.tables.text_files import COMPRESSIONS
 
 
 @cache
 def formats() -> dict[str, type[FileFormat]]:
     """Each format by its endings."""
-    for module in pkgutil.iter_modules(__path__):
-        importlib.import_module(f"{__name__}.{module.name}")
-    return {ending: format_ for format_ in FileFormat.__subclasses__() for ending in format_.endings}
+    modules = [importlib.import_module(f"{__name__}.{module.name}") for module in pkgutil.iter_modules(__path__)]
+    classes = [one for module in modules for _, one in inspect.getmembers(module, inspect.isclass)]
+    return {ending: one for one in classes for ending in getattr(one, "endings", ())}
 
 
 def format_of(path: PurePath) -> type[FileFormat] | None:

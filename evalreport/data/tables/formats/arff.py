@@ -7,8 +7,8 @@ import polars as pl
 
 from evalreport.common.errors import RefusedError
 from evalreport.common.phrases import counted
-from evalreport.data.tables.reader import MOST_COLUMNS, PLACE, FileFormat, Reader, Request, trimmed
-from evalreport.data.tables.text.blocks import Text, estimate_lines, open_text
+from evalreport.data.tables.reader import MOST_COLUMNS, PLACE, FileFormat, trimmed
+from evalreport.data.tables.text_files import estimate_lines, open_text
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(\w*)", re.IGNORECASE)
@@ -22,32 +22,25 @@ class Arff(FileFormat):
     unit = "line"
     decimal = "."
 
-    def __init__(self, request: Request) -> None:
-        self.request, self.name = request, request.name
-        with open_text(request) as text:
-            names, self.header_line = self._header(text)
-        self.width = len(names)
-        Reader.__init__(self, request.name, _unquoted(pl.Series(names, dtype=pl.String)).to_list())
-
-    def _header(self, text: Text) -> tuple[list[str], int]:
+    def _open(self) -> list[str]:
         names: list[str] = []
-        for number, line in enumerate(text.within_limit(), 1):
-            if line.strip().lower().startswith("@data"):
-                return names, number
-            if attribute := _ATTRIBUTE.match(line.strip()):
-                if attribute[2].lower() == "relational" or len(names) == MOST_COLUMNS:
-                    raise RefusedError(
-                        f"{self.name}, line {number}: this ARFF file is not one table. Export it as CSV."
-                    )
-                names.append(attribute[1])
+        with open_text(self.file, self.read) as text:
+            for number, line in enumerate(text.within_limit(), 1):
+                if line.strip().lower().startswith("@data"):
+                    self.header_line, self.width = number, len(names)
+                    return _unquoted(pl.Series(names, dtype=pl.String)).to_list()
+                if attribute := _ATTRIBUTE.match(line.strip()):
+                    if attribute[2].lower() == "relational" or len(names) == MOST_COLUMNS:
+                        raise RefusedError(f"{self.describe(number)}: this file is not one table. Export it as CSV.")
+                    names.append(attribute[1])
         raise RefusedError(f"{self.name} is not ARFF, or is truncated: it has no line that says @data.")
 
     def estimated_rows(self) -> int:
-        return max(estimate_lines(self.request) - self.header_line, 1)
+        return max(estimate_lines(self.file) - self.header_line, 1)
 
     def blocks(self, positions: Sequence[int]) -> Iterator[pl.DataFrame]:
         line = pl.col("line")
-        with open_text(self.request) as text:
+        with open_text(self.file, self.read) as text:
             text.skip(before := self.header_line)
             while block := text.block():
                 lines = pl.Series("line", [block.removesuffix("\n")]).str.split("\n").explode(empty_as_null=False)

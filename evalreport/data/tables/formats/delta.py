@@ -4,41 +4,36 @@ import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import polars as pl
 
 from evalreport.common.errors import RefusedError
-from evalreport.data.tables.reader import Reader, Request, placed
+from evalreport.data.tables.reader import FileFormat, placed
 
 
-class Delta(Reader):
+class Delta(FileFormat):
     """The newest version when it was opened. Workers are sent their rows, so all see that one."""
 
-    def __init__(self, request: Request) -> None:
+    unsent = ("_version",)
+
+    def _open(self) -> list[str]:
         try:
             from deltalake import DeltaTable
         except ImportError:
             raise RefusedError(
-                f"{request.name} is a Delta table, which needs `pip install 'evalreport[delta]'`."
+                f"{self.name} is a Delta table, which needs `pip install 'evalreport[delta]'`."
             ) from None
-        self.file, self.name = request.file, request.name
-        is_remote = "://" in self.file.location
-        if not is_remote and (escape := re.search("%[0-9A-Fa-f]{2}", str(Path(self.file.location).resolve()))):
+        location, is_remote = self.file.location, "://" in self.file.location
+        if not is_remote and (escape := re.search("%[0-9A-Fa-f]{2}", str(Path(location).resolve()))):
             raise RefusedError(
                 f"{self.name} is under a folder with {escape[0]} in its name, which deltalake misreads. Rename it."
             )
         try:
-            self._version = DeltaTable(
-                self.file.location, storage_options={"allow_http": "true"} if is_remote else None
-            )
+            self._version = DeltaTable(location, storage_options={"allow_http": "true"} if is_remote else None)
         except Exception as error:
             raise self._failure(error) from None
-        self._names = [field.name for field in self._version.schema().fields]
-        super().__init__(request.name, self._names)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {**self.__dict__, "_version": None, "at_hand": False}
+        self._header = [field.name for field in self._version.schema().fields]
+        return self._header
 
     def estimated_rows(self) -> int:
         return self._count
@@ -48,7 +43,7 @@ class Delta(Reader):
         return sum(batch.item() for batch in self._select("count(*)"))
 
     def blocks(self, positions: Sequence[int]) -> Iterator[pl.DataFrame]:
-        names = {at: self._names[at].replace('"', '""') for at in positions}
+        names = {at: self._header[at].replace('"', '""') for at in positions}
         return placed(self._select(", ".join(f'"{name}" as "{at}"' for at, name in names.items())))
 
     def _select(self, columns: str) -> Iterator[pl.DataFrame]:

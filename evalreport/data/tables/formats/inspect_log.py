@@ -12,7 +12,7 @@ import polars as pl
 
 from evalreport.common.errors import RefusedError
 from evalreport.data.tables.cells.nested import parse_json
-from evalreport.data.tables.reader import FileFormat, Reader, Request, by_position, placed, trimmed
+from evalreport.data.tables.reader import FileFormat, by_position, placed, trimmed
 
 _COLUMNS = ("id", "epoch", "input", "choices", "target", "output", "scores", "metadata", "total_time", "error")
 _LARGEST_SAMPLE = 500_000_000
@@ -22,15 +22,14 @@ class InspectLog(FileFormat):
     endings = (".eval",)
     unit = "sample"
     decimal = "."
-    streams = keeps_spaces = False
+    streams, trims = False, True
 
-    def __init__(self, request: Request) -> None:
-        self.file = request.file
-        Reader.__init__(self, request.name, _COLUMNS)
+    def _open(self) -> Sequence[str]:
         with self._archive() as archive:
             names = dict.fromkeys(archive.namelist())  # a sample that was tried again is there twice
             self._samples = [name for name in names if name.startswith("samples/") and name.endswith(".json")]
             self.header = self._member(archive, "header.json" if "header.json" in names else "_journal/start.json")
+        return _COLUMNS
 
     @contextmanager
     def _archive(self) -> Iterator[Any]:
@@ -65,7 +64,7 @@ class InspectLog(FileFormat):
 
     def blocks(self, positions: Sequence[int]) -> Iterator[pl.DataFrame]:
         frame = self._rows.select(by_position(positions))
-        yield from placed([frame if self.keeps_spaces else trimmed(frame)])
+        yield from placed([trimmed(frame) if self.trims else frame])
 
 
 def _as_text(value: Any) -> str | None:

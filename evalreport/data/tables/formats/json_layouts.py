@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from evalreport.common.errors import RefusedError, did_you_mean
 from evalreport.common.phrases import listed
 from evalreport.data.tables.names import INDEX, fold
-from evalreport.data.tables.reader import Request, SeveralTablesError
+from evalreport.data.tables.reader import FileFormat, SeveralTablesError
 
 _DEEPEST = 8
 _MOST_SECTIONS = 200
@@ -20,30 +20,30 @@ class JsonTable(NamedTuple):
     column: Callable[[str], list[Any]]
 
 
-def find_table(document: Any, request: Request) -> JsonTable:
+def find_table(document: Any, source: FileFormat) -> JsonTable:
     """The table that `read.rows` names, or else the only one with the most of the config's columns."""
-    if path := request.read.rows:
-        found = list(_layouts(_follow(document, path, request.name), path, as_objects=True))
-    elif answers := answers_by_id(document, request):
+    if path := source.read.rows:
+        found = list(_layouts(_follow(document, path, source.name), path, as_objects=True))
+    elif answers := answers_by_id(document, source):
         return answers
     else:
         found = [*_layouts(document, "", as_objects=True), *_inside(document, "", _DEEPEST)]
     if not found:
         raise RefusedError(
-            f"{request.name}: {f'what `read.rows` names, {path},' if path else 'this JSON'} is not a table. Give a "
+            f"{source.name}: {f'what `read.rows` names, {path},' if path else 'this JSON'} is not a table. Give a "
             "list of objects, one for each row, or an object of equally long lists, one for each column."
         )
-    wanted = set(map(fold, request.wanted))
+    wanted = set(map(fold, source.wanted))
     merits = [_merit(table, wanted) for table in found]
     best = [table for table, merit in zip(found, merits, strict=True) if merit == max(merits)]
     if len(paths := dict.fromkeys(table.path for table in best)) > 1:
-        raise SeveralTablesError(f"{request.name} has several lists that could be the rows", "rows", list(paths))
+        raise SeveralTablesError(f"{source.name} has several lists that could be the rows", "rows", list(paths))
     return best[0]
 
 
-def answers_by_id(document: Any, request: Request) -> JsonTable | None:
+def answers_by_id(document: Any, source: FileFormat) -> JsonTable | None:
     """SQuAD's predictions, `{id: answer}`. They have no names, so they take the two that the config asks for."""
-    names = sorted(set(request.wanted), key=lambda name: not name.lower().endswith("id"))
+    names = sorted(set(source.wanted), key=lambda name: not name.lower().endswith("id"))
     if [name.lower().endswith("id") for name in names] != [True, False] or not isinstance(document, dict):
         return None
     if set(map(type, document.values())) != {str} or set(map(fold, names)) & set(map(fold, document)):

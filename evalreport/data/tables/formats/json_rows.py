@@ -10,8 +10,8 @@ from evalreport.common.errors import RefusedError
 from evalreport.data.tables.cells.nested import parse_json
 from evalreport.data.tables.formats.json_layouts import answers_by_id, find_table, keys_of
 from evalreport.data.tables.names import Names
-from evalreport.data.tables.reader import PLACE, FileFormat, Reader, Request, by_position, placed, trimmed
-from evalreport.data.tables.text.blocks import Text, estimate_lines, open_text
+from evalreport.data.tables.reader import PLACE, FileFormat, by_position, placed, trimmed
+from evalreport.data.tables.text_files import Text, estimate_lines, open_text
 
 LARGEST_DOCUMENT = 50_000_000
 _MOST_VALUES = 5_000_000
@@ -25,18 +25,15 @@ class Json(FileFormat):
     endings = (".json", ".jsonl", ".ndjson")
     options: tuple[str, ...] = ("encoding",)
     decimal = "."
-    keeps_spaces = False
+    trims = True
 
-    def __init__(self, request: Request) -> None:
-        self.request, self.name = request, request.name
-        with open_text(request) as text:
+    def _open(self) -> list[str]:
+        with open_text(self.file, self.read) as text:
             start = text.characters(1_000_000)
             if not start.strip():
                 raise RefusedError(f"{self.name} is empty: it has no rows.")
-            start += text.rest_of_line(LARGEST_DOCUMENT) if start.lstrip().startswith("{") else ""
-            self.streams = _holds_lines(start, ".json" not in request.file.path.suffixes)
-            if self.streams and ".json" in request.file.path.suffixes and "\n" not in start.strip():
-                self.streams = not answers_by_id(self._records(start, 0)[0], request)
+            start += text.stream.readline(LARGEST_DOCUMENT) if start.lstrip().startswith("{") else ""
+            self.streams = self._holds_lines(start)
             if self.streams:
                 self.unit = "line"
                 text.check_length(len(start) - start.rfind("\n", 0, -1))
@@ -44,16 +41,25 @@ class Json(FileFormat):
                 self.keys += self._later_keys(text, start.count("\n"))
             else:
                 self.options = (*self.options, "rows")
-                table = find_table(self._decode(self._whole(start, text), 0), request)
+                table = find_table(self._decode(self._whole(start, text), 0), self)
                 if len(table.names) * table.rows > 4 * _MOST_VALUES:  # Objects that share no keys make a huge table.
                     raise self._too_large(f"{4 * _MOST_VALUES:,} cells, the empty ones included")
                 self.keys, self.document = table.names, _frame([table.column(name) for name in table.names])
-        Reader.__init__(self, request.name, self.keys)
+        return self.keys
+
+    def _holds_lines(self, start: str) -> bool:
+        """A lone line with lists or answers in it is a whole document, unless the file's ending says otherwise."""
+        first, _, rest = start.strip().partition("\n")
+        if not (first.startswith("{") and first.rstrip().endswith("}")):
+            return False
+        if rest or ".json" not in self.file.path.suffixes:
+            return rest.lstrip()[:1] in ("{", "")
+        return not ("[" in first or "{" in first[1:] or answers_by_id(self._decode(first, 0), self))
 
     def _later_keys(self, text: Text, line: int) -> list[str]:
         """The config's columns that the first rows lack, and the rest of the file has."""
         known, found = Names(self.keys), []
-        lacking = [name for name in dict.fromkeys(self.request.wanted) if not known.find(name)]
+        lacking = [name for name in dict.fromkeys(self.wanted) if not known.find(name)]
         lacking = [name for name in lacking if not known.find(name.partition(".")[0])]
         while lacking and (block := text.block()):
             if named := [name for name in lacking if f'"{name}"' in block or json.dumps(name) in block]:
@@ -76,22 +82,22 @@ class Json(FileFormat):
         )
 
     def estimated_rows(self) -> int:
-        return estimate_lines(self.request) if self.streams else self.document.height
+        return estimate_lines(self.file) if self.streams else self.document.height
 
     def blocks(self, positions: Sequence[int]) -> Iterator[pl.DataFrame]:
-        if not self.streams:
-            frame = self.document.select(by_position(positions))
-            yield from placed([frame if self.keeps_spaces else trimmed(frame)])
-            return
+        blocks = self._lines(positions) if self.streams else placed([self.document.select(by_position(positions))])
+        return map(trimmed, blocks) if self.trims else blocks
+
+    def _lines(self, positions: Sequence[int]) -> Iterator[pl.DataFrame]:
         keys, line = [self.keys[position] for position in positions], 0
-        with open_text(self.request) as text:
+        with open_text(self.file, self.read) as text:
             while block := text.block():
                 lines = block.removesuffix("\n").split("\n")
                 self._check_items(lines[-1])  # Only the last line can run on past the size of a block.
                 places = [number for number, row in enumerate(lines, line + 1) if row and not row.isspace()]
                 frame = self._parse(block, line, keys, len(places))
                 frame.columns = list(map(str, positions))
-                yield (frame if self.keeps_spaces else trimmed(frame)).with_columns(pl.Series(PLACE, places, pl.Int64))
+                yield frame.with_columns(pl.Series(PLACE, places, pl.Int64))
                 line += len(lines)
 
     def _parse(self, block: str, line: int, keys: list[str], rows: int | None) -> pl.DataFrame:
@@ -132,14 +138,6 @@ class Json(FileFormat):
                 if not isinstance(records[-1], dict):
                     raise RefusedError(f"{self.name}, line {before + 1}: each line should be one JSON object.")
         return records
-
-
-def _holds_lines(start: str, by_ending: bool) -> bool:
-    """A lone line with lists in it is a whole document, unless the file's ending says that it holds lines."""
-    first, _, rest = start.strip().partition("\n")
-    if not (first.startswith("{") and first.rstrip().endswith("}")):
-        return False
-    return rest.lstrip().startswith("{") or not (rest or (not by_ending and ("[" in first or "{" in first[1:])))
 
 
 def _frame(columns: list[list[Any]]) -> pl.DataFrame:

@@ -5,26 +5,25 @@ from collections.abc import Iterator, Sequence
 import polars as pl
 
 from evalreport.common.errors import RefusedError
-from evalreport.data.tables.reader import Reader, Request, placed
-from evalreport.data.tables.text.blocks import estimate_lines, is_empty, open_text
+from evalreport.data.tables.reader import FileFormat, placed
+from evalreport.data.tables.text_files import estimate_lines, is_empty, open_text
 
 
-class Lines(Reader):
+class Lines(FileFormat):
     """An empty line is a row whose text is empty, so that two files stay in step."""
 
     options = ("lines", "encoding")
     unit = "line"
 
-    def __init__(self, request: Request) -> None:
-        if is_empty(request.file):
-            raise RefusedError(f"{request.name} is empty: it has no lines.")
-        self.request = request
-        super().__init__(request.name, ["text"])
+    def _open(self) -> list[str]:
+        if is_empty(self.file):
+            raise RefusedError(f"{self.name} is empty: it has no lines.")
+        return ["text"]
 
     def estimated_rows(self) -> int:
-        return estimate_lines(self.request)
+        return estimate_lines(self.file)
 
     def blocks(self, positions: Sequence[int]) -> Iterator[pl.DataFrame]:
-        with open_text(self.request) as text:
+        with open_text(self.file, self.read) as text:
             segments = (block.removesuffix("\n").split("\n") for block in iter(text.block, ""))
             yield from placed(pl.Series("0", some, pl.String).str.strip_chars().to_frame() for some in segments)

@@ -21,7 +21,7 @@ from obstore import exceptions
 from evalreport.common.errors import RefusedError
 from evalreport.config.secrets import HIDDEN, hide
 from evalreport.data.tables.file import File
-from evalreport.data.tables.sources.store import Store
+from evalreport.data.tables.sources.stores import Store
 
 _BUFFER = 4_000_000
 _SECRET_VARIABLE = re.compile(r"(AWS|AZURE|GOOGLE)_.*(KEY|SECRET|TOKEN|PASSWORD).*", re.IGNORECASE)
@@ -32,7 +32,6 @@ _AWS_CREDENTIALS = (
     "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI",
     "AWS_CONTAINER_CREDENTIALS_FULL_URI",
 )
-_FAILURES = (exceptions.BaseError, OSError, ValueError)
 
 
 class Bucket(Store):
@@ -76,17 +75,17 @@ class Bucket(Store):
         return hide(f"{line}: {code[1]}" if code else line, secrets)
 
     @contextmanager
-    def _asking(self) -> Iterator[None]:
+    def asking(self) -> Iterator[None]:
         try:
             yield
-        except _FAILURES as error:
+        except (exceptions.BaseError, OSError, ValueError) as error:
             raise RefusedError(
                 f"{self.subject} cannot be read ({self.reason(error)}). Check the address, and the store's "
                 "credentials, region and endpoint in the environment."
             ) from None
 
     def head(self, path: PurePath) -> Any:
-        with self._asking():
+        with self.asking():
             try:
                 return obstore.head(self.client, _key(path))
             except (FileNotFoundError, exceptions.NotFoundError):
@@ -99,7 +98,7 @@ class Bucket(Store):
         return bool(found["size"]) or not self.is_folder(path)  # Some tools mark a folder with an empty file.
 
     def is_folder(self, path: PurePath) -> bool:
-        with self._asking():
+        with self.asking():
             return any(batch for batch in obstore.list(self.client, _key(path) or None, chunk_size=1))
 
     def table_format(self, folder: PurePath) -> str | None:
@@ -109,7 +108,7 @@ class Bucket(Store):
             return None
 
     def files_under(self, folder: PurePath) -> Iterable[PurePath]:
-        with self._asking():
+        with self.asking():
             listing: Any = obstore.list(self.client, _key(folder) or None, chunk_size=1000)
             found: dict[PurePath, Any] = {PurePosixPath(one["path"]): one for batch in listing for one in batch}
         self._listed |= found
@@ -125,9 +124,6 @@ class Bucket(Store):
                     matches[folder.joinpath(*parts[:depth])] = depth < len(parts)
                     break
         return matches.items()
-
-    def names_in(self, folder: PurePath) -> list[str]:
-        return []
 
     def file(self, path: PurePath, name: str) -> File:
         return BucketFile(name, path, self, self._listed.get(path, {}))
@@ -168,34 +164,22 @@ class _Download(io.RawIOBase):
     """An object as a stream, fetched a few megabytes at a time."""
 
     def __init__(self, bucket: Bucket, key: str) -> None:
-        self._bucket, self._position = bucket, 0
-        with self._fetching():
+        self._asking = bucket.asking
+        with self._asking():
             self._reader = obstore.open_reader(bucket.client, key, buffer_size=_BUFFER)
-
-    @contextmanager
-    def _fetching(self) -> Iterator[None]:
-        try:
-            yield
-        except _FAILURES as error:
-            raise OSError(0, self._bucket.reason(error)) from None
 
     def readable(self) -> bool:
         return True
 
-    def readinto(self, buffer: Any) -> int:
-        with self._fetching():
-            content = memoryview(self._reader.read(len(buffer)))
-        buffer[: len(content)] = content
-        self._position += len(content)
-        return len(content)
-
     def seekable(self) -> bool:
         return True
 
-    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        with self._fetching():
-            self._position = self._reader.seek(offset, whence)
-        return self._position
+    def readinto(self, buffer: Any) -> int:
+        with self._asking():
+            content = memoryview(self._reader.read(len(buffer)))
+        buffer[: len(content)] = content
+        return len(content)
 
-    def tell(self) -> int:
-        return self._position
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        with self._asking():
+            return self._reader.seek(offset, whence)

@@ -7,7 +7,7 @@ from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from functools import cached_property, partial
-from pathlib import Path, PurePath
+from pathlib import PurePath
 from typing import Any
 from urllib.parse import quote, unquote
 
@@ -42,7 +42,7 @@ def open_query(config: Config, keys: tuple[str | int, ...], database: str, query
                 f"{config.where(*keys, 'database')}: there is no file at {name}. Three slashes come before a "
                 "path from the config's folder, and four before an absolute one."
             )
-        return Sqlite(name, place, query, path)
+        return Sqlite(name, place, query, f"{file_uri(path.absolute())}?mode=ro")
     if re.fullmatch(r"postgres(ql)?(\+\w+)?", scheme.lower()):
         return Postgres(name, place, query, f"postgresql://{rest}")
     raise RefusedError(
@@ -53,8 +53,10 @@ def open_query(config: Config, keys: tuple[str | int, ...], database: str, query
 class Query(Reader):
     """Runs once, into a temporary file: a second run might give other rows, or another order."""
 
-    def __init__(self, name: str, place: str, query: str) -> None:
-        self.name, self.place, self.query = name, place, query.strip().rstrip(";")
+    unsent = ("address", "_fetched")
+
+    def __init__(self, name: str, place: str, query: str, address: str) -> None:
+        self.name, self.place, self.query, self.address = name, place, query.strip().rstrip(";"), address
         super().__init__(name, self.header())
 
     @abstractmethod
@@ -63,26 +65,19 @@ class Query(Reader):
     @abstractmethod
     def fetch(self) -> Iterator[pl.DataFrame]: ...
 
-    def __getstate__(self) -> dict[str, Any]:
-        """Workers are sent their chunks, so they need neither the rows nor the password."""
-        return {"name": self.name, "positions": self.positions, "at_hand": False}
-
     def failure(self, reason: str) -> RefusedError:
         return RefusedError(f"{self.place}: the query on {self.name} failed: {' '.join(reason.split())}")
 
     @cached_property
-    def _fetched(self) -> tuple[list[Shelf], int]:
-        scratch, shelves, rows = Scratch(), [], 0
-        for batch in self.fetch():
-            shelves.append(scratch.put([batch], "lz4"))
-            rows += batch.height
-        return shelves, rows
+    def _fetched(self) -> list[tuple[Shelf, int]]:
+        scratch = Scratch()
+        return [(scratch.put([batch], "lz4"), batch.height) for batch in self.fetch()]
 
     def estimated_rows(self) -> int:
-        return self._fetched[1]
+        return sum(rows for _, rows in self._fetched)
 
     def blocks(self, positions: Sequence[int]) -> Iterator[pl.DataFrame]:
-        yield from placed(shelf[0]().select(by_position(positions)) for shelf in self._fetched[0])
+        yield from placed(shelf[0]().select(by_position(positions)) for shelf, _ in self._fetched)
 
 
 def file_uri(path: PurePath) -> str:
@@ -105,14 +100,10 @@ class _OnlySelect:
 
 
 class Sqlite(Query):
-    def __init__(self, name: str, place: str, query: str, path: Path) -> None:
-        self.path = path
-        super().__init__(name, place, query)
-
     @contextmanager
     def _cursor(self) -> Iterator[sqlite3.Cursor]:
         try:
-            with closing(sqlite3.connect(f"{file_uri(self.path.absolute())}?mode=ro", uri=True)) as connection:
+            with closing(sqlite3.connect(self.address, uri=True)) as connection:
                 # By default, one text that is not UTF-8 fails the query, whatever column it is in.
                 connection.text_factory = partial(str, encoding="utf-8", errors="backslashreplace")
                 connection.execute("PRAGMA query_only = ON")
@@ -133,10 +124,6 @@ class Sqlite(Query):
 
 
 class Postgres(Query):
-    def __init__(self, name: str, place: str, query: str, address: str) -> None:
-        self.address = address
-        super().__init__(name, place, query)
-
     @contextmanager
     def _cursor(self) -> Iterator[Any]:
         try:

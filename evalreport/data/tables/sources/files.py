@@ -9,11 +9,10 @@ from evalreport.common.errors import Problems, RefusedError, did_you_mean
 from evalreport.config.schema import Config
 from evalreport.config.secrets import hide_passwords
 from evalreport.data.spelling import natural_order
-from evalreport.data.tables.file import DeltaFolder, File
+from evalreport.data.tables.file import File
 from evalreport.data.tables.formats import format_of, format_of_file, formats
-from evalreport.data.tables.sources.disk import Disk
-from evalreport.data.tables.sources.store import Store
-from evalreport.data.tables.text.blocks import is_empty
+from evalreport.data.tables.sources.stores import Disk, Store
+from evalreport.data.tables.text_files import is_empty
 
 _WILDCARD = re.compile(r"[*?[]")
 _ADDRESS = re.compile(r"(?P<scheme>\w{2,})://(?P<bucket>[^/]*)/?(?P<key>.*)", re.DOTALL)
@@ -64,7 +63,9 @@ class _Search:
             self._refuse_inside_table([path])
             return [self.store.file(path, self.name)]
         if self.store.table_format(path) == "Delta":
-            return [DeltaFolder(self.name, self.store.file(path, self.name))]
+            folder = self.store.file(path, self.name)
+            folder.is_delta = True
+            return [folder]
         root, found = (path, self._in_folder(path)) if self.store.is_folder(path) else self._globbed(path, written)
         self._refuse_inside_table(found)
         files = [self._member(file, root) for file in sorted(found, key=lambda file: natural_order(file.as_posix()))]
@@ -93,7 +94,8 @@ class _Search:
         # Only the config's own text is a pattern, not the folder that the config is in.
         parts = written.parts
         if (first := next((at for at, part in enumerate(parts) if _WILDCARD.search(part)), None)) is None:
-            hint = did_you_mean(path.name, [] if "${" in self.name else self.store.names_in(path.parent))
+            beside = self.store.glob(path.parent, PurePath("*")) if isinstance(path, Path) else []
+            hint = "" if "${" in self.name else did_you_mean(path.name, [other.name for other, _ in beside])
             start = "" if written.is_absolute() or path is written else " Paths start from the config's folder."
             raise RefusedError(f"{self.place}: there is no file {self.name}.{hint}{start}")
         root = path.parents[len(parts) - first - 1]
@@ -104,27 +106,21 @@ class _Search:
 
     def _refuse_inside_table(self, files: Collection[PurePath]) -> None:
         """Only a lakehouse table's log tells which of its files still count."""
-        folders = {self.store.real(parent) for parent in {file.parent for file in files}}
+        folders = {one.resolve() if isinstance(one, Path) else one for one in {file.parent for file in files}}
         for folder in sorted({above for one in folders for above in (one, *one.parents)}):
-            if (format_ := self.store.table_format(folder)) in ("Hudi", "Iceberg"):
+            if format_ := self.store.table_format(folder):
+                fix = f"{format_} tables are not read. Export the current rows as Parquet, or as a Delta table."
+                if format_ == "Delta":
+                    fix = "Give that table's own folder as the `path`, and choose rows with a `filter`."
                 raise self._refusal(
-                    f"has files of the {format_} table '{folder.name}', which also hold its replaced and deleted "
-                    f"rows. {format_} tables are not read. Export the current rows as Parquet, or as a Delta table."
-                )
-            if format_:
-                deepest = max((one for one in folders if one.is_relative_to(folder)), key=lambda one: len(one.parts))
-                pairs = _partitions(deepest.relative_to(folder)).items()
-                example = " and ".join(f"{key} = '{value}'" for key, value in pairs if value and "'" not in value)
-                such_as = f", such as `{example}`" if example else ""
-                raise self._refusal(
-                    f"has files of the Delta table '{folder.name}', which also hold its deleted rows. Give that "
-                    f"table's own folder as the `path`, and choose rows with a `filter`{such_as}."
+                    f"has files of the {format_} table '{folder.name}', which also hold its deleted rows. {fix}"
                 )
 
     def _member(self, path: PurePath, root: PurePath) -> File:
         relative = path.relative_to(root)
         file = self.store.file(path, f"{relative.as_posix()} in {self.name}")
-        file.partitions = _partitions(relative.parent)
+        for key, value in (folder.split("=", 1) for folder in relative.parent.parts if "=" in folder[1:]):
+            file.partitions[unquote(key)] = None if value in ("", "__HIVE_DEFAULT_PARTITION__") else unquote(value)
         return file
 
     def _without_empty(self, files: list[File]) -> list[File]:
@@ -143,10 +139,3 @@ class _Search:
 def _is_hidden(relative: PurePath) -> bool:
     """Whether a file is one of Spark's markers or checksums, or the lock file of an open workbook."""
     return any(part.startswith((".", "_", "~$")) and "=" not in part for part in relative.parts)
-
-
-def _partitions(folders: PurePath) -> dict[str, str | None]:
-    pairs = (folder.split("=", 1) for folder in folders.parts if "=" in folder[1:])
-    return {
-        unquote(key): None if value in ("", "__HIVE_DEFAULT_PARTITION__") else unquote(value) for key, value in pairs
-    }

@@ -13,6 +13,8 @@ from evalreport.data.tables.reader import Seekable, column_of
 
 
 class Frame(Seekable):
+    unsent = ("frame", "_rows")
+
     def __init__(self, frame: Any, name: str) -> None:
         if isinstance(frame, pl.DataFrame | pl.LazyFrame):
             header = frame.collect_schema().names()
@@ -26,10 +28,6 @@ class Frame(Seekable):
             raise RefusedError(f"{name} should be a polars or pandas DataFrame, not {type(frame).__name__}.")
         super().__init__(name, header)
         self.frame = frame
-
-    def __getstate__(self) -> dict[str, Any]:
-        """Workers are sent their chunks, so they need none of the rows."""
-        return {**self.__dict__, "frame": None, "_rows": None, "at_hand": False}
 
     @cached_property
     def _rows(self) -> Any:

@@ -12,7 +12,7 @@ from urllib.error import HTTPError
 from urllib.parse import quote, unquote, urlsplit
 
 from evalreport.common.errors import RefusedError
-from evalreport.data.tables.sources.disk import DiskFile
+from evalreport.data.tables.file import DiskFile
 
 _PATIENCE = 60
 """Seconds without an answer."""

@@ -17,8 +17,7 @@ from evalreport.config.schema import ReadOptions
 from evalreport.data.columns.sources import Sources
 from evalreport.data.spelling import canonical, natural_order
 from evalreport.data.tables.file import File
-from evalreport.data.tables.reader import Request
-from evalreport.data.tables.text.blocks import BLOCK_SIZE, open_text
+from evalreport.data.tables.text_files import BLOCK_SIZE, open_text
 from evalreport.kinds.detection.reading.listing import ONLY_BOXES, Annotations, Listing, names_of
 
 _PEEKED = 100_000
@@ -30,7 +29,7 @@ _ANNOTATION = _NAMES | {"area": pl.Float64(), "iscrowd": pl.Float64()}
 
 def _start(file: File, read: ReadOptions | None) -> str:
     if ".json" in map(str.lower, file.path.suffixes[-2:]):
-        with suppress(RefusedError), open_text(Request(file, read or ReadOptions(), ())) as text:
+        with suppress(RefusedError), open_text(file, read or ReadOptions()) as text:
             return text.characters(_PEEKED).lstrip()
     return ""
 
@@ -85,7 +84,7 @@ def read_results(file: File, read: ReadOptions, order: str, sources: Sources) ->
 
 def _text(file: File, read: ReadOptions, sources: Sources) -> str:
     blocks: list[str] = []
-    with open_text(Request(file, read, ())) as text:
+    with open_text(file, read) as text:
         while block := text.characters(BLOCK_SIZE):
             sources.hold(file.name, len(block) * _BYTES_FOR_A_CHARACTER)
             blocks.append(block)

@@ -8,7 +8,6 @@ from typing import Any
 from evalreport.common.errors import RefusedError
 from evalreport.data.tables.cells.nested import parse_json
 from evalreport.data.tables.formats.inspect_log import InspectLog
-from evalreport.data.tables.reader import Request
 from evalreport.guessing.files import DataFile
 from evalreport.guessing.tools import Keys
 from evalreport.kinds.grades.tools import Harness, grades_in, mean_of, side_by_side, slices_among
@@ -26,11 +25,7 @@ class Inspect(Harness):
         for file in (one if _is_archive(one) else one.reading(rows="samples") for one in files):
             if not file.table.find("scores") or not file.table.paths("scores"):
                 raise RefusedError(f"{file.path} has no scored samples. `inspect score` adds the scores to a log.")
-            header = (
-                InspectLog(Request(file.file, file.options, ())).header
-                if _is_archive(file)
-                else parse_json(file.text(-1))
-            )
+            header = InspectLog(file.file, file.options).header if _is_archive(file) else parse_json(file.text(-1))
             if header.get("status") != "success":
                 self.notes.append(f"{file.path} is the log of a run that did not finish, so it may lack samples.")
             tasks[header["eval"].get("task", "")][file] = header["eval"]

@@ -15,10 +15,10 @@ from evalreport.common.errors import RefusedError
 from evalreport.common.phrases import counted
 from evalreport.common.threads import CORES, few_at_a_time
 from evalreport.config.schema import ReadOptions
-from evalreport.data.tables.file import DeltaFolder, File
+from evalreport.data.tables import text_files
+from evalreport.data.tables.file import File
 from evalreport.data.tables.formats import format_of
-from evalreport.data.tables.reader import Request
-from evalreport.data.tables.text.blocks import byte_blocks, open_text
+from evalreport.data.tables.text_files import open_bytes, open_text
 
 Format = Literal["judgments", "run", "nested"]
 FIELDS = {"judgments": ("query", "round", "item", "grade"), "run": ("query", "round", "item", "rank", "score", "tag")}
@@ -37,10 +37,10 @@ _CACHED = 1 << 19  # bytes
 def recognise(file: File, read: ReadOptions | None = None) -> Format | None:
     """From its first line: whether a file holds TREC judgments, a TREC run, or `{query: {item: number}}`."""
     read, known = read or ReadOptions(), format_of(file.path)
-    if isinstance(file, DeltaFolder) or (known and "encoding" not in known.options) or read.header is not True:
+    if file.is_delta or (known and "encoding" not in known.options) or read.header is not True:
         return None
     try:
-        with open_text(Request(file, read, ())) as text:
+        with open_text(file, read) as text:
             text.skip(read.skip_lines or 0)
             start = _COMMENTS.sub("", text.characters(4096))
     except RefusedError:
@@ -58,11 +58,27 @@ def trec_blocks(file: File, read: ReadOptions, format_: Format, number: str) -> 
         if rows is None and (tidy := _tidy(block)) is not None:
             rows = _regular(tidy, format_, number)
         if rows is None:
-            raise _fault(request, format_, number, place)
+            raise _fault(file, read, format_, number, place)
         return rows
 
-    request = Request(file, read, ())
-    yield from few_at_a_time(parsed, enumerate(byte_blocks(request)), min(CORES, _MOST_AT_ONCE))
+    yield from few_at_a_time(parsed, enumerate(_byte_blocks(file, read)), min(CORES, _MOST_AT_ONCE))
+
+
+def _byte_blocks(file: File, read: ReadOptions) -> Iterator[bytes]:
+    """Whole lines in UTF-8 that each end in a newline. A file that is in UTF-8 already is not decoded, nor checked."""
+    size = 3 * text_files.BLOCK_SIZE
+    with open_bytes(file) as (_, content):
+        start = content.readline(text_files.LONGEST_ROW)
+        if read.encoding == "utf-8" and not read.skip_lines and start.endswith(b"\n"):
+            while block := b"".join([start, content.read(size), content.readline(text_files.LONGEST_ROW)]):
+                block = block.replace(b"\r\n", b"\n") if b"\r" in block else block
+                yield block if block.endswith(b"\n") else block + b"\n"
+                start = b""
+            return
+    with open_text(file, read) as text:
+        text.skip(read.skip_lines or 0)
+        while lines := text.block(size):
+            yield (lines.removesuffix("\n") + "\n").encode()
 
 
 def _tidy(block: bytes) -> bytes | None:
@@ -95,9 +111,9 @@ def _regular(data: bytes, format_: Format, number: str) -> pl.DataFrame | None:
     return None if rows["value"].is_nan().any() else rows
 
 
-def _fault(request: Request, format_: Format, number: str, place: int) -> RefusedError:
-    file, fields, blocks = request.file, FIELDS[format_], byte_blocks(request)
-    earlier = sum(block.count(b"\n") for block in islice(blocks, place)) + (request.read.skip_lines or 0)
+def _fault(file: File, read: ReadOptions, format_: Format, number: str, place: int) -> RefusedError:
+    fields, blocks = FIELDS[format_], _byte_blocks(file, read)
+    earlier = sum(block.count(b"\n") for block in islice(blocks, place)) + (read.skip_lines or 0)
     for at, line in enumerate(next(blocks).decode("utf-8-sig", "replace").split("\n"), earlier + 1):
         if "\ufffd" in line:
             return RefusedError(f"{file.name}, line {at}: this is not UTF-8. Name its encoding with `read.encoding`.")
@@ -116,7 +132,7 @@ def _fault(request: Request, format_: Format, number: str, place: int) -> Refuse
 
 def nested_entries(file: File, read: ReadOptions, memory: int) -> Iterator[tuple[str, Any]]:
     """Each query of a JSON object, with its value. Only the text is held whole."""
-    with open_text(Request(file, read, ())) as text:
+    with open_text(file, read) as text:
         whole = text.characters(memory // 4)
         if text.characters(1):
             raise RefusedError(

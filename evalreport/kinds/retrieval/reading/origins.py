@@ -12,8 +12,7 @@ from evalreport.data.chunks.chunk import Block
 from evalreport.data.columns.finding import lacks
 from evalreport.data.tables import ROW_NUMBER, Table
 from evalreport.data.tables.file import File
-from evalreport.data.tables.reader import Request
-from evalreport.data.tables.text.blocks import estimate_lines
+from evalreport.data.tables.text_files import estimate_lines
 from evalreport.kinds.retrieval.reading import cells, formats
 
 QUERY_NAMES = ("qid", "query_id", "query-id", "q_id")
@@ -49,7 +48,7 @@ def of_trec(
                     rows = rows.with_columns(-pl.col("value") if number == "rank" else pl.col("value").cast(pl.Float32))
                 yield rows.with_columns(member=f"{by}=" + pl.col("tag")) if by else rows
 
-    return Origin(_name(files), blocks, lambda: sum(estimate_lines(Request(file, read, ())) for file in files), True)
+    return Origin(_name(files), blocks, lambda: sum(estimate_lines(file) for file in files), True)
 
 
 def of_nested(files: Sequence[File], read: ReadOptions, memory: int, are_grades: bool) -> Origin:

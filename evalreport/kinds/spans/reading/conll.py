@@ -16,8 +16,7 @@ from evalreport.data.chunks.factors import factorize
 from evalreport.data.columns.sources import Sources
 from evalreport.data.tables.file import File
 from evalreport.data.tables.formats import format_of
-from evalreport.data.tables.reader import Request
-from evalreport.data.tables.text.blocks import open_text
+from evalreport.data.tables.text_files import open_text
 from evalreport.feeds.unit_table import UnitTable
 from evalreport.kinds.matching.items import as_lists
 from evalreport.kinds.spans.keys import CONLL_ENDING
@@ -36,7 +35,7 @@ def is_conll(file: File, read: ReadOptions | None = None) -> bool:
     if not _is_text(file, read := read or ReadOptions()):
         return False
     try:
-        with open_text(Request(file, read, ())) as text:
+        with open_text(file, read) as text:
             start = text.characters(_PEEKED)
     except RefusedError:
         return False
@@ -169,7 +168,7 @@ class Conll:
 def _lines(file: File, read: ReadOptions, hold: Callable[[int], None]) -> pl.Series:
     """With an empty one at the end."""
     blocks = []
-    with open_text(Request(file, read, ())) as text:
+    with open_text(file, read) as text:
         for block in iter(text.block, ""):
             hold(2 * len(block) + _BYTES_A_LINE * block.count("\n"))
             blocks.append(block.removesuffix("\n"))

@@ -8,12 +8,13 @@ import zlib
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from itertools import islice
-from typing import IO, Any
+from typing import IO
 
 from evalreport.common.errors import RefusedError
+from evalreport.config.schema import ReadOptions
 from evalreport.data.tables.file import File
-from evalreport.data.tables.reader import Request
 
 BLOCK_SIZE = 4_000_000
 LONGEST_ROW = 16_000_000
@@ -32,26 +33,18 @@ _NAME_THE_ENCODING = (
 )
 
 
-def _codec(file: File) -> Any:
-    module = COMPRESSIONS.get(file.path.suffix.lower())
-    return importlib.import_module(module) if module else None
-
-
+@dataclass
 class Text:
     """A file's lines. A small compressed file can hold a huge one, so none is read past the limit."""
 
-    def __init__(self, stream: IO[str], request: Request) -> None:
-        self._stream, self._request = stream, request
+    stream: IO[str]
+    name: str
+    encoding: str
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self.line, "")
-
-    def line(self) -> str:
-        self.check_length(len(line := self.rest_of_line(LONGEST_ROW + 1)))
-        return line
-
-    def rest_of_line(self, most: int) -> str:
-        return self._stream.readline(most)
+        while line := self.stream.readline(LONGEST_ROW + 1):
+            self.check_length(len(line))
+            yield line
 
     def within_limit(self) -> Iterator[str]:
         """The next lines, where all together may be no longer than one row."""
@@ -64,33 +57,34 @@ class Text:
         deque(islice(self, lines), maxlen=0)
 
     def characters(self, size: int) -> str:
-        return self._sound(self._stream.read(size))
+        return self._sound(self.stream.read(size))
 
     def block(self, size: int | None = None) -> str:
         """Whole lines, about `size` characters of them."""
-        return self.characters(size or BLOCK_SIZE) + self._sound(self.line())
+        return self.characters(size or BLOCK_SIZE) + self._sound(next(iter(self), ""))
 
     def _sound(self, text: str) -> str:
         if "\0" not in text:
             return text
         raise RefusedError(
-            f"{self._request.name} holds zero bytes, so it is damaged or not {self._request.read.encoding} text. "
+            f"{self.name} holds zero bytes, so it is damaged or not {self.encoding} text. "
             f"If it is another format, give it that format's ending. If it is text: {_NAME_THE_ENCODING}"
         )
 
     def check_length(self, characters: int, lines: int = 1) -> None:
         if characters > LONGEST_ROW or lines > _MOST_LINES:
             raise RefusedError(
-                f"{self._request.name} has a row of more than {LONGEST_ROW:,} characters or {_MOST_LINES:,} lines, "
+                f"{self.name} has a row of more than {LONGEST_ROW:,} characters or {_MOST_LINES:,} lines, "
                 "which is the limit. "
                 "Look for a quote that is never closed, leave out the longest column, or save the file as Parquet."
             )
 
 
 @contextmanager
-def _open_bytes(file: File) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
+def open_bytes(file: File) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
     """The file as it is stored, and its content."""
-    codec = _codec(file)
+    module = COMPRESSIONS.get(file.path.suffix.lower())
+    codec = importlib.import_module(module) if module else None
     damage = (EOFError, OSError, zlib.error, lzma.LZMAError, getattr(codec, "ZstdError", OSError))
     with file.unchanged():
         try:
@@ -102,51 +96,32 @@ def _open_bytes(file: File) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
 
 
 @contextmanager
-def open_text(request: Request, errors: str = "strict") -> Iterator[Text]:
+def open_text(file: File, read: ReadOptions, errors: str = "strict") -> Iterator[Text]:
     """The file's text, with every kind of line end as a newline and without a byte order mark."""
-    encoding = "utf-8-sig" if request.read.encoding == "utf-8" else request.read.encoding
+    encoding = "utf-8-sig" if read.encoding == "utf-8" else read.encoding
     try:
-        with _open_bytes(request.file) as (_, content), io.TextIOWrapper(content, encoding, errors) as stream:
-            yield Text(stream, request)
+        with open_bytes(file) as (_, content), io.TextIOWrapper(content, encoding, errors) as stream:
+            yield Text(stream, file.name, read.encoding)
     except UnicodeError:
-        line = _undecodable_line(request) if errors == "strict" else 1
+        line = 1
+        if errors == "strict":
+            with open_text(file, read, "replace") as text:
+                line = next((number for number, written in enumerate(text, 1) if "\ufffd" in written), 1)
         raise RefusedError(
-            f"{request.name}, line {line}: this is not {request.read.encoding} text. {_NAME_THE_ENCODING}"
+            f"{file.name}, line {line}: this is not {read.encoding} text. {_NAME_THE_ENCODING}"
         ) from None
 
 
-def byte_blocks(request: Request) -> Iterator[bytes]:
-    """Whole lines in UTF-8 that each end in a newline. A file that is in UTF-8 already is not decoded, nor checked."""
-    size, read = 3 * BLOCK_SIZE, request.read
-    with _open_bytes(request.file) as (_, content):
-        start = content.readline(LONGEST_ROW)
-        if read.encoding == "utf-8" and not read.skip_lines and start.endswith(b"\n"):
-            while block := b"".join([start, content.read(size), content.readline(LONGEST_ROW)]):
-                block = block.replace(b"\r\n", b"\n") if b"\r" in block else block
-                yield block if block.endswith(b"\n") else block + b"\n"
-                start = b""
-            return
-    with open_text(request) as text:
-        text.skip(read.skip_lines or 0)
-        while lines := text.block(size):
-            yield (lines.removesuffix("\n") + "\n").encode()
-
-
-def _undecodable_line(request: Request) -> int:
-    with open_text(request, errors="replace") as text:
-        return next((number for number, line in enumerate(text, 1) if "\ufffd" in line), 1)
-
-
 def is_empty(file: File) -> bool:
-    if not (0 < file.size < _LARGEST_EMPTY_ARCHIVE and _codec(file)):
+    if not 0 < file.size < _LARGEST_EMPTY_ARCHIVE:
         return not file.size
-    with _open_bytes(file) as (_, content):
+    with open_bytes(file) as (_, content):
         return not content.read(1)
 
 
-def estimate_lines(request: Request) -> int:
+def estimate_lines(file: File) -> int:
     """From the share of the file that its first megabytes take."""
-    with _open_bytes(request.file) as (stored, content):
+    with open_bytes(file) as (stored, content):
         start = content.read(BLOCK_SIZE)
-        share = max(stored.tell(), 1) / max(request.file.size, 1)
+        share = max(stored.tell(), 1) / max(file.size, 1)
     return round(max(start.count(b"\n"), start.count(b"\r"), 1) / share)

@@ -1,11 +1,13 @@
-"""What a disk and a bucket have in common, so that paths mean the same in both."""
+"""This machine's disk, and what a bucket has in common with it, so that paths mean the same in both."""
 
+import glob
+import os
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
-from pathlib import PurePath
+from pathlib import Path, PurePath
 
-from evalreport.data.tables.file import File
+from evalreport.data.tables.file import DiskFile, File
 
 _ICEBERG_METADATA = re.compile(r"(v\d+|\d+-.*)\.metadata\.json.*|version-hint\.text")
 
@@ -29,14 +31,6 @@ class Store(ABC):
     def file(self, path: PurePath, name: str) -> File:
         """A file or folder that was found here."""
 
-    def names_in(self, folder: PurePath) -> list[str]:
-        """A folder's names, to suggest in place of a mistyped one."""
-        return [path.name for path, _ in self.glob(folder, PurePath("*"))]
-
-    def real(self, path: PurePath) -> PurePath:
-        """The path with its links resolved."""
-        return path
-
     def table_format(self, folder: PurePath) -> str | None:
         """The lakehouse format whose table this folder is, if any."""
         if self.is_folder(folder / "_delta_log"):
@@ -45,3 +39,23 @@ class Store(ABC):
             return "Hudi"
         described = self.files_under(folder / "metadata")
         return "Iceberg" if any(_ICEBERG_METADATA.fullmatch(file.name) for file in described) else None
+
+
+class Disk(Store):
+    """It uses os.path, since the methods of Path raise on a name that is too long."""
+
+    def is_file(self, path: PurePath) -> bool:
+        return os.path.isfile(path)  # noqa: PTH113
+
+    def is_folder(self, path: PurePath) -> bool:
+        return os.path.isdir(path)  # noqa: PTH112
+
+    def files_under(self, folder: PurePath) -> Iterable[PurePath]:
+        return (Path(parent, name) for parent, _, names in os.walk(folder, followlinks=True) for name in names)
+
+    def glob(self, folder: PurePath, pattern: PurePath) -> Iterable[tuple[PurePath, bool]]:
+        matches = glob.glob(str(pattern), root_dir=folder, recursive=True)  # noqa: PTH207
+        return [(folder / match, self.is_folder(folder / match)) for match in matches]
+
+    def file(self, path: PurePath, name: str) -> File:
+        return DiskFile(name, Path(path))

@@ -10,7 +10,7 @@ import polars as pl
 from evalreport.common.errors import RefusedError
 from evalreport.data.tables.cells.numbers import NOT_AVAILABLE
 from evalreport.data.tables.names import fold
-from evalreport.data.tables.reader import Request
+from evalreport.data.tables.reader import FileFormat
 
 SAMPLE_ROWS = 200
 Line = tuple[int, list[str]]
@@ -39,28 +39,23 @@ class Header:
 
     @property
     def has_column_of_numbers(self) -> bool:
-        columns = zip(*(cells for _, cells in self.body[1:]), strict=False)
-        return any(all(map(_NUMBER.fullmatch, column)) for column in columns)
+        return bool(_above_numbers([cells for _, cells in self.body]))
 
 
-def find_header(sample: Sequence[Line], request: Request) -> Header:
-    skip, given = request.read.skip_lines, request.read.header
+def find_header(sample: Sequence[Line], source: FileFormat) -> Header:
+    skip, given = source.read.skip_lines, source.read.header
     rows = [(line, cells) for line, cells in sample if any(cells) and line > (skip or 0)]
     if not rows:
-        raise RefusedError(
-            f"{request.name} is empty: it has no header and no rows{' after `skip_lines`' * bool(skip)}."
-        )
-    wanted = {fold(name) for name in request.wanted}
+        raise RefusedError(f"{source.name} is empty: it has no header and no rows{' after `skip_lines`' * bool(skip)}.")
+    wanted = {fold(name) for name in source.wanted}
     if given is not True:
         names = list(given or (f"column_{at + 1}" for at in range(len(rows[0][1]))))
         if [fold(cell) for cell in rows[0][1]] == [fold(name) for name in names]:
             return Header(names, rows[0][0], 0, rows[1:])
         return Header(names, skip or 0, 0 if given else len(wanted.intersection(names)), rows)
     matches = [len(wanted.intersection(map(fold, cells))) if wanted else 0 for _, cells in rows]
-    at = 0
-    if skip is None:
-        most = max(matches)
-        at = _likeliest([index for index, count in enumerate(matches) if count == most], rows)
+    most = max(matches)
+    at = _likeliest([index for index, count in enumerate(matches) if count == most], rows) if skip is None else 0
     # Markdown and database shells draw a line of dashes under the names.
     last = at + any(all(map(_RULE.fullmatch, filter(None, cells))) for _, cells in rows[at + 1 : at + 2])
     return _below_orange_lines(Header(rows[at][1], rows[last][0], matches[at], rows[last + 1 :]))
@@ -98,43 +93,39 @@ def _likeliest(candidates: list[int], rows: Sequence[Line]) -> int:
     return candidates[0]
 
 
-def check_header(header: Header, request: Request) -> None:
+def _above_numbers(rows: Sequence[list[str]]) -> list[str]:
+    """The first cell of each column whose other cells are numbers."""
+    return [top for top, *below in zip(*rows, strict=False) if below and all(map(_NUMBER.fullmatch, below))]
+
+
+def _is_word(cell: str) -> bool:
+    return not _NUMBER.fullmatch(cell) and cell.lower() not in NOT_AVAILABLE
+
+
+def check_header(header: Header, source: FileFormat) -> None:
     """Refuse a header that is plainly a row, or a row that is plainly a header, unless the config insists."""
-    if request.read.skip_lines is not None:
+    if source.read.skip_lines is not None:
         return
-    if request.read.header is not True:
-        _refuse_words_above_numbers(header, request)
-    elif not header.matches:
-        _refuse_numbers_as_names(header, request)
-
-
-def _refuse_words_above_numbers(header: Header, request: Request) -> None:
-    columns = zip(*(cells for _, cells in header.body), strict=False)
-    tops = [top for top, *below in columns if len(below) > 1 and all(map(_NUMBER.fullmatch, below))]
-    if tops and not any(_NUMBER.fullmatch(top) or top.lower() in NOT_AVAILABLE for top in tops):
-        line, cells = header.body[0]
-        raise RefusedError(
-            f"{request.name}, line {line}: this looks like a header, not data: {', '.join(cells[:5])}. "
-            f"Remove `read.header`, or pass over it by adding `skip_lines: {line}` to `read`. "
-            "If it is data, set that to 0."
-        )
-
-
-def _refuse_numbers_as_names(header: Header, request: Request) -> None:
-    names = [name for name in header.names if name]
-    numbers = [name for name in names if _NUMBER.fullmatch(name)]
-    counting = numbers in ([str(n + first) for n in range(len(numbers))] for first in (0, 1))
-    columns = zip(header.names, *(cells for _, cells in header.body), strict=False)
-    tops = [top for top, *below in columns if below and all(map(_NUMBER.fullmatch, below))]
+    rows = [cells for _, cells in header.body]
+    if source.read.header is not True:
+        if len(rows) > 2 and (tops := _above_numbers(rows)) and all(map(_is_word, tops)):
+            line = header.body[0][0]
+            raise RefusedError(
+                f"{source.name}, line {line}: this looks like a header, not data: {', '.join(rows[0][:5])}. "
+                f"Remove `read.header`, or pass over it by adding `skip_lines: {line}` to `read`. "
+                "If it is data, set that to 0."
+            )
     # A word above numbers makes it a header, as where quantiles are named 0.1 to 0.9.
-    if counting or any(top and top not in numbers and top.lower() not in NOT_AVAILABLE for top in tops):
-        return
-    if len(numbers) == len(names) or 2 * sum(not number.isdecimal() for number in numbers) >= len(names):
-        raise RefusedError(
-            f"{request.name}, line {header.line}: this looks like data, not a header: "
-            f"{', '.join(names[:5])}. Set `read: {{header: false}}` to call the columns column_1 and so on, list their "
-            "names under `read.header`, or point at the header with `read.skip_lines`."
-        )
+    elif not header.matches and not any(map(_is_word, _above_numbers([header.names, *rows]))):
+        names = [name for name in header.names if name]
+        numbers = [name for name in names if _NUMBER.fullmatch(name)]
+        counting = numbers in ([str(n + first) for n in range(len(numbers))] for first in (0, 1))
+        if not counting and (numbers == names or 2 * sum(not one.isdecimal() for one in numbers) >= len(names)):
+            raise RefusedError(
+                f"{source.name}, line {header.line}: this looks like data, not a header: {', '.join(names[:5])}. "
+                "Set `read: {header: false}` to call the columns column_1 and so on, list their names under "
+                "`read.header`, or point at the header with `read.skip_lines`."
+            )
 
 
 def holds_data(cells: pl.DataFrame, names: Sequence[str]) -> pl.Series:

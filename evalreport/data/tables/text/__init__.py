@@ -1,1 +1,0 @@
-"""What the formats that are written as text share."""
