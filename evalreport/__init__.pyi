@@ -67,9 +67,9 @@ from .metrics.of_scores import RankingMetric as RankingMetric
 from .metrics.of_sums import ClassSumsMetric as ClassSumsMetric
 from .metrics.of_sums import SumsMetric as SumsMetric
 from .models.tsne import PredictableTSNE as PredictableTSNE
-from .report.charts.chart import Chart as Chart
-from .report.charts.periods import banded_lines as banded_lines
-from .report.charts.periods import by_period as by_period
+from .report.charts import Chart as Chart
+from .report.plots import banded_lines as banded_lines
+from .report.plots import by_period as by_period
 from .report.section import Section as Section
 from .report.view import View as View
 from .results.digits import format_estimate as format_estimate

@@ -2,7 +2,7 @@ import subprocess
 import sys
 from importlib.metadata import version
 
-from evalreport.report.charts import chart
+from evalreport.report import charts as library
 from tests.report.pages import binary_rows, charts
 
 RUN = """
@@ -28,8 +28,8 @@ def test_a_second_run_takes_its_charts_specs_from_the_cache(tmp_path, monkeypatc
     monkeypatch.setenv("EVALREPORT_CACHE", str(tmp_path / "cache"))
     monkeypatch.chdir(tmp_path)
     (tmp_path / "cache/charts").mkdir(parents=True)
-    monkeypatch.setattr(chart, "cache_folder", lambda: tmp_path / "cache")
-    chart._kept("charts/library", f"{version('vl-convert-python')}-{chart.VEGA_LITE}", str)  # bundling is slow
+    monkeypatch.setattr(library, "cache_folder", lambda: tmp_path / "cache")
+    library._kept("charts/library", f"{version('vl-convert-python')}-{library.VEGA_LITE}", str)  # bundling is slow
     binary_rows(1000).write_csv("d.csv")
     (tmp_path / "c.yaml").write_text("datasets: {d: {path: d.csv, target: y}}\nmodels: {m: {score: new}}")
     command = [sys.executable, "-X", "importtime", "-m", "evalreport", "run", "c.yaml", "--out"]

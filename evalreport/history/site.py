@@ -17,7 +17,7 @@ from evalreport.history.notes import Attempt, past_attempts, read_note
 from evalreport.history.runs import History
 from evalreport.history.summaries import summaries
 from evalreport.history.trends import Trends
-from evalreport.report.charts.chart import chart_library
+from evalreport.report.charts import chart_library
 from evalreport.report.environment import environment
 from evalreport.report.page import render_page, with_drawing_failures, with_scripts
 from evalreport.results.results import Results

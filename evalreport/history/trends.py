@@ -11,9 +11,9 @@ from urllib.parse import quote
 from evalreport.common.metric_titles import capital
 from evalreport.history.index import TREND_RUNS, Point
 from evalreport.history.runs import History
-from evalreport.report.charts.chart import Chart, Group, Layer, layered, rounded
-from evalreport.report.charts.plots import SERIES_COLOUR, SPACED, Channel, axis, band, layer, lines, titled
+from evalreport.report.charts import Chart, Group, Layer, layered, rounded
 from evalreport.report.formats import readable_slice
+from evalreport.report.plots import SERIES_COLOUR, SPACED, Channel, axis, band, layer, lines, titled
 from evalreport.report.view import model_looks
 from evalreport.results.digits import format_value
 from evalreport.results.results import Results

@@ -17,7 +17,7 @@ import polars as pl
 from markupsafe import Markup
 
 from evalreport.common.errors import PluginError, RefusedError, describe
-from evalreport.report.charts.chart import Chart, chart_library
+from evalreport.report.charts import Chart, chart_library
 from evalreport.report.environment import TEMPLATES, environment
 from evalreport.report.findings.story import analysis_of, story_of
 from evalreport.report.formats import Ruler

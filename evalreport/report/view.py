@@ -11,8 +11,8 @@ from evalreport.common.metric_titles import capital
 from evalreport.common.phrases import counted
 from evalreport.core.task import Model, Task
 from evalreport.feeds.kind import TaskKind, kind_named
-from evalreport.report.charts.plots import DASHES
 from evalreport.report.formats import readable_names
+from evalreport.report.plots import DASHES
 from evalreport.results.records import Conclusion, Definition, SectionData, Verdict
 from evalreport.results.results import Results
 from evalreport.results.tables import OVERALL, TableRow

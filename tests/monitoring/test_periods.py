@@ -6,7 +6,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import evalreport
-from evalreport.report.charts.periods import period_axis
+from evalreport.report.plots import period_axis
 from tests.monitoring.live import evaluate, scored, unlabelled_from
 
 NO_PAGE = {"sections": []}

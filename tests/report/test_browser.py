@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 import evalreport
-from evalreport.report.charts.chart import chart_library
+from evalreport.report.charts import chart_library
 from evalreport.report.page import render_page
 from tests.examples import NAMES
 from tests.report.pages import Tab, binary_rows, draw_charts, run

@@ -11,7 +11,7 @@ from PIL import Image
 
 import evalreport
 from evalreport.common.errors import RefusedError
-from evalreport.report.charts.chart import chart_library
+from evalreport.report.charts import chart_library
 from evalreport.report.page import render_page
 from tests.report.pages import binary_rows, charts, run, saved, section, table_rows, text
 

@@ -7,7 +7,7 @@ from typing import Any
 from evalreport import Batch, Floats, Metric, Model, Setting, Units
 from evalreport.feeds.kind import kind_named
 from evalreport.kinds.grades.marking import Marked, plain
-from evalreport.report.rows.examples import shown_columns
+from evalreport.report.rows import shown_columns
 
 
 @dataclass(frozen=True)

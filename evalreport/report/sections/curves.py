@@ -6,9 +6,8 @@ import polars as pl
 
 from evalreport.common.arrays import Floats
 from evalreport.engine.collector import Setting
-from evalreport.report import bands, formats
-from evalreport.report.charts import plots
-from evalreport.report.charts.chart import Chart, Group, Layer, rounded
+from evalreport.report import bands, formats, plots
+from evalreport.report.charts import Chart, Group, Layer, rounded
 from evalreport.report.section import RankingSection
 from evalreport.report.view import View
 from evalreport.statistics.scores.cuts import compact, spread

@@ -10,10 +10,9 @@ from evalreport.common.cache import cached
 from evalreport.core.batch import Batch
 from evalreport.core.task import FEWEST_ROWS, Model
 from evalreport.engine.collector import Setting, Tallies
-from evalreport.report.charts import plots
-from evalreport.report.charts.chart import Chart, Layer
-from evalreport.report.rows.examples import identities, rows_allowed, within
-from evalreport.report.rows.images import has_images, thumbnails
+from evalreport.report import plots
+from evalreport.report.charts import Chart, Layer
+from evalreport.report.rows import has_images, identities, rows_allowed, thumbnails, within
 from evalreport.report.section import Section
 from evalreport.report.view import View
 from evalreport.statistics.base import Statistic

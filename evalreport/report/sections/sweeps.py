@@ -7,9 +7,8 @@ import numpy as np
 
 from evalreport.common.metric_titles import capital
 from evalreport.core.task import Model
-from evalreport.report import formats
-from evalreport.report.charts import plots
-from evalreport.report.charts.chart import Chart, Layer
+from evalreport.report import formats, plots
+from evalreport.report.charts import Chart, Layer
 from evalreport.report.section import Section
 from evalreport.report.view import View, sign
 from evalreport.results.digits import format_value

@@ -6,9 +6,8 @@ import numpy as np
 from evalreport.common.phrases import counted
 from evalreport.core.task import FEWEST_ROWS, Model, Timeline
 from evalreport.engine.collector import Setting, Tallies
-from evalreport.report.charts import plots
-from evalreport.report.charts.chart import Chart, Group, Layer, rounded
-from evalreport.report.charts.periods import banded_lines, by_period, period_axis, period_names
+from evalreport.report import plots
+from evalreport.report.charts import Chart, Group, Layer, rounded
 from evalreport.report.section import Section
 from evalreport.report.view import View, share
 from evalreport.statistics.base import Statistic
@@ -52,7 +51,7 @@ class TimelineSection(Section):
         models = [model for model in view.models if model.error is None][:most]
         lines = {
             metric.name: [
-                view.series(model, **by_period(timeline, found[metric.name][model.name]))
+                view.series(model, **plots.by_period(timeline, found[metric.name][model.name]))
                 for model in models
                 if model.name in found[metric.name]
             ]
@@ -60,6 +59,7 @@ class TimelineSection(Section):
         }
         entries, units = view.detailed(data["outputs"]), view.task.units.capitalize()
         output = entries[0][1]["name"] if len({output["name"] for _, output in entries}) == 1 else "output"
+        description = "Each model's value in each period."
         return {
             "finding": _finding(view, timeline, data, metrics[0].name if metrics else ""),
             "metrics": metrics,
@@ -67,7 +67,7 @@ class TimelineSection(Section):
             "entries": entries,
             "periods": list(zip(timeline.periods, data["labelled"], data["waiting"], strict=True)),
             "found": found,
-            "lines": Chart(banded_lines(timeline), "By period", "Each model's value in each period.", lines, "metric"),
+            "lines": Chart(plots.banded_lines(timeline), "By period", description, lines, "metric"),
             "volume": Chart(
                 _stacked_bars(timeline, units, ",d"),
                 f"{units} and labels",
@@ -99,7 +99,7 @@ def _shares(histogram: Histogram, parts: list[int]) -> dict[str, Any]:
 
 
 def _stacked_bars(timeline: Timeline, title: str, number_format: str) -> list[Layer]:
-    x, y = period_axis(timeline), plots.axis("y", title, format=number_format)
+    x, y = plots.period_axis(timeline), plots.axis("y", title, format=number_format)
     tip = [*plots.titled(period="Period", series="Rows"), {"field": "y", "title": title, "format": number_format}]
     return [plots.layer({"type": "bar"}, x=x, y=y, color=plots.by_series("colour"), order="place", tooltip=tip)]
 
@@ -120,7 +120,7 @@ def _volume(timeline: Timeline, data: Any) -> list[Group]:
 
 def _bars(timeline: Timeline, name: str, colour: str, place: int, heights: list[float]) -> Group:
     """One series, with its place in the stack."""
-    periods = period_names(timeline)
+    periods = plots.period_names(timeline)
     return {"series": name, "colour": colour, "shape": "square", "place": place, "period": periods, "y": heights}
 
 

@@ -5,9 +5,8 @@ from typing import Any
 
 from evalreport.common.metric_titles import capital
 from evalreport.core.task import Model
-from evalreport.report import formats
-from evalreport.report.charts import plots
-from evalreport.report.charts.chart import Chart, Layer
+from evalreport.report import formats, plots
+from evalreport.report.charts import Chart, Layer
 from evalreport.report.section import Section
 from evalreport.report.view import View, sign
 from evalreport.results.finding import Finding

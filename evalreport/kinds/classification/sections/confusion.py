@@ -13,7 +13,7 @@ from evalreport.engine.collector import Setting
 from evalreport.kinds.classification.models import labelling_models
 from evalreport.kinds.classification.sections.examples import counted, uncertainty
 from evalreport.report import formats
-from evalreport.report.rows.examples import examples, rows_allowed, shown_columns, within
+from evalreport.report.rows import examples, rows_allowed, shown_columns, within
 from evalreport.report.section import ModelSection
 from evalreport.report.view import DETAILED_MODELS, View, share
 from evalreport.results.finding import Finding

@@ -12,7 +12,7 @@ from evalreport.core.task import Model
 from evalreport.engine.collector import Setting, Tallies
 from evalreport.kinds.classification.models import labelling_models
 from evalreport.kinds.classification.sections.examples import counted
-from evalreport.report.rows.examples import examples, rows_allowed, shown_columns, within
+from evalreport.report.rows import examples, rows_allowed, shown_columns, within
 from evalreport.report.section import Section
 from evalreport.report.view import DETAILED_MODELS, View, share
 from evalreport.statistics.base import Statistic

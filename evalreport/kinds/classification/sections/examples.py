@@ -11,8 +11,7 @@ from evalreport.core.batch import Batch
 from evalreport.core.task import Model
 from evalreport.engine.collector import Setting, Tallies
 from evalreport.kinds.classification.models import labelling_models
-from evalreport.report.rows.examples import WorstRows, examples, rows_allowed, within
-from evalreport.report.rows.images import has_images
+from evalreport.report.rows import WorstRows, examples, has_images, rows_allowed, within
 from evalreport.report.section import Section
 from evalreport.report.view import View
 from evalreport.statistics.base import Statistic

@@ -7,10 +7,9 @@ import numpy as np
 
 from evalreport.core.task import FEWEST_ROWS, Model
 from evalreport.engine.collector import Setting
-from evalreport.report import bands
-from evalreport.report.charts import plots
-from evalreport.report.charts.chart import Chart, Group, rounded
-from evalreport.report.rows.examples import rows_allowed
+from evalreport.report import bands, plots
+from evalreport.report.charts import Chart, Group, rounded
+from evalreport.report.rows import rows_allowed
 from evalreport.report.section import ModelSection, RankingSection
 from evalreport.report.view import View
 from evalreport.statistics.base import Statistic

@@ -7,10 +7,9 @@ import numpy as np
 from evalreport.common.arrays import Bools, Floats, Precision, as_precise
 from evalreport.core.task import Model
 from evalreport.engine.collector import Setting
-from evalreport.report import formats
-from evalreport.report.charts import plots
-from evalreport.report.charts.chart import Chart, Layer
-from evalreport.report.rows.examples import rows_allowed
+from evalreport.report import formats, plots
+from evalreport.report.charts import Chart, Layer
+from evalreport.report.rows import rows_allowed
 from evalreport.report.section import ModelSection, has_both_sides
 from evalreport.report.view import View
 from evalreport.statistics.base import Statistic

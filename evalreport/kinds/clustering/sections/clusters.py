@@ -11,8 +11,8 @@ from evalreport.core.task import FEWEST_ROWS, Model, Task
 from evalreport.engine.collector import Setting, Tallies
 from evalreport.kinds.clustering.centroids import Centres, Centroids
 from evalreport.report import formats
-from evalreport.report.charts.chart import rounded
-from evalreport.report.charts.plots import class_colour
+from evalreport.report.charts import rounded
+from evalreport.report.plots import class_colour
 from evalreport.report.section import Section
 from evalreport.report.view import DETAILED_MODELS, View, share
 from evalreport.results.digits import format_value

@@ -12,8 +12,8 @@ from evalreport.core.task import Model
 from evalreport.engine.collector import Setting
 from evalreport.kinds.clustering.contingency import Contingency
 from evalreport.kinds.clustering.silhouette import Silhouettes, SilhouetteTally
-from evalreport.report.charts import plots
-from evalreport.report.charts.chart import Chart, Group, rounded
+from evalreport.report import plots
+from evalreport.report.charts import Chart, Group, rounded
 from evalreport.report.section import ModelSection
 from evalreport.report.view import View
 from evalreport.results.digits import format_value

@@ -12,7 +12,7 @@ from evalreport.common.phrases import listed
 from evalreport.data.columns.sources import Sources
 from evalreport.data.spelling import canonical
 from evalreport.kinds.detection.reading.listing import ONLY_BOXES, Annotations, Listing, names_of
-from evalreport.report.rows.images import size_of
+from evalreport.report.rows import size_of
 
 _CLASS_LIST = "classes.txt"
 _BYTES_FOR_A_CHARACTER = 12

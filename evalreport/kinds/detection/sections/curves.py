@@ -7,9 +7,8 @@ import numpy as np
 from evalreport.core.task import Model
 from evalreport.engine.collector import Setting, Tallies
 from evalreport.kinds.detection.matches import Cuts, Matches, MatchTally
-from evalreport.report import formats
-from evalreport.report.charts import plots
-from evalreport.report.charts.chart import Chart, Group, rounded
+from evalreport.report import formats, plots
+from evalreport.report.charts import Chart, Group, rounded
 from evalreport.report.section import Section
 from evalreport.report.view import DETAILED_MODELS, View, share
 from evalreport.results.finding import Finding

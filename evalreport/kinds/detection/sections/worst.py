@@ -13,8 +13,7 @@ from evalreport.kinds.detection.matches import Matches
 from evalreport.kinds.detection.outcomes import best_cut, outcomes_at
 from evalreport.kinds.detection.sections.mistakes import AtBestCut, BoxMistakes
 from evalreport.kinds.matching.items import NOT_COUNTED, RIGHT
-from evalreport.report.rows.examples import Example, identities, rows_allowed, within
-from evalreport.report.rows.images import picture, size_of
+from evalreport.report.rows import Example, identities, picture, rows_allowed, size_of, within
 from evalreport.report.section import Section
 from evalreport.report.view import DETAILED_MODELS, View
 from evalreport.statistics.base import Statistic

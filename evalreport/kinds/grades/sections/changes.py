@@ -22,7 +22,7 @@ from evalreport import (
 from evalreport.kinds.grades.marking import marked, plain
 from evalreport.kinds.grades.problems import ByProblem
 from evalreport.kinds.grades.scoring import RowScores, leading_scores, shown_texts
-from evalreport.report.rows.examples import identities, rows_allowed, within
+from evalreport.report.rows import identities, rows_allowed, within
 from evalreport.statistics.sample import shuffled
 
 _SHOWN_EACH_WAY = 5

@@ -9,7 +9,7 @@ from evalreport import Batch, Finding, Floats, Ints, Model, RandomRows, Section,
 from evalreport.kinds.grades.metrics.summaries import Mean, Measure
 from evalreport.kinds.grades.scoring import shown_texts, unmarked
 from evalreport.report import formats
-from evalreport.report.rows.examples import identities, rows_allowed, within
+from evalreport.report.rows import identities, rows_allowed, within
 from evalreport.report.view import sign
 
 _MOST_ROWS = 5000

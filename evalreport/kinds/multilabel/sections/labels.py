@@ -12,7 +12,7 @@ from evalreport.core.task import Model
 from evalreport.engine.collector import Setting
 from evalreport.kinds.multilabel.statistics.counts import ByLabel, LabelTally, Swaps, row_counts, sets_of
 from evalreport.report import formats
-from evalreport.report.rows.examples import Example, WorstRows, described
+from evalreport.report.rows import Example, WorstRows, described
 from evalreport.report.section import ModelSection
 from evalreport.report.view import View
 from evalreport.results.finding import Finding

@@ -10,9 +10,9 @@ from evalreport.core.batch import take
 from evalreport.core.task import Model
 from evalreport.engine.collector import Setting, Tallies
 from evalreport.kinds.regression.backtests.forecasts import BacktestRows, Forecasts
-from evalreport.report.charts import plots
-from evalreport.report.charts.chart import Chart, rounded
-from evalreport.report.rows.examples import rows_allowed
+from evalreport.report import plots
+from evalreport.report.charts import Chart, rounded
+from evalreport.report.rows import rows_allowed
 from evalreport.report.section import Section
 from evalreport.report.view import View
 from evalreport.results.digits import format_value

@@ -9,9 +9,8 @@ from evalreport.core.task import Model
 from evalreport.engine.collector import Setting
 from evalreport.kinds.regression.amounts import Amounts
 from evalreport.kinds.regression.levels import central_levels, ends_of
-from evalreport.report import formats
-from evalreport.report.charts import plots
-from evalreport.report.charts.chart import Chart, rounded
+from evalreport.report import formats, plots
+from evalreport.report.charts import Chart, rounded
 from evalreport.report.section import ModelSection
 from evalreport.report.view import View
 from evalreport.results.finding import Finding

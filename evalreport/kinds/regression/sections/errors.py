@@ -14,9 +14,9 @@ from evalreport.core.batch import Batch
 from evalreport.core.task import FEWEST_ROWS, Model
 from evalreport.engine.collector import Setting
 from evalreport.kinds.regression.amounts import AmountDigests, Amounts, Digest, Digests, absolute_errors
-from evalreport.report.charts import plots
-from evalreport.report.charts.chart import Chart, Group, Layer, rounded
-from evalreport.report.rows.examples import Example, WorstRows, described, rows_allowed
+from evalreport.report import plots
+from evalreport.report.charts import Chart, Group, Layer, rounded
+from evalreport.report.rows import Example, WorstRows, described, rows_allowed
 from evalreport.report.section import ModelSection
 from evalreport.report.view import View
 from evalreport.statistics.base import Statistic, Summable

@@ -8,8 +8,8 @@ from evalreport.core.task import Model, Task
 from evalreport.engine.collector import Setting, Tallies
 from evalreport.kinds.retrieval.lists import KIND_NAME, SHOWN
 from evalreport.kinds.retrieval.metrics.of_queries import HitRate, Judged, Ndcg, Precision, QueryMean, Recall
-from evalreport.report.charts import plots
-from evalreport.report.charts.chart import Chart, rounded
+from evalreport.report import plots
+from evalreport.report.charts import Chart, rounded
 from evalreport.report.formats import percent
 from evalreport.report.section import Section
 from evalreport.report.view import View

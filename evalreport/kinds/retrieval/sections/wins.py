@@ -10,9 +10,9 @@ from evalreport.core.task import Model
 from evalreport.engine.collector import Setting, Tallies
 from evalreport.kinds.retrieval.lists import KIND_NAME, SHOWN
 from evalreport.kinds.retrieval.metrics.of_queries import Ndcg, QueryMean
-from evalreport.report.charts import plots
-from evalreport.report.charts.chart import Chart
-from evalreport.report.rows.examples import LONGEST_TEXT, identities, rows_allowed, shown_columns, within
+from evalreport.report import plots
+from evalreport.report.charts import Chart
+from evalreport.report.rows import LONGEST_TEXT, identities, rows_allowed, shown_columns, within
 from evalreport.report.section import Section
 from evalreport.report.view import View
 from evalreport.results.finding import Finding

@@ -14,7 +14,7 @@ from evalreport.kinds.matching.items import RIGHT
 from evalreport.kinds.spans.keys import SentenceKeys
 from evalreport.kinds.spans.sections.mistakes import SpanMistakes
 from evalreport.kinds.spans.spans import Annotated, Spans, pairing_of
-from evalreport.report.rows.examples import Example, identities, rows_allowed, within
+from evalreport.report.rows import Example, identities, rows_allowed, within
 from evalreport.report.section import Section
 from evalreport.report.view import DETAILED_MODELS, View
 from evalreport.statistics.base import Statistic

@@ -8,7 +8,7 @@ import polars as pl
 from evalreport import Batch, Finding, Floats, Model, Section, Selection, Setting, Statistic, Tallies, Units, View
 from evalreport.kinds.grades.marking import marked
 from evalreport.kinds.grades.scoring import RowScores, leading_scores, shown_texts, unmarked
-from evalreport.report.rows.examples import identities, rows_allowed, within
+from evalreport.report.rows import identities, rows_allowed, within
 from evalreport.statistics.sample import shuffled
 
 _SHOWN = 8

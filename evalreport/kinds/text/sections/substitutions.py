@@ -6,7 +6,7 @@ from evalreport import Batch, Finding, Model, RandomRows, Section, Setting, Stat
 from evalreport.core.task import FEWEST_ROWS
 from evalreport.kinds.text.metrics.error_rates import WordErrorRate
 from evalreport.report import formats
-from evalreport.report.rows.examples import rows_allowed
+from evalreport.report.rows import rows_allowed
 from evalreport.report.view import DETAILED_MODELS
 
 SORTS = {"replace": "substitutions", "delete": "deletions", "insert": "insertions"}

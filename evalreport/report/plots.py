@@ -1,9 +1,14 @@
-"""The layers that the built-in charts are made of. Their rows come from `Chart.data`, their colours from the theme."""
+"""The parts that the built-in charts are made of. Their rows come from `Chart.data`, their colours from the theme."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from datetime import timedelta
 from typing import Any
 
-from evalreport.report.charts.chart import Layer
+from evalreport.core.task import Timeline
+from evalreport.data.tables import dates
+from evalreport.report.charts import Group, Layer, rounded
+from evalreport.results.digits import format_estimate
+from evalreport.results.tables import TableRow
 
 Channel = dict[str, Any]
 UNIT = {"domain": [0, 1]}
@@ -13,6 +18,7 @@ CLASS_COLOURS = 10
 DASHES = [[1, 0], [7, 3], [2, 3], [9, 3, 2, 3]]
 OWN_COLOUR = {"field": "colour", "type": "nominal", "scale": None}
 """A channel that gives each row the colour that it names."""
+_MOST_STEPS = 10_000
 
 
 def class_colour(index: int) -> str:
@@ -91,3 +97,46 @@ def precision_recall(banded: bool = False) -> list[Layer]:
     """Drawn in steps, as average precision is summed: a straight line between points would flatter."""
     x, y = axis("x", "Recall", UNIT), axis("y", "Precision", UNIT)
     return [*[band()] * banded, *lines(x, y, interpolate="step-before")]
+
+
+def period_names(timeline: Timeline) -> list[str]:
+    return [timeline.name_of(label) for label in timeline.periods]
+
+
+def _with_empty_periods(timeline: Timeline) -> list[str]:
+    """A time in which nothing was scored must show as a gap, unless such gaps would crowd out the rest."""
+    starts = list(timeline.periods.values())
+    step = 1 if timeline.every == "day" else 7
+    days = range(0, (starts[-1] - starts[0]).days + step, step) if starts else range(0)
+    if len(days) > _MOST_STEPS:
+        return period_names(timeline)
+    names = list(dict.fromkeys(dates.period(starts[0] + timedelta(days=day), timeline.every) for day in days))
+    return names if len(names) <= 2 * len(starts) + 12 else period_names(timeline)
+
+
+def period_axis(timeline: Timeline) -> Channel:
+    scale = {"domain": _with_empty_periods(timeline)}
+    return axis("period", None, scale, labelAngle=0, grid=False, **SPACED) | {"type": "ordinal"}
+
+
+def by_period(
+    timeline: Timeline, rows: Mapping[str, TableRow], fields: Sequence[str] = ("value", "low", "high")
+) -> Group:
+    """The `y`, `low` and `high` of each period, from the rows of its slice. A gap in the line is a period without."""
+    own = [rows.get(label, {}) for label in timeline.periods]
+    columns = {
+        name: [None if row.get(field) is None else rounded([row[field]])[0] for row in own]
+        for name, field in zip(("y", "low", "high"), fields, strict=False)
+    }
+    texts = [format_estimate(*(row.get(field) for field in (*fields, "", "")[:3])) for row in own]
+    return {"period": period_names(timeline), **columns, "text": texts}
+
+
+def banded_lines(timeline: Timeline, series: str = "Model") -> list[Layer]:
+    x, y = period_axis(timeline), axis("y", None, {"zero": False})
+    low = y | {"field": "low"}
+    return [
+        band(x, low, opacity=0.15),
+        layer({"type": "rule", "opacity": 0.35}, x=x, y=low, y2="high", color=SERIES_COLOUR),
+        *lines(x, y, dots=True, tip=titled(series=series, period="Period", text="Value")),
+    ]

@@ -1,1 +1,0 @@
-"""Charts: how they are described, coloured and shipped."""
