@@ -14,7 +14,6 @@ import numpy as np
 import polars as pl
 
 from evalreport import Batch, Model, Prediction, Task
-from evalreport.analyses.slice_flags import SliceFlags
 from evalreport.common.errors import Problems
 from evalreport.common.hashing import hash_integers
 from evalreport.common.resources import Resources
@@ -114,7 +113,7 @@ class Setting:
         random = np.random.default_rng(zlib.crc32(self.name.encode()))
         given = {"datasets": {"d": {"target": "y"}}, "models": {"m": {"prediction": "p"}}, "metrics": metrics}
         config, _ = load_config(given | {"analyses": analysis, "uncertainty": {"replicates": REPLICATES}})
-        choice, agenda = Choice(config, Problems()), Agenda(config, [], Problems(), None if analysis else SliceFlags())
+        choice, agenda = Choice(config, Problems()), Agenda(config, [], Problems())
         agenda.hidden["d"] = range(0)
         for _ in range(self.trials):
             batch = make(self, random)

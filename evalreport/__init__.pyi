@@ -21,6 +21,7 @@ from .core.task import Task as Task
 from .data.columns.inputs import Inputs as Inputs
 from .data.columns.sources import Sources as Sources
 from .engine.analysing.base import Analysis as Analysis
+from .engine.analysing.base import SomeMetrics as SomeMetrics
 from .engine.analysing.gaps import Gaps as Gaps
 from .engine.analysing.gaps import holm_adjusted as holm_adjusted
 from .engine.analysing.gathering import Gathered as Gathered
@@ -94,7 +95,6 @@ from .statistics.distributions.histograms import EveryRowSample as EveryRowSampl
 from .statistics.distributions.histograms import Histogram as Histogram
 from .statistics.distributions.histograms import Histograms as Histograms
 from .statistics.distributions.shifts import Shift as Shift
-from .statistics.distributions.shifts import shift_between as shift_between
 from .statistics.distributions.shifts import shifts_from as shifts_from
 from .statistics.ordered import Ordered as Ordered
 from .statistics.ordered import OrderedValues as OrderedValues

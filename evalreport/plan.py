@@ -4,13 +4,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from evalreport.analyses.slice_flags import SliceFlags
 from evalreport.common.errors import Problems, RefusedError
 from evalreport.config import Config
 from evalreport.data.columns.sources import ExtraReads
 from evalreport.engine.analysing.agenda import Agenda
 from evalreport.engine.export import export_path
-from evalreport.engine.thresholds.goals import goals_of
+from evalreport.engine.thresholds import goals_of
 from evalreport.feeds.checks import check
 from evalreport.gates.selection import check_gates
 from evalreport.metrics.selection import Choice
@@ -23,7 +22,7 @@ class Plan:
     def __init__(self, config: Config, problems: Problems, frames: Mapping[str, Any]) -> None:
         self.config, is_whole = config, not problems.found
         self.choice = choice = Choice(config, problems)
-        self.agenda = Agenda(config, choice.listed, problems, SliceFlags())
+        self.agenda = Agenda(config, choice.listed, problems)
         sections: list[Section] = []
         with problems.gather():
             sections = choose_sections(config)

@@ -22,7 +22,7 @@ from evalreport.engine.assembly import assemble
 from evalreport.engine.counting.dask import connect
 from evalreport.engine.evaluation import evaluate_task
 from evalreport.engine.export import export_path, exporting
-from evalreport.engine.thresholds.chooser import Chooser
+from evalreport.engine.thresholds import Chooser
 from evalreport.feeds.building import feeds
 from evalreport.gates.judging import judge
 from evalreport.history.alerts import alert_problems

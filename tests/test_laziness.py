@@ -20,7 +20,7 @@ def test_a_run_loads_only_its_own_kind_and_analyses(tmp_path):
     # Every kind is asked whether the data is its own, which takes neither its metrics nor its sections.
     parts = [name[2:4] for name in loaded if name[:2] == ["evalreport", "kinds"] and name[4:]]
     assert {kind for kind, part in parts if part in ("metrics", "sections")} == {"regression"}
-    assert {name[2] for name in loaded if name[:2] == ["evalreport", "analyses"] and name[2:]} == {"slice_flags"}
+    assert not [name for name in loaded if name[:2] == ["evalreport", "analyses"]]
     assert not {"sklearn", "dask", "pandas"} & {name[0] for name in loaded}
 
 

@@ -1,8 +1,7 @@
 """Compares the inputs and the models' outputs with those of a reference dataset."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, NamedTuple
 
 import polars as pl
 from pydantic import Field
@@ -16,7 +15,6 @@ from evalreport import (
     Inputs,
     Model,
     Need,
-    Shift,
     SomeNames,
     Study,
     TableRow,
@@ -37,8 +35,7 @@ _Variable = tuple[str | None, str]
 """A model's name, or None for an input, and the column."""
 
 
-@dataclass(frozen=True)
-class _Reference:
+class _Reference(NamedTuple):
     histograms: Mapping[_Variable, Histogram]
     skipped: Mapping[str, str]
     """By column, why it is not compared."""
@@ -89,11 +86,9 @@ class Drift(Analysis):
 
     def learn(self, study: Study, gathered: Gathered) -> _Reference:
         histograms, sample = self._histograms(study, gathered), gathered.tally(None, EveryRowSample())
-        columns = sample.rows.columns if sample else None
-        skipped = {}
-        for name in study.columns if columns is not None else ():
-            assert columns is not None
-            if not self.columns and _moves_with_time(columns.get_column(name), study):
+        columns, skipped = sample.rows.columns if sample else None, {}
+        for name in study.columns:
+            if not self.columns and columns is not None and _moves_with_time(columns.get_column(name), study):
                 skipped[name] = _BOUND_TO
             elif (None, name) not in histograms:
                 skipped[name] = "it holds neither numbers nor up to 1,000 categories"
@@ -104,14 +99,11 @@ class Drift(Analysis):
         found, reference, task = self._histograms(study, gathered), study.learned, study.task
         parts: dict[str | None, int | None] = {None: None}
         if task.timeline and task.periods:
-            parts |= {label: task.periods.labels.index(label) for label in task.timeline.periods}
+            parts |= {label: at for at, label in enumerate(task.periods.labels) if label in task.timeline.periods}
         for (model, name), before in reference.histograms.items():
             if (now := found.get((model, name if model else _spelled(study, name)))) is not None:
-                shows_cells = study.config.report.shows(name)
-                shifts = shifts_from(before.of(), map(now.of, parts.values()))
-                for (label, part), shift in zip(parts.items(), shifts, strict=True):
-                    row = self._row(before, now, part, shift, shows_cells)
-                    yield {"model": model, "column": name, "slice": label} | row
+                rows = self._rows(before, now, parts, study.config.report.shows(name))
+                yield from ({"model": model, "column": name} | row for row in rows)
             elif model is None:
                 yield {"model": None, "column": name, "note": f"not compared: {task.dataset} has no such feature"}
         for name, reason in reference.skipped.items():
@@ -121,38 +113,36 @@ class Drift(Analysis):
             if all(model != one.name for model, _ in found):
                 yield {"model": one.name, "note": f"not compared: {self.reference} has no like output of this model"}
 
-    def _row(
-        self, before: Histogram, now: Histogram, part: int | None, shift: Shift | None, shows_cells: bool
-    ) -> TableRow:
-        rows = int((now.rows if part is None else now.rows[part]).sum())
-        if shift is None:
-            return {"n": rows, "note": "every row has a weight of 0"}
-        notes = [] if shift.p is not None else ["too small to judge: under 20 independent rows or groups"]
-        unseen = now.unseen_in(part)
-        if new := [value for value, _ in unseen.most_common() if value not in before.unseen_in()]:
-            named = [value for value in new if unseen[value] >= _FEWEST_NAMED_ROWS or shows_cells]
-            what = "new values" if now.bins.known else "text among the numbers" if now.bins.edges else "new categories"
-            notes.append(
-                f"{what} in {counted(sum(unseen[value] for value in new))}" + f": {listed(named, 3)}" * bool(named)
-            )
-        noise = 3 * (max(shift.before[-1], shift.after[-1]) * (1 / rows + 1 / before.rows.sum())) ** 0.5
-        if shift.labels[-1] == "(missing)" and abs(shift.after[-1] - shift.before[-1]) >= max(0.02, noise):
-            notes.append(f"missing in {shift.after[-1]:.0%} of rows, against {shift.before[-1]:.0%} in the reference")
-        drawn = {"bins": list(shift.labels), "reference_shares": shift.before.round(4), "shares": shift.after.round(4)}
-        return {
-            **{"n": rows, "psi": shift.psi, "p": shift.p, "note": "; ".join(notes) or None},
-            **({"flagged": False} if shift.psi < self.min_psi and shift.p is not None else {}),
-            **(drawn if rows >= _FEWEST_NAMED_ROWS else {}),
-        }
+    def _rows(
+        self, before: Histogram, now: Histogram, parts: Mapping[str | None, int | None], shows_cells: bool
+    ) -> Iterator[TableRow]:
+        whole, sizes, known = before.of(), now.rows.sum(1).astype(int).tolist(), before.unseen_in()
+        what = "new values" if now.bins.known else "text among the numbers" if now.bins.edges else "new categories"
+        reference_rows = int(whole.rows.sum())
+        for (label, part), shift in zip(parts.items(), shifts_from(whole, map(now.of, parts.values())), strict=True):
+            rows = sum(sizes) if part is None else sizes[part]
+            if shift is None:
+                yield {"slice": label, "n": rows, "note": "every row has a weight of 0"}
+                continue
+            notes = [] if shift.p is not None else ["too small to judge: under 20 independent rows or groups"]
+            if new := {value: count for value, count in now.unseen_in(part).most_common() if value not in known}:
+                named = [value for value, count in new.items() if count >= _FEWEST_NAMED_ROWS or shows_cells]
+                notes.append(f"{what} in {counted(sum(new.values()))}" + f": {listed(named, 3)}" * bool(named))
+            was, has = float(shift.before[-1]), float(shift.after[-1])
+            noise = 3 * (max(was, has) * (1 / rows + 1 / reference_rows)) ** 0.5
+            if shift.labels[-1] == "(missing)" and abs(has - was) >= max(0.02, noise):
+                notes.append(f"missing in {has:.0%} of rows, against {was:.0%} in the reference")
+            row = {"slice": label, "n": rows, "psi": shift.psi, "p": shift.p, "note": "; ".join(notes) or None}
+            if rows >= _FEWEST_NAMED_ROWS:
+                row |= {"bins": shift.labels, "reference_shares": shift.before.round(4), "shares": shift.after.round(4)}
+            yield row | {"flagged": False if shift.psi < self.min_psi and shift.p is not None else None}
 
     def describe(self, row: TableRow) -> str:
         subject = f"The {row['column']} of {row['model']}" if row["model"] else f"'{row['column']}'"
         place = f"on {row['dataset']}" + (f" ({row['slice']})" if row["slice"] else "")
         if row["flagged"]:
-            label, before, after = max(
-                zip(row["bins"], row["reference_shares"], row["shares"], strict=True),
-                key=lambda one: abs(one[2] - one[1]),
-            )
+            bins = zip(row["bins"], row["reference_shares"], row["shares"], strict=True)
+            label, before, after = max(bins, key=lambda one: abs(one[2] - one[1]))
             moved = f"the value '{label}' went from {before:.0%} to {after:.0%} of the {row['unit_plural']}"
             return f"{subject} has drifted {place} by more than luck explains: {moved} (a PSI of {row['psi']:.2f})."
         why = f"under the limit of {self.min_psi:g}" if row["psi"] < self.min_psi else "which noise can explain"

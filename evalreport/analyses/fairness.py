@@ -1,10 +1,12 @@
 """Compares a metric between groups of people, or of anything else."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import product
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
-from pydantic import BeforeValidator, Field
+import polars as pl
+from pydantic import Field
 
 from evalreport import (
     Analysis,
@@ -19,6 +21,7 @@ from evalreport import (
     RefusedError,
     Slices,
     Slicing,
+    SomeMetrics,
     Study,
     TableRow,
     UndefinedError,
@@ -37,10 +40,6 @@ _Value = str | bool | int | float
 _NUMBERS = ("value", "reference_value", "difference", "low", "high", "ratio", "ratio_low", "ratio_high", "p")
 
 
-def _as_list(given: Any) -> Any:
-    return given if isinstance(given, list | tuple) else [given]
-
-
 class Fairness(Analysis):
     """Each group is compared with a reference group. A gap is flagged when it is beyond noise and beyond what is
     tolerated, allowing for how many were looked at. A gap shows that the model treats the groups differently in this
@@ -54,7 +53,7 @@ class Fairness(Analysis):
 
     groups: Slices = ()
     reference: _Value | list[_Value] | dict[_Value, _Value] | None = None
-    metrics: Annotated[list[Any], BeforeValidator(_as_list), Field(min_length=1)] | None = None
+    metrics: SomeMetrics | None = None
     min_ratio: Annotated[float, Field(gt=0, le=1)] | None = None
     max_gap: Annotated[float, Field(ge=0, allow_inf_nan=False)] | None = None
 
@@ -62,11 +61,10 @@ class Fairness(Analysis):
         return Inputs(slices=self.groups, metrics=self.metrics or ())
 
     def needs(self, study: Study) -> Iterator[Need]:
-        if not self._slicings(study):
+        if not (slicings := self._slicings(study)):
             raise RefusedError("fairness needs `groups`, the columns that divide the rows, as in {groups: [sex]}.")
         for model in study.models:
-            for metric in self._metrics(study, model).values():
-                yield from (Need(model, metric, slicing) for slicing in self._slicings(study))
+            yield from (Need(model, metric, one) for metric in self._metrics(study, model).values() for one in slicings)
 
     def _slicings(self, study: Study) -> list[Slicing]:
         """The periods of `time` are no groups, unless `groups` names them."""
@@ -74,15 +72,11 @@ class Fairness(Analysis):
 
     def _metrics(self, study: Study, model: Model) -> dict[str, Metric]:
         """Of the default metrics, only those that the model offers."""
-        found = filter(None, map(study.metric, self.metrics or study.kind.group_metrics))
-        metrics = {named.name: named.metric for named in found}
-        if not metrics:
-            raise UndefinedError(f"none of its `metrics` applies to {study.task.kind}")
-        if counts := [name for name, metric in metrics.items() if metric.grows_with_rows]:
-            raise RefusedError(
-                f"'{counts[0]}' grows with a group's size, so groups cannot be compared on it. Use a rate."
-            )
-        task = study.task
+        task, found = study.task, filter(None, map(study.metric, self.metrics or study.kind.group_metrics))
+        if not (metrics := {named.name: named.metric for named in found}):
+            raise UndefinedError(f"none of its `metrics` applies to {task.kind}")
+        if name := next((name for name, metric in metrics.items() if metric.grows_with_rows), None):
+            raise RefusedError(f"'{name}' grows with a group's size, so groups cannot be compared on it. Use a rate.")
         may_have_a_positive = {"score", "threshold"} <= set(study.kind.shared_keys)  # one score decides the class
         if may_have_a_positive and len(task.classes) == 2 and task.positive is None:
             # The mean over both classes is blind to a model that favours one outcome for one group.
@@ -92,41 +86,36 @@ class Fairness(Analysis):
                     f"fairness compares the rates of one outcome, and nothing says which of {listed(task.classes)} "
                     f"that is. Set `positive` in the dataset '{task.dataset}'."
                 )
-        offered = {
-            name: metric
-            for name, metric in metrics.items()
-            if (study.task.labelled_rows or not metric.uses_truth) and not metric.unavailable(study.task, model)
-        }
+        fit = (name for name, metric in metrics.items() if task.labelled_rows or not metric.uses_truth)
+        offered = {name: metrics[name] for name in fit if not metrics[name].unavailable(task, model)}
         return metrics if self.metrics else offered or metrics
 
     def conclude(self, study: Study, gathered: Gathered) -> Iterator[TableRow]:
-        candidates = self._candidates(study)
-        champion = _champion(study)
-        for model in study.models:
-            for slicing, eligible in zip(self._slicings(study), candidates, strict=True):
-                metrics = self._metrics(study, model)
-                found = {name: gathered.values(model, metric, slicing) for name, metric in metrics.items()}
-                rows = np.max([values.n for values in found.values()], axis=0)
-                for name, values in found.items():
-                    # A reference without a sound value would hide the gaps between all the others.
-                    fit = _narrowed(_narrowed(eligible, np.isfinite(values.value)), ~values.small)
-                    reference = int(np.where(fit, rows, -1).argmax())
-                    beside: list[TableRow] = [{}] * len(values.labels)
-                    if champion and champion is not model and name in self._metrics(study, champion):
-                        theirs = gathered.values(champion, metrics[name], slicing)
-                        tests = len(metrics) * sum(len(one.labels) - 1 for one in self._slicings(study))
-                        beside = _against(champion, values, theirs, reference, tests)
-                    for row, more in zip(self._compare(values, reference, metrics[name], study), beside, strict=True):
-                        yield {"model": model.name, "metric": name, **row, **more}
+        slicings, wanted = self._slicings(study), study.config.uncertainty and study.config.uncertainty.reference
+        rival = min(study.models, key=lambda model: wanted not in (model.name, model.entry), default=None)
+        for model, (slicing, eligible) in product(study.models, zip(slicings, self._candidates(study), strict=True)):
+            metrics = self._metrics(study, model)
+            found = {name: gathered.values(model, metric, slicing) for name, metric in metrics.items()}
+            rows = np.max([values.n for values in found.values()], axis=0)
+            for name, values in found.items():
+                # A reference without a sound value would hide the gaps between all the others.
+                fit = _narrowed(_narrowed(eligible, np.isfinite(values.value)), ~values.small)
+                reference = int(np.where(fit, rows, -1).argmax())
+                columns = {"model": model.name, "metric": name} | self._gaps(values, reference, metrics[name], study)
+                if rival and rival is not model and name in self._metrics(study, rival):
+                    theirs = gathered.values(rival, metrics[name], slicing)
+                    # Only the flagged gaps are told, so this allows for all of a model's.
+                    tests = len(metrics) * sum(len(one.labels) - 1 for one in slicings)
+                    columns["rival_p"] = (Gaps.between_models(values, theirs, reference) * tests).clip(max=1)
+                    columns |= {"rival": rival.name, "rival_difference": theirs.value - theirs.value[reference]}
+                yield from pl.DataFrame(columns, strict=False).iter_rows(named=True)
 
     def _candidates(self, study: Study) -> list[Any]:
         """For each slicing, the slices that may be the reference. The largest of them is."""
         given, slicings = self.reference, self._slicings(study)
-        wanted = (
-            given.items() if isinstance(given, dict) else [(None, one) for one in _as_list(given) if one is not None]
-        )
+        values = [] if given is None else given if isinstance(given, list) else [given]
         eligible = [np.ones(len(slicing.labels), bool) for slicing in slicings]
-        for column, value in wanted:
+        for column, value in given.items() if isinstance(given, dict) else product([None], values):
             found = [study.slices_with(slicing, value, column) for slicing in slicings]
             if not any(matches.any() for matches in found):
                 labels = [label for slicing in slicings for label in slicing.labels]
@@ -134,44 +123,26 @@ class Fairness(Analysis):
                     f"the `reference` is '{value}', but no group of {study.task.dataset} has that value. "
                     f"The groups are {listed(labels, 12)}."
                 )
-            eligible = [_narrowed(some, matches) for some, matches in zip(eligible, found, strict=True)]
+            eligible = list(map(_narrowed, eligible, found))
         known = [~np.any([study.slices_with(slicing, word) for word in _UNKNOWN], axis=0) for slicing in slicings]
-        return [_narrowed(some, matches) for some, matches in zip(eligible, known, strict=True)]
+        return list(map(_narrowed, eligible, known))
 
-    def _compare(self, values: Values, reference: int, metric: Metric, study: Study) -> Iterator[TableRow]:
+    def _gaps(self, values: Values, reference: int, metric: Metric, study: Study) -> dict[str, Any]:
+        """The fields of one slicing's rows, as columns."""
         gaps, base = Gaps.from_slice(values, reference), values.value[reference]
         signed = metric.bounds[0] < 0 and metric.better is None
         has_ratio = (values.value >= 0) & (base >= 0) & (not signed)
         tests = [] if self.max_gap is None else [gaps.p(tolerated_gap=self.max_gap)]
         if self.min_ratio is not None:
             tests.append(np.where(has_ratio, gaps.p(tolerated_ratio=self.min_ratio), np.nan))
-        ratios = [values.value / base, *gaps.ratio_interval(reference)]
-        table = np.array(
-            [
-                values.value,
-                gaps.reference,
-                gaps.difference,
-                *gaps.interval(reference),
-                *(np.where(has_ratio & (base > 0), one, np.nan) for one in ratios),
-                np.fmin.reduce(tests or [gaps.p()]),
-            ]
-        )
-        if np.isfinite(base):  # it equals itself for certain
-            table[3:5, reference], table[6:8, reference] = 0, table[5, reference]
-        for index, numbers in enumerate(table.T.tolist()):
-            row = dict(zip(_NUMBERS, numbers, strict=True))
-            note = values.notes[index]
-            if index == reference:
-                note = "the reference" + (f"; {note}" if note else "")
-            elif np.isnan(row["p"]) and np.isfinite(row["value"]) and not values.small[index]:
-                note = _why_not_judged(values, index, reference, study)
-            yield {
-                "slice": values.labels[index],
-                "reference": values.labels[reference],
-                "n": values.n[index],
-                **row,
-                "note": note,
-            }
+        p, notes = np.fmin.reduce(tests or [gaps.p()]), list(values.notes)
+        for at in np.flatnonzero(np.isnan(p) & np.isfinite(values.value) & ~values.small).tolist():
+            notes[at] = _why_not_judged(values, at, reference, study)
+        notes[reference] = "; ".join(filter(None, ["the reference", values.notes[reference]]))
+        ratios = np.where(has_ratio & (base > 0), [values.value / base, *gaps.ratio_interval(reference)], np.nan)
+        numbers = values.value, gaps.reference, gaps.difference, *gaps.interval(reference), *ratios, p
+        columns = {"slice": values.labels, "reference": values.labels[reference], "n": values.n, "note": notes}
+        return columns | dict(zip(_NUMBERS, numbers, strict=True))
 
     def describe(self, row: TableRow) -> str:
         value, base = (format_value(row[field], row["low"], row["high"]) for field in ("value", "reference_value"))
@@ -236,20 +207,6 @@ class Fairness(Analysis):
         labels = {row["metric"]: f"{view.heading(row['metric'])} ⚑" for row in surest_first}
         labels |= {row["metric"]: view.heading(row["metric"]) for row in rows if row["metric"] not in labels}
         return {"blocks": shown, "labels": labels, "left_out": left_out}
-
-
-def _champion(study: Study) -> Model | None:
-    """The model that the others are compared with."""
-    wanted = study.config.uncertainty and study.config.uncertainty.reference
-    return min(study.models, key=lambda model: wanted not in (model.name, model.entry), default=None)
-
-
-def _against(rival: Model, ours: Values, theirs: Values, reference: int, tests: int) -> list[TableRow]:
-    """Whether each gap differs from the rival's. The p-values allow for all of a model's gaps, since only the
-    flagged ones are told."""
-    gaps = theirs.value - theirs.value[reference]
-    p = (Gaps.between_models(ours, theirs, reference) * tests).clip(max=1)
-    return [{"rival": rival.name, "rival_difference": gap, "rival_p": one} for gap, one in zip(gaps, p, strict=True)]
 
 
 def _beside_the_rival(row: TableRow) -> str:

@@ -20,8 +20,6 @@ from evalreport import (
     Model,
     Need,
     Prediction,
-    RefusedError,
-    Rerun,
     Study,
     TableRow,
     UndefinedError,
@@ -86,25 +84,15 @@ class Importance(Analysis):
         if not study.task.labelled_rows:
             raise UndefinedError("no row has a target")
         for model in study.models:
-            name, metric = self._metric(study, model)
-            note = _obstacle(study, model) or metric.unavailable(study.task, model)
-            rows = [{"note": note}] if note else self._features(study, model, metric)
-            yield from ({"model": model.name, "metric": name, **row} for row in rows)
-
-    def _metric(self, study: Study, model: Model) -> tuple[str, Metric]:
-        found = [study.metric(self.metric)] if self.metric else [one for one in study.metrics if one.metric.better]
-        usable = [one for one in found if one]
-        if not usable:
-            raise UndefinedError(f"it has no `metric` that applies to {study.task.kind}")
-        named = next((one for one in usable if not one.metric.unavailable(study.task, model)), usable[0])
-        if named.metric.better is None:
-            raise RefusedError(f"'{named.name}' is neither better high nor low. Choose another `metric`.")
-        return named.name, named.metric
+            named = study.directed_metric(model, self.metric, (one for one in study.metrics if one.metric.better))
+            note = _obstacle(study, model) or named.metric.unavailable(study.task, model)
+            rows = [{"note": note}] if note else self._features(study, model, named.metric)
+            yield from ({"model": model.name, "metric": named.name, **row} for row in rows)
 
     def _features(self, study: Study, model: Model, metric: Metric) -> list[TableRow]:
         assert study.feed.reruns is not None
         [batch] = [partition() for partition in study.feed.partitions()]
-        rerun: Rerun = study.feed.reruns[model.name]()
+        rerun = study.feed.reruns[model.name]()
         blocks = _Blocks(batch, study.config.seed)
         shuffles = [blocks.donors() for _ in range(self.repeats)]
         unchanged, rows = rerun(None, shuffles[0]), list[TableRow]()
@@ -128,9 +116,7 @@ class Importance(Analysis):
         own = [row for row in measured if row["model"] == measured[0]["model"]]
         top, harmful = own[0], [row["message"] for row in rows if row["flagged"]][:1]
         if top["low"] is None:
-            return (
-                f"{self.describe(top)} No other feature matters more, but there is no interval to say how sure that is."
-            )
+            return f"{self.describe(top)} Nothing matters more, but there is no interval to say how sure that is."
         if not (clear := sum(row["low"] is not None and row["low"] > 0 for row in own)):
             return " ".join([f"No single feature matters to {top['model']} beyond noise.", *harmful])
         size = format_estimate(top["value"], top["low"], top["high"])
@@ -148,10 +134,7 @@ class Importance(Analysis):
 
     @classmethod
     def draw(cls, view: View, rows: Sequence[TableRow], options: Mapping[str, Any]) -> Mapping[str, Any]:
-        by_model: dict[str, list[TableRow]] = {}
-        for row in sorted(rows, key=lambda row: not row["flagged"]):
-            by_model.setdefault(row["model"], []).append(row)
-        return {"entries": view.detailed(by_model), "most": _MOST_SHOWN}
+        return {**super().draw(view, sorted(rows, key=lambda row: not row["flagged"]), options), "most": _MOST_SHOWN}
 
 
 def _obstacle(study: Study, model: Model) -> str | None:
@@ -167,7 +150,8 @@ def _loss(study: Study, model: Model, metric: Metric, predictions: Sequence[Pred
     """How much worse the later predictions are than the first, on average."""
     copies = tuple(model.model_copy(update={"name": str(place)}) for place in range(len(predictions)))
     task = study.task.model_copy(update={"models": copies, "slicings": (), "group": "block"})
-    change = partial(_with, {copy.name: one for copy, one in zip(copies, predictions, strict=True)}, blocks)
+    by_copy = {copy.name: one for copy, one in zip(copies, predictions, strict=True)}
+    change = partial(replace, predictions=by_copy, slices=(), group_hash=blocks.of_rows)
     gathered = study.transformed(task, change).gather(Need(copy, metric) for copy in copies)
     own, *shuffled = (gathered.values(copy, metric) for copy in copies)
     worse = -1 if metric.better == "higher" else 1
@@ -181,10 +165,4 @@ def _loss(study: Study, model: Model, metric: Metric, predictions: Sequence[Pred
     if model.fitted and task.folds > 1:  # folds share their training rows, as in every other interval
         deviations *= np.sqrt(1 + task.folds / (task.folds - 1))
     low, high, p, _ = assess_difference(value, deviations, np.minimum(own.freedom, blocks.count - 1), study.level)
-    return {"value": value[0], "low": low[0], "high": high[0], "p": p[0]} | (
-        {"flagged": False} if value[0] >= 0 else {}
-    )
-
-
-def _with(predictions: Mapping[str, Prediction], blocks: _Blocks, batch: Batch) -> Batch:
-    return replace(batch, predictions=predictions, slices=(), group_hash=blocks.of_rows)
+    return {"value": value[0], "low": low[0], "high": high[0], "p": p[0], "flagged": False if value[0] >= 0 else None}

@@ -1,7 +1,7 @@
 """Whether clusters survive resampling better than those found in data that has none."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, ClassVar
 
 import numpy as np
 from pydantic import Field
@@ -16,6 +16,7 @@ from evalreport import (
     Floats,
     Gathered,
     Ints,
+    Model,
     Study,
     TableRow,
     UndefinedError,
@@ -46,28 +47,24 @@ class Stability(Analysis):
         if study.kind.supervised:
             raise UndefinedError(f"in {study.task.kind}, there are no clusters")
         for model in study.resources.progress.track(study.models, "Testing the clusters' stability", len(study.models)):
-            if (refit := study.feed.refits.get(model.name)) is None:
-                yield {"model": model.name, "note": "it needs an estimator that can be fitted again on the features"}
-                continue
-            [batch] = [partition() for partition in study.feed.partitions()]
-            random = np.random.default_rng(study.config.seed)
-            rows = batch.take(_independent_rows(batch))
-            labels = np.asarray(rows.predictions[model.name].labels)
-            if len(rows) < _FEWEST_ROWS:
-                yield {"model": model.name, "note": f"too small to judge: under {_FEWEST_ROWS} independent rows"}
-                continue
             try:
                 with threadpool_limits(1):  # in fits this small, threads only wait for each other
-                    found = list(self._rows(refit, np.asarray(rows.features), labels, model.clusters, random))
+                    found = list(self._rows(study, model))
+            except UndefinedError as reason:
+                found = [{"note": str(reason)}]
             except ValueError as error:
                 found = [{"note": f"it cannot be fitted on half of the rows ({error})"}]
             yield from ({"model": model.name, **row} for row in found)
 
-    def _rows(
-        self, refit: Refit, features: Floats, labels: Ints, names: Sequence[str], random: np.random.Generator
-    ) -> Iterator[TableRow]:
+    def _rows(self, study: Study, model: Model) -> Iterator[TableRow]:
+        if (refit := study.feed.refits.get(model.name)) is None:
+            raise UndefinedError("it needs an estimator that can be fitted again on the features")
+        [batch] = [partition() for partition in study.feed.partitions()]
+        rows, random = batch.take(_independent_rows(batch)), np.random.default_rng(study.config.seed)
+        if len(rows) < _FEWEST_ROWS:
+            raise UndefinedError(f"too small to judge: under {_FEWEST_ROWS} independent rows")
+        features, labels = np.asarray(rows.features), np.asarray(rows.predictions[model.name].labels)
         own = _survival(refit, features, labels, self.resamples, random)
-
         clouds = [[(cloud, refit(cloud)) for cloud in of_shape] for of_shape in _clouds(features, labels, random)]
         looseness, tails = np.array([[_shape(*one) for one in of_shape] for of_shape in clouds]).transpose(2, 0, 1)
         own_looseness, own_tails = _shape(features, labels)
@@ -88,7 +85,7 @@ class Stability(Analysis):
         note = None if len(own) > 1 else "it finds fewer than two clusters"
         yield {"cluster": None, "value": _whole(own), "by_chance": by_chance, "flagged": not is_better, "note": note}
         for code, value in own.items():
-            yield {"cluster": names[code], "value": value, "by_chance": by_chance, "flagged": value <= enough}
+            yield {"cluster": model.clusters[code], "value": value, "by_chance": by_chance, "flagged": value <= enough}
 
     def describe(self, row: TableRow) -> str:
         subject = f"The clusters of {row['model']} have" if row["cluster"] is None else None
@@ -108,27 +105,16 @@ class Stability(Analysis):
     @classmethod
     def findings(cls, view: View, conclusion: Conclusion, rows: Sequence[TableRow]) -> Iterator[Finding]:
         """Of the best model that was tested: the whole clustering, or its least stable cluster if that is flagged."""
-        judged = {
-            model.name: [row for row in rows if row["model"] == model.name and row["judged"]] for model in view.models
-        }
-        if not (own := next(filter(None, judged.values()), None)):
+        by_model = ([row for row in rows if row["model"] == one.name and row["judged"]] for one in view.models)
+        own = next(filter(None, by_model), [])
+        row = min(own, key=lambda row: (not row["flagged"], bool(row["cluster"]), row["value"]), default=None)
+        if row is None:
             yield Finding(conclusion.heading, conclusion.finding)
-        elif flagged := sorted(
-            (row for row in own if row["flagged"]), key=lambda row: (bool(row["cluster"]), row["value"])
-        ):
-            subject = f"its cluster {flagged[0]['cluster']} is" if flagged[0]["cluster"] else "its clusters are"
-            yield Finding(conclusion.heading, flagged[0]["message"], "warn", own[0]["model"], f"{subject} not stable")
+        elif row["flagged"]:
+            subject = f"its cluster {row['cluster']} is" if row["cluster"] else "its clusters are"
+            yield Finding(conclusion.heading, row["message"], "warn", row["model"], f"{subject} not stable")
         else:
-            yield Finding(
-                conclusion.heading, own[0]["message"], model=own[0]["model"], clause="its clusters are stable"
-            )
-
-    @classmethod
-    def draw(cls, view: View, rows: Sequence[TableRow], options: Mapping[str, Any]) -> Mapping[str, Any]:
-        by_model: dict[str, list[TableRow]] = {}
-        for row in rows:
-            by_model.setdefault(row["model"], []).append(row)
-        return {"entries": view.detailed(by_model)}
+            yield Finding(conclusion.heading, row["message"], model=row["model"], clause="its clusters are stable")
 
 
 def _independent_rows(batch: Batch) -> Ints:

@@ -2,30 +2,31 @@
 
 import json
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cache, partial
 from math import isnan
 
 from evalreport.common.arrays import Floats
 from evalreport.common.errors import describe
 from evalreport.common.resources import Resources
-from evalreport.common.threads import in_threads, single_threaded_blas
+from evalreport.common.threads import single_threaded_blas
 from evalreport.config.schema import Config
 from evalreport.core.batch import BUCKETS, Feed
 from evalreport.core.task import FOLD_SLICING, Task
 from evalreport.engine.analysing.agenda import Agenda
 from evalreport.engine.analysing.concluding import AnalysisAttempt
-from evalreport.engine.analysing.gathering import Gatherer, Need
+from evalreport.engine.analysing.gathering import Gathered, Need
+from evalreport.engine.analysing.slice_flags import slice_flags, slice_needs
 from evalreport.engine.analysing.study import Study
 from evalreport.engine.collector import Collector, NoLabelsError, Setting, Tallies
 from evalreport.engine.counting.counter import Counted, Counter, Request
-from evalreport.engine.counting.scopes import EVERYTHING, Scope, parts_of, scopes_of
+from evalreport.engine.counting.scopes import EVERYTHING, parts_of, scopes_of
 from evalreport.engine.inference.estimates import Calculator
-from evalreport.engine.label_bias import label_requests, label_warnings
+from evalreport.engine.label_bias import label_needs, label_warnings
 from evalreport.engine.naive_model import naive_model_requests, naive_model_scores
-from evalreport.engine.passes import counted_passes, refuse_what_cannot_stream
+from evalreport.engine.passes import refuse_what_cannot_stream
+from evalreport.engine.retuning import Retuning
 from evalreport.engine.tabulator import ScopeResults, Tabulator
-from evalreport.engine.thresholds.retuning import Retuning
 from evalreport.engine.verdict import give_verdict
 from evalreport.metrics.estimate import MetricSetup
 from evalreport.metrics.of_measures import MeasureMetric
@@ -78,8 +79,6 @@ def evaluate_task(
         metric.check_rows(task, (read() for read in feed.partitions()))
     tabulator = _tabulator(task, evaluation, choice, config)
     setting = Setting(task, config, resources, tabulator.reference, evaluation.metrics)
-    requests = {scope: tabulator.calculator.requests(scope) for scope in scopes_of(task) if scope.slicing not in hidden}
-    tabulated = set(requests)
     collectors = [one for one in collectors if task.kind in (one.kinds or [task.kind])]
     collectors, drawn = _needs(collectors, setting, evaluation)
     evaluation.shows_rows = any(one.uses_examples for one in collectors)
@@ -87,52 +86,35 @@ def evaluate_task(
     if not counter.resident:
         refuse_what_cannot_stream(tabulator.calculator, resources.room)
     own_slicings = [slicing for slicing in shown if slicing.name != FOLD_SLICING]
-    whole = Study(task, task.working_models, (), own_slicings, False, None, config, resources, feed, counter, tabulator)
-    studies, slice_flags = list(_studies(agenda, whole)), agenda.slice_flags if agenda else None
-    needs = [need for attempt, study in studies for need in attempt.needs(study)]
-    needs += slice_flags.needs(whole) if slice_flags else ()
+    whole = Study(task, task.working_models, own_slicings, config, resources, feed, counter, tabulator)
+    studies = ((one, one.narrowed(whole)) for one in (agenda.assignments if agenda else ()))
+    evaluation.attempts = [AnalysisAttempt(assignment, study) for assignment, study in studies if study]
+    needs = [need for attempt in evaluation.attempts for need in attempt.needs]
+    needs += [*(slice_needs(whole) if agenda else ()), *label_needs(task)]
     ids = [Need(None, LowestIds())] if task.id and not task.timeline else []
     retuning = Retuning(tabulator)
-    gatherer = Gatherer(tabulator, needs + ids, tabulated, counter.resident)
-    for scope, further in [
-        (EVERYTHING, drawn + naive_model_requests(task) + label_requests(task) + retuning.requests()),
-        *gatherer.requests().items(),
-    ]:
-        requests[scope] = list(dict.fromkeys(requests.get(scope, []) + further))
-
-    def tabulate(waiting: dict[Scope, Counted], scopes: Sequence[Scope]) -> list[ScopeResults]:
-        # A tally keeps the replicates drawn from it, which are many times its size.
-        counted = [(scope, waiting.pop(scope)) for scope in scopes]
-        shown = [one for one in counted if one[0] in tabulated]
-        found = tabulator.tabulate(shown) if shown else []
-        gatherer.take(counted, found)
-        return found
-
+    scopes = [scope for scope in scopes_of(task) if scope.slicing not in hidden]
+    gathered = Gathered(tabulator, counter, needs + ids, scopes)
     results: list[ScopeResults] = []
     majority: list[TableRow] = []
     with single_threaded_blas():
-        for waiting in counted_passes(counter, requests, task, resources, gatherer.further):
-            gatherer.pool(waiting)
-            if EVERYTHING in waiting:
-                evaluation.sections += _collect(collectors, setting, drawn, waiting[EVERYTHING], evaluation)
-                evaluation.warnings += label_warnings(task, waiting[EVERYTHING])
-                majority += naive_model_scores(tabulator.calculator, waiting[EVERYTHING], resources)
-                everything = waiting[EVERYTHING]
-                results += tabulate(waiting, [EVERYTHING])
-                retuning.measure(everything)
+        for waiting in gathered.passes(resources, drawn + naive_model_requests(task) + retuning.requests()):
+            if everything := waiting.pop(EVERYTHING, None):  # first, since it settles which model leads
+                evaluation.sections += _collect(collectors, setting, drawn, everything, evaluation)
+                majority += naive_model_scores(tabulator.calculator, everything, resources)
+                results += gathered.tabulate({EVERYTHING: everything})
+                verdict = give_verdict(tabulator, results[0], majority)
+                evaluation.verdicts.append(retuning.added_to(verdict, everything))
                 del everything
-            numbers = task.rows + len(waiting) * tabulator.calculator.replicates * 100
-            for found in in_threads(partial(tabulate, waiting), tabulator.in_groups(list(waiting)), numbers):
-                results += found
-        for attempt, study in studies:
-            attempt.conclude(study, gatherer)
-            evaluation.attempts.append(attempt)
+            results += gathered.tabulate(waiting)
+        evaluation.warnings += label_warnings(task, gathered)
+        for attempt in evaluation.attempts:
+            attempt.conclude(gathered)
         gated = {choice.identify(gate.metric) for gate in config.gates if gate.metric}
         _conclude(evaluation, tabulator, results, majority, gated)
-    evaluation.verdicts = [retuning.added_to(verdict) for verdict in evaluation.verdicts]
-    evaluation.tables["slices"] = list(slice_flags.conclude(whole, gatherer)) if slice_flags else []
-    evaluation.failures += gatherer.failures()
-    evaluation.ids = IdSketch.of(gatherer.tally(None, LowestIds()) or (), task) if ids else None
+    evaluation.tables["slices"] = list(slice_flags(whole, gathered)) if agenda else []
+    evaluation.failures += gathered.failures()
+    evaluation.ids = IdSketch.of(gathered.tally(None, LowestIds()) or (), task) if ids else None
     evaluation.tables["training"] = _on_training(feed.training, choice, config, resources)
     evaluation.tables["own_rows"] = []
     for alone in (make() for make in feed.alone):
@@ -150,29 +132,6 @@ def _on_training(feed: Feed | None, choice: Choice, config: Config, resources: R
         return []
     seen = evaluate_task(feed, choice, (), config.model_copy(update={"uncertainty": None}), resources)
     return [row for row in seen.tables["metrics"] if row["class"] is None]
-
-
-def _studies(agenda: Agenda | None, blank: Study) -> Iterator[tuple[AnalysisAttempt, Study]]:
-    """The analyses that apply to a task, each with its own view of it."""
-    task = blank.task
-    for one in agenda.assignments if agenda else ():
-        chosen = [
-            model
-            for model in task.models
-            if one.model in (None, model.name, model.family, model.name.partition("[")[0])
-        ]
-        if task.dataset in one.supplied and chosen and task.kind in (one.analysis.kinds or [task.kind]):
-            supplied = one.supplied[task.dataset]
-            study = replace(
-                blank,
-                models=[model for model in chosen if model.error is None],
-                columns=supplied.columns,
-                slicings=[task.slicings[place] for place in supplied.slicings] or blank.slicings,
-                is_reference=task.dataset == one.inputs.reference,
-                learned=one.learned.get(task.kind),
-                failures=[],
-            )
-            yield AnalysisAttempt(one, task), study
 
 
 def _tabulator(task: Task, evaluation: Evaluation, choice: Choice, config: Config) -> Tabulator:
@@ -273,7 +232,6 @@ def _conclude(
     }
     evaluation.deviations = _saved_deviations(task, results, gated)
     evaluation.class_rows = dict(zip(task.classes, map(int, overall.population.class_rows), strict=True))
-    evaluation.verdicts.append(give_verdict(tabulator, overall, majority))
     evaluation.failures += [
         Failure(what="model", name=model.name, dataset=task.dataset, message=model.error)
         for model in task.models

@@ -5,41 +5,36 @@ from dataclasses import replace
 
 from evalreport.common.phrases import joined
 from evalreport.core.task import Task
-from evalreport.engine.counting.counter import Counted, Request
-from evalreport.engine.counting.scopes import EVERYTHING, parts_of
-from evalreport.statistics.distributions.histograms import Histogram, Histograms, HistogramTally
-from evalreport.statistics.distributions.shifts import Shift, shift_between
+from evalreport.engine.analysing.gathering import Gathered, Need
+from evalreport.statistics.distributions.histograms import Histograms
+from evalreport.statistics.distributions.shifts import shifts_from
 
 _LEAST_PSI = 0.1
 _FALSE_WARNINGS = 0.01
+_OUTPUTS, _SLICES = Histograms("outputs", "labelled"), Histograms("slices", "labelled")
 
 
-def label_requests(task: Task) -> list[Request]:
+def label_needs(task: Task) -> list[Need]:
     if not 0 < task.pending < task.rows:
         return []
-    part, outputs = parts_of(EVERYTHING, task)[0], Histograms("outputs", "labelled")
-    requests = [Request(part, model.name, outputs) for model in task.working_models]
-    return [*requests, Request(part, task.models[0].name, Histograms("slices", "labelled"))]
+    return [*(Need(model, _OUTPUTS) for model in task.working_models), Need(None, _SLICES)]
 
 
-def label_warnings(task: Task, counted: Counted) -> Iterator[str]:
+def label_warnings(task: Task, gathered: Gathered) -> Iterator[str]:
     """All the rows are tested, and so is each period: there, the first labels to arrive are often a special few."""
-    histograms = {}
-    for request in label_requests(task):
-        if not isinstance(tally := counted[request], HistogramTally):
-            raise tally
-        is_output = request.statistic == Histograms("outputs", "labelled")
-        for name, histogram in tally.by_name.items():
-            histograms[f"the {name} of '{request.model}'" if is_output else f"'{name}'"] = histogram
-    periods = task.periods.labels if task.periods else ()
-    parts: dict[str | None, range] = {None: range(len(periods) or 1)}
-    parts |= {label: range(place, place + 1) for place, label in enumerate(periods) if len(periods) > 1}
-    shifts = {
-        (period, name): (shift.psi, shift.p)
-        for period, part in parts.items()
-        for name, histogram in histograms.items()
-        if (shift := _between_sides(histogram, part)) and shift.p is not None
-    }
+    periods, shifts = task.periods.labels if task.periods else (), {}
+    half = len(periods) or 1  # the parts with a label follow those without
+    parts: dict[str | None, range] = {None: range(half)}
+    parts |= {label: range(place, place + 1) for place, label in enumerate(periods) if half > 1}
+    for model in (need.model for need in label_needs(task)):
+        tally = gathered.tally(model, _OUTPUTS if model else _SLICES)
+        for name, histogram in tally.by_name.items() if tally else ():
+            # The bins come from both sides' rows, so no category is new to either.
+            bins = replace(histogram.bins, lone_rows=(0,) * len(histogram.bins.lone_rows), new_variance=1)
+            for period, part in parts.items():
+                labelled = replace(histogram.of(range(half + part.start, half + part.stop)), bins=bins)
+                if (shift := next(shifts_from(labelled, [histogram.of(part)]))) and shift.p is not None:
+                    shifts[period, f"the {name} of '{model.name}'" if model else f"'{name}'"] = shift.psi, shift.p
     unlike: dict[str | None, list[str]] = {}
     for (period, name), (psi, p) in sorted(shifts.items(), key=lambda item: -item[1][0]):
         if psi >= _LEAST_PSI and p * len(shifts) <= _FALSE_WARNINGS:
@@ -56,11 +51,3 @@ def label_warnings(task: Task, counted: Counted) -> Iterator[str]:
             f"On {task.dataset}, the labelled rows of {found[0]} are unlike the unlabelled ones of that period in "
             f"{joined(unlike[found[0]], 4)}.{others} {advice}"
         )
-
-
-def _between_sides(histogram: Histogram, waiting: range) -> Shift | None:
-    half = len(histogram.rows) // 2
-    labelled = histogram.of(range(half + waiting.start, half + waiting.stop))
-    # The bins come from both sides' rows, so no category is new to either.
-    bins = replace(histogram.bins, lone_rows=(0,) * len(histogram.bins.lone_rows), new_variance=1)
-    return shift_between(replace(labelled, bins=bins), histogram.of(waiting))

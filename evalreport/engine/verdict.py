@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
+from itertools import compress
 from math import comb, isclose, isnan
 
 import numpy as np
 
 from evalreport.common.metric_titles import capital
 from evalreport.common.phrases import joined
+from evalreport.core.task import Task
 from evalreport.engine.analysing.gaps import holm_adjusted
 from evalreport.engine.tabulator import ScopeResults, Tabulator
 from evalreport.feeds.kind import kind_named
@@ -39,14 +41,9 @@ def give_verdict(tabulator: Tabulator, results: ScopeResults, majority: Sequence
     for checked in metrics:
         if checked.name in baselines and (checked is named or checked.metric.flatters_majority):
             rows = [values[checked.name, model.name] for model in task.working_models]
-            details += _against_majority(
-                checked,
-                rows,
-                baselines[checked.name],
-                task.baseline_name or kind_named(task.kind).baseline_name,
-                strict=checked is named,
-            )
-    headline = _headline(named.title, best, values, ranking, leads, tied, 1 - (tabulator.level or 1))
+            details += _against_majority(checked, rows, baselines[checked.name], task, strict=checked is named)
+    ranked = [values[named.name, model] for model in ranking]
+    headline = _headline(named.title, ranked, leads, tied, 1 - (tabulator.level or 1))
     return verdict(metric=named.name, tied=tied, headline=headline, details=tuple(details))
 
 
@@ -66,41 +63,29 @@ def _tied(leads: Mapping[str, TableRow], models: int, level: float | None) -> tu
     if level is None or not leads:
         return ()
     p = [lead["p"] for lead in leads.values()] + [1.0] * (comb(models, 2) - len(leads))
-    return tuple(
-        rival for rival, adjusted in zip(leads, holm_adjusted(np.array(p)), strict=False) if adjusted > 1 - level
-    )
+    return tuple(compress(leads, holm_adjusted(np.array(p)) > 1 - level))
 
 
 def _headline(
-    metric: str,
-    best: TableRow,
-    values: Mapping[tuple[str, str], TableRow],
-    ranking: Sequence[str],
-    leads: Mapping[str, TableRow],
-    tied: Sequence[str],
-    chance: float,
+    metric: str, ranked: Sequence[TableRow], leads: Mapping[str, TableRow], tied: Sequence[str], chance: float
 ) -> str:
-    leader = best["model"]
-    if len(ranking) == 1:
+    best, leader = ranked[0], ranked[0]["model"]
+    if len(ranked) == 1:
         return f"{leader} scores {_with_interval(best)} on {metric}."
     if tied:
-        gap = f"{leader} leads {tied[0]} by {_with_interval(leads[tied[0]])}, which may be noise"
-        if leads[tied[0]]["p"] <= chance:
-            gap += f" when {len(ranking):,} models are compared"
-        if leads[tied[0]]["p"] == 1 and abs(leads[tied[0]]["value"]) <= 1e-12 * abs(best["value"]):
+        lead = leads[tied[0]]
+        gap = f"{leader} leads {tied[0]} by {_with_interval(lead)}, which may be noise"
+        if lead["p"] <= chance:
+            gap += f" when {len(ranked):,} models are compared"
+        if lead["p"] == 1 and abs(lead["value"]) <= 1e-12 * abs(best["value"]):
             gap = (f"{leader} and {tied[0]} " if tied[1:] else "") + f"both score {_number(best)}"
         return f"This much data cannot tell {_listed([leader, *tied])} apart on {metric}: {gap}."
-    runner_up = ranking[1]
-    if runner_up in leads:
-        lead = _with_interval(leads[runner_up])
-        return f"{leader} is best on {metric} with {_number(best)}, ahead of {runner_up} by {lead}."
-    second = values[best["metric"], runner_up]
-    level = [
-        model for model in ranking if isclose(values[best["metric"], model]["value"], best["value"], rel_tol=1e-12)
-    ]
-    if len(level) > 1:
+    if (second := ranked[1]["model"]) in leads:
+        gap = _with_interval(leads[second])
+        return f"{leader} is best on {metric} with {_number(best)}, ahead of {second} by {gap}."
+    if len(level := [row["model"] for row in ranked if isclose(row["value"], best["value"], rel_tol=1e-12)]) > 1:
         return f"{_listed(level)} are level on {metric} with {_number(best)}."
-    return f"{leader} ranks first on {metric} with {_number(best)}, and {runner_up} second with {_number(second)}."
+    return f"{leader} ranks first on {metric} with {_number(best)}, and {second} second with {_number(ranked[1])}."
 
 
 def _caveats(
@@ -124,15 +109,14 @@ def _caveats(
     untested = [rival for rival in tabulator.ranking[1:] if rival not in leads]
     if untested and not isnan(best["low"]):
         yield f"The lead over {_listed(untested)} has no interval, so it may be noise."
-    if isnan(best["low"]):
-        if len(tabulator.ranking) > 1:
-            yield f"{capital(named.title)} has no interval here, so the order may be noise."
-    elif shortage:
+    if isnan(best["low"]) and len(tabulator.ranking) > 1:
+        yield f"{capital(named.title)} has no interval here, so the order may be noise."
+    if shortage and not isnan(best["low"]):
         yield f"The data is {shortage}."
 
 
 def _against_majority(
-    named: Named, rows: Sequence[TableRow], baseline: TableRow, baseline_name: str, strict: bool
+    named: Named, rows: Sequence[TableRow], baseline: TableRow, task: Task, strict: bool
 ) -> Iterator[str]:
     sign = 1 if named.metric.better == "higher" else -1
     bar = sign * baseline["value"] + 1e-9 * min(1, abs(baseline["value"]) or 1e-3)
@@ -140,12 +124,9 @@ def _against_majority(
     unproven = [row["model"] for row in rows if sign * row["low" if sign > 0 else "high"] <= bar < sign * row["value"]]
     majority = f"the majority baseline on {named.title}: always predicting '{baseline['class']}' scores"
     if baseline["class"] is None:
-        majority = f"the {baseline_name} on {named.title}, which scores"
+        majority = f"the {task.baseline_name or kind_named(task.kind).baseline_name} on {named.title}, which scores"
     score = format_value(*[baseline["value"]] * 3)  # as its own interval, so that 1 is written as a value
-    for models, how in (
-        (no_better, "no better than"),
-        (unproven if strict else [], "no better, beyond noise, than"),
-    ):
+    for models, how in ((no_better, "no better than"), (unproven if strict else [], "no better, beyond noise, than")):
         if models:
             yield f"{_listed(models)} {'does' if len(models) == 1 else 'do'} {how} {majority} {score}."
 

@@ -4,9 +4,10 @@ import pytest
 from scipy.stats import spearmanr
 from sklearn import metrics
 
+import evalreport
 from evalreport.engine import passes
 from tests.analyses.common import QUICK
-from tests.engine.common import binary, evaluate, row
+from tests.engine.common import binary, config, evaluate, row
 
 OF_LABELS = {
     "recall": metrics.recall_score,
@@ -38,6 +39,17 @@ def test_the_rest_of_amounts_is_pooled_too():
     rest = frame.filter(pl.col("region") != "east")
     expected = [np.sqrt((rest["w"] ** 2).mean()), rest["w"].median(), spearmanr(rest["y"], rest["a"]).statistic]
     assert found.filter(slice="region=east")["rest"].to_list() == pytest.approx(expected)
+
+
+def test_a_rest_whose_tallies_do_not_add_up_is_counted_again(tmp_path):
+    frame, path = binary(30_000).with_columns(y=pl.col("a") + pl.col("w")), tmp_path / "d.parquet"
+    frame.write_parquet(path, row_group_size=10_000)
+    dataset, names = {"path": str(path), "slices": ["region"]}, ["mae", "spearman"]
+    given = config({"a": {"prediction": "a"}}, names, dataset, uncertainty=QUICK, engine={"memory": "2MB"})
+    found = evalreport.evaluate(given).slices.filter(slice="region=east")
+    rest = frame.filter(pl.col("region") != "east")
+    expected = [rest["w"].mean(), spearmanr(rest["y"], rest["a"]).statistic]
+    assert found["rest"].to_list() == pytest.approx(expected, rel=1e-4)
 
 
 def test_a_ranking_metric_keeps_the_mean_of_the_other_slices():

@@ -1,63 +1,84 @@
 """From the config's list of analyses to what each dataset must supply."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 from evalreport.common.errors import PluginError, Problems, RefusedError, did_you_mean
 from evalreport.common.phrases import joined
-from evalreport.config.schema import AnalysisSpec, Config
+from evalreport.config.schema import Config
 from evalreport.core.task import Kind
 from evalreport.data.columns.finding import models_on
-from evalreport.data.columns.inputs import Inputs, Supplied, supply
+from evalreport.data.columns.inputs import Supplied, supply
 from evalreport.data.columns.layout import Layout
-from evalreport.engine.analysing.base import ANALYSES, Analysis
+from evalreport.engine.analysing.base import ANALYSES
+from evalreport.engine.analysing.study import Study
 from evalreport.metrics.selection import Named, resolve_metric
 
 
-@dataclass(frozen=True)
 class Assignment:
-    """One entry of the config's `analyses`."""
+    """One entry of the config's `analyses`. It refuses the mistakes that the config alone shows."""
 
-    name: str
-    analysis: Analysis
-    inputs: Inputs
-    model: str | None
-    datasets: Sequence[str]
-    """Those that it concludes on, which the reference is not."""
-    where: str
-    config: Config
-    read_by_metrics: Sequence[str] = ()
-    supplied: dict[str, Supplied] = field(default_factory=dict)
-    """By dataset, the reference included."""
-    learned: dict[Kind, Any] = field(default_factory=dict)
+    def __init__(self, config: Config, index: int, metrics: Sequence[Named]) -> None:
+        spec, problems = config.analyses[index], Problems()
+        self.name, self.model, self.where = spec.alias or spec.name, spec.model, config.where("analyses", index)
+        try:
+            self.analysis = ANALYSES.get(spec.name).configured(spec.options)
+        except PluginError as error:
+            raise PluginError(f"{self.where}: {error}") from error
+        self.inputs, self.read_by_metrics = self.analysis.inputs(), list[str]()
+        self.supplied: dict[str, Supplied] = {}
+        """By dataset, the reference included."""
+        self.learned: dict[Kind, Any] = {}
+        for written in self.inputs.metrics:
+            with problems.gather():
+                self.read_by_metrics += resolve_metric(written, metrics).metric.columns()
+        reference = self.inputs.reference
+        for name in filter(None, [reference, spec.dataset]):
+            if name not in config.datasets:
+                problems.add(f"there is no dataset named '{name}'.{did_you_mean(name, config.datasets)}")
+        entry = spec.model and (spec.model if spec.model in config.models else spec.model.partition("[")[0])
+        if entry and entry not in config.models:
+            problems.add(f"there is no model named '{spec.model}'.{did_you_mean(entry, config.models)}")
+        if any(self.name == (earlier.alias or earlier.name) for earlier in config.analyses[:index]):
+            problems.add(f"'{self.name}' is listed twice. Give one of them another name with `as`.")
+        problems.refuse_if_any()
+        if not (named := [name for name in config.datasets if spec.dataset in (None, name) and name != reference]):
+            raise RefusedError(f"'{spec.name}' needs another dataset to compare with its reference, '{reference}'.")
+        self.datasets = [name for name in named if any(entry in (None, one) for one in models_on(config, name))]
+        """Those that it concludes on, which the reference is not."""
+        if not self.datasets:
+            lacking = f"the model '{entry}' is not" if entry else "no model is"
+            raise RefusedError(f"{lacking} evaluated on the datasets that '{spec.name}' is about.")
+
+    def narrowed(self, whole: Study) -> Study | None:
+        """Its own view of a task, if it applies to that."""
+        task = whole.task
+        chosen = [one for one in task.models if self.model in (None, one.name, one.family, one.name.partition("[")[0])]
+        if task.dataset not in self.supplied or not chosen or task.kind not in (self.analysis.kinds or [task.kind]):
+            return None
+        return replace(
+            whole,
+            models=[model for model in chosen if model.error is None],
+            slicings=[task.slicings[place] for place in self.supplied[task.dataset].slicings] or whole.slicings,
+            columns=self.supplied[task.dataset].columns,
+            is_reference=task.dataset == self.inputs.reference,
+            learned=self.learned.get(task.kind),
+            failures=[],
+        )
 
 
 class Agenda:
     """The analyses of one run."""
 
-    def __init__(
-        self, config: Config, metrics: Sequence[Named], problems: Problems, slice_flags: Analysis | None = None
-    ) -> None:
-        self.slice_flags = slice_flags
-        """Fills the table `slices` in every run."""
+    def __init__(self, config: Config, metrics: Sequence[Named], problems: Problems) -> None:
         self.assignments: list[Assignment] = []
         self.hidden: dict[str, range] = {}
         """By dataset, the places of the slicings that only analyses use."""
-        for index, spec in enumerate(config.analyses):
-            where = config.where("analyses", index)
-            try:
-                self._add(_assignment(config, spec, metrics, where))
-            except RefusedError as refusal:
-                problems.found += [f"{where}: {problem}" for problem in refusal.problems]
-            except PluginError as error:
-                raise PluginError(f"{where}: {error}") from error
-
-    def _add(self, assignment: Assignment) -> None:
-        if any(other.name == assignment.name for other in self.assignments):
-            raise RefusedError(f"'{assignment.name}' is listed twice. Give one of them another name with `as`.")
-        self.assignments.append(assignment)
+        for index in range(len(config.analyses)):
+            with problems.gather(config.where("analyses", index)):
+                self.assignments.append(Assignment(config, index, metrics))
 
     def check_used(self, concluded: Collection[str]) -> None:
         """Refuse the analyses that applied to no task. A saved model's kind is known only once it has run."""
@@ -91,26 +112,3 @@ class Agenda:
                 f"{where}: the datasets '{cycle.args[1][0]}' and '{cycle.args[1][1]}' are each other's reference. "
                 "Give each analysis the `dataset` that it is about, or use two configs."
             ) from None
-
-
-def _assignment(config: Config, spec: AnalysisSpec, metrics: Sequence[Named], where: str) -> Assignment:
-    analysis = ANALYSES.get(spec.name).configured(spec.options)
-    inputs, problems, columns = analysis.inputs(), Problems(), list[str]()
-    for written in inputs.metrics:
-        with problems.gather():
-            columns += resolve_metric(written, metrics).metric.columns()
-    for name in filter(None, [inputs.reference, spec.dataset]):
-        if name not in config.datasets:
-            problems.add(f"there is no dataset named '{name}'.{did_you_mean(name, config.datasets)}")
-    entry = spec.model and (spec.model if spec.model in config.models else spec.model.partition("[")[0])
-    if entry and entry not in config.models:
-        problems.add(f"there is no model named '{spec.model}'.{did_you_mean(entry, config.models)}")
-    problems.refuse_if_any()
-    datasets = [name for name in config.datasets if spec.dataset in (None, name) and name != inputs.reference]
-    if not datasets:
-        raise RefusedError(f"'{spec.name}' needs another dataset to compare with its reference, '{inputs.reference}'.")
-    datasets = [name for name in datasets if (entry in models_on(config, name) if entry else models_on(config, name))]
-    if not datasets:
-        lacking = f"the model '{entry}' is not" if entry else "no model is"
-        raise RefusedError(f"{lacking} evaluated on the datasets that '{spec.name}' is about.")
-    return Assignment(spec.alias or spec.name, analysis, inputs, spec.model, datasets, where, config, columns)

@@ -2,11 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, ClassVar
+from typing import Annotated, Any, ClassVar
+
+from pydantic import BeforeValidator, Field
 
 from evalreport.common.options import Configurable
 from evalreport.common.phrases import counted
 from evalreport.common.plugins import Registry
+from evalreport.config.forms import as_list
 from evalreport.core.kinds import packages_of_kinds
 from evalreport.data.columns.inputs import Inputs
 from evalreport.engine.analysing.gathering import Gathered, Need
@@ -16,6 +19,8 @@ from evalreport.results.finding import Finding
 from evalreport.results.records import Conclusion
 from evalreport.results.tables import ANALYSIS, TableRow
 
+SomeMetrics = Annotated[list[Any], BeforeValidator(as_list), Field(min_length=1)]
+"""The type of an option that takes one metric or several, as the config writes them."""
 _MOST_FINDINGS = 3
 
 
@@ -101,9 +106,13 @@ class Analysis(Configurable, ABC):
     def draw(cls, view: Any, rows: Sequence[TableRow], options: Mapping[str, Any]) -> Mapping[str, Any]:
         """Variables for its template, `analyses/<name>.html`. It may run much later, from saved results.
 
-        Without a template, the section shows each `Chart` among them, and then the rows as a table.
+        Without a template, the section shows each `Chart` among them, and then the rows as a table. By default,
+        `entries` pairs each of the best models with its rows.
         """
-        return {}
+        by_model: dict[str, list[TableRow]] = {}
+        for row in rows:
+            by_model.setdefault(row["model"], []).append(row)
+        return {"entries": view.detailed(by_model)}
 
 
 ANALYSES = Registry[Analysis](

@@ -1,7 +1,7 @@
 """Calls the analyses on one task, and then settles their flags over all the tasks."""
 
+import math
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,6 @@ import polars as pl
 from evalreport.common.errors import RefusedError, UndefinedError, describe
 from evalreport.common.options import plain
 from evalreport.common.plugins import describe_in
-from evalreport.core.task import Task
 from evalreport.engine.analysing.agenda import Assignment
 from evalreport.engine.analysing.gaps import holm_adjusted
 from evalreport.engine.analysing.gathering import Gathered, Need
@@ -21,48 +20,43 @@ from evalreport.results.tables import ANALYSIS, TableRow
 
 FALSE_FLAGS = 0.05
 """The chance that noise alone raises any flag of one analysis."""
+_NUMPY_TYPES = (np.generic, np.ndarray)
 
 
-@dataclass
 class AnalysisAttempt:
     """One analysis on one task. When it breaks, the rest of the run goes on."""
 
-    assignment: Assignment
-    task: Task
-    rows: list[TableRow] = field(default_factory=list)
-    obstacle: str | None = None
-    """Why it concluded nothing."""
-    failures: list[Failure] = field(default_factory=list)
-    metric_titles: dict[str, str] = field(default_factory=dict)
+    def __init__(self, assignment: Assignment, study: Study) -> None:
+        self.assignment, self._study, self.task, self._config = assignment, study, study.task, study.config
+        self._blank = dict.fromkeys([*ANALYSIS, *assignment.analysis.fields])
+        self.rows: list[TableRow] = []
+        self.obstacle: str | None = None
+        """Why it concluded nothing."""
+        self.failures: list[Failure] = []
+        self.needs: list[Need] = self._guarded(lambda: list(assignment.analysis.needs(study))) or []
 
-    def needs(self, study: Study) -> list[Need]:
-        return self._guarded(lambda: list(self.assignment.analysis.needs(study))) or []
-
-    def conclude(self, study: Study, gathered: Gathered) -> None:
-        analysis = self.assignment.analysis
+    def conclude(self, gathered: Gathered) -> None:
+        analysis, study = self.assignment.analysis, self._study
+        del self._study  # which would keep the task's rows in memory
         if study.is_reference:
             self.assignment.learned[study.task.kind] = self._guarded(lambda: analysis.learn(study, gathered))
         else:
             self.rows = self._guarded(lambda: [self._tidy(row) for row in analysis.conclude(study, gathered)]) or []
         names = dict.fromkeys(row["metric"] for row in self.rows if isinstance(row.get("metric"), str))
-        self.metric_titles = {name: study.metric_title(name) for name in names}
+        self._metric_titles = {name: study.metric_title(name) for name in names}
         self.failures += study.failures
 
-    def _tidy(self, row: TableRow) -> TableRow:
+    def _tidy(self, given: TableRow) -> TableRow:
         """With plain Python values, None for NaN, and the fields that every row has."""
-        row = {
-            name: value.tolist() if isinstance(value, np.generic | np.ndarray) else value for name, value in row.items()
-        }
-        row = {
-            name: None if isinstance(value, float) and not np.isfinite(value) else value for name, value in row.items()
-        }
-        if row.get("p") is not None and not 0 <= row["p"] <= 1:
-            raise ValueError(f"a row's p is {row['p']}, which is not between 0 and 1")
-        judged = (
-            row.get("p") is not None or ("p" not in row and row.get("flagged") is not None) or bool(row.get("flagged"))
-        )
-        blank = dict.fromkeys([*ANALYSIS, *self.assignment.analysis.fields])
-        return blank | {"judged": judged} | row | {"dataset": self.task.dataset}
+        row = {}
+        for name, value in given.items():
+            value = value.tolist() if isinstance(value, _NUMPY_TYPES) else value
+            row[name] = None if isinstance(value, float) and not math.isfinite(value) else value
+        p, flagged = row.get("p"), row.get("flagged")
+        if p is not None and not 0 <= p <= 1:
+            raise ValueError(f"a row's p is {p}, which is not between 0 and 1")
+        judged = p is not None or (bool(flagged) if "p" in row else flagged is not None)
+        return self._blank | {"judged": judged} | row | {"dataset": self.task.dataset}
 
     def _guarded(self, step: Callable[[], Any]) -> Any:
         if self.obstacle is not None:
@@ -75,7 +69,7 @@ class AnalysisAttempt:
         except RefusedError as refusal:
             raise RefusedError(*(f"{self.assignment.where}: {one}" for one in refusal.problems)) from refusal
         except Exception as error:
-            shown = publishable(self.assignment.config, describe(error))
+            shown = publishable(self._config, describe(error))
             message = describe_in(type(self.assignment.analysis).__module__, error).replace(describe(error), shown)
             self.obstacle, self.rows = f"the analysis failed: {message}", []
             self.failures.append(
@@ -83,22 +77,19 @@ class AnalysisAttempt:
             )
         return None
 
-    def _titled(self, row: TableRow) -> TableRow:
-        name = row.get("metric")
-        row = row | {"unit_plural": self.task.units}
-        return row | ({"metric_title": self.metric_titles[name]} if isinstance(name, str) else {})
+    def _finding(self) -> str | None:
+        """It gives each row its message too."""
+        titled = [row | {"unit_plural": self.task.units} for row in self.rows]
+        for row, copy in zip(self.rows, titled, strict=True):
+            if isinstance(row.get("metric"), str):
+                copy["metric_title"] = self._metric_titles[row["metric"]]
+            row["message"] = copy["message"] = self.assignment.analysis.describe(copy) if row["judged"] else None
+        return self.assignment.analysis.summarise(titled)
 
     def worded(self) -> Conclusion:
         """Once the flags are settled."""
         assignment, analysis, task = self.assignment, self.assignment.analysis, self.task
-
-        def words() -> str | None:
-            titled = [self._titled(row) for row in self.rows]
-            for row, copy in zip(self.rows, titled, strict=True):
-                row["message"] = copy["message"] = analysis.describe(copy) if row["judged"] else None
-            return analysis.summarise(titled)
-
-        finding = self._guarded(words)
+        finding = self._guarded(self._finding)
         if self.obstacle:
             self.rows = [self._tidy({"note": self.obstacle}) | {"flagged": False}]
         reason = next((row["note"] for row in self.rows if row["note"]), "it found nothing to check")
@@ -112,7 +103,7 @@ class AnalysisAttempt:
             finding=finding or f"Not judged: {reason}.",
             options=plain({name: getattr(analysis, name) for name in analysis.defaults()}),
             rows=len(self.rows),
-            metric_titles=self.metric_titles,
+            metric_titles=self._metric_titles,
         )
 
 

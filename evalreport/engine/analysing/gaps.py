@@ -1,6 +1,6 @@
 """Compares a metric between slices, which hold different rows."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,7 +13,18 @@ _ROUNDING = 1e-12
 _UNSEEN_BIAS = 2.5
 
 
-@dataclass(frozen=True)
+class _Side(NamedTuple):
+    """What each slice is compared with."""
+
+    value: Floats
+    variance: Floats
+    evidence: Floats
+    freedom: Floats
+    bias: Floats
+    deviations: Floats | None
+    """Only with groups, since otherwise slices are independent, and estimating their correlation would add noise."""
+
+
 class Gaps:
     """Each slice of a slicing against something else. NaN stands for undefined.
 
@@ -21,68 +32,50 @@ class Gaps:
     tests never use less variance than the slice would have if it were like what it is compared with.
     """
 
-    values: Values
-    reference: Floats
-    judged: Bools
-    """Whether both sides are large enough to test."""
-    _variance: Floats
-    _reference_variance: Floats
-    _correlation: Floats
-    _freedom: Floats
-    _bias: Floats
-    """How much of the gap the sides' sizes alone may explain."""
-
-    @property
-    def difference(self) -> Floats:
-        return self.values.value - self.reference
+    def __init__(self, values: Values, other: _Side, spread: Floats, comparable: Bools) -> None:
+        """`spread` is the variance for each unit of evidence, if both sides are alike."""
+        self.values, self.reference, self.difference = values, other.value, values.value - other.value
+        self.judged: Bools = comparable & ~values.small & np.isfinite(values.error + other.value)
+        """Whether both sides are large enough to test."""
+        self._variance = np.fmax(np.square(values.error), spread / values.evidence)
+        self._reference_variance = np.fmax(other.variance, spread / other.evidence)
+        self._correlation = _correlation(values, other.deviations)
+        self._bias = np.nan_to_num(np.abs(_bias(values) - other.bias))
+        share = np.nan_to_num(self._variance / (self._variance + self._reference_variance), nan=0.5)
+        # Welch's degrees of freedom, less what a limited number of replicates costs.
+        unsure = share**2 / values.freedom + (1 - share) ** 2 / np.fmax(other.freedom, 1)
+        self._freedom = 1 / (unsure + 1 / max(len(values.deviations), 1))
 
     @staticmethod
+    @np.errstate(all="ignore")
     def from_the_rest(values: Values, overall: Values) -> "Gaps":
         """Against all the other rows. `values` must come from a need with `rest=True`."""
-        with np.errstate(all="ignore"):
-            usable = np.isfinite(values.error)
-            deviations = np.nan_to_num(values.deviations) * usable
-            shares = values.evidence * usable if values.pooled else values.weight * np.isfinite(values.value)
-            others = mean_of_others(deviations, shares)
-            evidence = values.evidence.sum() - values.evidence
-            spread = np.square(overall.error[0]) * overall.evidence[0]
-            own = np.square(np.nan_to_num(values.error) * shares)
-            variance = np.maximum(own.sum() - own, 0) / np.square(shares.sum() - shares)
-            shifts = values.bias + values.ranks * _shift(deviations)
-            bias = shifts - (overall.bias[0] if values.pooled and len(shifts) > 2 else mean_of_others(shifts, shares))
-            # A rest of one or two small slices is no better known than they are.
-            known = np.nan_to_num(values.freedom) * usable
-            return Gaps._of(
-                values,
-                values.rest,
-                usable.sum() - usable > 0,
-                (np.fmax(np.square(values.error), spread / values.evidence), np.fmax(variance, spread / evidence)),
-                _correlation(deviations, others, values.grouped),
-                np.minimum(known.sum() - known, overall.freedom[0]),
-                bias,
-            )
+        usable = np.isfinite(values.error)
+        shares = values.evidence * usable if values.pooled else values.weight * np.isfinite(values.value)
+        own, known = np.square(np.nan_to_num(values.error) * shares), np.nan_to_num(values.freedom) * usable
+        rest = _Side(
+            value=values.rest,
+            variance=np.maximum(own.sum() - own, 0) / np.square(shares.sum() - shares),
+            evidence=values.evidence.sum() - values.evidence,
+            freedom=np.minimum(known.sum() - known, overall.freedom[0]),  # a few small slices make an unsure rest
+            bias=overall.bias[0] if values.pooled and len(own) > 2 else mean_of_others(_bias(values), shares),
+            deviations=mean_of_others(np.nan_to_num(values.deviations), shares) if values.grouped else None,
+        )
+        return Gaps(values, rest, np.square(overall.error[0]) * overall.evidence[0], usable.sum() - usable > 0)
 
     @staticmethod
+    @np.errstate(all="ignore")
     def from_slice(values: Values, index: int) -> "Gaps":
         """Against one of the slices."""
-        with np.errstate(all="ignore"):
-            variance, evidence = np.square(values.error), values.evidence
-            both = variance * np.square(evidence)
-            spread = (both + both[index]) / (evidence + evidence[index])
-            deviations = np.nan_to_num(values.deviations)
-            shifts = values.bias + (values.ranks * _shift(deviations))
-            comparable = ~values.small[index] & np.isfinite(variance[index]) & (np.arange(len(variance)) != index)
-            return Gaps._of(
-                values,
-                np.full(len(variance), values.value[index]),
-                comparable,
-                (np.fmax(variance, spread / evidence), np.fmax(variance[index], spread / evidence[index])),
-                _correlation(deviations, deviations[:, [index]], values.grouped),
-                np.full(len(variance), values.freedom[index]),
-                shifts - shifts[index],
-            )
+        variance, evidence, at = np.square(values.error), values.evidence, np.full(len(values.value), index)
+        deviations = np.nan_to_num(values.deviations[:, [index]]) if values.grouped else None
+        other = _Side(values.value[at], variance[at], evidence[at], values.freedom[at], _bias(values)[at], deviations)
+        both = variance * np.square(evidence)
+        comparable = ~values.small[index] & np.isfinite(variance[index]) & (np.arange(len(at)) != index)
+        return Gaps(values, other, (both + both[index]) / (evidence + evidence[index]), comparable)
 
     @staticmethod
+    @np.errstate(all="ignore")
     def between_models(ours: Values, theirs: Values, index: int) -> Floats:
         """Two-sided p-values for whether two models' gaps from the slice `index` differ, on the rows they share."""
         if not len(ours.deviations) or ours.deviations.shape != theirs.deviations.shape:
@@ -90,70 +83,48 @@ class Gaps:
         paired, apart = ours.deviations - theirs.deviations, ours.value - theirs.value
         error = (paired - paired[:, [index]]).std(0, ddof=1)
         small, freedom = ours.small | theirs.small, np.fmin(ours.freedom, theirs.freedom)
-        with np.errstate(all="ignore"):
-            t = np.where(np.abs(apart - apart[index]) > _ROUNDING, (apart - apart[index]) / error, 0 * error)
+        t = np.where(np.abs(apart - apart[index]) > _ROUNDING, (apart - apart[index]) / error, 0 * error)
         judged = ~small & ~small[index] & np.isfinite(t) & (np.arange(len(t)) != index)
-        return np.where(
-            judged, two_sided_p(np.where(judged, t, 0), np.nan_to_num(np.fmin(freedom, freedom[index]))), np.nan
-        )
+        freedom = np.nan_to_num(np.fmin(freedom, freedom[index]))
+        return np.where(judged, two_sided_p(np.where(judged, t, 0), freedom), np.nan)
 
-    @staticmethod
-    def _of(
-        values: Values,
-        reference: Floats,
-        comparable: Bools,
-        variances: tuple[Floats, Floats],
-        correlation: Floats,
-        freedom: Floats,
-        bias: Floats,
-    ) -> "Gaps":
-        first, second = variances
-        share = np.nan_to_num(first / (first + second), nan=0.5)
-        # Welch's degrees of freedom, less what a limited number of replicates costs.
-        unsure = share**2 / values.freedom + (1 - share) ** 2 / np.fmax(freedom, 1) + 1 / max(len(values.deviations), 1)
-        judged = comparable & ~values.small & np.isfinite(values.error + reference)
-        return Gaps(values, reference, judged, first, second, correlation, 1 / unsure, np.nan_to_num(np.abs(bias)))
-
+    @np.errstate(all="ignore")
     def p(self, tolerated_gap: float = 0, tolerated_ratio: float | Floats = 1) -> Floats:
         """Two-sided, against the claim that the lower side is at least `ratio * the higher side - gap`."""
         value, reference = self.values.value, self.reference
-        with np.errstate(all="ignore"):
-            own, other = (np.where(higher, tolerated_ratio, 1) for higher in (value > reference, value <= reference))
-            beyond = np.sign(value - reference) * (own * value - other * reference) - tolerated_gap - self._bias
-            beyond -= _ROUNDING * np.abs(value)
-            error = _combined(
-                own * np.sqrt(self._variance), other * np.sqrt(self._reference_variance), self._correlation
-            )
-            t = np.where(beyond > 0, beyond / error, 0)
-            return np.where(self.judged, two_sided_p(np.where(self.judged, t, 0), np.fmax(self._freedom, 1)), np.nan)
+        own, other = (np.where(higher, tolerated_ratio, 1) for higher in (value > reference, value <= reference))
+        beyond = np.sign(value - reference) * (own * value - other * reference) - tolerated_gap - self._bias
+        beyond -= _ROUNDING * np.abs(value)
+        error = self._combined(own * np.sqrt(self._variance), other * np.sqrt(self._reference_variance))
+        t = np.where(self.judged & (beyond > 0), beyond / error, 0)
+        return np.where(self.judged, two_sided_p(t, np.fmax(self._freedom, 1)), np.nan)
 
     def interval(self, index: int) -> tuple[Floats, Floats]:
         """For the difference from the slice `index`, put together from each side's own interval (Newcombe's method)."""
-        below, above = self._reaches()
-        return (
-            self.difference - _combined(below, above[index], self._correlation),
-            self.difference + _combined(above, below[index], self._correlation),
-        )
+        below, above = self.values.value - self.values.low, self.values.high - self.values.value
+        down, up = self._combined(below, above[index]), self._combined(above, below[index])
+        down[index] = up[index] = 0  # it equals itself for certain
+        return self.difference - down, self.difference + up
 
+    @np.errstate(all="ignore")
     def ratio_interval(self, index: int) -> tuple[Floats, Floats]:
         """For the ratio to the slice `index`, of values that are not negative (Donner and Zou's method)."""
-        (below, above), value, reference = self._reaches(), self.values.value, self.reference
+        value, reference = self.values.value, self.reference
+        below, above = value - self.values.low, self.values.high - value
 
         def limit(own: Floats, other: Floats, upper: bool) -> Floats:
             """The ratio R at which value - R * reference is as far from 0 as the two sides' intervals allow."""
             first, last = np.square(reference) - np.square(other), np.square(value) - np.square(own)
             middle = value * reference - self._correlation * own * other
             root = middle + np.sqrt(np.maximum(np.square(middle) - first * last, 0))
-            return np.asarray(
-                np.where(first > 0, root / first, np.inf) if upper else np.where(last <= 0, 0, last / root)
-            )
+            found = np.where(first > 0, root / first, np.inf) if upper else np.where(last <= 0, 0, last / root)
+            return np.where(np.arange(len(value)) == index, value / reference, found + 0 * (below + below[index]))
 
-        with np.errstate(all="ignore"):
-            unknown = 0 * (below + below[index])
-            return limit(below, above[index], False) + unknown, limit(above, below[index], True) + unknown
+        return limit(below, above[index], False), limit(above, below[index], True)
 
-    def _reaches(self) -> tuple[Floats, Floats]:
-        return self.values.value - self.values.low, self.values.high - self.values.value
+    def _combined(self, first: Floats, second: Floats) -> Floats:
+        variance = np.square(first) + np.square(second) - 2 * self._correlation * first * second
+        return np.asarray(np.sqrt(np.maximum(variance, 0)))
 
 
 def holm_adjusted(p: Floats) -> Floats:
@@ -164,18 +135,17 @@ def holm_adjusted(p: Floats) -> Floats:
     return found
 
 
-def _shift(deviations: Floats) -> Floats:
-    return np.asarray(_UNSEEN_BIAS * deviations.sum(0) / max(len(deviations), 1))
+def _bias(values: Values) -> Floats:
+    """How far each slice's size alone may move its value."""
+    if not values.ranks:
+        return values.bias
+    deviations = np.nan_to_num(values.deviations)
+    return np.asarray(values.bias + _UNSEEN_BIAS * deviations.sum(0) / max(len(deviations), 1))
 
 
-def _combined(first: Floats, second: Floats, correlation: Floats) -> Floats:
-    return np.asarray(np.sqrt(np.maximum(np.square(first) + np.square(second) - 2 * correlation * first * second, 0)))
-
-
-def _correlation(first: Floats, second: Floats, grouped: bool) -> Floats:
-    """Slices depend on each other only when a group has rows in several. Otherwise an estimate would add noise."""
-    if not grouped or not len(first):
-        return np.zeros(first.shape[1])
-    first, second = first - first.mean(0), second - second.mean(0)
+def _correlation(values: Values, others: Floats | None) -> Floats | float:
+    if others is None or not len(others):
+        return 0
+    first, second = (one - one.mean(0) for one in (np.nan_to_num(values.deviations), others))
     found = (first * second).sum(0) / np.sqrt(np.square(first).sum(0) * np.square(second).sum(0))
     return np.asarray(np.nan_to_num(found).clip(-1, 0.9))

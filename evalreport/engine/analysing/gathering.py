@@ -1,19 +1,24 @@
-"""Collects the tallies and metric values that analyses ask for, during the passes over the rows."""
+"""Goes through the rows for the report's own tables, and for the tallies and metric values that analyses ask for."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import Any, cast
 
-from evalreport.core.task import Model, Slicing, Task
-from evalreport.engine.analysing.rest import RestEstimator
-from evalreport.engine.analysing.values import Measured, Values
-from evalreport.engine.counting.counter import Counted, Request
+from evalreport.common.resources import Resources
+from evalreport.common.threads import in_threads
+from evalreport.core.task import Model, Slicing
+from evalreport.engine.analysing.rest import Rests
+from evalreport.engine.analysing.values import Values
+from evalreport.engine.counting.counter import Counted, Counter, Request
 from evalreport.engine.counting.scopes import EVERYTHING, Scope, parts_of, scopes_of
+from evalreport.engine.passes import counted_passes
 from evalreport.engine.tabulator import ScopeResults, Tabulator
 from evalreport.metrics.base import Metric
 from evalreport.metrics.selection import Named
 from evalreport.results.records import Failure
+from evalreport.results.tables import TableRow
 from evalreport.statistics.base import Statistic, T
 
 
@@ -26,20 +31,42 @@ class Need:
     what: Statistic[Any] | Metric
     slicing: Slicing | None = None
     rest: bool = False
-    """For a metric: whether `Values.rest` is wanted too."""
+    """For a metric: whether `Values.rest` should be its value on all the other rows."""
 
 
 class Gathered:
-    """The answers to some needs."""
+    """The answers to some needs, once the engine has given each of its `passes` to `tabulate`.
 
-    def __init__(self, task: Task) -> None:
-        self._task = task
-        self._tallies: dict[Request, Any] = {}
-        self._measured: dict[tuple[Scope, str, str], Measured] = {}
-        self._rest: dict[int | None, RestEstimator] = {}
+    `shown` are the scopes of the report's own tables, whose metrics are not estimated a second time.
+    """
+
+    def __init__(self, tabulator: Tabulator, counter: Counter, needs: Iterable[Need], shown: Sequence[Scope]) -> None:
+        calculator = tabulator.calculator
+        self._task, self._main, self._counter, self._shown = calculator.setup.task, tabulator, counter, set(shown)
         self._scopes: dict[int | None, list[Scope]] = defaultdict(list)
-        for scope in scopes_of(task):
+        for scope in scopes_of(self._task):
             self._scopes[scope.slicing].append(scope)
+        self._tallies: dict[Scope, dict[Request, Any]] = defaultdict(dict)
+        self._measured: dict[tuple[int | None, str, str], dict[int, tuple[TableRow, ScopeResults]]] = defaultdict(dict)
+        known = set(product({scope.slicing for scope in shown}, [one.metric.identity for one in calculator.metrics]))
+        further: dict[int | None, dict[str, Named]] = defaultdict(dict)
+        pooled: dict[int, dict[str, Named]] = defaultdict(dict)
+        for need in needs:
+            place = self._place(need.slicing)
+            if isinstance(need.what, Statistic):
+                for scope in self._scopes[place]:
+                    self._tallies[scope][self._request(need.model, need.what, scope)] = None
+                continue
+            named = Named(need.what.identity, need.what)
+            if (place, named.name) not in known:
+                further[place][named.name] = named
+            if need.rest and place is not None:
+                pooled[place][named.name] = named
+        self._tabulators = {
+            place: replace(tabulator, calculator=replace(calculator, metrics=list(own.values()), failures={}))
+            for place, own in further.items()
+        }
+        self._rests = {place: Rests(calculator, place, own.values(), counter.resident) for place, own in pooled.items()}
 
     def tally(self, model: Model | None, statistic: Statistic[T]) -> T | None:
         """The tally of all the rows, or None if none counts. With folds, it holds the first repeat's rows."""
@@ -47,93 +74,71 @@ class Gathered:
 
     def tallies(self, model: Model | None, statistic: Statistic[T], slicing: Slicing | None) -> list[T | None]:
         """The tally of each slice."""
-        found = [self._tallies[self._request(model, statistic, scope)] for scope in self._scopes_of(slicing)]
+        scopes = self._scopes[self._place(slicing)]
+        found = [self._tallies[scope][self._request(model, statistic, scope)] for scope in scopes]
         if error := next((tally for tally in found if isinstance(tally, Exception)), None):
             raise error
         return cast(list[T | None], found)
 
     def values(self, model: Model, metric: Metric, slicing: Slicing | None = None) -> Values:
         """The metric on each slice with its interval and replicates, or as one entry on all the rows."""
-        scopes, identity = self._scopes_of(slicing), metric.identity
-        found = [self._measured.get((scope, model.name, identity)) for scope in scopes]
-        estimator = self._rest.get(scopes[0].slicing) if scopes else None
-        rests = estimator.values.get((model.name, identity)) if estimator else None
-        return Values.of(metric, self._task, [scope.label for scope in scopes], found, rests)
+        place, key = self._place(slicing), (model.name, metric.identity)
+        rest = self._rests[place].values.get(key) if place in self._rests else None
+        return Values(metric, self._task, slicing.labels if slicing else [None], self._measured[place, *key], rest)
 
-    def _scopes_of(self, slicing: Slicing | None) -> list[Scope]:
-        if slicing is None:
-            return [EVERYTHING]
-        return self._scopes[next(place for place, one in enumerate(self._task.slicings) if one is slicing)]
+    def passes(self, resources: Resources, further: Sequence[Request] = ()) -> Iterator[dict[Scope, Counted]]:
+        """The tallies of as many scopes as fit in memory at a time. `further` requests are about all the rows."""
+        requests = {}
+        for scope in scopes_of(self._task):
+            own = [request for one in self._tabulators_of(scope) for request in one.calculator.requests(scope)]
+            if own := [*own, *self._tallies.get(scope, ()), *(further if scope == EVERYTHING else ())]:
+                requests[scope] = list(dict.fromkeys(own))
 
-    def _request(self, model: Model | None, statistic: Statistic[Any], scope: Scope) -> Request:
-        part = parts_of(scope, self._task, uses_truth=statistic.uses_truth)[0]
-        return Request(part, (model or self._task.models[0]).name, statistic)
+        def for_rests(scopes: Sequence[Scope]) -> dict[Scope, list[Request]]:
+            return {scope: own for rests in self._rests.values() for scope, own in rests.requests(scopes).items()}
 
+        for counted in counted_passes(self._counter, requests, self._task, resources, for_rests):
+            for rests in self._rests.values():
+                rests.take(counted)
+            for scope in [scope for scope in counted if scope.outside is not None]:
+                del counted[scope]
+            yield counted
 
-class Gatherer(Gathered):
-    """Keeps what was asked for from each pass. What the report tabulates anyway is not estimated again."""
+    def tabulate(self, waiting: dict[Scope, Counted]) -> list[ScopeResults]:
+        """Keeps what was asked for, and returns the results of the scopes that are shown."""
 
-    def __init__(self, tabulator: Tabulator, needs: Iterable[Need], tabulated: Iterable[Scope], resident: bool) -> None:
-        super().__init__(tabulator.calculator.setup.task)
-        self._main = tabulator
-        self._wanted: dict[Scope, list[Request]] = defaultdict(list)
-        shown = {scope.slicing for scope in tabulated}
-        known = {named.metric.identity for named in tabulator.calculator.metrics}
-        further: dict[int | None, dict[str, Metric]] = defaultdict(dict)
-        pooled: dict[int, dict[str, Metric]] = defaultdict(dict)
-        for need in needs:
-            scopes = self._scopes_of(need.slicing)
-            if need.rest and isinstance(need.what, Metric) and scopes and scopes[0].slicing is not None:
-                pooled[scopes[0].slicing][need.what.identity] = need.what
-            if isinstance(need.what, Statistic):
-                for scope in scopes:
-                    self._wanted[scope].append(self._request(need.model, need.what, scope))
-            elif scopes and not (scopes[0].slicing in shown and need.what.identity in known):
-                further[scopes[0].slicing][need.what.identity] = need.what
-        self._tabulators = {slicing: _for_metrics(tabulator, metrics) for slicing, metrics in further.items()}
-        self._rest = {at: RestEstimator(tabulator.calculator, at, own.values(), resident) for at, own in pooled.items()}
+        def of_group(scopes: Sequence[Scope]) -> list[ScopeResults]:
+            # They are taken out, since a tally keeps the replicates drawn from it, which are many times its size.
+            counted = [(scope, waiting.pop(scope)) for scope in scopes]
+            for scope, tallies in counted:
+                self._tallies[scope] = {request: tallies[request] for request in self._tallies[scope]}
+            for place, tabulator in self._tabulators.items():
+                self._measure(tabulator, [one for one in counted if one[0].slicing == place])
+            return self._measure(self._main, [one for one in counted if one[0] in self._shown])
 
-    def further(self, scopes: Sequence[Scope]) -> dict[Scope, list[Request]]:
-        """What a pass over these scopes must also count, for the rests of its slices."""
-        return {scope: own for estimator in self._rest.values() for scope, own in estimator.requests(scopes).items()}
-
-    def pool(self, counted: dict[Scope, Counted]) -> None:
-        """Works out the rests of one pass's slices, and takes out what `further` added to it."""
-        for estimator in self._rest.values():
-            estimator.take(counted)
-        for scope in [scope for scope in counted if scope.outside is not None]:
-            del counted[scope]
-
-    def requests(self) -> dict[Scope, list[Request]]:
-        requests = defaultdict(list, {scope: list(own) for scope, own in self._wanted.items()})
-        for slicing, tabulator in self._tabulators.items():
-            for scope in self._scopes[slicing]:
-                requests[scope] += tabulator.calculator.requests(scope)
-        return requests
-
-    def take(self, scopes: Sequence[tuple[Scope, Counted]], results: Sequence[ScopeResults]) -> None:
-        """`results` are the report's own, for those of the scopes that have any."""
-        for scope, counted in scopes:
-            self._tallies.update({request: counted[request] for request in self._wanted.get(scope, ())})
-        self._keep(results, self._main.calculator.metrics)
-        for slicing, tabulator in self._tabulators.items():
-            if own := [(scope, counted) for scope, counted in scopes if scope.slicing == slicing]:
-                self._keep(tabulator.tabulate(own), tabulator.calculator.metrics)
+        numbers = self._task.rows + len(waiting) * self._main.calculator.replicates * 100
+        return [one for found in in_threads(of_group, self._main.in_groups(list(waiting)), numbers) for one in found]
 
     def failures(self) -> list[Failure]:
         """Of the metrics that only analyses asked for."""
         found = {key: one for each in self._tabulators.values() for key, one in each.calculator.failures.items()}
         return [found[key] for key in sorted(found)]
 
-    def _keep(self, results: Sequence[ScopeResults], metrics: Sequence[Named]) -> None:
-        known = {named.name: (named.metric, named.metric.identity) for named in metrics}
-        for found in results:
-            for row in found.metrics:
-                if row["class"] is None:
-                    metric, identity = known[row["metric"]]
-                    self._measured[found.scope, row["model"], identity] = Measured.of(row, metric, found)
+    def _measure(self, tabulator: Tabulator, counted: Sequence[tuple[Scope, Counted]]) -> list[ScopeResults]:
+        identities = {named.name: named.metric.identity for named in tabulator.calculator.metrics}
+        found = tabulator.tabulate(counted) if counted else []
+        for results in found:
+            for row in (row for row in results.metrics if row["class"] is None):
+                key = results.scope.slicing, row["model"], identities[row["metric"]]
+                self._measured.setdefault(key, {})[results.scope.index] = row, results
+        return found
 
+    def _tabulators_of(self, scope: Scope) -> Iterator[Tabulator]:
+        return filter(None, [self._main if scope in self._shown else None, self._tabulators.get(scope.slicing)])
 
-def _for_metrics(tabulator: Tabulator, metrics: Mapping[str, Metric]) -> Tabulator:
-    named = [Named(identity, metric) for identity, metric in metrics.items()]
-    return replace(tabulator, calculator=replace(tabulator.calculator, metrics=named, failures={}))
+    def _place(self, slicing: Slicing | None) -> int | None:
+        return None if slicing is None else [one is slicing for one in self._task.slicings].index(True)
+
+    def _request(self, model: Model | None, statistic: Statistic[Any], scope: Scope) -> Request:
+        part = parts_of(scope, self._task, uses_truth=statistic.uses_truth)[0]
+        return Request(part, (model or self._task.models[0]).name, statistic)

@@ -5,11 +5,13 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
+from evalreport.common.arrays import Floats
 from evalreport.engine.analysing.values import ranks_scores
 from evalreport.engine.counting.counter import Counted, Request, add_tallies
 from evalreport.engine.counting.scopes import Scope
 from evalreport.engine.inference.estimates import Calculator
-from evalreport.metrics.base import Metric
 from evalreport.metrics.selection import Named
 
 # Some tallies grow with the rows, so that the rests of many slices cost slices times rows.
@@ -21,78 +23,61 @@ _BYTES_AT_ONCE, _RESTS_AT_ONCE = 1 << 22, 64
 _Tallies = list[Any]
 
 
-class RestEstimator:
-    """For each slice of a slicing, the metrics on all the other rows. Replicates would double a run's time."""
+class Rests:
+    """For each slice of a slicing, some metrics on all the other rows. Replicates would double a run's time.
 
-    def __init__(self, calculator: Calculator, slicing: int, metrics: Iterable[Metric], resident: bool) -> None:
+    The rows outside a group of slices are counted, and the tallies of the group's other slices are added to them.
+    """
+
+    def __init__(self, calculator: Calculator, slicing: int, metrics: Iterable[Named], resident: bool) -> None:
         self._slicing, task = slicing, calculator.setup.task
-        self._slices = len(task.slicings[slicing].labels)
-        added, recounted = list[Named](), list[Named]()
-        for metric in metrics:
-            if (method := self._method(metric, calculator, resident)) is not None:
-                (added if method == "add" else recounted).append(Named(metric.identity, metric))
+        self._slices = slices = len(task.slicings[slicing].labels)
+        few, added, recounted = slices <= _ALWAYS_POOLED_SLICES, list[Named](), list[Named]()
+        for named in metrics if slices > 2 else ():  # the rest of one of two slices is the other
+            if ranks_scores(named.metric) or "features" in named.metric.needs:
+                continue
+            try:
+                statistic = named.metric.statistic(calculator.setup)
+            except Exception:
+                continue  # its own rows report the failure
+            # What is counted after a survey depends on the survey's rows, and so does not add up across slices.
+            if statistic.surveys() or (not resident and statistic.bounded().surveys()):
+                recounted += [named] if few or slices * task.rows <= _MOST_RECOUNTED_ROWS else []
+            elif few or slices * statistic.size(task, task.models[0], task.rows) <= _MOST_POOLED_BYTES:
+                added.append(named)
         self._added = replace(calculator, metrics=added, replicates=0, failures={})
         self._recounted = replace(calculator, metrics=recounted, replicates=0, failures={})
-        self.values: dict[tuple[str, str], dict[int, float]] = defaultdict(dict)
-        """By model and the metric's identity, the rest of each slice."""
+        self.values: dict[tuple[str, str], Floats] = defaultdict(lambda: np.full(slices, np.nan))
+        """By model and metric."""
 
-    def _method(self, metric: Metric, calculator: Calculator, resident: bool) -> str | None:
-        task = calculator.setup.task
-        if self._slices <= 2 or ranks_scores(metric) or "features" in metric.needs:
-            return None  # the rest of one of two slices is the other
-        try:
-            statistic = metric.statistic(calculator.setup)
-        except Exception:
-            return None  # its own rows report the failure
-        few = self._slices <= _ALWAYS_POOLED_SLICES
-        # What is counted after a survey depends on the survey's rows, and so does not add up across slices.
-        if statistic.surveys() or (not resident and statistic.bounded().surveys()):
-            return "recount" if few or self._slices * task.rows <= _MOST_RECOUNTED_ROWS else None
-        size = statistic.size(task, task.models[0], task.rows)
-        return "add" if few or self._slices * size <= _MOST_POOLED_BYTES else None
+    def _groups(self, scopes: Iterable[Scope]) -> Iterator[tuple[Calculator, list[Scope], Scope]]:
+        """With the scope of the rows outside each. For metrics that do not add up, every slice is a group."""
+        own = [scope for scope in scopes if scope.slicing == self._slicing and scope.outside is None]
+        for calculator, group in [(self._added, own), *((self._recounted, [scope]) for scope in own)]:
+            if group and calculator.metrics:
+                yield calculator, group, Scope(self._slicing, outside=frozenset(scope.index for scope in group))
 
     def requests(self, scopes: Iterable[Scope]) -> dict[Scope, list[Request]]:
         """What else a pass over these scopes must count."""
-        own = [scope for scope in scopes if scope.slicing == self._slicing]
-        found = {}
-        if self._added.metrics and 0 < len(own) < self._slices:
-            others = self._outside(own)
-            found[others] = self._added.requests(others)
-        for scope in own if self._recounted.metrics else ():
-            others = self._outside([scope])
-            found[others] = found.get(others, []) + self._recounted.requests(others)
+        found = defaultdict(list)
+        for calculator, group, outside in self._groups(scopes):
+            if len(group) < self._slices:
+                found[outside] += calculator.requests(outside)
         return found
 
     def take(self, counted: Mapping[Scope, Counted]) -> None:
-        own = [scope for scope in counted if scope.slicing == self._slicing and scope.outside is None]
-        if own and self._added.metrics:
-            others = self._outside(own)
-            requests = self._added.requests(others)
-
-            def tallies(scope: Scope) -> _Tallies:
-                return [counted[scope][request] for request in self._added.requests(scope)]
-
-            start = tallies(others) if len(own) < self._slices else [None] * len(requests)
-            rests = _all_but_each(_tree(list(map(tallies, own))), start)
-            task = self._added.setup.task
+        for calculator, group, outside in self._groups(counted):
+            task, requests = calculator.setup.task, calculator.requests(outside)
+            leaves = [[counted[scope][request] for request in calculator.requests(scope)] for scope in group]
+            rests = _all_but_each(_tree(leaves), [counted.get(outside, {}).get(request) for request in requests])
             size = sum(one.statistic.size(task, task.models[0], task.rows) for one in requests)
             step = max(1, min(_BYTES_AT_ONCE // (size or 1), _RESTS_AT_ONCE))
-            for some in (own[first : first + step] for first in range(0, len(own), step)):
-                found = [(others, dict(zip(requests, next(rests), strict=True))) for _ in some]
-                self._estimate(self._added, some, found)
-        for scope in own if self._recounted.metrics else ():
-            self._estimate(self._recounted, [scope], [(self._outside([scope]), counted[self._outside([scope])])])
-
-    def _outside(self, scopes: Sequence[Scope]) -> Scope:
-        return Scope(self._slicing, outside=frozenset(scope.index for scope in scopes))
-
-    def _estimate(
-        self, calculator: Calculator, scopes: Sequence[Scope], rests: Sequence[tuple[Scope, Counted]]
-    ) -> None:
-        for name, by_model in calculator.estimates(rests).items():
-            for model, estimates in by_model.items():
-                for scope, estimate in zip(scopes, estimates, strict=True):
-                    self.values[model, name][scope.index] = float(estimate.value[0])
+            for first in range(0, len(group), step):
+                places = [scope.index for scope in group[first : first + step]]
+                some = [(outside, dict(zip(requests, next(rests), strict=True))) for _ in places]
+                for name, by_model in calculator.estimates(some).items():
+                    for model, estimates in by_model.items():
+                        self.values[model, name][places] = [estimate.value[0] for estimate in estimates]
 
 
 def _added(first: _Tallies, second: _Tallies) -> _Tallies:

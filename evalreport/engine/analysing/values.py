@@ -1,7 +1,6 @@
 """A metric's values on the slices of one slicing, as arrays."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -13,100 +12,56 @@ from evalreport.metrics.of_sums import SumsMetric
 from evalreport.results.tables import TableRow
 from evalreport.statistics.census import Population
 
-
-@dataclass(frozen=True)
-class Measured:
-    """One metric for one model on one set of rows."""
-
-    row: TableRow
-    population: Population
-    deviations: Floats | None
-    bias: float
-
-    @staticmethod
-    def of(row: TableRow, metric: Metric, results: ScopeResults) -> "Measured":
-        key = row["key"]
-        return Measured(row, results.population_of(metric), results.deviations.get(key), results.biases.get(key, 0))
+Measured = Mapping[int, tuple[TableRow, ScopeResults]]
+"""By the place of each slice that has rows, a metric's row and the results that it belongs to."""
+_NO_ROWS = {"n": 0, "small": True, "note": "undefined: no rows"}
 
 
-@dataclass(frozen=True)
 class Values:
     """One metric for one model, with an entry for each slice. NaN stands for undefined."""
 
-    labels: tuple[str | None, ...]
-    n: Ints
-    value: Floats
-    low: Floats
-    high: Floats
-    error: Floats
-    """The standard error."""
-    freedom: Floats
-    bias: Floats
-    small: Bools
-    """Whether the slice is too small to judge."""
-    notes: tuple[str | None, ...]
-    deviations: Floats
-    """Replicates by slices: the resampled values minus the value. All slices and models share the resampling."""
-    weight: Floats
-    evidence: Floats
-    """In proportion to the rows that the metric rests on: for recall, the positive ones."""
-    rest: Floats
-    """The metric on all the other rows, if the need asked for it. Otherwise the mean of the other slices."""
-    pooled: bool
-    """Whether `rest` is the former."""
-    ranks: bool
-    """Whether the metric ranks scores. Pooled rows would credit it with the gaps between their slices."""
-    grouped: bool
-    """Whether rows come in groups, through which slices may depend on each other."""
-
-    @staticmethod
-    def of(
-        metric: Metric,
-        task: Task,
-        labels: Sequence[str | None],
-        found: Sequence[Measured | None],
-        rests: Mapping[int, float] | None,
-    ) -> "Values":
-        """None stands for a slice without rows."""
-        rows: list[TableRow] = [
-            one.row if one else {"n": 0, "small": True, "note": "undefined: no rows"} for one in found
-        ]
-        drawn = {place: one.deviations for place, one in enumerate(found) if one and one.deviations is not None}
-        deviations = np.full((max(map(len, drawn.values()), default=0), len(found)), np.nan)
-        for place, column in drawn.items():
-            deviations[:, place] = column
+    def __init__(
+        self, metric: Metric, task: Task, labels: Sequence[str | None], found: Measured, rest: Floats | None
+    ) -> None:
+        rows: list[TableRow] = [found[at][0] if at in found else _NO_ROWS for at in range(len(labels))]
 
         def numbers(field: str) -> Floats:
             return np.array([row.get(field) for row in rows], dtype=float)
 
-        value, weight = numbers("value"), np.array([one.population.weight if one else 0 for one in found], dtype=float)
-        if rests is None:
-            rest = mean_of_others(np.nan_to_num(value), weight * np.isfinite(value))
-            rest = value[::-1] if len(value) == 2 else rest
-        else:
-            rest = np.array([rests.get(place, np.nan) for place in range(len(found))])
-        return Values(
-            tuple(labels),
-            np.array([row["n"] for row in rows], dtype=np.int64),
-            value,
-            numbers("low"),
-            numbers("high"),
-            numbers("error"),
-            numbers("freedom"),
-            np.array([one.bias if one else 0 for one in found], dtype=float),
-            np.array([row["small"] for row in rows], dtype=bool),
-            tuple(row["note"] for row in rows),
-            deviations,
-            weight,
-            np.array([_evidence(metric, task, one.population) if one else 0 for one in found], dtype=float),
-            rest,
-            rests is not None or len(found) == 2,
-            ranks_scores(metric),
-            task.group is not None,
-        )
+        self.labels = tuple(labels)
+        self.n: Ints = numbers("n").astype(np.int64)
+        self.value, self.low, self.high = numbers("value"), numbers("low"), numbers("high")
+        self.error, self.freedom = numbers("error"), numbers("freedom")
+        """The standard error, and its degrees of freedom."""
+        self.small: Bools = numbers("small") > 0
+        """Whether the slice is too small to judge."""
+        self.notes: tuple[str | None, ...] = tuple(row["note"] for row in rows)
+        drawn = {at: own.deviations[row["key"]] for at, (row, own) in found.items() if row["key"] in own.deviations}
+        self.deviations = np.full((max(map(len, drawn.values()), default=0), len(rows)), np.nan)
+        """Replicates by slices: the resampled values minus the value. All slices and models share the resampling."""
+        for at, column in drawn.items():
+            self.deviations[:, at] = column
+        self.bias, self.weight = np.zeros(len(rows)), np.zeros(len(rows))
+        self.evidence = np.zeros(len(rows))
+        """In proportion to the rows that the metric rests on: for recall, the positive ones."""
+        for at, (row, own) in found.items():
+            population = own.population_of(metric)
+            self.bias[at], self.weight[at] = own.biases.get(row["key"], 0), population.weight
+            self.evidence[at] = _evidence(metric, task, population)
+        self.pooled = rest is not None or len(rows) == 2
+        """Whether `rest` is the metric on all the other rows together, or else the mean of the other slices."""
+        if rest is None and self.pooled:
+            rest = self.value[::-1]
+        elif rest is None:
+            rest = mean_of_others(np.nan_to_num(self.value), self.weight * np.isfinite(self.value))
+        self.rest = rest
+        self.ranks = ranks_scores(metric)
+        self.grouped = task.group is not None
+        """Whether rows come in groups, through which slices may depend on each other."""
 
 
 def ranks_scores(metric: Metric) -> bool:
+    """Pooled rows would credit such a metric with the gaps between their slices."""
     return "scores" in metric.needs and not isinstance(metric, SumsMetric)
 
 

@@ -1,7 +1,7 @@
 """Counts the rows in each bin of some variables, for each period or for the labelled rows and the others."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -12,15 +12,17 @@ import polars as pl
 from evalreport.common.arrays import Floats, Ints
 from evalreport.common.threads import in_threads
 from evalreport.core.batch import BUCKETS, Batch
-from evalreport.core.task import Model
+from evalreport.core.task import FOLD_SLICING, Model
 from evalreport.statistics.base import Statistic, Summable
 from evalreport.statistics.counting import SparseCounts, count
 from evalreport.statistics.distributions.binning import UNSEEN, Bins, as_categories, choose_bins
-from evalreport.statistics.distributions.variables import Source, variables
 from evalreport.statistics.sample import RandomRows, Selected
 from evalreport.statistics.sums import Units
 
+Source = Literal["columns", "outputs", "slices"]
 _SAMPLE_ROWS = 10_000
+_MOST_LABELS = 30
+_OF_LABEL = "prediction of "
 _MOST_UNSEEN = 2_000
 
 
@@ -119,7 +121,7 @@ class Histograms(Statistic[HistogramTally]):
         bins = dict(self.bins or ())
         if survey:
             bins = Units(survey.rows, model).once(self, lambda: self._chosen(survey.rows, model))
-        found, (part, parts) = variables(batch, model, self.source, bins), self._parts(batch)
+        found, (part, parts) = _variables(batch, model, self.source, bins), self._parts(batch)
         names = [name for name in bins if name in found and not found[name].dtype.is_nested()]
         bucket = None
         if batch.task.group or batch.task.weight:
@@ -146,7 +148,7 @@ class Histograms(Statistic[HistogramTally]):
 
     def _chosen(self, sample: Batch, model: Model) -> dict[str, Bins]:
         units = sample.row_hash if sample.group_hash is None else sample.group_hash
-        found = variables(sample, model, self.source).items()
+        found = _variables(sample, model, self.source).items()
         return {name: bins for name, series in found if (bins := choose_bins(series, units, self.ranges))}
 
 
@@ -167,3 +169,51 @@ class Volume(Statistic[Floats]):
         assert timeline and periods
         labelled = np.full(len(batch), batch.task.target is not None) if batch.labelled is None else batch.labelled
         return count([batch.slices[timeline.slicing], labelled.view(np.uint8)], (len(periods.labels), 2), None)
+
+
+def _variables(batch: Batch, model: Model, source: Source, wanted: Collection[str] = ()) -> dict[str, pl.Series]:
+    """`wanted` names another dataset's variables, which may be about labels that this one never has."""
+    if source == "outputs":
+        return _outputs(batch, model, wanted)
+    if source == "columns":
+        # A file's categories are text like any other, which is trimmed and may mean that there is no value.
+        columns = () if batch.columns is None else batch.columns
+        return {one.name: one.cast(pl.String) if one.dtype in (pl.Categorical, pl.Enum) else one for one in columns}
+    slicings = zip(batch.task.slicings, batch.slices, strict=True)
+    return {
+        one.name: _named(one.labels, codes)
+        for one, codes in slicings
+        if one is not batch.task.periods and one.name != FOLD_SLICING
+    }
+
+
+def _outputs(batch: Batch, model: Model, wanted: Collection[str]) -> dict[str, pl.Series]:
+    """What the model gives. The one that says most about it is first."""
+    task, given, found = batch.task, batch.predictions[model.name], {}
+    if isinstance(given.values, np.ndarray) and given.values.ndim == 2:
+        found["labels per row"] = pl.Series(given.values.sum(1))
+        columns = {_OF_LABEL + name: column for name, column in zip(task.classes, given.values.T, strict=False)}
+        for name in [name for name in wanted if name.startswith(_OF_LABEL)] or list(columns)[:_MOST_LABELS]:
+            found[name] = pl.Series(columns[name].astype(bool) if name in columns else np.zeros(len(batch), bool))
+    elif isinstance(given.values, np.ndarray):
+        found["prediction"] = pl.Series(given.values)
+    elif given.quantiles:
+        found[f"quantile {model.levels[0]:g}"] = pl.Series(given.quantiles[0])
+    if len(given.quantiles) > 1:
+        found["interval width"] = pl.Series(given.quantiles[-1] - given.quantiles[0])
+    if given.scores is not None and given.scores.ndim == 1:
+        found["score"] = pl.Series(given.scores)
+        if model.threshold is not None:  # its labels say nothing that the score does not
+            return found
+    if given.labels is not None:
+        names = (*model.clusters, "(noise)") if model.is_clusterer else task.label_names
+        found["cluster" if model.is_clusterer else "prediction"] = _named(names, given.labels)
+    if given.scores is not None and given.scores.ndim > 1:
+        found["highest score"] = pl.Series(given.scores.max(1))
+    elif given.scores is None and given.confidence is not None:
+        found["confidence"] = pl.Series(given.confidence)
+    return found
+
+
+def _named(names: tuple[str, ...], codes: Ints) -> pl.Series:
+    return pl.Series(names, dtype=pl.Categorical).gather(codes.astype(np.int64))

@@ -8,13 +8,14 @@ from itertools import compress, islice
 import numpy as np
 
 from evalreport.common.arrays import Bools, Floats
+from evalreport.core.batch import BUCKETS
 from evalreport.statistics.distributions.binning import MISSING, UNSEEN
 from evalreport.statistics.distributions.histograms import Distribution
 
 LEAST_UNITS = 20
 _MOST_CATEGORIES = 20
 _LEAST_EXPECTED = 5
-_AT_ONCE = 16  # with groups and a thousand categories, each takes 2 MB
+_NUMBERS_AT_ONCE, _FEWEST_AT_ONCE = 1 << 20, 16  # with groups and a thousand categories, a distribution takes 2 MB
 
 
 @dataclass(frozen=True)
@@ -30,52 +31,42 @@ class Shift:
     """None when a side has fewer than `LEAST_UNITS` independent rows or groups."""
 
 
-@dataclass(frozen=True)
 class _Side:
     """Distributions along the first axis, over some sets of their bins."""
 
-    shares: Floats
-    rows: Floats
-    units: Floats
-    """The effective number of independent rows or groups, as far as the buckets show it."""
-    design_effect: Floats
-    """How many times weights and groups enlarge the variance of each share."""
-
-    @staticmethod
-    def of(weight: Floats, rows: Floats) -> "_Side":
+    def __init__(self, weight: Floats, rows: Floats) -> None:
         """`weight` is distributions by buckets by sets, and its first set holds all the bins."""
         whole, rows = weight[..., :1], rows.sum(1, keepdims=True)
         total = whole.sum(1)
-        shares = (weight[..., 1:].sum(1) / total).clip(0, 1)
-        if weight.shape[1] == 1:
-            return _Side(shares, rows, rows, np.ones(shares.shape))
-        units = total**2 / np.square(whole).sum(1)
-        variance = np.square(weight[..., 1:] - whole * shares[:, None]).sum(1) / total**2 * units / (units - 1).clip(1)
-        independent = shares * (1 - shares) / rows
-        effect = np.divide(variance, independent, out=np.ones(shares.shape), where=independent > 1e-15 / rows)
-        return _Side(shares, rows, units, effect.clip(1))
-
-
-def shift_between(reference: Distribution, current: Distribution) -> Shift | None:
-    """Both must have the reference's bins. None when one has no weight."""
-    return next(shifts_from(reference, [current]))
+        self.rows, self.shares = rows, (weight[..., 1:].sum(1) / total).clip(0, 1)
+        self.units = rows if weight.shape[1] == 1 else total**2 / np.square(whole).sum(1)
+        """The effective number of independent rows or groups, as far as the buckets show it."""
+        self.design_effect = np.ones(self.shares.shape)
+        """How many times weights and groups enlarge the variance of each share."""
+        if weight.shape[1] > 1:
+            squares = np.square(weight[..., 1:] - whole * self.shares[:, None]).sum(1)
+            variance = squares / total**2 * self.units / (self.units - 1).clip(1)
+            independent = self.shares * (1 - self.shares) / rows
+            self.design_effect = np.where(independent > 1e-15 / rows, variance / independent, 1).clip(1)
 
 
 def shifts_from(reference: Distribution, others: Iterable[Distribution]) -> Iterator[Shift | None]:
-    """`shift_between` for each of the others, several at a time."""
-    others = iter(others)
-    while some := list(islice(others, _AT_ONCE)):
-        usable = [bool(reference.weight.any() and one.weight.any()) for one in some]
-        found = _shifts(reference, list(compress(some, usable)))
-        yield from (next(found) if is_usable else None for is_usable in usable)
+    """For each of the others, which must have the reference's bins. None when a side has no weight."""
+    others, at_once = iter(others), max(_FEWEST_AT_ONCE, _NUMBERS_AT_ONCE // (BUCKETS * reference.bins.size))
+    while some := list(islice(others, at_once)):
+        with np.errstate(all="ignore"):
+            found = list(_shifts(reference, some))
+        yield from found
 
 
-def _shifts(reference: Distribution, others: Sequence[Distribution]) -> Iterator[Shift]:
+def _shifts(reference: Distribution, others: Sequence[Distribution]) -> Iterator[Shift | None]:
     """Each bin is tested against the rest, and for numbers also all that lies below each edge.
 
     The lowest p counts, times the number of tests. One chi-squared test would raise false alarms on rare categories
     and in small periods.
     """
+    from scipy.special import stdtr
+
     bins, rows = reference.bins, np.array([one.rows for one in others], float)
     labels, weights = _merged(reference, rows, np.array([one.weight for one in others]))
     tested = used = np.asarray(weights[0].any(1) | weights[1].any(1))
@@ -85,7 +76,7 @@ def _shifts(reference: Distribution, others: Sequence[Distribution]) -> Iterator
         sets.append(np.triu(np.ones((size, size)))[:, :UNSEEN])
         place = used[:, :UNSEEN].cumsum(1)
         tested = np.hstack([used, used[:, :UNSEEN] & (place > 1) & (place <= place[:, -1:] - 2)])
-    before, after = map(_Side.of, (one @ np.hstack(sets) for one in weights), (reference.rows[None] * 1.0, rows))
+    before, after = map(_Side, (one @ np.hstack(sets) for one in weights), (reference.rows[None] * 1.0, rows))
     # A side that has no row in a bin cannot show how its rows would clump there.
     effect = np.maximum(before.design_effect, after.design_effect)
     n, m = before.rows / effect, after.rows / effect
@@ -94,13 +85,14 @@ def _shifts(reference: Distribution, others: Sequence[Distribution]) -> Iterator
     units = np.minimum(before.units, after.units)
     estimated = [side.units for side, weight in zip((before, after), weights, strict=True) if weight.shape[1] > 1]
     freedom, tests = reduce(np.minimum, estimated or [units + 1e6])[:, 0] - 1, tested.sum(1)
-    p = _two_sided(_likelihood_ratio(before.shares, n, after.shares, m) * tested, freedom)
-    p = np.minimum(1, np.where(tests == 2, 1, tests) * p)
+    largest = (_likelihood_ratio(before.shares, n, after.shares, m) * tested).max(1)
+    p = np.minimum(1, np.where(tests == 2, 1, tests) * 2 * stdtr(freedom, -np.sqrt(largest.clip(0))))
     psi = _psi(before.shares[:, :size], n[:, :size], after.shares[:, :size], m[:, :size], used)
+    weighs = np.isfinite(before.shares + after.shares).all(1)
     for at, kept in enumerate(used):
         shares = before.shares[at, :size][kept], after.shares[at, :size][kept]
         judged = float(p[at]) if units[at, 0] >= LEAST_UNITS else None
-        yield Shift(tuple(compress(labels[at], kept)), *shares, float(psi[at]), judged)
+        yield Shift(tuple(compress(labels[at], kept)), *shares, float(psi[at]), judged) if weighs[at] else None
 
 
 def _merged(reference: Distribution, rows: Floats, weight: Floats) -> tuple[list[list[str]], list[Floats]]:
@@ -116,7 +108,7 @@ def _merged(reference: Distribution, rows: Floats, weight: Floats) -> tuple[list
     # Chosen by both sides' rows, or the reference's luckiest categories would always seem to shrink. Each must be so
     # common that the reference could hardly have lacked it.
     rows = reference.rows + rows
-    units = _Side.of(reference.weight.sum(1)[None, :, None], reference.rows[None] * 1.0).units
+    units = _Side(reference.weight.sum(1)[None, :, None], reference.rows[None] * 1.0).units
     named = np.sort(np.argsort(-rows[:, :UNSEEN], kind="stable")[:, :_MOST_CATEGORIES])
     is_common = np.take_along_axis(rows, named, 1) >= _LEAST_EXPECTED * rows.sum(1, keepdims=True) / units
     size = named.shape[1] + 3
@@ -150,10 +142,3 @@ def _likelihood_ratio(before: Floats, n: Floats, after: Floats, m: Floats) -> Fl
     expected = np.array([pooled * m, (1 - pooled) * m, pooled * n, (1 - pooled) * n]).clip(0)
     observed = (expected + np.array([excess, -excess, -excess, excess])).clip(0)
     return np.asarray(2 * np.where(expected > 0, rel_entr(observed, expected), 0).sum(0))
-
-
-def _two_sided(ratios: Floats, freedom: Floats) -> Floats:
-    """The p of each distribution's largest ratio."""
-    from scipy.special import stdtr
-
-    return np.asarray(2 * stdtr(freedom, -np.sqrt(ratios.max(1).clip(0))))

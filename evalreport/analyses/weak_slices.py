@@ -2,40 +2,47 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
+import polars as pl
 from pydantic import Field
 
 from evalreport import (
     Analysis,
     Batch,
+    ClassMetric,
+    ClassShare,
     Floats,
     Gaps,
     Gathered,
     Inputs,
+    MeanMetric,
     Metric,
     Model,
     Need,
+    RankingMetric,
     RefusedError,
     Selection,
     Slicing,
     SomeNames,
     Study,
+    SumsMetric,
     TableRow,
     UndefinedError,
+    Units,
     View,
     counted,
     format_value,
 )
-from evalreport.analyses.weak_slices.conditions import Binned, Mask
-from evalreport.analyses.weak_slices.losses import row_losses
-from evalreport.analyses.weak_slices.search import Segment, inside, search
+from evalreport.analyses.segments import Mask, Search, Segment, inside
 
-MOST_SEARCHED_ROWS = 100_000
+_MOST_SEARCHED_ROWS = 100_000
 _MOST_SEARCHED_CELLS = 4_000_000
 _LEAST_ROWS, _LEAST_SHARE = 30, 0.005
 _FEWEST_ROWS = 10  # what is said of fewer rows would give those rows away
+_HELD_OUT = ("value", "low", "high", "rest")
 _HALF = np.uint64(1 << 8)  # the lowest bit of a hash that the resampling does not use
 
 
@@ -51,23 +58,17 @@ class _SearchedRows(Selection):
         return np.where(counts, batch.row_hash.astype(float), np.inf)
 
 
-@dataclass(frozen=True)
-class _Divide:
+def _divided(model: str, segments: Sequence[Segment], batch: Batch) -> Batch:
     """Gives each segment three slicings, whose slices are the rows inside it, those outside it, and those left out:
     one for all the rows, one for the held-out rows, and one for the held-out rows that no earlier segment has."""
-
-    model: str
-    segments: Sequence[Segment]
-
-    def __call__(self, batch: Batch) -> Batch:
-        assert batch.columns is not None
-        searched, slices = _is_searched(batch), []
-        explained = searched
-        for segment in self.segments:
-            outside = (~inside(segment, batch.columns)).astype(np.uint8)
-            slices += [outside, np.where(searched, 2, outside), np.where(explained, 2, outside)]
-            explained = explained | (outside == 0)
-        return replace(batch, slices=tuple(slices), predictions={self.model: batch.predictions[self.model]})
+    assert batch.columns is not None
+    searched, slices = _is_searched(batch), []
+    explained = searched
+    for segment in segments:
+        outside = (~inside(segment, batch.columns)).astype(np.uint8)
+        slices += [outside, np.where(searched, 2, outside), np.where(explained, 2, outside)]
+        explained = explained | (outside == 0)
+    return replace(batch.only(model), slices=tuple(slices))
 
 
 class WeakSlices(Analysis):
@@ -76,14 +77,8 @@ class WeakSlices(Analysis):
 
     name = "weak_slices"
     fields: ClassVar = {
-        "slice": str,
-        "columns": list[str],
-        "metric": str,
-        "n": int,
-        **dict.fromkeys(["value", "rest", "p"], float),
-        "larger": bool,
-        "held_out_n": int,
-        **dict.fromkeys(["held_out_value", "held_out_low", "held_out_high", "held_out_rest"], float),
+        **{"slice": str, "columns": list[str], "metric": str, "n": int, "value": float, "rest": float, "p": float},
+        **{"larger": bool, "held_out_n": int, **{f"held_out_{field}": float for field in _HELD_OUT}},
     }
 
     columns: SomeNames | None = None
@@ -92,15 +87,13 @@ class WeakSlices(Analysis):
     min_rows: Annotated[int, Field(ge=1)] | None = None
 
     def inputs(self) -> Inputs:
-        return Inputs(
-            columns=self.columns or (), features=not self.columns, metrics=[self.metric] if self.metric else ()
-        )
+        metrics = [self.metric] if self.metric else []
+        return Inputs(columns=self.columns or (), features=not self.columns, metrics=metrics)
 
     def _sample(self, study: Study) -> _SearchedRows:
-        width = (
-            len(study.columns) + len(study.task.features) + len(study.task.models) * max(1, len(study.task.classes) - 1)
-        )
-        return _SearchedRows(min(MOST_SEARCHED_ROWS, max(5_000, _MOST_SEARCHED_CELLS // width)))
+        task = study.task
+        width = len(study.columns) + len(task.features) + len(task.models) * max(1, len(task.classes) - 1)
+        return _SearchedRows(min(_MOST_SEARCHED_ROWS, max(5_000, _MOST_SEARCHED_CELLS // width)))
 
     def needs(self, study: Study) -> Iterator[Need]:
         if not study.kind.supervised:
@@ -109,16 +102,6 @@ class WeakSlices(Analysis):
             raise UndefinedError("the dataset has no features or slice columns to search")
         yield Need(None, self._sample(study))
 
-    def _metric(self, study: Study, model: Model) -> tuple[str, Metric]:
-        found = list(filter(None, map(study.metric, [self.metric] if self.metric else study.kind.error_metrics)))
-        if not found:
-            raise UndefinedError(f"its `metric` does not apply to {study.task.kind}")
-        named = next((one for one in found if not one.metric.unavailable(study.task, model)), found[0])
-        if named.metric.better is None or named.metric.grows_with_rows:
-            why = "grows with a segment's size" if named.metric.grows_with_rows else "is neither better high nor low"
-            raise RefusedError(f"'{named.name}' {why}, so no segment is worst on it. Choose another `metric`.")
-        return named.name, named.metric
-
     def conclude(self, study: Study, gathered: Gathered) -> Iterator[TableRow]:
         if (selected := gathered.tally(None, self._sample(study))) is None:
             raise UndefinedError("no row has a target")
@@ -126,23 +109,22 @@ class WeakSlices(Analysis):
         assert sample.columns is not None
         least = max(self.min_rows or max(_LEAST_ROWS, round(_LEAST_SHARE * rows)), _FEWEST_ROWS)
         least_searched = max(1, round(least * min(0.5, len(sample) / rows if len(sample) == selected.size else 1)))
-        binned = [one for name in study.columns if (one := Binned.of(sample.columns.get_column(name), least_searched))]
         weight = np.ones(len(sample)) if sample.weight is None else sample.weight / sample.weight.max(initial=0)
+        search = Search(pl.DataFrame(map(sample.columns.get_column, study.columns)), weight, self.depth, least_searched)
         for model in study.models:
-            name, metric = self._metric(study, model)
-            note, found = metric.unavailable(study.task, model), []
+            named = study.directed_metric(model, self.metric, map(study.metric, study.kind.error_metrics))
+            if named.metric.grows_with_rows:
+                raise RefusedError(f"'{named.name}' grows with a segment's size. Choose another `metric`.")
+            note, found = named.metric.unavailable(study.task, model), []
             if note is None:
-                losses = row_losses(metric, sample, model)
-                segments = list(search(sample.columns, binned, losses, weight, self.depth, least_searched))
-                found = [row for row in _tested(study, model, metric, segments) if row["n"] >= least]
+                segments = list(search.segments(_row_losses(named.metric, sample, model)))
+                found = [row for row in _tested(study, model, named.metric, segments) if row["n"] >= least]
                 note = f"no column divides the rows into a segment of {least:,} or more and a rest as large"
-            yield from ({"model": model.name, "metric": name, **row} for row in found or [{"note": note}])
+            yield from ({"model": model.name, "metric": named.name, **row} for row in found or [{"note": note}])
 
     def describe(self, row: TableRow) -> str:
-        value, rest = (
-            format_value(row[field], row["held_out_low"], row["held_out_high"]) for field in ("value", "rest")
-        )
-        units = row["unit_plural"]
+        interval, units = (row["held_out_low"], row["held_out_high"]), row["unit_plural"]
+        value, rest = format_value(row["value"], *interval), format_value(row["rest"], *interval)
         return (
             f"The {row['metric_title']} of {row['model']} is {value} where {row['slice']} ({row['n']:,} {units}), "
             f"against {rest} elsewhere{f', and {units} that the search never saw confirm it' * row['flagged']}."
@@ -166,11 +148,8 @@ class WeakSlices(Analysis):
 
     @classmethod
     def draw(cls, view: View, rows: Sequence[TableRow], options: Mapping[str, Any]) -> Mapping[str, Any]:
-        by_model: dict[str, list[TableRow]] = {}
-        for row in (row for row in rows if row["slice"]):
-            held_out = {field: row[f"held_out_{field}"] for field in ("value", "low", "high", "rest")}
-            by_model.setdefault(row["model"], []).append({**row, "held_out": held_out})
-        return {"entries": view.detailed(by_model)}
+        rows = [row | {"held_out": {field: row[f"held_out_{field}"] for field in _HELD_OUT}} for row in rows]
+        return super().draw(view, [row for row in rows if row["slice"]], options)
 
 
 def _tested(study: Study, model: Model, metric: Metric, segments: Sequence[Segment]) -> Iterator[TableRow]:
@@ -178,14 +157,11 @@ def _tested(study: Study, model: Model, metric: Metric, segments: Sequence[Segme
     if not segments:
         return
     parts = ("inside", "outside", "left out")
-    slicings = [
-        Slicing(name=str(place), labels=parts, keys=parts, any_classes=True) for place in range(3 * len(segments))
-    ]
+    slicings = [Slicing(name=str(at), labels=parts, keys=parts, any_classes=True) for at in range(3 * len(segments))]
     task = study.task.model_copy(update={"models": (model,), "slicings": tuple(slicings), "timeline": None})
     scale, power = study.kind.scale_of(metric) or (None, 0)
-    gathered = study.transformed(task, _Divide(model.name, segments)).gather(
-        Need(model, what, one) for one in slicings for what in (metric, scale) if what
-    )
+    divided = study.transformed(task, partial(_divided, model.name, segments))
+    gathered = divided.gather(Need(model, what, one) for one in slicings for what in (metric, scale) if what)
     worse = -1 if metric.better == "higher" else 1
     for place, segment in enumerate(segments):
         whole, held_out, alone = (gathered.values(model, metric, one) for one in slicings[3 * place : 3 * place + 3])
@@ -212,3 +188,46 @@ def _tested(study: Study, model: Model, metric: Metric, segments: Sequence[Segme
             "held_out_rest": held_out.value[1],
             "note": f"on the held-out rows, {next(notes, unsure)}" if np.isnan(p) else whole.notes[0],
         }
+
+
+def _row_losses(metric: Metric, batch: Batch, model: Model) -> Floats:
+    """What each row adds to the metric's shortfall, which only steers the search.
+
+    NaN stands for a row that the metric does not look at, such as a negative for recall.
+    """
+    prediction, positive = batch.predictions[model.name], batch.task.positive
+    sign = -1.0 if metric.better == "higher" else 1.0
+    if isinstance(metric, MeanMetric):
+        return np.multiply(sign, metric.values(batch, model), dtype=float)
+    if batch.truth is None and isinstance(metric, SumsMetric) and not isinstance(prediction.values, np.ndarray):
+        return sign * metric.influence(Units(batch, model))
+    if batch.truth is None:
+        assert batch.target is not None
+        said = prediction.values if prediction.values is not None else prediction.scores
+        assert said is not None
+        truth = np.asarray(getattr(batch.target, "has_class", batch.target))
+        errors = np.abs(said.reshape(len(batch), -1).astype(float) - truth.reshape(len(batch), -1))
+        return np.asarray(errors.mean(1, where=getattr(batch.target, "known", True)))
+    if prediction.scores is not None and (prediction.labels is None or "labels" not in metric.needs):
+        if positive is None:
+            return np.asarray(prediction.scores.max(1) - prediction.scores[np.arange(len(batch)), batch.truth])
+        if isinstance(metric, RankingMetric) or model.scores != "probabilities":
+            return _share_outranked(prediction.scores, batch.truth == positive)
+        return np.asarray(np.square(prediction.scores - (batch.truth == positive)))
+    wrong = np.asarray(batch.truth != prediction.labels, dtype=float)
+    if not isinstance(metric, ClassMetric) or metric.averaging(batch.task) != "positive":
+        return wrong
+    actual, predicted = batch.truth == positive, prediction.labels == positive
+    cells = {"tp": actual & predicted, "fp": ~actual & predicted, "fn": actual & ~predicted, "tn": ~actual & ~predicted}
+    if isinstance(metric, ClassShare):
+        return np.where(np.logical_or.reduce([cells[cell] for cell in metric.whole]), sign * cells[metric.part], np.nan)
+    return np.where(cells["tn"], np.nan, wrong) if metric.better == "higher" else wrong
+
+
+def _share_outranked(scores: Floats, is_positive: np.ndarray) -> Floats:
+    """For each row, the share of the other class that is on the wrong side of it. Either class's mean is 1 - AUC."""
+    losses = np.empty(len(scores))
+    for own, signed in ((is_positive, -scores), (~is_positive, scores)):
+        other = np.sort(signed[~own])
+        losses[own] = (other.searchsorted(signed[own]) + other.searchsorted(signed[own], "right")) / (2 * len(other))
+    return losses

@@ -12,7 +12,7 @@ from evalreport.engine.inference.differences import Pair, differences
 from evalreport.engine.inference.estimates import Calculator
 from evalreport.engine.inference.evidence import Evidence
 from evalreport.engine.tabulator import Tabulator
-from evalreport.engine.thresholds.formulas import at_thresholds, follows_from_counts
+from evalreport.engine.thresholds import at_thresholds, follows_from_counts
 from evalreport.metrics.base import Metric
 from evalreport.metrics.of_labels import ClassShare
 from evalreport.metrics.of_scores import RankingMetric
@@ -49,43 +49,35 @@ class Retuning:
 
     def __init__(self, tabulator: Tabulator) -> None:
         self._tabulator, setup = tabulator, tabulator.calculator.setup
-        self._named = next((one for one in tabulator.calculator.metrics if one.metric.better), None)
+        self._named = named = next((one for one in tabulator.calculator.metrics if one.metric.better), None)
         self._scored = {model.name: model for model in setup.task.working_models if model.scores != "none"}
         metrics = []
-        if self._named and setup.task.positive is not None and len(self._scored) > 1:
-            metric = self._named.metric
-            if follows_from_counts(metric) and not _is_trivial(metric, setup.task):
-                metrics.append(Named(self._named.name, _Tuned(of=metric, task=setup.task)))
+        if not named or setup.task.positive is None or len(self._scored) < 2 or not follows_from_counts(named.metric):
+            self._named = None
+        elif not _is_trivial(named.metric, setup.task):
+            metrics.append(Named(named.name, _Tuned(of=named.metric, task=setup.task)))
         self._calculator = Calculator(setup, metrics, tabulator.calculator.replicates)
-        self._finding: tuple[str, bool | None] | None = None
 
     def requests(self) -> list[Request]:
         return self._calculator.requests(EVERYTHING) if self._calculator.metrics else []
 
-    def measure(self, counted: Counted) -> None:
-        """Call it once the whole dataset has been tabulated."""
-        tabulator, task = self._tabulator, self._calculator.setup.task
-        pair = [self._scored[name] for name in tabulator.ranking[:2] if name in self._scored]
-        if len(pair) < 2 or task.positive is None or not self._named or tabulator.ranked_by is not self._named:
-            return
-        if follows_from_counts(self._named.metric) and _is_trivial(self._named.metric, task):
-            self._finding = _TRIVIAL.format(metric=self._named.title), None
-        for named in self._calculator.metrics:
-            ours, theirs = (self._calculator.estimate(named, model, EVERYTHING, counted) for model in pair)
-            population = self._calculator.population(EVERYTHING, counted)
-            if population and np.isfinite(ours.value[0] - theirs.value[0]):
-                support = Evidence(task, population).support(named.metric, ours.classes, *(one.name for one in pair))
-                support = replace(support, inflation=support.inflation * _SEARCH_INFLATION)
-                level, seed = tabulator.level or 0.95, self._calculator.setup.seed
-                bounds = self._named.metric.bounds
-                [found] = differences([Pair(ours, theirs, support)], level=level, bounds=bounds, seed=seed)
-                lead = (float(part[0]) for part in (found.difference, found.low, found.high, found.p))
-                self._finding = _in_words(self._named.title, pair[0].name, pair[1].name, level, *lead)
-
-    def added_to(self, verdict: Verdict) -> Verdict:
-        if self._finding is None:
+    def added_to(self, verdict: Verdict, counted: Counted) -> Verdict:
+        named, calculator, setup = self._named, self._calculator, self._calculator.setup
+        names = [name for name in verdict.ranking[:2] if name in self._scored]
+        if len(names) < 2 or not named or self._tabulator.ranked_by is not named:
             return verdict
-        sentence, survives = self._finding
+        sentence, survives = _TRIVIAL.format(metric=named.title), None
+        for tuned in calculator.metrics:
+            ours, theirs = (calculator.estimate(tuned, self._scored[name], EVERYTHING, counted) for name in names)
+            population = calculator.population(EVERYTHING, counted)
+            if not population or not np.isfinite(ours.value[0] - theirs.value[0]):
+                return verdict
+            support = Evidence(setup.task, population).support(tuned.metric, ours.classes, *names)
+            pair = Pair(ours, theirs, replace(support, inflation=support.inflation * _SEARCH_INFLATION))
+            level = self._tabulator.level or 0.95
+            [found] = differences([pair], level=level, bounds=named.metric.bounds, seed=setup.seed)
+            lead = (float(part[0]) for part in (found.difference, found.low, found.high, found.p))
+            sentence, survives = _in_words(named.title, names[0], names[1], level, *lead)
         return verdict.model_copy(update={"details": (sentence, *verdict.details), "survives_tuning": survives})
 
 

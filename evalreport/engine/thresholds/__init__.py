@@ -1,1 +1,0 @@
-"""Thresholds that are chosen from the data, and what a comparison owes to them."""
