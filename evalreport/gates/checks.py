@@ -181,7 +181,7 @@ def _within_the_run(gate: Gate, results: Results) -> Iterator[Check]:
             reference = every.get(other)
         else:
             continue
-        meanings = (_meaning(results, gate.definition, one) for one in (other, place))
+        meanings = _meaning(results, gate.definition, other), _meaning(results, gate.definition, place)
         yield _compared(gate, place, reference, _change(*meanings, "{} is {} there and {} here"))
 
 

@@ -59,7 +59,7 @@ class Rests:
 
     def requests(self, scopes: Iterable[Scope]) -> dict[Scope, list[Request]]:
         """What else a pass over these scopes must count."""
-        found = defaultdict(list)
+        found: dict[Scope, list[Request]] = defaultdict(list)
         for calculator, group, outside in self._groups(scopes):
             if len(group) < self._slices:
                 found[outside] += calculator.requests(outside)
