@@ -13,8 +13,8 @@ import pyarrow.parquet
 import pytest
 
 import evalreport
+from evalreport.data.tables.formats.columnar import row_groups
 from evalreport.data.tables.formats.delimited import Delimited
-from evalreport.data.tables.formats.row_groups import row_groups
 from evalreport.data.tables.scratch import Scratch
 from tests.data.feeding import CRAMPED, ROOMY, fed, holds, refusal
 

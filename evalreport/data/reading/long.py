@@ -13,8 +13,7 @@ from evalreport.common.phrases import counted
 from evalreport.data.chunks.chunk import UNMATCHED, Block, Chunk, Column
 from evalreport.data.columns.layout import Layout
 from evalreport.data.columns.long import rows_by_value
-from evalreport.data.reading.ids import ID, ROW, Matching, keyed, rows_of
-from evalreport.data.reading.joins import first_difference
+from evalreport.data.reading.joins import ID, ROW, Matching, first_difference, keyed, rows_of
 
 
 def paired(layout: Layout, blocks: Sequence[Block], matching: Matching) -> list[Ints]:

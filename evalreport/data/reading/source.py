@@ -15,8 +15,7 @@ from evalreport.data.chunks.chunk import Block, Chunk, Column, names_in
 from evalreport.data.columns.layout import TARGET_FILE, Layout, several
 from evalreport.data.reading import long
 from evalreport.data.reading.budget import Budget, CrowdedError, Work
-from evalreport.data.reading.ids import Matching
-from evalreport.data.reading.joins import in_step, refuse_unlike_twins
+from evalreport.data.reading.joins import Matching, in_step, refuse_unlike_twins
 from evalreport.data.reading.stream import Outcome, Piece, Stream, from_disk, parsed, read_again
 from evalreport.data.reading.stream_join import StreamJoin
 from evalreport.data.tables import Table

@@ -15,7 +15,7 @@ from evalreport.common.threads import few_at_a_time
 from evalreport.data.chunks.chunk import UNMATCHED, Block, Chunk, Column, gathered
 from evalreport.data.columns.layout import Layout
 from evalreport.data.reading.budget import Budget
-from evalreport.data.reading.ids import ID, ROW, Matching, keyed
+from evalreport.data.reading.joins import ID, ROW, Matching, keyed
 from evalreport.data.reading.long import paired
 from evalreport.data.reading.stream import Outcome, Read, Stored, Stream, from_disk
 from evalreport.data.tables.scratch import Scratch, Shelf

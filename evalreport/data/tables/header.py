@@ -9,8 +9,7 @@ import polars as pl
 
 from evalreport.common.errors import RefusedError
 from evalreport.data.tables.cells.numbers import NOT_AVAILABLE
-from evalreport.data.tables.names import fold
-from evalreport.data.tables.reader import FileFormat
+from evalreport.data.tables.reader import FileFormat, fold
 
 SAMPLE_ROWS = 200
 Line = tuple[int, list[str]]

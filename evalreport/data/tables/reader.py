@@ -1,6 +1,8 @@
-"""What every file format, database and frame provides."""
+"""What every file format, database and frame provides: a header whose names can be found, and blocks of rows."""
 
 import json
+import re
+import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from copy import copy
@@ -14,10 +16,35 @@ from evalreport.common.errors import RefusedError, did_you_mean
 from evalreport.common.phrases import listed, setting
 from evalreport.config.schema import ReadOptions
 from evalreport.data.tables.file import File
-from evalreport.data.tables.names import Names, fold, is_index
 
+# What pandas, readr and Parquet writers call a row index that had no name.
+_INDEX = re.compile(r"Unnamed: \d+|__index_level_\d+__|__null_dask_index__|\.\.\.1")
+INDEX = "__index_level_0__"
+ROW_NUMBER = "evalreport.row_number"
+"""A column that any table can give: each row's number before the filter, counted from 1."""
 PLACE = "place"
 MOST_COLUMNS = 250_000
+
+
+def fold(name: str) -> str:
+    """A name without its spaces and letter case, and without the '# ' with which NumPy starts a header."""
+    return "".join(unicodedata.normalize("NFKC", name).removeprefix("# ").casefold().split())
+
+
+def is_index(name: str) -> bool:
+    return _INDEX.fullmatch(name) is not None
+
+
+class Names:
+    def __init__(self, names: Iterable[str]) -> None:
+        self._exact = set(names)
+        self._folded: dict[str, str | None] = {}
+        for name in self._exact:
+            self._folded[fold(name)] = None if fold(name) in self._folded else name
+
+    def find(self, name: str) -> str | None:
+        """The name itself, or else the only one that differs from it just in spaces and letter case."""
+        return name.strip() if name.strip() in self._exact else self._folded.get(fold(name))
 
 
 class SeveralTablesError(RefusedError):

@@ -14,12 +14,10 @@ from evalreport.common.arrays import Ints
 from evalreport.common.errors import RefusedError
 from evalreport.config.schema import ReadOptions
 from evalreport.data.tables.cells import dates, nested
-from evalreport.data.tables.cells.arrow_types import admit_every_type, plain
 from evalreport.data.tables.cells.numbers import CellError
-from evalreport.data.tables.cells.parsing import Cells, without_absent
-from evalreport.data.tables.names import ROW_NUMBER, Names
+from evalreport.data.tables.cells.parsing import Cells, admit_every_type, plain, without_absent
 from evalreport.data.tables.padding import Padding
-from evalreport.data.tables.reader import PLACE, Bulk, FileFormat, Reader, Seekable
+from evalreport.data.tables.reader import PLACE, ROW_NUMBER, Bulk, FileFormat, Names, Reader, Seekable
 
 if TYPE_CHECKING:
     from evalreport.data.tables.filter import Filter
@@ -152,7 +150,7 @@ class Table:
         changes: dict[str, list[pl.DataFrame]] = {name: [] for name in columns if name not in self._paths}
         if not changes or not any(reader.trims for reader in self._readers):
             return {}
-        written, passing, kept = self.where(None, ""), self._filter and self.passing(), 0
+        written, passing, kept = self.where(None, ""), self.passing() if self._filter else None, 0
         written._readers = [reader.untrimmed() for reader in self._readers]
         for read in written._blocks(names := list(changes)):
             frame = written._selected(names, read)

@@ -238,3 +238,10 @@ def test_examples_show_those_row_numbers():
     config = {"datasets": {"d": {"target": "y", "filter": "age > 18"}}, "models": {"m": {"prediction": "p"}}}
     results = evalreport.evaluate(config | {"metrics": "accuracy", "report": {"sections": "errors"}}, {"d": rows})
     assert set(re.findall(r"'id': '(\d+)'", repr(results.sections))) == {"4"}
+
+
+def test_every_file_of_a_folder_has_a_say_in_the_order_of_dates(table, tmp_path):
+    for y, day in [("a", "01/02/2026"), ("b", "13/01/2026")]:
+        pl.DataFrame({"y": [y], "t": [day]}).write_parquet(tmp_path / f"{y}.parquet")
+    chunks = table(path="*.parquet", filter="t >= '2026-02-01'").chunks(["y"], 10)
+    assert [chunk().height for chunk in chunks] == [1, 0]

@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 
 from evalreport.data.tables.cells.numbers import CellError
-from evalreport.data.tables.names import Names
+from evalreport.data.tables.reader import Names
 
 Step = str | int
 """A key, or a position in a list."""

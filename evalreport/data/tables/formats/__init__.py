@@ -1,7 +1,6 @@
 """One module for each file format. A subclass of `FileFormat` in a new module here is all that one takes."""
 
 import importlib
-import inspect
 import pkgutil
 from functools import cache
 from pathlib import PurePath
@@ -15,8 +14,8 @@ from evalreport.data.tables.text_files import COMPRESSIONS
 def formats() -> dict[str, type[FileFormat]]:
     """Each format by its endings."""
     modules = [importlib.import_module(f"{__name__}.{module.name}") for module in pkgutil.iter_modules(__path__)]
-    classes = [one for module in modules for _, one in inspect.getmembers(module, inspect.isclass)]
-    return {ending: one for one in classes for ending in getattr(one, "endings", ())}
+    classes = [one for module in modules for one in vars(module).values() if isinstance(one, type)]
+    return {ending: one for one in classes if issubclass(one, FileFormat) for ending in one.endings}
 
 
 def format_of(path: PurePath) -> type[FileFormat] | None:

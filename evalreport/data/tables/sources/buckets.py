@@ -20,8 +20,7 @@ from obstore import exceptions
 
 from evalreport.common.errors import RefusedError
 from evalreport.config.secrets import HIDDEN, hide
-from evalreport.data.tables.file import File
-from evalreport.data.tables.sources.stores import Store
+from evalreport.data.tables.file import File, Store
 
 _BUFFER = 4_000_000
 _SECRET_VARIABLE = re.compile(r"(AWS|AZURE|GOOGLE)_.*(KEY|SECRET|TOKEN|PASSWORD).*", re.IGNORECASE)

@@ -9,9 +9,8 @@ from evalreport.common.errors import Problems, RefusedError, did_you_mean
 from evalreport.config.schema import Config
 from evalreport.config.secrets import hide_passwords
 from evalreport.data.spelling import natural_order
-from evalreport.data.tables.file import File
+from evalreport.data.tables.file import Disk, File, Store
 from evalreport.data.tables.formats import format_of, format_of_file, formats
-from evalreport.data.tables.sources.stores import Disk, Store
 from evalreport.data.tables.text_files import is_empty
 
 _WILDCARD = re.compile(r"[*?[]")

@@ -8,8 +8,7 @@ import numpy as np
 import polars as pl
 
 from evalreport.common.errors import RefusedError
-from evalreport.data.tables.names import INDEX
-from evalreport.data.tables.reader import Seekable, column_of
+from evalreport.data.tables.reader import INDEX, Seekable, column_of
 
 
 class Frame(Seekable):
