@@ -19,6 +19,7 @@ models:
   tsne:
     pipeline:
       - estimator: evalreport.PredictableTSNE   # scikit-learn's TSNE cannot place new rows
+        params: {max_iter: 500}
       - *knn
 
 metrics: [accuracy, f1]

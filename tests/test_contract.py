@@ -22,8 +22,8 @@ from evalreport.metrics.base import METRICS
 from evalreport.report.page import render_page
 from evalreport.report.section import SECTIONS
 from evalreport.testing import check_metric
-from tests.report.conftest import browser, tab, visit  # noqa: F401
-from tests.report.pages import draw_charts
+from tests.report.conftest import tab, visit  # noqa: F401
+from tests.report.pages import chromium, draw_charts
 
 ROWS = 400
 # Values for options that have no default, by the option's name.
@@ -266,6 +266,12 @@ def judged():
     metrics = [{"mean": {"of": "judge", "corrected_by": "check"}}]
     config = {"datasets": {"d": {}}, "models": {"m": {"measures": ["judge", "check"]}}, "metrics": metrics}
     return evalreport.evaluate(config, {"d": frame})
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as launched:
+        yield launched
 
 
 def test_every_section_draws_at_least_one_mark(visit):  # noqa: F811

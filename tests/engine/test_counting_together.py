@@ -11,18 +11,18 @@ from tests.engine.common import assert_same_numbers, binary, evaluate
 
 
 @pytest.mark.parametrize("weight", [{}, {"weight": "w"}])
-@pytest.mark.parametrize("budget", [1 << 30, 1])
-def test_amounts_in_slices_equal_runs_on_their_rows_alone(monkeypatch, weight, budget):
-    monkeypatch.setattr(passes, "_RESIDENT_BYTES", budget)  # with 1, each pass has only some of the slices
+def test_amounts_in_slices_equal_runs_on_their_rows_alone(monkeypatch, weight):
     frame = binary(900).with_columns(y=pl.col("a") * 50 + 1e6 * (pl.col("region") == "east"), w=pl.col("w").floor())
     frame = frame.with_columns(p=pl.col("y") + pl.col("b") ** -2)
     frame[0, "p"] = -2.0
     metrics = ["mae", "rmse", "bias", "max_error", "r2", "pearson", "wape", "rmsle", "median_absolute_error"]
     arguments, dataset = ({"m": {"prediction": "p"}}, metrics), {"id": "id"} | weight
-    sliced = evaluate(frame, *arguments, dataset | {"slices": ["region"]}).metrics
-    for region in ("north", "south", "east"):
-        alone = evaluate(frame.filter(region=region), *arguments, dataset).metrics
-        assert_same_numbers(sliced.filter(slice=f"region={region}"), alone)
+    alone = {name: evaluate(frame.filter(region=name), *arguments, dataset).metrics for name in set(frame["region"])}
+    for budget in (1 << 30, 1):  # with 1, each pass has only some of the slices
+        monkeypatch.setattr(passes, "_RESIDENT_BYTES", budget)
+        sliced = evaluate(frame, *arguments, dataset | {"slices": ["region"]}).metrics
+        for region, expected in alone.items():
+            assert_same_numbers(sliced.filter(slice=f"region={region}"), expected)
 
 
 def test_slices_are_estimated_in_bulk_with_the_numbers_of_one_at_a_time(monkeypatch):

@@ -2,13 +2,18 @@
 
 import html
 import json
+import os
 import re
+import shutil
+from contextlib import contextmanager
 
 import numpy as np
 import polars as pl
+import pytest
 
 from evalreport import evaluate
 
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
 BINARY_MODELS = {"old": {"score": "old"}, "new": {"score": "new", "threshold": 0.4}}
 
 
@@ -60,6 +65,19 @@ def table_rows(markup):
 def charts(markup):
     found = re.findall(r'<script type="application/json">([^<]*)</script></figure>', markup)
     return [json.loads(one) for one in found]
+
+
+@contextmanager
+def chromium():
+    """Playwright keeps an event loop running meanwhile, so other tests must not inherit it."""
+    # The shell draws no window around each page, which halves the cost of opening one.
+    program = next(filter(None, map(shutil.which, ["chromium-headless-shell", "chromium", "chromium-browser"])), None)
+    if program is None:
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("Chromium is not installed")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program, args=QUIET)
 
 
 class Tab:
