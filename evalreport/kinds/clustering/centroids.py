@@ -33,7 +33,7 @@ def _sum_by_cluster(
         codes = np.add(labels[rows], 1, dtype=np.intp)
         columns = summed((column[rows] - shift if shift else column[rows] for column, shift in shifts), codes)
         weighted = columns if batch.weight is None else (column * batch.weight[rows] for column in columns)
-        return np.reshape([np.bincount(codes, column, size) for column in weighted], (-1, size)).T[1:]
+        return np.reshape([np.bincount(codes, column, size) for column in weighted], (-1, size)).T[1:].astype(float)
 
     return np.asarray(sum(in_threads(sum_block, range(0, len(batch), step), (len(batch) - step) * len(features))))
 
@@ -67,7 +67,7 @@ class Centres:
 
 class Centroids(Statistic[Centres]):
     def tally(self, batch: Batch, model: Model, survey: None) -> Centres:
-        codes, weight = np.add(batch.predictions[model.name].labels, 1, dtype=np.int32), batch.weight
+        codes, weight = np.asarray(batch.predictions[model.name].labels, np.int32) + 1, batch.weight
         shape = (len(model.clusters) + 1,)
         sizes = count([codes], shape, weight)[1:]
         rows = sizes if weight is None else count([codes[weight > 0]], shape, None)[1:]

@@ -41,7 +41,7 @@ class Amounts:
 
     def blocks(self, sets: Sets) -> Iterator[tuple["Amounts", Sets]]:
         """The rows in parts that stay in the processor's cache."""
-        step = max(BLOCK, 128 * sets.count)
+        step = max(2 * BLOCK, 128 * sets.count)
         for start in range(0, len(self.bucket), step):
             rows = slice(start, start + step)
             yield take(self, rows), sets.take(rows)

@@ -1,7 +1,6 @@
 """The mean of a term that each row has, such as its squared error, with intervals that allow for heavy tails."""
 
 import math
-import sys
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -105,29 +104,27 @@ class _TailFinder:
     """Gathers the rows that may be in their set's tail, and thins them out when they have become many."""
 
     def __init__(self, sets: int) -> None:
-        self._found: list[tuple[Floats, Floats, Ints]] = [(np.zeros(0), np.zeros(0), np.zeros(0, np.intp))]
+        self._terms, self._weights, self._codes = np.zeros(0), np.zeros(0), np.zeros(0, np.intp)
         self._floors = np.zeros(sets)
         """By set, the term that a row must pass."""
 
     def add(self, terms: Floats, weight: Floats | None, codes: Ints) -> None:
         rows = np.flatnonzero(terms > self._floors.min())
-        weights = np.ones(len(rows)) if weight is None else weight[rows]
-        passes = (terms[rows] > self._floors[codes[rows]]) & (weights > 0)
-        self._found.append((terms[rows[passes]], weights[passes], codes[rows[passes]].astype(np.intp)))
-        if sum(len(part[0]) for part in self._found) > 4 * _KEPT * len(self._floors):
+        rows = rows[(terms[rows] > self._floors[codes[rows]]) & (weight is None or weight[rows] > 0)]
+        found = terms[rows], np.ones(len(rows)) if weight is None else weight[rows], codes[rows]
+        self._terms, self._weights, self._codes = map(np.append, (self._terms, self._weights, self._codes), found)
+        if len(self._terms) > 4 * _KEPT * len(self._floors):
             self._thin_out()
 
     def _thin_out(self) -> None:
-        terms, weights, codes = map(np.concatenate, zip(*self._found, strict=True))
-        kept = lowest(-terms.clip(max=sys.float_info.max), _KEPT, codes if len(self._floors) > 1 else None)
-        self._found = [(terms[kept], weights[kept], codes[kept])]
-        last = kept[places_within(codes[kept]) == _KEPT - 1]
-        self._floors[codes[last]] = terms[last]
+        kept = lowest(np.nan_to_num(-self._terms), _KEPT, self._codes if len(self._floors) > 1 else None)
+        self._terms, self._weights, self._codes = self._terms[kept], self._weights[kept], self._codes[kept]
+        is_last = places_within(self._codes) == _KEPT - 1
+        self._floors[self._codes[is_last]] = self._terms[is_last]
 
     def tails(self) -> list[Tail]:
         self._thin_out()
-        [(terms, weights, codes)] = self._found
-        return [Tail(terms[rows], weights[rows]) for rows in Sets(codes, len(self._floors)).members]
+        return [Tail(self._terms[rows], self._weights[rows]) for rows in Sets(self._codes, len(self._floors)).members]
 
 
 def sum_terms(
@@ -135,17 +132,19 @@ def sum_terms(
 ) -> list[TermSums]:
     """The sums of each set. From some rows and their sets, `columns` gives the terms and then any other numbers."""
     sums: Any = 0
+    size = sets.count * amounts.buckets
     squares, above, below = np.zeros(sets.count), _TailFinder(sets.count), _TailFinder(sets.count)
     for block, own in amounts.blocks(sets):
         given = columns(block, own.codes)
         weighted = [block.weighted(column) for column in given]
-        sums += np.stack([own.table([block.bucket], (block.buckets,), column) for column in weighted], -1)
+        cells = block.bucket if sets.count == 1 else own.codes.astype(np.intp) * block.buckets + block.bucket
+        sums += np.transpose([np.bincount(cells, column, size) if size > 1 else [column.sum()] for column in weighted])
         squares += weighted[0] @ weighted[0] if sets.count == 1 else own.table([], (), weighted[0] ** 2)
         above.add(given[0], block.weight, own.codes)
         if signed:
             below.add(-given[0], block.weight, own.codes)
     sets.require_finite(sums)
-    return list(map(TermSums, sums, squares.tolist(), above.tails(), below.tails()))
+    return list(map(TermSums, np.split(sums, sets.count), squares.tolist(), above.tails(), below.tails()))
 
 
 @dataclass(frozen=True)

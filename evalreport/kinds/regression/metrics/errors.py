@@ -1,16 +1,16 @@
-"""Metrics of each row's error: in the target's units, in proportion to the amount, or as a deviance."""
+"""Metrics of the errors: in the target's units, in proportion to the amount or to a series' scale, and deviances."""
 
 import math
 from collections.abc import Iterable
-from typing import Annotated, ClassVar
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 from pydantic import Field
 
 from evalreport import Batch, Context, Estimate, Floats, MeanMetric, MetricSetup, Model, Ordered, estimate_quantile
 from evalreport.kinds.regression.amounts import Digest, absolute_errors
+from evalreport.kinds.regression.backtests.forecasts import ScaledErrorMetric
 from evalreport.kinds.regression.terms import AmountMetric, ErrorMetric, Terms, TermSums
-from evalreport.statistics.ordered import OrderedValues
 
 _CLOSE = 1e-4
 
@@ -96,7 +96,7 @@ class MedianAbsoluteError(AmountMetric):
     def statistic(self, setup: MetricSetup) -> Ordered:
         return Ordered(absolute_errors)
 
-    def estimate(self, tally: OrderedValues, context: Context) -> Estimate:
+    def estimate(self, tally: Any, context: Context) -> Estimate:
         return estimate_quantile(tally, 0.5, context)
 
     def promising_constants(self, truth: Digest) -> Iterable[float]:
@@ -203,6 +203,25 @@ class RootMeanSquaredLogError(ErrorMetric):
 
     def finish(self, mean: Floats) -> Floats:
         return np.sqrt(mean)
+
+
+class MeanAbsoluteScaledError(ScaledErrorMetric):
+    """Each series' absolute error as a multiple of what the seasonal naive forecast made in its history. Under 1 beats
+    that, and small series count as much as large ones."""
+
+    name = "mase"
+    display_name = "MASE"
+    formula = "mean over series of MAE / the seasonal naive forecast's MAE in the history"
+    power = 1
+
+
+class RootMeanSquaredScaledError(ScaledErrorMetric):
+    """Like MASE, with squared errors, so that large misses count more."""
+
+    name = "rmsse"
+    display_name = "RMSSE"
+    formula = "mean over series of RMSE / the seasonal naive forecast's RMSE in the history"
+    power = 2
 
 
 def _deviance(truth: Floats, predicted: Floats, power: float) -> Floats:
