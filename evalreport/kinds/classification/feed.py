@@ -11,19 +11,18 @@ from evalreport.data.rows.requirements import RowRequirements
 from evalreport.data.rows.task_rows import TaskRows
 from evalreport.data.spelling import usual_positive
 from evalreport.feeds.supervised import ModelPredictor, SupervisedFeeder
-from evalreport.kinds.classification.predictions.columns import ColumnModel
-from evalreport.kinds.classification.predictions.fitted import FittedLabels
-from evalreport.kinds.classification.predictions.saved import SavedClassifier
+from evalreport.kinds.classification.column_models import ColumnModel
+from evalreport.kinds.classification.estimators import FittedLabels, ReadyClassifier
 
 
 class ClassifierFeeder(SupervisedFeeder[ClassTarget]):
     stratified = True
 
     @cached_property
-    def given(self) -> list[ColumnModel | SavedClassifier]:
+    def given(self) -> list[ColumnModel | ReadyClassifier]:
         return [
             *(ColumnModel(self.dataset, name) for name in self.lineup.columns),
-            *(SavedClassifier(self.dataset, saved) for saved in self.lineup.saved),
+            *(ReadyClassifier(self.dataset, saved) for saved in self.lineup.saved),
         ]
 
     def require_truth(self, required: RowRequirements) -> None:

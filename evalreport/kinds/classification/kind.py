@@ -13,7 +13,6 @@ from evalreport.core.task import Model, Task
 from evalreport.data.columns.layout import Layout
 from evalreport.feeds.kind import Claim, Entrant, Example, Shown, TaskKind
 from evalreport.kinds.classification.keys import ClassifierKeys
-from evalreport.kinds.classification.models import labelling_models
 from evalreport.kinds.classification.one_hot import with_one_hot_classes
 from evalreport.kinds.synthetic import overlapping_classes
 from evalreport.metrics.base import Metric
@@ -110,13 +109,11 @@ class Classification(TaskKind):
 
     def facts(self, view: Shown) -> Mapping[str, str]:
         facts = {}
-        if thresholds := {model.threshold for model in labelling_models(view.task)}:
+        if thresholds := {model.threshold for model in view.task.working_models if model.unlabelled is None}:
             first, *others = thresholds
             facts["Threshold"] = "by model" if others else "each model’s own labels" if first is None else str(first)
         if view.averaging:
-            facts["Averaging"] = ", ".join(
-                "positive class only" if way == "positive" else way for way in view.averaging
-            )
+            facts["Averaging"] = ", ".join(view.averaging).replace("positive", "positive class only")
         return facts
 
     def example(self, rows: int, classes: Sequence[str]) -> Example:

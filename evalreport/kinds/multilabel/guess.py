@@ -10,7 +10,7 @@ from evalreport.data.spelling import NO, YES
 from evalreport.guessing.fields import Family, Field, Named, key_of
 from evalreport.guessing.names import LIKELY
 from evalreport.guessing.readings import Clues, Output, Reading
-from evalreport.kinds.multilabel.recognising import ITEM, as_lists, holds_sets
+from evalreport.kinds.multilabel.cells import ITEM, as_lists, holds_sets
 
 
 def readings(clues: Clues) -> Iterator[Reading]:

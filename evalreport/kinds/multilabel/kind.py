@@ -17,9 +17,9 @@ from evalreport.data.chunks.chunk import Column
 from evalreport.data.chunks.packed import UnpackingError, unpack
 from evalreport.data.columns.layout import Layout
 from evalreport.feeds.kind import Claim, Entrant, Example, Shown, TaskKind
+from evalreport.kinds.multilabel.cells import Items, holds_sets
 from evalreport.kinds.multilabel.keys import LabelSetKeys
-from evalreport.kinds.multilabel.recognising import holds_sets
-from evalreport.kinds.multilabel.statistics.truth import marks_of
+from evalreport.kinds.multilabel.statistics import ByLabel, TrueSets, marks_of
 from evalreport.kinds.synthetic import overlapping_classes
 from evalreport.metrics.base import Metric
 from evalreport.statistics.base import Statistic
@@ -45,14 +45,13 @@ class MultiLabel(TaskKind):
             return Claim.NONE
         if isinstance(spec.thresholds, Mapping) or (outputs and outputs.predictions):
             return Claim.BY_MODEL
+        if layout.spec.task and layout.targets:
+            return Claim.BY_MODEL
         if layout.spec.task:
-            return (
-                Claim.BY_MODEL if layout.targets else Claim.BY_TASK_KEY if layout.spec.task == self.name else Claim.NONE
-            )
+            return Claim.BY_TASK_KEY if layout.spec.task == self.name else Claim.NONE
         if layout.targets or layout.spec.keys_of(LabelSetKeys).label_separator:
             return Claim.BY_TASK_KEY
-        sample = layout.target_sample
-        return Claim.BY_DATA if sample and layout.target and holds_sets(sample.cells(layout.target)) else Claim.NONE
+        return Claim.BY_DATA if _target_holds_sets(layout) else Claim.NONE
 
     def problems(self, entrant: Entrant) -> Iterator[str]:
         spec, layout = entrant.spec, entrant.layout
@@ -66,8 +65,8 @@ class MultiLabel(TaskKind):
                 f"{entrant.where()}: the rows of '{layout.name}' have several labels, so model '{entrant.name}' needs "
                 'its labels under `prediction`, or a score for each label, as in `scores: "p_{class}"`.'
             )
-        sample = None if layout.spec.task or layout.spec.keys_of(LabelSetKeys).label_separator else layout.target_sample
-        if sample and layout.target and not holds_sets(sample.cells(layout.target)):
+        is_stated = layout.spec.task or layout.spec.keys_of(LabelSetKeys).label_separator
+        if not is_stated and layout.target and _target_holds_sets(layout) is False:
             yield (
                 f"{entrant.where()}: model '{entrant.name}' has a column or a threshold for each label, but the "
                 f"target '{layout.target.called}' has one class in each row. If rows may have several labels, set "
@@ -86,13 +85,11 @@ class MultiLabel(TaskKind):
         return marks + sum(len(one.scores) + 2 * _width(layout, one.packed) for one in outputs)
 
     def baseline_statistic(self, task: Task) -> Statistic[Any]:
-        from evalreport.kinds.multilabel.statistics.true_sets import TrueSets
-
         return TrueSets()
 
     def baseline(self, task: Task, population: Population, metrics: Sequence[Metric], sets: Any) -> Batch | None:
         """It gives every row the labels that most rows have. Its scores are the labels' shares."""
-        if not sets.is_complete:
+        if sets.marks is None:
             return None
         marks, known = marks_of(sets.marks)
         weight = population.weight if known is None else (sets.weight @ known).clip(np.finfo(float).tiny)
@@ -114,8 +111,6 @@ class MultiLabel(TaskKind):
         return metric if metric.kind is None else over_labels(metric)
 
     def counted_as(self, statistic: Statistic[Any]) -> Statistic[Any]:
-        from evalreport.kinds.multilabel.statistics.counts import ByLabel
-
         return ByLabel() if isinstance(statistic, Confusion) else statistic
 
     def outcomes(self, batch: Batch, model: Model) -> Mapping[str, Any]:
@@ -137,9 +132,8 @@ class MultiLabel(TaskKind):
         return model.model_copy(update={"thresholds": tuple(thresholds), "unlabelled": None})
 
     def decided(self, task: Task, model: Model, prediction: Prediction) -> Prediction:
-        return replace(
-            prediction, values=np.asarray(prediction.scores) >= as_precise(model.thresholds, model.precision)
-        )
+        thresholds = as_precise(model.thresholds, model.precision)
+        return replace(prediction, values=np.asarray(prediction.scores) >= thresholds)
 
     def facts(self, view: Shown) -> Mapping[str, str]:
         return {"Averaging": ", ".join(view.averaging)} if view.averaging else {}
@@ -156,19 +150,21 @@ class MultiLabel(TaskKind):
 
 def _named(marks: NDArray[Any], classes: Sequence[str]) -> pl.Series:
     """Each row's labels as a list."""
-    rows, places = np.nonzero(marks)
-    found = pl.DataFrame({"row": rows, "label": pl.Series(classes).gather(places)}).group_by("row").agg("label")
-    every = pl.DataFrame({"row": np.arange(len(marks))}).join(found, "row", "left", maintain_order="left")
-    return every["label"].fill_null([])
+    names = pl.element().arg_true().replace_strict(dict(enumerate(classes)), return_dtype=pl.String)
+    return pl.Series(marks).arr.to_list().list.eval(names)
+
+
+def _target_holds_sets(layout: Layout) -> bool | None:
+    """None if it has no cells to go by."""
+    sample, target = layout.target_sample, layout.target
+    return sample.once("holds sets", lambda: holds_sets(sample.cells(target))) if sample and target else None
 
 
 def _labels_in_sample(layout: Layout) -> int:
-    from evalreport.kinds.multilabel.reading.cells import contents_of
-
     declared, separator = len(layout.spec.classes or ()), layout.spec.keys_of(LabelSetKeys).label_separator
     with suppress(RefusedError):  # reading all the rows will meet the same fault, and report it
         if layout.target and (sample := layout.target_sample):
-            return max(declared, len(contents_of(layout.target, separator, sample).counts))
+            return max(declared, len(Items(sample, layout.target, separator).labels.counts))
     return declared
 
 

@@ -10,8 +10,7 @@ from numpy.typing import ArrayLike
 
 from evalreport.common.arrays import Bools, Floats
 from evalreport.core.task import Task
-from evalreport.kinds.multilabel.statistics.counts import ByLabel, WholeSets, row_counts, sets_of
-from evalreport.kinds.multilabel.statistics.truth import marks_of
+from evalreport.kinds.multilabel.statistics import ByLabel, WholeSets, marks_of, row_counts, sets_of
 from evalreport.metrics.averaging import Averaged
 from evalreport.metrics.base import Metric
 from evalreport.metrics.estimate import Estimate, MetricSetup

@@ -10,7 +10,7 @@ from evalreport.common.arrays import Floats
 from evalreport.core.batch import Batch
 from evalreport.core.task import Model
 from evalreport.engine.collector import Setting
-from evalreport.kinds.multilabel.statistics.counts import ByLabel, LabelTally, Swaps, row_counts, sets_of
+from evalreport.kinds.multilabel.statistics import ByLabel, LabelTally, Swaps, row_counts, sets_of
 from evalreport.report import formats
 from evalreport.report.rows import Example, WorstRows, described
 from evalreport.report.section import ModelSection

@@ -1,22 +1,38 @@
-"""Hits and mistakes, counted for each label, each pair of labels and each row."""
+"""Tallies of true and predicted sets of labels: for each label, each pair of labels and each row."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import polars as pl
 
-from evalreport.common.arrays import Bools, Floats, Ints
+from evalreport.common.arrays import Bools, Floats, Hashes, Ints
+from evalreport.common.hashing import hash_integers
 from evalreport.common.threads import cached_property
-from evalreport.core.batch import BUCKETS, Batch, Prediction
+from evalreport.core.batch import BUCKETS, Batch, Prediction, concatenate, take
 from evalreport.core.task import Model, Task
-from evalreport.kinds.multilabel.statistics.truth import marks_of
 from evalreport.statistics.base import Statistic, Summable
 from evalreport.statistics.bayesian_bootstrap import Resampler
 from evalreport.statistics.confusion import ClassCounts, Confusion, ConfusionTally
 from evalreport.statistics.counting import SparseCounts, count
 
 _CELLS_AT_ONCE = 1 << 20
+_MOST_CELLS_OF_SETS = 2_000_000
+
+
+@dataclass(frozen=True)
+class PartlyKnown:
+    """Stands in for the plain matrix of rows by labels in a task that has unknown cells."""
+
+    has_class: Bools
+    """False where it is unknown."""
+    known: Bools
+
+
+def marks_of(target: Any) -> tuple[Bools, Bools | None]:
+    """Which labels each row has, and which of them are known if not all are."""
+    return (target.has_class, target.known) if isinstance(target, PartlyKnown) else (np.asarray(target, bool), None)
 
 
 def sets_of(batch: Batch, model: Model) -> tuple[Bools, Bools]:
@@ -161,3 +177,36 @@ class Swaps(Statistic[SparseCounts]):
 
     def size(self, task: Task, model: Model, rows: int) -> int:
         return 16 * min(len(task.classes) ** 2, 16 * rows)
+
+
+@dataclass(frozen=True)
+class WeightedSets:
+    keys: Hashes
+    marks: Any
+    """Sets by labels, in the type of `Batch.target`. It is None once the sets are too many to keep."""
+    weight: Floats
+
+    def __add__(self, other: "WeightedSets") -> "WeightedSets":
+        if self.marks is None or other.marks is None:
+            return self if self.marks is None else other
+        return concatenate([self, other]).distinct()
+
+    def distinct(self) -> "WeightedSets":
+        rows = pl.DataFrame({"key": self.keys, "weight": self.weight}).with_row_index()
+        sets = rows.group_by("key").agg(pl.first("index"), pl.sum("weight")).sort("key")
+        if len(sets) * marks_of(self.marks)[0].shape[1] > _MOST_CELLS_OF_SETS:
+            return WeightedSets(np.zeros(0, np.uint64), None, np.zeros(0))
+        return replace(take(self, sets["index"].to_numpy()), weight=sets["weight"].to_numpy())
+
+
+@dataclass(frozen=True)
+class TrueSets(Statistic[WeightedSets]):
+    """The different sets of true labels, from which the baseline is worked out."""
+
+    def tally(self, batch: Batch, model: Model, survey: None) -> WeightedSets:
+        (marks, known), keys = marks_of(batch.target), np.zeros(len(batch), np.uint64)
+        marks = marks if known is None else np.hstack([marks, ~known])
+        for has, number in zip(marks.T, hash_integers(range(1, marks.shape[1] + 1)), strict=True):
+            keys[np.flatnonzero(has)] += number
+        weight = np.ones(len(batch)) if batch.weight is None else batch.weight
+        return WeightedSets(keys, batch.target, weight).distinct()

@@ -1,1 +1,0 @@
-"""From columns, saved models and fitted estimators to predicted classes and scores."""

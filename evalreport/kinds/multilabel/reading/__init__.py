@@ -1,1 +1,0 @@
-"""From columns to a matrix of rows by labels."""

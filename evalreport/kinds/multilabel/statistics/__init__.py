@@ -1,1 +1,0 @@
-"""Tallies of true and predicted sets of labels."""
