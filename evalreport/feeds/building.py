@@ -16,8 +16,9 @@ from evalreport.feeds.feeder import Lineup
 from evalreport.feeds.kind import all_kinds
 from evalreport.feeds.unused_keys import refuse_unused_class_keys, refuse_unused_keys
 from evalreport.models.fitting.recipes import Recipe, recipes
+from evalreport.models.functions import FunctionModel
 from evalreport.models.inputs import input_column
-from evalreport.models.ready import FunctionModel, ReadyModel, SavedModel
+from evalreport.models.ready import ReadyModel
 
 
 def feeds(layout: Layout, resources: Resources) -> list[Feed]:
@@ -42,8 +43,12 @@ def _lineups(layout: Layout, resources: Resources) -> list[Lineup]:
     """Loads the saved models, since only then is their kind known."""
     saved, fitted = list[ReadyModel](), list[Recipe]()
     for name, spec in layout.models.items():
-        if spec.load or spec.function:
-            saved.append(SavedModel(layout, name) if spec.load else FunctionModel(layout, name, resources))
+        if spec.load:
+            from evalreport.models.saved.loading import SavedModel
+
+            saved.append(SavedModel(layout, name))
+        elif spec.function:
+            saved.append(FunctionModel(layout, name, resources))
         elif spec.estimator or spec.pipeline:
             fitted += recipes(layout.config, name)
     roles = {one.name: one.role for one in saved} | {one.model.family or one.model.name: one.role for one in fitted}

@@ -14,7 +14,7 @@ from evalreport.feeds.cell_feeder import feeder_of
 from evalreport.feeds.kind import Claim, Entrant, TaskKind, all_kinds
 from evalreport.feeds.unused_keys import unused_top_keys
 from evalreport.models.code import find_function
-from evalreport.models.fitting.inputs import fitting_problems
+from evalreport.models.fitting.fitter import fitting_problems
 from evalreport.models.fitting.recipes import recipes
 from evalreport.models.inputs import input_column
 from evalreport.models.traits import Role

@@ -26,7 +26,7 @@ from evalreport.data.rows.requirements import RowRequirements
 from evalreport.data.rows.task_rows import TaskRows
 from evalreport.data.splits import is_random
 from evalreport.feeds.kind import TaskKind
-from evalreport.models.fitting.inputs import Fitter
+from evalreport.models.fitting.fitter import Fitter
 from evalreport.models.fitting.recipes import Recipe
 from evalreport.models.ready import ReadyModel
 

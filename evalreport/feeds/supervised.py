@@ -27,7 +27,6 @@ from evalreport.models.failures import failed, warnings_of
 from evalreport.models.fitting.jobs import Outcome, training_sample
 from evalreport.models.fitting.recipes import Recipe
 from evalreport.models.outputs import Output
-from evalreport.models.ready import ReadyRerun
 
 Truth = TypeVar("Truth", bound=Target)
 Result = TypeVar("Result")
@@ -160,7 +159,7 @@ class SupervisedFeeder(Feeder, Generic[Truth]):
         for name, predictor in maker.predictors.items():
             if self.layout.config.analyses and (runner := getattr(predictor, "runner", None)):
                 tested = np.arange(rows.scan.rows) if tested is None else tested
-                reruns[name] = partial(ReadyRerun, predictor, runner, rows.first(), tested)
+                reruns[name] = partial(runner.rerun, predictor, rows.first(), tested)
         return reruns
 
     def _with_fitted(self, batch: Batch, fitting: Fitting, fitted: Sequence[tuple[Recipe, Sequence[Outcome]]]) -> Batch:

@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import redirect_stdout
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -20,18 +21,22 @@ from numpy.typing import NDArray
 
 from evalreport.common.arrays import Ints
 from evalreport.common.cache import Entry, digest
+from evalreport.common.errors import RefusedError
 from evalreport.common.phrases import counted
 from evalreport.common.progress import Progress
 from evalreport.common.resources import Resources
 from evalreport.config.models import OneColumn
-from evalreport.config.schema import Config
 from evalreport.data.chunks.chunk import MAX_CLASSES
 from evalreport.data.chunks.extracting import extracted
+from evalreport.data.columns.layout import Layout
+from evalreport.data.dataset import Dataset
+from evalreport.data.reading.source import Whole
 from evalreport.data.spelling import canonical
 from evalreport.data.tables.reader import column_of
 from evalreport.models.code import find_function, function_identity
-from evalreport.models.inputs import as_matrix
+from evalreport.models.inputs import as_matrix, reading_for_function
 from evalreport.models.outputs import Expected, Output, amounts, as_labels, from_scores, label_list, tags
+from evalreport.models.ready import ReadyModel, Runner
 from evalreport.models.traits import Role
 
 ANSWER = ""
@@ -39,29 +44,42 @@ ANSWER = ""
 _TOP_CLASS = {"label", "score"}
 
 
-class Caller:
-    def __init__(self, config: Config, name: str, resources: Resources, streamed: bool) -> None:
-        spec = config.models[name]
-        self.name, self.function, self.progress = name, find_function(config, name), resources.progress
-        self.form, self.batch_size, self.timeout = spec.input or "frame", spec.batch_size, spec.timeout
+class FunctionModel(ReadyModel):
+    role = "predictor"
+
+    def __init__(self, layout: Layout, name: str, resources: Resources) -> None:
+        super().__init__(layout, name)
+        config, spec = layout.config, self.spec
+        self.function, self.form, self.progress = find_function(config, name), spec.input or "frame", resources.progress
         reuses = bool(config.expand(spec.version or "")) if spec.cache is None else spec.cache
         self.folder = resources.cache if reuses and name not in config.objects else None
         """Where its answers are kept between runs."""
         self.key = function_identity(config, name) if self.folder else ""
-        Entry(self.folder, ["answers"]).trim_its_kind()
-        self.scratch = Path(tempfile.mkdtemp(prefix="evalreport-")) if streamed else None
+        self.scratch: Path | None = None
         """For a stream, which is read several times and must get the same answers, those that `folder` lacks."""
-        if self.scratch:
-            weakref.finalize(self, shutil.rmtree, self.scratch, ignore_errors=True)
+        Entry(self.folder, ["answers"]).trim_its_kind()
 
     def __getstate__(self) -> dict[str, Any]:
         """A worker shows no progress."""
         return vars(self) | {"progress": Progress()}
 
-    def __call__(self, frame: pl.DataFrame, position: Ints | range, expected: Expected) -> Output:
+    def runner(self, dataset: Dataset, expected: Expected) -> Runner:
+        if not (columns := self.named or dataset.feature_columns):
+            raise RefusedError(
+                f"{self.where}: model '{self.name}' has nothing to predict from, since every column has another "
+                "role. Name its columns under the dataset's `features`."
+            )
+        if not (self.scratch or isinstance(dataset.source, Whole)):
+            self.scratch = Path(tempfile.mkdtemp(prefix="evalreport-"))
+            weakref.finalize(self, shutil.rmtree, self.scratch, ignore_errors=True)
+        sample = dataset.source.sample(columns)
+        readings = {column: reading_for_function(sample, column) for column in columns}
+        return Runner(readings, frozenset(columns), partial(self._predict, expected))
+
+    def _predict(self, expected: Expected, frame: pl.DataFrame, position: Ints | range) -> Output:
         # Batches start at the same rows of the file, however a stream is cut into chunks.
-        first = -position.start % self.batch_size if isinstance(position, range) else 0
-        edges = sorted({0, *range(first, len(frame), self.batch_size), len(frame)})
+        first = -position.start % self.spec.batch_size if isinstance(position, range) else 0
+        edges = sorted({0, *range(first, len(frame), self.spec.batch_size), len(frame)})
         batches = [frame[start:end] for start, end in pairwise(edges)]
         entries = list(self._entries(batches, expected.role))
         tables = [next((table for table in map(Entry.read, own) if table is not None), None) for own in entries]
@@ -85,13 +103,14 @@ class Caller:
 
     def _call(self, batch: pl.DataFrame, role: Role) -> pl.DataFrame:
         rows: Any = batch
+        timeout = self.spec.timeout
         if isinstance(self.form, OneColumn):
             rows = batch.to_series().to_list()
         elif self.form == "matrix":
             rows = as_matrix(batch).copy()  # which the function may change
         try:
             with redirect_stdout(sys.stderr):
-                returned = self.function(rows) if self.timeout is None else _within(self.timeout, self.function, rows)
+                returned = self.function(rows) if timeout is None else _within(timeout, self.function, rows)
             return _as_table(returned, len(batch), role)
         except SystemExit as stop:
             raise RuntimeError(f"it called sys.exit({stop.code!r})") from None

@@ -1,7 +1,7 @@
 """The columns that a model receives unencoded, and the forms in which other libraries take them."""
 
 import importlib.util
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -9,13 +9,17 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from evalreport.common.arrays import Floats, Ints
 from evalreport.common.errors import RefusedError
+from evalreport.core.batch import Prediction
 from evalreport.data.chunks.chunk import Chunk, Column
 from evalreport.data.columns.finding import lacks
 from evalreport.data.columns.layout import Layout
 from evalreport.data.features import list_width, refuse_spoilt_numbers, vectors
 from evalreport.data.rows.requirements import RowRequirements
 
+Values = Floats | pl.DataFrame | pl.Series
+"""The encoded features, or else the columns or the one column that `input` asks for."""
 Reading = Literal["numbers", "booleans", "text", "unchanged", "typed"] | int | Callable[[Chunk, Column], pl.Series]
 """How a column is read. A number is the length of each row's list."""
 
@@ -32,7 +36,7 @@ def input_column(layout: Layout, model: str) -> Column | None:
     return Column(name, called)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class InputColumns:
     readings: Mapping[Column, Reading]
     """In the model's order."""
@@ -51,6 +55,31 @@ class InputColumns:
 
     def frame(self, chunk: Chunk) -> pl.DataFrame:
         return pl.DataFrame([_read(chunk, *pair).alias(pair[0].called) for pair in self.readings.items()])
+
+
+@dataclass(frozen=True)
+class Permuter:
+    """Predicts the test rows again, with one feature taken from other rows."""
+
+    values: Values
+    owners: Sequence[str]
+    """The feature that each column of `values` comes from."""
+    predict: Callable[[Values], Prediction]
+
+    @property
+    def features(self) -> Sequence[str]:
+        return list(dict.fromkeys(self.owners))
+
+    def __call__(self, feature: str | None, donors: Ints) -> Prediction:
+        if feature is None:
+            return self.predict(self.values)
+        if isinstance(self.values, pl.Series):
+            return self.predict(self.values[donors])
+        if isinstance(self.values, pl.DataFrame):
+            return self.predict(self.values.with_columns(self.values[feature].gather(donors)))
+        values, own = self.values.copy(), np.array(self.owners) == feature
+        values[:, own] = values[:, own][donors]
+        return self.predict(values)
 
 
 def reading_for_estimator(sample: Chunk, column: Column, wants_number: bool | None) -> Reading:

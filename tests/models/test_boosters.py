@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 import xgboost
 
-from evalreport.models.fitting import inputs
+from evalreport.models.fitting import fitter
 from tests.data.feeding import fed, holds, refusal
 
 RANDOM = np.random.default_rng(0)
@@ -35,7 +35,7 @@ FILES = [
 
 @pytest.fixture(autouse=True)
 def in_this_process(monkeypatch):
-    monkeypatch.setattr(inputs, "_in_parallel", lambda jobs, memory: map(inputs.run_job, jobs))
+    monkeypatch.setattr(fitter, "_in_parallel", lambda jobs, memory: map(fitter.run_job, jobs))
 
 
 def made(library, target, **params):

@@ -19,7 +19,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
-from evalreport.models import ready
+from evalreport.models.saved import loading
 from tests.data.feeding import CRAMPED, ROOMY, Elsewhere, csv, fed, holds, refusal
 
 IRIS = load_iris(as_frame=True)
@@ -43,7 +43,7 @@ def saved(folder, model, name="m.joblib", **keys):
 
 @pytest.mark.parametrize("name", ["m.joblib", "m.skops"])
 def test_features_are_matched_by_name_and_predicted_in_batches(tmp_path, monkeypatch, name):
-    monkeypatch.setattr(ready, "BATCH_ROWS", 40)
+    monkeypatch.setattr(loading, "BATCH_ROWS", 40)
     model = logistic()
     found = fed(tmp_path, SHUFFLED, models=saved(tmp_path, model, name))
     assert np.allclose(found.scores(), model.predict_proba(ROWS))
@@ -221,7 +221,7 @@ def test_text_that_only_a_saved_model_reads_is_in_the_fingerprint(tmp_path):
 
 @pytest.mark.parametrize("resources", [ROOMY, CRAMPED])
 def test_a_last_batch_of_logits_between_zero_and_one_is_still_logits(tmp_path, monkeypatch, resources):
-    monkeypatch.setattr(ready, "BATCH_ROWS", 64)
+    monkeypatch.setattr(loading, "BATCH_ROWS", 64)
     x, logit = (helper.make_tensor_value_info(name, TensorProto.FLOAT, [None, 1]) for name in ("x", "logit"))
     graph = helper.make_graph([helper.make_node("Identity", ["x"], ["logit"])], "net", [x], [logit])
     network = helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 17)])

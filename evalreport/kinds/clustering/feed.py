@@ -76,7 +76,7 @@ class ClustererFeeder(Feeder):
     def _rows(self) -> TaskRows:
         dataset = self.dataset
         imputed = [accepts_missing(recipe.build(), recipe.role) for recipe in self.lineup.recipes]
-        imputed += [runner.inputs.accepts_missing for runner in self.runners]
+        imputed += [runner.accepts_missing for runner in self.runners]
         required = basic_requirements(dataset)
         self.fitter.require(required)
         required.add_features(self.features, bool(self.columns) or not all(imputed))

@@ -17,13 +17,11 @@ from evalreport.common.arrays import Bools, Floats, Ints
 from evalreport.common.cache import digest
 from evalreport.common.errors import describe
 from evalreport.data.splits import Fold
-from evalreport.models.inputs import as_column, as_named
+from evalreport.models.inputs import Values, as_column, as_named
 from evalreport.models.outputs import Output, as_labels, dense, label_list, output_of
 from evalreport.models.traits import Role, library_of
 
 Truth = NDArray[Any]
-Values = Floats | pl.DataFrame | pl.Series
-"""The encoded features, or else the columns or the one column that `input` asks for."""
 CRASHED = "Its process died while fitting, from too little memory or a crash in compiled code."
 _MOST_DENSE_CELLS = 100_000_000
 _MOST_TRAINING_ROWS = 5000
@@ -77,10 +75,10 @@ def run_job(job: Job) -> Outcome:
         warnings.simplefilter("always", UserWarning)
         try:
             steps = pickle.loads(job.steps)
-            output, seen = _predict(steps, job, job.fold) if job.fold else (_cluster(steps, job.matrix), None)
+            outcome = _predict(steps, job, job.fold) if job.fold else Outcome(_cluster(steps, job.matrix))
         except (Exception, SystemExit) as error:
             return Outcome(error=describe(error))
-    return Outcome(output, warnings=in_words(caught), on_training=seen)
+    return replace(outcome, warnings=in_words(caught))
 
 
 def in_words(caught: Sequence[warnings.WarningMessage] | None) -> tuple[str, ...]:
@@ -89,10 +87,10 @@ def in_words(caught: Sequence[warnings.WarningMessage] | None) -> tuple[str, ...
     return tuple(dict.fromkeys(" ".join(text.split()) for text in said))[:3]
 
 
-def _predict(steps: Sequence[Any], job: Job, fold: Fold) -> tuple[Output, Output | None]:
+def _predict(steps: Sequence[Any], job: Job, fold: Fold) -> Outcome:
     trained, values = Trained(steps, job.matrix, fold.train, job.numbers_classes), job.matrix.values
-    tested = trained.predict(values[fold.test])
-    return tested, trained.predict(values[training_sample(fold)]) if job.predicts_training else None
+    seen = trained.predict(values[training_sample(fold)]) if job.predicts_training else None
+    return Outcome(trained.predict(values[fold.test]), on_training=seen)
 
 
 def training_sample(fold: Fold) -> Ints:

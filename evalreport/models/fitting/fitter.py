@@ -5,14 +5,12 @@ import sys
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import redirect_stdout
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache, partial
 from itertools import accumulate, pairwise
 
 import numpy as np
-import polars as pl
 
-from evalreport.common.arrays import Ints
 from evalreport.common.cache import Entry, digest
 from evalreport.common.resources import Resources
 from evalreport.config.models import Input
@@ -26,9 +24,9 @@ from evalreport.data.features import Features
 from evalreport.data.rows.requirements import RowRequirements
 from evalreport.data.splits import Fold
 from evalreport.models.code import Code
-from evalreport.models.fitting.jobs import CRASHED, Job, Matrix, Outcome, Trained, Truth, Values, run_job
+from evalreport.models.fitting.jobs import CRASHED, Job, Matrix, Outcome, Trained, Truth, run_job
 from evalreport.models.fitting.recipes import Recipe, Relabel
-from evalreport.models.inputs import InputColumns, input_column, reading_for_estimator
+from evalreport.models.inputs import InputColumns, Permuter, Values, input_column, reading_for_estimator
 from evalreport.models.outputs import Output
 from evalreport.models.traits import accepts_missing, innermost_steps, takes_documents
 
@@ -48,31 +46,6 @@ def fitting_problems(layout: Layout, name: str) -> Iterator[str]:
     for called in filter(None, [spec.input_column, layout.spec.weight if spec.fit_weight else None]):
         if layout.training and layout.training.find(called) is None:
             yield f"{where}: model '{name}' is fitted with '{called}', but {lacks(layout.training, called)}"
-
-
-@dataclass(frozen=True)
-class FittedRerun:
-    """Predicts the test rows again, with one feature taken from other rows."""
-
-    values: Values
-    owners: Sequence[str]
-    """The feature that each column of `values` comes from."""
-    predict: Callable[[Values], Prediction]
-
-    @property
-    def features(self) -> Sequence[str]:
-        return list(dict.fromkeys(self.owners))
-
-    def __call__(self, feature: str | None, donors: Ints) -> Prediction:
-        if feature is None:
-            return self.predict(self.values)
-        if isinstance(self.values, pl.Series):
-            return self.predict(self.values[donors])
-        if isinstance(self.values, pl.DataFrame):
-            return self.predict(self.values.with_columns(self.values[feature].gather(donors)))
-        values, own = self.values.copy(), np.array(self.owners) == feature
-        values[:, own] = values[:, own][donors]
-        return self.predict(values)
 
 
 class Fitter:
@@ -120,7 +93,7 @@ class Fitter:
         folds: Sequence[Fold],
         relabel: Relabel,
         joined: Callable[[Recipe, Sequence[Output]], tuple[Model, Prediction]],
-    ) -> FittedRerun:
+    ) -> Permuter:
         matrix = self._matrix(chunks, truth, recipe.spec.input, recipe.spec.fit_weight)
         with warnings.catch_warnings(action="ignore"), redirect_stdout(sys.stderr):  # the first fit said it all
             trained = [Trained(recipe.build(relabel), matrix, fold.train, recipe.numbers_classes) for fold in folds]
@@ -131,7 +104,7 @@ class Fitter:
 
         encoded = [feature.column.called for feature in self.features for _ in feature.names]
         tested = matrix.values[np.concatenate([fold.test for fold in folds])]
-        return FittedRerun(tested, encoded if recipe.spec.takes_matrix else matrix.names, predict)
+        return Permuter(tested, encoded if recipe.spec.takes_matrix else matrix.names, predict)
 
     def _matrix(self, chunks: Sequence[Chunk], truth: Truth | None, form: Input | None, weighted: bool) -> Matrix:
         column = self.dataset.layout.weight
