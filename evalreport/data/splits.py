@@ -15,7 +15,6 @@ from evalreport.common.phrases import counted
 from evalreport.config.schema import Split
 from evalreport.core.batch import Batch
 from evalreport.core.task import FOLD_SLICING, Slicing
-from evalreport.data.chunks.factors import Factor
 from evalreport.data.columns.layout import Layout
 from evalreport.data.columns.slices import slicing
 
@@ -145,8 +144,6 @@ def held_out(batch: Batch, split: Split, folds: Sequence[Fold]) -> Batch:
 
 
 def _occurring(slices: Slicing, codes: Ints) -> tuple[Slicing, Ints]:
-    factor = Factor(range(len(slices.keys)), codes)
-    kept = sorted(factor.counts)
+    kept, recoded = np.unique(codes, return_inverse=True)
     labels, keys = (tuple(names[code] for code in kept) for names in (slices.labels, slices.keys))
-    recoded = factor.encode({code: place for place, code in enumerate(kept)})
-    return Slicing(name=slices.name, labels=labels, keys=keys), recoded
+    return Slicing(name=slices.name, labels=labels, keys=keys), recoded.astype(codes.dtype)
