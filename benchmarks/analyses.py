@@ -19,9 +19,8 @@ from evalreport.common.hashing import hash_integers
 from evalreport.common.resources import Resources
 from evalreport.config import load_config
 from evalreport.core.batch import Feed
-from evalreport.data.columns.inputs import Supplied
 from evalreport.data.columns.slices import slicing
-from evalreport.engine.analysing.agenda import Agenda
+from evalreport.engine.analysing.agenda import Agenda, Supplied
 from evalreport.engine.analysing.concluding import settle
 from evalreport.engine.evaluation import evaluate_task
 from evalreport.metrics.selection import Choice

@@ -18,9 +18,9 @@ from .core.batch import Rerun as Rerun
 from .core.task import Model as Model
 from .core.task import Slicing as Slicing
 from .core.task import Task as Task
-from .data.columns.inputs import Inputs as Inputs
 from .data.columns.sources import Sources as Sources
 from .engine.analysing.base import Analysis as Analysis
+from .engine.analysing.base import Inputs as Inputs
 from .engine.analysing.base import SomeMetrics as SomeMetrics
 from .engine.analysing.gaps import Gaps as Gaps
 from .engine.analysing.gaps import holm_adjusted as holm_adjusted

@@ -13,7 +13,6 @@ from evalreport.data.chunks.chunk import Column
 from evalreport.data.columns.layout import ANY_COLUMN, TARGET_FILE, Key, Layout, Outputs, config_key
 from evalreport.data.columns.slices import Axis, Slicer
 from evalreport.data.columns.sources import Sources, describing, open_builtin
-from evalreport.data.columns.sources import models_on as models_on
 from evalreport.data.tables import ROW_NUMBER, Table, open_table
 
 _BLANK = re.compile(r"\{\w+\}")

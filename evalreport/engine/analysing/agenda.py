@@ -1,7 +1,7 @@
 """From the config's list of analyses to what each dataset must supply."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
@@ -9,12 +9,20 @@ from evalreport.common.errors import PluginError, Problems, RefusedError, did_yo
 from evalreport.common.phrases import joined
 from evalreport.config.schema import Config
 from evalreport.core.task import Kind
-from evalreport.data.columns.finding import models_on
-from evalreport.data.columns.inputs import Supplied, supply
+from evalreport.data.columns.finding import Header
 from evalreport.data.columns.layout import Layout
+from evalreport.data.columns.sources import models_on
 from evalreport.engine.analysing.base import ANALYSES
 from evalreport.engine.analysing.study import Study
 from evalreport.metrics.selection import Named, resolve_metric
+
+
+@dataclass(frozen=True)
+class Supplied:
+    """Where an analysis finds its inputs in one dataset's batches."""
+
+    columns: tuple[str, ...] = ()
+    slicings: tuple[int, ...] = ()
 
 
 class Assignment:
@@ -68,6 +76,18 @@ class Assignment:
             failures=[],
         )
 
+    def supply(self, layout: Layout) -> Layout:
+        """The layout with the columns and slices that the analysis asks for."""
+        header, inputs, where = Header(layout, layout.table), self.inputs, self.where
+        named = header.find_all(inputs.columns, where)
+        named = list(dict.fromkeys([*named, *layout.features, *layout.sliced] if inputs.features else named))
+        carried = {one.called: one for one in (*layout.carried, *named, *header.find_all(self.read_by_metrics, where))}
+        asked = dict.fromkeys(header.slicer(cross, where) for cross in inputs.slices)
+        slicers = tuple(dict.fromkeys([*layout.slicers, *asked]))
+        header.problems.refuse_if_any()
+        self.supplied[layout.name] = Supplied(tuple(one.called for one in named), tuple(map(slicers.index, asked)))
+        return replace(layout, carried=tuple(carried.values()), slicers=slicers)
+
 
 class Agenda:
     """The analyses of one run."""
@@ -97,9 +117,7 @@ class Agenda:
             references = [one.inputs.reference] if one.inputs.reference else []
             for name in (*references, *one.datasets):
                 with problems.gather():
-                    by_name[name], one.supplied[name] = supply(
-                        by_name[name], one.inputs, one.read_by_metrics, one.where
-                    )
+                    by_name[name] = one.supply(by_name[name])
             for name in one.datasets:
                 order.add(name, *references)
         problems.refuse_if_any()

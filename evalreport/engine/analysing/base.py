@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar
 
 from pydantic import BeforeValidator, Field
@@ -10,8 +11,8 @@ from evalreport.common.options import Configurable
 from evalreport.common.phrases import counted
 from evalreport.common.plugins import Registry
 from evalreport.config.forms import as_list
+from evalreport.config.schema import SliceSpec
 from evalreport.core.kinds import packages_of_kinds
-from evalreport.data.columns.inputs import Inputs
 from evalreport.engine.analysing.gathering import Gathered, Need
 from evalreport.engine.analysing.study import Study
 from evalreport.results.digits import format_p, format_value
@@ -22,6 +23,22 @@ from evalreport.results.tables import ANALYSIS, TableRow
 SomeMetrics = Annotated[list[Any], BeforeValidator(as_list), Field(min_length=1)]
 """The type of an option that takes one metric or several, as the config writes them."""
 _MOST_FINDINGS = 3
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """What an analysis uses besides the truth and the predictions. It is checked before any row is read."""
+
+    columns: Sequence[str] = ()
+    """Columns of the dataset, which arrive in `Batch.columns` and are named in `Study.columns`."""
+    features: bool = False
+    """Whether the dataset's features and slice columns arrive there too, as they are in the file."""
+    slices: Sequence[Sequence[SliceSpec]] = ()
+    """Ways to divide the rows, which become `Study.slicings`. They add no rows to the report's own tables."""
+    metrics: Sequence[Any] = ()
+    """Metrics, as the config writes them, that it will give to `Study.metric`."""
+    reference: str | None = None
+    """A dataset that is evaluated first, and on which `Analysis.learn` is called."""
 
 
 class Analysis(Configurable, ABC):
