@@ -14,12 +14,12 @@ from pydantic import ValidationError
 from evalreport.common import plugins
 from evalreport.common.errors import PluginError, Problems, RefusedError
 from evalreport.config.document import MAX_DEPTH, Keyed, Listed, Plain, from_python, from_yaml
-from evalreport.config.mistakes import MAX_PROBLEMS, without_mistakes
+from evalreport.config.mistakes import without_mistakes
 from evalreport.config.schema import AnalysisSpec, Config, folder_name
 from evalreport.config.secrets import hide_passwords
 from evalreport.core.kinds import registered_kinds
 
-_MOST_BYTES = 1_000_000
+_MOST_PROBLEMS, _MOST_BYTES = 100, 1_000_000
 ConfigSource = str | Path | Mapping[str, Any]
 _SOURCE_KEYS = ("load", "trust", "output", "function", "estimator", "params", "pipeline", "sweep", "fit_weight")
 
@@ -42,7 +42,7 @@ def load_config(
     with problems.gather(), imported_plugins(listed, Problems()) if listed and is_unknown else nullcontext():
         if config := without_mistakes(document, file, problems):
             config = _with_defaults(config.read_from(document, file, objects), problems)
-    found = [hide_passwords(problem) for problem in dict.fromkeys(problems.found)][:MAX_PROBLEMS]
+    found = [hide_passwords(problem) for problem in dict.fromkeys(problems.found)][:_MOST_PROBLEMS]
     if config is None:
         raise RefusedError(*found)
     return config, found
@@ -58,8 +58,8 @@ def load_alerts(source: ConfigSource, overrides: Sequence[str] = ()) -> Config |
 def _only(document: Keyed, file: Path | None, *keys: str) -> Config | None:
     """A config that has these keys of the document and stand-ins for the rest, unless they hold a mistake."""
     with suppress(ValidationError):
-        given = {key: document.get(key) if key in keys else {"any": {}} for key in ("datasets", "models", *keys)}
-        return Config.model_validate(given).read_from(document, file)
+        given: dict[str, Any] = {"datasets": {"any": {}}, "models": {"any": {}}}
+        return Config.model_validate(given | {key: document.get(key) for key in keys}).read_from(document, file)
     return None
 
 

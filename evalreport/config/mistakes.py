@@ -15,13 +15,13 @@ from evalreport.common.errors import Problems, RefusedError, did_you_mean
 from evalreport.common.phrases import joined
 from evalreport.common.resources import least_memory
 from evalreport.config.datasets import DatasetSpec
-from evalreport.config.document import Keyed, KeyPath, place_in, trail, typed
+from evalreport.config.document import Keyed, KeyPath, Listed, place_in, trail, typed
 from evalreport.config.forms import Keys, UnknownKeyError
 from evalreport.config.kind_keys import OpenKeys
 from evalreport.config.models import ModelSpec
 from evalreport.config.schema import Config, GateSpec
 
-MAX_MODELS, MAX_PROBLEMS = 1000, 100
+MAX_MODELS, _MOST_CHECKS = 1000, 10_000
 _EXPECTED = {
     "string_type": "should be one name or text",
     "tuple_type": "should be a list",
@@ -70,7 +70,8 @@ class Mistake(Exception):
 
 def without_mistakes(document: Keyed, file: Path | None, problems: Problems) -> Config | None:
     """Validates again and again, each time with one more mistake reported and taken out."""
-    for _ in range(2 * MAX_PROBLEMS):  # some mistakes only follow from others
+    entries = sum(len(part) for part in document.values() if isinstance(part, Keyed | Listed))
+    for _ in range(1 + _MOST_CHECKS // max(entries, 50)):  # so a very long config has only its first mistakes listed
         try:
             _check_rules(config := Config.model_validate(document).read_from(document, file), document)
             return config

@@ -25,7 +25,7 @@ instance_of: Callable[[type], Any] = cache(lambda kind: kind())
 
 def registered_kinds() -> list[Any]:
     """An instance of each kind, in their `order`."""
-    return sorted(map(instance_of, KINDS.all().values()), key=lambda kind: (kind.order, kind.name))
+    return sorted(map(instance_of, KINDS.classes()), key=lambda kind: (kind.order, kind.name))
 
 
 def packages_of_kinds(part: str, kinds: Iterable[str] = BUILT_IN_KINDS) -> list[str]:

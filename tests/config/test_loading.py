@@ -243,6 +243,16 @@ def test_limits(load, text, words):
         load(text)
 
 
+@pytest.mark.parametrize(("models", "listed"), [(40, 40), (999, 11)])
+def test_a_very_long_config_has_only_its_first_mistakes_listed(problems, models, listed):
+    found = problems(DATASETS + "models:\n" + "".join(f"  m{n}: {{scroe: s}}\n" for n in range(models)))
+    assert found == [f"case.yaml:{3 + n}: unknown key 'scroe'. Did you mean 'score'?" for n in range(listed)]
+
+
+def test_a_gate_on_an_analysis_takes_no_class(problems):
+    assert "takes no `class`" in problems(BASE + "gates: [{analysis: drift, class: 1}]")[0]
+
+
 def test_overrides(good, problems):
     text = DATASETS + "models: {v1.2: {score: s}}\ngates: [{metric: f1, min: 0.5}]\nuncertainty: false"
     changes = ["models.v1.2.threshold=0.3", "gates.0.min=0.9", "metrics=[f1, mcc]", "datasets.d.target="]
