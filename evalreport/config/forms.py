@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
 from datetime import date
 from functools import cache
 from numbers import Real
@@ -17,10 +16,10 @@ Scalar = str | float | bool
 Item = TypeVar("Item")
 
 
-@dataclass
 class UnknownKeyError(ValueError):
-    key: Any
-    known: Mapping[str, Any]
+    def __init__(self, key: Any, known: Mapping[str, Any]) -> None:
+        super().__init__(key)
+        self.key, self.known = key, known
 
 
 def refuse_unknown(given: Mapping[Any, Any], known: Mapping[str, Any]) -> None:

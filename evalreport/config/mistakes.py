@@ -21,7 +21,7 @@ from evalreport.config.kind_keys import OpenKeys
 from evalreport.config.models import ModelSpec
 from evalreport.config.schema import Config, GateSpec
 
-MAX_MODELS, _MOST_CHECKS = 1000, 10_000
+MAX_MODELS, _MOST_CHECKS = 1000, 100_000
 _EXPECTED = {
     "string_type": "should be one name or text",
     "tuple_type": "should be a list",
@@ -71,7 +71,7 @@ class Mistake(Exception):
 def without_mistakes(document: Keyed, file: Path | None, problems: Problems) -> Config | None:
     """Validates again and again, each time with one more mistake reported and taken out."""
     entries = sum(len(part) for part in document.values() if isinstance(part, Keyed | Listed))
-    for _ in range(1 + _MOST_CHECKS // max(entries, 50)):  # so a very long config has only its first mistakes listed
+    for _ in range(1 + _MOST_CHECKS // max(entries, 500)):  # a very long config has only its first mistakes listed
         try:
             _check_rules(config := Config.model_validate(document).read_from(document, file), document)
             return config

@@ -243,8 +243,9 @@ def test_limits(load, text, words):
         load(text)
 
 
-@pytest.mark.parametrize(("models", "listed"), [(40, 40), (999, 11)])
-def test_a_very_long_config_has_only_its_first_mistakes_listed(problems, models, listed):
+@pytest.mark.parametrize(("models", "checks", "listed"), [(110, 100_000, 100), (999, 2000, 3)])
+def test_a_long_config_has_only_its_first_mistakes_listed(problems, monkeypatch, models, checks, listed):
+    monkeypatch.setattr("evalreport.config.mistakes._MOST_CHECKS", checks)
     found = problems(DATASETS + "models:\n" + "".join(f"  m{n}: {{scroe: s}}\n" for n in range(models)))
     assert found == [f"case.yaml:{3 + n}: unknown key 'scroe'. Did you mean 'score'?" for n in range(listed)]
 

@@ -258,7 +258,7 @@ def test_another_process_finds_the_answers(tmp_path, paid, monkeypatch):
     (tmp_path / "calls").write_text("")
     monkeypatch.setenv("EVALREPORT_CACHE", str(tmp_path / "cache"))
     code = "import evalreport.runner as r, pathlib as p; c, _ = r.load_config('c.yaml', ['report.sections=[]'])\n"
-    code += "with r.planned(c, [], {}) as plan: r._evaluate(plan, p.Path('cache'), r.Progress())"
+    code += "with r._planned(c, [], {}) as plan: r._evaluate(plan, p.Path('cache'), r.Progress())"
     subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
     assert (tmp_path / "calls").read_text() == ""
 
