@@ -228,3 +228,8 @@ def test_a_last_batch_of_logits_between_zero_and_one_is_still_logits(tmp_path, m
     rows = csv(y=[0, 1] * 64 + [1], x=[-2, 2] * 64 + [0.25])
     found = fed(tmp_path, rows, models=saved(tmp_path, network, "m.onnx"), resources=resources)
     assert (found.model().scores, found.labels()) == ("margins", found.truth)
+
+
+def test_a_threshold_on_another_scale_than_the_probabilities_is_refused(tmp_path):
+    models = saved(tmp_path, logistic(), threshold=50)
+    assert "`threshold` of 50" in refusal(tmp_path, IN_ORDER, {"target": "y", "positive": "setosa"}, models)

@@ -12,6 +12,7 @@ from sklearn.multioutput import MultiOutputClassifier
 from sklearn.tree import DecisionTreeClassifier
 
 import evalreport
+from evalreport.feeds.kind import kind_named
 from tests.data.feeding import CRAMPED, fed, refusal
 
 RANDOM = np.random.default_rng(0)
@@ -69,3 +70,25 @@ def test_a_fit_is_what_scikit_learn_gives(tmp_path):
     assert np.array_equal(found.batch.predictions["m"].values, model.predict(X[100:]))
     assert np.allclose(found.scores(), np.stack(model.predict_proba(X[100:]))[:, :, 1].T)
     assert fed(tmp_path, ROWS, KEYS | {"split": {"folds": 3}}, {"m": entry}).scores().shape == (150, 3)
+
+
+@pytest.mark.parametrize(
+    ("function", "keys", "words"),
+    [
+        (lambda x: [["other"]] * len(x), {}, "shares no label"),
+        (lambda x: {"bug": 9 * x[:, 0], "idea": 9 * x[:, 1]}, {}, "no score for 'urgent'"),
+        (lambda x: 9 * x, {"threshold": {"bug": 4}}, "no threshold for 'idea', 'urgent'"),
+        (lambda x: x, {"threshold": 50}, "`threshold` of 50"),
+    ],
+)
+def test_a_function_that_does_not_match_the_labels_is_refused(function, keys, words):
+    config = {"datasets": {"d": KEYS}, "models": {"m": {"input": "matrix", **keys}}}
+    with pytest.raises(evalreport.RefusedError, match=words):
+        evalreport.evaluate(config, {"d": ROWS}, {"m": function})
+
+
+def test_an_export_names_each_rows_labels(tmp_path):
+    found = fed(tmp_path, ROWS, KEYS, {"m": {"scores": dict(zip(NAMES.tolist(), ROWS.columns, strict=False))}})
+    outcomes = kind_named("multilabel").outcomes(found.batch, found.model())
+    assert outcomes["truth"].to_list() == ROWS["y"].to_list()
+    assert outcomes["prediction"].to_list() == [NAMES[row].tolist() for row in GIVEN]

@@ -1,5 +1,6 @@
 """Classifiers whose predictions are columns of a table."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
@@ -64,7 +65,7 @@ class ColumnModel:
         self.confidence, self.class_of = outputs.get("confidence"), dataset.scores.get(name, {})
         if self.prediction and self.spec.threshold is not None:
             raise no_effect(self.where("threshold"), "threshold", "the labels are in `prediction`")
-        counts = dataset.label_counts[self.prediction] if self.prediction else {}
+        counts = dataset.label_counts[self.prediction] if self.prediction else Counter()
         self._missing = dataset.vocabulary.missing_in(counts)
         if self.prediction and (self.score or self.confidence or self.class_of) and not dataset.vocabulary.is_blank:
             self._excuse_gaps(self.prediction, counts.keys())

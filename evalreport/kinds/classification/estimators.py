@@ -154,9 +154,8 @@ class ReadyClassifier:
         if lone and positive and len(known | {positive}) == 2:
             return min(known - {positive}), positive
         if len(vocabulary.declared) == size and not against_rest:
-            self._found["note"] = (
-                f"It numbers its classes from 0. They are {listed(vocabulary.declared)}, in that order."
-            )
+            order = listed(vocabulary.declared)
+            self._found["note"] = f"It numbers its classes from 0. They are {order}, in that order."
             return vocabulary.declared
         # Whether it was trained on sorted codes or on "is positive", 1 is a positive class that sorts last.
         if positive and (against_rest or (len(known) == size == 2 and positive == max(known, key=natural_order))):

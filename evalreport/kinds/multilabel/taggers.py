@@ -156,7 +156,7 @@ class TagPredictor:
 def _shape(runner: Runner, chunk: Chunk) -> tuple[tuple[str, ...], int, Scale, bool]:
     """The labels that a model names, how many it does not name, its scale and whether it decides the labels."""
     output = runner(chunk)
-    width = np.shape(output.scores if output.values is None else output.values)[1]
+    width = np.asarray(output.scores if output.values is None else output.values).shape[1]
     return output.classes, width - len(output.classes), output.scale, output.values is not None
 
 

@@ -34,14 +34,14 @@ class Recipe:
         self._steps: list[tuple[str, dict[str, Any], Place]] = [
             (step.estimator, dict(step.params), (*at, "pipeline", n)) for n, step in enumerate(self.spec.pipeline)
         ] or [(str(self.spec.estimator), dict(self.spec.params), at)]
-        self.classes: tuple[type, ...] = ()
+        self.classes: Sequence[type] = ()
         """Those of its estimators, and of any inside their params."""
         own = [self._class_at(path, place) for path, _, place in self._steps]
         for key, value in swept.items():
             step, param = self._swept(key, own, config.where(*at, "sweep", key))
             self._steps[step][1][param] = value
         self.role = self._role(config.where(*at))
-        self.numbers_classes = any(library_of(each) == "xgboost" for each in self.classes)
+        self.numbers_classes = "xgboost" in map(library_of, self.classes)
         """Whether it takes only the classes 0, 1, 2 and so on."""
         settings = ", ".join(f"{key}={_as_in_yaml(value)}" for key, value in swept.items())
         title, family = (f"{name}[{settings}]", name) if swept else (name, None)

@@ -10,8 +10,7 @@ from evalreport.common.arrays import Floats, Ints
 from evalreport.core.batch import Batch
 from evalreport.core.task import Model, Task
 from evalreport.engine.collector import Setting
-from evalreport.kinds.classification.models import labelling_models
-from evalreport.kinds.classification.sections.examples import counted, uncertainty
+from evalreport.kinds.classification.sections.examples import counted, labelling_models, uncertainty
 from evalreport.report import formats
 from evalreport.report.rows import examples, rows_allowed, shown_columns, within
 from evalreport.report.section import ModelSection

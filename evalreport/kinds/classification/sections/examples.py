@@ -8,9 +8,8 @@ import numpy as np
 
 from evalreport.common.arrays import Floats
 from evalreport.core.batch import Batch
-from evalreport.core.task import Model
+from evalreport.core.task import Model, Task
 from evalreport.engine.collector import Setting, Tallies
-from evalreport.kinds.classification.models import labelling_models
 from evalreport.report.rows import WorstRows, examples, has_images, rows_allowed, within
 from evalreport.report.section import Section
 from evalreport.report.view import View
@@ -19,6 +18,10 @@ from evalreport.statistics.sample import RandomRows, shuffled
 
 MOST_IMAGES = 48
 BYTES = 50_000
+
+
+def labelling_models(task: Task) -> list[Model]:
+    return [model for model in task.working_models if model.unlabelled is None]
 
 
 def uncertainty(batch: Batch, model: Model, seed: int) -> Floats:
