@@ -14,7 +14,7 @@ from evalreport.feeds.cell_feeder import feeder_of
 from evalreport.feeds.checks import kinds_of_models
 from evalreport.feeds.feeder import Lineup
 from evalreport.feeds.kind import all_kinds
-from evalreport.feeds.unused_keys import refuse_unused_class_keys, refuse_unused_keys
+from evalreport.feeds.unused_keys import refuse_unused_class_keys, refuse_unused_keys, unread_columns
 from evalreport.models.fitting.recipes import Recipe, recipes
 from evalreport.models.functions import FunctionModel
 from evalreport.models.inputs import input_column
@@ -26,13 +26,15 @@ def feeds(layout: Layout, resources: Resources) -> list[Feed]:
     if not (lineups := _lineups(layout, resources)):
         return []
     refuse_unused_keys(layout, lineups)
-    layout, source = open_source(layout, _work(layout, lineups), resources)
+    work = _work(layout, lineups)
+    layout, source = open_source(layout, work, resources)
     dataset, made = Dataset(layout, source, resources.memory), []
     for lineup in lineups:
         feed = _feed(dataset, lineup, resources)
         alone = [name for name in lineup.names if len(lineup.names) > 1 and _is_judged_alone(dataset, name)]
         made.append(replace(feed, alone=[partial(_feed, dataset, lineup.only([one]), resources) for one in alone]))
     refuse_unused_class_keys(layout, [feed.task for feed in made])
+    dataset.warnings += unread_columns(layout, work.columns)
     if resources.workers and isinstance(source, Whole) and not any(lineup.recipes for lineup in lineups):
         dataset.warnings.append("`engine.dask` is not used, since the rows cannot be streamed and no model is fitted.")
     warnings = [f"On {layout.name}, {warning}" for warning in dict.fromkeys(dataset.warnings)]

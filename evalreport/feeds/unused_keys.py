@@ -1,10 +1,11 @@
 """Refuses keys that would change nothing, since whoever wrote them expects other numbers than they would get."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from evalreport.common.errors import Problems, no_effect
 from evalreport.config.schema import Config, ModelSpec
 from evalreport.core.task import Task
+from evalreport.data.chunks.chunk import Column
 from evalreport.data.columns.layout import Layout
 from evalreport.data.columns.sources import models_on
 from evalreport.feeds.cell_feeder import feeder_of
@@ -43,6 +44,15 @@ def refuse_unused_class_keys(layout: Layout, tasks: Sequence[Task]) -> None:
     elif spec.positive and all(task.positive is None for task in tasks):
         reason = f"a {kind_named(tasks[0].kind).model_noun} has no positive class"
         raise no_effect(layout.where("positive"), "positive", reason)
+
+
+def unread_columns(layout: Layout, read: Collection[Column]) -> Iterator[str]:
+    """Only warnings, since leaving out a section is enough to make these keys unused."""
+    spec, hidden = layout.spec, layout.config.report.examples is False
+    if spec.features and set(layout.features).isdisjoint(read):
+        yield "no model, metric, analysis or section reads the `features`."
+    if spec.image and not spec.builtin and (hidden or (spec.image.column and not layout.extra.examples)):
+        yield f"no `image` is shown, since {'`report.examples` is false' if hidden else 'no section shows rows'}."
 
 
 def _of_uncertainty(config: Config) -> Unused:
