@@ -32,7 +32,7 @@ def assemble(evaluations: Sequence[Evaluation], config: Config, started: datetim
     for name in evaluations[0].tables:
         rows, schema = [row for evaluation in evaluations for row in evaluation.tables[name]], TABLES[name]
         columns = {column: [row[column] for row in rows] for column in schema}
-        tables[name] = pl.DataFrame(columns, schema=schema).fill_nan(None)
+        tables[name] = pl.DataFrame(columns, schema=schema).fill_nan(None) if rows else schema.to_frame()
     attempts = [attempt for evaluation in evaluations for attempt in evaluation.attempts]
     analyses, conclusions = settle(attempts)
     warnings = chain(*(evaluation.warnings for evaluation in evaluations), _unused_keys(config, evaluations))
