@@ -5,7 +5,6 @@ import socket
 import pytest
 from hypothesis import HealthCheck, settings
 
-from evalreport.common.threads import CORES
 from tests.examples import Examples
 
 settings.register_profile(
@@ -22,20 +21,9 @@ settings.load_profile("seeded")
 def pytest_configure(config):
     # Most objects are libraries' that live to the end, so sweeping them is in vain.
     gc.set_threshold(200_000)
-    if config.getoption("numprocesses"):  # each worker has one core, on which idle threads would only spin
-        for name, threads in {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "POLARS_MAX_THREADS": "2"}.items():
-            os.environ.setdefault(name, threads)
-    if (worker := os.environ.get("PYTEST_XDIST_WORKER")) and hasattr(os, "sched_setaffinity"):
-        keep_to_own_core(int(worker.removeprefix("gw")))
-
-
-def keep_to_own_core(worker):
-    """A thread that wakes on another worker's core must wait its turn there, and each polars call wakes one.
-
-    evalreport has counted the cores by now, so it starts as many threads as ever.
-    """
-    if int(os.environ["PYTEST_XDIST_WORKER_COUNT"]) == CORES:
-        os.sched_setaffinity(0, [sorted(os.sched_getaffinity(0))[worker]])
+    if config.getoption("numprocesses"):  # each worker has one core, which more threads or processes would only share
+        for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "LOKY_MAX_CPU_COUNT"):
+            os.environ.setdefault(name, "1")
 
 
 def pytest_collection_modifyitems(items):
