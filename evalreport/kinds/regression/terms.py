@@ -111,8 +111,8 @@ class _TailFinder:
     def add(self, terms: Floats, weight: Floats | None, codes: Ints) -> None:
         rows = np.flatnonzero(terms > self._floors.min())
         rows = rows[(terms[rows] > self._floors[codes[rows]]) & (weight is None or weight[rows] > 0)]
-        found = terms[rows], np.ones(len(rows)) if weight is None else weight[rows], codes[rows]
-        self._terms, self._weights, self._codes = map(np.append, (self._terms, self._weights, self._codes), found)
+        self._terms, self._codes = np.append(self._terms, terms[rows]), np.append(self._codes, codes[rows])
+        self._weights = np.append(self._weights, np.ones(len(rows)) if weight is None else weight[rows])
         if len(self._terms) > 4 * _KEPT * len(self._floors):
             self._thin_out()
 
