@@ -46,7 +46,9 @@ def required(plugin):
 
 
 def metrics_of(kind):
-    return {one.name: one for one in built_in(METRICS) if kind.adopt(one.configured(required(one)))}
+    """Every example answers all its rows, so `answer_rate` must not be the metric that picks the worst ones."""
+    ordered = sorted(built_in(METRICS), key=lambda one: one.name == "answer_rate")
+    return {one.name: one for one in ordered if kind.adopt(one.configured(required(one)))}
 
 
 def analyses_of(kind):
