@@ -78,8 +78,8 @@ from .results.digits import format_gap as format_gap
 from .results.digits import format_interval as format_interval
 from .results.digits import format_p as format_p
 from .results.digits import format_value as format_value
-from .results.finding import Finding as Finding
 from .results.records import Conclusion as Conclusion
+from .results.records import Finding as Finding
 from .results.tables import TableRow as TableRow
 from .runner import evaluate as evaluate
 from .runner import run as run

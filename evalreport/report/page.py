@@ -24,8 +24,7 @@ from evalreport.report.formats import Ruler
 from evalreport.report.leaderboard import Leaderboard
 from evalreport.report.section import SECTIONS
 from evalreport.report.view import View, views_of
-from evalreport.results.finding import Finding
-from evalreport.results.records import Conclusion, Failure, SectionData
+from evalreport.results.records import Conclusion, Failure, Finding, SectionData
 from evalreport.results.results import Results
 from evalreport.results.tables import ANALYSIS
 

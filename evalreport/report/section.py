@@ -11,7 +11,7 @@ from evalreport.core.task import Model
 from evalreport.engine.collector import Setting, Tallies
 from evalreport.feeds.kind import kind_named
 from evalreport.report.view import DETAILED_MODELS, View, share
-from evalreport.results.finding import Finding
+from evalreport.results.records import Finding
 from evalreport.statistics.base import Statistic
 from evalreport.statistics.confusion import Confusion
 from evalreport.statistics.scores.ranked import Ranked

@@ -16,8 +16,7 @@ from evalreport.core.kinds import packages_of_kinds
 from evalreport.engine.analysing.gathering import Gathered, Need
 from evalreport.engine.analysing.study import Study
 from evalreport.results.digits import format_p, format_value
-from evalreport.results.finding import Finding
-from evalreport.results.records import Conclusion
+from evalreport.results.records import Conclusion, Finding
 from evalreport.results.tables import ANALYSIS, TableRow
 
 SomeMetrics = Annotated[list[Any], BeforeValidator(as_list), Field(min_length=1)]

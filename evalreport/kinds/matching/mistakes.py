@@ -15,7 +15,7 @@ from evalreport.kinds.matching.items import NOT_COUNTED, Items
 from evalreport.report import formats
 from evalreport.report.section import Section
 from evalreport.report.view import DETAILED_MODELS, View, share
-from evalreport.results.finding import Finding
+from evalreport.results.records import Finding
 from evalreport.statistics.base import Statistic
 from evalreport.statistics.counting import count
 from evalreport.statistics.scores.cuts import compact

@@ -13,8 +13,7 @@ from evalreport.report import formats
 from evalreport.report.findings.of_tables import beats_baseline
 from evalreport.report.view import View, sign
 from evalreport.results.digits import format_pair
-from evalreport.results.finding import Finding
-from evalreport.results.records import Definition, Verdict
+from evalreport.results.records import Definition, Finding, Verdict
 from evalreport.results.tables import TableRow
 
 _FAILS = ", but it fails a gate"

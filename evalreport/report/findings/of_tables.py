@@ -11,8 +11,7 @@ from evalreport.engine.analysing.gaps import holm_adjusted
 from evalreport.gates.outcome import broken_gates, unjudged_gates
 from evalreport.report import formats
 from evalreport.report.view import View, sign, views_of
-from evalreport.results.finding import Finding, Severity
-from evalreport.results.records import Definition, Verdict
+from evalreport.results.records import Definition, Finding, Severity, Verdict
 from evalreport.results.results import Results
 from evalreport.results.tables import TableRow, part_of
 

@@ -16,8 +16,7 @@ from evalreport.report.findings.answers import Reading, overall_headline, read_v
 from evalreport.report.formats import readable_names
 from evalreport.report.section import SECTIONS
 from evalreport.report.view import View, views_of
-from evalreport.results.finding import Finding
-from evalreport.results.records import Conclusion
+from evalreport.results.records import Conclusion, Finding
 from evalreport.results.results import Results
 
 _SEVERITIES = ("fail", "warn", "note")

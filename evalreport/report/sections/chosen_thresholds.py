@@ -6,7 +6,7 @@ import polars as pl
 from evalreport.common.phrases import joined
 from evalreport.report.section import Section
 from evalreport.report.view import View
-from evalreport.results.finding import Finding
+from evalreport.results.records import Finding
 
 MOST_ROWS = 60
 

@@ -12,8 +12,7 @@ from evalreport.report.charts import Chart, Layer
 from evalreport.report.section import Section
 from evalreport.report.view import View, sign
 from evalreport.results.digits import format_value
-from evalreport.results.finding import Finding
-from evalreport.results.records import Definition
+from evalreport.results.records import Definition, Finding
 
 FOR_CHOOSING_K = ("wcss", "silhouette", "calinski_harabasz", "davies_bouldin")
 NAMES_OF_K = ("n_clusters", "n_components", "k")

@@ -9,8 +9,7 @@ from evalreport.report import formats, plots
 from evalreport.report.charts import Chart, Layer
 from evalreport.report.section import Section
 from evalreport.report.view import View, sign
-from evalreport.results.finding import Finding
-from evalreport.results.records import Definition
+from evalreport.results.records import Definition, Finding
 from evalreport.results.tables import TableRow
 
 MOST_MEASURES = 6

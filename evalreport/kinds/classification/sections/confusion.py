@@ -15,7 +15,7 @@ from evalreport.report import formats
 from evalreport.report.rows import examples, rows_allowed, shown_columns, within
 from evalreport.report.section import ModelSection
 from evalreport.report.view import DETAILED_MODELS, View, share
-from evalreport.results.finding import Finding
+from evalreport.results.records import Finding
 from evalreport.statistics.base import Statistic
 from evalreport.statistics.confusion import Confusion, ConfusionTally
 from evalreport.statistics.counting import count

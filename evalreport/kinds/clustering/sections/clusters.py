@@ -16,7 +16,7 @@ from evalreport.report.plots import class_colour
 from evalreport.report.section import Section
 from evalreport.report.view import DETAILED_MODELS, View, share
 from evalreport.results.digits import format_value
-from evalreport.results.finding import Finding
+from evalreport.results.records import Finding
 from evalreport.statistics.base import Statistic
 from evalreport.statistics.counting import count
 from evalreport.statistics.sample import RandomRows

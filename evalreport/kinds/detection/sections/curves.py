@@ -11,7 +11,7 @@ from evalreport.report import formats, plots
 from evalreport.report.charts import Chart, Group, rounded
 from evalreport.report.section import Section
 from evalreport.report.view import DETAILED_MODELS, View, share
-from evalreport.results.finding import Finding
+from evalreport.results.records import Finding
 from evalreport.statistics.base import Statistic
 
 _ALL = "all"

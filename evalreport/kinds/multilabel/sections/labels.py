@@ -15,7 +15,7 @@ from evalreport.report import formats
 from evalreport.report.rows import Example, WorstRows, described
 from evalreport.report.section import ModelSection
 from evalreport.report.view import View
-from evalreport.results.finding import Finding
+from evalreport.results.records import Finding
 from evalreport.statistics.base import Statistic
 from evalreport.statistics.sample import RandomRows
 from evalreport.statistics.scores.cuts import compact

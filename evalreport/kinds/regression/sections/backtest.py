@@ -16,7 +16,7 @@ from evalreport.report.rows import rows_allowed
 from evalreport.report.section import Section
 from evalreport.report.view import View
 from evalreport.results.digits import format_value
-from evalreport.results.finding import Finding
+from evalreport.results.records import Finding
 from evalreport.statistics.base import Statistic
 
 _DRAWN_MODELS, _DRAWN_SERIES, _DRAWN_STEPS = 8, 4, 200

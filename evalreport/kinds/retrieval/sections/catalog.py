@@ -9,7 +9,7 @@ from evalreport.kinds.retrieval.reach import Reach
 from evalreport.report.formats import percent
 from evalreport.report.section import Section
 from evalreport.report.view import View
-from evalreport.results.finding import Finding
+from evalreport.results.records import Finding
 from evalreport.statistics.base import Statistic
 
 _REACH = Reach(SHOWN)

@@ -13,7 +13,7 @@ from evalreport.report.charts import Chart, rounded
 from evalreport.report.formats import percent
 from evalreport.report.section import Section
 from evalreport.report.view import View
-from evalreport.results.finding import Finding
+from evalreport.results.records import Finding
 from evalreport.statistics.base import Statistic
 from evalreport.statistics.sums import Summed, Units
 

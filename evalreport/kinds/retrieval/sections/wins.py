@@ -15,7 +15,7 @@ from evalreport.report.charts import Chart
 from evalreport.report.rows import LONGEST_TEXT, identities, rows_allowed, shown_columns, within
 from evalreport.report.section import Section
 from evalreport.report.view import View
-from evalreport.results.finding import Finding
+from evalreport.results.records import Finding
 from evalreport.statistics.base import Statistic
 from evalreport.statistics.sample import Selection
 from evalreport.statistics.sums import Summed, Units
