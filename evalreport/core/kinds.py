@@ -10,6 +10,11 @@ from evalreport.common.plugins import Registry
 DEFAULT_KIND = "classification"
 """The kind of a metric that names none."""
 
+# Advice for a target that looks like another kind's. Nothing else outside a kind's folder may name it.
+IF_AMOUNTS = "If the target is an amount to predict, set `task: regression` on the dataset."
+IF_SPANS = "Set `task: spans` on the dataset to judge the entities that they mark."
+FOR_SEVERAL_LABELS = "set `task: multilabel`"
+
 _FOLDER = Path(__file__).parents[1] / "kinds"
 BUILT_IN_KINDS = sorted(
     (file.parent.name for file in _FOLDER.glob("*/kind.py")), key=lambda name: (name != DEFAULT_KIND, name)

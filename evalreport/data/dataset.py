@@ -4,13 +4,13 @@ from collections import Counter
 from functools import cached_property
 
 from evalreport.common.errors import RefusedError
+from evalreport.core.kinds import IF_AMOUNTS
 from evalreport.data.calendar import Calendar, read_calendar
 from evalreport.data.chunks.chunk import MAX_CLASSES, Column
 from evalreport.data.columns.layout import Layout
 from evalreport.data.features import Features, find_features
 from evalreport.data.labels.counts import Counts, count_labels
 from evalreport.data.labels.score_columns import packed_scores, score_columns
-from evalreport.data.labels.targets import IF_AMOUNTS
 from evalreport.data.labels.vocabulary import Vocabulary
 from evalreport.data.reading.source import RowSource, Whole, read_training
 

@@ -13,6 +13,7 @@ import polars as pl
 from evalreport.common.arrays import Floats, Hashes, Ints, Precision
 from evalreport.common.errors import RefusedError
 from evalreport.common.hashing import hash_column
+from evalreport.core.kinds import FOR_SEVERAL_LABELS
 from evalreport.data.chunks.extracting import as_grades, extracted
 from evalreport.data.chunks.factors import Factor, factorize
 from evalreport.data.chunks.packed import Packed, UnpackingError, unpack
@@ -279,7 +280,7 @@ class Chunk(_Memo):
         if (several := (yeses := marks.sum(axis=0)) > 1).any():
             raise RefusedError(
                 f"{self.locate(column, int(several.argmax()))}: '{column.called}' should say yes to one class and no "
-                "to the others. If a row may have several labels, set `task: multilabel`."
+                f"to the others. If a row may have several labels, {FOR_SEVERAL_LABELS}."
             )
         codes = np.where(yeses == 1, marks.argmax(axis=0), len(marks)).astype(np.min_scalar_type(len(marks)))
         return Factor([*(label for label, _ in column.one_hot), None], codes)

@@ -9,11 +9,10 @@ import numpy as np
 from evalreport.common.errors import RefusedError
 from evalreport.common.phrases import counted, listed, setting
 from evalreport.config.schema import ReadOptions
-from evalreport.core.kinds import DEFAULT_KIND
+from evalreport.core.kinds import DEFAULT_KIND, IF_AMOUNTS
 from evalreport.data.columns.layout import Layout
 from evalreport.data.spelling import folded, is_fraction, is_integer, is_number, means_no_value, usual_positive
 
-IF_AMOUNTS = "If the target is an amount to predict, set `task: regression` on the dataset."
 _IF_CLASSES = f"If each is one class, set `task: {DEFAULT_KIND}`."
 _PLACEHOLDER = re.compile(r"(\d+:)?\?+|-100|-99+|unknown|unlabell?ed|#?n/a|<na>|nan|null", re.IGNORECASE)
 _PERHAPS = re.compile(r"-1|9{2,}|[-.–—]+|unk|missing|tbd|todo|pending|not[ _]labell?ed", re.IGNORECASE)

@@ -7,10 +7,10 @@ from functools import cached_property
 
 from evalreport.common.errors import RefusedError, did_you_mean
 from evalreport.common.phrases import listed, setting
-from evalreport.core.kinds import DEFAULT_KIND
+from evalreport.core.kinds import DEFAULT_KIND, IF_AMOUNTS
 from evalreport.data.columns.layout import Layout
 from evalreport.data.labels.counts import Counts
-from evalreport.data.labels.targets import IF_AMOUNTS, are_codes, refuse_unless_classes, refuse_variants
+from evalreport.data.labels.targets import are_codes, refuse_unless_classes, refuse_variants
 from evalreport.data.spelling import (
     BOOLEAN_NUMBERS,
     OPPOSITES,

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from evalreport.common.errors import RefusedError
+from evalreport.core.kinds import FOR_SEVERAL_LABELS
 from evalreport.data.chunks.chunk import Block, Chunk, Column
 from evalreport.data.columns.layout import Layout, Outputs, config_key
 from evalreport.data.labels.score_columns import sum_to_one
@@ -40,7 +41,7 @@ def with_one_hot_classes(layout: Layout, kind: str) -> Layout:
         raise RefusedError(
             f"{layout.where('target')}: each of the first {len(yeses):,} rows has exactly one true label. If the "
             "highest score decides between classes, set `task: classification`. If a row gets every label whose "
-            "score reaches a threshold, set `task: multilabel`."
+            f"score reaches a threshold, {FOR_SEVERAL_LABELS}."
         )
     return layout
 

@@ -9,6 +9,7 @@ import numpy as np
 from evalreport.common.arrays import Bools, Ints
 from evalreport.common.errors import RefusedError
 from evalreport.common.phrases import counted, listed, setting
+from evalreport.core.kinds import IF_SPANS
 from evalreport.data.chunks.chunk import Chunk, Column
 from evalreport.data.dataset import Dataset
 from evalreport.data.labels.targets import refuse_variants, separator_of_tags
@@ -23,7 +24,6 @@ Reader = Callable[[Chunk], Bools]
 Places = Mapping[str, int]
 """Each label's place among the task's classes, unless it is left out."""
 _MISSING = frozenset([None, "NaN", *NO_VALUE, *map(str.upper, NO_VALUE), *map(str.title, NO_VALUE)])
-_IF_SPANS = "Set `task: spans` on the dataset to judge the entities that they mark."
 
 
 class LabelSet:
@@ -184,14 +184,14 @@ class Sets:
     def _refuse_sequences(self, rows: TaskRows, start: str) -> None:
         """As sets, the tags of a sentence's words would be right whichever words they were on."""
         if "O" in self._found and any(label[:2] in ("B-", "I-") for label in self._found):
-            raise RefusedError(f"{start} a tag for each word, such as {listed(self._found, 3)}. {_IF_SPANS}")
+            raise RefusedError(f"{start} a tag for each word, such as {listed(self._found, 3)}. {IF_SPANS}")
         items = self.items(rows.first())
         sampled = items.lengths[:1000].sum()
         distinct = set(zip(items.rows[:sampled].tolist(), items.labels.codes[:sampled].tolist(), strict=True))
         repeats = len(distinct) < (1 if "O" in self._found else 0.75) * sampled
         if repeats and not (self.separator or rows.dataset.layout.spec.task):
             raise RefusedError(
-                f"{start} lists in which labels repeat, as the tags of a sentence's words do. {_IF_SPANS} If each "
+                f"{start} lists in which labels repeat, as the tags of a sentence's words do. {IF_SPANS} If each "
                 "list is a set of labels, set `task: multilabel`."
             )
 
