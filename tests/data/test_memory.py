@@ -13,6 +13,7 @@ import pyarrow.parquet
 import pytest
 
 import evalreport
+from evalreport.data.columns.layout import Layout
 from evalreport.data.tables.formats.columnar import row_groups
 from evalreport.data.tables.formats.delimited import Delimited
 from evalreport.data.tables.scratch import Scratch
@@ -185,3 +186,17 @@ def test_a_dictionary_of_long_texts_counts_towards_its_row_group(tmp_path, small
     scores(12_000).with_columns(p=texts).write_parquet(tmp_path / "d.parquet")
     model = {"m": {"prediction": "p", "extract": r"^\d"}}
     assert "row group" in refusal(tmp_path, "d.parquet", models=model, resources=replace(ROOMY, memory=60_000_000))
+
+
+def test_the_sample_of_long_cells_is_bounded_in_bytes(tmp_path, monkeypatch):
+    sizes, sample_of = [], Layout.sample_of
+
+    def watched(layout, column):
+        sizes.append((sample := sample_of(layout, column)).cells(column).estimated_size())
+        return sample
+
+    monkeypatch.setattr("evalreport.data.columns.layout._SAMPLE_BYTES", 50_000)
+    monkeypatch.setattr(Layout, "sample_of", watched)
+    pl.DataFrame({"y": ["a" * 1000, "b" * 1000] * 500}).with_columns(p="y").write_parquet(tmp_path / "d.parquet")
+    assert fed(tmp_path, "d.parquet", {"target": "y"}, "{m: {prediction: p}}").task.rows == 1000
+    assert 0 < max(sizes) < 60_000

@@ -1,5 +1,6 @@
 """Which column of which table plays which role."""
 
+import sys
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -21,7 +22,7 @@ By = tuple[tuple[str, bool], ...]
 """The columns that say which model a row is from, each with whether its cells count as they are written."""
 Key = str | tuple[str, str]
 """A config key or, where that names several columns, the key and one column's class, level or measure."""
-_SAMPLE_ROWS = 10_000
+_SAMPLE_ROWS, _SAMPLE_BYTES = 10_000, 4 << 20
 
 
 def config_key(key: Key) -> str:
@@ -154,7 +155,8 @@ class Layout:
         if (key := (table, column.source, column.name)) not in self._samples:
             self._samples[key] = None
             with suppress(RefusedError):  # reading all the rows will meet the same fault, and report it
-                frames = (read() for read in table.chunks([column.name], _SAMPLE_ROWS))
+                rows = min(_SAMPLE_ROWS, 1 + _SAMPLE_BYTES // (1 + table.bulk([column.name], sys.maxsize).row_bytes))
+                frames = (read() for read in table.chunks([column.name], rows, _SAMPLE_BYTES))
                 if (frame := next((one for one in frames if one.to_series().count()), None)) is not None:
                     self._samples[key] = Chunk([Block(table, frame)] * sources, [None] * sources)
         return self._samples[key]
