@@ -1,4 +1,4 @@
-"""Counts, lists and settings as messages write them."""
+"""Counts, lists, settings and the names of metrics, as messages and pages write them."""
 
 import json
 import re
@@ -7,6 +7,16 @@ from itertools import islice
 from typing import Any
 
 _YAML_WORDS = {"null", "true", "false", "yes", "no", "on", "off"}
+_CAPITALS = """
+    ami ap ari auc auprc auroc bcss ccc ece f1 f2 fmi fn fnr fp fpr ks mae mape mcc mse ndcg nmi npv ppv pr rmse rmsle
+    roc tn tnr tp tpr wape wcss wis
+"""
+_PROPER_NAMES = """
+    Bouldin Brier Calinski Cohen Davies Fowlkes Gini Hamming Harabasz Huber IoU Jaccard Kolmogorov Mallows Matthews
+    Pearson Poisson Rand sMAPE Smirnov Spearman Tweedie
+"""
+_SPELLINGS = {word.lower(): word for word in [*_CAPITALS.upper().split(), *_PROPER_NAMES.split()]} | {"r2": "R²"}
+_KEY = re.compile(r"(?:[A-Za-z_]\w*[.:])*([A-Za-z_]\w*)")
 
 
 def counted(number: int, noun: str = "row", nouns: str | None = None) -> str:
@@ -44,3 +54,15 @@ def quoted(value: Any) -> str:
 def setting(key: str, value: Any) -> str:
     """A line of a config, in backticks, that works when pasted."""
     return f"`{key}: {quoted(value)}`"
+
+
+def readable(key: str) -> str:
+    """`ROC AUC` for `roc_auc`, and `F1 score` for `sklearn.metrics.f1_score`. What is not a key stays as it is."""
+    found = _KEY.fullmatch(key)
+    words = found[1].replace("_", " ").split() if found else []
+    return " ".join(_SPELLINGS.get(word, word) for word in words) or key
+
+
+def capital(words: str) -> str:
+    """To start a heading or a sentence. A first word such as `sMAPE` or `p95` is left alone."""
+    return words[0].upper() + words[1:] if re.match(r"[a-z]+\b", words) else words

@@ -7,8 +7,7 @@ from math import comb, isclose, isnan
 
 import numpy as np
 
-from evalreport.common.metric_titles import capital
-from evalreport.common.phrases import joined
+from evalreport.common.phrases import capital, joined
 from evalreport.core.task import Task
 from evalreport.engine.analysing.gaps import holm_adjusted
 from evalreport.engine.tabulator import ScopeResults, Tabulator

@@ -3,8 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from evalreport.common.errors import RefusedError
-from evalreport.common.metric_titles import capital, readable
-from evalreport.common.phrases import counted, listed
+from evalreport.common.phrases import capital, counted, listed, readable
 from evalreport.config.schema import Config, GateSpec
 from evalreport.gates.selection import analysis_named, covers, periods_of, scope_in_words
 from evalreport.results.results import Results

@@ -5,8 +5,7 @@ from typing import Literal
 
 import polars as pl
 
-from evalreport.common.metric_titles import capital
-from evalreport.common.phrases import counted
+from evalreport.common.phrases import capital, counted
 from evalreport.results.results import Results
 
 Standing = Literal["error", "failed", "unjudged", "incomplete", "warned", "passed", "ungated"]

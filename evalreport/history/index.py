@@ -7,7 +7,7 @@ from typing import Self
 import polars as pl
 from pydantic import ValidationError
 
-from evalreport.common.metric_titles import readable
+from evalreport.common.phrases import readable
 from evalreport.core.task import Record
 from evalreport.data.spelling import unified
 from evalreport.gates.outcome import Standing, broken_gates, standing

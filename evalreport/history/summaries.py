@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from evalreport.common.metric_titles import capital
+from evalreport.common.phrases import capital
 from evalreport.gates.drops import ROUNDING
 from evalreport.gates.outcome import STANDING_WORDS, count_checks, remedy, standing
 from evalreport.report.findings.story import story_of

@@ -8,7 +8,7 @@ from itertools import pairwise
 from typing import Any
 from urllib.parse import quote
 
-from evalreport.common.metric_titles import capital
+from evalreport.common.phrases import capital
 from evalreport.history.index import TREND_RUNS, Point
 from evalreport.history.runs import History
 from evalreport.report.charts import Chart, Group, Layer, layered, rounded

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from evalreport.common.errors import PluginError, Problems, RefusedError
-from evalreport.common.metric_titles import readable
 from evalreport.common.options import plain
+from evalreport.common.phrases import readable
 from evalreport.config.schema import Config, MetricSpec, metric_spec
 from evalreport.core.kinds import KINDS, instance_of, packages_of_kinds, registered_kinds
 from evalreport.core.task import Kind, Task

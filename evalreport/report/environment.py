@@ -14,8 +14,7 @@ from markupsafe import Markup
 from pydantic_core import to_json
 
 from evalreport.common.cache import cache_folder
-from evalreport.common.metric_titles import capital, readable
-from evalreport.common.phrases import counted
+from evalreport.common.phrases import capital, counted, readable
 from evalreport.gates import outcome
 from evalreport.report import formats
 from evalreport.report.findings.story import all_clear

@@ -7,8 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from evalreport.common.metric_titles import capital
-from evalreport.common.phrases import counted
+from evalreport.common.phrases import capital, counted
 from evalreport.core.task import Model, Task
 from evalreport.feeds.kind import TaskKind, kind_named
 from evalreport.report.formats import readable_names

@@ -8,7 +8,7 @@ from typing import Literal
 import polars as pl
 
 from evalreport.common.arrays import Floats
-from evalreport.common.metric_titles import readable
+from evalreport.common.phrases import readable
 from evalreport.core.task import Task
 from evalreport.results.records import Conclusion, Definition, EarlierRun, Failure, Provenance, SectionData, Verdict
 from evalreport.results.tables import COMPARISONS, GATES, METRICS, THRESHOLDS

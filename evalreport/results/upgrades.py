@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from evalreport.common.metric_titles import readable
+from evalreport.common.phrases import readable
 
 _ADDED_TABLES = ("pairs", "own_rows", "thresholds", "training")
 

@@ -5,7 +5,7 @@ import pytest
 
 import evalreport
 from evalreport import RowMetric
-from evalreport.common.metric_titles import readable
+from evalreport.common.phrases import readable
 from evalreport.metrics.base import METRICS
 from evalreport.metrics.revision import revision
 from evalreport.metrics.selection import Named

@@ -10,7 +10,7 @@ import numpy as np
 
 from evalreport.common.arrays import Bools
 from evalreport.common.errors import RefusedError, UndefinedError
-from evalreport.common.metric_titles import readable
+from evalreport.common.phrases import readable
 from evalreport.common.resources import Resources
 from evalreport.config.forms import as_text
 from evalreport.config.schema import Config

@@ -6,8 +6,7 @@ from math import isclose
 
 import polars as pl
 
-from evalreport.common.metric_titles import capital
-from evalreport.common.phrases import joined
+from evalreport.common.phrases import capital, joined
 from evalreport.gates.outcome import broken_gates
 from evalreport.report import formats
 from evalreport.report.findings.of_tables import beats_baseline

@@ -5,8 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import polars as pl
 
-from evalreport.common.metric_titles import capital, readable
-from evalreport.common.phrases import counted, joined
+from evalreport.common.phrases import capital, counted, joined, readable
 from evalreport.engine.analysing.gaps import holm_adjusted
 from evalreport.gates.outcome import broken_gates, unjudged_gates
 from evalreport.report import formats

@@ -4,7 +4,7 @@ from typing import Any
 
 import polars as pl
 
-from evalreport.common.metric_titles import capital
+from evalreport.common.phrases import capital
 from evalreport.core.task import FOLD_SLICING, Model
 from evalreport.report.findings.of_tables import flagged_slices, slice_sentence
 from evalreport.report.formats import Ruler

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from evalreport.common.metric_titles import capital
+from evalreport.common.phrases import capital
 from evalreport.core.task import Model
 from evalreport.report import formats, plots
 from evalreport.report.charts import Chart, Layer

@@ -3,7 +3,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import compress, product
 from typing import Any
 
-from evalreport.common.metric_titles import capital
+from evalreport.common.phrases import capital
 from evalreport.core.task import Model
 from evalreport.report import formats, plots
 from evalreport.report.charts import Chart, Layer
