@@ -128,4 +128,4 @@ def _in_json(name: str | None) -> str:
 
 def part_of(row: TableRow) -> str:
     """The class and the slice that a row is for, in words. An overall row has none."""
-    return ", ".join(filter(None, [row["class"] is not None and f"class {row['class']}", row["slice"]]))
+    return ", ".join(filter(None, [None if row["class"] is None else f"class {row['class']}", row["slice"]]))
