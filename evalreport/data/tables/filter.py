@@ -4,6 +4,7 @@ Text files have no types, so each mention of a column takes its type from what i
 That way a row's fate does not depend on which other rows are in its chunk.
 """
 
+import re
 from collections.abc import Callable, Sequence
 from datetime import date, timedelta
 from functools import partial
@@ -38,7 +39,9 @@ _OPERANDS: dict[type, Use] = {
     **dict.fromkeys([exp.And, exp.Or, exp.Not, exp.Is, exp.Literal, exp.Boolean, exp.Null], "any"),
 }
 """What else a filter may hold, with what each takes."""
+_VALUES = (TokenType.STRING, TokenType.NUMBER)
 _KEYWORDS = "and or not in is null like ilike between true false distinct from select == != <> <= >= ||"
+_DAYS = re.compile(r"(INTERVAL )?'?(?P<count>[-+]?\d{1,5})'?(?(1) (DAY|(?P<weeks>WEEK))S?)")
 _ADVICE = "Write a SQL condition, such as region = 'north' AND age >= 18, or day >= current_date - 7."
 
 
@@ -107,14 +110,17 @@ class Filter:
             if token.token_type == TokenType.STRING:
                 for word, value in values.items():
                     token.text = token.text.replace(word, value)
-                if found and found[-1].token_type == TokenType.VAR and found[-1].text.lower() in ("date", "timestamp"):
-                    found.pop()  # DATE '2026-12-25' means what the quoted date does
             elif token.token_type == TokenType.VAR and token.text in values:
                 token.text = values[token.text].strip()
                 kind = TokenType.NUMBER if is_number(token.text) else TokenType.STRING
                 token.token_type = {"true": TokenType.TRUE, "false": TokenType.FALSE}.get(token.text.lower(), kind)
             elif any(word in token.text for word in values):
                 raise self.refusal("a variable can only be a value, not a column's name. Put it in single quotes.")
+            if token.token_type in _VALUES and found and found[-1].token_type == TokenType.VAR:
+                if found[-1].text.lower() == "interval":  # anywhere else, these words are the names of columns
+                    found[-1].token_type = TokenType.INTERVAL
+                elif found[-1].text.lower() in ("date", "timestamp"):
+                    found.pop()  # DATE '2026-12-25' means what the quoted date does
             found.append(token)
         return found
 
@@ -131,9 +137,10 @@ class Filter:
             node.replace(exp.Literal.string(day.isoformat()))
 
     def _days_added(self, shift: Any) -> timedelta:
-        count = shift.expression.unnest().sql().strip("'") if isinstance(shift, exp.Add | exp.Sub) else ""
-        if is_integer(count) and len(count) < 6:
-            return timedelta(int(count) if isinstance(shift, exp.Add) else -int(count))
+        written = shift.expression.unnest().sql() if isinstance(shift, exp.Add | exp.Sub) else ""
+        if amount := _DAYS.fullmatch(written):
+            days = int(amount["count"]) * (7 if amount["weeks"] else 1)
+            return timedelta(days if isinstance(shift, exp.Add) else -days)
         raise self.refusal("only a number of days can be added to current_date or taken off, as in current_date - 7.")
 
     def _bind(self, node: Any, use: Use) -> None:

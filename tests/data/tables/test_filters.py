@@ -193,6 +193,8 @@ def test_current_date(table):
         "day between (current_date - 7) - 1 and current_date() - ${DAYS:-1}": "bc",
         "date(day) = current_date + 1": "d",
         "day < current_date - '7'": "c",
+        "day < current_date - interval '1 week'": "c",
+        "day >= current_date - INTERVAL 7 days": "abd",
         "day = current_date and year(day) = year(current_date)": "a",
     }.items():
         assert "".join(table(rows, filter=condition).read(["y"])["y"]) == kept, condition
