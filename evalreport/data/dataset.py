@@ -9,9 +9,8 @@ from evalreport.data.calendar import Calendar, read_calendar
 from evalreport.data.chunks.chunk import MAX_CLASSES, Column
 from evalreport.data.columns.layout import Layout
 from evalreport.data.features import Features, find_features
-from evalreport.data.labels.counts import Counts, count_labels
 from evalreport.data.labels.score_columns import packed_scores, score_columns
-from evalreport.data.labels.vocabulary import Vocabulary
+from evalreport.data.labels.vocabulary import Counts, Vocabulary, count_labels
 from evalreport.data.reading.source import RowSource, Whole, read_training
 
 

@@ -14,7 +14,7 @@ from evalreport.core.task import FEWEST_ROWS
 from evalreport.data.chunks.chunk import Chunk, Column
 from evalreport.data.columns.layout import Layout
 from evalreport.data.columns.slices import MISSING
-from evalreport.data.labels.counts import Counts, count_labels
+from evalreport.data.labels.vocabulary import Counts, count_labels
 from evalreport.data.reading.source import RowSource
 from evalreport.data.spelling import is_fraction, is_number, means_no_value
 from evalreport.data.tables import is_flat

@@ -11,10 +11,9 @@ from evalreport.data.dataset import Dataset
 from evalreport.data.reading.budget import Work
 from evalreport.data.reading.source import Whole, open_source
 from evalreport.feeds.cell_feeder import feeder_of
-from evalreport.feeds.checks import kinds_of_models
+from evalreport.feeds.checks import kinds_of_models, refuse_unused_class_keys, refuse_unused_keys, unread_columns
 from evalreport.feeds.feeder import Lineup
 from evalreport.feeds.kind import all_kinds
-from evalreport.feeds.unused_keys import refuse_unused_class_keys, refuse_unused_keys, unread_columns
 from evalreport.models.fitting.recipes import Recipe, recipes
 from evalreport.models.functions import FunctionModel
 from evalreport.models.inputs import input_column

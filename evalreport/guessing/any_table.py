@@ -7,9 +7,8 @@ import polars as pl
 
 from evalreport.common.errors import RefusedError
 from evalreport.common.phrases import listed
-from evalreport.guessing.fields import Field, fields_of, with_header_settled
+from evalreport.guessing.fields import COST, MODEL, REPEAT, Field, fields_of, model_name, with_header_settled
 from evalreport.guessing.files import DataFile, name_apart
-from evalreport.guessing.names import COST, MODEL, REPEAT, model_name
 from evalreport.guessing.readings import FEW, Clues, Reading, choose
 from evalreport.guessing.tools import Keys, Tool, equals, in_quotes, models_of
 

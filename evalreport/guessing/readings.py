@@ -9,9 +9,21 @@ from evalreport.common.errors import RefusedError, did_you_mean
 from evalreport.common.phrases import listed
 from evalreport.core.kinds import packages_of_kinds
 from evalreport.data.spelling import usual_positive
-from evalreport.guessing.fields import Field, Named, families_in
+from evalreport.guessing.fields import (
+    COST,
+    GROUP,
+    ID,
+    LIKELY,
+    MODEL,
+    REPEAT,
+    STATED,
+    USUAL,
+    Field,
+    Named,
+    families_in,
+    words_of,
+)
 from evalreport.guessing.files import Flags, OpenQuestionError
-from evalreport.guessing.names import COST, GROUP, ID, LIKELY, MODEL, REPEAT, STATED, USUAL, words_of
 
 CLEAR = 0.3
 """A skill that a column seldom has by chance."""

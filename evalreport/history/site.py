@@ -2,19 +2,21 @@
 
 import shutil
 import zlib
+from collections.abc import Sequence
 from contextlib import nullcontext
 from datetime import UTC, datetime, timedelta
+from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from statistics import median
+from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from evalreport.common import cache
 from evalreport.common.errors import RefusedError
 from evalreport.history.folders import BADGES, STATE, Staging, locked, staging
-from evalreport.history.index import INDEX, index_text, read_index
-from evalreport.history.listing import Listing, is_watched, overdue_after, sparkline
+from evalreport.history.index import INDEX, Entry, Point, index_text, read_index
 from evalreport.history.notes import Attempt, past_attempts, read_note
-from evalreport.history.runs import History
+from evalreport.history.runs import History, interleaved
 from evalreport.history.summaries import summaries
 from evalreport.history.trends import Trends
 from evalreport.report.charts import chart_library
@@ -23,9 +25,71 @@ from evalreport.report.page import render_page, with_drawing_failures, with_scri
 from evalreport.results.results import Results
 from evalreport.results.storage import read_results
 
+WIDTH, HEIGHT = 160, 36
+_RUNS, _RECENT = 30, 7
 DATA_FILES = ("metrics.csv", "results.json")
 _SIGNATURE = "<!-- The list of reports, written by evalreport. -->"
 _FORGET_AFTER = timedelta(days=7)
+
+
+class Listing:
+    """A report with runs, or with an `attempt` that came after them all."""
+
+    def __init__(self, name: str, entries: list[Entry], attempt: Attempt | None, past: Sequence[Attempt] = ()) -> None:
+        self.name, self.entries, self.attempt = name, entries, attempt
+        self.recent = interleaved(entries[-_RECENT:], past)[-_RECENT:]
+        latest = attempt or entries[-1]
+        self.status, self.at = latest.status, latest.started
+        self.standing = attempt.status if attempt else entries[-1].standing
+
+
+class Dot(NamedTuple):
+    x: float
+    y: float
+    low: float
+    high: float
+    passed: bool
+
+
+class Sparkline(NamedTuple):
+    latest: Point
+    first: Point
+    dots: list[Dot]
+
+
+def sparkline(entries: Sequence[Entry]) -> Sparkline | None:
+    """The recent values of the worst check, or else of the one that a run shows first, in pixels."""
+    recent = entries[-_RUNS:]
+    if not (newest := next((entry.points for entry in reversed(recent) if entry.points), ())):
+        return None
+    # After a failed run, the line that broke is the one that shows the recovery.
+    broke = [point.line for entry in reversed(recent[-_RECENT:]) for point in entry.points[:1] if point.broken]
+    latest = next((point for line in broke for point in newest if point.line == line), newest[0])
+    if recent[-1].status != "passed" and not (recent[-1].points and latest.broken):
+        return None  # beside a failure, a healthy value would mislead
+    line = [point for entry in recent for point in entry.points if point.line == latest.line]
+    # The intervals set the scale, so that mere noise looks as flat as it is.
+    bottom, top = min(point.band[0] for point in line), max(point.band[1] for point in line)
+
+    def dot(place: int, point: Point) -> Dot:
+        across = place / (len(line) - 1) if len(line) > 1 else 1
+        down = [(top - value) / (top - bottom) if top > bottom else 0.5 for value in (point.value, *point.band)]
+        y, low, high = (round(HEIGHT * share, 1) for share in down)
+        return Dot(round(WIDTH * across, 1), y, low, high, not point.broken)
+
+    return Sparkline(latest, line[0], [dot(place, point) for place, point in enumerate(line)])
+
+
+def is_watched(entries: Sequence[Entry]) -> bool:
+    """Whether another run is to be expected. A report without gates needs runs on three days to show that."""
+    days = {entry.started.date() for entry in entries[-_RUNS:]}
+    return len(days) >= 3 or not entries or entries[-1].standing != "ungated"
+
+
+def overdue_after(entries: Sequence[Entry]) -> timedelta:
+    """The age at which a report looks abandoned: half as much again as its usual gap, and a day at least."""
+    gaps = [(new.started - old.started).total_seconds() for old, new in pairwise(entries[-10:])]
+    return 1.5 * max(timedelta(seconds=median(gaps or [0])), timedelta(days=1))
 
 
 def is_site(folder: Path) -> bool:

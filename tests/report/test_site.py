@@ -10,9 +10,8 @@ import polars as pl
 import pytest
 
 from evalreport.gates.outcome import broken_gates
-from evalreport.history.listing import Listing
 from evalreport.history.runs import History
-from evalreport.history.site import list_of_reports
+from evalreport.history.site import Listing, list_of_reports
 from evalreport.history.trends import Trends
 from evalreport.results.digits import format_value
 from evalreport.results.storage import read_results

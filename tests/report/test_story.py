@@ -10,8 +10,8 @@ from markdown_it import MarkdownIt
 
 from evalreport import Finding, Section, read_results
 from evalreport.history.alerts import Alert
-from evalreport.history.listing import sparkline
 from evalreport.history.runs import History
+from evalreport.history.site import sparkline
 from evalreport.history.summaries import summary
 from evalreport.report.findings.story import story_of
 from evalreport.report.formats import readable_slice

@@ -1,16 +1,19 @@
-"""Turns the labels of files, models and the config into the names of classes."""
+"""Counts the labels of files, and turns them and those of models and the config into the names of classes."""
 
 import re
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from functools import cached_property
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property, partial
 
 from evalreport.common.errors import RefusedError, did_you_mean
 from evalreport.common.phrases import listed, setting
 from evalreport.core.kinds import DEFAULT_KIND, IF_AMOUNTS
+from evalreport.data.chunks.chunk import Chunk, Column
+from evalreport.data.chunks.factors import TooManyValuesError
 from evalreport.data.columns.layout import Layout
-from evalreport.data.labels.counts import Counts
 from evalreport.data.labels.targets import are_codes, refuse_unless_classes, refuse_variants
+from evalreport.data.reading.source import RowSource
 from evalreport.data.spelling import (
     BOOLEAN_NUMBERS,
     OPPOSITES,
@@ -26,12 +29,35 @@ from evalreport.data.spelling import (
     variants,
 )
 
+Counts = Counter[str | None]
 REST = "rest"
 INVALID = ""
 """Stands in for the class of an invalid answer. No class has an empty name."""
 OTHER_NUMBER = "(another number)"
 """The one class of all the wrong answers to open questions that are the right answer to none."""
 _PADDING = re.compile(r"""[\s_"']|[.,;!]+$|^0+(?=\d)|(?<=[^\W\d])-(?=\w)""")
+
+
+def count_labels(
+    source: RowSource, columns: Sequence[Column], limit: int, refuse: Callable[[Column], None] = lambda column: None
+) -> dict[Column, Counts]:
+    """The rows of each label. A column with more than `limit` labels is left out, unless `refuse` raises."""
+    totals: dict[Column, Counts] = {column: Counter() for column in columns}
+    for found in source.map(partial(_count, limit, tuple(totals)), tuple(totals)):
+        for column, counts in list(totals.items()):
+            counts.update(found.get(column))
+            if column not in found or len(counts) - (None in counts) > limit:
+                refuse(column)
+                del totals[column]
+    return totals
+
+
+def _count(limit: int, columns: Sequence[Column], chunk: Chunk) -> dict[Column, Counts]:
+    found = {}
+    for column in columns:
+        with suppress(TooManyValuesError):
+            found[column] = chunk.labels(column, limit).counts
+    return found
 
 
 class Vocabulary:

@@ -18,8 +18,8 @@ from evalreport.data.chunks.fingerprint import checksum, checksum_of_cells, chec
 from evalreport.data.columns.layout import Layout, several
 from evalreport.data.columns.slices import Cell
 from evalreport.data.dataset import Dataset
-from evalreport.data.labels.counts import Counts
 from evalreport.data.labels.targets import target_options
+from evalreport.data.labels.vocabulary import Counts
 from evalreport.data.reading.source import Outcome, Piece, RowSource
 from evalreport.data.rows.requirements import RowRequirements
 

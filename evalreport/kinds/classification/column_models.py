@@ -8,11 +8,9 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from evalreport.common.arrays import Floats, Ints
+from evalreport import Floats, Ints, Model, Prediction
 from evalreport.common.errors import RefusedError, no_effect
 from evalreport.common.phrases import counted, listed, setting
-from evalreport.core.batch import Prediction
-from evalreport.core.task import Model
 from evalreport.data.chunks.chunk import Chunk, Column, Labels, Unanswered
 from evalreport.data.dataset import Dataset
 from evalreport.data.labels.classes import Classes

@@ -10,11 +10,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from evalreport.common.arrays import Floats
+from evalreport import Floats, Model, listed
 from evalreport.common.errors import RefusedError, no_effect
-from evalreport.common.phrases import listed
 from evalreport.core.batch import Prediction, concatenate
-from evalreport.core.task import Model
 from evalreport.data.chunks.chunk import Chunk, Labels
 from evalreport.data.chunks.factors import Factor
 from evalreport.data.dataset import Dataset

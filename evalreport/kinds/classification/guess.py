@@ -6,11 +6,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import polars as pl
 
-from evalreport.common.arrays import Floats, Ints
-from evalreport.common.phrases import counted
+from evalreport import Floats, Ints, counted
 from evalreport.data.spelling import is_integer, natural_order, usual_positive
-from evalreport.guessing.fields import Family, Field, key_of
-from evalreport.guessing.names import SURE, words_of
+from evalreport.guessing.fields import SURE, Family, Field, key_of, words_of
 from evalreport.guessing.readings import CLEAR, FEW, Clues, Output, Reading, scaled
 
 _ESTIMATORS = {

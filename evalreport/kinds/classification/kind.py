@@ -7,15 +7,13 @@ from typing import Any, ClassVar
 import numpy as np
 import polars as pl
 
+from evalreport import Batch, Metric, Model, Prediction, Task
 from evalreport.common.arrays import as_precise
-from evalreport.core.batch import Batch, Prediction
-from evalreport.core.task import Model, Task
 from evalreport.data.columns.layout import Layout
 from evalreport.feeds.kind import Claim, Entrant, Example, Shown, TaskKind
 from evalreport.kinds.classification.keys import ClassifierKeys
 from evalreport.kinds.classification.one_hot import with_one_hot_classes
 from evalreport.kinds.synthetic import overlapping_classes
-from evalreport.metrics.base import Metric
 from evalreport.statistics.census import Population
 
 _MOST_CLASSES_SCORED = 2000  # the baseline's scores are classes by classes

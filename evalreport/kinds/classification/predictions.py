@@ -7,9 +7,8 @@ from functools import partial
 import numpy as np
 import polars as pl
 
+from evalreport import Prediction, counted, listed
 from evalreport.common.arrays import Bools, Floats, Ints, as_precise
-from evalreport.common.phrases import counted, listed
-from evalreport.core.batch import Prediction
 from evalreport.core.task import FEWEST_ROWS, Model
 from evalreport.data.chunks.chunk import Chunk, Labels
 from evalreport.data.chunks.factors import narrow

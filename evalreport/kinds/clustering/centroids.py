@@ -8,11 +8,9 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
+from evalreport import Batch, Model, Task, UndefinedError
 from evalreport.common.arrays import Floats, Ints, Shared
-from evalreport.common.errors import UndefinedError
 from evalreport.common.threads import in_threads
-from evalreport.core.batch import Batch
-from evalreport.core.task import Model, Task
 from evalreport.metrics.base import Metric, Requirement
 from evalreport.metrics.estimate import NEEDS_REFITTING, Context, Estimate, MetricSetup, numbers
 from evalreport.statistics.base import Statistic, Summable

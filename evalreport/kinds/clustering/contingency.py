@@ -7,13 +7,10 @@ from functools import cached_property, partial
 import numpy as np
 from numpy.typing import ArrayLike
 
+from evalreport import Metric, Model, NoIntervalError, Resampler, Statistic, Task
 from evalreport.common.arrays import Floats, Ints, Shared
 from evalreport.core.batch import BUCKETS, Batch
-from evalreport.core.task import Model, Task
-from evalreport.metrics.base import Metric
 from evalreport.metrics.estimate import Context, Estimate, MetricSetup, estimate_whole
-from evalreport.statistics.base import Statistic
-from evalreport.statistics.bayesian_bootstrap import NoIntervalError, Resampler
 from evalreport.statistics.counting import SparseCounts, count, sum_by
 
 _MOST_RESAMPLED_CELLS = 10_000

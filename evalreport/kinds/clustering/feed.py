@@ -7,13 +7,12 @@ from functools import partial
 
 import numpy as np
 
-from evalreport.common.arrays import Floats, Ints
+from evalreport import Floats, Ints, Model
 from evalreport.common.errors import RefusedError, describe
 from evalreport.common.resources import Resources
 from evalreport.config.schema import ModelSpec
 from evalreport.core.batch import NOISE, Feed, Prediction
 from evalreport.core.kinds import DEFAULT_KIND
-from evalreport.core.task import Model
 from evalreport.data.chunks.chunk import Chunk, Column
 from evalreport.data.columns.layout import Layout
 from evalreport.data.dataset import Dataset

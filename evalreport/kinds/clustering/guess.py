@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from evalreport.guessing.names import LIKELY
+from evalreport.guessing.fields import LIKELY
 from evalreport.guessing.readings import Clues, Output, Reading, scaled
 
 _CLUSTER = {"cluster", "clusters", "kmeans", "dbscan", "hdbscan"}

@@ -6,8 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 import polars as pl
 
-from evalreport.core.batch import NOISE, Batch
-from evalreport.core.task import Model, Task
+from evalreport import NOISE, Batch, Model, Task
 from evalreport.feeds.kind import Claim, Entrant, Example, TaskKind
 from evalreport.kinds.clustering.keys import ClustererKeys
 from evalreport.kinds.synthetic import overlapping_classes

@@ -7,13 +7,10 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from evalreport.common.arrays import Floats, Ints
-from evalreport.common.errors import UndefinedError
+from evalreport import Floats, Ints, Metric, Model, Task, UndefinedError
 from evalreport.common.threads import in_threads
 from evalreport.core.batch import NOISE, Batch, concatenate, take
-from evalreport.core.task import Model, Task
 from evalreport.kinds.clustering.centroids import Centres, Centroids
-from evalreport.metrics.base import Metric
 from evalreport.metrics.estimate import NEEDS_REFITTING, Context, Estimate, MetricSetup, numbers
 from evalreport.statistics.base import Statistic, Summable
 from evalreport.statistics.rows import features_of

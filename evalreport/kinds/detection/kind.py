@@ -6,12 +6,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from evalreport.core.batch import Batch
-from evalreport.core.task import Model, Task
-from evalreport.data.columns.sources import Sources
-from evalreport.feeds.cells import Cells
+from evalreport import Batch, Cells, Model, Sources, Task, UnitTable
 from evalreport.feeds.kind import Example, Shown, TaskKind
-from evalreport.feeds.unit_table import UnitTable
 from evalreport.kinds.detection.boxes import MOST_DETECTIONS, Boxes, Detections, TrueBoxes, match_boxes
 from evalreport.kinds.detection.keys import AnnotationKeys, DetectorKeys
 from evalreport.kinds.matching.items import as_lists

@@ -10,9 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evalreport import Batch, Floats, Model
+from evalreport import Batch, Floats, Model, Resampler
 from evalreport.core.batch import BUCKETS
-from evalreport.statistics.bayesian_bootstrap import Resampler
 from evalreport.statistics.census import Census, Population
 from evalreport.statistics.sets import Sets, SetStatistic
 

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 import polars as pl
 
 from evalreport.data.chunks.extracting import as_grades
-from evalreport.guessing.fields import Field, Named
-from evalreport.guessing.names import LIKELY, USUAL, words_of
+from evalreport.guessing.fields import LIKELY, USUAL, Field, Named, words_of
 from evalreport.guessing.readings import Clues, Output, Reading
 from evalreport.kinds.grades.kind import SUCCESS
 

@@ -5,12 +5,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from evalreport.core.batch import Prediction
-from evalreport.core.task import Task
-from evalreport.data.columns.sources import Sources
-from evalreport.feeds.cells import Cells
+from evalreport import Cells, Prediction, Sources, Task, UnitTable
 from evalreport.feeds.kind import Claim, Entrant, Example, TaskKind
-from evalreport.feeds.unit_table import UnitTable
 
 SUCCESS = re.compile(
     "(is_?)?(pass(ed|es)?|correct|ok|success(ful)?|(re)?solved|acc(uracy)?|exact_match|reward|grade)", re.IGNORECASE

@@ -6,13 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from evalreport.common.errors import RefusedError
-from evalreport.common.phrases import counted, listed
+from evalreport import RefusedError, Sources, UnitTable, counted, listed
 from evalreport.data.chunks.chunk import Block
-from evalreport.data.columns.sources import Sources
 from evalreport.data.tables import Table
 from evalreport.data.tables.cells.nested import decode, decoded
-from evalreport.feeds.unit_table import UnitTable
 
 _PROBLEM, _SAMPLE = "(problem)", "(sample)"
 _ROWS_SAMPLED = 1000

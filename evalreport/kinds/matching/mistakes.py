@@ -7,16 +7,10 @@ from typing import Any, ClassVar
 import numpy as np
 import polars as pl
 
-from evalreport.common.arrays import Floats, Ints
-from evalreport.core.batch import Batch
-from evalreport.core.task import Model
-from evalreport.engine.collector import Setting, Tallies
+from evalreport import Batch, Finding, Floats, Ints, Model, Section, Setting, Statistic, Tallies
 from evalreport.kinds.matching.items import NOT_COUNTED, Items
 from evalreport.report import formats
-from evalreport.report.section import Section
 from evalreport.report.view import DETAILED_MODELS, View, share
-from evalreport.results.records import Finding
-from evalreport.statistics.base import Statistic
 from evalreport.statistics.counting import count
 from evalreport.statistics.scores.cuts import compact
 

@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from evalreport.common.arrays import Ints
-from evalreport.common.errors import RefusedError
+from evalreport import Ints, RefusedError
 from evalreport.data.chunks.chunk import Chunk, Column, Labels
 from evalreport.data.chunks.factors import TooManyValuesError, factorize
 from evalreport.data.spelling import canonical

@@ -7,12 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from evalreport.common.arrays import Ints
-from evalreport.common.errors import RefusedError
-from evalreport.common.phrases import counted, listed
+from evalreport import Ints, Model, Prediction, RefusedError, counted, listed
 from evalreport.common.resources import Resources
-from evalreport.core.batch import Prediction
-from evalreport.core.task import Model
 from evalreport.data.chunks.chunk import Chunk
 from evalreport.data.dataset import Dataset
 from evalreport.data.labels.targets import keeps_placeholders, looks_like_placeholder, placeholder_refusal

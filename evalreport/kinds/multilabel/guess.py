@@ -7,8 +7,7 @@ import polars as pl
 
 from evalreport.common.phrases import counted
 from evalreport.data.spelling import NO, YES
-from evalreport.guessing.fields import Family, Field, Named, key_of
-from evalreport.guessing.names import LIKELY
+from evalreport.guessing.fields import LIKELY, Family, Field, Named, key_of
 from evalreport.guessing.readings import Clues, Output, Reading
 from evalreport.kinds.multilabel.cells import ITEM, as_lists, holds_sets
 

@@ -9,10 +9,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from evalreport import Batch, Confusion, Metric, Model, Prediction, RefusedError, Statistic, Task
 from evalreport.common.arrays import as_precise
-from evalreport.common.errors import RefusedError
-from evalreport.core.batch import Batch, Prediction
-from evalreport.core.task import Model, Task
 from evalreport.data.chunks.chunk import Column
 from evalreport.data.chunks.packed import UnpackingError, unpack
 from evalreport.data.columns.layout import Layout
@@ -21,10 +19,7 @@ from evalreport.kinds.multilabel.cells import Items, holds_sets
 from evalreport.kinds.multilabel.keys import LabelSetKeys
 from evalreport.kinds.multilabel.statistics import ByLabel, TrueSets, marks_of
 from evalreport.kinds.synthetic import overlapping_classes
-from evalreport.metrics.base import Metric
-from evalreport.statistics.base import Statistic
 from evalreport.statistics.census import Population
-from evalreport.statistics.confusion import Confusion
 
 _MARKS_IN_A_CELL = 8  # each takes a byte, and as much again in every step of counting
 

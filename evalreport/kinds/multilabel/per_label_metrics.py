@@ -8,18 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from evalreport import ClassCounts, ClassMetric, Estimate, Metric, MetricSetup, Ranking, RankingMetric, RowShare, Task
 from evalreport.common.arrays import Bools, Floats
-from evalreport.core.task import Task
 from evalreport.kinds.multilabel.statistics import ByLabel, WholeSets, marks_of, row_counts, sets_of
 from evalreport.metrics.averaging import Averaged
-from evalreport.metrics.base import Metric
-from evalreport.metrics.estimate import Estimate, MetricSetup
-from evalreport.metrics.of_labels import ClassMetric, RowShare
-from evalreport.metrics.of_scores import RankingMetric
 from evalreport.metrics.of_sums import SumsMetric, mean_of_one_column
-from evalreport.statistics.confusion import ClassCounts
 from evalreport.statistics.counting import count
-from evalreport.statistics.scores.ranked import Ranking
 from evalreport.statistics.sums import Summed, Units
 
 _CELLS_AT_ONCE = 1 << 17

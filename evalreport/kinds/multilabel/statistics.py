@@ -7,13 +7,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from evalreport import Model, Resampler, Task
 from evalreport.common.arrays import Bools, Floats, Hashes, Ints
 from evalreport.common.hashing import hash_integers
 from evalreport.common.threads import cached_property
 from evalreport.core.batch import BUCKETS, Batch, Prediction, concatenate, take
-from evalreport.core.task import Model, Task
 from evalreport.statistics.base import Statistic, Summable
-from evalreport.statistics.bayesian_bootstrap import Resampler
 from evalreport.statistics.confusion import ClassCounts, Confusion, ConfusionTally
 from evalreport.statistics.counting import SparseCounts, count
 

@@ -6,12 +6,10 @@ from functools import partial
 
 import numpy as np
 
+from evalreport import Model, Prediction, listed
 from evalreport.common.arrays import Bools, Floats, Ints, as_precise
 from evalreport.common.errors import RefusedError, did_you_mean, no_effect
-from evalreport.common.phrases import listed
 from evalreport.config.schema import Config
-from evalreport.core.batch import Prediction
-from evalreport.core.task import Model
 from evalreport.data.chunks.chunk import Chunk, Column
 from evalreport.data.columns.layout import ANY_COLUMN
 from evalreport.data.dataset import Dataset

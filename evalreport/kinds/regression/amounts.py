@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from evalreport.common.arrays import Floats, Ints
+from evalreport import Floats, Ints, Model, Task
 from evalreport.core.batch import Batch, take
-from evalreport.core.task import Model, Task
 from evalreport.statistics.base import Statistic, Summable
 from evalreport.statistics.counting import BLOCK
 from evalreport.statistics.sets import Sets

@@ -8,11 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from evalreport.common.arrays import Floats
-from evalreport.common.errors import RefusedError
-from evalreport.common.phrases import counted
-from evalreport.core.batch import Prediction
-from evalreport.core.task import Model
+from evalreport import Floats, Model, Prediction, RefusedError, counted
 from evalreport.data.chunks.chunk import Chunk, Column
 from evalreport.data.columns.layout import several
 from evalreport.data.rows.codes import refuse_codes

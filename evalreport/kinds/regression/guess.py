@@ -6,11 +6,9 @@ from contextlib import suppress
 
 import numpy as np
 
-from evalreport.common.arrays import Floats
-from evalreport.common.errors import RefusedError
+from evalreport import Floats, RefusedError
 from evalreport.data.chunks.chunk import Column
-from evalreport.guessing.fields import Family, Field
-from evalreport.guessing.names import PREDICTION, USUAL
+from evalreport.guessing.fields import PREDICTION, USUAL, Family, Field
 from evalreport.guessing.readings import CLEAR, FEW, Clues, Output, Reading, scaled
 from evalreport.kinds.regression.levels import columns_by_level
 

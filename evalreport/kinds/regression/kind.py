@@ -7,22 +7,19 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from evalreport.common.errors import RefusedError
+from evalreport import Batch, MeanMetric, Metric, Model, Prediction, RefusedError, Statistic, Task, UnitTable
 from evalreport.config.schema import Config
-from evalreport.core.batch import Batch
-from evalreport.core.task import Model, Task
 from evalreport.data.chunks.chunk import Chunk, Column
 from evalreport.data.columns.layout import several
 from evalreport.data.columns.sources import BUILTIN_TARGET, Sources
 from evalreport.data.labels.targets import are_continuous
 from evalreport.feeds.kind import Claim, Entrant, Example, TaskKind
-from evalreport.feeds.unit_table import UnitTable
+from evalreport.kinds.regression.amounts import Digest
+from evalreport.kinds.regression.backtests.forecasts import Forecasts
 from evalreport.kinds.regression.keys import ForecastKeys, RegressorKeys
 from evalreport.kinds.regression.levels import columns_by_level, mean_pinball, shared_central_level
-from evalreport.metrics.base import Metric
+from evalreport.kinds.regression.terms import AmountMetric
 from evalreport.metrics.function import FunctionMetric
-from evalreport.metrics.of_rows import MeanMetric
-from evalreport.statistics.base import Statistic
 from evalreport.statistics.census import Population
 
 _CLASS_KEYS = ("classes", "labels", "positive")
@@ -121,7 +118,7 @@ class Regression(TaskKind):
         return BacktestRows() if task.baseline_name else TruthDigest()
 
     def baseline(self, task: Task, population: Population, metrics: Sequence[Metric], truth: Any) -> Batch | None:
-        from evalreport.kinds.regression.naive_model import best_constants, seasonal_naive
+        from evalreport.kinds.regression.kind import best_constants, seasonal_naive
 
         return seasonal_naive(task, truth) if task.baseline_name else best_constants(task, metrics, truth)
 
@@ -175,3 +172,28 @@ def _is_continuous(sample: Chunk, column: Column) -> bool:
     distinct = numbers.drop_nulls().drop_nans().unique()
     fractions = int((distinct != distinct.round()).sum())
     return numbers.count() >= 0.9 * len(cells) and are_continuous(fractions, len(distinct), numbers.count())
+
+
+def best_constants(task: Task, metrics: Sequence[Metric], truth: Digest) -> Batch:
+    """A model for each constant that is best on some metric. Their quantiles are those of the truth."""
+    constants = [float(np.average(truth.values, weights=truth.weights)), float(truth.quantiles(0.5))]
+    with np.errstate(all="ignore"):
+        for metric in (metric for metric in metrics if metric.better):
+            own = isinstance(metric, AmountMetric) and metric.promising_constants
+            constants += own(truth) if own else truth.quantiles(np.linspace(0, 1, 21)).tolist()
+    rows, levels = len(truth.values), next((model.levels for model in task.models if model.levels), ())
+    quantiles = tuple(np.full(rows, value) for value in truth.quantiles(levels))
+    predictions = {repr(float(one)): Prediction(values=np.full(rows, one), quantiles=quantiles) for one in constants}
+    models = tuple(Model(name=name, levels=levels) for name in predictions)
+    weight = "rows" if (truth.weights != 1).any() else None
+    alone = task.model_copy(update={"models": models, "folds": 1, "repeats": 1, "weight": weight})
+    return Batch(alone, range(rows), predictions, weight=truth.weights if weight else None, target=truth.values)
+
+
+def seasonal_naive(task: Task, rows: Forecasts) -> Batch | None:
+    """None if some series has no history, since a value on the other rows could not be compared with the models'."""
+    if np.isnan(forecast := rows.column("naive forecast")).any():
+        return None
+    alone = task.model_copy(update={"models": (Model(name="naive"),), "folds": 1, "repeats": 1})
+    weight, predictions = rows.weight if task.weight else None, {"naive": Prediction(values=forecast)}
+    return Batch(alone, range(len(forecast)), predictions, weight=weight, columns=rows.columns, target=rows.truth)

@@ -7,10 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from evalreport.common.arrays import Floats
-from evalreport.common.errors import RefusedError
-from evalreport.common.phrases import listed
-from evalreport.core.task import Model, Task
+from evalreport import Floats, Model, RefusedError, Task, listed
 from evalreport.data.chunks.chunk import Column
 
 MEDIAN = 0.5

@@ -8,9 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from evalreport.common.arrays import Floats, Ints
+from evalreport import Floats, Ints, Model, Task
 from evalreport.core.batch import Batch, concatenate
-from evalreport.core.task import Model, Task
 from evalreport.kinds.regression.amounts import POINTS, AmountDigests, Amounts, Digests
 from evalreport.kinds.regression.terms import LIKELY, POSSIBLE, AmountMetric, TermSums, Unseen, sum_terms, with_tails
 from evalreport.metrics.estimate import Context, Estimate, MetricSetup, numbers

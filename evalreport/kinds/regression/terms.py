@@ -9,15 +9,10 @@ from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
-from evalreport.common.arrays import Floats, Ints
-from evalreport.common.errors import UndefinedError
-from evalreport.core.batch import Batch
-from evalreport.core.task import Model, Task
+from evalreport import Batch, Context, Estimate, Floats, Ints, MetricSetup, Model, Resampler, Task, UndefinedError
 from evalreport.kinds.regression.amounts import Amounts, Digest
 from evalreport.metrics.base import Metric, Requirement
-from evalreport.metrics.estimate import Context, Estimate, MetricSetup
 from evalreport.statistics.base import Summable
-from evalreport.statistics.bayesian_bootstrap import Resampler
 from evalreport.statistics.census import Population
 from evalreport.statistics.sample import lowest, places_within
 from evalreport.statistics.sets import Sets, SetStatistic

@@ -8,13 +8,9 @@ from typing import Any, ClassVar
 import numpy as np
 import polars as pl
 
+from evalreport import Batch, Cells, Model, Sources, Task, UnitTable
 from evalreport.config.schema import Config
-from evalreport.core.batch import Batch
-from evalreport.core.task import Model, Task
-from evalreport.data.columns.sources import Sources
-from evalreport.feeds.cells import Cells
 from evalreport.feeds.kind import Example, Shown, TaskKind
-from evalreport.feeds.unit_table import UnitTable
 from evalreport.kinds.retrieval.keys import JudgmentKeys, RunKeys
 from evalreport.kinds.retrieval.lists import ENTRIES, KIND_NAME, SHOWN, Judgments, Lists
 

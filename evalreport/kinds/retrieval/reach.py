@@ -5,9 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from evalreport.core.batch import Batch
-from evalreport.core.task import Model, Task
-from evalreport.statistics.base import Statistic
+from evalreport import Batch, Model, Statistic, Task
 
 
 @dataclass(frozen=True)

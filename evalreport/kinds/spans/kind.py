@@ -6,16 +6,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from evalreport.core.batch import Batch
-from evalreport.core.task import Model, Task
+from evalreport import Batch, Cells, Model, Sources, Task, Units, UnitTable
 from evalreport.data.columns.layout import Layout
-from evalreport.data.columns.sources import Sources
-from evalreport.feeds.cells import Cells
 from evalreport.feeds.kind import Claim, Entrant, Example, Shown, TaskKind
-from evalreport.feeds.unit_table import UnitTable
 from evalreport.kinds.spans.keys import CONLL_ENDING, OFFSETS, SentenceKeys
 from evalreport.kinds.spans.spans import Annotated, Spans, pairing_of
-from evalreport.statistics.sums import Units
 
 _CELLS_A_TAG = 2
 

@@ -4,8 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from evalreport.guessing.fields import Field
-from evalreport.guessing.names import USUAL, words_of
+from evalreport.guessing.fields import USUAL, Field, words_of
 from evalreport.guessing.readings import FEW, Clues, Output, Reading
 
 _NUMBER = r"-?\d[\d,]*(?:\.\d+)?"

@@ -4,16 +4,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from evalreport import Batch, Cells, Model, Sources, Task, UnitTable
 from evalreport.config.kind_keys import LINES_COLUMN
-from evalreport.core.batch import Batch
-from evalreport.core.task import Model, Task
 from evalreport.data.columns.layout import Layout
-from evalreport.data.columns.sources import Sources
 from evalreport.data.tables.cells.nested import decoded
 from evalreport.data.tables.formats.lines import Lines
-from evalreport.feeds.cells import Cells
 from evalreport.feeds.kind import Claim, Entrant, Example, Shown, TaskKind
-from evalreport.feeds.unit_table import UnitTable
 
 _SHORT = {"spaced": 40}
 """By script, the mean number of characters up to which references are answers, and not sentences."""

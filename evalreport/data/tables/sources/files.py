@@ -1,15 +1,23 @@
 """From the paths in a config to files: folders, globs, lists, addresses and hive partitions."""
 
+import os
 import re
+import shutil
+import tempfile
+import urllib.request
+import weakref
+from base64 import b64encode
 from collections.abc import Collection, Sequence
+from http.client import HTTPException
 from pathlib import Path, PurePath, PurePosixPath
-from urllib.parse import unquote
+from urllib.error import HTTPError
+from urllib.parse import quote, unquote, urlsplit
 
 from evalreport.common.errors import Problems, RefusedError, did_you_mean
 from evalreport.config.schema import Config
 from evalreport.config.secrets import hide_passwords
 from evalreport.data.spelling import natural_order
-from evalreport.data.tables.file import Disk, File, Store
+from evalreport.data.tables.file import Disk, DiskFile, File, Store
 from evalreport.data.tables.formats import format_of, format_of_file, formats
 from evalreport.data.tables.text_files import is_empty
 
@@ -17,6 +25,8 @@ _WILDCARD = re.compile(r"[*?[]")
 _ADDRESS = re.compile(r"(?P<scheme>\w{2,})://(?P<bucket>[^/]*)/?(?P<key>.*)", re.DOTALL)
 _PART = re.compile(r"(part-|\d{6})[\w-]*(\.(c\d+|gz|bz2|zst|snappy))*")  # as Athena, Hive and Spark name their files
 _BUCKETS = ("s3", "s3a", "gs", "az", "azure", "abfs", "abfss")
+_PATIENCE = 60
+"""Seconds without an answer."""
 
 
 def find_files(config: Config, place: str, paths: Sequence[str]) -> tuple[list[File], list[str]]:
@@ -38,7 +48,7 @@ def _matching(config: Config, place: str, written: str, warnings: list[str]) -> 
     if (address := _ADDRESS.fullmatch(expanded.strip())) is None:
         return _Search(Disk(), name, place, warnings).files(config.resolve(written), Path(expanded))
     if (scheme := address["scheme"].lower()) in ("http", "https"):
-        from evalreport.data.tables.sources.web import WebFile
+        from evalreport.data.tables.sources.files import WebFile
 
         return [WebFile(name, address[0], place)]
     if scheme not in _BUCKETS:
@@ -138,3 +148,44 @@ class _Search:
 def _is_hidden(relative: PurePath) -> bool:
     """Whether a file is one of Spark's markers or checksums, or the lock file of an open workbook."""
     return any(part.startswith((".", "_", "~$")) and "=" not in part for part in relative.parts)
+
+
+class WebFile(DiskFile):
+    """It is downloaded once, since many servers cannot send part of a file, or the same file twice."""
+
+    portable = False
+
+    def __init__(self, name: str, address: str, place: str) -> None:
+        handle, copy = tempfile.mkstemp(prefix="evalreport-")
+        weakref.finalize(self, Path(copy).unlink, missing_ok=True)
+        try:
+            with os.fdopen(handle, "wb") as file, urllib.request.urlopen(_request(address), timeout=_PATIENCE) as reply:
+                if reply.headers.get_content_type() == "text/html" and reply.peek(1).lstrip().startswith(b"<"):
+                    raise RefusedError(f"{place}: {name} is a web page. Give the address of the file itself.")
+                shutil.copyfileobj(reply, file)
+                if reply.length:
+                    raise ConnectionError(0, "the connection was closed before the end of the file")
+        except RefusedError:
+            raise
+        except (OSError, HTTPException, ValueError) as error:
+            raise RefusedError(f"{place}: {name} cannot be downloaded: {_reason(error)}.") from None
+        super().__init__(name, Path(copy))
+        self.path = PurePosixPath(unquote(urlsplit(address).path))
+
+
+def _request(address: str) -> urllib.request.Request:
+    parts = urlsplit(address)
+    bare = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
+    request = urllib.request.Request(quote(bare, safe="%/:=&?~#+!$,;'@()*[]"), headers={"User-Agent": "evalreport"})
+    if parts.username:
+        login = unquote(f"{parts.username}:{parts.password or ''}").encode()
+        request.add_unredirected_header("Authorization", f"Basic {b64encode(login).decode()}")
+    return request
+
+
+def _reason(error: Exception) -> str:
+    """Never the error's own text, which may quote the address."""
+    if isinstance(error, HTTPError):
+        return f"the server answered {error.code} {error.reason}"
+    cause = getattr(error, "reason", error)
+    return getattr(cause, "strerror", None) or type(cause).__name__

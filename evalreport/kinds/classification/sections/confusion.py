@@ -6,17 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from evalreport.common.arrays import Floats, Ints
-from evalreport.core.batch import Batch
-from evalreport.core.task import Model, Task
-from evalreport.engine.collector import Setting
+from evalreport import Batch, Finding, Floats, Ints, Model, Setting, Statistic, Task
 from evalreport.kinds.classification.sections.examples import counted, labelling_models, uncertainty
 from evalreport.report import formats
 from evalreport.report.rows import examples, rows_allowed, shown_columns, within
 from evalreport.report.section import ModelSection
 from evalreport.report.view import DETAILED_MODELS, View, share
-from evalreport.results.records import Finding
-from evalreport.statistics.base import Statistic
 from evalreport.statistics.confusion import Confusion, ConfusionTally
 from evalreport.statistics.counting import count
 from evalreport.statistics.sample import Selected, places_within

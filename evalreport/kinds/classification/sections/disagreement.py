@@ -6,15 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from evalreport.common.arrays import Floats, Ints
-from evalreport.core.batch import Batch
-from evalreport.core.task import Model
-from evalreport.engine.collector import Setting, Tallies
+from evalreport import Batch, Floats, Ints, Model, Section, Setting, Statistic, Tallies
 from evalreport.kinds.classification.sections.examples import counted, labelling_models
 from evalreport.report.rows import examples, rows_allowed, shown_columns, within
-from evalreport.report.section import Section
 from evalreport.report.view import DETAILED_MODELS, View, share
-from evalreport.statistics.base import Statistic
 from evalreport.statistics.sample import Selection, places_within, shuffled
 
 ROWS_OF_A_SORT = 4

@@ -6,14 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from evalreport.common.arrays import Floats
-from evalreport.core.batch import Batch
-from evalreport.core.task import Model, Task
-from evalreport.engine.collector import Setting, Tallies
+from evalreport import Batch, Floats, Model, Section, Setting, Statistic, Tallies, Task, View
 from evalreport.report.rows import WorstRows, examples, has_images, rows_allowed, within
-from evalreport.report.section import Section
-from evalreport.report.view import View
-from evalreport.statistics.base import Statistic
 from evalreport.statistics.sample import RandomRows, shuffled
 
 MOST_IMAGES = 48

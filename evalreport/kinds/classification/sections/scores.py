@@ -5,15 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from evalreport import Calibration, Setting, Statistic, View
 from evalreport.core.task import FEWEST_ROWS, Model
-from evalreport.engine.collector import Setting
 from evalreport.report import bands, plots
 from evalreport.report.charts import Chart, Group, rounded
 from evalreport.report.rows import rows_allowed
 from evalreport.report.section import ModelSection, RankingSection
-from evalreport.report.view import View
-from evalreport.statistics.base import Statistic
-from evalreport.statistics.scores.calibration import Calibration
 from evalreport.statistics.scores.cuts import compact, round_steps, score_range
 from evalreport.statistics.scores.ranked import Ranked
 

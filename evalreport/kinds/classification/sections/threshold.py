@@ -4,16 +4,12 @@ from typing import Any
 
 import numpy as np
 
+from evalreport import Confusion, Model, Rankings, Setting, Statistic, View
 from evalreport.common.arrays import Bools, Floats, Precision, as_precise
-from evalreport.core.task import Model
-from evalreport.engine.collector import Setting
 from evalreport.report import formats, plots
 from evalreport.report.charts import Chart, Layer
 from evalreport.report.rows import rows_allowed
 from evalreport.report.section import ModelSection, has_both_sides
-from evalreport.report.view import View
-from evalreport.statistics.base import Statistic
-from evalreport.statistics.confusion import Confusion
 from evalreport.statistics.scores.contests import ROUND_THRESHOLDS
 from evalreport.statistics.scores.cuts import (
     Cuts,
@@ -26,7 +22,6 @@ from evalreport.statistics.scores.cuts import (
     spread,
 )
 from evalreport.statistics.scores.ranked import Ranked
-from evalreport.statistics.scores.ranking import Rankings
 from evalreport.statistics.sorting import distinct
 
 _ROUNDED_DOWN = Context(prec=6, rounding=ROUND_FLOOR)

@@ -6,18 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from evalreport.common.arrays import Floats, Ints
-from evalreport.core.batch import NOISE
-from evalreport.core.task import Model
-from evalreport.engine.collector import Setting
+from evalreport import NOISE, Floats, Ints, Model, Setting, Statistic, View, format_value
 from evalreport.kinds.clustering.contingency import Contingency
 from evalreport.kinds.clustering.silhouette import Silhouettes, SilhouetteTally
 from evalreport.report import plots
 from evalreport.report.charts import Chart, Group, rounded
 from evalreport.report.section import ModelSection
-from evalreport.report.view import View
-from evalreport.results.digits import format_value
-from evalreport.statistics.base import Statistic
 from evalreport.statistics.counting import SparseCounts
 from evalreport.statistics.scores.cuts import compact
 

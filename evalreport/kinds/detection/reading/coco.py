@@ -11,10 +11,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from evalreport.common.errors import RefusedError
-from evalreport.common.phrases import listed
+from evalreport import RefusedError, Sources, listed
 from evalreport.config.schema import ReadOptions
-from evalreport.data.columns.sources import Sources
 from evalreport.data.spelling import canonical, natural_order
 from evalreport.data.tables.file import File
 from evalreport.data.tables.text_files import BLOCK_SIZE, open_text

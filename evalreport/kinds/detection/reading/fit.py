@@ -5,8 +5,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from evalreport.common.arrays import Floats
-from evalreport.common.errors import RefusedError
+from evalreport import Floats, RefusedError
 from evalreport.kinds.detection.boxes import Boxes, Detections, TrueBoxes, overlapping
 from evalreport.kinds.detection.keys import ORDERS
 from evalreport.kinds.detection.reading.listing import Listing, as_xywh

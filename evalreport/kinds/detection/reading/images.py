@@ -10,12 +10,8 @@ from typing import Any, TypeVar
 import numpy as np
 import polars as pl
 
-from evalreport.common.arrays import Ints
-from evalreport.common.errors import RefusedError
-from evalreport.common.phrases import counted, listed
-from evalreport.data.columns.sources import Sources
+from evalreport import Ints, RefusedError, Sources, UnitTable, counted, listed
 from evalreport.data.spelling import canonical, natural_order
-from evalreport.feeds.unit_table import UnitTable
 from evalreport.kinds.detection.boxes import Boxes, Detections, TrueBoxes
 from evalreport.kinds.detection.keys import DetectorKeys
 from evalreport.kinds.detection.reading import fit

@@ -6,11 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
+from evalreport import Sources, listed
 from evalreport.common.arrays import Bools, Floats, Ints
 from evalreport.common.errors import Problems, RefusedError
-from evalreport.common.phrases import listed
 from evalreport.data.columns.finding import lacks
-from evalreport.data.columns.sources import Sources
 from evalreport.data.spelling import natural_order
 from evalreport.data.tables import Table
 from evalreport.data.tables.cells.nested import decoded

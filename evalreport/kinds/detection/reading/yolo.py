@@ -6,10 +6,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from evalreport.common.arrays import Floats
-from evalreport.common.errors import RefusedError
-from evalreport.common.phrases import listed
-from evalreport.data.columns.sources import Sources
+from evalreport import Floats, RefusedError, Sources, listed
 from evalreport.data.spelling import canonical
 from evalreport.kinds.detection.reading.listing import ONLY_BOXES, Annotations, Listing, names_of
 from evalreport.report.rows import size_of

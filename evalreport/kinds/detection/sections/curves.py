@@ -4,15 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from evalreport.core.task import Model
-from evalreport.engine.collector import Setting, Tallies
+from evalreport import Finding, Model, Section, Setting, Statistic, Tallies
 from evalreport.kinds.detection.matches import Cuts, Matches, MatchTally
 from evalreport.report import formats, plots
 from evalreport.report.charts import Chart, Group, rounded
-from evalreport.report.section import Section
 from evalreport.report.view import DETAILED_MODELS, View, share
-from evalreport.results.records import Finding
-from evalreport.statistics.base import Statistic
 
 _ALL = "all"
 _RECALLS = np.linspace(0, 1, 41)

@@ -3,9 +3,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from evalreport.common.arrays import Floats
-from evalreport.core.batch import Batch
-from evalreport.core.task import Model
+from evalreport import Batch, Floats, Model
 from evalreport.kinds.detection.matches import Matches, MatchTally
 from evalreport.kinds.detection.outcomes import MISSED, best_cut, outcomes_at
 from evalreport.kinds.matching.mistakes import MistakesSection, by_outcome

@@ -4,19 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from evalreport.common.arrays import Ints
-from evalreport.core.batch import Batch
-from evalreport.core.task import Model
-from evalreport.engine.collector import Setting, Tallies
+from evalreport import Batch, Ints, Model, Section, Setting, Statistic, Tallies
 from evalreport.kinds.detection.boxes import Boxes
 from evalreport.kinds.detection.matches import Matches
 from evalreport.kinds.detection.outcomes import best_cut, outcomes_at
 from evalreport.kinds.detection.sections.mistakes import AtBestCut, BoxMistakes
 from evalreport.kinds.matching.items import NOT_COUNTED, RIGHT
 from evalreport.report.rows import Example, identities, picture, rows_allowed, size_of, within
-from evalreport.report.section import Section
 from evalreport.report.view import DETAILED_MODELS, View
-from evalreport.statistics.base import Statistic
 from evalreport.statistics.sample import Selected
 
 _IMAGES, _SIDE, _MOST_BOXES = 6, 420, 60

@@ -5,10 +5,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from evalreport.common.errors import RefusedError
+from evalreport import DataFile, RefusedError
 from evalreport.data.tables.cells.nested import parse_json
 from evalreport.data.tables.formats.inspect_log import InspectLog
-from evalreport.guessing.files import DataFile
 from evalreport.guessing.tools import Keys
 from evalreport.kinds.grades.tools import Harness, grades_in, mean_of, side_by_side, slices_among
 

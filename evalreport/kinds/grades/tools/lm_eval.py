@@ -4,8 +4,7 @@ import json
 from collections import defaultdict
 from collections.abc import Sequence
 
-from evalreport.common.errors import RefusedError
-from evalreport.common.phrases import listed
+from evalreport import RefusedError, listed
 from evalreport.guessing.files import DataFile, name_apart, stem_of
 from evalreport.guessing.tools import Keys, equals
 from evalreport.kinds.grades.tools import Harness, grades_in, mean_of, side_by_side, slices_among

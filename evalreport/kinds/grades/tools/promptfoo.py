@@ -4,8 +4,7 @@ import csv
 import re
 from collections.abc import Sequence
 
-from evalreport.common.errors import RefusedError
-from evalreport.guessing.files import DataFile
+from evalreport import DataFile, RefusedError
 from evalreport.guessing.tools import Keys
 from evalreport.kinds.grades.tools import Harness, slices_among
 

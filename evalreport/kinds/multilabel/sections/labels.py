@@ -6,18 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from evalreport.common.arrays import Floats
-from evalreport.core.batch import Batch
-from evalreport.core.task import Model
-from evalreport.engine.collector import Setting
+from evalreport import Batch, Finding, Floats, Model, RandomRows, Setting, Statistic, View
 from evalreport.kinds.multilabel.statistics import ByLabel, LabelTally, Swaps, row_counts, sets_of
 from evalreport.report import formats
 from evalreport.report.rows import Example, WorstRows, described
 from evalreport.report.section import ModelSection
-from evalreport.report.view import View
-from evalreport.results.records import Finding
-from evalreport.statistics.base import Statistic
-from evalreport.statistics.sample import RandomRows
 from evalreport.statistics.scores.cuts import compact
 
 MOST_METRICS = 6

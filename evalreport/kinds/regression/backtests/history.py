@@ -6,9 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from evalreport.common.arrays import Floats, Ints
-from evalreport.common.errors import RefusedError
-from evalreport.common.phrases import listed
+from evalreport import Floats, Ints, RefusedError, listed
 from evalreport.kinds.regression.backtests.sheet import Sheet
 
 _CODES = [-99.0, -99.9, -999.0, -999.9, -9999.0, -99999.0]

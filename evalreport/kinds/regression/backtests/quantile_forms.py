@@ -6,8 +6,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import polars as pl
 
-from evalreport.common.errors import RefusedError
-from evalreport.common.phrases import counted, listed
+from evalreport import RefusedError, counted, listed
 from evalreport.data.tables import Table
 from evalreport.kinds.regression.backtests.sheet import Sheet
 from evalreport.kinds.regression.levels import rounded

@@ -6,8 +6,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import polars as pl
 
-from evalreport.common.arrays import Floats, Ints
-from evalreport.common.errors import RefusedError
+from evalreport import Floats, Ints, RefusedError
 from evalreport.config.schema import ReadOptions
 from evalreport.data.chunks.chunk import Block
 from evalreport.data.columns.finding import lacks

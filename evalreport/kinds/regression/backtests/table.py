@@ -10,13 +10,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from evalreport.common.errors import RefusedError
-from evalreport.common.phrases import counted, listed
+from evalreport import RefusedError, Sources, UnitTable, counted, listed
 from evalreport.config.schema import SliceSpec
-from evalreport.data.columns.sources import Sources
 from evalreport.data.tables import frame_table, open_table
 from evalreport.data.tables.cells.parsing import without_absent
-from evalreport.feeds.unit_table import UnitTable
 from evalreport.kinds.regression.backtests.forecasts import Added
 from evalreport.kinds.regression.backtests.history import History
 from evalreport.kinds.regression.backtests.quantile_forms import interval_ends, widened

@@ -6,18 +6,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from evalreport import Finding, Model, Section, Setting, Statistic, Tallies, View, format_value
 from evalreport.core.batch import take
-from evalreport.core.task import Model
-from evalreport.engine.collector import Setting, Tallies
 from evalreport.kinds.regression.backtests.forecasts import BacktestRows, Forecasts
 from evalreport.report import plots
 from evalreport.report.charts import Chart, rounded
 from evalreport.report.rows import rows_allowed
-from evalreport.report.section import Section
-from evalreport.report.view import View
-from evalreport.results.digits import format_value
-from evalreport.results.records import Finding
-from evalreport.statistics.base import Statistic
 
 _DRAWN_MODELS, _DRAWN_SERIES, _DRAWN_STEPS = 8, 4, 200
 

@@ -3,18 +3,12 @@ from typing import Any
 
 import numpy as np
 
-from evalreport.common.arrays import Floats
-from evalreport.core.batch import Batch
-from evalreport.core.task import Model
-from evalreport.engine.collector import Setting
+from evalreport import Batch, Finding, Floats, Model, Setting, Statistic, View
 from evalreport.kinds.regression.amounts import Amounts
 from evalreport.kinds.regression.levels import central_levels, ends_of
 from evalreport.report import formats, plots
 from evalreport.report.charts import Chart, rounded
 from evalreport.report.section import ModelSection
-from evalreport.report.view import View
-from evalreport.results.records import Finding
-from evalreport.statistics.base import Statistic
 
 
 class QuantileCoverage(Statistic[Floats]):

@@ -9,19 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from evalreport.common.arrays import Floats, Ints
-from evalreport.core.batch import Batch
+from evalreport import Batch, Floats, Ints, Selection, Setting, View
 from evalreport.core.task import FEWEST_ROWS, Model
-from evalreport.engine.collector import Setting
 from evalreport.kinds.regression.amounts import AmountDigests, Amounts, Digest, Digests, absolute_errors
 from evalreport.report import plots
 from evalreport.report.charts import Chart, Group, Layer, rounded
 from evalreport.report.rows import Example, WorstRows, described, rows_allowed
 from evalreport.report.section import ModelSection
-from evalreport.report.view import View
 from evalreport.statistics.base import Statistic, Summable
 from evalreport.statistics.counting import cells_of, count
-from evalreport.statistics.sample import Selection
 from evalreport.statistics.sets import Sets
 
 ERROR_TITLE = "Error (prediction − truth)"

@@ -6,8 +6,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from evalreport.common.errors import RefusedError
-from evalreport.common.phrases import listed
+from evalreport import RefusedError, listed
 from evalreport.guessing.files import DataFile, OpenQuestionError, stem_of
 from evalreport.guessing.tools import Keys, Tool, equals
 

@@ -6,10 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from evalreport.common.errors import RefusedError
-from evalreport.common.phrases import listed
+from evalreport import DataFile, RefusedError, listed
 from evalreport.data.tables import Table
-from evalreport.guessing.files import DataFile
 from evalreport.guessing.tools import Keys, Tool
 from evalreport.kinds.regression.backtests.sheet import Sheet
 

@@ -11,8 +11,7 @@ from typing import Any, Literal
 import numpy as np
 import polars as pl
 
-from evalreport.common.errors import RefusedError
-from evalreport.common.phrases import counted
+from evalreport import RefusedError, counted
 from evalreport.common.threads import CORES, few_at_a_time
 from evalreport.config.schema import ReadOptions
 from evalreport.data.tables import text_files

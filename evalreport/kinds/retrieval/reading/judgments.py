@@ -6,9 +6,8 @@ from functools import cached_property
 
 import polars as pl
 
+from evalreport import Sources, counted, listed
 from evalreport.common.errors import RefusedError, did_you_mean
-from evalreport.common.phrases import counted, listed
-from evalreport.data.columns.sources import Sources
 from evalreport.data.tables import Table, frame_table, open_table
 from evalreport.kinds.retrieval.keys import JudgmentKeys, RunKeys
 from evalreport.kinds.retrieval.reading import origins

@@ -7,9 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from evalreport.common.errors import RefusedError
-from evalreport.common.phrases import listed
-from evalreport.feeds.cells import Cells
+from evalreport import Cells, RefusedError, listed
 from evalreport.kinds.retrieval.lists import Judgments, Lists
 
 MAKE_IDS_AGREE = "Ids are compared as text. Make them agree, or check that the files belong together."

@@ -7,14 +7,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from evalreport import Sources, UnitTable, counted, listed
 from evalreport.common.errors import Problems, RefusedError
-from evalreport.common.phrases import counted, listed
 from evalreport.common.threads import reuse_freed_memory
 from evalreport.config.mistakes import MAX_MODELS
 from evalreport.config.schema import ModelSpec
-from evalreport.data.columns.sources import Sources
 from evalreport.data.spelling import natural_order
-from evalreport.feeds.unit_table import UnitTable
 from evalreport.kinds.retrieval.lists import Judgments
 from evalreport.kinds.retrieval.reading.judgments import ROW, Judged
 from evalreport.kinds.retrieval.reading.ranking import Ranker, ScatteredError, regrouped

@@ -2,15 +2,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from math import ceil
 from typing import Any
 
-from evalreport.core.task import Model
-from evalreport.engine.collector import Setting, Tallies
+from evalreport import Finding, Model, Section, Setting, Statistic, Tallies, View
 from evalreport.kinds.retrieval.lists import KIND_NAME, SHOWN
 from evalreport.kinds.retrieval.reach import Reach
 from evalreport.report.formats import percent
-from evalreport.report.section import Section
-from evalreport.report.view import View
-from evalreport.results.records import Finding
-from evalreport.statistics.base import Statistic
 
 _REACH = Reach(SHOWN)
 

@@ -3,18 +3,12 @@ from typing import Any
 
 import numpy as np
 
-from evalreport.common.arrays import Floats
-from evalreport.core.task import Model, Task
-from evalreport.engine.collector import Setting, Tallies
+from evalreport import Finding, Floats, Model, Section, Setting, Statistic, Tallies, Task, View
 from evalreport.kinds.retrieval.lists import KIND_NAME, SHOWN
 from evalreport.kinds.retrieval.metrics.of_queries import HitRate, Judged, Ndcg, Precision, QueryMean, Recall
 from evalreport.report import plots
 from evalreport.report.charts import Chart, rounded
 from evalreport.report.formats import percent
-from evalreport.report.section import Section
-from evalreport.report.view import View
-from evalreport.results.records import Finding
-from evalreport.statistics.base import Statistic
 from evalreport.statistics.sums import Summed, Units
 
 _CUTOFFS = (1, 2, 3, 5, 10, 20, 50, 100, 200, 500, 1000)

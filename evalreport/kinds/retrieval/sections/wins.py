@@ -4,20 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from evalreport.common.arrays import Floats
-from evalreport.core.batch import Batch
-from evalreport.core.task import Model
-from evalreport.engine.collector import Setting, Tallies
+from evalreport import Batch, Chart, Finding, Floats, Model, Section, Selection, Setting, Statistic, Tallies, View
 from evalreport.kinds.retrieval.lists import KIND_NAME, SHOWN
 from evalreport.kinds.retrieval.metrics.of_queries import Ndcg, QueryMean
 from evalreport.report import plots
-from evalreport.report.charts import Chart
 from evalreport.report.rows import LONGEST_TEXT, identities, rows_allowed, shown_columns, within
-from evalreport.report.section import Section
-from evalreport.report.view import View
-from evalreport.results.records import Finding
-from evalreport.statistics.base import Statistic
-from evalreport.statistics.sample import Selection
 from evalreport.statistics.sums import Summed, Units
 
 _STEPS = 10

@@ -9,12 +9,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from evalreport import Cells, RefusedError
 from evalreport.common.arrays import Bools, Ints
-from evalreport.common.errors import RefusedError
 from evalreport.common.phrases import counted, listed, setting
 from evalreport.data.spelling import is_integer
 from evalreport.data.tables.cells.nested import decoded
-from evalreport.feeds.cells import Cells
 from evalreport.kinds.matching.classes import settle_classes
 from evalreport.kinds.spans.keys import OFFSETS
 from evalreport.kinds.spans.reading.offsets import spans_in

@@ -8,16 +8,13 @@ from functools import cached_property, partial
 import numpy as np
 import polars as pl
 
-from evalreport.common.arrays import Ints
-from evalreport.common.errors import RefusedError
+from evalreport import Ints, RefusedError, Sources, UnitTable
 from evalreport.common.phrases import counted, listed, setting
 from evalreport.config.schema import ReadOptions
 from evalreport.data.chunks.factors import factorize
-from evalreport.data.columns.sources import Sources
 from evalreport.data.tables.file import File
 from evalreport.data.tables.formats import format_of
 from evalreport.data.tables.text_files import open_text
-from evalreport.feeds.unit_table import UnitTable
 from evalreport.kinds.matching.items import as_lists
 from evalreport.kinds.spans.keys import CONLL_ENDING
 from evalreport.kinds.spans.reading.tags import UNKNOWN, UNTYPED, are_tags, parse_tag

@@ -5,21 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from evalreport.common.arrays import Floats, Ints
-from evalreport.core.batch import Batch
-from evalreport.core.task import Model
+from evalreport import Batch, Floats, Ints, Model, Section, Setting, Statistic, Tallies, Units
 from evalreport.data.tables.cells.nested import decoded
-from evalreport.engine.collector import Setting, Tallies
 from evalreport.kinds.matching.items import RIGHT
 from evalreport.kinds.spans.keys import SentenceKeys
 from evalreport.kinds.spans.sections.mistakes import SpanMistakes
 from evalreport.kinds.spans.spans import Annotated, Spans, pairing_of
 from evalreport.report.rows import Example, identities, rows_allowed, within
-from evalreport.report.section import Section
 from evalreport.report.view import DETAILED_MODELS, View
-from evalreport.statistics.base import Statistic
 from evalreport.statistics.sample import Selection, shuffled
-from evalreport.statistics.sums import Units
 
 _BYTES = 60_000
 _BEFORE, _AFTER = 100, 300  # characters round a long text's first mistake

@@ -3,14 +3,10 @@ from typing import ClassVar
 
 import numpy as np
 
-from evalreport.common.arrays import Floats
-from evalreport.core.batch import Batch
-from evalreport.core.task import Model
+from evalreport import Batch, Floats, Model, Statistic, Units
 from evalreport.kinds.matching.items import NOT_COUNTED
 from evalreport.kinds.matching.mistakes import MistakesSection, by_outcome
 from evalreport.kinds.spans.spans import SPURIOUS, pairing_of
-from evalreport.statistics.base import Statistic
-from evalreport.statistics.sums import Units
 
 
 @dataclass(frozen=True)

@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 
-from evalreport.common.errors import RefusedError
-from evalreport.guessing.files import DataFile
+from evalreport import DataFile, RefusedError
 from evalreport.guessing.tools import Keys, Tool
 from evalreport.kinds.spans.reading.conll import is_conll
 from evalreport.kinds.spans.reading.tags import are_tags

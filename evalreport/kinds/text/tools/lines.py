@@ -3,9 +3,8 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from evalreport.common.errors import RefusedError
+from evalreport import DataFile, RefusedError
 from evalreport.data.tables.formats import format_of
-from evalreport.guessing.files import DataFile
 from evalreport.guessing.tools import Keys, Tool
 
 
