@@ -59,8 +59,8 @@ from .metrics.of_labels import ClassMetric as ClassMetric
 from .metrics.of_labels import ClassShare as ClassShare
 from .metrics.of_labels import ConfusionMetric as ConfusionMetric
 from .metrics.of_labels import RowShare as RowShare
-from .metrics.of_measures import MeasureMetric as MeasureMetric
 from .metrics.of_rows import MeanMetric as MeanMetric
+from .metrics.of_rows import MeasureMetric as MeasureMetric
 from .metrics.of_rows import Row as Row
 from .metrics.of_rows import RowMetric as RowMetric
 from .metrics.of_scores import CalibrationMetric as CalibrationMetric
@@ -98,8 +98,8 @@ from .statistics.distributions.shifts import Shift as Shift
 from .statistics.distributions.shifts import shifts_from as shifts_from
 from .statistics.ordered import Ordered as Ordered
 from .statistics.ordered import OrderedValues as OrderedValues
-from .statistics.sample import RandomRows as RandomRows
-from .statistics.sample import Selection as Selection
+from .statistics.rows import RandomRows as RandomRows
+from .statistics.rows import Selection as Selection
 from .statistics.scores.calibration import Calibration as Calibration
 from .statistics.scores.calibration import Reliability as Reliability
 from .statistics.scores.ranked import Ranking as Ranking

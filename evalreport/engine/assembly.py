@@ -18,7 +18,7 @@ from evalreport.core.task import Task
 from evalreport.engine.analysing.concluding import settle
 from evalreport.engine.evaluation import Evaluation
 from evalreport.metrics.base import Metric
-from evalreport.metrics.of_measures import MeasureMetric
+from evalreport.metrics.of_rows import MeasureMetric
 from evalreport.metrics.revision import revision
 from evalreport.results.records import Definition, Provenance
 from evalreport.results.results import Results

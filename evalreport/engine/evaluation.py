@@ -1,13 +1,13 @@
 """Evaluates one task: counts its rows, and applies the metrics, sections and analyses to the tallies."""
 
-import json
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache, partial
 from math import isnan
 
+import numpy as np
+
 from evalreport.common.arrays import Floats
-from evalreport.common.errors import describe
 from evalreport.common.resources import Resources
 from evalreport.common.threads import single_threaded_blas
 from evalreport.config.schema import Config
@@ -18,18 +18,17 @@ from evalreport.engine.analysing.concluding import AnalysisAttempt
 from evalreport.engine.analysing.gathering import Gathered, Need
 from evalreport.engine.analysing.slice_flags import slice_flags, slice_needs
 from evalreport.engine.analysing.study import Study
-from evalreport.engine.collector import Collector, NoLabelsError, Setting, Tallies
+from evalreport.engine.collector import Collection, Collector, Setting
 from evalreport.engine.counting.counter import Counted, Counter, Request
 from evalreport.engine.counting.scopes import EVERYTHING, parts_of, scopes_of
 from evalreport.engine.inference.estimates import Calculator
 from evalreport.engine.label_bias import label_needs, label_warnings
-from evalreport.engine.naive_model import naive_model_requests, naive_model_scores
-from evalreport.engine.passes import refuse_what_cannot_stream
 from evalreport.engine.retuning import Retuning
 from evalreport.engine.tabulator import ScopeResults, Tabulator
 from evalreport.engine.verdict import give_verdict
+from evalreport.feeds.kind import kind_named
 from evalreport.metrics.estimate import MetricSetup
-from evalreport.metrics.of_measures import MeasureMetric
+from evalreport.metrics.of_rows import MeasureMetric
 from evalreport.metrics.selection import Choice, Named
 from evalreport.models.failures import publishable
 from evalreport.results.digits import format_value
@@ -41,6 +40,7 @@ from evalreport.statistics.id_sketch import IdSketch, LowestIds
 _MOST_REPLICATED_CLASSES = 400_000
 _LEAST_REPLICATES = 100
 _PERIODS_WITH_REPLICATES = 31
+_TABLES = ("metrics", "comparisons", "pairs", "majority", "slices", "training", "own_rows")
 
 
 @dataclass
@@ -49,7 +49,7 @@ class Evaluation:
 
     task: Task
     metrics: Sequence[Named]
-    tables: dict[str, list[TableRow]] = field(default_factory=dict)
+    tables: dict[str, list[TableRow]] = field(default_factory=lambda: {name: [] for name in _TABLES})
     deviations: dict[str, Floats] = field(default_factory=dict)
     class_rows: dict[str, int] = field(default_factory=dict)
     verdicts: list[Verdict] = field(default_factory=list)
@@ -72,19 +72,17 @@ def evaluate_task(
 ) -> Evaluation:
     task, hidden = feed.task, agenda.hidden[feed.task.dataset] if agenda else range(0)
     shown = tuple(slicing for place, slicing in enumerate(task.slicings) if place not in hidden)
-    evaluation = Evaluation(
-        task.model_copy(update={"slicings": shown}), choice.for_task(task), warnings=list(feed.warnings)
-    )
+    evaluation = Evaluation(task.model_copy(update={"slicings": shown}), choice.for_task(task))
+    evaluation.warnings += feed.warnings
     for metric in (named.metric for named in evaluation.metrics if isinstance(named.metric, MeasureMetric)):
         metric.check_rows(task, (read() for read in feed.partitions()))
     tabulator = _tabulator(task, evaluation, choice, config)
     setting = Setting(task, config, resources, tabulator.reference, evaluation.metrics)
-    collectors = [one for one in collectors if task.kind in (one.kinds or [task.kind])]
-    collectors, drawn = _needs(collectors, setting, evaluation)
-    evaluation.shows_rows = any(one.uses_examples for one in collectors)
+    sections = Collection(collectors, setting, evaluation.failures)
+    evaluation.shows_rows = any(one.uses_examples for one in sections.working)
     counter = Counter(feed, resources, BUCKETS if config.uncertainty else 1)
     if not counter.resident:
-        refuse_what_cannot_stream(tabulator.calculator, resources.room)
+        tabulator.calculator.refuse_what_cannot_stream(resources.room)
     own_slicings = [slicing for slicing in shown if slicing.name != FOLD_SLICING]
     whole = Study(task, task.working_models, own_slicings, config, resources, feed, counter, tabulator)
     studies = ((one, one.narrowed(whole)) for one in (agenda.assignments if agenda else ()))
@@ -96,12 +94,12 @@ def evaluate_task(
     scopes = [scope for scope in scopes_of(task) if scope.slicing not in hidden]
     gathered = Gathered(tabulator, counter, needs + ids, scopes)
     results: list[ScopeResults] = []
-    majority: list[TableRow] = []
+    majority = evaluation.tables["majority"]
     with single_threaded_blas():
-        for waiting in gathered.passes(resources, drawn + naive_model_requests(task) + retuning.requests()):
+        for waiting in gathered.passes(sections.requests + _naive_model_requests(task) + retuning.requests()):
             if everything := waiting.pop(EVERYTHING, None):  # first, since it settles which model leads
-                evaluation.sections += _collect(collectors, setting, drawn, everything, evaluation)
-                majority += naive_model_scores(tabulator.calculator, everything, resources)
+                evaluation.sections += sections.collect(everything)
+                majority += _naive_model_scores(tabulator.calculator, everything, resources)
                 results += gathered.tabulate({EVERYTHING: everything})
                 verdict = give_verdict(tabulator, results[0], majority)
                 evaluation.verdicts.append(retuning.added_to(verdict, everything))
@@ -110,13 +108,15 @@ def evaluate_task(
         evaluation.warnings += label_warnings(task, gathered)
         for attempt in evaluation.attempts:
             attempt.conclude(gathered)
-        gated = {choice.identify(gate.metric) for gate in config.gates if gate.metric}
-        _conclude(evaluation, tabulator, results, majority, gated)
+    _conclude(evaluation, tabulator.calculator, results)
+    gated = {choice.identify(gate.metric) for gate in config.gates if gate.metric}
+    evaluation.deviations = _saved_deviations(task, results, gated)
     evaluation.tables["slices"] = list(slice_flags(whole, gathered)) if agenda else []
     evaluation.failures += gathered.failures()
     evaluation.ids = IdSketch.of(gathered.tally(None, LowestIds()) or (), task) if ids else None
-    evaluation.tables["training"] = _on_training(feed.training, choice, config, resources)
-    evaluation.tables["own_rows"] = []
+    if feed.training:  # without intervals, which would say nothing true of rows that a model has seen
+        seen = evaluate_task(feed.training, choice, (), config.model_copy(update={"uncertainty": None}), resources)
+        evaluation.tables["training"] = [row for row in seen.tables["metrics"] if row["class"] is None]
     for alone in (make() for make in feed.alone):
         if alone.task.dropped < task.dropped:
             own = evaluate_task(alone, choice, (), config, resources)
@@ -124,14 +124,6 @@ def evaluate_task(
             evaluation.tables["own_rows"] += own.tables["metrics"]
             evaluation.failures += own.failures
     return evaluation
-
-
-def _on_training(feed: Feed | None, choice: Choice, config: Config, resources: Resources) -> list[TableRow]:
-    """Without intervals, which would say nothing true of rows that a model has seen."""
-    if feed is None:
-        return []
-    seen = evaluate_task(feed, choice, (), config.model_copy(update={"uncertainty": None}), resources)
-    return [row for row in seen.tables["metrics"] if row["class"] is None]
 
 
 def _tabulator(task: Task, evaluation: Evaluation, choice: Choice, config: Config) -> Tabulator:
@@ -166,46 +158,7 @@ def _tabulator(task: Task, evaluation: Evaluation, choice: Choice, config: Confi
     return Tabulator(calculator, options.level if options else None, reference.name, by_class)
 
 
-def _needs(
-    collectors: Sequence[Collector], setting: Setting, evaluation: Evaluation
-) -> tuple[list[Collector], list[Request]]:
-    part, working, requests = parts_of(EVERYTHING, setting.task)[0], [], []
-    for collector in collectors if setting.task.working_models else ():
-        try:
-            requests += [Request(part, model.name, statistic) for model, statistic in collector.needs(setting)]
-            working.append(collector)
-        except Exception as error:
-            evaluation.failures.append(_failure(collector, setting, error))
-    return working, requests
-
-
-def _collect(
-    collectors: Sequence[Collector],
-    setting: Setting,
-    requests: Sequence[Request],
-    counted: Counted,
-    evaluation: Evaluation,
-) -> Iterator[SectionData]:
-    tallies, task = Tallies({(one.model, one.statistic): counted[one] for one in requests}), setting.task
-    for collector in collectors:
-        try:
-            # Through JSON, so that a section draws the same now as from the saved file.
-            data = json.loads(json.dumps(collector.collect(setting, tallies), allow_nan=False))
-        except NoLabelsError:
-            continue
-        except Exception as error:
-            evaluation.failures.append(_failure(collector, setting, error))
-            continue
-        if data is not None:
-            yield SectionData(name=collector.name, dataset=task.dataset, kind=task.kind, data=data)
-
-
-def _failure(collector: Collector, setting: Setting, error: Exception) -> Failure:
-    message = publishable(setting.config, describe(error))
-    return Failure(what="section", name=collector.name, dataset=setting.task.dataset, message=message)
-
-
-def _saved_deviations(task: Task, results: Sequence[ScopeResults], gated: Collection[str | None]) -> dict[str, Floats]:
+def _saved_deviations(task: Task, results: Sequence[ScopeResults], gated: Container[str | None]) -> dict[str, Floats]:
     """Only gates read them, so those of old periods are kept just for the metrics that have a gate."""
     old = set(list(task.timeline.periods)[:-_PERIODS_WITH_REPLICATES]) if task.timeline else set()
     return {
@@ -216,31 +169,50 @@ def _saved_deviations(task: Task, results: Sequence[ScopeResults], gated: Collec
     }
 
 
-def _conclude(
-    evaluation: Evaluation,
-    tabulator: Tabulator,
-    results: Sequence[ScopeResults],
-    majority: list[TableRow],
-    gated: Collection[str | None],
-) -> None:
-    task, overall = tabulator.calculator.setup.task, results[0]
-    evaluation.tables = {
-        "metrics": [row for found in results for row in found.metrics],
-        "comparisons": [row for found in results for row in found.comparisons],
-        "pairs": overall.pairs,
-        "majority": majority,
-    }
-    evaluation.deviations = _saved_deviations(task, results, gated)
-    evaluation.class_rows = dict(zip(task.classes, map(int, overall.population.class_rows), strict=True))
-    evaluation.failures += [
-        Failure(what="model", name=model.name, dataset=task.dataset, message=model.error)
-        for model in task.models
-        if model.error
-    ]
-    evaluation.failures += [tabulator.calculator.failures[key] for key in sorted(tabulator.calculator.failures)]
+def _conclude(evaluation: Evaluation, calculator: Calculator, results: Sequence[ScopeResults]) -> None:
+    task, overall = calculator.setup.task, results[0]
+    evaluation.tables["metrics"] = [row for found in results for row in found.metrics]
+    evaluation.tables["comparisons"] = [row for found in results for row in found.comparisons]
+    evaluation.tables["pairs"] = overall.pairs
+    class_rows = overall.evidence[True].population.class_rows
+    evaluation.class_rows = dict(zip(task.classes, map(int, class_rows), strict=True))
+    errors = [(model.name, model.error) for model in task.models if model.error]
+    evaluation.failures += [Failure(what="model", name=name, dataset=task.dataset, message=why) for name, why in errors]
+    evaluation.failures += [calculator.failures[key] for key in sorted(calculator.failures)]
     by_name = {one.name: one for one in evaluation.metrics}
     for row in overall.metrics:
         named, value = by_name[row["metric"]], row["value"]
         if row["class"] is None and not isnan(value) and (warning := named.metric.warning(value)):
             score = f"{named.title} {format_value(value)}"
             evaluation.warnings.append(f"On {task.dataset}, '{row['model']}' has {score}. {warning}")
+
+
+def _naive_model_requests(task: Task) -> list[Request]:
+    statistic = kind_named(task.kind).baseline_statistic(task)
+    return [Request(parts_of(EVERYTHING, task)[0], task.models[0].name, statistic)] if statistic else []
+
+
+def _naive_model_scores(of_task: Calculator, counted: Counted, resources: Resources) -> Iterator[TableRow]:
+    """Evaluates a model that knows nothing about a row like any other, on a few rows that the kind makes up."""
+    task, population = of_task.setup.task, of_task.population(EVERYTHING, counted)
+    if population is None or not population.weight:
+        return
+    tally = next((counted[request] for request in _naive_model_requests(task)), None)
+    if isinstance(tally, Exception):
+        raise tally
+    metrics = [named for named in of_task.metrics if not named.metric.columns()]
+    kind = kind_named(task.kind)
+    batch = kind.baseline(task, population, [named.metric for named in metrics], tally)
+    if batch is None:
+        return
+    models = batch.task.models
+    labels = batch.predictions[models[0].name].labels
+    always = None if labels is None else task.classes[labels[0]]
+    calculator = Calculator(MetricSetup(batch.task), metrics, replicates=0)
+    counted = Counter(Feed.of(batch), resources, 1).count(calculator.requests(EVERYTHING))
+    estimates = calculator.estimates([(EVERYTHING, counted)])
+    for named in calculator.metrics:
+        rivals = models if named.metric.better else models[:1]
+        values = [estimates[named.name][model.name][0].value[0] for model in rivals]
+        value = float((np.fmax if named.metric.better == "higher" else np.fmin).reduce(values))
+        yield {"dataset": task.dataset, "metric": named.name, "class": always, "value": value}

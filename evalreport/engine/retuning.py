@@ -14,6 +14,7 @@ from evalreport.engine.inference.evidence import Evidence
 from evalreport.engine.tabulator import Tabulator
 from evalreport.engine.thresholds import at_thresholds, follows_from_counts
 from evalreport.metrics.base import Metric
+from evalreport.metrics.estimate import OVERALL
 from evalreport.metrics.of_labels import ClassShare
 from evalreport.metrics.of_scores import RankingMetric
 from evalreport.metrics.selection import Named
@@ -75,8 +76,8 @@ class Retuning:
             support = Evidence(setup.task, population).support(tuned.metric, ours.classes, *names)
             pair = Pair(ours, theirs, replace(support, inflation=support.inflation * _SEARCH_INFLATION))
             level = self._tabulator.level or 0.95
-            [found] = differences([pair], level=level, bounds=named.metric.bounds, seed=setup.seed)
-            lead = (float(part[0]) for part in (found.difference, found.low, found.high, found.p))
+            [found] = differences([pair], level, named.metric.bounds, setup.seed)
+            lead = (found[OVERALL][part] for part in ("difference", "low", "high", "p"))
             sentence, survives = _in_words(named.title, names[0], names[1], level, *lead)
         return verdict.model_copy(update={"details": (sentence, *verdict.details), "survives_tuning": survives})
 

@@ -1,9 +1,9 @@
 """Turns scopes' estimates into rows of the results."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import combinations
-from math import isnan
+from itertools import combinations, repeat
+from math import isnan, nan
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +17,7 @@ from evalreport.engine.counting.scopes import EVERYTHING, Scope
 from evalreport.engine.inference.differences import Pair, differences
 from evalreport.engine.inference.estimates import Calculator
 from evalreport.engine.inference.evidence import Evidence, Support
-from evalreport.engine.inference.intervals import Intervals, intervals, no_intervals
+from evalreport.engine.inference.intervals import Interval, intervals
 from evalreport.metrics.base import Metric
 from evalreport.metrics.estimate import OVERALL, Estimate, join_notes
 from evalreport.metrics.selection import Named
@@ -27,6 +27,7 @@ from evalreport.statistics.census import Population
 _MOST_CLASSES_SAVED = 100
 _NUMBERS_AT_ONCE = 1 << 20
 _MOST_SCOPES_AT_ONCE = 64
+_NO_INTERVAL: Interval = nan, nan, nan, "", np.zeros(0)
 
 
 @dataclass
@@ -34,10 +35,8 @@ class ScopeResults:
     """What one scope adds to the results."""
 
     scope: Scope
-    population: Population
-    """The labelled rows."""
-    everyone: Population | None = None
-    """Every row, if some metric uses no truth."""
+    evidence: Mapping[bool, Evidence]
+    """By `Metric.uses_truth`: that of the labelled rows, and that of every row if some metric uses no truth."""
     metrics: list[TableRow] = field(default_factory=list)
     comparisons: list[TableRow] = field(default_factory=list)
     pairs: list[TableRow] = field(default_factory=list)
@@ -48,7 +47,7 @@ class ScopeResults:
 
     def population_of(self, metric: Metric) -> Population:
         """The rows that the metric used."""
-        return self.population if metric.uses_truth or self.everyone is None else self.everyone
+        return self.evidence[metric.uses_truth].population
 
 
 class _Entry(NamedTuple):
@@ -58,15 +57,6 @@ class _Entry(NamedTuple):
     evidence: Evidence
     model: str
     estimate: Estimate
-    support: Support
-
-
-class _ScopeEntries(NamedTuple):
-    """One metric's estimates for all the models in one scope."""
-
-    results: ScopeResults
-    counted: Counted
-    entries: Mapping[str, _Entry]
 
 
 @dataclass
@@ -91,36 +81,33 @@ class Tabulator:
 
     def tabulate(self, scopes: Sequence[tuple[Scope, Counted]]) -> list[ScopeResults]:
         """The intervals of a metric are worked out for all the scopes and models together."""
-        calculator, task = self.calculator, self.calculator.setup.task
-        blanks = [self._blank_results(*scope) for scope in scopes]
-        estimates = calculator.estimates(scopes)
-        by_scope: dict[str, list[_ScopeEntries]] = {named.name: [] for named in calculator.metrics}
-        for named in calculator.metrics:
-            metric = named.metric
-            for place, (results, evidences) in enumerate(blanks):
-                entries = {}
-                for model, found in estimates[named.name].items():
-                    own = found[place].population
-                    evidence = Evidence(task, own, results.scope) if own else evidences[metric.uses_truth]
-                    estimate = evidence.widened(metric, found[place])
-                    support = evidence.support(metric, estimate.classes, model)
-                    entries[model] = _Entry(results, evidence, model, estimate, support)
-                if self.ranked_by is None and results.scope == EVERYTHING:
-                    self._rank(named, {model: entry.estimate for model, entry in entries.items()})
-                by_scope[named.name].append(_ScopeEntries(results, scopes[place][1], entries))
-            self._add_values(named, [entry for one in by_scope[named.name] for entry in one.entries.values()])
-        for named in calculator.metrics:  # only now is the leader known
-            self._add_comparisons(named, by_scope[named.name])
-        return [results for results, _ in blanks]
+        found = [self._blank_results(*scope) for scope in scopes]
+        estimates, entries = self.calculator.estimates(scopes), {}
+        for named in self.calculator.metrics:
+            entries[named.name] = [
+                {model: self._entry(named, results, model, own[at]) for model, own in estimates[named.name].items()}
+                for at, results in enumerate(found)
+            ]
+            if self.ranked_by is None and found[0].scope == EVERYTHING:
+                self._rank(named, {model: entry.estimate for model, entry in entries[named.name][0].items()})
+            self._add_values(named, [entry for by_model in entries[named.name] for entry in by_model.values()])
+        tallies = [counted for _, counted in scopes]
+        for named in self.calculator.metrics:  # only now is the leader known
+            self._add_comparisons(named, zip(tallies, entries[named.name], strict=True))
+        return found
 
-    def _blank_results(self, scope: Scope, counted: Counted) -> tuple[ScopeResults, dict[bool, Evidence]]:
-        """Blank results, and the evidence for the metrics that use the truth and for those that do not."""
-        task = self.calculator.setup.task
-        views = {True, *(named.metric.uses_truth for named in self.calculator.metrics)}
-        found = {view: self.calculator.population(scope, counted, view) for view in views}
-        populations = {view: population or Population.empty(len(task.classes)) for view, population in found.items()}
-        evidences = {view: Evidence(task, population, scope) for view, population in populations.items()}
-        return ScopeResults(scope, populations[True], populations.get(False)), evidences
+    def _blank_results(self, scope: Scope, counted: Counted) -> ScopeResults:
+        task, evidence = self.calculator.setup.task, {}
+        for uses_truth in {True, *(named.metric.uses_truth for named in self.calculator.metrics)}:
+            population = self.calculator.population(scope, counted, uses_truth) or Population.empty(len(task.classes))
+            evidence[uses_truth] = Evidence(task, population, scope)
+        return ScopeResults(scope, evidence)
+
+    def _entry(self, named: Named, results: ScopeResults, model: str, estimate: Estimate) -> _Entry:
+        evidence = results.evidence[named.metric.uses_truth]
+        if estimate.population:
+            evidence = Evidence(self.calculator.setup.task, estimate.population, results.scope)
+        return _Entry(results, evidence, model, evidence.widened(named.metric, estimate))
 
     def compares(self, named: Named, *models: str) -> bool:
         """A mean over quantiles is another quantity for each set of levels."""
@@ -142,18 +129,17 @@ class Tabulator:
         self.ranking = tuple(sorted(values, key=values.__getitem__, reverse=named.metric.better == "higher"))
 
     def _add_values(self, named: Named, entries: Sequence[_Entry]) -> None:
-        estimates = [entry.estimate for entry in entries]
-        found = no_intervals(sum(len(estimate.value) for estimate in estimates))
+        supports = [entry.evidence.support(named.metric, entry.estimate.classes, entry.model) for entry in entries]
+        found: Iterator[Interval] = repeat(_NO_INTERVAL)
         if self.level and entries:
-            found = intervals(estimates, [entry.support for entry in entries], self.level, named.metric.bounds)
-        first, identity = 0, named.metric.identity
-        for entry in entries:
-            self._add_rows(named, identity, entry, found, first)
-            first += len(entry.estimate.value)
+            found = intervals([entry.estimate for entry in entries], supports, self.level, named.metric.bounds)
+        identity = named.metric.identity
+        for entry, support in zip(entries, supports, strict=True):
+            self._add_rows(named, identity, entry, support, found)
 
-    def _add_rows(self, named: Named, identity: str, entry: _Entry, found: Intervals, first: int) -> None:
-        """The entry's columns are those of `found` from `first` on."""
-        results, evidence, model, estimate, support = entry
+    def _add_rows(self, named: Named, identity: str, entry: _Entry, support: Support, each: Iterator[Interval]) -> None:
+        """One for each of the entry's columns, with the next of `each` as its interval."""
+        results, evidence, model, estimate = entry
         task, population, scope = self.calculator.setup.task, results.population_of(named.metric), results.scope
         resampled = self.level is not None and population.weight > 0
         # A gate passes over a period that is too small, but not over a large one whose value is undefined.
@@ -161,10 +147,9 @@ class Tabulator:
         saves_classes = named.name in self.gated_by_class or (
             scope.slicing is None and len(task.classes) <= _MOST_CLASSES_SAVED
         )
-        own = slice(first, first + len(estimate.value))
-        parts = estimate.classes, estimate.value, found.low[own], found.high[own], found.error[own]
-        columns = [part.tolist() for part in (*parts, support.test_freedom, support.units)]
-        for column, (index, value, low, high, error, freedom, units) in enumerate(zip(*columns, strict=True), first):
+        columns = (part.tolist() for part in (estimate.classes, estimate.value, support.test_freedom, support.units))
+        for index, value, freedom, units in zip(*columns, strict=True):
+            low, high, error, method, deviations = next(each)
             class_ = None if index == OVERALL else task.classes[index]
             key = row_key(task.dataset, model, identity, class_ and unified(class_), scope.key)
             note = estimate.notes.get(index)
@@ -187,7 +172,7 @@ class Tabulator:
                     "value": value,
                     "low": low,
                     "high": high,
-                    "method": found.methods[column] if has_interval else None,
+                    "method": method if has_interval else None,
                     "note": join_notes(note, shortage) if resampled else note,
                     "key": key,
                     "error": error,
@@ -198,10 +183,10 @@ class Tabulator:
                 }
             )
             if not isnan(error) and (index == OVERALL or saves_classes):
-                results.deviations[key] = found.deviations[column].copy()
+                results.deviations[key] = deviations.copy()
                 results.biases[key] = estimate.bias if index == OVERALL else 0
 
-    def _add_comparisons(self, named: Named, by_scope: Sequence[_ScopeEntries]) -> None:
+    def _add_comparisons(self, named: Named, by_scope: Iterable[tuple[Counted, Mapping[str, _Entry]]]) -> None:
         """Every model against the reference and the leader. On all the rows, also the best among themselves."""
         task, models = self.calculator.setup.task, [model.name for model in self.calculator.setup.task.models]
         if self.level is None or self.reference not in models:  # an analysis may have put other models in the task
@@ -215,35 +200,19 @@ class Tabulator:
         best = [model for model in self.ranking[1:MODELS_IN_EVERY_PAIR] if model != self.reference]
         further = [pair[::-1] for pair in combinations(best, 2) if self.compares(named, *pair)]
         wanted, pairs = [], []
-        for results, counted, entries in by_scope if rivals else ():
+        for counted, entries in by_scope if rivals else ():
+            results = entries[self.reference].results
             if results.population_of(named.metric).weight:
                 digests = self.calculator.digests(named, results.scope, counted)
-                own = [(results.comparisons, rivals), (results.pairs, further * (results.scope == EVERYTHING))]
-                for table, (model, other) in ((table, both) for table, group in own for both in group):
-                    wanted.append((table, results.scope.label, model, other))
+                for model, other in rivals + further * (results.scope == EVERYTHING):
+                    place = {"slice": results.scope.label, "model": model, "reference": other}
+                    wanted.append((results.pairs if (model, other) in further else results.comparisons, place))
                     pairs.append(_paired(named.metric, entries[model], entries[other], digests))
-        for found in differences(pairs, level=self.level, bounds=named.metric.bounds, seed=self.calculator.setup.seed):
-            parts = found.pairs, found.classes, found.difference, found.low, found.high, found.p
-            for place, index, difference, low, high, p, method in zip(
-                *map(np.ndarray.tolist, parts), found.methods, strict=True
-            ):
-                if not isnan(difference):
-                    table, label, model, reference = wanted[place]
-                    table.append(
-                        {
-                            "dataset": task.dataset,
-                            "metric": named.name,
-                            "class": None if index == OVERALL else task.classes[index],
-                            "slice": label,
-                            "model": model,
-                            "reference": reference,
-                            "difference": difference,
-                            "low": low,
-                            "high": high,
-                            "p": p,
-                            "method": None if isnan(p) else method,
-                        }
-                    )
+        found = differences(pairs, self.level, named.metric.bounds, self.calculator.setup.seed)
+        for (table, place), by_class in zip(wanted, found, strict=True):
+            for index, row in by_class.items():
+                class_ = None if index == OVERALL else task.classes[index]
+                table.append({"dataset": task.dataset, "metric": named.name, "class": class_, **place, **row})
 
 
 def _paired(metric: Metric, ours: _Entry, theirs: _Entry, digests: Mapping[str, Floats]) -> Pair:

@@ -16,7 +16,6 @@ from evalreport.core.task import Model, Task
 from evalreport.data.spelling import unified
 from evalreport.engine.counting.counter import Counter, Request
 from evalreport.engine.counting.scopes import EVERYTHING, parts_of
-from evalreport.engine.passes import counted_passes
 from evalreport.feeds.kind import kind_named
 from evalreport.metrics.base import Metric
 from evalreport.metrics.estimate import numbers
@@ -133,8 +132,7 @@ class Chooser:
         for model, goal in tuned:
             _require_scores(task, model, goal)
         requests = [Request(parts_of(EVERYTHING, task)[0], model.name, Rankings()) for model, _ in tuned]
-        passes = counted_passes(Counter(feed, resources, 1), {EVERYTHING: requests}, task, resources, lambda _: {})
-        counted = next(passes)[EVERYTHING] if tuned else {}
+        counted = next(Counter(feed, resources, 1).passes({EVERYTHING: requests}))[EVERYTHING] if tuned else {}
         for request, (model, goal) in zip(requests, tuned, strict=True):
             if isinstance(tally := counted[request], Exception):
                 raise tally

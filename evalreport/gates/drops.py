@@ -8,8 +8,7 @@ import numpy as np
 
 from evalreport.common.arrays import Floats
 from evalreport.engine.inference.differences import RESOLUTION, deciding_units, pseudo_row_shift
-from evalreport.engine.inference.intervals import few_units, standard_error
-from evalreport.engine.inference.student import critical, two_sided_p
+from evalreport.engine.inference.intervals import critical, few_units, standard_error, two_sided_p
 from evalreport.results.tables import TableRow
 
 ROUNDING = 1e-12

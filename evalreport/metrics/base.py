@@ -4,14 +4,18 @@ import json
 import math
 import re
 from abc import ABC, abstractmethod
+from dataclasses import replace
 from typing import Any, ClassVar, Literal
 
+import numpy as np
+
+from evalreport.common.arrays import Floats, Ints
 from evalreport.common.errors import RefusedError
 from evalreport.common.options import Configurable, plain
 from evalreport.common.plugins import Registry, describe_in
 from evalreport.core.kinds import DEFAULT_KIND, packages_of_kinds
 from evalreport.core.task import Kind, Model, Task
-from evalreport.metrics.estimate import Context, Estimate, MetricSetup, Stack
+from evalreport.metrics.estimate import OVERALL, Context, Estimate, MetricSetup, Stack
 from evalreport.statistics.base import Statistic
 
 Requirement = Literal["labels", "scores", "probabilities", "features", "target"]
@@ -19,6 +23,7 @@ Side = Literal["class", "rest", "both"]
 
 _NEEDS_A_SCALAR = re.compile(r"truth value of an array|to Python scalars|numpy.ndarray doesn't define")
 _USE_NUMPY = ". A formula is given arrays: use np.where, np.maximum and np.sqrt in place of if, max and math.sqrt."
+Average = Literal["macro", "micro", "weighted", "samples"]
 
 
 class Metric(Configurable, ABC):
@@ -138,3 +143,57 @@ class StackedMetric(Metric):
 METRICS = Registry[Metric](
     "metric", builtins=["evalreport.metrics.builtin", *packages_of_kinds("metrics")], entry_points="evalreport.metrics"
 )
+
+
+class Averaged(Metric):
+    """A metric that exists for each class, and the ways from their values to an overall one."""
+
+    rests_on_each_class = True
+    default_average: ClassVar[Average] = "macro"
+    undefined_as: ClassVar[float | None] = None
+    """What a class without a value counts as in an average. By default it is left out."""
+
+    average: Average | None = None
+
+    def averaging(self, task: Task) -> str:
+        return self.average or ("positive" if task.positive is not None else self.default_average)
+
+    def _positive_only(self, by_class: Estimate, task: Task) -> Estimate:
+        index = task.positive
+        assert index is not None
+        column = by_class.classes.searchsorted(index)
+        replicates = None if by_class.replicates is None else by_class.replicates[:, column]
+        overall = Estimate.overall(by_class.value[column], replicates, by_class.notes.get(index))
+        classical = {OVERALL: by_class.classical[index]} if index in by_class.classical else {}
+        margins = {OVERALL: by_class.margins[index]} if index in by_class.margins else {}
+        return replace(overall, classical=classical, margins=margins)
+
+    def _mean(
+        self, by_class: Estimate, drawn: Floats | None, weights: Floats, drawn_weights: Floats, task: Task
+    ) -> Estimate:
+        """The weighted mean over classes. Which classes have a value is settled by the observed rows."""
+        undefined = np.isnan(by_class.value)
+
+        def mean(values: Floats, shares: Floats) -> Floats:
+            if undefined.any():
+                shares = shares * ~undefined if self.undefined_as is None else shares
+                values = np.where(undefined, self.undefined_as or 0, values)
+            return np.asarray((values @ shares if shares.ndim == 1 else (values * shares).sum(-1)) / shares.sum(-1))
+
+        replicates = None if drawn is None else mean(drawn, drawn_weights)
+        overall = Estimate.overall(float(mean(by_class.value, weights)), replicates)
+        if np.isfinite(overall.value[0]) and (skipped := undefined & (weights > 0)).any():
+            treatment = "left out of" if self.undefined_as is None else f"counted as {self.undefined_as:g} in"
+            names = _class_names(by_class.classes[skipped], task)
+            overall = overall.noting(f"undefined for {names}, and {treatment} the average")
+        return overall.recentred()
+
+    def _completed(self, overall: Estimate, by_class: Estimate, task: Task) -> Estimate:
+        if len(task.classes) == 2 and task.positive is None and self.average is None:
+            overall = overall.noting(f"no class is positive, so this is the {self.default_average} average of both")
+        return overall.with_classes(by_class)
+
+
+def _class_names(classes: Ints, task: Task) -> str:
+    names = ", ".join(f"'{task.classes[index]}'" for index in classes[:3])
+    return f"class {names}" if len(classes) == 1 else f"{len(classes):,} classes ({names}{', …' * (len(classes) > 3)})"

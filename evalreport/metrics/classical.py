@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from statistics import NormalDist
-from typing import Any, ClassVar, NamedTuple, Protocol
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -12,20 +12,12 @@ from evalreport.common.arrays import Bools, Floats
 
 
 class Difference(NamedTuple):
+    """From another model on the same rows."""
+
     low: float
     high: float
     p: float
     method: str
-
-
-class Classical(Protocol):
-    method: ClassVar[str]
-
-    def interval(self, level: float) -> tuple[float, float]: ...
-
-    def minus(self, other: Any, level: float) -> Difference | None:
-        """The paired difference from another model on the same rows, if there is a textbook test for it."""
-        ...
 
 
 def _z(level: float) -> float:
@@ -45,16 +37,15 @@ class Proportion:
         centre, margin = self.hits + z * z / 2, z * math.sqrt(self.hits * misses / self.trials + z * z / 4)
         return (centre - margin) / (self.trials + z * z), (centre + margin) / (self.trials + z * z)
 
-    def minus(self, other: "Proportion", level: float) -> Difference | None:
+    def minus(self, other: Any, level: float) -> Difference | None:
         """McNemar's exact test, with Agresti and Min's interval."""
         if self.outcomes is None or other.outcomes is None:
             return None
         ours, theirs = self.outcomes(), other.outcomes()
         won, lost, trials = int((ours & ~theirs).sum()), int((theirs & ~ours).sum()), len(ours) + 2
         margin = _z(level) * math.sqrt(won + lost + 1 - (won - lost) ** 2 / trials)
-        return Difference(
-            (won - lost - margin) / trials, (won - lost + margin) / trials, _sign_test(won, lost), "mcnemar"
-        )
+        low, high = (won - lost - margin) / trials, (won - lost + margin) / trials
+        return Difference(low, high, _sign_test(won, lost), "mcnemar")
 
 
 def _sign_test(won: int, lost: int) -> float:
@@ -79,9 +70,12 @@ class Placements:
         centre, margin = float(self.positives.mean()), _z(level) * self.error
         return centre - margin, centre + margin
 
-    def minus(self, other: "Placements", level: float) -> Difference | None:
+    def minus(self, other: Any, level: float) -> Difference | None:
         gaps = Placements(self.positives - other.positives, self.negatives - other.negatives)
         if gaps.error == 0:
             return None
         p = math.erfc(abs(float(gaps.positives.mean())) / gaps.error / math.sqrt(2))
         return Difference(*gaps.interval(level), p, self.method)
+
+
+Classical = Proportion | Placements

@@ -89,10 +89,8 @@ class Estimate:
     """How far the overall value probably overshoots. Its interval is widened by this on the other side."""
     notes: Mapping[int, str] = field(default_factory=dict)
     classical: Mapping[int, Classical] = field(default_factory=dict)
-    margins: tuple[float, float] = (0, 0)
-    """What to add below and above the overall value's interval, for rows more extreme than any that was seen."""
-    overshoots: Mapping[int, float] = field(default_factory=dict)
-    """By class, a bias that is known without resampling. The interval reaches that much lower."""
+    margins: Mapping[int, Sequence[float]] = field(default_factory=dict)
+    """By class, what to add below and above its interval, for a bias or for rows that resampling cannot show."""
     population: Population | None = None
     """The units that it was computed from, if they are fewer than the rows. They set its degrees of freedom."""
     is_share: bool = False
@@ -112,6 +110,9 @@ class Estimate:
         if not note:
             return self
         return replace(self, notes={**self.notes, OVERALL: join_notes(self.notes.get(OVERALL), note) or note})
+
+    def with_margins(self, below: float, above: float = 0) -> "Estimate":
+        return replace(self, margins={OVERALL: (below, above)})
 
     def recentred(self, bias_factor: float = 1) -> "Estimate":
         """For an overall value that resampling shifts: move the replicates back, and take the shift as its bias."""
@@ -133,7 +134,7 @@ class Estimate:
             replicates=both,
             notes={**by_class.notes, **self.notes},
             classical={**by_class.classical, **self.classical},
-            overshoots={**by_class.overshoots, **self.overshoots},
+            margins={**by_class.margins, **self.margins},
         )
 
 

@@ -10,8 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from evalreport.common.arrays import Bools, Floats, Ints
-from evalreport.metrics.averaging import Averaged
-from evalreport.metrics.base import StackedMetric
+from evalreport.metrics.base import Averaged, StackedMetric
 from evalreport.metrics.classical import Classical, Proportion
 from evalreport.metrics.estimate import OVERALL, Context, Estimate, MetricSetup, Stack, numbers
 from evalreport.statistics.bayesian_bootstrap import NoIntervalError
@@ -92,20 +91,15 @@ class ClassShare(ClassMetric):
     def _classical(self, tally: ConfusionTally, classes: Ints, context: Context) -> dict[int, Classical]:
         if not context.setup.classical:
             return {}
-        counts = self._judged(tally.observed.class_counts(classes), context)
+        counts, strict = self._judged(tally.observed.class_counts(classes), context), self._is_strict(context)
         paired = tally.rows and self.looks_at != "both"  # the truth alone picks the trials
-        shares = zip(classes.tolist(), getattr(counts, self.part), self._trials(counts), strict=True)
-        return {
-            index: Proportion(
-                hits, trials, partial(self._outcomes, tally, index, self._is_strict(context)) if paired else None
-            )
-            for index, hits, trials in shares
-            if trials
-        }
 
-    def _outcomes(self, tally: ConfusionTally, index: int, strict: bool) -> Bools:
-        labels = np.concatenate([labels[(truth == index) == ("tp" in self.whole)] for truth, labels in tally.rows])
-        return np.asarray((labels != 1 - index if strict else labels == index) == (self.part in ("tp", "fp")))
+        def outcomes(index: int) -> Bools:
+            given = np.concatenate([labels[(truth == index) == ("tp" in self.whole)] for truth, labels in tally.rows])
+            return np.asarray((given != 1 - index if strict else given == index) == (self.part in ("tp", "fp")))
+
+        shares = zip(classes.tolist(), getattr(counts, self.part), self._trials(counts), strict=True)
+        return {at: Proportion(hits, n, partial(outcomes, at) if paired else None) for at, hits, n in shares if n}
 
 
 class ConfusionMetric(StackedMetric):
@@ -132,9 +126,7 @@ class ConfusionMetric(StackedMetric):
             if stack.shape:
                 raise
             return [Estimate.overall(values[0], note=f"no interval: {reason}")]
-        return [
-            Estimate.overall(value, None if isnan(value) else own) for value, own in zip(values, drawn, strict=True)
-        ]
+        return [Estimate.overall(one, None if isnan(one) else own) for one, own in zip(values, drawn, strict=True)]
 
 
 class RowShare(ConfusionMetric):

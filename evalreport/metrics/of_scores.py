@@ -14,10 +14,9 @@ from pydantic import Field
 from evalreport.common.arrays import Floats
 from evalreport.common.threads import in_threads
 from evalreport.core.task import Model, Task
-from evalreport.metrics.averaging import Averaged
-from evalreport.metrics.base import Metric
+from evalreport.metrics.base import Averaged, Metric
 from evalreport.metrics.classical import Classical, Placements
-from evalreport.metrics.estimate import OVERALL, Context, Estimate, MetricSetup, estimate_whole, numbers
+from evalreport.metrics.estimate import Context, Estimate, MetricSetup, estimate_whole, numbers
 from evalreport.statistics.bayesian_bootstrap import Resampler
 from evalreport.statistics.scores.calibration import Calibration, CalibrationTally, Reliability
 from evalreport.statistics.scores.contests import POOLED
@@ -75,13 +74,13 @@ class RankingMetric(Averaged):
         drawn = None if context.resampler is None else np.stack([replicates for _, _, replicates in found], axis=-1)
         if averaging == "micro":
             pooled = Estimate.overall(values[0], None if drawn is None else drawn[0, :, 0], _binned(errors[0]))
-            return replace(pooled, overshoots={OVERALL: overshoots[0]})
+            return pooled.with_margins(overshoots[0])
         support = context.population.class_weight[classes]
         kept = (support > 0) | (task.positive is not None)
         notes = {int(index): note for index, error in zip(classes, errors, strict=True) if (note := _binned(error))}
         replicates = None if drawn is None else drawn[0][:, kept]
-        by_class = Estimate(classes[kept], values[kept], replicates, 0, notes, self._classical(tally, context))
-        by_class = replace(by_class, overshoots=dict(zip(classes[kept].tolist(), overshoots[kept], strict=True)))
+        margins = {index: (over, 0) for index, over in zip(classes[kept].tolist(), overshoots[kept], strict=True)}
+        by_class = Estimate(classes[kept], values[kept], replicates, 0, notes, self._classical(tally, context), margins)
         if averaging == "positive":
             overall = self._positive_only(by_class, task)
             return self._completed(overall.recentred() if self.optimised else overall, by_class, task)
@@ -89,7 +88,7 @@ class RankingMetric(Averaged):
         overall = self._mean(by_class, None if drawn is None else drawn[1][:, kept], weights, weights, task)
         bias = overall.bias * (_UNSEEN_BIAS if overall.bias > 0 else 1)
         further = overshoots[kept] @ weights / weights.sum() - max(bias, 0)
-        overall = replace(overall, bias=bias, overshoots={OVERALL: further} if further > 0 else {})
+        overall = replace(overall, bias=bias).with_margins(further if further > 0 else 0)
         if not kept.all():
             overall = overall.noting(f"classes without rows are left out of the average ({(~kept).sum():,})")
         return self._completed(overall.noting(_binned(errors.max())), by_class, task)
@@ -153,9 +152,8 @@ class CalibrationMetric(Metric):
         """Reduce the last axis."""
 
     def unavailable(self, task: Task, model: Model) -> str | None:
-        return super().unavailable(
-            task, model.model_copy(update={"scores": "probabilities"}) if model.has_confidence else model
-        )
+        as_scored = model.model_copy(update={"scores": "probabilities"}) if model.has_confidence else model
+        return super().unavailable(task, as_scored)
 
     def statistic(self, setup: MetricSetup) -> Calibration:
         return Calibration(self.bins)

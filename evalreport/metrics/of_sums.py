@@ -14,8 +14,7 @@ from numpy.typing import ArrayLike
 from evalreport.common.arrays import Floats
 from evalreport.common.errors import UndefinedError
 from evalreport.core.batch import BUCKETS
-from evalreport.metrics.averaging import Averaged
-from evalreport.metrics.base import StackedMetric
+from evalreport.metrics.base import Averaged, StackedMetric
 from evalreport.metrics.estimate import Context, Estimate, MetricSetup, Stack, numbers
 from evalreport.statistics.bayesian_bootstrap import Resampler
 from evalreport.statistics.sums import Summed, Sums, Units
@@ -82,9 +81,8 @@ class SumsMetric(StackedMetric):
             return numbers(self._formula(**given), (*front, *classes))
 
         totals = {name: sums.sum(1) for name, sums in by_bucket.items()}
-        values = stack.values(
-            computed({name: one if stack.shape else one[0] for name, one in totals.items()}, stack.shape)
-        )
+        observed = totals if stack.shape else {name: one[0] for name, one in totals.items()}
+        values = stack.values(computed(observed, stack.shape))
         if not stack.resamplers or np.isnan(values).all():
             return values, [None] * len(values)
         resampled = {name: _resampled(sums, stack.resamplers[0]) for name, sums in by_bucket.items()}

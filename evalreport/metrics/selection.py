@@ -13,7 +13,7 @@ from evalreport.core.kinds import KINDS, instance_of, packages_of_kinds, registe
 from evalreport.core.task import Kind, Task
 from evalreport.metrics.base import METRICS, Metric
 from evalreport.metrics.function import function_metric
-from evalreport.metrics.of_measures import MeasureMetric
+from evalreport.metrics.of_rows import MeasureMetric
 
 
 @dataclass(frozen=True)
@@ -42,19 +42,24 @@ class Choice:
     def __init__(self, config: Config, problems: Problems) -> None:
         self.listed: list[Named] = []
         """Each as the first kind that knows it understands it."""
-        self._specs: list[MetricSpec] = []
-        self._places: list[str] = []
+        self._written: list[tuple[MetricSpec, Named, str]] = []
+        """Each with its form and its place in the config."""
         self._chosen: dict[str, Named] = {}
         for index, spec in enumerate(config.metrics or ()):
+            place = config.where("metrics", index)
             try:
-                self._list(spec, config.where("metrics", index))
-                if isinstance(metric := self.listed[-1].metric, MeasureMetric):
-                    metric.check_measures([model.measures for model in config.models.values()])
+                named = _first_meaning(spec)
+                if any(other.name == named.name for other in self.listed):
+                    raise RefusedError(f"'{named.name}' is listed twice. Give one of them another name with `as`.")
+                self.listed.append(named)
+                self._written.append((spec, named, place))
+                if isinstance(named.metric, MeasureMetric):
+                    named.metric.check_measures([model.measures for model in config.models.values()])
             except RefusedError as refusal:
                 for problem in refusal.problems:
-                    problems.add(f"{config.where('metrics', index)}: {problem}")
+                    problems.add(f"{place}: {problem}")
             except PluginError as error:
-                raise PluginError(f"{config.where('metrics', index)}: {error}") from error
+                raise PluginError(f"{place}: {error}") from error
         self._gated: dict[str, Named] = {}
         """By the gate's name for it, each metric that is computed only because it is gated."""
         for index, gate in enumerate(config.gates):
@@ -64,14 +69,6 @@ class Choice:
                     self._gated[gate.metric] = _by_own_name(_first_meaning(MetricSpec(name=gate.metric)))
                 except RefusedError as refusal:
                     problems.add(f"{config.where('gates', index, 'metric')}: {refusal}")
-
-    def _list(self, spec: MetricSpec, place: str) -> None:
-        named = _first_meaning(spec)
-        if any(other.name == named.name for other in self.listed):
-            raise RefusedError(f"'{named.name}' is listed twice. Give one of them another name with `as`.")
-        self.listed.append(named)
-        self._specs.append(spec)
-        self._places.append(place)
 
     def columns(self) -> dict[str, str]:
         """The dataset columns that the metrics read, each with one of its readers."""
@@ -91,7 +88,7 @@ class Choice:
         return _particular(self._listed_for(kind))
 
     def _listed_for(self, kind: Kind) -> list[Named]:
-        return [named for pair in zip(self._specs, self.listed, strict=True) if (named := _for_kind(*pair, kind))]
+        return [named for spec, first, _ in self._written if (named := _for_kind(spec, first, kind))]
 
     def identify(self, name: str) -> str | None:
         """The name in the results of the metric that a gate calls `name`."""
@@ -119,11 +116,10 @@ class Choice:
     def check_kinds(self, kinds: Collection[Kind]) -> None:
         """Refuse the metrics that no model has a use for."""
         problems = Problems()
-        for spec, named, place in zip(self._specs, self.listed, self._places, strict=True):
+        for spec, named, place in self._written:
             if not any(_for_kind(spec, named, kind) for kind in kinds):
-                problems.add(
-                    f"{place}: {_why_unused(spec, named, kinds)} See `evalreport metrics` for the ones that fit."
-                )
+                reason = _why_unused(spec, named, kinds)
+                problems.add(f"{place}: {reason} See `evalreport metrics` for the ones that fit.")
         problems.refuse_if_any()
 
 
@@ -237,10 +233,8 @@ def _identify(name: str, known: Sequence[Named]) -> str | None:
         return name.lower() in names or (base in names and k.get("k") in (None, getattr(metric, "k", None)))
 
     same = [named for named in known if is_meant(named.metric)]
-    plain = [
-        named for named in same if named.metric.identity == named.metric.name or named.name.endswith(f"@{k.get('k')}")
-    ]
-    return plain[0].name if plain else same[0].name if len(same) == 1 else None
+    exact = [one for one in same if one.metric.identity == one.metric.name or one.name.endswith(f"@{k.get('k')}")]
+    return exact[0].name if exact else same[0].name if len(same) == 1 else None
 
 
 def _declared(metric: Metric) -> Mapping[str, Any]:

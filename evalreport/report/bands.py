@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from evalreport.common.arrays import Floats
 from evalreport.engine.collector import Setting
-from evalreport.engine.inference.student import critical
+from evalreport.engine.inference.intervals import critical
 from evalreport.report.view import View
 
 MOST_BANDS = 4

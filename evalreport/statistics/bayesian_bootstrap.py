@@ -78,9 +78,8 @@ class Resampler:
 
         weights = _weights_by_bucket(self.seed, self.replicates, counts.weight.itemsize)
         starts = counts.cells.searchsorted(np.arange(rows + 1) * BUCKETS)
-        return np.asarray(
-            csr_array((counts.weight, counts.cells % BUCKETS, starts), (rows, BUCKETS)) @ weights
-        ).reshape(shape)
+        sparse = csr_array((counts.weight, counts.cells % BUCKETS, starts), (rows, BUCKETS))
+        return np.asarray(sparse @ weights).reshape(shape)
 
     def generator(self, observed: Floats) -> np.random.Generator:
         """Seeded by the tally, since two models that differ on the real rows may differ on the pseudo-rows too."""

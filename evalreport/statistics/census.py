@@ -10,8 +10,7 @@ from evalreport.common.arrays import Bools, Floats, Hashes
 from evalreport.common.threads import cached_property
 from evalreport.core.batch import Batch
 from evalreport.core.task import Model
-from evalreport.statistics.base import Summable
-from evalreport.statistics.sets import Sets, SetStatistic
+from evalreport.statistics.base import Sets, SetStatistic, Summable
 from evalreport.statistics.sorting import distinct
 
 _KEPT_HASHES = 256
@@ -92,16 +91,8 @@ class Census(SetStatistic[Population]):
         weight, classes, nothing = batch.weight, len(batch.task.classes), [None] * sets.count
         counted = slice(None) if weight is None else weight > 0
         kept = sets if weight is None else sets.take(counted)
-        class_rows: Floats = np.zeros((sets.count, 0))
-        class_weight = class_rows
-        if batch.truth is not None:
-            class_rows = kept.table([batch.truth[counted]], (classes,), None)
-            class_weight = class_rows if weight is None else sets.table([batch.truth], (classes,), weight)
-        elif classes and (marks := _marks(batch)) is not None:
-            class_rows = np.column_stack([_marked(kept, has[counted], None) for has in marks.T])
-            class_weight = (
-                class_rows if weight is None else np.column_stack([_marked(sets, has, weight) for has in marks.T])
-            )
+        class_rows = _by_class(batch, kept, counted, None)
+        class_weight = class_rows if weight is None else _by_class(batch, sets, slice(None), weight)
         groups: Any = nothing
         class_buckets: Any = nothing
         if batch.group_hash is not None:
@@ -130,8 +121,13 @@ def _memberships(batch: Batch, counted: Any) -> tuple[Any, ...]:
     return np.nonzero(_marks(batch)[counted]) if batch.truth is None else (slice(None), batch.truth[counted])
 
 
-def _marked(sets: Sets, marks: Any, weight: Floats | None) -> Floats:
-    return sets.table([marks.view(np.uint8)], (2,), weight)[:, 1]
+def _by_class(batch: Batch, sets: Sets, rows: Any, weight: Floats | None) -> Floats:
+    """Sets by classes: the weight of some rows."""
+    if batch.truth is not None:
+        return sets.table([batch.truth[rows]], (len(batch.task.classes),), weight)
+    if not batch.task.classes or (marks := _marks(batch)) is None:
+        return np.zeros((sets.count, 0))
+    return np.column_stack([sets.table([has[rows].view(np.uint8)], (2,), weight)[:, 1] for has in marks.T])
 
 
 def _lowest_distinct(hashes: Hashes) -> Hashes:

@@ -11,10 +11,9 @@ from evalreport.common.errors import UndefinedError
 from evalreport.common.threads import cached_property
 from evalreport.core.batch import BUCKETS, Batch
 from evalreport.core.task import Model, Task
-from evalreport.statistics.base import Summable
+from evalreport.statistics.base import Sets, SetStatistic, Summable
 from evalreport.statistics.bayesian_bootstrap import NoIntervalError, Resampler
 from evalreport.statistics.counting import SparseCounts, count, sum_by
-from evalreport.statistics.sets import Sets, SetStatistic
 
 _MOST_RESAMPLED_CELLS = 30_000_000
 NEEDS_AN_ORDER = "undefined: words have no order, so list every class in the dataset's `classes`, lowest first"

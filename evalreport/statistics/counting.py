@@ -23,14 +23,12 @@ def count(codes: Sequence[Ints], shape: tuple[int, ...], weight: Floats | None) 
     weight = None if weight is None else np.asarray(weight, float)
     totals, is_few = np.zeros(size), weight is None and size <= _FEW_CELLS
     step = BLOCK * (8 if is_few else 1)
-    for start in range(0, rows, step):
-        cells = _flatten([code[start : start + step] for code in codes], shape)
+    for block in (slice(start, start + step) for start in range(0, rows, step)):
+        cells = _flatten([code[block] for code in codes], shape)
         if is_few:  # a comparison handles dozens of narrow codes at a time
             totals += [np.count_nonzero(cells == cell) for cell in range(size)]
         else:  # quicker than bincount, which first goes through the codes to check them
-            np.add.at(
-                totals, cells.astype(np.intp, copy=False), 1.0 if weight is None else weight[start : start + step]
-            )
+            np.add.at(totals, cells.astype(np.intp, copy=False), 1.0 if weight is None else weight[block])
     return totals.reshape(shape)
 
 

@@ -14,8 +14,8 @@ from numpy.typing import ArrayLike
 from evalreport.common.arrays import Floats, Ints
 from evalreport.core.batch import BUCKETS, Batch
 from evalreport.core.task import Model, Task
+from evalreport.statistics.base import Sets, SetStatistic
 from evalreport.statistics.counting import BLOCK
-from evalreport.statistics.sets import Sets, SetStatistic
 
 Made = TypeVar("Made")
 

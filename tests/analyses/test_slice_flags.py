@@ -5,7 +5,7 @@ from scipy.stats import spearmanr
 from sklearn import metrics
 
 import evalreport
-from evalreport.engine import passes
+from evalreport.engine.counting import counter
 from tests.analyses.common import QUICK
 from tests.engine.common import binary, config, evaluate, row
 
@@ -20,7 +20,7 @@ OF_LABELS = {
 @pytest.mark.parametrize("one_pass", [True, False])
 def test_the_rest_is_the_metric_on_all_the_other_rows(monkeypatch, one_pass):
     if not one_pass:
-        monkeypatch.setattr(passes, "_RESIDENT_BYTES", 5000)
+        monkeypatch.setattr(counter, "_RESIDENT_BYTES", 5000)
     frame = binary(1000).with_columns(shop=(pl.col("b") * 7).floor().cast(pl.Int8))
     dataset = {"slices": ["shop"], "weight": "w"}
     found = evaluate(frame, {"a": {"score": "a"}}, list(OF_LABELS), dataset, uncertainty=QUICK).slices

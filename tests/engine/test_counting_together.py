@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 from evalreport import ConfusionMetric
-from evalreport.engine import passes
+from evalreport.engine.counting import counter
 from evalreport.engine.inference import estimates
 from evalreport.metrics.base import METRICS
 from tests.engine.common import assert_same_numbers, binary, evaluate
@@ -19,7 +19,7 @@ def test_amounts_in_slices_equal_runs_on_their_rows_alone(monkeypatch, weight):
     arguments, dataset = ({"m": {"prediction": "p"}}, metrics), {"id": "id"} | weight
     alone = {name: evaluate(frame.filter(region=name), *arguments, dataset).metrics for name in set(frame["region"])}
     for budget in (1 << 30, 1):  # with 1, each pass has only some of the slices
-        monkeypatch.setattr(passes, "_RESIDENT_BYTES", budget)
+        monkeypatch.setattr(counter, "_RESIDENT_BYTES", budget)
         sliced = evaluate(frame, *arguments, dataset | {"slices": ["region"]}).metrics
         for region, expected in alone.items():
             assert_same_numbers(sliced.filter(slice=f"region={region}"), expected)

@@ -11,8 +11,7 @@ from benchmarks import evidence as simulation
 from evalreport import Batch, Model, Prediction, Task
 from evalreport.config import load_config
 from evalreport.core.batch import BUCKETS
-from evalreport.engine.inference.differences import assess_difference
-from evalreport.engine.inference.output_digests import OutputDigests
+from evalreport.engine.inference.differences import OutputDigests, assess_difference
 from evalreport.gates.judging import judge
 from tests.engine.common import binary, config, evaluate, row
 

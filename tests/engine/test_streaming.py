@@ -97,7 +97,7 @@ def test_clusters_stream_and_the_silhouette_says_that_it_was_sampled(tmp_path, b
 
 
 def test_a_metric_that_needs_every_row_says_so_before_counting(tmp_path, batches, monkeypatch):
-    monkeypatch.setattr("evalreport.engine.passes._ALWAYS_AFFORDABLE", 0)
+    monkeypatch.setattr("evalreport.engine.inference.estimates._ALWAYS_AFFORDABLE", 0)
     with pytest.raises(evalreport.RefusedError, match="hamming_loss' cannot be streamed"):
         streamed(binary(60_000), tmp_path / "d.parquet", MODELS, ["f1", "sklearn.metrics.hamming_loss"], {}, "5MB")
     assert not batches

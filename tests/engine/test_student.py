@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from evalreport.engine.inference.student import critical, two_sided_p
+from evalreport.engine.inference.intervals import critical, two_sided_p
 
 
 @pytest.mark.parametrize("freedom", [1, 29.5, 30, 47.3, 255, 1e6, np.inf])

@@ -7,8 +7,7 @@ from hypothesis import strategies as st
 from evalreport.common.hashing import hash_column, hash_integers, uniform
 from evalreport.statistics.bayesian_bootstrap import bucket_weights
 from evalreport.statistics.counting import cells_of
-from evalreport.statistics.sample import lowest
-from evalreport.statistics.scores.binned import _places
+from evalreport.statistics.rows import lowest
 
 
 def test_hashes_and_weights_never_change():
@@ -51,14 +50,6 @@ def test_the_lowest_of_each_stratum_are_those_of_a_full_sort(seed, rows, size):
     expected = np.concatenate([order[strata[order] == stratum][:size] for stratum in np.unique(strata)])
     assert lowest(priority, size, strata).tolist() == expected[np.argsort(priority[expected])].tolist()
     assert lowest(priority, size).tolist() == order[:size].tolist()
-
-
-@given(st.integers(0, 1000), st.integers(1, 3000), st.integers(1, 300), st.sampled_from([0, 1, 15]), st.integers(-4, 4))
-def test_edges_walk_to_where_a_binary_search_puts_them(seed, rows, count, decimals, shift):
-    random = np.random.default_rng(seed)
-    values = np.sort(random.normal(size=rows).round(decimals))
-    edges = np.unique(random.normal(shift, 2, size=count).round(decimals))
-    assert (_places(values, edges) == values.searchsorted(edges)).all()
 
 
 def test_uniform_numbers_are_the_top_bits_of_their_hashes():

@@ -6,7 +6,7 @@ import numpy as np
 
 from evalreport.common.arrays import Bools, Floats
 from evalreport.engine.analysing.values import Values, mean_of_others
-from evalreport.engine.inference.student import two_sided_p
+from evalreport.engine.inference.intervals import two_sided_p
 
 _ROUNDING = 1e-12
 # A few rows flatter a ranking metric, and resampling shows only part of that.

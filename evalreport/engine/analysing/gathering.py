@@ -6,14 +6,12 @@ from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any, cast
 
-from evalreport.common.resources import Resources
 from evalreport.common.threads import in_threads
 from evalreport.core.task import Model, Slicing
 from evalreport.engine.analysing.rest import Rests
 from evalreport.engine.analysing.values import Values
 from evalreport.engine.counting.counter import Counted, Counter, Request
 from evalreport.engine.counting.scopes import EVERYTHING, Scope, parts_of, scopes_of
-from evalreport.engine.passes import counted_passes
 from evalreport.engine.tabulator import ScopeResults, Tabulator
 from evalreport.metrics.base import Metric
 from evalreport.metrics.selection import Named
@@ -86,7 +84,7 @@ class Gathered:
         rest = self._rests[place].values.get(key) if place in self._rests else None
         return Values(metric, self._task, slicing.labels if slicing else [None], self._measured[place, *key], rest)
 
-    def passes(self, resources: Resources, further: Sequence[Request] = ()) -> Iterator[dict[Scope, Counted]]:
+    def passes(self, further: Sequence[Request] = ()) -> Iterator[dict[Scope, Counted]]:
         """The tallies of as many scopes as fit in memory at a time. `further` requests are about all the rows."""
         requests = {}
         for scope in scopes_of(self._task):
@@ -97,7 +95,7 @@ class Gathered:
         def for_rests(scopes: Sequence[Scope]) -> dict[Scope, list[Request]]:
             return {scope: own for rests in self._rests.values() for scope, own in rests.requests(scopes).items()}
 
-        for counted in counted_passes(self._counter, requests, self._task, resources, for_rests):
+        for counted in self._counter.passes(requests, for_rests):
             for rests in self._rests.values():
                 rests.take(counted)
             for scope in [scope for scope in counted if scope.outside is not None]:

@@ -102,7 +102,7 @@ class Study:
     def gather(self, needs: Iterable[Need]) -> Gathered:
         """Go through the rows once more, for what could not be asked before the first answers were known."""
         gathered = Gathered(self._tabulator, self._counter, needs, shown=())
-        for counted in gathered.passes(self.resources):
+        for counted in gathered.passes():
             gathered.tabulate(counted)
         self.failures.extend(gathered.failures())
         return gathered

@@ -1,20 +1,27 @@
 """Goes through the batches and adds up their tallies: in memory, as a stream, or on a cluster."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial, reduce
-from typing import Any, NamedTuple
+from itertools import chain
+from operator import add
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from evalreport.common.errors import UndefinedError
 from evalreport.common.resources import Resources
 from evalreport.common.threads import in_threads, single_threaded_blas
 from evalreport.core.batch import Feed, Partition
 from evalreport.core.task import Model, Task
-from evalreport.engine.counting.scopes import EVERYTHING, Part, RowPicker
-from evalreport.statistics.base import Statistic
-from evalreport.statistics.sets import SetStatistic, counts_sets
+from evalreport.engine.counting.scopes import EVERYTHING, Part, RowPicker, Scope
+from evalreport.statistics.base import SetStatistic, Statistic, counts_sets
+
+_SHARE_FOR_TALLIES = 1 / 4  # the rest is for a batch, and adding two tallies
+_RESIDENT_BYTES = 128 << 20  # rows in memory are free to go through again, so little need be held at once
+
+Found = TypeVar("Found")
 
 
 class Request(NamedTuple):
@@ -25,6 +32,7 @@ class Request(NamedTuple):
 
 Counted = Mapping[Request, Any]
 """Each request's tally; None when its part has no rows to count, or the exception when counting it failed."""
+ByScope = Mapping[Scope, Sequence[Request]]
 
 
 class _Job(NamedTuple):
@@ -41,6 +49,39 @@ class Counter:
         self.resident = feed.count == 1
         """Whether the rows are one batch, which is read once however many passes there are."""
         self._picker = _read(next(feed.partitions()), buckets) if self.resident else None
+
+    def passes(
+        self, requests: ByScope, further: Callable[[Sequence[Scope]], ByScope] = lambda _: {}
+    ) -> Iterator[dict[Scope, Counted]]:
+        """The tallies of as many scopes as fit in memory at a time. Taking a scope out of them frees its tallies.
+
+        `further` says what else to count beside the scopes of one pass.
+        """
+        room, everything = self._resources.room, chain.from_iterable(requests.values())
+        beside_the_rows = min(_RESIDENT_BYTES, max(_RESIDENT_BYTES / 2, room / 16))
+        budget = beside_the_rows if self.resident else room * _SHARE_FOR_TALLIES
+        bounded = not self.resident and sum(self._size(one, False) for one in everything) > budget
+        groups: list[dict[Scope, Sequence[Request]]] = []
+        held = 0
+        for scope, own in requests.items():
+            needed = sum(self._size(one, bounded) for one in own)
+            if not groups or held + needed > budget:
+                groups.append({})
+                held = 0
+            groups[-1][scope] = own
+            held += needed
+        for group in self._resources.progress.track(groups, f"Evaluating {self._feed.task.dataset}", len(groups)):
+            yield self._by_scope({**group, **further(list(group))}, bounded)
+
+    def _size(self, request: Request, bounded: bool) -> int:
+        task, (part, model, statistic) = self._feed.task, request
+        slices = 1 if part.scope.slicing is None else len(task.slicings[part.scope.slicing].labels)
+        rows = task.rows * len(part.folds or range(task.folds)) // (slices * task.folds)
+        return (statistic.bounded() if bounded else statistic).size(task, self._models[model], rows)
+
+    def _by_scope(self, requests: ByScope, bounded: bool) -> dict[Scope, Counted]:
+        counted = self.count(chain.from_iterable(requests.values()), bounded)
+        return {scope: {request: counted[request] for request in own} for scope, own in requests.items()}
 
     def count(self, requests: Iterable[Request], bounded: bool = False) -> Counted:
         """With `bounded`, statistics whose size grows with the rows give way to their stand-ins."""
@@ -100,9 +141,8 @@ def _with_inputs(jobs: Sequence[_Job], totals: Sequence[Any]) -> list[_Job]:
 
 
 def _add_into(totals: list[Any], tallies: list[Any]) -> None:
-    with np.errstate(all="ignore"):
-        for number in reversed(range(len(totals))):  # one at a time, so that no third copy builds up
-            totals[number] = add_tallies(totals[number], tallies.pop())
+    for number in reversed(range(len(totals))):  # one at a time, so that no third copy builds up
+        totals[number] = add_tallies(totals[number], tallies.pop())
 
 
 def _with_statistic(request: Request, statistic: Statistic[Any]) -> Request:
@@ -126,9 +166,7 @@ def _tally_run(buckets: int, run: tuple[Sequence[_Job], Sequence[Partition]]) ->
 
 def _tally(jobs: Sequence[_Job], picker: RowPicker) -> list[Any]:
     tallies: dict[int, Any] = {}
-    together = _by_slices(jobs)
-    picker.prepare([])
-    for numbers in together.values():
+    for numbers in _by_slices(jobs):
         tallies |= _tally_together(jobs, numbers, picker)
     by_part: dict[Part, list[int]] = defaultdict(list)
     for number, job in enumerate(jobs):
@@ -137,25 +175,19 @@ def _tally(jobs: Sequence[_Job], picker: RowPicker) -> list[Any]:
     picker.prepare(list(by_part))
 
     def tally_part(part: Part) -> None:
-        rows = picker.rows(part)
-
         def tally_job(number: int) -> None:
             _, model, statistic, survey = jobs[number]
-            try:
-                with np.errstate(all="ignore"):
-                    tallies[number] = statistic.tally(rows, model, survey)
-            except Exception as error:  # one metric's failure must not stop the others
-                tallies[number] = error
+            tallies[number] = attempted(statistic.tally, rows, model, survey)
 
-        if len(rows):
+        if len(rows := picker.rows(part)):
             list(in_threads(tally_job, by_part[part], len(rows) // len(by_part)))
 
     list(in_threads(tally_part, by_part, len(picker.batch) // len(by_part) * 4 if len(by_part) > 1 else 0))
     return [tallies.get(number) for number in range(len(jobs))]
 
 
-def _by_slices(jobs: Sequence[_Job]) -> dict[Hashable, list[list[int]]]:
-    """The jobs that one pass can count together, since they differ only in their slice. Those of one key share rows."""
+def _by_slices(jobs: Sequence[_Job]) -> Iterable[list[list[int]]]:
+    """For the same rows, each statistic's jobs that one pass can count, since they differ only in their slice."""
     alike: dict[Hashable, dict[int, int]] = defaultdict(dict)
     for number, (part, model, statistic, _) in enumerate(jobs):
         if part.scope.slicing is not None and part.scope.outside is None and counts_sets(statistic):
@@ -164,7 +196,7 @@ def _by_slices(jobs: Sequence[_Job]) -> dict[Hashable, list[list[int]]]:
     for by_slice in alike.values():
         slices = tuple(sorted(by_slice))
         found[jobs[by_slice[slices[0]]].part, slices].append([by_slice[index] for index in slices])
-    return found
+    return found.values()
 
 
 def _tally_together(jobs: Sequence[_Job], numbers: Sequence[Sequence[int]], picker: RowPicker) -> dict[int, Any]:
@@ -177,10 +209,8 @@ def _tally_together(jobs: Sequence[_Job], numbers: Sequence[Sequence[int]], pick
     def tally(own: Sequence[int]) -> dict[int, Any]:
         _, model, statistic, _ = jobs[own[0]]
         assert isinstance(statistic, SetStatistic)
-        try:
-            with np.errstate(all="ignore"):
-                found = statistic.tally_sets(rows, model, sets, [jobs[number].survey for number in own])
-        except Exception:
+        found = attempted(statistic.tally_sets, rows, model, sets, [jobs[number].survey for number in own])
+        if isinstance(found, Exception):
             return {}
         return {number: one if filled else None for number, one, filled in zip(own, found, is_filled, strict=True)}
 
@@ -191,9 +221,15 @@ def add_tallies(total: Any, tally: Any) -> Any:
     """Either may be None, for no rows, or the exception that counting it raised."""
     if total is None or isinstance(tally, Exception):
         return tally
-    if tally is None or isinstance(total, Exception):
-        return total
+    return total if tally is None or isinstance(total, Exception) else attempted(add, total, tally)
+
+
+def attempted(work: Callable[..., Found], *arguments: Any) -> Found | Exception:
+    """The outcome, or the exception: one metric's failure must not stop the others."""
     try:
-        return total + tally
+        with np.errstate(all="ignore"):
+            return work(*arguments)
+    except UndefinedError as reason:
+        return reason.with_traceback(None)  # which would keep the tally alive
     except Exception as error:
         return error

@@ -8,7 +8,7 @@ import numpy as np
 from evalreport.common.arrays import Ints
 from evalreport.core.batch import Batch
 from evalreport.core.task import Task
-from evalreport.statistics.sets import Sets
+from evalreport.statistics.base import Sets
 
 
 @dataclass(frozen=True)
@@ -57,12 +57,12 @@ class RowPicker:
 
     def __init__(self, batch: Batch) -> None:
         self.batch = batch
+        _ = batch.bucket  # computed once, so that each thread does not
         slicings = zip(batch.slices, batch.task.slicings, strict=False)
         self._slices = [Sets(codes, len(slicing.labels)) for codes, slicing in slicings]
 
     def prepare(self, parts: Sequence[Part]) -> None:
-        """Computes the buckets and the slices' members once, so that each thread does not."""
-        _ = self.batch.bucket
+        """Computes the slices' members once, so that each thread does not."""
         for slicing in {part.scope.slicing for part in parts if part.scope.outside is None}:
             _ = slicing is None or self._slices[slicing].members
 

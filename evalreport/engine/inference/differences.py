@@ -4,25 +4,33 @@ Every function works on columns: `deviations` is replicates by columns, and hold
 the observed one.
 """
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, fields, is_dataclass, replace
 from functools import lru_cache
-from typing import NamedTuple
+from math import isnan
+from typing import Any, NamedTuple
 
 import numpy as np
+import polars as pl
 from numpy.typing import ArrayLike
 
 from evalreport.common.arrays import Floats, Ints
+from evalreport.common.hashing import hash_integers, uniform
+from evalreport.core.batch import Batch
+from evalreport.core.task import Model
 from evalreport.engine.inference.evidence import Support
-from evalreport.engine.inference.intervals import few_units, side_by_side, standard_error
-from evalreport.engine.inference.student import critical, two_sided_p
+from evalreport.engine.inference.intervals import critical, few_units, side_by_side, standard_error, two_sided_p
 from evalreport.metrics.estimate import Estimate
+from evalreport.results.tables import TableRow
+from evalreport.statistics.base import Sets, SetStatistic
 from evalreport.statistics.bayesian_bootstrap import bucket_weights
 
 # Ranking metrics resample binned scores. Two near-equal scores can swap, which moves the exact value and no
 # replicate, so a paired error is not taken for less than this share of the values' own error.
 RESOLUTION = 0.02
 _COLUMNS_AT_ONCE = 128
+_NOT_FINITE = {"nan": -0.5772156649, "posinf": 3.1415926536, "neginf": -2.7182818285}
 
 
 class Assessment(NamedTuple):
@@ -31,20 +39,6 @@ class Assessment(NamedTuple):
     p: Floats
     """Two-sided, and NaN where too many replicates are undefined."""
     error: Floats
-
-
-@dataclass(frozen=True)
-class Differences:
-    """The columns of some pairs, one after another."""
-
-    pairs: Ints
-    """Each column's pair, by its place among them all."""
-    classes: Ints
-    difference: Floats
-    low: Floats
-    high: Floats
-    p: Floats
-    methods: list[str]
 
 
 def assess_difference(difference: Floats, deviations: Floats, freedom: ArrayLike, level: float) -> Assessment:
@@ -114,27 +108,24 @@ class Pair(NamedTuple):
 
 
 def differences(
-    pairs: Sequence[Pair], *, level: float, bounds: tuple[float, float], seed: int
-) -> Iterator[Differences]:
-    """Model minus reference, for several pairs at a time."""
+    pairs: Sequence[Pair], level: float, bounds: tuple[float, float], seed: int
+) -> Iterator[dict[int, TableRow]]:
+    """For each pair, model minus reference in each class where both have a value."""
     step = max(1, _COLUMNS_AT_ONCE // max((len(pair.model.classes) for pair in pairs), default=1))
     for start in range(0, len(pairs), step):
         some = [_aligned(pair) for pair in pairs[start : start + step]]
-        columns, first = _tested(some, level, seed), 0
-        methods = ["bootstrap"] * columns.shape[1]
+        columns = iter(_tested(some, level, seed).T.tolist())
         for model, reference, _, _ in some:
-            for index in model.classical.keys() & reference.classical.keys():
-                if textbook := model.classical[index].minus(reference.classical[index], level):
-                    column = first + int(np.searchsorted(model.classes, index))
-                    columns[1:, column], methods[column] = textbook[:3], textbook.method
-            first += len(model.classes)
-        places = np.repeat(np.arange(start, start + len(some)), [len(pair.model.classes) for pair in some])
-        are_shares = np.array([pair.model.is_share and pair.reference.is_share for pair in some])
-        (difference, low, high, p), width = columns, np.where(are_shares[places - start], 1, bounds[1] - bounds[0])
-        low, high = np.minimum(np.maximum(low, -width), difference), np.maximum(np.minimum(high, width), difference)
-        yield Differences(
-            places, np.concatenate([pair.model.classes for pair in some]), difference, low, high, p, methods
-        )
+            width, found = 1 if model.is_share and reference.is_share else bounds[1] - bounds[0], {}
+            for index in model.classes.tolist():
+                (difference, low, high, p), method = next(columns), "bootstrap"
+                ours, theirs = model.classical.get(index), reference.classical.get(index)
+                if ours and theirs and (textbook := ours.minus(theirs, level)):
+                    low, high, p, method = textbook
+                if not isnan(difference):
+                    ends = {"low": min(max(low, -width), difference), "high": max(min(high, width), difference)}
+                    found[index] = {"difference": difference, **ends, "p": p, "method": None if isnan(p) else method}
+            yield found
 
 
 def _aligned(pair: Pair) -> Pair:
@@ -177,3 +168,52 @@ def _tested(pairs: Sequence[Pair], level: float, seed: int) -> Floats:
     turned = gap * np.minimum(2 * ((1 - level) / 2) ** (1 / deciding) - 1, 0)
     low, high = np.where(turned < 0, np.minimum(low, turned), low), np.where(turned > 0, np.maximum(high, turned), high)
     return np.array([difference, low, high, np.maximum(p, 2 ** (1 - deciding))])
+
+
+@dataclass(frozen=True)
+class OutputDigests(SetStatistic[Floats]):
+    """By bucket, a sum that changes when any of a model's outputs does. It shows where two models differ."""
+
+    labels_only: bool
+    columns: tuple[str, ...] = ()
+    """The columns that count too, where a model has its own."""
+
+    def tally_sets(self, batch: Batch, model: Model, sets: Sets, surveys: Sequence[None]) -> list[Floats]:
+        given = batch.predictions[model.name]
+        outputs = given.labels if self.labels_only and given.labels is not None else replace(given, columns=None)
+        own = None if given.columns is None else [given.columns.get_column(name) for name in self.columns]
+        mixed = np.zeros(len(batch)) + _number((outputs, *(own or ())))
+        weighted = mixed if batch.weight is None else mixed * batch.weight
+        return list(sets.table([batch.bucket], (batch.buckets,), weighted))
+
+
+def _number(output: Any) -> Any:
+    """For each unit, a number that follows from its output. It knows the types that `Batch.take` does."""
+    match output:
+        case None | str() | int() | float():
+            return 0.0
+        case np.ndarray() if output.dtype.kind in "biuf":
+            if output.dtype.kind == "f" and not np.isfinite(output.sum()):
+                output = np.nan_to_num(output, **_NOT_FINITE)  # type: ignore[call-overload]
+            table = output.reshape(len(output), -1)
+            # Unlike `@`, einsum does not copy a table of booleans to floats.
+            return output if output.ndim == 1 else np.einsum("ij,j->i", table, _factors(table.shape[1]))
+        case pl.Series():
+            return uniform(output.hash().to_numpy())
+        case pl.DataFrame():
+            return _number(tuple(output))
+        case np.ndarray() | list():
+            return np.array([zlib.crc32(repr(unit).encode()) for unit in output]) / 2**32
+        case tuple():
+            return sum(factor * _number(part) for factor, part in zip(_factors(len(output)), output, strict=True))
+        case Mapping():
+            return _number(tuple(output[name] for name in sorted(output)))
+        case _ if hasattr(output, "digest"):
+            return _number(output.digest())
+        case _ if is_dataclass(output) and not hasattr(output, "concatenate"):
+            return _number(tuple(getattr(output, one.name) for one in fields(output)))
+    raise TypeError(f"a {type(output).__name__} has no `digest`")
+
+
+def _factors(count: int) -> Floats:
+    return 0.5 + uniform(hash_integers(range(count)))

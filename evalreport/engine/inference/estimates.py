@@ -1,24 +1,23 @@
 """Applies each metric to its tallies, and averages over folds and repeats."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
-from statistics import fmean
-from typing import Any, NamedTuple, TypeVar
+from itertools import chain, product
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from evalreport.common.arrays import Floats
-from evalreport.common.errors import UndefinedError, describe
+from evalreport.common.errors import Problems, UndefinedError, describe
 from evalreport.common.plugins import is_built_in
 from evalreport.common.threads import cached_property
 from evalreport.core.task import Model
-from evalreport.engine.counting.counter import Counted, Request
+from evalreport.engine.counting.counter import Counted, Request, attempted
 from evalreport.engine.counting.scopes import EVERYTHING, Part, Scope, parts_of
-from evalreport.engine.inference.output_digests import OutputDigests
+from evalreport.engine.inference.differences import OutputDigests
 from evalreport.metrics.base import Metric, StackedMetric
-from evalreport.metrics.estimate import OVERALL, Context, Estimate, MetricSetup, Stack
+from evalreport.metrics.estimate import Context, Estimate, MetricSetup, Stack
 from evalreport.metrics.selection import Named
 from evalreport.results.records import Failure
 from evalreport.statistics.base import Statistic
@@ -29,9 +28,10 @@ from evalreport.statistics.sums import Summed, Sums
 _LEAST_WEIGHT, _MOST_WEIGHT = 1e-100, 1e100  # formulas multiply weights, and the products must fit in a float
 _NUMBERS_IN_A_STACK = 1 << 15  # replicates times classes, so that a formula's temporaries stay in cache
 _MANY_TALLIES = 100
+_ALWAYS_AFFORDABLE = 100_000_000  # what the lowest limit leaves
+_MOST_COPIED = 100_000_000  # while a batch is added to one tally
 _WEIGHTLESS = "every row has a weight of 0"
 
-Found = TypeVar("Found")
 Estimates = dict[str, dict[str, list[Estimate]]]
 """By metric and model, the estimate of each scope."""
 
@@ -69,8 +69,8 @@ class Calculator:
     @cached_property
     def _obstacles(self) -> dict[tuple[str, str], Exception]:
         """By metric and model, why there is nothing to count."""
-        pairs = ((named, model) for named in self.metrics for model in self.setup.task.models)
-        found = {(named.name, model.name): _caught(partial(self._check, named, model)) for named, model in pairs}
+        pairs = product(self.metrics, self.setup.task.models)
+        found = {(named.name, model.name): attempted(self._check, named, model) for named, model in pairs}
         return {key: obstacle for key, obstacle in found.items() if obstacle is not None}
 
     def _check(self, named: Named, model: Model) -> None:
@@ -88,6 +88,19 @@ class Calculator:
             if models := tuple(name for name in names if (named.name, name) not in self._obstacles):
                 found[named.name] = _Source(named.metric.statistic(self.setup), named.metric.uses_truth, models)
         return found
+
+    def refuse_what_cannot_stream(self, room: int) -> None:
+        task, problems = self.setup.task, Problems()
+        for name, (statistic, _, models) in self._sources.items():
+            sizes = [statistic.bounded().size(task, model, task.rows) for model in task.models if model.name in models]
+            needed = sum(sizes) + min(2 * max(sizes), _MOST_COPIED)
+            if needed > max(room, _ALWAYS_AFFORDABLE):
+                problems.add(
+                    f"The metric '{name}' cannot be streamed within `engine.memory` on {task.dataset}: it needs about "
+                    f"{needed / 1e6:,.0f} MB, and the limit leaves {room / 1e6:,.0f} MB. Raise the memory, `filter` "
+                    "the rows, or leave the metric out."
+                )
+        problems.refuse_if_any()
 
     def requests(self, scope: Scope) -> list[Request]:
         parts = {part: Part(scope, part.folds, part.uses_truth) for part in {one.part for one in self._requests}}
@@ -126,23 +139,14 @@ class Calculator:
         models, families = models or self.setup.task.models, defaultdict(list)
         for named in self.metrics:
             families[self._sources.get(named.name)].append(named)
-        found: Estimates = {}
-        with np.errstate(all="ignore"):
-            for source, family in families.items():
-                pieces = {
-                    model.name: [_caught(partial(self._pieces, source, model, *scope)) for scope in scopes]
-                    for model in models
-                    if source and model.name in source.models
-                }
-                self._apply(family, [own for by_scope in pieces.values() for own in by_scope if isinstance(own, list)])
-                for named in family:
-                    found[named.name] = {
-                        model.name: [
-                            self._combined(named, model, own)
-                            for own in pieces.get(model.name) or [self._obstacles[named.name, model.name]] * len(scopes)
-                        ]
-                        for model in models
-                    }
+        found: Estimates = {named.name: {} for named in self.metrics}
+        for source, family in families.items():
+            able = [model for model in models if source and model.name in source.models]
+            pieces = {one.name: [attempted(self._pieces, source, one, *scope) for scope in scopes] for one in able}
+            self._apply(family, chain.from_iterable(own for own in chain(*pieces.values()) if isinstance(own, list)))
+            for named, model in product(family, models):
+                by_scope = pieces.get(model.name) or [self._obstacles[named.name, model.name]] * len(scopes)
+                found[named.name][model.name] = [self._combined(named, model, own) for own in by_scope]
         return found
 
     def _pieces(self, source: _Source, model: Model, scope: Scope, counted: Counted) -> list[_Piece]:
@@ -159,22 +163,17 @@ class Calculator:
         sharing = min(len(tallies), task.folds) if source.statistic.per_fold else 1
         return [_Piece(tally, model, population, 0.5 / sharing, {}) for tally, population in tallies]
 
-    def _apply(self, family: Sequence[Named], pieces: Sequence[Sequence[_Piece]]) -> None:
+    def _apply(self, family: Sequence[Named], pieces: Iterable[_Piece]) -> None:
         """Fills in the outcomes. All the metrics run on one stack before the next, to share its replicates."""
-        for some in self._in_stacks([piece for own in pieces for piece in own if piece.population.weight]):
+        by_layout: dict[Hashable, list[_Piece]] = defaultdict(list)
+        for piece in (piece for piece in pieces if piece.population.weight):
+            by_layout[getattr(piece.tally, "layout", id(piece))].append(piece)  # without a layout, it stays alone
+        step = max(1, _NUMBERS_IN_A_STACK // (max(self.replicates, 100) * max(len(self.setup.task.classes), 1)))
+        for some in (alike[at : at + step] for alike in by_layout.values() for at in range(0, len(alike), step)):
             stack = Stack([piece.tally for piece in some], [self._context(piece) for piece in some])
             for named in family:
                 for piece, outcome in zip(some, _outcomes(named.metric, stack), strict=True):
                     piece.outcomes[named.name] = outcome
-
-    def _in_stacks(self, pieces: Sequence[_Piece]) -> Iterator[Sequence[_Piece]]:
-        """A tally that has no `layout` stays alone."""
-        by_layout: dict[Hashable, list[_Piece]] = defaultdict(list)
-        for piece in pieces:
-            by_layout[getattr(piece.tally, "layout", id(piece))].append(piece)
-        step = max(1, _NUMBERS_IN_A_STACK // (max(self.replicates, 100) * max(len(self.setup.task.classes), 1)))
-        for alike in by_layout.values():
-            yield from (alike[start : start + step] for start in range(0, len(alike), step))
 
     def _context(self, piece: _Piece) -> Context:
         task, unit = self.setup.task, piece.population.pseudo_row_weight
@@ -206,9 +205,8 @@ class Calculator:
             source, needs = self._sources.get(named.name), set(named.metric.needs)
             if source and len(source.models) > 1 and "features" not in needs:
                 digests = OutputDigests(bool(needs) and needs <= {"labels", "target"}, named.metric.columns())
-                found[named.name] = (
-                    source if isinstance(source.statistic, Summed) else source._replace(statistic=digests)
-                )
+                is_summed = isinstance(source.statistic, Summed)
+                found[named.name] = source if is_summed else source._replace(statistic=digests)
         return found
 
     def digests(self, named: Named, scope: Scope, counted: Counted) -> Mapping[str, Floats]:
@@ -223,43 +221,34 @@ class Calculator:
         return found
 
 
-def _caught(work: Callable[[], Found]) -> Found | Exception:
-    """One metric's failure must not stop the others."""
-    try:
-        return work()
-    except UndefinedError as reason:
-        return reason.with_traceback(None)  # which would keep the tally alive
-    except Exception as error:
-        return error
-
-
 def _outcomes(metric: Metric, stack: Stack) -> Sequence[Estimate | Exception]:
     """Estimates the whole stack in one call. If that raises, it takes the tallies singly, so only the bad ones fail."""
     if isinstance(metric, StackedMetric) and type(metric).estimate is StackedMetric.estimate:
-        found = _caught(partial(metric.estimate_stack, stack))
+        found = attempted(metric.estimate_stack, stack)
         if not stack.shape:
             return found if isinstance(found, list) else [found]
         if isinstance(found, list) and (is_built_in(type(metric)) or _matches_single_estimates(metric, stack, found)):
             return found
-    return [_caught(partial(metric.estimate, *one)) for one in zip(stack.tallies, stack.contexts, strict=True)]
+    return [attempted(metric.estimate, *one) for one in zip(stack.tallies, stack.contexts, strict=True)]
 
 
 def _matches_single_estimates(metric: Metric, stack: Stack, found: Sequence[Estimate]) -> bool:
     """Whether a plugin's values are those of each tally alone. A formula that sums over every axis would mix them."""
     for tally, context, estimate in zip(stack.tallies, stack.contexts, found, strict=True):
-        alone = _caught(partial(metric.estimate, tally, replace(context, resampler=None)))
+        alone = attempted(metric.estimate, tally, replace(context, resampler=None))
         if isinstance(alone, Exception) or not np.allclose(alone.value, estimate.value, 1e-12, 0, equal_nan=True):
             return False
     return True
 
 
+@np.errstate(all="ignore")
 def _averaged(estimates: Sequence[Estimate]) -> Estimate:
     """The mean over folds or repeats, of those in which each value is defined."""
     if len(estimates) == 1:
         return estimates[0]
     classes = np.unique(np.concatenate([estimate.classes for estimate in estimates]))
     drawn = next((estimate.replicates for estimate in estimates if estimate.replicates is not None), None)
-    values, parts = np.zeros(len(classes)), np.zeros(len(classes))
+    values, parts = np.zeros(len(classes)), np.zeros(len(classes), int)
     replicates = np.zeros((0 if drawn is None else len(drawn), len(classes)))
     for estimate in estimates:
         defined = np.isfinite(estimate.value)
@@ -270,13 +259,8 @@ def _averaged(estimates: Sequence[Estimate]) -> Estimate:
     notes = {index: note for estimate in estimates for index, note in estimate.notes.items()}
     for index, defined_in in zip(classes.tolist(), parts, strict=True):
         if 0 < defined_in < len(estimates):
-            notes[index] = (
-                f"the mean of the {defined_in:.0f} of {len(estimates)} folds or repeats in which it is defined"
-            )
-    assert classes[0] == OVERALL
-    bias = float(np.mean([estimate.bias for estimate in estimates]))
-    below, above = np.mean([estimate.margins for estimate in estimates], axis=0).tolist()
+            notes[index] = f"the mean of the {defined_in} of {len(estimates)} folds or repeats in which it is defined"
     averaged = None if drawn is None else replicates / parts
-    overshoots = {index: fmean(one.overshoots.get(index, 0) for one in estimates) for index in classes.tolist()}
-    mean = Estimate(classes, values / parts, averaged, bias, notes, margins=(below, above), overshoots=overshoots)
-    return replace(mean, population=estimates[0].population)
+    margins = {index: np.mean([one.margins.get(index, (0, 0)) for one in estimates], 0) for index in classes.tolist()}
+    bias, population = float(np.mean([estimate.bias for estimate in estimates])), estimates[0].population
+    return Estimate(classes, values / parts, averaged, bias, notes, margins=margins, population=population)

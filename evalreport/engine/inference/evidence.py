@@ -40,7 +40,7 @@ class Support:
 
 class Evidence:
     def __init__(self, task: Task, population: Population, scope: Scope = EVERYTHING) -> None:
-        self._task, self._rows = task, population.class_rows
+        self._task, self.population, self._rows = task, population, population.class_rows
         # Two classes divide the rows between them, but two labels need not.
         self._is_binary = len(self._rows) == 2 and self._rows.sum() == population.counted_rows
         self._total, self.groups = population.counted_rows, population.groups
@@ -49,22 +49,16 @@ class Evidence:
         if population.class_buckets is not None:
             self._class_units = population.class_buckets.sum(1).astype(float)
             self._rest_units = self._class_units[::-1] if self._is_binary else self._rest_units
-        is_one_fold = scope.slicing is not None and task.slicings[scope.slicing].name == FOLD_SLICING
-        self._refitted = set() if task.folds == 1 or is_one_fold else {one.name for one in task.models if one.fitted}
         slicing = None if scope.slicing is None else task.slicings[scope.slicing]
+        is_one_fold = slicing is not None and slicing.name == FOLD_SLICING
+        self._refitted = set() if task.folds == 1 or is_one_fold else {one.name for one in task.models if one.fitted}
         # One class's labels often arrive first, so a period that lacks the other may only be waiting for them.
-        is_period = (
-            slicing is not None and slicing is task.periods and not (task.pending and (self._rows > 0).sum() < 2)
-        )
-        self._any_classes = is_period or (slicing is not None and slicing.any_classes)
+        may_wait = task.pending and (self._rows > 0).sum() < 2
+        self._any_classes = slicing is not None and (slicing.any_classes or (slicing is task.periods and not may_wait))
         self._supports: dict[Hashable, Support] = {}
-        self._freedoms: dict[Hashable, Floats] = {}
         self._present = self._class_units[self._class_units > 0]
-        self._few_units = None
-        if population.groups < LEAST_GROUPS:
-            self._few_units = _some(
-                population.groups, *(("group", "groups") if task.group else (task.unit, task.units))
-            )
+        self._unit, units = ("group", "groups") if task.group else (task.unit, task.units)
+        self._few_units = _some(self.groups, self._unit, units) if self.groups < LEAST_GROUPS else None
 
     def support(self, metric: Metric, classes: Ints, *models: str) -> Support:
         """For one model's estimate, or for the difference of two.
@@ -79,9 +73,7 @@ class Evidence:
         return self._supports[key]
 
     def _support(self, metric: Metric, classes: Ints, is_refitted: bool) -> Support:
-        if (key := (metric.rests_on_each_class, classes.tobytes())) not in self._freedoms:
-            self._freedoms[key] = self.freedom(metric, classes)
-        freedom, inflation = self._freedoms[key], 1.0
+        freedom, inflation = self._freedoms(metric, classes), 1.0
         if is_refitted:
             folds = self._task.folds
             freedom, inflation = np.minimum(freedom, _MOST_FREEDOM_OF_FOLDS), float(np.sqrt(1 + folds / (folds - 1)))
@@ -102,7 +94,7 @@ class Evidence:
             units[classes == OVERALL] = by_class[self._task.positive]
         return np.where(units > 0, np.minimum(units, self.groups), self.groups)
 
-    def freedom(self, metric: Metric, classes: Ints) -> Floats:
+    def _freedoms(self, metric: Metric, classes: Ints) -> Floats:
         """For each column. The spread of a class's few rows is itself uncertain, and resampling understates it.
 
         Twice the class's rows makes up for that: in simulation it holds coverage down to 5 rows a class.
@@ -116,14 +108,12 @@ class Evidence:
 
     def widened(self, metric: Metric, estimate: Estimate) -> Estimate:
         """Resampling finds only (m - 1) / (m + 1) of the variance in a class of m rows. A macro average makes it up."""
-        if estimate.replicates is None or len(self._rows) <= 2 or not metric.is_macro(self._task):
-            return estimate
-        if not len(rows := self._present):
+        rows = self._present
+        if estimate.replicates is None or len(self._rows) <= 2 or not len(rows) or not metric.is_macro(self._task):
             return estimate
         found = float(((rows - 1) / (rows + 1) / rows).sum() / (1 / rows).sum())
         replicates, lone = estimate.replicates.copy(), np.count_nonzero(rows == 1)
-        unit = "group" if self._task.group else self._task.unit
-        decided = f"a single {unit} decides {lone:,} of the {len(rows):,} classes in the average"
+        decided = f"a single {self._unit} decides {lone:,} of the {len(rows):,} classes in the average"
         if found < _FOUND_IN_TWO_ROWS and 0 < lone <= _TOLERATED_SHARE_OF_RARE_CLASSES * len(rows):
             # Their spread comes from the pseudo-rows. Scaling that up as well would drown the other classes.
             found, estimate = _FOUND_IN_TWO_ROWS, estimate.noting(f"the interval is rough: {decided}")

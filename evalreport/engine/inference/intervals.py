@@ -1,7 +1,7 @@
-"""From replicates to intervals and standard errors."""
+"""From replicates to intervals and standard errors, with Student's t for few independent units."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import math
+from collections.abc import Iterator, Sequence
 from statistics import NormalDist
 
 import numpy as np
@@ -9,23 +9,15 @@ from numpy.typing import ArrayLike
 
 from evalreport.common.arrays import Floats, Ints
 from evalreport.engine.inference.evidence import Support
-from evalreport.engine.inference.student import critical
 from evalreport.metrics.estimate import Estimate
 
 SAVED_REPLICATES = 400
 _LEAST_SHARE_DEFINED = 0.9
 
-
-@dataclass(frozen=True)
-class Intervals:
-    """Alongside the columns of some estimates, one after another, with NaN where there is none."""
-
-    low: Floats
-    high: Floats
-    error: Floats
-    methods: list[str]
-    deviations: Floats
-    """Columns by the first few replicates: each less the value."""
+Interval = tuple[float, float, float, str, Floats]
+"""Low, high and the standard error, or NaN for each; the method; and the first few replicates less the value."""
+_LEAST_FREEDOM, _MOST_FREEDOM = 30, 1e12
+_erfc = np.frompyfunc(math.erfc, 1, 1)
 
 
 def standard_error(replicates: Floats) -> Floats:
@@ -48,15 +40,10 @@ def few_units(freedom: ArrayLike) -> Floats:
     return np.asarray(np.sqrt(1 + np.divide(2, freedom)))
 
 
-def no_intervals(columns: int) -> Intervals:
-    missing = np.full(columns, np.nan)
-    return Intervals(missing, missing, missing, [], np.zeros((columns, 0)))
-
-
 def intervals(
     estimates: Sequence[Estimate], supports: Sequence[Support], level: float, bounds: tuple[float, float]
-) -> Intervals:
-    """Percentiles of the replicates, stretched from normal to Student's t when there are few independent units."""
+) -> Iterator[Interval]:
+    """For each column: percentiles of its replicates, stretched from normal to Student's t when the units are few."""
     value, widths = np.concatenate([one.value for one in estimates]), [len(one.value) for one in estimates]
     firsts, replicates = np.cumsum(widths) - widths, side_by_side(estimates)
     deviations = (replicates[:, :SAVED_REPLICATES] - value[:, None]).astype(np.float32)
@@ -73,21 +60,23 @@ def intervals(
         stretch = inflation * few_units(freedom) * t / NormalDist().inv_cdf((1 + level) / 2)
         low, high = middle + (low - middle) * stretch, middle + (high - middle) * stretch
         # With no stated bound, only the replicates show what values are possible.
-        low = low if np.isfinite(bounds[0]) else np.maximum(low, _farthest(least, middle, inflation))
-        high = high if np.isfinite(bounds[1]) else np.minimum(high, _farthest(most, middle, inflation))
-        low[firsts] -= [max(one.bias, 0) + one.margins[0] for one in estimates]
-        high[firsts] -= [min(one.bias, 0) - one.margins[1] for one in estimates]
+        low = low if np.isfinite(bounds[0]) else np.maximum(low, least + (least - middle) * (inflation - 1))
+        high = high if np.isfinite(bounds[1]) else np.minimum(high, most + (most - middle) * (inflation - 1))
+        low[firsts] -= [max(one.bias, 0) for one in estimates]
+        high[firsts] -= [min(one.bias, 0) for one in estimates]
         low[np.isnan(error)] = high[np.isnan(error)] = np.nan
     methods = ["bootstrap"] * len(value)
     for first, estimate in zip(firsts.tolist(), estimates, strict=True):
-        for index, overshoot in estimate.overshoots.items():
-            low[first + np.searchsorted(estimate.classes, index)] -= overshoot
+        for index, (below, above) in estimate.margins.items():
+            column = first + int(np.searchsorted(estimate.classes, index))
+            low[column], high[column] = low[column] - below, high[column] + above
         for index, classical in estimate.classical.items():
             column = first + int(np.searchsorted(estimate.classes, index))
             low[column], high[column] = classical.interval(level)
             methods[column] = classical.method
     low, high = np.minimum(low.clip(*bounds), value), np.maximum(high.clip(*bounds), value)
-    return Intervals(low, high, np.where(np.isnan(value), np.nan, error), methods, deviations)
+    error = np.where(np.isnan(value), np.nan, error)
+    return zip(low.tolist(), high.tolist(), error.tolist(), methods, deviations, strict=True)
 
 
 def side_by_side(estimates: Sequence[Estimate]) -> Floats:
@@ -100,12 +89,41 @@ def side_by_side(estimates: Sequence[Estimate]) -> Floats:
     return replicates
 
 
-def _farthest(extreme: Floats, middle: Floats, inflation: Floats) -> Floats:
-    return extreme + (extreme - middle) * (inflation - 1)
-
-
 def _percentiles(ordered: Floats, count: Ints, shares: list[float]) -> Floats:
     place = np.clip(np.outer(shares, count + 1) - 1, 0, np.maximum(count - 1, 0))
     rows, below = np.arange(len(ordered)), place.astype(int)
     lower, upper = ordered[rows, below], ordered[rows, np.ceil(place).astype(int)]
     return np.asarray(lower + (upper - lower) * (place - below))
+
+
+def two_sided_p(t: ArrayLike, freedom: ArrayLike) -> Floats:
+    freedom = np.clip(freedom, 1, _MOST_FREEDOM)
+    if (freedom < _LEAST_FREEDOM).any():
+        from scipy.special import stdtr
+
+        return np.asarray(2 * stdtr(freedom, -np.abs(t)))
+    y = (freedom - 0.5) * np.log1p(np.square(np.clip(t, -1e100, 1e100), dtype=float) / freedom)
+    return np.asarray(_erfc(_hill_ratio(y, freedom) * np.sqrt(y / 2)), float)
+
+
+def critical(tail_probability: ArrayLike, freedom: ArrayLike) -> Floats:
+    """The value of Student's t that is exceeded with this probability."""
+    freedom, tail = np.clip(freedom, 1, _MOST_FREEDOM), np.asarray(tail_probability)
+    if (freedom < _LEAST_FREEDOM).any() or not ((tail > 0) & (tail < 1)).all():
+        from scipy.special import stdtrit
+
+        return np.asarray(-stdtrit(freedom, tail))
+    z = -np.asarray(np.frompyfunc(NormalDist().inv_cdf, 1, 1)(tail), float)
+    y = np.square(z)
+    for _ in range(4):
+        y = np.square(z / _hill_ratio(y, freedom))
+    return np.asarray(np.sign(z) * np.sqrt(freedom * np.expm1(y / (freedom - 0.5))))
+
+
+def _hill_ratio(y: Floats, freedom: Floats) -> Floats:
+    """The normal deviate over the root of `y`, in Hill's (1970) expansion of Student's t.
+
+    Importing SciPy takes a sixth of a small run. From 30 degrees of freedom on, the two agree to six digits or more.
+    """
+    b = 48 * np.square(freedom - 0.5)
+    return np.asarray(((((-0.4 * y - 3.3) * y - 24) * y - 85.5) / (0.8 * y * y + 100 + b) + y + 3) / b + 1)

@@ -13,8 +13,7 @@ from evalreport.core.batch import NOISE, Batch, concatenate, take
 from evalreport.kinds.clustering.centroids import Centres, Centroids
 from evalreport.metrics.estimate import NEEDS_REFITTING, Context, Estimate, MetricSetup, numbers
 from evalreport.statistics.base import Statistic, Summable
-from evalreport.statistics.rows import features_of
-from evalreport.statistics.sample import shuffled
+from evalreport.statistics.rows import features_of, shuffled
 
 EXACT_ROWS = 50_000
 SAMPLED_ROWS = 20_000

@@ -13,9 +13,8 @@ from evalreport.core.task import Model, Task
 from evalreport.kinds.detection.boxes import MOST_DETECTIONS, Boxes, match_boxes
 from evalreport.kinds.matching.greedy import Lanes
 from evalreport.kinds.matching.items import places_in_runs
-from evalreport.statistics.base import Summable
+from evalreport.statistics.base import Sets, SetStatistic, Summable
 from evalreport.statistics.counting import count
-from evalreport.statistics.sets import Sets, SetStatistic
 
 _BYTES_OF_AN_IMAGE = 10_000  # a hundred detections, and their sorted copy
 

@@ -12,8 +12,8 @@ import numpy as np
 
 from evalreport import Batch, Floats, Model, Resampler
 from evalreport.core.batch import BUCKETS
+from evalreport.statistics.base import Sets, SetStatistic
 from evalreport.statistics.census import Census, Population
-from evalreport.statistics.sets import Sets, SetStatistic
 
 _LEAST_GROUPS_TO_TUNE = 10
 _MOST_STRETCH = 3

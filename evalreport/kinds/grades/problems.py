@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from evalreport import Batch, Floats, Model, Task
-from evalreport.statistics.sets import Sets, SetStatistic
+from evalreport.statistics.base import Sets, SetStatistic
 
 _POOLED = (pl.col("samples", "total", "weight", "partial").sum(), pl.col("group", "first").min())
 

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from evalreport import ClassCounts, ClassMetric, Estimate, Metric, MetricSetup, Ranking, RankingMetric, RowShare, Task
 from evalreport.common.arrays import Bools, Floats
 from evalreport.kinds.multilabel.statistics import ByLabel, WholeSets, marks_of, row_counts, sets_of
-from evalreport.metrics.averaging import Averaged
+from evalreport.metrics.base import Averaged
 from evalreport.metrics.of_sums import SumsMetric, mean_of_one_column
 from evalreport.statistics.counting import count
 from evalreport.statistics.sums import Summed, Units

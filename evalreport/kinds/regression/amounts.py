@@ -9,9 +9,8 @@ from numpy.typing import ArrayLike
 
 from evalreport import Floats, Ints, Model, Task
 from evalreport.core.batch import Batch, take
-from evalreport.statistics.base import Statistic, Summable
+from evalreport.statistics.base import Sets, Statistic, Summable
 from evalreport.statistics.counting import BLOCK
-from evalreport.statistics.sets import Sets
 from evalreport.statistics.sorting import ascending, ascending_order
 
 POINTS = 16_384

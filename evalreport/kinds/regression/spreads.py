@@ -13,8 +13,7 @@ from evalreport.core.batch import Batch, concatenate
 from evalreport.kinds.regression.amounts import POINTS, AmountDigests, Amounts, Digests
 from evalreport.kinds.regression.terms import LIKELY, POSSIBLE, AmountMetric, TermSums, Unseen, sum_terms, with_tails
 from evalreport.metrics.estimate import Context, Estimate, MetricSetup, numbers
-from evalreport.statistics.base import Statistic, Summable
-from evalreport.statistics.sets import Sets, SetStatistic
+from evalreport.statistics.base import Sets, SetStatistic, Statistic, Summable
 from evalreport.statistics.sorting import ascending_order
 
 

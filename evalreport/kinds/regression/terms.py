@@ -3,7 +3,7 @@
 import math
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 from typing import Any, ClassVar, Literal, NamedTuple
 
@@ -12,10 +12,9 @@ import numpy as np
 from evalreport import Batch, Context, Estimate, Floats, Ints, MetricSetup, Model, Resampler, Task, UndefinedError
 from evalreport.kinds.regression.amounts import Amounts, Digest
 from evalreport.metrics.base import Metric, Requirement
-from evalreport.statistics.base import Summable
+from evalreport.statistics.base import Sets, SetStatistic, Summable
 from evalreport.statistics.census import Population
-from evalreport.statistics.sample import lowest, places_within
-from evalreport.statistics.sets import Sets, SetStatistic
+from evalreport.statistics.rows import lowest, places_within
 
 _KEPT = 32
 _HEAVIEST = 1.5
@@ -169,7 +168,7 @@ def with_tails(value: float, likely: Floats, possible: Sequence[Floats], note: s
     comparisons on the same rows.
     """
     below, above = np.nan_to_num([_ends(one) - _ends(likely) for one in possible]).T
-    return replace(Estimate.overall(value, likely, note), margins=(max(-below.min(), 0), max(above.max(), 0)))
+    return Estimate.overall(value, likely, note).with_margins(max(-below.min(), 0), max(above.max(), 0))
 
 
 def _ends(replicates: Floats) -> Floats:

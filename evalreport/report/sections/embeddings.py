@@ -16,7 +16,7 @@ from evalreport.report.rows import has_images, identities, rows_allowed, thumbna
 from evalreport.report.section import Section
 from evalreport.report.view import View
 from evalreport.statistics.base import Statistic
-from evalreport.statistics.sample import StratifiedRows, places_within
+from evalreport.statistics.rows import StratifiedRows, places_within
 
 POINTS = 1000
 IMAGE_BYTES = 150_000

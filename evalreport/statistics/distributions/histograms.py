@@ -16,7 +16,7 @@ from evalreport.core.task import FOLD_SLICING, Model
 from evalreport.statistics.base import Statistic, Summable
 from evalreport.statistics.counting import SparseCounts, count
 from evalreport.statistics.distributions.binning import UNSEEN, Bins, as_categories, choose_bins
-from evalreport.statistics.sample import RandomRows, Selected
+from evalreport.statistics.rows import RandomRows, Selected
 from evalreport.statistics.sums import Units
 
 Source = Literal["columns", "outputs", "slices"]

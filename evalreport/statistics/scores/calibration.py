@@ -8,10 +8,9 @@ import numpy as np
 from evalreport.common.arrays import Floats, Shared
 from evalreport.core.batch import BUCKETS, Batch
 from evalreport.core.task import Model, Task
-from evalreport.statistics.base import Summable
+from evalreport.statistics.base import Sets, SetStatistic, Summable
 from evalreport.statistics.bayesian_bootstrap import Resampler
 from evalreport.statistics.counting import cells_of
-from evalreport.statistics.sets import Sets, SetStatistic
 
 
 @dataclass(frozen=True)

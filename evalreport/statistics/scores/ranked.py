@@ -3,21 +3,21 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
 import numpy as np
 
-from evalreport.common.arrays import Bools, Floats, Ints, Shared
+from evalreport.common.arrays import Bools, Floats, Hashes, Ints, Shared
 from evalreport.common.threads import cached_property, in_threads
 from evalreport.core.batch import BUCKETS
 from evalreport.statistics.bayesian_bootstrap import Resampler
 from evalreport.statistics.counting import BLOCK, SparseCounts, cells_of, count
-from evalreport.statistics.scores.marked import MarkedScores
 from evalreport.statistics.sorting import ascending, ascending_order, distinct
 
 CUTS = 32  # for each side, evenly by rank and again on a logit scale
 _SINGLE_PRECISION_TOTALS = (1e-12, 1e12)  # beyond these, a product of two weights would not fit
+_STRETCH = 4 * BLOCK
+_ONE = np.uint64(1)
 
 
 @dataclass(frozen=True)
@@ -108,7 +108,7 @@ class SortedScores:
         rows = len(self.values)
         if not rows:
             return self.values
-        logits, even = _steps(number)
+        logits, even = np.linspace(-1, 1, number), np.arange(number) / number
         shares = np.concatenate([1 / (1 + np.exp(logits * np.log(2 * rows))), even])
         cuts = distinct(np.sort(self.values[(shares * rows).astype(int)]))
         just_above = np.nextafter(cuts, np.inf)
@@ -116,16 +116,86 @@ class SortedScores:
         return np.concatenate([cuts, just_above[is_heavy]])
 
 
-@cache
-def _steps(number: int) -> tuple[Floats, Floats]:
-    return np.linspace(-1, 1, number), np.arange(number) / number
+@dataclass(frozen=True)
+class MarkedScores:
+    """The positive and the negative rows' scores sorted together, so that counting them needs no binary search.
+
+    Floats of 0 or more are in the order of their bits, and have no use for the sign bit. That makes room at the other
+    end for a mark on the positive rows.
+    """
+
+    keys: Hashes
+    """Ascending. Among equal scores, the positive rows come last."""
+    places: Ints
+    """Where the positive rows are."""
+
+    @staticmethod
+    def of(scores: Floats, is_positive: Bools) -> "MarkedScores | None":
+        """None if a score is below 0."""
+        if scores.dtype != np.float64 or scores[:1000].min() < 0:
+            return None
+        keys, starts = np.empty(len(scores), np.uint64), range(0, len(scores), _STRETCH)
+
+        def mark(start: int) -> bool:
+            rows = slice(start, start + _STRETCH)
+            block = np.left_shift(scores[rows].view(np.uint64), _ONE, out=keys[rows])
+            block |= is_positive[rows]
+            return bool(scores[rows].min() >= 0)
+
+        if not all(list(in_threads(mark, starts, len(keys)))):
+            return None
+        return MarkedScores(keys, np.flatnonzero(_is_marked(ascending(keys))))
+
+    def sides(self) -> tuple[SortedScores, SortedScores]:
+        negatives, positives = self.keys.compress(~_is_marked(self.keys)), self.keys.take(self.places)
+        return SortedScores(_scores(negatives)), SortedScores(_scores(positives))
+
+    def ranking(self) -> Ranking:
+        places, positives = self.places, len(self.places)
+        steps = self.keys.take(places)
+        steps -= self.keys.take(places - 1, mode="wrap")  # 0 after an equal positive, and 1 after an equal negative
+        steps[:1][places[:1] == 0] = 2
+        tp, new_tp = np.arange(positives, 0, -1, dtype=float), np.ones(positives)
+        if not steps.all():
+            firsts = steps.nonzero()[0]
+            places, steps, tp, new_tp = places[firsts], steps[firsts], tp[firsts], np.diff(firsts, append=positives)
+        fp, new_fp = np.subtract(len(self.keys), places, dtype=float), np.zeros(len(places))
+        fp -= tp
+        if len(ties := (steps == 1).nonzero()[0]):
+            new_fp[ties] = places[ties] - self.keys.searchsorted(self.keys[places[ties] - 1])
+            fp[ties] += new_fp[ties]
+        totals = np.array(positives, float), np.array(len(self.keys) - positives, float)
+        return Ranking(tp[::-1], fp[::-1], new_tp.astype(float, copy=False)[::-1], new_fp[::-1], *totals)
+
+
+def _is_marked(keys: Hashes) -> Bools:
+    return (keys.astype(np.uint8) & 1).view(np.bool_)
+
+
+def _scores(keys: Hashes) -> Floats:
+    """It overwrites the keys."""
+    return np.right_shift(keys, _ONE, out=keys).view(np.float64)
 
 
 class Ranked(ABC):
-    positives: SortedScores
-    negatives: SortedScores
     edges: Floats | None = None
     """Set when scores were binned: the only thresholds at which counts are exact."""
+
+    @abstractmethod
+    def _sort(self) -> Sequence[SortedScores]:
+        """The negatives and the positives."""
+
+    @cached_property
+    def _sides(self) -> Sequence[SortedScores]:
+        return self._sort()
+
+    @property
+    def negatives(self) -> SortedScores:
+        return self._sides[0]
+
+    @property
+    def positives(self) -> SortedScores:
+        return self._sides[1]
 
     @cached_property
     def totals(self) -> tuple[float, float]:
@@ -214,13 +284,9 @@ class Contest:
     cuts: int = CUTS
 
     def side(self, positive: bool) -> SortedScores:
-        chosen = self.is_positive if positive else ~self.is_positive
-        scores, filled = np.empty(np.count_nonzero(chosen)), 0
-        for start in range(0, len(chosen), BLOCK):  # in cache, and without the branches of a mask
-            places = np.flatnonzero(chosen[start : start + BLOCK])
-            self.scores[start : start + BLOCK].take(places, out=scores[filled : filled + len(places)], mode="clip")
-            filled += len(places)
-        return SortedScores.of(scores, None if self.weight is None else self.weight[chosen])
+        rows = np.flatnonzero(self.is_positive if positive else ~self.is_positive)  # quicker than a mask's branches
+        scores = self.scores.take(rows).astype(float, copy=False)
+        return SortedScores.of(scores, None if self.weight is None else self.weight.take(rows))
 
     def count_buckets(self, cuts: Floats) -> Floats:
         codes = [self.bucket, self.is_positive.view(np.uint8), cells_of(self.scores, cuts)]
@@ -232,28 +298,15 @@ class ExactlyRanked(Ranked):
         self.contest = contest
         self._marked = MarkedScores.of(contest.scores, contest.is_positive) if contest.weight is None else None
         if self._marked is None:
-            self.negatives, self.positives = in_threads(contest.side, (False, True), len(contest.scores))
-            return
-        positives = len(self._marked.places)
-        self.totals = float(positives), float(len(contest.scores) - positives)
-        tp, fp, new_tp, new_fp = (counts[::-1] for counts in self._marked.counts())
-        self.observed = Ranking(tp, fp, new_tp, new_fp, np.array(self.totals[0]), np.array(self.totals[1]))
+            self._sides = self._sort()
+        else:
+            self.observed = self._marked.ranking()
+            self.totals = float(self.observed.positives), float(self.observed.negatives)
 
-    @cached_property
-    def positives(self) -> SortedScores:  # type: ignore[override]
-        return self._sides[1]
-
-    @cached_property
-    def negatives(self) -> SortedScores:  # type: ignore[override]
-        return self._sides[0]
-
-    @cached_property
-    def _sides(self) -> tuple[SortedScores, SortedScores]:
-        """Only charts and intervals need the sorted sides, which then replace the marked scores in memory."""
-        marked, self._marked = self._marked, None
-        if marked is None:  # another thread has taken the marked scores
-            return self.contest.side(False), self.contest.side(True)
-        return SortedScores(marked.negatives()), SortedScores(marked.positives())
+    def _sort(self) -> Sequence[SortedScores]:
+        """Beside marked scores only charts and intervals need the sides, which then replace them in memory."""
+        marked, self._marked, contest = self._marked, None, self.contest
+        return marked.sides() if marked else list(in_threads(contest.side, (False, True), len(contest.scores)))
 
     def _cuts(self) -> Floats:
         cuts = [side.cuts(self.contest.cuts) for side in (self.positives, self.negatives)]

@@ -14,7 +14,7 @@ from evalreport.report.section import ModelSection
 from evalreport.report.view import DETAILED_MODELS, View, share
 from evalreport.statistics.confusion import Confusion, ConfusionTally
 from evalreport.statistics.counting import count
-from evalreport.statistics.sample import Selected, places_within
+from evalreport.statistics.rows import Selected, places_within
 from evalreport.statistics.scores.cuts import compact
 
 MOST_CLASSES = 26

@@ -10,7 +10,7 @@ from evalreport import Batch, Floats, Ints, Model, Section, Setting, Statistic, 
 from evalreport.kinds.classification.sections.examples import counted, labelling_models
 from evalreport.report.rows import examples, rows_allowed, shown_columns, within
 from evalreport.report.view import DETAILED_MODELS, View, share
-from evalreport.statistics.sample import Selection, places_within, shuffled
+from evalreport.statistics.rows import Selection, places_within, shuffled
 
 ROWS_OF_A_SORT = 4
 BYTES = 45_000

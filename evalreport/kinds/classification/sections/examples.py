@@ -8,7 +8,7 @@ import numpy as np
 
 from evalreport import Batch, Floats, Model, Section, Setting, Statistic, Tallies, Task, View
 from evalreport.report.rows import WorstRows, examples, has_images, rows_allowed, within
-from evalreport.statistics.sample import RandomRows, shuffled
+from evalreport.statistics.rows import RandomRows, shuffled
 
 MOST_IMAGES = 48
 BYTES = 50_000

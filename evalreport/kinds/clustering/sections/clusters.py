@@ -19,7 +19,7 @@ from evalreport.results.digits import format_value
 from evalreport.results.records import Finding
 from evalreport.statistics.base import Statistic
 from evalreport.statistics.counting import count
-from evalreport.statistics.sample import RandomRows
+from evalreport.statistics.rows import RandomRows
 from evalreport.statistics.scores.cuts import compact
 
 MOST_FEATURES, MOST_SLICES = 10, 24

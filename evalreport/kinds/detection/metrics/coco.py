@@ -102,7 +102,7 @@ def _resampled(
     shift, effective = _LIKELY_BIAS * bias, len(total) ** 2 / (1 / total).sum()
     drawn = mean - shift + resampler.sums(effects) - effects.sum()
     overall = Estimate.overall(mean, _with_unseen(drawn * effective, effective, of_mean))
-    return replace(overall, bias=bias, margins=(-shift, shift)), by_class
+    return replace(overall, bias=bias).with_margins(-shift, shift), by_class
 
 
 class MeanAveragePrecision(BoxMetric):

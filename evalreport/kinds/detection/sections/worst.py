@@ -12,7 +12,7 @@ from evalreport.kinds.detection.sections.mistakes import AtBestCut, BoxMistakes
 from evalreport.kinds.matching.items import NOT_COUNTED, RIGHT
 from evalreport.report.rows import Example, identities, picture, rows_allowed, size_of, within
 from evalreport.report.view import DETAILED_MODELS, View
-from evalreport.statistics.sample import Selected
+from evalreport.statistics.rows import Selected
 
 _IMAGES, _SIDE, _MOST_BOXES = 6, 420, 60
 _BYTES = 400_000

@@ -23,7 +23,7 @@ from evalreport.kinds.grades.marking import marked, plain
 from evalreport.kinds.grades.problems import ByProblem
 from evalreport.kinds.grades.scoring import RowScores, leading_scores, shown_texts
 from evalreport.report.rows import identities, rows_allowed, within
-from evalreport.statistics.sample import shuffled
+from evalreport.statistics.rows import shuffled
 
 _SHOWN_EACH_WAY = 5
 _CANDIDATES_AMONG_SAMPLES = 100

@@ -16,9 +16,8 @@ from evalreport.report import plots
 from evalreport.report.charts import Chart, Group, Layer, rounded
 from evalreport.report.rows import Example, WorstRows, described, rows_allowed
 from evalreport.report.section import ModelSection
-from evalreport.statistics.base import Statistic, Summable
+from evalreport.statistics.base import Sets, Statistic, Summable
 from evalreport.statistics.counting import cells_of, count
-from evalreport.statistics.sets import Sets
 
 ERROR_TITLE = "Error (prediction − truth)"
 _ENDS = (0.002, 0.998)  # so that a few outliers do not squeeze all the other rows into one cell

@@ -13,7 +13,7 @@ from evalreport.kinds.spans.sections.mistakes import SpanMistakes
 from evalreport.kinds.spans.spans import Annotated, Spans, pairing_of
 from evalreport.report.rows import Example, identities, rows_allowed, within
 from evalreport.report.view import DETAILED_MODELS, View
-from evalreport.statistics.sample import Selection, shuffled
+from evalreport.statistics.rows import Selection, shuffled
 
 _BYTES = 60_000
 _BEFORE, _AFTER = 100, 300  # characters round a long text's first mistake

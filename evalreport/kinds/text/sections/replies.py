@@ -9,7 +9,7 @@ from evalreport import Batch, Finding, Floats, Model, Section, Selection, Settin
 from evalreport.kinds.grades.marking import marked
 from evalreport.kinds.grades.scoring import RowScores, leading_scores, shown_texts, unmarked
 from evalreport.report.rows import identities, rows_allowed, within
-from evalreport.statistics.sample import shuffled
+from evalreport.statistics.rows import shuffled
 
 _SHOWN = 8
 _BYTES = 40_000
