@@ -190,13 +190,6 @@ class MeasureMetric(Metric):
         lacking = [name for name in (self.of, *self.partial_measures()) if name not in model.measures]
         return f"the model has no measure '{lacking[0]}'" if lacking else None
 
-    def _noting_missing(self, estimate: Estimate, rows: int, context: Context) -> Estimate:
-        if not rows:
-            raise UndefinedError(f"undefined: {self.undefined_when}")
-        task, lacking = context.setup.task, context.population.counted_rows - rows
-        units = task.unit if lacking == 1 else task.units
-        return estimate.noting(f"without the {lacking:,} {units} where {self.left_out_when}" if lacking else None)
-
     @property
     def left_out_when(self) -> str:
         return f"'{self.of}' is missing" if self.of else "the grade is missing"

@@ -228,12 +228,12 @@ class Confusions:
         return self._tables.setdefault(pseudo_rows, table)
 
 
-def _valid_cells(counts: SparseCounts) -> tuple[Ints, Ints, Floats]:
+def _valid_cells(counts: SparseCounts, most: float = np.inf) -> tuple[Ints, Ints, Floats]:
     """The truth and the prediction of each cell that any tally has, and its weights by tally and any further axis."""
     (tallies, size, _, *further), valid = counts.shape, counts.codes[2] < counts.shape[1]
     place, truth, prediction, *others = (code[valid] for code in counts.codes)
     cells, cell = np.unique(truth * size + prediction, return_inverse=True)
-    if further and len(cells) * tallies * further[0] > _MOST_RESAMPLED_CELLS:
+    if len(cells) * tallies > most:
         raise NoIntervalError("the confusion table has too many cells to resample")
     shape = (len(cells), tallies, *further)
     return *np.divmod(cells, size), count([cell, place, *others], shape, counts.weight[valid])
@@ -247,9 +247,8 @@ def _observed_cells(table: SparseCounts) -> tuple[Ints, Ints, Floats]:
 def _resampled_cells(
     counts: SparseCounts, resampler: Resampler, pseudo_rows: tuple[Ints, Ints, Floats], scale: Floats
 ) -> tuple[Ints, Ints, Floats]:
-    (truth, prediction, by_bucket), (true, mistaken, pseudo) = _valid_cells(counts), pseudo_rows
-    if len(truth) * scale.size > _MOST_RESAMPLED_CELLS:
-        raise NoIntervalError("the confusion table has too many cells to resample")
+    truth, prediction, by_bucket = _valid_cells(counts, _MOST_RESAMPLED_CELLS / max(BUCKETS, resampler.replicates))
+    true, mistaken, pseudo = pseudo_rows
     weight = np.concatenate([resampler.sums_along_last(by_bucket), *pseudo]) * scale
     cells = np.concatenate([truth, true, true]), np.concatenate([prediction, true, mistaken])
     return *cells, weight.reshape(len(weight), -1).T

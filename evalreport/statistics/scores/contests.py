@@ -1,6 +1,6 @@
 """Which rows are ranked against which: each class against the rest, against each other class, or all pooled."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from evalreport.common.arrays import Bools, Floats
 from evalreport.core.task import Model, Task
+from evalreport.statistics.base import Sets
 from evalreport.statistics.rows import Rows
 from evalreport.statistics.scores.ranked import CUTS, Contest
 
@@ -17,12 +18,10 @@ ROUND_THRESHOLDS = np.arange(101) / 100
 MANY_COLUMNS = 128  # beyond this many, each ranking gets a smaller share of the memory
 _FEWEST_CUTS = 8
 
-Scheme = Literal["rest", "pairs", "weighted pairs", "pooled"]
-
 
 @dataclass(frozen=True)
 class Contests:
-    scheme: Scheme = "rest"
+    scheme: Literal["rest", "pairs", "weighted pairs", "pooled"] = "rest"
     every_class: bool = False
 
     def columns(self, task: Task) -> int:
@@ -31,31 +30,32 @@ class Contests:
     def cuts(self, task: Task) -> int:
         return CUTS if self.columns(task) <= MANY_COLUMNS else _FEWEST_CUTS
 
-    def contests(self, rows: Rows, model: Model, class_weight: Floats | None) -> Iterator[tuple[int, Contest]]:
-        scores, positive = rows.prediction.scores, rows.task.positive
+    def contests(
+        self, rows: Rows, model: Model, sets: Sets, class_weights: Sequence[Floats | None]
+    ) -> Iterator[tuple[int, Contest, Sets]]:
+        """Each ranking's class, its rows, and their sets. Pairs need the weight of each class in each set."""
+        task, scores, positive = rows.task, rows.prediction.scores, rows.task.positive
         assert scores is not None
         if self.scheme == "pooled":
-            yield POOLED, _pooled(rows, scores, model)
+            yield POOLED, _pooled(rows, scores, model), Sets(np.tile(sets.codes, len(task.classes)), sets.count)
             return
-        for index in range(len(rows.task.classes)):
-            if positive is None or index == positive or self.every_class:
-                column = scores[:, index] if positive is None else scores if index == positive else _negative(rows, 0)
-                weight = _weight_in(rows, index) if class_weight is None else self._paired(rows, index, class_weight)
-                yield index, Contest(column, _is_of(rows, index), weight, rows.bucket, self.cuts(rows.task))
+        for index in range(len(task.classes)) if positive is None or self.every_class else [positive]:
+            column = scores[:, index] if positive is None else scores if index == positive else _negative(rows, 0)
+            weight = _weight_in(rows, index)
+            if "pairs" in self.scheme:
+                by_set = [np.zeros(len(task.classes)) if one is None else one for one in class_weights]
+                factor = np.array([self._pair_factors(index, one) for one in by_set])[sets.codes, rows.truth]
+                weight = factor if weight is None else factor * weight
+            yield index, Contest(column, _is_of(rows, index), weight, rows.bucket, self.cuts(task)), sets
 
-    def _paired(self, rows: Rows, index: int, class_weight: Floats) -> Floats:
-        factor = pair_factors(self.scheme, index, class_weight)[rows.truth]
-        return factor if rows.weight is None else factor * rows.weight
-
-
-def pair_factors(scheme: Scheme, index: int, class_weight: Floats) -> Floats:
-    """A class's mean AUC against each other class is its AUC against a rest in which they count equally."""
-    importance = class_weight + class_weight[index] if scheme == "weighted pairs" else 1.0
-    factor = np.divide(importance, class_weight, out=np.zeros(len(class_weight)), where=class_weight > 0)
-    factor[index] = 0
-    factor *= (class_weight.sum() - class_weight[index]) / (factor @ class_weight or 1)
-    factor[index] = 1
-    return factor
+    def _pair_factors(self, index: int, class_weight: Floats) -> Floats:
+        """A class's mean AUC against each other class is its AUC against a rest in which they count equally."""
+        importance = class_weight + class_weight[index] if self.scheme == "weighted pairs" else 1.0
+        factor = np.divide(importance, class_weight, out=np.zeros(len(class_weight)), where=class_weight > 0)
+        factor[index] = 0
+        factor *= (class_weight.sum() - class_weight[index]) / (factor @ class_weight or 1)
+        factor[index] = 1
+        return factor
 
 
 def _is_of(rows: Rows, index: int) -> Bools:

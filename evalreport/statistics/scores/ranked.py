@@ -142,12 +142,17 @@ class MarkedScores:
             block |= is_positive[rows]
             return bool(scores[rows].min() >= 0)
 
+        def find(start: int) -> Ints:
+            places = _is_marked(keys[start : start + _STRETCH]).nonzero()[0]
+            return np.add(places, start, out=places)
+
         if not all(list(in_threads(mark, starts, len(keys)))):
             return None
-        return MarkedScores(keys, np.flatnonzero(_is_marked(ascending(keys))))
+        ascending(keys)
+        return MarkedScores(keys, np.concatenate(list(in_threads(find, starts, len(keys)))))
 
     def sides(self) -> tuple[SortedScores, SortedScores]:
-        negatives, positives = self.keys.compress(~_is_marked(self.keys)), self.keys.take(self.places)
+        negatives, positives = _picked(self.keys, ~_is_marked(self.keys)), self.keys.take(self.places)
         return SortedScores(_scores(negatives)), SortedScores(_scores(positives))
 
     def ranking(self) -> Ranking:
@@ -166,6 +171,16 @@ class MarkedScores:
             fp[ties] += new_fp[ties]
         totals = np.array(positives, float), np.array(len(self.keys) - positives, float)
         return Ranking(tp[::-1], fp[::-1], new_tp.astype(float, copy=False)[::-1], new_fp[::-1], *totals)
+
+
+def _picked(values: Any, chosen: Bools) -> Any:
+    """`values[chosen]`, in cache and without the branches of a mask."""
+    picked, filled = np.empty(np.count_nonzero(chosen), values.dtype), 0
+    for start in range(0, len(chosen), BLOCK):
+        places = np.flatnonzero(chosen[start : start + BLOCK])
+        values[start : start + BLOCK].take(places, out=picked[filled : filled + len(places)], mode="clip")
+        filled += len(places)
+    return picked
 
 
 def _is_marked(keys: Hashes) -> Bools:
@@ -284,9 +299,8 @@ class Contest:
     cuts: int = CUTS
 
     def side(self, positive: bool) -> SortedScores:
-        rows = np.flatnonzero(self.is_positive if positive else ~self.is_positive)  # quicker than a mask's branches
-        scores = self.scores.take(rows).astype(float, copy=False)
-        return SortedScores.of(scores, None if self.weight is None else self.weight.take(rows))
+        chosen = self.is_positive if positive else ~self.is_positive
+        return SortedScores.of(_picked(self.scores, chosen), None if self.weight is None else self.weight[chosen])
 
     def count_buckets(self, cuts: Floats) -> Floats:
         codes = [self.bucket, self.is_positive.view(np.uint8), cells_of(self.scores, cuts)]

@@ -1,6 +1,6 @@
 """The order of the scores: exact while they fit in memory, and binned with a known error beyond."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -14,7 +14,7 @@ from evalreport.core.task import Model, Task
 from evalreport.statistics.base import Sets, SetStatistic, Statistic, Summable
 from evalreport.statistics.census import Census, Population
 from evalreport.statistics.rows import KeptRows, Rows, shuffled
-from evalreport.statistics.scores.contests import MANY_COLUMNS, POOLED, ROUND_THRESHOLDS, Contests, pair_factors
+from evalreport.statistics.scores.contests import MANY_COLUMNS, POOLED, ROUND_THRESHOLDS, Contests
 from evalreport.statistics.scores.ranked import Contest, ExactlyRanked, Ranked, Ranking, SortedScores
 
 # Edges from this many random rows of each side bound the error of an AUC by about 3e-5.
@@ -132,22 +132,6 @@ def _edges_a_side(rankings: Contests, task: Task) -> tuple[int, int]:
     return _FEWEST_EDGES, max(_FEWEST_EDGES, _EDGES_A_SIDE * MANY_COLUMNS // columns)
 
 
-def _contests(
-    rankings: Contests, batch: Batch, model: Model, sets: Sets, class_weights: Sequence[Floats | None]
-) -> Iterator[tuple[int, Contest, Sets]]:
-    """Each class against the rest, with the sets of the contest's own rows."""
-    for index, contest in rankings.contests(Rows.of(batch, model), model, None):
-        if index == POOLED:
-            yield index, contest, Sets(np.tile(sets.codes, len(batch.task.classes)), sets.count)
-        elif "pairs" in rankings.scheme:
-            blank = np.zeros(len(batch.task.classes))
-            factors = [blank if one is None else pair_factors(rankings.scheme, index, one) for one in class_weights]
-            factor = np.array(factors)[sets.codes, batch.truth]
-            yield index, replace(contest, weight=factor if batch.weight is None else factor * batch.weight), sets
-        else:
-            yield index, contest, sets
-
-
 @dataclass(frozen=True)
 class _SampledScores(SetStatistic[_ScoreSample]):
     rankings: Contests
@@ -164,7 +148,7 @@ class _SampledScores(SetStatistic[_ScoreSample]):
         row_keys, most = shuffled(batch), _edges_a_side(self.rankings, batch.task)
         class_weights, cuts = [one.class_weight for one in surveys], self.rankings.cuts(batch.task)
         samples = [_ScoreSample({}, class_weight, model.precision, cuts) for class_weight in class_weights]
-        for index, contest, own in _contests(self.rankings, batch, model, sets, class_weights):
+        for index, contest, own in self.rankings.contests(Rows.of(batch, model), model, sets, class_weights):
             keys = row_keys
             if index == POOLED:
                 columns = np.arange(len(batch.task.classes), dtype=np.uint64)[:, None]
@@ -237,7 +221,7 @@ class _BinnedRankings(SetStatistic[_BinnedScores]):
     def tally_sets(self, batch: Batch, model: Model, sets: Sets, surveys: Sequence[Any]) -> list[_BinnedScores]:
         tallies = [_BinnedScores({}) for _ in surveys]
         class_weights = [survey and survey.class_weight for survey in surveys]
-        for index, contest, own in _contests(self.rankings, batch, model, sets, class_weights):
+        for index, contest, own in self.rankings.contests(Rows.of(batch, model), model, sets, class_weights):
             divided = [contest] if sets.count == 1 else [take(contest, rows) for rows in own.members]
             for tally, survey, some in zip(tallies, surveys, divided, strict=True):
                 if survey:
@@ -265,7 +249,8 @@ class _KeptScores(Summable):
         class_weight = None
         if "pairs" in self.statistic.scheme and rows.truth is not None:
             class_weight = np.bincount(rows.truth, rows.weight, len(rows.task.classes)).astype(float)
-        contests = dict(self.statistic.contests(rows, self.model, class_weight))
+        found = self.statistic.contests(rows, self.model, Sets.one(len(rows.bucket)), [class_weight])
+        contests = {index: contest for index, contest, _ in found}
         ranked = in_threads(ExactlyRanked, contests.values(), len(rows.bucket) * (len(contests) - 1))
         return dict(zip(contests, ranked, strict=True))
 

@@ -28,6 +28,7 @@ from evalreport import (
     counted,
 )
 from evalreport.kinds.grades.kind import SUCCESS
+from evalreport.kinds.grades.metrics.summaries import noting_missing
 from evalreport.kinds.grades.problems import ByProblem, Problems
 
 
@@ -103,7 +104,7 @@ class ChanceAtK(MeasureMetric, SumsMetric):  # type: ignore[override]
         resampler = resampler and replace(resampler, pseudo_row_weight=population.pseudo_row_weight)
         sums = super().statistic(context.setup).tally(problems, context.model, None)
         found = super().estimate(sums, replace(context, population=population, resampler=resampler))
-        return self._noting_missing(replace(found, population=population), int(table["samples"].sum()), context)
+        return noting_missing(self, replace(found, population=population), int(table["samples"].sum()), context)
 
     def _require_enough(self, table: pl.DataFrame, task: Task) -> None:
         if table.is_empty():

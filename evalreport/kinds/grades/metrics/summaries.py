@@ -42,6 +42,15 @@ class Measure:
         return Units(batch, model).measures[self.name]
 
 
+def noting_missing(metric: MeasureMetric, estimate: Estimate, rows: int, context: Context) -> Estimate:
+    """Notes how many units lack the measure, when `rows` have it."""
+    if not rows:
+        raise UndefinedError(f"undefined: {metric.undefined_when}")
+    task, lacking = context.setup.task, context.population.counted_rows - rows
+    units = task.unit if lacking == 1 else task.units
+    return estimate.noting(f"without the {lacking:,} {units} where {metric.left_out_when}" if lacking else None)
+
+
 class MeanOfMeasure(MeasureMetric, SumsMetric):  # type: ignore[override]
     def per_unit(self, units: Units) -> Mapping[str, Floats]:
         return {"measure": units.measures[self.of]}
@@ -83,7 +92,7 @@ class Mean(MeanOfMeasure):
                 f"undefined: no {context.setup.task.unit} has both '{self.of}' and '{self.corrected_by}'"
             )
         found = Estimate.overall(*corrected_mean(tally, context.resampler), f"corrected by {counted(checked, 'check')}")
-        return self._noting_missing(replace(found, population=tally.checked), tally.rows, context)
+        return noting_missing(self, replace(found, population=tally.checked), tally.rows, context)
 
     def check_rows(self, task: Task, batches: Iterable[Batch]) -> None:
         if not self.corrected_by:
@@ -137,4 +146,4 @@ class Percentile(MeasureMetric):
         return Ordered(Measure(self.of))
 
     def estimate(self, tally: OrderedValues, context: Context) -> Estimate:
-        return self._noting_missing(estimate_quantile(tally, self.q / 100, context), tally.rows, context)
+        return noting_missing(self, estimate_quantile(tally, self.q / 100, context), tally.rows, context)
