@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 from lightgbm import LGBMClassifier
 from sklearn.datasets import load_breast_cancer, load_digits, load_iris
+from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import StratifiedKFold, cross_val_predict, train_test_split
@@ -184,3 +185,20 @@ def test_predictable_tsne_places_a_new_row_among_its_neighbours():
     nearest = np.argsort(distances)[:3]
     assert np.allclose(model.transform([new]), np.average(model.embedding_[nearest], 0, 1 / distances[nearest]))
     assert np.allclose(model.transform(rows), model.embedding_)
+
+
+class WithLambda(DummyClassifier):
+    def __init__(self):
+        super().__init__()
+        self.clean = lambda rows: rows
+
+
+def test_an_estimator_may_hold_a_lambda(tmp_path):
+    assert len(set(fed(tmp_path, None, IRIS, estimator(f"{__name__}.WithLambda")).labels())) == 1
+
+
+@pytest.mark.parametrize("truth", [[1] + [0] * 11, [0] * 11 + [1], [1] * 11 + [0]])
+def test_a_fold_whose_training_rows_have_one_class(tmp_path, truth):
+    rows = csv(y=truth, x=range(12))
+    keys = {"target": "y", "split": {"folds": 3}}
+    assert fed(tmp_path, rows, keys, estimator("sklearn.dummy.DummyClassifier")).scores().shape == (12,)

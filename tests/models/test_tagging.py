@@ -75,9 +75,7 @@ def test_a_fit_is_what_scikit_learn_gives(tmp_path):
 @pytest.mark.parametrize(
     ("function", "keys", "words"),
     [
-        (lambda x: [["other"]] * len(x), {}, "shares no label"),
-        (lambda x: {"bug": 9 * x[:, 0], "idea": 9 * x[:, 1]}, {}, "no score for 'urgent'"),
-        (lambda x: 9 * x, {"threshold": {"bug": 4}}, "no threshold for 'idea', 'urgent'"),
+        (lambda x: 9 * x, {"threshold": {"bug": 4}}, "add a threshold for 'idea', 'urgent'"),
         (lambda x: x, {"threshold": 50}, "`threshold` of 50"),
     ],
 )
@@ -85,6 +83,21 @@ def test_a_function_that_does_not_match_the_labels_is_refused(function, keys, wo
     config = {"datasets": {"d": KEYS}, "models": {"m": {"input": "matrix", **keys}}}
     with pytest.raises(evalreport.RefusedError, match=words):
         evalreport.evaluate(config, {"d": ROWS}, {"m": function})
+
+
+@pytest.mark.parametrize(
+    ("function", "words"),
+    [
+        (lambda x: [["other"]] * len(x), "shares no label"),
+        (lambda x: {"bug": 9 * x[:, 0], "idea": 9 * x[:, 1]}, "no score for some labels"),
+    ],
+)
+def test_a_function_with_the_wrong_labels_fails_alone(function, words):
+    config = {"datasets": {"d": KEYS}, "models": {"m": {"input": "matrix"}}, "report": {"sections": []}}
+    results = evalreport.evaluate(config, {"d": ROWS}, {"m": function, "other": lambda rows: [["bug"]] * len(rows)})
+    [failure] = results.failures
+    assert failure.name == "m" and words in failure.message
+    assert results.metrics.filter(model="other")["value"].count()
 
 
 def test_an_export_names_each_rows_labels(tmp_path):

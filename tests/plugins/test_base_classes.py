@@ -261,3 +261,15 @@ def test_a_notebook_shows_the_report_in_a_frame_of_its_own():
     assert shown.startswith("<iframe") and shown.count("<") == 2 and "allow-same-origin" not in shown
     page = html.unescape(shown.partition('srcdoc="')[2].partition('"')[0])
     assert page == render_page(results)
+
+
+def test_a_term_is_not_given_rows_of_weight_zero(tmp_path, monkeypatch):
+    monkeypatch.setattr("evalreport.kinds.regression.amounts.BLOCK", 1)  # so that a whole block has no weight
+    source = "from evalreport import ErrorMetric\nclass Ratio(ErrorMetric):\n    name = 'ratio'\n"
+    source += "    def term(self, truth, predicted):\n        assert truth.all()\n        return predicted / truth\n"
+    (tmp_path / "ratio.py").write_text(source)
+    table = pl.DataFrame({"y": [0.0] * 200 + [1.5, 3.0], "p": 3.0, "w": [0] * 200 + [1, 3]})
+    keys = {"datasets": {"d": {"target": "y", "weight": "w", "task": "regression"}}, "metrics": ["ratio", "r2"]}
+    keys |= {"models": {"m": {"prediction": "p"}}, "plugins": [str(tmp_path / "ratio.py")]}
+    results = evalreport.evaluate(keys, {"d": table})
+    assert not results.failures and results.metrics.filter(metric="ratio")["value"].to_list() == [1.25]

@@ -137,12 +137,13 @@ def test_pca_equals_scikit_learns(shape):
     assert shares == pytest.approx(theirs.explained_variance_ratio_)
 
 
-def test_a_feature_that_the_sample_lacks_still_sets_its_cluster_apart(monkeypatch):
+def test_a_feature_that_the_sample_lacks_is_measured_on_all_rows(monkeypatch):
     monkeypatch.setattr("evalreport.kinds.clustering.sections.clusters._SAMPLED_ROWS", 5)
     rare = (np.arange(1000) < 6).astype(int)
-    results = run(pl.DataFrame({"found": rare, "a": rare * 1.0}), {"m": {"cluster": "found"}}, {"target": None})
+    rows = pl.DataFrame({"found": (np.arange(1000) < 500).astype(int), "a": rare * 1.0})
+    results = run(rows, {"m": {"cluster": "found"}}, {"target": None})
     [distance] = saved(results, "clusters")["models"]["m"]["clusters"][1]["distances"]
-    assert distance == pytest.approx((1 - rare.mean()) / rare.std(), rel=0.05)
+    assert distance == pytest.approx((rare[:500].mean() - rare.mean()) / rare.std(), rel=0.05)
 
 
 def test_the_embedding_sample_is_seeded_bounded_and_holds_the_rare_class():

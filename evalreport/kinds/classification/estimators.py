@@ -68,6 +68,8 @@ class FittedLabels:
         parts = [prediction_of(output, model, self.classes, self.names) for output in outputs]
         if len(parts) == 1:  # different fits share no space
             return model, replace(parts[0], projection=outputs[0].space)
+        if any(part.negative_scores is None for part in parts):  # as when a fold was fitted on one class
+            parts = [replace(part, negative_scores=None) for part in parts]
         return model, concatenate(parts)
 
 

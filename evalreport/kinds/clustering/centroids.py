@@ -58,6 +58,10 @@ class Centres:
         return float((self.sizes if self.whole_weights else self.rows).sum())
 
     @property
+    def mean(self) -> Floats:
+        return np.asarray(self.origin + self.sums.sum(0) / self.sizes.sum())
+
+    @property
     def offsets(self) -> Floats:
         """The centroids, from the origin."""
         return self.sums / np.where(self.sizes > 0, self.sizes, 1)[:, None]

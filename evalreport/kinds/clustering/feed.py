@@ -1,6 +1,5 @@
 """A dataset's clusterers as one feed. They see every row."""
 
-import pickle
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
@@ -142,8 +141,7 @@ def _read(column: Column, codes: Mapping[str | None, int], chunk: Chunk) -> Pred
 
 
 def _refitted(recipe: Recipe, features: Features, values: Floats) -> Ints:
-    steps = pickle.dumps(recipe.build())
-    outcome = run_job(Job(steps, Matrix(values, features.names, features.indicators), None))
+    outcome = run_job(Job(recipe.pickled(), Matrix(values, features.names, features.indicators), None))
     if outcome.output is None:
         raise ValueError(outcome.error)
     labels, noise = outcome.output.labels, _noise(recipe.spec)

@@ -40,8 +40,8 @@ def with_thresholds(model: Model, scale: Scale, gives_labels: bool, config: Conf
             hint = did_you_mean(label, labels.places) or f" The labels are {listed(labels.places)}."
             raise RefusedError(f"{where}: there is no label '{label}'.{hint}")
         check_threshold(threshold, scale, where)
-    if scale != "probabilities":
-        labels.require_all(by_label, f"{where}: the scores are not between 0 and 1, and there is no threshold")
+    if scale != "probabilities" and (lacking := [label for label in labels.places if label not in by_label]):
+        raise RefusedError(f"{where}: the scores are not between 0 and 1, so add a threshold for {listed(lacking)}.")
     thresholds = tuple(by_label.get(label, DEFAULT_THRESHOLD) for label in labels.places)
     return model.model_copy(update={"scores": scale, "thresholds": thresholds})
 
@@ -175,18 +175,19 @@ class ReadyTagger:
             raise ValueError("it gives labels for some rows and scores for others")
         self._named = list(dict.fromkeys(label for some in named for label in some))
         self._widths, self._scale, self._decides = set(unnamed) - {0}, joint_scale(scales), decides[0]
+        if labels.places and len(labels.unknown(self._named)) == len(self._named) > 0:
+            raise ValueError(f"it shares no label with the truth: it gives {listed(self._named)}")
         labels.admit(self._named, self.name, self.ready.where, has_places=self._scale != "none")
         return self._named
 
     def predictor(self, rows: TaskRows, labels: LabelSet) -> TagPredictor:
-        start, size = f"{self.ready.where}: model '{self.name}'", len(labels.places)
+        places, size = labels.places_of(self._named), len(labels.places)
         fix = "List them in the model's order under the dataset's `classes`"
         if self._widths - {size}:
             raise ValueError(f"it gives {max(self._widths)} unnamed labels, and the task has {size}. {fix}")
         if self._widths and not labels.declared and list(labels.places) != list(map(str, range(size))):
-            raise RefusedError(f"{start} does not name its labels. {fix}.")
-        if not self._widths and self._scale == "margins":
-            labels.require_all(self._named, f"{start} gives no score")
+            raise RefusedError(f"{self.ready.where}: model '{self.name}' does not name its labels. {fix}.")
+        if not self._widths and self._scale == "margins" and len(set(places.values())) < size:
+            raise ValueError("it gives no score for some labels, which only probabilities can do")
         model = with_thresholds(self.ready.model, self._scale, self._decides, self.config, labels)
-        invalid = labels.invalid(self._named, self.name)
-        return TagPredictor(model, self.runner, labels.places_of(self._named), size, invalid)
+        return TagPredictor(model, self.runner, places, size, labels.invalid(self._named, self.name))

@@ -34,14 +34,15 @@ class Amounts:
         return Amounts(batch.target, given.values, quantiles, batch.weight, batch.bucket, batch.buckets)
 
     def weighted(self, values: Any) -> Any:
-        """A row of weight 0 adds nothing, even where its value is not finite."""
-        return values if self.weight is None else np.where(self.weight > 0, values * self.weight, 0)
+        return values if self.weight is None else values * self.weight
 
     def blocks(self, sets: Sets) -> Iterator[tuple["Amounts", Sets]]:
-        """The rows in parts that stay in the processor's cache."""
+        """The rows in parts that stay in the processor's cache, without those of weight 0. A part may be empty."""
         step = max(2 * BLOCK, 128 * sets.count)
         for start in range(0, len(self.bucket), step):
-            rows = slice(start, start + step)
+            rows: slice | Ints = slice(start, start + step)
+            if self.weight is not None and not self.weight[rows].all():
+                rows = start + np.flatnonzero(self.weight[rows])
             yield take(self, rows), sets.take(rows)
 
 

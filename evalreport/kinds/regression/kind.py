@@ -14,8 +14,8 @@ from evalreport.data.columns.layout import several
 from evalreport.data.columns.sources import BUILTIN_TARGET, Sources
 from evalreport.data.labels.targets import are_continuous
 from evalreport.feeds.kind import Claim, Entrant, Example, TaskKind
-from evalreport.kinds.regression.amounts import Digest
-from evalreport.kinds.regression.backtests.forecasts import Forecasts
+from evalreport.kinds.regression.amounts import Digest, TruthDigest
+from evalreport.kinds.regression.backtests.forecasts import BacktestRows, Forecasts
 from evalreport.kinds.regression.keys import ForecastKeys, RegressorKeys
 from evalreport.kinds.regression.levels import columns_by_level, mean_pinball, shared_central_level
 from evalreport.kinds.regression.terms import AmountMetric
@@ -112,14 +112,9 @@ class Regression(TaskKind):
         return super().adopt(metric)
 
     def baseline_statistic(self, task: Task) -> Statistic[Any]:
-        from evalreport.kinds.regression.amounts import TruthDigest
-        from evalreport.kinds.regression.backtests.forecasts import BacktestRows
-
         return BacktestRows() if task.baseline_name else TruthDigest()
 
     def baseline(self, task: Task, population: Population, metrics: Sequence[Metric], truth: Any) -> Batch | None:
-        from evalreport.kinds.regression.kind import best_constants, seasonal_naive
-
         return seasonal_naive(task, truth) if task.baseline_name else best_constants(task, metrics, truth)
 
     def outcomes(self, batch: Batch, model: Model) -> Mapping[str, Any]:

@@ -104,7 +104,7 @@ class _TailFinder:
 
     def add(self, terms: Floats, weight: Floats | None, codes: Ints) -> None:
         rows = np.flatnonzero(terms > self._floors.min())
-        rows = rows[(terms[rows] > self._floors[codes[rows]]) & (weight is None or weight[rows] > 0)]
+        rows = rows[terms[rows] > self._floors[codes[rows]]]
         self._terms, self._codes = np.append(self._terms, terms[rows]), np.append(self._codes, codes[rows])
         self._weights = np.append(self._weights, np.ones(len(rows)) if weight is None else weight[rows])
         if len(self._terms) > 4 * _KEPT * len(self._floors):
@@ -125,7 +125,7 @@ def sum_terms(
     amounts: Amounts, sets: Sets, columns: Callable[[Amounts, Ints], Sequence[Floats]], signed: bool = False
 ) -> list[TermSums]:
     """The sums of each set. From some rows and their sets, `columns` gives the terms and then any other numbers."""
-    sums: Any = 0
+    sums: Any = 0.0
     size = sets.count * amounts.buckets
     squares, above, below = np.zeros(sets.count), _TailFinder(sets.count), _TailFinder(sets.count)
     for block, own in amounts.blocks(sets):
@@ -155,7 +155,8 @@ class Terms(SetStatistic[TermSums]):
         return sum_terms(Amounts.of(batch, model), sets, self._columns, self.signed)
 
     def _columns(self, rows: Amounts, codes: Ints) -> list[Floats]:
-        terms = np.asarray(self.term(rows.truth, rows.quantiles if self.of_quantiles else rows.predicted), dtype=float)
+        predicted = rows.quantiles if self.of_quantiles else rows.predicted
+        terms = np.asarray(self.term(rows.truth, predicted) if len(codes) else (), dtype=float)
         if terms.shape != codes.shape:
             raise ValueError(f"expected one number for each row, but got shape {terms.shape}")
         return [terms, abs(rows.truth)] if self.with_sizes else [terms]

@@ -78,7 +78,7 @@ class Fitter:
         """For each recipe, the outcome of each fold. The folds index the chunks' rows, one chunk after another."""
         matrix_for, code_of, fits = cache(partial(self._matrix, chunks, truth)), cache(Code), []
         for recipe in self.recipes:
-            steps, matrix = pickle.dumps(recipe.build(relabel)), matrix_for(recipe.spec.input, recipe.spec.fit_weight)
+            steps, matrix = recipe.pickled(relabel), matrix_for(recipe.spec.input, recipe.spec.fit_weight)
             for fold in folds:
                 job = Job(steps, matrix, fold, recipe.numbers_classes, bool(recipe.model.swept) and fold is folds[0])
                 fits.append((job, code_of(recipe.classes)))

@@ -1,5 +1,6 @@
 """From import paths, params and sweeps to estimators that are ready to fit."""
 
+import pickle
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache, partial
 from inspect import isclass, signature
@@ -9,7 +10,7 @@ from typing import Any
 from evalreport.common.errors import Problems, RefusedError, describe, did_you_mean
 from evalreport.config.schema import Config
 from evalreport.core.task import Model
-from evalreport.models.code import imported
+from evalreport.models.code import Code, imported
 from evalreport.models.traits import Role, library_of, role_of, takes_documents
 
 Relabel = Callable[[Any], Any]
@@ -50,6 +51,13 @@ class Recipe:
 
     def build(self, relabel: Relabel = lambda label: label) -> list[Any]:
         return [self._estimator(*step, relabel) for step in self._steps]
+
+    def pickled(self, relabel: Relabel = lambda label: label) -> bytes:
+        steps = self.build(relabel)
+        try:
+            return pickle.dumps(steps)
+        except (AttributeError, pickle.PicklingError):  # an estimator holds a lambda, say
+            return Code(self.classes).portable(steps)
 
     def _class_at(self, path: str, place: Place) -> type:
         found = imported(path, where := self._config.where(*place, "estimator"))

@@ -36,8 +36,8 @@ _ONE_CLASS = re.compile(r"i-?\d+|s.*", re.DOTALL)  # skl2onnx's names under zipm
 
 
 @lru_cache(maxsize=8)
-def _session(source: bytes | Path, reading: uuid.UUID) -> Any:
-    """Each reading of a file gets a session of its own, since the files may have changed in between."""
+def _session(source: bytes | Path, reading: uuid.UUID | None) -> Any:
+    """A graph with weights in other files gets a session for each reading, since those may have changed."""
     import onnxruntime
 
     onnxruntime.disable_telemetry_events()
@@ -81,7 +81,7 @@ class OnnxModel:
         content = path.read_bytes()
         model = onnx.load_model_from_string(content)
         self.where, self.chosen = where, chosen
-        self._session_key = (path.absolute() if _has_side_files(model.graph) else content, uuid.uuid4())
+        self._session_key = (path.absolute(), uuid.uuid4()) if _has_side_files(model.graph) else (content, None)
         session = _session(*self._session_key)
         names = [output.name for output in session.get_outputs()]
         if chosen is not None and chosen not in names:

@@ -48,6 +48,12 @@ class WorstErrors(RandomRows):
         wrong = batch.truth != batch.predictions[model.name].labels
         return counted(batch, np.where(wrong, uncertainty(batch, model, self.seed), np.inf))
 
+    def tally(self, batch: Batch, model: Model, survey: None) -> Any:
+        """Where errors are few, it is much quicker to rank them alone."""
+        wrong = np.flatnonzero(batch.truth != batch.predictions[model.name].labels)
+        few = 0 < len(wrong) < len(batch) // 8
+        return super().tally(batch.only(model.name).take(wrong) if few else batch, model, survey)
+
 
 class Errors(WorstRows):
     """The rows that a model got wrong while sure of itself. They often point to a wrong label or a blind

@@ -38,6 +38,17 @@ class FeatureMeans(Centroids):
         return super().tally(replace(batch, predictions={model.name: Prediction(labels)}), model, survey)
 
 
+class FeatureSquares(Statistic[Floats]):
+    """Each feature's weighted sum of squares about its mean. A sample would miss a rare feature's."""
+
+    def surveys(self) -> FeatureMeans:
+        return FeatureMeans()
+
+    def tally(self, batch: Batch, model: Model, survey: Centres) -> Floats:
+        squares = ((column - mean) ** 2 for column, mean in zip(batch.feature_columns, survey.mean, strict=True))
+        return np.array([one.sum() if batch.weight is None else one @ batch.weight for one in squares])
+
+
 class BySlice(Statistic[Floats]):
     """The weight of each slice of every slicing, by the noise and then the clusters."""
 
@@ -62,7 +73,7 @@ class Clusters(Section):
     def needs(self, setting: Setting) -> Iterable[tuple[Model, Statistic[Any]]]:
         models = setting.task.working_models
         yield from ((model, statistic) for model in models for statistic in (FeatureMeans(), BySlice()))
-        yield from ((model, _sample(setting)) for model in models[:1])
+        yield from ((model, statistic) for model in models[:1] for statistic in (FeatureSquares(), _sample(setting)))
 
     def collect(self, setting: Setting, tallies: Tallies) -> Any:
         if not (models := setting.task.working_models):
@@ -107,16 +118,13 @@ def _profile(model: Model, setting: Setting, tallies: Tallies) -> dict[str, Any]
     most = share(240, models[:DETAILED_MODELS], least=8, most=40)
     shown = np.sort(used[np.argsort(-centres.sizes[used], kind="stable")[:most]])
     weight = np.ones(len(sample)) if sample.weight is None else sample.weight
-    columns = np.reshape(sample.feature_columns, (-1, len(sample)))
-    means, overall = centres.origin + centres.offsets[shown], centres.origin + centres.sums.sum(0) / centres.sizes.sum()
-    # The sample may lack a rare feature, whose variance is at least that between the clusters.
-    sampled = (columns - overall[:, None]) ** 2 @ weight / (weight.sum() or 1)
-    variances = np.maximum(sampled, centres.sizes[shown] @ (means - overall) ** 2 / centres.sizes.sum())
+    means, overall = centres.origin + centres.offsets[shown], centres.mean
+    variances = tallies.of(models[0], FeatureSquares()) / centres.sizes.sum()
     distances = (means - overall) / np.sqrt(np.where(variances > 0, variances, np.inf))
     features: Ints = np.sort(np.argsort(-(centres.sizes[shown] @ distances**2), kind="stable")[:MOST_FEATURES])
     if centres.rows[:-1].sum() < FEWEST_ROWS:
         features = features[:0]
-    columns = columns[features]
+    columns = np.reshape([sample.feature_columns[place] for place in features], (-1, len(sample)))
     with_means = sorted((one for one in shown if centres.rows[one] >= FEWEST_ROWS), key=lambda one: centres.rows[one])
     # The other rows' mean follows from these and the overall one, so they must not be only a few.
     if 0 < setting.task.rows - centres.rows[with_means].sum() < FEWEST_ROWS:
