@@ -192,9 +192,9 @@ class _Scorer:
 class Search:
     """Bins some columns once, for the losses of several models."""
 
-    def __init__(self, columns: pl.DataFrame, weight: Floats, depth: int, least_rows: int) -> None:
-        self._columns, self._weight, self._depth, self._least_rows = columns, weight, depth, least_rows
-        self._binned = list(filter(None, (_binned(cells, least_rows) for cells in columns)))
+    def __init__(self, frame: pl.DataFrame, names: Sequence[str], weight: Floats, depth: int, least_rows: int) -> None:
+        self._columns, self._weight, self._depth, self._least_rows = frame, weight, depth, least_rows
+        self._binned = list(filter(None, (_binned(frame.get_column(name), least_rows) for name in names)))
 
     def segments(self, losses: Floats) -> Iterator[Segment]:
         """The worst segment, then the worst among the rows outside it, and so on. So none repeats an earlier one."""

@@ -6,7 +6,6 @@ from functools import partial
 from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
-import polars as pl
 from pydantic import Field
 
 from evalreport import (
@@ -110,7 +109,7 @@ class WeakSlices(Analysis):
         least = max(self.min_rows or max(_LEAST_ROWS, round(_LEAST_SHARE * rows)), _FEWEST_ROWS)
         least_searched = max(1, round(least * min(0.5, len(sample) / rows if len(sample) == selected.size else 1)))
         weight = np.ones(len(sample)) if sample.weight is None else sample.weight / sample.weight.max(initial=0)
-        search = Search(pl.DataFrame(map(sample.columns.get_column, study.columns)), weight, self.depth, least_searched)
+        search = Search(sample.columns, study.columns, weight, self.depth, least_searched)
         for model in study.models:
             named = study.directed_metric(model, self.metric, map(study.metric, study.kind.error_metrics))
             if named.metric.grows_with_rows:

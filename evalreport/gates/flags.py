@@ -18,10 +18,10 @@ def flag_checks(results: Results, config: Config, false_alarms: float) -> Iterat
         name, scope, checks = str(analysis_named(config, str(spec.analysis))), scope_in_words(spec), list[TableRow]()
         for place, rows in _covered(results, name, spec):
             if spec.period:
-                judged = {row.get("slice") for row in rows if row["judged"]}
-                newest_first = reversed(periods_of(results.tasks, place["dataset"]).values())
-                if (period := max(newest_first, key=judged.__contains__, default=None)) is None:
+                if not (periods := list(periods_of(results.tasks, place["dataset"]).values())):
                     continue
+                judged = {row.get("slice") for row in rows if row["judged"]}
+                period = next((label for label in reversed(periods) if label in judged), periods[-1])
                 place |= {"slice": period, "period": period}
                 rows = [row for row in rows if row.get("slice") == period or _is_left_out(row)]
             checks += _checks(name, place, rows, false_alarms)

@@ -212,7 +212,8 @@ def _latest(rows: dict[Place, Measurement], tasks: Sequence[Task]) -> dict[Place
     found = []
     for series in dict.fromkeys(place._replace(slice_key=None) for place in rows):
         places = (series._replace(slice_key=key) for key in reversed(periods_of(tasks, series.dataset)))
-        found += sorted(filter(rows.__contains__, places), key=lambda place: rows[place].small)[:1]
+        if newest_first := [place for place in places if place in rows]:
+            found.append(next((place for place in newest_first if not rows[place].small), newest_first[0]))
     return {place: rows[place] for place in found}
 
 

@@ -117,3 +117,9 @@ def test_a_segment_without_positives_is_judged_on_accuracy():
     frame = customers(young, 2000).with_columns(pl.col("y") * ~young)
     frame = frame.with_columns(said=pl.when(young).then(1).otherwise("y"))
     assert flagged(frame)["slice"].to_list() == ["age < 25"]
+
+
+def test_over_a_thousand_columns_are_searched():
+    blanks = {f"blank{place}": 0 for place in range(1000)}
+    frame = customers(pl.col("plan") == "basic", rows=600).with_columns(**blanks)
+    assert flagged(frame, {"columns": [*blanks, "plan"]})["slice"].to_list() == ["plan = basic"]
