@@ -103,3 +103,11 @@ def test_refusals_are_those_of_a_join_in_memory(tmp_path, files, keys, changes, 
     arguments = (tmp_path, "d.csv", {"target": "y", "id": "id", **keys}, OWN_FILE)
     assert refusal(*arguments, resources=CRAMPED) == (whole := refusal(*arguments))
     assert words in whole
+
+
+def test_decimal_commas_are_joined_when_only_some_chunks_are_parsed_early(tmp_path, files, monkeypatch):
+    monkeypatch.setattr("evalreport.data.reading.stream._FEW_VALUES", 30)
+    files()
+    pl.read_csv(tmp_path / "m.csv").write_csv(tmp_path / "m.csv", separator=";", decimal_comma=True)
+    whole, streamed = (fed(tmp_path, "d.csv", "{target: y, id: id}", OWN_FILE, resources=r) for r in (ROOMY, CRAMPED))
+    assert streamed.count > 1 and streamed.scores().tolist() == whole.scores().tolist()

@@ -108,7 +108,9 @@ def _stream(layout: Layout, work: Work, budget: Budget, resources: Resources) ->
         table, names = layout.tables[source], names_in(work.columns, source)
         if not table.is_sequential:
             return read_again(table, names[:1], rows, at_once, resources)
-        keep = partial(parsed, Scratch(), table, names_in(numeric, source))
+        # A join may write parsed chunks as text again, with points, among those that stayed text.
+        may_parse = source == 0 or table.decimal == "."
+        keep = partial(parsed, Scratch(), table, names_in(numeric, source) if may_parse else ())
         outcomes = here.spread(keep, table.chunks(names, rows, budget.text_bytes), at_once)
         stored = list(here.progress.track(outcomes, f"Reading {table.name}", -(-table.estimated_rows() // rows)))
         return Stream([table], [from_disk(stored)], [one.rows for one in stored], at_once, here)

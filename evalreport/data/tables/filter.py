@@ -128,7 +128,7 @@ class Filter:
         """Writes `current_date - 7` as a quoted date."""
         today = date.today()
         for node in list(tree.find_all(exp.Column, exp.Anonymous)):
-            if node.name.lower() != "current_date" or self._find("current_date"):
+            if node.sql().lower() not in ("current_date", "current_date()") or self._find("current_date"):
                 continue
             day = today
             while isinstance(node.parent, (*_ARITHMETIC, exp.Paren)) and node.parent is not tree:

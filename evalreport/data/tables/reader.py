@@ -105,9 +105,8 @@ class Reader(ABC):
         self._names = Names([*self.positions, *self._partitions])
 
     def __getstate__(self) -> dict[str, Any]:
-        return {key: value for key, value in vars(self).items() if key not in self.unsent} | {
-            "at_hand": not self.unsent
-        }
+        sent = {key: value for key, value in vars(self).items() if key not in self.unsent}
+        return sent | {"at_hand": not self.unsent}
 
     @abstractmethod
     def estimated_rows(self) -> int: ...

@@ -178,3 +178,8 @@ def test_a_header_is_not_counted_as_a_row_when_the_config_renames_it(table, refu
 
 def test_a_missing_value_keeps_its_row_in_a_file_of_one_column(table):
     assert table('y\na\n""\n\nb\n').read(["y"])["y"].to_list() == ["a", None, "b"]
+
+
+def test_single_spaces_may_separate_empty_cells(table):
+    rows = table("y score note\ncat  a\ndog 0.25 \n").read(["y", "score", "note"]).rows()
+    assert rows == [("cat", None, "a"), ("dog", "0.25", None)]

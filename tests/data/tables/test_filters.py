@@ -247,3 +247,8 @@ def test_every_file_of_a_folder_has_a_say_in_the_order_of_dates(table, tmp_path)
         pl.DataFrame({"y": [y], "t": [day]}).write_parquet(tmp_path / f"{y}.parquet")
     chunks = table(path="*.parquet", filter="t >= '2026-02-01'").chunks(["y"], 10)
     assert [chunk().height for chunk in chunks] == [1, 0]
+
+
+def test_a_nested_key_named_current_date_is_not_today(table):
+    rows = '{"y": "a", "m": {"current_date": "2020-01-01"}, "t": "2021-01-01"}\n'
+    assert table(rows, "d.jsonl", filter="m.current_date < t").read(["y"]).height == 1

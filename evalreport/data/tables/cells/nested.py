@@ -45,7 +45,7 @@ def paths_in(values: Sequence[Any], prefix: str, depth: int = _DEEPEST) -> Itera
 def follow(cells: pl.Series, steps: Sequence[Step]) -> pl.Series:
     """What each cell holds at the end of the steps, or null."""
     for depth, step in enumerate(steps):
-        if isinstance(step, str) and len(several := _is_list(cells := only_items(cells)).arg_true()):
+        if isinstance(step, str) and len(several := has_several_items(cells := only_items(cells)).arg_true()):
             path = "".join(f".{one}" for one in (*steps[:depth], 0, *steps[depth:]))
             raise CellError(several[0], f"has several items, so '{step}' is ambiguous.", path=path)
         cells = _take(cells, step)
@@ -67,16 +67,11 @@ def only_items(cells: pl.Series) -> pl.Series:
     return cells
 
 
-def first_with_several(cells: pl.Series) -> int:
-    """The first row whose list has several items, or else 0."""
-    return _is_list(cells).arg_max() or 0
-
-
 def _as_lists(cells: pl.Series) -> pl.Series:
     return cells.arr.to_list() if cells.dtype == pl.Array else cells
 
 
-def _is_list(cells: pl.Series) -> pl.Series:
+def has_several_items(cells: pl.Series) -> pl.Series:
     if cells.dtype == pl.String:
         return cells.str.contains(r"^\[\s*[{\[]")
     if cells.dtype in (pl.List, pl.Array):

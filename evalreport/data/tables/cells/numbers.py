@@ -28,9 +28,8 @@ class CellError(Exception):
     def about(self, cells: pl.Series, name: str) -> str:
         is_shown = cells.dtype.is_numeric() or cells.dtype in (pl.String, pl.Categorical, pl.Enum)
         value = repr(str(cells[self.row])[:80]) if is_shown else f"this {cells.dtype}"
-        return f"{value} {self.complaint}" + f" Name one with a dotted path, such as `{name}{self.path}`." * bool(
-            self.path
-        )
+        advice = f" Name one with a dotted path, such as `{name}{self.path}`." if self.path else ""
+        return f"{value} {self.complaint}{advice}"
 
 
 def decimal_mark(cells: Iterable[str]) -> str | None:

@@ -55,7 +55,7 @@ class Cells:
         if is_flat(items.dtype):
             return items
         path = next(nested.paths_in(nested.decoded(items.head(100)), ""), ".0") if items.dtype.is_nested() else ""
-        raise CellError(nested.first_with_several(items), "is not one number or text.", path=path)
+        raise CellError(nested.has_several_items(items).arg_max() or 0, "is not one number or text.", path=path)
 
     def numbers(self, column: pl.Series) -> pl.Series:
         if column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null):

@@ -89,7 +89,8 @@ class Delimited(FileFormat):
             size = text_files.BLOCK_SIZE * min(1 + len(positions) // 100, 8)
             while block := text.block(size):
                 block += _rest_of_quoted_cell(block, text)
-                frame, lines = self._regular(block, line, positions) or self._irregular(block, text, line, positions)
+                found = self._regular(block, line, positions) or self._lined_up(block, line, positions)
+                frame, lines = found or self._irregular(block, text, line, positions)
                 line += lines
                 yield frame
 
@@ -101,8 +102,6 @@ class Delimited(FileFormat):
 
     def _regular(self, block: str, line: int, positions: Sequence[int]) -> tuple[pl.DataFrame, int] | None:
         """The block's rows and its number of lines, if polars can be trusted with it."""
-        if self.separator == " " and '"' not in block:  # Columns may be lined up with spaces and tabs.
-            block = pl.Series([block]).str.replace_all(r"[ \t]+", " ").str.replace_all(r"(?m)^ | $", "").item()
         data = whole = block.encode()
         if not data.endswith(b"\n") or data.endswith(b"\n\n"):
             data = data.rstrip(b"\n") + b"\n"
@@ -118,6 +117,13 @@ class Delimited(FileFormat):
         if all(frame[str(at)].has_nulls() for at in positions) or (frame.to_series() == self.names[positions[0]]).any():
             kept = kept.filter(holds_data(trimmed(self._parse(data, range(len(self.names)))), self.names))
         return kept, int(bounds[-1]) + len(whole) - len(data)
+
+    def _lined_up(self, block: str, line: int, positions: Sequence[int]) -> tuple[pl.DataFrame, int] | None:
+        """The same for columns lined up with spaces and tabs. It comes second, as two spaces may hold an empty cell."""
+        if self.separator != " " or '"' in block:
+            return None
+        single_spaced = pl.Series([block]).str.replace_all(r"[ \t]+", " ").str.replace_all(r"(?m)^ | $", "")
+        return self._regular(single_spaced.item(), line, positions)
 
     def _parse(self, data: bytes, positions: Sequence[int]) -> pl.DataFrame:
         schema = dict.fromkeys(map(str, range(len(self.names))), pl.String)

@@ -4,12 +4,11 @@ import os
 import re
 import shutil
 import tempfile
-import urllib.request
 import weakref
 from base64 import b64encode
 from collections.abc import Collection, Sequence
-from http.client import HTTPException
 from pathlib import Path, PurePath, PurePosixPath
+from typing import Any
 from urllib.error import HTTPError
 from urllib.parse import quote, unquote, urlsplit
 
@@ -48,8 +47,6 @@ def _matching(config: Config, place: str, written: str, warnings: list[str]) -> 
     if (address := _ADDRESS.fullmatch(expanded.strip())) is None:
         return _Search(Disk(), name, place, warnings).files(config.resolve(written), Path(expanded))
     if (scheme := address["scheme"].lower()) in ("http", "https"):
-        from evalreport.data.tables.sources.files import WebFile
-
         return [WebFile(name, address[0], place)]
     if scheme not in _BUCKETS:
         raise RefusedError(f"{place}: {name} cannot be read. An address starts with s3://, gs://, az:// or https://.")
@@ -156,10 +153,13 @@ class WebFile(DiskFile):
     portable = False
 
     def __init__(self, name: str, address: str, place: str) -> None:
+        from http.client import HTTPException  # slow to import, and few runs need it
+        from urllib.request import urlopen
+
         handle, copy = tempfile.mkstemp(prefix="evalreport-")
         weakref.finalize(self, Path(copy).unlink, missing_ok=True)
         try:
-            with os.fdopen(handle, "wb") as file, urllib.request.urlopen(_request(address), timeout=_PATIENCE) as reply:
+            with os.fdopen(handle, "wb") as file, urlopen(_request(address), timeout=_PATIENCE) as reply:
                 if reply.headers.get_content_type() == "text/html" and reply.peek(1).lstrip().startswith(b"<"):
                     raise RefusedError(f"{place}: {name} is a web page. Give the address of the file itself.")
                 shutil.copyfileobj(reply, file)
@@ -173,10 +173,12 @@ class WebFile(DiskFile):
         self.path = PurePosixPath(unquote(urlsplit(address).path))
 
 
-def _request(address: str) -> urllib.request.Request:
+def _request(address: str) -> Any:
+    from urllib.request import Request
+
     parts = urlsplit(address)
     bare = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
-    request = urllib.request.Request(quote(bare, safe="%/:=&?~#+!$,;'@()*[]"), headers={"User-Agent": "evalreport"})
+    request = Request(quote(bare, safe="%/:=&?~#+!$,;'@()*[]"), headers={"User-Agent": "evalreport"})
     if parts.username:
         login = unquote(f"{parts.username}:{parts.password or ''}").encode()
         request.add_unredirected_header("Authorization", f"Basic {b64encode(login).decode()}")
