@@ -34,7 +34,10 @@ def extracted(text: pl.Series, pattern: str) -> pl.Series:
 
 def _last(text: pl.Series, pattern: str) -> pl.Series:
     # Listing every match can take quadratic time. One search with a repeated group ends on the same match.
-    groups = text.str.extract_groups(rf"\A(?:(?s:.*?)({pattern}))+").struct.unnest()
+    # It is slow on long texts, so those with a single match are spared it.
+    has_several = text.str.contains(rf"(?:(?:{pattern})(?s:.*?)){{2}}").fill_null(False)
+    last = text.set(~has_several, None).str.extract_groups(rf"\A(?:(?s:.*?)({pattern}))+")
+    groups = last.zip_with(has_several, text.str.extract_groups(f"({pattern})")).struct.unnest()
     whole = groups.to_series(0)
     if groups.width == 1:
         return whole

@@ -5,6 +5,7 @@ import re
 from codecs import BOM_UTF8
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from itertools import islice
 from typing import Any, Literal
 
@@ -30,6 +31,7 @@ _STARTS: dict[Format, str] = {
 _COMMENTS = re.compile(r"\A(?:\s*#.*\n)*\s*")
 _KEY = re.compile(r'\s*[{,]\s*("(?:[^"\\]|\\.)*")\s*:\s*')
 _MOST_AT_ONCE = 4
+_BLOCKS_IN_MEMORY = 24  # several are parsed at once, and each takes several times its size
 _CACHED = 1 << 19  # bytes
 
 
@@ -48,8 +50,10 @@ def recognise(file: File, read: ReadOptions | None = None) -> Format | None:
     return next((name for name, shape in _STARTS.items() if name in suited and re.match(shape, start, re.I)), None)
 
 
-def trec_blocks(file: File, read: ReadOptions, format_: Format, number: str) -> Iterator[pl.DataFrame]:
+def trec_blocks(file: File, read: ReadOptions, format_: Format, number: str, memory: int) -> Iterator[pl.DataFrame]:
     """The `query`, the `item`, the field `number` as `value`, and a run's `tag`."""
+    size = min(3 * text_files.BLOCK_SIZE, max(memory // _BLOCKS_IN_MEMORY, _CACHED))
+    blocks = partial(_byte_blocks, file, read, size)
 
     def parsed(job: tuple[int, bytes]) -> pl.DataFrame:
         place, block = job
@@ -57,15 +61,14 @@ def trec_blocks(file: File, read: ReadOptions, format_: Format, number: str) -> 
         if rows is None and (tidy := _tidy(block)) is not None:
             rows = _regular(tidy, format_, number)
         if rows is None:
-            raise _fault(file, read, format_, number, place)
+            raise _fault(file, read, format_, number, blocks(), place)
         return rows
 
-    yield from few_at_a_time(parsed, enumerate(_byte_blocks(file, read)), min(CORES, _MOST_AT_ONCE))
+    yield from few_at_a_time(parsed, enumerate(blocks()), min(CORES, _MOST_AT_ONCE))
 
 
-def _byte_blocks(file: File, read: ReadOptions) -> Iterator[bytes]:
+def _byte_blocks(file: File, read: ReadOptions, size: int) -> Iterator[bytes]:
     """Whole lines in UTF-8 that each end in a newline. A file that is in UTF-8 already is not decoded, nor checked."""
-    size = 3 * text_files.BLOCK_SIZE
     with open_bytes(file) as (_, content):
         start = content.readline(text_files.LONGEST_ROW)
         if read.encoding == "utf-8" and not read.skip_lines and start.endswith(b"\n"):
@@ -110,8 +113,10 @@ def _regular(data: bytes, format_: Format, number: str) -> pl.DataFrame | None:
     return None if rows["value"].is_nan().any() else rows
 
 
-def _fault(file: File, read: ReadOptions, format_: Format, number: str, place: int) -> RefusedError:
-    fields, blocks = FIELDS[format_], _byte_blocks(file, read)
+def _fault(
+    file: File, read: ReadOptions, format_: Format, number: str, blocks: Iterator[bytes], place: int
+) -> RefusedError:
+    fields = FIELDS[format_]
     earlier = sum(block.count(b"\n") for block in islice(blocks, place)) + (read.skip_lines or 0)
     for at, line in enumerate(next(blocks).decode("utf-8-sig", "replace").split("\n"), earlier + 1):
         if "\ufffd" in line:

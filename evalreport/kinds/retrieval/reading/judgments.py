@@ -138,7 +138,7 @@ class Judged:
     def origin(self) -> Origin:
         sources, spec, where = self.sources, self.spec, self.sources.where()
         if self.format == "judgments":
-            return origins.of_trec(sources.files(), spec.read, "judgments", "grade", self.is_all_trec)
+            return origins.of_trec(sources.files(), spec.read, sources.memory, "judgments", "grade", self.is_all_trec)
         if self.format == "nested":
             return origins.of_nested(sources.files(), spec.read, sources.memory, are_grades=True)
         if self.item or (self.target and self._ranks_own_rows):

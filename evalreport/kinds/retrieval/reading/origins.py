@@ -36,13 +36,19 @@ class Origin:
 
 
 def of_trec(
-    files: Sequence[File], read: ReadOptions, format_: formats.Format, number: str, verbatim: bool, by: str = ""
+    files: Sequence[File],
+    read: ReadOptions,
+    memory: int,
+    format_: formats.Format,
+    number: str,
+    verbatim: bool,
+    by: str = "",
 ) -> Origin:
     """Unless `verbatim`, ids are read as a table's are."""
 
     def blocks() -> Iterator[pl.DataFrame]:
         for file in files:
-            for rows in formats.trec_blocks(file, read, format_, number):
+            for rows in formats.trec_blocks(file, read, format_, number, memory):
                 rows = rows if verbatim else rows.with_columns(map(cells.unfloated, rows.select("query", "item")))
                 if format_ == "run":  # trec_eval holds scores in single precision, which decides what is a tie
                     rows = rows.with_columns(-pl.col("value") if number == "rank" else pl.col("value").cast(pl.Float32))

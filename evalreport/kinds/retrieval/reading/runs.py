@@ -51,9 +51,8 @@ class Run:
         if format_ == "run":
             if self._named not in (None, "score", self._keys.rank) or spec.measures or spec.by not in ((), ("tag",)):
                 raise RefusedError(f"{self.where}: {files[0].name} is a TREC run. It takes `by: tag` and `rank: rank`.")
-            return origins.of_trec(
-                files, spec.read, "run", "rank" if self._keys.rank else "score", self._judged.is_all_trec, *spec.by
-            )
+            number, judged = "rank" if self._keys.rank else "score", self._judged
+            return origins.of_trec(files, spec.read, judged.sources.memory, "run", number, judged.is_all_trec, *spec.by)
         if format_ == "nested" and not (self._named or spec.by or spec.measures):
             origin = origins.of_nested(files, spec.read, sources.memory, are_grades=False)
             if self._judged.format == "nested" and _has_scores(self._judged.origin) and _has_grades(origin):

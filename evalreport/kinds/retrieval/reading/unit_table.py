@@ -21,7 +21,7 @@ from evalreport.kinds.retrieval.reading.survey import MAKE_IDS_AGREE
 
 _TRUTH, _COUNTS, _TEXT = "(judgments)", "(counts)", "(text)"
 _BYTES_A_ROW = 1000  # so that a part of a run that is sorted takes a small share of the memory
-_COPIES = 3  # of the kept entries, while they are joined and counted
+_COPIES = 10  # of the kept entries, as measured: they are joined and counted, and polars is slow to give memory back
 
 
 def unit_table(sources: Sources, depth: int) -> UnitTable:
