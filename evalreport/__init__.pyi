@@ -95,6 +95,7 @@ from .statistics.distributions.histograms import EveryRowSample as EveryRowSampl
 from .statistics.distributions.histograms import Histogram as Histogram
 from .statistics.distributions.histograms import Histograms as Histograms
 from .statistics.distributions.shifts import Shift as Shift
+from .statistics.distributions.shifts import shift_between as shift_between
 from .statistics.distributions.shifts import shifts_from as shifts_from
 from .statistics.ordered import Ordered as Ordered
 from .statistics.ordered import OrderedValues as OrderedValues

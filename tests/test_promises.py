@@ -30,6 +30,14 @@ def test_a_released_name_keeps_its_members(name, members):
     assert [member for member in members if not hasattr(exported, member) and member not in annotated] == []
 
 
+def test_a_released_name_is_still_exported_or_has_its_upgrade_step():
+    names = json.loads((SAVED / "format1_analyses/names.json").read_text("utf-8"))
+    changelog = (Path(__file__).parents[1] / "CHANGELOG.md").read_text("utf-8")
+    gone = [name for name in names if not hasattr(evalreport, name)]
+    assert gone == ["Measure", "MeasureSums", "MeasureTotals", "Setup"]
+    assert all(f"`{name}`" in changelog for name in gone)
+
+
 def test_released_sections_and_templates_keep_their_names():
     assert set(RELEASED["sections"]) <= set(SECTIONS.all())
     assert [name for name in RELEASED["templates"] if not (TEMPLATES / name).is_file()] == []

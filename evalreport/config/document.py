@@ -196,6 +196,8 @@ def _roots(content: bytes, place_of: Callable[[int], str]) -> list[Any]:
 def _hint(line: bytes) -> str:
     if b"\t" in line or "\u00a0".encode() in line:
         return "Indent with ordinary spaces, not tabs or non-breaking ones."
+    if re.search(rb"\s&\w", line):
+        return "Give each anchor, such as &base, a name of its own."
     if b"${" in line or b"{class}" in line:
         return 'Put quotes around a value that holds braces, as in "p_{class}" or "${DATA}/test.csv".'
     return "Check the indentation and brackets, and put single quotes around text that holds any of \\ : # * [ ] { } ,"

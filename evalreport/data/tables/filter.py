@@ -161,6 +161,9 @@ class Filter:
             node.set("this", "" if function == "date" else function)  # Its column arrives without the time of day.
         else:
             self._check(node)
+            if isinstance(node, exp.In) and any(one.is_string and not is_number(one.name) for one in node.expressions):
+                for number in [one for one in node.expressions if one.is_number]:  # among words, a number is a label
+                    number.replace(exp.Literal.string(number.sql()))
             use = _compared_as(node) if isinstance(node, _COMPARING) else _OPERANDS.get(type(node), use)
             for operand in list(node.iter_expressions()):
                 self._bind(operand, use)

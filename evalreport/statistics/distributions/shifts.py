@@ -50,6 +50,11 @@ class _Side:
             self.design_effect = np.where(independent > 1e-15 / rows, variance / independent, 1).clip(1)
 
 
+def shift_between(reference: Distribution, current: Distribution) -> Shift | None:
+    """`shifts_from` for a single distribution."""
+    return next(shifts_from(reference, [current]))
+
+
 def shifts_from(reference: Distribution, others: Iterable[Distribution]) -> Iterator[Shift | None]:
     """For each of the others, which must have the reference's bins. None when a side has no weight."""
     others, at_once = iter(others), max(_FEWEST_AT_ONCE, _NUMBERS_AT_ONCE // (BUCKETS * reference.bins.size))

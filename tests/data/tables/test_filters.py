@@ -252,3 +252,7 @@ def test_every_file_of_a_folder_has_a_say_in_the_order_of_dates(table, tmp_path)
 def test_a_nested_key_named_current_date_is_not_today(table):
     rows = '{"y": "a", "m": {"current_date": "2020-01-01"}, "t": "2021-01-01"}\n'
     assert table(rows, "d.jsonl", filter="m.current_date < t").read(["y"]).height == 1
+
+
+def test_a_list_may_mix_words_and_numbers(table):
+    assert table("y,x\na,none\nb,1\nc,1.0\nd,2\n", filter="x in ('none', 1)").read(["y"])["y"].to_list() == list("abc")
