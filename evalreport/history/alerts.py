@@ -16,8 +16,7 @@ from urllib.parse import quote
 from evalreport.common.errors import RefusedError
 from evalreport.config.schema import Config
 from evalreport.gates.outcome import STANDING_WORDS, count_checks, standing, unjudged_gates
-from evalreport.history.folders import locked
-from evalreport.history.notes import Attempt, read_note, write_note
+from evalreport.history.folders import Attempt, locked, read_note, write_note
 from evalreport.report.findings.story import story_of
 from evalreport.results.results import Results
 

@@ -16,9 +16,18 @@ from evalreport.gates.judging import judge
 from evalreport.gates.outcome import standing
 from evalreport.gates.selection import Identify, select_gates
 from evalreport.history import alerts, references, site
-from evalreport.history.folders import STATE, locked, report_folder, staging
+from evalreport.history.folders import (
+    STATE,
+    Attempt,
+    locked,
+    note_attempt,
+    note_source,
+    report_folder,
+    report_made_from,
+    sources_of,
+    staging,
+)
 from evalreport.history.index import INDEX, Entry, read_index
-from evalreport.history.notes import Attempt, note_attempt, note_source, report_made_from, sources_of
 from evalreport.history.runs import BASELINE, Baseline, History, sizes_of
 from evalreport.report.page import with_drawing_failures
 from evalreport.results.results import Results

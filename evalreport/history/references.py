@@ -9,9 +9,8 @@ from typing import Literal
 from evalreport.common.errors import RefusedError, did_you_mean
 from evalreport.config.schema import Config
 from evalreport.gates.judging import Earlier
-from evalreport.history.folders import locked, report_folder, staging
+from evalreport.history.folders import locked, note_source, report_folder, staging
 from evalreport.history.index import points_of
-from evalreport.history.notes import note_source
 from evalreport.history.runs import BASELINE, Baseline, History
 from evalreport.history.site import redraw_latest
 from evalreport.results.results import Results

@@ -13,8 +13,8 @@ from pydantic import ValidationError
 
 from evalreport.common.errors import RefusedError
 from evalreport.core.task import Record
+from evalreport.history.folders import Attempt, past_attempts
 from evalreport.history.index import Entry, read_index
-from evalreport.history.notes import Attempt, past_attempts
 from evalreport.results.results import Results
 from evalreport.results.storage import read_results
 

@@ -13,9 +13,8 @@ from urllib.parse import quote
 
 from evalreport.common import cache
 from evalreport.common.errors import RefusedError
-from evalreport.history.folders import BADGES, STATE, Staging, locked, staging
+from evalreport.history.folders import BADGES, STATE, Attempt, Staging, locked, past_attempts, read_note, staging
 from evalreport.history.index import INDEX, Entry, Point, index_text, read_index
-from evalreport.history.notes import Attempt, past_attempts, read_note
 from evalreport.history.runs import History, interleaved
 from evalreport.history.summaries import summaries
 from evalreport.history.trends import Trends

@@ -6,12 +6,14 @@ import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from copy import copy
+from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import polars as pl
 from pydantic_core import to_json
 
+from evalreport.common.arrays import Ints
 from evalreport.common.errors import RefusedError, did_you_mean
 from evalreport.common.phrases import listed, setting
 from evalreport.config.schema import ReadOptions
@@ -234,3 +236,23 @@ def column_of(name: str, values: Iterable[Any]) -> pl.Series:
 def is_flat(dtype: pl.DataType) -> bool:
     """Whether each row holds one number, date or text."""
     return not dtype.is_nested() and dtype not in (pl.Object, pl.Binary)
+
+
+@dataclass(frozen=True)
+class Padding:
+    changes: pl.DataFrame
+    """Each `row` from which on the cells have other spaces `before` and `after` them."""
+
+    @staticmethod
+    def changes_in(cells: pl.Series, first_row: int) -> pl.DataFrame:
+        cell = pl.col("cell").cast(pl.String)
+        sides = {"before": cell.str.extract(r"^(\s*)\S"), "after": cell.str.extract(r"\S(\s*)$")}
+        spaces = cells.to_frame("cell").select(**sides).with_row_index("row", first_row).drop_nulls()
+        return spaces.filter(pl.any_horizontal(pl.col(side).ne_missing(pl.col(side).shift()) for side in sides))
+
+    def __bool__(self) -> bool:
+        return bool(((self.changes["before"] + self.changes["after"]) != "").any())
+
+    def restore(self, cells: pl.Series, rows: Ints) -> pl.Series:
+        spaces = self.changes[(self.changes["row"].to_numpy().searchsorted(rows, "right") - 1).clip(0)]
+        return spaces["before"] + cells.str.strip_chars() + spaces["after"]

@@ -16,8 +16,7 @@ from evalreport.config.schema import ReadOptions
 from evalreport.data.tables.cells import dates, nested
 from evalreport.data.tables.cells.numbers import CellError
 from evalreport.data.tables.cells.parsing import Cells, admit_every_type, plain, without_absent
-from evalreport.data.tables.padding import Padding
-from evalreport.data.tables.reader import PLACE, ROW_NUMBER, Bulk, FileFormat, Names, Reader, Seekable
+from evalreport.data.tables.reader import PLACE, ROW_NUMBER, Bulk, FileFormat, Names, Padding, Reader, Seekable
 
 if TYPE_CHECKING:
     from evalreport.data.tables.filter import Filter

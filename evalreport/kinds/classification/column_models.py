@@ -16,9 +16,8 @@ from evalreport.data.dataset import Dataset
 from evalreport.data.labels.classes import Classes
 from evalreport.data.labels.score_columns import overfull_rows, unbalanced_rows
 from evalreport.data.labels.vocabulary import INVALID
-from evalreport.data.rows.codes import refuse_codes
 from evalreport.data.rows.requirements import RowRequirements
-from evalreport.data.rows.task_rows import TaskRows
+from evalreport.data.rows.task_rows import TaskRows, refuse_codes
 from evalreport.kinds.classification.keys import ClassifierKeys
 from evalreport.kinds.classification.predictions import (
     Names,

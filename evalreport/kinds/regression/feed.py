@@ -11,9 +11,8 @@ import numpy as np
 from evalreport import Floats, Model, Prediction, RefusedError, counted
 from evalreport.data.chunks.chunk import Chunk, Column
 from evalreport.data.columns.layout import several
-from evalreport.data.rows.codes import refuse_codes
 from evalreport.data.rows.requirements import RowRequirements
-from evalreport.data.rows.task_rows import TaskRows
+from evalreport.data.rows.task_rows import TaskRows, refuse_codes
 from evalreport.feeds.supervised import Fitting, SupervisedFeeder
 from evalreport.kinds.regression.levels import MEDIAN, columns_by_level
 from evalreport.models.fitting.recipes import Recipe

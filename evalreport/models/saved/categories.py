@@ -16,7 +16,7 @@ from evalreport.data.chunks.chunk import Chunk, Column
 from evalreport.data.dataset import Dataset
 from evalreport.data.spelling import BOOLEAN_NUMBERS, canonical
 from evalreport.data.tables import is_flat
-from evalreport.data.tables.padding import Padding
+from evalreport.data.tables.reader import Padding
 
 Counts = Counter[str | None]
 """The rows that hold each text."""

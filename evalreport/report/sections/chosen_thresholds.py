@@ -3,10 +3,7 @@ from typing import Any
 
 import polars as pl
 
-from evalreport.common.phrases import joined
-from evalreport.report.section import Section
-from evalreport.report.view import View
-from evalreport.results.records import Finding
+from evalreport import Finding, Section, View, joined
 
 MOST_ROWS = 60
 

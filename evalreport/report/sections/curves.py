@@ -4,12 +4,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from evalreport.common.arrays import Floats
-from evalreport.engine.collector import Setting
+from evalreport import Floats, Setting, View
 from evalreport.report import bands, formats, plots
 from evalreport.report.charts import Chart, Group, Layer, rounded
 from evalreport.report.section import RankingSection
-from evalreport.report.view import View
 from evalreport.statistics.scores.cuts import compact, spread
 from evalreport.statistics.scores.ranked import Ranked
 

@@ -5,17 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from evalreport.common.arrays import Floats, Ints
+from evalreport import Batch, Floats, Ints, Section, Setting, Statistic, Tallies, View
 from evalreport.common.cache import cached
-from evalreport.core.batch import Batch
 from evalreport.core.task import FEWEST_ROWS, Model
-from evalreport.engine.collector import Setting, Tallies
 from evalreport.report import plots
 from evalreport.report.charts import Chart, Layer
 from evalreport.report.rows import has_images, identities, rows_allowed, thumbnails, within
-from evalreport.report.section import Section
-from evalreport.report.view import View
-from evalreport.statistics.base import Statistic
 from evalreport.statistics.rows import StratifiedRows, places_within
 
 POINTS = 1000

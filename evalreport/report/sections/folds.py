@@ -2,13 +2,12 @@ from collections.abc import Mapping
 from statistics import fmean, stdev
 from typing import Any
 
+from evalreport import Section, TableRow
 from evalreport.core.task import FOLD_SLICING
 from evalreport.report.formats import Ruler
 from evalreport.report.leaderboard import side_by_side
-from evalreport.report.section import Section
 from evalreport.report.view import DETAILED_MODELS, View
 from evalreport.results.digits import decimals, format_value
-from evalreport.results.tables import TableRow
 
 MOST_DOTS = 50
 

@@ -4,14 +4,12 @@ from typing import Any
 
 import polars as pl
 
+from evalreport import Section, TableRow, View
 from evalreport.common.phrases import capital
 from evalreport.core.task import FOLD_SLICING, Model
 from evalreport.report.findings.of_tables import flagged_slices, slice_sentence
 from evalreport.report.formats import Ruler
-from evalreport.report.section import Section
-from evalreport.report.view import View
 from evalreport.results.records import Definition
-from evalreport.results.tables import TableRow
 
 MOST_MODELS = 6
 MOST_SLICES = 60

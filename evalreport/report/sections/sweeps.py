@@ -5,13 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from evalreport import Model, Section, format_value
 from evalreport.common.phrases import capital
-from evalreport.core.task import Model
 from evalreport.report import formats, plots
 from evalreport.report.charts import Chart, Layer
-from evalreport.report.section import Section
 from evalreport.report.view import View, sign
-from evalreport.results.digits import format_value
 from evalreport.results.records import Definition, Finding
 
 FOR_CHOOSING_K = ("wcss", "silhouette", "calinski_harabasz", "davies_bouldin")

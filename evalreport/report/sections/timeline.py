@@ -3,14 +3,11 @@ from typing import Any
 
 import numpy as np
 
-from evalreport.common.phrases import counted
+from evalreport import Section, Setting, Statistic, Tallies, counted
 from evalreport.core.task import FEWEST_ROWS, Model, Timeline
-from evalreport.engine.collector import Setting, Tallies
 from evalreport.report import plots
 from evalreport.report.charts import Chart, Group, Layer, rounded
-from evalreport.report.section import Section
 from evalreport.report.view import View, share
-from evalreport.statistics.base import Statistic
 from evalreport.statistics.distributions.histograms import Histogram, Histograms, Volume
 
 _OUTPUTS = Histograms("outputs", "period", ranges=5)

@@ -3,14 +3,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import compress, product
 from typing import Any
 
+from evalreport import Model, Section, TableRow
 from evalreport.common.phrases import capital
-from evalreport.core.task import Model
 from evalreport.report import formats, plots
 from evalreport.report.charts import Chart, Layer
-from evalreport.report.section import Section
 from evalreport.report.view import View, sign
 from evalreport.results.records import Definition, Finding
-from evalreport.results.tables import TableRow
 
 MOST_MEASURES = 6
 _COSTS = re.compile(r"cost|price|usd|latency|time|duration|sec|(\b|_)ms\b|token|throughput|speed", re.IGNORECASE)
