@@ -25,8 +25,6 @@ SCORE = {"p", "prob", "probs", "proba", "probability", "probabilities", "confide
 SCORE |= {"logprob", "logprobs"}
 COST = {"latency", "ms", "seconds", "secs", "duration", "elapsed", "tokens", "cost", "usd"}
 REPEAT = {"trial", "sample", "epoch", "seed", "try", "attempt", "repeat"}
-ID = {"id", "uuid", "guid", "key", "index", "idx", "rowid", "row", "qid"}
-GROUP = {"query", "user", "patient", "customer", "session", "subject", "product", "store"}
 MODEL = {"model", "prompt", "system", "variant", "provider", "method", "llm", "agent", "version", "run", "checkpoint"}
 _VAGUE = {"score", "scores", "margin", "decision", "function", "output", "raw", "model"}
 """`score` is a model's, where `credit_score` is a feature."""

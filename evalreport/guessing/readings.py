@@ -9,26 +9,15 @@ from evalreport.common.errors import RefusedError, did_you_mean
 from evalreport.common.phrases import listed
 from evalreport.core.kinds import packages_of_kinds
 from evalreport.data.spelling import usual_positive
-from evalreport.guessing.fields import (
-    COST,
-    GROUP,
-    ID,
-    LIKELY,
-    MODEL,
-    REPEAT,
-    STATED,
-    USUAL,
-    Field,
-    Named,
-    families_in,
-    words_of,
-)
+from evalreport.guessing.fields import COST, LIKELY, MODEL, REPEAT, STATED, USUAL, Field, Named, families_in, words_of
 from evalreport.guessing.files import Flags, OpenQuestionError
 
 CLEAR = 0.3
 """A skill that a column seldom has by chance."""
 FEW = 20
 """The most values of a column that makes slices."""
+_ID = {"id", "uuid", "guid", "key", "index", "idx", "rowid", "row", "qid"}
+_GROUP = {"query", "user", "patient", "customer", "session", "subject", "product", "store"}
 _MOST_CATEGORIES, _MOST_CODES, _MOST_LISTED = 50, 6, 8
 _Truth = TypeVar("_Truth", bound=Named)
 
@@ -88,7 +77,7 @@ class Clues:
         self.fields, self.flags = fields, flags
         stated = (flags.target, *flags.prediction)
         plain = [one for one in fields if not (one.name in stated or one.rank or one.is_output or one.is_nested)]
-        keys = [one for one in plain if (ID & {*words_of(one.name)[-1:]} or one.words <= GROUP) and not one.has_gaps]
+        keys = [one for one in plain if (_ID & {*words_of(one.name)[-1:]} or one.words <= _GROUP) and not one.has_gaps]
         self.id = next((one for one in keys if one.is_unique), None)
         self.group = next((one for one in keys if FEW < one.distinct < len(one.values)), None)
         self.weight = next((one for one in plain if one.is_number and {"weight", "weights"} & one.words), None)

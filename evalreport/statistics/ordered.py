@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from evalreport.common.arrays import Floats, Ints
 from evalreport.core.batch import BUCKETS, Batch, concatenate
 from evalreport.core.task import Model, Task
-from evalreport.statistics.base import Statistic
+from evalreport.statistics.base import Statistic, Summable
 from evalreport.statistics.bayesian_bootstrap import NoIntervalError, Resampler
 from evalreport.statistics.counting import cells_of, count
 from evalreport.statistics.sorting import ascending, ascending_order
@@ -19,7 +19,7 @@ _KEPT_BITS = 9
 _DROPPED_BITS = 52 - _KEPT_BITS
 ROUNDING = 2.0 ** -(_KEPT_BITS + 1)
 """The most that rounding changes a value, as a share of it. Whole numbers up to 1,024 stay as they are."""
-_ROUNDED_ENTRIES = BUCKETS * 4096  # about eight doublings of the value, in every bucket
+_ROUNDED_ENTRIES = BUCKETS * 6144  # about twelve doublings of the value, in every bucket
 _CUTS = 401
 _LEAST_ROWS_BEYOND, _ENOUGH_ROWS_BEYOND = 3, 5
 
@@ -32,32 +32,51 @@ class WeightedValues:
     weight: Floats | None
     bucket: Ints
 
-    def rounded(self) -> "WeightedValues":
-        """One entry for each rounded value and bucket. The bucket takes the place of the dropped bits."""
-        bits = np.ascontiguousarray(self.value, np.float64).view(np.int64)
-        keys = (bits + (1 << _DROPPED_BITS - 1) >> _DROPPED_BITS << _DROPPED_BITS) | self.bucket
-        if self.weight is None:
+
+@dataclass(frozen=True)
+class RoundedValues:
+    """The weight of each rounded value in each bucket."""
+
+    keys: Ints
+    """Distinct and ascending. The bucket takes the place of the value's dropped bits."""
+    weight: Floats
+
+    @staticmethod
+    def of(values: WeightedValues) -> "RoundedValues":
+        bits = np.ascontiguousarray(values.value, np.float64).view(np.int64)
+        keys = (bits + (1 << _DROPPED_BITS - 1) >> _DROPPED_BITS << _DROPPED_BITS) | values.bucket
+        if values.weight is None:
             distinct, rows = np.unique(keys, return_counts=True)
-        else:  # in half the memory that np.unique takes, and quickly where the parts are in order
-            keys = keys[order := np.argsort(keys, kind="stable")]
-            starts = np.flatnonzero(np.append(np.ones(len(keys[:1]), bool), keys[1:] != keys[:-1]))
-            rows, distinct = np.add.reduceat(self.weight[order], starts), keys[starts]
-            del keys, order, starts
-        weight = rows.astype(float, copy=False)
-        return WeightedValues((distinct & -BUCKETS).view(np.float64), weight, distinct.astype(np.uint8))
+            return RoundedValues(distinct, rows.astype(float))
+        distinct, places = np.unique(keys, return_inverse=True)
+        return RoundedValues(distinct, np.bincount(places, values.weight).astype(float))
+
+    def __add__(self, other: "RoundedValues") -> "RoundedValues":
+        """Inserts the few new keys, since sorting them all again for each batch would take most of a run."""
+        if len(other.keys) > len(self.keys):
+            return other + self
+        places = self.keys.searchsorted(other.keys)
+        is_new = self.keys.take(places, mode="clip") != other.keys
+        keys, weight = (
+            np.insert(self.keys, places[is_new], other.keys[is_new]),
+            np.insert(self.weight, places[is_new], 0),
+        )
+        weight[places + is_new.cumsum() - is_new] += other.weight
+        return RoundedValues(keys, weight)
+
+    def values(self) -> WeightedValues:
+        return WeightedValues((self.keys & -BUCKETS).view(np.float64), self.weight, self.keys.astype(np.uint8))
 
 
 @dataclass(frozen=True)
-class OrderedValues:
-    parts: tuple[WeightedValues, ...]
+class OrderedValues(Summable):
+    parts: tuple[WeightedValues, ...] | RoundedValues
     rows: int
     whole_weights: bool
-    is_rounded: bool
 
-    def __add__(self, other: "OrderedValues") -> "OrderedValues":
-        parts = self.parts + other.parts
-        parts = (concatenate(parts).rounded(),) if self.is_rounded else parts
-        return OrderedValues(parts, self.rows + other.rows, self.whole_weights and other.whole_weights, self.is_rounded)
+    @property
+    def is_rounded(self) -> bool:
+        return isinstance(self.parts, RoundedValues)
 
     @property
     def note(self) -> str | None:
@@ -65,7 +84,7 @@ class OrderedValues:
 
     @cached_property
     def _all(self) -> WeightedValues:
-        return concatenate(self.parts)
+        return self.parts.values() if isinstance(self.parts, RoundedValues) else concatenate(self.parts)
 
     @cached_property
     def _sorted(self) -> tuple[Floats, Floats | None]:
@@ -130,7 +149,7 @@ class Ordered(Statistic[OrderedValues]):
         if not kept.all():
             value, weight, bucket = value[kept], None if weight is None else weight[kept], bucket[kept]
         whole, found = weight is None or bool((weight == np.floor(weight)).all()), WeightedValues(value, weight, bucket)
-        return OrderedValues((found.rounded() if self.is_rounded else found,), len(value), whole, self.is_rounded)
+        return OrderedValues(RoundedValues.of(found) if self.is_rounded else (found,), len(value), whole)
 
     def size(self, task: Task, model: Model, rows: int) -> int:
         return 48 * min(rows, _ROUNDED_ENTRIES) if self.is_rounded else 48 * rows
