@@ -119,6 +119,12 @@ def test_a_file_that_was_cut_short(tmp_path, library, name):
     assert "cannot be loaded" in refusal(tmp_path, ROWS.assign(y=TARGETS["two"]).to_csv(index=False), models=models)
 
 
+def test_a_lightgbm_file_that_ends_between_two_trees(tmp_path):
+    models = save(trained("lightgbm.LGBM", "two"), file := tmp_path / "m.txt")
+    file.write_text(file.read_text().partition("Tree=2")[0])
+    assert "before its last tree" in refusal(tmp_path, ROWS.assign(y=TARGETS["two"]).to_csv(index=False), models=models)
+
+
 PART = np.where(np.arange(240) % 3, "train", "test")
 SPLIT = {"target": "y", "split": {"column": "part"}}
 

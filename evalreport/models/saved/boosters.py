@@ -39,8 +39,10 @@ def read(path: Path, library: str) -> Any:
     if library == "lightgbm":
         import lightgbm
 
+        if "\nend of trees" not in (text := path.read_text(encoding="utf-8")):  # it would load those that are there
+            raise ValueError("the file ends before its last tree")
         # It finds its trees by their offsets, and ends the process if Windows line ends have moved them.
-        return lightgbm.Booster(model_str=re.sub(r"\ntree_sizes=.*", "", path.read_text(encoding="utf-8"), count=1))
+        return lightgbm.Booster(model_str=re.sub(r"\ntree_sizes=.*", "", text, count=1))
     import catboost
 
     with path.open("rb") as file:

@@ -51,8 +51,8 @@ class WorstErrors(RandomRows):
     def tally(self, batch: Batch, model: Model, survey: None) -> Any:
         """Where errors are few, it is much quicker to rank them alone."""
         wrong = np.flatnonzero(batch.truth != batch.predictions[model.name].labels)
-        few = 0 < len(wrong) < len(batch) // 8
-        return super().tally(batch.only(model.name).take(wrong) if few else batch, model, survey)
+        own = batch.only(model.name)
+        return super().tally(own.take(wrong) if 0 < len(wrong) < len(batch) // 8 else own, model, survey)
 
 
 class Errors(WorstRows):
