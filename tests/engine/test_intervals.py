@@ -6,6 +6,7 @@ import pytest
 from polars.testing import assert_frame_equal
 from scipy import stats
 
+import evalreport
 from benchmarks import intervals as simulation
 from evalreport.metrics.base import METRICS
 from tests.engine.common import MODELS, assert_same_numbers, binary, evaluate, multiclass, row
@@ -179,3 +180,25 @@ def test_old_periods_keep_replicates_only_for_gated_metrics():
     results = evaluate(frame, {"m": {"score": "a"}}, ["accuracy", "brier"], dataset, gates=gates)
     kept = results.metrics.filter(pl.col("key").is_in(list(results.replicates)), pl.col("slice").is_not_null())
     assert dict(kept["metric"].value_counts().rows()) == {"accuracy": 33, "brier": 31}
+
+
+def test_a_difference_of_average_precisions_on_many_rows_has_the_error_of_its_influence_function():
+    random, found, expected = np.random.default_rng(0), [], []
+
+    def influence(truth, scores):
+        order = np.argsort(-scores)
+        hit, rank = truth[order], np.arange(1, len(truth) + 1)
+        precision = hit.cumsum() / rank
+        gained, lost = ((hit * term / rank)[::-1].cumsum()[::-1] for term in (1, precision))
+        return ((hit * (precision - precision[hit].mean() + gained) - lost) / hit.sum())[np.argsort(order)]
+
+    for _ in range(12):
+        truth = random.random(100_000) < 0.01
+        a, b = 1.5 * truth + 0.8 * random.normal(size=len(truth)) + 0.6 * random.normal(size=(2, len(truth)))
+        config = {"datasets": {"d": {"target": "y"}}, "models": {name: {"score": name} for name in "ab"}}
+        config |= {"metrics": ["average_precision"], "report": {"sections": []}}
+        frame = pl.DataFrame({"y": truth, "a": a, "b": b})
+        row = evalreport.evaluate(config, {"d": frame}).comparisons.row(0, named=True)
+        found.append((row["high"] - row["low"]) / 2 / 1.97)
+        expected.append(np.linalg.norm(influence(truth, a) - influence(truth, b)))
+    assert np.mean(found) / np.mean(expected) == pytest.approx(1, abs=0.035)

@@ -16,7 +16,7 @@ POOLED = -1
 ROUND_THRESHOLDS = np.arange(101) / 100
 """Always among the edges of binned scores, so that counts there are exact."""
 MANY_COLUMNS = 128  # beyond this many, each ranking gets a smaller share of the memory
-_FEWEST_CUTS = 8
+_FEWEST_CUTS, _MANY_ROWS = 8, 20_000
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,8 @@ class Contests:
         if self.scheme == "pooled":
             yield POOLED, _pooled(rows, scores, model), Sets(np.tile(sets.codes, len(task.classes)), sets.count)
             return
+        # With many rows in a cell, the replicates understate the noise in a difference of average precisions.
+        cuts = self.cuts(task) * (4 if self.columns(task) == 1 and len(scores) >= _MANY_ROWS else 1)
         for index in range(len(task.classes)) if positive is None or self.every_class else [positive]:
             column = scores[:, index] if positive is None else scores if index == positive else _negative(rows, 0)
             weight = _weight_in(rows, index)
@@ -46,7 +48,7 @@ class Contests:
                 by_set = [np.zeros(len(task.classes)) if one is None else one for one in class_weights]
                 factor = np.array([self._pair_factors(index, one) for one in by_set])[sets.codes, rows.truth]
                 weight = factor if weight is None else factor * weight
-            yield index, Contest(column, _is_of(rows, index), weight, rows.bucket, self.cuts(task)), sets
+            yield index, Contest(column, _is_of(rows, index), weight, rows.bucket, cuts), sets
 
     def _pair_factors(self, index: int, class_weight: Floats) -> Floats:
         """A class's mean AUC against each other class is its AUC against a rest in which they count equally."""
